@@ -1,0 +1,1 @@
+//! Internal to Tailspool: turns bytes into masked, classified records.

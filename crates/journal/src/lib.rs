@@ -1,0 +1,1 @@
+//! Internal to Tailspool: records, blocks, segments, retention and recovery.

@@ -1,0 +1,1 @@
+//! Internal to Tailspool: bytes in, masked bytes out.

@@ -1,0 +1,1 @@
+//! Internal to Tailspool: runs a child and records it.

@@ -1,0 +1,1 @@
+//! Internal to Tailspool: ranges, filters, gaps, budgets and rendering.
