@@ -1,1 +1,30 @@
-//! Internal to Tailspool: bytes in, masked bytes out.
+//! Internal to Tailspool: bytes in, masked bytes out. No I/O.
+//!
+//! [`Rules`] say what a secret is, and a [`Masker`] applies them to one stream:
+//!
+//! 1. `buffer` sets colour codes aside, so that nothing else sees them.
+//! 2. `triggers` finds, in one pass, the few places where a secret may be.
+//! 3. A probe (`find`) reads on from each place and reports a span to mask, a place to go on
+//!    from, or that it needs more input and from where the text must be held back till then.
+//! 4. `masker` releases what no probe holds, and `rewrite` puts markers in place of the spans.
+//!
+//! A probe is a pure function of the text around it, and overlapping spans are united. That is
+//! why the output does not depend on how the input was cut into writes.
+
+#![allow(dead_code, reason = "the probes for names and places use the rest")]
+
+mod buffer;
+mod find;
+mod masker;
+mod rewrite;
+mod rules;
+mod shape;
+mod text;
+mod triggers;
+
+pub use find::{PatternError, token_recipes};
+pub use masker::Masker;
+pub use rules::Rules;
+
+/// The most input that a [`Masker`] ever holds back.
+pub const MAX_HELD_BYTES: usize = 4096;

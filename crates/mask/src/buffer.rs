@@ -1,0 +1,167 @@
+//! The stream's recent bytes in two forms: raw, and plain, which is without colour codes.
+//!
+//! Probes read the plain form, so colour around or inside a secret hides nothing. Every colour
+//! code is released again where it stood, also from within a secret, so no colour bleeds.
+
+use crate::MAX_HELD_BYTES;
+use crate::text::{LOOKBEHIND, WINDOW};
+
+const ESCAPE: u8 = 0x1b;
+/// How JSON, Python and shells spell the escape character after a backslash.
+const SPELLED_ESCAPES: [&[u8]; 7] = [b"u001b", b"u001B", b"x1b", b"x1B", b"033", b"e", b"E"];
+const MAX_BACKSLASHES: usize = 16;
+const MAX_CODE_LEN: usize = 64;
+
+/// Colour codes are set aside only while there is credit, which plain bytes earn. So a window of
+/// plain text never stands for more than [`MAX_HELD_BYTES`] of input.
+const CREDIT_PER_BYTE: usize = 2;
+const MAX_CREDIT: usize = MAX_HELD_BYTES - MAX_CODE_LEN - WINDOW * (1 + CREDIT_PER_BYTE);
+
+/// A colour code that stood before the plain byte `at`.
+struct Code {
+    at: usize,
+    len: usize,
+}
+
+#[derive(Default)]
+pub struct Buffer {
+    raw: Vec<u8>,
+    plain: Vec<u8>,
+    codes: Vec<Code>,
+    /// How much of `raw` is in `plain` and `codes`. The rest may be the start of a code.
+    raw_parsed: usize,
+    raw_released: usize,
+    plain_released: usize,
+    codes_released: usize,
+    credit_spent: usize,
+}
+
+enum Escape {
+    Code { text_len: usize, len: usize },
+    Text { len: usize },
+    Unfinished,
+}
+
+impl Buffer {
+    pub fn plain(&self) -> &[u8] {
+        &self.plain
+    }
+
+    /// The position in the plain form up to which all has been released or dropped.
+    pub fn released(&self) -> usize {
+        self.plain_released
+    }
+
+    pub fn held(&self) -> usize {
+        self.raw.len() - self.raw_released
+    }
+
+    /// The ending that is not in the plain form yet.
+    pub fn unparsed(&self) -> &[u8] {
+        &self.raw[self.raw_parsed..]
+    }
+
+    pub fn extend(&mut self, input: &[u8], ended: bool) {
+        self.raw.extend_from_slice(input);
+        let mut at = self.raw_parsed;
+        while let Some(offset) = memchr::memchr2(ESCAPE, b'\\', &self.raw[at..]) {
+            at += offset;
+            match read_escape(&self.raw[at..]) {
+                Escape::Code { text_len, len } => {
+                    self.take_plain(at + text_len);
+                    at += text_len + len;
+                    if self.credit_spent + len <= MAX_CREDIT {
+                        self.credit_spent += len;
+                        self.codes.push(Code { at: self.plain.len(), len });
+                        self.raw_parsed = at;
+                    }
+                }
+                Escape::Text { len } => at += len,
+                Escape::Unfinished if ended => break,
+                Escape::Unfinished => return self.take_plain(at),
+            }
+        }
+        self.take_plain(self.raw.len());
+    }
+
+    #[inline]
+    fn take_plain(&mut self, raw_end: usize) {
+        let text = &self.raw[self.raw_parsed..raw_end];
+        self.credit_spent = self.credit_spent.saturating_sub(text.len() * CREDIT_PER_BYTE);
+        self.plain.extend_from_slice(text);
+        self.raw_parsed = raw_end;
+    }
+
+    /// Releases the input up to the plain byte `end`, with the codes just before that byte.
+    pub fn release(&mut self, end: usize, out: &mut Vec<u8>) {
+        let mut len = end - self.plain_released;
+        while let Some(code) = self.codes.get(self.codes_released).filter(|code| code.at <= end) {
+            len += code.len;
+            self.codes_released += 1;
+        }
+        out.extend_from_slice(&self.raw[self.raw_released..][..len]);
+        self.raw_released += len;
+        self.plain_released = end;
+    }
+
+    /// Drops the next plain byte, and releases the codes after it.
+    pub fn drop_byte(&mut self, out: &mut Vec<u8>) {
+        self.raw_released += 1;
+        self.plain_released += 1;
+        self.release(self.plain_released, out);
+    }
+
+    /// Forgets what neither the output nor a probe at `needed` can use, and says by how much
+    /// plain positions moved: a multiple of [`WINDOW`], so that they keep their alignment.
+    pub fn forget(&mut self, needed: usize) -> usize {
+        let shift = needed.min(self.plain_released).saturating_sub(LOOKBEHIND) / WINDOW * WINDOW;
+        self.plain.drain(..shift);
+        self.plain_released -= shift;
+        self.raw.drain(..self.raw_released);
+        self.raw_parsed -= std::mem::take(&mut self.raw_released);
+        self.codes.drain(..std::mem::take(&mut self.codes_released));
+        self.codes.iter_mut().for_each(|code| code.at -= shift);
+        shift
+    }
+}
+
+/// Reads what starts with an escape character or a backslash.
+#[inline]
+fn read_escape(bytes: &[u8]) -> Escape {
+    if bytes.first() == Some(&ESCAPE) {
+        return read_code(bytes, 0, 1);
+    }
+    let slashes = bytes.iter().take(MAX_BACKSLASHES).take_while(|&&byte| byte == b'\\').count();
+    let rest = &bytes[slashes..];
+    if slashes == MAX_BACKSLASHES || matches!(rest.first(), Some(b'n' | b'"')) {
+        return Escape::Text { len: slashes };
+    }
+    for spelling in SPELLED_ESCAPES {
+        if rest.starts_with(spelling) {
+            // Each level of quoting doubles the escape's own backslash; any others are text.
+            let own = 1 << slashes.trailing_zeros();
+            return read_code(bytes, slashes - own, slashes + spelling.len());
+        }
+        if spelling.starts_with(rest) {
+            return Escape::Unfinished;
+        }
+    }
+    Escape::Text { len: slashes }
+}
+
+/// Reads `[…m`, `[…K` (which `grep` adds to its colours) or `(B` (which `tput` does) at `body`.
+#[inline]
+fn read_code(bytes: &[u8], text_len: usize, body: usize) -> Escape {
+    let last = match bytes[body..] {
+        [] | [b'('] => return Escape::Unfinished,
+        [b'(', b'B', ..] => return Escape::Code { text_len, len: body + 2 - text_len },
+        [b'[', ..] => (body + 1..MAX_CODE_LEN)
+            .find(|&at| !matches!(bytes.get(at), Some(b'0'..=b'9' | b';' | b':'))),
+        _ => None,
+    };
+    match last.map(|last| (last, bytes.get(last))) {
+        Some((last, Some(b'm' | b'K'))) => Escape::Code { text_len, len: last + 1 - text_len },
+        Some((_, None)) => Escape::Unfinished,
+        _ => Escape::Text { len: body },
+    }
+}

@@ -1,0 +1,133 @@
+//! Reads the tokens of the `vendors` table.
+
+use super::vendors::{VENDORS, Vendor};
+use super::{Outcome, Probe, Span};
+use crate::shape;
+use crate::text::{Scan, Text};
+use crate::triggers::TriggerList;
+
+const AWS_KEY_ID_BODY_LEN: usize = 16;
+const AWS_SECRET_LEN: usize = 40;
+/// How many words after an AWS key's id its secret half is looked for.
+const AWS_SECRET_REACH: u8 = 8;
+
+/// One prefix of one row of the table.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Prefix {
+    row: u16,
+    index: u8,
+}
+
+impl Prefix {
+    pub fn vendor(self) -> &'static Vendor {
+        &VENDORS[usize::from(self.row)]
+    }
+
+    pub fn bytes(self) -> &'static [u8] {
+        self.vendor().prefixes[usize::from(self.index)].as_bytes()
+    }
+}
+
+pub fn add_triggers(list: &mut TriggerList) {
+    for (row, vendor) in (0..).zip(VENDORS) {
+        for (index, prefix) in (0..).zip(vendor.prefixes) {
+            list.add(prefix.as_bytes(), Probe::Token(Prefix { row, index }));
+        }
+    }
+}
+
+pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
+    let vendor = prefix.vendor();
+    if !text.starts_word(at) {
+        return Ok(Outcome::NOTHING);
+    }
+    if !vendor.keeps_prefix {
+        text.hold_from(at);
+    }
+    let mut body_start = at;
+    for &expected in prefix.bytes() {
+        let (byte, next) = text.decoded(body_start)?;
+        if byte != expected {
+            return Ok(Outcome::NOTHING);
+        }
+        body_start = next;
+    }
+    let start = if vendor.keeps_prefix { body_start } else { at };
+    text.hold_from(start);
+
+    let end = read_body(text, body_start, vendor.punctuation, Text::is_far)?;
+    let (body, goes_on) = (text.slice(body_start, end), text.is_far(end));
+    let dots = body.iter().filter(|&&byte| byte == b'.').count();
+    let is_aws_key_id = vendor.kind == "aws" && vendor.min_len == AWS_KEY_ID_BODY_LEN;
+    if body.len() < vendor.min_len
+        || (vendor.dotted && dots == 0)
+        || (is_aws_key_id
+            && (body.len() > AWS_KEY_ID_BODY_LEN || body.iter().any(u8::is_ascii_lowercase)))
+        || shape::is_filler(body)
+        || is_slug(body)
+    {
+        return Ok(Outcome::NOTHING);
+    }
+    // The longer prefix is the better witness: `sk-ant-` over `sk-`.
+    let rank = 64u8.saturating_sub(prefix.bytes().len() as u8);
+    let found = Outcome::mask(Span::new(start, end, vendor.kind).ranked(rank));
+    Ok(if goes_on {
+        found.then(end, Probe::TokenRest(prefix))
+    } else if is_aws_key_id {
+        found.then(end, Probe::AwsSecret { words_left: AWS_SECRET_REACH })
+    } else {
+        found
+    })
+}
+
+pub fn rest(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
+    text.hold_from(at);
+    let end = read_body(text, at, prefix.vendor().punctuation, Text::is_stage_end)?;
+    let found = Outcome::mask(Span::new(at, end, prefix.vendor().kind).continuing(true));
+    Ok(if text.is_stage_end(end) { found.then(end, Probe::TokenRest(prefix)) } else { found })
+}
+
+/// The secret half of an AWS key has no prefix, but follows its id in CSV files and tables.
+pub fn aws_secret(text: &Text, at: usize, words_left: u8) -> Scan<Outcome> {
+    let start =
+        text.skip(at, |byte| matches!(byte, b' ' | b'"' | b'\'' | b',' | b':' | b'=' | b'|'))?;
+    text.hold_from(start);
+    let end = read_body(text, start, "+/", Text::is_far)?;
+    let word = text.slice(start, end);
+    if word.len() == AWS_SECRET_LEN && shape::has_humps(word) && !shape::looks_written(word) {
+        return Ok(Outcome::mask(Span::new(start, end, "aws").ranked(0)));
+    }
+    let next = text.line_break(end)?.unwrap_or(end + 1);
+    Ok(match words_left.checked_sub(1) {
+        Some(words_left) => Outcome::go_on(next, Probe::AwsSecret { words_left }),
+        None => Outcome::NOTHING,
+    })
+}
+
+/// The end of a run of letters, digits and `punctuation`, or the first place that is `far`.
+pub fn read_body<'a>(
+    text: &Text<'a>,
+    mut at: usize,
+    punctuation: &str,
+    far: fn(&Text<'a>, usize) -> bool,
+) -> Scan<usize> {
+    let belongs = |byte: u8| byte.is_ascii_alphanumeric() || punctuation.as_bytes().contains(&byte);
+    while !far(text, at) {
+        let (byte, next) = text.decoded(at)?;
+        // A dot that nothing follows ends the sentence, not the token.
+        if !belongs(byte) || (byte == b'.' && (text.at(next)? == b'.' || !belongs(text.at(next)?)))
+        {
+            break;
+        }
+        at = next;
+    }
+    Ok(at)
+}
+
+/// Whether the body is short words joined by punctuation, as in `sk-ecdsa-sha2-nistp256`.
+fn is_slug(body: &[u8]) -> bool {
+    !shape::is_hex(body)
+        && body
+            .split(|byte| b"-_./".contains(byte))
+            .all(|part| part.len() < 16 && (!shape::has_humps(part) || shape::looks_written(body)))
+}

@@ -1,0 +1,192 @@
+//! Puts markers in place of spans, so that a line of JSON stays JSON whatever the spans are.
+//!
+//! While a line reads as the start of a JSON object, array or string, its structure is kept: a
+//! span loses only the contents of strings, in whole escapes, and a number becomes a string.
+
+use crate::buffer::Buffer;
+use crate::find::Span;
+use crate::text::MARKER_OPENING;
+
+/// Where in a line of JSON the next byte falls.
+#[derive(Clone, Copy, PartialEq, Default)]
+enum Place {
+    #[default]
+    LineStart,
+    NotJson,
+    Between,
+    Number,
+    Literal(&'static [u8]),
+    String,
+    Escape,
+    HexDigits(u8),
+}
+
+#[derive(Default)]
+pub struct Rewriter {
+    place: Place,
+    depth: usize,
+    /// The span being masked, stretched over all that touch it.
+    span: Option<Span>,
+    /// Whether the last byte was dropped, so that a marker stands for the next one too.
+    dropping: bool,
+    masked: u64,
+}
+
+impl Rewriter {
+    pub fn masked(&self) -> u64 {
+        self.masked
+    }
+
+    /// Takes the next span. They come in the order of their starts.
+    pub fn mask(&mut self, span: Span, buffer: &mut Buffer, out: &mut Vec<u8>) {
+        debug_assert!(span.start >= buffer.released(), "a probe masked what it did not hold");
+        self.release(span.start, buffer, out);
+        match &mut self.span {
+            Some(current) if span.start <= current.end => current.end = current.end.max(span.end),
+            _ => {
+                let text = &buffer.plain()[span.start..span.end];
+                let could_be_json = |byte: &u8| b"0123456789+-.Etruefalsn,:[]{} \t".contains(byte);
+                if matches!(self.place, Place::LineStart | Place::Between | Place::Number)
+                    && !text.iter().take_while(|&&byte| byte != b'"').all(could_be_json)
+                {
+                    self.place = Place::NotJson;
+                }
+                self.masked += u64::from(!span.continues);
+                self.span = Some(span);
+            }
+        }
+    }
+
+    /// Writes out everything before the plain byte `end`.
+    pub fn release(&mut self, end: usize, buffer: &mut Buffer, out: &mut Vec<u8>) {
+        buffer.release(buffer.released(), out);
+        while let Some(span) = self.span.filter(|_| buffer.released() < end) {
+            let at = buffer.released();
+            let (byte, before) = (buffer.plain()[at], self.place);
+            let finishes_dropped = self.dropping
+                && byte != b'\n'
+                && match before {
+                    Place::Escape | Place::HexDigits(_) => true,
+                    Place::Number => is_number_byte(byte),
+                    _ => false,
+                };
+            if at >= span.end && !finishes_dropped {
+                (self.span, self.dropping) = (None, false);
+                break;
+            }
+            self.step(byte);
+            let dropping = match (before, self.place) {
+                _ if finishes_dropped => true,
+                (_, Place::NotJson) | (Place::String, Place::String | Place::Escape) => true,
+                (Place::Between, Place::Number) => true,
+                _ => false,
+            };
+            if dropping && !self.dropping {
+                let quote_depth = match self.place {
+                    Place::Number => Some(0),
+                    Place::NotJson => span.quote_depth,
+                    _ => span.quote_depth.filter(|&depth| depth > 0),
+                };
+                write_marker(span.kind, quote_depth, out);
+            }
+            self.dropping = dropping;
+            if dropping {
+                buffer.drop_byte(out);
+            } else if before == Place::Number && byte.is_ascii_digit() && at > span.start {
+                // The number's start is out already, so it can only stay a number.
+                out.push(b'0');
+                buffer.drop_byte(out);
+            } else {
+                buffer.release(at + 1, out);
+            }
+        }
+        if buffer.released() < end {
+            self.pass(&buffer.plain()[buffer.released()..end]);
+            buffer.release(end, out);
+        }
+    }
+
+    /// Follows the buffer's positions as they move back.
+    pub fn shift(&mut self, shift: usize) {
+        if let Some(span) = &mut self.span {
+            span.start = span.start.saturating_sub(shift);
+            span.end = span.end.saturating_sub(shift);
+        }
+    }
+
+    pub fn reset(&mut self) {
+        *self = Rewriter { masked: self.masked, ..Rewriter::default() };
+    }
+
+    /// Reads past unmasked text, of which only the last line matters.
+    fn pass(&mut self, text: &[u8]) {
+        let mut at = memchr::memrchr(b'\n', text).unwrap_or(0);
+        while let Some(&byte) = text.get(at) {
+            self.step(byte);
+            at += 1;
+            match self.place {
+                Place::NotJson => return,
+                Place::String => {
+                    at += memchr::memchr2(b'"', b'\\', &text[at..]).unwrap_or(text.len() - at);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn step(&mut self, byte: u8) {
+        self.place = match (self.place, byte) {
+            (_, b'\n') => {
+                self.depth = 0;
+                Place::LineStart
+            }
+            (Place::NotJson, _) => Place::NotJson,
+            (Place::String, b'"') => Place::Between,
+            (Place::String, b'\\') => Place::Escape,
+            (Place::Escape, b'u') => Place::HexDigits(4),
+            (Place::HexDigits(left @ 2..), _) => Place::HexDigits(left - 1),
+            (Place::String | Place::Escape | Place::HexDigits(_), _) => Place::String,
+            (Place::Literal([last]), _) if byte == *last => Place::Between,
+            (Place::Literal([next, rest @ ..]), _) if byte == *next => Place::Literal(rest),
+            (Place::Literal(_), _) => Place::NotJson,
+            (Place::Number, _) if is_number_byte(byte) => Place::Number,
+            (Place::LineStart, b' ' | b'\t' | b'\r') => Place::LineStart,
+            (_, b' ' | b'\t' | b'\r') => Place::Between,
+            (Place::Between, _) if self.depth == 0 => Place::NotJson,
+            (_, b'"') => Place::String,
+            (_, b'{' | b'[') => {
+                self.depth += 1;
+                Place::Between
+            }
+            (Place::LineStart, _) => Place::NotJson,
+            (_, b'}' | b']') => {
+                self.depth -= 1;
+                Place::Between
+            }
+            (_, b',' | b':') => Place::Between,
+            (_, b'-' | b'0'..=b'9') => Place::Number,
+            (_, b't') => Place::Literal(b"rue"),
+            (_, b'f') => Place::Literal(b"alse"),
+            (_, b'n') => Place::Literal(b"ull"),
+            _ => Place::NotJson,
+        };
+    }
+}
+
+fn is_number_byte(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')
+}
+
+fn write_marker(kind: &str, quote_depth: Option<u8>, out: &mut Vec<u8>) {
+    let write_quote = |out: &mut Vec<u8>| {
+        if let Some(depth) = quote_depth {
+            out.extend(std::iter::repeat_n(b'\\', (1 << depth) - 1));
+            out.push(b'"');
+        }
+    };
+    write_quote(out);
+    out.extend_from_slice(MARKER_OPENING);
+    out.extend_from_slice(kind.as_bytes());
+    out.push(b']');
+    write_quote(out);
+}
