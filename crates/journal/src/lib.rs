@@ -1,1 +1,36 @@
-//! Internal to Tailspool: records, blocks, segments, retention and recovery.
+//! Records, blocks and the stores that keep them. Internal to Tailspool: no stable API.
+//!
+//! A writer fills a [`Batch`] with [`Record`]s, has an [`Encoder`] compress it into a [`Body`], and
+//! hands that to an [`Appender`], which gives it its place in the stream's one dense sequence. A
+//! [`BlockReader`] takes a [`Snapshot`] of where the stream starts and ends, and reads [`Block`]s
+//! between the two. Both come from a [`Store`]; [`FileStore`] is the embedded one.
+//!
+//! `docs/format.md` specifies every byte.
+
+mod batch;
+mod block;
+mod bytes;
+mod checkpoint;
+mod codec;
+mod columns;
+pub mod disk;
+mod error;
+mod files;
+mod name;
+mod position;
+mod record;
+mod store;
+
+pub use batch::Batch;
+pub use block::{Block, Body, Header, Summary};
+pub use checkpoint::{Checkpoint, CheckpointKey};
+pub use codec::{Decoder, Encoder};
+pub use error::{Error, Result};
+pub use files::{FileStore, Finding, Pruned, Verified};
+pub use name::StreamName;
+pub use position::{Epochs, Identity, Position};
+pub use record::{Detail, GapReason, Kind, Level, Link, MAX_TEXT_BYTES, Micros, Record, now};
+pub use store::{
+    Appender, BlockReader, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, State, Store,
+    StreamInfo, Watch, WriterOptions,
+};

@@ -1,0 +1,196 @@
+//! The records of one block, in memory: what a writer fills and a reader gets back.
+//!
+//! Text lies in one buffer, each record's followed by its newline unless it is partial, so a block
+//! of lines is byte for byte what the source printed. `weight` is never less than the encoded size.
+
+use crate::{Checkpoint, Detail, Kind, Level, Link, Micros, Record};
+
+/// The most that a block holds before compression.
+pub(crate) const MAX_WEIGHT: usize = 256 * 1024;
+pub(crate) const MAX_RECORDS: usize = 16 * 1024;
+/// The most that a record adds to the columns, strings aside.
+const MAX_RECORD_OVERHEAD: usize = 64;
+
+pub(crate) mod flag {
+    pub const LEVEL: u8 = 0b111;
+    pub const CONTENT: u8 = 1 << 3;
+    pub const PARTIAL: u8 = 1 << 4;
+    /// On disk only: the text's length is stored, because no newline marks its end.
+    pub const SIZED: u8 = 1 << 5;
+    pub const LINKED: u8 = 1 << 6;
+    pub const DETAILED: u8 = 1 << 7;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    pub time: Micros,
+    /// Where the record ends in the text, its newline included.
+    pub end: u32,
+    /// An index into `extras`, if the flags say linked or detailed.
+    pub extra: u16,
+    pub origin: u16,
+    pub flags: u8,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub source: String,
+    pub via: String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Extra {
+    pub link: Option<Link>,
+    pub detail: Option<Detail>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub(crate) text: Vec<u8>,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) origins: Vec<Origin>,
+    pub(crate) extras: Vec<Extra>,
+    pub(crate) checkpoints: Vec<Checkpoint>,
+    weight: usize,
+}
+
+impl Batch {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether it holds neither records nor checkpoints.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.checkpoints.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.entries.clear();
+        self.origins.clear();
+        self.extras.clear();
+        self.checkpoints.clear();
+        self.weight = 0;
+    }
+
+    /// Adds a record, unless the block is too full for it. An empty block takes any record whose
+    /// text is within [`crate::MAX_TEXT_BYTES`] and whose other parts are within the same again.
+    #[must_use]
+    pub fn push(&mut self, record: &Record<'_>) -> bool {
+        let via = record.via.unwrap_or_default();
+        let described = record.detail.map_or(0, detail_weight);
+        let at_most = record.text.len() + record.source.len() + via.len() + described;
+        if self.len() == MAX_RECORDS || self.weight + at_most + MAX_RECORD_OVERHEAD > MAX_WEIGHT {
+            return false;
+        }
+
+        let mut flags = Level::code(record.level);
+        flags |= if record.content { flag::CONTENT } else { 0 };
+        flags |= if record.partial { flag::PARTIAL } else { 0 };
+        flags |= if record.link.is_some() { flag::LINKED } else { 0 };
+        flags |= if record.detail.is_some() { flag::DETAILED } else { 0 };
+        let extra = self.extras.len() as u16;
+        if flags & (flag::LINKED | flag::DETAILED) != 0 {
+            self.extras.push(Extra { link: record.link, detail: record.detail.cloned() });
+            self.weight += 10 + described;
+        }
+        let origin = self.intern(record.source, via);
+        if self.entries.last().is_none_or(|last| (last.time, last.origin) != (record.time, origin))
+        {
+            self.weight += 28;
+        }
+        self.text.extend_from_slice(record.text);
+        if !record.partial {
+            self.text.push(b'\n');
+        }
+        self.weight += record.text.len() + 5;
+        let end = self.text.len() as u32;
+        self.entries.push(Entry { time: record.time, end, extra, origin, flags });
+        true
+    }
+
+    /// Commits a checkpoint with the block's records, unless the block is too full for it. It
+    /// replaces an earlier one of the same key.
+    #[must_use]
+    pub fn set_checkpoint(&mut self, checkpoint: Checkpoint) -> bool {
+        let earlier = self.checkpoints.iter().position(|other| other.key == checkpoint.key);
+        let freed = earlier.map_or(0, |index| self.checkpoints[index].weight());
+        let weight = self.weight.saturating_sub(freed) + checkpoint.weight();
+        if weight > MAX_WEIGHT {
+            return false;
+        }
+        if let Some(index) = earlier {
+            self.checkpoints.remove(index);
+        }
+        self.checkpoints.push(checkpoint);
+        self.weight = weight;
+        true
+    }
+
+    /// Replaces the link of a record that was pushed with one.
+    pub fn relink(&mut self, index: usize, link: Link) {
+        if let Some(entry) = self.entries.get(index)
+            && entry.flags & flag::LINKED != 0
+        {
+            self.extras[usize::from(entry.extra)].link = Some(link);
+        }
+    }
+
+    /// # Panics
+    /// If `index` is not below [`Self::len`].
+    #[inline]
+    pub fn record(&self, index: usize) -> Record<'_> {
+        let entry = &self.entries[index];
+        let start = index.checked_sub(1).map_or(0, |before| self.entries[before].end);
+        let partial = entry.flags & flag::PARTIAL != 0;
+        let origin = &self.origins[usize::from(entry.origin)];
+        let extra = (entry.flags & (flag::LINKED | flag::DETAILED) != 0)
+            .then(|| &self.extras[usize::from(entry.extra)]);
+        Record {
+            time: entry.time,
+            source: &origin.source,
+            via: (!origin.via.is_empty()).then_some(&origin.via),
+            level: Level::from_code(entry.flags & flag::LEVEL),
+            content: entry.flags & flag::CONTENT != 0,
+            partial,
+            link: extra.and_then(|extra| extra.link),
+            text: &self.text[start as usize..entry.end as usize - usize::from(!partial)],
+            detail: extra.and_then(|extra| extra.detail.as_ref()),
+        }
+    }
+
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator {
+        (0..self.len()).map(|index| self.record(index))
+    }
+
+    /// Adds all of `other`, or none of it if it does not fit. A checkpoint must never be parted
+    /// from the records that it covers.
+    pub(crate) fn absorb(&mut self, other: &Self) -> bool {
+        let records = other.records().map(|record| {
+            let strings = record.source.len() + record.via.map_or(0, str::len);
+            strings + record.detail.map_or(0, detail_weight) + MAX_RECORD_OVERHEAD
+        });
+        let checkpoints = other.checkpoints.iter().map(Checkpoint::weight);
+        let at_most = other.text.len() + records.chain(checkpoints).sum::<usize>();
+        self.len() + other.len() <= MAX_RECORDS
+            && self.weight + at_most <= MAX_WEIGHT
+            && other.records().all(|record| self.push(&record))
+            && other.checkpoints.iter().all(|checkpoint| self.set_checkpoint(checkpoint.clone()))
+    }
+
+    fn intern(&mut self, source: &str, via: &str) -> u16 {
+        let known =
+            self.origins.iter().rposition(|origin| origin.source == source && origin.via == via);
+        known.unwrap_or_else(|| {
+            self.origins.push(Origin { source: source.to_owned(), via: via.to_owned() });
+            self.weight += source.len() + via.len() + 6;
+            self.origins.len() - 1
+        }) as u16
+    }
+}
+
+fn detail_weight(detail: &Detail) -> usize {
+    let reason = if let Kind::Event { reason } = &detail.kind { reason.len() } else { 0 };
+    let fields = detail.fields.iter().map(|(key, value)| key.len() + value.len() + 6);
+    16 + reason + fields.sum::<usize>()
+}

@@ -1,0 +1,90 @@
+//! A writer's copy of its stream's checkpoints, kept up with what all writers append.
+//!
+//! Each segment opens with the whole table, so loading it reads one segment, and retention never
+//! takes a checkpoint.
+
+use std::io;
+
+use super::root::StreamDir;
+use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
+use crate::checkpoint::{self, Table};
+use crate::disk::Access;
+
+/// A place between blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Place {
+    pub epoch: u32,
+    pub segment: SegmentId,
+    pub offset: u64,
+}
+
+#[derive(Default)]
+pub(super) struct CheckpointLog {
+    table: Table,
+    /// How far the table reaches.
+    place: Option<Place>,
+}
+
+impl CheckpointLog {
+    /// The table as of the end of the last segment, which is `end` unless that segment is damaged.
+    pub fn current(
+        &mut self,
+        stream: &StreamDir,
+        salt: u64,
+        segments: &[SegmentId],
+        end: Option<Place>,
+    ) -> io::Result<&Table> {
+        let open = |id| Segment::open(&*stream.dir, id, salt, Access::Read);
+        match (self.place.take(), end) {
+            (Some(place), Some(end)) if place == end => {}
+            (Some(place), Some(end))
+                if (place.epoch, place.segment) == (end.epoch, end.segment) =>
+            {
+                self.replay(open(end.segment)?, place.offset)?;
+            }
+            _ => {
+                let mut start = segments.len();
+                while start > 0 {
+                    start -= 1;
+                    if let Some(mut segment) = open(segments[start])?
+                        && let Some(opening) = segment.header_at(PREAMBLE_LEN)?
+                        && segment.body(&opening)?.is_some()
+                    {
+                        break;
+                    }
+                }
+                self.table = Table::default();
+                for &id in &segments[start..] {
+                    self.replay(open(id)?, 0)?;
+                }
+            }
+        }
+        self.place = end;
+        Ok(&self.table)
+    }
+
+    /// Takes in what this writer appended between two places, unless the table lags behind.
+    pub fn follow(&mut self, from: Option<Place>, to: Option<Place>, checkpoints: &[u8]) {
+        if self.place == from {
+            self.table.apply(checkpoint::decode(checkpoints).unwrap_or_default());
+            self.place = to;
+        }
+    }
+
+    fn replay(&mut self, segment: Option<Segment>, mut at: u64) -> io::Result<()> {
+        let Some(mut segment) = segment else { return Ok(()) };
+        while let Some(found) = segment.header_from(at)? {
+            let len = found.header.shape.checkpoints_len as usize;
+            if (len > 0 || found.header.opens_segment)
+                && let Some(body) = segment.body(&found)?
+            {
+                if found.header.opens_segment {
+                    self.table = Table::default();
+                }
+                self.table.apply(checkpoint::decode(&body[..len]).unwrap_or_default());
+            }
+            at = found.end();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! The head: where a stream starts, how far it is known to reach, and its epochs and limits.
+//!
+//! It is rewritten in place, which needs no free space, as two equal copies of one sector each. A
+//! torn write or a damaged byte spoils one at most. Its file's lock is the append lock.
+
+use std::io;
+use std::time::Duration;
+
+use crate::block::MAX_SEQ;
+use crate::bytes::{Input, Put, with_checksum};
+use crate::disk::File;
+use crate::{Epochs, Identity, Limits, RunStatus};
+
+pub(super) const HEAD: &str = "head";
+const MAGIC: [u8; 8] = *b"TSHEAD\x00\x01";
+const COPY_LEN: usize = 512;
+
+const HAS_RUN: u8 = 1;
+const HAS_EXIT_CODE: u8 = 2;
+const EPOCH_UNSYNCED: u8 = 4;
+
+/// What each segment repeats, so that a lost head can be made again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Charter {
+    pub identity: Identity,
+    pub salt: u64,
+    pub limits: Limits,
+}
+
+impl Charter {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let max_age = u64::try_from(self.limits.max_age.as_micros()).unwrap_or(u64::MAX);
+        out.put(self.identity.created.to_le_bytes());
+        for word in [self.identity.nonce, self.salt, self.limits.max_size, max_age] {
+            out.put(word.to_le_bytes());
+        }
+    }
+
+    pub fn decode(input: &mut Input<'_>) -> Option<Self> {
+        Some(Self {
+            identity: Identity { created: input.i64()?, nonce: input.u64()? },
+            salt: input.u64()?,
+            limits: Limits { max_size: input.u64()?, max_age: Duration::from_micros(input.u64()?) },
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Head {
+    /// Rises with every write, and before every change to the set of segments.
+    pub generation: u64,
+    pub charter: Charter,
+    pub boot: [u8; 16],
+    /// The last sequence number that is known to have reached the disk.
+    pub synced: u64,
+    /// Retention has passed all before this record, which starts this segment.
+    pub first_seq: u64,
+    pub first_segment: u64,
+    /// The last segment that repacking has dealt with.
+    pub packed_through: u64,
+    pub run: Option<RunStatus>,
+    /// Nobody appends until the latest epoch is on disk, or its number could be used twice.
+    pub epoch_unsynced: bool,
+    /// While not zero, all past `synced` must be written again before a sync means anything.
+    pub failed_syncs: u8,
+    pub epochs: Epochs,
+}
+
+impl Head {
+    pub fn new(charter: Charter, boot: [u8; 16]) -> Self {
+        Self {
+            generation: 0,
+            charter,
+            boot,
+            synced: 0,
+            first_seq: 1,
+            first_segment: 1,
+            packed_through: 0,
+            run: None,
+            epoch_unsynced: false,
+            failed_syncs: 0,
+            epochs: Epochs::default(),
+        }
+    }
+
+    /// The stream reaches at least to just before this. What is missing up to there is damage.
+    pub fn known_end(&self) -> u64 {
+        (self.synced + 1).max(self.first_seq).max(self.epochs.starts.last().copied().unwrap_or(0))
+    }
+
+    pub fn read(file: &dyn File) -> io::Result<Option<Self>> {
+        Ok(Self::read_copies(file)?.into_iter().flatten().max_by_key(|head| head.generation))
+    }
+
+    pub fn read_copies(file: &dyn File) -> io::Result<[Option<Self>; 2]> {
+        let mut bytes = [0; 2 * COPY_LEN];
+        file.read_at(&mut bytes, 0)?;
+        let (first, second) = bytes.split_at(COPY_LEN);
+        Ok([first, second].map(Self::decode))
+    }
+
+    pub fn write(&mut self, file: &dyn File) -> io::Result<()> {
+        self.generation = self.generation.wrapping_add(1);
+        file.write_at(&self.encode().repeat(2), 0)
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let run = self.run.unwrap_or_default();
+        let mut flags = if self.epoch_unsynced { EPOCH_UNSYNCED } else { 0 };
+        flags |= if self.run.is_some() { HAS_RUN } else { 0 };
+        flags |= if run.exit_code.is_some() { HAS_EXIT_CODE } else { 0 };
+
+        let mut out = Vec::with_capacity(COPY_LEN);
+        out.put(MAGIC);
+        out.put(self.generation.to_le_bytes());
+        self.charter.encode(&mut out);
+        out.put(self.boot);
+        for word in [self.synced, self.first_seq, self.first_segment, self.packed_through] {
+            out.put(word.to_le_bytes());
+        }
+        out.put([flags, self.failed_syncs, self.epochs.starts.len() as u8, 0]);
+        out.put(run.exit_code.unwrap_or(0).to_le_bytes());
+        out.put(run.restarts.to_le_bytes());
+        out.put(self.epochs.base.to_le_bytes());
+        for start in &self.epochs.starts {
+            out.put(start.to_le_bytes());
+        }
+        out.resize(COPY_LEN - 4, 0);
+        with_checksum(out)
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut input = Input::checked(bytes)?;
+        (input.array()? == MAGIC).then_some(())?;
+        let (generation, charter) = (input.u64()?, Charter::decode(&mut input)?);
+        let boot = input.array()?;
+        let number = |input: &mut Input<'_>| input.u64().filter(|&number| number < MAX_SEQ);
+        let (synced, first_seq) = (number(&mut input)?, number(&mut input)?.max(1));
+        let (first_segment, packed_through) = (number(&mut input)?, number(&mut input)?);
+        let [flags, failed_syncs, starts, _] = input.array()?;
+        let exit_code = Some(input.u32()? as i32).filter(|_| flags & HAS_EXIT_CODE != 0);
+        let run = RunStatus { exit_code, restarts: input.u32()? };
+        let base = input.u32()?;
+        let starts = (0..starts).map(|_| number(&mut input)).collect::<Option<_>>()?;
+        Some(Self {
+            generation,
+            charter,
+            boot,
+            synced,
+            first_seq,
+            first_segment,
+            packed_through,
+            run: (flags & HAS_RUN != 0).then_some(run),
+            epoch_unsynced: flags & EPOCH_UNSYNCED != 0,
+            failed_syncs,
+            epochs: Epochs { base, starts },
+        })
+    }
+}

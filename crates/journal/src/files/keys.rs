@@ -1,0 +1,59 @@
+//! Small values that belong to the whole store, one file each, replaced whole.
+
+use std::io;
+
+use super::root::{Draft, LOCK_PATIENCE, Root, lock_within, read_small};
+use crate::bytes::{Input, with_checksum};
+use crate::disk::{Access, Dir};
+use crate::error::if_present;
+use crate::{Error, Result, StreamName};
+
+const KEYS: &str = "keys";
+const LOCK: &str = ".lock";
+const MAX_LEN: usize = 512 * 1024;
+
+pub(super) fn read(root: &Root, key: &StreamName) -> Result<Option<Vec<u8>>> {
+    let Some(store) = root.open()? else { return Ok(None) };
+    let Some(keys) = if_present(store.open_dir(KEYS))? else { return Ok(None) };
+    read_from(&*keys, key)
+}
+
+fn read_from(keys: &dyn Dir, key: &StreamName) -> Result<Option<Vec<u8>>> {
+    let Some(bytes) = read_small(keys, key.as_str())? else { return Ok(None) };
+    let damaged = || format!("{KEYS}/{key} in the store is damaged; restore or delete that file");
+    let value = Input::checked(&bytes).ok_or_else(|| io::Error::other(damaged()))?;
+    Ok(Some(value.0.to_vec()))
+}
+
+pub(super) fn compare_and_set(
+    root: &Root,
+    key: &StreamName,
+    expected: Option<&[u8]>,
+    value: Option<&[u8]>,
+) -> Result<bool> {
+    if let Some(size) = value.map(<[u8]>::len).filter(|&size| size > MAX_LEN) {
+        return Err(Error::TooLarge { what: "the key's value", size, limit: MAX_LEN });
+    }
+    let store = root.create()?;
+    store.make_dir(KEYS)?;
+    let keys = store.open_dir(KEYS)?;
+    let draft =
+        value.map(|value| Draft::durable(&*root.machine, &*keys, &with_checksum(value.into())));
+    let draft = draft.transpose()?;
+
+    let lock = keys.open(LOCK, Access::Create)?;
+    if !lock_within(&*root.machine, &*lock, LOCK_PATIENCE)? {
+        return Err(Error::Busy(key.clone()));
+    }
+    if read_from(&*keys, key)?.as_deref() != expected {
+        return Ok(false);
+    }
+    match draft {
+        Some(draft) => draft.publish(key.as_str())?,
+        None => drop(if_present(keys.remove(key.as_str()))?),
+    }
+    lock.unlock();
+    keys.sync()?;
+    store.sync()?;
+    Ok(true)
+}

@@ -1,0 +1,148 @@
+//! The embedded store: a directory for each stream, shared by any number of processes.
+//!
+//! Who may do what to a stream's files:
+//!
+//! - Readers take no lock that anyone waits for, and change nothing.
+//! - The head is written, and segments are made, extended or replaced, only under the append lock.
+//!   Nothing is compressed, synced or repacked under it.
+//! - A block that a reader can see is never taken back, except by a power loss or damage, and its
+//!   sequence numbers are then used again only in a new epoch that is already on disk.
+//! - A segment is deleted only once the head, on disk, says that retention has passed it.
+
+mod checkpoint_log;
+mod head;
+mod keys;
+mod labels;
+mod marker;
+mod reader;
+mod repack;
+mod retention;
+mod root;
+mod segment;
+mod session;
+mod survey;
+mod sweep;
+mod sync;
+mod tail;
+mod verify;
+mod watch;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use sweep::Pruned;
+pub use verify::{Finding, Verified};
+
+use self::root::Root;
+use self::survey::Survey;
+use crate::disk::{Machine, OsMachine};
+use crate::{Appender, BlockReader, Result, Store, StreamInfo, StreamName, Watch, WriterOptions};
+
+pub struct FileStore {
+    root: Root,
+    sweeper: Option<Arc<sweep::Sweeper>>,
+    watches: watch::Watches,
+}
+
+impl FileStore {
+    /// Touches nothing: the directory is made by the first writer.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        Self::on(Arc::new(OsMachine { root: dir.into() }))
+    }
+
+    pub fn on(machine: Arc<dyn Machine>) -> Self {
+        Self { root: Root { machine }, sweeper: None, watches: watch::Watches::default() }
+    }
+
+    /// Has writers remove expired streams, and the oldest idle ones beyond `max_store_size`, in the
+    /// background and at most once a minute.
+    #[must_use]
+    pub fn sweeping_to(mut self, max_store_size: u64) -> Self {
+        self.sweeper = Some(Arc::new(sweep::Sweeper::new(self.root.clone(), max_store_size)));
+        self
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.root.machine.root_path()
+    }
+
+    /// Waits for a background sweep to end. False if it is still going.
+    pub fn await_sweep(&self, at_most: Duration) -> bool {
+        self.sweeper.as_ref().is_none_or(|sweeper| sweeper.wait(at_most))
+    }
+
+    /// Removes expired streams, and the oldest idle ones beyond `max_store_size`, now.
+    pub fn sweep(&self, max_store_size: u64) -> Result<Pruned> {
+        sweep::sweep(&self.root, max_store_size)
+    }
+
+    /// Applies each stream's retention, repacks, and then sweeps.
+    pub fn prune(&self, max_store_size: u64) -> Result<Pruned> {
+        sweep::prune(&self.root, max_store_size)
+    }
+
+    /// Checks every byte of a stream. `progress` hears of each stretch that is done.
+    pub fn verify(&self, name: &StreamName, progress: &mut dyn FnMut(u64)) -> Result<Verified> {
+        verify::verify(&self.root.stream(name)?, progress)
+    }
+
+    /// The stream that a writer last opened as [`crate::Role::Run`].
+    pub fn last_run(&self) -> Result<Option<StreamName>> {
+        self.root.last_run()
+    }
+}
+
+impl Store for FileStore {
+    fn open_writer(&self, name: &StreamName, options: &WriterOptions) -> Result<Arc<dyn Appender>> {
+        let writer = writer::FileWriter::open(&self.root, name, options, self.sweeper.clone());
+        // Also after a failure, since a sweep may be what makes room.
+        if let Some(sweeper) = &self.sweeper {
+            sweeper.start_if_due();
+        }
+        Ok(Arc::new(writer?))
+    }
+
+    fn open_reader(&self, name: &StreamName) -> Box<dyn BlockReader> {
+        Box::new(reader::FileReader::new(self.root.clone(), name.clone()))
+    }
+
+    fn note_overflow(&self, name: &StreamName, lost: u64) -> Result<()> {
+        Ok(marker::leave_overflow_note(&self.root.stream(name)?, lost)?)
+    }
+
+    fn list(&self) -> Result<Vec<StreamName>> {
+        self.root.list()
+    }
+
+    fn info(&self, name: &StreamName) -> Result<StreamInfo> {
+        let stream = self.root.stream(name)?;
+        Ok(StreamInfo {
+            snapshot: Survey::steady(&stream)?.snapshot(),
+            labels: labels::read(&stream)?.unwrap_or_default(),
+            disk_bytes: stream.disk_bytes()?,
+        })
+    }
+
+    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
+        sweep::remove(&self.root.stream(name)?, force)
+    }
+
+    fn key(&self, key: &StreamName) -> Result<Option<Vec<u8>>> {
+        keys::read(&self.root, key)
+    }
+
+    fn compare_and_set(
+        &self,
+        key: &StreamName,
+        expected: Option<&[u8]>,
+        value: Option<&[u8]>,
+    ) -> Result<bool> {
+        keys::compare_and_set(&self.root, key, expected, value)
+    }
+
+    fn watch(&self, name: &StreamName, wake: Arc<dyn Fn() + Send + Sync>) -> Watch {
+        self.watches.add(self.dir().join(root::STREAMS).join(name.as_str()), wake)
+    }
+}

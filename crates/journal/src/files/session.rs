@@ -1,0 +1,193 @@
+//! One process's hold on one stream: takes the append lock, and does outside it whatever an append
+//! turns out to need.
+//!
+//! A session belongs to one incarnation of its stream. Once that is deleted, every call fails with
+//! [`Error::NotFound`].
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::checkpoint_log::CheckpointLog;
+use super::head::{HEAD, Head};
+use super::marker::Marker;
+use super::root::{LOCK_PATIENCE, StreamDir, lock_within};
+use super::sync::{Reach, SyncProgress};
+use super::tail::{Locked, Need, Tail};
+use crate::disk::{Access, File};
+use crate::error::if_present;
+use crate::{
+    Batch, Body, Detail, Encoder, Error, Limits, Record, Result, Role, RunStatus, WriterOptions,
+};
+
+/// Once the lock has been stuck, each further step would otherwise wait the full time again.
+const PATIENCE_WHEN_STUCK: Duration = Duration::from_millis(50);
+
+/// How much of what the session remembers of the stream to trust.
+#[derive(Clone, Copy)]
+pub(super) enum Look {
+    /// All of it, unless another writer has been there.
+    Quick,
+    /// None: also finds dead writers and freed space.
+    Fresh,
+    /// None, and creates the stream with these limits if need be.
+    First(Limits),
+}
+
+pub(super) struct Session {
+    pub stream: StreamDir,
+    pub head_file: Box<dyn File>,
+    pub syncing: Mutex<SyncProgress>,
+    marker: Mutex<Option<Marker>>,
+    /// The file lock keeps other processes out, and this one other threads.
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    tail: Option<Tail>,
+    checkpoints: CheckpointLog,
+    lock_was_stuck: bool,
+}
+
+impl Session {
+    /// Enough to trim and repack. Appending needs [`Self::begin`].
+    pub fn open(stream: StreamDir) -> Result<Self> {
+        let head_file = if_present(stream.dir.open(HEAD, Access::Create))?;
+        Ok(Self {
+            head_file: head_file.ok_or_else(|| stream.gone())?,
+            stream,
+            syncing: Mutex::default(),
+            marker: Mutex::default(),
+            memory: Mutex::default(),
+        })
+    }
+
+    /// Becomes one of the stream's writers.
+    pub fn begin(&self, options: &WriterOptions) -> Result<()> {
+        self.locked(Look::First(options.default_limits), |tail, locked| {
+            if options.role == Role::Run {
+                if tail.markers.live.contains(&Role::Run) {
+                    return Err(Error::AlreadyRunning(self.stream.name.clone()));
+                }
+                tail.head.run = Some(RunStatus::default());
+            }
+            let limits = &mut tail.head.charter.limits;
+            limits.max_size = options.max_size.unwrap_or(limits.max_size).max(Limits::MIN_SIZE);
+            limits.max_age = options.max_age.unwrap_or(limits.max_age);
+            *self.marker.lock() = Some(Marker::create(&self.stream, options.role)?);
+            tail.markers.live.push(options.role);
+            // After the marker: a reader that missed it then sees the head change, and looks again.
+            Ok(tail.head.write(locked.head_file)?)
+        })
+    }
+
+    /// Stops being a writer, with nothing lost.
+    pub fn retire(&self) -> Result<()> {
+        Ok(self.marker.lock().take().map_or(Ok(()), |marker| marker.retire(&self.stream))?)
+    }
+
+    pub fn append(&self, body: &Body) -> Result<u64> {
+        self.until_done(Look::Quick, |tail, locked| match store_losses(tail, locked)? {
+            Ok(()) => tail.append(locked, body, self.stream.machine.now()),
+            Err(need) => Ok(Err(need)),
+        })
+    }
+
+    /// Stores a gap for each loss that other writers left word of.
+    pub fn store_losses(&self) -> Result<()> {
+        self.until_done(Look::Fresh, store_losses)
+    }
+
+    pub fn locked<T>(
+        &self,
+        look: Look,
+        work: impl FnOnce(&mut Tail, &mut Locked<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Memory { tail, checkpoints, lock_was_stuck } = &mut *self.memory.lock();
+        let patience = if *lock_was_stuck { PATIENCE_WHEN_STUCK } else { LOCK_PATIENCE };
+        *lock_was_stuck = !lock_within(&*self.stream.machine, &*self.head_file, patience)?;
+        if *lock_was_stuck {
+            let stuck = self.stream.is_current()?;
+            return Err(if stuck {
+                Error::Busy(self.stream.name.clone())
+            } else {
+                self.stream.gone()
+            });
+        }
+        let _unlock = Unlock(&*self.head_file);
+
+        let mut locked = Locked { stream: &self.stream, head_file: &*self.head_file, checkpoints };
+        let stored = Head::read(&*self.head_file)?;
+        let mut found = match (tail.take(), look) {
+            (Some(known), Look::Quick) if known.is_current(stored.as_ref())? => known,
+            (_, Look::First(limits)) => Tail::find(&locked, stored, Some(limits))?,
+            _ => Tail::find(&locked, stored, None)?,
+        };
+        let result = work(&mut found, &mut locked)?;
+        *tail = Some(found);
+        Ok(result)
+    }
+
+    fn until_done<T>(
+        &self,
+        mut look: Look,
+        step: impl Fn(&mut Tail, &mut Locked<'_>) -> Result<std::result::Result<T, Need>>,
+    ) -> Result<T> {
+        loop {
+            match self.locked(look, &step)? {
+                Ok(done) => return Ok(done),
+                Err(Need::Sync) => self.sync(Reach::Records)?,
+                Err(Need::Room(bytes)) => drop(self.trim(bytes)?),
+            }
+            look = Look::Fresh;
+        }
+    }
+}
+
+struct Unlock<'a>(&'a dyn File);
+
+impl Drop for Unlock<'_> {
+    fn drop(&mut self) {
+        self.0.unlock();
+    }
+}
+
+fn store_losses(tail: &mut Tail, locked: &mut Locked<'_>) -> Result<std::result::Result<(), Need>> {
+    if tail.markers.dead.is_empty() && tail.markers.notes.is_empty() {
+        return Ok(Ok(()));
+    }
+    let mut batch = Batch::default();
+    for loss in tail.markers.losses(false) {
+        let detail = Detail::gap(loss.reason, loss.lost);
+        // The loss began when the last block was written, however long ago that is.
+        if !batch.push(&Record { time: tail.written, detail: Some(&detail), ..Record::default() }) {
+            // The other notes wait for the next block.
+            let stored =
+                tail.markers.notes.len() - (tail.markers.losses(false).len() - batch.len());
+            tail.markers.notes.truncate(stored);
+            break;
+        }
+    }
+    if !batch.is_empty()
+        && let Err(need) =
+            tail.append(locked, &Encoder::plain().encode(&batch), locked.stream.machine.now())?
+    {
+        return Ok(Err(need));
+    }
+
+    let died = |role| tail.markers.dead.iter().any(|(_, dead)| *dead == role);
+    if died(Role::Run)
+        && !tail.markers.live.contains(&Role::Run)
+        && let Some(run) = &mut tail.head.run
+    {
+        // The stream stays interrupted until the next run, whatever an earlier attempt returned.
+        run.exit_code = None;
+        tail.head.write(locked.head_file)?;
+    }
+    let dead = tail.markers.dead.drain(..).map(|(name, _)| name);
+    for name in dead.chain(tail.markers.notes.drain(..).map(|(name, _)| name)) {
+        if_present(locked.stream.dir.remove(&name))?;
+    }
+    Ok(Ok(()))
+}

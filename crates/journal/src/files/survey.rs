@@ -1,0 +1,233 @@
+//! Works out where a stream ends from what is on disk. Changes nothing.
+//!
+//! Readers and writers share this, so what a reader reports of a crash is what the next writer
+//! makes permanent.
+//!
+//! | what is found | up to the head's known end | past it |
+//! |---|---|---|
+//! | a hole, with blocks after it | damage | damage; after a reboot, the end |
+//! | no intact block at the end | damage | a torn tail: "not yet" while a writer lives |
+
+use std::io;
+
+use super::head::{HEAD, Head};
+use super::marker::Markers;
+use super::root::StreamDir;
+use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
+use crate::disk::Access;
+use crate::error::if_present;
+use crate::{Error, GapReason, Header, Result, Snapshot, State};
+
+/// Looks that are overtaken by writers this often in a row mean that something else is wrong.
+const MAX_LOOKS: usize = 1000;
+
+pub(super) struct Survey {
+    pub head: Head,
+    /// The head was lost, and this one is made from the segments.
+    pub rebuilt: bool,
+    /// The page cache may have been lost since the last write.
+    pub rebooted: bool,
+    pub names: Vec<String>,
+    pub markers: Markers,
+    /// Oldest first.
+    pub segments: Vec<SegmentId>,
+    /// Segments that retention has passed but not yet deleted.
+    pub trimmed: Vec<SegmentId>,
+    /// Segments that lie beyond a hole which a power loss left.
+    pub stranded: Vec<SegmentId>,
+    /// Where the last segment must be cut to remove a torn tail.
+    pub cut: Option<u64>,
+    /// Whether the last segment, once cut, leads right up to `next_seq`.
+    pub appendable: bool,
+    pub last: Option<Header>,
+    pub next_seq: u64,
+}
+
+impl Survey {
+    /// A survey that holds together although no lock is taken.
+    pub fn steady(stream: &StreamDir) -> Result<Self> {
+        let read_head = || match if_present(stream.dir.open(HEAD, Access::Read))? {
+            Some(file) => Head::read(&*file),
+            None => Ok(None),
+        };
+        let mut before = read_head()?;
+        for _ in 0..MAX_LOOKS {
+            let survey = Self::take(stream, before.clone());
+            let after = read_head()?;
+            let unchanged = before == after;
+            match survey {
+                // A segment went between the listing and the look.
+                Err(Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+                // While a writer lives, no verdict rests on the head being the latest.
+                Ok(survey)
+                    if !survey.markers.live.is_empty()
+                        && before.as_ref().map(|head| &head.epochs)
+                            == after.as_ref().map(|head| &head.epochs) =>
+                {
+                    return Ok(survey);
+                }
+                survey if unchanged => return survey,
+                _ => {}
+            }
+            before = after;
+        }
+        Err(Error::Busy(stream.name.clone()))
+    }
+
+    pub fn take(stream: &StreamDir, stored: Option<Head>) -> Result<Self> {
+        let names = if_present(stream.dir.list())?.ok_or_else(|| stream.gone())?;
+        // Before the end is sought: whoever is found gone has written all that it will.
+        let markers = Markers::probe(stream, &names)?;
+        let mut segments: Vec<_> = names.iter().filter_map(|name| SegmentId::parse(name)).collect();
+        segments.sort();
+
+        let rebuilt = stored.is_none();
+        let head = match stored {
+            Some(head) => head,
+            None => rebuild_head(stream, &segments)?,
+        };
+        let trimmed_len = segments.partition_point(|id| id.number < head.first_segment);
+        let mut survey = Self {
+            rebuilt,
+            // Sandboxes that share a volume may have boot ids of their own.
+            rebooted: head.boot != stream.machine.boot_id() && markers.live.is_empty(),
+            trimmed: segments.drain(..trimmed_len).collect(),
+            next_seq: head.known_end(),
+            head,
+            names,
+            markers,
+            segments,
+            stranded: Vec::new(),
+            cut: None,
+            appendable: false,
+            last: None,
+        };
+
+        survey.find_end(stream, u64::MAX)?;
+        if survey.rebooted && (survey.next_seq > survey.head.known_end() || !survey.appendable) {
+            let limit = survey.strand_past_first_hole(stream)?;
+            survey.find_end(stream, limit)?;
+        }
+        if rebuilt {
+            survey.head.epochs.base = survey.last.map_or(0, |last| last.epoch);
+        }
+        Ok(survey)
+    }
+
+    pub fn is_torn(&self) -> bool {
+        self.cut.is_some() || !self.stranded.is_empty()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let Self { head, markers, .. } = self;
+        let live = !markers.live.is_empty();
+        let unstored = if live { Vec::new() } else { markers.losses(self.is_torn()) };
+        let state = match head.run {
+            _ if live => State::Running,
+            _ if unstored.iter().any(|loss| loss.reason == GapReason::Interrupted) => {
+                State::Interrupted
+            }
+            Some(run) if run.exit_code.is_some() => State::Exited,
+            Some(_) => State::Interrupted,
+            None => State::Idle,
+        };
+        Snapshot {
+            identity: head.charter.identity,
+            epochs: head.epochs.clone(),
+            first_seq: head.first_seq,
+            next_seq: self.next_seq,
+            unstored,
+            state,
+            run: head.run,
+            limits: head.charter.limits,
+            updated: self.last.map_or(head.charter.identity.created, |last| last.written),
+        }
+    }
+
+    pub fn open(&self, stream: &StreamDir, id: SegmentId) -> io::Result<Segment> {
+        Segment::open(&*stream.dir, id, self.head.charter.salt, Access::Read)?.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::NotFound, format!("{} has gone", id.file_name()))
+        })
+    }
+
+    /// The segments that may hold something unsynced.
+    pub fn unsynced(&self) -> &[SegmentId] {
+        let synced = self.segments.partition_point(|id| id.first_seq <= self.head.synced);
+        &self.segments[synced.saturating_sub(1)..]
+    }
+
+    /// Takes the last intact block that starts before `limit` in the last segment as the end.
+    fn find_end(&mut self, stream: &StreamDir, limit: u64) -> io::Result<()> {
+        (self.next_seq, self.cut, self.appendable) = (self.head.known_end(), None, false);
+        self.last = None;
+        let Some((&id, earlier)) = self.segments.split_last() else { return Ok(()) };
+        self.next_seq = self.next_seq.max(id.first_seq);
+        let mut segment = self.open(stream, id)?;
+        let mut keep = limit;
+        if let Some(last) = segment.intact_before(limit)? {
+            self.last = Some(last.header);
+            if last.header.end_seq() >= self.next_seq {
+                (self.next_seq, self.appendable, keep) = (last.header.end_seq(), true, last.end());
+            }
+        }
+        self.cut = (keep < segment.len).then_some(keep);
+        for &id in earlier.iter().rev() {
+            if self.last.is_some() {
+                break;
+            }
+            self.last = self.open(stream, id)?.intact_before(u64::MAX)?.map(|last| last.header);
+        }
+        Ok(())
+    }
+
+    /// Unsynced blocks reach the disk in any order, and none after a hole counts: a checkpoint there
+    /// would cover records that are missing. Returns where the last segment that counts must end.
+    fn strand_past_first_hole(&mut self, stream: &StreamDir) -> io::Result<u64> {
+        let known_end = self.head.known_end();
+        let start = self.segments.partition_point(|id| id.first_seq < known_end).saturating_sub(1);
+        let (mut kept, mut limit, mut end_seq) = (start, u64::MAX, 0);
+        for &id in &self.segments[start..] {
+            let mut segment = self.open(stream, id)?;
+            let (mut at, mut end) = (0, PREAMBLE_LEN);
+            while let Some(found) = segment.header_from(at)? {
+                at = found.end();
+                if segment.body(&found)?.is_none() {
+                    continue;
+                }
+                // Damage before the known end may lie right before the first unsynced block.
+                let follows = found.at == end || end_seq < known_end && id.first_seq < known_end;
+                let first_seq = found.header.first_seq;
+                if first_seq >= known_end && (first_seq > end_seq.max(known_end) || !follows) {
+                    limit = found.at;
+                    break;
+                }
+                (end, end_seq) = (found.end(), found.header.end_seq());
+            }
+            if end == PREAMBLE_LEN && id.first_seq >= known_end {
+                limit = u64::MAX;
+                break;
+            }
+            kept += 1;
+            if limit != u64::MAX || end < segment.len && end_seq >= known_end {
+                break;
+            }
+        }
+        self.stranded = self.segments.split_off(kept);
+        Ok(limit)
+    }
+}
+
+fn rebuild_head(stream: &StreamDir, segments: &[SegmentId]) -> Result<Head> {
+    let Some(first) = segments.first() else { return Err(stream.gone()) };
+    for &id in segments.iter().rev() {
+        if let Some(mut segment) = Segment::open(&*stream.dir, id, 0, Access::Read)?
+            && let Some(charter) = segment.charter()?
+        {
+            let head = Head::new(charter, stream.machine.boot_id());
+            // Without the first segment, only retention explains what is missing before the oldest.
+            let trimmed = Head { first_seq: first.first_seq, first_segment: first.number, ..head };
+            return Ok(trimmed);
+        }
+    }
+    Err(Error::Unreadable(stream.name.clone()))
+}

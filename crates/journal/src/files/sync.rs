@@ -1,0 +1,121 @@
+//! Getting a stream onto the disk, and saying so in its head. The append lock is held only for the
+//! saying.
+//!
+//! After a failed sync the kernel may keep data readable that it will never write. So the failure
+//! is noted for all writers, and the next sync first writes everything unsynced again.
+
+use std::io;
+
+use super::segment::Segment;
+use super::session::{Look, Session};
+use super::survey::Survey;
+use crate::Result;
+use crate::disk::Access;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// The head may lag behind: recovery finds synced blocks past it.
+    Records,
+    RecordsAndHead,
+}
+
+#[derive(Default)]
+pub(super) struct SyncProgress {
+    /// The last segment whose name this session has synced. None before its first sync.
+    named_through: Option<u64>,
+    failed: bool,
+}
+
+impl Session {
+    pub fn sync(&self, reach: Reach) -> Result<()> {
+        let mut progress = self.syncing.lock();
+        if progress.failed {
+            self.note_failed_sync()?;
+            progress.failed = false;
+        }
+        let survey = Survey::steady(&self.stream)?;
+        let last_segment = survey.segments.last().map_or(0, |id| id.number);
+        // A new stream's head holds what makes its blocks readable.
+        let head_too = reach == Reach::RecordsAndHead || progress.named_through.is_none();
+
+        let flushed = self.flush(&survey, progress.named_through, last_segment);
+        self.noting_failure(&mut progress, flushed)?;
+        self.locked(Look::Quick, |tail, locked| {
+            let (before, head) = (tail.head.clone(), &mut tail.head);
+            if head.failed_syncs != survey.head.failed_syncs {
+                return Err(
+                    io::Error::other("a sync by another writer of the stream failed").into()
+                );
+            }
+            if head.epochs == survey.head.epochs {
+                head.synced = head.synced.max(survey.next_seq - 1);
+                (head.epoch_unsynced, head.failed_syncs) = (false, 0);
+            }
+            if *head != before {
+                head.write(locked.head_file)?;
+            }
+            Ok(())
+        })?;
+        if head_too {
+            self.noting_failure(&mut progress, self.head_file.sync())?;
+        }
+        progress.named_through = Some(last_segment);
+        Ok(())
+    }
+
+    /// For a head that the caller has just written.
+    pub fn sync_head(&self) -> Result<()> {
+        self.noting_failure(&mut self.syncing.lock(), self.head_file.sync())
+    }
+
+    fn flush(&self, survey: &Survey, named_through: Option<u64>, last: u64) -> io::Result<()> {
+        let head = &survey.head;
+        let access = if head.failed_syncs > 0 { Access::Write } else { Access::Read };
+        for &id in survey.unsynced() {
+            if let Some(mut segment) =
+                Segment::open(&*self.stream.dir, id, head.charter.salt, access)?
+            {
+                if head.failed_syncs > 0 {
+                    write_again(&mut segment)?;
+                }
+                segment.file.sync()?;
+            }
+        }
+        if named_through != Some(last) || head.epoch_unsynced {
+            self.stream.dir.sync()?;
+        }
+        if named_through.is_none() {
+            self.stream.parent.sync()?;
+        }
+        if head.epoch_unsynced {
+            self.head_file.sync()?;
+        }
+        Ok(())
+    }
+
+    fn noting_failure(&self, progress: &mut SyncProgress, result: io::Result<()>) -> Result<()> {
+        if result.is_err() {
+            progress.failed = self.note_failed_sync().is_err();
+        }
+        Ok(result?)
+    }
+
+    fn note_failed_sync(&self) -> Result<()> {
+        self.locked(Look::Quick, |tail, locked| {
+            tail.head.failed_syncs = tail.head.failed_syncs.checked_add(1).unwrap_or(1);
+            Ok(tail.head.write(locked.head_file)?)
+        })
+    }
+}
+
+/// Stops at the last whole block: another writer may be adding or taking back what lies past it.
+fn write_again(segment: &mut Segment) -> io::Result<()> {
+    let end = segment.intact_before(u64::MAX)?.map_or(0, |last| last.end());
+    let mut buffer = vec![0; 256 * 1024];
+    for at in (0..end).step_by(buffer.len()) {
+        let wanted = buffer.len().min((end - at) as usize);
+        let len = segment.file.read_at(&mut buffer[..wanted], at)?;
+        segment.file.write_at(&buffer[..len], at)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,268 @@
+//! The end of a stream as a writer knows it, and all that is done there under the append lock:
+//! recovering from a crash, starting a segment, adding a block.
+//!
+//! After any error the `Tail` is thrown away and found again from the disk, so none of this needs
+//! to undo anything in memory. The order of the steps keeps the disk right wherever they stop.
+
+use std::io;
+
+use super::checkpoint_log::{CheckpointLog, Place};
+use super::head::{Charter, Head};
+use super::marker::{self, Markers};
+use super::repack::REPACK_FILE;
+use super::retention::Policy;
+use super::root::StreamDir;
+use super::segment::{self, PREAMBLE_LEN, Segment, SegmentId};
+use super::survey::Survey;
+use crate::block::Seal;
+use crate::checkpoint::{self, Table};
+use crate::disk::{Access, File};
+use crate::error::if_present;
+use crate::{Batch, Body, Encoder, Error, Header, Identity, Limits, Micros, Result};
+
+const UNNAMED_SEGMENT: &str = "segment.new";
+const DISK_BLOCK: u64 = 4096;
+
+/// What the holder of the append lock works with.
+pub(super) struct Locked<'a> {
+    pub stream: &'a StreamDir,
+    pub head_file: &'a dyn File,
+    pub checkpoints: &'a mut CheckpointLog,
+}
+
+/// What must happen, outside the lock, before a block can be added.
+pub(super) enum Need {
+    Sync,
+    Room(u64),
+}
+
+struct Active {
+    file: Box<dyn File>,
+    id: SegmentId,
+    len: u64,
+    opening_end: u64,
+}
+
+pub(super) struct Tail {
+    pub head: Head,
+    pub markers: Markers,
+    pub next_seq: u64,
+    pub written: Micros,
+    pub segments: Vec<SegmentId>,
+    pub trimmed: Vec<SegmentId>,
+    high_water: Micros,
+    /// None if there is no segment yet, or the last one's end is damaged and is left as it is.
+    active: Option<Active>,
+    /// All but the active segment and repacking's file, which has its own allowance.
+    other_bytes: u64,
+}
+
+impl Tail {
+    /// Whether nobody else has touched the stream since.
+    pub fn is_current(&self, stored: Option<&Head>) -> io::Result<bool> {
+        let Some(active) = &self.active else { return Ok(false) };
+        let stat = active.file.stat()?;
+        Ok(stored == Some(&self.head) && stat.linked && stat.len == active.len)
+    }
+
+    /// Finds the end and mends it. With `create`, a stream that has no head gets one with those
+    /// limits, and the caller is a writer that is about to begin.
+    pub fn find(locked: &Locked<'_>, stored: Option<Head>, create: Option<Limits>) -> Result<Self> {
+        let Locked { stream, head_file, .. } = *locked;
+        if !stream.is_current()? || !head_file.stat()?.linked {
+            return Err(stream.gone());
+        }
+        let mut survey = match (Survey::take(stream, stored), create) {
+            (Err(error @ (Error::NotFound(_) | Error::Unreadable(_))), Some(limits)) => {
+                if matches!(error, Error::Unreadable(_)) {
+                    marker::leave_dead_marker(stream)?;
+                }
+                let machine = &stream.machine;
+                let identity = Identity { created: machine.now(), nonce: machine.random()? };
+                let charter = Charter { identity, salt: machine.random()?, limits };
+                let mut head = Head::new(charter, machine.boot_id());
+                head.write(head_file)?;
+                Survey::take(stream, Some(head))?
+            }
+            (Err(Error::Unreadable(_)), None) => return Err(stream.gone()),
+            (survey, _) => survey?,
+        };
+        let after_a_death = create.is_some() && !survey.markers.dead.is_empty();
+        if survey.is_torn() || survey.rebooted || survey.rebuilt || after_a_death {
+            survey = recover(locked, survey)?;
+        }
+
+        let mut active = None;
+        if let Some(&id) = survey.segments.last().filter(|_| survey.appendable)
+            && let Some(mut segment) =
+                Segment::open(&*stream.dir, id, survey.head.charter.salt, Access::Write)?
+        {
+            let opening_end = segment.header_at(PREAMBLE_LEN)?.map_or(0, |opening| opening.end());
+            active = Some(Active { id, len: segment.len, opening_end, file: segment.file });
+        }
+        let active_name = active.as_ref().map(|active| active.id.file_name());
+        let others = survey.names.iter().map(String::as_str).chain(["."]);
+        let others =
+            others.filter(|&name| name != REPACK_FILE && Some(name) != active_name.as_deref());
+        Ok(Self {
+            other_bytes: others.map(|name| stream.allocated(name)).sum::<io::Result<_>>()?,
+            active,
+            written: survey.last.map_or(survey.head.charter.identity.created, |last| last.written),
+            high_water: survey.last.map_or(Micros::MIN, |last| last.high_water),
+            head: survey.head,
+            markers: survey.markers,
+            next_seq: survey.next_seq,
+            segments: survey.segments,
+            trimmed: survey.trimmed,
+        })
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy::new(self.head.charter.limits)
+    }
+
+    pub fn used_bytes(&self) -> u64 {
+        self.other_bytes + self.active.as_ref().map_or(0, |active| on_disk(active.len))
+    }
+
+    /// Whether the last segment holds more than its opening block, so that starting another would
+    /// let something be dropped.
+    pub fn last_has_grown(&self) -> bool {
+        match &self.active {
+            Some(active) => active.len > active.opening_end,
+            None => !self.segments.is_empty(),
+        }
+    }
+
+    pub fn checkpoints<'a>(&self, locked: &'a mut Locked<'_>) -> io::Result<&'a Table> {
+        let salt = self.head.charter.salt;
+        locked.checkpoints.current(locked.stream, salt, &self.segments, self.end())
+    }
+
+    /// Adds a block and returns its first sequence number, or says what must come first.
+    pub fn append(
+        &mut self,
+        locked: &mut Locked<'_>,
+        body: &Body,
+        now: Micros,
+    ) -> Result<std::result::Result<u64, Need>> {
+        if self.head.epoch_unsynced {
+            return Ok(Err(Need::Sync));
+        }
+        let policy = self.policy();
+        if !body.checkpoints().is_empty() {
+            let table = self.checkpoints(locked)?;
+            let size =
+                table.weight_with(&checkpoint::decode(body.checkpoints()).unwrap_or_default());
+            let limit = policy.checkpoint_bytes.max(table.weight_with(&[]));
+            if size > limit {
+                return Err(Error::TooLarge { what: "the stream's checkpoints", size, limit });
+            }
+        }
+
+        let mut needed = on_disk(body.bytes.len() as u64) + DISK_BLOCK;
+        let rotate = self.active.as_ref().is_none_or(|active| {
+            let full = active.len + needed > policy.segment_bytes.max(2 * active.opening_end);
+            self.last_has_grown() && (full || !policy.same_period(self.written, now))
+        });
+        if rotate {
+            needed += on_disk(self.checkpoints(locked)?.weight_with(&[]) as u64);
+        }
+        // With nothing left to drop, recording goes on all the same.
+        let can_drop = self.segments.len() > 1 || self.last_has_grown() || !self.trimmed.is_empty();
+        if can_drop && self.used_bytes() + needed > policy.budget_bytes {
+            return Ok(Err(Need::Room(needed)));
+        }
+        if rotate {
+            self.rotate(locked)?;
+        }
+
+        let (from, first_seq) = (self.end(), self.next_seq);
+        self.written = now;
+        self.high_water = self.high_water.max(body.shape.summary.latest);
+        let header = self.header_for(body, false);
+        let active = self.active.as_mut().ok_or_else(|| locked.stream.gone())?;
+        let seal =
+            Seal { salt: self.head.charter.salt, segment: active.id.number, offset: active.len };
+        let mut bytes = Vec::with_capacity(needed as usize);
+        segment::frame(&header, &body.bytes, seal, &mut bytes);
+        if let Err(error) = active.file.write_at(&bytes, active.len) {
+            // If this fails too, the next look at the stream finds a torn tail.
+            let _ = active.file.set_len(active.len);
+            return Err(error.into());
+        }
+        active.len += bytes.len() as u64;
+        self.next_seq = header.end_seq();
+        locked.checkpoints.follow(from, self.end(), body.checkpoints());
+        Ok(Ok(first_seq))
+    }
+
+    /// Starts a segment, which opens with every checkpoint.
+    pub fn rotate(&mut self, locked: &mut Locked<'_>) -> io::Result<()> {
+        let body =
+            Encoder::plain().encode_with(&Batch::default(), self.checkpoints(locked)?.iter());
+        let number = self.segments.last().map_or(self.head.first_segment, |last| last.number + 1);
+        let id = SegmentId { number, first_seq: self.next_seq };
+        let seal = Seal { salt: self.head.charter.salt, segment: number, offset: PREAMBLE_LEN };
+        let mut bytes = segment::preamble(&self.head.charter);
+        segment::frame(&self.header_for(&body, true), &body.bytes, seal, &mut bytes);
+
+        // First, so that no writer goes on in the old segment if we die after making the new one.
+        self.head.write(locked.head_file)?;
+        let dir = &locked.stream.dir;
+        if_present(dir.remove(UNNAMED_SEGMENT))?;
+        let file = dir.open(UNNAMED_SEGMENT, Access::Create)?;
+        file.write_at(&bytes, 0)?;
+        dir.rename(UNNAMED_SEGMENT, &id.file_name())?;
+        // Opened again so that errors name it rightly.
+        let file = dir.open(&id.file_name(), Access::Write)?;
+
+        let (from, len) = (self.end(), bytes.len() as u64);
+        if let Some(sealed) = self.active.replace(Active { file, id, len, opening_end: len }) {
+            self.other_bytes += sealed.file.stat()?.allocated;
+        }
+        self.segments.push(id);
+        locked.checkpoints.follow(from, self.end(), &[]);
+        Ok(())
+    }
+
+    fn header_for(&self, body: &Body, opens_segment: bool) -> Header {
+        Header {
+            epoch: self.head.epochs.current(),
+            first_seq: self.next_seq,
+            written: self.written,
+            high_water: self.high_water,
+            opens_segment,
+            shape: body.shape,
+        }
+    }
+
+    fn end(&self) -> Option<Place> {
+        let active = self.active.as_ref()?;
+        Some(Place { epoch: self.head.epochs.current(), segment: active.id, offset: active.len })
+    }
+}
+
+fn on_disk(len: u64) -> u64 {
+    len.next_multiple_of(DISK_BLOCK)
+}
+
+/// Removes a torn tail and starts an epoch where the stream now ends.
+fn recover(locked: &Locked<'_>, mut survey: Survey) -> Result<Survey> {
+    let Locked { stream, head_file, .. } = *locked;
+    if survey.is_torn() && survey.markers.dead.is_empty() {
+        marker::leave_dead_marker(stream)?;
+    }
+    // Newest first: stopping halfway must not make a stranded block look like the next one.
+    for id in survey.stranded.iter().rev() {
+        stream.dir.remove(&id.file_name())?;
+    }
+    if let (Some(len), Some(id)) = (survey.cut, survey.segments.last()) {
+        stream.dir.open(&id.file_name(), Access::Write)?.set_len(len)?;
+    }
+    survey.head.epochs.begin(survey.next_seq);
+    survey.head.epoch_unsynced = true;
+    survey.head.boot = stream.machine.boot_id();
+    survey.head.write(head_file)?;
+    Survey::take(stream, Some(survey.head))
+}

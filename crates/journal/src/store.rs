@@ -1,0 +1,193 @@
+//! What a store must do. The traits are narrow and blocking; intake and views build on nothing else.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{
+    Block, Body, CheckpointKey, Epochs, GapReason, Header, Identity, Micros, Result, StreamName,
+};
+
+pub type Labels = BTreeMap<String, String>;
+
+/// Calls back for as long as it is kept.
+pub type Watch = Box<dyn Send>;
+
+pub trait Store: Send + Sync {
+    /// Opens a stream for appending. Creates it if need be, recovers it from a crash and applies
+    /// its retention.
+    fn open_writer(&self, name: &StreamName, options: &WriterOptions) -> Result<Arc<dyn Appender>>;
+
+    /// A reader of whichever stream has this name when a snapshot is taken. It changes nothing.
+    fn open_reader(&self, name: &StreamName) -> Box<dyn BlockReader>;
+
+    /// Leaves word of records that could not be appended, without needing room or the append lock.
+    /// Readers report it as an `overflow` gap, and the next writer stores it as one.
+    fn note_overflow(&self, name: &StreamName, lost: u64) -> Result<()>;
+
+    /// In order of name.
+    fn list(&self) -> Result<Vec<StreamName>>;
+
+    fn info(&self, name: &StreamName) -> Result<StreamInfo>;
+
+    /// Deletes a stream. One that is being written needs `force`; its writers then start a new one.
+    fn remove(&self, name: &StreamName, force: bool) -> Result<()>;
+
+    /// Reads a small value that belongs to the whole store. Keys have the form of stream names.
+    fn key(&self, key: &StreamName) -> Result<Option<Vec<u8>>>;
+
+    /// Sets a key, durably, if it still holds `expected`. `None` stands for no value.
+    fn compare_and_set(
+        &self,
+        key: &StreamName,
+        expected: Option<&[u8]>,
+        value: Option<&[u8]>,
+    ) -> Result<bool>;
+
+    /// Calls `wake` soon after the stream changes, and sometimes when it has not. It must not block.
+    fn watch(&self, name: &StreamName, wake: Arc<dyn Fn() + Send + Sync>) -> Watch;
+}
+
+/// One writer of a stream; any number may be open, in any number of processes. One that is dropped
+/// without [`Appender::close`] counts as having died.
+pub trait Appender: Send + Sync {
+    /// Adds a block, whole or not at all, and returns its first sequence number.
+    fn append(&self, body: &Body) -> Result<u64>;
+
+    /// The latest value that any writer committed.
+    fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Vec<u8>>>;
+
+    fn set_run(&self, status: RunStatus) -> Result<()>;
+
+    /// Makes durable all that was appended before the call. Appends go on meanwhile.
+    fn sync(&self) -> Result<()>;
+
+    /// Trims and repacks, while appends go on. Returns how long until the next records expire.
+    fn maintain(&self) -> Result<Option<Duration>>;
+
+    /// Syncs, and says that this writer has lost nothing.
+    fn close(&self) -> Result<()>;
+}
+
+pub trait BlockReader: Send {
+    /// Looks at the stream afresh. Reads answer for the range of the latest snapshot; whatever they
+    /// cannot find in it was either trimmed since, which the next snapshot shows, or is damaged.
+    fn snapshot(&mut self) -> Result<Snapshot>;
+
+    /// The nearest intact block that holds records.
+    fn block(&mut self, seek: Seek) -> Result<Option<Block>>;
+
+    /// The same, without reading or checking the body.
+    fn header(&mut self, seek: Seek) -> Result<Option<Header>>;
+
+    /// A sequence number before which every record, trimmed ones too, is stamped before `time`. It
+    /// lies at most a block before the first record that is not.
+    fn seek_time(&mut self, time: Micros) -> Result<u64>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Seek {
+    /// The first block with a record at or after this sequence number.
+    From(u64),
+    /// The last block with a record before it.
+    Before(u64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub identity: Identity,
+    pub epochs: Epochs,
+    /// Retention has removed all before this.
+    pub first_seq: u64,
+    pub next_seq: u64,
+    /// Losses after the last record, which the next writer will store as gaps in this order. Empty
+    /// while a writer lives.
+    pub unstored: Vec<Loss>,
+    pub state: State,
+    pub run: Option<RunStatus>,
+    pub limits: Limits,
+    /// When the last block was appended, or else when the stream was made.
+    pub updated: Micros,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Loss {
+    pub reason: GapReason,
+    pub lost: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StreamInfo {
+    pub snapshot: Snapshot,
+    pub labels: Labels,
+    /// Allocated disk blocks, metadata included.
+    pub disk_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// A writer has it open.
+    Running,
+    /// Its last run ended.
+    Exited,
+    /// Its last writer or run died.
+    Interrupted,
+    Idle,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Exited => "exited",
+            Self::Interrupted => "interrupted",
+            Self::Idle => "idle",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RunStatus {
+    /// Of the latest attempt that has ended.
+    pub exit_code: Option<i32>,
+    pub restarts: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub max_size: u64,
+    pub max_age: Duration,
+}
+
+impl Limits {
+    pub const MIN_SIZE: u64 = 1 << 20;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_size: 256 << 20, max_age: Duration::from_secs(30 * 86_400) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// Records a supervised command. A stream has one at a time.
+    Run,
+    /// Records what cannot be read again, so its death is a gap.
+    #[default]
+    Append,
+    /// Goes on from its checkpoint, so its death loses nothing.
+    Resumable,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WriterOptions {
+    pub role: Role,
+    /// For a stream that does not exist yet.
+    pub default_limits: Limits,
+    /// These two change the limits of any stream.
+    pub max_size: Option<u64>,
+    pub max_age: Option<Duration>,
+    /// Added to the stream's own.
+    pub labels: Labels,
+}
