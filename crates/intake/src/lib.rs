@@ -1,1 +1,21 @@
-//! Internal to Tailspool: turns bytes into masked, classified records.
+//! The one way into the journal: bytes become masked, classified records. Internal to Tailspool.
+//!
+//! A [`Recorder`] writes one stream. Each [`Source`] splits its bytes into lines on the caller's
+//! thread and queues them; one thread compresses and appends, and others sync and trim. The queue is
+//! bounded. When it is full a source waits, but only while the disk makes progress: otherwise its
+//! records are counted, and a gap takes their place.
+
+mod appending;
+mod chore;
+mod classify;
+mod event;
+mod locate;
+mod pump;
+mod queue;
+mod recorder;
+mod source;
+
+pub use event::Event;
+pub use pump::{PumpEnd, pump};
+pub use recorder::{OnTrouble, Options, Outcome, Recorder};
+pub use source::Source;

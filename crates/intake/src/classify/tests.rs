@@ -1,0 +1,157 @@
+use tailspool_journal::Level::{self, Debug, Error, Info, Trace, Warn};
+
+use super::*;
+
+fn class(line: &str) -> Class {
+    Classifier::default().classify(line.as_bytes(), true)
+}
+
+#[test]
+fn the_usual_shapes_give_their_level() {
+    let cases: &[(Level, &str)] = &[
+        (Warn, r#"{"level":"WARNING","msg":"slow"}"#),
+        (Error, r#"{"severity":"CRITICAL","message":"down"}"#),
+        (Info, r#"{"level":30,"msg":"listening"}"#),
+        (Error, r#"{"level":"error","msg":"bad","prompt":"hello"}"#),
+        (Warn, r#"time=2026-03-04T10:15:02Z level=warn msg="disk low""#),
+        (Info, r#"msg="set level=error now" level="info""#),
+        (Debug, "2026-03-04T10:15:02Z ts=1 lvl=debug"),
+        (Info, "2026-03-04T10:15:02.120331Z  INFO app::server: listening"),
+        (Trace, "\x1b[2m2026-03-04T10:15:02Z\x1b[0m \x1b[35mTRACE\x1b[0m \x1b[2mapp\x1b[0m: in"),
+        (Warn, " WARN app: no time"),
+        (Debug, "[2026-03-04T10:15:02Z DEBUG app] starting"),
+        (Warn, "WARNING:root:careful"),
+        (Error, "2026-03-04 10:15:02,120 - app.db - ERROR - lost"),
+        (Error, "2026-03-04 10:15:02,120 [MainThread] app CRITICAL lost"),
+        (Info, "INFO:     127.0.0.1:5000 - \"GET / HTTP/1.1\" 200 OK"),
+        (Warn, "2026-03-04 10:15:02.120 | WARNING  | app:main:3 - careful"),
+        (Error, "2026/03/04 10:15:02 [error] 7#7: open() failed"),
+        (Error, "Mar  4 10:15:02 host app[7]: ERROR lost"),
+        (Info, "2026-03-04T10:15:02.120Z\tinfo\tstarted"),
+        (Error, "E0304 10:15:02.120331       1 main.go:7] failed"),
+        (Warn, "W20260304 10:15:02.120331 1 main.cc:7] slow"),
+        (Error, "error[E0308]: mismatched types"),
+        (Error, "\x1b[0m\x1b[1m\x1b[38;5;9merror\x1b[0m\x1b[0m\x1b[1m: could not compile\x1b[0m"),
+        (Warn, "    Building [=>  ] 3/9\r\x1b[Kwarning: unused variable: `x`\r"),
+        (Warn, "src/main.c:3:5: warning: unused variable 'x' [-Wunused]"),
+        (Error, "main.c:1:10: fatal error: x.h: No such file or directory"),
+        (Error, "collect2: error: ld returned 1 exit status"),
+        (Error, "src/a.ts(3,5): error TS2322: Type 'string' is not assignable"),
+        (Error, "fatal: not a git repository"),
+        (Warn, "npm warn deprecated left-pad"),
+        (Error, "npm ERR! code E404"),
+        (Error, "thread 'main' (7) panicked at src/main.rs:2:5:"),
+        (Error, "Traceback (most recent call last):"),
+        (Error, "json.decoder.JSONDecodeError: Expecting value"),
+        (Warn, "2026-03-04T10:15:02.120Z OCSF NET:OPEN [MED] DENIED /usr/bin/wget(91) -> a:443"),
+        (Info, "OCSF HTTP:GET [INFO] ALLOWED GET http://api.example.com/"),
+        (Error, "2026-03-04T10:15:02.120Z OCSF FINDING:BLOCKED [HIGH] bypass"),
+    ];
+    for &(level, line) in cases {
+        assert_eq!(class(line).level, Some(level), "{line}");
+    }
+}
+
+#[test]
+fn a_word_in_a_sentence_or_in_code_is_no_level() {
+    for line in [
+        "no error here",
+        "error handling is hard",
+        "errors: 0",
+        "3 ERROR lines were found",
+        "test error_paths ... ok",
+        "    error: String,",
+        "DEBUG=1",
+        "DEBUG = True",
+        "debug: true",
+        "Information about the build",
+        "info@example.com",
+        "src/error.rs",
+        "I0 is a name",
+        r#"msg="level=error""#,
+        "2026-03-04 10:15:02 the build had no error at all",
+        r#"{"data":{"level":"error"}}"#,
+        "",
+    ] {
+        assert_eq!(class(line).level, None, "{line}");
+    }
+}
+
+#[test]
+fn only_plain_log_records_and_text_are_not_content() {
+    for line in [
+        r#"{"level":"info","msg":"ok","prompt_tokens":7,"content_type":"text/plain"}"#,
+        r#"{"timestamp":"…","level":"INFO","fields":{"message":"ok"},"target":"app"}"#,
+        "plain text",
+        "[INFO] started",
+        "[3/7] Building",
+        "[    0.123456] booting",
+        "\"quoted\" at the start",
+        "}",
+        r#"INFO config={"port":80}"#,
+    ] {
+        assert!(!class(line).content, "{line}");
+    }
+    for line in [
+        r#"{"type":"assistant","message":{"content":[]}}"#,
+        r#"{"level":"info"}"#,
+        r#"{"msg":"no level"}"#,
+        r#"{"level":"high","msg":"not a level"}"#,
+        r#"{"level":"info","message":{"role":"user"}}"#,
+        r#"{"level":"info","msg":"x","request":[{"systemPrompt":"…"}]}"#,
+        r#"{"level":"info","msg":"x","pr\u006fmpt" :"…"}"#,
+        r#"{"level":"info","msg":"x"} {"more":1}"#,
+        r#"{"level":"info","msg":"cut sho"#,
+        "\u{feff}  {\"a\":1}\r",
+        "\x1b[1;39m{\x1b[0m\"a\":1}",
+        r#"[{"role":"user"}]"#,
+        "[1, 2, 3]",
+        r#"    "text": "from the middle of a document","#,
+        r#"data: {"choices":[]}"#,
+        "DEBUG:client:Request options: {'json_data': {'messages': []}}",
+    ] {
+        assert!(class(line).content, "{line}");
+    }
+}
+
+#[test]
+fn a_first_part_is_content_while_it_could_be_json() {
+    for part in [r#"{"level":"info","msg":"ok"}"#, "{", "  ", "[1", "\"a"] {
+        assert!(Classifier::default().classify(part.as_bytes(), false).content, "{part}");
+    }
+    assert!(!Classifier::default().classify(b"Continue? ", false).content);
+}
+
+#[test]
+fn pretty_printed_json_is_content_to_its_end_and_no_further() {
+    let mut classifier = Classifier::default();
+    let mut check = |lines: &str, content| {
+        for line in lines.split('\n') {
+            assert_eq!(classifier.classify(line.as_bytes(), true).content, content, "{line}");
+        }
+    };
+    check("{\n  \"a\": [\n    1,\n    \"two\",\n\n    null,\n    {\n    }\n  ]\n}", true);
+    check("7\n}", false);
+    check("{", true);
+    check("a stray brace swallows nothing\n7", false);
+    check("{", true);
+    check("{\"level\":\"info\",\"msg\":\"nor a log record\"}\n7", false);
+}
+
+#[test]
+fn no_input_panics() {
+    let pieces: Vec<&[u8]> =
+        "{|}|[|]|\"|\\|:|=| |\r|\x1b|\x1b[|m|E|0304|10:15:02|level|ERROR|err|<|OCSF|,|npm|thread"
+            .split('|')
+            .map(str::as_bytes)
+            .chain([&b"\xff"[..]])
+            .collect();
+    let (mut rng, mut classifier, mut levels) =
+        (fastrand::Rng::with_seed(1), Classifier::default(), 0);
+    for _ in 0..200_000 {
+        let line: Vec<u8> =
+            (0..rng.usize(..8)).flat_map(|_| pieces[rng.usize(..pieces.len())]).copied().collect();
+        levels += usize::from(classifier.classify(&line, rng.bool()).level.is_some());
+    }
+    assert!(levels > 1000, "the lines reached too few shapes: {levels}");
+}

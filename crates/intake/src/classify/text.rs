@@ -1,0 +1,171 @@
+//! The level of a line of text.
+//!
+//! Loggers put it among the first few words, after nothing but a time, tags and a logger's name.
+//! Reading stops at the first word that is none of those, so "error" in a sentence is only a word.
+
+use tailspool_journal::Level;
+
+use super::named_level;
+
+const MAX_WORDS: usize = 10;
+/// `tracing` pads its levels to one width. Source code and stack frames are indented further.
+const MAX_INDENT: usize = 2;
+
+/// What the words so far have been.
+#[derive(Default)]
+struct Preamble {
+    words: usize,
+    timed: bool,
+    /// The last word was a time.
+    just_timed: bool,
+    /// Words after a time that may be a host's or a logger's name.
+    names: usize,
+    /// Every word ended in a colon, as in `cc1: ` and `main.c:3:5: `.
+    located: bool,
+}
+
+pub(super) fn level(line: &[u8]) -> Option<Level> {
+    // What stands before a carriage return has been drawn over.
+    let line = line.trim_ascii_end();
+    let line = &line[memchr::memrchr(b'\r', line).map_or(0, |cr| cr + 1)..];
+    let mut rest = line.trim_ascii_start();
+    let indent = line.len() - rest.len();
+    if indent > MAX_INDENT {
+        return None;
+    }
+    if indent == 0
+        && let Some(level) = glog(line).or_else(|| crash(line))
+    {
+        return Some(level);
+    }
+
+    let mut before = Preamble { located: indent == 0, ..Preamble::default() };
+    while !rest.is_empty() && before.words < MAX_WORDS {
+        let len = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
+        let (word, after) = (&rest[..len], rest[len..].trim_ascii_start());
+        if word == b"OCSF" {
+            return ocsf(after);
+        }
+        if let Some(level) = stated(word, after, &before) {
+            return Some(level);
+        }
+        if word.iter().position(|&byte| byte == b'=').is_some_and(|equals| equals > 0) {
+            return logfmt(rest);
+        }
+        if !before.admit(word, after) {
+            return None;
+        }
+        rest = after;
+    }
+    None
+}
+
+impl Preamble {
+    /// False if no level can follow this word.
+    fn admit(&mut self, word: &[u8], after: &[u8]) -> bool {
+        self.words += 1;
+        self.located &= word.ends_with(b":");
+        self.just_timed = is_time(word);
+        self.timed |= self.just_timed;
+        let is_tag = word.starts_with(b"[") || word.ends_with(b"]") || word == b"|";
+        if self.just_timed || self.located || is_tag || self.words == 1 && word == b"npm" {
+            return true;
+        }
+        if self.timed {
+            self.names += usize::from(word.iter().any(u8::is_ascii_alphabetic));
+            return self.names <= 2;
+        }
+        // The month and day of syslog's `Mar  4 10:15:02`.
+        self.words <= 2 && word.len() <= 3 && after.first().is_some_and(u8::is_ascii_digit)
+    }
+}
+
+fn is_time(word: &[u8]) -> bool {
+    let word = word.strip_prefix(b"[").unwrap_or(word);
+    word.len() >= 5
+        && word[0].is_ascii_digit()
+        && word[1..5].iter().any(|byte| b":-/".contains(byte))
+}
+
+/// The level that this word states, given what stands around it.
+fn stated(word: &[u8], after: &[u8], before: &Preamble) -> Option<Level> {
+    let bracketed = matches!(word[0], b'[' | b'<');
+    let word = &word[usize::from(bracketed)..];
+    let len = word.iter().position(|byte| !byte.is_ascii_alphabetic()).unwrap_or(word.len());
+    let (name, tail) = word.split_at(len);
+    let level = named_level(name)?;
+    let stated = match tail {
+        _ if after.starts_with(b"= ") => false,
+        [b']' | b'>', ..] if bracketed => true,
+        [] | [b':' | b']' | b'|' | b'!' | b'[', ..] if name[1].is_ascii_uppercase() => true,
+        // `error: …`, `error[E0308]: …`, and the same after a file and line.
+        [b':'] | [b'[', .., b':'] if before.located => {
+            level >= Level::Warn || before.words == 0 && after.contains(&b' ')
+        }
+        [] if before.located => after.starts_with(b"error:") || after.starts_with(b"TS"),
+        // After a time, or `npm`.
+        [] | [b':'] => before.just_timed || before.words == 1 && !before.timed,
+        _ => false,
+    };
+    stated.then_some(level)
+}
+
+/// `E0304 10:15:02.120331 …`, also with the year.
+fn glog(line: &[u8]) -> Option<Level> {
+    let level = match line.first()? {
+        b'I' => Level::Info,
+        b'W' => Level::Warn,
+        b'E' | b'F' => Level::Error,
+        _ => return None,
+    };
+    let digits = line[1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let timed = matches!(line[1 + digits..], [b' ', _, _, b':', _, _, b':', ..]);
+    (timed && matches!(digits, 4 | 8)).then_some(level)
+}
+
+/// A panic, the start of a traceback, or the exception that ends one.
+fn crash(line: &[u8]) -> Option<Level> {
+    let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_');
+    let (name, rest) = line.split_at(line.iter().take_while(is_name).count());
+    let crashed = match name {
+        b"thread" => {
+            rest.starts_with(b" '") && memchr::memmem::find(rest, b" panicked at ").is_some()
+        }
+        b"Traceback" => rest.starts_with(b" (most recent call last)"),
+        _ => rest.starts_with(b": ") && (name.ends_with(b"Error") || name.ends_with(b"Exception")),
+    };
+    crashed.then_some(Level::Error)
+}
+
+/// OpenShell's `NET:OPEN [MED] DENIED …`.
+fn ocsf(rest: &[u8]) -> Option<Level> {
+    match rest.split(u8::is_ascii_whitespace).nth(1)? {
+        b"[INFO]" | b"[LOW]" => Some(Level::Info),
+        b"[MED]" => Some(Level::Warn),
+        b"[HIGH]" | b"[CRIT]" | b"[FATAL]" => Some(Level::Error),
+        _ => None,
+    }
+}
+
+/// `time=… level=warn msg="…"`. What stands in quotes is no key.
+fn logfmt(mut rest: &[u8]) -> Option<Level> {
+    loop {
+        let equals = memchr::memchr(b'=', rest)?;
+        let key = rest[..equals].rsplit(u8::is_ascii_whitespace).next()?;
+        let value;
+        (value, rest) = match &rest[equals + 1..] {
+            [b'"', quoted @ ..] => {
+                let mut escaped = false;
+                quoted.split_at(quoted.iter().position(|&byte| {
+                    let closes = byte == b'"' && !escaped;
+                    escaped = byte == b'\\' && !escaped;
+                    closes
+                })?)
+            }
+            bare => bare.split_at(memchr::memchr(b' ', bare).unwrap_or(bare.len())),
+        };
+        if matches!(key, b"level" | b"lvl" | b"severity") {
+            return named_level(value);
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Events: masked, and bounded so that all of one but its text fits 4 KiB as JSON.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use tailspool_journal::{Detail, Kind, Level, MAX_TEXT_BYTES, Record, now};
+use tailspool_mask::Rules;
+
+use crate::queue::{Queue, Slot};
+
+/// Of the 4 KiB, the rest is for the record's own keys, numbers and a token's name.
+const METADATA_BYTES: usize = 4096 - 512;
+const MAX_WORD_BYTES: usize = 200;
+
+#[derive(Clone, Debug, Default)]
+pub struct Event {
+    pub source: String,
+    pub reason: String,
+    pub level: Option<Level>,
+    pub text: String,
+    /// Those that do not fit move to the end of the text.
+    pub fields: Vec<(String, String)>,
+}
+
+impl Event {
+    pub(crate) fn record(self, rules: &Rules, queue: &Queue, slot: Slot) {
+        let Self { source, reason, level, text, fields } = self.masked_and_bounded(rules);
+        let first = Detail { kind: Kind::Event { reason }, fields };
+        let later = Detail { kind: first.kind.clone(), fields: Vec::new() };
+        let record = Record { time: now(), source: &source, level, ..Record::default() };
+        let mut parts = Vec::new();
+        let mut rest = text.as_str();
+        while parts.is_empty() || !rest.is_empty() {
+            let (text, after) = rest.split_at(rest.floor_char_boundary(MAX_TEXT_BYTES));
+            let detail = Some(if parts.is_empty() { &first } else { &later });
+            parts.push(Record {
+                text: text.as_bytes(),
+                partial: !after.is_empty(),
+                detail,
+                ..record
+            });
+            rest = after;
+        }
+        queue.offer(slot, &mut false, parts.into_iter());
+    }
+
+    fn masked_and_bounded(self, rules: &Rules) -> Self {
+        let (source, reason) = (word(rules, &self.source), word(rules, &self.reason));
+        let mut text = rules.mask_str(&self.text);
+        let mut room = METADATA_BYTES - json_len(&source) - json_len(&reason);
+        let fields = self.fields.iter();
+        let masked: BTreeMap<_, _> = fields
+            .map(|(key, value)| (rules.mask_str(key), rules.mask_field(key, value)))
+            .collect();
+        // The smallest first, so that one huge value does not push the others out.
+        let mut masked: Vec<_> = masked.into_iter().collect();
+        masked.sort_by_key(|(key, value)| key.len() + value.len());
+        let mut fields = Vec::new();
+        for (key, value) in masked {
+            if let Some(left) = room.checked_sub(json_len(&key) + json_len(&value) + 2) {
+                room = left;
+                fields.push((key, value));
+            } else {
+                let _ = write!(text, "{}{key}={value}", if text.is_empty() { "" } else { " " });
+            }
+        }
+        fields.sort();
+        Self { source, reason, level: self.level, text, fields }
+    }
+}
+
+/// A source's or a reason's name.
+pub(crate) fn word(rules: &Rules, text: &str) -> String {
+    let mut word = rules.mask_str(text);
+    word.truncate(word.floor_char_boundary(MAX_WORD_BYTES));
+    word
+}
+
+/// Control characters count at their longest.
+fn json_len(text: &str) -> usize {
+    let len = |c: char| match c {
+        '"' | '\\' => 2,
+        _ if c.is_control() => 6,
+        _ => c.len_utf8(),
+    };
+    2 + text.chars().map(len).sum::<usize>()
+}

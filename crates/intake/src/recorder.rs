@@ -1,0 +1,163 @@
+//! Records one stream. No call waits long for a disk that makes no progress.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tailspool_journal::{Result, RunStatus, Store, StreamName, WriterOptions};
+use tailspool_mask::Rules;
+
+use crate::appending::{Appending, Report};
+use crate::queue::{Queue, STALL, Slot};
+use crate::{Event, Source, locate};
+
+/// A little over the stall, so that a stuck lock is reported as such.
+const ANSWER_PATIENCE: Duration = STALL.saturating_add(Duration::from_millis(500));
+/// The last sync may have a second's flood to write to a slow disk.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+
+/// What to do when the store fails or sticks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnTrouble {
+    /// Go on, and count what is lost: for a source that must not be held up.
+    Count,
+    /// Wait for a slow store, and stop at a failing one: for a source that can be read again.
+    Refuse,
+}
+
+pub struct Options {
+    /// Its labels are masked like everything else.
+    pub writer: WriterOptions,
+    pub rules: Arc<Rules>,
+    pub on_trouble: OnTrouble,
+    /// Hears the cause of the first trouble, from any thread.
+    pub notice: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// Every record is on disk. If not, `notice` has heard why.
+    pub complete: bool,
+}
+
+pub struct Recorder {
+    store: Arc<dyn Store>,
+    name: StreamName,
+    rules: Arc<Rules>,
+    queue: Arc<Queue>,
+    slots: AtomicU64,
+    reports: Mutex<Receiver<Report>>,
+}
+
+impl Recorder {
+    /// With [`OnTrouble::Count`] it fails only if the store refuses the stream.
+    pub fn start(store: Arc<dyn Store>, name: &StreamName, options: Options) -> Result<Self> {
+        let Options { mut writer, rules, on_trouble, notice } = options;
+        let labels = writer.labels.iter();
+        writer.labels = labels
+            .map(|(key, value)| (rules.mask_str(key), rules.mask_field(key, value)))
+            .collect();
+        let queue = Arc::new(Queue::new(on_trouble, notice));
+        let appending = Appending {
+            store: store.clone(),
+            name: name.clone(),
+            options: writer,
+            queue: queue.clone(),
+        };
+        let (sender, reports) = mpsc::channel();
+        std::thread::Builder::new().name("append".into()).spawn(move || appending.run(&sender))?;
+
+        let patience = if on_trouble == OnTrouble::Count { ANSWER_PATIENCE } else { Duration::MAX };
+        match reports.recv_timeout(patience) {
+            Ok(Report::Opened(opened)) => opened?,
+            _ => queue.notice_stall(),
+        }
+        let reports = Mutex::new(reports);
+        Ok(Self { store, name: name.clone(), rules, queue, slots: AtomicU64::new(0), reports })
+    }
+
+    pub fn name(&self) -> &StreamName {
+        &self.name
+    }
+
+    pub fn rules(&self) -> &Arc<Rules> {
+        &self.rules
+    }
+
+    pub fn source(&self, name: &str) -> Source {
+        Source::new(self.queue.clone(), self.slot(), name, self.rules.clone())
+    }
+
+    /// Stands after all that the sources have passed on so far.
+    pub fn event(&self, event: Event) {
+        event.record(&self.rules, &self.queue, self.slot());
+        self.queue.ran_dry();
+    }
+
+    pub fn set_run(&self, status: RunStatus) {
+        self.queue.state.lock().run = Some(status);
+        self.queue.work.notify_one();
+    }
+
+    /// Waits until readers can see all that is queued. False if the store fails or is stuck.
+    pub fn flush(&self) -> bool {
+        self.queue.ran_dry();
+        let mut state = self.queue.state.lock();
+        let target = state.queued;
+        while state.stored < target {
+            if !self.queue.await_progress(&mut state) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// The sequence number of the latest of a source's recent lines that holds `needle`.
+    pub fn locate(&self, source: &str, needle: &[u8]) -> Option<u64> {
+        self.flush()
+            .then(|| locate::locate(&mut *self.store.open_reader(&self.name), source, needle))?
+    }
+
+    /// Writes what is queued, syncs and closes the stream. Finish the sources first.
+    pub fn finish(self) -> Outcome {
+        self.stop();
+        let reports = self.reports.lock();
+        let mut stored = self.queue.state.lock().stored;
+        let mut patience = ANSWER_PATIENCE;
+        loop {
+            match reports.recv_timeout(patience) {
+                Ok(Report::Closed(outcome)) => return outcome,
+                Ok(Report::Closing) => patience = CLOSE_PATIENCE,
+                Ok(Report::Opened(Ok(()))) => {}
+                Ok(Report::Opened(Err(error))) => self.queue.notice(&error.to_string()),
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    let before = std::mem::replace(&mut stored, self.queue.state.lock().stored);
+                    if stored == before && self.queue.on_trouble == OnTrouble::Count {
+                        self.queue.notice_stall();
+                        break;
+                    }
+                }
+            }
+        }
+        Outcome { complete: false }
+    }
+
+    fn stop(&self) {
+        self.queue.state.lock().closing = true;
+        self.queue.work.notify_one();
+    }
+
+    fn slot(&self) -> Slot {
+        self.slots.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Drop for Recorder {
+    /// Closes in the background, unless it has been finished.
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

@@ -1,0 +1,187 @@
+//! One source's bytes on their way to being records: masked, split into lines and classified.
+//!
+//! Joined again, the records are exactly the masked bytes. Memory is bounded, because a line goes on
+//! in parts once it is long or has waited; no part ends inside a UTF-8 character.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tailspool_journal::{MAX_TEXT_BYTES, Record, now};
+use tailspool_mask::{Masker, Rules};
+
+use crate::OnTrouble;
+use crate::classify::{Class, Classifier};
+use crate::event::word;
+use crate::queue::{Queue, Slot};
+
+/// How long a line waits for its end before what there is of it is shown.
+const LINE_PATIENCE: Duration = Duration::from_millis(100);
+/// Lines are classified outside the queue's lock, this many at a time.
+const PARTS_AT_ONCE: usize = 1024;
+
+/// How much of an unfinished line to pass on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unfinished {
+    Keep,
+    WholeCharacters,
+    All,
+}
+
+struct Part {
+    text: Range<usize>,
+    partial: bool,
+    class: Class,
+}
+
+pub struct Source {
+    queue: Arc<Queue>,
+    slot: Slot,
+    name: String,
+    masker: Masker,
+    classifier: Classifier,
+    /// Masked bytes, of which `passed` have become records.
+    buffer: Vec<u8>,
+    passed: usize,
+    parts: Vec<Part>,
+    /// The class of a line whose first part has been passed on, and its last has not.
+    line: Option<Class>,
+    linked: bool,
+    deadline: Option<Instant>,
+}
+
+impl Source {
+    pub(crate) fn new(queue: Arc<Queue>, slot: Slot, name: &str, rules: Arc<Rules>) -> Self {
+        Self {
+            queue,
+            slot,
+            name: word(&rules, name),
+            masker: Masker::new(rules),
+            classifier: Classifier::default(),
+            buffer: Vec::new(),
+            passed: 0,
+            parts: Vec::new(),
+            line: None,
+            linked: false,
+            deadline: None,
+        }
+    }
+
+    /// Records the lines that `bytes` complete. Returns the masked bytes that the call released.
+    pub fn write(&mut self, bytes: &[u8]) -> &[u8] {
+        self.write_some(bytes, false)
+    }
+
+    /// Ends the input, and returns the masked bytes that had been held back.
+    pub fn finish(&mut self) -> &[u8] {
+        let released = self.compact();
+        self.masker.finish(&mut self.buffer);
+        self.pass_on(Unfinished::All);
+        (self.line, self.linked) = (None, false);
+        self.queue.ran_dry();
+        &self.buffer[released..]
+    }
+
+    /// When [`Self::show_unfinished`] is due.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Records what there is of a line that has no end yet, such as a prompt.
+    pub fn show_unfinished(&mut self) {
+        self.pass_on(Unfinished::WholeCharacters);
+        self.queue.ran_dry();
+    }
+
+    /// How many secrets have been masked.
+    pub fn masked(&self) -> u64 {
+        self.masker.masked()
+    }
+
+    /// With `more`, the block is left to fill.
+    pub(crate) fn write_some(&mut self, bytes: &[u8], more: bool) -> &[u8] {
+        let released = self.compact();
+        self.masker.push(bytes, &mut self.buffer);
+        self.pass_on(Unfinished::Keep);
+        if !more {
+            self.queue.ran_dry();
+        }
+        &self.buffer[released..]
+    }
+
+    pub(crate) fn ran_dry(&self) {
+        self.queue.ran_dry();
+    }
+
+    /// Whether the recorder has given up, so that reading on is pointless.
+    pub(crate) fn is_refused(&self) -> bool {
+        self.queue.on_trouble == OnTrouble::Refuse && self.queue.state.lock().failing
+    }
+
+    fn compact(&mut self) -> usize {
+        self.buffer.drain(..std::mem::take(&mut self.passed));
+        self.buffer.len()
+    }
+
+    fn pass_on(&mut self, unfinished: Unfinished) {
+        let (time, before) = (now(), self.passed);
+        loop {
+            while self.parts.len() < PARTS_AT_ONCE
+                && let Some(part) = self.next_part(unfinished)
+            {
+                self.parts.push(part);
+            }
+            if self.parts.is_empty() {
+                break;
+            }
+            let records = self.parts.drain(..).map(|part| Record {
+                time,
+                source: &self.name,
+                level: part.class.level,
+                content: part.class.content,
+                partial: part.partial,
+                text: &self.buffer[part.text],
+                ..Record::default()
+            });
+            self.queue.offer(self.slot, &mut self.linked, records);
+        }
+        let waiting = unfinished == Unfinished::Keep && self.passed < self.buffer.len();
+        let same_line = self.deadline.filter(|_| self.passed == before);
+        self.deadline =
+            waiting.then(|| same_line.unwrap_or_else(|| Instant::now() + LINE_PATIENCE));
+    }
+
+    fn next_part(&mut self, unfinished: Unfinished) -> Option<Part> {
+        let rest = &self.buffer[self.passed..];
+        let window = &rest[..rest.len().min(MAX_TEXT_BYTES + 1)];
+        let (len, partial) = match (memchr::memchr(b'\n', window), unfinished) {
+            (Some(len), _) => (len, false),
+            (None, _) if rest.len() > MAX_TEXT_BYTES => {
+                (whole_characters(&rest[..MAX_TEXT_BYTES]), true)
+            }
+            (None, Unfinished::Keep) => return None,
+            (None, Unfinished::WholeCharacters) => (whole_characters(rest), true),
+            (None, Unfinished::All) => (rest.len(), true),
+        };
+        if partial && len == 0 {
+            return None;
+        }
+        // The input's last line is all there, although no newline follows it.
+        let whole = !partial || unfinished == Unfinished::All && len == rest.len();
+        let class = self.line.unwrap_or_else(|| self.classifier.classify(&rest[..len], whole));
+        self.line = partial.then_some(class);
+        let text = self.passed..self.passed + len;
+        self.passed = text.end + usize::from(!partial);
+        Some(Part { text, partial, class })
+    }
+}
+
+/// The length of `bytes` without a final character that has begun and not ended.
+fn whole_characters(bytes: &[u8]) -> usize {
+    let last_three = bytes.len().saturating_sub(3)..bytes.len();
+    let cut_short = |&start: &usize| {
+        str::from_utf8(&bytes[start..])
+            .is_err_and(|e| e.valid_up_to() == 0 && e.error_len().is_none())
+    };
+    last_three.into_iter().find(cut_short).unwrap_or(bytes.len())
+}
