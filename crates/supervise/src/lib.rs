@@ -1,1 +1,37 @@
 //! Internal to Tailspool: runs a child and records it.
+//!
+//! [`supervise`] carries out a [`Plan`] and returns a [`Verdict`]. Beneath it:
+//!
+//! | module | job |
+//! |---|---|
+//! | `supervisor`, `policy`, `events`, `wording` | the loop of attempts, its decisions, and how they are told |
+//! | `attempt`, `watch`, `limits`, `signals` | one run of the command, its timeouts, and job control |
+//! | `capture`, `terminal` | the command's output, and the pty of `--tty` |
+//! | `diagnosis` | what a failed attempt's last output means |
+//! | [`process`] | starting a command so that none of its descendants can be lost |
+//!
+//! A program that uses this crate must call [`process::become_keeper_if_asked`] first in `main`.
+
+mod attempt;
+mod capture;
+mod diagnosis;
+mod events;
+mod limits;
+mod notice;
+mod policy;
+pub mod process;
+mod signals;
+mod supervisor;
+mod terminal;
+mod verdict;
+mod watch;
+mod wording;
+
+pub use attempt::Wiring;
+pub use capture::Echo;
+pub use diagnosis::{Class, Pattern, PatternError, Signature};
+pub use limits::Limits;
+pub use notice::notice;
+pub use policy::Policy;
+pub use supervisor::{Plan, supervise};
+pub use verdict::{Grounds, Outcome, Verdict};

@@ -1,0 +1,135 @@
+//! One run of one command: how it is wired up, and what is known when it has ended.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Stdio;
+use std::time::Duration;
+
+use rustix::stdio::{stderr, stdin, stdout};
+use tailspool_intake::Recorder;
+
+use crate::capture::{Capture, Echo, Route};
+use crate::diagnosis::Tail;
+use crate::limits::{Limits, Timeout};
+use crate::process::{Child, EnvChanges, Exit, Launch, Placement, SpawnError};
+use crate::signals::Signals;
+use crate::terminal::Terminal;
+use crate::watch::Watch;
+
+/// How the command's output reaches us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wiring {
+    /// A pipe each for stdout and stderr.
+    Separate,
+    /// One pipe for both, recorded as stdout.
+    Merged,
+    /// One pty for both, recorded as stdout.
+    Terminal,
+}
+
+pub(crate) struct Job<'a> {
+    pub command: &'a [OsString],
+    pub env: EnvChanges,
+    pub reads_stdin: bool,
+    pub wiring: Wiring,
+    /// For stdout, and for whatever is merged into it.
+    pub route: Route,
+    pub echo: Echo,
+    pub limits: Limits,
+}
+
+impl Route {
+    pub const STDOUT: Route = Route { source: "stdout", echo_to: stdout() };
+    pub const STDERR: Route = Route { source: "stderr", echo_to: stderr() };
+}
+
+/// A command that runs, and whose output nobody reads yet.
+pub(crate) struct Started {
+    pub child: Child,
+    outputs: Vec<(OwnedFd, Route)>,
+    terminal: Option<Terminal>,
+}
+
+/// A command that has exited, and whose output is all in.
+pub(crate) struct Ended {
+    /// What it left running, to be released or swept away.
+    pub remains: Child,
+    pub exit: Exit,
+    pub timeout: Option<Timeout>,
+    pub duration: Duration,
+    pub tails: Vec<Tail>,
+    pub cuts: Vec<(&'static str, Cut)>,
+}
+
+impl Ended {
+    /// The command's own status or, as from `timeout`, 124.
+    pub fn status(&self) -> i32 {
+        self.timeout.map_or(self.exit.status(), |_| 124)
+    }
+}
+
+/// Why we stopped reading an output before its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cut {
+    HeldOpen,
+    ReaderStuck,
+}
+
+impl Job<'_> {
+    pub fn start(&self) -> Result<Started, SpawnError> {
+        let mut child_stdin = if self.reads_stdin { Stdio::inherit() } else { Stdio::null() };
+        let mut terminal = None;
+        let (output, child_stdout) = if self.wiring == Wiring::Terminal {
+            let (opened, slave) = Terminal::open().map_err(|error| {
+                io::Error::new(error.kind(), format!("cannot open a pty for --tty: {error}"))
+            })?;
+            if stdin().is_terminal() {
+                child_stdin = slave.try_clone()?.into();
+            }
+            (terminal.insert(opened).master().try_clone_to_owned()?, slave)
+        } else {
+            pipe()?
+        };
+        let mut outputs = vec![(output, self.route)];
+        let child_stderr = if self.wiring == Wiring::Separate {
+            let (output, child_stderr) = pipe()?;
+            outputs.push((output, Route::STDERR));
+            child_stderr
+        } else {
+            child_stdout.try_clone()?
+        };
+        let child = Child::spawn(Launch {
+            command: self.command,
+            env: &self.env,
+            stdin: child_stdin,
+            stdout: child_stdout,
+            stderr: child_stderr,
+            placement: terminal
+                .as_ref()
+                .map_or_else(Placement::without_pty, |_| Placement::OwnTerminal),
+            outputs: outputs.iter().map(|(output, _)| output.as_fd()).collect(),
+            keyboard: terminal.as_ref().and_then(Terminal::keyboard),
+        })?;
+        Ok(Started { child, outputs, terminal })
+    }
+
+    /// Records the command until it has exited and its output has ended.
+    pub fn watch(
+        &self,
+        started: Started,
+        recorder: &Recorder,
+        signals: &mut Signals,
+    ) -> io::Result<Ended> {
+        let Started { child, outputs, terminal } = started;
+        let mut watch = Watch::new(child, terminal, self.limits, recorder, signals);
+        for (output, route) in outputs {
+            watch.add(Capture::start(output, route, self.echo, recorder)?);
+        }
+        Ok(watch.until_the_end())
+    }
+}
+
+fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    io::pipe().map(|(read, write)| (read.into(), write.into()))
+}

@@ -1,0 +1,152 @@
+//! Reads a failed attempt's last output for a failure that we know.
+//!
+//! Agents read logs and talk about errors all day, so a signature's words alone prove nothing. They
+//! count only among the closing lines of an output, and a built-in one only where the line reports
+//! the error rather than quotes it. When in doubt we find nothing: a needless restart is cheaper
+//! than abandoned work, and the check for repeats ends it.
+//!
+//! No regular expression is compiled before an attempt has failed.
+
+mod last_words;
+mod quoting;
+mod reset_time;
+mod signatures;
+mod tail;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use jiff::{Timestamp, Zoned};
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
+
+pub(crate) use last_words::last_words;
+use signatures::{BUILT_IN, BuiltIn};
+pub use signatures::{Class, Pattern, PatternError, Signature};
+use tail::Line;
+pub(crate) use tail::Tail;
+
+/// How many lines close an output, not counting indented ones.
+const CLOSING_LINES: usize = 10;
+/// Two outputs are flushed and read independently, so this much time between them means nothing.
+const SAME_MOMENT: Duration = Duration::from_secs(1);
+
+/// An error that output goes on after for longer than a shutdown takes was survived.
+const LONGEST_SHUTDOWN: Duration = Duration::from_secs(60);
+
+/// A known failure, and where it was printed.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub class: Class,
+    pub signature: String,
+    pub advice: Option<String>,
+    pub resets_at: Option<Timestamp>,
+    pub source: &'static str,
+    pub line: Vec<u8>,
+}
+
+/// One of the closing lines.
+struct Candidate<'a> {
+    source: &'static str,
+    line: &'a Line,
+    /// How many unindented lines its output printed after it.
+    lines_after: usize,
+    /// Whether the attempt printed nothing after it, as far as can be told.
+    is_last: bool,
+}
+
+pub(crate) fn diagnose(tails: &[Tail], users: &[Signature], now: &Zoned) -> Option<Finding> {
+    let outputs: Vec<_> = tails.iter().map(|tail| (tail.source, tail.lines())).collect();
+    let candidates = closing_lines(&outputs);
+    if candidates.is_empty() {
+        return None;
+    }
+    most_telling(&candidates, |candidate| match_users(candidate, users, now)).or_else(|| {
+        let patterns: Vec<_> = BUILT_IN.iter().map(|signature| signature.pattern).collect();
+        let regex = ascii_regex(&patterns)?;
+        most_telling(&candidates, |candidate| match_built_in(candidate, &regex, now))
+    })
+}
+
+/// Case-blind for ASCII only, which compiles many times faster.
+fn ascii_regex(patterns: &[&str]) -> Option<Regex> {
+    let syntax = syntax::Config::new().case_insensitive(true).unicode(false).utf8(false);
+    Regex::builder().syntax(syntax).build_many(patterns).ok()
+}
+
+fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<Line>)]) -> Vec<Candidate<'a>> {
+    let mut candidates = Vec::new();
+    let newest = |lines: &Vec<Line>| lines.first().map(|line| line.arrived);
+    let last_output = outputs.iter().filter_map(|(_, lines)| newest(lines)).max();
+    let mut history_ends = last_output.and_then(|time| time.checked_sub(LONGEST_SHUTDOWN));
+    let stderr = outputs.iter().find(|(source, _)| *source == "stderr");
+    let last_stderr = stderr.and_then(|(_, lines)| newest(lines));
+    for (source, lines) in outputs {
+        let mut lines_after = 0;
+        for line in lines {
+            let later = if *source == "stderr" { None } else { last_stderr };
+            let is_last =
+                lines_after == 0 && later.is_none_or(|it| it + SAME_MOMENT < line.arrived);
+            candidates.push(Candidate { source, line, lines_after, is_last });
+            lines_after += usize::from(!line.is_indented());
+            if lines_after == CLOSING_LINES {
+                // What the other output printed before these lines is history too.
+                history_ends = history_ends.max(Some(line.arrived));
+                break;
+            }
+        }
+    }
+    candidates.retain(|it| history_ends.is_none_or(|end| it.line.arrived + SAME_MOMENT >= end));
+    candidates
+}
+
+/// The latest finding; of those printed together, the one nearest its output's end.
+fn most_telling(
+    candidates: &[Candidate<'_>],
+    examine: impl Fn(&Candidate<'_>) -> Option<Finding>,
+) -> Option<Finding> {
+    let mut found: Vec<_> = candidates.iter().filter_map(|it| Some((it, examine(it)?))).collect();
+    let latest = found.iter().map(|(candidate, _)| candidate.line.arrived).max()?;
+    found.retain(|(candidate, _)| candidate.line.arrived + SAME_MOMENT >= latest);
+    // A usage limit explains the 429 that a wrapper prints after it.
+    if found.iter().any(|(_, finding)| finding.class == Class::Quota) {
+        found.retain(|(_, finding)| finding.class != Class::Transient);
+    }
+    let best =
+        found.into_iter().min_by_key(|(it, finding)| (it.lines_after, Reverse(finding.class)));
+    best.map(|(_, finding)| finding)
+}
+
+fn match_users(candidate: &Candidate<'_>, users: &[Signature], now: &Zoned) -> Option<Finding> {
+    let text = &candidate.line.text;
+    let Signature { name, class, advice, .. } =
+        users.iter().find(|it| it.pattern.regex.is_match(text))?;
+    Some(Finding { advice: advice.clone(), ..candidate.finding(name, *class, text, now) })
+}
+
+fn match_built_in(candidate: &Candidate<'_>, regex: &Regex, now: &Zoned) -> Option<Finding> {
+    let text = quoting::reported_text(candidate.line)?;
+    let is_reported =
+        |before| candidate.line.looks_like_json || quoting::reports(before, candidate.is_last);
+    let BuiltIn { name, class, advice, .. } = regex
+        .find_iter(&*text)
+        .filter(|hit| text.get(..hit.start()).is_some_and(is_reported))
+        .map(|hit| &BUILT_IN[hit.pattern().as_usize()])
+        .min_by_key(|signature| Reverse(signature.class))?;
+    Some(Finding { advice: advice.map(Into::into), ..candidate.finding(name, *class, &text, now) })
+}
+
+impl Candidate<'_> {
+    fn finding(&self, signature: &str, class: Class, text: &str, now: &Zoned) -> Finding {
+        Finding {
+            class,
+            signature: signature.to_owned(),
+            advice: None,
+            resets_at: (class == Class::Quota).then(|| reset_time::find(text, now)).flatten(),
+            source: self.source,
+            line: self.line.recorded.clone(),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+use std::time::Instant;
+
+use super::*;
+
+fn tail(source: &'static str, writes: &[(u64, &str)]) -> Tail {
+    let start = Instant::now();
+    let mut tail = Tail::new(source);
+    for (second, text) in writes {
+        tail.push(text.as_bytes(), start + Duration::from_secs(*second));
+    }
+    tail
+}
+
+fn signature_of(tails: &[Tail]) -> Option<String> {
+    diagnose(tails, &[], &Zoned::now()).map(|finding| finding.signature)
+}
+
+fn signature_in(output: &str) -> Option<String> {
+    signature_of(&[tail("stdout", &[(0, output)])])
+}
+
+#[test]
+fn knows_the_vendors_failures_bare_wrapped_coloured_and_in_json() {
+    for (message, expected) in [
+        ("JSON message exceeded maximum buffer size of 1048576 bytes", "buffer_overflow"),
+        ("Prompt is too long", "prompt_too_long"),
+        ("Codex ran out of room in the model's context window.", "prompt_too_long"),
+        (
+            "The input token count (9) exceeds the maximum number of tokens allowed",
+            "prompt_too_long",
+        ),
+        ("Invalid API key · Fix external API key", "invalid_api_key"),
+        ("Not logged in · Please run /login", "not_logged_in"),
+        ("Credit balance is too low", "no_credit"),
+        ("Quota exceeded. Check your plan and billing details.", "no_credit"),
+        ("There's an issue with the selected model (x).", "model_unavailable"),
+        ("Request too large (max 32MB)", "request_too_large"),
+        ("Reached maximum number of turns (3)", "max_turns"),
+        ("No conversation found with session ID: 1", "no_conversation"),
+        ("error: unknown option '--nope'", "unknown_option"),
+        ("You've hit your session limit · resets 4pm (UTC)", "usage_limit"),
+        ("API Error: Request rejected (429) · You've hit your limit", "usage_limit"),
+        ("API Error: Request rejected (429) · slow down", "rate_limit"),
+        ("API Error: Repeated 529 Overloaded errors", "overloaded"),
+        ("API Error: 500 Internal server error", "server_error"),
+        ("Connection dropped (ECONNRESET)", "connection_lost"),
+        ("Connection refused", "connection_lost"),
+        ("stream disconnected before completion: closed", "connection_lost"),
+    ] {
+        let result = serde_json::json!({
+            "type": "result", "subtype": "success", "is_error": true, "result": message,
+        });
+        for output in [
+            message.to_owned(),
+            format!("working\n{message}\ncleaning up\n"),
+            format!("\x1b[31m{message}\x1b[0m\r\nbye\r\n"),
+            format!("10:15:02 [agent] {message}\nbye\n"),
+            format!("RuntimeError(\"the agent said {message}\")\nbye\n"),
+            format!("Error: {message}\n{}Node.js v22\n", "    at run (a.js:1:1)\n".repeat(60)),
+            format!("{result}\n"),
+        ] {
+            assert_eq!(signature_in(&output).as_deref(), Some(expected), "{output}");
+        }
+    }
+}
+
+#[test]
+fn a_json_result_is_read_by_its_status_when_its_words_are_new() {
+    let result = r#"{"type":"result","is_error":true,"api_error_status":503,"result":"Oh no"}"#;
+    assert_eq!(signature_in(result).as_deref(), Some("server_error"));
+}
+
+#[test]
+fn talk_about_an_error_is_not_that_error() {
+    let huge =
+        format!(r#"{{"type":"user","text":"{} Error: Invalid API key"}}"#, "x".repeat(99_000));
+    for output in [
+        "The log says \"Prompt is too long\", so I will look there.\n",
+        "I handled the error `Invalid API key` in auth.py\n",
+        "It printed 'Not logged in' yesterday\n",
+        "I think that Prompt is too long means trouble\nSegmentation fault\n",
+        "    if \"Prompt is too long\" in reply:\nTypeError: not iterable\n",
+        r#"{"type":"assistant","message":{"content":"Error: Prompt is too long"}}"#,
+        r#"{"type":"result","is_error":false,"result":"Prompt is too long"}"#,
+        r#"{"type":"result","is_error":true,"permission_denials":[{"x":"Not logged in"}]}"#,
+        r#"{"level":"info","msg":"Prompt is too long"}"#,
+        &format!("Error: Prompt is too long\n{}", "more work\n".repeat(CLOSING_LINES)),
+        &huge,
+    ] {
+        assert_eq!(signature_in(output), None, "{:.200}", output);
+    }
+}
+
+#[test]
+fn the_last_failure_is_the_one_that_counts() {
+    let found = signature_in("Prompt is too long\ncompacting\nAPI Error: 500\n");
+    assert_eq!(found.as_deref(), Some("server_error"));
+    let found = signature_in("API Error: 500\nretrying\nPrompt is too long\n");
+    assert_eq!(found.as_deref(), Some("prompt_too_long"));
+    let found = signature_in("You've hit your limit\nError: status 429\n");
+    assert_eq!(found.as_deref(), Some("usage_limit"));
+}
+
+#[test]
+fn an_old_line_on_a_quiet_output_is_history_once_the_other_has_gone_on() {
+    let work = "more work\n".repeat(CLOSING_LINES);
+    let stderr = || tail("stderr", &[(0, "Not logged in\n")]);
+    assert_eq!(signature_of(&[tail("stdout", &[(15, &work)]), stderr()]), None);
+    // A buffer flushed at exit, and a slow goodbye, are not more work.
+    assert!(signature_of(&[tail("stdout", &[(0, &work)]), stderr()]).is_some());
+    assert!(signature_of(&[tail("stdout", &[(0, &work), (15, "bye\n")]), stderr()]).is_some());
+    assert_eq!(signature_of(&[tail("stdout", &[(600, "one more line\n")]), stderr()]), None);
+}
+
+#[test]
+fn a_sentence_counts_only_as_the_very_last_words() {
+    let sentence = || tail("stdout", &[(0, "It seems that the prompt is too long\n")]);
+    assert!(signature_of(&[sentence()]).is_some());
+    assert_eq!(signature_of(&[sentence(), tail("stderr", &[(0, "Segmentation fault\n")])]), None);
+}
+
+#[test]
+fn last_words_ignore_numbers_ids_and_times_but_not_words() {
+    let words = |text| last_words(&[tail("stderr", &[(0, text)])]);
+    for (one, other) in [
+        ("Fri Dec 25 23:59:59 lost 9 of 10", "Sat Jan  2 00:00:01 lost 10 of 1,000"),
+        ("request req_01AbC failed in 0.5s", "request req_9zzY2 failed in 12ms"),
+        ("trace deadbeef at 0x7f00", "trace 0badf00d at 0x11"),
+        ("no /tmp/tmp.qWeRty/x", "no /tmp/tmp.a1b2c3/x"),
+        ("id aBcDeFgHiJkLmNoPq", "id aB3DeFgHiJkLmNoPq"),
+    ] {
+        assert_eq!(words(one), words(other));
+    }
+    assert_ne!(words("cannot parse alpha.rs"), words("cannot parse beta.rs"));
+    assert_ne!(words("FileNotFoundError"), words("NotADirectoryError"));
+}
+
+#[test]
+fn any_bytes_in_any_pieces_are_diagnosed_alike() {
+    let pieces: [&[u8]; 8] =
+        [b"\n", b"\r", b"{", b"\xff", b"\x1b[", "’".as_bytes(), b"Not logged in", &[b'x'; 9000]];
+    let mut random = fastrand::Rng::with_seed(4);
+    let now = Instant::now();
+    for _ in 0..100 {
+        let chosen: Vec<_> = (0..random.usize(..90)).map(|_| pieces[random.usize(..8)]).collect();
+        let (mut whole, mut split) = (Tail::new("stdout"), Tail::new("stdout"));
+        whole.push(&chosen.concat(), now);
+        chosen.iter().for_each(|piece| split.push(piece, now));
+        assert_eq!(signature_of(&[whole]), signature_of(&[split]));
+    }
+}

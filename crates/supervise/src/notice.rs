@@ -1,0 +1,31 @@
+//! Our own lines on stderr, kept apart from the child's output.
+
+use std::io::Write;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustix::stdio::{raw_stderr, stderr, stdout};
+
+static STDOUT_MID_LINE: AtomicBool = AtomicBool::new(false);
+static STDERR_MID_LINE: AtomicBool = AtomicBool::new(false);
+
+/// Says `text` on a line of its own, even if the child left one unfinished.
+pub fn notice(text: std::fmt::Arguments<'_>) {
+    let mid_line = STDERR_MID_LINE.swap(false, Relaxed)
+        | (STDOUT_MID_LINE.swap(false, Relaxed) && outputs_are_one_file());
+    let lead = if mid_line { "\n" } else { "" };
+    let _ = std::io::stderr().write_all(format!("{lead}tailspool: {text}\n").as_bytes());
+}
+
+/// Notes that the child's `output` was passed on to our stdout or stderr.
+pub(crate) fn note_passed_on(to: BorrowedFd<'_>, output: &[u8]) {
+    if let Some(&last) = output.last() {
+        let flag = if to.as_raw_fd() == raw_stderr() { &STDERR_MID_LINE } else { &STDOUT_MID_LINE };
+        flag.store(last != b'\n', Relaxed);
+    }
+}
+
+fn outputs_are_one_file() -> bool {
+    let identity = |fd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
+    identity(stdout()) == identity(stderr())
+}

@@ -1,0 +1,303 @@
+//! The loop around the attempts: run, diagnose, check, decide, clean up, wait.
+//!
+//! What an attempt left running is swept away only once a restart is certain, since after the last
+//! attempt it is left alone.
+
+use std::ffi::OsString;
+use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::{Duration, Instant, SystemTime};
+
+use jiff::{Timestamp, Zoned};
+use rustix::fs::SeekFrom;
+use rustix::stdio::{stderr, stdin};
+use tailspool_intake::Recorder;
+use tailspool_journal::RunStatus;
+
+use crate::attempt::{Ended, Job, Wiring};
+use crate::capture::{Echo, Route};
+use crate::diagnosis::{Class, Signature, diagnose, last_words};
+use crate::events::{self, Events};
+use crate::limits::Limits;
+use crate::notice::notice;
+use crate::policy::{Cause, Decision, Ending, Failure, Judge, Policy};
+use crate::process::{Child, EnvChanges, Exit, SpawnError};
+use crate::signals::{Signals, StopRequest};
+use crate::verdict::{Grounds, Outcome, Verdict};
+use crate::wording;
+
+/// The monotonic clock stands still while a laptop sleeps, so a long wait looks at the time of day.
+const WALL_CLOCK_CHECK: Duration = Duration::from_secs(60);
+
+/// Everything that a supervised run is told.
+pub struct Plan {
+    pub command: Vec<OsString>,
+    pub env: EnvChanges,
+    pub wiring: Wiring,
+    pub echo: Echo,
+    pub limits: Limits,
+    pub policy: Policy,
+    /// Tried in this order on each line, before the built-in ones.
+    pub signatures: Vec<Signature>,
+    /// A shell command that says whether the work is finished.
+    pub done_when: Option<OsString>,
+    /// A shell command that replaces `command` on restarts.
+    pub resume_with: Option<OsString>,
+}
+
+/// Runs the plan to its end. Call it on the main thread: it takes over this process's signals.
+///
+/// An error is a failure of ours; whatever was running is then killed.
+pub fn supervise(plan: &Plan, recorder: &Recorder) -> io::Result<Verdict> {
+    let mut supervisor = Supervisor {
+        plan,
+        events: Events { recorder, attempt: 1 },
+        signals: Signals::install()?,
+        judge: Judge::new(plan.policy),
+        last_status: None,
+    };
+    let stdin_start = rustix::fs::tell(stdin());
+    loop {
+        if let Break(verdict) = supervisor.attempt()? {
+            return Ok(verdict);
+        }
+        supervisor.events.attempt = supervisor.events.attempt.saturating_add(1);
+        if let Ok(offset) = stdin_start {
+            let _ = rustix::fs::seek(stdin(), SeekFrom::Start(offset));
+        }
+    }
+}
+
+struct Supervisor<'a> {
+    plan: &'a Plan,
+    events: Events<'a>,
+    signals: Signals,
+    judge: Judge,
+    last_status: Option<i32>,
+}
+
+impl Supervisor<'_> {
+    fn attempt(&mut self) -> io::Result<ControlFlow<Verdict>> {
+        let resume = self.plan.resume_with.as_ref().filter(|_| self.events.attempt > 1);
+        let command = resume.map_or_else(|| self.plan.command.clone(), in_shell);
+        let job = self.job(&command);
+        self.publish_status();
+        let started = match job.start() {
+            Ok(started) => started,
+            Err(SpawnError::Command(error)) => {
+                return Ok(Break(self.not_started(&command, &error)));
+            }
+            Err(SpawnError::Ours(error)) => return Err(error),
+        };
+        self.events.started(&command, started.child.pid());
+        let ended = job.watch(started, self.events.recorder, &mut self.signals)?;
+        self.events.output_cuts(&ended);
+        self.events.exited(&ended);
+        self.last_status = Some(ended.status());
+        self.publish_status();
+
+        let mut check = None;
+        let next = self.decide(&ended, &mut check)?;
+        let exit = ended.exit;
+        let remains = [ended.remains].into_iter().chain(check.map(|check| check.remains));
+        match next {
+            Break(verdict) => {
+                remains.for_each(Child::release);
+                Ok(Break(verdict))
+            }
+            Continue(delay) => {
+                let since = (Instant::now(), SystemTime::now());
+                remains.for_each(|child| self.sweep(child));
+                Ok(self.wait(since, delay).map_break(|request| self.cut_short(request, exit)))
+            }
+        }
+    }
+
+    /// Gives the run's verdict, or the wait before its next attempt.
+    fn decide(
+        &mut self,
+        ended: &Ended,
+        check: &mut Option<Ended>,
+    ) -> io::Result<ControlFlow<Verdict, Duration>> {
+        self.signals.take();
+        if let Some(request) = self.signals.stop_request() {
+            return Ok(Break(self.stopped(request, ended.exit)));
+        }
+        let mut ending = self.examine(ended);
+        if let Some(script) = self.plan.done_when.as_ref().filter(|_| !ending.is(Class::Fatal)) {
+            if check.insert(self.run_check(script)?).status() == 0 {
+                return Ok(Break(self.verdict(Outcome::Succeeded, 0, "the work is done".into())));
+            }
+            if let Some(request) = self.signals.stop_request() {
+                return Ok(Break(self.cut_short(request, ended.exit)));
+            }
+            if let Ending::Succeeded = ending {
+                ending = Ending::Unfinished;
+            }
+        }
+        Ok(match self.judge.decide(&ending, ended.duration, Timestamp::now()) {
+            Decision::End => {
+                let outcome = match ending {
+                    Ending::Succeeded => Outcome::Succeeded,
+                    _ if ended.timeout.is_some() => Outcome::TimedOut,
+                    _ => Outcome::Failed,
+                };
+                Break(self.verdict(outcome, ended.status(), wording::describe_end(ended)))
+            }
+            Decision::GiveUp(cause) => {
+                let grounds = self.events.grounds(cause.name(), ending.finding());
+                let what = wording::describe_ending(&ending, ended, &grounds);
+                let advice =
+                    wording::advise(cause, &ending, &self.plan.policy, self.events.attempt);
+                let message = format!("gave up ({}): {what}: {advice}", cause.name());
+                // Unfinished work must not look like success to whoever started us.
+                Break(self.give_up(ended.status().max(1), message, grounds))
+            }
+            Decision::Restart(delay) => {
+                self.announce_restart(&ending, ended, delay);
+                Continue(delay)
+            }
+        })
+    }
+
+    fn examine(&self, ended: &Ended) -> Ending {
+        let status = ended.status();
+        if status == 0 {
+            return Ending::Succeeded;
+        }
+        match diagnose(&ended.tails, &self.plan.signatures, &Zoned::now()) {
+            Some(finding) => Ending::Known(finding),
+            None => Ending::Unknown(Failure { status, last_words: last_words(&ended.tails) }),
+        }
+    }
+
+    fn job<'a>(&self, command: &'a [OsString]) -> Job<'a> {
+        let mut env = self.plan.env.clone();
+        let mut set =
+            |name: &str, value: Option<String>| env.push((name.into(), value.map(Into::into)));
+        set("TAILSPOOL_ATTEMPT", Some(self.events.attempt.to_string()));
+        set("TAILSPOOL_LAST_EXIT", self.last_status.map(|status| status.to_string()));
+        if std::env::var_os("PYTHONUNBUFFERED").is_none() {
+            set("PYTHONUNBUFFERED", Some("1".into()));
+        }
+        let Plan { wiring, echo, limits, .. } = *self.plan;
+        Job { command, env, reads_stdin: true, wiring, route: Route::STDOUT, echo, limits }
+    }
+
+    fn run_check(&mut self, script: &OsString) -> io::Result<Ended> {
+        let command = in_shell(script);
+        let job = Job {
+            reads_stdin: false,
+            wiring: Wiring::Merged,
+            // Our stdout belongs to the command alone.
+            route: Route { source: "done-when", echo_to: stderr() },
+            limits: Limits { idle_timeout: None, ..self.plan.limits },
+            ..self.job(&command)
+        };
+        let started = job.start().map_err(|error| {
+            io::Error::other(format!("cannot run --done-when with /bin/sh: {error}"))
+        })?;
+        let check = job.watch(started, self.events.recorder, &mut self.signals)?;
+        self.events.output_cuts(&check);
+        self.events.checked(&check);
+        Ok(check)
+    }
+
+    fn announce_restart(&self, ending: &Ending, ended: &Ended, delay: Duration) {
+        let grounds = self.events.grounds(events::restart_cause(ending, ended), ending.finding());
+        let text = format!(
+            "{}; restart {} of {} in {}",
+            wording::describe_ending(ending, ended, &grounds),
+            self.events.attempt,
+            self.plan.policy.restarts,
+            wording::brief(delay),
+        );
+        self.events.restarting(&text, &grounds, delay);
+        if self.plan.echo != Echo::Nothing {
+            notice(format_args!("{text}"));
+        }
+    }
+
+    /// Returns when all that descends from the child is gone, or the keeper has given up on it.
+    fn sweep(&mut self, mut child: Child) {
+        child.terminate_all();
+        let mut kill_at = Instant::now().checked_add(self.plan.limits.grace());
+        while let Some(news) = child.news() {
+            if self.signals.sleep(kill_at, Some(news)) {
+                child.update();
+            } else if kill_at.take_if(|due| *due <= Instant::now()).is_some() {
+                child.kill_all();
+            }
+        }
+    }
+
+    fn wait(&mut self, since: (Instant, SystemTime), delay: Duration) -> ControlFlow<StopRequest> {
+        loop {
+            self.signals.take();
+            if let Some(request) = self.signals.stop_request() {
+                return Break(request);
+            }
+            let waited = since.0.elapsed().max(since.1.elapsed().unwrap_or_default());
+            let Some(left) = delay.checked_sub(waited) else { return Continue(()) };
+            self.signals.sleep(Some(Instant::now() + left.min(WALL_CLOCK_CHECK)), None);
+        }
+    }
+
+    fn not_started(&mut self, command: &[OsString], error: &io::Error) -> Verdict {
+        let program = command.first().cloned().unwrap_or_default();
+        let (status, message) = wording::explain_failed_start(&program, error);
+        self.events.started(command, None);
+        self.events.not_started(status);
+        self.last_status = Some(status);
+        self.publish_status();
+        let signature = Some("cannot_start".into());
+        let grounds = Grounds { signature, ..self.events.grounds(Cause::Fatal.name(), None) };
+        self.give_up(status, message, grounds)
+    }
+
+    fn give_up(&self, status: i32, message: String, grounds: Grounds) -> Verdict {
+        self.events.gave_up(&message, &grounds);
+        Verdict { grounds: Some(grounds), ..self.verdict(Outcome::GaveUp, status, message) }
+    }
+
+    fn stopped(&self, request: StopRequest, exit: Exit) -> Verdict {
+        let message = wording::describe_stop(request.signal);
+        self.events.stopped(&message, request.signal);
+        let status = self.last_status.unwrap_or(exit.status());
+        Verdict {
+            interrupted_by_keyboard: request.from_keyboard && exit == Exit::Signal(libc::SIGINT),
+            ..self.verdict(Outcome::Stopped, status, message)
+        }
+    }
+
+    /// Stopped between attempts: the last one's success does not make the run's.
+    fn cut_short(&self, request: StopRequest, exit: Exit) -> Verdict {
+        let mut verdict = self.stopped(request, exit);
+        verdict.interrupted_by_keyboard = request.from_keyboard;
+        if verdict.exit_code == 0 {
+            verdict.exit_code = Exit::Signal(request.signal).status();
+        }
+        verdict
+    }
+
+    fn verdict(&self, outcome: Outcome, exit_code: i32, message: String) -> Verdict {
+        let attempts = self.events.attempt;
+        Verdict {
+            outcome,
+            exit_code,
+            attempts,
+            message,
+            grounds: None,
+            interrupted_by_keyboard: false,
+        }
+    }
+
+    fn publish_status(&self) {
+        let restarts = self.events.attempt - 1;
+        self.events.recorder.set_run(RunStatus { exit_code: self.last_status, restarts });
+    }
+}
+
+fn in_shell(script: &OsString) -> Vec<OsString> {
+    vec!["/bin/sh".into(), "-c".into(), script.clone()]
+}

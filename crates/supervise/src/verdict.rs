@@ -1,0 +1,43 @@
+//! How a whole run ended.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    TimedOut,
+    /// A signal or a key asked for the end.
+    Stopped,
+    GaveUp,
+}
+
+/// Its JSON is the body of `--result-file`. It quotes nothing that the command printed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    /// The status to exit with.
+    pub exit_code: i32,
+    pub attempts: u32,
+    pub message: String,
+    #[serde(flatten)]
+    pub grounds: Option<Grounds>,
+    /// Ctrl-C ended the run. A shell ends its loop or script only if we die the same way.
+    #[serde(skip)]
+    pub interrupted_by_keyboard: bool,
+}
+
+/// Why we restarted or gave up.
+#[derive(Clone, Debug, Serialize)]
+pub struct Grounds {
+    pub cause: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
+    /// The record of the line that the signature matched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    /// When a usage limit resets, in RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<String>,
+}

@@ -1,0 +1,94 @@
+//! What the supervisor says to people, in events, on stderr and in the verdict.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use crate::attempt::Ended;
+use crate::limits::Timeout;
+use crate::policy::{Cause, Ending, Policy};
+use crate::process::signal_name;
+use crate::verdict::Grounds;
+
+pub(crate) fn describe_end(ended: &Ended) -> String {
+    match ended.timeout {
+        None => ended.exit.to_string(),
+        Some(Timeout::Total(limit)) => format!("timed out after {}, {}", brief(limit), ended.exit),
+        Some(Timeout::Idle(limit)) => format!("no output for {}, {}", brief(limit), ended.exit),
+    }
+}
+
+pub(crate) fn describe_stop(signal: i32) -> String {
+    format!("stopped by {}; no restart follows", signal_name(signal))
+}
+
+/// What became of an attempt, in a few words.
+pub(crate) fn describe_ending(ending: &Ending, ended: &Ended, grounds: &Grounds) -> String {
+    let mut text = describe_end(ended);
+    if let Ending::Unfinished = ending {
+        text.push_str(", but the work is not done");
+    }
+    if let Some(signature) = &grounds.signature {
+        text.push_str(&format!(", {signature}"));
+    }
+    if let Some(seq) = grounds.seq {
+        text.push_str(&format!(" at record {seq}"));
+    }
+    if let Some(time) = &grounds.resets_at {
+        text.push_str(&format!(", which resets at {time}"));
+    }
+    text
+}
+
+/// Why we give up, and what the user can do.
+pub(crate) fn advise(cause: Cause, ending: &Ending, policy: &Policy, attempts: u32) -> String {
+    let own_advice = ending.finding().and_then(|finding| finding.advice.clone());
+    match cause {
+        Cause::Fatal => {
+            own_advice.unwrap_or_else(|| "a restart would not help; mend the cause first".into())
+        }
+        Cause::Repeated => format!(
+            "{} attempts running ended with the same status and last words; mend the cause, or \
+             restart regardless with --max-repeats 0",
+            policy.max_repeats
+        ),
+        Cause::Quota if attempts > policy.restarts => own_advice.unwrap_or_else(|| {
+            "run it again after the reset, or allow more --restarts to wait for it".into()
+        }),
+        Cause::Quota => format!(
+            "that is further off than --max-wait ({}); run it again then, or raise --max-wait",
+            brief(policy.max_wait)
+        ),
+        Cause::Budget => format!("no restart is left (--restarts {})", policy.restarts),
+    }
+}
+
+/// The status that a shell gives a command that cannot start, and what to tell the user.
+pub(crate) fn explain_failed_start(program: &OsStr, error: &io::Error) -> (i32, String) {
+    let path = Path::new(program);
+    let names_a_file = program.as_encoded_bytes().contains(&b'/');
+    let missing = error.kind() == io::ErrorKind::NotFound;
+    let why = match error.kind() {
+        _ if missing && !names_a_file => "command not found; check its spelling and PATH".into(),
+        _ if missing && path.exists() => {
+            "its interpreter is missing; check its #! line, and that the line has no CRLF".into()
+        }
+        _ if missing => "no such file; check the path".into(),
+        _ if names_a_file && path.is_dir() => "it is a directory; name a program".into(),
+        io::ErrorKind::PermissionDenied => {
+            "permission denied; make it executable (chmod +x)".into()
+        }
+        _ => error.to_string(),
+    };
+    (if missing { 127 } else { 126 }, format!("cannot run {path:?}: {why}"))
+}
+
+/// As `1m 30s`, and no more exact than a person cares about.
+pub(crate) fn brief(duration: Duration) -> String {
+    let millis = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
+    let step = if millis < 10_000 { 1 } else { 1000 };
+    format!("{:#}", SignedDuration::from_millis(millis - millis % step))
+}
