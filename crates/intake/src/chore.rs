@@ -45,7 +45,7 @@ impl Chore {
                 match schedule.due {
                     None => changed.wait(&mut schedule),
                     Some(due) if due > Instant::now() => {
-                        drop(changed.wait_until(&mut schedule, due))
+                        changed.wait_until(&mut schedule, due);
                     }
                     Some(_) => {
                         schedule.due = None;

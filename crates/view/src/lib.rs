@@ -1,1 +1,32 @@
-//! Internal to Tailspool: ranges, filters, gaps, budgets and rendering.
+//! Every way of reading a stream: a range, a filter and a budget. Internal to Tailspool.
+//!
+//! A [`Reader`] yields [`Item`]s: each record that passes its filter once and in order, or a gap
+//! where records are missing. [`Scan`] is the reader of a store. Replay and live are the same loop:
+//! read to the end, wait for a [`Wakeup`], refresh. A [`Printer`] turns items into bytes, within a
+//! [`Budget`] if there is one.
+
+mod blocks;
+mod budget;
+mod context;
+mod error;
+mod export;
+mod filter;
+mod item;
+mod range;
+mod render;
+mod resume;
+mod scan;
+mod search;
+mod status;
+mod wakeup;
+
+pub use budget::{Admitted, Budget};
+pub use error::{Error, Result};
+pub use export::{Manifest, export};
+pub use filter::{Filter, Pattern};
+pub use item::{Entry, Item, Reader};
+pub use range::Range;
+pub use render::{Format, Printer, Screen, describe_gap, grouped, inert, rfc3339};
+pub use scan::Scan;
+pub use status::Status;
+pub use wakeup::Wakeup;

@@ -1,0 +1,67 @@
+//! The lines around a match. Those before it are remembered by number and read again, so that
+//! their size costs no memory.
+
+use std::collections::VecDeque;
+
+use tailspool_journal::Record;
+
+pub(crate) enum Step {
+    Show {
+        detached: bool,
+    },
+    Skip,
+    /// Read again from here.
+    Back(u64),
+}
+
+#[derive(Default)]
+pub(crate) struct Context {
+    lines: usize,
+    /// Where the latest skipped lines start.
+    before: VecDeque<u64>,
+    /// Everything before this is context for a match that has been found.
+    show_until: u64,
+    after_left: usize,
+    shown_any: bool,
+    skipped_more: bool,
+}
+
+impl Context {
+    pub fn new(lines: usize) -> Self {
+        Self { lines, ..Self::default() }
+    }
+
+    /// Context does not reach across a gap.
+    pub fn reset(&mut self) {
+        *self = Self::new(self.lines);
+    }
+
+    /// `oldest` is the first record that can still be read.
+    pub fn step(&mut self, seq: u64, record: &Record<'_>, matched: bool, oldest: u64) -> Step {
+        if self.lines == 0 {
+            return if matched { Step::Show { detached: false } } else { Step::Skip };
+        }
+        if matched {
+            if let Some(start) = self.before.drain(..).find(|&start| start >= oldest) {
+                self.show_until = seq;
+                return Step::Back(start);
+            }
+            self.after_left = self.lines;
+        } else if seq >= self.show_until {
+            if self.after_left == 0 {
+                if record.link.is_none() {
+                    self.before.push_back(seq);
+                }
+                if self.before.len() > self.lines {
+                    self.before.pop_front();
+                    self.skipped_more = true;
+                }
+                return Step::Skip;
+            }
+            self.after_left -= usize::from(!record.partial);
+        }
+        let detached = std::mem::take(&mut self.skipped_more) && self.shown_any;
+        self.shown_any = true;
+        Step::Show { detached }
+    }
+}

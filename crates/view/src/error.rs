@@ -1,0 +1,30 @@
+//! What can go wrong in reading.
+
+use tailspool_journal::StreamName;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Journal(#[from] tailspool_journal::Error),
+
+    #[error(
+        "{pattern:?} is not a regular expression: {cause}\nThe syntax is that of Rust's regex \
+         crate; put a backslash before a character that should stand for itself"
+    )]
+    BadPattern { pattern: String, cause: String },
+
+    #[error("{0} has no attempt before the latest; leave out --previous")]
+    NoPreviousAttempt(StreamName),
+
+    #[error(transparent)]
+    Output(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether the stream does not exist, which a follower can wait out.
+    pub fn is_not_found(&self) -> bool {
+        matches!(self, Self::Journal(tailspool_journal::Error::NotFound(_)))
+    }
+}

@@ -1,0 +1,187 @@
+//! Items as bytes: JSON, text, or the lines exactly as they were.
+
+mod json;
+mod terminal;
+mod words;
+
+use tailspool_journal::{Kind, Level};
+pub use terminal::inert;
+pub use words::{describe_gap, grouped, rfc3339};
+
+use self::terminal::Row;
+use self::words::Clock;
+use crate::{Entry, Item};
+
+const DIM: &str = "\x1b[2m";
+const RESET: &str = "\x1b[0m";
+
+/// Output that a terminal will interpret. Recorded text is hostile, so nothing but its colours acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Screen {
+    pub colour: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json {
+        screen: Option<Screen>,
+    },
+    Text {
+        timestamps: bool,
+        screen: Option<Screen>,
+    },
+    /// The lines' exact bytes, and nothing else.
+    Raw,
+}
+
+#[derive(Clone)]
+pub struct Printer {
+    format: Format,
+    clock: Clock,
+    row: Row,
+    /// The last record that was printed as text.
+    last: Last,
+}
+
+#[derive(Clone, Default)]
+struct Last {
+    stream: String,
+    source: String,
+    seq: u64,
+    /// Its line has not been ended.
+    open: bool,
+}
+
+impl Printer {
+    pub fn new(format: Format) -> Self {
+        let colour = matches!(format, Format::Text { screen: Some(Screen { colour: true }), .. });
+        Self { format, clock: Clock::default(), row: Row::new(colour), last: Last::default() }
+    }
+
+    /// `stream` names the item's stream, when several are printed together.
+    #[inline]
+    pub fn print(&mut self, stream: Option<&str>, item: &Item<'_>, out: &mut Vec<u8>) {
+        match (self.format, item) {
+            (Format::Raw, Item::Record(Entry { record, .. })) if record.is_line() => {
+                out.extend_from_slice(record.text);
+                if !record.partial {
+                    out.push(b'\n');
+                }
+            }
+            (Format::Raw, _) => {}
+            (Format::Json { screen }, _) => {
+                let start = out.len();
+                json::write(stream, item, &mut self.clock, out);
+                if screen.is_some() {
+                    json::escape_controls(out, start);
+                }
+                out.push(b'\n');
+            }
+            (Format::Text { timestamps, screen }, Item::Record(entry)) if item.loss().is_none() => {
+                self.print_text(stream, entry, timestamps, screen, out);
+            }
+            (Format::Text { .. }, _) => {
+                self.end_line(out);
+                out.extend_from_slice(format!("[gap] {}\n", describe_gap(item)).as_bytes());
+            }
+        }
+    }
+
+    /// Shows what there is of an unfinished line, before waiting for more.
+    pub fn show(&mut self, out: &mut Vec<u8>) {
+        if self.last.open && matches!(self.format, Format::Text { screen: Some(_), .. }) {
+            self.row.show(out);
+        }
+    }
+
+    /// Ends an unfinished line of text, so that nothing else fuses with it.
+    pub fn end_line(&mut self, out: &mut Vec<u8>) {
+        if std::mem::take(&mut self.last.open) {
+            match self.format {
+                Format::Text { screen: Some(_), .. } => self.row.end(out),
+                _ => out.push(b'\n'),
+            }
+        }
+    }
+
+    fn print_text(
+        &mut self,
+        stream: Option<&str>,
+        entry: &Entry<'_>,
+        timestamps: bool,
+        screen: Option<Screen>,
+        out: &mut Vec<u8>,
+    ) {
+        let record = &entry.record;
+        let same_stream = self.last.stream == stream.unwrap_or_default();
+        if !(self.last.open && same_stream && entry.follows() == Some(self.last.seq)) {
+            self.end_line(out);
+            if entry.detached {
+                out.extend_from_slice(b"--\n");
+            }
+            let colour = screen.is_some_and(|screen| screen.colour);
+            let prefix = self.prefix(stream, entry, timestamps, colour);
+            if screen.is_some() {
+                // A colour may run over several lines, but never into another source's.
+                let adjacent = same_stream && self.last.seq + 1 == entry.seq;
+                self.row.begin(prefix, adjacent && self.last.source == record.source);
+                record.source.clone_into(&mut self.last.source);
+            } else {
+                out.extend_from_slice(prefix.as_bytes());
+            }
+            if !same_stream {
+                stream.unwrap_or_default().clone_into(&mut self.last.stream);
+            }
+        }
+        (self.last.seq, self.last.open) = (entry.seq, true);
+
+        let mut put = |text: &[u8]| match screen {
+            Some(_) => self.row.feed(text, out),
+            None => out.extend_from_slice(text),
+        };
+        put(record.text);
+        if !record.partial {
+            for (key, value) in record.fields() {
+                let bare =
+                    |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_graphic());
+                let quoted =
+                    |text: &str| if bare(text) { text.to_owned() } else { format!("{text:?}") };
+                put(format!(" {}={}", quoted(key), quoted(value)).as_bytes());
+            }
+            self.end_line(out);
+        }
+    }
+
+    fn prefix(
+        &mut self,
+        stream: Option<&str>,
+        entry: &Entry<'_>,
+        time: bool,
+        colour: bool,
+    ) -> String {
+        let mut prefix = String::new();
+        let mut add = |style: &str, parts: &[&str], after: &str| {
+            prefix.extend(colour.then_some(style));
+            prefix.extend(parts.iter().copied().chain(colour.then_some(RESET)).chain([after]));
+        };
+        if let Some(stream) = stream {
+            add(DIM, &[stream, " |"], " ");
+        }
+        if time {
+            add(DIM, &[self.clock.format(entry.record.time)], " ");
+        }
+        if let Kind::Event { reason } = entry.record.kind() {
+            let style = match entry.record.level {
+                Some(Level::Error) => "\x1b[1;31m",
+                Some(Level::Warn) => "\x1b[1;33m",
+                _ => "\x1b[1;36m",
+            };
+            add(
+                style,
+                &["[", &inert(reason), "]"],
+                if entry.record.text.is_empty() { "" } else { " " },
+            );
+        }
+        prefix
+    }
+}

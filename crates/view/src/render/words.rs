@@ -1,0 +1,63 @@
+//! Times, counts and gaps in words.
+
+use jiff::Timestamp;
+use tailspool_journal::{GapReason, Loss, Micros};
+
+use crate::Item;
+
+/// In UTC and of fixed width, so that times sort as text.
+pub fn rfc3339(time: Micros) -> String {
+    const YEAR_ONE: Micros = -62_135_596_800_000_000;
+    format!("{:.6}", Timestamp::from_microsecond(time.max(YEAR_ONE)).unwrap_or(Timestamp::MAX))
+}
+
+/// Remembers the last time that it formatted, which the next record usually shares.
+#[derive(Clone, Default)]
+pub(super) struct Clock {
+    time: Option<Micros>,
+    text: String,
+}
+
+impl Clock {
+    pub fn format(&mut self, time: Micros) -> &str {
+        if self.time.replace(time) != Some(time) {
+            self.text = rfc3339(time);
+        }
+        &self.text
+    }
+}
+
+/// `1,200`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// What a gap says to a person; empty for any other item.
+pub fn describe_gap(item: &Item<'_>) -> String {
+    let Some(Loss { reason, lost }) = item.loss() else { return String::new() };
+    if let Item::Record(entry) = item
+        && !entry.record.text.is_empty()
+    {
+        return super::inert(&String::from_utf8_lossy(entry.record.text));
+    }
+    let (records, were) = match lost {
+        Some(1) => ("1 record".to_owned(), "was"),
+        Some(lost) => (format!("{} records", grouped(lost)), "were"),
+        None => ("records".to_owned(), "may have been"),
+    };
+    match reason {
+        GapReason::Retention => format!("{records} {were} removed by retention"),
+        GapReason::Damaged => format!("{records} {were} lost to damage on disk"),
+        GapReason::Interrupted => format!("recording was interrupted, and {records} {were} lost"),
+        GapReason::Overflow => {
+            format!("{records} {were} lost while the store could not be written")
+        }
+        GapReason::SourceLost => format!("{records} {were} lost by the source"),
+        GapReason::Replaced => {
+            "the stream was deleted and made again since the cursor was saved".into()
+        }
+    }
+}

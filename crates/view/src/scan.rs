@@ -1,0 +1,284 @@
+//! The one loop that reads a stream from a store.
+//!
+//! It passes every sequence number exactly once, as a record or inside a gap. It holds one block,
+//! takes no lock and tells the writers nothing, so a slow reader costs them nothing.
+
+use tailspool_journal::{
+    GapReason, Kind, Loss, Position, Seek, Snapshot, State, Store, StreamName,
+};
+
+use crate::blocks::Blocks;
+use crate::context::{Context, Step};
+use crate::range::{Gate, Resolver};
+use crate::search::{Search, Verdict};
+use crate::{Entry, Filter, Item, Range, Reader, Result, resume};
+
+/// A place in the stream that the snapshot describes.
+#[derive(Clone, Copy)]
+struct Place {
+    seq: u64,
+    gaps_told: u16,
+    offset: u32,
+}
+
+impl Place {
+    fn at(seq: u64) -> Self {
+        Self { seq, gaps_told: 0, offset: 0 }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Next {
+    Record { detached: bool },
+    Gap { loss: Loss, then: Place },
+}
+
+pub struct Scan {
+    blocks: Blocks,
+    stream: Snapshot,
+    filter: Filter,
+    search: Option<Search>,
+    context: Context,
+    gate: Gate,
+    /// Where the range ends for good.
+    range_end: Option<u64>,
+    /// Where the stream ended at the caller's last refresh, so that a reader of a flood finishes.
+    end: u64,
+    place: Place,
+    /// A position that the stream no longer has. It stays the cursor until its gap is delivered.
+    broken: Option<Position>,
+    next: Option<Next>,
+}
+
+impl Scan {
+    pub fn open(
+        store: &dyn Store,
+        name: &StreamName,
+        range: &Range,
+        filter: Filter,
+    ) -> Result<Self> {
+        let mut blocks = Blocks::new(store.open_reader(name));
+        let stream = blocks.reader.snapshot()?;
+        let mut search =
+            filter.pattern.clone().map(|pattern| Search::new(pattern, store.open_reader(name)));
+        let bounds = Resolver {
+            name,
+            stream: &stream,
+            blocks: &mut blocks,
+            filter: &filter,
+            search: search.as_mut(),
+        }
+        .resolve(range)?;
+        let mut scan = Self {
+            blocks,
+            search,
+            context: Context::new(filter.context),
+            filter,
+            gate: bounds.gate,
+            range_end: bounds.end,
+            end: stream.next_seq,
+            stream,
+            place: Place::at(bounds.start),
+            broken: None,
+            next: None,
+        };
+        if let Some(cursor) = range.cursor {
+            scan.resume(cursor)?;
+        }
+        Ok(scan)
+    }
+
+    pub fn position(&self) -> Position {
+        let Place { seq, gaps_told, offset } = self.place;
+        // The epoch of the last record seen: a later one may not be on disk yet.
+        let epoch = self.stream.epochs.at(seq - u64::from(offset == 0));
+        self.broken.unwrap_or(Position {
+            identity: self.stream.identity,
+            epoch,
+            seq,
+            gaps_told,
+            offset,
+        })
+    }
+
+    /// The sequence numbers that are left to pass.
+    pub fn remaining(&self) -> std::ops::Range<u64> {
+        self.place.seq.max(self.stream.first_seq)..self.range_end.unwrap_or(self.end)
+    }
+
+    fn resume(&mut self, position: Position) -> Result<()> {
+        // Until it has been checked.
+        self.broken = Some(position);
+        match resume::reconcile(&position, &self.stream, &mut *self.blocks.reader)? {
+            None => {
+                let Position { seq, gaps_told, offset, .. } = position;
+                (self.place, self.broken) = (Place { seq, gaps_told, offset }, None);
+            }
+            Some((reason, seq)) => {
+                if reason == GapReason::Replaced {
+                    self.gate = Gate::default();
+                }
+                self.next =
+                    Some(Next::Gap { loss: Loss { reason, lost: None }, then: Place::at(seq) });
+            }
+        }
+        Ok(())
+    }
+
+    fn look_again(&mut self) -> Result<()> {
+        let position = self.position();
+        let stream = self.blocks.reader.snapshot()?;
+        let history_changed = stream.identity != self.stream.identity
+            || stream.epochs != self.stream.epochs
+            || stream.next_seq < self.stream.next_seq;
+        self.stream = stream;
+        if let Some(search) = &mut self.search {
+            search.refreshed(history_changed);
+        }
+        // A gap is worked out again, from what is true now.
+        if history_changed || matches!(self.next, Some(Next::Gap { .. })) {
+            self.next = None;
+        }
+        if history_changed {
+            self.blocks.forget();
+            self.end = self.stream.next_seq;
+        }
+        self.resume(position)
+    }
+
+    fn find_next(&mut self) -> Result<Option<Next>> {
+        let mut misses = 0;
+        while self.next.is_none() {
+            let Place { seq, gaps_told, .. } = self.place;
+            let end = self.range_end.map_or(self.end, |end| end.min(self.end));
+            if seq >= end {
+                let at_the_very_end = seq == self.stream.next_seq && self.range_end.is_none();
+                let loss =
+                    self.stream.unstored.get(usize::from(gaps_told)).filter(|_| at_the_very_end);
+                let then =
+                    gaps_told.checked_add(1).map(|gaps_told| Place { gaps_told, ..self.place });
+                return Ok(loss.zip(then).map(|(&loss, then)| Next::Gap { loss, then }));
+            }
+
+            if let Some(record) = self.blocks.get(seq) {
+                if matches!(record.kind(), Kind::Gap { .. }) {
+                    if let Some(gaps_told) = gaps_told.checked_sub(1) {
+                        self.place = Place { gaps_told, ..Place::at(seq + 1) };
+                        continue;
+                    }
+                    if self.gate.passes(seq, record.time) {
+                        self.context.reset();
+                        return Ok(Some(Next::Record { detached: false }));
+                    }
+                } else if self.gate.passes(seq, record.time) && self.filter.allows(&record) {
+                    let Some(search) = &mut self.search else {
+                        return Ok(Some(Next::Record { detached: false }));
+                    };
+                    let matched = match search.judge(seq, &record, &self.stream)? {
+                        Verdict::Undecided => return Ok(None),
+                        // A record that was begun is finished, even if it was only context.
+                        verdict => verdict == Verdict::Match || self.place.offset > 0,
+                    };
+                    match self.context.step(seq, &record, matched, self.stream.first_seq) {
+                        Step::Show { detached } => return Ok(Some(Next::Record { detached })),
+                        Step::Back(start) => {
+                            self.place = Place::at(start);
+                            continue;
+                        }
+                        Step::Skip => {}
+                    }
+                }
+                self.place = Place::at(seq + 1);
+                continue;
+            }
+
+            if seq < self.stream.first_seq {
+                return Ok(Some(self.gap(GapReason::Retention, self.stream.first_seq)));
+            }
+            let block = self.blocks.reader.block(Seek::From(seq))?;
+            let Some(block) = block.as_ref().filter(|block| block.header.first_seq <= seq) else {
+                // Only a look after the miss can tell damage from retention, and only a second miss
+                // can tell it from a file that was being replaced.
+                self.look_again()?;
+                misses += 1;
+                if misses >= 2 && self.next.is_none() && seq >= self.stream.first_seq {
+                    let found = block.map_or(end, |block| block.header.first_seq.min(end));
+                    return Ok(Some(self.gap(GapReason::Damaged, found)));
+                }
+                continue;
+            };
+            misses = 0;
+            let block_end = block.header.end_seq().min(end);
+            if !self.filter.may_want(block.header.summary()) {
+                self.gate.passes(seq, block.header.summary().latest);
+                self.place = Place::at(block_end);
+            } else if !self.blocks.load(block) {
+                return Ok(Some(self.gap(GapReason::Damaged, block_end)));
+            }
+        }
+        Ok(self.next)
+    }
+
+    fn gap(&mut self, reason: GapReason, until: u64) -> Next {
+        let until = self.range_end.map_or(until, |end| until.min(end));
+        self.context.reset();
+        let loss = Loss { reason, lost: Some(until - self.place.seq) };
+        Next::Gap { loss, then: Place::at(until) }
+    }
+}
+
+impl Reader for Scan {
+    #[inline]
+    fn peek(&mut self) -> Result<Option<Item<'_>>> {
+        if self.next.is_none() {
+            self.next = self.find_next()?;
+        }
+        Ok(match self.next {
+            None => None,
+            Some(Next::Gap { loss, .. }) => Some(Item::Gap(loss)),
+            Some(Next::Record { detached }) => {
+                let Place { seq, offset, .. } = self.place;
+                self.blocks.get(seq).map(|mut record| {
+                    record.text = record.text.get(offset as usize..).unwrap_or_default();
+                    Item::Record(Entry {
+                        seq,
+                        record,
+                        offset: (offset > 0).then_some(offset),
+                        detached,
+                    })
+                })
+            }
+        })
+    }
+
+    #[inline]
+    fn advance(&mut self) {
+        match self.next.take() {
+            Some(Next::Record { .. }) => self.place = Place::at(self.place.seq + 1),
+            Some(Next::Gap { then, .. }) => (self.place, self.broken) = (then, None),
+            None => {}
+        }
+    }
+
+    fn advance_within(&mut self, len: usize) {
+        if let Some(Next::Record { detached }) = &mut self.next {
+            *detached = false;
+            let offset = self.place.offset.saturating_add(len as u32);
+            self.place = Place { offset, ..Place::at(self.place.seq) };
+        }
+    }
+
+    fn refresh(&mut self) -> Result<()> {
+        self.look_again()?;
+        self.end = self.stream.next_seq;
+        Ok(())
+    }
+
+    fn is_live(&self) -> bool {
+        self.stream.state == State::Running
+    }
+
+    fn cursor(&self) -> String {
+        self.position().to_string()
+    }
+}
