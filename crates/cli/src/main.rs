@@ -1,1 +1,62 @@
-fn main() {}
+//! The `tailspool` command: flags, configuration and wiring. Internal: no stable Rust API.
+//!
+//! Data goes to stdout and notices to stderr. The exit status is 0, 1 for a failure and 2 for a
+//! wrong call; `run` returns its child's.
+
+mod commands;
+mod config;
+mod context;
+mod masking;
+mod output;
+mod progress;
+mod recording;
+mod replace;
+mod selection;
+mod signals;
+mod units;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, ValueHint};
+
+use crate::commands::Command;
+use crate::context::Context;
+use crate::output::{Usage, notice};
+
+/// A flight recorder for AI agents: runs or follows one, and keeps all that it prints in one
+/// bounded, masked, ordered journal.
+#[derive(Parser)]
+#[command(name = "tailspool", version, max_term_width = 100)]
+struct Cli {
+    /// The store [env: TAILSPOOL_DIR] [default: $XDG_STATE_HOME/tailspool]
+    #[arg(long, global = true, value_hint = ValueHint::DirPath, help_heading = "Everywhere")]
+    dir: Option<PathBuf>,
+
+    /// A file of defaults [default: $XDG_CONFIG_HOME/tailspool/config.toml]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Everywhere")]
+    config: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    // A file size limit is then one more way for the disk to be full. Unlike ignoring the signal,
+    // a handler is not inherited by the child.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+    let cli = Cli::parse();
+    let result = Context::new(cli.dir, cli.config.as_deref()).and_then(|context| {
+        let result = cli.command.execute(&context);
+        context.hand_over_sweep();
+        result
+    });
+    result.unwrap_or_else(|error| {
+        if output::is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        notice(format_args!("{error:#}"));
+        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    })
+}

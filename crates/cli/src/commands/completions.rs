@@ -1,0 +1,26 @@
+//! `tailspool completions`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::Cli;
+use crate::output::Stdout;
+
+#[derive(clap::Args)]
+pub struct Args {
+    shell: Shell,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<ExitCode> {
+        // The generator panics if it cannot write.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "tailspool", &mut script);
+        Stdout.write_all(&script)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,64 @@
+//! `tailspool event`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tailspool_intake::{Event, OnTrouble};
+use tailspool_journal::{Level, Role, StreamName};
+
+use super::success_if;
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::recording::{Recording, StreamArgs};
+use crate::units::{parse_level, parse_pair, parse_writable_name};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The stream to add to; it is made if need be
+    #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
+    name: StreamName,
+
+    /// A word for what happened, such as deployed
+    #[arg(value_parser = parse_reason)]
+    reason: String,
+
+    /// The same for people
+    text: Option<String>,
+
+    /// Add a field; may repeat
+    #[arg(long = "field", value_name = "KEY=VALUE", value_parser = parse_pair)]
+    fields: Vec<(String, String)>,
+
+    /// trace, debug, info, warn or error
+    #[arg(long, value_parser = parse_level)]
+    level: Option<Level>,
+
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+fn parse_reason(text: &str) -> Result<String, &'static str> {
+    if (1..=200).contains(&text.len()) && !text.contains(char::is_control) {
+        return Ok(text.to_owned());
+    }
+    Err("a reason is 1 to 200 bytes on one line; put the rest in TEXT")
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let Self { name, reason, text, fields, level, mask } = self;
+        let recording = Recording {
+            name: &name,
+            role: Role::Append,
+            on_trouble: OnTrouble::Count,
+            stream: &StreamArgs::default(),
+            mask: &mask,
+            consequence: "the event may be lost",
+        };
+        let recorder = recording.start(context)?;
+        // No flag sets the source, so nobody's event passes for the supervisor's.
+        let (source, text) = ("user".into(), text.unwrap_or_default());
+        recorder.event(Event { source, reason, level, text, fields });
+        Ok(success_if(recorder.finish().complete))
+    }
+}

@@ -1,0 +1,88 @@
+//! `tailspool export`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use clap::ValueEnum;
+use tailspool_journal::StreamName;
+use tailspool_view::{Format, Scan, Screen, export};
+
+use super::counted;
+use crate::context::Context;
+use crate::output::{Stdout, notice};
+use crate::progress::Progress;
+use crate::replace::{Durable, replace_file};
+use crate::selection::SelectionArgs;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FileFormat {
+    /// One JSON record a line, as from `logs --json`
+    Ndjson,
+    /// As from `logs`, with gaps in their places
+    Text,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "STREAM")]
+    name: StreamName,
+
+    /// The file to write, which appears only once it is whole; - for stdout
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+
+    /// [default: text for a FILE that ends in .txt or .log, else ndjson]
+    #[arg(long)]
+    format: Option<FileFormat>,
+
+    /// In text, put each record's time before it
+    #[arg(short, long)]
+    timestamps: bool,
+
+    #[command(flatten)]
+    selection: SelectionArgs,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let Self { name, output, format, timestamps, selection } = self;
+        let mut scan =
+            Scan::open(&**context.store()?, &name, &selection.range(), selection.filter()?)?;
+        let to_stdout = output.as_os_str() == "-";
+        let screen = (to_stdout && Stdout::is_terminal()).then_some(Screen { colour: false });
+        let named_as_text =
+            output.extension().is_some_and(|ending| ending == "txt" || ending == "log");
+        let format = match (format, named_as_text) {
+            (Some(FileFormat::Text), _) | (None, true) => Format::Text { timestamps, screen },
+            _ => Format::Json { screen },
+        };
+
+        let seqs = scan.remaining();
+        let mut write = |out: &mut dyn Write| {
+            let mut progress = Progress::new("Exporting", seqs.end.saturating_sub(seqs.start));
+            let mut advance = |seq: u64| {
+                if screen.is_none() {
+                    progress.set(seq.saturating_sub(seqs.start));
+                }
+            };
+            Ok(export(&name, &mut scan, format, out, &mut advance)?)
+        };
+        let manifest = if to_stdout {
+            write(&mut Stdout)?
+        } else {
+            replace_file(&output, Durable::Yes, write)
+                .with_context(|| format!("cannot export to {}", output.display()))?
+        };
+
+        let gaps = manifest.gaps.iter().map(|total| total.count).sum();
+        if gaps > 0 {
+            notice(format_args!(
+                "the export has {}; its last line lists them",
+                counted(gaps, "gap")
+            ));
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

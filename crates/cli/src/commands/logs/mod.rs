@@ -1,0 +1,241 @@
+//! `tailspool logs`: read to the end, and to follow, wait and do the same again.
+
+mod cursor_file;
+mod sink;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ColorChoice;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tailspool_journal::{Micros, Store, StreamName};
+use tailspool_view::{Filter, Format, Item, Range, Reader, Scan, Screen, Wakeup};
+
+use self::cursor_file::CursorFile;
+use self::sink::{Sink, Taken};
+use crate::context::Context;
+use crate::output::{Stdout, notice};
+use crate::replace::Durable;
+use crate::selection::SelectionArgs;
+use crate::signals::StopSignals;
+use crate::units::parse_size;
+
+const EXIT_AFTER_GAP: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Several are merged by time [default: the last run]
+    #[arg(value_name = "STREAM")]
+    names: Vec<StreamName>,
+
+    /// Go on printing what is recorded
+    #[arg(short, long, conflicts_with = "previous")]
+    follow: bool,
+
+    /// Follow until the stream has no writer left
+    #[arg(long, conflicts_with = "previous")]
+    until_exit: bool,
+
+    /// Start where the last call with this file stopped, and save where this one does
+    #[arg(long, value_name = "FILE")]
+    cursor_file: Option<PathBuf>,
+
+    /// Exit with status 3 after a gap
+    #[arg(long)]
+    strict: bool,
+
+    #[command(flatten)]
+    selection: SelectionArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+struct OutputArgs {
+    /// Put each record's time, in UTC, before it
+    #[arg(short, long, conflicts_with = "raw")]
+    timestamps: bool,
+
+    /// One JSON record a line, gaps among them
+    #[arg(long, conflicts_with = "raw")]
+    json: bool,
+
+    /// The lines' exact bytes, and nothing else
+    #[arg(long)]
+    raw: bool,
+
+    /// Print no more than this
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_bytes: Option<u64>,
+
+    /// `always` and `never` also give a pipe the cleaned text that a terminal gets
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+impl OutputArgs {
+    fn format(&self) -> Format {
+        let variable = |name| std::env::var_os(name).unwrap_or_default();
+        let screen = match self.color {
+            ColorChoice::Auto => Stdout::is_terminal().then(|| Screen {
+                colour: variable("NO_COLOR").is_empty() && variable("TERM") != "dumb",
+            }),
+            choice => Some(Screen { colour: choice == ColorChoice::Always }),
+        };
+        match self {
+            Self { raw: true, .. } => Format::Raw,
+            Self { json: true, .. } => Format::Json { screen },
+            _ => Format::Text { timestamps: self.timestamps, screen },
+        }
+    }
+}
+
+/// A stream that is being read, or waited for.
+struct Followed {
+    name: StreamName,
+    range: Range,
+    scan: Option<Scan>,
+    /// It was not there at the last look.
+    missing: bool,
+}
+
+impl Followed {
+    fn look(&mut self, store: &dyn Store, filter: &Filter, may_wait: bool) -> Result<()> {
+        let looked = match &mut self.scan {
+            Some(scan) => scan.refresh(),
+            None => Scan::open(store, &self.name, &self.range, filter.clone())
+                .map(|scan| self.scan = Some(scan)),
+        };
+        let missing = may_wait && looked.as_ref().is_err_and(|error| error.is_not_found());
+        if missing && !self.missing {
+            notice(format_args!("there is no stream named {} now; waiting for it", self.name));
+            // All that it will hold is new.
+            self.range.tail = None;
+        }
+        self.missing = missing;
+        if missing { Ok(()) } else { Ok(looked?) }
+    }
+
+    fn has_exited(&self) -> bool {
+        self.scan.as_ref().is_some_and(|scan| self.missing || !scan.is_live())
+    }
+
+    /// When its next item was recorded. A gap that the reader found comes before everything.
+    fn next_time(&mut self) -> Result<Option<Micros>> {
+        let Some(scan) = self.scan.as_mut().filter(|_| !self.missing) else { return Ok(None) };
+        Ok(scan.peek()?.map(|item| match item {
+            Item::Record(entry) => entry.record.time,
+            Item::Gap(_) => Micros::MIN,
+        }))
+    }
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (store, filter) = (&**context.store()?, self.selection.filter()?);
+        let mut cursors = self.cursor_file.map(CursorFile::load).transpose()?;
+        let mut streams: Vec<Followed> = Vec::new();
+        for name in if self.names.is_empty() { vec![context.last_run()?] } else { self.names } {
+            if streams.iter().all(|stream| stream.name != name) {
+                let cursor = cursors.as_ref().and_then(|cursors| cursors.get(&name));
+                let range = Range { cursor, ..self.selection.range() };
+                streams.push(Followed { name, range, scan: None, missing: false });
+            }
+        }
+
+        let follow = self.follow || self.until_exit;
+        let wakeup = Wakeup::default();
+        let watched = streams.iter().filter(|_| follow);
+        let _watches: Vec<_> =
+            watched.map(|stream| store.watch(&stream.name, wakeup.waker())).collect();
+        // Between printing a record and saving the cursor, a signal would repeat it next time.
+        let signals =
+            cursors.as_ref().map(|_| StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])).transpose()?;
+        let stopped = || signals.as_ref().is_some_and(StopSignals::caught);
+        let patience = Duration::from_millis(if signals.is_some() { 100 } else { 1000 });
+        let mut sink = Sink::new(self.output.format(), streams.len() > 1, self.output.max_bytes);
+
+        loop {
+            let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
+            for stream in &mut streams {
+                stream.look(store, &filter, follow)?;
+            }
+            let printed = print_merged(&mut streams, &mut sink, stopped);
+            let (full, failure) = match printed {
+                Ok(taken) => (taken == Taken::Full, None),
+                // A stream was deleted under us, which the next look deals with.
+                Err(error)
+                    if follow
+                        && error
+                            .downcast_ref()
+                            .is_some_and(tailspool_view::Error::is_not_found) =>
+                {
+                    continue;
+                }
+                Err(error) => (false, Some(error)),
+            };
+            let exited = self.until_exit && streams.iter().all(Followed::has_exited);
+            let gap_ends_it = self.strict && sink.saw_gap && !self.until_exit;
+            let last = !follow
+                || full
+                || failure.is_some()
+                || past_until
+                || exited
+                || gap_ends_it
+                || stopped();
+
+            sink.deliver(last)?;
+            if let Some(cursors) = &mut cursors {
+                for Followed { name, scan, .. } in &streams {
+                    scan.iter().for_each(|scan| cursors.set(name, scan.position()));
+                }
+                cursors.save(if last { Durable::Yes } else { Durable::No })?;
+            }
+            failure.map_or(Ok(()), Err)?;
+            if full {
+                let next_step = if cursors.is_some() { "call again" } else { "use --cursor-file" };
+                notice(format_args!("stopped at --max-bytes; {next_step} to read on"));
+            }
+            if last {
+                break;
+            }
+            wakeup.wait(patience);
+            if Stdout::has_closed() {
+                break;
+            }
+        }
+        signals.iter().for_each(StopSignals::die_if_caught);
+        Ok(ExitCode::from(if self.strict && sink.saw_gap { EXIT_AFTER_GAP } else { 0 }))
+    }
+}
+
+/// Prints all that the streams hold, the earliest first. Each stream keeps its own order.
+fn print_merged(
+    streams: &mut [Followed],
+    sink: &mut Sink,
+    stopped: impl Fn() -> bool,
+) -> Result<Taken> {
+    while !stopped() {
+        let mut earliest = (streams.len() == 1 && !streams[0].missing).then_some((Micros::MIN, 0));
+        if earliest.is_none() {
+            for (index, stream) in streams.iter_mut().enumerate() {
+                earliest =
+                    earliest.into_iter().chain(stream.next_time()?.map(|time| (time, index))).min();
+            }
+        }
+        let Some(Followed { name, scan: Some(scan), .. }) =
+            earliest.map(|(_, index)| &mut streams[index])
+        else {
+            break;
+        };
+        match sink.take(name, scan)? {
+            Taken::One => {}
+            end => return Ok(end),
+        }
+    }
+    Ok(Taken::None)
+}

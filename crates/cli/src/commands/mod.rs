@@ -1,0 +1,69 @@
+//! The commands, one module each.
+
+mod completions;
+mod event;
+mod export;
+mod logs;
+mod ls;
+mod mask;
+mod prune;
+mod record;
+mod rm;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::context::Context;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Record standard input
+    Record(record::Args),
+    /// Add an event to a stream
+    Event(event::Args),
+    /// Read streams, or follow them live
+    Logs(logs::Args),
+    /// List the streams
+    Ls(ls::Args),
+    /// Write a stream to a file that ends in a manifest
+    Export(export::Args),
+    /// Delete streams
+    Rm(rm::Args),
+    /// Apply retention now, and repack idle streams
+    Prune(prune::Args),
+    /// Check every block, and exit 1 on damage
+    Verify(verify::Args),
+    /// Mask the secrets in standard input, to standard output
+    Mask(mask::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Record(args) => args.execute(context),
+            Self::Event(args) => args.execute(context),
+            Self::Logs(args) => args.execute(context),
+            Self::Ls(args) => args.execute(context),
+            Self::Export(args) => args.execute(context),
+            Self::Rm(args) => args.execute(context),
+            Self::Prune(args) => args.execute(context),
+            Self::Verify(args) => args.execute(context),
+            Self::Mask(args) => args.execute(context),
+            Self::Completions(args) => args.execute(),
+        }
+    }
+}
+
+fn success_if(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// `1 stream`, `1,200 streams`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", tailspool_view::grouped(count), if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,40 @@
+//! `tailspool prune`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{counted, success_if};
+use crate::context::Context;
+use crate::output::notice;
+use crate::units::{parse_size_limit, show_size};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Remove the oldest idle streams until the store is within this [default: 4GiB, or the config
+    /// file's]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size_limit)]
+    max_store_size: Option<u64>,
+
+    /// Only removes whole streams: how a recorder has its sweep finished.
+    #[arg(long, hide = true)]
+    sweep_only: bool,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (store, limit) =
+            (context.store()?, self.max_store_size.unwrap_or(context.max_store_size));
+        let pruned = if self.sweep_only { store.sweep(limit)? } else { store.prune(limit)? };
+        for (name, error) in &pruned.failures {
+            notice(format_args!("cannot prune {name}: {error}"));
+        }
+        notice(format_args!(
+            "removed {} and freed {}; the store takes {}",
+            counted(pruned.removed.len() as u64, "stream"),
+            show_size(pruned.bytes_before - pruned.bytes_after),
+            show_size(pruned.bytes_after),
+        ));
+        Ok(success_if(pruned.failures.is_empty()))
+    }
+}

@@ -1,0 +1,56 @@
+//! `tailspool record`.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use rustix::fs::FileType;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tailspool_intake::{OnTrouble, pump};
+use tailspool_journal::{Role, StreamName};
+
+use super::success_if;
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::recording::{Recording, StreamArgs};
+use crate::signals::StopSignals;
+use crate::units::parse_writable_name;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The stream to add to; it is made if need be
+    #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
+    name: StreamName,
+
+    #[command(flatten)]
+    stream: StreamArgs,
+
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let stdin = io::stdin();
+        let is_file = rustix::fs::fstat(&stdin)
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile);
+        let (on_trouble, consequence) = if is_file {
+            (OnTrouble::Refuse, "the rest of the input is not recorded")
+        } else {
+            (OnTrouble::Count, "reading goes on, and a gap will count what is lost")
+        };
+        let Self { name, stream, mask } = &self;
+        let signals = StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])?;
+        let recorder =
+            Recording { name, role: Role::Append, on_trouble, stream, mask, consequence }
+                .start(context)?;
+
+        let read =
+            pump(stdin.as_fd(), &mut recorder.source("stdin"), Some(signals.as_fd()), |_, _| {});
+        let outcome = recorder.finish();
+        read.context("cannot read stdin")?;
+        signals.die_if_caught();
+        Ok(success_if(outcome.complete))
+    }
+}

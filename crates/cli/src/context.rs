@@ -1,0 +1,79 @@
+//! What every command starts from: the configuration and the store.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tailspool_journal::{FileStore, StreamName};
+
+use crate::config::{Config, user_dir};
+use crate::output::Usage;
+
+const DEFAULT_MAX_STORE_SIZE: u64 = 4 << 30;
+/// Enough for a sweep of any but a large store.
+const SWEEP_GRACE: Duration = Duration::from_millis(25);
+
+pub struct Context {
+    pub config: Config,
+    pub max_store_size: u64,
+    /// None if nothing says where it is, which only matters to commands that use it.
+    store: Option<Arc<FileStore>>,
+}
+
+impl Context {
+    pub fn new(dir: Option<PathBuf>, config: Option<&Path>) -> Result<Self> {
+        let config = Config::load(config)?;
+        let max_store_size = config.max_store_size.unwrap_or(DEFAULT_MAX_STORE_SIZE);
+        let dir = dir
+            .or_else(|| {
+                std::env::var_os("TAILSPOOL_DIR").filter(|dir| !dir.is_empty()).map(Into::into)
+            })
+            .or_else(|| config.dir.clone())
+            .or_else(|| Some(user_dir("XDG_STATE_HOME", ".local/state")?.join("tailspool")));
+        // Absolute, since a child that is told of it may change its directory.
+        let dir = dir.map(|dir| std::path::absolute(&dir).unwrap_or(dir));
+        let store = dir.map(|dir| Arc::new(FileStore::new(dir).sweeping_to(max_store_size)));
+        Ok(Self { config, max_store_size, store })
+    }
+
+    pub fn store(&self) -> Result<&Arc<FileStore>> {
+        let unplaced = "there is no home directory for the store; give --dir or set TAILSPOOL_DIR";
+        self.store.as_ref().ok_or_else(|| Usage(unplaced.into()).into())
+    }
+
+    pub fn last_run(&self) -> Result<StreamName> {
+        let store = self.store()?;
+        store.last_run()?.ok_or_else(|| {
+            anyhow::anyhow!(
+                "nothing has been run with the store at {}; name a stream (`tailspool ls` lists \
+                 them), or record one with `tailspool run -- COMMAND`",
+                store.dir().display()
+            )
+        })
+    }
+
+    /// Our exit must not wait for a long sweep, nor may short runs leave it undone for ever. So a
+    /// process of its own finishes it.
+    pub fn hand_over_sweep(&self) {
+        let Some(store) = self.store.as_ref().filter(|store| !store.await_sweep(SWEEP_GRACE))
+        else {
+            return;
+        };
+        let Ok(program) = std::env::current_exe() else { return };
+        // If it cannot start, the next writer sweeps in a minute.
+        let _ = Command::new(program)
+            .args(["prune", "--sweep-only", "--config", "/dev/null"])
+            .args(["--max-store-size", &self.max_store_size.to_string(), "--dir"])
+            .arg(store.dir())
+            .env_clear()
+            .current_dir("/")
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+    }
+}

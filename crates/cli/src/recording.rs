@@ -1,0 +1,63 @@
+//! The flags that every recording command shares, and the recorder that they describe.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+use tailspool_intake::{OnTrouble, Options, Recorder};
+use tailspool_journal::{Limits, Role, StreamName, WriterOptions};
+
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::output::notice;
+use crate::units::{parse_age_limit, parse_pair, parse_size_limit};
+
+/// What is stored with a stream.
+#[derive(Args, Default)]
+#[command(next_help_heading = "Stream")]
+pub struct StreamArgs {
+    /// Label the stream; may repeat
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
+    labels: Vec<(String, String)>,
+
+    /// The most disk that the stream takes; its oldest records go first [new streams: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size_limit)]
+    max_size: Option<u64>,
+
+    /// How long records are kept [new streams: 30d]
+    #[arg(long, value_name = "DURATION", value_parser = parse_age_limit)]
+    max_age: Option<Duration>,
+}
+
+pub struct Recording<'a> {
+    pub name: &'a StreamName,
+    pub role: Role,
+    pub on_trouble: OnTrouble,
+    pub stream: &'a StreamArgs,
+    pub mask: &'a MaskArgs,
+    /// What the notice of a failing store says will happen.
+    pub consequence: &'static str,
+}
+
+impl Recording<'_> {
+    pub fn start(self, context: &Context) -> Result<Recorder> {
+        let Self { name, role, on_trouble, stream, mask, consequence } = self;
+        let (config, built_in) = (&context.config, Limits::default());
+        let writer = WriterOptions {
+            role,
+            default_limits: Limits {
+                max_size: config.max_size.unwrap_or(built_in.max_size),
+                max_age: config.max_age.unwrap_or(built_in.max_age),
+            },
+            max_size: stream.max_size,
+            max_age: stream.max_age,
+            labels: stream.labels.iter().cloned().collect(),
+        };
+        let shown = name.clone();
+        let notice = Box::new(move |cause: &str| {
+            notice(format_args!("cannot record to {shown}: {cause} ({consequence})"));
+        });
+        let options = Options { writer, rules: mask.rules(config)?, on_trouble, notice };
+        Ok(Recorder::start(context.store()?.clone(), name, options)?)
+    }
+}

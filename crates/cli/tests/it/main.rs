@@ -1,0 +1,6 @@
+//! Tests of the real binary, as users call it. One crate, so that they link once.
+
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
+
+mod journal;
+mod support;
