@@ -1,4 +1,5 @@
-//! The stream's recent bytes in two forms: raw, and plain, which is without colour codes.
+//! The stream's recent bytes in two forms: raw, and plain, which is without colour codes
+//! and without the backslash that some JSON writers put before each `/`.
 //!
 //! Probes read the plain form, so colour around or inside a secret hides nothing. Every colour
 //! code is released again where it stood, also from within a secret, so no colour bleeds.
@@ -17,10 +18,12 @@ const MAX_CODE_LEN: usize = 64;
 const CREDIT_PER_BYTE: usize = 2;
 const MAX_CREDIT: usize = MAX_HELD_BYTES - MAX_CODE_LEN - WINDOW * (1 + CREDIT_PER_BYTE);
 
-/// A colour code that stood before the plain byte `at`.
+/// What stood before the plain byte `at`.
 struct Code {
     at: usize,
     len: usize,
+    /// It is the byte's escape and shares its fate. Otherwise it is a colour code.
+    is_escape: bool,
 }
 
 #[derive(Default)]
@@ -72,7 +75,8 @@ impl Buffer {
                     at += text_len + len;
                     if self.credit_spent + len <= MAX_CREDIT {
                         self.credit_spent += len;
-                        self.codes.push(Code { at: self.plain.len(), len });
+                        let is_escape = self.raw[at - 1] == b'\\';
+                        self.codes.push(Code { at: self.plain.len(), len, is_escape });
                         self.raw_parsed = at;
                     }
                 }
@@ -92,10 +96,11 @@ impl Buffer {
         self.raw_parsed = raw_end;
     }
 
-    /// Releases the input up to the plain byte `end`, with the codes just before that byte.
+    /// Releases the input up to the plain byte `end`, with the colour codes just before that byte.
     pub fn release(&mut self, end: usize, out: &mut Vec<u8>) {
         let mut len = end - self.plain_released;
-        while let Some(code) = self.codes.get(self.codes_released).filter(|code| code.at <= end) {
+        let is_due = |code: &&Code| code.at + usize::from(code.is_escape) <= end;
+        while let Some(code) = self.codes.get(self.codes_released).filter(is_due) {
             len += code.len;
             self.codes_released += 1;
         }
@@ -106,6 +111,12 @@ impl Buffer {
 
     /// Drops the next plain byte, and releases the codes after it.
     pub fn drop_byte(&mut self, out: &mut Vec<u8>) {
+        if let Some(escape) =
+            self.codes.get(self.codes_released).filter(|code| code.at == self.plain_released)
+        {
+            self.raw_released += escape.len;
+            self.codes_released += 1;
+        }
         self.raw_released += 1;
         self.plain_released += 1;
         self.release(self.plain_released, out);
@@ -135,6 +146,9 @@ fn read_escape(bytes: &[u8]) -> Escape {
     let rest = &bytes[slashes..];
     if slashes == MAX_BACKSLASHES || matches!(rest.first(), Some(b'n' | b'"')) {
         return Escape::Text { len: slashes };
+    }
+    if rest.first() == Some(&b'/') {
+        return Escape::Code { text_len: 0, len: slashes };
     }
     for spelling in SPELLED_ESCAPES {
         if rest.starts_with(spelling) {

@@ -11,20 +11,20 @@
 //! A probe is a pure function of the text around it, and overlapping spans are united. That is
 //! why the output does not depend on how the input was cut into writes.
 
-#![allow(dead_code, reason = "the probes for names and places use the rest")]
-
 mod buffer;
 mod find;
 mod masker;
 mod rewrite;
 mod rules;
+mod secrets;
 mod shape;
 mod text;
 mod triggers;
 
 pub use find::{PatternError, token_recipes};
 pub use masker::Masker;
-pub use rules::Rules;
+pub use rules::{Rules, SecretSource};
+pub use secrets::Unmaskable;
 
 /// The most input that a [`Masker`] ever holds back.
 pub const MAX_HELD_BYTES: usize = 4096;

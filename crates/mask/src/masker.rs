@@ -72,6 +72,17 @@ struct Agenda {
 }
 
 impl Stream {
+    /// The secrets in a whole text.
+    pub fn secrets(rules: &Rules, text: &[u8]) -> Vec<Vec<u8>> {
+        let Some(lexicon) = rules.lexicon() else { return Vec::new() };
+        let mut stream = Stream::default();
+        stream.buffer.extend(text, true);
+        stream.search(&Context { rules, lexicon: &lexicon }, true);
+        let whole =
+            stream.agenda.spans.iter().filter(|span| span.kind != "private-key" && !span.continues);
+        whole.map(|span| stream.buffer.plain()[span.start..span.end].to_vec()).collect()
+    }
+
     pub fn push(&mut self, rules: &Rules, input: &[u8], ended: bool, out: &mut Vec<u8>) {
         let Some(lexicon) = rules.lexicon() else { return out.extend_from_slice(input) };
         for slice in input.chunks(SLICE_LEN) {
@@ -113,10 +124,8 @@ impl Stream {
         agenda.held_from = plain.len();
         agenda.due.extend(agenda.starved.drain(..));
         self.scanned = triggers.scan(plain, self.scanned, |at, probe| {
-            if !probe.is_hopeless(plain, at) {
-                agenda.run_due(context, plain, ended, at);
-                agenda.run(context, plain, ended, at, probe);
-            }
+            agenda.run_due(context, plain, ended, at);
+            agenda.run(context, plain, ended, at, probe);
         });
         for (at, probe) in context.rules.patterns().starts(plain, self.scanned_for_patterns) {
             agenda.run(context, plain, ended, at, probe);
@@ -158,7 +167,8 @@ impl Stream {
             && unparsed.len() == self.buffer.held()
             && self.agenda.starved.is_empty()
             && rules.patterns().is_empty()
-            && lexicon.triggers.opened_by(b"\\").next().is_none()
+            && [b"\\", b"/"].iter().all(|start| lexicon.triggers.opened_by(*start).next().is_none())
+            && find::unmarked_ending(self.buffer.plain()).is_none()
         {
             out.extend_from_slice(&unparsed[self.released_early..]);
             self.released_early = unparsed.len();
@@ -193,6 +203,9 @@ impl Agenda {
     }
 
     fn run(&mut self, context: &Context, plain: &[u8], ended: bool, at: usize, probe: Probe) {
+        if probe.is_hopeless(plain, at) {
+            return;
+        }
         let text = Text::new(plain, at, ended);
         match probe.run(context, &text, at) {
             Ok(outcome) => {

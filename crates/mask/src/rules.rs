@@ -1,37 +1,85 @@
 //! What counts as a secret, and the masking of whole texts, fields and command lines.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use crate::find::{self, PatternError, Patterns};
+use crate::find::{self, KnownValues, PatternError, Patterns};
 use crate::masker::Stream;
+use crate::secrets::{self, Unmaskable};
 use crate::triggers::{TriggerList, Triggers};
 
 /// What to mask. Shared by all the [`crate::Masker`]s of a process.
 pub struct Rules {
     enabled: bool,
     patterns: Patterns,
+    learned: Mutex<Learned>,
+}
+
+/// Supplies secrets that can change while we run, such as a file's.
+pub trait SecretSource: Send {
+    /// Passes each secret that is new since the last call to `learn`, which says if it cannot be
+    /// masked. Called before each piece of input is searched and never otherwise, so it must be
+    /// cheap when nothing is new.
+    fn refresh(&mut self, learn: &mut dyn FnMut(&[u8]) -> Result<(), Unmaskable>);
+}
+
+#[derive(Default)]
+struct Learned {
+    known: KnownValues,
+    sources: Vec<Box<dyn SecretSource>>,
+    /// Built when first needed after `known` changed.
+    lexicon: Option<Arc<Lexicon>>,
 }
 
 /// Everything that is searched for by its first bytes.
 pub struct Lexicon {
     pub triggers: Triggers,
+    pub known: KnownValues,
 }
 
-static BUILTIN: LazyLock<Arc<Lexicon>> = LazyLock::new(|| {
-    let mut list = TriggerList::default();
-    find::add_builtin_triggers(&mut list);
-    Arc::new(Lexicon { triggers: list.build() })
-});
+impl Lexicon {
+    fn with(known: KnownValues) -> Arc<Lexicon> {
+        let mut list = TriggerList::default();
+        find::add_builtin_triggers(&mut list);
+        known.add_triggers(&mut list);
+        Arc::new(Lexicon { triggers: list.build(), known })
+    }
+}
+
+static BUILTIN: LazyLock<Arc<Lexicon>> = LazyLock::new(|| Lexicon::with(KnownValues::default()));
 
 impl Rules {
     /// Masks secrets that are known by their shape, name or place.
     pub fn builtin() -> Rules {
-        Rules { enabled: true, patterns: Patterns::default() }
+        Rules { enabled: true, patterns: Patterns::default(), learned: Mutex::default() }
     }
 
     /// Passes everything and holds nothing back.
     pub fn none() -> Rules {
         Rules { enabled: false, ..Rules::builtin() }
+    }
+
+    /// Also masks `secret` wherever it appears, in any encoding. Of a secret with several lines,
+    /// or one that holds settings or a URL, the secret parts are masked on their own too.
+    pub fn add_secret(&mut self, secret: &[u8]) -> Result<(), Unmaskable> {
+        let learned = self.learned.get_mut().unwrap_or_else(PoisonError::into_inner);
+        learned.lexicon = None;
+        secrets::learn(secret, &mut learned.known)
+    }
+
+    /// Also masks an environment variable's value, if it seems to be a secret and no exception
+    /// added so far allows it.
+    pub fn add_variable(&mut self, name: &[u8], value: &[u8]) {
+        for secret in secrets::in_variable(name, value) {
+            if !self.patterns.allows(name) && !self.patterns.allows(&secret) {
+                // Nobody asked for this one, so nobody is told if it is too common.
+                let _ = self.add_secret(&secret);
+            }
+        }
+    }
+
+    /// Also masks whatever `source` supplies. A secret stays one when the source moves on.
+    pub fn add_source(&mut self, source: Box<dyn SecretSource>) {
+        self.learned.get_mut().unwrap_or_else(PoisonError::into_inner).sources.push(source);
     }
 
     /// Also masks each match of `regex` within a line, or its first group if it has one.
@@ -71,7 +119,25 @@ impl Rules {
         // As JSON the arguments stand side by side, and masking keeps JSON's structure.
         let json = serde_json::json!(argv).to_string();
         let masked: Option<Vec<String>> = serde_json::from_slice(&self.mask(json.as_bytes())).ok();
-        masked.as_deref().unwrap_or(argv).iter().map(|argument| self.mask_str(argument)).collect()
+        let masked = masked.as_deref().unwrap_or(argv);
+        (0..masked.len())
+            .map(|index| {
+                self.mask_setting(&argv[..=index]).unwrap_or_else(|| self.mask_str(&masked[index]))
+            })
+            .collect()
+    }
+
+    /// Masks the last of `argv` if it is `name=a secret with spaces`, and no shell's script.
+    fn mask_setting(&self, argv: &[String]) -> Option<String> {
+        let (argument, earlier) = argv.split_last()?;
+        let (name, value) = argument
+            .split_once('=')
+            .filter(|(name, value)| !name.contains(' ') && value.contains(' '))?;
+        let is_script =
+            earlier.last().is_some_and(|flag| flag.starts_with('-') && flag.ends_with('c'));
+        let masked = self.mask_field(name, value);
+        (!is_script && find::is_secret_name(name.as_bytes()) && masked != value)
+            .then(|| format!("{}={masked}", self.mask_str(name)))
     }
 
     pub(crate) fn patterns(&self) -> &Patterns {
@@ -80,6 +146,19 @@ impl Rules {
 
     /// What to search for now, or `None` if masking is off.
     pub(crate) fn lexicon(&self) -> Option<Arc<Lexicon>> {
-        self.enabled.then(|| Arc::clone(&BUILTIN))
+        if !self.enabled {
+            return None;
+        }
+        let mut learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        let Learned { known, sources, lexicon } = &mut *learned;
+        for source in sources {
+            source.refresh(&mut |secret| {
+                *lexicon = None;
+                secrets::learn(secret, known)
+            });
+        }
+        let build =
+            || if known.is_empty() { Arc::clone(&BUILTIN) } else { Lexicon::with(known.clone()) };
+        Some(Arc::clone(lexicon.get_or_insert_with(build)))
     }
 }

@@ -22,7 +22,15 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Whether `word` is in `list`, a lowercase text with spaces between its entries.
 pub fn is_one_of(word: &[u8], list: &str) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word))
+    let (list, Some(first)) = (list.as_bytes(), word.first()) else { return false };
+    !word.contains(&b' ')
+        && memchr::memchr_iter(first.to_ascii_lowercase(), list).any(|start| {
+            let is_edge = |at: usize| list.get(at).is_none_or(|&byte| byte == b' ');
+            let end = start + word.len();
+            is_edge(start.wrapping_sub(1))
+                && is_edge(end)
+                && list.get(start..end).is_some_and(|entry| entry.eq_ignore_ascii_case(word))
+        })
 }
 
 fn is_pronounceable(word: &[u8]) -> bool {

@@ -146,14 +146,13 @@ impl<'a> Text<'a> {
         Ok((end - index, self.at(end)?))
     }
 
-    /// The byte at `index` and the position after it, undoing `\/`, `\u002B` and `%2B`.
+    /// The byte at `index` and the position after it, undoing `\u002B` and `%2B`.
     #[inline]
     pub fn decoded(&self, index: usize) -> Scan<(u8, usize)> {
         let byte = self.at(index)?;
         let digits = match byte {
             b'%' => index + 1,
             b'\\' => match self.escape(index)? {
-                (slashes, b'/') => return Ok((b'/', index + slashes + 1)),
                 (slashes, b'u') if self.has(index + slashes + 1, b"00")? => index + slashes + 3,
                 _ => return Ok((byte, index + 1)),
             },
@@ -204,9 +203,7 @@ impl<'a> Text<'a> {
 
     /// Whether a marker ends at `index`. What it replaced may have been part of a word.
     pub fn follows_marker(&self, index: usize) -> bool {
-        let Some(body) = self.before(index).strip_suffix(b"]") else { return false };
-        let kind_len = body.iter().rev().take_while(|&&byte| is_kind_byte(byte)).count();
-        body[..body.len() - kind_len].ends_with(MARKER_OPENING)
+        ends_with_marker(self.before(index))
     }
 
     /// Whether any of `start..end` belongs to a marker. Such text is never masked again.
@@ -222,6 +219,13 @@ impl<'a> Text<'a> {
         }
         Ok(false)
     }
+}
+
+pub fn ends_with_marker(text: &[u8]) -> bool {
+    let Some(body) = text.strip_suffix(b"]") else { return false };
+    let kind_len =
+        body.iter().rev().take(MAX_MARKER_LEN).take_while(|&&byte| is_kind_byte(byte)).count();
+    body[..body.len() - kind_len].ends_with(MARKER_OPENING)
 }
 
 /// NUL ends the lines of `/proc/*/environ` and `env -0`.

@@ -4,6 +4,7 @@
 //! timestamps) as they are. The search ends at `END`, or soon after the key material does.
 
 use super::tokens::read_body;
+use super::values::Ending;
 use super::{Outcome, Probe, Span};
 use crate::shape;
 use crate::text::{Scan, Text};
@@ -25,6 +26,10 @@ const BARE_STARTS: &[&[u8]] = &[
     b"MC4CAQAwBQYDK2V",  // Ed25519 and X25519
     b"b3BlbnNzaC1rZXkt", // OpenSSH
 ];
+
+/// The private members of a JSON Web Key, and how long each is at least.
+const WEB_KEY_MEMBERS: [(&str, usize); 6] =
+    [("d", 42), ("p", 128), ("q", 128), ("dp", 128), ("dq", 128), ("qi", 128)];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Body {
@@ -54,6 +59,11 @@ impl Body {
 pub fn add_triggers(list: &mut TriggerList) {
     list.add(b"BEGIN", Probe::KeyArmour);
     list.add(b"-Lines:", Probe::KeyArmour);
+    for (member, _) in WEB_KEY_MEMBERS {
+        for rest in ["\":", "\\\"", "\\\\"] {
+            list.add(format!("\"{member}{rest}").as_bytes(), Probe::WebKey);
+        }
+    }
     for start in BARE_STARTS.iter().skip(1) {
         list.add(start.strip_suffix(b"???IBADANBgkq").unwrap_or(start), Probe::KeyWithoutArmour);
     }
@@ -100,6 +110,37 @@ pub fn without_armour(text: &Text, at: usize) -> Scan<Outcome> {
         return body(text, at, Body::START);
     }
     Ok(Outcome::NOTHING)
+}
+
+pub fn web_key(text: &Text, at: usize) -> Scan<Outcome> {
+    let name_end = text.skip(at + 1, |byte| byte.is_ascii_lowercase())?;
+    let member =
+        WEB_KEY_MEMBERS.iter().find(|(name, _)| name.as_bytes() == text.slice(at + 1, name_end));
+    let (Some(&(_, min_len)), Some(quote)) = (member, text.quote(name_end)?) else {
+        return Ok(Outcome::NOTHING);
+    };
+    if text.at(name_end + quote.width())? != b':' {
+        return Ok(Outcome::NOTHING);
+    }
+    let opening = text.skip_blanks(name_end + quote.width() + 1)?;
+    if text.quote(opening)? != Some(quote) {
+        return Ok(Outcome::NOTHING);
+    }
+    let start = opening + quote.width();
+    text.hold_from(start);
+    let end = read_body(text, start, "-_", Text::is_far)?;
+    let value = text.slice(start, end);
+    // An SVG path, also called `d`, is mostly digits.
+    let is_key = value.len() >= min_len
+        && shape::has_humps(value)
+        && shape::looks_random(value)
+        && value.iter().filter(|byte| byte.is_ascii_digit()).count() * 5 < value.len() * 2;
+    let found = Outcome::mask(Span::new(start, end, KIND));
+    Ok(match text.is_far(end) {
+        true if is_key => found.then(end, Probe::ValueRest(Ending::Quote(quote))),
+        false if is_key && text.quote(end)? == Some(quote) => found,
+        _ => Outcome::NOTHING,
+    })
 }
 
 pub fn body(text: &Text, at: usize, state: Body) -> Scan<Outcome> {
@@ -166,7 +207,7 @@ fn skip_soft_break(text: &Text, mut at: usize) -> Scan<usize> {
 fn is_key_material(text: &Text, start: usize, end: usize, state: Body) -> Scan<bool> {
     let word = text.slice(start, end);
     // After `_` comes the random half of an id, such as a tool call's.
-    if word.len() < 4 || text.before(start).ends_with(b"_") {
+    if word.len() < 4 || text.before(start).ends_with(b"_") || text.follows_marker(start) {
         return Ok(false);
     }
     if shape::is_hex(word) {
@@ -182,7 +223,7 @@ fn is_key_material(text: &Text, start: usize, end: usize, state: Body) -> Scan<b
     let after = text.skip_blanks(end)?;
     let ends_line = text.line_break(after)?.is_some()
         || text.quote(after)?.is_some()
-        || matches!(text.at(after)?, b'-' | b'.' | b'%' | b'<' | b'[' | 0xe2);
+        || (b"-.%<[\xe2".contains(&text.at(after)?) && !text.touches_marker(after, after + 1)?);
     let follows_key = state.last <= Last::LineBefore;
     let could_be_last = word.ends_with(b"=")
         || (word.len() >= 8 && (shape::has_humps(word) || shape::looks_random(word)));

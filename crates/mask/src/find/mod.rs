@@ -4,12 +4,23 @@
 //! never reads past the end of a line in which it holds something back; to go on in the next
 //! line, or past its window, it names a probe to follow it.
 
+mod assignments;
+mod code;
+mod commands;
+mod headers;
+mod judge;
 mod keys;
+mod known;
+mod lines;
 mod marks;
+mod names;
 mod patterns;
 mod tokens;
+mod urls;
+mod values;
 mod vendors;
 
+pub use known::KnownValues;
 pub use marks::unmarked_ending;
 pub use patterns::{PatternError, Patterns};
 pub use vendors::token_recipes;
@@ -84,6 +95,22 @@ pub enum Probe {
     KeyArmour,
     KeyWithoutArmour,
     KeyBody(keys::Body),
+    WebKey,
+    Name,
+    PairValue { sense: names::Sense, words_left: u8 },
+    BlockLine { sense: names::Sense, indent: u8, lines_left: u8 },
+    NextLine(names::Sense),
+    ValueRest(values::Ending),
+    Bearer,
+    Cookie,
+    NextCookie,
+    Url(u8),
+    Pgpass,
+    Program(u8),
+    Arguments(u8),
+    Echo,
+    Known(u32, known::Cover),
+    KnownRest(known::Progress),
     Pattern(u16),
     PatternRest(u16, patterns::State),
 }
@@ -92,6 +119,27 @@ pub fn add_builtin_triggers(list: &mut TriggerList) {
     tokens::add_triggers(list);
     marks::add_triggers(list);
     keys::add_triggers(list);
+    names::add_triggers(list);
+    urls::add_triggers(list);
+    commands::add_triggers(list);
+    list.add(b"bearer", Probe::Bearer);
+}
+
+/// Whether the name alone makes its value a secret.
+pub fn is_secret_name(name: &[u8]) -> bool {
+    names::sense(name).is_some_and(|sense| {
+        sense.demand <= names::Demand::Mixed && sense.topic <= names::Topic::Secret
+    })
+}
+
+/// Whether an environment variable is a secret, by its name and its value.
+pub fn is_secret_variable(name: &[u8], value: &[u8]) -> bool {
+    let sense = names::sense(name).filter(|sense| sense.topic <= names::Topic::Cookie);
+    sense.is_some_and(|sense| value.contains(&b'\n') || judge::is_quoted_secret(value, name, sense))
+}
+
+pub fn is_common_word(word: &[u8]) -> bool {
+    judge::is_non_value(word) || crate::shape::is_one_of(word, "password secret postgres welcome")
 }
 
 impl Probe {
@@ -104,27 +152,69 @@ impl Probe {
             Probe::KeyArmour => keys::armour(text, at),
             Probe::KeyWithoutArmour => keys::without_armour(text, at),
             Probe::KeyBody(body) => keys::body(text, at, body),
+            Probe::WebKey => keys::web_key(text, at),
+            Probe::Name => assignments::name(context, text, at),
+            Probe::PairValue { sense, words_left } => {
+                lines::pair_value(text, at, sense, words_left)
+            }
+            Probe::BlockLine { sense, indent, lines_left } => {
+                lines::block_line(text, at, sense, indent, lines_left)
+            }
+            Probe::NextLine(sense) => lines::next_line(text, at, sense),
+            Probe::ValueRest(ending) => values::rest(text, at, ending),
+            Probe::Bearer => headers::bearer(text, at),
+            Probe::Cookie => headers::cookie(text, at),
+            Probe::NextCookie => headers::next_cookie(text, at),
+            Probe::Url(index) => urls::url(text, at, index),
+            Probe::Pgpass => urls::pgpass(text, at),
+            Probe::Program(index) => commands::program(text, at, index),
+            Probe::Arguments(index) => commands::arguments(text, at, index),
+            Probe::Echo => commands::echo(text, at),
+            Probe::Known(form, cover) => context.lexicon.known.find(text, at, form, cover),
+            Probe::KnownRest(progress) => context.lexicon.known.rest(text, at, progress),
             Probe::Pattern(index) => context.rules.patterns().find(text, at, index),
             Probe::PatternRest(index, state) => {
                 context.rules.patterns().rest(text, at, index, state)
             }
         }?;
         let Some(span) = outcome.span.filter(|span| !span.continues) else { return Ok(outcome) };
-        if context.rules.patterns().allows(text.slice(span.start, span.end)) {
+        let is_known = matches!(self, Probe::Known(..) | Probe::KnownRest(_));
+        if !is_known && context.rules.patterns().allows(text.slice(span.start, span.end)) {
             return Ok(Outcome::NOTHING);
         }
-        if text.touches_marker(span.start, span.end)? {
-            return Ok(Outcome { span: None, ..outcome });
+        // What a marker replaced may have made this word too long to match.
+        let is_bounded = match self {
+            Probe::Token(prefix) => prefix.is_aws_key_id(),
+            Probe::AwsSecret { .. } | Probe::Mark(_) | Probe::Pattern(_) => true,
+            _ => false,
+        };
+        let end = span.end + usize::from(is_bounded && text.at(span.end)? == b'[');
+        if text.touches_marker(span.start, end)? {
+            let next = outcome.next.map(|next| next.filter(|(_, probe)| !probe.is_rest()));
+            return Ok(Outcome { span: None, next });
         }
         Ok(outcome)
     }
 
-    /// A quick test that spares most triggers in ordinary text a run. It may only be true where
-    /// the run would find nothing.
+    /// Whether the probe only masks on where another one stopped.
+    fn is_rest(self) -> bool {
+        matches!(
+            self,
+            Probe::TokenRest(_)
+                | Probe::ValueRest(_)
+                | Probe::KnownRest(_)
+                | Probe::PatternRest(..)
+        )
+    }
+
+    /// A quick test that spares most triggers in ordinary text a run. Where it is true, a run on
+    /// less input must not have found anything.
     #[inline]
     pub fn is_hopeless(self, plain: &[u8], at: usize) -> bool {
         match self {
             Probe::Token(prefix) => plain[at] != prefix.bytes()[0],
+            Probe::Name => assignments::is_hopeless(plain, at),
+            Probe::Url(_) => urls::is_hopeless(plain, at),
             _ => false,
         }
     }
@@ -134,11 +224,12 @@ impl Probe {
         match self {
             Probe::Token(prefix) => !prefix.vendor().keeps_prefix,
             Probe::KeyWithoutArmour => true,
+            Probe::Known(_, cover) => cover != known::Cover::AfterTrigger,
             _ => false,
         }
     }
 
     pub fn needs_word_start(self) -> bool {
-        true
+        !matches!(self, Probe::Known(_, known::Cover::All))
     }
 }

@@ -4,7 +4,7 @@ use super::vendors::{VENDORS, Vendor};
 use super::{Outcome, Probe, Span};
 use crate::shape;
 use crate::text::{Scan, Text};
-use crate::triggers::TriggerList;
+use crate::triggers::{GRAM_LEN, TriggerList};
 
 const AWS_KEY_ID_BODY_LEN: usize = 16;
 const AWS_SECRET_LEN: usize = 40;
@@ -23,6 +23,17 @@ impl Prefix {
         &VENDORS[usize::from(self.row)]
     }
 
+    /// Whether the prefix is unlikely to occur by chance in a word or in base64.
+    fn is_telling(self) -> bool {
+        let bytes = self.bytes();
+        bytes.len() >= GRAM_LEN && bytes.iter().any(|byte| matches!(byte, b'-' | b'_'))
+    }
+
+    /// Words in capitals start like these, so they must have exactly the right length.
+    pub fn is_aws_key_id(self) -> bool {
+        self.vendor().kind == "aws" && self.vendor().min_len == AWS_KEY_ID_BODY_LEN
+    }
+
     pub fn bytes(self) -> &'static [u8] {
         self.vendor().prefixes[usize::from(self.index)].as_bytes()
     }
@@ -38,11 +49,14 @@ pub fn add_triggers(list: &mut TriggerList) {
 
 pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
     let vendor = prefix.vendor();
-    if !text.starts_word(at) {
+    // Inside a word, the trigger's start has been let through, and only a telling prefix counts.
+    let is_glued = !text.starts_word(at);
+    if is_glued && !prefix.is_telling() {
         return Ok(Outcome::NOTHING);
     }
+    let first = if is_glued { at + GRAM_LEN - 1 } else { at };
     if !vendor.keeps_prefix {
-        text.hold_from(at);
+        text.hold_from(first);
     }
     let mut body_start = at;
     for &expected in prefix.bytes() {
@@ -52,19 +66,20 @@ pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
         }
         body_start = next;
     }
-    let start = if vendor.keeps_prefix { body_start } else { at };
+    let start = if vendor.keeps_prefix { body_start } else { first };
     text.hold_from(start);
 
     let end = read_body(text, body_start, vendor.punctuation, Text::is_far)?;
     let (body, goes_on) = (text.slice(body_start, end), text.is_far(end));
     let dots = body.iter().filter(|&&byte| byte == b'.').count();
-    let is_aws_key_id = vendor.kind == "aws" && vendor.min_len == AWS_KEY_ID_BODY_LEN;
+    let is_aws_key_id = prefix.is_aws_key_id();
     if body.len() < vendor.min_len
         || (vendor.dotted && dots == 0)
         || (is_aws_key_id
             && (body.len() > AWS_KEY_ID_BODY_LEN || body.iter().any(u8::is_ascii_lowercase)))
         || shape::is_filler(body)
         || is_slug(body)
+        || (is_glued && shape::looks_written(body))
     {
         return Ok(Outcome::NOTHING);
     }

@@ -86,7 +86,7 @@ pub const VENDORS: &[Vendor] = &[
     row("atlassian", &["ATATT3", "ATCTT3", "ATBB"], "-_=", 24, "{u180}={U8}"),
     row("npm", &["npm_"], "", 30, "{a36}"),
     row("pypi", &["pypi-Ag"], "-_", 30, "EIcHlwaS5vcmc{u150}"),
-    row("rubygems", &["rubygems_"], "", 40, "{h48}"),
+    row("gem", &["rubygems_"], "", 40, "{h48}"),
     row("docker", &["dckr_pat_", "dckr_oat_"], "-_", 16, "{u27}"),
     row("docker", &["eyJhdXRocyI6", "ewoJImF1dGhzIjog", "ewogICJhdXRocyI6"], "+/=", 20, "{b120}"),
     row("jfrog", &["AKCp", "cmVmdGtu"], "", 50, "{a69}"),

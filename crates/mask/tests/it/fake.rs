@@ -15,7 +15,7 @@ pub fn make(recipe: &str, rng: &mut Rng) -> String {
                 "u" => format!("{ALPHANUMERIC}-_"),
                 "b" => format!("{ALPHANUMERIC}+/"),
                 "p" => format!("{ALPHANUMERIC}!#$%*+-.=?@^_~"),
-                "l" => ALPHANUMERIC[26..].to_owned(),
+                "l" => ALPHANUMERIC[26..52].to_owned(),
                 "h" => "0123456789abcdef".to_owned(),
                 "d" => "123456789".to_owned(),
                 "U" => "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".to_owned(),
@@ -34,4 +34,10 @@ pub fn leaks(secret: &str, output: &str) -> bool {
     let pieces: std::collections::HashSet<_> =
         secret.as_bytes().windows(secret.len().min(8)).collect();
     output.as_bytes().windows(secret.len().min(8)).any(|piece| pieces.contains(piece))
+}
+
+/// A private key of five lines, the last one short, with no final newline.
+pub fn private_key(label: &str, rng: &mut Rng) -> String {
+    let body = make(&format!("{}{{b{}}}==", "{b64}\n".repeat(4), rng.usize(2..15) * 4 + 2), rng);
+    format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----")
 }

@@ -1,4 +1,13 @@
 //! The masker, through its public interface. Every secret here is made up at run time.
 
+#![cfg(test)]
+
+mod cases;
 mod fake;
-mod tokens;
+mod invariants;
+mod keys;
+mod known;
+mod patterns;
+mod rates;
+mod streaming;
+mod texts;

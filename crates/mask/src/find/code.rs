@@ -1,0 +1,158 @@
+//! Tells an unquoted secret from the source code and prose that stand in the same places.
+
+use super::judge::{self, FUNCTION_WORDS, Form, is_harmless, meets};
+use super::names::{self, Demand, Topic};
+use super::values::Setting;
+use crate::shape::{self, is_one_of, is_word_byte};
+use crate::text::{Scan, Text};
+
+/// What a secret is read from in code, as in `config.value`.
+const OWNERS: &str =
+    "self this args config settings process os env var local options opts req request";
+
+/// An unquoted value, and what follows it.
+pub struct Bare<'a> {
+    pub word: &'a [u8],
+    pub next: u8,
+    pub ends_line: bool,
+}
+
+/// Whether a call, an index or a generic type starts at `at`: `os.getenv(`, `Option<`, `env[`.
+pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
+    let start = text.skip(at, |byte| matches!(byte, b'&' | b'*' | b'$' | b'@' | b'('))?;
+    let end = text.skip(start, |byte| is_word_byte(byte) || byte == b'.')?;
+    let opens = match text.at(end)? {
+        b'(' | b'[' | b'<' => text.at(end + 1)? != b'/',
+        b':' => text.at(end + 1)? == b':',
+        b'-' => text.at(end + 1)? == b'>',
+        b'!' => text.at(end + 1)? == b'(',
+        b'?' => text.at(end + 1)? == b'.',
+        _ => false,
+    };
+    if !opens || end == start || text.at(start)?.is_ascii_digit() {
+        return Ok(false);
+    }
+    // A random password has brackets too, but no words around them.
+    let inner = text.skip(end + 1, |byte| is_word_byte(byte) || b"(:>.".contains(&byte))?;
+    let (name, is_short) = (text.slice(start, end), end - start < 4);
+    Ok((!is_short
+        && (name.iter().all(|byte| !byte.is_ascii_uppercase())
+            || shape::looks_written(name)
+            || names::mentions_secret(name)))
+        || text.has(end, b"()")?
+        || is_one_of(
+            name,
+            "ok err vec box arc rc str env get os req map set int cfg ctx std ref t f",
+        )
+        || (!is_short
+            && shape::looks_written(text.slice(start, inner))
+            && !b"!#$%^~=+@".contains(&text.at(inner)?)))
+}
+
+pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
+    let Bare { word, .. } = *bare;
+    let is_famous = setting.sense.demand <= Demand::Mixed && judge::is_famous(word);
+    let is_assigned = setting.form == Form::Tight
+        || setting.name.starts_with(b"--")
+        || (setting.form == Form::Colon && setting.starts_line && bare.ends_line);
+    let is_long_word = is_assigned && judge::is_long_word(word, setting.sense);
+    if !(is_famous || is_long_word || meets(word, setting.sense.demand)) {
+        return false;
+    }
+    let is_flag = word[0] == b'-'
+        && (word.starts_with(b"--")
+            || word.len() < 4
+            || shape::looks_written(word) && !word.iter().any(u8::is_ascii_digit));
+    if is_flag || is_harmless(word) || word.starts_with(b"=") && shape::looks_written(word) {
+        return false;
+    }
+    if word.iter().all(u8::is_ascii_digit) {
+        let is_count = setting.name.eq_ignore_ascii_case(b"pass");
+        return !is_count
+            && word.len() >= if setting.sense.topic == Topic::Password { 4 } else { 6 };
+    }
+    let is_identifier =
+        !word[0].is_ascii_digit() && word.iter().all(|&byte| is_word_byte(byte) || byte == b'.');
+    let is_code_form = setting.form == Form::Spaced
+        || (setting.form == Form::Colon && matches!(bare.next, b',' | b')'));
+    let names_a_type =
+        is_code_form && names::mentions_secret(word) && word[word.len() - 1].is_ascii_alphabetic();
+    if is_identifier && (names_a_type || is_code_like(word)) {
+        return is_written_secret(bare, setting, is_famous);
+    }
+    // A word of prose with its punctuation, such as `don't` or `read/write`.
+    let is_prose = word.iter().all(|&byte| byte.is_ascii_alphabetic() || b"-'/".contains(&byte))
+        && shape::looks_written(word);
+    !is_prose
+        || bare.ends_line
+        || matches!(setting.form, Form::Tight | Form::Argument)
+        || !bare.next.is_ascii_whitespace()
+}
+
+/// Whether an identifier is made of words, with no number but one like the 2 of `oauth2_token`.
+fn is_code_like(word: &[u8]) -> bool {
+    let has_parts = word.iter().any(|byte| b"._".contains(byte));
+    let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
+    match digits {
+        0 => word.len() < 12 && !shape::has_humps(word) || !shape::looks_random(word),
+        _ => {
+            has_parts
+                && shape::looks_written(word)
+                && (word.contains(&b'.') || !word[word.len() - 1].is_ascii_digit())
+                && digits <= 3
+        }
+    }
+}
+
+/// Whether plain words are a weak password, and not a variable, a type or a sentence.
+fn is_written_secret(bare: &Bare, setting: &Setting, is_famous: bool) -> bool {
+    let Bare { word, next, ends_line } = *bare;
+    let Setting { name, starts_line, .. } = *setting;
+    let names_secret = names::mentions_secret(word);
+    let is_compound = word.iter().any(|byte| b"._".contains(byte)) || shape::has_humps(word);
+    let is_variable = names_secret || is_compound || word.len() < 4;
+    let repeats_name = name.to_ascii_lowercase().ends_with(&word.to_ascii_lowercase());
+    let is_surely_weak = is_famous && !repeats_name;
+    let is_capitalised = word[0].is_ascii_uppercase();
+    let in_code = matches!(next, b',' | b')' | b';' | b'}' | b']' | b':');
+    let owner = word.split(|&byte| byte == b'.').next().unwrap_or_default();
+    let is_member = owner.len() < word.len() && (names_secret || is_one_of(owner, OWNERS));
+    if is_member || setting.json_depth.is_some() {
+        return false;
+    }
+    match setting.form {
+        Form::Tight if names::is_shouted(name) => true,
+        // A keyword argument.
+        Form::Tight if matches!(next, b',' | b')') => !is_variable || is_surely_weak,
+        Form::Tight => is_famous || !(repeats_name && starts_line),
+        // Help texts name a flag's value in capitals.
+        Form::Argument if names::is_shouted(word) || is_one_of(word, FUNCTION_WORDS) => false,
+        Form::Argument => is_famous || !repeats_name,
+        // A line of an INI file.
+        Form::Spaced if starts_line && ends_line && !name.starts_with(b"self.") => {
+            !is_variable || is_surely_weak
+        }
+        Form::Spaced => ends_line && is_famous && !names_secret,
+        // A type.
+        Form::Colon
+            if is_capitalised && (in_code || is_type(word) || (names_secret && !is_famous)) =>
+        {
+            false
+        }
+        // A line of YAML.
+        Form::Colon if starts_line && ends_line => !(is_capitalised && repeats_name),
+        Form::Colon if names::is_vague(name) => is_famous && !names_secret,
+        Form::Colon if ends_line => is_famous || !is_variable,
+        // A map on one line.
+        Form::Colon if matches!(next, b',' | b'}') && !starts_line => {
+            is_surely_weak || (!is_variable && word.len() >= 6)
+        }
+        Form::Colon => is_surely_weak,
+    }
+}
+
+fn is_type(word: &[u8]) -> bool {
+    shape::words(word).last().is_some_and(|last| {
+        is_one_of(last, "str string bytes type field config value data provider source id ref")
+    })
+}

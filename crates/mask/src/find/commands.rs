@@ -1,0 +1,228 @@
+//! Command lines in which a flag means "password" only to one program, such as `mysql -p`.
+//!
+//! Flags that say so themselves, such as `--password`, are found by their name.
+
+use super::judge::{self, Form};
+use super::names::{Demand, Sense, Topic, is_name_byte};
+use super::values::{self, Setting};
+use super::{Outcome, Probe, Span, headers};
+use crate::text::{Quote, Scan, Text};
+use crate::triggers::TriggerList;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Takes {
+    /// A password, with or without a space before it.
+    Password,
+    /// A password with no space before it; after a space comes something else.
+    Attached,
+    /// A user and a password, joined by this byte.
+    UserAnd(u8),
+    Cookies,
+    /// A password in quotes.
+    Quoted,
+}
+
+/// The start of a program's name, and its flags.
+type Program = (&'static str, &'static [(&'static str, Takes)]);
+
+#[rustfmt::skip]
+const PROGRAMS: &[Program] = {
+    use Takes::*;
+    const USER: Takes = UserAnd(b':');
+    &[
+        ("curl", &[("--user", USER), ("--proxy-user", USER), ("-u", USER), ("-U", USER),
+            ("-b", Cookies), ("--oauth2-bearer", Password)]),
+        ("mysql", &[("-p", Attached)]),
+        ("mariadb", &[("-p", Attached)]),
+        ("mongo", &[("-p", Password)]),
+        ("redis-cli", &[("-a", Password)]),
+        ("valkey-cli", &[("-a", Password)]),
+        ("sqlcmd", &[("-P", Password)]),
+        ("cqlsh", &[("-p", Password)]),
+        ("sshpass", &[("-p", Password)]),
+        ("ssh-keygen", &[("-N", Password), ("-P", Password)]),
+        // Of docker, podman, helm, az, oc and others.
+        ("login", &[("-p", Password)]),
+        ("twine", &[("-p", Password)]),
+        ("ldap", &[("-w", Password)]),
+        ("mosquitto", &[("-P", Password)]),
+        ("smbclient", &[("-U", UserAnd(b'%'))]),
+        ("lftp", &[("-u", UserAnd(b','))]),
+        ("openssl", &[("-k", Password)]),
+        ("unzip", &[("-P", Password)]),
+        ("zip ", &[("-P", Password)]),
+        ("7z a", &[("-p", Attached)]),
+        ("7z x", &[("-p", Attached)]),
+        ("gh secret", &[("--body", Password), ("-b", Password)]),
+        ("IDENTIFIED", &[("BY", Quoted)]),
+    ]
+};
+
+/// Programs that take a password from `echo`.
+const READERS: [&[u8]; 4] = [b"-stdin", b"--with-token", b"sudo -S", b"chpasswd"];
+
+pub fn add_triggers(list: &mut TriggerList) {
+    for (index, (name, _)) in (0..).zip(PROGRAMS) {
+        list.add(name.as_bytes(), Probe::Program(index));
+    }
+    list.add(b"echo", Probe::Echo);
+}
+
+pub fn program(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
+    let name = PROGRAMS[usize::from(index)].0.trim_end().as_bytes();
+    if !text.starts_word(at) || !text.has_folded(at, &name.to_ascii_lowercase())? {
+        return Ok(Outcome::NOTHING);
+    }
+    let end = text.skip(at + name.len(), |byte| is_name_byte(byte) || byte == b'.')?;
+    let first = text.skip(end, is_gap)?;
+    // In `binary=curl pid=7` the program is only mentioned.
+    if first == end || text.at(text.skip(first, |byte| byte.is_ascii_lowercase())?)? == b'=' {
+        return Ok(Outcome::NOTHING);
+    }
+    Ok(Outcome::go_on(end, Probe::Arguments(index)))
+}
+
+/// What stands between arguments, in a shell or in a list.
+fn is_gap(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b',' | b'\\')
+}
+
+pub fn arguments(text: &Text, mut at: usize, index: u8) -> Scan<Outcome> {
+    let go_on = |at| Ok(Outcome::go_on(at, Probe::Arguments(index)));
+    while !text.is_stage_end(at) {
+        let (before, byte) = (text.before(at), text.at(at)?);
+        let follows_gap = before.last().is_some_and(|&byte| is_gap(byte));
+        if let Some(next) = text.line_break(at)? {
+            let is_continued = before.ends_with(b" \\")
+                || before.ends_with(b" \\\r")
+                || (byte == b'\\' && before.ends_with(b" ") && next > at + 2);
+            return if is_continued { go_on(next) } else { Ok(Outcome::NOTHING) };
+        }
+        if follows_gap && matches!(byte, b'|' | b'&' | b';' | b']') {
+            return Ok(Outcome::NOTHING);
+        }
+        if follows_gap {
+            // curl's switches can stand together with its `-u`, as in `-sSu`.
+            let switches = text.skip(at + 1, |byte| b"fiIkLsSv".contains(&byte))?;
+            if byte == b'-'
+                && switches > at + 1
+                && PROGRAMS[usize::from(index)].0 == "curl"
+                && text.at(switches)? == b'u'
+            {
+                return flag_value(text, switches + 1, Takes::UserAnd(b':'), true);
+            }
+            for &(flag, takes) in PROGRAMS[usize::from(index)].1 {
+                let is_keyword = !flag.starts_with('-');
+                if text.has(at, flag.as_bytes())? || (is_keyword && text.has(at, b"by")?) {
+                    let found =
+                        flag_value(text, at + flag.len(), takes, flag.len() == 2 && !is_keyword)?;
+                    // After sshpass's own flag comes another program, with another `-p`.
+                    let is_last = PROGRAMS[usize::from(index)].1.len() == 1;
+                    return Ok(if is_last {
+                        found
+                    } else {
+                        found.then(at + flag.len(), Probe::Arguments(index))
+                    });
+                }
+            }
+        }
+        at += text.escape(at)?.0.max(1);
+    }
+    go_on(at)
+}
+
+fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> Scan<Outcome> {
+    text.hold_from(flag_end);
+    let mut at = flag_end;
+    if let Some(quote) = text.quote(at)?
+        && matches!(text.at(at + quote.width())?, b',' | b' ' | b']')
+    {
+        at = text.skip(at + quote.width(), |byte| byte == b',')?;
+    }
+    at = text.skip_blanks(at)?;
+    let is_attached = at == flag_end;
+    if is_attached && text.at(at)? == b'=' {
+        at += 1;
+    } else if (is_attached && !may_attach) || (!is_attached && takes == Takes::Attached) {
+        return Ok(Outcome::NOTHING);
+    }
+    let setting = Setting::new(Form::Argument, Sense::PASSWORD);
+    match takes {
+        Takes::Password | Takes::Attached => {
+            // `-p 8080:80` is a port, and `-pubout` another flag.
+            text.hold_from(at);
+            let digits_end =
+                text.skip(at, |byte| byte.is_ascii_digit() || matches!(byte, b':' | b'.'))?;
+            if text.slice(at, digits_end).contains(&b':') {
+                return Ok(Outcome::NOTHING);
+            }
+            let sense = if is_attached && takes == Takes::Password {
+                setting.sense.demanding(Demand::Mixed)
+            } else {
+                setting.sense
+            };
+            values::value(text, at, &Setting { sense, ..setting })
+        }
+        Takes::Quoted if text.quote(at)?.is_some_and(|quote| quote.mark != b'`') => {
+            values::value(text, at, &setting)
+        }
+        Takes::Quoted => Ok(Outcome::NOTHING),
+        Takes::UserAnd(separator) => user_and_password(text, at, separator),
+        Takes::Cookies => {
+            let sense = Sense { topic: Topic::Cookie, demand: Demand::Opaque };
+            headers::cookies(text, at, &Setting { sense, ..setting })
+        }
+    }
+}
+
+fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {
+    let (user, quote) = values::skip_opening(text, at)?;
+    let user_end =
+        text.skip(user, |byte| byte != separator && byte > b' ' && !matches!(byte, b'"' | b'\''))?;
+    if text.at(user_end)? != separator {
+        return Ok(Outcome::NOTHING);
+    }
+    let (start, name) = (user_end + 1, text.slice(user, user_end));
+    // `curl -u KEY:` has the secret for a user.
+    if is_gap(text.at(start)?) && text.at(start + 1)? <= b' '
+        || text.at(start)? <= b' '
+        || (quote.is_some() && text.quote(start)? == quote)
+    {
+        let is_key = judge::meets(name, Demand::Random) && !judge::is_placeholder(name);
+        if is_key {
+            return Ok(Outcome::mask(Span::new(user, user_end, "secret")));
+        }
+    }
+    let setting = Setting::new(Form::Argument, Sense::PASSWORD);
+    match quote {
+        Some(quote) => values::quoted(text, start, quote, &setting),
+        None => values::value(text, start, &setting),
+    }
+}
+
+/// `echo PASSWORD | docker login --password-stdin`
+pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
+    if !text.starts_word(at) || !text.has(at, b"echo ")? {
+        return Ok(Outcome::NOTHING);
+    }
+    let mut start = at + b"echo ".len();
+    text.hold_from(start);
+    if text.has(start, b"-n ")? {
+        start += 3;
+    }
+    let word_end =
+        text.skip(start + text.quote(start)?.map_or(0, Quote::width), |byte| byte > b' ')?;
+    if !text.has(word_end, b" | ")? {
+        return Ok(Outcome::NOTHING);
+    }
+    let mut at = word_end + 3;
+    while text.line_break(at)?.is_none() && !matches!(text.at(at)?, b'|' | b';' | b'&') {
+        for reader in READERS {
+            if text.has(at, reader)? {
+                return values::value(text, start, &Setting::new(Form::Argument, Sense::PASSWORD));
+            }
+        }
+        at += 1;
+    }
+    Ok(Outcome::NOTHING)
+}

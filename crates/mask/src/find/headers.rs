@@ -1,0 +1,140 @@
+//! HTTP's `Authorization` and cookie headers, and `Bearer` wherever it stands.
+
+use super::judge::{self, Form};
+use super::names::{self, Demand, Sense, Topic, is_name_byte};
+use super::values::{self, Ending, Setting};
+use super::{Outcome, Probe, Span, code};
+use crate::shape::{self, is_one_of};
+use crate::text::{Quote, Scan, Text};
+
+const SCHEMES: &str =
+    "bearer basic token apikey api-key key bot negotiate ntlm oauth jwt ssws splunk sharedkey dpop";
+const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite priority";
+const CREDENTIAL: Sense = Sense { topic: Topic::Secret, demand: Demand::Nothing };
+
+pub fn authorization(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
+    let start = skip_to_header_value(text, at)?;
+    let scheme_end = text.skip(start, is_name_byte)?;
+    let scheme = text.slice(start, scheme_end);
+    if text.at(scheme_end)? != b' ' || (scheme.len() > 10 && !shape::looks_written(scheme)) {
+        let setting = Setting { sense: CREDENTIAL.demanding(Demand::Mixed), ..*setting };
+        return values::value(text, at, &setting);
+    }
+    text.hold_nothing();
+    if scheme.eq_ignore_ascii_case(b"digest") {
+        return digest_response(text, scheme_end);
+    }
+    let demand = if is_one_of(scheme, SCHEMES) { Demand::Nothing } else { Demand::Random };
+    credential(text, text.skip_blanks(scheme_end)?, demand)
+}
+
+fn digest_response(text: &Text, mut at: usize) -> Scan<Outcome> {
+    while text.line_break(at)?.is_none() {
+        if text.has(at, b"response=")? {
+            return values::value(
+                text,
+                at + b"response=".len(),
+                &Setting::new(Form::Tight, CREDENTIAL),
+            );
+        }
+        at += 1;
+    }
+    Ok(Outcome::NOTHING)
+}
+
+pub fn bearer(text: &Text, at: usize) -> Scan<Outcome> {
+    if !text.starts_word(at) || !text.has_folded(at, b"bearer")? {
+        return Ok(Outcome::NOTHING);
+    }
+    match text.decoded(at + b"bearer".len())? {
+        (b' ' | b'+', start) => credential(text, start, Demand::Mixed),
+        _ => Ok(Outcome::NOTHING),
+    }
+}
+
+fn credential(text: &Text, start: usize, demand: Demand) -> Scan<Outcome> {
+    text.hold_from(start);
+    // Parameters, such as `Credential=…` and `realm="…"`, are judged by their own names.
+    let word_end = text.skip(start, |byte| byte.is_ascii_alphabetic() || byte == b'_')?;
+    let word = text.slice(start, word_end);
+    let is_parameter = text.at(word_end)? == b'='
+        && text.at(word_end + 1)? > b' '
+        && text.at(word_end + 1)? != b'='
+        && shape::looks_written(word);
+    if is_parameter
+        || (is_one_of(word, "token tokens auth header scheme credentials")
+            && !is_name_byte(text.at(word_end)?))
+    {
+        return Ok(Outcome::NOTHING);
+    }
+    values::bare(text, start, &Setting::new(Form::Argument, CREDENTIAL.demanding(demand)))
+}
+
+/// Skips a quote, or the bracket in which Go prints a header's values.
+fn skip_to_header_value(text: &Text, at: usize) -> Scan<usize> {
+    Ok(match values::skip_opening(text, at)? {
+        (start, None) if text.at(start)? == b'[' => start + 1,
+        (start, _) => start,
+    })
+}
+
+pub fn cookies(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
+    let start = skip_to_header_value(text, at)?;
+    let name_end = text.skip(start, is_cookie_name_byte)?;
+    if text.at(name_end)? == b'=' && !matches!(text.at(name_end + 1)?, b'=' | ..=b' ') {
+        return cookie(text, start);
+    }
+    values::value(text, at, setting)
+}
+
+/// One `name=value` of a cookie header. Short values, such as `lang=en`, are settings.
+pub fn cookie(text: &Text, at: usize) -> Scan<Outcome> {
+    let name_start = text.skip_blanks(at)?;
+    let name_end = text.skip(name_start, is_cookie_name_byte)?;
+    let name = text.slice(name_start, name_end);
+    if name.is_empty() || text.at(name_end)? != b'=' {
+        return Ok(Outcome::NOTHING);
+    }
+    text.hold_from(name_end + 1);
+    let quote_width = text.quote(name_end + 1)?.map_or(0, Quote::width);
+    let (start, mut end) = (name_end + 1 + quote_width, name_end + 1 + quote_width);
+    while !text.is_far(end) {
+        match text.decoded(end)? {
+            (..=b' ' | b';' | b'"' | b'\'' | b'\\' | b',' | b']', next) if next == end + 1 => break,
+            (_, next) => end = next,
+        }
+    }
+    let value = text.slice(start, end);
+    let is_session = names::mentions_secret(name)
+        || shape::words(name).any(|word| is_one_of(word, "session sessionid sid"));
+    let is_secret = (judge::meets(value, Demand::Mixed)
+        || (is_session && value.len() >= 6)
+        || value.len() >= 20)
+        && !is_one_of(name, COOKIE_ATTRIBUTES)
+        && !judge::is_placeholder(value)
+        && !code::opens_code(text, start)?;
+    let found =
+        if is_secret { Outcome::mask(Span::new(start, end, "cookie")) } else { Outcome::NOTHING };
+    Ok(if text.is_far(end) {
+        found.then(end, Probe::ValueRest(Ending::Byte(b';'))).then(end, Probe::NextCookie)
+    } else {
+        found.then(end, Probe::NextCookie)
+    })
+}
+
+/// Goes from within or after one cookie's value to the next cookie.
+pub fn next_cookie(text: &Text, mut at: usize) -> Scan<Outcome> {
+    while !text.is_stage_end(at) {
+        match text.at(at)? {
+            b';' => return Ok(Outcome::go_on(at + 1, Probe::Cookie)),
+            ..=b' ' | b',' => return Ok(Outcome::NOTHING),
+            b'\\' if text.line_break(at)?.is_some() => return Ok(Outcome::NOTHING),
+            _ => at += 1,
+        }
+    }
+    Ok(Outcome::go_on(at, Probe::NextCookie))
+}
+
+fn is_cookie_name_byte(byte: u8) -> bool {
+    is_name_byte(byte) || byte == b'.'
+}

@@ -1,0 +1,104 @@
+//! Values that stand on a later line than their name: `name:` and `value:` pairs, and YAML blocks.
+
+use super::judge::Form;
+use super::names::{Demand, Sense};
+use super::values::Setting;
+use super::{Outcome, Probe, Span, assignments, judge, values};
+use crate::shape;
+use crate::text::{Scan, Text};
+
+/// How many words after `name: DB_PASSWORD` its `value` is looked for.
+pub const PAIR_REACH: u8 = 12;
+pub const MAX_BLOCK_LINES: u8 = 64;
+
+/// Whether the text has no letters, but for those of a timestamp, and opens no list.
+pub fn is_margin(text: &[u8]) -> bool {
+    text.iter().enumerate().all(|(at, byte)| match byte {
+        b'T' | b'Z' => at > 0 && text[at - 1].is_ascii_digit(),
+        b't' => at > 0 && text[at - 1] == b'\\',
+        _ => !byte.is_ascii_alphabetic() && !b"({,".contains(byte),
+    })
+}
+
+/// Looks for the `value:` that follows a secret's `name:`, on this line or the next few.
+pub fn pair_value(text: &Text, at: usize, sense: Sense, words_left: u8) -> Scan<Outcome> {
+    let start = text.skip(at, |byte| !byte.is_ascii_alphabetic() && !b"\\}>".contains(&byte))?;
+    let end = text.skip(start, |byte| byte.is_ascii_alphabetic())?;
+    let word = shape::words(text.slice(start, end)).last().unwrap_or_default();
+    if word.eq_ignore_ascii_case(b"value")
+        && let Some(found) = assignments::value_after_key(text, end, sense)?
+    {
+        return Ok(found);
+    }
+    let (next, cost) = match text.line_break(end)? {
+        Some(next) if matches!(text.at(next - 1)?, b'\r' | b'r') => (next, 0),
+        Some(next) => (next, 4),
+        None if end > start => (end, 1),
+        None if text.at(end)? == b'\\' => (end + text.escape(end)?.0 + 1, 0),
+        None => return Ok(Outcome::NOTHING),
+    };
+    Ok(match words_left.checked_sub(cost) {
+        Some(words_left) if !shape::is_one_of(word, "name key from") => {
+            Outcome::go_on(next, Probe::PairValue { sense, words_left })
+        }
+        _ => Outcome::NOTHING,
+    })
+}
+
+/// Masks the lines of a YAML block that are indented deeper than its name. Starts at a line's end.
+pub fn block_line(
+    text: &Text,
+    at: usize,
+    sense: Sense,
+    indent: u8,
+    lines_left: u8,
+) -> Scan<Outcome> {
+    let Some(line) = text.line_break(at)? else { return Ok(Outcome::NOTHING) };
+    if matches!(text.at(line - 1)?, b'\r' | b'r') {
+        return Ok(Outcome::go_on(line, Probe::BlockLine { sense, indent, lines_left }));
+    }
+    // As far as the name was indented, the line may hold a prefix: a diff's mark or a number.
+    let margin = line + usize::from(indent);
+    for at in line..margin {
+        if text.line_break(at)?.is_some() {
+            return Ok(Outcome::NOTHING);
+        }
+    }
+    let start = text.skip_blanks(margin)?;
+    if start == margin || !is_margin(text.slice(line, margin)) {
+        return Ok(Outcome::NOTHING);
+    }
+    text.hold_from(start);
+    let end = text.skip(start, |byte| byte >= b' ' && !matches!(byte, b'\\' | b'"'))?;
+    let value = text.slice(start, end);
+    if lines_left == 0 || !judge::is_quoted_secret(value, b"", sense) {
+        return Ok(Outcome::NOTHING);
+    }
+    let span = Span::new(start, end, sense.kind()).continuing(lines_left < MAX_BLOCK_LINES);
+    Ok(match text.is_past_window(end) {
+        true => Outcome::mask(span).then(end, Probe::ValueRest(values::Ending::Space)),
+        false => Outcome::mask(span)
+            .then(end, Probe::BlockLine { sense, indent, lines_left: lines_left - 1 }),
+    })
+}
+
+/// A value that stands alone, indented, on the line after its name. Starts at a line's end.
+pub fn next_line(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+    let Some(line) = text.line_break(at)? else { return Ok(Outcome::NOTHING) };
+    if matches!(text.at(line - 1)?, b'\r' | b'r') {
+        return Ok(Outcome::go_on(line, Probe::NextLine(sense)));
+    }
+    let start = text.skip_blanks(line)?;
+    if start == line {
+        return Ok(Outcome::NOTHING);
+    }
+    text.hold_from(start);
+    let mut end = start;
+    while text.line_break(end)?.is_none() {
+        if matches!(text.at(end)?, b' ' | b':' | b'(') {
+            return Ok(Outcome::NOTHING);
+        }
+        end += text.escape(end)?.0.max(1);
+    }
+    values::value(text, start, &Setting::new(Form::Spaced, sense.demanding(Demand::Mixed)))
+}

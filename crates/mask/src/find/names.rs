@@ -1,0 +1,223 @@
+//! What a name says about its value: `DB_PASSWORD` much, `token` something, `max_tokens` nothing.
+
+use super::Probe;
+use crate::shape::{self, is_word_byte};
+use crate::triggers::TriggerList;
+
+pub const MAX_NAME_LEN: usize = 64;
+
+/// What a value must be like to be masked. The surer the name, the less is asked of the value.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Demand {
+    /// Anything but a placeholder, code or prose.
+    Nothing,
+    /// Not just a word or a number.
+    Mixed,
+    /// Long and random.
+    Random,
+    /// Long random base64, so no hash or id.
+    Opaque,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Password,
+    /// A password that is likely to hold spaces.
+    Passphrase,
+    Secret,
+    Authorization,
+    Cookie,
+    /// A secret only as a parameter of a URL or a header.
+    Parameter,
+    /// `user:password@host`, with no scheme.
+    DataSource,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sense {
+    pub topic: Topic,
+    pub demand: Demand,
+}
+
+impl Sense {
+    pub const PASSWORD: Sense = Sense { topic: Topic::Password, demand: Demand::Nothing };
+
+    pub fn kind(self) -> &'static str {
+        match self.topic {
+            Topic::Password | Topic::Passphrase | Topic::DataSource => "password",
+            Topic::Cookie => "cookie",
+            Topic::Secret | Topic::Authorization | Topic::Parameter => "secret",
+        }
+    }
+
+    pub fn demanding(self, demand: Demand) -> Sense {
+        Sense { demand: self.demand.max(demand), ..self }
+    }
+}
+
+pub fn add_triggers(list: &mut TriggerList) {
+    // Parts of `keyword`'s words that are rare elsewhere, such as the `gnat` of `signature`.
+    for part in [
+        "pass", "secr", "toke", "cred", "auth", "cook", "gnat", "mnem", "onid", "ssid", "ode=",
+        "salt",
+    ] {
+        list.add(part.as_bytes(), Probe::Name);
+    }
+    for ending in ["key", "pwd", "_pw", "-pw", "pat", "pin", "sig", "sid", "jwt", "dsn", "psk"] {
+        list.add_before(ending.as_bytes(), b"=:\"'\\ \t]>%&_-*\r\n", Probe::Name);
+    }
+    list.add_before(b"key", b"sv0123", Probe::Name);
+}
+
+pub fn is_name_byte(byte: u8) -> bool {
+    is_word_byte(byte) || byte == b'-'
+}
+
+/// Whether the name is written like an environment variable.
+pub fn is_shouted(name: &[u8]) -> bool {
+    !name.iter().any(u8::is_ascii_lowercase)
+}
+
+/// Whether an identifier speaks of a secret, as `db_password` and `apiKey` do.
+pub fn mentions_secret(text: &[u8]) -> bool {
+    let lower = text.to_ascii_lowercase();
+    ["pass", "pwd", "secret", "token", "key", "cred", "auth"]
+        .iter()
+        .any(|part| lower.windows(part.len()).any(|window| window == part.as_bytes()))
+}
+
+/// Whether the name is also an everyday word or a command.
+pub fn is_vague(name: &[u8]) -> bool {
+    shape::is_one_of(name, "pass pwd passwd pw")
+}
+
+/// Like [`sense`], but `API key` and `Unexpected token` are names of two words.
+pub fn sense_after(before: &[u8], name: &[u8]) -> Option<Sense> {
+    let own = sense(name)?;
+    let Some(before) =
+        before.strip_suffix(b" ").filter(|_| name.len() <= 5 && own.demand > Demand::Nothing)
+    else {
+        return Some(own);
+    };
+    let len = before.iter().rev().take(16).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let both = sense(&[&before[before.len() - len..], b" ", name].concat())?;
+    Some(if both.demand == Demand::Nothing { both.demanding(Demand::Mixed) } else { own })
+}
+
+pub fn sense(name: &[u8]) -> Option<Sense> {
+    let name = &name[name.len().saturating_sub(MAX_NAME_LEN)..];
+    let mut lower = [0; MAX_NAME_LEN];
+    let mut bounds = [(0, 0); MAX_NAME_LEN];
+    lower.iter_mut().zip(name).for_each(|(to, from)| *to = from.to_ascii_lowercase() & 0x7f);
+    let lower = std::str::from_utf8(&lower[..name.len()]).ok()?;
+    let mut count = 0;
+    for word in shape::words(name).filter(|word| !word[0].is_ascii_digit()) {
+        let start = word.as_ptr().addr() - name.as_ptr().addr();
+        bounds[count] = (start as u8, (start + word.len()) as u8);
+        count += 1;
+    }
+
+    let shouted = is_shouted(name);
+    let word_at = |index: usize| &lower[bounds[index].0.into()..bounds[index].1.into()];
+    let mut floor = Demand::Nothing;
+    for index in (0..count).rev() {
+        let (word, previous) = (word_at(index), index.checked_sub(1).map_or("", word_at));
+        if let Some(sense) = keyword(word, previous, shouted) {
+            let is_sure = sense.demand == Demand::Nothing && sense.topic <= Topic::Secret;
+            return (floor == Demand::Nothing || is_sure).then(|| sense.demanding(floor));
+        }
+        if describes(word) {
+            return None;
+        }
+        if !qualifies(word) {
+            floor = if shouted { Demand::Mixed } else { Demand::Random };
+        }
+    }
+    None
+}
+
+#[rustfmt::skip]
+fn keyword(word: &str, previous: &str, shouted: bool) -> Option<Sense> {
+    use {Demand::*, Topic::*};
+    let sure_if = |sure: bool, otherwise| if sure { Nothing } else { otherwise };
+    // `apikey` is read as `api` and `key`.
+    let owner = |ending: &str| word.strip_suffix(ending).map(|owner| if owner.is_empty() { previous } else { owner });
+    let (topic, demand) = match word {
+        "nopasswd" | "bypass" | "compass" | "oldpwd" => return None,
+        "passphrase" | "mnemonic" => (Passphrase, Nothing),
+        "phrase" if matches!(previous, "pass" | "secret") => (Passphrase, Nothing),
+        "passcode" | "requirepass" | "masterauth" | "sshpass" | "pwd" | "psk" => (Password, Nothing),
+        "pin" if is_account(previous) || matches!(previous, "card" | "sim") => (Password, Nothing),
+        "authorization" => (Authorization, Nothing),
+        "cookie" | "cookies" => (Cookie, Random),
+        "signature" | "sig" | "code" => (Parameter, Random),
+        "salt" if shouted => (Secret, Random),
+        "dsn" => (DataSource, Nothing),
+        "sessionid" | "jsessionid" | "phpsessid" | "sid" => (Parameter, Random),
+        "credential" | "credentials" | "creds" | "auth" | "jwt" => (Secret, Mixed),
+        "secrets" | "passwords" => (Secret, Random),
+        "pat" if is_grant(previous) || matches!(previous, "gh" | "azure" | "devops" | "ado") => (Secret, Mixed),
+        "tokens" | "keys" if is_grant(previous) => (Secret, Random),
+        _ if word.ends_with("password") || word.ends_with("passwd") => (Password, Nothing),
+        _ if word.ends_with("secret") => (Secret, Nothing),
+        _ => match (owner("token"), owner("key"), owner("pass").or(owner("pwd")).or(owner("pw"))) {
+            (Some(owner), _, _) | (_, Some(owner), _) if is_not_a_grant(owner) => return None,
+            (Some(owner), _, _) => (Secret, sure_if(shouted || is_grant(owner), Mixed)),
+            (_, Some(owner), _) if is_grant(owner) => (Secret, Nothing),
+            _ if word == "key" => (Secret, if shouted { Random } else { Opaque }),
+            (_, _, Some(owner)) if is_account(owner) => (Password, Nothing),
+            _ if matches!(word, "pass" | "pw") => (Password, sure_if(shouted || previous.is_empty(), Mixed)),
+            _ => return None,
+        },
+    };
+    Some(Sense { topic, demand })
+}
+
+/// Before `key` or `token`: it grants access.
+#[rustfmt::skip]
+fn is_grant(word: &str) -> bool {
+    matches!(word, "api" | "xapi" | "secret" | "private" | "priv" | "access" | "auth" | "oauth" | "refresh"
+        | "bearer" | "session" | "security" | "signing" | "encryption" | "decryption" | "master"
+        | "license" | "account" | "shared" | "preshared" | "subscription" | "app" | "application"
+        | "admin" | "bot" | "deploy" | "hmac" | "jwt" | "personal" | "identity" | "vault" | "github"
+        | "gitlab" | "slack" | "npm" | "registry" | "webhook" | "unseal" | "consumer" | "client" | "pass")
+}
+
+/// Before `key` or `token`: it is public, or a handle, or a piece of text.
+#[rustfmt::skip]
+fn is_not_a_grant(word: &str) -> bool {
+    matches!(word, "public" | "pub" | "publishable" | "site" | "host" | "gpg" | "pgp" | "verify" | "verifying"
+        | "cache" | "foreign" | "sort" | "partition" | "hash" | "range" | "row" | "object" | "s" | "routing"
+        | "idempotency" | "dedup" | "lookup" | "map" | "project" | "issue" | "socket" | "websocket" | "next" | "page"
+        | "pagination" | "continuation" | "cursor" | "sync" | "resume" | "cancel" | "cancellation"
+        | "progress" | "max" | "min" | "per" | "first" | "last" | "prev" | "start" | "end" | "stop"
+        | "eos" | "bos" | "pad" | "unk" | "sep" | "cls" | "mask" | "special" | "unexpected")
+}
+
+/// Before `pass`: it is a password.
+#[rustfmt::skip]
+fn is_account(word: &str) -> bool {
+    matches!(word, "db" | "database" | "pg" | "postgres" | "mysql" | "sql" | "redis" | "mongo" | "user" | "admin"
+        | "root" | "smtp" | "mail" | "email" | "ftp" | "ssh" | "ldap" | "bind" | "auth" | "login"
+        | "key" | "store" | "become" | "sudo" | "wifi" | "api" | "app")
+}
+
+/// After a keyword: the value is still the secret itself.
+#[rustfmt::skip]
+fn qualifies(word: &str) -> bool {
+    matches!(word, "value" | "val" | "string" | "str" | "text" | "plain" | "plaintext" | "raw" | "data" | "b" | "base"
+        | "hex" | "encoded" | "confirm" | "confirmation" | "old" | "new" | "prod" | "production" | "dev"
+        | "staging" | "test" | "live" | "primary" | "secondary" | "v")
+}
+
+/// After a keyword: the value is something about the secret.
+#[rustfmt::skip]
+fn describes(word: &str) -> bool {
+    matches!(word, "id" | "ids" | "uid" | "uuid" | "name" | "names" | "ref" | "arn" | "path" | "file" | "filename" | "dir"
+        | "url" | "uri" | "endpoint" | "host" | "hash" | "hashed" | "digest" | "sha" | "md" | "checksum"
+        | "fingerprint" | "thumbprint" | "prefix" | "suffix" | "hint" | "type" | "kind" | "format" | "algorithm" | "alg"
+        | "method" | "mode" | "version" | "count" | "length" | "len" | "size" | "limit" | "budget" | "ttl"
+        | "expiry" | "expires" | "expiration" | "timeout" | "lifetime" | "at" | "time" | "date" | "policy" | "regex"
+        | "pattern" | "field" | "label" | "env" | "var" | "command" | "cmd" | "helper" | "provider" | "stdin"
+        | "sock" | "user" | "username" | "region" | "public" | "pub" | "commit" | "revision" | "etag")
+}

@@ -1,0 +1,166 @@
+//! Passwords that stand between a user and a host: in URLs, data source names and `.pgpass`.
+
+use super::judge::{self, Form};
+use super::names::{Demand, Sense};
+use super::values::{self, Ending, Setting};
+use super::{Outcome, Probe, Span};
+use crate::shape::{self, is_one_of};
+use crate::text::{Scan, Text};
+use crate::triggers::TriggerList;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Style {
+    /// `user:password@host`
+    Plain,
+    /// `user%3Apassword%40host`
+    Encoded,
+    /// `user/password@host`
+    Oracle,
+}
+
+const OPENINGS: &[(&[u8], Style)] = &[
+    (b"://", Style::Plain),
+    (b"%3A%2F%2F", Style::Encoded),
+    (b":thin:", Style::Oracle),
+    (b"sqlplus ", Style::Oracle),
+];
+
+pub fn add_triggers(list: &mut TriggerList) {
+    for (index, (opening, _)) in (0..).zip(OPENINGS) {
+        list.add(opening, Probe::Url(index));
+    }
+    list.add_before(b"://", b":%${<", Probe::Url(0));
+    list.add(b":5432:", Probe::Pgpass);
+}
+
+/// Whether the URL at `at` plainly has no user.
+#[inline]
+pub fn is_hopeless(plain: &[u8], at: usize) -> bool {
+    plain[at..].starts_with(b"://")
+        && plain[at + 3..]
+            .iter()
+            .take(64)
+            .find(|byte| matches!(byte, b'/' | b':' | b'@' | b' '))
+            .is_some_and(|byte| matches!(byte, b'/' | b' '))
+}
+
+pub fn url(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
+    let (opening, style) = OPENINGS[usize::from(index)];
+    if !text.has(at, opening)? {
+        return Ok(Outcome::NOTHING);
+    }
+    user_info(text, at + opening.len(), style)
+}
+
+pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
+    let read = |at| match style {
+        Style::Encoded => text.decoded(at),
+        Style::Plain | Style::Oracle => Ok((text.at(at)?, at + 1)),
+    };
+    let separator = if style == Style::Oracle { b'/' } else { b':' };
+    text.hold_from(user);
+    let (mut at, mut is_address) = (user, false);
+    let start = loop {
+        match read(at)? {
+            (byte, next) if byte == separator => break next,
+            (b'@', next) => {
+                // A token in place of a user, as Git hosts and Sentry take it.
+                let name = text.slice(user, at);
+                if name.len() >= 20
+                    && judge::meets(name, Demand::Random)
+                    && !judge::is_placeholder(name)
+                {
+                    return Ok(Outcome::mask(Span::new(user, at, "secret")));
+                }
+                (at, is_address) = (next, true);
+            }
+            (..=b' ' | b'/' | b'?' | b'#' | b'[' | b'"' | b'\'' | b'\\', _) => {
+                return Ok(Outcome::NOTHING);
+            }
+            (_, next) => at = next,
+        }
+    };
+    let name = text.slice(user, at);
+    // With an empty or dummy password, the user is the secret.
+    let is_token = name.len() >= 20 && !name.contains(&b'.') && judge::meets(name, Demand::Random);
+    if is_token && (text.at(start)? == b'@' || text.has(start, b"x-oauth-basic@")?) {
+        return Ok(Outcome::mask(Span::new(user, at, "secret")));
+    }
+    if !is_token {
+        text.hold_from(start);
+    }
+
+    // People leave `@`, `/` and `#` unescaped, so the password runs to the host's own `@`.
+    let (mut at, mut end) = (start, None);
+    while !text.is_far(at) {
+        let (byte, next) = read(at)?;
+        let so_far = text.slice(start, at);
+        let is_port =
+            || so_far.iter().all(u8::is_ascii_digit) && !so_far.is_empty() && so_far.len() <= 5;
+        let follows_host = |end: usize| is_host(text.slice(end + 1, at));
+        match byte {
+            b'@' => end = Some(at),
+            b'/' | b'?' | b'#' | b',' | b')' | b'\'' | b';'
+                if end.map_or_else(|| is_address || is_port(), follows_host) =>
+            {
+                break;
+            }
+            b'/' if end.is_none()
+                && (so_far.is_empty() && text.at(next)? == b'/'
+                    || so_far.starts_with(b"$")
+                    || so_far.starts_with(b"{"))
+                && (so_far.is_empty() || judge::is_placeholder(so_far)) =>
+            {
+                break;
+            }
+            b'\\' if text.line_break(at)?.is_some() || text.quote(at)?.is_some() || is_port() => {
+                break;
+            }
+            ..=b' ' | b'"' => break,
+            _ => {}
+        }
+        at = next;
+    }
+    let is_endless = end.is_none() && text.is_far(at) && shape::looks_random(text.slice(start, at));
+    let Some(end) = end.or(is_endless.then_some(at)) else { return Ok(Outcome::NOTHING) };
+    let password = text.slice(start, end);
+    let is_example =
+        is_one_of(name, "user username") && is_one_of(password, "pass password passwd pwd pw");
+    let is_name = shape::looks_written(password)
+        && password.len() > 4
+        && password.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
+    if is_example
+        || is_name
+        || judge::is_placeholder(password)
+        || (!is_endless && text.has(end, b"@sha256:")?)
+    {
+        return Ok(Outcome::NOTHING);
+    }
+    let found = Outcome::mask(Span::new(start, end, "password"));
+    Ok(if is_endless { found.then(end, Probe::ValueRest(Ending::Byte(b'@'))) } else { found })
+}
+
+fn is_host(text: &[u8]) -> bool {
+    let is_host_byte = |byte: &u8| {
+        byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_:[]()%".contains(byte)
+    };
+    text.len() >= 2 && text.iter().all(is_host_byte)
+}
+
+/// `host:5432:database:user:password`
+pub fn pgpass(text: &Text, at: usize) -> Scan<Outcome> {
+    if !text.has(at, b":5432:")? {
+        return Ok(Outcome::NOTHING);
+    }
+    let mut start = at + b":5432:".len();
+    for _ in 0..2 {
+        let end = text.skip(start, |byte| shape::is_word_byte(byte) || b"*-.".contains(&byte))?;
+        if text.at(end)? != b':'
+            || shape::is_hex(text.slice(start, end)) && text.slice(start, end) != b"db"
+        {
+            return Ok(Outcome::NOTHING);
+        }
+        start = end + 1;
+    }
+    values::bare(text, start, &Setting::new(Form::Argument, Sense::PASSWORD))
+}

@@ -1,0 +1,364 @@
+//! Reads a value to its end: quoted at any depth of escaping, bare, or URL-encoded.
+
+use super::code::{self, Bare};
+use super::judge::{self, Form};
+use super::names::{self, Demand, Sense, Topic, is_name_byte};
+use super::{Outcome, Probe, Span};
+use crate::shape::{self, is_word_byte};
+use crate::text::{LOOKBEHIND, Quote, Scan, Text, is_line_end};
+
+/// What may wrap a string in source code and debug output.
+const WRAPPERS: &str = "some secret secretstr secretstring string ok";
+
+/// What is known of a value before it is read.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub form: Form,
+    pub sense: Sense,
+    pub name: &'a [u8],
+    pub starts_line: bool,
+    pub in_query: bool,
+    /// The name is a key of JSON that is escaped this deep.
+    pub json_depth: Option<u8>,
+}
+
+impl Setting<'_> {
+    pub fn new(form: Form, sense: Sense) -> Self {
+        Setting { form, sense, name: b"", starts_line: false, in_query: false, json_depth: None }
+    }
+
+    /// In a line of `env`, the value is all the rest.
+    fn is_environment(&self) -> bool {
+        self.form == Form::Tight && self.starts_line && names::is_shouted(self.name)
+    }
+}
+
+/// What ends a value that is longer than a window.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Quote(Quote),
+    Space,
+    Byte(u8),
+}
+
+/// Skips what opens a string, such as `"`, `b'`, `Some("` or `["`, and tells the quote.
+pub fn skip_opening(text: &Text, at: usize) -> Scan<(usize, Option<Quote>)> {
+    text.hold_from(at);
+    let word_end = text.skip(at, |byte| byte.is_ascii_alphabetic() || byte == b'$')?;
+    let word = text.slice(at, word_end);
+    let quote_at = match text.at(word_end)? {
+        b'(' if shape::is_one_of(word, WRAPPERS) => word_end + 1,
+        b'[' if word.is_empty() => at + 1,
+        _ if matches!(word, b"b" | b"u" | b"r" | b"f" | b"$") => word_end,
+        _ => at,
+    };
+    let Some(quote) = text.quote(quote_at)? else { return Ok((at, None)) };
+    let mut start = quote_at + quote.width();
+    text.hold_from(start);
+    // `'\''` is how a shell writes a quote inside quotes, and `"""` opens a long string.
+    if text.has(start, b"\\''")? {
+        start += 3;
+    } else if quote.depth == 0 && text.has(start, &[quote.mark; 2])? {
+        start += 2;
+    }
+    Ok((start, Some(quote)))
+}
+
+pub fn value(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
+    match skip_opening(text, at)? {
+        (start, Some(quote)) => quoted(text, start, quote, setting),
+        (_, None) => bare(text, at, setting),
+    }
+}
+
+pub fn quoted(text: &Text, start: usize, quote: Quote, setting: &Setting) -> Scan<Outcome> {
+    // In `print("password: ", x)` the quote closes a string.
+    if matches!(
+        text.at(start)?,
+        b' ' | b',' | b')' | b';' | b'.' | b'+' | b'}' | b']' | b':' | b'>'
+    ) {
+        let marks = text.skip(start, |byte| b",);.+}]:>".contains(&byte))?;
+        let word_end = text.skip(marks, is_word_byte)?;
+        let is_word = word_end == marks
+            || (shape::looks_written(text.slice(marks, word_end))
+                && is_enclosed(text, start - quote.width()));
+        if is_word && (text.at(word_end)? <= b' ' || b"\"'\\()+,.{".contains(&text.at(word_end)?)) {
+            return Ok(Outcome::NOTHING);
+        }
+    }
+    let (end, closed) = read_quoted(text, start, quote, Text::is_far)?;
+    if text.touches_marker(start, end)? {
+        return Ok(Outcome::NOTHING);
+    }
+    if !closed && !text.is_far(end) {
+        return bare(text, start, setting);
+    }
+    if !judge::is_quoted_secret(text.slice(start, end), setting.name, setting.sense) {
+        return Ok(Outcome::NOTHING);
+    }
+    let found = Outcome::mask(Span::new(start, end, setting.sense.kind()));
+    Ok(if closed { found } else { found.then(end, Probe::ValueRest(Ending::Quote(quote))) })
+}
+
+/// The end of a string's contents, and whether its closing quote stands there.
+fn read_quoted<'a>(
+    text: &Text<'a>,
+    mut at: usize,
+    quote: Quote,
+    far: fn(&Text<'a>, usize) -> bool,
+) -> Scan<(usize, bool)> {
+    while !far(text, at) {
+        let (slashes, byte) = text.escape(at)?;
+        let depth = slashes.trailing_ones();
+        if is_line_end(byte) || (matches!(byte, b'n' | b'r') && slashes % (1 << quote.depth) != 0) {
+            break;
+        }
+        if byte == quote.mark && depth <= u32::from(quote.depth) {
+            // Shells and SQL leave a quote in a string by closing it and opening it again.
+            let rejoins = [&b"'\\''"[..], b"'\"'\"'", b"''"];
+            match first_of(text, at, &rejoins)? {
+                Some(len) if is_word_byte(text.at(at + len)?) => at += len,
+                // Python's `repr` doubles a backslash, but leaves the quote after it.
+                None if slashes == 2 && is_word_byte(text.at(at + 3)?) => at += 3,
+                _ => return Ok((at + slashes + 1 - (1 << depth), true)),
+            }
+        } else if byte == b'"'
+            && slashes == 0
+            && quote.mark != b'"'
+            && b",}]".contains(&text.at(at + 1)?)
+        {
+            break;
+        } else {
+            at += slashes + 1;
+        }
+    }
+    Ok((at, false))
+}
+
+fn first_of(text: &Text, at: usize, literals: &[&[u8]]) -> Scan<Option<usize>> {
+    for literal in literals {
+        if text.has(at, literal)? {
+            return Ok(Some(literal.len()));
+        }
+    }
+    Ok(None)
+}
+
+pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
+    text.hold_from(start);
+    if code::opens_code(text, start)? {
+        return Ok(Outcome::NOTHING);
+    }
+    let raw_end = read_bare(text, start, setting)?;
+    let goes_on = text.is_far(raw_end);
+    let mut end =
+        if goes_on { raw_end } else { start + trim(text.slice(start, raw_end), setting).len() };
+    let word = text.slice(start, end);
+    if word.is_empty() || (setting.json_depth.is_some() && matches!(word[0], b'{' | b'[')) {
+        return Ok(Outcome::NOTHING);
+    }
+    let may_be_phrase = setting.starts_line
+        && setting.sense.demand == Demand::Nothing
+        && setting.json_depth.is_none()
+        && setting.form != Form::Argument;
+    if may_be_phrase
+        && end == raw_end
+        && let Some(phrase_end) = read_phrase(text, start, end, setting)?
+    {
+        return Ok(Outcome::mask(Span::new(start, phrase_end, setting.sense.kind())));
+    }
+    let after = text.skip_blanks(end)?;
+    let ends_line = text.line_break(after)?.is_some()
+        || matches!(text.at(after)?, b'#')
+        || text.quote(end)?.is_some();
+    if !code::is_bare_secret(&Bare { word, next: text.at(end)?, ends_line }, setting) {
+        return Ok(Outcome::NOTHING);
+    }
+    let mut span = Span::new(start, end, setting.sense.kind());
+    if setting.json_depth.is_some() && (word[0].is_ascii_digit() || word[0] == b'-') {
+        end = text.skip(start, |byte| byte > b' ' && !b",}]\\\"".contains(&byte))?.min(end);
+        span = Span { end, quote_depth: setting.json_depth, ..span };
+    }
+    let ending = if setting.in_query { Ending::Byte(b'&') } else { Ending::Space };
+    Ok(if goes_on {
+        Outcome::mask(span).then(end, Probe::ValueRest(ending))
+    } else {
+        Outcome::mask(span)
+    })
+}
+
+/// Whether `at` may lie inside some string, whose quotes and escapes then end a bare value.
+fn is_enclosed(text: &Text, at: usize) -> bool {
+    let before = text.before(at);
+    let line = &before[memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1)..];
+    line.len() >= LOOKBEHIND || memchr::memchr3(b'"', b'\'', b'`', line).is_some()
+}
+
+fn read_bare(text: &Text, start: usize, setting: &Setting) -> Scan<usize> {
+    let mut at = start;
+    while !text.is_far(at) {
+        let (slashes, byte) = text.escape(at)?;
+        let ends = match byte {
+            b' ' if slashes > 0 => false,
+            ..=b' ' => true,
+            b'n' | b'r' | b't' if slashes > 0 => {
+                is_enclosed(text, start) || !setting.is_environment()
+            }
+            b'u' if slashes > 0 => {
+                text.has(at + slashes, b"u0026")? && starts_field(text, at + slashes + 5)?
+            }
+            b'"' if is_enclosed(text, start) => true,
+            b'"' | b'\'' | b'`' => {
+                let next = text.at(at + slashes + 1)?;
+                next <= b' ' || (!next.is_ascii_alphanumeric() && is_enclosed(text, start))
+            }
+            b'&' | b'#' | b')' if setting.in_query => {
+                byte == b'&' || setting.sense.topic != Topic::Password
+            }
+            b'&' | b';' | b',' => {
+                !setting.is_environment() && starts_field(text, at + slashes + 1)?
+            }
+            b'<' => text.at(at + slashes + 1)? == b'/',
+            _ => false,
+        };
+        if ends {
+            break;
+        }
+        at += slashes + 1;
+    }
+    Ok(at)
+}
+
+/// Whether the next field of a query or connection string starts at `at`.
+fn starts_field(text: &Text, at: usize) -> Scan<bool> {
+    let mut end = text.skip(at, |byte| is_name_byte(byte) || byte == b'.')?;
+    if end > at && text.at(at)?.is_ascii_uppercase() && text.at(end)? == b' ' {
+        end = text.skip(end + 1, is_name_byte)?;
+    }
+    Ok(end > at
+        && matches!(text.at(end)?, b'=' | b':')
+        && shape::looks_written(text.slice(at, end)))
+}
+
+/// Takes off the punctuation of the sentence or structure around a bare value.
+fn trim<'a>(mut word: &'a [u8], setting: &Setting) -> &'a [u8] {
+    while let [rest @ .., last] = word {
+        let is_unopened = |opener| !rest.contains(&opener);
+        let is_around = match last {
+            b',' | b';' => true,
+            b'.' | b':' => !setting.is_environment() && !rest.ends_with(b"."),
+            b')' => is_unopened(b'('),
+            b']' => is_unopened(b'['),
+            b'}' => is_unopened(b'{'),
+            b'>' => is_unopened(b'<'),
+            _ => false,
+        };
+        if !is_around {
+            break;
+        }
+        word = rest;
+    }
+    word
+}
+
+/// The end of an unquoted passphrase of several words that fills the rest of its line.
+fn read_phrase(
+    text: &Text,
+    start: usize,
+    first_end: usize,
+    setting: &Setting,
+) -> Scan<Option<usize>> {
+    let is_letter =
+        |byte: u8| byte.is_ascii_alphanumeric() || b" !'@".contains(&byte) || byte >= 0x80;
+    let end = text.skip(first_end, is_letter)?;
+    let ends_line =
+        text.line_break(end)?.is_some() || text.at(end)? == b'#' || text.quote(end)?.is_some();
+    let phrase = text.slice(start, end).trim_ascii_end();
+    let is_phrase = ends_line
+        && phrase.iter().all(|&byte| is_letter(byte))
+        && judge::is_passphrase(phrase, setting);
+    Ok(is_phrase.then_some(start + phrase.len()))
+}
+
+/// The password of `"user", "password"`.
+pub fn second_string(text: &Text, at: usize) -> Scan<Outcome> {
+    text.hold_nothing();
+    let Some(quote) = text.quote(at)? else { return Ok(Outcome::NOTHING) };
+    let after = read_quoted(text, at + quote.width(), quote, Text::is_far)?.0;
+    if text.quote(after)? != Some(quote) || text.at(after + quote.width())? != b',' {
+        return Ok(Outcome::NOTHING);
+    }
+    match skip_opening(text, text.skip_blanks(after + quote.width() + 1)?)? {
+        (start, Some(quote)) => {
+            quoted(text, start, quote, &Setting::new(Form::Spaced, Sense::PASSWORD))
+        }
+        (_, None) => Ok(Outcome::NOTHING),
+    }
+}
+
+/// The contents of `<password>…</password>`.
+pub fn element(text: &Text, start: usize, sense: Sense) -> Scan<Outcome> {
+    text.hold_from(start);
+    let end = text.skip(start, |byte| byte != b'<' && byte >= b' ')?;
+    let is_secret = text.has(end, b"</")?
+        && judge::is_quoted_secret(text.slice(start, end).trim_ascii(), b"", sense);
+    Ok(if is_secret {
+        Outcome::mask(Span::new(start, end, sense.kind()))
+    } else {
+        Outcome::NOTHING
+    })
+}
+
+/// A value whose punctuation is encoded: `%3Dvalue%26`, `%22%3A%22value%22` or `&quot;:&quot;…`.
+pub fn encoded(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+    text.hold_nothing();
+    let joints: [&[u8]; _] = [
+        b"%3D",
+        b"%3d",
+        b"%3A%20",
+        b"%22%3A%22",
+        b"%22%3A+%22",
+        b"%22%3A%20%22",
+        b"%22:%22",
+        b"&quot;:&quot;",
+        b"&quot;: &quot;",
+    ];
+    let Some(len) = first_of(text, at, &joints)? else { return Ok(Outcome::NOTHING) };
+    let (start, mut end) = (at + len, at + len);
+    text.hold_from(start);
+    while !text.is_far(end)
+        && !is_ending(text.at(end)?, b'&')
+        && first_of(text, end, &[b"%26", b"%22"])?.is_none()
+    {
+        end += 1;
+    }
+    if !judge::is_quoted_secret(text.slice(start, end), b"", sense) {
+        return Ok(Outcome::NOTHING);
+    }
+    let found = Outcome::mask(Span::new(start, end, sense.kind()));
+    Ok(if text.is_far(end) { found.then(end, Probe::ValueRest(Ending::Byte(b'&'))) } else { found })
+}
+
+fn is_ending(byte: u8, own: u8) -> bool {
+    byte <= b' ' || byte == own || matches!(byte, b'"' | b'\'' | b'\\')
+}
+
+/// Masks on to the end of a value that was too long for one probe.
+pub fn rest(text: &Text, at: usize, ending: Ending) -> Scan<Outcome> {
+    text.hold_from(at);
+    let mut end = at;
+    match ending {
+        Ending::Quote(quote) => end = read_quoted(text, at, quote, Text::is_stage_end)?.0,
+        Ending::Space | Ending::Byte(_) => {
+            let own = if let Ending::Byte(byte) = ending { byte } else { b' ' };
+            while !text.is_stage_end(end) {
+                match text.decoded(end)? {
+                    (byte, next) if next == end + 1 && is_ending(byte, own) => break,
+                    (_, next) => end = next,
+                }
+            }
+        }
+    }
+    let found = Outcome::mask(Span::new(at, end, "secret").continuing(true));
+    Ok(if text.is_stage_end(end) { found.then(end, Probe::ValueRest(ending)) } else { found })
+}

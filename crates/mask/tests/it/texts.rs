@@ -1,0 +1,74 @@
+//! What exactly becomes of whole texts, fields and command lines.
+
+use fastrand::Rng;
+use tailspool_mask::{Rules, token_recipes};
+
+use crate::fake::make;
+
+#[test]
+fn every_example_of_the_table_gets_its_kind() {
+    let (rules, mut rng) = (Rules::builtin(), Rng::with_seed(1));
+    for (kind, prefix, recipe) in token_recipes() {
+        let body = make(recipe, &mut rng);
+        let masked = rules.mask_str(&format!("found {prefix}{body}. Next\n"));
+        let shown = if prefix.ends_with('/') { prefix } else { "" };
+        assert_eq!(masked, format!("found {shown}[redacted:{kind}]. Next\n"));
+    }
+}
+
+#[test]
+fn a_token_is_found_at_the_end_of_another_word() {
+    let masked = Rules::builtin()
+        .mask_str(&make("padghp_{a36} [redacted:x]ghp_{a36}", &mut Rng::with_seed(2)));
+    assert_eq!(masked, "padghp[redacted:github] [redacted:x]ghp[redacted:github]");
+}
+
+#[test]
+fn only_the_secret_goes() {
+    let rules = Rules::builtin();
+    for (text, expected) in [
+        ("user=bob password=hunter2 ok=1", "user=bob password=# ok=1"),
+        ("/?password=hunter2&page=2", "/?password=#&page=2"),
+        ("Pwd=hunter2;User Id=sa", "Pwd=#;User Id=sa"),
+        ("postgres://app:hunter2@db:5432/app", "postgres://app:#@db:5432/app"),
+        ("sshpass -p hunter2 ssh -p 2222 host", "sshpass -p # ssh -p 2222 host"),
+        (r#"{"out":"password: hunter2\nport: 1"}"#, r#"{"out":"password: #\nport: 1"}"#),
+        (r#"{"password":123456,"n":1}"#, r##"{"password":"#","n":1}"##),
+        (r#""{\"password\":123456}""#, r##""{\"password\":\"#\"}""##),
+        ("password=\x1b[31mhun\x1b[0mter2 ok", "password=\x1b[31m#\x1b[0m ok"),
+        ("A=1\0DB_PASSWORD=hunter2\0B=2", "A=1\0DB_PASSWORD=#\0B=2"),
+    ] {
+        assert_eq!(rules.mask_str(text), expected.replace('#', "[redacted:password]"));
+    }
+}
+
+#[test]
+fn a_field_is_masked_by_its_name_or_its_value() {
+    let rules = Rules::builtin();
+    assert_eq!(rules.mask_field("db.password", "two \"odd\" words"), "[redacted:password]");
+    assert_eq!(rules.mask_field("authorization", "Bearer abc123def"), "Bearer [redacted:secret]");
+    assert_eq!(
+        rules.mask_field("url", "ftp://bob:hunter2@host"),
+        "ftp://bob:[redacted:password]@host"
+    );
+    assert_eq!(rules.mask_field("max_tokens", "4096"), "4096");
+    assert_eq!(Rules::none().mask_field("password", "hunter2"), "hunter2");
+}
+
+#[test]
+fn a_command_line_is_masked_across_its_arguments() {
+    let split = |line: &str| line.split('|').map(str::to_owned).collect::<Vec<_>>();
+    for (command, expected) in [
+        ("deploy|--password|tame otter|--verbose", "deploy|--password|#|--verbose"),
+        ("deploy|--password=tame otter|x", "deploy|--password=#|x"),
+        ("deploy|--password|--verbose", "deploy|--password|--verbose"),
+        ("/usr/bin/mysql|-uroot|-phunter2|app", "/usr/bin/mysql|-uroot|-p#|app"),
+        ("curl|-u|bob:tame otter|https://example.com", "curl|-u|bob:#|https://example.com"),
+        ("sh|-c|mysql -p'hunter2' app", "sh|-c|mysql -p'#' app"),
+        ("env|DB_PASSWORD=tame otter|make", "env|DB_PASSWORD=#|make"),
+        ("grep|password|notes.txt", "grep|password|notes.txt"),
+    ] {
+        let expected = split(&expected.replace('#', "[redacted:password]"));
+        assert_eq!(Rules::builtin().mask_command(&split(command)), expected);
+    }
+}
