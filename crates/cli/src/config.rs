@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use crate::commands::run::SignatureEntry;
 use crate::masking::MaskConfig;
 use crate::output::Usage;
 use crate::units::{parse_age_limit, parse_size_limit};
@@ -25,6 +26,7 @@ pub struct Config {
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
     pub mask: MaskConfig,
+    pub signatures: Vec<SignatureEntry>,
 }
 
 impl Config {

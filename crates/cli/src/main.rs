@@ -43,6 +43,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    tailspool_supervise::process::become_keeper_if_asked();
     // A file size limit is then one more way for the disk to be full. Unlike ignoring the signal,
     // a handler is not inherited by the child.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());

@@ -9,6 +9,7 @@ mod mask;
 mod prune;
 mod record;
 mod rm;
+pub mod run;
 mod verify;
 
 use std::process::ExitCode;
@@ -20,6 +21,8 @@ use crate::context::Context;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a command, record it, and restart what can recover
+    Run(Box<run::Args>),
     /// Record standard input
     Record(record::Args),
     /// Add an event to a stream
@@ -45,6 +48,7 @@ pub enum Command {
 impl Command {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         match self {
+            Self::Run(args) => args.execute(context),
             Self::Record(args) => args.execute(context),
             Self::Event(args) => args.execute(context),
             Self::Logs(args) => args.execute(context),

@@ -205,7 +205,6 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// Says aloud that a test cannot run here. With `CI=true` that fails it.
 #[track_caller]
-#[allow(dead_code)]
 pub fn skip(needs: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "this test needs {needs}");
     let test = std::thread::current().name().unwrap_or_default().to_owned();

@@ -74,7 +74,6 @@ impl Keeper {
         sys::set_blocked(&[libc::SIGTTIN, libc::SIGTTOU], true);
         let mut pty = None;
         if setup.placement == Placement::OwnTerminal {
-            rustix::process::setsid()?;
             rustix::process::ioctl_tiocsctty(io::stdout())?;
             pty = Some(io::stdout().as_fd().try_clone_to_owned()?);
         }

@@ -72,6 +72,9 @@ pub struct Child {
 impl Child {
     /// Returns once the command has been executed.
     pub fn spawn(launch: Launch<'_>) -> Result<Child, SpawnError> {
+        if launch.placement != Placement::OurGroup {
+            return Child::start(launch);
+        }
         // A Ctrl-Z that stops the keeper while we wait for it must stop us too, or the shell hangs.
         sys::suspendable(|| Child::start(launch))
     }
@@ -96,10 +99,7 @@ impl Child {
                 None => command.env_remove(name),
             };
         }
-        if launch.placement == Placement::OwnGroup {
-            command.process_group(0);
-        }
-        sys::prepare_keeper(&mut command, lent);
+        sys::prepare_keeper(&mut command, launch.placement, lent);
 
         let mut channel = Channel::new(ours);
         channel.send(&Order::Start(setup));

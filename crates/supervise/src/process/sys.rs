@@ -27,12 +27,17 @@ pub(super) fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe().or_else(|error| std::env::args_os().next().map(Into::into).ok_or(error))
 }
 
-/// Has the keeper start with the descriptors `lent` and the signal state that we started with.
-pub(super) fn prepare_keeper(keeper: &mut Command, lent: Vec<RawFd>) {
+/// Has the keeper start in its place, with the descriptors `lent` and our original signal state.
+pub(super) fn prepare_keeper(keeper: &mut Command, placement: Placement, lent: Vec<RawFd>) {
     // SAFETY: the closure allocates nothing and makes only async-signal-safe calls, on descriptors
     // that the caller holds open until the spawn returns.
     unsafe {
         keeper.pre_exec(move || {
+            match placement {
+                Placement::OurGroup => {}
+                Placement::OwnGroup => rustix::process::setpgid(None, None)?,
+                Placement::OwnTerminal => _ = rustix::process::setsid()?,
+            }
             for &fd in &lent {
                 fcntl_setfd(BorrowedFd::borrow_raw(fd), FdFlags::empty())?;
             }

@@ -1,0 +1,153 @@
+//! `tailspool run`: turns flags into a plan for the supervisor, and its verdict into an exit.
+
+mod flags;
+mod result_file;
+mod signatures;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use clap::ValueHint;
+use tailspool_intake::OnTrouble;
+use tailspool_journal::{Role, StreamName};
+use tailspool_supervise::{Echo, Outcome, Plan, Verdict, Wiring, notice, supervise};
+
+use self::flags::SupervisionArgs;
+pub use self::signatures::SignatureEntry;
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::output::{self, Usage};
+use crate::recording::{Recording, StreamArgs};
+use crate::units::parse_writable_name;
+
+/// As from `env` and `timeout`, so that it is not taken for the command's own failure.
+const OUR_FAILURE: u8 = 125;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+
+    /// The stream to record to [default: a new one, named on stderr]
+    #[arg(long, value_name = "STREAM", value_parser = parse_writable_name)]
+    name: Option<StreamName>,
+
+    /// Record the output, and pass none of it on
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// Mask secrets in the output that is passed on, too
+    #[arg(long)]
+    mask_output: bool,
+
+    /// Give the command a terminal; both outputs are recorded as stdout
+    #[arg(long)]
+    tty: bool,
+
+    /// Send stderr to stdout, which keeps their exact order
+    #[arg(long)]
+    merge: bool,
+
+    #[command(flatten)]
+    supervision: SupervisionArgs,
+
+    #[command(flatten)]
+    stream: StreamArgs,
+
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let name = self.name.clone().unwrap_or_else(|| fresh_name(&self.command[0]));
+        match self.run(&name, context) {
+            Ok(verdict) => Ok(self.exit_code(&verdict)),
+            Err(error) if error.is::<Usage>() => Err(error),
+            Err(error) => {
+                output::notice(format_args!("{error:#}"));
+                Ok(ExitCode::from(OUR_FAILURE))
+            }
+        }
+    }
+
+    fn run(&self, name: &StreamName, context: &Context) -> Result<Verdict> {
+        let plan = self.plan(name, context)?;
+        let recording = Recording {
+            name,
+            role: Role::Run,
+            on_trouble: OnTrouble::Count,
+            stream: &self.stream,
+            mask: &self.mask,
+            consequence: "the command runs on, and a gap will count what is lost",
+        };
+        let recorder = recording.start(context)?;
+        if self.name.is_none() {
+            notice(format_args!("recording to {name}"));
+        }
+        if let Some(flag) = self.supervision.flag_that_needs_restarts() {
+            notice(format_args!("{flag} has no effect without --restarts N"));
+        }
+        let result_file = self.supervision.result_file.as_deref();
+        result_file.inspect(|path| result_file::clear(path));
+
+        let verdict = supervise(&plan, &recorder);
+        recorder.finish();
+        let verdict = verdict.context("cannot supervise the command")?;
+        result_file.inspect(|path| result_file::write(path, name.as_str(), verdict.clone()));
+        if verdict.outcome == Outcome::GaveUp {
+            let seq = verdict.grounds.as_ref().and_then(|grounds| grounds.seq);
+            let hint = seq.map(|seq| format!(" (see `tailspool logs {name} --from {seq}`)"));
+            notice(format_args!("{}{}", verdict.message, hint.unwrap_or_default()));
+        }
+        Ok(verdict)
+    }
+
+    fn plan(&self, name: &StreamName, context: &Context) -> Result<Plan> {
+        let configured = context.config.signatures.iter().map(SignatureEntry::compile);
+        let signatures = self.supervision.signatures().map(Ok).chain(configured);
+        Ok(Plan {
+            command: self.command.clone(),
+            env: vec![
+                ("TAILSPOOL_DIR".into(), Some(context.store()?.dir().into())),
+                ("TAILSPOOL_STREAM".into(), Some(name.as_str().into())),
+            ],
+            wiring: match (self.tty, self.merge) {
+                (true, _) => Wiring::Terminal,
+                (false, true) => Wiring::Merged,
+                (false, false) => Wiring::Separate,
+            },
+            echo: match (self.quiet, self.mask_output) {
+                (true, _) => Echo::Nothing,
+                (false, true) => Echo::Masked,
+                (false, false) => Echo::Unchanged,
+            },
+            limits: self.supervision.limits(),
+            policy: self.supervision.policy(),
+            signatures: signatures.collect::<Result<_, _>>().map_err(Usage)?,
+            done_when: self.supervision.done_when.clone(),
+            resume_with: self.supervision.resume_with.clone(),
+        })
+    }
+
+    fn exit_code(&self, verdict: &Verdict) -> ExitCode {
+        // PID 1 cannot die of its own signal.
+        if verdict.interrupted_by_keyboard && !rustix::process::getpid().is_init() {
+            let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGINT);
+        }
+        let fatal = self.supervision.fatal_exit_code.filter(|_| verdict.outcome == Outcome::GaveUp);
+        fatal.or(verdict.exit_code.try_into().ok()).unwrap_or(OUR_FAILURE).into()
+    }
+}
+
+/// As `python-20260304-101502-k3x9a`, so that a program's runs sort by their start in UTC.
+fn fresh_name(program: &OsStr) -> StreamName {
+    let program = Path::new(program).file_name().unwrap_or("run".as_ref()).to_string_lossy();
+    let program = &program[..program.floor_char_boundary(64)];
+    let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    let unique: String = std::iter::repeat_with(|| fastrand::digit(36)).take(5).collect();
+    StreamName::derive(&format!("{program}-{time}-{unique}"))
+}

@@ -1,0 +1,28 @@
+//! The config file's `[[signatures]]`, which extend the table of known failures.
+
+use serde::Deserialize;
+use tailspool_supervise::{Class, Signature};
+
+/// Its pattern is compiled by `run` alone, so that no other command pays for it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignatureEntry {
+    name: String,
+    class: Class,
+    pattern: String,
+    advice: Option<String>,
+}
+
+impl SignatureEntry {
+    pub fn compile(&self) -> Result<Signature, String> {
+        let pattern = self.pattern.parse().map_err(|error| {
+            format!("the pattern of the signature {:?} in the config file: {error}", self.name)
+        })?;
+        Ok(Signature {
+            name: self.name.clone(),
+            class: self.class,
+            pattern,
+            advice: self.advice.clone(),
+        })
+    }
+}

@@ -1,0 +1,8 @@
+//! `tailspool run`, through the real binary.
+
+mod diagnosis;
+mod output;
+mod parenting;
+mod restarts;
+mod rig;
+mod terminal;
