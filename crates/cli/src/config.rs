@@ -54,6 +54,7 @@ impl Config {
             wrong(format!("{}{}", place.unwrap_or_default(), error.message()))
         })?;
         config.dir = config.dir.map(|dir| resolve(&path, &dir));
+        config.mask.secret_files.iter_mut().for_each(|file| *file = resolve(&path, file));
         Ok(config)
     }
 }

@@ -9,32 +9,33 @@ const MIN_LEN: usize = 6;
 const MIN_NUMBER_LEN: usize = 8;
 /// Longer values are known by their lines alone, and longer lines by their start.
 const MAX_LEN: usize = 64 * 1024;
+/// With all their forms, these fit in what `KnownValues` keeps.
+const MAX_PARTS: usize = 2000;
 const COMMON: &str = "localhost 127.0.0.1 0.0.0.0 production development staging testing example \
     database username administrator ubuntu docker master public private 12345678 123456789";
 
-/// Why a value is not masked: masking it everywhere would ruin the log and give it away.
+/// Why a value is not masked. To mask a short or common one everywhere would ruin the log, and
+/// give it away.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Unmaskable {
     #[error("it is too short to tell from other text (under 6 characters, or 8 digits)")]
     TooShort,
     #[error("it is too common to tell from other text")]
     TooCommon,
+    #[error("there are over 2,000 values; give fewer, or describe them by a pattern")]
+    TooMany,
 }
 
-/// Adds `secret` and, if it has a structure, the secrets inside it. Fails if none can be masked.
+/// Adds `secret` and, if it has a structure, the secrets inside it. An error is about the first
+/// part that was skipped; the others are added all the same.
 pub fn learn(secret: &[u8], known: &mut KnownValues) -> Result<(), Unmaskable> {
     let secret = secret.strip_prefix("\u{feff}".as_bytes()).unwrap_or(secret).trim_ascii();
+    check(secret)?;
     let lines: Vec<_> = secret.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
-    // A document's first line is like any other's, so it is known by its values.
-    let is_document = lines.len() > 1
-        && (lines.iter().any(|line| split_setting(line).is_some()) || secret.starts_with(b"-----"));
-    let mut outcome = check(secret);
-    if outcome.is_ok() && secret.len() <= MAX_LEN && !known.contains(secret) {
-        known.add_encoded(secret);
-        if !is_document {
-            known.add_plain(secret);
-        }
-    }
+    // A document starts like any other, so it is known by its values.
+    let is_key = secret.starts_with(b"-----");
+    let is_document =
+        lines.len() > 1 && (is_key || lines.iter().any(|line| split_setting(line).is_some()));
     let mut parts = secrets_within(secret);
     for line in lines {
         match split_setting(line) {
@@ -49,12 +50,24 @@ pub fn learn(secret: &[u8], known: &mut KnownValues) -> Result<(), Unmaskable> {
             None => parts.push(line[..line.len().min(MAX_LEN)].to_vec()),
         }
     }
-    for part in parts.iter().filter(|part| check(part).is_ok()) {
-        outcome = Ok(());
-        if !known.contains(part) {
+    parts.retain(|part| !part.is_empty() && (!is_key || part.len() >= MIN_LEN));
+    parts.sort_unstable();
+    parts.dedup();
+
+    if secret.len() <= MAX_LEN && !known.contains(secret) {
+        known.add_encoded(secret);
+        if !is_document {
+            known.add_plain(secret);
+        }
+    }
+    let mut outcome = if parts.len() > MAX_PARTS { Err(Unmaskable::TooMany) } else { Ok(()) };
+    for part in parts.iter().take(MAX_PARTS) {
+        let checked = check(part);
+        outcome = outcome.and(checked);
+        if checked.is_ok() && !known.contains(part) {
             known.add_plain(part);
             // A key's lines are never encoded one by one.
-            if !secret.starts_with(b"-----") {
+            if !is_key {
                 known.add_encoded(part);
             }
         }

@@ -3,5 +3,6 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod journal;
+mod masking;
 mod supervision;
 mod support;

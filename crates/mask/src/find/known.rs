@@ -3,7 +3,7 @@
 //! A value has a few forms: itself, and its base64 and hexadecimal. A form matches through URL,
 //! JSON, shell and HTML escapes, and through changes of white space, line breaks included.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -22,7 +22,8 @@ const WRAPPED_LEN: usize = 16;
 /// So much of an encoded form is enough. Less could be a header that other values share.
 const ENOUGH_ENCODED: usize = 64;
 /// When there are more, as with a token that rotates for months, the oldest are forgotten.
-const MAX_FORMS: usize = 4096;
+const MAX_FORMS: usize = 1 << 16;
+const MAX_BYTES: usize = 16 << 20;
 const ENTITIES: [(&[u8], u8); 7] = [
     (b"&amp;", b'&'),
     (b"&lt;", b'<'),
@@ -42,8 +43,9 @@ pub enum Cover {
     AfterTrigger,
 }
 
+#[derive(Clone)]
 struct Form {
-    bytes: Vec<u8>,
+    bytes: Arc<[u8]>,
     cover: Cover,
     /// A match of so many bytes is masked even if the rest is missing.
     enough: usize,
@@ -52,9 +54,12 @@ struct Form {
 
 #[derive(Clone, Default)]
 pub struct KnownValues {
-    forms: VecDeque<Arc<Form>>,
+    forms: VecDeque<Form>,
     /// The number of the first form. Numbers are not reused, as probes may still hold them.
     first: u32,
+    bytes: usize,
+    /// The forms that are values themselves.
+    plain: HashSet<Arc<[u8]>>,
 }
 
 /// How far a form has matched.
@@ -71,8 +76,7 @@ impl KnownValues {
     }
 
     pub fn contains(&self, value: &[u8]) -> bool {
-        let value = as_plain(value);
-        self.forms.iter().any(|form| form.cover == Cover::All && form.bytes == value)
+        self.plain.contains(&as_plain(value)[..])
     }
 
     pub fn add_plain(&mut self, value: &[u8]) {
@@ -108,12 +112,10 @@ impl KnownValues {
     fn add(&mut self, bytes: &[u8], cover: Cover, enough: usize, is_base64: bool) {
         let mut push = |bytes: &[u8], cover, enough: usize| {
             let enough = enough.min(bytes.len());
-            self.forms.push_back(Arc::new(Form {
-                bytes: bytes.to_vec(),
-                cover,
-                enough,
-                is_base64,
-            }));
+            let bytes = Arc::<[u8]>::from(bytes);
+            self.bytes += bytes.len();
+            self.plain.extend((cover == Cover::All).then(|| Arc::clone(&bytes)));
+            self.forms.push_back(Form { bytes, cover, enough, is_base64 });
         };
         push(bytes, cover, enough);
         // A second way in, for when a line break splits the first trigger.
@@ -122,8 +124,11 @@ impl KnownValues {
         {
             push(&bytes[GRAM_LEN - 1..], Cover::AfterTrigger, enough.max(WRAPPED_LEN));
         }
-        while self.forms.len() > MAX_FORMS {
-            self.forms.pop_front();
+        while (self.forms.len() > MAX_FORMS || self.bytes > MAX_BYTES)
+            && let Some(oldest) = self.forms.pop_front()
+        {
+            self.bytes -= oldest.bytes.len();
+            self.plain.remove(&oldest.bytes);
             self.first = self.first.wrapping_add(1);
         }
     }

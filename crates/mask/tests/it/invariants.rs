@@ -59,11 +59,16 @@ pub fn assert_same(found: &[u8], expected: &[u8], what: &str, input: &[u8]) {
 }
 
 pub fn check(rules: &Arc<Rules>, input: &[u8], next_len: impl FnMut() -> usize) {
+    let masked = check_stream(rules, input, next_len);
+    assert_same(&rules.mask(&masked), &masked, "masking again changed the output", input);
+}
+
+/// Checks that cuts change nothing, and that lines and JSON are kept. Returns the output.
+pub fn check_stream(rules: &Arc<Rules>, input: &[u8], next_len: impl FnMut() -> usize) -> Vec<u8> {
     let (whole, count) = mask_in_pieces(rules, input, || usize::MAX);
     let (pieces, count_of_pieces) = mask_in_pieces(rules, input, next_len);
     assert_same(&pieces, &whole, "the cuts changed the output", input);
     assert_eq!(count, count_of_pieces);
-    assert_same(&rules.mask(&whole), &whole, "masking again changed the output", input);
 
     let lines = |text| <[u8]>::split(text, |&byte| byte == b'\n');
     assert_eq!(lines(input).count(), lines(&whole).count());
@@ -80,4 +85,5 @@ pub fn check(rules: &Arc<Rules>, input: &[u8], next_len: impl FnMut() -> usize) 
             );
         }
     }
+    whole
 }

@@ -117,6 +117,18 @@ fn a_file_of_settings_gives_only_its_secrets() {
 }
 
 #[test]
+fn a_long_list_is_masked_in_full_or_refused() {
+    let mut rng = Rng::with_seed(8);
+    let list = make(&"{u30}\n".repeat(2000), &mut rng);
+    let reversed: Vec<_> = list.lines().rev().collect();
+    assert!(knowing(&list).mask_str(&reversed.join(", ")) == ["[redacted:known]"; 2000].join(", "));
+    assert_eq!(
+        Rules::builtin().add_secret((list + "one-more-1").as_bytes()),
+        Err(Unmaskable::TooMany)
+    );
+}
+
+#[test]
 fn short_and_common_values_are_refused() {
     let mut rules = Rules::builtin();
     for (value, why) in [
