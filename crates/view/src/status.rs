@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tailspool_journal::{Labels, StreamInfo, StreamName};
 
+use crate::render::escape_controls;
 use crate::rfc3339;
 
 #[derive(Debug, Serialize)]
@@ -35,5 +36,13 @@ impl Status {
             updated: rfc3339(snapshot.updated),
             labels,
         }
+    }
+
+    /// One line, which is safe on a terminal too.
+    pub fn to_json(&self) -> Vec<u8> {
+        let mut json = serde_json::to_vec(self).unwrap_or_default();
+        escape_controls(&mut json, 0);
+        json.push(b'\n');
+        json
     }
 }

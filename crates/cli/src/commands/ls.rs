@@ -45,7 +45,7 @@ impl Args {
                 continue;
             }
             if self.json {
-                writeln!(out, "{}", serde_json::to_string(&status)?)?;
+                out.write_all(&status.to_json())?;
             } else {
                 rows.push(row(status));
             }

@@ -83,7 +83,7 @@ fn put_contents(object: &mut Object<'_>, Entry { seq, record, offset, .. }: &Ent
 }
 
 /// JSON lets DEL and the C1 controls stand as they are, and terminals obey some of them.
-pub(super) fn escape_controls(out: &mut Vec<u8>, start: usize) {
+pub(crate) fn escape_controls(out: &mut Vec<u8>, start: usize) {
     if out[start..].iter().any(|byte| matches!(byte, 0x7f | 0xc2)) {
         let json = out.split_off(start);
         for c in String::from_utf8_lossy(&json).chars() {

@@ -4,6 +4,7 @@ mod json;
 mod terminal;
 mod words;
 
+pub(crate) use json::escape_controls;
 use tailspool_journal::{Kind, Level};
 pub use terminal::inert;
 pub use words::{describe_gap, grouped, rfc3339};
@@ -73,7 +74,7 @@ impl Printer {
                 let start = out.len();
                 json::write(stream, item, &mut self.clock, out);
                 if screen.is_some() {
-                    json::escape_controls(out, start);
+                    escape_controls(out, start);
                 }
                 out.push(b'\n');
             }

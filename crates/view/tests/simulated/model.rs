@@ -84,7 +84,8 @@ impl World<'_> {
 
     /// Anything that changes the store. Under a fault it may fail, and then stores nothing.
     fn write(&mut self) {
-        let Some(writer) = self.rng.choice(&self.writers).cloned().filter(|_| self.rng.u8(..20) > 0)
+        let Some(writer) =
+            self.rng.choice(&self.writers).cloned().filter(|_| self.rng.u8(..20) > 0)
         else {
             let options = limited(MAX_SIZE, MAX_AGE_HOURS);
             self.writers.truncate(2);
@@ -128,7 +129,12 @@ impl World<'_> {
             })
             .collect();
         let mut batch = batch(texts.iter().map(|text| line(text)));
-        assert!(batch.set_checkpoint(Checkpoint { key: key(), value: id(&texts[texts.len() - 1]).into() }));
+        assert!(
+            batch.set_checkpoint(Checkpoint {
+                key: key(),
+                value: id(&texts[texts.len() - 1]).into()
+            })
+        );
         match writer.append(&Encoder::fast().encode(&batch)) {
             Ok(first) => {
                 assert!(self.lines.last_key_value().is_none_or(|(&last, _)| last < first));
@@ -178,7 +184,8 @@ impl World<'_> {
                 Seen::Line(at, _) | Seen::StoredGap(at, _) => seq = at + 1,
                 Seen::Gap(reason, Some(lost)) => {
                     if reason == GapReason::Damaged {
-                        let new = |seq: &u64| !self.holes.contains(seq) && self.lines.contains_key(seq);
+                        let new =
+                            |seq: &u64| !self.holes.contains(seq) && self.lines.contains_key(seq);
                         assert!((seq..seq + lost).filter(new).all(|seq| seq > self.synced));
                         self.holes.extend(seq..seq + lost);
                     }
@@ -195,7 +202,8 @@ impl World<'_> {
     }
 
     fn notice_replacement(&mut self) {
-        let identity = self.rig.store.open_reader(&self.rig.name).snapshot().ok().map(|s| s.identity);
+        let identity =
+            self.rig.store.open_reader(&self.rig.name).snapshot().ok().map(|s| s.identity);
         if std::mem::replace(&mut self.identity, identity) != identity {
             (self.lines, self.holes, self.synced) = (BTreeMap::new(), BTreeSet::new(), 0);
             for cursor in &mut self.cursors {
@@ -219,7 +227,9 @@ impl World<'_> {
         let (stream, cursor) = (self.rig.snapshot(), &mut self.cursors[index]);
         let mut scan = match cursor.scan.take() {
             Some(mut scan) => scan.refresh().map(|()| scan).unwrap(),
-            None => self.rig.scan(Range { cursor: cursor.position, ..Range::default() }, Filter::default()),
+            None => self
+                .rig
+                .scan(Range { cursor: cursor.position, ..Range::default() }, Filter::default()),
         };
         for _ in 0..most {
             let Some(seen) = take(&mut scan) else {
@@ -312,13 +322,28 @@ fn no_cursor_skips_or_repeats_without_a_gap() {
         if world.identity.is_some() {
             let (rig, stream) = (&world.rig, world.rig.snapshot());
             let lines = drain(&mut rig.scan(Range::default(), Filter::default()));
-            let kept = world.lines.range(stream.first_seq..).filter(|(seq, _)| !world.holes.contains(seq));
+            let kept =
+                world.lines.range(stream.first_seq..).filter(|(seq, _)| !world.holes.contains(seq));
             assert!(crate::rig::seqs(&lines).iter().eq(kept.map(|(seq, _)| seq)));
         }
     }
-    let Reached { retention, erased_under_a_cursor, replaced, interrupted, repacked, failed_appends, failed_syncs } =
-        reached;
-    let counts =
-        [retention, erased_under_a_cursor, replaced, interrupted, repacked, failed_appends, failed_syncs];
+    let Reached {
+        retention,
+        erased_under_a_cursor,
+        replaced,
+        interrupted,
+        repacked,
+        failed_appends,
+        failed_syncs,
+    } = reached;
+    let counts = [
+        retention,
+        erased_under_a_cursor,
+        replaced,
+        interrupted,
+        repacked,
+        failed_appends,
+        failed_syncs,
+    ];
     assert!(counts.iter().all(|&count| count >= 20), "some cases were hardly reached: {reached:?}");
 }

@@ -15,7 +15,9 @@ fn seeks_by_sequence_and_time_and_from_the_end_read_little() {
     let (rig, mut rng) = (Rig::new(0), Rng::with_seed(0));
     let writer = rig.writer(&limited(64 << 20, 24));
     for seq in 1..=3000 {
-        writer.append(&body([Record { time: START + seq, ..line(&noise(&mut rng, 4000)) }])).unwrap();
+        writer
+            .append(&body([Record { time: START + seq, ..line(&noise(&mut rng, 4000)) }]))
+            .unwrap();
     }
     let (size, all) = (3000 * 3400, Range::default);
     for (range, seq) in [
@@ -43,7 +45,9 @@ fn any_range_and_filter_select_what_their_definitions_say() {
                     // Mostly rising, with repeats and steps back.
                     time: all.len() as i64 / 3 + rng.i64(-4..4),
                     source: rng.choice(["a", "b"]).unwrap(),
-                    level: rng.choice([None, None, Some(Level::Debug), Some(Level::Error)]).unwrap(),
+                    level: rng
+                        .choice([None, None, Some(Level::Debug), Some(Level::Error)])
+                        .unwrap(),
                     detail: (rng.u8(..5) == 0).then_some(&event),
                     ..line(rng.choice(["hay", "hay", "needle"]).unwrap())
                 });
@@ -64,9 +68,12 @@ fn any_range_and_filter_select_what_their_definitions_say() {
                     && source.is_none_or(|source| record.source == source)
                     && (!searching || record.text == b"needle")
             };
-            let numbered = (1..).zip(&all).skip_while(|(_, r)| since.is_some_and(|since| r.time < since));
-            let mut expected: Vec<_> = numbered.filter(|(seq, r)| Some(*seq) >= from && passes(r)).collect();
-            let lines: Vec<_> = expected.iter().filter(|(_, r)| r.is_line()).map(|(seq, _)| *seq).collect();
+            let numbered =
+                (1..).zip(&all).skip_while(|(_, r)| since.is_some_and(|since| r.time < since));
+            let mut expected: Vec<_> =
+                numbered.filter(|(seq, r)| Some(*seq) >= from && passes(r)).collect();
+            let lines: Vec<_> =
+                expected.iter().filter(|(_, r)| r.is_line()).map(|(seq, _)| *seq).collect();
             if let Some(skipped) = tail.and_then(|tail| lines.len().checked_sub(tail as usize)) {
                 expected.retain(|(seq, _)| lines.get(skipped).is_some_and(|start| seq >= start));
             }
@@ -95,8 +102,10 @@ fn a_search_judges_whole_lines_however_they_are_cut_and_wherever_it_resumes() {
             let (text, parts) = &mut open[if step < 2 { step } else { rng.usize(..2) }];
             let long = "-".repeat(5000);
             let pieces = ["a", "b", "b", "é", " ", &long];
-            let part: String = (0..rng.u8(..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            let (partial, link) = (step >= 2 && rng.u8(..3) > 0, parts.last().copied().map(Link::Seq));
+            let part: String =
+                (0..rng.u8(..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let (partial, link) =
+                (step >= 2 && rng.u8(..3) > 0, parts.last().copied().map(Link::Seq));
             parts.push(writer.append(&body([Record { partial, link, ..line(&part) }])).unwrap());
             text.push_str(&part);
             if !partial {
@@ -106,7 +115,11 @@ fn a_search_judges_whole_lines_however_they_are_cut_and_wherever_it_resumes() {
         }
         expected.sort_unstable();
 
-        assert_eq!(seqs(&drain(&mut rig.scan(Range::default(), grep(pattern)))), expected, "seed {seed}");
+        assert_eq!(
+            seqs(&drain(&mut rig.scan(Range::default(), grep(pattern)))),
+            expected,
+            "seed {seed}"
+        );
         let (mut range, mut resumed) = (Range::default(), Vec::new());
         loop {
             let mut scan = rig.scan(range, grep(pattern));
@@ -129,7 +142,8 @@ fn context_is_the_lines_near_a_match_each_once() {
         }
         let context = rng.usize(..5);
         let near = |seq: &u64| hits.iter().any(|hit| hit.abs_diff(*seq) <= context as u64);
-        let found = seqs(&drain(&mut rig.scan(Range::default(), Filter { context, ..grep("hit") })));
+        let found =
+            seqs(&drain(&mut rig.scan(Range::default(), Filter { context, ..grep("hit") })));
         assert_eq!(found, (1..=60).filter(near).collect::<Vec<_>>(), "seed {seed}");
     }
 }

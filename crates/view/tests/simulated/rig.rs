@@ -32,7 +32,11 @@ pub struct Rig {
 impl Rig {
     pub fn new(seed: u64) -> Self {
         let machine = SimulatedMachine::new(seed, START);
-        Self { store: FileStore::on(Arc::new(machine.clone())), machine, name: "s".parse().unwrap() }
+        Self {
+            store: FileStore::on(Arc::new(machine.clone())),
+            machine,
+            name: "s".parse().unwrap(),
+        }
     }
 
     pub fn writer(&self, options: &WriterOptions) -> Arc<dyn Appender> {
@@ -106,5 +110,7 @@ pub fn drain(scan: &mut Scan) -> Vec<Seen> {
 }
 
 pub fn seqs(seen: &[Seen]) -> Vec<u64> {
-    seen.iter().filter_map(|seen| if let Seen::Line(seq, _) = seen { Some(*seq) } else { None }).collect()
+    seen.iter()
+        .filter_map(|seen| if let Seen::Line(seq, _) = seen { Some(*seq) } else { None })
+        .collect()
 }

@@ -69,7 +69,9 @@ fn repacking_shrinks_a_trickle_and_disturbs_no_reader() {
     let rig = Rig::new(0);
     let writer = rig.writer(&WriterOptions::default());
     for number in 0..3000 {
-        writer.append(&body([line(&format!("the quick brown fox jumped {number} times"))])).unwrap();
+        writer
+            .append(&body([line(&format!("the quick brown fox jumped {number} times"))]))
+            .unwrap();
     }
     let (all, before) = (rig.read(Range::default()), rig.store.info(&rig.name).unwrap().disk_bytes);
     let mut open = rig.scan(Range { from: Some(1000), ..Range::default() }, Filter::default());
@@ -107,7 +109,8 @@ fn checkpoints_outlive_retention_and_only_the_last_1024_producers_are_kept() {
 
     let later = rig.writer(&WriterOptions::default());
     assert_eq!(later.checkpoint(&source).unwrap().unwrap(), b"offset 7");
-    let forgotten = (0..1025).filter(|&number| later.checkpoint(&producer(number)).unwrap().is_none());
+    let forgotten =
+        (0..1025).filter(|&number| later.checkpoint(&producer(number)).unwrap().is_none());
     assert_eq!(forgotten.collect::<Vec<_>>(), [1]);
     commit(1, source.clone(), b"").unwrap();
     assert_eq!(later.checkpoint(&source).unwrap(), None);
@@ -142,7 +145,11 @@ fn a_copy_of_real_blocks_in_a_line_forges_nothing() {
     writer.close().unwrap();
 
     // Nor when damage makes a reader search that very line for the next block.
-    rig.dir().open(&rig.segments()[0], Access::Write).unwrap().write_at(b"x", copy.len() as u64).unwrap();
+    rig.dir()
+        .open(&rig.segments()[0], Access::Write)
+        .unwrap()
+        .write_at(b"x", copy.len() as u64)
+        .unwrap();
     let expected = [Seen::Line(1, "first".into()), Seen::Gap(GapReason::Damaged, Some(1))];
     assert_eq!(rig.read(Range::default()), expected);
 }
@@ -165,8 +172,12 @@ fn any_one_damaged_byte_costs_one_block_at_most_and_verify_finds_it() {
         for (at, byte) in (0..).zip(contents(&rig, &name)) {
             file.write_at(&[byte ^ 0x10], at).unwrap();
             let seen = rig.read(Range::default());
-            let gaps = seen.iter().filter(|&seen| *seen == Seen::Gap(GapReason::Damaged, Some(2))).count();
-            assert!(gaps <= 1 && seqs(&seen).len() + 2 * gaps == 8 && seen.len() == 8 - gaps, "{name} {at}");
+            let gaps =
+                seen.iter().filter(|&seen| *seen == Seen::Gap(GapReason::Damaged, Some(2))).count();
+            assert!(
+                gaps <= 1 && seqs(&seen).len() + 2 * gaps == 8 && seen.len() == 8 - gaps,
+                "{name} {at}"
+            );
             assert_ne!(findings(), [], "{name} {at}");
             file.write_at(&[byte], at).unwrap();
         }
@@ -178,14 +189,18 @@ fn a_lost_head_is_made_again_with_the_same_identity_and_limits() {
     let rig = Rig::new(0);
     let writer = rig.writer(&limited(7 * MIB, 5));
     writer.append(&body([line("one")])).unwrap();
-    let (before, cursor) = (rig.snapshot(), rig.scan(Range::default(), Filter::default()).position());
+    let (before, cursor) =
+        (rig.snapshot(), rig.scan(Range::default(), Filter::default()).position());
     rig.dir().remove("head").unwrap();
     assert_eq!(seqs(&rig.read(Range::default())), [1]);
 
     writer.sync().unwrap();
     writer.append(&body([line("two")])).unwrap();
     writer.close().unwrap();
-    assert_eq!(rig.read(resuming(cursor)), [Seen::Line(1, "one".into()), Seen::Line(2, "two".into())]);
+    assert_eq!(
+        rig.read(resuming(cursor)),
+        [Seen::Line(1, "one".into()), Seen::Line(2, "two".into())]
+    );
     assert_eq!(rig.snapshot().limits, before.limits);
 }
 
@@ -195,7 +210,8 @@ fn a_cursor_older_than_every_remembered_epoch_still_resumes_exactly() {
     let writer = rig.writer(&WriterOptions::default());
     writer.append(&body([line("kept")])).unwrap();
     writer.sync().unwrap();
-    let end = || rig.scan(Range { tail: Some(0), ..Range::default() }, Filter::default()).position();
+    let end =
+        || rig.scan(Range { tail: Some(0), ..Range::default() }, Filter::default()).position();
     let (safe, len) = (end(), contents(&rig, &rig.segments()[0]).len() as u64);
     writer.append(&body([line("erased"), line("erased"), line("erased")])).unwrap();
     let overtaken = end();
@@ -206,7 +222,10 @@ fn a_cursor_older_than_every_remembered_epoch_still_resumes_exactly() {
     }
 
     let rest = rig.read(resuming(safe));
-    assert_eq!(rest[..2], [Seen::StoredGap(2, GapReason::Interrupted), Seen::Line(3, "and dies".into())]);
+    assert_eq!(
+        rest[..2],
+        [Seen::StoredGap(2, GapReason::Interrupted), Seen::Line(3, "and dies".into())]
+    );
     let told = rig.read(resuming(overtaken));
     assert_eq!((&told[0], &told[1..]), (&Seen::Gap(GapReason::Interrupted, None), &rest[..]));
 }
@@ -216,7 +235,10 @@ fn a_death_is_a_gap_even_beside_a_live_writer_unless_the_source_can_be_read_agai
     let rig = Rig::new(0);
     let role = |role| WriterOptions { role, ..WriterOptions::default() };
     let run = rig.writer(&role(Role::Run));
-    assert!(matches!(rig.store.open_writer(&rig.name, &role(Role::Run)), Err(Error::AlreadyRunning(_))));
+    assert!(matches!(
+        rig.store.open_writer(&rig.name, &role(Role::Run)),
+        Err(Error::AlreadyRunning(_))
+    ));
     drop(rig.writer(&role(Role::Resumable)));
     run.maintain().unwrap();
     assert_eq!(rig.read(Range::default()), []);
@@ -234,8 +256,11 @@ fn a_death_is_a_gap_even_beside_a_live_writer_unless_the_source_can_be_read_agai
 fn a_sweep_takes_expired_streams_then_the_oldest_idle_ones_and_never_a_live_one() {
     let (rig, mut rng) = (Rig::new(0), Rng::with_seed(0));
     let mut writers = Vec::new();
-    for (name, hours) in [("live", 1), ("oldest", 99), ("older", 99), ("expired", 1), ("newest", 99)] {
-        let writer = rig.store.open_writer(&name.parse().unwrap(), &limited(8 * MIB, hours)).unwrap();
+    for (name, hours) in
+        [("live", 1), ("oldest", 99), ("older", 99), ("expired", 1), ("newest", 99)]
+    {
+        let writer =
+            rig.store.open_writer(&name.parse().unwrap(), &limited(8 * MIB, hours)).unwrap();
         writer.append(&body([line(&noise(&mut rng, 60_000))])).unwrap();
         if name != "live" {
             writer.close().unwrap();
