@@ -1,0 +1,41 @@
+"""Runs the sections that are named, or all, and prints one table."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from . import journal, masking, supervision
+from .harness import ROOT, Bench, Row
+
+SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "record": journal.record,
+    "tail": journal.tail,
+    "mask": masking.mask,
+    "run": supervision.run,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    names = parser.parse_args().sections or list(SECTIONS)
+    if unknown := set(names) - set(SECTIONS):
+        parser.error(f"no section is named {', '.join(unknown)}; use {', '.join(SECTIONS)}")
+
+    print("| what | measured | target | |\n|---|---|---|---|")
+    all_met = True
+    for name in names:
+        # Beside the build, since the system's temporary directory may be in memory.
+        with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
+            for row in SECTIONS[name](Bench(Path(scratch))):
+                verdict = "met" if row.met else "MISSED"
+                print(f"| {row.what} | {row.measured} | {row.target} | {verdict} |", flush=True)
+                all_met &= row.met
+    return 0 if all_met else 1
+
+
+sys.exit(main())

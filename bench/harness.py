@@ -1,0 +1,102 @@
+"""Measuring. Machines are noisy, so rivals take turns within one run and medians are compared."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BINARY = ROOT / "target/release/tailspool"
+ROUNDS = 7
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Row:
+    what: str
+    measured: str
+    target: str
+    met: bool
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+
+
+class Bench:
+    """A scratch directory with a store in it, and an environment that holds nothing else."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self.store = scratch / "store"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(scratch), "TAILSPOOL_DIR": str(self.store)}
+
+    def call(self, command: Command) -> bytes:
+        return subprocess.run(command, env=self.env, check=True, stdout=subprocess.PIPE).stdout
+
+    def piped(self, files: Sequence[Path], command: Command) -> Cost:
+        """What the command costs when `cat` feeds it the files. Its output is thrown away."""
+        report = self.scratch / "time"
+        timed: Command = ["/usr/bin/time", "-o", report, "-f", "%U %S %M", *command]
+        # So that nobody pays for writing out what the last one left.
+        os.sync()
+        start = time.perf_counter()
+        with subprocess.Popen(["cat", *files], stdout=subprocess.PIPE) as cat:
+            subprocess.run(timed, stdin=cat.stdout, stdout=subprocess.DEVNULL, env=self.env, check=True)
+        seconds = time.perf_counter() - start
+        user, system, peak_kib = map(float, report.read_text().split())
+        return Cost(seconds, user + system, peak_kib / 1024)
+
+    def brief(self, *commands: Command) -> list[float]:
+        """The median milliseconds of commands that are too quick to time from here."""
+        report = self.scratch / "hyperfine.json"
+        lines = [shlex.join(map(str, command)) for command in commands]
+        times: list[list[float]] = [[] for _ in commands]
+        for _ in range(ROUNDS):
+            flags = ["--shell=none", "--warmup=3", "--runs=30", f"--export-json={report}"]
+            subprocess.run(["hyperfine", *flags, *lines], env=self.env, check=True, capture_output=True)
+            for own, result in zip(times, json.loads(report.read_text())["results"], strict=True):
+                own.extend(result["times"])
+        return [statistics.median(own) * 1000 for own in times]
+
+
+def in_turns(*rivals: Callable[[], Cost]) -> list[Cost]:
+    """Each rival's median times and greatest memory."""
+    rounds = [[rival() for rival in rivals] for _ in range(ROUNDS)]
+    return [
+        Cost(
+            statistics.median(cost.seconds for cost in costs),
+            statistics.median(cost.cpu_seconds for cost in costs),
+            max(cost.peak_mib for cost in costs),
+        )
+        for costs in zip(*rounds, strict=True)
+    ]
+
+
+def corpus(megabytes: int) -> Path:
+    """Made once, and kept beside the build."""
+    path = ROOT / f"target/corpus-{megabytes}"
+    if not path.exists():
+        draft = path.with_suffix(".draft")
+        with draft.open("wb") as file:
+            subprocess.run(
+                [sys.executable, ROOT / "bench/corpus.py", str(megabytes)], stdout=file, check=True
+            )
+        draft.rename(path)
+    return path
+
+
+def allocated(directory: Path) -> int:
+    return sum(path.stat().st_blocks * 512 for path in [directory, *directory.rglob("*")])

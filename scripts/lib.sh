@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Shared by the scripts: each installs what it needs, once, and works from the project's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+# need COMMAND:PACKAGE... installs the Debian packages of the commands that are missing.
+# It fails, naming them, where it cannot.
+need() {
+  local pair missing=()
+  for pair in "$@"; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} -eq 0 ] || install_packages "${missing[@]}"
+}
+
+install_packages() {
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [ "$(id -u)" -eq 0 ] || as_root=(sudo "${as_root[@]}")
+  if ! { "${as_root[@]}" apt-get update -qq && "${as_root[@]}" apt-get install -y -qq "$@"; } >&2; then
+    echo "could not install with apt-get; please install: $*" >&2
+    return 1
+  fi
+}
+
+need_rust() {
+  if ! command -v cargo >/dev/null; then
+    echo "Rust 1.95 or later is needed; install it with rustup (https://rustup.rs)" >&2
+    return 1
+  fi
+  need cc:build-essential
+}
+
+# virtualenv DIR REQUIREMENTS keeps DIR in step with a pinned list of Python packages.
+virtualenv() {
+  cmp -s "$2" "$1/installed.txt" && return
+  need python3:python3 || return
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv || return
+  python3 -m venv --clear "$1" &&
+    "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2" &&
+    cp "$2" "$1/installed.txt"
+}
+
+# node_modules DIR keeps DIR's packages in step with its lock file.
+node_modules() {
+  cmp -s "$1/package-lock.json" "$1/node_modules/installed.json" && return
+  need node:nodejs npm:npm &&
+    npm --prefix "$1" ci --silent --no-audit --no-fund &&
+    cp "$1/package-lock.json" "$1/node_modules/installed.json"
+}
