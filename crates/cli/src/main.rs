@@ -6,6 +6,8 @@
 mod commands;
 mod config;
 mod context;
+#[allow(dead_code)]
+mod guarding;
 mod masking;
 mod output;
 mod progress;

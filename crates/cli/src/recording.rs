@@ -7,6 +7,7 @@ use clap::Args;
 use tailspool_intake::{OnTrouble, Options, Recorder};
 use tailspool_journal::{Limits, Role, StreamName, WriterOptions};
 
+use crate::config::Config;
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::notice;
@@ -42,13 +43,10 @@ pub struct Recording<'a> {
 impl Recording<'_> {
     pub fn start(self, context: &Context) -> Result<Recorder> {
         let Self { name, role, on_trouble, stream, mask, consequence } = self;
-        let (config, built_in) = (&context.config, Limits::default());
+        let config = &context.config;
         let writer = WriterOptions {
             role,
-            default_limits: Limits {
-                max_size: config.max_size.unwrap_or(built_in.max_size),
-                max_age: config.max_age.unwrap_or(built_in.max_age),
-            },
+            default_limits: default_limits(config),
             max_size: stream.max_size,
             max_age: stream.max_age,
             labels: stream.labels.iter().cloned().collect(),
@@ -59,5 +57,14 @@ impl Recording<'_> {
         });
         let options = Options { writer, rules: mask.rules(config)?, on_trouble, notice };
         Ok(Recorder::start(context.store()?.clone(), name, options)?)
+    }
+}
+
+/// For a stream that does not exist yet.
+pub fn default_limits(config: &Config) -> Limits {
+    let built_in = Limits::default();
+    Limits {
+        max_size: config.max_size.unwrap_or(built_in.max_size),
+        max_age: config.max_age.unwrap_or(built_in.max_age),
     }
 }

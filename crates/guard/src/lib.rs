@@ -1,1 +1,12 @@
 //! Internal to Tailspool: keeps huge tool output from flooding an agent, and loses none of it.
+//!
+//! Every guard works through a [`Guard`], which stores what is too large to hand over (`keep`) and,
+//! inside a run, tells the run's stream of each tool call (`calls`).
+
+mod calls;
+mod guard;
+mod keep;
+
+pub use calls::ToolCall;
+pub use guard::{Guard, KIND_LABEL, RUN_LABEL, Setup, TOOL_LABEL};
+pub use keep::{Keeping, Kept};

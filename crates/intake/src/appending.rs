@@ -204,7 +204,7 @@ impl Appending {
             return false;
         }
         // Short-lived writers may be all that a stream ever has. A run's exit waits for none of it.
-        if self.options.role != Role::Run && unstored == 0 {
+        if !matches!(self.options.role, Role::Run | Role::Guest) && unstored == 0 {
             let _ = appender.maintain();
         }
         appender.close().inspect_err(|error| self.queue.notice(&error.to_string())).is_ok()

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tailspool_journal::{MAX_TEXT_BYTES, Record, now};
+use tailspool_journal::{MAX_TEXT_BYTES, Record, now, whole_characters};
 use tailspool_mask::{Masker, Rules};
 
 use crate::OnTrouble;
@@ -47,6 +47,7 @@ pub struct Source {
     /// The class of a line whose first part has been passed on, and its last has not.
     line: Option<Class>,
     linked: bool,
+    all_content: bool,
     deadline: Option<Instant>,
 }
 
@@ -63,8 +64,15 @@ impl Source {
             parts: Vec::new(),
             line: None,
             linked: false,
+            all_content: false,
             deadline: None,
         }
+    }
+
+    /// Marks every line as content, whatever it looks like: for a tool's output.
+    #[must_use]
+    pub fn of_content(self) -> Self {
+        Self { all_content: true, ..self }
     }
 
     /// Records the lines that `bytes` complete. Returns the masked bytes that the call released.
@@ -138,7 +146,7 @@ impl Source {
                 time,
                 source: &self.name,
                 level: part.class.level,
-                content: part.class.content,
+                content: part.class.content || self.all_content,
                 partial: part.partial,
                 text: &self.buffer[part.text],
                 ..Record::default()
@@ -174,14 +182,4 @@ impl Source {
         self.passed = text.end + usize::from(!partial);
         Some(Part { text, partial, class })
     }
-}
-
-/// The length of `bytes` without a final character that has begun and not ended.
-fn whole_characters(bytes: &[u8]) -> usize {
-    let last_three = bytes.len().saturating_sub(3)..bytes.len();
-    let cut_short = |&start: &usize| {
-        str::from_utf8(&bytes[start..])
-            .is_err_and(|e| e.valid_up_to() == 0 && e.error_len().is_none())
-    };
-    last_three.into_iter().find(cut_short).unwrap_or(bytes.len())
 }

@@ -29,7 +29,9 @@ pub use error::{Error, Result};
 pub use files::{FileStore, Finding, Pruned, Verified};
 pub use name::StreamName;
 pub use position::{Epochs, Identity, Position};
-pub use record::{Detail, GapReason, Kind, Level, Link, MAX_TEXT_BYTES, Micros, Record, now};
+pub use record::{
+    Detail, GapReason, Kind, Level, Link, MAX_TEXT_BYTES, Micros, Record, now, whole_characters,
+};
 pub use store::{
     Appender, BlockReader, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, State, Store,
     StreamInfo, Watch, WriterOptions,

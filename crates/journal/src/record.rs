@@ -8,6 +8,16 @@ pub type Micros = i64;
 /// The most text in one record. A longer line is stored as parts.
 pub const MAX_TEXT_BYTES: usize = 64 * 1024;
 
+/// The length of `bytes` without a final character that has begun and not ended.
+pub fn whole_characters(bytes: &[u8]) -> usize {
+    let last_three = bytes.len().saturating_sub(3)..bytes.len();
+    let cut_short = |&start: &usize| {
+        str::from_utf8(&bytes[start..])
+            .is_err_and(|e| e.valid_up_to() == 0 && e.error_len().is_none())
+    };
+    last_three.into_iter().find(cut_short).unwrap_or(bytes.len())
+}
+
 pub fn now() -> Micros {
     let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     Micros::try_from(since.as_micros()).unwrap_or(Micros::MAX)

@@ -178,6 +178,8 @@ pub enum Role {
     Append,
     /// Goes on from its checkpoint, so its death loses nothing.
     Resumable,
+    /// Adds remarks to another's stream. Neither its life nor its death shows in the stream's state.
+    Guest,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -8,6 +8,7 @@
 mod blocks;
 mod budget;
 mod context;
+mod digest;
 mod error;
 mod export;
 mod filter;
@@ -21,6 +22,7 @@ mod status;
 mod wakeup;
 
 pub use budget::{Admitted, Budget};
+pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES, Rest};
 pub use error::{Error, Result};
 pub use export::{Manifest, export};
 pub use filter::{Filter, Pattern};

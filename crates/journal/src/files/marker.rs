@@ -10,8 +10,12 @@ use crate::disk::{Access, File};
 use crate::error::if_present;
 use crate::{GapReason, Loss, Micros, Role};
 
-const ROLES: [(Role, &str); 3] =
-    [(Role::Run, "run"), (Role::Append, "append"), (Role::Resumable, "resumable")];
+const ROLES: [(Role, &str); 4] = [
+    (Role::Run, "run"),
+    (Role::Append, "append"),
+    (Role::Resumable, "resumable"),
+    (Role::Guest, "guest"),
+];
 const UNNAMED: &str = "writer.new";
 
 /// A live writer's own marker. Dropping it leaves a dead one.
@@ -95,8 +99,9 @@ impl Markers {
 
     /// The gaps that they stand for. `torn` says that the last block is incomplete.
     pub fn losses(&self, torn: bool) -> Vec<Loss> {
-        let interrupted = self.dead.iter().any(|&(_, role)| role != Role::Resumable)
-            || torn && self.dead.is_empty();
+        let interrupted =
+            self.dead.iter().any(|&(_, role)| matches!(role, Role::Run | Role::Append))
+                || torn && self.dead.is_empty();
         let interrupted =
             interrupted.then_some(Loss { reason: GapReason::Interrupted, lost: None });
         let overflows = self

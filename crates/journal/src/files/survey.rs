@@ -120,8 +120,9 @@ impl Survey {
 
     pub fn snapshot(&self) -> Snapshot {
         let Self { head, markers, .. } = self;
-        let live = !markers.live.is_empty();
-        let unstored = if live { Vec::new() } else { markers.losses(self.is_torn()) };
+        let live = markers.live.iter().any(|&role| role != crate::Role::Guest);
+        let torn = self.is_torn() && markers.live.is_empty();
+        let unstored = if live { Vec::new() } else { markers.losses(torn) };
         let state = match head.run {
             _ if live => State::Running,
             _ if unstored.iter().any(|loss| loss.reason == GapReason::Interrupted) => {

@@ -7,6 +7,7 @@ mod words;
 pub(crate) use json::escape_controls;
 use tailspool_journal::{Kind, Level};
 pub use terminal::inert;
+pub(crate) use terminal::plain;
 pub use words::{describe_gap, grouped, rfc3339};
 
 use self::terminal::Row;

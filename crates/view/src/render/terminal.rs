@@ -3,6 +3,7 @@
 //! Nothing is passed through: the text is parsed, and only printable characters and the colours that
 //! we rebuild ourselves come out. A line that was redrawn in place gives its last state.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use anstyle_parse::{Params, Parser, Perform};
@@ -17,6 +18,23 @@ const MAX_CURSOR_STEP: u16 = 256;
 /// Text for one line of a message or a table: control characters become visible.
 pub fn inert(text: &str) -> String {
     text.chars().map(visible).collect()
+}
+
+/// One line as a terminal would leave it, without colours.
+pub(crate) fn plain(line: &[u8]) -> Cow<'_, str> {
+    let harmless = |text: &&str| {
+        // Without an early exit, the compiler tests many bytes at once.
+        text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
+            || text.chars().all(|c| c == '\t' || visible(c) == c)
+    };
+    if let Some(text) = str::from_utf8(line).ok().filter(harmless) {
+        return text.into();
+    }
+    let (mut row, mut out) = (Row::new(false), Vec::new());
+    row.feed(line, &mut out);
+    row.show(&mut out);
+    // A line too long to hold comes in showings, and a later one may begin by wiping the screen.
+    String::from_utf8_lossy(&out).replace("\r\x1b[K", "").into()
 }
 
 fn visible(c: char) -> char {

@@ -1,0 +1,34 @@
+//! What `exec`, `mcp` and `shim` start from: a guard on the store, tied to the enclosing run.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tailspool_guard::{Guard, Setup};
+use tailspool_journal::{Store, StreamName};
+use tailspool_view::MIN_DIGEST_BYTES;
+
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::output::notice;
+use crate::recording::default_limits;
+use crate::units::parse_size;
+
+pub fn guard(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<Guard> {
+    let run = std::env::var("TAILSPOOL_STREAM").ok().and_then(|name| name.parse().ok());
+    Ok(Guard::new(Setup {
+        kind,
+        store: context.store().ok().map(|store| store.clone() as Arc<dyn Store>),
+        rules: mask.rules(&context.config)?,
+        limits: default_limits(&context.config),
+        run: run.filter(|name: &StreamName| !name.is_reserved()),
+        notice: |text| notice(text),
+    }))
+}
+
+pub fn parse_budget(text: &str) -> Result<usize, String> {
+    let bytes = usize::try_from(parse_size(text)?).unwrap_or(usize::MAX);
+    if bytes < MIN_DIGEST_BYTES {
+        return Err(format!("{text} has no room for a digest; give at least 1KiB"));
+    }
+    Ok(bytes)
+}

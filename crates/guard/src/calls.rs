@@ -1,0 +1,157 @@
+//! Tells the enclosing run's stream of each tool call, from a thread of its own.
+//!
+//! An event never quotes a call's input or output. We write as a guest, so whether we live or die
+//! says nothing about the run. A call that finds the queue full is counted as a gap.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::time::Duration;
+
+use tailspool_intake::{Event, Recorder};
+use tailspool_journal::{Labels, Level, Role, StreamName};
+use tailspool_view::grouped;
+
+use crate::guard::Setup;
+use crate::keep::tool_name;
+
+const QUEUED_CALLS: usize = 4096;
+/// Calls that come faster than this are written together, and wake nobody.
+const GATHER: Duration = Duration::from_millis(5);
+/// After this long without a call, we let go of the stream.
+const IDLE: Duration = Duration::from_secs(1);
+const FINISH_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug, Default)]
+pub struct ToolCall {
+    pub tool: String,
+    /// The agent's own id for the call, where its transcript has one.
+    pub id: Option<String>,
+    pub duration: Duration,
+    /// Of the result, before any cut.
+    pub bytes: u64,
+    pub failed: bool,
+    /// Where a result that was cut is kept.
+    pub kept: Option<StreamName>,
+}
+
+enum Message {
+    Call(ToolCall),
+    /// Dropped once all before it is stored.
+    Finish(Sender<()>),
+}
+
+pub(crate) struct CallLog {
+    queue: SyncSender<Message>,
+    dropped: Arc<AtomicU64>,
+}
+
+impl CallLog {
+    pub fn start(setup: &Arc<Setup>) -> Option<Self> {
+        let (queue, messages) = mpsc::sync_channel(QUEUED_CALLS);
+        let writer = Writer {
+            run: setup.run.clone()?,
+            setup: setup.clone(),
+            dropped: Arc::default(),
+            complained: Arc::default(),
+        };
+        let dropped = writer.dropped.clone();
+        std::thread::Builder::new()
+            .name("calls".into())
+            .spawn(move || writer.run(&messages))
+            .ok()?;
+        Some(Self { queue, dropped })
+    }
+
+    pub fn report(&self, call: ToolCall) {
+        if self.queue.try_send(Message::Call(call)).is_err() {
+            self.dropped.fetch_add(1, Relaxed);
+        }
+    }
+
+    pub fn finish(&self) {
+        let (done, waiting) = mpsc::channel();
+        if self.queue.try_send(Message::Finish(done)).is_ok() {
+            let _ = waiting.recv_timeout(FINISH_PATIENCE);
+        }
+    }
+}
+
+struct Writer {
+    setup: Arc<Setup>,
+    run: StreamName,
+    dropped: Arc<AtomicU64>,
+    complained: Arc<AtomicBool>,
+}
+
+impl Writer {
+    fn run(self, messages: &Receiver<Message>) {
+        while let Ok(first) = messages.recv() {
+            let Message::Call(call) = first else { continue };
+            let recorder = self.open();
+            let (mut next, mut finished) = (Some(Message::Call(call)), None);
+            while let Some(message) = next {
+                match (message, &recorder) {
+                    (Message::Call(call), Some(recorder)) => recorder.event(self.event(call)),
+                    (Message::Call(_), None) => {}
+                    (Message::Finish(done), _) => {
+                        finished = Some(done);
+                        break;
+                    }
+                }
+                next = messages.try_recv().ok().or_else(|| {
+                    std::thread::sleep(GATHER);
+                    messages.recv_timeout(IDLE).ok()
+                });
+            }
+            if let (dropped @ 1.., Some(store)) = (self.dropped.swap(0, Relaxed), &self.setup.store)
+            {
+                let _ = store.note_overflow(&self.run, dropped);
+            }
+            recorder.map(Recorder::finish);
+            drop(finished);
+        }
+    }
+
+    /// None if the run's stream is not in this store: it is not for us to make.
+    fn open(&self) -> Option<Recorder> {
+        let (run, notice, complained) =
+            (self.run.clone(), self.setup.notice, self.complained.clone());
+        let complain = move |cause: &str| {
+            if !complained.swap(true, Relaxed) {
+                notice(&format!("cannot record tool calls to {run}: {cause} (the calls go on)"));
+            }
+        };
+        let found = self.setup.store.as_ref()?.open_reader(&self.run).snapshot();
+        let opened = found.map_err(|error| error.to_string()).and_then(|_| {
+            self.setup.record(&self.run, Role::Guest, Labels::new(), complain.clone())
+        });
+        opened.inspect_err(|cause| complain(cause)).ok()
+    }
+
+    fn event(&self, call: ToolCall) -> Event {
+        let ToolCall { tool, id, duration, bytes, failed, kept } = call;
+        let (tool, millis) = (tool_name(&self.setup, &tool), duration.as_millis());
+        let outcome = if failed { "failed" } else { "returned" };
+        let mut text = format!("{tool} {outcome} after {millis} ms with {} bytes", grouped(bytes));
+        text.extend(kept.as_ref().map(|kept| format!(", kept in {kept}")));
+        let fields = [
+            ("tool", Some(tool)),
+            ("id", id.map(|id| tool_name(&self.setup, &id))),
+            ("duration_ms", Some(millis.to_string())),
+            ("bytes", Some(bytes.to_string())),
+            ("error", Some(failed.to_string())),
+            ("stream", kept.map(|kept| kept.to_string())),
+        ];
+        Event {
+            source: self.setup.kind.into(),
+            reason: "tool_call".into(),
+            level: Some(if failed { Level::Warn } else { Level::Info }),
+            text,
+            fields: fields
+                .into_iter()
+                .filter_map(|(key, value)| Some((key.into(), value?)))
+                .collect(),
+        }
+    }
+}

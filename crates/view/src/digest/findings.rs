@@ -1,0 +1,120 @@
+//! The lines that tell of failure, with their context, in bounded memory.
+//!
+//! A flood of one complaint must not push out another. So lines that begin alike form a family, each
+//! family keeps only a few, and of too many families the earliest and the latest stay.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use super::gravity::Gravity;
+use super::lines::Line;
+
+const LINES_BEFORE: usize = 3;
+const LINES_AFTER: usize = 8;
+/// For each gravity.
+const FAMILIES: usize = 64;
+const EARLIEST_FAMILIES: usize = 48;
+const FAMILY_WORDS: usize = 2;
+const FINDINGS_IN_A_FAMILY: usize = 16;
+/// Of lines that differ only in their numbers.
+const EXAMPLES: usize = 5;
+
+pub(super) struct Finding {
+    pub line: Arc<Line>,
+    /// Nearest first.
+    pub before: Vec<Arc<Line>>,
+    pub after: Vec<Arc<Line>>,
+    /// How many lines are like it, itself included. Zero if an earlier finding counts them.
+    pub alike: u64,
+    likeness: u64,
+}
+
+struct Family {
+    key: u64,
+    findings: Vec<Finding>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// By gravity.
+    families: [Vec<Family>; 3],
+    /// The gravity, family and place of each finding that still wants lines after it.
+    hungry: Vec<(usize, u64, usize)>,
+}
+
+impl Findings {
+    /// `recent` ends with the line before.
+    pub fn consider(&mut self, line: &Arc<Line>, recent: &VecDeque<Arc<Line>>) {
+        self.hungry.retain(|&(gravity, key, place)| {
+            let family = self.families[gravity].iter_mut().find(|family| family.key == key);
+            family.and_then(|family| family.findings.get_mut(place)).is_some_and(|finding| {
+                finding.after.push(line.clone());
+                finding.after.len() < LINES_AFTER
+            })
+        });
+        let Some(gravity) = line.gravity else { return };
+        let gist = line.text.gist();
+        let (key, likeness) = (hash_words(gist, FAMILY_WORDS), hash_words(gist, usize::MAX));
+        let findings = findings_of(&mut self.families[gravity as usize], key);
+
+        let (mut examples, mut seen) = (0, false);
+        for finding in findings.iter_mut().filter(|finding| finding.likeness == likeness) {
+            finding.alike += if examples == 0 { line.count } else { 0 };
+            examples += 1;
+            seen |= finding.line.text.gist() == gist;
+        }
+        // Further examples leave half of the room to lines that say something else.
+        let room = if examples == 0 { FINDINGS_IN_A_FAMILY } else { FINDINGS_IN_A_FAMILY / 2 };
+        if seen || examples >= EXAMPLES || findings.len() >= room {
+            return;
+        }
+        self.hungry.push((gravity as usize, key, findings.len()));
+        findings.push(Finding {
+            line: line.clone(),
+            before: recent.iter().rev().take(LINES_BEFORE).cloned().collect(),
+            after: Vec::new(),
+            alike: if examples == 0 { line.count } else { 0 },
+            likeness,
+        });
+    }
+
+    /// Each finding with its rank: the lower, the sooner it deserves room.
+    pub fn ranked(&self) -> Vec<(usize, &Finding)> {
+        let mut ranked = Vec::new();
+        for (gravity, base) in [(Gravity::Failure, 0), (Gravity::Error, 12), (Gravity::Mention, 30)]
+        {
+            let families = &self.families[gravity as usize];
+            for (place, family) in families.iter().enumerate() {
+                // The first failure is often the cause, and the last the verdict.
+                let depth = place.min(2 * (families.len() - place));
+                for (nth, finding) in family.findings.iter().enumerate() {
+                    let example = if finding.alike == 0 { 6 } else { 0 };
+                    ranked.push((base + depth / 2 + 2 * nth + example, finding));
+                }
+            }
+        }
+        ranked
+    }
+}
+
+fn findings_of(families: &mut Vec<Family>, key: u64) -> &mut Vec<Finding> {
+    let place = families.iter().position(|family| family.key == key).unwrap_or_else(|| {
+        if families.len() == FAMILIES {
+            families.remove(EARLIEST_FAMILIES);
+        }
+        families.push(Family { key, findings: Vec::new() });
+        families.len() - 1
+    });
+    &mut families[place].findings
+}
+
+/// Of the first words that hold no digit: times, counts and ids do not make a line new.
+fn hash_words(text: &str, count: usize) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && !word.bytes().any(|byte| byte.is_ascii_digit()))
+        .take(count)
+        .for_each(|word| word.hash(&mut hasher));
+    hasher.finish()
+}
