@@ -12,7 +12,7 @@ use tailspool_intake::Recorder;
 use crate::capture::{Capture, Echo, Route};
 use crate::diagnosis::Tail;
 use crate::limits::{Limits, Timeout};
-use crate::process::{Child, EnvChanges, Exit, Launch, Placement, SpawnError};
+use crate::process::{Child, EnvChanges, Exit, Launch, Placement, Standby};
 use crate::signals::Signals;
 use crate::terminal::Terminal;
 use crate::watch::Watch;
@@ -28,8 +28,8 @@ pub enum Wiring {
     Terminal,
 }
 
-pub(crate) struct Job<'a> {
-    pub command: &'a [OsString],
+pub(crate) struct Job {
+    pub command: Vec<OsString>,
     pub env: EnvChanges,
     pub reads_stdin: bool,
     pub wiring: Wiring,
@@ -44,9 +44,8 @@ impl Route {
     pub const STDERR: Route = Route { source: "stderr", echo_to: stderr() };
 }
 
-/// A command that runs, and whose output nobody reads yet.
-pub(crate) struct Started {
-    pub child: Child,
+/// Our ends of the command's pipes or pty.
+pub(crate) struct OurEnds {
     outputs: Vec<(OwnedFd, Route)>,
     terminal: Option<Terminal>,
 }
@@ -76,8 +75,8 @@ pub(crate) enum Cut {
     ReaderStuck,
 }
 
-impl Job<'_> {
-    pub fn start(&self) -> Result<Started, SpawnError> {
+impl Job {
+    pub fn prepare(&self) -> io::Result<(Standby, OurEnds)> {
         let mut child_stdin = if self.reads_stdin { Stdio::inherit() } else { Stdio::null() };
         let mut terminal = None;
         let (output, child_stdout) = if self.wiring == Wiring::Terminal {
@@ -99,8 +98,8 @@ impl Job<'_> {
         } else {
             child_stdout.try_clone()?
         };
-        let child = Child::spawn(Launch {
-            command: self.command,
+        let standby = Standby::spawn(Launch {
+            command: &self.command,
             env: &self.env,
             stdin: child_stdin,
             stdout: child_stdout,
@@ -111,17 +110,17 @@ impl Job<'_> {
             outputs: outputs.iter().map(|(output, _)| output.as_fd()).collect(),
             keyboard: terminal.as_ref().and_then(Terminal::keyboard),
         })?;
-        Ok(Started { child, outputs, terminal })
+        Ok((standby, OurEnds { outputs, terminal }))
     }
 
     /// Records the command until it has exited and its output has ended.
     pub fn watch(
         &self,
-        started: Started,
+        child: Child,
+        OurEnds { outputs, terminal }: OurEnds,
         recorder: &Recorder,
         signals: &mut Signals,
     ) -> io::Result<Ended> {
-        let Started { child, outputs, terminal } = started;
         let mut watch = Watch::new(child, terminal, self.limits, recorder, signals);
         for (output, route) in outputs {
             watch.add(Capture::start(output, route, self.echo, recorder)?);

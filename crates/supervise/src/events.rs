@@ -30,10 +30,14 @@ pub(crate) struct Events<'a> {
 }
 
 impl Events<'_> {
-    pub fn started(&self, command: &[OsString], pid: Option<i32>) {
+    pub fn masked(&self, command: &[OsString]) -> Vec<String> {
         let words: Vec<_> =
             command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let words = self.recorder.rules().mask_command(&words);
+        self.recorder.rules().mask_command(&words)
+    }
+
+    /// Takes the command as [`masked`](Self::masked) gave it.
+    pub fn started(&self, words: &[String], pid: Option<i32>) {
         let Some((program, args)) = words.split_first() else { return };
         let mut fields = vec![("program", program.clone())];
         if !args.is_empty() {

@@ -1,6 +1,6 @@
 //! Internal to Tailspool: runs a child and records it.
 //!
-//! [`supervise`] carries out a [`Plan`] and returns a [`Verdict`]. Beneath it:
+//! A [`ReadyRun`] carries out a [`Plan`] and returns a [`Verdict`]. Beneath it:
 //!
 //! | module | job |
 //! |---|---|
@@ -18,6 +18,7 @@ mod diagnosis;
 mod events;
 mod limits;
 mod notice;
+mod plan;
 mod policy;
 pub mod process;
 mod signals;
@@ -32,6 +33,7 @@ pub use capture::Echo;
 pub use diagnosis::{Class, Pattern, PatternError, Signature};
 pub use limits::Limits;
 pub use notice::notice;
+pub use plan::Plan;
 pub use policy::Policy;
-pub use supervisor::{Plan, supervise};
+pub use supervisor::ReadyRun;
 pub use verdict::{Grounds, Outcome, Verdict};

@@ -10,18 +10,18 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::{Timestamp, Zoned};
 use rustix::fs::SeekFrom;
-use rustix::stdio::{stderr, stdin};
+use rustix::stdio::stdin;
 use tailspool_intake::Recorder;
 use tailspool_journal::RunStatus;
 
-use crate::attempt::{Ended, Job, Wiring};
-use crate::capture::{Echo, Route};
-use crate::diagnosis::{Class, Signature, diagnose, last_words};
+use crate::attempt::{Ended, Job, OurEnds};
+use crate::capture::Echo;
+use crate::diagnosis::{Class, diagnose, last_words};
 use crate::events::{self, Events};
-use crate::limits::Limits;
 use crate::notice::notice;
-use crate::policy::{Cause, Decision, Ending, Failure, Judge, Policy};
-use crate::process::{Child, EnvChanges, Exit, SpawnError};
+use crate::plan::Plan;
+use crate::policy::{Cause, Decision, Ending, Failure, Judge};
+use crate::process::{Child, Exit, Standby};
 use crate::signals::{Signals, StopRequest};
 use crate::verdict::{Grounds, Outcome, Verdict};
 use crate::wording;
@@ -29,41 +29,43 @@ use crate::wording;
 /// The monotonic clock stands still while a laptop sleeps, so a long wait looks at the time of day.
 const WALL_CLOCK_CHECK: Duration = Duration::from_secs(60);
 
-/// Everything that a supervised run is told.
-pub struct Plan {
-    pub command: Vec<OsString>,
-    pub env: EnvChanges,
-    pub wiring: Wiring,
-    pub echo: Echo,
-    pub limits: Limits,
-    pub policy: Policy,
-    /// Tried in this order on each line, before the built-in ones.
-    pub signatures: Vec<Signature>,
-    /// A shell command that says whether the work is finished.
-    pub done_when: Option<OsString>,
-    /// A shell command that replaces `command` on restarts.
-    pub resume_with: Option<OsString>,
+/// A plan whose first attempt is ready to start. Make it before opening the store, so that the two
+/// overlap; if it is dropped, nothing has run.
+pub struct ReadyRun<'a> {
+    plan: &'a Plan,
+    job: Job,
+    prepared: (Standby, OurEnds),
 }
 
-/// Runs the plan to its end. Call it on the main thread: it takes over this process's signals.
-///
-/// An error is a failure of ours; whatever was running is then killed.
-pub fn supervise(plan: &Plan, recorder: &Recorder) -> io::Result<Verdict> {
-    let mut supervisor = Supervisor {
-        plan,
-        events: Events { recorder, attempt: 1 },
-        signals: Signals::install()?,
-        judge: Judge::new(plan.policy),
-        last_status: None,
-    };
-    let stdin_start = rustix::fs::tell(stdin());
-    loop {
-        if let Break(verdict) = supervisor.attempt()? {
-            return Ok(verdict);
-        }
-        supervisor.events.attempt = supervisor.events.attempt.saturating_add(1);
-        if let Ok(offset) = stdin_start {
-            let _ = rustix::fs::seek(stdin(), SeekFrom::Start(offset));
+impl<'a> ReadyRun<'a> {
+    pub fn new(plan: &'a Plan) -> io::Result<Self> {
+        let job = plan.job(1, None);
+        Ok(ReadyRun { plan, prepared: job.prepare()?, job })
+    }
+
+    /// Runs the plan to its end. Call it on the main thread: it takes over the process's signals.
+    ///
+    /// An error is a failure of ours; whatever was running is then killed.
+    pub fn supervise(self, recorder: &Recorder) -> io::Result<Verdict> {
+        let ReadyRun { plan, mut job, mut prepared } = self;
+        let mut supervisor = Supervisor {
+            plan,
+            events: Events { recorder, attempt: 1 },
+            signals: Signals::install()?,
+            judge: Judge::new(plan.policy),
+            last_status: None,
+        };
+        let stdin_start = rustix::fs::tell(stdin());
+        loop {
+            if let Break(verdict) = supervisor.attempt(&job, prepared)? {
+                return Ok(verdict);
+            }
+            if let Ok(offset) = stdin_start {
+                let _ = rustix::fs::seek(stdin(), SeekFrom::Start(offset));
+            }
+            supervisor.events.attempt = supervisor.events.attempt.saturating_add(1);
+            job = plan.job(supervisor.events.attempt, supervisor.last_status);
+            prepared = job.prepare()?;
         }
     }
 }
@@ -77,20 +79,19 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
-    fn attempt(&mut self) -> io::Result<ControlFlow<Verdict>> {
-        let resume = self.plan.resume_with.as_ref().filter(|_| self.events.attempt > 1);
-        let command = resume.map_or_else(|| self.plan.command.clone(), in_shell);
-        let job = self.job(&command);
+    fn attempt(
+        &mut self,
+        job: &Job,
+        (standby, ends): (Standby, OurEnds),
+    ) -> io::Result<ControlFlow<Verdict>> {
         self.publish_status();
-        let started = match job.start() {
-            Ok(started) => started,
-            Err(SpawnError::Command(error)) => {
-                return Ok(Break(self.not_started(&command, &error)));
-            }
-            Err(SpawnError::Ours(error)) => return Err(error),
+        let shown = self.events.masked(&job.command);
+        let started = standby.start();
+        self.events.started(&shown, started.as_ref().ok().and_then(Child::pid));
+        let ended = match started {
+            Ok(child) => job.watch(child, ends, self.events.recorder, &mut self.signals)?,
+            Err(error) => return Ok(Break(self.not_started(&job.command, &error))),
         };
-        self.events.started(&command, started.child.pid());
-        let ended = job.watch(started, self.events.recorder, &mut self.signals)?;
         self.events.output_cuts(&ended);
         self.events.exited(&ended);
         self.last_status = Some(ended.status());
@@ -171,33 +172,13 @@ impl Supervisor<'_> {
         }
     }
 
-    fn job<'a>(&self, command: &'a [OsString]) -> Job<'a> {
-        let mut env = self.plan.env.clone();
-        let mut set =
-            |name: &str, value: Option<String>| env.push((name.into(), value.map(Into::into)));
-        set("TAILSPOOL_ATTEMPT", Some(self.events.attempt.to_string()));
-        set("TAILSPOOL_LAST_EXIT", self.last_status.map(|status| status.to_string()));
-        if std::env::var_os("PYTHONUNBUFFERED").is_none() {
-            set("PYTHONUNBUFFERED", Some("1".into()));
-        }
-        let Plan { wiring, echo, limits, .. } = *self.plan;
-        Job { command, env, reads_stdin: true, wiring, route: Route::STDOUT, echo, limits }
-    }
-
     fn run_check(&mut self, script: &OsString) -> io::Result<Ended> {
-        let command = in_shell(script);
-        let job = Job {
-            reads_stdin: false,
-            wiring: Wiring::Merged,
-            // Our stdout belongs to the command alone.
-            route: Route { source: "done-when", echo_to: stderr() },
-            limits: Limits { idle_timeout: None, ..self.plan.limits },
-            ..self.job(&command)
-        };
-        let started = job.start().map_err(|error| {
+        let job = self.plan.check(script, self.events.attempt, self.last_status);
+        let (standby, ends) = job.prepare()?;
+        let child = standby.start().map_err(|error| {
             io::Error::other(format!("cannot run --done-when with /bin/sh: {error}"))
         })?;
-        let check = job.watch(started, self.events.recorder, &mut self.signals)?;
+        let check = job.watch(child, ends, self.events.recorder, &mut self.signals)?;
         self.events.output_cuts(&check);
         self.events.checked(&check);
         Ok(check)
@@ -246,7 +227,6 @@ impl Supervisor<'_> {
     fn not_started(&mut self, command: &[OsString], error: &io::Error) -> Verdict {
         let program = command.first().cloned().unwrap_or_default();
         let (status, message) = wording::explain_failed_start(&program, error);
-        self.events.started(command, None);
         self.events.not_started(status);
         self.last_status = Some(status);
         self.publish_status();
@@ -296,8 +276,4 @@ impl Supervisor<'_> {
         let restarts = self.events.attempt - 1;
         self.events.recorder.set_run(RunStatus { exit_code: self.last_status, restarts });
     }
-}
-
-fn in_shell(script: &OsString) -> Vec<OsString> {
-    vec!["/bin/sh".into(), "-c".into(), script.clone()]
 }

@@ -48,6 +48,8 @@ pub fn become_keeper_if_asked() {
 struct Keeper {
     command_pid: i32,
     command_running: bool,
+    /// The command is stopped, and the recorder has not asked for it to go on.
+    command_stopped: bool,
     recorder_pid: i32,
     signals: Delivery,
     /// The signals that we got too, and that the recorder has yet to forward.
@@ -88,6 +90,7 @@ impl Keeper {
         Ok(Keeper {
             command_pid,
             command_running: true,
+            command_stopped: false,
             recorder_pid,
             signals,
             witnessed: Vec::new(),
@@ -192,9 +195,13 @@ impl Keeper {
                 }
                 channel.send(&Report::Exited(exit));
             } else if let Some(signal) = status.stopping_signal() {
+                self.command_stopped = true;
                 channel.send(&Report::Stopped { signal });
-            } else {
-                // The recorder suspends itself with the command, so it must go on with it too.
+            } else if std::mem::take(&mut self.command_stopped)
+                && !self.witnessed.contains(&libc::SIGCONT)
+            {
+                // The recorder suspends itself with the command, so it must go on with it too. Only
+                // if it has not already: a late SIGCONT would undo the next Ctrl-Z.
                 sys::signal_process(self.recorder_pid, libc::SIGCONT);
             }
         }
@@ -219,6 +226,7 @@ impl Keeper {
     fn forward(&mut self, signal: i32) {
         let reached_our_group = self.witnessed.contains(&signal);
         self.witnessed.retain(|&witnessed| witnessed != signal);
+        self.command_stopped &= signal != libc::SIGCONT;
         if !self.command_running {
             return;
         }

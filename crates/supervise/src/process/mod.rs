@@ -47,14 +47,12 @@ pub struct Launch<'a> {
     pub keyboard: Option<BorrowedFd<'a>>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum SpawnError {
-    /// The command itself could not be executed.
-    #[error(transparent)]
-    Command(io::Error),
-    /// We failed before it came to that.
-    #[error(transparent)]
-    Ours(#[from] io::Error),
+/// A keeper that has yet to start its command, and that leaves quietly if dropped.
+///
+/// A program takes a while to load, so the caller can do its own start-up meanwhile.
+pub struct Standby {
+    child: Child,
+    setup: Setup,
 }
 
 /// A running command and everything that descends from it.
@@ -69,17 +67,8 @@ pub struct Child {
     discarding: bool,
 }
 
-impl Child {
-    /// Returns once the command has been executed.
-    pub fn spawn(launch: Launch<'_>) -> Result<Child, SpawnError> {
-        if launch.placement != Placement::OurGroup {
-            return Child::start(launch);
-        }
-        // A Ctrl-Z that stops the keeper while we wait for it must stop us too, or the shell hangs.
-        sys::suspendable(|| Child::start(launch))
-    }
-
-    fn start(launch: Launch<'_>) -> Result<Child, SpawnError> {
+impl Standby {
+    pub fn spawn(launch: Launch<'_>) -> io::Result<Standby> {
         let (ours, theirs) = UnixStream::pair()?;
         let setup = Setup {
             placement: launch.placement,
@@ -101,14 +90,9 @@ impl Child {
         }
         sys::prepare_keeper(&mut command, launch.placement, lent);
 
-        let mut channel = Channel::new(ours);
-        channel.send(&Order::Start(setup));
-        let keeper = command.spawn()?;
-        drop((command, theirs));
-
-        let mut child = Child {
-            keeper,
-            channel,
+        let child = Child {
+            keeper: following_ctrl_z(launch.placement, || command.spawn())?,
+            channel: Channel::new(ours),
             pid: None,
             exit: None,
             stopped_by: None,
@@ -116,12 +100,30 @@ impl Child {
             keyboard_is_raw: false,
             discarding: false,
         };
-        while child.pid.is_none() && child.exit.is_none() {
-            child.take_reports().map_err(SpawnError::Command)?;
-        }
-        Ok(child)
+        Ok(Standby { child, setup })
     }
 
+    /// Returns once the command has been executed. An error is why it could not be.
+    pub fn start(self) -> io::Result<Child> {
+        let Standby { mut child, setup } = self;
+        following_ctrl_z(setup.placement, || {
+            // A Ctrl-Z that we caught earlier has stopped it; the command will get that one later.
+            sys::signal_process(child.keeper.id().cast_signed(), libc::SIGCONT);
+            child.channel.send(&Order::Start(setup));
+            while child.pid.is_none() && child.exit.is_none() {
+                child.take_reports()?;
+            }
+            Ok(child)
+        })
+    }
+}
+
+/// A Ctrl-Z that stops the keeper while we wait for it must stop us too, or the shell hangs.
+fn following_ctrl_z<T>(placement: Placement, wait: impl FnOnce() -> T) -> T {
+    if placement == Placement::OurGroup { sys::suspendable(wait) } else { wait() }
+}
+
+impl Child {
     /// Readable when [`update`](Self::update) has news; `None` once no process is left.
     pub fn news(&self) -> Option<BorrowedFd<'_>> {
         (!self.keeper_left).then(|| self.channel.as_fd())
@@ -129,7 +131,7 @@ impl Child {
 
     /// Takes in the keeper's news, and blocks if there is none.
     pub fn update(&mut self) {
-        // Only the first report can be a failure to start, and `spawn` has taken that.
+        // Only the first report can be a failure to start, and `start` has taken that.
         let _ = self.take_reports();
     }
 

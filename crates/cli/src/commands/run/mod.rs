@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result};
 use clap::ValueHint;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Role, StreamName};
-use tailspool_supervise::{Echo, Outcome, Plan, Verdict, Wiring, notice, supervise};
+use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice};
 
 use self::flags::SupervisionArgs;
 pub use self::signatures::SignatureEntry;
@@ -76,6 +76,7 @@ impl Args {
 
     fn run(&self, name: &StreamName, context: &Context) -> Result<Verdict> {
         let plan = self.plan(name, context)?;
+        let ready = ReadyRun::new(&plan).context("cannot prepare to run the command")?;
         let recording = Recording {
             name,
             role: Role::Run,
@@ -94,7 +95,7 @@ impl Args {
         let result_file = self.supervision.result_file.as_deref();
         result_file.inspect(|path| result_file::clear(path));
 
-        let verdict = supervise(&plan, &recorder);
+        let verdict = ready.supervise(&recorder);
         recorder.finish();
         let verdict = verdict.context("cannot supervise the command")?;
         result_file.inspect(|path| result_file::write(path, name.as_str(), verdict.clone()));

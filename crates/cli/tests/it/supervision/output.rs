@@ -155,7 +155,8 @@ fn a_reader_that_never_reads_does_not_outlast_a_stop_request() {
 fn a_background_process_that_holds_the_output_is_cut_off_and_lives_on() {
     for flags in [&[][..], &["--tty"]] {
         let rig = Rig::new();
-        let script = "sh -c 'echo $$ >pid; echo early; until [ -e go ]; do sleep 0.05; done
+        let script =
+            "sh -c 'echo $$ >pid; echo early; while [ -e pid -a ! -e go ]; do sleep 0.05; done
             seq 100000 && echo survived >after' & until [ -s pid ]; do sleep 0.05; done";
         let (mut reader, writer) = std::io::pipe().unwrap();
         let run = rig.start_with_stdout(&mut rig.shell(flags, script), writer);
@@ -166,7 +167,7 @@ fn a_background_process_that_holds_the_output_is_cut_off_and_lives_on() {
         assert_eq!(rig.listing()["state"], "exited");
 
         rig.write("go", "");
-        wait_until("the background process has ended", || !is_alive(rig.pid_in("pid")));
+        wait_until("the background process to end", || !is_alive(rig.pid_in("pid")));
         assert_eq!(rig.contents("after"), "survived\n");
     }
 }

@@ -1,9 +1,11 @@
 //! Signals, descendants and reaping.
 
+use std::os::unix::process::CommandExt;
+
 use rustix::process::Signal;
 
 use super::rig::{self, Rig, is_alive, send, state_of};
-use crate::support::{BINARY, wait_until};
+use crate::support::{BINARY, Process, Sandbox, wait_until};
 
 /// Leaves a grandchild, and a detached one that ignores SIGTERM and whose parent is gone.
 const FAMILY: &str = r#"
@@ -21,7 +23,7 @@ fn a_stop_request_reaches_the_whole_group_and_ends_the_restarts() {
             let grandchild = rig.pid_in("pid");
             run.signal(signal);
             assert_eq!(run.finish().code(), status);
-            wait_until("the grandchild has ended", || !is_alive(grandchild));
+            wait_until("the grandchild to end", || !is_alive(grandchild));
             assert_eq!(rig.reasons(), ["started", "exited", "stopped"]);
             assert_eq!(rig.verdict()["outcome"], "stopped");
         }
@@ -33,7 +35,7 @@ fn a_stop_request_ends_a_wait_between_attempts() {
     let rig = Rig::new();
     let flags = ["--restarts=5", "--backoff=1h", "--done-when=touch checked; false"];
     let run = rig.start(&mut rig.shell(&flags, "true"));
-    wait_until("the wait has begun", || {
+    wait_until("the wait to begin", || {
         rig.path("checked").exists() && !rig.events("restarting").is_empty()
     });
     run.signal(Signal::TERM);
@@ -71,22 +73,20 @@ fn other_signals_are_passed_on_and_end_nothing() {
 
 #[test]
 fn we_are_suspended_and_continued_together_with_the_command() {
-    let rig = Rig::new();
-    // The kernel drops SIGTSTP for a group that no parent could continue, hence the shell.
-    let shell = "set -m; tailspool run sh -c 'echo $$ >pid; exec sleep 600' & echo $! >recorder
-        set +m; wait -f $!";
-    let run = rig.start(rig.program("bash").args(["-c", shell]));
-    let (child, recorder) = (rig.pid_in("pid"), rig.pid_in("recorder"));
-    for (continued, state) in [(recorder, "run"), (child, "the command")] {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&["run", "sh", "-c", "echo $$; exec sleep 600"]);
+    // In our session, since the kernel drops SIGTSTP for a group that no parent could continue.
+    let mut run = Process::start(command.process_group(0));
+    let child: i32 = run.stdout_lines().next().unwrap().parse().unwrap();
+    let recorder = run.child.id().cast_signed();
+    for continued in [recorder, child].repeat(10) {
         send(recorder, Signal::TSTP);
-        wait_until("both are suspended", || [child, recorder].map(state_of) == [Some('T'); 2]);
+        wait_until("both to be suspended", || [child, recorder].map(state_of) == [Some('T'); 2]);
         send(continued, Signal::CONT);
-        wait_until(&format!("both go on after {state} is continued"), || {
-            [child, recorder].map(state_of) == [Some('S'); 2]
-        });
+        wait_until("both to go on", || [child, recorder].map(state_of) == [Some('S'); 2]);
     }
     send(recorder, Signal::TERM);
-    assert_eq!(run.finish().code(), 143);
+    assert_eq!(run.finish().code(), Some(143));
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn what_the_last_attempt_left_running_is_left_alone() {
         let rig = Rig::new();
         let script = format!("echo $PPID >keeper; {FAMILY}");
         assert_eq!(rig.run(&["--restarts=1", "--done-when=true", wiring], &script).code(), 0);
-        wait_until("the keeper has left", || !is_alive(rig.pid_in("keeper")));
+        wait_until("the keeper to leave", || !is_alive(rig.pid_in("keeper")));
         for name in ["near", "far"] {
             assert!(is_alive(rig.pid_in(name)), "{name} with {wiring}");
             send(rig.pid_in(name), Signal::KILL);
@@ -145,11 +145,11 @@ fn killing_the_recorder_kills_all_descendants_and_frees_the_name() {
         let script = format!("{FAMILY}; echo $PPID >keeper; echo $$ >pid; exec sleep 600");
         let run = rig.start(&mut rig.shell(&[wiring], &script));
         let family = ["pid", "near", "far", "keeper"].map(|name| rig.pid_in(name));
-        wait_until("the start is recorded", || !rig.events("started").is_empty());
+        wait_until("the start to be recorded", || !rig.events("started").is_empty());
         // Its whole group, as `timeout -s KILL` does.
         rustix::process::kill_process_group(run.pid(), Signal::KILL).unwrap();
         run.finish();
-        wait_until("all have ended", || !family.into_iter().any(is_alive));
+        wait_until("all to end", || !family.into_iter().any(is_alive));
         assert_eq!(rig.listing()["state"], "interrupted");
         assert_eq!(rig.run(&[], "true").code(), 0);
     }
@@ -162,7 +162,7 @@ fn killing_the_keeper_ends_the_attempt() {
     let child = rig.pid_in("pid");
     send(rig.pid_in("keeper"), Signal::KILL);
     assert_eq!(run.finish().code(), 137);
-    wait_until("the child has ended", || !is_alive(child));
+    wait_until("the child to end", || !is_alive(child));
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn an_idle_run_does_not_wake() {
         let statuses: String = statuses.flat_map(std::fs::read_to_string).collect();
         statuses.lines().filter(|line| line.contains("ctxt_switches")).map(Into::into).collect()
     };
-    wait_until("no thread has woken for two seconds", || {
+    wait_until("two seconds in which no thread wakes", || {
         let before = switches();
         std::thread::sleep(std::time::Duration::from_secs(2));
         !before.is_empty() && switches() == before

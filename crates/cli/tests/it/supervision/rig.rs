@@ -40,7 +40,7 @@ impl Rig {
 
     /// Waits for a script to write a process id into the file.
     pub fn pid_in(&self, name: &str) -> i32 {
-        wait_until(&format!("{name} is written"), || self.contents(name).ends_with('\n'));
+        wait_until(&format!("{name} to be written"), || self.contents(name).ends_with('\n'));
         self.contents(name).trim().parse().unwrap()
     }
 

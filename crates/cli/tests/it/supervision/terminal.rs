@@ -50,7 +50,7 @@ impl Session {
     /// Waits for `text`, with each `*` standing for anything.
     #[track_caller]
     fn expect(&self, text: &str) {
-        wait_until(&format!("the screen shows {text:?}"), || {
+        wait_until(&format!("the screen to show {text:?}"), || {
             let screen = self.screen();
             let mut rest = Some(&*screen);
             for part in text.split('*') {
@@ -138,12 +138,14 @@ fn a_job_moves_between_background_and_foreground() {
         session.rig.write("job", script);
         session.enter(&format!("{wrapper} bash job | cat"));
         let child = session.rig.pid_in("pid");
-        wait_until("it runs", || wrapper != WITH_PTY || !session.rig.events("started").is_empty());
+        wait_until("it to run", || {
+            wrapper != WITH_PTY || !session.rig.events("started").is_empty()
+        });
         session.press("C-z");
         session.expect("Stopped*ready$");
         session.enter("bg; echo shell $((6 * 7))");
         session.expect("shell 42");
-        wait_until("it has been continued", || state_of(child) != Some('T'));
+        wait_until("it to be continued", || state_of(child) != Some('T'));
         session.enter("fg");
         session.expect("$ fg*bash job");
         session.rig.write("go", "");
@@ -165,7 +167,7 @@ fn a_signal_to_us_alone_reaches_the_childs_group_but_not_the_rest_of_the_pipelin
     let grandchild = rig.pid_in("pid");
     send(rig.pid_in("recorder"), Signal::TERM);
     session.expect("peer 42");
-    wait_until("the grandchild has ended", || !is_alive(grandchild));
+    wait_until("the grandchild to end", || !is_alive(grandchild));
 }
 
 #[test]
@@ -189,7 +191,7 @@ fn the_terminal_is_restored_on_every_way_out() {
             None => session.press("x"),
         }
         session.expect("after");
-        wait_until("the terminal is restored", || session.terminal_modes() == before);
+        wait_until("the terminal to be restored", || session.terminal_modes() == before);
     }
 }
 
@@ -200,7 +202,7 @@ fn closing_the_terminal_ends_the_run() {
         session.enter(&format!("{wrapper} sh -c 'echo $$ >pid; exec sleep 600'"));
         session.rig.pid_in("pid");
         session.tmux(&["kill-server"]);
-        wait_until("the run has ended", || session.rig.listing()["state"] == "exited");
+        wait_until("the run to end", || session.rig.listing()["state"] == "exited");
         assert_eq!(session.rig.listing()["exit_code"], 129);
     }
 }
