@@ -85,6 +85,7 @@ impl Epochs {
             self.starts.remove(0);
             self.base = self.base.saturating_add(1);
         }
+        self.starts.iter_mut().for_each(|earlier| *earlier = start.min(*earlier));
         self.starts.push(start);
     }
 }

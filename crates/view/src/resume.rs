@@ -15,7 +15,7 @@ pub(crate) fn reconcile(
     let seen_end = position.seq.saturating_add(u64::from(position.offset > 0));
     let current = stream.epochs.current();
     let intact_end = match stream.epochs.end_of(position.epoch) {
-        Some(end) => end,
+        Some(end) => end.min(stream.next_seq),
         None if position.epoch == current => stream.next_seq,
         None if position.epoch < current => {
             end_of_forgotten(position.epoch, seen_end, stream, reader)?

@@ -83,11 +83,6 @@ impl Head {
         }
     }
 
-    /// The stream reaches at least to just before this. What is missing up to there is damage.
-    pub fn known_end(&self) -> u64 {
-        (self.synced + 1).max(self.first_seq).max(self.epochs.starts.last().copied().unwrap_or(0))
-    }
-
     pub fn read(file: &dyn File) -> io::Result<Option<Self>> {
         Ok(Self::read_copies(file)?.into_iter().flatten().max_by_key(|head| head.generation))
     }

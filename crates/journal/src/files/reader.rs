@@ -125,7 +125,7 @@ impl View {
                     self.current = Some((segment, found));
                     return Ok(Some(taken));
                 }
-                at = found.end();
+                at = found.past_header();
             }
         }
         Ok(None)

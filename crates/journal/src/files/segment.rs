@@ -58,6 +58,12 @@ pub(super) struct Located {
 }
 
 impl Located {
+    /// Where to search on if the body is bad. Its length is then no guide: a power loss can bring
+    /// back the header of a block that was taken back.
+    pub fn past_header(&self) -> u64 {
+        self.at + HEADER_LEN as u64
+    }
+
     pub fn end(&self) -> u64 {
         self.at + (HEADER_LEN + self.header.body_len()) as u64
     }
@@ -181,7 +187,7 @@ impl Segment {
             return Ok(None);
         }
         let len = block.header.body_len();
-        let body = self.bytes_from(block.at + HEADER_LEN as u64, len)?.get(..len);
+        let body = self.bytes_from(block.past_header(), len)?.get(..len);
         Ok(body.filter(|body| crc32fast::hash(body) == block.header.shape.checksum))
     }
 

@@ -92,7 +92,7 @@ impl Survey {
             // Sandboxes that share a volume may have boot ids of their own.
             rebooted: head.boot != stream.machine.boot_id() && markers.live.is_empty(),
             trimmed: segments.drain(..trimmed_len).collect(),
-            next_seq: head.known_end(),
+            next_seq: 1,
             head,
             names,
             markers,
@@ -104,7 +104,7 @@ impl Survey {
         };
 
         survey.find_end(stream, u64::MAX)?;
-        if survey.rebooted && (survey.next_seq > survey.head.known_end() || !survey.appendable) {
+        if survey.rebooted && (survey.next_seq > survey.known_end() || !survey.appendable) {
             let limit = survey.strand_past_first_hole(stream)?;
             survey.find_end(stream, limit)?;
         }
@@ -157,9 +157,17 @@ impl Survey {
         &self.segments[synced.saturating_sub(1)..]
     }
 
+    /// The stream reaches at least to just before this. What is missing up to there is damage.
+    fn known_end(&self) -> u64 {
+        let head = &self.head;
+        // The start of an epoch can reach the disk before the records that lead up to it.
+        let epoch_start = head.epochs.starts.last().filter(|_| !(self.rebooted && head.epoch_unsynced));
+        (head.synced + 1).max(head.first_seq).max(epoch_start.copied().unwrap_or(0))
+    }
+
     /// Takes the last intact block that starts before `limit` in the last segment as the end.
     fn find_end(&mut self, stream: &StreamDir, limit: u64) -> io::Result<()> {
-        (self.next_seq, self.cut, self.appendable) = (self.head.known_end(), None, false);
+        (self.next_seq, self.cut, self.appendable) = (self.known_end(), None, false);
         self.last = None;
         let Some((&id, earlier)) = self.segments.split_last() else { return Ok(()) };
         self.next_seq = self.next_seq.max(id.first_seq);
@@ -184,17 +192,18 @@ impl Survey {
     /// Unsynced blocks reach the disk in any order, and none after a hole counts: a checkpoint there
     /// would cover records that are missing. Returns where the last segment that counts must end.
     fn strand_past_first_hole(&mut self, stream: &StreamDir) -> io::Result<u64> {
-        let known_end = self.head.known_end();
+        let known_end = self.known_end();
         let start = self.segments.partition_point(|id| id.first_seq < known_end).saturating_sub(1);
         let (mut kept, mut limit, mut end_seq) = (start, u64::MAX, 0);
         for &id in &self.segments[start..] {
             let mut segment = self.open(stream, id)?;
             let (mut at, mut end) = (0, PREAMBLE_LEN);
             while let Some(found) = segment.header_from(at)? {
-                at = found.end();
                 if segment.body(&found)?.is_none() {
+                    at = found.past_header();
                     continue;
                 }
+                at = found.end();
                 // Damage before the known end may lie right before the first unsynced block.
                 let follows = found.at == end || end_seq < known_end && id.first_seq < known_end;
                 let first_seq = found.header.first_seq;

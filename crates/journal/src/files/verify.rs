@@ -82,8 +82,7 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
             && found.header.first_seq
                 < survey.next_seq + u64::from(found.header.summary().count == 0)
         {
-            progress(found.end() - at);
-            at = found.end();
+            at = found.past_header();
             if !segment.block(&found)?.is_some_and(|block| decoder.decode(&block, &mut batch)) {
                 continue;
             }
@@ -93,7 +92,8 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
             report.note_hole(stream, next_seq..found.header.first_seq)?;
             report.blocks += 1;
             report.records += batch.len() as u64;
-            (good_end, next_seq) = (at, found.header.end_seq());
+            progress(found.end() - good_end);
+            (at, good_end, next_seq) = (found.end(), found.end(), found.header.end_seq());
         }
         // Past the stream's end lies a torn tail, or what has been appended since the survey.
         let past_the_end = Some(&id) == survey.segments.last() && survey.appendable;

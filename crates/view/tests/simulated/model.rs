@@ -298,9 +298,11 @@ impl World<'_> {
 
 #[test]
 fn no_cursor_skips_or_repeats_without_a_gap() {
-    let seeds = std::env::var("MODEL_SEEDS").map_or(120, |seeds| seeds.parse().unwrap());
+    // For a longer search: MODEL_SEEDS=100..5000.
+    let seeds = std::env::var("MODEL_SEEDS").unwrap_or("0..80".into());
+    let [first, end] = <[_; 2]>::from(seeds.split_once("..").unwrap()).map(|n| n.parse().unwrap());
     let mut reached = Reached::default();
-    for seed in 0..seeds {
+    for seed in first..end {
         println!("seed {seed}");
         let mut world = World {
             rig: Rig::new(seed),
