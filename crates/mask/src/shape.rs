@@ -33,6 +33,11 @@ pub fn is_one_of(word: &[u8], list: &str) -> bool {
         })
 }
 
+pub fn contains(text: &[u8], part: &str) -> bool {
+    let Some(&first) = part.as_bytes().first() else { return true };
+    memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(part.as_bytes()))
+}
+
 fn is_pronounceable(word: &[u8]) -> bool {
     let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
     (3..=16).contains(&word.len())
@@ -40,11 +45,16 @@ fn is_pronounceable(word: &[u8]) -> bool {
         && word.split(is_vowel).all(|consonants| consonants.len() <= 4)
 }
 
+/// As much of a long text as it takes to judge it.
+pub fn sample(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(128)]
+}
+
 /// The share, in percent, of letters and digits that are no part of a word. Random base62 has
 /// about 65, hexadecimal about 85, and identifiers and prose under 20.
 fn noise(text: &[u8]) -> usize {
     let (mut noisy, mut all) = (0, 0);
-    for part in text.split(|byte| !byte.is_ascii_alphanumeric()) {
+    for part in sample(text).split(|byte| !byte.is_ascii_alphanumeric()) {
         all += part.len();
         // Short parts are abbreviations, such as the `db` and `v2` of `db_host_v2`.
         if part.len() > 3 {

@@ -119,8 +119,7 @@ impl Name<'_> {
             b'(' if at == end && self.is_login() => values::second_string(text, at + 1),
             b',' if self.quote.is_some() => self.listed(text, text.skip_blanks(at + 1)?),
             b'(' if at == end
-                && (self.text.starts_with(b"set")
-                    || self.text.windows(4).any(|part| part == b".set")) =>
+                && (self.text.starts_with(b"set") || shape::contains(self.text, ".set")) =>
             {
                 self.quoted(text, at + 1, Demand::Mixed)
             }

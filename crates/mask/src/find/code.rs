@@ -29,7 +29,10 @@ pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
         b'?' => text.at(end + 1)? == b'.',
         _ => false,
     };
-    if !opens || end == start || text.at(start)?.is_ascii_digit() {
+    if end == start {
+        return text.has(at, b"&[u");
+    }
+    if !opens || text.at(start)?.is_ascii_digit() {
         return Ok(false);
     }
     // A random password has brackets too, but no words around them.

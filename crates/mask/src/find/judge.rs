@@ -92,8 +92,9 @@ fn is_quantity(value: &[u8]) -> bool {
 }
 
 pub fn is_placeholder(value: &[u8]) -> bool {
+    let value = shape::sample(value);
     let starts = |starts: &[&str]| starts.iter().any(|start| value.starts_with(start.as_bytes()));
-    let holds = |part: &str| value.windows(part.len()).any(|window| window == part.as_bytes());
+    let holds = |part: &str| shape::contains(value, part);
     let sigils = value.iter().take_while(|byte| b"$<{%[(*&@!:\\".contains(byte)).count();
     let name = &value[sigils..];
     let is_written = shape::looks_written(name);

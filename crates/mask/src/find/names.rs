@@ -83,7 +83,7 @@ pub fn mentions_secret(text: &[u8]) -> bool {
     let lower = text.to_ascii_lowercase();
     ["pass", "pwd", "secret", "token", "key", "cred", "auth"]
         .iter()
-        .any(|part| lower.windows(part.len()).any(|window| window == part.as_bytes()))
+        .any(|part| shape::contains(&lower, part))
 }
 
 /// Whether the name is also an everyday word or a command.
@@ -159,6 +159,8 @@ fn keyword(word: &str, previous: &str, shouted: bool) -> Option<Sense> {
         "pat" if is_grant(previous) || matches!(previous, "gh" | "azure" | "devops" | "ado") => (Secret, Mixed),
         "tokens" | "keys" if is_grant(previous) => (Secret, Random),
         _ if word.ends_with("password") || word.ends_with("passwd") => (Password, Nothing),
+        // Kubernetes and Helm name a Secret object so.
+        "secret" if matches!(previous, "existing" | "pull" | "tls") => return None,
         _ if word.ends_with("secret") => (Secret, Nothing),
         _ => match (owner("token"), owner("key"), owner("pass").or(owner("pwd")).or(owner("pw"))) {
             (Some(owner), _, _) | (_, Some(owner), _) if is_not_a_grant(owner) => return None,

@@ -79,6 +79,8 @@ pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
             && (body.len() > AWS_KEY_ID_BODY_LEN || body.iter().any(u8::is_ascii_lowercase)))
         || shape::is_filler(body)
         || is_slug(body)
+        || body.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"your"))
+            && !shape::has_humps(body)
         || (is_glued && shape::looks_written(body))
     {
         return Ok(Outcome::NOTHING);
@@ -141,8 +143,8 @@ pub fn read_body<'a>(
 
 /// Whether the body is short words joined by punctuation, as in `sk-ecdsa-sha2-nistp256`.
 fn is_slug(body: &[u8]) -> bool {
+    let parts = || shape::sample(body).split(|byte| b"-_./".contains(byte));
     !shape::is_hex(body)
-        && body
-            .split(|byte| b"-_./".contains(byte))
-            .all(|part| part.len() < 16 && (!shape::has_humps(part) || shape::looks_written(body)))
+        && parts().all(|part| part.len() < 16)
+        && (!parts().any(shape::has_humps) || shape::looks_written(body))
 }

@@ -187,7 +187,7 @@ pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
     })
 }
 
-/// Whether `at` may lie inside some string, whose quotes and escapes then end a bare value.
+/// Whether `at` may lie inside some string, whose quotes and escapes are then no part of a value.
 fn is_enclosed(text: &Text, at: usize) -> bool {
     let before = text.before(at);
     let line = &before[memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1)..];
@@ -207,10 +207,13 @@ fn read_bare(text: &Text, start: usize, setting: &Setting) -> Scan<usize> {
             b'u' if slashes > 0 => {
                 text.has(at + slashes, b"u0026")? && starts_field(text, at + slashes + 5)?
             }
-            b'"' if is_enclosed(text, start) => true,
+
             b'"' | b'\'' | b'`' => {
                 let next = text.at(at + slashes + 1)?;
-                next <= b' ' || (!next.is_ascii_alphanumeric() && is_enclosed(text, start))
+                // What follows a string's end; anything else makes the quote part of the value.
+                next <= b' '
+                    || b",;:.+&|/)]}<>\"'`\\".contains(&next)
+                    || setting.json_depth.is_some()
             }
             b'&' | b'#' | b')' if setting.in_query => {
                 byte == b'&' || setting.sense.topic != Topic::Password
