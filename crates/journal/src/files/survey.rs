@@ -161,7 +161,8 @@ impl Survey {
     fn known_end(&self) -> u64 {
         let head = &self.head;
         // The start of an epoch can reach the disk before the records that lead up to it.
-        let epoch_start = head.epochs.starts.last().filter(|_| !(self.rebooted && head.epoch_unsynced));
+        let epoch_start =
+            head.epochs.starts.last().filter(|_| !(self.rebooted && head.epoch_unsynced));
         (head.synced + 1).max(head.first_seq).max(epoch_start.copied().unwrap_or(0))
     }
 

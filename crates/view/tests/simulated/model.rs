@@ -47,6 +47,8 @@ struct World<'a> {
     writers: Vec<Arc<dyn Appender>>,
     cursors: Vec<Cursor>,
     identity: Option<Identity>,
+    /// A power loss left segments but no salt. The stream that takes their place counts them as lost.
+    unreadable: bool,
     lines: BTreeMap<u64, String>,
     /// Unsynced records that a power loss took from below the stream's end.
     holes: BTreeSet<u64>,
@@ -178,6 +180,15 @@ impl World<'_> {
         assert!(stream.next_seq > self.synced, "synced records have gone");
         self.lines.split_off(&stream.next_seq);
         self.holes.split_off(&stream.next_seq);
+        self.accept_holes();
+        for cursor in self.cursors.iter_mut().filter(|cursor| cursor.next > stream.next_seq) {
+            cursor.next = stream.next_seq;
+            cursor.owed.get_or_insert(GapReason::Interrupted);
+            self.reached.erased_under_a_cursor += 1;
+        }
+    }
+
+    fn accept_holes(&mut self) {
         let mut seq = 1;
         for seen in self.rig.read(Range::default()) {
             match seen {
@@ -194,21 +205,21 @@ impl World<'_> {
                 Seen::Gap(..) => {}
             }
         }
-        for cursor in self.cursors.iter_mut().filter(|cursor| cursor.next > stream.next_seq) {
-            cursor.next = stream.next_seq;
-            cursor.owed.get_or_insert(GapReason::Interrupted);
-            self.reached.erased_under_a_cursor += 1;
-        }
     }
 
     fn notice_replacement(&mut self) {
-        let identity =
-            self.rig.store.open_reader(&self.rig.name).snapshot().ok().map(|s| s.identity);
+        let stream = self.rig.store.open_reader(&self.rig.name).snapshot();
+        let unreadable = matches!(stream, Err(Error::Unreadable(_)));
+        let was_unreadable = std::mem::replace(&mut self.unreadable, unreadable);
+        let identity = stream.ok().map(|stream| stream.identity);
         if std::mem::replace(&mut self.identity, identity) != identity {
             (self.lines, self.holes, self.synced) = (BTreeMap::new(), BTreeSet::new(), 0);
             for cursor in &mut self.cursors {
                 (cursor.next, cursor.told) = (1, 0);
                 cursor.owed = cursor.position.map(|_| GapReason::Replaced);
+            }
+            if was_unreadable && identity.is_some() {
+                self.accept_holes();
             }
         }
     }
@@ -310,6 +321,7 @@ fn no_cursor_skips_or_repeats_without_a_gap() {
             writers: Vec::new(),
             cursors: (0..3).map(|_| Cursor { next: 1, ..Cursor::default() }).collect(),
             identity: None,
+            unreadable: false,
             lines: BTreeMap::new(),
             holes: BTreeSet::new(),
             synced: 0,
