@@ -1,15 +1,18 @@
 //! What `exec`, `mcp` and `shim` start from: a guard on the store, tied to the enclosing run.
 
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
 use tailspool_guard::{Guard, Setup};
 use tailspool_journal::{Store, StreamName};
+use tailspool_supervise::PipedError;
 use tailspool_view::MIN_DIGEST_BYTES;
 
+use crate::commands::run::OUR_FAILURE;
 use crate::context::Context;
 use crate::masking::MaskArgs;
-use crate::output::notice;
+use crate::output::{Usage, notice};
 use crate::recording::default_limits;
 use crate::units::parse_size;
 
@@ -31,4 +34,20 @@ pub fn parse_budget(text: &str) -> Result<usize, String> {
         return Err(format!("{text} has no room for a digest; give at least 1KiB"));
     }
     Ok(bytes)
+}
+
+/// The child's own status, or one that tells our failure from its.
+pub fn as_child_status(result: Result<i32>) -> Result<ExitCode> {
+    let status = match result {
+        Ok(status) => status,
+        Err(error) if error.is::<Usage>() => return Err(error),
+        Err(error) => {
+            notice(format_args!("{error:#}"));
+            match error.downcast_ref() {
+                Some(PipedError::NotStarted { status, .. }) => *status,
+                _ => OUR_FAILURE.into(),
+            }
+        }
+    };
+    Ok(ExitCode::from(u8::try_from(status).unwrap_or(OUR_FAILURE)))
 }

@@ -1,12 +1,11 @@
 //! The `tailspool` command: flags, configuration and wiring. Internal: no stable Rust API.
 //!
 //! Data goes to stdout and notices to stderr. The exit status is 0, 1 for a failure and 2 for a
-//! wrong call; `run` returns its child's.
+//! wrong call; `run`, `exec` and `shim` return their child's.
 
 mod commands;
 mod config;
 mod context;
-#[allow(dead_code)]
 mod guarding;
 mod masking;
 mod output;
@@ -14,6 +13,7 @@ mod progress;
 mod recording;
 mod replace;
 mod selection;
+mod shell;
 mod signals;
 mod units;
 

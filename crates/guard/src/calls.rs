@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender, TrySendError};
+use std::time::{Duration, Instant};
 
 use tailspool_intake::{Event, Recorder};
 use tailspool_journal::{Labels, Level, Role, StreamName};
@@ -71,9 +71,16 @@ impl CallLog {
 
     pub fn finish(&self) {
         let (done, waiting) = mpsc::channel();
-        if self.queue.try_send(Message::Finish(done)).is_ok() {
-            let _ = waiting.recv_timeout(FINISH_PATIENCE);
+        let deadline = Instant::now() + FINISH_PATIENCE;
+        let mut message = Message::Finish(done);
+        while let Err(TrySendError::Full(unsent)) = self.queue.try_send(message) {
+            if Instant::now() >= deadline {
+                return;
+            }
+            message = unsent;
+            std::thread::sleep(GATHER);
         }
+        let _ = waiting.recv_timeout(FINISH_PATIENCE);
     }
 }
 

@@ -4,9 +4,13 @@
 //! inside a run, tells the run's stream of each tool call (`calls`).
 
 mod calls;
+mod exec;
 mod guard;
 mod keep;
+mod shim;
 
 pub use calls::ToolCall;
+pub use exec::{Answer, Exec, Output};
 pub use guard::{Guard, KIND_LABEL, RUN_LABEL, Setup, TOOL_LABEL};
 pub use keep::{Keeping, Kept};
+pub use shim::Shim;

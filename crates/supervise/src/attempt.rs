@@ -121,7 +121,7 @@ impl Job {
         recorder: &Recorder,
         signals: &mut Signals,
     ) -> io::Result<Ended> {
-        let mut watch = Watch::new(child, terminal, self.limits, recorder, signals);
+        let mut watch = Watch::new(child, terminal, self.limits, Some(recorder), signals);
         for (output, route) in outputs {
             watch.add(Capture::start(output, route, self.echo, recorder)?);
         }
@@ -129,6 +129,6 @@ impl Job {
     }
 }
 
-fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+pub(crate) fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
     io::pipe().map(|(read, write)| (read.into(), write.into()))
 }

@@ -18,6 +18,7 @@ use tailspool_intake::{Recorder, pump};
 
 use crate::diagnosis::Tail;
 use crate::notice::{note_passed_on, notice};
+use crate::piped::{Sink, drain};
 use crate::process::sys;
 
 /// What of the child's output we pass on.
@@ -51,20 +52,10 @@ pub(crate) struct Capture {
 
 impl Capture {
     pub fn start(input: OwnedFd, route: Route, echo: Echo, to: &Recorder) -> io::Result<Capture> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let progress =
-            Progress { tail: Tail::new(route.source), waiting_since: Some(Instant::now()) };
-        let (input, progress) = (Arc::new(input), Arc::new(Mutex::new(progress)));
-        let capture = Capture {
-            source: route.source,
-            input: Arc::clone(&input),
-            progress: Arc::clone(&progress),
-            line: Some(ours),
-        };
         let mut source = to.source(route.source);
         let mut echo = Echoing { what: echo, route };
-        std::thread::Builder::new().name(route.source.into()).spawn(move || {
-            let end = pump(input.as_fd(), &mut source, Some(theirs.as_fd()), |raw, masked| {
+        Capture::spawn(input, route.source, move |input, stop, progress| {
+            let end = pump(input, &mut source, Some(stop), |raw, masked| {
                 let mut known = progress.lock();
                 known.tail.push(masked, Instant::now());
                 let waiting_since = known.waiting_since.take();
@@ -73,10 +64,43 @@ impl Capture {
                 progress.lock().waiting_since =
                     if raw.is_empty() { waiting_since } else { Some(Instant::now()) };
             });
-            if let Err(error) = end {
-                notice(format_args!("cannot read the command's {}: {error}", route.source));
+            end.map(drop)
+        })
+    }
+
+    /// Records nothing, and gives the bytes to `sink`.
+    pub fn start_into(input: OwnedFd, source: &'static str, mut sink: Sink) -> io::Result<Capture> {
+        Capture::spawn(input, source, move |input, stop, progress| {
+            drain(input, stop, |bytes| {
+                progress.lock().waiting_since = None;
+                sink(bytes);
+                progress.lock().waiting_since = Some(Instant::now());
+            })
+        })
+    }
+
+    /// `read` gets the input, and what becomes readable when it should stop.
+    fn spawn(
+        input: OwnedFd,
+        source: &'static str,
+        read: impl FnOnce(BorrowedFd<'_>, BorrowedFd<'_>, &Mutex<Progress>) -> io::Result<()>
+        + Send
+        + 'static,
+    ) -> io::Result<Capture> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let progress = Progress { tail: Tail::new(source), waiting_since: Some(Instant::now()) };
+        let (input, progress) = (Arc::new(input), Arc::new(Mutex::new(progress)));
+        let capture = Capture {
+            source,
+            input: Arc::clone(&input),
+            progress: Arc::clone(&progress),
+            line: Some(ours),
+        };
+        std::thread::Builder::new().name(source.into()).spawn(move || {
+            if let Err(error) = read(input.as_fd(), theirs.as_fd(), &progress) {
+                notice(format_args!("cannot read the command's {source}: {error}"));
             }
-            drop((source, theirs));
+            drop(theirs);
         })?;
         Ok(capture)
     }

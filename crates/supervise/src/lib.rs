@@ -7,6 +7,7 @@
 //! | `supervisor`, `policy`, `events`, `wording` | the loop of attempts, its decisions, and how they are told |
 //! | `attempt`, `watch`, `limits`, `signals` | one run of the command, its timeouts, and job control |
 //! | `capture`, `terminal` | the command's output, and the pty of `--tty` |
+//! | `piped` | one run whose output goes to the caller, for `exec` and `shim` |
 //! | `diagnosis` | what a failed attempt's last output means |
 //! | [`process`] | starting a command so that none of its descendants can be lost |
 //!
@@ -18,6 +19,7 @@ mod diagnosis;
 mod events;
 mod limits;
 mod notice;
+mod piped;
 mod plan;
 mod policy;
 pub mod process;
@@ -33,6 +35,7 @@ pub use capture::Echo;
 pub use diagnosis::{Class, Pattern, PatternError, Signature};
 pub use limits::Limits;
 pub use notice::notice;
+pub use piped::{Finished, Piped, PipedError, Sink};
 pub use plan::Plan;
 pub use policy::Policy;
 pub use supervisor::ReadyRun;

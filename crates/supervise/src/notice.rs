@@ -25,7 +25,7 @@ pub(crate) fn note_passed_on(to: BorrowedFd<'_>, output: &[u8]) {
     }
 }
 
-fn outputs_are_one_file() -> bool {
+pub(crate) fn outputs_are_one_file() -> bool {
     let identity = |fd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
     identity(stdout()) == identity(stderr())
 }

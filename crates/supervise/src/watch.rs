@@ -27,7 +27,7 @@ pub(crate) struct Watch<'a> {
     child: Child,
     captures: Vec<Capture>,
     terminal: Option<Terminal>,
-    recorder: &'a Recorder,
+    recorder: Option<&'a Recorder>,
     signals: &'a mut Signals,
     clock: Clock,
     /// We got SIGTSTP, and will suspend as soon as the child has.
@@ -39,7 +39,7 @@ impl<'a> Watch<'a> {
         child: Child,
         terminal: Option<Terminal>,
         limits: Limits,
-        recorder: &'a Recorder,
+        recorder: Option<&'a Recorder>,
         signals: &'a mut Signals,
     ) -> Self {
         let (captures, clock) = (Vec::new(), Clock::start(limits));
@@ -181,7 +181,7 @@ impl<'a> Watch<'a> {
                 break;
             }
         }
-        self.recorder.flush();
+        self.recorder.map(Recorder::flush);
         let arrived = self.signals.take();
         for &signal in &arrived {
             self.on_signal(signal);

@@ -2,6 +2,7 @@
 
 mod completions;
 mod event;
+mod exec;
 mod export;
 mod logs;
 mod ls;
@@ -10,6 +11,7 @@ mod prune;
 mod record;
 mod rm;
 pub mod run;
+mod shim;
 mod verify;
 
 use std::process::ExitCode;
@@ -31,6 +33,10 @@ pub enum Command {
     Logs(logs::Args),
     /// List the streams
     Ls(ls::Args),
+    /// Run a command for an agent, and print its output or a digest that fits
+    Exec(exec::Args),
+    /// Keep an agent CLI's messages small enough for its SDK
+    Shim(shim::Args),
     /// Write a stream to a file that ends in a manifest
     Export(export::Args),
     /// Delete streams
@@ -53,6 +59,8 @@ impl Command {
             Self::Event(args) => args.execute(context),
             Self::Logs(args) => args.execute(context),
             Self::Ls(args) => args.execute(context),
+            Self::Exec(args) => args.execute(context),
+            Self::Shim(args) => args.execute(context),
             Self::Export(args) => args.execute(context),
             Self::Rm(args) => args.execute(context),
             Self::Prune(args) => args.execute(context),

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
+mod guard;
 mod journal;
 mod masking;
 mod supervision;

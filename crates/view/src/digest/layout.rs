@@ -130,7 +130,8 @@ impl Body {
         self.text.push('\n');
         if left_out > 0 {
             self.shortened += line.count;
-            self.bytes_left_out += left_out * line.count;
+            // A cursor movement is shown as more spaces than it has bytes.
+            self.bytes_left_out += (left_out * line.count).min(line.bytes);
             self.first_left_out.get_or_insert(line.seq);
         }
         if line.count > 1 {

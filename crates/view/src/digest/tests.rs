@@ -85,6 +85,14 @@ fn a_giant_line_shows_its_ends_and_its_error() {
 }
 
 #[test]
+fn binary_output_is_counted_in_its_own_bytes() {
+    let shown = shown(b"\0\xff".repeat(100_000));
+    let left_out = number_after(&shown, "[... ");
+    assert_eq!(left_out + shown.matches('?').count(), 200_000);
+    assert_eq!(number_after(&shown, "parts of 1 ("), left_out);
+}
+
+#[test]
 fn each_sources_last_line_is_shown() {
     let mut digester = Digester::new(MIN_DIGEST_BYTES);
     digester.push(1, b"the verdict\n\n");

@@ -20,7 +20,8 @@ pub fn inert(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
-/// One line as a terminal would leave it, without colours.
+/// One line as a terminal would leave it, without colours. A byte that is not text becomes `?`, so
+/// that lengths still count stored bytes.
 pub(crate) fn plain(line: &[u8]) -> Cow<'_, str> {
     let harmless = |text: &&str| {
         // Without an early exit, the compiler tests many bytes at once.
@@ -34,7 +35,8 @@ pub(crate) fn plain(line: &[u8]) -> Cow<'_, str> {
     row.feed(line, &mut out);
     row.show(&mut out);
     // A line too long to hold comes in showings, and a later one may begin by wiping the screen.
-    String::from_utf8_lossy(&out).replace("\r\x1b[K", "").into()
+    let shown = String::from_utf8_lossy(&out).replace("\r\x1b[K", "");
+    shown.replace(|c| matches!(c, '\u{2400}'..='\u{241f}' | '\u{fffd}'), "?").into()
 }
 
 fn visible(c: char) -> char {

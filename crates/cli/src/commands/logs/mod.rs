@@ -197,7 +197,13 @@ impl Args {
             }
             failure.map_or(Ok(()), Err)?;
             if full {
-                let next_step = if cursors.is_some() { "call again" } else { "use --cursor-file" };
+                let next_step = match (&cursors, &streams[..]) {
+                    (Some(_), _) => "call again".into(),
+                    (_, [Followed { scan: Some(scan), .. }]) if scan.position().offset == 0 => {
+                        format!("use --from {} or --cursor-file", scan.position().seq)
+                    }
+                    _ => "use --cursor-file".into(),
+                };
                 notice(format_args!("stopped at --max-bytes; {next_step} to read on"));
             }
             if last {

@@ -110,7 +110,7 @@ impl SupervisionArgs {
     }
 }
 
-fn parse_limit(text: &str) -> Result<Duration, String> {
+pub fn parse_limit(text: &str) -> Result<Duration, String> {
     match parse_duration(text)? {
         Duration::ZERO => Err("that leaves the command no time; omit the flag for no limit".into()),
         limit => Ok(limit),

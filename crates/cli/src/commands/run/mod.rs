@@ -15,6 +15,7 @@ use tailspool_journal::{Role, StreamName};
 use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice};
 
 use self::flags::SupervisionArgs;
+pub use self::flags::parse_limit;
 pub use self::signatures::SignatureEntry;
 use crate::context::Context;
 use crate::masking::MaskArgs;
@@ -23,7 +24,7 @@ use crate::recording::{Recording, StreamArgs};
 use crate::units::parse_writable_name;
 
 /// As from `env` and `timeout`, so that it is not taken for the command's own failure.
-const OUR_FAILURE: u8 = 125;
+pub const OUR_FAILURE: u8 = 125;
 
 #[derive(clap::Args)]
 pub struct Args {

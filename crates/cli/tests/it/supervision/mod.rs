@@ -4,5 +4,5 @@ mod diagnosis;
 mod output;
 mod parenting;
 mod restarts;
-mod rig;
+pub mod rig;
 mod terminal;

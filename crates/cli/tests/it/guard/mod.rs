@@ -1,0 +1,28 @@
+//! `tailspool exec` and `tailspool shim`, through the real binary.
+
+mod exec;
+mod inside_run;
+mod launcher;
+mod real_failures;
+mod real_sdk;
+mod shim;
+
+use crate::support::{Ran, Sandbox, complete};
+
+fn shell(sandbox: &Sandbox, script: &str) -> Ran {
+    complete(sandbox.program("sh").args(["-c", script]), b"")
+}
+
+/// The first `tailspool logs` command that a text holds in backticks.
+fn command_in(text: &str) -> &str {
+    text[text.find("`tailspool logs ").unwrap() + 1..].split_once('`').unwrap().0
+}
+
+fn stream_in(text: &str) -> &str {
+    command_in(text).split(' ').nth(2).unwrap()
+}
+
+fn fake_token() -> String {
+    let mut rng = fastrand::Rng::with_seed(5);
+    format!("ghp_{}", (0..36).map(|_| rng.alphanumeric()).collect::<String>())
+}

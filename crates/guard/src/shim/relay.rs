@@ -1,0 +1,177 @@
+//! The CLI's stdout on its way to the SDK, a line at a time.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use tailspool_journal::Labels;
+use tailspool_view::{MIN_DIGEST_BYTES, grouped};
+
+use super::input::Input;
+use super::json::{Json, word};
+use super::policy::Policy;
+use super::shrink::Shrinker;
+use super::tool_calls::ToolCalls;
+use crate::{Guard, Keeping, Kept, ToolCall};
+
+/// A longer line is not held, so it cannot be shrunk.
+const MAX_LINE_BYTES: usize = 256 << 20;
+const SOURCE: &str = "stdout";
+
+pub(super) struct Relay<W: Write> {
+    guard: Arc<Guard>,
+    budget: usize,
+    cli: Input,
+    /// None once it has stopped reading. The CLI learns of that from its stdin.
+    sdk: Option<W>,
+    line: Vec<u8>,
+    /// Takes a line that is too long to hold, as it passes.
+    passing: Option<Keeping>,
+    calls: ToolCalls,
+}
+
+impl<W: Write> Relay<W> {
+    pub fn new(guard: Arc<Guard>, budget: usize, cli: Input, sdk: W) -> Self {
+        let (sdk, calls) = (Some(sdk), ToolCalls::default());
+        Self { guard, budget, cli, sdk, line: Vec::new(), passing: None, calls }
+    }
+
+    pub fn push(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let end = memchr::memchr(b'\n', bytes);
+            let piece;
+            (piece, bytes) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
+            self.line.extend_from_slice(piece);
+            if self.passing.is_some() || self.line.len() > MAX_LINE_BYTES.max(self.budget) {
+                self.pass_unheld();
+            }
+            if end.is_some() {
+                self.end_line();
+            }
+        }
+    }
+
+    fn pass_unheld(&mut self) {
+        let line = std::mem::take(&mut self.line);
+        let keeping = self.passing.get_or_insert_with(|| {
+            self.guard.notice(&format!(
+                "the CLI is sending a line of over {} MiB, too long to shrink; it passes whole",
+                MAX_LINE_BYTES >> 20
+            ));
+            self.guard.keep("message", Labels::new(), MIN_DIGEST_BYTES)
+        });
+        keeping.push(SOURCE, &line);
+        self.send(&line);
+    }
+
+    fn end_line(&mut self) {
+        self.passing.take().map(Keeping::finish);
+        let line = std::mem::take(&mut self.line);
+        if line.len() > self.budget {
+            return self.handle_oversized(&line);
+        }
+        self.send(&line);
+        if ToolCalls::may_concern(&line)
+            && let Some(message) = Json::parse(&String::from_utf8_lossy(&line))
+        {
+            self.calls.observe(message).into_iter().for_each(|call| self.guard.report(call));
+        }
+    }
+
+    fn handle_oversized(&mut self, line: &[u8]) {
+        let text = String::from_utf8_lossy(line);
+        let message = Json::parse(&text).filter(|message| message.text().starts_with('{'));
+        let calls = message.map(|message| self.calls.observe(message)).unwrap_or_default();
+        let kind = word(message.and_then(|message| message.get("type")));
+        let subject = calls.first().map_or(&*kind, |call| &call.tool);
+        let subject = if subject.is_empty() { "line" } else { subject };
+        let mut keeping = self.guard.keep(subject, Labels::new(), MIN_DIGEST_BYTES);
+        keeping.push(SOURCE, line);
+        let kept = keeping.finish();
+        for call in calls {
+            self.guard.report(ToolCall { kept: kept.stream().cloned(), ..call });
+        }
+
+        let whereabouts = &self.whereabouts(&kept);
+        match self.replacement(&text, message, Shrinker { whereabouts }) {
+            Ok(replacement) => self.send(replacement.as_bytes()),
+            Err(why) => {
+                self.guard.notice(&format!(
+                    "a line of {} bytes passes whole, because {why}; if the SDK refuses it, raise \
+                     its max_buffer_size and our --budget ({whereabouts})",
+                    grouped(line.len() as u64)
+                ));
+                self.send(line);
+            }
+        }
+    }
+
+    /// What the SDK gets in the line's place, or why there can be no such thing.
+    fn replacement(
+        &self,
+        line: &str,
+        message: Option<Json<'_>>,
+        shrinker: Shrinker<'_>,
+    ) -> Result<String, String> {
+        let Some(message) = message else {
+            if line.trim_start().starts_with('{') {
+                return Err("it is not valid JSON".into());
+            }
+            // The SDK skips such a line, but only after it has measured it.
+            let room = self.budget - 1 - shrinker.note(line.len()).len();
+            let start = &line[..line.floor_char_boundary(room)];
+            return Ok(format!(
+                "{start}{}\n",
+                shrinker.note(line.trim_end().len().saturating_sub(start.len()))
+            ));
+        };
+        match Policy::of(message) {
+            Policy::Shrink(cuts) => match shrinker.fit(message, cuts, self.budget - 1) {
+                Some(shrunk) => Ok(shrunk + "\n"),
+                None => Err("its bulk is in ids, structured output or a deferred call".into()),
+            },
+            Policy::PassWhole(what) => Err(format!("a cut would damage {what}")),
+            Policy::Refuse(gate) => {
+                let sizes = format!(
+                    "{} bytes, over the limit of {}",
+                    grouped(line.len() as u64),
+                    grouped(self.budget as u64)
+                );
+                let why = format!(
+                    "Refused by tailspool, and nothing was done: the input is too large to be \
+                     checked for approval ({sizes}), and a part of it is never approved. Do the \
+                     work in smaller steps, such as several smaller writes or edits."
+                );
+                let answered = self.cli.answer(gate.refusal(message, &why));
+                answered.map_err(|error| format!("it cannot be answered: {error}"))?;
+                let whereabouts = shrinker.whereabouts;
+                self.guard
+                    .notice(&format!("refused a request for approval of {sizes} ({whereabouts})"));
+                Ok(String::new())
+            }
+        }
+    }
+
+    fn whereabouts(&self, kept: &Kept) -> String {
+        if let Some(cause) = kept.trouble() {
+            self.guard.notice(&format!("cannot keep an oversized message: {cause}"));
+        }
+        match (kept.stream(), kept.trouble()) {
+            (Some(stream), None) => format!("the original is in `tailspool logs {stream}`"),
+            (Some(stream), Some(_)) => {
+                format!("only a part was kept, in `tailspool logs {stream}`")
+            }
+            (None, _) => "the original was not kept".into(),
+        }
+    }
+
+    fn send(&mut self, bytes: &[u8]) {
+        self.sdk.take_if(|sdk| sdk.write_all(bytes).and_then(|()| sdk.flush()).is_err());
+    }
+}
+
+impl<W: Write> Drop for Relay<W> {
+    /// The last line may lack its newline.
+    fn drop(&mut self) {
+        self.end_line();
+    }
+}
