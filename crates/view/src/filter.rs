@@ -63,4 +63,9 @@ impl Pattern {
             }
         })
     }
+
+    /// Where it matches within `text`.
+    pub fn matches(&self, text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.0.find_iter(text).map(|found| found.range())
+    }
 }

@@ -19,6 +19,11 @@ pub trait Reader {
     /// Takes in what has been appended.
     fn refresh(&mut self) -> Result<()>;
 
+    /// Whether the last peek found nothing only because its time was up: there is more to look at.
+    fn is_paused(&self) -> bool {
+        false
+    }
+
     /// Whether a writer had the stream open at the last refresh.
     fn is_live(&self) -> bool;
 

@@ -3,6 +3,8 @@
 //! It passes every sequence number exactly once, as a record or inside a gap. It holds one block,
 //! takes no lock and tells the writers nothing, so a slow reader costs them nothing.
 
+use std::time::Instant;
+
 use tailspool_journal::{
     GapReason, Kind, Loss, Position, Seek, Snapshot, State, Store, StreamName,
 };
@@ -48,6 +50,8 @@ pub struct Scan {
     /// A position that the stream no longer has. It stays the cursor until its gap is delivered.
     broken: Option<Position>,
     next: Option<Next>,
+    deadline: Option<Instant>,
+    paused: bool,
 }
 
 impl Scan {
@@ -81,11 +85,19 @@ impl Scan {
             place: Place::at(bounds.start),
             broken: None,
             next: None,
+            deadline: None,
+            paused: false,
         };
         if let Some(cursor) = range.cursor {
             scan.resume(cursor)?;
         }
         Ok(scan)
+    }
+
+    /// Past `deadline`, a peek that has found nothing [pauses](Reader::is_paused) before the next
+    /// block. It has moved the cursor on by then, so even a deadline in the past makes progress.
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline;
     }
 
     pub fn position(&self) -> Position {
@@ -147,7 +159,8 @@ impl Scan {
     }
 
     fn find_next(&mut self) -> Result<Option<Next>> {
-        let mut misses = 0;
+        let (start, mut misses) = (self.place.seq, 0);
+        self.paused = false;
         while self.next.is_none() {
             let Place { seq, gaps_told, .. } = self.place;
             let end = self.range_end.map_or(self.end, |end| end.min(self.end));
@@ -194,6 +207,10 @@ impl Scan {
 
             if seq < self.stream.first_seq {
                 return Ok(Some(self.gap(GapReason::Retention, self.stream.first_seq)));
+            }
+            if seq > start && self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                self.paused = true;
+                return Ok(None);
             }
             let block = self.blocks.reader.block(Seek::From(seq))?;
             let Some(block) = block.as_ref().filter(|block| block.header.first_seq <= seq) else {
@@ -272,6 +289,10 @@ impl Reader for Scan {
         self.look_again()?;
         self.end = self.stream.next_seq;
         Ok(())
+    }
+
+    fn is_paused(&self) -> bool {
+        self.paused
     }
 
     fn is_live(&self) -> bool {
