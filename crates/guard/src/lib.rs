@@ -7,6 +7,7 @@ mod calls;
 mod exec;
 mod guard;
 mod keep;
+pub mod mcp;
 mod shim;
 
 pub use calls::ToolCall;

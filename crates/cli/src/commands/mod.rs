@@ -7,6 +7,7 @@ mod export;
 mod logs;
 mod ls;
 mod mask;
+mod mcp;
 mod prune;
 mod record;
 mod rm;
@@ -45,6 +46,8 @@ pub enum Command {
     Prune(prune::Args),
     /// Check every block, and exit 1 on damage
     Verify(verify::Args),
+    /// Serve the store to an agent over MCP, or guard another MCP server
+    Mcp(mcp::Args),
     /// Mask the secrets in standard input, to standard output
     Mask(mask::Args),
     /// Print a shell's completion script
@@ -65,6 +68,7 @@ impl Command {
             Self::Rm(args) => args.execute(context),
             Self::Prune(args) => args.execute(context),
             Self::Verify(args) => args.execute(context),
+            Self::Mcp(args) => args.execute(context),
             Self::Mask(args) => args.execute(context),
             Self::Completions(args) => args.execute(),
         }

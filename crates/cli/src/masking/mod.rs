@@ -44,6 +44,11 @@ pub struct MaskArgs {
 }
 
 impl MaskArgs {
+    /// As if each variable had been given with `--secret-env`.
+    pub fn add_secret_env(&mut self, names: Vec<String>) {
+        self.secret_env.extend(names);
+    }
+
     pub fn rules(&self, config: &Config) -> Result<Arc<Rules>> {
         if self.no_mask {
             return Ok(Arc::new(Rules::none()));

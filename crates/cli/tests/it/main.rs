@@ -5,5 +5,6 @@
 mod guard;
 mod journal;
 mod masking;
+mod mcp;
 mod supervision;
 mod support;

@@ -1,0 +1,118 @@
+//! `tailspool mcp`.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::{ArgGroup, ValueHint};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tailspool_guard::mcp::{self, Budgets, Endpoint, LocalStreams, Proxy, Server};
+
+use crate::context::Context;
+use crate::guarding::{guard, parse_budget};
+use crate::masking::MaskArgs;
+use crate::output::{Stdout, Usage};
+use crate::signals::StopSignals;
+use crate::units::{parse_pair, parse_size};
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("guarded").args(["url", "server"]))]
+pub struct Args {
+    /// The most that one result takes, as JSON
+    #[arg(long, value_name = "SIZE", default_value = "32KiB", value_parser = parse_budget)]
+    budget: usize,
+
+    /// Guard the streamable HTTP server at this URL
+    #[arg(long, value_hint = ValueHint::Url, help_heading = "Proxy")]
+    url: Option<String>,
+
+    /// Send this environment variable's value to --url as a bearer token
+    #[arg(long, value_name = "VARIABLE", help_heading = "Proxy")]
+    bearer_env: Option<String>,
+
+    /// Send this environment variable's value to --url as a header; may repeat
+    #[arg(long, value_name = "HEADER=VARIABLE", value_parser = parse_pair, help_heading = "Proxy")]
+    header_env: Vec<(String, String)>,
+
+    /// The most that one result's images, audio and binary resources take, as JSON
+    #[arg(long, value_name = "SIZE", default_value = "900KiB", value_parser = parse_size)]
+    #[arg(requires = "guarded", help_heading = "Proxy")]
+    media_budget: u64,
+
+    /// Proxies of one name reach the same kept results [default: the URL, or the command and its
+    /// directory]
+    #[arg(long, requires = "guarded", help_heading = "Proxy")]
+    name: Option<String>,
+
+    /// Start this stdio server and guard it
+    #[arg(last = true, value_hint = ValueHint::CommandWithArguments)]
+    server: Vec<OsString>,
+
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+impl Args {
+    pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
+        let server = match &self.url {
+            Some(url) => {
+                Server::Url(Box::new(Endpoint::new(url, &self.headers()?).map_err(Usage)?))
+            }
+            None if self.credentials().next().is_some() => {
+                return Err(Usage("--bearer-env and --header-env need --url".into()).into());
+            }
+            None if self.server.is_empty() => {
+                let streams = Arc::new(LocalStreams::new(context.store()?.clone()));
+                mcp::serve(streams, self.budget, io::stdin(), Box::new(Stdout))?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            None => Server::Command(std::mem::take(&mut self.server)),
+        };
+        // A server may quote what it was sent.
+        let credentials: Vec<_> = self.credentials().cloned().collect();
+        self.mask.add_secret_env(credentials);
+
+        let signals = StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])?;
+        let media = usize::try_from(self.media_budget).unwrap_or(usize::MAX);
+        let outcome = mcp::proxy(Proxy {
+            server,
+            name: self.name,
+            guard: guard("mcp", &self.mask, context)?,
+            budgets: Budgets { text: self.budget, media },
+            input: Box::new(io::stdin()),
+            output: Box::new(Stdout),
+            stop: signals.as_fd().try_clone_to_owned()?,
+        });
+        signals.die_if_caught();
+        Ok(outcome.map(|()| ExitCode::SUCCESS)?)
+    }
+
+    /// The variables that hold them.
+    fn credentials(&self) -> impl Iterator<Item = &String> {
+        self.bearer_env.iter().chain(self.header_env.iter().map(|(_, variable)| variable))
+    }
+
+    fn headers(&self) -> Result<Vec<(String, String)>, Usage> {
+        // The variable is not named, since what was given for it may be the secret itself.
+        let value = |variable: &str, flag: &str| {
+            std::env::var(variable).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
+                Usage(format!(
+                    "the variable of {flag} is not set; give its name, without `$`, and have the \
+                     client pass it on"
+                ))
+            })
+        };
+        let mut headers = Vec::new();
+        if let Some(variable) = &self.bearer_env {
+            let token = value(variable, "--bearer-env")?;
+            headers.push(("Authorization".to_owned(), format!("Bearer {}", token.trim())));
+        }
+        for (header, variable) in &self.header_env {
+            headers.push((header.clone(), value(variable, &format!("--header-env {header}"))?));
+        }
+        Ok(headers)
+    }
+}

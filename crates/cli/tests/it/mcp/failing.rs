@@ -1,0 +1,122 @@
+//! A server on stdio that goes wrong yields an error, never a hang, and leaves no process behind.
+
+use std::fs;
+use std::path::Path;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::rig::{Client, answer, assert_error};
+use crate::support::{Sandbox, wait_for, wait_until};
+
+/// A step that leaves a process behind which holds the server's stdout open.
+const LEAVE_A_PROCESS: &str = "sleep 600 & echo $! > pid";
+
+#[track_caller]
+fn assert_process_ends(sandbox: &Sandbox) {
+    let pid = fs::read_to_string(sandbox.path("pid")).unwrap();
+    wait_until("the process to end", || !Path::new("/proc").join(pid.trim()).exists());
+}
+
+#[test]
+fn a_server_that_dies_fails_every_waiting_call() {
+    let sandbox = Sandbox::new();
+    let mut client = Client::of_scripted(&sandbox, &[]);
+    client.send("tools/call", json!({"name": "unanswered"}));
+    client.send(
+        "ping",
+        json!({"script": [{"run": LEAVE_A_PROCESS}, {"write": "{\"jsonrpc\":"}, {"exit": 3}]}),
+    );
+    for id in [1, 2] {
+        let response = client.receive();
+        assert_eq!(response["id"], id);
+        assert_error(&response, "exit status 3");
+    }
+    assert_eq!(client.lines.next(), None);
+    assert_eq!(client.process.finish().code(), Some(1));
+    assert_process_ends(&sandbox);
+}
+
+#[test]
+fn a_server_that_closes_its_output_fails_the_call() {
+    let sandbox = Sandbox::new();
+    let response = Client::of_scripted(&sandbox, &[]).script(json!([{"close": true}]));
+    assert_error(&response, "has closed its stdin or stdout");
+}
+
+#[test]
+fn a_server_that_cannot_start_or_ends_at_once_is_named() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.call(&["mcp", "--", "no-such-server"]).exits(1);
+    assert!(ran.stderr.contains("cannot start the server \"no-such-server\""), "{}", ran.stderr);
+    let mut client = Client::of(&sandbox, &["--", "sh", "-c", "echo no key >&2; exit 9"]);
+    assert_error(&client.ask("initialize", json!({})), "exit status 9");
+    assert_eq!(client.process.stderr_lines().next().unwrap(), "no key");
+}
+
+#[test]
+fn junk_never_reaches_the_client_and_fails_only_a_call_that_gets_no_answer() {
+    let sandbox = Sandbox::new();
+    let mut client = Client::of_scripted(&sandbox, &[]);
+    let junk = json!({"write": "Server ready!\n{\"level\":\"info\"}\n[1]\n"});
+    assert_eq!(client.script(json!([junk, answer()]))["result"], json!({}));
+    assert!(client.process.stderr_lines().next().unwrap().ends_with("not JSON-RPC: Server ready!"));
+
+    let broken = json!({"write": "{\"jsonrpc\":\"2.0\",\"id\":$ID,\"result\":{\"n\":NaN}}\n"});
+    assert_error(&client.script(json!([broken])), "not valid JSON-RPC");
+
+    let working = client.send("tools/call", json!({"name": "a", "_meta": {"progressToken": "p"}}));
+    let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": "p"}});
+    let silent = client.send("ping", json!({"script": [junk, {"write": format!("{progress}\n")}]}));
+    assert_eq!(client.receive(), progress);
+    let failure = client.receive();
+    assert_eq!(failure["id"], silent);
+    assert_error(&failure, "it must log to stderr");
+
+    // A late answer to the failed call is not passed on as a second one.
+    let late = |id| json!({"jsonrpc": "2.0", "id": id, "result": {}});
+    client.send(
+        "ping",
+        json!({"script": [{"write": format!("{}\n{}\n", late(silent), late(working))}]}),
+    );
+    assert_eq!(client.receive(), late(working));
+}
+
+#[test]
+fn a_message_past_256_mib_fails_the_call_before_it_ends() {
+    let sandbox = Sandbox::new();
+    let mut client = Client::of_scripted(&sandbox, &[]);
+    let response = client.script(json!([{"write": "{\"result\":\""}, {"flood": 257 << 20}]));
+    assert_error(&response, "over the limit of 256 MiB");
+    assert_eq!(client.script(json!([{"write": "\"}\n"}, answer()]))["result"], json!({}));
+}
+
+#[test]
+fn however_the_proxy_ends_a_stubborn_server_ends_too() {
+    for signal in [None, Some(Signal::TERM), Some(Signal::KILL)] {
+        let sandbox = Sandbox::new();
+        let stubborn = "trap '' TERM; echo $$ > pid.new; mv pid.new pid; exec sleep 600";
+        let mut client = Client::of(&sandbox, &["--", "sh", "-c", stubborn]);
+        wait_for("the server", || fs::metadata(sandbox.path("pid")).ok());
+        signal.inspect(|&signal| client.process.signal(signal));
+        assert_eq!(client.process.finish().success(), signal.is_none());
+        assert_process_ends(&sandbox);
+    }
+}
+
+#[test]
+fn wrong_calls_exit_2() {
+    let sandbox = Sandbox::new();
+    for (args, advice) in [
+        (&["--budget", "100"][..], "at least 1KiB"),
+        (&["--url", "ftp://127.0.0.1"], "http:// or https://"),
+        (&["--url", "http://127.0.0.1", "--", "cat"], "cannot be used with"),
+        (&["--url", "http://127.0.0.1", "--bearer-env", "UNSET"], "is not set"),
+        (&["--url", "http://127.0.0.1", "--header-env", "a b=HOME"], "not a header's name"),
+        (&["--bearer-env", "HOME", "--", "cat"], "need --url"),
+        (&["--name", "a"], "required"),
+    ] {
+        let ran = sandbox.call(&[&["mcp"], args].concat()).exits(2);
+        assert!(ran.stderr.contains(advice), "{}", ran.stderr);
+    }
+}

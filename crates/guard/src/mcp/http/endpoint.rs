@@ -1,0 +1,157 @@
+//! Where an HTTP server is, and how to connect to it. Credentials go to its origin and nowhere else,
+//! and appear in no message of ours.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use ureq::config::Config;
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const MAX_IDLE_CONNECTIONS: usize = 8;
+const MAX_REDIRECTS: usize = 3;
+
+pub struct Endpoint {
+    url: Uri,
+    /// The URL's scheme, host and port. The rest may hold a secret.
+    origin: String,
+    headers: HeaderMap,
+    config: Config,
+    /// An agent serves one exchange at a time, so that shutting it down ends no other.
+    idle: Mutex<Vec<Agent>>,
+}
+
+/// One HTTP request, apart from what all of them have.
+#[derive(Clone, Copy)]
+pub(super) struct Exchange<'a> {
+    pub method: &'static str,
+    pub headers: &'a [(String, String)],
+    pub body: Option<&'a [u8]>,
+    /// For all of it, the response's body too.
+    pub patience: Option<Duration>,
+}
+
+impl Endpoint {
+    /// The error says what is wrong with the call.
+    pub fn new(url: &str, headers: &[(String, String)]) -> Result<Self, String> {
+        let bad_url = || "--url takes a URL that starts with http:// or https://".to_owned();
+        let url: Uri = url.parse().map_err(|_| bad_url())?;
+        let (Some(scheme @ ("http" | "https")), Some(authority)) =
+            (url.scheme_str(), url.authority())
+        else {
+            return Err(bad_url());
+        };
+        let host = authority.as_str().rsplit('@').next().unwrap_or_default();
+        let origin = format!("{scheme}://{host}");
+
+        let mut checked = HeaderMap::new();
+        for (name, value) in headers {
+            let header = HeaderName::try_from(name)
+                .map_err(|_| format!("{name:?} is not a header's name"))?;
+            let value = HeaderValue::try_from(value.trim()).map_err(|_| {
+                format!("the value for {name} has a line break or a control character")
+            })?;
+            checked.append(header, value);
+        }
+
+        // The system's own authorities, which is where a company's are.
+        let roots = (scheme == "https").then(|| rustls_native_certs::load_native_certs().certs);
+        let roots = roots.iter().flatten().map(|root| Certificate::from_der(root).to_owned());
+        #[allow(deprecated, reason = "the other provider needs more build tools than a C compiler")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(provider)
+            .root_certs(RootCerts::from(roots));
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_PATIENCE))
+            .user_agent(concat!("tailspool/", env!("CARGO_PKG_VERSION")))
+            .build();
+        Ok(Self { url, origin, headers: checked, config, idle: Mutex::default() })
+    }
+
+    pub(in crate::mcp) fn url(&self) -> &Uri {
+        &self.url
+    }
+
+    pub(super) fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    pub(super) fn borrow_agent(&self) -> Agent {
+        self.idle.lock().pop().unwrap_or_else(|| self.config.new_agent())
+    }
+
+    pub(super) fn return_agent(&self, agent: Agent) {
+        let mut idle = self.idle.lock();
+        if idle.len() < MAX_IDLE_CONNECTIONS {
+            idle.push(agent);
+        }
+    }
+
+    /// Follows redirects within the origin, as from `/mcp` to `/mcp/`.
+    pub(super) fn run(
+        &self,
+        agent: &Agent,
+        exchange: Exchange<'_>,
+    ) -> Result<Response<Body>, String> {
+        let mut response = self.run_at(&self.url, agent, exchange);
+        for _ in 0..MAX_REDIRECTS {
+            let Some(url) = response.as_ref().ok().and_then(|response| self.redirect(response))
+            else {
+                break;
+            };
+            response = self.run_at(&url, agent, exchange);
+        }
+        response.map_err(|error| {
+            let hint = match error.to_string().contains("certificate") {
+                true => "; SSL_CERT_FILE names the authorities to trust",
+                false => "",
+            };
+            format!("cannot reach the server at {}: {error}{hint}", self.origin)
+        })
+    }
+
+    fn run_at(
+        &self,
+        url: &Uri,
+        agent: &Agent,
+        exchange: Exchange<'_>,
+    ) -> Result<Response<Body>, ureq::Error> {
+        let mut request = Request::builder().method(exchange.method).uri(url);
+        request = request.header("accept", "application/json, text/event-stream");
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        for (name, value) in exchange.headers {
+            request = request.header(name, value);
+        }
+        match exchange.body {
+            Some(body) => {
+                let request = request.header("content-type", "application/json").body(body)?;
+                agent
+                    .run(agent.configure_request(request).timeout_global(exchange.patience).build())
+            }
+            None => {
+                let request = request.body(())?;
+                agent
+                    .run(agent.configure_request(request).timeout_global(exchange.patience).build())
+            }
+        }
+    }
+
+    fn redirect(&self, response: &Response<Body>) -> Option<Uri> {
+        let keeps_method = [StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT];
+        let location = response.headers().get("location")?.to_str().ok()?;
+        let path = location.strip_prefix(&self.origin).unwrap_or(location);
+        let follows = keeps_method.contains(&response.status())
+            && path.starts_with('/')
+            && !path.starts_with("//");
+        follows.then(|| format!("{}{path}", self.origin).parse().ok())?
+    }
+}

@@ -1,0 +1,214 @@
+//! A guarded server on streamable HTTP. We do for the client all that the transport asks of one:
+//! the session, the `Mcp-*` headers, the standing event stream and taking up a broken one.
+//!
+//! Each request has a thread and a connection of its own, so that none waits for another.
+
+mod endpoint;
+mod events;
+mod response;
+mod routing;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use ureq::http::Response;
+use ureq::{Agent, Body};
+
+pub use self::endpoint::Endpoint;
+use self::endpoint::Exchange;
+use self::events::{End, MAX_RETRY_DELAY, Resumption, read_events};
+use self::routing::{Routing, VERSION_HEADER};
+use super::lines::TOO_LONG;
+use super::message::{Frame, Id, Message};
+use super::proxy::{Relay, Upstream};
+use super::spawn;
+
+const SESSION_HEADER: &str = "mcp-session-id";
+/// For the messages that later ones must not overtake: `initialize`, notifications and responses.
+const PATIENCE_IN_ORDER: Duration = Duration::from_secs(60);
+const PATIENCE_FOR_GOODBYE: Duration = Duration::from_secs(2);
+/// For a server to close an event stream that has served its purpose.
+const LINGER: Duration = Duration::from_secs(2);
+
+type Headers = Vec<(String, String)>;
+
+pub(super) struct HttpServer(Arc<Shared>);
+
+struct Shared {
+    endpoint: Endpoint,
+    relay: Arc<Relay>,
+    session: Mutex<Session>,
+    routing: Mutex<Routing>,
+    open: Mutex<Vec<Open>>,
+    ended: AtomicBool,
+}
+
+/// What `initialize` settled.
+#[derive(Default)]
+struct Session {
+    id: Option<String>,
+    version: Option<String>,
+}
+
+/// One POST.
+struct Post {
+    body: Vec<u8>,
+    headers: Headers,
+    /// The requests in it.
+    ids: Vec<Id>,
+    method: String,
+    is_stateless: bool,
+    sent: Instant,
+}
+
+/// A POST whose response is still being read.
+struct Open {
+    post: Arc<Post>,
+    agent: Agent,
+}
+
+impl HttpServer {
+    pub fn new(endpoint: Endpoint, relay: Arc<Relay>) -> Self {
+        let (session, routing, open, ended) = Default::default();
+        Self(Arc::new(Shared { endpoint, relay, session, routing, open, ended }))
+    }
+}
+
+impl Upstream for HttpServer {
+    fn send(&self, line: &[u8], frame: &Frame<'_>) {
+        let (shared, Some(first)) = (&self.0, frame.messages.first()) else { return };
+        // The stateless revision cancels by hanging up; the others say so and may hang up too.
+        let cancelled = first.cancels();
+        let was_stateless = shared.hang_up(|open| match &cancelled {
+            Some(id) => open.post.is_stateless && open.post.ids.contains(id),
+            None => open.post.sent.elapsed() > LINGER && !shared.is_awaited(&open.post),
+        });
+        if cancelled.is_some() && (was_stateless || shared.session.lock().version.is_none()) {
+            return;
+        }
+
+        if first.is("initialize") {
+            *shared.session.lock() = Session::default();
+        }
+        let routed = shared.routing.lock().headers(first);
+        let post = Arc::new(Post {
+            body: line.trim_ascii_end().to_vec(),
+            is_stateless: routed.is_some(),
+            headers: routed.unwrap_or_else(|| shared.session_headers()),
+            ids: frame
+                .messages
+                .iter()
+                .filter_map(Message::request)
+                .map(|(id, _)| id.clone())
+                .collect(),
+            method: first.method.clone().unwrap_or_default(),
+            sent: Instant::now(),
+        });
+        let agent = shared.endpoint.borrow_agent();
+        shared.open.lock().push(Open { post: post.clone(), agent: agent.clone() });
+        let (answered, awaiting) = mpsc::channel();
+        let spawned = spawn("request", {
+            let (shared, post) = (shared.clone(), post.clone());
+            move || shared.carry_out(&post, agent, answered)
+        });
+        if let Err(error) = spawned {
+            shared.fail(&post, &format!("cannot start a thread for the request: {error}"));
+        } else if post.ids.is_empty() || post.method == "initialize" {
+            let _ = awaiting.recv_timeout(PATIENCE_IN_ORDER);
+            shared.fail(&post, &format!("no answer came from {}", shared.endpoint.origin()));
+        }
+        if first.is("notifications/initialized") {
+            let shared = shared.clone();
+            let _ = spawn("listen", move || shared.listen());
+        }
+    }
+
+    fn end(&self, _: bool) {
+        let shared = &self.0;
+        if !shared.ended.swap(true, Relaxed) && shared.session.lock().id.is_some() {
+            let (headers, patience) = (&shared.session_headers(), Some(PATIENCE_FOR_GOODBYE));
+            let goodbye = Exchange { method: "DELETE", headers, body: None, patience };
+            let _ = shared.endpoint.run(&shared.endpoint.borrow_agent(), goodbye);
+        }
+        shared.relay.server_ended("the connection is closed".into());
+    }
+}
+
+impl Shared {
+    /// Reads what the server sends outside any request, for as long as it offers to.
+    fn listen(&self) {
+        let (agent, mut resumption) = (self.endpoint.borrow_agent(), Resumption::default());
+        let (session, mut backoff) = (self.session.lock().id.clone(), Duration::ZERO);
+        while !self.ended.load(Relaxed) && self.session.lock().id == session {
+            match self.open_stream(&agent, &resumption) {
+                Ok(response) if is_event_stream(&response) => {
+                    backoff = Duration::ZERO;
+                    let body = response.into_body().into_reader();
+                    let end = read_events(body, &mut resumption, |data| _ = self.pass_on(data));
+                    if let End::TooLong = end {
+                        self.relay.notice(&too_long());
+                        resumption.last_id = None;
+                    }
+                }
+                Ok(response) if !response.status().is_server_error() => return,
+                _ => backoff = (backoff * 2 + resumption.delay()).min(MAX_RETRY_DELAY),
+            }
+            std::thread::sleep(backoff.max(resumption.delay()));
+        }
+    }
+
+    /// False if it is junk.
+    fn pass_on(&self, mut message: Vec<u8>) -> bool {
+        // In valid JSON a line break is only ever white space.
+        message.truncate(message.trim_ascii_end().len());
+        let mut from = 0;
+        while let Some(found) = memchr::memchr2(b'\n', b'\r', &message[from..]) {
+            from += found;
+            message[from] = b' ';
+        }
+        message.push(b'\n');
+        self.relay.take_from_server(&message)
+    }
+
+    fn open_stream(
+        &self,
+        agent: &Agent,
+        resumption: &Resumption,
+    ) -> Result<Response<Body>, String> {
+        let mut headers = self.session_headers();
+        headers.extend(resumption.last_id.clone().map(|id| ("last-event-id".to_owned(), id)));
+        self.endpoint
+            .run(agent, Exchange { method: "GET", headers: &headers, body: None, patience: None })
+    }
+
+    fn session_headers(&self) -> Headers {
+        let Session { id, version } = &*self.session.lock();
+        let headers = [(SESSION_HEADER, id), (VERSION_HEADER, version)].into_iter();
+        headers.filter_map(|(name, value)| Some((name.to_owned(), value.clone()?))).collect()
+    }
+
+    /// True if any was chosen.
+    fn hang_up(&self, chosen: impl Fn(&Open) -> bool) -> bool {
+        let mut open = self.open.lock();
+        open.extract_if(.., |open| chosen(open)).map(|open| open.agent.shutdown()).count() > 0
+    }
+
+    fn is_awaited(&self, post: &Post) -> bool {
+        post.ids.iter().any(|id| self.relay.is_waiting_for(id, post.sent))
+    }
+
+    fn fail(&self, post: &Post, reason: &str) {
+        post.ids.iter().for_each(|id| self.relay.fail(id, post.sent, reason));
+    }
+}
+
+fn is_event_stream(response: &Response<Body>) -> bool {
+    let kind = response.body().mime_type().unwrap_or_default();
+    response.status().is_success() && kind.trim().eq_ignore_ascii_case("text/event-stream")
+}
+
+fn too_long() -> String {
+    format!("the server sent {TOO_LONG}; ask for less at a time")
+}

@@ -1,0 +1,145 @@
+//! Carries out one POST. Whatever becomes of the exchange, its requests are answered when it ends.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use ureq::http::{Response, StatusCode};
+use ureq::{Agent, Body};
+
+use super::endpoint::Exchange;
+use super::events::{End, Resumption, read_events};
+use super::{Open, Post, SESSION_HEADER, Shared, is_event_stream, too_long};
+use crate::mcp::json::Object;
+use crate::mcp::lines::MAX_MESSAGE_BYTES;
+use crate::mcp::message::{failure_with, text_of};
+
+const MAX_FAILED_RETRIES: u32 = 2;
+const MAX_ERROR_BODY_BYTES: u64 = 1 << 20;
+
+impl Shared {
+    /// Drops `answered` as soon as nothing more is awaited, which may be before the response ends.
+    pub(super) fn carry_out(&self, post: &Arc<Post>, agent: Agent, answered: Sender<()>) {
+        let mut answered = Some(answered);
+        let outcome = self.exchange(post, &agent, &mut |message| {
+            let is_message = self.take(post, message);
+            answered.take_if(|_| !self.is_awaited(post));
+            is_message
+        });
+        let reason = outcome.err();
+        if let Some(reason) = reason.as_ref().filter(|_| post.ids.is_empty()) {
+            self.relay.notice(&format!("a notification or a response was not delivered: {reason}"));
+        }
+        self.fail(post, reason.as_deref().unwrap_or("the server's response ended with no answer"));
+        // If it is no longer there, we have hung up, and the agent is of no more use.
+        let is_ours = |open: &mut Open| Arc::ptr_eq(&open.post, post);
+        if self.open.lock().extract_if(.., is_ours).count() > 0 {
+            self.endpoint.return_agent(agent);
+        }
+    }
+
+    /// `take` says whether it was given JSON-RPC.
+    fn exchange(
+        &self,
+        post: &Post,
+        agent: &Agent,
+        take: &mut dyn FnMut(Vec<u8>) -> bool,
+    ) -> Result<(), String> {
+        let (headers, body) = (&post.headers, Some(&post.body[..]));
+        let mut response =
+            self.endpoint.run(agent, Exchange { method: "POST", headers, body, patience: None })?;
+        if !response.status().is_success() {
+            return self.take_refusal(post, response);
+        }
+        if post.method == "initialize" {
+            let id = response.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok());
+            self.session.lock().id = id.map(str::to_owned);
+        }
+        if post.ids.is_empty() {
+            return Ok(());
+        }
+        if !is_event_stream(&response) {
+            let mut body = Vec::new();
+            let read = response
+                .body_mut()
+                .as_reader()
+                .take(MAX_MESSAGE_BYTES as u64 + 1)
+                .read_to_end(&mut body);
+            return match read
+                .map_err(|error| format!("the server's response broke off: {error}"))?
+            {
+                len if len > MAX_MESSAGE_BYTES => Err(too_long()),
+                len if len == 0 || take(body) => Ok(()),
+                _ => {
+                    Err("the server's response is not JSON-RPC; is the URL its MCP endpoint?"
+                        .into())
+                }
+            };
+        }
+
+        let mut resumption = Resumption::default();
+        loop {
+            let body = response.into_body().into_reader();
+            if let End::TooLong = read_events(body, &mut resumption, |data| _ = take(data)) {
+                return Err(too_long());
+            }
+            if !self.is_awaited(post) || resumption.last_id.is_none() || post.is_stateless {
+                return Ok(());
+            }
+            let reopened = (0..MAX_FAILED_RETRIES).find_map(|_| {
+                std::thread::sleep(resumption.delay());
+                self.open_stream(agent, &resumption).ok().filter(is_event_stream)
+            });
+            response = reopened.ok_or("the server's response broke off, and cannot be resumed")?;
+        }
+    }
+
+    /// Hands a message of the response to the relay, after learning from it.
+    fn take(&self, post: &Post, message: Vec<u8>) -> bool {
+        if matches!(&*post.method, "initialize" | "tools/list") {
+            let text = text_of(&message);
+            let result = Object::parse(&text).unwrap_or_default().object("result");
+            self.routing.lock().learn(&result);
+            if let Some(version) = result.string("protocolVersion") {
+                self.session.lock().version = Some(version);
+            }
+        }
+        self.pass_on(message)
+    }
+
+    /// An error in JSON-RPC is the server's own answer, even if it has no id.
+    fn take_refusal(&self, post: &Post, mut response: Response<Body>) -> Result<(), String> {
+        let (status, origin) = (response.status(), self.endpoint.origin());
+        let in_session = post.headers.iter().any(|(name, _)| name == SESSION_HEADER);
+        if status == StatusCode::NOT_FOUND && in_session {
+            // Only the client can start another, as it does when a server on stdio exits.
+            let reason = format!("the server at {origin} has ended the session; connect again");
+            self.fail(post, &reason);
+            self.relay.server_ended(reason);
+            return Ok(());
+        }
+        let mut body = Vec::new();
+        let _ = response.body_mut().as_reader().take(MAX_ERROR_BODY_BYTES).read_to_end(&mut body);
+        let text = text_of(&body);
+        let error = Object::parse(&text).and_then(|answer| answer.get("error"));
+        let is_json_rpc = |error: &&str| {
+            Object::parse(error).is_some_and(|error| {
+                error.get("code").is_some_and(|code| code.parse::<i64>().is_ok())
+                    && error.string("message").is_some()
+            })
+        };
+        if let Some(error) = error.filter(is_json_rpc).filter(|_| !post.ids.is_empty()) {
+            for id in &post.ids {
+                self.pass_on(failure_with(Some(id), error).into_bytes());
+            }
+            return Ok(());
+        }
+        let detail = match status.as_u16() {
+            401 | 403 => "give it credentials with --bearer-env or --header-env".to_owned(),
+            300..=399 => "give --url the address that it redirects to".to_owned(),
+            404 | 405 => "is the URL its streamable HTTP endpoint?".to_owned(),
+            _ => self.relay.quoted(&text),
+        };
+        Err(format!("the server at {origin} answered {status}; {detail}"))
+    }
+}

@@ -1,0 +1,55 @@
+//! The stdio transport: one message a line, of bounded length.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use parking_lot::Mutex;
+
+/// The longest message that we take from either side.
+pub(super) const MAX_MESSAGE_BYTES: usize = 256 << 20;
+pub(super) const TOO_LONG: &str = "a message over the limit of 256 MiB";
+/// A larger buffer is given back once its line is done.
+const KEPT_BUFFER_BYTES: usize = 1 << 20;
+
+pub(super) enum Line<'a> {
+    /// With its newline.
+    Whole(&'a [u8]),
+    /// The start of one that passed the limit. It comes at once, since its end may never come.
+    TooLong(&'a [u8]),
+}
+
+/// Calls `take` with each line that is not blank, until the input ends or fails.
+pub(super) fn read_lines(input: impl Read, mut take: impl FnMut(Line<'_>)) {
+    let mut input = BufReader::with_capacity(64 << 10, input);
+    let mut line = Vec::new();
+    let limit = MAX_MESSAGE_BYTES as u64 + 1;
+    while let Ok(len @ 1..) = input.by_ref().take(limit).read_until(b'\n', &mut line) {
+        let unfinished = !line.ends_with(b"\n");
+        let too_long = unfinished && len > MAX_MESSAGE_BYTES;
+        if too_long {
+            take(Line::TooLong(&line));
+        } else if !line.trim_ascii().is_empty() {
+            line.extend(unfinished.then_some(b'\n'));
+            take(Line::Whole(&line));
+        }
+        line.clear();
+        line.shrink_to(KEPT_BUFFER_BYTES);
+        if too_long && input.skip_until(b'\n').is_err() {
+            return;
+        }
+    }
+}
+
+/// Where any thread writes whole lines for the client.
+pub(super) struct Outbox(Mutex<Box<dyn Write + Send>>);
+
+impl Outbox {
+    pub fn new(output: Box<dyn Write + Send>) -> Self {
+        Self(Mutex::new(output))
+    }
+
+    pub fn send(&self, line: impl AsRef<[u8]>) -> io::Result<()> {
+        let mut output = self.0.lock();
+        output.write_all(line.as_ref())?;
+        output.flush()
+    }
+}

@@ -1,0 +1,289 @@
+//! Carries messages between the client and the server.
+//!
+//! What we have no reason to change passes as the bytes that came. The client is given nothing but
+//! JSON-RPC, and one answer to each request: the server's, or an error that says why there is none.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::Sender;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde_json::json;
+use tailspool_journal::StreamName;
+use tailspool_view::inert;
+
+use super::content::Shape;
+use super::cut::{Budgets, Cut, Cutter};
+use super::waiting::{Request, Waiting};
+use super::{News, Upstream, listing};
+use crate::mcp::json::Object;
+use crate::mcp::lines::{Line, Outbox, TOO_LONG};
+use crate::mcp::message::{
+    Frame, INTERNAL_ERROR, INVALID_REQUEST, Id, METHOD_NOT_FOUND, Message, clip, failure,
+    intended_for, not_a_message, success, text_of,
+};
+use crate::mcp::tools::{Tool, Tools};
+use crate::mcp::workers::Workers;
+use crate::{Guard, ToolCall};
+
+/// Junk past this many lines is dropped without a word.
+const NOTICED_JUNK_LINES: u64 = 10;
+
+pub(in crate::mcp) struct Relay {
+    pub(super) guard: Guard,
+    pub(super) budgets: Budgets,
+    /// The value of the label that marks this server's streams.
+    pub(super) server: String,
+    pub(super) tools: Tools,
+    pub(super) client: Outbox,
+    pub(super) news: Sender<News>,
+    pub(super) waiting: Mutex<Waiting>,
+    pub(super) server_has_our_tools: AtomicBool,
+    pub(super) junk_lines: AtomicU64,
+}
+
+impl Relay {
+    pub(super) fn take_from_client(
+        self: &Arc<Self>,
+        line: Line<'_>,
+        upstream: &dyn Upstream,
+        workers: &Workers,
+    ) {
+        let Line::Whole(line) = line else {
+            return self.deliver(failure(None, INVALID_REQUEST, TOO_LONG) + "\n");
+        };
+        let text = text_of(line);
+        let Some(frame) = Frame::parse(&text) else {
+            return self.deliver(not_a_message(&text) + "\n");
+        };
+        let mut theirs = Vec::new();
+        for message in &frame.messages {
+            if let Some(tool) = self.our_tool(message) {
+                let (relay, json) = (self.clone(), frame.line_of(&[message.json]));
+                workers.run(move || relay.answer(tool, &json.unwrap_or_default()));
+                continue;
+            }
+            theirs.push(message.json);
+            if Request::of(message).is_some_and(|request| self.waiting.lock().add(request)) {
+                self.tell(News::Look);
+            }
+            let cancelled = message.cancels().and_then(|id| self.waiting.lock().take(&id));
+            cancelled.inspect(|request| self.report(request, 0, true, None));
+        }
+        if theirs.len() == frame.messages.len() {
+            upstream.send(line, &frame);
+        } else if let Some(line) = frame.line_of(&theirs) {
+            Frame::parse(&line).inspect(|frame| upstream.send(line.as_bytes(), frame));
+        }
+    }
+
+    fn our_tool(&self, message: &Message<'_>) -> Option<Tool> {
+        message.request().filter(|(_, method)| *method == "tools/call")?;
+        let tool = self.tools.named(&message.params.string("name")?)?;
+        (!self.server_has_our_tools.load(Relaxed) || self.tools.reaches(message)).then_some(tool)
+    }
+
+    fn answer(&self, tool: Tool, line: &str) {
+        let Some(frame) = Frame::parse(line) else { return };
+        for message in &frame.messages {
+            let Some(request) = Request::of(message) else { continue };
+            let result = self.tools.call(tool, message);
+            let (failed, result) = (result["isError"] == true, result.to_string());
+            self.report(&request, result.len(), failed, None);
+            frame.line_of(&[success(&request.id, result)]).inspect(|line| self.deliver(line));
+        }
+    }
+
+    /// Takes one line, with its newline. False if it is junk.
+    pub fn take_from_server(&self, line: &[u8]) -> bool {
+        let text = text_of(line);
+        let Some(frame) = Frame::parse(&text) else {
+            self.take_junk(&text);
+            return false;
+        };
+        let relayed: Vec<_> = frame.messages.iter().filter_map(|one| self.relayed(one)).collect();
+        let untouched = relayed.iter().filter(|json| matches!(json, Cow::Borrowed(_))).count();
+        if untouched == frame.messages.len() {
+            self.deliver(line);
+        } else if let Some(line) = frame.line_of(&relayed) {
+            self.deliver(line);
+        }
+        true
+    }
+
+    /// What the client gets for a message of the server's.
+    fn relayed<'a>(&self, message: &Message<'a>) -> Option<Cow<'a, str>> {
+        let replacing = |key, json: Option<String>| match json {
+            Some(json) => Cow::Owned(message.members.clone().with(key, json).to_string()),
+            None => Cow::Borrowed(message.json),
+        };
+        if let Some(method) = &message.method {
+            self.waiting.lock().reassure(message);
+            let task =
+                message.members.get("params").filter(|_| method.starts_with("notifications/tasks"));
+            let cut = task.and_then(|task| self.cutter("task", "").task(task));
+            return Some(replacing("params", cut.map(|cut| cut.json)));
+        }
+
+        let request = message.id.as_ref().and_then(|id| self.waiting.lock().take(id));
+        let Some(request) = request else {
+            // Nobody waits for it, as after a cancellation, so it is not worth keeping.
+            let is_second =
+                message.id.as_ref().is_some_and(|id| self.waiting.lock().has_failed(id));
+            let passes = !is_second && message.json.len() <= self.budgets.text;
+            return passes.then_some(Cow::Borrowed(message.json));
+        };
+        let error = message.members.get("error").filter(|error| *error != "null");
+        let result = message.members.get("result").unwrap_or("null");
+        let replacement = match (request.method.as_str(), error) {
+            ("initialize" | "server/discover", None) => listing::offering_tools(result),
+            ("tools/list", None) => {
+                let listing = listing::with_our_tools(result, &self.tools, !request.has_cursor);
+                listing.map(|listing| {
+                    self.server_has_our_tools.fetch_or(listing.had_ours, Relaxed);
+                    listing.json
+                })
+            }
+            ("tools/list", Some(_)) if lacks_method(message) => {
+                let ours = request.era.cacheable(json!({"tools": self.tools.definitions()}));
+                return Some(success(&request.id, ours).into());
+            }
+            _ => self.bounded(&request, result, error),
+        };
+        Some(replacing(if error.is_some() { "error" } else { "result" }, replacement))
+    }
+
+    /// What replaces the result or the error, if it is too large.
+    fn bounded(&self, request: &Request, result: &str, error: Option<&str>) -> Option<String> {
+        let (method, subject) = (request.method.as_str(), request.subject.as_str());
+        let cutter = self.cutter(if request.is_tool_call() { subject } else { method }, subject);
+        let cut = match (method, error) {
+            (_, Some(error)) => cutter.error(error),
+            ("tools/call" | "tasks/result", _) => cutter.result(Shape::Tool, result),
+            ("tasks/get", _) => cutter.task(result),
+            ("prompts/get", _) => cutter.result(Shape::Prompt, result),
+            // An app's page goes to the user's screen, not to the model.
+            ("resources/read", _) if !subject.starts_with("ui://") => {
+                cutter.result(Shape::Resource, result)
+            }
+            _ => None,
+        };
+        let (json, kept) = cut.map(|Cut { json, stream }| (json, stream)).unzip();
+        if self.guard.is_inside_run() {
+            let shown = Object::parse(json.as_deref().unwrap_or(result)).unwrap_or_default();
+            let failed = error.is_some() || shown.get("isError") == Some("true");
+            // The call is made again with the answers, and counts then.
+            if shown.string("resultType").as_deref() != Some("input_required") {
+                self.report(request, error.unwrap_or(result).len(), failed, kept.flatten());
+            }
+        }
+        json
+    }
+
+    fn cutter<'a>(&'a self, name: &'a str, uri: &'a str) -> Cutter<'a> {
+        Cutter { guard: &self.guard, budgets: self.budgets, server: &self.server, name, uri }
+    }
+
+    /// Tells the enclosing run of a tool call, and of anything else that was cut.
+    fn report(&self, request: &Request, bytes: usize, failed: bool, kept: Option<StreamName>) {
+        if request.is_tool_call() || kept.is_some() {
+            self.guard.report(ToolCall {
+                tool: if request.is_tool_call() { &request.subject } else { &request.method }
+                    .clone(),
+                id: None,
+                duration: request.started.elapsed(),
+                bytes: bytes as u64,
+                failed,
+                kept,
+            });
+        }
+    }
+
+    fn take_junk(&self, line: &str) {
+        if self.junk_lines.fetch_add(1, Relaxed) < NOTICED_JUNK_LINES {
+            self.notice(&format!("the server sent what is not JSON-RPC: {}", self.quoted(line)));
+        }
+        if let Some(id) = intended_for(line.as_bytes()) {
+            self.fail(&id, Instant::now(), "the server's answer is not valid JSON-RPC");
+        } else if self.waiting.lock().doubt() {
+            self.tell(News::Look);
+        }
+    }
+
+    /// Takes the start of a message that is over the limit. Most servers put the id last, and then
+    /// it may be meant for any request.
+    pub fn take_too_long(&self, start: &[u8]) {
+        let reason = format!("the server sent {TOO_LONG}; ask for less at a time");
+        self.notice(&reason);
+        match intended_for(start) {
+            Some(id) => self.fail(&id, Instant::now(), &reason),
+            None => self.refuse(|waiting| waiting.take_failed(Request::expects_answer), &reason),
+        }
+    }
+
+    /// Answers a request with an error, unless it has been answered. One that came after `sent` is
+    /// another with the same id.
+    pub fn fail(&self, id: &Id, sent: Instant, reason: &str) {
+        let is_meant = |request: &Request| request.id == *id && request.started <= sent;
+        self.refuse(|waiting| waiting.take_failed(is_meant), reason);
+    }
+
+    pub(super) fn fail_all(&self, reason: &str) {
+        self.refuse(|waiting| waiting.take_failed(|_| true), reason);
+    }
+
+    pub(super) fn fail_overdue(&self) {
+        let reason = "the server printed what is not JSON-RPC on stdout, and no answer after it; it \
+                      must log to stderr";
+        self.refuse(Waiting::take_overdue, reason);
+    }
+
+    fn refuse(&self, take: impl FnOnce(&mut Waiting) -> Vec<Request>, reason: &str) {
+        let requests = take(&mut self.waiting.lock());
+        for request in requests {
+            self.report(&request, 0, true, None);
+            let message = format!("tailspool: {reason}");
+            self.deliver(failure(Some(&request.id), INTERNAL_ERROR, &message) + "\n");
+        }
+    }
+
+    pub fn is_waiting_for(&self, id: &Id, sent: Instant) -> bool {
+        self.waiting.lock().get(id).is_some_and(|request| request.started <= sent)
+    }
+
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        self.waiting.lock().next_due()
+    }
+
+    /// The server will send nothing more, and all that it sent has been taken.
+    pub fn server_ended(&self, reason: String) {
+        self.tell(News::ServerEnded(reason));
+    }
+
+    pub fn notice(&self, text: &str) {
+        self.guard.notice(text);
+    }
+
+    /// The start of the server's own words, fit for a message of ours.
+    pub fn quoted(&self, text: &str) -> String {
+        // Masked with room to spare, so that the cut leaves no part of a secret.
+        inert(&clip(&self.guard.rules().mask_str(&clip(text.trim(), 8192)), 200))
+    }
+
+    fn deliver(&self, line: impl AsRef<[u8]>) {
+        if self.client.send(line).is_err() {
+            self.tell(News::Stop);
+        }
+    }
+
+    pub(super) fn tell(&self, news: News) {
+        let _ = self.news.send(news);
+    }
+}
+
+fn lacks_method(response: &Message<'_>) -> bool {
+    let code = response.members.object("error").get("code");
+    code.is_some_and(|code| code.parse() == Ok(METHOD_NOT_FOUND))
+}
