@@ -67,7 +67,7 @@ impl Buffer {
     pub fn extend(&mut self, input: &[u8], ended: bool) {
         self.raw.extend_from_slice(input);
         let mut at = self.raw_parsed;
-        while let Some(offset) = memchr::memchr2(ESCAPE, b'\\', &self.raw[at..]) {
+        while let Some(offset) = next_escape(&self.raw[at..]) {
             at += offset;
             match read_escape(&self.raw[at..]) {
                 Escape::Code { text_len, len } => {
@@ -134,6 +134,26 @@ impl Buffer {
         self.codes.iter_mut().for_each(|code| code.at -= shift);
         shift
     }
+}
+
+/// Finds an escape character or a backslash, but not JSON's `\n` and `\"`, which are too many to
+/// stop at.
+#[inline]
+fn next_escape(bytes: &[u8]) -> Option<usize> {
+    const STRIDE: usize = 32;
+    // Without branches, so that a stride becomes a few vector instructions.
+    let starts =
+        |byte: u8, next: u8| (byte == ESCAPE) | (byte == b'\\') & (next != b'n') & (next != b'"');
+    let mut at = 0;
+    while let Some(stride) = bytes[at..].first_chunk::<{ STRIDE + 1 }>()
+        && !(0..STRIDE).fold(false, |any, index| any | starts(stride[index], stride[index + 1]))
+    {
+        at += STRIDE;
+    }
+    (at..bytes.len()).find(|&at| {
+        matches!(bytes[at], ESCAPE | b'\\')
+            && starts(bytes[at], bytes.get(at + 1).copied().unwrap_or(0))
+    })
 }
 
 /// Reads what starts with an escape character or a backslash.
