@@ -41,9 +41,12 @@ def idle(bench: Bench) -> Iterator[Row]:
         before = wakeups(processes)
         time.sleep(IDLE_SECONDS)
         woken = wakeups(processes) - before
-        resident = sum(field(process / "status", "VmRSS") for process in processes) / 1024
+        resident = sum(field(process / "smaps_rollup", "Pss:") for process in processes) / 1024
     yield Row(
-        "an idle `run`, all its processes", f"{resident:.1f} MiB resident", "at most 12 MiB", resident <= 12
+        "an idle `run`, all its processes",
+        f"{resident:.1f} MiB, shared pages counted once",
+        "at most 12 MiB",
+        resident <= 12,
     )
     yield Row(f"its wake-ups in {IDLE_SECONDS} s", str(woken), "none", woken == 0)
 

@@ -19,6 +19,8 @@ use crate::{OnTrouble, Outcome};
 
 /// Leaves the rest of the promised second for the sync itself.
 const SYNC_DELAY: Duration = Duration::from_millis(400);
+/// A flood is synced this often too, so that the last sync, which the exit waits for, is short.
+const SYNC_BYTES: usize = 24 << 20;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 /// The longest that a block waits to fill when its source has more but is held up elsewhere.
 const FILL_PATIENCE: Duration = Duration::from_millis(20);
@@ -49,11 +51,17 @@ struct Pen {
     encoder: Encoder,
     /// The sequence number of each slot's unfinished line.
     unfinished: HashMap<Slot, u64>,
+    text_since_hurry: usize,
 }
 
 impl Appending {
     pub fn run(self, reports: &Sender<Report>) {
-        let mut pen = Pen { open: None, encoder: Encoder::fast(), unfinished: HashMap::new() };
+        let mut pen = Pen {
+            open: None,
+            encoder: Encoder::fast(),
+            unfinished: HashMap::new(),
+            text_since_hurry: 0,
+        };
         match self.open() {
             Ok(open) => pen.open = Some(open),
             Err(error) if error.is_refusal() || self.queue.on_trouble == OnTrouble::Refuse => {
@@ -187,7 +195,12 @@ impl Appending {
         }
         let unfinished = pending.unfinished.iter().map(|(&slot, &i)| (slot, first_seq + i as u64));
         pen.unfinished.extend(unfinished);
-        open.chores.iter().for_each(|chore| chore.run_within(SYNC_DELAY));
+        let [sync, maintain] = &open.chores;
+        pen.text_since_hurry += pending.batch.text_len();
+        let hurry = pen.text_since_hurry >= SYNC_BYTES;
+        pen.text_since_hurry %= SYNC_BYTES;
+        sync.run_within(if hurry { Duration::ZERO } else { SYNC_DELAY });
+        maintain.run_within(SYNC_DELAY);
         Ok(())
     }
 

@@ -59,6 +59,10 @@ impl Batch {
         self.entries.len()
     }
 
+    pub fn text_len(&self) -> usize {
+        self.text.len()
+    }
+
     /// Whether it holds neither records nor checkpoints.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.checkpoints.is_empty()

@@ -31,8 +31,8 @@ impl Classifier {
     /// `whole` says that no more of the line is to come.
     pub fn classify(&mut self, line: &[u8], whole: bool) -> Class {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let coloured =
-            memchr::memchr(ESCAPE, &line[..line.len().min(PLAIN_PREFIX_BYTES)]).is_some();
+        let coloured = !line.starts_with(b"{\"")
+            && memchr::memchr(ESCAPE, &line[..line.len().min(PLAIN_PREFIX_BYTES)]).is_some();
         let plain = if coloured { without_escapes(line, &mut self.plain) } else { line };
         let trimmed = plain.trim_ascii();
         if trimmed.is_empty() {
@@ -63,7 +63,9 @@ fn without_escapes<'a>(mut line: &[u8], plain: &'a mut Vec<u8>) -> &'a [u8] {
     plain.clear();
     while plain.len() < PLAIN_PREFIX_BYTES && !line.is_empty() {
         let window = &line[..line.len().min(PLAIN_PREFIX_BYTES)];
-        let Some(escape) = memchr::memchr(ESCAPE, window) else {
+        // Codes often stand in a row.
+        let next = if line[0] == ESCAPE { Some(0) } else { memchr::memchr(ESCAPE, window) };
+        let Some(escape) = next else {
             plain.extend_from_slice(window);
             break;
         };
