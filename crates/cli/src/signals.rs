@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use signal_hook::{flag, low_level};
+use tailspool_supervise::process::was_ignored;
 
 pub struct StopSignals {
     caught: Arc<AtomicUsize>,
@@ -19,8 +20,7 @@ impl StopSignals {
     pub fn catch(signals: &[i32]) -> io::Result<Self> {
         let (caught, again) = (Arc::<AtomicUsize>::default(), Arc::<AtomicBool>::default());
         let (readable, writable) = io::pipe()?;
-        let ignored = ignored_signals();
-        for &signal in signals.iter().filter(|&&signal| ignored & (1 << (signal - 1)) == 0) {
+        for &signal in signals.iter().filter(|&&signal| !was_ignored(signal)) {
             flag::register_conditional_default(signal, again.clone())?;
             flag::register(signal, again.clone())?;
             flag::register_usize(signal, caught.clone(), signal as usize)?;
@@ -47,11 +47,4 @@ impl AsFd for StopSignals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.readable.as_fd()
     }
-}
-
-/// As a bit mask. Only Linux tells without unsafe code.
-fn ignored_signals() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
 }

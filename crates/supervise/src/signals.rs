@@ -11,7 +11,7 @@ use rustix::process::{Signal, WaitOptions};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
-use crate::process::{inherited, sys};
+use crate::process::{sys, was_ignored};
 
 /// All but SIGCHLD are passed on.
 const CAUGHT: [i32; 11] = [
@@ -86,7 +86,7 @@ impl Signals {
     /// Returns whether `also` is.
     pub fn sleep(&mut self, deadline: Option<Instant>, also: Option<BorrowedFd<'_>>) -> bool {
         let ready = sys::wait(&[sys::readable(also), sys::readable(Some(self.as_fd()))], deadline);
-        if self.take().contains(&SIGTSTP) && !inherited::was_ignored(SIGTSTP) {
+        if self.take().contains(&SIGTSTP) && !was_ignored(SIGTSTP) {
             sys::suspend(false);
         }
         !ready[0].is_empty()
@@ -101,7 +101,7 @@ impl AsFd for Signals {
 
 /// Under `nohup`, a hang-up asks nothing of us.
 pub(crate) fn is_stop_request(signal: i32) -> bool {
-    STOP_REQUESTS.contains(&signal) && !inherited::was_ignored(signal)
+    STOP_REQUESTS.contains(&signal) && !was_ignored(signal)
 }
 
 /// The command's orphans go to its keeper, but PID 1 also inherits those of `docker exec`.

@@ -38,7 +38,7 @@ extern "C" fn remember() {
 }
 
 /// Whether whoever started us had `signal` ignored, as `nohup` has SIGHUP.
-pub(crate) fn was_ignored(signal: i32) -> bool {
+pub fn was_ignored(signal: i32) -> bool {
     STANDARD_SIGNALS.contains(&signal)
         && INHERITED.get().is_some_and(|inherited| inherited.ignored_bits >> signal & 1 == 1)
 }

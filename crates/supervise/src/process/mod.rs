@@ -10,7 +10,7 @@
 
 mod descendants;
 mod exit;
-pub(crate) mod inherited;
+mod inherited;
 mod keeper;
 mod protocol;
 pub(crate) mod sys;
@@ -24,6 +24,7 @@ use std::process::{Command, Stdio};
 
 pub use exit::Exit;
 pub(crate) use exit::signal_name;
+pub use inherited::was_ignored;
 pub use keeper::become_keeper_if_asked;
 pub use protocol::Placement;
 use protocol::{Channel, Order, Report, Setup};
