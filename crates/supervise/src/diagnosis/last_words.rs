@@ -1,17 +1,52 @@
 //! Reduces the end of an attempt's output to what stays the same when its failure recurs.
+//!
+//! An agent's work differs from one attempt to the next, so none of it may be compared.
 
-use super::Tail;
+use super::quoting::is_error_label;
+use super::structure::{Place, Reading};
+use super::tail::Line;
+use super::{SAME_MOMENT, Tail};
 
-const LINES_COMPARED: usize = 3;
+/// How far from the end we look for the line that names the error.
+const LINES_SEARCHED: usize = 3;
+/// A shorter last line, such as "exiting", says too little alone.
+const ENOUGH_WORDS: usize = 4;
 
-/// The last lines of stderr and of stdout, without their numbers, ids and times.
+/// The message that an attempt ended on, without its numbers, ids and times.
 pub(crate) fn last_words(tails: &[Tail]) -> Vec<String> {
-    let of_one_output = |tail: &Tail| {
-        let lines = tail.lines();
-        let last = lines.iter().take(LINES_COMPARED).map(|line| generalize(&line.text));
-        last.collect::<Vec<_>>().join("\n")
+    let mut outputs: Vec<_> = tails.iter().map(|tail| (tail.source, tail.lines())).collect();
+    let ended = |lines: &[Line]| lines.first().map(|line| line.arrived);
+    let end = outputs.iter().filter_map(|(_, lines)| ended(lines)).max();
+    outputs.retain(|(_, lines)| ended(lines).is_some_and(|time| Some(time + SAME_MOMENT) >= end));
+
+    let mut words: Vec<_> = outputs.iter().filter_map(|(_, lines)| error_message(lines)).collect();
+    if words.is_empty() {
+        let stderr_first = outputs.iter().min_by_key(|(source, _)| *source != "stderr");
+        words.extend(stderr_first.map(|(_, lines)| last_sentence(lines)));
+    }
+    words.concat().iter().map(|text| generalize(text)).collect()
+}
+
+/// From the last line that names an error to the end.
+fn error_message(lines: &[Line]) -> Option<Vec<&str>> {
+    let places = (0..lines.len()).map(|index| Place { lines, index });
+    let mut closing = places.filter(|place| !place.is_continuation()).take(LINES_SEARCHED);
+    let first = closing.find(|place| match place.reading() {
+        Reading::Error(_) => true,
+        Reading::Quotation => false,
+        Reading::Plain => place.line().text.split_whitespace().any(is_error_label),
+    })?;
+    Some(lines[..=first.index].iter().map(|line| &*line.text).collect())
+}
+
+fn last_sentence(lines: &[Line]) -> Vec<&str> {
+    let mut words = 0;
+    let is_needed = |text: &&str| {
+        let needed = words < ENOUGH_WORDS;
+        words += text.split_whitespace().count();
+        needed
     };
-    tails.iter().map(of_one_output).collect()
+    lines.iter().map(|line| &*line.text).take_while(is_needed).collect()
 }
 
 /// Keeps the words, and puts one `#` for each run of those that vary.

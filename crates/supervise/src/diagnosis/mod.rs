@@ -11,12 +11,13 @@ mod last_words;
 mod quoting;
 mod reset_time;
 mod signatures;
+mod structure;
 mod tail;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Reverse;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::{Timestamp, Zoned};
 use regex_automata::meta::Regex;
@@ -25,11 +26,14 @@ use regex_automata::util::syntax;
 pub(crate) use last_words::last_words;
 use signatures::{BUILT_IN, BuiltIn};
 pub use signatures::{Class, Pattern, PatternError, Signature};
+use structure::{Place, Reading};
 use tail::Line;
 pub(crate) use tail::Tail;
 
-/// How many lines close an output, not counting indented ones.
+/// How many lines close an output, not counting stack traces.
 const CLOSING_LINES: usize = 10;
+/// Or this many, if they came at once: a usage text or a shutdown does, and an agent's work does not.
+const CLOSING_BURST_LINES: usize = 40;
 /// Two outputs are flushed and read independently, so this much time between them means nothing.
 const SAME_MOMENT: Duration = Duration::from_secs(1);
 
@@ -50,8 +54,8 @@ pub(crate) struct Finding {
 /// One of the closing lines.
 struct Candidate<'a> {
     source: &'static str,
-    line: &'a Line,
-    /// How many unindented lines its output printed after it.
+    place: Place<'a>,
+    /// How many lines its output printed after it, not counting stack traces.
     lines_after: usize,
     /// Whether the attempt printed nothing after it, as far as can be told.
     is_last: bool,
@@ -85,20 +89,23 @@ fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<Line>)]) -> Vec<Candidate<
     let last_stderr = stderr.and_then(|(_, lines)| newest(lines));
     for (source, lines) in outputs {
         let mut lines_after = 0;
-        for line in lines {
+        for (index, line) in lines.iter().enumerate() {
+            let place = Place { lines, index };
             let later = if *source == "stderr" { None } else { last_stderr };
             let is_last =
                 lines_after == 0 && later.is_none_or(|it| it + SAME_MOMENT < line.arrived);
-            candidates.push(Candidate { source, line, lines_after, is_last });
-            lines_after += usize::from(!line.is_indented());
+            candidates.push(Candidate { source, place, lines_after, is_last });
+            lines_after += usize::from(!place.is_continuation());
             if lines_after == CLOSING_LINES {
-                // What the other output printed before these lines is history too.
+                // What either output printed a while before these lines is history.
                 history_ends = history_ends.max(Some(line.arrived));
+            }
+            if lines_after == CLOSING_BURST_LINES || place.is_success() {
                 break;
             }
         }
     }
-    candidates.retain(|it| history_ends.is_none_or(|end| it.line.arrived + SAME_MOMENT >= end));
+    candidates.retain(|it| history_ends.is_none_or(|end| it.arrived() + SAME_MOMENT >= end));
     candidates
 }
 
@@ -108,8 +115,8 @@ fn most_telling(
     examine: impl Fn(&Candidate<'_>) -> Option<Finding>,
 ) -> Option<Finding> {
     let mut found: Vec<_> = candidates.iter().filter_map(|it| Some((it, examine(it)?))).collect();
-    let latest = found.iter().map(|(candidate, _)| candidate.line.arrived).max()?;
-    found.retain(|(candidate, _)| candidate.line.arrived + SAME_MOMENT >= latest);
+    let latest = found.iter().map(|(candidate, _)| candidate.arrived()).max()?;
+    found.retain(|(candidate, _)| candidate.arrived() + SAME_MOMENT >= latest);
     // A usage limit explains the 429 that a wrapper prints after it.
     if found.iter().any(|(_, finding)| finding.class == Class::Quota) {
         found.retain(|(_, finding)| finding.class != Class::Transient);
@@ -120,18 +127,27 @@ fn most_telling(
 }
 
 fn match_users(candidate: &Candidate<'_>, users: &[Signature], now: &Zoned) -> Option<Finding> {
-    let text = &candidate.line.text;
+    let text = &candidate.place.line().text;
     let Signature { name, class, advice, .. } =
         users.iter().find(|it| it.pattern.regex.is_match(text))?;
     Some(Finding { advice: advice.clone(), ..candidate.finding(name, *class, text, now) })
 }
 
 fn match_built_in(candidate: &Candidate<'_>, regex: &Regex, now: &Zoned) -> Option<Finding> {
-    let text = quoting::reported_text(candidate.line)?;
-    let is_reported =
-        |before| candidate.line.looks_like_json || quoting::reports(before, candidate.is_last);
+    let Candidate { place, lines_after, is_last, .. } = *candidate;
+    let text = &place.line().text;
+    // Only JSON can spell a signature in another way, and finding a line's context takes time.
+    if !text.contains('{') && !regex.is_match(text) {
+        return None;
+    }
+    let (text, is_error) = match place.reading() {
+        Reading::Error(text) => (text, true),
+        Reading::Plain => (text.clone(), false),
+        Reading::Quotation => return None,
+    };
+    let is_reported = |before| is_error || quoting::reports(before, lines_after, is_last);
     let BuiltIn { name, class, advice, .. } = regex
-        .find_iter(&*text)
+        .find_iter(&text)
         .filter(|hit| text.get(..hit.start()).is_some_and(is_reported))
         .map(|hit| &BUILT_IN[hit.pattern().as_usize()])
         .min_by_key(|signature| Reverse(signature.class))?;
@@ -139,6 +155,10 @@ fn match_built_in(candidate: &Candidate<'_>, regex: &Regex, now: &Zoned) -> Opti
 }
 
 impl Candidate<'_> {
+    fn arrived(&self) -> Instant {
+        self.place.line().arrived
+    }
+
     fn finding(&self, signature: &str, class: Class, text: &str, now: &Zoned) -> Finding {
         Finding {
             class,
@@ -146,7 +166,7 @@ impl Candidate<'_> {
             advice: None,
             resets_at: (class == Class::Quota).then(|| reset_time::find(text, now)).flatten(),
             source: self.source,
-            line: self.line.recorded.clone(),
+            line: self.place.line().recorded.clone(),
         }
     }
 }

@@ -1,83 +1,68 @@
-//! Tells a line that reports an error from one that only talks about it.
+//! Tells plain text that reports an error from text that only talks about it.
 
-use std::borrow::Cow;
+use super::CLOSING_LINES;
 
-use serde_json::Value;
+/// How near the end a message must be that prose introduces: "The run has ended: …".
+const REMARK_LINES: usize = 3;
 
-use super::tail::Line;
-
-/// The text to look for signatures in. For JSON, that is only a record that calls itself an error:
-/// the rest is conversation and tool output.
-pub(super) fn reported_text(line: &Line) -> Option<Cow<'_, str>> {
-    if !line.looks_like_json {
-        return Some(Cow::Borrowed(&line.text));
-    }
-    let record: Value = serde_json::from_str(&line.text).ok()?;
-    if !is_error_record(&record) {
-        return None;
-    }
-    let mut text = String::new();
-    append_strings(&record, &mut text);
-    if let Some(status) = record["api_error_status"].as_u64() {
-        text.push_str(&format!("API Error: {status}"));
-    }
-    Some(Cow::Owned(text))
-}
-
-fn is_error_record(record: &Value) -> bool {
-    match record["type"].as_str() {
-        Some("result") => record["is_error"] == true || record["status"] == "error",
-        Some(kind) => matches!(kind, "error" | "turn.failed"),
-        None => {
-            let level =
-                ["level", "levelname", "severity"].iter().find_map(|key| record[key].as_str());
-            level.map_or(!record["error"].is_null(), names_an_error)
+/// Whether a signature that follows `before` on its line is being reported. The more the line reads
+/// like talk, the nearer to the end it must be.
+pub(super) fn reports(before: &str, lines_after: usize, is_last_line: bool) -> bool {
+    let (unquoted, quote_is_open) = outside_quotes(before);
+    let words: Vec<_> = unquoted.split_whitespace().collect();
+    let label = words.iter().position(|word| is_error_label(word));
+    if label.is_none() {
+        if quote_is_open || before.trim_start().starts_with(['>', '#']) {
+            return false;
+        }
+        if words.last().is_some_and(|word| word.ends_with(char::is_alphabetic)) {
+            return is_last_line;
         }
     }
+    let lead = &words[..label.unwrap_or(words.len())];
+    match (lead.iter().filter(|word| is_prose(word)).count(), label) {
+        (0 | 1, _) => true,
+        (2, _) | (3, Some(_)) => lines_after < CLOSING_LINES,
+        _ => lines_after < REMARK_LINES,
+    }
 }
 
-fn append_strings(value: &Value, text: &mut String) {
-    match value {
-        Value::String(string) => {
-            text.push_str(string);
-            text.push('\n');
+/// The text without its quotations, and whether it ends inside one.
+fn outside_quotes(text: &str) -> (String, bool) {
+    let mut outside = String::new();
+    let (mut closer, mut previous) = (None, ' ');
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let before_a_letter = chars.peek().is_some_and(|next| next.is_alphanumeric());
+        match (closer, c) {
+            (Some(_), '\\') => drop(chars.next()),
+            (Some('\''), '\'') if before_a_letter => {}
+            (Some(mark), _) => closer = Some(mark).filter(|&mark| mark != c),
+            (None, '"' | '`') => closer = Some(c),
+            (None, '\'') if !previous.is_alphanumeric() => closer = Some(c),
+            (None, '“') => closer = Some('”'),
+            (None, _) => outside.push(c),
         }
-        Value::Array(items) => items.iter().for_each(|item| append_strings(item, text)),
-        Value::Object(members) => members
-            .iter()
-            // The input of a refused tool call is the agent's own writing.
-            .filter(|(key, _)| *key != "permission_denials")
-            .for_each(|(_, member)| append_strings(member, text)),
-        _ => {}
+        previous = c;
     }
+    (outside, closer.is_some())
 }
 
-/// Whether a signature that follows `before` on its line is being reported.
-pub(super) fn reports(before: &str, is_last_line: bool) -> bool {
-    let outside_quotes = before.split(['"', '`', '“']).next().unwrap_or(before);
-    if has_error_label(outside_quotes) {
-        return true;
-    }
-    let marks = |mark| before.matches(mark).count();
-    let opened_single_quote = before.matches(" '").count() > before.matches("' ").count();
-    let quoted = marks('"') % 2 == 1 || marks('`') % 2 == 1 || marks('“') > marks('”');
-    if quoted || opened_single_quote || before.starts_with('\'') {
-        return false;
-    }
-    // After a time, a tag or nothing at all, it is a message of its own and no part of a sentence.
-    let last_word = before.split_whitespace().next_back().unwrap_or("");
-    is_last_line || !last_word.ends_with(char::is_alphabetic)
+/// A word of a sentence, and no time, tag or level.
+fn is_prose(word: &str) -> bool {
+    let word = word.trim_end_matches([':', ',', '.']);
+    word == "I" || (word.chars().all(char::is_alphabetic) && word.contains(char::is_lowercase))
 }
 
-/// `Error:`, `ValueError(`, `[ERROR]`, `level=fatal`, `Request failed:`; not "the error was".
-fn has_error_label(text: &str) -> bool {
-    text.split_whitespace().any(|word| {
-        let in_a_sentence = word.chars().all(|c| c.is_lowercase() || c == ',' || c == '.');
-        !in_a_sentence && names_an_error(word)
-    })
+/// `Error:`, `ValueError(`, `[ERROR]`, `level=fatal`, `failed:`; not the "error" of "the error was".
+pub(super) fn is_error_label(word: &str) -> bool {
+    let in_a_sentence = word.chars().all(|c| c.is_lowercase() || c == ',' || c == '.');
+    !in_a_sentence && names_an_error(word)
 }
 
-fn names_an_error(word: &str) -> bool {
+pub(super) fn names_an_error(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
-    ["error", "exception", "fatal", "critical", "failed"].iter().any(|name| word.contains(name))
+    ["error", "exception", "fatal", "critical", "failed", "panic"]
+        .iter()
+        .any(|name| word.contains(name))
 }

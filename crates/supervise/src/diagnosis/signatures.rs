@@ -124,7 +124,7 @@ pub(super) const BUILT_IN: &[BuiltIn] = &[
     BuiltIn {
         name: "usage_limit",
         class: Class::Quota,
-        pattern: r"You('|’)ve (hit|reached) your [\w -]{0,30}limit|(Claude AI )?usage limit reached",
+        pattern: r"You('|’)ve (hit|reached) your .{0,30}limit|(Claude AI )?usage limit reached|[\w-]+ limit reached (·|∙) resets",
         advice: None,
     },
     transient(

@@ -76,10 +76,3 @@ impl Tail {
         lines
     }
 }
-
-impl Line {
-    /// An indented line belongs to the one before it, as the frames of a stack trace do.
-    pub fn is_indented(&self) -> bool {
-        !self.looks_like_json && self.text.starts_with([' ', '\t'])
-    }
-}

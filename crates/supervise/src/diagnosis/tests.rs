@@ -1,6 +1,13 @@
-use std::time::Instant;
-
 use super::*;
+
+const PYTHON_CHAIN: &str = "
+During handling of the above exception, another exception occurred:
+
+Traceback (most recent call last):
+  File \"agent.py\", line 1, in run
+    step()
+RuntimeError: no
+";
 
 fn tail(source: &'static str, writes: &[(u64, &str)]) -> Tail {
     let start = Instant::now();
@@ -39,6 +46,9 @@ fn knows_the_vendors_failures_bare_wrapped_coloured_and_in_json() {
         ("No conversation found with session ID: 1", "no_conversation"),
         ("error: unknown option '--nope'", "unknown_option"),
         ("You've hit your session limit · resets 4pm (UTC)", "usage_limit"),
+        ("You've hit your Opus 4.5 limit · resets 4pm (UTC)", "usage_limit"),
+        ("You've hit your … limit · resets 4pm (UTC)", "usage_limit"),
+        ("5-hour limit reached ∙ resets 3pm", "usage_limit"),
         ("API Error: Request rejected (429) · You've hit your limit", "usage_limit"),
         ("API Error: Request rejected (429) · slow down", "rate_limit"),
         ("API Error: Repeated 529 Overloaded errors", "overloaded"),
@@ -58,6 +68,18 @@ fn knows_the_vendors_failures_bare_wrapped_coloured_and_in_json() {
             format!("RuntimeError(\"the agent said {message}\")\nbye\n"),
             format!("Error: {message}\n{}Node.js v22\n", "    at run (a.js:1:1)\n".repeat(60)),
             format!("{result}\n"),
+            format!("{result:#}\n"),
+            format!("10:15:02 INFO agent said {result}\nbye\n"),
+            format!("{}\n", serde_json::json!({"level": 50, "msg": message})),
+            format!("{}\n", serde_json::json!({"type": "log", "level": "error", "msg": message})),
+            format!("ResultMessage(subtype='success', is_error=True, result={message:?})\nbye\n"),
+            format!("{{'type': 'error', 'error': {{'message': {message:?}}}}}\n"),
+            format!("Command 'agent' failed: {message}\nbye\n"),
+            format!("{message}\n{}", "stopping a worker\n".repeat(30)),
+            format!("Exception: {message}\n{}", PYTHON_CHAIN.repeat(20)),
+            format!("  File \"<string>\", line 1, in <module>\nException: {message}\n"),
+            format!("Error: {message}\n╭──╮\n{}╰──╯\n", "│ a.py:1 in run │\n".repeat(60)),
+            format!("panic: {message}\n{}", "main.run()\n\t/src/main.go:1 +0x1\n".repeat(60)),
         ] {
             assert_eq!(signature_in(&output).as_deref(), Some(expected), "{output}");
         }
@@ -84,7 +106,18 @@ fn talk_about_an_error_is_not_that_error() {
         r#"{"type":"result","is_error":false,"result":"Prompt is too long"}"#,
         r#"{"type":"result","is_error":true,"permission_denials":[{"x":"Not logged in"}]}"#,
         r#"{"level":"info","msg":"Prompt is too long"}"#,
-        &format!("Error: Prompt is too long\n{}", "more work\n".repeat(CLOSING_LINES)),
+        &format!("Error: Prompt is too long\n{}", "more work\n".repeat(CLOSING_BURST_LINES)),
+        &format!("The tool said Error: Prompt is too long\n{}", "work\n".repeat(CLOSING_LINES)),
+        "The manual names this: Prompt is too long\nreading\nediting\nKeyError: 1\n",
+        "I saw 'Error: Prompt is too long' in the log\n",
+        "I found this in the log: Error: Prompt is too long\nreading\nediting\nKeyError: 1\n",
+        "> Prompt is too long\n",
+        "UserMessage(content=[ToolResultBlock(content='Error: Invalid API key', is_error=True)])\n",
+        "ResultMessage(subtype='success', is_error=False, result='Invalid API key is mended')\n",
+        "{'type': 'user', 'content': 'Error: Invalid API key'}\n",
+        "{\n  \"type\": \"user\",\n  \"content\": \"Error: Invalid API key\"\n}\n",
+        "  File \"a.py\", line 1\n    assert last_error() == 'Not logged in'\nKeyError: 1\n",
+        "Prompt is too long\n{\"type\":\"result\",\"is_error\":false}\n",
         &huge,
     ] {
         assert_eq!(signature_in(output), None, "{:.200}", output);
@@ -113,6 +146,15 @@ fn an_old_line_on_a_quiet_output_is_history_once_the_other_has_gone_on() {
 }
 
 #[test]
+fn lines_that_took_time_are_work_and_a_burst_is_a_shutdown() {
+    let lines = "one more line\n".repeat(CLOSING_LINES);
+    let after =
+        |seconds| [tail("stdout", &[(0, "Error: Prompt is too long\n"), (seconds, &lines)])];
+    assert!(signature_of(&after(0)).is_some());
+    assert_eq!(signature_of(&after(3)), None);
+}
+
+#[test]
 fn a_sentence_counts_only_as_the_very_last_words() {
     let sentence = || tail("stdout", &[(0, "It seems that the prompt is too long\n")]);
     assert!(signature_of(&[sentence()]).is_some());
@@ -133,6 +175,32 @@ fn last_words_ignore_numbers_ids_and_times_but_not_words() {
     }
     assert_ne!(words("cannot parse alpha.rs"), words("cannot parse beta.rs"));
     assert_ne!(words("FileNotFoundError"), words("NotADirectoryError"));
+}
+
+#[test]
+fn last_words_are_the_failure_and_not_the_work_before_it() {
+    let alike = |stdout: &str, stderr: &str, stdout_second| {
+        let [one, other] = ["alpha", "beta"].map(|word| {
+            last_words(&[
+                tail("stdout", &[(stdout_second, &stdout.replace('@', word))]),
+                tail("stderr", &[(0, &stderr.replace('@', word))]),
+            ])
+        });
+        one == other
+    };
+    assert!(alike("reading @\n", "KeyError: name\n", 0));
+    assert!(alike("reading @\n", "it broke\n", 0));
+    assert!(alike("reading @\nKeyError: name\n", "", 0));
+    assert!(alike("reading @\nthat is more than we take\n", "", 0));
+    assert!(alike(r#"{"type":"user","is_error":true,"text":"@"}"#, "KeyError: name\n", 0));
+    assert!(alike("that is more than we take\n", "warning about @\n", 9));
+
+    assert!(!alike("reading\n", "cannot parse @\n", 0));
+    assert!(!alike("", "cannot parse @\nexiting\n", 0));
+    assert!(!alike("", "Error: no @\n    at run (a.js)\nsee the log for more\n", 0));
+    assert!(!alike("Error: no @\n", "starting\n", 0));
+    assert!(!alike("Error: no @\n", "Exception: exit code 1\n", 0));
+    assert!(!alike("cannot parse @\n", "starting\n", 9));
 }
 
 #[test]

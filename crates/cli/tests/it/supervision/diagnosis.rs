@@ -120,6 +120,8 @@ fn the_same_unknown_failure_three_times_is_given_up_on() {
     let script = r#"echo "$(date +%T.%N) job $$ hit a reworded limit" >&2; exit 1"#;
     assert_eq!(attempts_and_cause(&[], script), (3, "repeated".into()));
     assert_eq!(attempts_and_cause(&["--max-repeats=0"], script), (6, "budget".into()));
+    let after_new_work = format!("echo read $(echo $TAILSPOOL_ATTEMPT | tr 1-6 u-z); {script}");
+    assert_eq!(attempts_and_cause(&[], &after_new_work), (3, "repeated".into()));
     let varied = "echo failed in $(echo $TAILSPOOL_ATTEMPT | tr 1-6 u-z); exit 1";
     assert_eq!(attempts_and_cause(&[], varied), (6, "budget".into()));
 }
