@@ -1,12 +1,12 @@
 //! The command's input and output on their way through `run`.
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use rustix::process::Signal;
 
 use super::rig::{Rig, is_alive};
-use crate::support::wait_until;
+use crate::support::{Process, wait_until};
 
 #[test]
 fn a_child_that_prints_20_kib_and_exits_at_once_loses_nothing() {
@@ -149,6 +149,18 @@ fn a_reader_that_never_reads_does_not_outlast_a_stop_request() {
     run.signal(Signal::TERM);
     assert_eq!(run.finish().code(), 143);
     assert_eq!(rig.reasons(), ["started", "output_cut", "exited", "stopped"]);
+}
+
+#[test]
+fn a_full_stderr_holds_up_neither_a_restart_nor_the_end() {
+    let rig = Rig::new();
+    let (_reader, mut writer) = std::io::pipe().unwrap();
+    rustix::io::ioctl_fionbio(&writer, true).unwrap();
+    while writer.write(&[0; 4096]).is_ok() {}
+    rustix::io::ioctl_fionbio(&writer, false).unwrap();
+    let child = rig.shell(&["--restarts=1"], "exit 3").stderr(writer).spawn().unwrap();
+    assert_eq!(Process { child }.finish().code(), Some(3));
+    assert_eq!(rig.verdict()["attempts"], 2);
 }
 
 #[test]
