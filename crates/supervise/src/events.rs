@@ -36,6 +36,10 @@ impl Events<'_> {
         self.recorder.rules().mask_command(&words)
     }
 
+    pub fn mask(&self, text: &str) -> String {
+        self.recorder.rules().mask_str(text)
+    }
+
     /// Takes the command as [`masked`](Self::masked) gave it.
     pub fn started(&self, words: &[String], pid: Option<i32>) {
         let Some((program, args)) = words.split_first() else { return };
@@ -97,7 +101,7 @@ impl Events<'_> {
     pub fn grounds(&self, cause: &'static str, finding: Option<&Finding>) -> Grounds {
         Grounds {
             cause,
-            signature: finding.map(|finding| finding.signature.clone()),
+            signature: finding.map(|finding| self.mask(&finding.signature)),
             seq: finding.and_then(|finding| self.recorder.locate(finding.source, &finding.line)),
             resets_at: finding
                 .and_then(|finding| finding.resets_at)

@@ -90,7 +90,7 @@ impl Supervisor<'_> {
         self.events.started(&shown, started.as_ref().ok().and_then(Child::pid));
         let ended = match started {
             Ok(child) => job.watch(child, ends, self.events.recorder, &mut self.signals)?,
-            Err(error) => return Ok(Break(self.not_started(&job.command, &error))),
+            Err(error) => return Ok(Break(self.not_started(&job.command, &shown, &error))),
         };
         self.events.output_cuts(&ended);
         self.events.exited(&ended);
@@ -224,9 +224,15 @@ impl Supervisor<'_> {
         }
     }
 
-    fn not_started(&mut self, command: &[OsString], error: &io::Error) -> Verdict {
+    fn not_started(
+        &mut self,
+        command: &[OsString],
+        shown: &[String],
+        error: &io::Error,
+    ) -> Verdict {
         let program = command.first().cloned().unwrap_or_default();
-        let (status, message) = wording::explain_failed_start(&program, error);
+        let (status, why) = wording::explain_failed_start(&program, error);
+        let message = format!("cannot run {:?}: {why}", shown.first().map_or("", String::as_str));
         self.events.not_started(status);
         self.last_status = Some(status);
         self.publish_status();
@@ -266,7 +272,7 @@ impl Supervisor<'_> {
             outcome,
             exit_code,
             attempts,
-            message,
+            message: self.events.mask(&message),
             grounds: None,
             interrupted_by_keyboard: false,
         }

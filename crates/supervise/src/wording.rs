@@ -66,7 +66,7 @@ pub(crate) fn advise(cause: Cause, ending: &Ending, policy: &Policy, attempts: u
     }
 }
 
-/// The status that a shell gives a command that cannot start, and what to tell the user.
+/// The status that a shell gives a command that cannot start, and why it cannot.
 pub(crate) fn explain_failed_start(program: &OsStr, error: &io::Error) -> (i32, String) {
     let path = Path::new(program);
     let names_a_file = program.as_encoded_bytes().contains(&b'/');
@@ -83,7 +83,7 @@ pub(crate) fn explain_failed_start(program: &OsStr, error: &io::Error) -> (i32, 
         }
         _ => error.to_string(),
     };
-    (if missing { 127 } else { 126 }, format!("cannot run {path:?}: {why}"))
+    (if missing { 127 } else { 126 }, why)
 }
 
 /// As `1m 30s`, and no more exact than a person cares about.

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use tailspool_supervise::{Class, Limits, Pattern, Policy, Signature};
 
@@ -21,11 +22,11 @@ pub struct SupervisionArgs {
     restart: Restart,
 
     /// Run this after each attempt that is not fatal: 0 finishes, anything else restarts
-    #[arg(long, value_name = "SHELL")]
+    #[arg(long, value_name = "SHELL", value_parser = script())]
     pub done_when: Option<OsString>,
 
     /// Run this in place of the command on restarts
-    #[arg(long, value_name = "SHELL")]
+    #[arg(long, value_name = "SHELL", value_parser = script())]
     pub resume_with: Option<OsString>,
 
     /// The wait before the first restart; it doubles, up to 10m
@@ -108,6 +109,14 @@ impl SupervisionArgs {
         let always = (self.restart == Restart::Always).then_some("--restart always");
         always.or(self.resume_with.as_ref().map(|_| "--resume-with")).filter(|_| self.restarts == 0)
     }
+}
+
+/// An empty script, as from an unset variable, would succeed at once and pass for finished work.
+fn script() -> impl TypedValueParser<Value = OsString> {
+    OsStringValueParser::new().try_map(|script| {
+        let is_blank = script.as_encoded_bytes().trim_ascii().is_empty();
+        if is_blank { Err("give a shell command, or omit the flag") } else { Ok(script) }
+    })
 }
 
 pub fn parse_limit(text: &str) -> Result<Duration, String> {

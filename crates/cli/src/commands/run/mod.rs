@@ -77,7 +77,8 @@ impl Args {
 
     fn run(&self, name: &StreamName, context: &Context) -> Result<Verdict> {
         let plan = self.plan(name, context)?;
-        let ready = ReadyRun::new(&plan).context("cannot prepare to run the command")?;
+        // Its failure waits until we know that no live run owns the result file.
+        let ready = ReadyRun::new(&plan);
         let recording = Recording {
             name,
             role: Role::Run,
@@ -96,9 +97,11 @@ impl Args {
         let result_file = self.supervision.result_file.as_deref();
         result_file.inspect(|path| result_file::clear(path));
 
-        let verdict = ready.supervise(&recorder);
+        let verdict = ready.and_then(|ready| ready.supervise(&recorder));
         recorder.finish();
-        let verdict = verdict.context("cannot supervise the command")?;
+        let verdict = verdict.context("cannot supervise the command").inspect_err(|error| {
+            result_file.inspect(|path| result_file::write_failure(path, name.as_str(), error));
+        })?;
         result_file.inspect(|path| result_file::write(path, name.as_str(), verdict.clone()));
         if verdict.outcome == Outcome::GaveUp {
             let seq = verdict.grounds.as_ref().and_then(|grounds| grounds.seq);

@@ -143,6 +143,30 @@ fn the_result_file_fits_a_termination_message_whatever_the_signature() {
 }
 
 #[test]
+fn a_secret_in_the_command_or_a_pattern_reaches_neither_the_result_file_nor_an_event() {
+    let secret = format!("ghp_{}", "aB3x".repeat(9));
+    let (pattern, assignment) = (format!("--fatal=boom|{secret}"), format!("TOKEN={secret}"));
+    for program in [&["sh", "-c", "echo boom; exit 1"][..], &[&assignment, "agent"]] {
+        let rig = Rig::new();
+        rig.finish(&mut rig.command(&[&pattern], program));
+        for said in [rig.verdict(), rig.event("started"), rig.event("gave_up")] {
+            assert!(!said.to_string().contains(&secret), "{said}");
+        }
+        assert!(rig.contents("result.json").contains("[redacted:"));
+    }
+}
+
+#[test]
+fn our_own_failure_reaches_the_result_file() {
+    let rig = Rig::new();
+    let script = r#"prlimit --nofile=12 --pid "$(cut -d' ' -f4 /proc/$PPID/stat)"; exit 1"#;
+    let ran = rig.run(&["--restarts=1"], script);
+    assert_eq!(ran.code(), 125, "{}", ran.stderr);
+    assert_eq!(rig.verdict()["exit_code"], 125);
+    assert!(ran.stderr.contains(rig.verdict()["message"].as_str().unwrap()), "{}", ran.stderr);
+}
+
+#[test]
 fn a_result_file_that_cannot_be_written_does_not_stop_the_command() {
     let rig = Rig::new();
     std::fs::create_dir(rig.path("result.json")).unwrap();
@@ -186,6 +210,8 @@ fn a_wrong_call_is_named_and_runs_nothing() {
         ("--restart=never", "on-failure"),
         ("--fatal-exit-code=0", "1..=255"),
         ("--max-repeats=1", "--max-repeats"),
+        ("--done-when=", "a shell command"),
+        ("--resume-with= ", "a shell command"),
         ("--label=plain", "plain"),
     ] {
         let ran = Rig::new().run(&[flag], "echo ran");
