@@ -21,8 +21,9 @@ const LEVEL_KEYS: [&str; 9] = [
     "severity_text",
 ];
 const MESSAGE_KEYS: [&str; 4] = ["message", "msg", "@message", "event"];
-/// A key that is one of these, or ends in one as its last word, holds conversation or tool output.
-const CONTENT_WORDS: [&str; 21] = [
+/// A key that ends in one of these words holds conversation or tool output. `prompt_tokens` and
+/// `content_type` do not.
+const CONTENT_WORDS: &[&str] = &[
     "prompt",
     "prompts",
     "content",
@@ -40,21 +41,34 @@ const CONTENT_WORDS: [&str; 21] = [
     "output",
     "response",
     "arguments",
-    "tool_result",
-    "tool_use_result",
-    "tool_calls",
     "instructions",
+    "text",
+    "body",
+    "preview",
+    "toolresult",
+    "tooluseresult",
+    "toolcalls",
 ];
 
+/// Words are told apart by case or punctuation: `tool_use_result` is `toolUseResult`.
 fn is_content_key(key: &[u8]) -> bool {
-    CONTENT_WORDS.iter().any(|word| {
-        key.len().checked_sub(word.len()).is_some_and(|start| {
-            key[start..].eq_ignore_ascii_case(word.as_bytes())
-                && (start == 0
-                    || !key[start - 1].is_ascii_alphabetic()
-                    || key[start].is_ascii_uppercase())
-        })
-    })
+    let ends_in = |word: &&str| {
+        let mut letters = key.iter().enumerate().rev().filter(|(_, byte)| !b"_-.".contains(byte));
+        let mut start = key.len();
+        word.bytes().rev().all(|wanted| {
+            letters.next().is_some_and(|(at, byte)| {
+                start = at;
+                byte.eq_ignore_ascii_case(&wanted)
+            })
+        }) && (start == 0
+            || !key[start - 1].is_ascii_alphabetic()
+            || key[start].is_ascii_uppercase() && key[start - 1].is_ascii_lowercase())
+    };
+    // OpenTelemetry's name for the level.
+    let is_level = || LEVEL_KEYS.iter().any(|level| level.as_bytes().eq_ignore_ascii_case(key));
+    key.last().is_some_and(u8::is_ascii_alphabetic)
+        && CONTENT_WORDS.iter().any(ends_in)
+        && !is_level()
 }
 
 /// Whether a trimmed line starts a JSON value, or a member of one whose start we did not see.
@@ -96,11 +110,12 @@ pub(super) fn could_continue(line: &[u8]) -> bool {
 
 /// Whether a line of text goes on with JSON, or Python's rendering of it, that has a content key.
 pub(super) fn embeds_content(line: &[u8]) -> bool {
-    let opens = |&brace: &usize| matches!(line.get(brace + 1), Some(b'"' | b'\'' | b'\\'));
+    let opens =
+        |&brace: &usize| matches!(line[brace + 1..].trim_ascii_start(), [b'"' | b'\'' | b'\\', ..]);
     let Some(start) = memchr::memchr_iter(b'{', line).find(opens) else { return false };
     let object = &line[start..];
     memchr::memchr_iter(b':', object).any(|colon| {
-        let [key @ .., b'"' | b'\''] = &object[..colon] else { return false };
+        let [key @ .., b'"' | b'\''] = object[..colon].trim_ascii_end() else { return false };
         is_content_key(key.strip_suffix(b"\\").unwrap_or(key))
     })
 }

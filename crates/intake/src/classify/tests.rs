@@ -21,6 +21,10 @@ fn the_usual_shapes_give_their_level() {
         (Warn, " WARN app: no time"),
         (Debug, "[2026-03-04T10:15:02Z DEBUG app] starting"),
         (Warn, "WARNING:root:careful"),
+        (Error, "app.db - ERROR - lost"),
+        (Warn, "app.py:3: DeprecationWarning: old"),
+        (Warn, "   0.001234567s  WARN app: early"),
+        (Warn, "[1775014132.690] [sandbox] [OCSF ] [ocsf] NET:OPEN [MED] DENIED"),
         (Error, "2026-03-04 10:15:02,120 - app.db - ERROR - lost"),
         (Error, "2026-03-04 10:15:02,120 [MainThread] app CRITICAL lost"),
         (Info, "INFO:     127.0.0.1:5000 - \"GET / HTTP/1.1\" 200 OK"),
@@ -82,6 +86,7 @@ fn only_plain_log_records_and_text_are_not_content() {
     for line in [
         r#"{"level":"info","msg":"ok","prompt_tokens":7,"content_type":"text/plain"}"#,
         r#"{"timestamp":"…","level":"INFO","fields":{"message":"ok"},"target":"app"}"#,
+        r#"{"severity_text":"INFO","message":"ok","context":{},"CONTEXT":1}"#,
         "plain text",
         "[INFO] started",
         "[3/7] Building",
@@ -108,6 +113,10 @@ fn only_plain_log_records_and_text_are_not_content() {
         "[1, 2, 3]",
         r#"    "text": "from the middle of a document","#,
         r#"data: {"choices":[]}"#,
+        r#"2026-03-04T10:15:02Z {"type":"assistant","text":"…"}"#,
+        r#"INFO request { "prompt" : "…" }"#,
+        r#"{"level":"info","message":"x","toolUseResult":{}}"#,
+        r#"{"level":"info","message":"x","user_prompt_text":"…"}"#,
         "DEBUG:client:Request options: {'json_data': {'messages': []}}",
     ] {
         assert!(class(line).content, "{line}");

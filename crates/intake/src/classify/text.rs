@@ -30,7 +30,7 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
     let line = &line[memchr::memrchr(b'\r', line).map_or(0, |cr| cr + 1)..];
     let mut rest = line.trim_ascii_start();
     let indent = line.len() - rest.len();
-    if indent > MAX_INDENT {
+    if indent > MAX_INDENT && !is_uptime(rest) {
         return None;
     }
     if indent == 0
@@ -43,7 +43,7 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
     while !rest.is_empty() && before.words < MAX_WORDS {
         let len = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
         let (word, after) = (&rest[..len], rest[len..].trim_ascii_start());
-        if word == b"OCSF" {
+        if matches!(word, b"OCSF" | b"[OCSF" | b"[OCSF]") {
             return ocsf(after);
         }
         if let Some(level) = stated(word, after, &before) {
@@ -65,10 +65,14 @@ impl Preamble {
     fn admit(&mut self, word: &[u8], after: &[u8]) -> bool {
         self.words += 1;
         self.located &= word.ends_with(b":");
-        self.just_timed = is_time(word);
+        self.just_timed = is_time(word) || is_uptime(word);
         self.timed |= self.just_timed;
         let is_tag = word.starts_with(b"[") || word.ends_with(b"]") || word == b"|";
         if self.just_timed || self.located || is_tag || self.words == 1 && word == b"npm" {
+            return true;
+        }
+        // Python's `app.db - ERROR - …`.
+        if self.words <= 2 && (word == b"-" && self.words == 2 || after.starts_with(b"- ")) {
             return true;
         }
         if self.timed {
@@ -87,12 +91,22 @@ fn is_time(word: &[u8]) -> bool {
         && word[1..5].iter().any(|byte| b":-/".contains(byte))
 }
 
+/// `tracing`'s `0.001234567s`.
+fn is_uptime(text: &[u8]) -> bool {
+    let seconds = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    matches!(text[seconds..], [b'.', _, _, _, _, _, _, _, _, _, b's', ..]) && seconds > 0
+}
+
 /// The level that this word states, given what stands around it.
 fn stated(word: &[u8], after: &[u8], before: &Preamble) -> Option<Level> {
     let bracketed = matches!(word[0], b'[' | b'<');
     let word = &word[usize::from(bracketed)..];
     let len = word.iter().position(|byte| !byte.is_ascii_alphabetic()).unwrap_or(word.len());
     let (name, tail) = word.split_at(len);
+    // Python's `app.py:3: DeprecationWarning: …`.
+    if before.located && before.words > 0 && tail == b":" && name.ends_with(b"Warning") {
+        return Some(Level::Warn);
+    }
     let level = named_level(name)?;
     let stated = match tail {
         _ if after.starts_with(b"= ") => false,
@@ -139,12 +153,12 @@ fn crash(line: &[u8]) -> Option<Level> {
 
 /// OpenShell's `NET:OPEN [MED] DENIED …`.
 fn ocsf(rest: &[u8]) -> Option<Level> {
-    match rest.split(u8::is_ascii_whitespace).nth(1)? {
+    rest.split(u8::is_ascii_whitespace).take(4).find_map(|word| match word {
         b"[INFO]" | b"[LOW]" => Some(Level::Info),
         b"[MED]" => Some(Level::Warn),
         b"[HIGH]" | b"[CRIT]" | b"[FATAL]" => Some(Level::Error),
         _ => None,
-    }
+    })
 }
 
 /// `time=… level=warn msg="…"`. What stands in quotes is no key.
