@@ -35,6 +35,12 @@ impl Stdout {
         io::stdout().is_terminal()
     }
 
+    /// Whether a path, such as `/dev/stdout`, leads to the file that stdout is.
+    pub fn is_at(path: &std::path::Path) -> bool {
+        let files = [rustix::fs::stat(path), rustix::fs::fstat(rustix::stdio::stdout())];
+        matches!(files.map(|stat| stat.map(|stat| (stat.st_dev, stat.st_ino))), [Ok(a), Ok(b)] if a == b)
+    }
+
     /// Lets an idle follower end as soon as nobody is listening.
     pub fn has_closed() -> bool {
         let mut fds = [PollFd::from_borrowed_fd(rustix::stdio::stdout(), PollFlags::empty())];

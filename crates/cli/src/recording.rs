@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::notice;
-use crate::units::{parse_age_limit, parse_pair, parse_size_limit};
+use crate::units::{parse_age_limit, parse_pair, parse_size_limit, show_size};
 
 /// What is stored with a stream.
 #[derive(Args, Default)]
@@ -51,6 +51,16 @@ impl Recording<'_> {
             max_age: stream.max_age,
             labels: stream.labels.iter().cloned().collect(),
         };
+        if let Some(size) =
+            stream.max_size.or(config.max_size).filter(|&size| size > context.max_store_size)
+        {
+            notice(format_args!(
+                "{name} may grow to {}, but the store is limited to {} and removes idle streams \
+                 whole; raise max_store_size in the config file",
+                show_size(size),
+                show_size(context.max_store_size),
+            ));
+        }
         let shown = name.clone();
         let notice = Box::new(move |cause: &str| {
             notice(format_args!("cannot record to {shown}: {cause} ({consequence})"));

@@ -55,7 +55,7 @@ pub struct SelectionArgs {
 impl SelectionArgs {
     pub fn range(&self) -> Range {
         let Self { lines, from, since, previous, .. } = *self;
-        Range { cursor: None, from, since, tail: lines, previous }
+        Range { from, since, tail: lines, previous, ..Range::default() }
     }
 
     pub fn filter(&self) -> Result<Filter> {

@@ -108,8 +108,8 @@ impl Appending {
         let queue = &*self.queue;
         let mut state = queue.state.lock();
         while let Some((mut pending, run)) = self.next_work(&mut state) {
-            let last_chance = state.closing;
-            state.busy_since = Some(Instant::now());
+            let (last_chance, began) = (state.closing, Instant::now());
+            state.busy_since = Some(began);
             let mut run_left = run;
             let written = MutexGuard::unlocked(&mut state, || {
                 let written = self.write(pen, pending.as_mut(), &mut run_left);
@@ -127,7 +127,9 @@ impl Appending {
             }
             queue.progress.notify_all();
             if !written {
-                if last_chance {
+                // One more attempt as slow as that would outlast the recorder's patience, and the
+                // count would be lost with it.
+                if last_chance || state.closing && began.elapsed() > RETRY_DELAY {
                     break;
                 }
                 let until = Instant::now() + RETRY_DELAY;

@@ -14,7 +14,7 @@ use crate::queue::{Queue, STALL, Slot};
 use crate::{Event, Source, locate};
 
 /// A little over the stall, so that a stuck lock is reported as such.
-const ANSWER_PATIENCE: Duration = STALL.saturating_add(Duration::from_millis(500));
+const ANSWER_PATIENCE: Duration = STALL.saturating_add(Duration::from_secs(1));
 /// The last sync may have a second's flood to write to a slow disk.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 

@@ -95,8 +95,9 @@ pub struct Header {
     pub first_seq: u64,
     /// When the block was appended. Retention goes by this, not by its records' times.
     pub written: Micros,
-    /// The latest time of any record in this block or before it. It never falls, so a search by
-    /// time can halve, although records' own times may step back.
+    /// The latest time of any record of its segment up to here. It never falls, so a search by time
+    /// can halve, although records' own times may step back. An opening block has that of the
+    /// segment before; starting anew lets a stream outlive one wrong time.
     pub high_water: Micros,
     /// The first block of a segment: no records, and every checkpoint of the stream.
     pub(crate) opens_segment: bool,

@@ -46,6 +46,12 @@ pub enum Error {
     )]
     Unreadable(StreamName),
 
+    #[error(
+        "{0} is no store, and its `streams` directory holds other things; choose another \
+         directory with --dir"
+    )]
+    NotAStore(String),
+
     #[error("{what} would take {size} bytes, and the limit is {limit}")]
     TooLarge { what: &'static str, size: usize, limit: usize },
 
@@ -56,7 +62,13 @@ pub enum Error {
 impl Error {
     /// Whether the store has said no, as opposed to having failed: trying again will not help.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::AlreadyRunning(_) | Self::NewerFormat { .. } | Self::TooLarge { .. })
+        matches!(
+            self,
+            Self::AlreadyRunning(_)
+                | Self::NewerFormat { .. }
+                | Self::NotAStore(_)
+                | Self::TooLarge { .. }
+        )
     }
 }
 

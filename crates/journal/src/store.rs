@@ -80,8 +80,8 @@ pub trait BlockReader: Send {
     /// The same, without reading or checking the body.
     fn header(&mut self, seek: Seek) -> Result<Option<Header>>;
 
-    /// A sequence number before which every record, trimmed ones too, is stamped before `time`. It
-    /// lies at most a block before the first record that is not.
+    /// A sequence number before which every record is stamped before `time`, at most a block before
+    /// the first that is not. It is 1 if the records that were trimmed last reach that time.
     fn seek_time(&mut self, time: Micros) -> Result<u64>;
 }
 

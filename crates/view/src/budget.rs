@@ -32,8 +32,10 @@ impl Budget {
         item: &Item<'a>,
         mut total_with: impl FnMut(&Item<'_>) -> u64,
     ) -> Admitted<'a> {
-        if total_with(item) <= self.bytes {
-            self.admitted_any = true;
+        let total = total_with(item);
+        if total <= self.bytes {
+            // A format may print nothing for an item.
+            self.admitted_any |= total > 0;
             return Admitted::Whole;
         }
         let (Item::Record(entry), false, None) = (item, self.admitted_any, item.loss()) else {

@@ -18,6 +18,9 @@ pub struct Range {
     pub tail: Option<u64>,
     /// The attempt before the latest.
     pub previous: bool,
+    /// Ends before the first record stamped at or after it, so that a cursor does not pass what a
+    /// later call will want.
+    pub stop_at: Option<Micros>,
 }
 
 pub(crate) struct Bounds {
@@ -34,6 +37,11 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
+    /// Whether nothing stamped up to `latest` can pass.
+    pub fn bars(&self, latest: Micros) -> bool {
+        self.time.is_some_and(|since| latest < since)
+    }
+
     /// Once a record has passed, all do.
     #[inline]
     pub fn passes(&mut self, seq: u64, time: Micros) -> bool {

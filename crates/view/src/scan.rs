@@ -6,14 +6,14 @@
 use std::time::Instant;
 
 use tailspool_journal::{
-    GapReason, Kind, Loss, Position, Seek, Snapshot, State, Store, StreamName,
+    GapReason, Kind, Loss, Micros, Position, Seek, Snapshot, State, Store, StreamName,
 };
 
 use crate::blocks::Blocks;
 use crate::context::{Context, Step};
 use crate::range::{Gate, Resolver};
 use crate::search::{Search, Verdict};
-use crate::{Entry, Filter, Item, Range, Reader, Result, resume};
+use crate::{Entry, Error, Filter, Item, Range, Reader, Result, resume};
 
 /// A place in the stream that the snapshot describes.
 #[derive(Clone, Copy)]
@@ -44,6 +44,9 @@ pub struct Scan {
     gate: Gate,
     /// Where the range ends for good.
     range_end: Option<u64>,
+    stop_at: Option<Micros>,
+    /// The last look found no stream.
+    deleted: bool,
     /// Where the stream ended at the caller's last refresh, so that a reader of a flood finishes.
     end: u64,
     place: Place,
@@ -80,6 +83,8 @@ impl Scan {
             filter,
             gate: bounds.gate,
             range_end: bounds.end,
+            stop_at: range.stop_at,
+            deleted: false,
             end: stream.next_seq,
             stream,
             place: Place::at(bounds.start),
@@ -139,7 +144,9 @@ impl Scan {
 
     fn look_again(&mut self) -> Result<()> {
         let position = self.position();
-        let stream = self.blocks.reader.snapshot()?;
+        let stream = self.blocks.reader.snapshot().map_err(Error::from);
+        self.deleted = stream.as_ref().is_err_and(Error::is_not_found);
+        let stream = stream?;
         let history_changed = stream.identity != self.stream.identity
             || stream.epochs != self.stream.epochs
             || stream.next_seq < self.stream.next_seq;
@@ -164,6 +171,9 @@ impl Scan {
         while self.next.is_none() {
             let Place { seq, gaps_told, .. } = self.place;
             let end = self.range_end.map_or(self.end, |end| end.min(self.end));
+            if self.deleted && (seq >= end || !self.blocks.seqs().contains(&seq)) {
+                return Ok(self.deletion_gap(end));
+            }
             if seq >= end {
                 let at_the_very_end = seq == self.stream.next_seq && self.range_end.is_none();
                 let loss =
@@ -174,6 +184,9 @@ impl Scan {
             }
 
             if let Some(record) = self.blocks.get(seq) {
+                if self.stop_at.is_some_and(|stop| record.time >= stop) {
+                    return Ok(None);
+                }
                 if matches!(record.kind(), Kind::Gap { .. }) {
                     if let Some(gaps_told) = gaps_told.checked_sub(1) {
                         self.place = Place { gaps_told, ..Place::at(seq + 1) };
@@ -216,7 +229,10 @@ impl Scan {
             let Some(block) = block.as_ref().filter(|block| block.header.first_seq <= seq) else {
                 // Only a look after the miss can tell damage from retention, and only a second miss
                 // can tell it from a file that was being replaced.
-                self.look_again()?;
+                match self.look_again() {
+                    Err(_) if self.deleted => continue,
+                    looked => looked?,
+                }
                 misses += 1;
                 if misses >= 2 && self.next.is_none() && seq >= self.stream.first_seq {
                     let found = block.map_or(end, |block| block.header.first_seq.min(end));
@@ -226,14 +242,25 @@ impl Scan {
             };
             misses = 0;
             let block_end = block.header.end_seq().min(end);
-            if !self.filter.may_want(block.header.summary()) {
-                self.gate.passes(seq, block.header.summary().latest);
+            let summary = block.header.summary();
+            let may_stop = self.stop_at.is_some_and(|stop| summary.latest >= stop);
+            if !may_stop && (self.gate.bars(summary.latest) || !self.filter.may_want(summary)) {
+                self.gate.passes(seq, summary.latest);
                 self.place = Place::at(block_end);
             } else if !self.blocks.load(block) {
                 return Ok(Some(self.gap(GapReason::Damaged, block_end)));
             }
         }
         Ok(self.next)
+    }
+
+    /// What went unread with a deleted stream. If it had a writer, nobody knows how much that is.
+    fn deletion_gap(&mut self, end: u64) -> Option<Next> {
+        let (unread, open_ended) = (end.saturating_sub(self.place.seq), self.is_live());
+        self.stream.state = State::Idle;
+        let loss = Loss { reason: GapReason::Replaced, lost: (!open_ended).then_some(unread) };
+        (unread > 0 || open_ended)
+            .then_some(Next::Gap { loss, then: Place::at(self.place.seq + unread) })
     }
 
     fn gap(&mut self, reason: GapReason, until: u64) -> Next {

@@ -117,7 +117,7 @@ impl Search {
         let mut line = Line::default();
         let (mut parts, mut part) = (Vec::new(), last);
         while let Some(seq) = part {
-            let Some(record) = self.ahead.fetch(seq)? else {
+            let Some(record) = self.ahead.fetch(seq)?.filter(|record| record.partial) else {
                 // The line's start is gone, and nothing left may pass for it.
                 (line.window, line.slid) = (vec![b' '; LOOK_BEHIND_BYTES], true);
                 break;

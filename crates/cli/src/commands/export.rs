@@ -1,7 +1,9 @@
 //! `tailspool export`.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
@@ -50,8 +52,9 @@ impl Args {
         let Self { name, output, format, timestamps, selection } = self;
         let mut scan =
             Scan::open(&**context.store()?, &name, &selection.range(), selection.filter()?)?;
-        let to_stdout = output.as_os_str() == "-";
-        let screen = (to_stdout && Stdout::is_terminal()).then_some(Screen { colour: false });
+        let to_stdout = output.as_os_str() == "-" || Stdout::is_at(&output);
+        let screen = if to_stdout { Stdout::is_terminal() } else { is_terminal(&output) }
+            .then_some(Screen { colour: false });
         let named_as_text =
             output.extension().is_some_and(|ending| ending == "txt" || ending == "log");
         let format = match (format, named_as_text) {
@@ -85,4 +88,9 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn is_terminal(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.file_type().is_char_device())
+        && File::options().write(true).open(path).is_ok_and(|file| file.is_terminal())
 }

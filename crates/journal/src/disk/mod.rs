@@ -37,7 +37,7 @@ pub enum Access {
 pub trait Dir: Send + Sync {
     fn open_dir(&self, name: &str) -> io::Result<Box<dyn Dir>>;
     /// Succeeds if it exists already.
-    fn make_dir(&self, name: &str) -> io::Result<()>;
+    fn make_dir(&self, name: &str, mode: u32) -> io::Result<()>;
     fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn File>>;
     fn list(&self) -> io::Result<Vec<String>>;
     /// `"."` is the directory itself.

@@ -106,8 +106,8 @@ impl Dir for Handle {
         Ok(Box::new(self.open_entry(name, OFlags::DIRECTORY)?))
     }
 
-    fn make_dir(&self, name: &str) -> io::Result<()> {
-        match rustix::fs::mkdirat(&self.file, name, Mode::from_raw_mode(0o777)) {
+    fn make_dir(&self, name: &str, mode: u32) -> io::Result<()> {
+        match rustix::fs::mkdirat(&self.file, name, Mode::from_raw_mode(mode)) {
             Err(Errno::EXIST) => Ok(()),
             result => self.on_entry("create", name, result),
         }

@@ -248,7 +248,7 @@ impl Dir for Handle {
         Ok(self.machine.handle(&mut world, node))
     }
 
-    fn make_dir(&self, name: &str) -> io::Result<()> {
+    fn make_dir(&self, name: &str, _mode: u32) -> io::Result<()> {
         self.world().find_or_create(self.node, name).map(drop)
     }
 

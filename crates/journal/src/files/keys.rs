@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::root::{Draft, LOCK_PATIENCE, Root, lock_within, read_small};
+use super::root::{Draft, LOCK_PATIENCE, PRIVATE, Root, lock_within, read_small};
 use crate::bytes::{Input, with_checksum};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
@@ -35,7 +35,7 @@ pub(super) fn compare_and_set(
         return Err(Error::TooLarge { what: "the key's value", size, limit: MAX_LEN });
     }
     let store = root.create()?;
-    store.make_dir(KEYS)?;
+    store.make_dir(KEYS, PRIVATE)?;
     let keys = store.open_dir(KEYS)?;
     let draft =
         value.map(|value| Draft::durable(&*root.machine, &*keys, &with_checksum(value.into())));

@@ -8,7 +8,7 @@ use std::io;
 use super::root::StreamDir;
 use crate::disk::{Access, File};
 use crate::error::if_present;
-use crate::{GapReason, Loss, Micros, Role};
+use crate::{GapReason, Identity, Loss, Micros, Role};
 
 const ROLES: [(Role, &str); 4] = [
     (Role::Run, "run"),
@@ -17,6 +17,8 @@ const ROLES: [(Role, &str); 4] = [
     (Role::Guest, "guest"),
 ];
 const UNNAMED: &str = "writer.new";
+/// As many as fit one block with room to spare. Any others wait their turn.
+const MAX_NOTES: usize = 1024;
 
 /// A live writer's own marker. Dropping it leaves a dead one.
 pub(super) struct Marker {
@@ -59,22 +61,16 @@ pub(super) fn leave_overflow_note(stream: &StreamDir, lost: u64) -> io::Result<(
 #[derive(Debug, Default)]
 pub(super) struct Markers {
     pub live: Vec<Role>,
+    /// Both oldest first.
     pub dead: Vec<(String, Role)>,
-    /// Oldest first.
     pub notes: Vec<(String, u64)>,
-    /// When the latest of them all was made.
-    pub latest: Option<Micros>,
 }
 
 impl Markers {
     pub fn probe(stream: &StreamDir, names: &[String]) -> io::Result<Self> {
         let mut markers = Self::default();
         for name in names {
-            let mut parts = name.splitn(3, '.');
-            let (Some(kind), Some(id), Some(suffix)) = (parts.next(), parts.next(), parts.next())
-            else {
-                continue;
-            };
+            let Some((kind, _, suffix)) = parts(name) else { continue };
             if let ("overflow", Ok(lost)) = (kind, suffix.parse()) {
                 markers.notes.push((name.clone(), lost));
             } else if kind == "writer"
@@ -87,27 +83,52 @@ impl Markers {
                     // A writer that closed just now removed the name before it let go of the lock.
                     markers.dead.push((name.clone(), role));
                 }
-            } else {
-                continue;
             }
-            let made = id.get(..16).and_then(|time| Micros::from_str_radix(time, 16).ok());
-            markers.latest = markers.latest.max(made);
         }
+        markers.dead.sort_by(|a, b| a.0.cmp(&b.0));
         markers.notes.sort();
+        markers.notes.truncate(MAX_NOTES);
         Ok(markers)
     }
 
-    /// The gaps that they stand for. `torn` says that the last block is incomplete.
-    pub fn losses(&self, torn: bool) -> Vec<Loss> {
-        let interrupted =
-            self.dead.iter().any(|&(_, role)| matches!(role, Role::Run | Role::Append))
-                || torn && self.dead.is_empty();
-        let interrupted =
-            interrupted.then_some(Loss { reason: GapReason::Interrupted, lost: None });
-        let overflows = self
-            .notes
-            .iter()
-            .map(|&(_, lost)| Loss { reason: GapReason::Overflow, lost: Some(lost) });
-        interrupted.into_iter().chain(overflows).collect()
+    /// Whether a writer lives whose end the stream's readers should wait for.
+    pub fn has_host(&self) -> bool {
+        self.live.iter().any(|&role| role != Role::Guest)
     }
+
+    /// The gaps that they stand for, oldest first, so that a later one never moves one that a reader
+    /// has been told of. `torn` says that the last block is incomplete.
+    pub fn losses(&self, torn: bool) -> Vec<Loss> {
+        let overflow =
+            |&(_, lost): &(_, u64)| Loss { reason: GapReason::Overflow, lost: Some(lost) };
+        let mut losses: Vec<_> = self.notes.iter().map(overflow).collect();
+        let died = self.dead.iter().find(|(_, role)| matches!(role, Role::Run | Role::Append));
+        let place = match died {
+            Some((name, _)) => {
+                Some(self.notes.partition_point(|(note, _)| id_of(note) < id_of(name)))
+            }
+            None => (torn && self.dead.is_empty() && self.live.is_empty()).then_some(losses.len()),
+        };
+        if let Some(place) = place {
+            losses.insert(place, Loss { reason: GapReason::Interrupted, lost: None });
+        }
+        losses
+    }
+
+    /// For a stream of which a full disk let nothing be made but a note.
+    pub fn identity(&self) -> Option<Identity> {
+        let (created, nonce) = id_of(&self.notes.first()?.0)?.split_at_checked(16)?;
+        let created = Micros::from_str_radix(created, 16).ok().filter(|&time| time >= 0)?;
+        Some(Identity { created, nonce: u64::from_str_radix(nonce, 16).ok()? })
+    }
+}
+
+/// A name's kind, id, and role or count.
+fn parts(name: &str) -> Option<(&str, &str, &str)> {
+    let (kind, rest) = name.split_once('.')?;
+    rest.split_once('.').map(|(id, suffix)| (kind, id, suffix))
+}
+
+fn id_of(name: &str) -> Option<&str> {
+    parts(name).map(|(_, id, _)| id)
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::root::{Root, StreamDir};
-use super::segment::{Located, Segment, SegmentId};
+use super::segment::{Located, PREAMBLE_LEN, Segment, SegmentId};
 use super::survey::Survey;
 use crate::disk::Access;
 use crate::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot, StreamName};
@@ -152,20 +152,29 @@ impl View {
     }
 
     fn seek_time(&mut self, time: Micros) -> io::Result<u64> {
-        let reached = |header: &Header| header.high_water >= time;
-        let (mut low, mut high, mut last_short) = (0, self.segments.len(), None);
-        while low < high {
-            let middle = low + (high - low) / 2;
-            if let Some(mut segment) = self.open(middle)?
-                && segment.header_from(0)?.is_some_and(|first| !reached(&first.header))
-            {
-                (low, last_short) = (middle + 1, Some(segment));
-            } else {
-                high = middle;
-            }
+        // Each segment's opening block speaks for the segment before it.
+        let short_before = |index: usize| -> io::Result<bool> {
+            let Some(mut segment) = self.open(index)? else { return Ok(false) };
+            Ok(segment
+                .header_at(PREAMBLE_LEN)?
+                .is_some_and(|opening| opening.header.high_water < time))
+        };
+        if self.segments.is_empty() || !short_before(0)? {
+            return Ok(1);
         }
-        let Some(mut segment) = last_short else { return Ok(1) };
-        let Some(found) = segment.last_short_of(reached)? else { return Ok(1) };
+        let mut index = 0;
+        while self
+            .segments
+            .get(index + 1)
+            .is_some_and(|next| next.number == self.segments[index].number + 1)
+            && short_before(index + 1)?
+        {
+            index += 1;
+        }
+        let start = self.segments[index].first_seq;
+        let Some(mut segment) = self.open(index)? else { return Ok(start) };
+        let reached = |header: &Header| !header.opens_segment && header.high_water >= time;
+        let Some(found) = segment.last_short_of(reached)? else { return Ok(start) };
         self.current = Some((segment, found));
         Ok(found.header.end_seq())
     }

@@ -2,10 +2,11 @@
 //!
 //! Every way in passes the format check first, so a store of a newer format is never touched.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::head::HEAD;
 use crate::bytes::{Input, Put, with_checksum};
 use crate::disk::{Access, Dir, File, Machine};
 use crate::error::if_present;
@@ -14,6 +15,8 @@ use crate::{Error, Result, StreamName};
 pub(super) const STREAMS: &str = "streams";
 /// How long to wait for a lock whose holder should keep it for a millisecond.
 pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+/// The store's own directory may have been made by somebody else, open to all.
+pub(super) const PRIVATE: u32 = 0o700;
 const FORMAT_FILE: &str = "FORMAT";
 const FORMAT_PREFIX: &str = "tailspool store ";
 const FORMAT: u64 = 1;
@@ -36,7 +39,11 @@ impl Root {
     pub fn create(&self) -> Result<Box<dyn Dir>> {
         let dir = self.machine.open_root(true)?;
         if !self.check_format(&*dir)? {
-            dir.make_dir(STREAMS)?;
+            // The second look is for a store that another process is making right now.
+            if has_foreign_streams(&*dir)? && !self.check_format(&*dir)? {
+                return Err(Error::NotAStore(self.machine.root_path().display().to_string()));
+            }
+            dir.make_dir(STREAMS, PRIVATE)?;
             let contents = format!("{FORMAT_PREFIX}{FORMAT}\n");
             Draft::durable(&*self.machine, &*dir, contents.as_bytes())?.publish(FORMAT_FILE)?;
             dir.sync()?;
@@ -82,18 +89,20 @@ impl Root {
         let parent = match if_present(root.open_dir(STREAMS))? {
             Some(parent) => parent,
             None => {
-                root.make_dir(STREAMS)?;
+                root.make_dir(STREAMS, PRIVATE)?;
                 root.sync()?;
                 root.open_dir(STREAMS)?
             }
         };
-        parent.make_dir(name.as_str())?;
+        parent.make_dir(name.as_str(), 0o777)?;
         self.stream_in(parent, name)
     }
 
     fn stream_in(&self, parent: Box<dyn Dir>, name: &StreamName) -> Result<StreamDir> {
-        let dir = if_present(parent.open_dir(name.as_str()))?;
-        let dir = dir.ok_or_else(|| Error::NotFound(name.clone()))?;
+        let dir = parent.open_dir(name.as_str()).map_err(|error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotFound(name.clone()),
+            _ => error.into(),
+        })?;
         let inode = dir.stat(".")?.inode;
         Ok(StreamDir { machine: self.machine.clone(), name: name.clone(), parent, dir, inode })
     }
@@ -134,6 +143,13 @@ impl StreamDir {
         Error::NotFound(self.name.clone())
     }
 
+    /// Whether it has the lock file that every writer makes first, and nothing that none makes.
+    pub fn holds_only_our_files(&self) -> io::Result<bool> {
+        let names = if_present(self.dir.list())?.unwrap_or_default();
+        let ours = |name: &String| name == HEAD || name.starts_with("writer.");
+        Ok(names.iter().any(|name| name == HEAD) && names.iter().all(ours))
+    }
+
     /// What an entry has been allocated, or will be once it is written out; none if it has gone.
     pub fn allocated(&self, name: &str) -> io::Result<u64> {
         Ok(if_present(self.dir.stat(name))?.map_or(0, |stat| stat.allocated))
@@ -148,6 +164,13 @@ impl StreamDir {
     pub fn unique_id(&self) -> io::Result<String> {
         Ok(format!("{:016x}{:08x}", self.machine.now(), self.machine.random()? as u32))
     }
+}
+
+/// Whether a directory named `streams` is there with something else than streams in it.
+fn has_foreign_streams(root: &dyn Dir) -> io::Result<bool> {
+    let Some(streams) = if_present(root.open_dir(STREAMS))? else { return Ok(false) };
+    let is_stream = |name: &String| streams.open_dir(name).and_then(|dir| dir.stat(HEAD)).is_ok();
+    Ok(!streams.list()?.iter().all(is_stream))
 }
 
 pub(super) fn read_small(dir: &dyn Dir, name: &str) -> io::Result<Option<Vec<u8>>> {
@@ -165,8 +188,10 @@ pub(super) fn lock_within(
     patience: Duration,
 ) -> io::Result<bool> {
     let (mut waited, mut pause) = (Duration::ZERO, Duration::from_micros(20));
+    let start = Instant::now();
     while !file.try_lock()? {
-        if waited >= patience {
+        // A real sleep runs long, and a simulated one takes no time.
+        if waited.max(start.elapsed()) >= patience {
             return Ok(false);
         }
         machine.sleep(pause);

@@ -161,13 +161,9 @@ fn store_losses(tail: &mut Tail, locked: &mut Locked<'_>) -> Result<std::result:
     for loss in tail.markers.losses(false) {
         let detail = Detail::gap(loss.reason, loss.lost);
         // The loss began when the last block was written, however long ago that is.
-        if !batch.push(&Record { time: tail.written, detail: Some(&detail), ..Record::default() }) {
-            // The other notes wait for the next block.
-            let stored =
-                tail.markers.notes.len() - (tail.markers.losses(false).len() - batch.len());
-            tail.markers.notes.truncate(stored);
-            break;
-        }
+        let gap = Record { time: tail.written, detail: Some(&detail), ..Record::default() };
+        let fitted = batch.push(&gap);
+        debug_assert!(fitted);
     }
     if !batch.is_empty()
         && let Err(need) =

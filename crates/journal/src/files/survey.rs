@@ -10,13 +10,13 @@
 
 use std::io;
 
-use super::head::{HEAD, Head};
+use super::head::{Charter, HEAD, Head};
 use super::marker::Markers;
 use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
 use crate::disk::Access;
 use crate::error::if_present;
-use crate::{Error, GapReason, Header, Result, Snapshot, State};
+use crate::{Error, GapReason, Header, Limits, Result, Snapshot, State};
 
 /// Looks that are overtaken by writers this often in a row mean that something else is wrong.
 const MAX_LOOKS: usize = 1000;
@@ -60,7 +60,7 @@ impl Survey {
                 Err(Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
                 // While a writer lives, no verdict rests on the head being the latest.
                 Ok(survey)
-                    if !survey.markers.live.is_empty()
+                    if survey.markers.has_host()
                         && before.as_ref().map(|head| &head.epochs)
                             == after.as_ref().map(|head| &head.epochs) =>
                 {
@@ -84,7 +84,7 @@ impl Survey {
         let rebuilt = stored.is_none();
         let head = match stored {
             Some(head) => head,
-            None => rebuild_head(stream, &segments)?,
+            None => rebuild_head(stream, &segments, &markers)?,
         };
         let trimmed_len = segments.partition_point(|id| id.number < head.first_segment);
         let mut survey = Self {
@@ -120,9 +120,8 @@ impl Survey {
 
     pub fn snapshot(&self) -> Snapshot {
         let Self { head, markers, .. } = self;
-        let live = markers.live.iter().any(|&role| role != crate::Role::Guest);
-        let torn = self.is_torn() && markers.live.is_empty();
-        let unstored = if live { Vec::new() } else { markers.losses(torn) };
+        let live = markers.has_host();
+        let unstored = if live { Vec::new() } else { markers.losses(self.is_torn()) };
         let state = match head.run {
             _ if live => State::Running,
             _ if unstored.iter().any(|loss| loss.reason == GapReason::Interrupted) => {
@@ -228,8 +227,13 @@ impl Survey {
     }
 }
 
-fn rebuild_head(stream: &StreamDir, segments: &[SegmentId]) -> Result<Head> {
-    let Some(first) = segments.first() else { return Err(stream.gone()) };
+fn rebuild_head(stream: &StreamDir, segments: &[SegmentId], markers: &Markers) -> Result<Head> {
+    let Some(first) = segments.first() else {
+        let identity = markers.identity().ok_or_else(|| stream.gone())?;
+        let charter =
+            Charter { identity, salt: stream.machine.random()?, limits: Limits::default() };
+        return Ok(Head::new(charter, stream.machine.boot_id()));
+    };
     for &id in segments.iter().rev() {
         if let Some(mut segment) = Segment::open(&*stream.dir, id, 0, Access::Read)?
             && let Some(charter) = segment.charter()?

@@ -108,10 +108,9 @@ struct Standing {
 fn standing(stream: &StreamDir) -> Result<Standing> {
     let (idle, updated, limits) = match Survey::steady(stream).map(|survey| survey.snapshot()) {
         Ok(snapshot) => (snapshot.state != State::Running, snapshot.updated, snapshot.limits),
-        // A stream that never got a head may still hold word of a loss.
-        Err(Error::NotFound(_)) => {
-            let markers = Markers::probe(stream, &stream.dir.list()?)?;
-            (markers.live.is_empty(), markers.latest.unwrap_or(0), Limits::default())
+        // A stream that never got a head. Any other directory is not ours to remove.
+        Err(Error::NotFound(_)) if stream.holds_only_our_files()? => {
+            (Markers::probe(stream, &stream.dir.list()?)?.live.is_empty(), 0, Limits::default())
         }
         // Somebody may yet want to mend it, so only the lack of room removes it.
         Err(Error::Unreadable(_)) => {
@@ -234,6 +233,8 @@ pub(super) fn remove(stream: &StreamDir, force: bool) -> Result<()> {
 }
 
 fn remove_if(stream: &StreamDir, wanted: impl Fn(&Standing) -> bool) -> Result<bool> {
+    // Before a head is made in what may be no stream.
+    standing(stream)?;
     let head = if_present(stream.dir.open(HEAD, Access::Create))?.ok_or_else(|| stream.gone())?;
     if !lock_within(&*stream.machine, &*head, LOCK_PATIENCE)? {
         return Err(Error::Busy(stream.name.clone()));

@@ -80,9 +80,12 @@ impl Tail {
                 let machine = &stream.machine;
                 let identity = Identity { created: machine.now(), nonce: machine.random()? };
                 let charter = Charter { identity, salt: machine.random()?, limits };
-                let mut head = Head::new(charter, machine.boot_id());
-                head.write(head_file)?;
-                Survey::take(stream, Some(head))?
+                // Written once the writer has its marker, so that no reader finds the stream idle.
+                Survey::take(stream, Some(Head::new(charter, machine.boot_id())))?
+            }
+            (Ok(mut survey), Some(limits)) if survey.rebuilt && survey.segments.is_empty() => {
+                survey.head.charter.limits = limits;
+                survey
             }
             (Err(Error::Unreadable(_)), None) => return Err(stream.gone()),
             (survey, _) => survey?,
@@ -108,7 +111,10 @@ impl Tail {
             other_bytes: others.map(|name| stream.allocated(name)).sum::<io::Result<_>>()?,
             active,
             written: survey.last.map_or(survey.head.charter.identity.created, |last| last.written),
-            high_water: survey.last.map_or(Micros::MIN, |last| last.high_water),
+            high_water: survey
+                .last
+                .filter(|last| !last.opens_segment)
+                .map_or(Micros::MIN, |last| last.high_water),
             head: survey.head,
             markers: survey.markers,
             next_seq: survey.next_seq,
@@ -222,6 +228,7 @@ impl Tail {
             self.other_bytes += sealed.file.stat()?.allocated;
         }
         self.segments.push(id);
+        self.high_water = Micros::MIN;
         locked.checkpoints.follow(from, self.end(), &[]);
         Ok(())
     }

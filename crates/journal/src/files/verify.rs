@@ -59,7 +59,7 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
     let survey = Survey::steady(stream)?;
     let interrupted = survey.snapshot().state == State::Interrupted;
     let mut report = Verified { interrupted, ..Verified::default() };
-    if !head_is_whole(stream)? {
+    if !survey.segments.is_empty() && !head_is_whole(stream)? {
         report.note(Finding::BadFile(HEAD));
     }
     if labels::read(stream)?.is_none() {

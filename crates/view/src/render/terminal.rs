@@ -43,7 +43,7 @@ fn visible(c: char) -> char {
     match c {
         '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or('\u{fffd}'),
         // The C1 controls, and the overrides that make text read in another order than it has.
-        '\x7f'..='\u{9f}' | '\u{202d}' | '\u{202e}' => '\u{fffd}',
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
         _ => c,
     }
 }

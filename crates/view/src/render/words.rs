@@ -56,8 +56,6 @@ pub fn describe_gap(item: &Item<'_>) -> String {
             format!("{records} {were} lost while the store could not be written")
         }
         GapReason::SourceLost => format!("{records} {were} lost by the source"),
-        GapReason::Replaced => {
-            "the stream was deleted and made again since the cursor was saved".into()
-        }
+        GapReason::Replaced => format!("the stream was deleted, and {records} {were} lost with it"),
     }
 }

@@ -1,10 +1,10 @@
 //! Ranges and searches, against the plain definition of each.
 
 use fastrand::Rng;
-use tailspool_journal::{Detail, Kind, Level, Link, Record, WriterOptions};
+use tailspool_journal::{Detail, GapReason, Kind, Level, Link, Record, WriterOptions};
 use tailspool_view::{Filter, Pattern, Range};
 
-use crate::rig::{HOUR, Rig, START, body, drain, limited, line, noise, resuming, seqs, take};
+use crate::rig::{HOUR, Rig, START, Seen, body, drain, limited, line, noise, resuming, seqs, take};
 
 fn grep(pattern: &str) -> Filter {
     Filter { pattern: Some(Pattern::new(pattern, false).unwrap()), ..Filter::default() }
@@ -146,4 +146,19 @@ fn context_is_the_lines_near_a_match_each_once() {
             seqs(&drain(&mut rig.scan(Range::default(), Filter { context, ..grep("hit") })));
         assert_eq!(found, (1..=60).filter(near).collect::<Vec<_>>(), "seed {seed}");
     }
+}
+
+#[test]
+fn one_time_far_ahead_spoils_no_seek_once_retention_has_taken_it() {
+    let (rig, mut rng) = (Rig::new(0), Rng::with_seed(0));
+    let writer = rig.writer(&limited(1 << 20, 24));
+    for seq in 1..=600 {
+        let time = START + if seq == 1 { 999 * HOUR } else { seq };
+        writer.append(&body([Record { time, ..line(&noise(&mut rng, 4000)) }])).unwrap();
+    }
+    let since = |time| rig.read(Range { since: Some(START + time), ..Range::default() });
+    assert_eq!((since(599).len(), seqs(&since(599))), (2, vec![599, 600]));
+    let first = rig.snapshot().first_seq;
+    assert_eq!(since(first as i64).len() as u64, 601 - first);
+    assert_eq!(since(first as i64 - 1)[0], Seen::Gap(GapReason::Retention, Some(first - 1)));
 }

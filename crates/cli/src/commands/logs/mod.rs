@@ -126,7 +126,7 @@ impl Followed {
 
     /// When its next item was recorded. A gap that the reader found comes before everything.
     fn next_time(&mut self) -> Result<Option<Micros>> {
-        let Some(scan) = self.scan.as_mut().filter(|_| !self.missing) else { return Ok(None) };
+        let Some(scan) = &mut self.scan else { return Ok(None) };
         Ok(scan.peek()?.map(|item| match item {
             Item::Record(entry) => entry.record.time,
             Item::Gap(_) => Micros::MIN,
@@ -142,7 +142,8 @@ impl Args {
         for name in if self.names.is_empty() { vec![context.last_run()?] } else { self.names } {
             if streams.iter().all(|stream| stream.name != name) {
                 let cursor = cursors.as_ref().and_then(|cursors| cursors.get(&name));
-                let range = Range { cursor, ..self.selection.range() };
+                let stop_at = filter.until.filter(|_| cursors.is_some());
+                let range = Range { cursor, stop_at, ..self.selection.range() };
                 streams.push(Followed { name, range, scan: None, missing: false });
             }
         }
@@ -226,7 +227,7 @@ fn print_merged(
     stopped: impl Fn() -> bool,
 ) -> Result<Taken> {
     while !stopped() {
-        let mut earliest = (streams.len() == 1 && !streams[0].missing).then_some((Micros::MIN, 0));
+        let mut earliest = (streams.len() == 1).then_some((Micros::MIN, 0));
         if earliest.is_none() {
             for (index, stream) in streams.iter_mut().enumerate() {
                 earliest =

@@ -98,7 +98,7 @@ impl Sink {
             printer.end_line(&mut bytes);
             self.written + (self.chunk.len() + bytes.len()) as u64
         });
-        if !budget.admitted_any() {
+        if matches!(admitted, Admitted::Nothing) && !budget.admitted_any() {
             let too_small =
                 "--max-bytes is too small for any of the next record; give at least 5KiB";
             return Err(Usage(too_small.into()).into());

@@ -168,3 +168,44 @@ fn bash_completes_commands_and_flags() {
         "--cursor-file\n"
     );
 }
+
+#[test]
+fn what_is_not_a_stream_is_never_removed_and_disturbs_nothing() {
+    let sandbox = Sandbox::new();
+    let plant = |store: &str| {
+        let precious = sandbox.path(store).join("streams/video/a.mp4");
+        fs::create_dir_all(precious.parent().unwrap()).unwrap();
+        fs::write(&precious, "precious").unwrap();
+        fs::write(sandbox.path(store).join("streams/notes.txt"), "").unwrap();
+        precious
+    };
+    let in_project = plant("project");
+    assert!(
+        sandbox.call(&["record", "s", "--dir", "project"]).exits(1).stderr.contains("is no store")
+    );
+    sandbox.record(&["s"], "one\n");
+    for (store, precious) in [("project", in_project), ("store", plant("store"))] {
+        for command in ["prune", "ls", "verify"] {
+            sandbox.call(&[command, "--dir", store]).exits(0);
+        }
+        sandbox.call(&["rm", "--force", "video", "--dir", store]).exits(1);
+        assert!(precious.exists() && precious.parent().unwrap().read_dir().unwrap().count() == 1);
+    }
+}
+
+#[test]
+fn streams_are_private_in_a_directory_that_is_not() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("store")).unwrap();
+    sandbox.record(&["s"], "one\n");
+    assert_eq!(
+        fs::metadata(sandbox.path("store/streams")).unwrap().permissions().mode() & 0o077,
+        0
+    );
+}
+
+#[test]
+fn a_stream_that_may_outgrow_the_store_gets_a_warning() {
+    let stderr = Sandbox::new().call(&["record", "s", "--max-size", "10GiB"]).exits(0).stderr;
+    assert!(stderr.contains("4.0 GiB") && stderr.contains("max_store_size"), "{stderr}");
+}

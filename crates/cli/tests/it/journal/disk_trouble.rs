@@ -199,3 +199,29 @@ fn recording_goes_on_when_our_own_stdout_closes() {
     assert_eq!(run.finish().code(), Some(7));
     assert!(sandbox.logs(&["s", "--raw"]) == numbered(1..=FLOOD));
 }
+
+#[test]
+fn a_run_that_never_gets_the_lock_still_leaves_its_count() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["s"], "");
+    let _lock = hold_append_lock(&sandbox);
+    let mut cat = Cat::start(&sandbox);
+    cat.send(5);
+    assert_eq!(cat.finish("append lock"), 7);
+}
+
+#[test]
+fn a_run_for_which_nothing_could_be_written_is_a_stream_with_a_gap() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["other"], "");
+    let script = "ulimit -f 0; tailspool run --name s -- seq 3";
+    assert_eq!(
+        complete(sandbox.program("sh").args(["-c", script]), b"").exits(0).text(),
+        "1\n2\n3\n"
+    );
+    sandbox.call(&["prune"]).exits(0);
+    let news = || sandbox.records(&["s", "--cursor-file", "cursor"]);
+    assert_eq!(gaps(&news()), [("overflow", Some(5))]);
+    sandbox.record(&["s"], "next\n");
+    assert!(matches!(&news()[..], [line] if line["seq"] == 2));
+}

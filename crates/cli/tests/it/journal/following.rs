@@ -1,10 +1,12 @@
 //! `logs -f` and its kin.
 
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::Signal;
 use serde_json::Value;
 
+use super::{account_for, gaps, numbered};
 use crate::support::{Sandbox, wait_until};
 
 fn parse(line: Option<String>) -> Value {
@@ -86,5 +88,23 @@ fn a_closed_pipe_ends_a_reader_quietly_even_an_idle_one() {
         drop(stdout);
         assert!(reader.finish().success(), "{args:?}");
         assert_eq!(reader.stderr_lines().next(), None, "{args:?}");
+    }
+}
+
+#[test]
+fn a_reader_of_a_stream_that_is_deleted_under_it_is_told_how_much_it_missed() {
+    let sandbox = Sandbox::new();
+    for flag in ["--until-exit", "--timestamps"] {
+        sandbox.record(&["s", "--max-size", "8MiB"], numbered(1..=100_000));
+        let last = sandbox.status("s")["last_seq"].clone();
+        let mut reader = sandbox.spawn(&["logs", "s", "--json", "--strict", flag]);
+        let lines = BufReader::new(reader.child.stdout.take().unwrap()).lines();
+        let mut records = lines.map(|line| parse(line.ok())).peekable();
+        records.peek();
+        sandbox.call(&["rm", "s"]).exits(0);
+        let records: Vec<_> = records.collect();
+        assert!(matches!(gaps(&records)[..], [("replaced", Some(_))]), "{:?}", gaps(&records));
+        assert_eq!(account_for(&records), last);
+        assert_eq!(reader.finish().code(), Some(3));
     }
 }

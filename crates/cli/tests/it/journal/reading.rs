@@ -177,3 +177,32 @@ fn an_export_ends_in_a_manifest_that_vouches_for_all_before_it() {
     sandbox.call(&["export", "nothing", "-o", "out.txt"]).exits(1);
     assert!(fs::metadata(sandbox.path("out.txt")).unwrap().len() > 1000);
 }
+
+#[test]
+fn a_cursor_stops_at_until_and_does_not_pass_what_a_later_call_wants() {
+    let sandbox = Sandbox::new();
+    append_at(&sandbox, "s", &[(1, "one")]);
+    append_at(&sandbox, "s", &[(5, "five"), (6, "six")]);
+    let until = |time| sandbox.logs(&["s", "--cursor-file", "cursor", "--until", time]);
+    assert_eq!(until("1970-01-01T00:00:03Z"), "one\n");
+    assert_eq!(until("1970-01-01T00:00:06Z"), "five\n");
+    assert_eq!(until("now"), "six\n");
+}
+
+#[test]
+fn what_a_format_leaves_out_does_not_count_as_progress_within_max_bytes() {
+    let sandbox = Sandbox::new();
+    sandbox.call(&["event", "s", "first"]).exits(0);
+    sandbox.record(&["s"], "x".repeat(20_000));
+    assert_eq!(sandbox.logs(&["s", "--raw", "--max-bytes", "8000"]).len(), 8000);
+}
+
+#[test]
+fn an_export_to_the_path_of_stdout_adds_to_it() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["s"], "one\n");
+    let script =
+        "echo earlier > all; tailspool export s --format text -o /dev/stdout >> all; cat all";
+    let ran = crate::support::complete(sandbox.program("sh").args(["-c", script]), b"").exits(0);
+    assert!(ran.text().starts_with("earlier\none\n# {"), "{}", ran.text());
+}
