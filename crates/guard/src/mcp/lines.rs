@@ -21,8 +21,7 @@ pub(super) enum Line<'a> {
 pub(super) fn read_lines(input: impl Read, mut take: impl FnMut(Line<'_>)) {
     let mut input = BufReader::with_capacity(64 << 10, input);
     let mut line = Vec::new();
-    let limit = MAX_MESSAGE_BYTES as u64 + 1;
-    while let Ok(len @ 1..) = input.by_ref().take(limit).read_until(b'\n', &mut line) {
+    while let Ok(len @ 1..) = append_line(&mut input, &mut line, MAX_MESSAGE_BYTES + 1) {
         let unfinished = !line.ends_with(b"\n");
         let too_long = unfinished && len > MAX_MESSAGE_BYTES;
         if too_long {
@@ -37,6 +36,24 @@ pub(super) fn read_lines(input: impl Read, mut take: impl FnMut(Line<'_>)) {
             return;
         }
     }
+}
+
+/// Reads through the next newline, or until `buffer` holds `limit` bytes. Returns what it added.
+pub(super) fn append_line(
+    input: &mut impl BufRead,
+    buffer: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<usize> {
+    let start = buffer.len();
+    let room = KEPT_BUFFER_BYTES.saturating_sub(start);
+    let len = input.take(room as u64).read_until(b'\n', buffer)?;
+    if len < room || buffer[start..].ends_with(b"\n") {
+        return Ok(len);
+    }
+    // Untouched address space costs nothing, while each doubling would leave a copy in the heap.
+    let room = limit.saturating_sub(buffer.len());
+    let _ = buffer.try_reserve_exact(room);
+    Ok(len + input.take(room as u64).read_until(b'\n', buffer)?)
 }
 
 /// Where any thread writes whole lines for the client.

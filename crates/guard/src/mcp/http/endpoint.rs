@@ -2,15 +2,18 @@
 //! and appear in no message of ours.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use ureq::config::Config;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use ureq::{Agent, Body};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const MAX_REDIRECTS: usize = 3;
 
@@ -84,7 +87,9 @@ impl Endpoint {
     }
 
     pub(super) fn borrow_agent(&self) -> Agent {
-        self.idle.lock().pop().unwrap_or_else(|| self.config.new_agent())
+        self.idle.lock().pop().unwrap_or_else(|| {
+            Agent::with_parts(self.config.clone(), DefaultConnector::new(), Addresses::default())
+        })
     }
 
     pub(super) fn return_agent(&self, agent: Agent) {
@@ -153,5 +158,29 @@ impl Endpoint {
             && path.starts_with('/')
             && !path.starts_with("//");
         follows.then(|| format!("{}{path}", self.origin).parse().ok())?
+    }
+}
+
+/// Remembers the last look-up, since ureq makes one for each request, even on an open connection.
+#[derive(Debug, Default)]
+struct Addresses(Mutex<Option<(Uri, Instant, ResolvedSocketAddrs)>>);
+
+impl Resolver for Addresses {
+    fn resolve(
+        &self,
+        url: &Uri,
+        config: &Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let mut last = self.0.lock();
+        if let Some((known, when, addresses)) = &*last
+            && known.authority() == url.authority()
+            && when.elapsed() < ADDRESS_LIFETIME
+        {
+            return Ok(addresses.clone());
+        }
+        let addresses = DefaultResolver::default().resolve(url, config, timeout)?;
+        *last = Some((url.clone(), Instant::now(), addresses.clone()));
+        Ok(addresses)
     }
 }

@@ -1,9 +1,9 @@
 //! Server-sent events, of bounded size.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::time::Duration;
 
-use crate::mcp::lines::MAX_MESSAGE_BYTES;
+use crate::mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(50);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -37,12 +37,12 @@ pub(super) fn read_events(
     let mut body = BufReader::with_capacity(64 << 10, body);
     // Each line is read onto the end of the data, so that a huge one is never copied.
     let (mut data, mut is_message, mut id) = (Vec::new(), true, None);
+    let limit = MAX_MESSAGE_BYTES + "data: \r\n".len();
     loop {
         let start = data.len();
-        let room = (MAX_MESSAGE_BYTES + "data: \r\n".len()).saturating_sub(start);
-        let read: io::Result<_> = body.by_ref().take(room as u64).read_until(b'\n', &mut data);
+        let read = append_line(&mut body, &mut data, limit);
         let Some(line) = data[start..].strip_suffix(b"\n") else {
-            return if read.is_ok_and(|len| len == room) { End::TooLong } else { End::Closed };
+            return if read.is_ok() && data.len() == limit { End::TooLong } else { End::Closed };
         };
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         if line.is_empty() {

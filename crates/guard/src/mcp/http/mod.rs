@@ -24,6 +24,7 @@ use super::lines::TOO_LONG;
 use super::message::{Frame, Id, Message};
 use super::proxy::{Relay, Upstream};
 use super::spawn;
+use super::workers::Threads;
 
 const SESSION_HEADER: &str = "mcp-session-id";
 /// For the messages that later ones must not overtake: `initialize`, notifications and responses.
@@ -42,6 +43,7 @@ struct Shared {
     session: Mutex<Session>,
     routing: Mutex<Routing>,
     open: Mutex<Vec<Open>>,
+    threads: Threads,
     ended: AtomicBool,
 }
 
@@ -71,8 +73,8 @@ struct Open {
 
 impl HttpServer {
     pub fn new(endpoint: Endpoint, relay: Arc<Relay>) -> Self {
-        let (session, routing, open, ended) = Default::default();
-        Self(Arc::new(Shared { endpoint, relay, session, routing, open, ended }))
+        let (session, routing, open, threads, ended) = Default::default();
+        Self(Arc::new(Shared { endpoint, relay, session, routing, open, threads, ended }))
     }
 }
 
@@ -109,7 +111,7 @@ impl Upstream for HttpServer {
         let agent = shared.endpoint.borrow_agent();
         shared.open.lock().push(Open { post: post.clone(), agent: agent.clone() });
         let (answered, awaiting) = mpsc::channel();
-        let spawned = spawn("request", {
+        let spawned = shared.threads.run({
             let (shared, post) = (shared.clone(), post.clone());
             move || shared.carry_out(&post, agent, answered)
         });

@@ -1,6 +1,6 @@
 //! Carries out one POST. Whatever becomes of the exchange, its requests are answered when it ends.
 
-use std::io::Read;
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
@@ -11,7 +11,7 @@ use super::endpoint::Exchange;
 use super::events::{End, Resumption, read_events};
 use super::{Open, Post, SESSION_HEADER, Shared, is_event_stream, too_long};
 use crate::mcp::json::Object;
-use crate::mcp::lines::MAX_MESSAGE_BYTES;
+use crate::mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 use crate::mcp::message::{failure_with, text_of};
 
 const MAX_FAILED_RETRIES: u32 = 2;
@@ -59,15 +59,9 @@ impl Shared {
             return Ok(());
         }
         if !is_event_stream(&response) {
-            let mut body = Vec::new();
-            let read = response
-                .body_mut()
-                .as_reader()
-                .take(MAX_MESSAGE_BYTES as u64 + 1)
-                .read_to_end(&mut body);
-            return match read
-                .map_err(|error| format!("the server's response broke off: {error}"))?
-            {
+            let body = read_whole(response.into_body())
+                .map_err(|error| format!("the server's response broke off: {error}"))?;
+            return match body.len() {
                 len if len > MAX_MESSAGE_BYTES => Err(too_long()),
                 len if len == 0 || take(body) => Ok(()),
                 _ => {
@@ -142,4 +136,11 @@ impl Shared {
         };
         Err(format!("the server at {origin} answered {status}; {detail}"))
     }
+}
+
+/// It stops one byte past the limit.
+fn read_whole(body: Body) -> io::Result<Vec<u8>> {
+    let (mut body, mut bytes) = (BufReader::new(body.into_reader()), Vec::new());
+    while append_line(&mut body, &mut bytes, MAX_MESSAGE_BYTES + 1)? > 0 {}
+    Ok(bytes)
 }
