@@ -1,0 +1,1 @@
+//! Internal to Tailspool: follows files, Kubernetes, Docker and OpenShell.

@@ -1,0 +1,1 @@
+//! Internal to Tailspool: the client of a server, and shipping.

@@ -1,0 +1,1 @@
+//! Internal to Tailspool: HTTP, access and audit.

@@ -1,0 +1,1 @@
+//! Internal to Tailspool: the protobuf messages of OpenShell and OTLP, to and from records.
