@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use crate::commands::collect;
 use crate::commands::run::SignatureEntry;
 use crate::masking::MaskConfig;
 use crate::output::Usage;
@@ -25,6 +26,7 @@ pub struct Config {
     pub max_age: Option<Duration>,
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
+    pub collect: Vec<collect::Entry>,
     pub mask: MaskConfig,
     pub signatures: Vec<SignatureEntry>,
 }
@@ -54,6 +56,7 @@ impl Config {
             wrong(format!("{}{}", place.unwrap_or_default(), error.message()))
         })?;
         config.dir = config.dir.map(|dir| resolve(&path, &dir));
+        config.collect.iter_mut().for_each(|entry| entry.resolve_paths(&|to| resolve(&path, to)));
         config.mask.secret_files.iter_mut().for_each(|file| *file = resolve(&path, file));
         Ok(config)
     }
@@ -84,7 +87,7 @@ pub fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {
 }
 
 /// Reads a value that is written as on the command line, or as a bare number.
-fn parsed<'de, D: Deserializer<'de>, T>(
+pub fn parsed<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, D::Error> {
@@ -96,10 +99,10 @@ fn parsed<'de, D: Deserializer<'de>, T>(
     parse(&text).map(Some).map_err(D::Error::custom)
 }
 
-fn size_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+pub fn size_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     parsed(deserializer, parse_size_limit)
 }
 
-fn age_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+pub fn age_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     parsed(deserializer, parse_age_limit)
 }

@@ -30,6 +30,18 @@ pub struct StreamArgs {
     max_age: Option<Duration>,
 }
 
+impl StreamArgs {
+    pub fn writer_options(&self, role: Role, config: &Config) -> WriterOptions {
+        WriterOptions {
+            role,
+            default_limits: default_limits(config),
+            max_size: self.max_size,
+            max_age: self.max_age,
+            labels: self.labels.iter().cloned().collect(),
+        }
+    }
+}
+
 pub struct Recording<'a> {
     pub name: &'a StreamName,
     pub role: Role,
@@ -44,13 +56,7 @@ impl Recording<'_> {
     pub fn start(self, context: &Context) -> Result<Recorder> {
         let Self { name, role, on_trouble, stream, mask, consequence } = self;
         let config = &context.config;
-        let writer = WriterOptions {
-            role,
-            default_limits: default_limits(config),
-            max_size: stream.max_size,
-            max_age: stream.max_age,
-            labels: stream.labels.iter().cloned().collect(),
-        };
+        let writer = stream.writer_options(role, config);
         if let Some(size) =
             stream.max_size.or(config.max_size).filter(|&size| size > context.max_store_size)
         {

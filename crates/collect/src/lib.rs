@@ -1,1 +1,18 @@
 //! Internal to Tailspool: follows files, Kubernetes, Docker and OpenShell.
+//!
+//! A [`Collector`] reads one kind of source into streams, which it gets from its [`Environment`].
+//! It commits its place in the source with the records, so it can be killed at any moment and goes
+//! on exactly. Its source can be read again, so when the store fails it waits and drops nothing.
+//! [`Running`] gives each collector a thread.
+
+mod claim;
+mod environment;
+mod error;
+mod running;
+mod stop;
+
+pub use claim::Claim;
+pub use environment::{Environment, Notice, Settings, Stream};
+pub use error::{Error, Result};
+pub use running::{Collector, Running};
+pub use stop::Stop;

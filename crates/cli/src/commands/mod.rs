@@ -1,5 +1,6 @@
 //! The commands, one module each.
 
+pub mod collect;
 mod completions;
 mod event;
 mod exec;
@@ -28,6 +29,8 @@ pub enum Command {
     Run(Box<run::Args>),
     /// Record standard input
     Record(record::Args),
+    /// Follow files, pods, containers or sandboxes into streams
+    Collect(Box<collect::Args>),
     /// Add an event to a stream
     Event(event::Args),
     /// Read streams, or follow them live
@@ -59,6 +62,7 @@ impl Command {
         match self {
             Self::Run(args) => args.execute(context),
             Self::Record(args) => args.execute(context),
+            Self::Collect(args) => args.execute(context),
             Self::Event(args) => args.execute(context),
             Self::Logs(args) => args.execute(context),
             Self::Ls(args) => args.execute(context),

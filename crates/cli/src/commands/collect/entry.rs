@@ -1,0 +1,86 @@
+//! A `[[collect]]` table: its `kind`, the keys that all kinds have, and the kind's own.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use tailspool_collect::Collector;
+use tailspool_journal::{Labels, WriterOptions};
+
+use super::Source;
+use crate::config::{age_limit, size_limit};
+
+pub struct Entry {
+    source: Box<dyn Source>,
+    labels: Labels,
+    max_size: Option<u64>,
+    max_age: Option<Duration>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    kind: String,
+    #[serde(default)]
+    labels: Labels,
+    #[serde(default, deserialize_with = "size_limit")]
+    max_size: Option<u64>,
+    #[serde(default, deserialize_with = "age_limit")]
+    max_age: Option<Duration>,
+    #[serde(flatten)]
+    own: toml::Table,
+}
+
+fn source(kind: &str, own: toml::Table) -> Result<Box<dyn Source>, String> {
+    type Read = fn(toml::Table) -> Result<Box<dyn Source>, String>;
+    let kinds: &[(&str, Read)] = &[];
+    let (_, read) = kinds.iter().find(|(name, _)| *name == kind).ok_or_else(|| {
+        let names: Vec<_> = kinds.iter().map(|(name, _)| *name).collect();
+        format!("{kind:?} is not a kind of collector: this build has {}", names.join(", "))
+    })?;
+    read(own)
+}
+
+#[allow(dead_code)]
+fn read<T: Source + DeserializeOwned + 'static>(
+    own: toml::Table,
+) -> Result<Box<dyn Source>, String> {
+    match own.try_into::<T>() {
+        Ok(source) => Ok(Box::new(source)),
+        Err(error) => Err(error.to_string().trim_end().replace('\n', " ")),
+    }
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Table { kind, labels, max_size, max_age, own } = Table::deserialize(deserializer)?;
+        let source = source(&kind, own)
+            .map_err(|cause| D::Error::custom(format!("[[collect]]: {cause}")))?;
+        Ok(Self { source, labels, max_size, max_age })
+    }
+}
+
+impl Entry {
+    pub(super) fn of(source: Box<dyn Source>) -> Self {
+        Self { source, labels: Labels::new(), max_size: None, max_age: None }
+    }
+
+    pub fn resolve_paths(&mut self, resolve: &dyn Fn(&Path) -> PathBuf) {
+        self.source.resolve_paths(resolve);
+    }
+
+    pub(super) fn collector(&self) -> Result<Box<dyn Collector>> {
+        self.source.collector()
+    }
+
+    /// Fills in what the flags left open.
+    pub(super) fn beneath(&self, flags: WriterOptions) -> WriterOptions {
+        WriterOptions {
+            max_size: flags.max_size.or(self.max_size),
+            max_age: flags.max_age.or(self.max_age),
+            labels: self.labels.clone().into_iter().chain(flags.labels).collect(),
+            ..flags
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! `tailspool collect`: one collector from its flags, or all those of the config file.
+//!
+//! Each kind has one `Args`, which is read from flags and from a `[[collect]]` table alike.
+
+mod entry;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Subcommand;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tailspool_collect::{Collector, Environment, Error, Running, Settings, Stop};
+use tailspool_journal::{Role, Store};
+use tailspool_mask::Rules;
+
+pub use self::entry::Entry;
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::output::{Usage, notice};
+use crate::recording::StreamArgs;
+use crate::signals::StopSignals;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    kind: Option<Kind>,
+
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(Subcommand)]
+enum Kind {}
+
+impl Kind {
+    fn into_parts(self) -> (Box<dyn Source>, Shared) {
+        match self {}
+    }
+}
+
+/// One kind's settings. To add a kind, list it in [`Kind`] and in `entry::source`.
+trait Source {
+    /// Checks the settings, and starts nothing yet.
+    fn collector(&self) -> Result<Box<dyn Collector>>;
+
+    /// Makes the paths of a config file's table start beside that file.
+    fn resolve_paths(&mut self, _resolve: &dyn Fn(&std::path::Path) -> PathBuf) {}
+}
+
+/// A kind's own flags, then those of all kinds.
+#[derive(clap::Args)]
+#[allow(dead_code)]
+struct With<T: clap::Args> {
+    #[command(flatten)]
+    own: T,
+
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[allow(dead_code)]
+impl<T: clap::Args + Source + 'static> With<T> {
+    fn into_parts(self) -> (Box<dyn Source>, Shared) {
+        (Box::new(self.own), self.shared)
+    }
+}
+
+#[derive(clap::Args)]
+struct Shared {
+    /// Read what is there, then exit
+    #[arg(long)]
+    once: bool,
+
+    #[command(flatten)]
+    stream: StreamArgs,
+
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (given, shared) = match self.kind.map(Kind::into_parts) {
+            Some((source, shared)) => (Some([Entry::of(source)]), shared),
+            None => (None, self.shared),
+        };
+        let entries = given.as_ref().map_or(&context.config.collect[..], |given| given);
+        if entries.is_empty() {
+            let advice = "name what to collect, as in `tailspool collect file '*.log'`, or add a \
+                          [[collect]] table to the config file";
+            return Err(Usage(advice.into()).into());
+        }
+        let collecting = Collecting {
+            store: context.store()?.clone(),
+            rules: shared.mask.rules(&context.config)?,
+            stream: &shared.stream,
+            once: shared.once,
+        };
+        let signals = Arc::new(StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])?);
+        let (running, stop) = collecting.start_all(context, entries)?;
+        stop_on(signals.clone(), stop);
+        let outcome = running.wait();
+        // A follower is meant to end so. With `--once` the work was cut short.
+        if shared.once {
+            signals.die_if_caught();
+        }
+        Ok(match outcome {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(Error::Usage(_)) => ExitCode::from(2),
+            Err(_) => ExitCode::FAILURE,
+        })
+    }
+}
+
+/// Where and how collectors write.
+pub struct Collecting<'a> {
+    pub store: Arc<dyn Store>,
+    pub rules: Arc<Rules>,
+    pub stream: &'a StreamArgs,
+    pub once: bool,
+}
+
+impl Collecting<'_> {
+    /// Starts the config file's collectors, if it has any. `Running::stop` ends them.
+    #[allow(dead_code)]
+    pub fn start(self, context: &Context) -> Result<Running> {
+        Ok(self.start_all(context, &context.config.collect)?.0)
+    }
+
+    fn start_all(self, context: &Context, entries: &[Entry]) -> Result<(Running, Stop)> {
+        let collectors: Vec<_> = entries.iter().map(Entry::collector).collect::<Result<_>>()?;
+        let writer = self.stream.writer_options(Role::Resumable, &context.config);
+        let environment = Environment::new(Settings {
+            store: self.store,
+            rules: self.rules,
+            writer: writer.clone(),
+            once: self.once,
+            claims: context.store().ok().map(|store| store.dir().join("collectors.lock")),
+            notice: Arc::new(|message| notice(message)),
+        });
+        // The usual soft limit of 1,024 is for programs that use `select`.
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+
+        let mut running = Running::default();
+        for (collector, entry) in collectors.into_iter().zip(entries) {
+            running.start(collector, environment.with_writer(entry.beneath(writer.clone())))?;
+        }
+        Ok((running, environment.stop().clone()))
+    }
+}
+
+fn stop_on(signals: Arc<StopSignals>, stop: Stop) {
+    std::thread::spawn(move || {
+        while !signals.caught() {
+            let _ = poll(&mut [PollFd::new(&*signals, PollFlags::IN)], None);
+        }
+        stop.request();
+    });
+}

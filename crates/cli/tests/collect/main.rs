@@ -1,0 +1,8 @@
+//! Tests of the collectors, through the real binary.
+
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
+
+mod config;
+#[allow(dead_code)]
+#[path = "../it/support.rs"]
+mod support;

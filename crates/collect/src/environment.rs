@@ -1,0 +1,190 @@
+//! What a collector is given: where to write, what to mask, whom to tell and when to stop.
+//!
+//! Collectors in one process share one writer for each stream. It closes when the last lets go.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tailspool_journal::{Appender, Labels, Store, StreamName, WriterOptions};
+use tailspool_mask::Rules;
+
+use crate::claim::Claims;
+use crate::{Claim, Error, Result, Stop};
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+
+pub type Notice = Arc<dyn Fn(&str) + Send + Sync>;
+
+pub struct Settings {
+    pub store: Arc<dyn Store>,
+    pub rules: Arc<Rules>,
+    /// The role, limits and labels of every stream. A collector's role is `Resumable`.
+    pub writer: WriterOptions,
+    /// Read what is there, then end.
+    pub once: bool,
+    /// The file whose locks are [`Claim`]s. Without one, they hold only within the process.
+    pub claims: Option<PathBuf>,
+    pub notice: Notice,
+}
+
+#[derive(Clone)]
+pub struct Environment {
+    shared: Arc<Shared>,
+    writer: Arc<WriterOptions>,
+}
+
+struct Shared {
+    settings: Settings,
+    stop: Stop,
+    claims: Arc<Claims>,
+    streams: Mutex<HashMap<StreamName, Weak<Open>>>,
+    failed_to_close: AtomicBool,
+}
+
+/// A stream that is open for writing. Keep it for as long as any of its importers. Dropping the
+/// last clone syncs and closes the stream, which blocks.
+#[derive(Clone)]
+pub struct Stream(Arc<Open>);
+
+struct Open {
+    name: StreamName,
+    labels: Labels,
+    destination: Arc<dyn Appender>,
+    shared: Arc<Shared>,
+}
+
+impl Environment {
+    pub fn new(settings: Settings) -> Self {
+        let writer = Arc::new(settings.writer.clone());
+        let shared = Shared {
+            claims: Claims::new(settings.claims.clone()),
+            settings,
+            stop: Stop::default(),
+            streams: Mutex::default(),
+            failed_to_close: AtomicBool::new(false),
+        };
+        Self { shared: Arc::new(shared), writer }
+    }
+
+    /// The same, with other limits and labels for the streams that it opens.
+    pub fn with_writer(&self, writer: WriterOptions) -> Self {
+        Self { shared: self.shared.clone(), writer: Arc::new(writer) }
+    }
+
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.shared.settings.store
+    }
+
+    pub fn rules(&self) -> &Arc<Rules> {
+        &self.shared.settings.rules
+    }
+
+    pub fn once(&self) -> bool {
+        self.shared.settings.once
+    }
+
+    pub fn stop(&self) -> &Stop {
+        &self.shared.stop
+    }
+
+    /// Tells the user. The message is masked, since it may quote a source.
+    pub fn notice(&self, message: impl Display) {
+        (self.shared.settings.notice)(&self.rules().mask_str(&message.to_string()));
+    }
+
+    /// Opens a stream, or shares the writer that is open. `labels` are the source's own, and the
+    /// user's beat them. For a name made of outside text, use [`StreamName::derive`].
+    pub fn stream(&self, name: &StreamName, labels: &Labels) -> tailspool_journal::Result<Stream> {
+        let mut options = WriterOptions::clone(&self.writer);
+        for (key, value) in labels {
+            options.labels.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        let open = self.shared.streams.lock().get(name).and_then(Weak::upgrade);
+        // Only opening a writer stores labels.
+        let has_labels = |open: &Arc<Open>| {
+            options.labels.iter().all(|(key, value)| open.labels.get(key) == Some(value))
+        };
+        if let Some(open) = open.filter(has_labels) {
+            return Ok(Stream(open));
+        }
+        let labels = options.labels.clone();
+        let destination = self.store().open_writer(name, &options)?;
+        let open =
+            Arc::new(Open { name: name.clone(), labels, destination, shared: self.shared.clone() });
+        self.shared.streams.lock().insert(name.clone(), Arc::downgrade(&open));
+        Ok(Stream(open))
+    }
+
+    /// Makes this collector the only one that reads `what` into the stream, or fails with
+    /// [`Error::Claimed`]. Take it before reading the checkpoint.
+    pub fn claim(&self, stream: &Stream, what: &str) -> Result<Claim> {
+        let claim = self.shared.claims.take(stream.name(), what.as_bytes())?;
+        claim.ok_or_else(|| Error::Claimed { what: what.into(), stream: stream.name().clone() })
+    }
+
+    /// Repeats `write` for as long as the store fails, as on a full disk, and says so once. It gives
+    /// up if the store refuses, at a stop and, with `once`, at the first failure.
+    pub fn patiently<T>(
+        &self,
+        name: &StreamName,
+        mut write: impl FnMut() -> tailspool_journal::Result<T>,
+    ) -> Result<T> {
+        let mut pause = FIRST_RETRY;
+        loop {
+            match write() {
+                Ok(value) => return Ok(value),
+                Err(error) if error.is_refusal() || self.once() => return Err(error.into()),
+                Err(error) if pause == FIRST_RETRY => self.notice_waiting(name, &error),
+                Err(_) => {}
+            }
+            if self.stop().sleep(pause) {
+                return Err(Error::Stopped);
+            }
+            pause = LONGEST_RETRY.min(pause * 2);
+        }
+    }
+
+    pub fn notice_waiting(&self, name: &StreamName, cause: &dyn Display) {
+        self.notice(format_args!(
+            "cannot record to {name}: {cause} (collecting waits, and goes on from where it was)"
+        ));
+    }
+
+    pub(crate) fn closed_cleanly(&self) -> Result<()> {
+        if self.shared.failed_to_close.load(Ordering::Relaxed) {
+            return Err(std::io::Error::other("a stream could not be synced").into());
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    pub fn name(&self) -> &StreamName {
+        &self.0.name
+    }
+
+    /// For `Importer::new`.
+    pub fn destination(&self) -> Arc<dyn Appender> {
+        self.0.destination.clone()
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        let Self { name, shared, .. } = self;
+        if let Err(error) = self.destination.close() {
+            shared.failed_to_close.store(true, Ordering::Relaxed);
+            (shared.settings.notice)(&format!("cannot sync {name}: {error}"));
+        }
+        let mut streams = shared.streams.lock();
+        if streams.get(name).is_some_and(|open| open.strong_count() == 0) {
+            streams.remove(name);
+        }
+    }
+}
