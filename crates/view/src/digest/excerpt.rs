@@ -1,5 +1,6 @@
 //! What is kept of one line, however long: its start, its end, and the place that matters.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::grouped;
@@ -49,6 +50,11 @@ impl Excerpt {
 
     /// Keeps at least `keep` bytes of each end.
     pub fn push(&mut self, text: &str, keep: usize) {
+        if let Some(focus) = &mut self.focus
+            && focus.offset + focus.text.len() == self.len
+        {
+            focus.text += first(text, FOCUS_BYTES - focus.text.len());
+        }
         let room = if self.len == self.start.len() { keep - self.len } else { 0 };
         let (start, rest) = text.split_at(text.floor_char_boundary(room));
         self.start.push_str(start);
@@ -59,10 +65,18 @@ impl Excerpt {
         self.len += text.len();
     }
 
-    /// Marks a place in the text that is about to be pushed, which is record `seq`.
-    pub fn focus_on(&mut self, text: &str, at: usize, seq: u64) {
+    /// The text that is about to be pushed, after a little of what it follows.
+    pub fn lead_into<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match last(if self.end.is_empty() { &self.start } else { &self.end }, LEAD_BYTES) {
+            "" => text.into(),
+            lead => [lead, text].concat().into(),
+        }
+    }
+
+    /// Marks a place in record `seq`, which is about to be pushed and follows `lead` bytes in `text`.
+    pub fn focus_on(&mut self, text: &str, at: usize, lead: usize, seq: u64) {
         let from = text.floor_char_boundary(at.saturating_sub(LEAD_BYTES));
-        let (offset, text) = (self.len + from, first(&text[from..], FOCUS_BYTES));
+        let (offset, text) = (self.len - lead + from, first(&text[from..], FOCUS_BYTES));
         self.focus = (offset > 0).then(|| Box::new(Focus { offset, text: text.into(), seq }));
     }
 

@@ -1,20 +1,24 @@
 //! The lines that tell of failure, with their context, in bounded memory.
 //!
 //! A flood of one complaint must not push out another. So lines that begin alike form a family, each
-//! family keeps only a few, and of too many families the earliest and the latest stay.
+//! family keeps only a few, and of too many families the earliest and the latest stay. Families compete
+//! first with those whose sign has the same form, so that a flood of `error:` hides no panic.
 
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::gravity::Gravity;
+use super::gravity::{Gravity, Sign};
 use super::lines::Line;
 
 const LINES_BEFORE: usize = 3;
 const LINES_AFTER: usize = 8;
 /// For each gravity.
-const FAMILIES: usize = 64;
-const EARLIEST_FAMILIES: usize = 48;
+const FAMILIES: usize = 96;
+const FAMILIES_OF_A_FORM: usize = 48;
+/// Of a gravity's families, and of the first of each form among them.
+const RANKS: [(Gravity, usize, usize); 3] =
+    [(Gravity::Failure, 0, 0), (Gravity::Error, 12, 4), (Gravity::Mention, 30, 30)];
 const FAMILY_WORDS: usize = 2;
 const FINDINGS_IN_A_FAMILY: usize = 16;
 /// Of lines that differ only in their numbers.
@@ -32,6 +36,7 @@ pub(super) struct Finding {
 
 struct Family {
     key: u64,
+    form: u64,
     findings: Vec<Finding>,
 }
 
@@ -53,10 +58,10 @@ impl Findings {
                 finding.after.len() < LINES_AFTER
             })
         });
-        let Some(gravity) = line.gravity else { return };
+        let Some(Sign { gravity, form }) = line.sign else { return };
         let gist = line.text.gist();
-        let (key, likeness) = (hash_words(gist, FAMILY_WORDS), hash_words(gist, usize::MAX));
-        let findings = findings_of(&mut self.families[gravity as usize], key);
+        let (key, likeness) = (hash_words(gist, FAMILY_WORDS) ^ form, hash_words(gist, usize::MAX));
+        let findings = findings_of(&mut self.families[gravity as usize], key, form);
 
         let (mut examples, mut seen) = (0, false);
         for finding in findings.iter_mut().filter(|finding| finding.likeness == likeness) {
@@ -82,15 +87,24 @@ impl Findings {
     /// Each finding with its rank: the lower, the sooner it deserves room.
     pub fn ranked(&self) -> Vec<(usize, &Finding)> {
         let mut ranked = Vec::new();
-        for (gravity, base) in [(Gravity::Failure, 0), (Gravity::Error, 12), (Gravity::Mention, 30)]
-        {
-            let families = &self.families[gravity as usize];
-            for (place, family) in families.iter().enumerate() {
-                // The first failure is often the cause, and the last the verdict.
-                let depth = place.min(2 * (families.len() - place));
+        for (gravity, usual, first_of_form) in RANKS {
+            let mut by_form: Vec<Vec<&Family>> = Vec::new();
+            for family in &self.families[gravity as usize] {
+                match by_form.iter_mut().find(|kin| kin[0].form == family.form) {
+                    Some(kin) => kin.push(family),
+                    None => by_form.push(vec![family]),
+                }
+            }
+            let families = with_depth(&by_form).flat_map(|(form_depth, kin)| {
+                with_depth(kin).map(move |(depth, family)| {
+                    let base = if depth == 0 { first_of_form } else { usual };
+                    (base + (form_depth + depth) / 2, family)
+                })
+            });
+            for (rank, family) in families {
                 for (nth, finding) in family.findings.iter().enumerate() {
                     let example = if finding.alike == 0 { 6 } else { 0 };
-                    ranked.push((base + depth / 2 + 2 * nth + example, finding));
+                    ranked.push((rank + 2 * nth + example, finding));
                 }
             }
         }
@@ -98,12 +112,20 @@ impl Findings {
     }
 }
 
-fn findings_of(families: &mut Vec<Family>, key: u64) -> &mut Vec<Finding> {
+/// The first failure is often the cause, and the last the verdict.
+fn with_depth<T>(items: &[T]) -> impl Iterator<Item = (usize, &T)> {
+    items.iter().enumerate().map(|(place, item)| (place.min(2 * (items.len() - place)), item))
+}
+
+fn findings_of(families: &mut Vec<Family>, key: u64, form: u64) -> &mut Vec<Finding> {
     let place = families.iter().position(|family| family.key == key).unwrap_or_else(|| {
-        if families.len() == FAMILIES {
-            families.remove(EARLIEST_FAMILIES);
+        let kin: Vec<_> = (0..families.len()).filter(|&at| families[at].form == form).collect();
+        if kin.len() == FAMILIES_OF_A_FORM || families.len() == FAMILIES {
+            // Past the earliest three quarters.
+            let among_kin = kin.get(kin.len() * 3 / 4).filter(|_| kin.len() >= 4);
+            families.remove(among_kin.copied().unwrap_or(families.len() * 3 / 4));
         }
-        families.push(Family { key, findings: Vec::new() });
+        families.push(Family { key, form, findings: Vec::new() });
         families.len() - 1
     });
     &mut families[place].findings

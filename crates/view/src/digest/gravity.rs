@@ -1,5 +1,6 @@
 //! Whether a line tells of a failure, and how surely.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use regex_automata::meta::Regex;
@@ -15,13 +16,22 @@ pub(super) enum Gravity {
     Failure,
 }
 
+/// The words by which a line tells of a failure.
+#[derive(Clone, Copy)]
+pub(super) struct Sign {
+    pub gravity: Gravity,
+    /// Equal for the same words, such as `panicked at` or `error:`, whatever their numbers.
+    pub form: u64,
+}
+
 /// Every line of interest has one of these, and few others do.
 const HINT: &str = r"(?i:err|fail|panic|fatal|exception|traceback|assert|abort|fault|denied|refused|timed out|not found|no such|cannot|unable to|killed|critical|undefined ref|out of memory)|not ok|\*\*\*|E   |✕|✗|✘|✖|●";
 
 const FAILURE: &str = concat!(
     r"\bpanicked at\b|^panic: |^fatal error: |Traceback \(most recent call last\)",
     r"|\bFAILED\b|^\s*(--- )?FAIL\b|^\s*not ok\b|^E   |^\s*(✕|✗|✘|✖) |^\s*● .* › ",
-    r"|^(error|fatal)(\[\w+\])?: |\berror [A-Z]+\d+: |:\d+(:\d+)?: (fatal )?error\b",
+    r"|^(error|fatal)(\[\w+\])?: |\berror\[E\d+\]: |\berror [A-Z]+\d+: ",
+    r"|:\d+(:\d+)?: (fatal )?error\b",
     r"|^\s*([\w$]+\.)*[A-Z]\w*(Error|Exception)( \[\w+\])?(: |$)|^Exception in thread ",
     r"|(?i:\bassertion\b.{0,200}\bfailed\b)|Segmentation fault|undefined reference to",
     r"|^make(\[\d+\])?: \*\*\*|\bERROR: \w+Sanitizer|\b(FATAL|PANIC)\b",
@@ -36,10 +46,14 @@ const ERROR: &str = concat!(
 const MENTION: &str = concat!(
     r"(?i)\b(errors?|fail(s|ed|ing|ures?)?|panic(ked)?|fatal|exception|traceback|aborted|denied",
     r"|refused|timed out|not found|no such file|cannot|unable to|killed|out of memory)\b",
+    // Written into the middle of other output.
+    r"|(error|fatal|panic)(\[\w+\])?: |(?-i:ERROR|FATAL|FAILED|PANIC)",
 );
 
 /// A test that passed, whatever its name.
 const PASSED: &str = r"\.\.\. (ok|ignored)$|\bPASSED\b|^\s*(ok |--- PASS|PASS |✓|✔)";
+/// A longer line holds more than one test's verdict.
+const MAX_PASSED_BYTES: usize = 1024;
 
 /// A count of none.
 const NONE: &str = concat!(
@@ -71,20 +85,22 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-/// The line's gravity, and where in it the sign is.
-pub(super) fn assess(line: &str) -> Option<(Gravity, usize)> {
+/// The line's gravest sign, and where in it that is.
+pub(super) fn assess(line: &str) -> Option<(Sign, usize)> {
     let Patterns { hint, passed, none, by_gravity } = &*PATTERNS;
-    if !hint.is_match(line) || passed.is_match(line) {
+    if !hint.is_match(line) || line.len() <= MAX_PASSED_BYTES && passed.is_match(line) {
         return None;
     }
     by_gravity.iter().find_map(|(gravity, pattern)| {
         let mut denials = none.find_iter(line).peekable();
-        let mut signs = pattern.find_iter(line).map(|sign| sign.start());
-        let at = signs.find(|&at| {
-            while denials.next_if(|denial| denial.end() <= at).is_some() {}
-            denials.peek().is_none_or(|denial| denial.start() > at)
+        let found = pattern.find_iter(line).find(|found| {
+            while denials.next_if(|denial| denial.end() <= found.start()).is_some() {}
+            denials.peek().is_none_or(|denial| denial.start() > found.start())
         })?;
-        Some((*gravity, at))
+        let mut form = DefaultHasher::new();
+        let words = line.as_bytes()[found.range()].iter();
+        words.filter(|byte| byte.is_ascii_alphabetic()).for_each(|byte| byte.hash(&mut form));
+        Some((Sign { gravity: *gravity, form: form.finish() }, found.start()))
     })
 }
 
@@ -98,6 +114,7 @@ mod tests {
             "thread 'a' (7) panicked at src/lib.rs:3:5:",
             "test parses ... FAILED",
             "error[E0308]: mismatched types",
+            "#8 12.50 error[E0308]: mismatched types",
             "src/a.ts(3,7): error TS2322: Type 'string' is not assignable",
             "main.c:4:2: error: expected ';'",
             "Traceback (most recent call last):",
@@ -124,7 +141,7 @@ mod tests {
             (&harmless, None),
         ] {
             for line in lines {
-                assert_eq!(assess(line).map(|(gravity, _)| gravity), expected, "{line}");
+                assert_eq!(assess(line).map(|(sign, _)| sign.gravity), expected, "{line}");
             }
         }
     }

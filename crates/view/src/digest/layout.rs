@@ -41,13 +41,20 @@ impl Digest {
         let (order, essential) = self.by_priority();
         let findings = self.findings.ranked();
         let alike = findings.iter().map(|(_, found)| (found.line.index, found.alike)).collect();
-        let text = |count: usize, width: usize| {
-            let body = self.body(&order[..count], width, &alike);
+        let text_with = |whole: usize, count: usize, width: usize| {
+            let lines = order[..count].iter().enumerate().map(|(place, &line)| {
+                let is_whole = place < whole && line.text.len() <= self.budget / 2;
+                (line, if is_whole { usize::MAX } else { width })
+            });
+            let body = self.body(lines.collect(), &alike);
             self.preface(frame, &body) + &body.text
         };
         let fits = |text: &str| size(text) <= self.budget;
 
         let usual = usual_width(self.budget);
+        // A last line is often the verdict, so it is not shortened to make room for others.
+        let whole = greatest(0, essential, |whole| fits(&text_with(whole, essential, usual)));
+        let text = |count, width| text_with(whole.unwrap_or(0), count, width);
         let at_usual = greatest(essential, order.len(), |count| fits(&text(count, usual)));
         let narrowest = if at_usual.is_some() { usual } else { 0 };
         let counts = at_usual.into_iter().chain((0..=essential).rev());
@@ -98,12 +105,12 @@ impl Digest {
         text
     }
 
-    fn body(&self, lines: &[&Line], width: usize, alike: &HashMap<u64, u64>) -> Body {
-        let mut lines = lines.to_vec();
-        lines.sort_by_key(|line| line.index);
+    /// Each line comes with its width.
+    fn body(&self, mut lines: Vec<(&Line, usize)>, alike: &HashMap<u64, u64>) -> Body {
+        lines.sort_by_key(|(line, _)| line.index);
         let mut body = Body::default();
         let (mut index, mut offset, mut seq) = (0, 0, 1);
-        for line in lines {
+        for (line, width) in lines {
             body.leave_out(line.index - index, line.offset - offset, seq);
             body.show(line, width, alike.get(&line.index).copied().unwrap_or(0));
             (index, offset) = (line.index + line.count, line.offset + line.bytes);

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use tailspool_journal::{MAX_TEXT_BYTES, whole_characters};
 
 use super::excerpt::Excerpt;
-use super::gravity::{Gravity, assess};
+use super::gravity::{Sign, assess};
 use crate::render::plain;
 
 /// One line, or a run of equal ones.
@@ -24,7 +24,7 @@ pub(super) struct Line {
     /// As stored, with its newline and its repeats.
     pub bytes: u64,
     pub text: Excerpt,
-    pub gravity: Option<Gravity>,
+    pub sign: Option<Sign>,
     /// How many earlier lines it draws over.
     pub rows_up: u64,
 }
@@ -123,12 +123,16 @@ impl Splitter {
         if let Cow::Owned(text) = &text {
             line.rows_up += rows_up(part);
             if part.contains(&b'\r') && !text.is_empty() {
-                (line.text, line.gravity) = (Excerpt::default(), None);
+                (line.text, line.sign) = (Excerpt::default(), None);
             }
         }
-        if let Some((gravity, at)) = assess(&text).filter(|found| Some(found.0) > line.gravity) {
-            line.gravity = Some(gravity);
-            line.text.focus_on(&text, at, seq);
+        // A sign may begin in the part before.
+        let joined = line.text.lead_into(&text);
+        if let Some((sign, at)) = assess(&joined)
+            && line.sign.is_none_or(|known| sign.gravity > known.gravity)
+        {
+            line.sign = Some(sign);
+            line.text.focus_on(&joined, at, joined.len() - text.len(), seq);
         }
         line.text.push(&text, self.keep);
     }

@@ -1,3 +1,5 @@
+use tailspool_journal::MAX_TEXT_BYTES;
+
 use super::*;
 
 const BUDGET: usize = 8192;
@@ -72,6 +74,39 @@ fn floods_of_complaints_do_not_hide_a_rare_one() {
     let shown = shown(noise() + "ERROR ledger is corrupt\n" + &noise());
     assert!(shown.contains("9001: ERROR ledger is corrupt\n"), "{shown}");
     assert!(shown.contains("1: ERROR retry 0\n[the first of 6,000 like it]\n"), "{shown}");
+}
+
+#[test]
+fn a_flood_of_one_form_hides_no_failure_of_another() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    let mut line = || format!("error: {}\n", (0..8).map(|_| rng.lowercase()).collect::<String>());
+    let [before, after] = [(); 2].map(|()| (0..1000).map(|_| line()).collect::<String>());
+    for failure in [
+        "FAILED tests/a.py::test_sum",
+        "thread 'main' panicked at src/a.rs:1:1:",
+        "ValueError: not a number",
+        "error[E0308]: mismatched types",
+        "ERROR ledger is corrupt",
+    ] {
+        let shown = shown(format!("{before}{failure}\n{after}"));
+        assert!(shown.contains(&format!("\n1001: {failure}\n")), "{shown}");
+    }
+}
+
+#[test]
+fn an_error_in_a_giant_line_is_found_whatever_surrounds_it() {
+    let error = "error: the ledger is corrupt";
+    let across_parts = (0..=error.len()).map(|back| "x".repeat(MAX_TEXT_BYTES - back));
+    for around in across_parts.chain(["ok ", "PASSED "].map(|word| word.repeat(30_000))) {
+        let shown = shown(format!("{around}{error}{around}"));
+        assert!(shown.contains(error), "{shown}");
+    }
+}
+
+#[test]
+fn a_last_line_within_half_of_the_budget_is_whole() {
+    let last = "verdict ".repeat(BUDGET / 16);
+    assert!(shown(filler(5000) + &last).ends_with(&format!("\n5001: {last}\n")));
 }
 
 #[test]
