@@ -17,15 +17,19 @@ use crate::recording::default_limits;
 use crate::units::parse_size;
 
 pub fn guard(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<Guard> {
+    setup(kind, mask, context).map(Guard::new)
+}
+
+pub fn setup(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<Setup> {
     let run = std::env::var("TAILSPOOL_STREAM").ok().and_then(|name| name.parse().ok());
-    Ok(Guard::new(Setup {
+    Ok(Setup {
         kind,
         store: context.store().ok().map(|store| store.clone() as Arc<dyn Store>),
         rules: mask.rules(&context.config)?,
         limits: default_limits(&context.config),
         run: run.filter(|name: &StreamName| !name.is_reserved()),
         notice: |text| notice(text),
-    }))
+    })
 }
 
 pub fn parse_budget(text: &str) -> Result<usize, String> {

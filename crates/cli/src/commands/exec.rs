@@ -3,21 +3,28 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueHint;
-use tailspool_guard::{Exec, Output};
+use tailspool_guard::{Exec, Guard, Output, Setup};
 use tailspool_journal::StreamName;
 use tailspool_supervise::Limits;
+use tailspool_view::inert;
 
 use super::run::parse_limit;
 use crate::context::Context;
-use crate::guarding::{as_child_status, guard, parse_budget};
+use crate::guarding::{as_child_status, parse_budget, setup};
 use crate::masking::MaskArgs;
 use crate::output::Stdout;
 use crate::shell::quoted;
+
+/// Room for the line in which `logs` says where it stopped.
+const LOGS_NOTICE_BYTES: usize = 128;
+
+/// Trouble with the run's stream. It waits for the answer, with which it shares the budget.
+static TROUBLE: OnceLock<String> = OnceLock::new();
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +50,8 @@ impl Args {
     }
 
     fn run(&self, context: &Context) -> Result<i32> {
-        let guard = Arc::new(guard("exec", &self.mask, context)?);
+        let notice = |text: &str| drop(TROUBLE.set(format!("tailspool: {}\n", inert(text))));
+        let guard = Arc::new(Guard::new(Setup { notice, ..setup("exec", &self.mask, context)? }));
         let exec = Exec {
             command: &self.command,
             budget: self.budget,
@@ -51,24 +59,37 @@ impl Args {
             read_on: &|stream, from| self.read_on(context, stream, from),
         };
         let answered = exec.run(&guard).map_err(Into::into).and_then(|answer| {
-            let printed = answer.pieces.iter().try_for_each(|(output, bytes)| match output {
+            answer.pieces.iter().try_for_each(|(output, bytes)| match output {
                 Output::Stdout => unless_closed(Stdout.write_all(bytes)),
                 Output::Stderr => unless_closed(io::stderr().write_all(bytes)),
-            });
-            Ok(printed.map(|()| answer.status)?)
+            })?;
+            anyhow::Ok(answer)
         });
         guard.finish();
-        answered
+        let answer = answered?;
+        let printed: usize = answer.pieces.iter().map(|(_, bytes)| bytes.len()).sum();
+        if let Some(trouble) = TROUBLE.get().filter(|text| printed + text.len() <= self.budget) {
+            let _ = io::stderr().write_all(trouble.as_bytes());
+        }
+        Ok(answer.status)
     }
 
-    /// Names the store, since the agent's next command may have another environment.
+    /// Names the store, since the agent's next command may have another environment, unless the
+    /// name would break the command or crowd the digest out.
     fn read_on(&self, context: &Context, stream: &StreamName, from: u64) -> String {
-        let dir = context.store().map(|store| quoted(store.dir().as_os_str())).unwrap_or_default();
+        let dir = context.store().map(|store| quoted(store.dir().as_os_str()));
+        let dir = dir.ok().and_then(|dir| String::from_utf8(dir).ok()).filter(|dir| {
+            dir.len() <= self.budget / 5 && !dir.contains(|c: char| c == '`' || c.is_control())
+        });
+        let most = self.budget - LOGS_NOTICE_BYTES;
+        let command = format!("tailspool logs {stream} --from {from} --max-bytes {most}");
+        let command = match dir {
+            Some(dir) => format!("`{command} --dir {dir}`"),
+            None => format!("`{command}` and this call's --dir, if it had one"),
+        };
         format!(
-            "Read on with `tailspool logs {stream} --from {from} --max-bytes {} --dir {}`. Change \
-             --from to read elsewhere, or add --grep and a regex to search.",
-            self.budget,
-            String::from_utf8_lossy(&dir),
+            "Read on with {command}. Change --from to read elsewhere, or add --grep and a regex to \
+             search."
         )
     }
 }

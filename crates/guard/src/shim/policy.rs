@@ -23,19 +23,19 @@ pub(super) enum Gate {
 }
 
 /// What the model never sees goes first.
-const CONVERSATION: &[Cut] = &[
+const MESSAGE: &[Cut] = &[
     Cut::Within("tool_use_result"),
+    Cut::Within("permission_denials.*.tool_input"),
     Cut::Within("message.content.*.input"),
     Cut::Images("message.content"),
     Cut::Within("message.content.*.*"),
     Cut::Strings("message.content"),
     Cut::Within("*"),
+    Cut::Within("message.*"),
     Cut::Trailing("message.content"),
 ];
-const RESULT: &[Cut] = &[Cut::Within("permission_denials.*.tool_input"), Cut::Within("*")];
 const REPORTING_HOOK: &[Cut] =
     &[Cut::Within("request.input.tool_response"), Cut::Within("request.input.*")];
-const OTHER: &[Cut] = &[Cut::Within("*")];
 
 /// Hooks that hear of what has already happened. Any other is taken to decide what happens next.
 const REPORTING_HOOKS: [&str; 10] = [
@@ -63,12 +63,10 @@ impl Policy {
     pub fn of(message: Json<'_>) -> Self {
         let [kind, request] = message.members(["type", "request"]);
         match &*word(kind) {
-            "user" | "assistant" => Self::Shrink(CONVERSATION),
-            "result" => Self::Shrink(RESULT),
             "transcript_mirror" => Self::PassWhole("the saved conversation"),
             "control_request" => request.map_or(Self::PassWhole("a request"), Self::of_request),
             kind if kind.starts_with("control_") => Self::PassWhole("the control protocol"),
-            _ => Self::Shrink(OTHER),
+            _ => Self::Shrink(MESSAGE),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
+use rustix::process::{Signal, getpid, kill_process};
 use tailspool_journal::Labels;
 use tailspool_view::{MIN_DIGEST_BYTES, grouped};
 
@@ -21,7 +22,7 @@ pub(super) struct Relay<W: Write> {
     guard: Arc<Guard>,
     budget: usize,
     cli: Input,
-    /// None once it has stopped reading. The CLI learns of that from its stdin.
+    /// None once it has stopped reading.
     sdk: Option<W>,
     line: Vec<u8>,
     /// Takes a line that is too long to hold, as it passes.
@@ -113,21 +114,19 @@ impl<W: Write> Relay<W> {
         shrinker: Shrinker<'_>,
     ) -> Result<String, String> {
         let Some(message) = message else {
-            if line.trim_start().starts_with('{') {
-                return Err("it is not valid JSON".into());
-            }
-            // The SDK skips such a line, but only after it has measured it.
-            let room = self.budget - 1 - shrinker.note(line.len()).len();
-            let start = &line[..line.floor_char_boundary(room)];
-            return Ok(format!(
-                "{start}{}\n",
-                shrinker.note(line.trim_end().len().saturating_sub(start.len()))
-            ));
+            // The SDK skips or rejects such a line, but only after it has measured it. It forgives
+            // a last one that broke off, which it knows by the missing newline.
+            let (text, end) = line.strip_suffix('\n').map_or((line, ""), |text| (text, "\n"));
+            let room = self.budget - 1 - shrinker.note(text.len()).len();
+            let start = &text[..text.floor_char_boundary(room)];
+            return Ok(format!("{start}{}{end}", shrinker.note(text.len() - start.len())));
         };
         match Policy::of(message) {
             Policy::Shrink(cuts) => match shrinker.fit(message, cuts, self.budget - 1) {
                 Some(shrunk) => Ok(shrunk + "\n"),
-                None => Err("its bulk is in ids, structured output or a deferred call".into()),
+                None => {
+                    Err("its bulk is in keys, ids, structured output or a deferred call".into())
+                }
             },
             Policy::PassWhole(what) => Err(format!("a cut would damage {what}")),
             Policy::Refuse(gate) => {
@@ -165,7 +164,15 @@ impl<W: Write> Relay<W> {
     }
 
     fn send(&mut self, bytes: &[u8]) {
-        self.sdk.take_if(|sdk| sdk.write_all(bytes).and_then(|()| sdk.flush()).is_err());
+        if self
+            .sdk
+            .take_if(|sdk| sdk.write_all(bytes).and_then(|()| sdk.flush()).is_err())
+            .is_some()
+        {
+            // Without us a broken pipe would stop the CLI, which must not work on with nobody to
+            // answer to. Our signals are passed on to it.
+            let _ = kill_process(getpid(), Signal::TERM);
+        }
     }
 }
 

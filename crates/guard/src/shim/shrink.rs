@@ -14,7 +14,8 @@ const LEAST_BYTES: usize = 256;
 const MAX_DEPTH: usize = 24;
 /// An array drops its last elements rather than shrink them all below this part of it.
 const ELEMENT_SHARE: usize = 8;
-/// A cut leaves each value this part of the budget, which is room for its paths and counts.
+/// A cut leaves each value this part of the budget, which is room for its paths and counts, unless
+/// the values would then fill over half of it.
 const VALUE_SHARE: usize = 64;
 
 /// Each names values by a path of keys, in which `*` is any element or touchable member.
@@ -54,7 +55,7 @@ impl Shrinker<'_> {
         let (Cut::Within(path) | Cut::Strings(path) | Cut::Images(path) | Cut::Trailing(path)) =
             cut;
         let mut values = Vec::new();
-        select(message, path, true, &mut values);
+        select(message, path, "", &mut values);
         match cut {
             Cut::Within(_) => {}
             Cut::Strings(_) => values.retain(|value| value.text().starts_with('"')),
@@ -65,7 +66,8 @@ impl Shrinker<'_> {
         }
         let sizes: Vec<_> = values.iter().map(|value| value.len()).collect();
         let room = sizes.iter().sum::<usize>().saturating_sub(message.len().saturating_sub(budget));
-        let level = water_level(sizes, room).max(LEAST_BYTES).max(budget / VALUE_SHARE);
+        let share = budget / VALUE_SHARE.max(2 * sizes.len());
+        let level = water_level(sizes, room).max(LEAST_BYTES).max(share);
         values.retain(|value| value.len() > level);
 
         let (text, mut out, mut copied) = (message.text(), String::new(), 0);
@@ -157,21 +159,24 @@ impl Shrinker<'_> {
 }
 
 /// Finds the values at a path that are large enough to shrink, in the order of the text.
-fn select<'a>(value: Json<'a>, path: &str, at_top: bool, found: &mut Vec<Json<'a>>) {
+fn select<'a>(value: Json<'a>, path: &str, its_key: &str, found: &mut Vec<Json<'a>>) {
     if value.len() <= LEAST_BYTES {
         return;
     } else if path.is_empty() {
         return found.push(value);
     }
     let (step, rest) = path.split_once('.').unwrap_or((path, ""));
-    let has_blocks = |member: Json<'_>| member.get("content").is_some();
     value.for_each(|key, member| {
         let key = word(key);
-        // The parser needs every key of a conversation's `message`, so only a path leads into it.
-        let passed_over =
-            || is_untouchable(&key) || at_top && key == "message" && has_blocks(member);
+        // The parser needs every key of a conversation's `message` and of its blocks, so only a
+        // path that names them leads there.
+        let passed_over = || match (its_key, &*key) {
+            ("", "message") => member.get("content").is_some(),
+            ("message", "content") => true,
+            _ => is_untouchable(&key),
+        };
         if key == step || step == "*" && !passed_over() {
-            select(member, rest, false, found);
+            select(member, rest, step, found);
         }
     });
 }

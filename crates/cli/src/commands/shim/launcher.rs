@@ -1,7 +1,7 @@
 //! The one executable that an SDK's `cli_path` can name: a script that repeats this call.
 //!
 //! Its paths are absolute, since the SDK chooses the directory and the environment. It replaces no
-//! file but an earlier launcher.
+//! file but an earlier launcher or an empty one.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::Permissions;
@@ -20,7 +20,9 @@ const HEADER: &[u8] = b"#!/bin/sh\n# Written by `tailspool shim --install`.\n";
 const FLAGS_WITH_PATHS: [&str; 3] = ["--dir", "--config", "--secret-file"];
 
 pub fn install(path: &Path, command: &[OsString]) -> Result<()> {
-    if path.exists() && !is_launcher(path) {
+    // As `mktemp` leaves it.
+    let is_empty = path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+    if path.exists() && !is_empty && !is_launcher(path) {
         bail!(
             "{} exists and is not a launcher; choose another path for --install, or remove it",
             path.display()

@@ -48,7 +48,8 @@ fn the_digests_command_reads_on_from_anywhere_and_the_store_has_it_all() {
 
     let shown = digest.lines().skip(2).take_while(|line| !line.starts_with('[')).count();
     let next = shell(&sandbox, &format!("cd / && {}", command_in(digest))).exits(0);
-    assert!(next.text().starts_with(&format!("{}\n", shown + 1)) && next.stdout.len() <= 8192);
+    assert!(next.text().starts_with(&format!("{}\n", shown + 1)));
+    assert!(next.stdout.len() + next.stderr.len() <= 8192);
     let after = shown + next.text().lines().count() + 1;
     assert!(next.stderr.contains(&format!("--from {after} ")), "{}", next.stderr);
 
@@ -56,6 +57,21 @@ fn the_digests_command_reads_on_from_anywhere_and_the_store_has_it_all() {
     let numbers: String = (1..=100_000).map(|n| format!("{n}\n")).collect();
     let rest = all.strip_prefix(&numbers).unwrap();
     assert!(rest.starts_with("[redacted:") && rest.ends_with("]\nthe end"), "{rest}");
+}
+
+#[test]
+fn no_name_of_a_store_breaks_the_command_or_crowds_out_the_last_line() {
+    let sandbox = Sandbox::new();
+    for dir in ["a`b", "a\nb", &vec!["d".repeat(200); 5].join("/")] {
+        let in_store = |args: &[&str]| {
+            let mut command = sandbox.command(args);
+            complete(command.env("TAILSPOOL_DIR", sandbox.path(dir)), b"").exits(0)
+        };
+        let ran = in_store(&["exec", "--budget", "1KiB", "--", "seq", "9000"]);
+        assert!(ran.text().ends_with("9000: 9000\n"), "{}", ran.text());
+        let read_on: Vec<_> = command_in(ran.text()).split(' ').skip(1).collect();
+        assert!(in_store(&read_on).text().contains("\n100\n"));
+    }
 }
 
 #[test]
@@ -132,6 +148,9 @@ fn wrong_calls_say_what_to_do() {
     let sandbox = Sandbox::new();
     let missing = sandbox.call(&["exec", "--", "no-such-program"]).exits(127);
     assert!(missing.stderr.contains("command not found"));
+    let one_word = format!("curl -u {} {}", fake_token(), "a/".repeat(1000));
+    let quoted = sandbox.call(&["exec", "--budget", "1KiB", "--", &one_word]).exits(127).stderr;
+    assert!(quoted.len() <= 1024 && !quoted.contains(&fake_token()), "{quoted}");
     sandbox.call(&["exec", "--", "/"]).exits(126);
     assert!(exec(&sandbox, &["--budget", "10"], "true").exits(2).stderr.contains("at least 1KiB"));
 }

@@ -93,4 +93,8 @@ fn a_run_in_another_store_is_not_made_in_this_one() {
     let ran = complete(exec.env("TAILSPOOL_STREAM", "job"), b"").exits(0);
     assert!(ran.text() == "hello\n" && ran.stderr.contains("cannot record tool calls to job"));
     assert_eq!(sandbox.status("job"), Value::Null);
+
+    let mut exec = sandbox.command(&["exec", "--", "seq", "9000"]);
+    let ran = complete(exec.env("TAILSPOOL_STREAM", "job"), b"").exits(0);
+    assert!(ran.stdout.len() + ran.stderr.len() <= 8192, "{}", ran.stderr);
 }

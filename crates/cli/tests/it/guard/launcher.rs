@@ -49,6 +49,10 @@ fn installing_replaces_no_other_file_and_needs_a_cli_that_exists() {
     assert!(over_cli.stderr.contains("is not a launcher"));
     assert_eq!(fs::read(sandbox.path("real/cli")).unwrap(), before);
 
+    fs::write(sandbox.path("empty"), "").unwrap();
+    sandbox.call(&["shim", "--install", "empty", "--", "real/cli"]).exits(0);
+    shell(&sandbox, "./empty").exits(5);
+
     let missing = sandbox.call(&["shim", "--install", "new", "--", "no-such-cli"]).exits(2);
     assert!(missing.stderr.contains("cannot find the CLI") && !sandbox.path("new").exists());
 }

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{fake_token, stream_in};
+use super::{fake_token, shell, stream_in};
 use crate::supervision::rig::is_alive;
 use crate::support::{Ran, Sandbox, complete, wait_until};
 
@@ -47,6 +47,8 @@ fn bulk_of_any_shape_is_bounded_and_its_original_is_masked() {
         json!({ "type": "assistant", "message": { "model": "m", "content": [thinking] } }),
         json!({ "type": "stream_event", "uuid": "u", "event": { "delta": { "text": bulk() } } }),
         json!({ "type": "not yet invented", "message": bulk(), "more": [[bulk()], bulk()] }),
+        json!({ "type": "system", "message": { "content": bulk() } }),
+        json!({ "type": "assistant", "message": { "content": [], "not_yet_invented": bulk() } }),
     ];
     let ran = relay(&sandbox, sent.iter().map(|line| format!("{line}\n")).collect::<String>());
     assert!(ran.text().lines().all(|line| line.len() < BUDGET && line.contains("bytes left out")));
@@ -60,6 +62,42 @@ fn bulk_of_any_shape_is_bounded_and_its_original_is_masked() {
     assert!(ran.text().contains(&token));
     let kept = sandbox.logs(&[stream_in(ran.text()), "--raw"]);
     assert!(kept.contains("[redacted:") && !kept.contains(&token));
+}
+
+#[test]
+fn many_calls_in_one_message_all_keep_their_ids() {
+    let calls = |id: &str, bulk: &str| -> Value {
+        let input = json!({ "content": "a line\n".repeat(1500) });
+        (0..100).map(|n| json!({ "type": "any", id: n.to_string(), bulk: input })).collect()
+    };
+    let sent = [
+        json!({ "type": "assistant", "message": { "content": calls("id", "input") } }),
+        json!({ "type": "user", "message": { "content": calls("tool_use_id", "content") } }),
+        json!({ "type": "result", "permission_denials": calls("tool_use_id", "tool_input") }),
+    ];
+    let sent: String = sent.iter().map(|line| format!("{line}\n")).collect();
+    let ran = complete(&mut Sandbox::new().command(&["shim", "--", "cat"]), sent.as_bytes());
+    let ran = ran.exits(0);
+    let seen =
+        ran.text().lines().map(|line| (line.len() < 900 << 10, line.matches("id\":").count()));
+    assert_eq!(seen.collect::<Vec<_>>(), [(true, 100); 3]);
+}
+
+#[test]
+fn a_line_that_is_no_message_is_cut_short_and_ends_as_it_did() {
+    let broken = format!("{{\"a\":\"{}", "é".repeat(BUDGET));
+    let ran = relay(&Sandbox::new(), format!("{}\n{broken}\n{broken}", "é".repeat(BUDGET)));
+    let lines: Vec<_> = ran.text().split('\n').collect();
+    assert_eq!(lines.len(), 3);
+    assert!(lines.iter().all(|line| line.len() < BUDGET && line.ends_with("`]")));
+}
+
+#[test]
+fn a_cli_whose_sdk_has_gone_is_stopped() {
+    let sandbox = Sandbox::new();
+    let script = "{ tailspool shim -- yes; echo $? >status; } | head -n 1";
+    assert_eq!(shell(&sandbox, script).exits(0).text(), "y\n");
+    assert_eq!(fs::read_to_string(sandbox.path("status")).unwrap(), "143\n");
 }
 
 #[test]
