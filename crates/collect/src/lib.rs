@@ -16,3 +16,5 @@ pub use environment::{Environment, Notice, Settings, Stream};
 pub use error::{Error, Result};
 pub use running::{Collector, Running};
 pub use stop::Stop;
+
+pub mod overlap;
