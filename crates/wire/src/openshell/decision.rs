@@ -1,0 +1,76 @@
+//! Reads the fields of an OCSF line: `CLASS:ACTIVITY [SEVERITY] ACTION details [context]`.
+//!
+//! The details quote a program's path and a URL, which the agent chooses. What comes before them can
+//! be trusted; where they can be read in two ways, they give no fields.
+
+use tailspool_journal::Level;
+
+/// The field that marks a line as OCSF, and holds its `CLASS:ACTIVITY`.
+pub(super) const CLASS: &str = "ocsf";
+const ACTIONS: [&str; 3] = ["ALLOWED", "DENIED", "BLOCKED"];
+const ARROW: &str = ") -> ";
+const POLICY: &str = " [policy:";
+
+type Fields<'a> = Vec<(&'static str, &'a str)>;
+
+pub(super) fn level(message: &str) -> Level {
+    match severity(word(message).1).0 {
+        "MED" => Level::Warn,
+        "HIGH" | "CRIT" | "FATAL" => Level::Error,
+        _ => Level::Info,
+    }
+}
+
+pub(super) fn fields(message: &str) -> Fields<'_> {
+    let (class, rest) = word(message);
+    let (severity, rest) = severity(rest);
+    let mut fields = vec![("severity", severity)];
+    let (action, details) = word(rest);
+    if ACTIONS.contains(&action) {
+        fields.push(("action", action));
+        let is_traffic = class.starts_with("NET:") || class.starts_with("HTTP:");
+        if is_traffic && [ARROW, POLICY].iter().all(|mark| rest.matches(mark).count() <= 1) {
+            traffic(class, details, &mut fields);
+            let policy = rest.split_once(POLICY).and_then(|(_, it)| it.split([' ', ']']).next());
+            fields.extend(policy.filter(|&name| name != "-").map(|name| ("policy", name)));
+        }
+    }
+    fields.retain(|(_, value)| !value.is_empty());
+    fields.push((CLASS, class));
+    fields
+}
+
+/// `[BINARY(PID) -> ]HOST:PORT[/PROTOCOL]`, `[BINARY(PID) -> ]METHOD URL` or `BINARY(PID)`.
+fn traffic<'a>(class: &str, details: &'a str, fields: &mut Fields<'a>) {
+    let before_context = details.split(" [").next().unwrap_or_default();
+    let (actor, rest) = match (details.split_once(ARROW), before_context.strip_suffix(')')) {
+        (Some(both), _) => both,
+        (None, Some(actor)) if class.starts_with("NET:") => (actor, ""),
+        _ => ("", details),
+    };
+    fields.extend(actor.rsplit_once('(').map(|(binary, _)| ("binary", binary)));
+    let destination = word(if class.starts_with("HTTP:") { word(rest).1 } else { rest }).0;
+    let (scheme, rest) = destination.split_once("://").unwrap_or(("", destination));
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let authority = authority.rsplit('@').next().unwrap_or_default();
+    let (host, port) = match (authority.rsplit_once(':'), scheme) {
+        (Some((host, port)), _) if port.parse::<u16>().is_ok() => (host, port),
+        (_, "http") => (authority, "80"),
+        (_, "https") => (authority, "443"),
+        _ => (authority, ""),
+    };
+    let in_brackets = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    let host = in_brackets.filter(|it| it.parse::<std::net::Ipv6Addr>().is_ok()).unwrap_or(host);
+    if !host.starts_with('[') {
+        fields.extend([("host", host), ("port", port)]);
+    }
+}
+
+fn severity(text: &str) -> (&str, &str) {
+    let (tag, rest) = word(text);
+    tag.strip_prefix('[').and_then(|tag| tag.strip_suffix(']')).map_or(("", text), |it| (it, rest))
+}
+
+fn word(text: &str) -> (&str, &str) {
+    text.split_once(' ').unwrap_or((text, ""))
+}
