@@ -18,7 +18,7 @@ use crate::queue::{Pending, Queue, Slot, State};
 use crate::{OnTrouble, Outcome};
 
 /// Leaves the rest of the promised second for the sync itself.
-const SYNC_DELAY: Duration = Duration::from_millis(400);
+pub(crate) const SYNC_DELAY: Duration = Duration::from_millis(400);
 /// A flood is synced this often too, so that the last sync, which the exit waits for, is short.
 const SYNC_BYTES: usize = 24 << 20;
 const RETRY_DELAY: Duration = Duration::from_millis(200);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use tailspool_journal::{Detail, Kind, Level, MAX_TEXT_BYTES, Record, now};
+use tailspool_journal::{Detail, Kind, Labels, Level, MAX_TEXT_BYTES, Record, now};
 use tailspool_mask::Rules;
 
 use crate::queue::{Queue, Slot};
@@ -47,26 +47,42 @@ impl Event {
     fn masked_and_bounded(self, rules: &Rules) -> Self {
         let (source, reason) = (word(rules, &self.source), word(rules, &self.reason));
         let mut text = rules.mask_str(&self.text);
-        let mut room = METADATA_BYTES - json_len(&source) - json_len(&reason);
-        let fields = self.fields.iter();
-        let masked: BTreeMap<_, _> = fields
-            .map(|(key, value)| (rules.mask_str(key), rules.mask_field(key, value)))
-            .collect();
-        // The smallest first, so that one huge value does not push the others out.
-        let mut masked: Vec<_> = masked.into_iter().collect();
-        masked.sort_by_key(|(key, value)| key.len() + value.len());
-        let mut fields = Vec::new();
-        for (key, value) in masked {
-            if let Some(left) = room.checked_sub(json_len(&key) + json_len(&value) + 2) {
-                room = left;
-                fields.push((key, value));
-            } else {
-                let _ = write!(text, "{}{key}={value}", if text.is_empty() { "" } else { " " });
-            }
-        }
-        fields.sort();
+        let fields = bounded_fields(rules, [&source, &reason], &self.fields, |excess| {
+            let _ = write!(text, "{}{excess}", if text.is_empty() { "" } else { " " });
+        });
         Self { source, reason, level: self.level, text, fields }
     }
+}
+
+/// The masked fields that fit beside a record's `words`. `excess` gets each other one as text.
+pub(crate) fn bounded_fields(
+    rules: &Rules,
+    words: [&str; 2],
+    fields: &[(String, String)],
+    mut excess: impl FnMut(&str),
+) -> Vec<(String, String)> {
+    let mut room = METADATA_BYTES - words.map(json_len).iter().sum::<usize>();
+    let masked =
+        |(key, value): &(String, String)| (rules.mask_str(key), rules.mask_field(key, value));
+    let mut masked = Vec::from_iter(fields.iter().map(masked).collect::<BTreeMap<_, _>>());
+    // The smallest first, so that one huge value does not push the others out.
+    masked.sort_by_key(|(key, value)| key.len() + value.len());
+    let mut fields = Vec::new();
+    for (key, value) in masked {
+        if let Some(left) = room.checked_sub(json_len(&key) + json_len(&value) + 2) {
+            room = left;
+            fields.push((key, value));
+        } else {
+            excess(&format!("{key}={value}"));
+        }
+    }
+    fields.sort();
+    fields
+}
+
+/// Labels are masked like everything else.
+pub fn masked_labels(rules: &Rules, labels: &Labels) -> Labels {
+    labels.iter().map(|(key, value)| (rules.mask_str(key), rules.mask_field(key, value))).collect()
 }
 
 /// A source's or a reason's name.

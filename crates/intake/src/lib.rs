@@ -4,18 +4,23 @@
 //! thread and queues them; one thread compresses and appends, and others sync and trim. The queue is
 //! bounded. When it is full a source waits, but only while the disk makes progress: otherwise its
 //! records are counted, and a gap takes their place.
+//!
+//! A source that can be read again goes through an [`Importer`] instead, which never drops a record
+//! and commits the source's place with each block.
 
 mod appending;
 mod chore;
 mod classify;
 mod event;
+mod import;
 mod locate;
 mod pump;
 mod queue;
 mod recorder;
 mod source;
 
-pub use event::Event;
+pub use event::{Event, masked_labels};
+pub use import::{Destination, Imported, Importer, MAX_PLACE_BYTES, Origin};
 pub use pump::{PumpEnd, pump};
 pub use recorder::{OnTrouble, Options, Outcome, Recorder};
 pub use source::Source;

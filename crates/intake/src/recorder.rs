@@ -11,7 +11,7 @@ use tailspool_mask::Rules;
 
 use crate::appending::{Appending, Report};
 use crate::queue::{Queue, STALL, Slot};
-use crate::{Event, Source, locate};
+use crate::{Event, Source, locate, masked_labels};
 
 /// A little over the stall, so that a stuck lock is reported as such.
 const ANSWER_PATIENCE: Duration = STALL.saturating_add(Duration::from_secs(1));
@@ -55,10 +55,7 @@ impl Recorder {
     /// With [`OnTrouble::Count`] it fails only if the store refuses the stream.
     pub fn start(store: Arc<dyn Store>, name: &StreamName, options: Options) -> Result<Self> {
         let Options { mut writer, rules, on_trouble, notice } = options;
-        let labels = writer.labels.iter();
-        writer.labels = labels
-            .map(|(key, value)| (rules.mask_str(key), rules.mask_field(key, value)))
-            .collect();
+        writer.labels = masked_labels(&rules, &writer.labels);
         let queue = Arc::new(Queue::new(on_trouble, notice));
         let appending = Appending {
             store: store.clone(),

@@ -63,6 +63,12 @@ impl Batch {
         self.text.len()
     }
 
+    /// How many more bytes it surely takes, in records' parts and checkpoints together.
+    pub fn room(&self) -> usize {
+        let used = self.weight + 2 * MAX_RECORD_OVERHEAD;
+        if self.len() == MAX_RECORDS { 0 } else { MAX_WEIGHT.saturating_sub(used) }
+    }
+
     /// Whether it holds neither records nor checkpoints.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty() && self.checkpoints.is_empty()

@@ -2,7 +2,7 @@
 //!
 //! Reading never panics: input that is short or malformed yields `None`.
 
-pub(crate) trait Put {
+pub trait Put {
     fn put(&mut self, bytes: impl AsRef<[u8]>);
     fn put_varint(&mut self, value: u64);
 
@@ -49,7 +49,7 @@ pub(crate) fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-pub(crate) struct Input<'a>(pub &'a [u8]);
+pub struct Input<'a>(pub &'a [u8]);
 
 impl<'a> Input<'a> {
     /// The contents of what [`with_checksum`] made, if they are intact.
@@ -102,7 +102,7 @@ impl<'a> Input<'a> {
         None
     }
 
-    pub fn len(&mut self) -> Option<usize> {
+    pub fn count(&mut self) -> Option<usize> {
         self.varint()?.try_into().ok()
     }
 
@@ -111,7 +111,7 @@ impl<'a> Input<'a> {
     }
 
     pub fn counted(&mut self) -> Option<&'a [u8]> {
-        let len = self.len()?;
+        let len = self.count()?;
         self.take(len)
     }
 
@@ -120,6 +120,6 @@ impl<'a> Input<'a> {
     }
 
     pub fn pairs<T: FromIterator<(String, String)>>(&mut self) -> Option<T> {
-        (0..self.len()?).map(|_| Some((self.string()?, self.string()?))).collect()
+        (0..self.count()?).map(|_| Some((self.string()?, self.string()?))).collect()
     }
 }

@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use crate::bytes::{Input, Put};
 
 const MAX_PRODUCERS: usize = 1024;
+/// In the class byte: the checkpoint has been copied out of the block that committed it.
+const MOVED: u8 = 0x80;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CheckpointKey {
@@ -22,12 +24,18 @@ pub struct Checkpoint {
     pub key: CheckpointKey,
     /// The owner's own bytes. None at all clears the key.
     pub value: Vec<u8>,
+    /// The first sequence number of the block that committed it, which is not known until then.
+    pub block_seq: Option<u64>,
 }
 
 impl Checkpoint {
+    pub fn new(key: CheckpointKey, value: Vec<u8>) -> Self {
+        Self { key, value, block_seq: None }
+    }
+
     /// At least its encoded size.
     pub(crate) fn weight(&self) -> usize {
-        self.key.parts().1.len() + self.value.len() + 7
+        self.key.parts().1.len() + self.value.len() + 17
     }
 }
 
@@ -43,22 +51,29 @@ impl CheckpointKey {
 pub(crate) fn encode<'a>(checkpoints: impl IntoIterator<Item = &'a Checkpoint>, out: &mut Vec<u8>) {
     for checkpoint in checkpoints {
         let (class, name) = checkpoint.key.parts();
-        out.push(class);
+        out.push(class | checkpoint.block_seq.map_or(0, |_| MOVED));
         out.put_counted(name);
         out.put_counted(&checkpoint.value);
+        if let Some(seq) = checkpoint.block_seq {
+            out.put_varint(seq);
+        }
     }
 }
 
-pub(crate) fn decode(bytes: &[u8]) -> Option<Vec<Checkpoint>> {
+/// `first_seq` is that of the block which holds the bytes.
+pub(crate) fn decode(bytes: &[u8], first_seq: u64) -> Option<Vec<Checkpoint>> {
     let mut input = Input(bytes);
     let mut checkpoints = Vec::new();
     while !input.is_empty() {
-        let key = match input.u8()? {
+        let class = input.u8()?;
+        let key = match class & !MOVED {
             0 => CheckpointKey::Source(input.counted()?.to_vec()),
             1 => CheckpointKey::Producer(input.counted()?.to_vec()),
             _ => return None,
         };
-        checkpoints.push(Checkpoint { key, value: input.counted()?.to_vec() });
+        let value = input.counted()?.to_vec();
+        let block_seq = Some(if class & MOVED == 0 { first_seq } else { input.varint()? });
+        checkpoints.push(Checkpoint { key, value, block_seq });
     }
     Some(checkpoints)
 }

@@ -102,7 +102,8 @@ impl Decoder {
     fn try_decode(&mut self, block: &Block, batch: &mut Batch) -> Option<()> {
         let shape = &block.header.shape;
         let mut input = Input(&block.bytes);
-        batch.checkpoints = checkpoint::decode(input.take(shape.checkpoints_len as usize)?)?;
+        let checkpoints = input.take(shape.checkpoints_len as usize)?;
+        batch.checkpoints = checkpoint::decode(checkpoints, block.header.first_seq)?;
         for (section, out) in [(shape.columns, &mut self.columns), (shape.text, &mut batch.text)] {
             let (stored, raw_len) = (input.take(section.stored as usize)?, section.raw as usize);
             out.clear();
@@ -163,7 +164,7 @@ mod tests {
             assert_eq!(batch.record(batch.len() - 1), record);
         }
         let key = CheckpointKey::Producer(b"p".to_vec());
-        let _ = batch.set_checkpoint(Checkpoint { key, value: vec![1, 2] });
+        let _ = batch.set_checkpoint(Checkpoint { key, value: vec![1, 2], block_seq: Some(7) });
         batch
     }
 

@@ -56,7 +56,7 @@ pub(crate) fn decode(columns: &[u8], count: usize, batch: &mut Batch) -> Option<
     let mut input = Input(columns);
     let blank = |&flags| Entry { time: 0, end: 0, extra: 0, origin: 0, flags };
     batch.entries.extend(input.take(count)?.iter().map(blank));
-    for _ in 0..input.len().filter(|&origins| origins <= count)? {
+    for _ in 0..input.count().filter(|&origins| origins <= count)? {
         batch.origins.push(Origin { source: input.string()?, via: input.string()? });
     }
     take_runs(&mut input, &mut batch.entries, |entry, origin| {
@@ -73,7 +73,7 @@ pub(crate) fn decode(columns: &[u8], count: usize, batch: &mut Batch) -> Option<
     for entry in &mut batch.entries {
         let partial = entry.flags & flag::PARTIAL != 0;
         let len = if entry.flags & flag::SIZED != 0 {
-            sizes.len()?
+            sizes.count()?
         } else {
             memchr::memchr(b'\n', batch.text.get(end..)?)?
         };
@@ -113,7 +113,7 @@ fn take_runs(
     let mut value = 0i64;
     while !lengths.is_empty() {
         value = value.wrapping_add(input.signed()?);
-        for entry in entries.split_off_mut(..lengths.len()?)? {
+        for entry in entries.split_off_mut(..lengths.count()?)? {
             set(entry, value)?;
         }
     }

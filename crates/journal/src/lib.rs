@@ -9,7 +9,7 @@
 
 mod batch;
 mod block;
-mod bytes;
+pub mod bytes;
 mod checkpoint;
 mod codec;
 mod columns;

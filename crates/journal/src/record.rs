@@ -46,11 +46,11 @@ impl Level {
         }
     }
 
-    pub(crate) fn code(level: Option<Self>) -> u8 {
+    pub fn code(level: Option<Self>) -> u8 {
         level.map_or(0, |level| level as u8)
     }
 
-    pub(crate) fn from_code(code: u8) -> Option<Self> {
+    pub fn from_code(code: u8) -> Option<Self> {
         Self::ALL.get(usize::from(code).wrapping_sub(1)).copied()
     }
 }

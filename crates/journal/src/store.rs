@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Block, Body, CheckpointKey, Epochs, GapReason, Header, Identity, Micros, Result, StreamName,
+    Block, Body, Checkpoint, CheckpointKey, Epochs, GapReason, Header, Identity, Micros, Result,
+    StreamName,
 };
 
 pub type Labels = BTreeMap<String, String>;
@@ -55,7 +56,7 @@ pub trait Appender: Send + Sync {
     fn append(&self, body: &Body) -> Result<u64>;
 
     /// The latest value that any writer committed.
-    fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Vec<u8>>>;
+    fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Checkpoint>>;
 
     fn set_run(&self, status: RunStatus) -> Result<()>;
 

@@ -7,7 +7,7 @@ use std::io;
 
 use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
-use crate::checkpoint::{self, Table};
+use crate::checkpoint::{self, Checkpoint, Table};
 use crate::disk::Access;
 
 /// A place between blocks.
@@ -64,9 +64,9 @@ impl CheckpointLog {
     }
 
     /// Takes in what this writer appended between two places, unless the table lags behind.
-    pub fn follow(&mut self, from: Option<Place>, to: Option<Place>, checkpoints: &[u8]) {
+    pub fn follow(&mut self, from: Option<Place>, to: Option<Place>, checkpoints: Vec<Checkpoint>) {
         if self.place == from {
-            self.table.apply(checkpoint::decode(checkpoints).unwrap_or_default());
+            self.table.apply(checkpoints);
             self.place = to;
         }
     }
@@ -81,7 +81,8 @@ impl CheckpointLog {
                 if found.header.opens_segment {
                     self.table = Table::default();
                 }
-                self.table.apply(checkpoint::decode(&body[..len]).unwrap_or_default());
+                let checkpoints = checkpoint::decode(&body[..len], found.header.first_seq);
+                self.table.apply(checkpoints.unwrap_or_default());
             }
             at = found.end();
         }

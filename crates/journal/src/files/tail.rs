@@ -156,10 +156,10 @@ impl Tail {
             return Ok(Err(Need::Sync));
         }
         let policy = self.policy();
-        if !body.checkpoints().is_empty() {
+        let checkpoints = checkpoint::decode(body.checkpoints(), self.next_seq).unwrap_or_default();
+        if !checkpoints.is_empty() {
             let table = self.checkpoints(locked)?;
-            let size =
-                table.weight_with(&checkpoint::decode(body.checkpoints()).unwrap_or_default());
+            let size = table.weight_with(&checkpoints);
             let limit = policy.checkpoint_bytes.max(table.weight_with(&[]));
             if size > limit {
                 return Err(Error::TooLarge { what: "the stream's checkpoints", size, limit });
@@ -199,7 +199,7 @@ impl Tail {
         }
         active.len += bytes.len() as u64;
         self.next_seq = header.end_seq();
-        locked.checkpoints.follow(from, self.end(), body.checkpoints());
+        locked.checkpoints.follow(from, self.end(), checkpoints);
         Ok(Ok(first_seq))
     }
 
@@ -229,7 +229,7 @@ impl Tail {
         }
         self.segments.push(id);
         self.high_water = Micros::MIN;
-        locked.checkpoints.follow(from, self.end(), &[]);
+        locked.checkpoints.follow(from, self.end(), Vec::new());
         Ok(())
     }
 

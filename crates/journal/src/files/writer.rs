@@ -12,7 +12,8 @@ use super::session::{Look, Session};
 use super::sweep::Sweeper;
 use super::sync::Reach;
 use crate::{
-    Appender, Body, CheckpointKey, Error, Result, Role, RunStatus, StreamName, WriterOptions,
+    Appender, Body, Checkpoint, CheckpointKey, Error, Result, Role, RunStatus, StreamName,
+    WriterOptions,
 };
 
 /// How often in a row a stream may be deleted just as we open it.
@@ -99,11 +100,10 @@ impl Appender for FileWriter {
         self.on_stream(|session| session.append(body))
     }
 
-    fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Vec<u8>>> {
+    fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Checkpoint>> {
         self.if_present(|session| {
-            session.locked(Look::Quick, |tail, locked| {
-                Ok(tail.checkpoints(locked)?.get(key).map(|checkpoint| checkpoint.value.clone()))
-            })
+            session
+                .locked(Look::Quick, |tail, locked| Ok(tail.checkpoints(locked)?.get(key).cloned()))
         })
     }
 

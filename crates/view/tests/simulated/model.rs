@@ -131,12 +131,11 @@ impl World<'_> {
             })
             .collect();
         let mut batch = batch(texts.iter().map(|text| line(text)));
-        assert!(
-            batch.set_checkpoint(Checkpoint {
-                key: key(),
-                value: id(&texts[texts.len() - 1]).into()
-            })
-        );
+        assert!(batch.set_checkpoint(Checkpoint {
+            block_seq: None,
+            key: key(),
+            value: id(&texts[texts.len() - 1]).into()
+        }));
         match writer.append(&Encoder::fast().encode(&batch)) {
             Ok(first) => {
                 assert!(self.lines.last_key_value().is_none_or(|(&last, _)| last < first));
@@ -298,7 +297,7 @@ impl World<'_> {
             && self.holes.is_empty()
         {
             let last = self.lines.last_key_value().map(|(_, text)| id(text).as_bytes().to_vec());
-            assert_eq!(writer.checkpoint(&key()).unwrap(), last);
+            assert_eq!(writer.checkpoint(&key()).unwrap().map(|stored| stored.value), last);
         }
         match self.rig.store.info(&self.rig.name) {
             Ok(info) => assert!(info.disk_bytes <= MAX_SIZE, "{}", info.disk_bytes),

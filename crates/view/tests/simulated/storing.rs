@@ -93,7 +93,7 @@ fn checkpoints_outlive_retention_and_only_the_last_1024_producers_are_kept() {
     let writers = [rig.writer(&limited(MIB, 24)), rig.writer(&limited(MIB, 24))];
     let commit = |index: usize, key, value: &[u8]| {
         let mut batch = Batch::default();
-        assert!(batch.set_checkpoint(Checkpoint { key, value: value.into() }));
+        assert!(batch.set_checkpoint(Checkpoint::new(key, value.into())));
         writers[index % 2].append(&Encoder::fast().encode(&batch))
     };
     commit(0, source.clone(), b"offset 7").unwrap();
@@ -108,7 +108,8 @@ fn checkpoints_outlive_retention_and_only_the_last_1024_producers_are_kept() {
     assert!(rig.snapshot().first_seq > 30);
 
     let later = rig.writer(&WriterOptions::default());
-    assert_eq!(later.checkpoint(&source).unwrap().unwrap(), b"offset 7");
+    let kept = later.checkpoint(&source).unwrap().unwrap();
+    assert_eq!((&*kept.value, kept.block_seq), (&b"offset 7"[..], Some(1)));
     let forgotten =
         (0..1025).filter(|&number| later.checkpoint(&producer(number)).unwrap().is_none());
     assert_eq!(forgotten.collect::<Vec<_>>(), [1]);

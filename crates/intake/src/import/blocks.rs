@@ -1,0 +1,231 @@
+//! Fills an importer's blocks and has them written, one behind the filling.
+//!
+//! A block ends between two of the caller's records and commits the place there. Only a record too
+//! long for that spans blocks, which then commit the place before it and how much of it they hold.
+
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use tailspool_journal::{
+    Batch, Checkpoint, CheckpointKey, Detail, Error, Link, MAX_TEXT_BYTES, Record, Result,
+    whole_characters,
+};
+
+use super::progress::{Begun, Mark, Progress, Unfinished};
+use super::{Destination, MAX_PLACE_BYTES};
+use crate::classify::Class;
+
+const MAX_UNFINISHED: usize = 32;
+const MAX_KEY_BYTES: usize = 4096;
+/// Kept free in each block for its checkpoint, and for all of a record but its text.
+const RESERVE: usize = MAX_PLACE_BYTES + MAX_KEY_BYTES + MAX_UNFINISHED * 256 + 8192;
+
+pub(super) struct Blocks {
+    pub destination: Arc<Destination>,
+    key: Option<CheckpointKey>,
+    pub progress: Progress,
+    batch: Batch,
+    /// Records here that continue one in the block behind, by their indexes.
+    unlinked: Vec<(usize, usize)>,
+    behind: Option<JoinHandle<Result<(u64, Batch)>>>,
+    failed: bool,
+}
+
+impl Blocks {
+    pub fn new(destination: Arc<Destination>, key: Option<CheckpointKey>) -> Result<Self> {
+        let mut progress = Progress::default();
+        if let Some(key @ (CheckpointKey::Source(name) | CheckpointKey::Producer(name))) = &key {
+            within("a checkpoint's key", name, MAX_KEY_BYTES)?;
+            if let Some(stored) = destination.checkpoint(key)? {
+                let name = destination.name();
+                let newer = format!("{name} has a checkpoint of a newer tailspool; upgrade it");
+                progress = Progress::decode(&stored).ok_or_else(|| io::Error::other(newer))?;
+            }
+        }
+        let (batch, unlinked) = Default::default();
+        Ok(Self { destination, key, progress, batch, unlinked, behind: None, failed: false })
+    }
+
+    pub fn take_unfinished(&mut self, name: &[u8]) -> Option<Unfinished> {
+        let lines = &mut self.progress.unfinished;
+        Some(lines.remove(lines.iter().position(|line| line.name == name)?))
+    }
+
+    pub fn class_of(&self, name: &[u8]) -> Option<Class> {
+        self.progress.unfinished.iter().find(|line| line.name == name).map(|line| line.class)
+    }
+
+    /// Adds a record, in parts if it is long. It goes on from the unfinished line named `earlier`,
+    /// and if it is partial becomes the one named `name`.
+    pub fn add(
+        &mut self,
+        record: Record<'_>,
+        (earlier, name): (Option<&[u8]>, &[u8]),
+        place_before: &mut dyn FnMut() -> Vec<u8>,
+    ) -> Result<()> {
+        if record.text.len() > MAX_TEXT_BYTES {
+            return self.add_long(record, earlier, name, place_before);
+        }
+        if self.batch.room() < record.text.len() + RESERVE {
+            self.write_behind(place_before())?;
+        }
+        if record.is_line() {
+            self.progress.begun = None;
+        }
+        self.add_part(record, earlier, name)
+    }
+
+    fn add_long<'a>(
+        &mut self,
+        record: Record<'_>,
+        mut earlier: Option<&'a [u8]>,
+        name: &'a [u8],
+        place_before: &mut dyn FnMut() -> Vec<u8>,
+    ) -> Result<()> {
+        let (text, place) = (record.text, place_before());
+        if !self.batch.is_empty() {
+            self.write_behind(place.clone())?;
+        }
+        let checksum = crc32fast::hash(&text[..MAX_TEXT_BYTES]);
+        let begun = self.progress.begun.take().filter(|begun| begun.checksum == checksum);
+        let mut done = begun.map_or(0, |begun| begun.len.min(text.len()));
+        let later = record.detail.map(|first| Detail { kind: first.kind.clone(), fields: vec![] });
+        let later = later.as_ref().filter(|_| !record.is_line());
+        while done < text.len() {
+            if self.batch.room() < MAX_TEXT_BYTES + RESERVE {
+                self.progress.begun = Some(Begun { len: done, checksum });
+                self.write_behind(place.clone())?;
+            }
+            let rest = &text[done..];
+            let len = match rest.len() {
+                len @ ..=MAX_TEXT_BYTES => len,
+                _ => whole_characters(&rest[..MAX_TEXT_BYTES]),
+            };
+            let mut part = Record { text: &rest[..len], ..record };
+            part.partial |= len < rest.len();
+            if done > 0 {
+                (part.detail, earlier) = (later, Some(name));
+            }
+            self.add_part(part, earlier, name)?;
+            done += len;
+        }
+        self.progress.begun = None;
+        Ok(())
+    }
+
+    fn add_part(
+        &mut self,
+        mut part: Record<'_>,
+        earlier: Option<&[u8]>,
+        name: &[u8],
+    ) -> Result<()> {
+        let index = self.batch.len();
+        part.link =
+            earlier.and_then(|name| self.take_unfinished(name)).map(|line| match line.mark {
+                Mark::Here(earlier) => Link::Back((index - earlier) as u32),
+                Mark::Stored(seq) => Link::Seq(seq),
+                Mark::Behind(earlier) => {
+                    self.unlinked.push((index, earlier));
+                    Link::Seq(0)
+                }
+            });
+        if !self.batch.push(&part) {
+            let size = part.text.len();
+            return Err(Error::TooLarge { what: "a record", size, limit: self.batch.room() });
+        }
+        let mark = Mark::Here(index);
+        self.progress.first.get_or_insert(mark);
+        self.progress.last = Some(mark);
+        if part.partial {
+            self.take_unfinished(name);
+            let lines = &mut self.progress.unfinished;
+            lines.drain(..lines.len().saturating_sub(MAX_UNFINISHED - 1));
+            let class = Class { level: part.level, content: part.content };
+            lines.push(Unfinished { name: name.into(), mark, class });
+        }
+        Ok(())
+    }
+
+    /// Writes all that was added, and frees the memory that it took.
+    pub fn commit(&mut self, place: Vec<u8>) -> Result<()> {
+        if self.batch.is_empty() && self.behind.is_none() && place == self.progress.place {
+            return self.catch_up().map(drop);
+        }
+        let batch = self.seal(place)?;
+        self.batch = Batch::default();
+        if !batch.is_empty() {
+            self.failed = true;
+            let first_seq = self.destination.append(&batch)?;
+            self.landed(first_seq);
+        }
+        Ok(())
+    }
+
+    fn write_behind(&mut self, place: Vec<u8>) -> Result<()> {
+        let (batch, destination) = (self.seal(place)?, self.destination.clone());
+        let write = move || destination.append(&batch).map(|first_seq| (first_seq, batch));
+        self.failed = true;
+        self.behind = Some(std::thread::Builder::new().name("append".into()).spawn(write)?);
+        self.failed = false;
+        Ok(())
+    }
+
+    fn seal(&mut self, place: Vec<u8>) -> Result<Batch> {
+        let spare = self.catch_up()?;
+        self.failed = true;
+        within("a place in a source", &place, MAX_PLACE_BYTES)?;
+        self.progress.place = place;
+        if let Some(key) = self.key.clone() {
+            let fitted = self.batch.set_checkpoint(Checkpoint::new(key, self.progress.encode()));
+            debug_assert!(fitted, "every block keeps room for its checkpoint");
+        }
+        for mark in self.progress.marks() {
+            if let Mark::Here(index) = *mark {
+                *mark = Mark::Behind(index);
+            }
+        }
+        self.failed = false;
+        Ok(std::mem::replace(&mut self.batch, spare))
+    }
+
+    /// Waits for the block behind, and returns an empty one.
+    fn catch_up(&mut self) -> Result<Batch> {
+        let failure = || io::Error::other("an earlier block could not be written").into();
+        if self.failed {
+            return Err(failure());
+        }
+        let Some(behind) = self.behind.take() else { return Ok(Batch::default()) };
+        self.failed = true;
+        let (first_seq, mut batch) = behind.join().unwrap_or_else(|_| Err(failure()))?;
+        self.landed(first_seq);
+        batch.clear();
+        Ok(batch)
+    }
+
+    fn landed(&mut self, first_seq: u64) {
+        for mark in self.progress.marks() {
+            if let Mark::Behind(index) = *mark {
+                *mark = Mark::Stored(first_seq + index as u64);
+            }
+        }
+        for (index, earlier) in self.unlinked.drain(..) {
+            self.batch.relink(index, Link::Seq(first_seq + earlier as u64));
+        }
+        self.failed = false;
+    }
+}
+
+impl Drop for Blocks {
+    /// So that the next importer finds the checkpoint that this one leaves.
+    fn drop(&mut self) {
+        let _ = self.behind.take().map(JoinHandle::join);
+    }
+}
+
+fn within(what: &'static str, bytes: &[u8], limit: usize) -> Result<()> {
+    match bytes.len() {
+        size if size > limit => Err(Error::TooLarge { what, size, limit }),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,299 @@
+//! Records from a source that can be read again: a file, a pod, a remote producer.
+//!
+//! They keep their own times and are masked and classified like all others. Each block commits the
+//! source's place with the records that it covers, so after a crash or an error a new importer that
+//! reads on from [`Importer::place`] stores each record once. Nothing is dropped: calls block while
+//! the store is slow and fail when it fails, and an importer that has failed writes no more.
+
+mod blocks;
+mod destination;
+mod lane;
+mod progress;
+
+use std::sync::Arc;
+
+use tailspool_journal::{
+    CheckpointKey, Detail, Kind, Level, MAX_TEXT_BYTES, Micros, Record, Result,
+};
+
+use self::blocks::Blocks;
+pub use self::destination::Destination;
+use self::lane::Lane;
+use self::progress::Mark;
+use crate::event::{bounded_fields, word};
+
+pub const MAX_PLACE_BYTES: usize = 40 * 1024;
+/// A gap is never cut into pieces, so it must fit the smallest page whole.
+const MAX_GAP_TEXT_BYTES: usize = 1024;
+/// Lines of one source are masked together, about this much at a time.
+const RUN_BYTES: usize = 64 * 1024;
+/// Sources whose masking context is kept. The one that has been quiet longest loses it.
+const MAX_LANES: usize = 64;
+
+/// A line, a piece of one, an event or a gap, not yet masked.
+#[derive(Clone, Copy, Debug)]
+pub struct Imported<'a> {
+    pub time: Micros,
+    pub source: &'a str,
+    pub kind: &'a Kind,
+    /// None leaves a line's level to be read from its text.
+    pub level: Option<Level>,
+    /// A line can be found to be content even if this is false.
+    pub content: bool,
+    /// No newline follows, and the source's next line goes on from this one. An ending that could
+    /// become a secret waits for it, in memory: see [`Importer::remind`].
+    pub partial: bool,
+    /// Nothing of a partial line waits. For the end of a source, and for what must be acknowledged.
+    pub settle: bool,
+    /// Of any length, without the final newline. A gap's text explains it.
+    pub text: &'a [u8],
+    /// Those that do not fit move to the end of the text.
+    pub fields: &'a [(String, String)],
+    /// For a copy of another journal's record, which says itself what it continues.
+    pub origin: Option<Origin>,
+    /// The token that sent it.
+    pub via: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub seq: u64,
+    pub continues: Option<u64>,
+}
+
+impl<'a> Imported<'a> {
+    /// A whole line. Any other record is this with a few parts changed.
+    pub fn line(time: Micros, source: &'a str, text: &'a [u8]) -> Self {
+        Self {
+            time,
+            source,
+            kind: &Kind::Line,
+            level: None,
+            content: false,
+            partial: false,
+            settle: false,
+            text,
+            fields: &[],
+            origin: None,
+            via: None,
+        }
+    }
+}
+
+pub struct Importer {
+    blocks: Blocks,
+    /// The latest last.
+    lanes: Vec<Lane>,
+}
+
+impl Importer {
+    /// Without a key it keeps no checkpoint. Only one importer at a time may use a key.
+    pub fn new(destination: Arc<Destination>, key: Option<CheckpointKey>) -> Result<Self> {
+        Ok(Self { blocks: Blocks::new(destination, key)?, lanes: Vec::new() })
+    }
+
+    pub fn destination(&self) -> &Arc<Destination> {
+        &self.blocks.destination
+    }
+
+    /// Where to read on from, when the importer is new or has just committed.
+    pub fn place(&self) -> Option<&[u8]> {
+        Some(&*self.blocks.progress.place).filter(|place| !place.is_empty())
+    }
+
+    /// Shows a new importer what a source said just before its place, newlines included: 8 KiB is
+    /// enough. The rest of a private key is then masked, and the ending of a partial line that was
+    /// waiting waits again.
+    pub fn remind(&mut self, source: &str, earlier: &[u8]) {
+        let lane = lane(&mut self.lanes, source, &self.blocks.destination);
+        let mut masked = Vec::new();
+        lane.mask(earlier, false, &mut masked);
+        for line in masked.split_inclusive(|&byte| byte == b'\n') {
+            if let Some(line) = line.strip_suffix(b"\n") {
+                lane.classifier.classify(line, true);
+            }
+        }
+    }
+
+    /// Ends a source's line where it stands, so that its next record is not taken for the rest of
+    /// it: after a gap, or a truncation. What was waiting is lost, unless its record was settled.
+    pub fn break_off(&mut self, source: &str) {
+        self.lanes.retain(|lane| lane.given_name != source);
+        self.blocks.take_unfinished(word(self.blocks.destination.rules(), source).as_bytes());
+    }
+
+    /// Adds records, and writes the blocks that they fill. For each such block `place_before` is
+    /// asked for the place just before the record of that index. A place is never empty.
+    pub fn push(
+        &mut self,
+        records: &[Imported<'_>],
+        mut place_before: impl FnMut(usize) -> Vec<u8>,
+    ) -> Result<()> {
+        let (mut joined, mut masked, mut start) = (Vec::new(), Vec::new(), 0);
+        while let Some(first) = records.get(start) {
+            if *first.kind != Kind::Line {
+                self.push_other(first, &mut || place_before(start))?;
+                start += 1;
+                continue;
+            }
+            let run = join_run(&records[start..], &mut joined);
+            let lane = lane(&mut self.lanes, first.source, &self.blocks.destination);
+            lane.mask(&joined, run.last().is_some_and(|last| last.settle), &mut masked);
+            // Masking keeps every newline.
+            let has_inner_newlines = memchr::memchr_iter(b'\n', &joined).count()
+                != run.iter().filter(|record| !record.partial).count();
+            let mut rest = &masked[..];
+            for (index, record) in (start..).zip(run) {
+                let inner = has_inner_newlines.then(|| memchr::memchr_iter(b'\n', record.text));
+                let end = memchr::memchr_iter(b'\n', rest).nth(inner.map_or(0, Iterator::count));
+                let (text, after) = rest.split_at(end.unwrap_or(rest.len()));
+                rest = after.get(1..).unwrap_or_default();
+                if !(record.partial && text.is_empty()) {
+                    add_line(&mut self.blocks, lane, record, text, &mut || place_before(index))?;
+                }
+            }
+            start += run.len();
+        }
+        Ok(())
+    }
+
+    /// Writes all that was pushed, with the place after it. An empty place clears the checkpoint.
+    pub fn commit(&mut self, place: Vec<u8>) -> Result<()> {
+        self.blocks.commit(place)
+    }
+
+    /// The first and last sequence numbers committed since [`Self::begin_span`], by this importer
+    /// and those before it.
+    pub fn span(&self) -> Option<(u64, u64)> {
+        match (self.blocks.progress.first?, self.blocks.progress.last?) {
+            (Mark::Stored(first), Mark::Stored(last)) => Some((first, last)),
+            _ => None,
+        }
+    }
+
+    /// Starts a new batch, of which nothing is stored yet.
+    pub fn begin_span(&mut self) {
+        let progress = &mut self.blocks.progress;
+        (progress.first, progress.last, progress.begun) = (None, None, None);
+    }
+
+    fn push_other(
+        &mut self,
+        record: &Imported<'_>,
+        place_before: &mut dyn FnMut() -> Vec<u8>,
+    ) -> Result<()> {
+        let rules = self.blocks.destination.rules();
+        let (source, mut text) = (word(rules, record.source), rules.mask(record.text));
+        let (kind, reason) = match record.kind {
+            Kind::Event { reason } => {
+                let reason = word(rules, reason);
+                (Kind::Event { reason: reason.clone() }, reason)
+            }
+            gap => (gap.clone(), String::new()),
+        };
+        let fields = bounded_fields(rules, [&source, &reason], record.fields, append_to(&mut text));
+        let is_gap = matches!(kind, Kind::Gap { .. });
+        if is_gap && text.len() > MAX_GAP_TEXT_BYTES {
+            text.truncate(tailspool_journal::whole_characters(&text[..MAX_GAP_TEXT_BYTES]));
+        }
+        let (earlier, name) = record.origin.map_or((None, vec![0]), origin_names);
+        let stored = Record {
+            time: record.time,
+            source: &source,
+            via: record.via,
+            level: record.level,
+            content: record.content && !is_gap,
+            partial: record.partial && record.origin.is_some() && !is_gap,
+            link: None,
+            text: &text,
+            detail: Some(&Detail { kind, fields }),
+        };
+        self.blocks.add(stored, (earlier.as_deref().filter(|_| !is_gap), &name), place_before)
+    }
+}
+
+fn lane<'a>(lanes: &'a mut Vec<Lane>, source: &str, destination: &Destination) -> &'a mut Lane {
+    match lanes.iter().rposition(|lane| lane.given_name == source) {
+        Some(index) => lanes[index..].rotate_left(1),
+        None => {
+            lanes.drain(..lanes.len().saturating_sub(MAX_LANES - 1));
+            lanes.push(Lane::new(source, destination.rules()));
+        }
+    }
+    let last = lanes.len() - 1;
+    &mut lanes[last]
+}
+
+/// The first lines of `records` that have one source, as that source's bytes. A partial one is last.
+fn join_run<'a, 'b>(records: &'a [Imported<'b>], joined: &mut Vec<u8>) -> &'a [Imported<'b>] {
+    joined.clear();
+    for (index, record) in records.iter().enumerate() {
+        if *record.kind != Kind::Line
+            || record.source != records[0].source
+            || joined.len() >= RUN_BYTES
+        {
+            return &records[..index];
+        }
+        joined.extend_from_slice(record.text);
+        if record.partial {
+            return &records[..=index];
+        }
+        joined.push(b'\n');
+    }
+    records
+}
+
+fn add_line(
+    blocks: &mut Blocks,
+    lane: &mut Lane,
+    record: &Imported<'_>,
+    masked: &[u8],
+    place_before: &mut dyn FnMut() -> Vec<u8>,
+) -> Result<()> {
+    let names = record.origin.map(origin_names);
+    let (earlier, name) = match &names {
+        Some((earlier, name)) => (earlier.as_deref(), &name[..]),
+        None => (Some(lane.name.as_bytes()), lane.name.as_bytes()),
+    };
+    let class = earlier.and_then(|name| blocks.class_of(name)).unwrap_or_else(|| {
+        let first_part = &masked[..masked.len().min(MAX_TEXT_BYTES)];
+        let ends = !record.partial || record.settle && record.origin.is_none();
+        lane.classifier.classify(first_part, ends && first_part.len() == masked.len())
+    });
+    let (mut longer, mut detail) = (Vec::new(), None);
+    if !record.fields.is_empty() {
+        longer.extend_from_slice(masked);
+        let rules = blocks.destination.rules();
+        let fields = bounded_fields(rules, [&lane.name, ""], record.fields, append_to(&mut longer));
+        detail = Some(Detail { kind: Kind::Line, fields });
+    }
+    let stored = Record {
+        time: record.time,
+        source: &lane.name,
+        via: record.via,
+        level: record.level.or(class.level),
+        content: record.content || class.content,
+        partial: record.partial,
+        link: None,
+        text: if detail.is_some() { &longer } else { masked },
+        detail: detail.as_ref(),
+    };
+    blocks.add(stored, (earlier, name), place_before)
+}
+
+/// The names of the unfinished line that a copy continues, and of the one that it may become.
+fn origin_names(origin: Origin) -> (Option<Vec<u8>>, Vec<u8>) {
+    // No source's name is like these, which are not UTF-8.
+    let name = |seq: u64| [&[0xff][..], &seq.to_le_bytes()].concat();
+    (origin.continues.map(name), name(origin.seq))
+}
+
+fn append_to(text: &mut Vec<u8>) -> impl FnMut(&str) {
+    |excess| {
+        text.extend((!text.is_empty()).then_some(b' '));
+        text.extend_from_slice(excess.as_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests;
