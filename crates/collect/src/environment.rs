@@ -10,7 +10,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tailspool_journal::{Appender, Labels, Store, StreamName, WriterOptions};
+use tailspool_intake::Destination;
+use tailspool_journal::{Labels, Store, StreamName, WriterOptions};
 use tailspool_mask::Rules;
 
 use crate::claim::Claims;
@@ -55,7 +56,7 @@ pub struct Stream(Arc<Open>);
 struct Open {
     name: StreamName,
     labels: Labels,
-    destination: Arc<dyn Appender>,
+    destination: Arc<Destination>,
     shared: Arc<Shared>,
 }
 
@@ -114,7 +115,7 @@ impl Environment {
             return Ok(Stream(open));
         }
         let labels = options.labels.clone();
-        let destination = self.store().open_writer(name, &options)?;
+        let destination = Destination::open(&**self.store(), name, options, self.rules().clone())?;
         let open =
             Arc::new(Open { name: name.clone(), labels, destination, shared: self.shared.clone() });
         self.shared.streams.lock().insert(name.clone(), Arc::downgrade(&open));
@@ -170,7 +171,7 @@ impl Stream {
     }
 
     /// For `Importer::new`.
-    pub fn destination(&self) -> Arc<dyn Appender> {
+    pub fn destination(&self) -> Arc<Destination> {
         self.0.destination.clone()
     }
 }
