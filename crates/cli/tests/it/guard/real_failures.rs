@@ -60,6 +60,9 @@ fn cargo_test() {
 #[test]
 fn pytest() {
     let Some(python) = python() else { return };
+    if !have("pytest, which scripts/test installs", &[&python, "-m", "pytest", "--version"]) {
+        return;
+    }
     let tests = "import pytest\n\
                  @pytest.mark.parametrize('n', range(300))\n\
                  def test_error_is_handled(n): pass\n\

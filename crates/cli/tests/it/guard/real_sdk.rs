@@ -5,10 +5,17 @@ use std::fs;
 use serde_json::Value;
 
 use super::stream_in;
-use crate::supervision::rig::{python, support_file};
+use crate::supervision::rig::{self, have, support_file};
 use crate::support::{Ran, Sandbox, complete};
 
 const OVERFLOW: &str = "exceeded maximum buffer size";
+
+fn python() -> Option<String> {
+    let finds_sdk = "import importlib.util; assert importlib.util.find_spec('claude_agent_sdk')";
+    rig::python().filter(|python| {
+        have("claude-agent-sdk, which scripts/test installs", &[python, "-c", finds_sdk])
+    })
+}
 
 /// Plays each scene as a conversation of its own, and returns what the agent saw in each.
 fn play(sandbox: &Sandbox, python: &str, shimmed: bool, args: &[&str]) -> (Vec<Value>, String) {
