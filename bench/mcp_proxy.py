@@ -59,8 +59,8 @@ class Rig:
         self.proxied_stdio: Command = [BINARY, "mcp", "--", *self.stdio]
         self.proxied_http: Command = [BINARY, "mcp", "--url", f"http://127.0.0.1:{self.port}"]
 
-    def answer_with(self, text: str) -> None:
-        result = {"content": [{"type": "text", "text": text}]}
+    def answer_with(self, *texts: str, **members: object) -> None:
+        result = {"content": [{"type": "text", "text": text} for text in texts], **members}
         self.response.write_text(json.dumps({"jsonrpc": "2.0", "id": 1, "result": result}) + "\n")
 
     def start(self, command: Command, **env: str) -> subprocess.Popen[bytes]:
@@ -119,6 +119,9 @@ def proxy(bench: Bench) -> Iterator[Row]:
         yield large_result("text with `--url`", rig, rig.proxied_http)
         rig.answer_with(json.dumps(text.splitlines()))
         yield large_result("JSON through `mcp`", rig, rig.proxied_stdio)
+        words = text.split()[:500_000]
+        rig.answer_with(*words, structuredContent=dict(enumerate(words)))
+        yield large_result("small blocks and members through `mcp`", rig, rig.proxied_stdio)
 
 
 def small_call(what: str, direct: Call, process: subprocess.Popen[bytes]) -> Row:

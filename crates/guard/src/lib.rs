@@ -6,6 +6,7 @@
 mod calls;
 mod exec;
 mod guard;
+mod json;
 mod keep;
 pub mod mcp;
 mod shim;

@@ -15,7 +15,7 @@ use tailspool_supervise::process::{Child, Launch, Placement, Standby};
 
 use super::lines::{Line, read_lines};
 use super::message::Frame;
-use super::proxy::{ProxyError, Relay, Upstream};
+use super::proxy::{Channel, ProxyError, Relay, Upstream};
 use super::spawn;
 
 /// Between closing its input, SIGTERM and SIGKILL.
@@ -53,8 +53,9 @@ impl ChildServer {
         let reading = spawn("server", {
             let (relay, orders) = (relay.clone(), orders.clone());
             move || {
+                let output = WatchedOutput { output, relay: &relay, in_line: false };
                 read_lines(output, |line| match line {
-                    Line::Whole(line) => _ = relay.take_from_server(line),
+                    Line::Whole(line) => _ = relay.take_from_server(line, Channel::Stdout),
                     Line::TooLong(start) => relay.take_too_long(start),
                 });
                 let _ = (&*orders).write(&[END_SOON]);
@@ -87,6 +88,29 @@ impl Upstream for ChildServer {
     fn end(&self, hurry: bool) {
         self.close_input();
         let _ = (&*self.orders).write(&[if hurry { END_NOW } else { END_SOON }]);
+    }
+}
+
+/// Notices junk whose line has not ended, such as a prompt. It may never end.
+struct WatchedOutput<'a> {
+    output: PipeReader,
+    relay: &'a Relay,
+    /// Past the first byte of a line that is not white space.
+    in_line: bool,
+}
+
+impl Read for WatchedOutput<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.output.read(buffer)?;
+        let line_start = memchr::memrchr(b'\n', &buffer[..len]);
+        self.in_line &= line_start.is_none();
+        if let Some(first) = buffer[line_start.unwrap_or(0)..len].trim_ascii_start().first()
+            && !std::mem::replace(&mut self.in_line, true)
+            && !matches!(first, b'{' | b'[')
+        {
+            self.relay.doubt(Channel::Stdout);
+        }
+        Ok(len)
     }
 }
 

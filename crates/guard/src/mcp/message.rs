@@ -5,10 +5,11 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use super::json::{self, Object};
+use super::lines::TOO_LONG;
+use crate::json::{self, Json, Object};
 
 const PARSE_ERROR: i32 = -32700;
-pub(super) const INVALID_REQUEST: i32 = -32600;
+const INVALID_REQUEST: i32 = -32600;
 pub(super) const METHOD_NOT_FOUND: i32 = -32601;
 pub(super) const INVALID_PARAMS: i32 = -32602;
 pub(super) const INTERNAL_ERROR: i32 = -32603;
@@ -114,9 +115,19 @@ fn answers(members: &Object<'_>) -> bool {
 
 /// The request that a broken or unfinished message was meant to answer, if its start tells.
 pub(super) fn intended_for(start: &[u8]) -> Option<Id> {
+    salvage_id(start, answers)
+}
+
+/// The answer to a client's line that passed the limit.
+pub(super) fn too_long(start: &[u8]) -> String {
+    let id = salvage_id(start, |members| members.get("method").is_some());
+    failure(id.as_ref(), INVALID_REQUEST, TOO_LONG) + "\n"
+}
+
+fn salvage_id(start: &[u8], is_of_kind: fn(&Object<'_>) -> bool) -> Option<Id> {
     let start = String::from_utf8_lossy(&start[..start.len().min(4096)]);
     let members = Object::salvage(&start);
-    Id::parse(members.get("id").filter(|_| answers(&members))?)
+    Id::parse(members.get("id").filter(|_| is_of_kind(&members))?)
 }
 
 /// What one line holds: a message or, as revision 2025-03-26 allows, an array of them.
@@ -130,8 +141,12 @@ impl<'a> Frame<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let line = line.trim_ascii();
         let is_batch = line.starts_with('[');
-        let parts = if is_batch { json::elements(line)? } else { vec![line] };
-        let messages = parts.into_iter().map(Message::parse).collect::<Option<Vec<_>>>()?;
+        let messages = match is_batch {
+            true => json::elements(Json::parse(line)?.text())?
+                .map(Message::parse)
+                .collect::<Option<_>>()?,
+            false => vec![Message::parse(line)?],
+        };
         (!messages.is_empty()).then_some(Self { messages, is_batch })
     }
 

@@ -8,11 +8,10 @@
 //! | `tools`, `streams` | list, read and search, over any [`Streams`] |
 //! | `proxy` | [`proxy()`]: what passes, what is cut, and who is still waiting |
 //! | `child`, `http` | the guarded server, on stdio or on streamable HTTP |
-//! | `message`, `json`, `lines`, `workers` | what they all stand on |
+//! | `message`, `lines`, `workers` | what they all stand on |
 
 mod child;
 mod http;
-mod json;
 mod lines;
 mod message;
 mod proxy;

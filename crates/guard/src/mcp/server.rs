@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::lines::{Line, Outbox, TOO_LONG, read_lines};
+use super::lines::{Line, Outbox, read_lines};
 use super::message::{
-    Era, Frame, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, Message, clip, failure,
-    failure_with, not_a_message, success, text_of,
+    Era, Frame, INVALID_PARAMS, METHOD_NOT_FOUND, Message, clip, failure, failure_with,
+    not_a_message, success, text_of, too_long,
 };
 use super::streams::Streams;
 use super::tools::Tools;
@@ -36,9 +36,9 @@ pub fn serve(
     let shared = Arc::new((Tools::new(streams, budget, None), Outbox::new(output)));
     let workers = Workers::start()?;
     read_lines(input, |line| {
-        let Line::Whole(line) = line else {
-            let _ = shared.1.send(failure(None, INVALID_REQUEST, TOO_LONG) + "\n");
-            return;
+        let line = match line {
+            Line::Whole(line) => line,
+            Line::TooLong(start) => return drop(shared.1.send(too_long(start))),
         };
         let (line, shared) = (text_of(line).into_owned(), shared.clone());
         workers.run(move || {

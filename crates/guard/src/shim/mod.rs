@@ -5,7 +5,6 @@
 //! decides what the CLI may do is ever cut.
 
 mod input;
-mod json;
 mod policy;
 mod relay;
 mod shrink;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::json::{Json, word};
 use super::shrink::Cut;
+use crate::json::{Json, word};
 
 pub(super) enum Policy {
     /// These cuts in turn, until the message fits.

@@ -8,10 +8,10 @@ use tailspool_journal::Labels;
 use tailspool_view::{MIN_DIGEST_BYTES, grouped};
 
 use super::input::Input;
-use super::json::{Json, word};
 use super::policy::Policy;
 use super::shrink::Shrinker;
 use super::tool_calls::ToolCalls;
+use crate::json::{Json, word};
 use crate::{Guard, Keeping, Kept, ToolCall};
 
 /// A longer line is not held, so it cannot be shrunk.

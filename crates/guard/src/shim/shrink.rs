@@ -5,8 +5,8 @@
 
 use tailspool_view::grouped;
 
-use super::json::{Json, word};
 use super::policy::is_untouchable;
+use crate::json::{Json, word};
 
 /// No value is made smaller than this, which has room for a note.
 const LEAST_BYTES: usize = 256;

@@ -188,3 +188,40 @@ fn when_the_store_fails_the_result_is_bounded_and_says_that_the_rest_is_gone() {
     let cut = client.relay(&sandbox, "tools/call", &json!({"content": [image(2_000_000)]}));
     assert!(text_of(&cut).contains("not kept"), "{cut}");
 }
+
+#[test]
+fn a_servers_own_result_type_is_bounded_like_any_other() {
+    let (sandbox, mut client) = proxy(&[]);
+    let mut result = text_result(&haystack(99_999));
+    result["resultType"] = json!("table");
+    let cut = client.relay(&sandbox, "tools/call", &result);
+    assert!(size(&cut) <= BUDGET && cut["resultType"] == "table");
+    assert!(client.kept(&cut) == haystack(99_999));
+}
+
+#[test]
+fn many_blocks_and_bulk_beside_a_text_are_kept() {
+    let (sandbox, mut client) = proxy(&[]);
+    let rows: Vec<_> = (0..5000).map(|row| format!("row {row}")).collect();
+    let blocks: Value = rows.iter().map(|row| json!({"type": "text", "text": row})).collect();
+    let mirrored = json!({"content": blocks, "structuredContent": {"content": blocks}});
+    let cut = client.relay(&sandbox, "tools/call", &mirrored);
+    assert!(client.kept(&cut) == rows.join("\n"));
+
+    let block = json!({"type": "text", "text": "a caption", "_meta": {"rows": rows}});
+    let cut = client.relay(&sandbox, "tools/call", &json!({"content": [block]}));
+    assert!(
+        client.kept(&cut) == format!("a caption\n--- the item that held this text ---\n{block:#}")
+    );
+}
+
+#[test]
+fn a_cut_resource_keeps_a_long_uri() {
+    let (sandbox, mut client) = proxy(&[]);
+    let uri = format!("bucket://a?signature={}", "0f".repeat(300));
+    let resource = json!({"contents": [{"uri": uri, "text": haystack(99_999)}]});
+    fs::write(sandbox.path("result.json"), resource.to_string()).unwrap();
+    let params = json!({"uri": uri, "script": [{"result": "result.json"}]});
+    let cut = client.ask("resources/read", params)["result"].take();
+    assert!(size(&cut) <= BUDGET && cut["contents"][0]["uri"] == uri);
+}

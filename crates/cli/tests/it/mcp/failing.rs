@@ -120,3 +120,58 @@ fn wrong_calls_exit_2() {
         assert!(ran.stderr.contains(advice), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn junk_before_the_first_request_or_with_no_line_end_is_no_hang() {
+    let sandbox = Sandbox::new();
+    let [mut early, mut prompting] = ["echo Usage:", "read _; printf 'Proceed? (y) '"]
+        .map(|junk| Client::of(&sandbox, &["--", "sh", "-c", &format!("{junk}; cat >/dev/null")]));
+    assert!(early.process.stderr_lines().next().unwrap().ends_with("Usage:"));
+    early.send("ping", json!({}));
+    prompting.send("ping", json!({}));
+    for mut client in [early, prompting] {
+        assert_error(&client.receive(), "not JSON-RPC");
+    }
+}
+
+#[test]
+fn junk_fails_no_call_after_a_banner_or_while_the_user_is_asked() {
+    let sandbox = Sandbox::new();
+    let mut slow = Client::of_scripted(&sandbox, &[]);
+    let banner = json!({"script": [{"write": "Ready\n"}]});
+    slow.process.write(format!("{}\n", json!({"jsonrpc": "2.0", "method": "a", "params": banner})));
+    assert!(slow.process.stderr_lines().next().unwrap().ends_with("Ready"));
+    let slow_id = slow.send("tools/call", json!({"name": "slow"}));
+    slow.script(json!([answer()]));
+
+    let mut asking = Client::of_scripted(&sandbox, &[]);
+    let question = json!({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create"});
+    let steps = json!([{"write": format!("{question}\nWaiting for the user\n")}]);
+    let asking_id = asking.send("tools/call", json!({"name": "a", "script": steps}));
+    assert_eq!(asking.receive(), question);
+    assert!(asking.process.stderr_lines().next().unwrap().ends_with("Waiting for the user"));
+
+    // Any patience that began before this one has run out with it.
+    let junk = json!([{"write": "junk\n"}]);
+    assert_error(&Client::of_scripted(&sandbox, &[]).script(junk.clone()), "not JSON-RPC");
+    for (client, id) in [(&mut slow, slow_id), (&mut asking, asking_id)] {
+        let late = json!({"jsonrpc": "2.0", "id": id, "result": {}});
+        client.send("subscriptions/listen", json!({"script": [{"write": format!("{late}\n")}]}));
+        assert_eq!(client.receive(), late);
+    }
+    asking.process.write("{\"jsonrpc\":\"2.0\",\"id\":\"q\",\"result\":{}}\n");
+    assert_error(&asking.script(junk), "not JSON-RPC");
+}
+
+#[test]
+fn a_request_past_256_mib_is_refused_by_its_id() {
+    for args in [&[][..], &["--", "cat"]] {
+        let sandbox = Sandbox::new();
+        let mut client = Client::of(&sandbox, args);
+        client.process.write(r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"a":""#);
+        (0..256).for_each(|_| client.process.write(vec![b'x'; 1 << 20]));
+        let response = client.receive();
+        assert_eq!(response["id"], 7);
+        assert_error(&response, "256 MiB");
+    }
+}

@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::rig::{Client, Listening, answer, assert_error, haystack, script, text_result};
+use super::rig::{
+    Client, Listening, answer, assert_error, haystack, script, stream_of, text_result,
+};
 use crate::support::{Sandbox, complete, skip};
 
 fn serve(sandbox: &Sandbox, tls: &[&str]) -> Listening {
@@ -148,4 +150,47 @@ fn https_trusts_the_systems_authorities_and_no_others() {
     };
     assert_eq!(trusting("own.pem")["result"], json!({}));
     assert_error(&trusting("other.pem"), "SSL_CERT_FILE");
+}
+
+#[test]
+fn a_result_that_is_being_stored_when_the_input_ends_is_delivered() {
+    let sandbox = Sandbox::new();
+    let server = serve(&sandbox, &[]);
+    fs::write(sandbox.path("result.json"), text_result(&haystack(3_000_000)).to_string()).unwrap();
+    let mut client = Client::of(&sandbox, &["--url", &server.url()]);
+    let steps = json!([head(200, "application/json"), {"result": "result.json"}]);
+    client.send("tools/call", json!({"name": "fetch", "script": steps}));
+    assert!(client.process.finish().success());
+    let kept = sandbox.logs(&[stream_of(&client.receive()["result"]), "--raw"]);
+    assert!(kept == haystack(3_000_000));
+}
+
+#[test]
+fn junk_in_one_response_fails_no_other_call() {
+    let sandbox = Sandbox::new();
+    let server = serve(&sandbox, &[]);
+    let mut client = Client::of(&sandbox, &["--url", &server.url()]);
+    fs::write(sandbox.path("hold"), "").unwrap();
+    let wait = json!({"run": "while [ -e hold ]; do sleep 0.05; done"});
+    let slow = json!([wait, head(200, "application/json"), answer()]);
+    let slow = client.send("tools/call", json!({"name": "slow", "script": slow}));
+    let left_open = json!([head(200, "text/event-stream"), {"write": "data: junk\n\n"}, wait]);
+    assert_error(&client.script(left_open), "not JSON-RPC");
+    fs::remove_file(sandbox.path("hold")).unwrap();
+    assert_eq!(client.receive(), json!({"jsonrpc": "2.0", "id": slow, "result": {}}));
+}
+
+#[test]
+fn a_server_on_this_machine_is_reached_without_the_networks_proxy() {
+    let sandbox = Sandbox::new();
+    // As a proxy it refuses everything.
+    let server = serve(&sandbox, &[]);
+    for host in ["127.0.0.1", "localhost"] {
+        let mut command =
+            sandbox.command(&["mcp", "--url", &server.url().replace("127.0.0.1", host)]);
+        command.env("HTTPS_PROXY", format!("http://127.0.0.1:{}", server.port));
+        let response =
+            Client::start(&mut command).script(json!([head(200, "application/json"), answer()]));
+        assert_eq!(response["result"], json!({}), "{response}");
+    }
 }

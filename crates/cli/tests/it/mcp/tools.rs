@@ -202,3 +202,25 @@ fn the_protocol_is_spoken_in_every_revision() {
     let ran = complete(&mut sandbox.command(&["mcp"]), batch).exits(0);
     assert_eq!(ran.json(), [json!([{"jsonrpc": "2.0", "id": "p", "result": {}}])]);
 }
+
+#[test]
+fn a_match_across_two_parts_is_shown_wherever_a_page_ends() {
+    let sandbox = Sandbox::new();
+    let parts: String = (10..30).map(|n| format!("{}needle{n}", "x".repeat(65_536 - 8))).collect();
+    sandbox.record(&["minified"], format!("xxxx{parts}\n"));
+    let search = json!({"stream": "minified", "pattern": r"needle\d\d"});
+    let pages = Client::of(&sandbox, &["--budget", "1KiB"]).pages("tailspool_search", search, 1024);
+    assert!(pages.len() > 5);
+    assert_eq!(pages.concat().matches("needle").count(), 20, "{pages:?}");
+}
+
+#[test]
+fn a_tail_of_0_beside_from_is_taken_as_left_out() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["s"], "a\nb\nc\n");
+    let mut client = Client::of(&sandbox, &[]);
+    for (from, tail, text) in [(0, 0, "a\nb\nc\n"), (2, 0, "b\nc\n"), (0, 1, "c\n")] {
+        let arguments = json!({"stream": "s", "cursor": "", "from": from, "tail": tail});
+        assert_eq!(client.call("tailspool_read", arguments)["content"][0]["text"], text);
+    }
+}

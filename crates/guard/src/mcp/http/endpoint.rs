@@ -1,6 +1,7 @@
 //! Where an HTTP server is, and how to connect to it. Credentials go to its origin and nowhere else,
 //! and appear in no message of ours.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCo
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, Proxy};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
@@ -70,6 +71,7 @@ impl Endpoint {
             .root_certs(RootCerts::from(roots));
         let config = Agent::config_builder()
             .tls_config(tls.build())
+            .proxy(Proxy::try_from_env().filter(|_| !is_this_machine(authority.host())))
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_PATIENCE))
@@ -159,6 +161,12 @@ impl Endpoint {
             && !path.starts_with("//");
         follows.then(|| format!("{}{path}", self.origin).parse().ok())?
     }
+}
+
+/// A network's proxy would take such a name for its own machine.
+fn is_this_machine(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Remembers the last look-up, since ureq makes one for each request, even on an open connection.

@@ -22,7 +22,7 @@ use self::events::{End, MAX_RETRY_DELAY, Resumption, read_events};
 use self::routing::{Routing, VERSION_HEADER};
 use super::lines::TOO_LONG;
 use super::message::{Frame, Id, Message};
-use super::proxy::{Relay, Upstream};
+use super::proxy::{Channel, Relay, Upstream};
 use super::spawn;
 use super::workers::Threads;
 
@@ -148,7 +148,8 @@ impl Shared {
                 Ok(response) if is_event_stream(&response) => {
                     backoff = Duration::ZERO;
                     let body = response.into_body().into_reader();
-                    let end = read_events(body, &mut resumption, |data| _ = self.pass_on(data));
+                    let end =
+                        read_events(body, &mut resumption, |data| _ = self.pass_on(data, &[]));
                     if let End::TooLong = end {
                         self.relay.notice(&too_long());
                         resumption.last_id = None;
@@ -161,8 +162,8 @@ impl Shared {
         }
     }
 
-    /// False if it is junk.
-    fn pass_on(&self, mut message: Vec<u8>) -> bool {
+    /// Takes a message of the response to `requests`. False if it is junk.
+    fn pass_on(&self, mut message: Vec<u8>, requests: &[Id]) -> bool {
         // In valid JSON a line break is only ever white space.
         message.truncate(message.trim_ascii_end().len());
         let mut from = 0;
@@ -171,7 +172,7 @@ impl Shared {
             message[from] = b' ';
         }
         message.push(b'\n');
-        self.relay.take_from_server(&message)
+        self.relay.take_from_server(message, Channel::Response(requests))
     }
 
     fn open_stream(

@@ -10,7 +10,7 @@ use ureq::{Agent, Body};
 use super::endpoint::Exchange;
 use super::events::{End, Resumption, read_events};
 use super::{Open, Post, SESSION_HEADER, Shared, is_event_stream, too_long};
-use crate::mcp::json::Object;
+use crate::json::Object;
 use crate::mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 use crate::mcp::message::{failure_with, text_of};
 
@@ -98,7 +98,7 @@ impl Shared {
                 self.session.lock().version = Some(version);
             }
         }
-        self.pass_on(message)
+        self.pass_on(message, &post.ids)
     }
 
     /// An error in JSON-RPC is the server's own answer, even if it has no id.
@@ -124,7 +124,7 @@ impl Shared {
         };
         if let Some(error) = error.filter(is_json_rpc).filter(|_| !post.ids.is_empty()) {
             for id in &post.ids {
-                self.pass_on(failure_with(Some(id), error).into_bytes());
+                self.pass_on(failure_with(Some(id), error).into_bytes(), &post.ids);
             }
             return Ok(());
         }

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::mcp::json::{self, Object};
+use crate::json::{self, Object};
 use crate::mcp::message::Message;
 
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
@@ -26,8 +26,8 @@ pub(super) struct Routing {
 impl Routing {
     /// Takes in a result of `tools/list`.
     pub fn learn(&mut self, result: &Object<'_>) {
-        let tools = result.get("tools").and_then(json::elements).unwrap_or_default();
-        for tool in tools.into_iter().filter_map(|tool| serde_json::from_str::<Value>(tool).ok()) {
+        let tools = result.get("tools").and_then(json::elements).into_iter().flatten();
+        for tool in tools.filter_map(|tool| serde_json::from_str::<Value>(tool).ok()) {
             let mut mirrored = Vec::new();
             find_mirrored(&tool["inputSchema"], &[], &mut mirrored);
             self.by_tool.insert(tool["name"].as_str().unwrap_or_default().to_owned(), mirrored);

@@ -7,13 +7,14 @@ use std::io::{BufWriter, Write};
 
 use serde_json::json;
 
-use crate::mcp::json::{self, Object};
-use crate::mcp::message::clip;
+use crate::json::{self, Json, Object};
 use crate::{Keeping, Kept};
 
 const BUFFER_BYTES: usize = 128 << 10;
 /// A shorter string is stored again wherever it is repeated.
 const MIN_REPEAT_BYTES: usize = 1024;
+/// What stands around an item's text, such as its type and annotations, is stored if it is longer.
+const MAX_FRAMING_BYTES: usize = 1024;
 
 /// The results that a model reads. Each has one list of text and media.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,14 +39,14 @@ impl Shape {
         match self {
             Self::Tool => block,
             Self::Resource => {
-                json!({"uri": clip(uri, 200), "mimeType": "text/plain", "text": text})
+                json!({"uri": uri, "mimeType": "text/plain", "text": text})
             }
             Self::Prompt => json!({"role": "user", "content": block}),
         }
         .to_string()
     }
 
-    pub fn item(self, json: &str) -> Item<'_> {
+    fn item(self, json: &str) -> Item<'_> {
         let outer = Object::parse(json).unwrap_or_default();
         let role = outer.get("role").filter(|_| self == Self::Prompt);
         let block = if self == Self::Prompt { outer.object("content") } else { outer };
@@ -61,6 +62,45 @@ impl Shape {
     }
 }
 
+/// A result's list. It may have millions of items, so only the first and the media are held.
+pub(super) struct Items<'a> {
+    shape: Shape,
+    list: &'a str,
+    first: Option<Item<'a>>,
+    pub count: usize,
+    pub media: Vec<Item<'a>>,
+    /// Of all that are not media.
+    pub text_bytes: usize,
+}
+
+impl<'a> Items<'a> {
+    pub fn of(shape: Shape, list: &'a str) -> Self {
+        let mut items =
+            Self { shape, list, first: None, count: 0, media: Vec::new(), text_bytes: 0 };
+        for item in items.iter() {
+            items.first.get_or_insert(item);
+            items.count += 1;
+            match item.is_media() {
+                true => items.media.push(item),
+                false => items.text_bytes += item.json.len(),
+            }
+        }
+        items
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
+        let (shape, only) = (self.shape, self.only());
+        // One huge text, the usual case, is not parsed again.
+        let listed = json::elements(self.list).filter(|_| only.is_none()).into_iter().flatten();
+        only.into_iter().chain(listed.map(move |json| shape.item(json)))
+    }
+
+    fn only(&self) -> Option<Item<'a>> {
+        self.first.filter(|_| self.count == 1)
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Item<'a> {
     pub json: &'a str,
     body: Body<'a>,
@@ -92,21 +132,26 @@ impl<'a> Item<'a> {
 
 /// Whether `structured` only says again what the items say, as it does from most servers: as the
 /// JSON that a text spells out, or as one member that holds the text or the items.
-pub(super) fn is_mirror(structured: &str, items: &[Item<'_>]) -> bool {
-    let wrapper = Object::parse(structured).filter(|object| object.members().count() == 1);
-    let wrapped = wrapper.as_ref().and_then(|object| Some(object.members().next()?.1));
-    if let [Item { body: Body::Text(string), .. }] = items {
+pub(super) fn is_mirror(structured: &str, items: &Items<'_>) -> bool {
+    let wrapped = Json::parse(structured).and_then(only_member);
+    if let Some(Item { body: Body::Text(string), .. }) = items.only() {
         let spells = |value: &str| json::compact(bytes_of(string)).eq(json::compact(value.bytes()));
         return wrapped == Some(string) || spells(structured) || wrapped.is_some_and(spells);
     }
-    let same = |(copy, item): (&str, &Item<'_>)| {
+    let same = |(copy, item): (&str, Item<'_>)| {
         let (copy, item) = (Object::parse(copy)?, Object::parse(item.json)?);
         Some(copy.members().all(|(key, value)| item.get(key) == Some(value)))
     };
-    wrapped.and_then(json::elements).is_some_and(|copies| {
-        copies.len() == items.len()
-            && copies.into_iter().zip(items).all(|pair| same(pair) == Some(true))
+    wrapped.and_then(json::elements).is_some_and(|mut copies| {
+        items.iter().all(|item| copies.next().and_then(|copy| same((copy, item))) == Some(true))
+            && copies.next().is_none()
     })
+}
+
+fn only_member(object: Json<'_>) -> Option<&str> {
+    let (mut count, mut last) = (0, None);
+    object.for_each(|key, value| (count, last) = (count + 1, key.map(|_| value.text())));
+    last.filter(|_| count == 1)
 }
 
 /// The text of a JSON string. It may be huge, so it is never held whole.
@@ -149,6 +194,9 @@ impl<'a> Transcript<'a> {
         };
         self.begin(item.origin.filter(|_| with_origin).map(|origin| origin.trim_matches('"')));
         self.text(string);
+        if item.json.len() - string.len() > MAX_FRAMING_BYTES {
+            self.member("the item that held this text", item.json, true);
+        }
     }
 
     /// Any member of a result. The first part of a stream needs no heading unless `named`.

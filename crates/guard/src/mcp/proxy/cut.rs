@@ -4,14 +4,16 @@
 //! a model that is given it sees nothing else, and trimmed data would pass for whole. Media are
 //! never cut: each passes, or is left out.
 
+use std::borrow::Cow;
+
 use serde_json::json;
 use tailspool_journal::{Labels, StreamName};
 use tailspool_view::{MIN_DIGEST_BYTES, grouped};
 
-use super::content::{Item, Shape, Transcript, is_mirror};
+use super::content::{Item, Items, Shape, Transcript, is_mirror};
+use crate::json::{self, Object, escaped_len, quote};
 use crate::mcp::SERVER_LABEL;
-use crate::mcp::json::{self, Object, escaped_len, quote};
-use crate::mcp::message::INTERNAL_ERROR;
+use crate::mcp::message::{INTERNAL_ERROR, clip};
 use crate::{Guard, Kept};
 
 /// Clients cut a longer error themselves, and lose its end.
@@ -62,17 +64,15 @@ impl Cutter<'_> {
         }
         let mut result =
             Object::parse(json).unwrap_or_else(|| Object::default().with("result", json));
-        if result.string("resultType").is_some_and(|kind| kind != "complete") {
+        if !is_final(&result, shape) {
             // The client must answer all of `input_required`, and send its state back intact.
             return self.task(json);
         }
         let budget = self.budget(result.get("isError") == Some("true"));
-        let listed = result.get(shape.list_key()).and_then(json::elements);
-        if listed.is_some() {
-            result.remove(shape.list_key());
-        }
-        let items: Vec<_> = listed.into_iter().flatten().map(|json| shape.item(json)).collect();
-        let (passing, left_out) = self.sort_media(&items);
+        let list = result.get(shape.list_key()).filter(|list| list.starts_with('['));
+        let list = list.and_then(|_| result.remove(shape.list_key()));
+        let items = Items::of(shape, list.unwrap_or_default());
+        let (passing, left_out) = self.sort_media(&items.media);
         let media_bytes: usize = passing.iter().map(|json| json.len() + 1).sum();
         if left_out.is_empty() && json.len() - media_bytes <= budget {
             return None;
@@ -80,10 +80,10 @@ impl Cutter<'_> {
 
         let structured = result.remove("structuredContent").filter(|json| !is_mirror(json, &items));
         let (note, stream) = self.keep_media(&left_out).unzip();
-        let (note, stream) = (note.map(|note| shape.text_item(self.uri, &note)), stream.flatten());
+        let (note, stream) =
+            (note.map(|note| shape.text_item(&self.short_uri(), &note)), stream.flatten());
         // If only media, or a copy of them, were too much, then the text need not be cut.
-        let text_bytes: usize = staying(&items, &[]).map(str::len).sum();
-        if structured.is_none() && text_bytes <= budget && items.iter().any(Item::is_media) {
+        if structured.is_none() && items.text_bytes <= budget && !items.media.is_empty() {
             let list: Vec<_> = staying(&items, &passing).chain(note.as_deref()).collect();
             let json = assemble(&result, shape, &list, stream.as_ref());
             if json.len() - media_bytes <= budget {
@@ -94,10 +94,10 @@ impl Cutter<'_> {
         let (meta, moved) = make_room(&mut result, budget);
         let result = result.with("_meta", meta.to_string());
         let mut transcript = self.transcript(budget);
-        for item in &items {
-            transcript.know(item);
+        for item in items.iter() {
+            transcript.know(&item);
             if !item.is_media() {
-                transcript.item(item, shape != Shape::Resource || items.len() > 1);
+                transcript.item(&item, shape != Shape::Resource || items.count > 1);
             }
         }
         structured.into_iter().for_each(|json| transcript.member("structuredContent", json, false));
@@ -105,7 +105,7 @@ impl Cutter<'_> {
         let kept = transcript.finish();
 
         let with = |digest: &str, media: &[&str]| {
-            let digest = shape.text_item(self.uri, digest);
+            let digest = shape.text_item(&self.short_uri(), digest);
             let list = [&[digest.as_str()], media, note.as_deref().as_slice()].concat();
             assemble(&result, shape, &list, kept.stream())
         };
@@ -146,10 +146,7 @@ impl Cutter<'_> {
         let (key, outcome) =
             ["result", "error"].into_iter().find_map(|key| Some((key, task.get(key)?)))?;
         // A task within a task would let a server choose the depth of our stack.
-        Object::parse(outcome)?
-            .string("resultType")
-            .is_none_or(|kind| kind == "complete")
-            .then_some(())?;
+        is_final(&Object::parse(outcome)?, Shape::Tool).then_some(())?;
         let text =
             self.budgets.text.saturating_sub(json.len() - outcome.len()).max(MIN_DIGEST_BYTES);
         let inner = Self { budgets: Budgets { text, ..self.budgets }, ..*self };
@@ -165,10 +162,14 @@ impl Cutter<'_> {
         self.budgets.text.min(if is_error { ERROR_BUDGET_BYTES } else { usize::MAX })
     }
 
+    fn short_uri(&self) -> Cow<'_, str> {
+        clip(self.uri, self.budget(true) / 8)
+    }
+
     /// The media that fit their budget, and the others, both in order.
-    fn sort_media<'i, 'j>(&self, items: &'i [Item<'j>]) -> (Vec<&'j str>, Vec<&'i Item<'j>>) {
+    fn sort_media<'i, 'j>(&self, media: &'i [Item<'j>]) -> (Vec<&'j str>, Vec<&'i Item<'j>>) {
         let (mut passing, mut left_out, mut room) = (Vec::new(), Vec::new(), self.budgets.media);
-        for item in items.iter().filter(|item| item.is_media()) {
+        for item in media {
             match room.checked_sub(item.json.len() + 1) {
                 Some(left) => {
                     room = left;
@@ -207,10 +208,20 @@ impl Cutter<'_> {
     }
 }
 
+/// False for a question to the client, or a task. Before the stateless revision `resultType` was
+/// free for a server's own use, so a result that has content is final whatever it says there.
+fn is_final(result: &Object<'_>, shape: Shape) -> bool {
+    match result.string("resultType").as_deref() {
+        None | Some("complete") => true,
+        Some("input_required") => false,
+        Some(_) => result.get(shape.list_key()).is_some(),
+    }
+}
+
 /// The items in order, without the media that are not among `passing`.
-fn staying<'a>(items: &[Item<'a>], passing: &[&str]) -> impl Iterator<Item = &'a str> {
+fn staying<'a>(items: &Items<'a>, passing: &[&str]) -> impl Iterator<Item = &'a str> {
     let mut passing = passing.iter().peekable();
-    let stays = move |item: &&Item<'a>| {
+    let stays = move |item: &Item<'a>| {
         !item.is_media() || passing.next_if(|json| ***json == *item.json).is_some()
     };
     items.iter().filter(stays).map(|item| item.json)

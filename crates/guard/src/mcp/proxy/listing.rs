@@ -1,6 +1,6 @@
 //! What the proxy changes in a server's account of itself.
 
-use crate::mcp::json::{self, Object};
+use crate::json::{self, Object};
 use crate::mcp::tools::Tools;
 
 /// A result of `initialize` or `server/discover` that offers tools. None if it does already.

@@ -18,7 +18,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 pub use self::cut::Budgets;
-pub(super) use self::relay::Relay;
+pub(super) use self::relay::{Channel, Relay};
 use super::child::ChildServer;
 use super::http::{Endpoint, HttpServer};
 use super::lines::{Outbox, read_lines};
@@ -102,6 +102,7 @@ pub fn proxy(proxy: Proxy) -> Result<(), ProxyError> {
         client: Outbox::new(output),
         news: sender,
         waiting: Default::default(),
+        answering: Default::default(),
         server_has_our_tools: Default::default(),
         junk_lines: Default::default(),
     });
@@ -144,6 +145,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
                     next(news, Some(Instant::now() + PATIENCE_FOR_FIRST_REQUEST));
                 }
                 relay.fail_all(&reason);
+                finish_answering(relay);
                 let was_wanted = input_ended.is_none() || owed_answers;
                 return if was_wanted { Err(ProxyError::ServerEnded(reason)) } else { Ok(()) };
             }
@@ -158,6 +160,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
             !relay.waiting.lock().expects_answers() || ended.elapsed() > PATIENCE_FOR_LAST_ANSWERS
         }) {
             relay.fail_all("the client's input has ended, and the server has not answered");
+            finish_answering(relay);
             break false;
         }
     };
@@ -170,6 +173,11 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
             Some(_) => {}
         }
     }
+}
+
+/// A large result is still being stored when its request no longer waits.
+fn finish_answering(relay: &Relay) {
+    drop(relay.answering.try_write_for(PATIENCE_FOR_LAST_ANSWERS));
 }
 
 fn next(news: &Receiver<News>, deadline: Option<Instant>) -> Option<News> {

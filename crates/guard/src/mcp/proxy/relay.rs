@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde_json::json;
 use tailspool_journal::StreamName;
 use tailspool_view::inert;
@@ -18,11 +18,11 @@ use super::content::Shape;
 use super::cut::{Budgets, Cut, Cutter};
 use super::waiting::{Request, Waiting};
 use super::{News, Upstream, listing};
-use crate::mcp::json::Object;
+use crate::json::Object;
 use crate::mcp::lines::{Line, Outbox, TOO_LONG};
 use crate::mcp::message::{
-    Frame, INTERNAL_ERROR, INVALID_REQUEST, Id, METHOD_NOT_FOUND, Message, clip, failure,
-    intended_for, not_a_message, success, text_of,
+    Frame, INTERNAL_ERROR, Id, METHOD_NOT_FOUND, Message, clip, failure, intended_for,
+    not_a_message, success, text_of, too_long,
 };
 use crate::mcp::tools::{Tool, Tools};
 use crate::mcp::workers::Workers;
@@ -30,6 +30,14 @@ use crate::{Guard, ToolCall};
 
 /// Junk past this many lines is dropped without a word.
 const NOTICED_JUNK_LINES: u64 = 10;
+
+/// Where a line of the server's came from, and so whose answer it may be.
+#[derive(Clone, Copy)]
+pub(in crate::mcp) enum Channel<'a> {
+    Stdout,
+    /// The HTTP response to these requests, or with none the standing stream.
+    Response(&'a [Id]),
+}
 
 pub(in crate::mcp) struct Relay {
     pub(super) guard: Guard,
@@ -40,6 +48,8 @@ pub(in crate::mcp) struct Relay {
     pub(super) client: Outbox,
     pub(super) news: Sender<News>,
     pub(super) waiting: Mutex<Waiting>,
+    /// Shared from taking a request out of `waiting` until the client has its answer.
+    pub(super) answering: RwLock<()>,
     pub(super) server_has_our_tools: AtomicBool,
     pub(super) junk_lines: AtomicU64,
 }
@@ -51,8 +61,9 @@ impl Relay {
         upstream: &dyn Upstream,
         workers: &Workers,
     ) {
-        let Line::Whole(line) = line else {
-            return self.deliver(failure(None, INVALID_REQUEST, TOO_LONG) + "\n");
+        let line = match line {
+            Line::Whole(line) => line,
+            Line::TooLong(start) => return self.deliver(too_long(start)),
         };
         let text = text_of(line);
         let Some(frame) = Frame::parse(&text) else {
@@ -68,6 +79,9 @@ impl Relay {
             theirs.push(message.json);
             if Request::of(message).is_some_and(|request| self.waiting.lock().add(request)) {
                 self.tell(News::Look);
+            }
+            if let (Some(question), None) = (&message.id, &message.method) {
+                self.waiting.lock().settle(question);
             }
             let cancelled = message.cancels().and_then(|id| self.waiting.lock().take(&id));
             cancelled.inspect(|request| self.report(request, 0, true, None));
@@ -97,18 +111,21 @@ impl Relay {
     }
 
     /// Takes one line, with its newline. False if it is junk.
-    pub fn take_from_server(&self, line: &[u8]) -> bool {
-        let text = text_of(line);
+    pub fn take_from_server(&self, line: impl AsRef<[u8]>, on: Channel<'_>) -> bool {
+        let _answering = self.answering.read_recursive();
+        let text = text_of(line.as_ref());
         let Some(frame) = Frame::parse(&text) else {
-            self.take_junk(&text);
+            self.take_junk(&text, on);
             return false;
         };
         let relayed: Vec<_> = frame.messages.iter().filter_map(|one| self.relayed(one)).collect();
         let untouched = relayed.iter().filter(|json| matches!(json, Cow::Borrowed(_))).count();
         if untouched == frame.messages.len() {
-            self.deliver(line);
-        } else if let Some(line) = frame.line_of(&relayed) {
-            self.deliver(line);
+            self.deliver(&line);
+        } else if let Some(replacement) = frame.line_of(&relayed) {
+            // The client's next call may bring another huge line, on another thread.
+            drop(line);
+            self.deliver(replacement);
         }
         true
     }
@@ -119,8 +136,8 @@ impl Relay {
             Some(json) => Cow::Owned(message.members.clone().with(key, json).to_string()),
             None => Cow::Borrowed(message.json),
         };
+        self.waiting.lock().reassure(message);
         if let Some(method) = &message.method {
-            self.waiting.lock().reassure(message);
             let task =
                 message.members.get("params").filter(|_| method.starts_with("notifications/tasks"));
             let cut = task.and_then(|task| self.cutter("task", "").task(task));
@@ -201,13 +218,24 @@ impl Relay {
         }
     }
 
-    fn take_junk(&self, line: &str) {
+    fn take_junk(&self, line: &str, on: Channel<'_>) {
         if self.junk_lines.fetch_add(1, Relaxed) < NOTICED_JUNK_LINES {
             self.notice(&format!("the server sent what is not JSON-RPC: {}", self.quoted(line)));
         }
         if let Some(id) = intended_for(line.as_bytes()) {
             self.fail(&id, Instant::now(), "the server's answer is not valid JSON-RPC");
-        } else if self.waiting.lock().doubt() {
+        } else {
+            self.doubt(on);
+        }
+    }
+
+    /// Junk has come, or has begun to.
+    pub fn doubt(&self, on: Channel<'_>) {
+        let has_new_due = match on {
+            Channel::Stdout => self.waiting.lock().doubt_all(),
+            Channel::Response(ids) => self.waiting.lock().doubt(|id| ids.contains(id)),
+        };
+        if has_new_due {
             self.tell(News::Look);
         }
     }
@@ -235,12 +263,13 @@ impl Relay {
     }
 
     pub(super) fn fail_overdue(&self) {
-        let reason = "the server printed what is not JSON-RPC on stdout, and no answer after it; it \
-                      must log to stderr";
+        let reason = "the server sent what is not JSON-RPC, and no answer after it (on stdio it must \
+                      log to stderr); the call may still take effect";
         self.refuse(Waiting::take_overdue, reason);
     }
 
     fn refuse(&self, take: impl FnOnce(&mut Waiting) -> Vec<Request>, reason: &str) {
+        let _answering = self.answering.read_recursive();
         let requests = take(&mut self.waiting.lock());
         for request in requests {
             self.report(&request, 0, true, None);

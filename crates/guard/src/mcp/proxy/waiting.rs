@@ -1,7 +1,7 @@
 //! The client's requests that the server has yet to answer. Whoever takes one out answers it, so
 //! each is answered once.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use crate::mcp::message::{Era, Id, Message};
@@ -49,6 +49,17 @@ impl Request {
     pub fn expects_answer(&self) -> bool {
         self.method != "subscriptions/listen"
     }
+
+    /// True if that sets a new time to give up.
+    fn doubt(&mut self) -> bool {
+        let is_new = self.expects_answer() && self.due.is_none();
+        if is_new {
+            let is_first = matches!(&*self.method, "initialize" | "server/discover");
+            let patience = if is_first { PATIENCE_AT_START } else { PATIENCE_AFTER_JUNK };
+            self.due = Some(Instant::now() + patience);
+        }
+        is_new
+    }
 }
 
 #[derive(Default)]
@@ -56,15 +67,29 @@ pub(super) struct Waiting {
     requests: HashMap<Id, Request>,
     /// Those that we answered in the server's place.
     failed: VecDeque<Id>,
+    /// The server's own requests that the client has yet to answer, as when it asks its user.
+    questions: HashSet<Id>,
+    said: Said,
     pub has_seen_request: bool,
 }
 
+/// What the server has sent so far.
+#[derive(Default, PartialEq)]
+enum Said {
+    #[default]
+    Nothing,
+    /// It may be no MCP server at all.
+    OnlyJunk,
+    Message,
+}
+
 impl Waiting {
-    /// True for the first of all.
-    pub fn add(&mut self, request: Request) -> bool {
+    /// True for the first of all, and for one that has a time to give up.
+    pub fn add(&mut self, mut request: Request) -> bool {
+        let is_doubted = self.said == Said::OnlyJunk && request.doubt();
         self.failed.retain(|id| *id != request.id);
         self.requests.insert(request.id.clone(), request);
-        !std::mem::replace(&mut self.has_seen_request, true)
+        !std::mem::replace(&mut self.has_seen_request, true) || is_doubted
     }
 
     pub fn get(&self, id: &Id) -> Option<&Request> {
@@ -92,23 +117,40 @@ impl Waiting {
         self.failed.contains(id)
     }
 
-    /// The server has printed junk. True if that sets a new time to give up.
-    pub fn doubt(&mut self) -> bool {
-        let doubted = self.requests.values_mut().filter(|r| r.expects_answer() && r.due.is_none());
-        let set_due = |request: &mut Request| {
-            let is_first = matches!(&*request.method, "initialize" | "server/discover");
-            let patience = if is_first { PATIENCE_AT_START } else { PATIENCE_AFTER_JUNK };
-            request.due = Some(Instant::now() + patience);
-        };
-        doubted.map(set_due).count() > 0
+    /// The server has printed junk, which may have been all the answer to the `suspected`. True if
+    /// that sets a new time to give up.
+    pub fn doubt(&mut self, suspected: impl Fn(&Id) -> bool) -> bool {
+        let doubted = self.requests.values_mut().filter(|request| suspected(&request.id));
+        self.questions.is_empty() && doubted.filter_map(|r| r.doubt().then_some(())).count() > 0
     }
 
-    /// Takes in a notification or request of the server's, which may show that it is still at work.
+    /// The same on stdio, where junk may stand for any answer, also to a request yet to come.
+    pub fn doubt_all(&mut self) -> bool {
+        if self.said == Said::Nothing {
+            self.said = Said::OnlyJunk;
+        }
+        self.doubt(|_| true)
+    }
+
+    /// The client has answered one of the server's requests.
+    pub fn settle(&mut self, question: &Id) {
+        self.questions.remove(question);
+    }
+
+    /// Takes in any message of the server's, which may show that it is still at work.
     pub fn reassure(&mut self, message: &Message<'_>) {
+        // It has got past its banner.
+        let has_started = std::mem::replace(&mut self.said, Said::Message) == Said::OnlyJunk;
         let token = message.params.get("progressToken").and_then(Id::parse);
-        let asks_the_client = message.id.is_some() && !message.is("ping");
+        let question = message.request().filter(|(_, method)| *method != "ping");
+        self.questions.extend(question.map(|(id, _)| id.clone()));
+        message.cancels().inspect(|id| self.settle(id));
+        let is_for_all = has_started || question.is_some();
+        if !is_for_all && token.is_none() {
+            return;
+        }
         for request in self.requests.values_mut() {
-            if asks_the_client || token.is_some() && request.progress_token == token {
+            if is_for_all || request.progress_token == token {
                 request.due = None;
             }
         }

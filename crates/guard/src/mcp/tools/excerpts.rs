@@ -15,15 +15,17 @@ const EXCERPTS_PER_RECORD: usize = 8;
 /// The longest match across two parts of a line that a search finds.
 const CARRIED_BYTES: usize = 4096;
 
-pub(super) struct Excerpts {
+pub(super) struct Excerpts<'a> {
     pattern: Pattern,
+    /// Fetches a record's text, for a part whose earlier one we have not just seen.
+    text_of: &'a dyn Fn(u64) -> Option<Vec<u8>>,
     /// The number and the end of the last part of an unfinished line.
     carried: (u64, Vec<u8>),
 }
 
-impl Excerpts {
-    pub fn new(pattern: Pattern) -> Self {
-        Self { pattern, carried: (0, Vec::new()) }
+impl<'a> Excerpts<'a> {
+    pub fn new(pattern: Pattern, text_of: &'a dyn Fn(u64) -> Option<Vec<u8>>) -> Self {
+        Self { pattern, text_of, carried: (0, Vec::new()) }
     }
 
     /// Empty for a later part of a long line in which nothing matches.
@@ -31,7 +33,8 @@ impl Excerpts {
         let Entry { seq, record, .. } = *entry;
         let (earlier, mut text) = std::mem::take(&mut self.carried);
         if record.continues(seq) != Some(earlier) {
-            text.clear();
+            text = record.continues(seq).and_then(self.text_of).unwrap_or_default();
+            text.drain(..text.len().saturating_sub(CARRIED_BYTES));
         }
         let own = text.len();
         text.extend_from_slice(record.text);

@@ -2,9 +2,7 @@
 
 use std::time::Instant;
 
-use tailspool_view::{
-    Admitted, Budget, Format, Item, Pattern, Printer, Reader, Result, describe_gap,
-};
+use tailspool_view::{Admitted, Budget, Format, Item, Printer, Reader, Result, describe_gap};
 
 use super::excerpts::Excerpts;
 use super::page::Page;
@@ -55,14 +53,14 @@ pub(super) fn with_text(page: &mut Page, reader: &mut dyn Reader) -> Result<Fill
     Ok(Filled { stop: why_dry(reader), records })
 }
 
-/// What a reader with `pattern` as its filter finds.
+/// What a reader finds whose filter is the pattern of `excerpts`.
 pub(super) fn with_matches(
     page: &mut Page,
     reader: &mut dyn Reader,
-    pattern: Pattern,
+    mut excerpts: Excerpts<'_>,
     deadline: Instant,
 ) -> Result<Filled> {
-    let (mut excerpts, mut records) = (Excerpts::new(pattern), None);
+    let mut records = None;
     while let Some(item) = reader.peek()? {
         let lines = match &item {
             Item::Record(entry) if item.loss().is_none() => excerpts.of(entry),

@@ -11,10 +11,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tailspool_journal::StreamName;
-use tailspool_view::{Filter, Pattern, Range, Status, inert};
+use tailspool_view::{Filter, Item, Pattern, Range, Status, inert};
 
 pub(super) use self::catalog::Tool;
 use self::catalog::{Arguments, MAX_CONTEXT_LINES};
+use self::excerpts::Excerpts;
 use self::fill::{Filled, Stop};
 use self::page::{Ending, Page};
 use super::message::{Era, Message, clip};
@@ -107,6 +108,8 @@ impl Tools {
 
     fn read(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
         let (from, tail) = (arguments.count("from")?, arguments.count("tail")?);
+        // A model that must fill in every argument writes 0 for those that it has no use for.
+        let tail = tail.filter(|&lines| lines > 0 || from.is_none());
         let query = Query { range: Range { from, tail, ..Range::default() }, ..Query::default() };
         self.page(arguments, era, query)
     }
@@ -147,13 +150,31 @@ impl Tools {
         };
         let mut page = Page::new(era, self.budget, &state.longest_ending());
         let filled = match pattern {
-            Some(pattern) => fill::with_matches(&mut page, &mut *reader, pattern, deadline),
+            Some(pattern) => {
+                let text_of = &|seq| self.text_of(&name, seq);
+                fill::with_matches(
+                    &mut page,
+                    &mut *reader,
+                    Excerpts::new(pattern, text_of),
+                    deadline,
+                )
+            }
             None => fill::with_text(&mut page, &mut *reader),
         };
         let filled = filled.map_err(|error| explain(translate(error)))?;
         state.cursor = format!("{seal}{}", reader.cursor());
         let ending = state.ending(&filled, page.text().contains(MASK));
         Ok(page.finish(&ending))
+    }
+
+    fn text_of(&self, name: &StreamName, seq: u64) -> Option<Vec<u8>> {
+        let query =
+            Query { range: Range { from: Some(seq), ..Range::default() }, ..Query::default() };
+        let mut reader = self.streams.open(name, query, Instant::now() + TIME_FOR_A_CALL).ok()?;
+        match reader.peek().ok()?? {
+            Item::Record(entry) if entry.seq == seq => Some(entry.record.text.to_vec()),
+            _ => None,
+        }
     }
 
     /// A stream out of reach looks like one that does not exist.
@@ -170,8 +191,8 @@ impl Tools {
                 "There is no stream of that name; tailspool_list lists the streams.".into()
             }
             (StreamsError::NotFound, Some(_)) => "No result of this server is kept under that \
-                name. Use the name that the cut result gave; if retention has removed it, repeat \
-                the call that made it."
+                name. Use the name that the cut result gave, with the tools of the server that gave \
+                it; if retention has removed it, repeat the call that made it."
                 .into(),
             (StreamsError::BadCursor, _) => "That is not a cursor of this stream. Copy it whole \
                 from the last answer, or leave it out to start again."

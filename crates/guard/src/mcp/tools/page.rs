@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::mcp::json::escaped_len;
+use crate::json::escaped_len;
 use crate::mcp::message::Era;
 
 const CURSOR_KEY: &str = "tailspool/cursor";

@@ -1,131 +1,19 @@
-//! JSON that is looked into without being rebuilt.
-//!
-//! Values stay slices of the message, so that a huge one is never copied, and whatever we do not
-//! change keeps its bytes: its order, its escapes and numbers that no float holds.
+//! JSON's strings and tokens, in pieces, so that a huge text is never held twice.
 
-use std::borrow::Cow;
-use std::{fmt, io};
+use std::io;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
 /// Deeper levels are indented no further, or depth would multiply the size.
 const MAX_INDENT_LEVELS: usize = 32;
 const PIECE_BYTES: usize = 16 << 10;
 
-/// An object's members in order, each value as JSON text.
-#[derive(Clone, Default)]
-pub(super) struct Object<'a>(Vec<(String, Cow<'a, str>)>);
-
-impl<'a> Object<'a> {
-    pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok()
-    }
-
-    /// The members before the point where `json` breaks off or goes wrong. The member that it
-    /// breaks in has an empty value.
-    pub fn salvage(json: &'a str) -> Self {
-        let mut object = Self::default();
-        let _ = serde_json::Deserializer::from_str(json).deserialize_map(Members(&mut object));
-        object
-    }
-
-    /// A member as it was parsed. Of a repeated key it is the last, which is the one clients see.
-    pub fn get(&self, key: &str) -> Option<&'a str> {
-        parsed(&self.0.iter().rfind(|(name, _)| name == key)?.1)
-    }
-
-    /// Empty if the member is missing or no object.
-    pub fn object(&self, key: &str) -> Self {
-        self.get(key).and_then(Self::parse).unwrap_or_default()
-    }
-
-    pub fn string(&self, key: &str) -> Option<String> {
-        serde_json::from_str(self.get(key)?).ok()
-    }
-
-    pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), &**value))
-    }
-
-    pub fn remove(&mut self, key: &str) -> Option<&'a str> {
-        let value = self.get(key);
-        self.0.retain(|(name, _)| name != key);
-        value
-    }
-
-    /// Removes and returns the parsed members that `chosen` picks.
-    pub fn take_if(&mut self, chosen: impl Fn(&str, &str) -> bool) -> Vec<(String, &'a str)> {
-        let taken = self.0.extract_if(.., |(key, value)| chosen(key, value));
-        taken.filter_map(|(key, value)| Some((key, parsed(&value)?))).collect()
-    }
-
-    pub fn with(mut self, key: &str, json: impl Into<Cow<'a, str>>) -> Self {
-        self.remove(key);
-        self.0.push((key.to_owned(), json.into()));
-        self
-    }
-}
-
-fn parsed<'a>(value: &Cow<'a, str>) -> Option<&'a str> {
-    match value {
-        Cow::Borrowed(value) => Some(value),
-        Cow::Owned(_) => None,
-    }
-}
-
-impl fmt::Display for Object<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("{")?;
-        for (index, (key, value)) in self.members().enumerate() {
-            write!(f, "{}{}:{value}", if index == 0 { "" } else { "," }, quote(key))?;
-        }
-        f.write_str("}")
-    }
-}
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut object = Self::default();
-        deserializer.deserialize_map(Members(&mut object))?;
-        Ok(object)
-    }
-}
-
-struct Members<'o, 'a>(&'o mut Object<'a>);
-
-impl<'a> Visitor<'a> for Members<'_, 'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key()? {
-            let value = map.next_value::<&RawValue>();
-            self.0.0.push((key, value.as_ref().map_or("", |value| value.get()).into()));
-            value?;
-        }
-        Ok(())
-    }
-}
-
-pub(super) fn elements(json: &str) -> Option<Vec<&str>> {
-    let elements: Vec<&RawValue> = serde_json::from_str(json).ok()?;
-    Some(elements.into_iter().map(RawValue::get).collect())
-}
-
-pub(super) fn array(elements: &[impl AsRef<str>]) -> String {
-    format!("[{}]", elements.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(","))
-}
-
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
 /// What `text` adds to a JSON string.
-pub(super) fn escaped_len(text: &str) -> usize {
+pub(crate) fn escaped_len(text: &str) -> usize {
     let len = |byte| match byte {
         b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
         ..0x20 => 6,
@@ -136,7 +24,7 @@ pub(super) fn escaped_len(text: &str) -> usize {
 
 /// The text of a JSON string, in pieces of bounded size. Half a surrogate pair, as JavaScript leaves
 /// when it cuts a string, becomes U+FFFD.
-pub(super) fn unquoted(string: &str) -> impl Iterator<Item = String> {
+pub(crate) fn unquoted(string: &str) -> impl Iterator<Item = String> {
     let mut rest = string.get(1..string.len().saturating_sub(1)).unwrap_or_default();
     std::iter::from_fn(move || {
         let mut piece = String::new();
@@ -180,7 +68,7 @@ fn unescape(escape: &str) -> (char, usize) {
     }
 }
 
-pub(super) fn is_valid(bytes: impl Iterator<Item = u8>) -> bool {
+pub(crate) fn is_valid(bytes: impl Iterator<Item = u8>) -> bool {
     struct Reader<I>(I);
 
     impl<I: Iterator<Item = u8>> io::Read for Reader<I> {
@@ -192,7 +80,7 @@ pub(super) fn is_valid(bytes: impl Iterator<Item = u8>) -> bool {
 }
 
 /// The strings, numbers, words and punctuation of valid JSON.
-pub(super) fn tokens(json: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(json: &str) -> impl Iterator<Item = &str> {
     let mut rest = json;
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();
@@ -219,7 +107,7 @@ pub(super) fn tokens(json: &str) -> impl Iterator<Item = &str> {
 
 /// The bytes of JSON without the white space between its tokens, each with whether it is inside a
 /// string.
-pub(super) fn compact(json: impl Iterator<Item = u8>) -> impl Iterator<Item = (u8, bool)> {
+pub(crate) fn compact(json: impl Iterator<Item = u8>) -> impl Iterator<Item = (u8, bool)> {
     let (mut in_string, mut escaped) = (false, false);
     json.filter_map(move |byte| {
         in_string ^= byte == b'"' && !escaped;
@@ -229,7 +117,7 @@ pub(super) fn compact(json: impl Iterator<Item = u8>) -> impl Iterator<Item = (u
 }
 
 /// Hands over valid JSON in pieces, with a line for each member and element.
-pub(super) fn indent(json: impl Iterator<Item = u8>, mut put: impl FnMut(&[u8])) {
+pub(crate) fn indent(json: impl Iterator<Item = u8>, mut put: impl FnMut(&[u8])) {
     let (mut piece, mut depth, mut previous) = (Vec::new(), 0_usize, b' ');
     for (byte, in_string) in compact(json) {
         let token = if in_string { b'"' } else { byte };
@@ -290,6 +178,10 @@ mod tests {
             indent(value.to_string().bytes(), |piece| indented.extend(piece));
             assert_eq!(String::from_utf8(indented).unwrap(), pretty);
             assert_eq!(tokens(&pretty).collect::<String>(), value.to_string());
+            let listed = crate::json::elements(&pretty).map(|list| {
+                list.map(|element| serde_json::from_str(element).unwrap()).collect::<Vec<Value>>()
+            });
+            assert_eq!(listed.as_ref(), value.as_array());
             assert!(is_valid(pretty.bytes()) && !is_valid(pretty.bytes().chain(*b"]")));
         }
     }
@@ -298,12 +190,5 @@ mod tests {
     fn surrogates_are_paired_or_replaced() {
         assert_eq!(unquoted(r#""\ud83d\ude00\u00e9\u0041""#), "😀éA");
         assert_eq!(unquoted(r#""\ud83d\u0041\ude00日\ud83d""#), "\u{fffd}A\u{fffd}日\u{fffd}");
-    }
-
-    #[test]
-    fn a_changed_object_keeps_the_bytes_of_its_other_members() {
-        let object = Object::parse(r#"{"b":1.000000000000000000001,"x":0,"a":"\u0041"}"#).unwrap();
-        let changed = object.with("x", "[]").to_string();
-        assert_eq!(changed, r#"{"b":1.000000000000000000001,"a":"\u0041","x":[]}"#);
     }
 }

@@ -3,6 +3,9 @@
 //! Nothing is decoded unless asked for, so what we leave alone keeps its bytes: the order of keys,
 //! large numbers, and the half surrogate pairs that JavaScript writes and a decoder refuses.
 
+mod object;
+mod text;
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -10,9 +13,12 @@ use serde::Deserializer as _;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+pub(crate) use self::object::Object;
+pub(crate) use self::text::{compact, escaped_len, indent, is_valid, quote, tokens, unquoted};
+
 /// One valid value, with no space around it.
 #[derive(Clone, Copy)]
-pub(super) struct Json<'a>(&'a str);
+pub(crate) struct Json<'a>(&'a str);
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
@@ -39,8 +45,7 @@ impl<'a> Json<'a> {
     /// Visits an object's members, or with no key an array's elements.
     pub fn for_each(self, visit: impl FnMut(Option<Self>, Self)) {
         if self.0.starts_with(['{', '[']) {
-            // The text has been parsed before.
-            let _ = serde_json::Deserializer::from_str(self.0).deserialize_any(Members(visit));
+            walk(self.0, visit);
         }
     }
 
@@ -62,8 +67,30 @@ impl<'a> Json<'a> {
 }
 
 /// A member that should be a string, or else nothing.
-pub(super) fn word(member: Option<Json<'_>>) -> Cow<'_, str> {
+pub(crate) fn word(member: Option<Json<'_>>) -> Cow<'_, str> {
     member.and_then(Json::string).unwrap_or_default()
+}
+
+/// The elements of a valid array, one at a time. None if it is any other value.
+pub(crate) fn elements(json: &str) -> Option<impl Iterator<Item = &str>> {
+    let mut rest = json.strip_prefix('[')?;
+    Some(std::iter::from_fn(move || {
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
+        let element = values.next()?.ok()?;
+        rest = rest[values.byte_offset()..].trim_ascii_start().strip_prefix(',').unwrap_or("");
+        Some(element.get())
+    }))
+}
+
+pub(crate) fn array(elements: &[impl AsRef<str>]) -> String {
+    format!("[{}]", elements.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(","))
+}
+
+/// False unless `text` is one valid object or array. A member that it breaks in is visited with an
+/// empty value.
+fn walk<'a>(text: &'a str, visit: impl FnMut(Option<Json<'a>>, Json<'a>)) -> bool {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    (&mut parser).deserialize_any(Members(visit)).and_then(|()| parser.end()).is_ok()
 }
 
 struct Members<F>(F);
@@ -76,8 +103,10 @@ impl<'a, F: FnMut(Option<Json<'a>>, Json<'a>)> Visitor<'a> for Members<F> {
     }
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<(), A::Error> {
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.0(Some(Json(key.get())), Json(value.get()));
+        while let Some(key) = map.next_key::<&RawValue>()? {
+            let value = map.next_value::<&RawValue>();
+            self.0(Some(Json(key.get())), Json(value.as_ref().map_or("", |value| value.get())));
+            value?;
         }
         Ok(())
     }
