@@ -82,6 +82,11 @@ impl Environment {
         &self.shared.settings.store
     }
 
+    /// Where the claims are. No collector reads files there, or the store would feed on itself.
+    pub(crate) fn store_dir(&self) -> Option<&std::path::Path> {
+        self.shared.settings.claims.as_ref()?.parent()
+    }
+
     pub fn rules(&self) -> &Arc<Rules> {
         &self.shared.settings.rules
     }

@@ -8,6 +8,7 @@
 mod claim;
 mod environment;
 mod error;
+pub mod file;
 mod running;
 mod stop;
 

@@ -58,6 +58,9 @@ pub trait Appender: Send + Sync {
     /// The latest value that any writer committed.
     fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Checkpoint>>;
 
+    /// The keys of all the sources that have a checkpoint, so that those which are gone can be cleared.
+    fn source_keys(&self) -> Result<Vec<Vec<u8>>>;
+
     fn set_run(&self, status: RunStatus) -> Result<()>;
 
     /// Makes durable all that was appended before the call. Appends go on meanwhile.

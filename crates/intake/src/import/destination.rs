@@ -72,6 +72,11 @@ impl Destination {
         self.appender.close()
     }
 
+    /// The keys of all the sources that have a checkpoint here.
+    pub fn source_keys(&self) -> Result<Vec<Vec<u8>>> {
+        self.appender.source_keys()
+    }
+
     pub(super) fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Checkpoint>> {
         self.appender.checkpoint(key)
     }

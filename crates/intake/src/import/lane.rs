@@ -11,6 +11,8 @@ pub(super) struct Lane {
     /// As the caller names it, and as it is stored.
     pub given_name: String,
     pub name: String,
+    /// What its unfinished line is called in the checkpoint.
+    pub line_name: String,
     pub classifier: Classifier,
     masker: Masker,
     /// The end of the input so far.
@@ -23,7 +25,8 @@ impl Lane {
     pub fn new(name: &str, rules: &Arc<Rules>) -> Self {
         Self {
             given_name: name.into(),
-            name: word(rules, name),
+            name: word(rules, name.split('\0').next().unwrap_or_default()),
+            line_name: word(rules, name),
             classifier: Classifier::default(),
             masker: Masker::new(rules.clone()),
             tail: Vec::new(),

@@ -34,6 +34,7 @@ const MAX_LANES: usize = 64;
 #[derive(Clone, Copy, Debug)]
 pub struct Imported<'a> {
     pub time: Micros,
+    /// Of a line's, what follows a NUL is not stored: it keeps two sources of one name apart.
     pub source: &'a str,
     pub kind: &'a Kind,
     /// None leaves a line's level to be read from its text.
@@ -105,9 +106,18 @@ impl Importer {
     /// enough. The rest of a private key is then masked, and the ending of a partial line that was
     /// waiting waits again.
     pub fn remind(&mut self, source: &str, earlier: &[u8]) {
+        self.replay(source, earlier, false);
+    }
+
+    /// The same where the last record was settled, so that its ending is not stored twice.
+    pub fn remind_settled(&mut self, source: &str, earlier: &[u8]) {
+        self.replay(source, earlier, true);
+    }
+
+    fn replay(&mut self, source: &str, earlier: &[u8], settled: bool) {
         let lane = lane(&mut self.lanes, source, &self.blocks.destination);
         let mut masked = Vec::new();
-        lane.mask(earlier, false, &mut masked);
+        lane.mask(earlier, settled, &mut masked);
         for line in masked.split_inclusive(|&byte| byte == b'\n') {
             if let Some(line) = line.strip_suffix(b"\n") {
                 lane.classifier.classify(line, true);
@@ -253,7 +263,7 @@ fn add_line(
     let names = record.origin.map(origin_names);
     let (earlier, name) = match &names {
         Some((earlier, name)) => (earlier.as_deref(), &name[..]),
-        None => (Some(lane.name.as_bytes()), lane.name.as_bytes()),
+        None => (Some(lane.line_name.as_bytes()), lane.line_name.as_bytes()),
     };
     let class = earlier.and_then(|name| blocks.class_of(name)).unwrap_or_else(|| {
         let first_part = &masked[..masked.len().min(MAX_TEXT_BYTES)];

@@ -3,6 +3,7 @@
 //! Each kind has one `Args`, which is read from flags and from a `[[collect]]` table alike.
 
 mod entry;
+mod file;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -35,11 +36,16 @@ pub struct Args {
 }
 
 #[derive(Subcommand)]
-enum Kind {}
+enum Kind {
+    /// Follow files through rotation, each from its start or its checkpoint
+    File(With<file::Args>),
+}
 
 impl Kind {
     fn into_parts(self) -> (Box<dyn Source>, Shared) {
-        match self {}
+        match self {
+            Self::File(args) => args.into_parts(),
+        }
     }
 }
 
@@ -54,7 +60,6 @@ trait Source {
 
 /// A kind's own flags, then those of all kinds.
 #[derive(clap::Args)]
-#[allow(dead_code)]
 struct With<T: clap::Args> {
     #[command(flatten)]
     own: T,
@@ -63,7 +68,6 @@ struct With<T: clap::Args> {
     shared: Shared,
 }
 
-#[allow(dead_code)]
 impl<T: clap::Args + Source + 'static> With<T> {
     fn into_parts(self) -> (Box<dyn Source>, Shared) {
         (Box::new(self.own), self.shared)

@@ -1,0 +1,130 @@
+//! The files that may be a log's, all opened as they were at one moment.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::content::{Content, Signature};
+use super::listing::Listings;
+use super::mark::{PRINT_LEN, tail_at};
+use super::member::Member;
+use super::names::{self, Age};
+
+pub(super) struct Candidate {
+    /// None for one that we only hold open.
+    pub path: Option<PathBuf>,
+    pub content: Content,
+    pub metadata: Metadata,
+    pub signature: Signature,
+    pub head: Vec<u8>,
+    pub is_live: bool,
+}
+
+pub(super) struct Candidates {
+    /// Oldest first, as far as their names tell.
+    pub files: Vec<Candidate>,
+    pub family: Vec<(PathBuf, u64)>,
+    /// Rotated files that we may not read, and have read nothing of.
+    pub forbidden: Vec<(PathBuf, io::Error)>,
+}
+
+impl Candidate {
+    pub fn new(path: Option<PathBuf>, mut content: Content, is_live: bool) -> io::Result<Self> {
+        let metadata = content.metadata()?;
+        let (signature, head) = (Signature::of(&metadata), content.bytes(0, PRINT_LEN)?);
+        content.rest();
+        Ok(Self { path, content, metadata, signature, head, is_live })
+    }
+
+    /// What a mark holds of it once it has been unpacked to its end.
+    pub fn packed_size(&self) -> Option<u32> {
+        self.content.is_packed().then(|| packed_size(&self.signature))
+    }
+
+    /// Whether all of `part` is the start of this file.
+    pub fn begins_with(&mut self, part: &mut Content, part_head: &[u8]) -> io::Result<bool> {
+        if !self.head.starts_with(part_head) {
+            return Ok(false);
+        }
+        let len = part.len()?;
+        Ok(tail_at(part, len)? == tail_at(&mut self.content, len)?)
+    }
+}
+
+pub(super) fn packed_size(signature: &Signature) -> u32 {
+    (signature.size as u32).max(1)
+}
+
+pub(super) fn age_of(path: &Path) -> Age {
+    names::age(path.file_name().unwrap_or_default().as_bytes())
+}
+
+/// None if they were being rotated meanwhile.
+pub(super) fn open(
+    live: &Path,
+    members: &[Member],
+    listings: &mut Listings,
+) -> io::Result<Option<Candidates>> {
+    let family = listings.family(live)?;
+    let is_known = |inode| members.iter().any(|member| member.mark.id.inode == inode);
+    let mut paths = family.clone();
+    paths.sort_by_cached_key(|(path, _)| (path == live, age_of(path)));
+    let (mut files, mut forbidden) = (Vec::<Candidate>::new(), Vec::new());
+    for (path, inode) in paths {
+        match Content::open(&path) {
+            Ok(None) => {}
+            Ok(Some(content)) => {
+                let is_live = path == live;
+                let file = Candidate::new(Some(path), content, is_live)?;
+                files.retain(|other| other.signature.file() != file.signature.file());
+                files.push(file);
+            }
+            Err(error) if is_denied(&error) && path != live && !is_known(inode) => {
+                forbidden.push((path, error));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    for member in members {
+        if !files.iter().any(|file| file.signature.id == member.mark.id) {
+            let near = family.iter().map(|(path, _)| &**path).chain(member.path.as_deref());
+            files.splice(0..0, find_renamed(member, near.chain([live]), listings)?);
+        }
+    }
+    let is_steady = listings.family(live)? == family;
+    Ok(is_steady.then_some(Candidates { files, family, forbidden }))
+}
+
+/// Looks by its inode for a file that was given a name unlike its log's.
+fn find_renamed<'a>(
+    member: &Member,
+    near: impl Iterator<Item = &'a Path>,
+    listings: &mut Listings,
+) -> io::Result<Option<Candidate>> {
+    let mut dirs: Vec<_> = near.filter_map(Path::parent).collect();
+    dirs.dedup();
+    for dir in dirs {
+        let listing = listings.of(dir).unwrap_or_default();
+        for entry in listing.entries.iter().filter(|entry| entry.inode == member.mark.id.inode) {
+            let path = dir.join(&entry.name);
+            // The inode may be a stranger's by now.
+            if let Some(content) = Content::open(&path).or_else(pass_if_denied)?
+                && let mut file = Candidate::new(Some(path), content, false)?
+                && file.signature.id == member.mark.id
+                && member.mark.fits(&file.head, &mut file.content)?
+            {
+                return Ok(Some(file));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn is_denied(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::PermissionDenied
+}
+
+fn pass_if_denied(error: io::Error) -> io::Result<Option<Content>> {
+    if is_denied(&error) { Ok(None) } else { Err(error) }
+}

@@ -1,0 +1,132 @@
+//! Turns what the patterns name into logs, each with its stream.
+//!
+//! A file is read by one log only. Those with a checkpoint choose first, so that a file which was
+//! renamed while we were down stays with the log that had begun it.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tailspool_journal::{Labels, StreamName};
+
+use super::Files;
+use super::content::Signature;
+use super::log::{KEY_PREFIX, Log, LogPlan, key_for};
+use super::pattern::{Found, Nominee};
+use super::tracked::{Start, Workspace};
+use crate::{Environment, Result};
+
+/// Says whose stream it is, so that two files of one name get one each.
+const PATH_LABEL: &str = "collected_from";
+
+/// A log that is not being followed yet.
+pub(super) struct Newcomer {
+    pub path: OsString,
+    nominee: Nominee,
+    has_checkpoint: bool,
+}
+
+pub(super) struct Discovery<'a> {
+    pub files: &'a Files,
+    pub environment: &'a Environment,
+    /// With one stream for all: the keys of its checkpoints at our start, without their prefix.
+    pub known: &'a BTreeSet<Vec<u8>>,
+}
+
+impl Discovery<'_> {
+    /// Adds the logs that have a checkpoint and no file to their name, to be finished and cleared.
+    pub fn add_orphans(&self, found: &mut Found) {
+        for path in self.known.iter().map(|key| Path::new(OsStr::from_bytes(key))) {
+            if let Some(part) = self.files.patterns.iter().find_map(|own| own.could_name(path)) {
+                let orphan = || Nominee { patterns: vec![part], ..Nominee::default() };
+                found.logs.entry(path.into()).or_insert_with(orphan);
+            }
+        }
+    }
+
+    /// In the order in which they may take files.
+    pub fn newcomers(&self, found: Found, is_followed: impl Fn(&OsStr) -> bool) -> Vec<Newcomer> {
+        let is_second_name = |nominee: &Nominee, path: &OsString| {
+            nominee.is_link
+                && fs::canonicalize(path).is_ok_and(|target| {
+                    let live = super::live_path(&target);
+                    found
+                        .logs
+                        .get(live.as_os_str())
+                        .is_some_and(|other| other.files.contains(&target))
+                })
+        };
+        let is_new = |(path, nominee)| {
+            !is_followed(OsString::as_os_str(path)) && !is_second_name(nominee, path)
+        };
+        let are_new: Vec<_> = found.logs.iter().map(is_new).collect();
+        let new =
+            found.logs.into_iter().zip(are_new).filter_map(|(log, is_new)| is_new.then_some(log));
+        let mut newcomers: Vec<_> = new
+            .map(|(path, nominee)| {
+                let has_checkpoint = match &self.files.stream {
+                    Some(_) => self.known.contains(&key_for(path.as_ref(), self.environment)),
+                    None => self.own_stream(path.as_ref(), &nominee).1,
+                };
+                Newcomer { path, nominee, has_checkpoint }
+            })
+            .collect();
+        // `app-2026-03-04.log` is a rotated file of `app.log`, unless it has been a log of its own.
+        newcomers.sort_by_key(|new| match (new.has_checkpoint, new.path.len() as isize) {
+            (true, len) => (0, -len),
+            (false, len) => (1, len),
+        });
+        newcomers
+    }
+
+    /// None if there is nothing for it to read.
+    pub fn log(&self, new: Newcomer, workspace: &Workspace, is_start: bool) -> Option<Log> {
+        let Newcomer { path, nominee, has_checkpoint } = new;
+        let is_free = |file: &PathBuf| match fs::metadata(file) {
+            Ok(found) => found.is_file() && workspace.owners.of(&Signature::of(&found)).is_none(),
+            Err(error) => !super::listing::is_absent(&error),
+        };
+        if !has_checkpoint && !nominee.files.iter().any(is_free) {
+            return None;
+        }
+        let (stream, labels) = match &self.files.stream {
+            Some(stream) => (stream.clone(), Labels::new()),
+            None => {
+                let label = (PATH_LABEL.into(), path.to_string_lossy().into());
+                (self.own_stream(path.as_ref(), &nominee).0, [label].into())
+            }
+        };
+        let plan =
+            LogPlan { path: path.into(), stream, labels, source: None, format: self.files.format };
+        let start = match (self.files.attached, is_start) {
+            (false, _) => Start::Checkpoint,
+            (true, true) => Start::End,
+            (true, false) => Start::Beginning,
+        };
+        Some(Log::matching(plan, self.environment, nominee.patterns, start))
+    }
+
+    /// Its stream's name, and whether that exists.
+    fn own_stream(&self, path: &Path, nominee: &Nominee) -> (StreamName, bool) {
+        let (store, path) = (self.environment.store(), path.to_string_lossy());
+        let masked = |text: &str| self.environment.rules().mask_str(text);
+        let (short, long) = (masked(&nominee.title.to_string_lossy()), masked(&path));
+        let (short, long) = (StreamName::derive(&short), StreamName::derive(&long));
+        if store.info(&long).is_ok() {
+            return (long, true);
+        }
+        let label = self.environment.rules().mask_field(PATH_LABEL, &path);
+        match store.info(&short) {
+            Ok(info) if info.labels.get(PATH_LABEL) == Some(&label) => (short, true),
+            Ok(_) => (long, false),
+            Err(_) => (short, false),
+        }
+    }
+}
+
+pub(super) fn known_logs(stream: &crate::Stream) -> Result<BTreeSet<Vec<u8>>> {
+    let keys = stream.destination().source_keys()?;
+    Ok(keys.iter().filter_map(|key| key.strip_prefix(KEY_PREFIX)).map(Vec::from).collect())
+}

@@ -1,0 +1,303 @@
+//! Follows all the logs of some patterns on one thread.
+//!
+//! A quiet log costs a descriptor and its marks: its stream is closed and its masker dropped. One
+//! log's trouble holds up no other.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use tailspool_journal::Labels;
+
+use super::discover::{Discovery, known_logs};
+use super::log::{Expect, Log, Progress};
+use super::pattern::Found;
+use super::tracked::Workspace;
+use super::wake::Wake;
+use super::{Files, live_path, names};
+use crate::{Environment, Error, Result, Stream};
+
+/// The time between sweeps, for each log and directory. It keeps their cost to a fixed share.
+const SWEEP_INTERVAL_EACH: Duration = Duration::from_millis(2);
+const SWEEP_INTERVALS: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(10));
+/// How much sooner a sweep may come when files have come or gone.
+const HASTE: u32 = 16;
+const WAITING_INTERVAL: Duration = Duration::from_millis(100);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+const IDLE_TIME: Duration = Duration::from_secs(10);
+const MAX_OPEN_STREAMS: usize = 256;
+/// Closing a stream syncs it, so few are closed between two looks at the files.
+const CLOSINGS_AT_ONCE: usize = 16;
+/// In a stream that they share, one file's backlog comes whole before the next's, up to this.
+const TURNS_IN_A_ROW: usize = 256;
+
+pub struct Follower {
+    files: Files,
+    environment: Environment,
+    workspace: Workspace,
+    /// Those that were written first come first.
+    logs: Vec<Followed>,
+    /// For each path that a log has or may have, its index.
+    by_path: HashMap<OsString, usize>,
+    known: BTreeSet<Vec<u8>>,
+    /// What has been said, and is still so.
+    problems: HashSet<String>,
+    wake: Option<Wake>,
+    interval: Duration,
+    has_failed: bool,
+    shared: Option<Stream>,
+}
+
+struct Followed {
+    path: OsString,
+    log: Log,
+    due: Option<Instant>,
+    is_nominated: bool,
+    has_failed: bool,
+    said: Vec<String>,
+}
+
+impl Follower {
+    pub(super) fn start(files: Files, environment: &Environment) -> Result<Self> {
+        let mut follower = Self {
+            files,
+            environment: environment.clone(),
+            workspace: Workspace::default(),
+            logs: Vec::new(),
+            by_path: HashMap::new(),
+            known: BTreeSet::new(),
+            problems: HashSet::new(),
+            wake: (!environment.once()).then(|| Wake::new(environment.stop())),
+            interval: SWEEP_INTERVALS.0,
+            has_failed: false,
+            shared: None,
+        };
+        if let Some(name) = follower.files.stream.as_ref().filter(|_| !follower.files.attached) {
+            let stream =
+                environment.patiently(name, || environment.stream(name, &Labels::new()))?;
+            follower.known = known_logs(&stream)?;
+            follower.shared = Some(stream);
+        }
+        follower.sweep(true)?;
+        Ok(follower)
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        let (mut swept, mut is_urgent) = (Instant::now(), false);
+        while self.wake.is_some() && !self.environment.stop().is_requested() {
+            self.poll_due(Expect::More)?;
+            self.close_idle(CLOSINGS_AT_ONCE);
+            let sweep_at = swept + if is_urgent { self.interval / HASTE } else { self.interval };
+            let due = self.logs.iter().filter_map(|log| log.due).fold(sweep_at, Instant::min);
+            let Some(changes) = self.wake.as_mut().map(|wake| wake.sleep_until(due)) else { break };
+            changes.paths.iter().for_each(|path| self.hasten(path));
+            is_urgent |= changes.needs_sweep;
+            if Instant::now() >= sweep_at {
+                self.sweep(false)?;
+                (swept, is_urgent) = (Instant::now(), false);
+            }
+        }
+        if self.files.attached {
+            self.sweep(false)?;
+        } else if !self.environment.once() {
+            return Ok(());
+        }
+        self.drain()
+    }
+
+    /// Reads what is there.
+    fn drain(mut self) -> Result<()> {
+        self.logs.iter_mut().for_each(|log| log.due = Some(Instant::now()));
+        while self.logs.iter().any(|log| log.due.is_some()) {
+            self.poll_due(Expect::Pause)?;
+        }
+        let has_failed = self.has_failed || self.logs.iter().any(|log| log.has_failed);
+        if self.files.attached {
+            let mut logs = self.logs.drain(..);
+            logs.try_for_each(|followed| followed.log.forget(&self.environment))?;
+        }
+        if has_failed { Err(Error::Source("not everything was collected".into())) } else { Ok(()) }
+    }
+
+    /// Finds new logs, drops those that are over, and has all of them looked at.
+    fn sweep(&mut self, is_start: bool) -> Result<()> {
+        let mut found = self.find(is_start);
+        let (now, mut dirs) = (Instant::now(), std::mem::take(&mut found.dirs));
+        let discovery =
+            Discovery { files: &self.files, environment: &self.environment, known: &self.known };
+        if is_start {
+            discovery.add_orphans(&mut found);
+        }
+        for followed in &mut self.logs {
+            followed.is_nominated = found.logs.contains_key(&followed.path);
+            followed.due = followed.due.or(Some(now));
+        }
+        let is_followed =
+            |path: &_| self.by_path.get(path).is_some_and(|&at| self.logs[at].path == *path);
+        let newcomers = discovery.newcomers(found, is_followed);
+        let (count, environment) = (self.logs.len(), self.environment.clone());
+        if !newcomers.is_empty() {
+            // A file that looks new may have been renamed from one of these.
+            for followed in self.logs.iter_mut().filter(|followed| !followed.has_failed) {
+                let _ = followed.log.prepare(&environment, &mut self.workspace);
+            }
+        }
+        for new in newcomers {
+            let (path, known) = (new.path.clone(), &self.known);
+            let discovery = Discovery { files: &self.files, environment: &environment, known };
+            let Some(mut log) = discovery.log(new, &self.workspace, is_start) else { continue };
+            // Any other error comes again when it is polled.
+            if let Err(error @ Error::Claimed { .. }) =
+                log.prepare(&environment, &mut self.workspace)
+                && is_start
+            {
+                return Err(error);
+            }
+            let (due, said) = (Some(now), Vec::new());
+            self.logs.push(Followed {
+                path,
+                log,
+                due,
+                is_nominated: true,
+                has_failed: false,
+                said,
+            });
+            self.close_idle(0);
+        }
+        self.logs[count..].sort_by_cached_key(|followed| {
+            let written =
+                Path::new(&followed.path).metadata().map(|of| (of.mtime(), of.mtime_nsec()));
+            (written.ok(), followed.path.clone())
+        });
+        self.known.clear();
+        self.logs.retain(|followed| is_start || followed.is_nominated || !followed.log.is_over());
+
+        self.by_path.clear();
+        for (index, followed) in self.logs.iter().enumerate() {
+            self.by_path.insert(followed.path.clone(), index);
+            for path in followed.log.files.paths().filter(|path| path.as_os_str() != followed.path)
+            {
+                self.by_path.entry(path.into()).or_insert(index);
+                dirs.extend(path.parent().filter(|dir| !dirs.contains(*dir)).map(Into::into));
+            }
+        }
+        self.wake.iter_mut().for_each(|wake| wake.watch(&dirs));
+        let interval = SWEEP_INTERVAL_EACH * (self.logs.len() + dirs.len()) as u32;
+        self.interval = interval.clamp(SWEEP_INTERVALS.0, SWEEP_INTERVALS.1);
+        Ok(())
+    }
+
+    fn find(&mut self, is_start: bool) -> Found {
+        let (mut found, mut any_matched) = (Found::default(), false);
+        let (listings, once) = (&mut self.workspace.listings, self.environment.once());
+        listings.forget_old();
+        let excluded = self.environment.store_dir().and_then(|dir| dir.canonicalize().ok());
+        for pattern in &self.files.patterns {
+            let matched = pattern.find(listings, excluded.as_deref(), &mut found);
+            any_matched |= matched;
+            if !matched && is_start && !self.files.attached {
+                let next = if once { "check the path" } else { "waiting for one" };
+                self.environment
+                    .notice(format_args!("no file matches {}; {next}", pattern.text().display()));
+                self.has_failed |= pattern.is_literal();
+            }
+        }
+        self.has_failed |= once && !(any_matched && found.problems.is_empty());
+        let problems: HashSet<_> = found.problems.drain(..).collect();
+        problems.difference(&self.problems).for_each(|problem| self.environment.notice(problem));
+        self.problems = problems;
+        found
+    }
+
+    fn hasten(&mut self, path: &Path) {
+        let undated = path.file_name().and_then(|name| names::undated_name(name.as_bytes()));
+        let undated = undated.map(|name| path.with_file_name(std::ffi::OsStr::from_bytes(&name)));
+        for path in [path.to_owned(), live_path(path)].into_iter().chain(undated) {
+            let followed = self.by_path.get(path.as_os_str()).map(|&index| &mut self.logs[index]);
+            if let Some(followed) = followed.filter(|followed| !followed.has_failed) {
+                followed.due = Some(Instant::now());
+            }
+        }
+    }
+
+    fn poll_due(&mut self, expect: Expect) -> Result<()> {
+        let (now, turns) = (Instant::now(), self.shared.as_ref().map_or(1, |_| TURNS_IN_A_ROW));
+        for index in 0..self.logs.len() {
+            if self.logs[index].due.is_none_or(|due| due > now) {
+                continue;
+            }
+            let was_open = self.logs[index].log.idle_since().is_some();
+            for _ in 0..turns {
+                if self.environment.stop().is_requested() && !self.files.attached {
+                    return Err(Error::Stopped);
+                }
+                if !self.logs[index].poll(&self.environment, &mut self.workspace, expect)? {
+                    break;
+                }
+            }
+            if !was_open && self.logs[index].log.idle_since().is_some() {
+                self.close_idle(0);
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the streams that are too many, and up to `idle` of those that have not been used.
+    fn close_idle(&mut self, idle: usize) {
+        // An open stream takes about five descriptors.
+        let limit = (self.workspace.descriptor_limit / 20).clamp(1, MAX_OPEN_STREAMS);
+        let open = self.logs.iter_mut().filter_map(|it| Some((it.log.idle_since()?, &mut it.log)));
+        let mut open: Vec<_> = open.collect();
+        open.sort_unstable_by_key(|(since, _)| *since);
+        let unused = open.iter().take(idle).filter(|(since, _)| since.elapsed() >= IDLE_TIME);
+        let count = unused.count().max(open.len().saturating_sub(limit));
+        open.into_iter().take(count).for_each(|(_, log)| log.rest());
+    }
+}
+
+impl Followed {
+    /// Says whether there is more to read at once.
+    fn poll(
+        &mut self,
+        environment: &Environment,
+        workspace: &mut Workspace,
+        expect: Expect,
+    ) -> Result<bool> {
+        let polled = self.log.poll(environment, workspace, expect);
+        let mut problems = self.log.files.problems.clone();
+        let pause = match &polled {
+            Ok(Progress::Drained) => None,
+            Ok(Progress::Waiting) => Some(WAITING_INTERVAL),
+            Ok(Progress::More) => Some(Duration::ZERO),
+            Err(_) => Some(RETRY_INTERVAL).filter(|_| expect == Expect::More),
+        };
+        self.due = pause.map(|pause| Instant::now() + pause);
+        self.has_failed = polled.is_err() || expect != Expect::More && !problems.is_empty();
+        let is_one_log = |error: &_| matches!(error, tailspool_journal::Error::TooLarge { .. });
+        match polled {
+            Ok(_) => {}
+            Err(Error::Store(error)) if error.is_refusal() && !is_one_log(&error) => {
+                return Err(error.into());
+            }
+            Err(Error::Store(error)) => {
+                let next = match expect {
+                    Expect::More => "collecting waits, and goes on from where it was",
+                    _ => "the next run goes on from where it was",
+                };
+                problems.push(format!("cannot record to {}: {error} ({next})", self.log.stream()));
+            }
+            Err(error) => problems.push(error.to_string()),
+        }
+        if self.said.len() < problems.len() {
+            problems
+                .iter()
+                .filter(|it| !self.said.contains(it))
+                .for_each(|it| environment.notice(it));
+        }
+        self.said = problems;
+        Ok(pause == Some(Duration::ZERO))
+    }
+}

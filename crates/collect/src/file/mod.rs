@@ -1,0 +1,68 @@
+//! Follows files through rotation, truncation and deletion, on plain threads.
+//!
+//! A [`Log`] is one live file and all that is rotated from it. Its checkpoint holds a mark for each
+//! of them, and `survey` works out from the marks what has become of each. [`Files`] finds logs by
+//! their globs and polls them.
+
+mod candidates;
+mod content;
+mod discover;
+mod follower;
+mod format;
+mod listing;
+mod log;
+mod mark;
+mod member;
+mod names;
+mod pattern;
+mod reader;
+mod recall;
+mod split;
+mod survey;
+mod tracked;
+mod wake;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tailspool_journal::StreamName;
+
+pub use self::follower::Follower;
+pub use self::format::Format;
+pub use self::log::{Expect, Log, LogPlan, Progress};
+pub use self::pattern::Pattern;
+pub use self::tracked::Workspace;
+use crate::{Collector, Environment, Result};
+
+#[derive(Clone, Default)]
+pub struct Files {
+    pub patterns: Vec<Pattern>,
+    /// One for all. Otherwise each log has its own.
+    pub stream: Option<StreamName>,
+    pub format: Format,
+    /// For the length of a run: only what is written after [`Self::start`] is read, all of that is
+    /// read at the stop, and no checkpoint stays.
+    pub attached: bool,
+}
+
+impl Files {
+    /// Takes hold of the files that are there. Reading begins with [`Follower::run`].
+    pub fn start(self, environment: &Environment) -> Result<Follower> {
+        Follower::start(self, environment)
+    }
+}
+
+impl Collector for Files {
+    fn run(self: Box<Self>, environment: &Environment) -> Result<()> {
+        self.start(environment)?.run()
+    }
+}
+
+fn live_path(path: &Path) -> PathBuf {
+    let name = path.file_name().unwrap_or_default();
+    path.with_file_name(OsStr::from_bytes(names::live_name(name.as_bytes())))
+}
+
+#[cfg(test)]
+mod tests;

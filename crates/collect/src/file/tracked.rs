@@ -1,0 +1,180 @@
+//! A log's files as last surveyed, and the cheap check of whether they still are so.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustix::process::{Resource, getrlimit};
+
+use super::candidates;
+use super::content::{Content, Signature};
+use super::listing::Listings;
+use super::mark::Mark;
+use super::member::{Member, Owners};
+use super::pattern::Part;
+use super::reader::Buffers;
+use super::survey::{Aside, Survey};
+
+/// What the logs of one thread share.
+pub struct Workspace {
+    pub(super) buffers: Buffers,
+    pub(super) listings: Listings,
+    pub(super) owners: Owners,
+    /// Has a clone for each file that is kept open.
+    descriptors: Arc<()>,
+    pub(super) descriptor_limit: usize,
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
+        Self {
+            buffers: Buffers::default(),
+            listings: Listings::default(),
+            owners: Owners::default(),
+            descriptors: Arc::default(),
+            descriptor_limit: limit.unwrap_or(usize::MAX),
+        }
+    }
+}
+
+/// Where a log is read from. The last two are for the length of a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    Checkpoint,
+    Beginning,
+    End,
+}
+
+pub(super) struct Tracked {
+    live: PathBuf,
+    /// With none, every file is asked for.
+    patterns: Vec<Arc<Part>>,
+    pub start: Start,
+    /// Oldest first.
+    pub members: Vec<Member>,
+    /// Files that were asked for and cannot be read.
+    pub problems: Vec<String>,
+    /// The names and inodes at the last survey. None calls for another.
+    family: Option<Vec<(PathBuf, u64)>>,
+    aside: Vec<Aside>,
+    spare: Vec<Content>,
+    has_surveyed: bool,
+    is_first: bool,
+}
+
+impl Tracked {
+    pub fn new(live: PathBuf, patterns: Vec<Arc<Part>>, start: Start) -> Self {
+        let (members, problems, family, aside, spare) = Default::default();
+        let (has_surveyed, is_first) = (false, true);
+        Self {
+            live,
+            patterns,
+            start,
+            members,
+            problems,
+            family,
+            aside,
+            spare,
+            has_surveyed,
+            is_first,
+        }
+    }
+
+    /// Goes back to stored marks. Files that are open stay so, since they may have no name by now.
+    pub fn load(&mut self, mut marks: Vec<Mark>) {
+        if self.start != Start::Checkpoint && !self.has_surveyed {
+            marks.clear();
+        }
+        if marks.is_empty() && self.has_surveyed {
+            // The first commit failed. What the first survey passed over must stay so.
+            marks.extend(self.members.iter().filter_map(|member| member.start));
+        }
+        self.is_first = marks.is_empty() && !self.has_surveyed;
+        let mut old = std::mem::take(&mut self.members);
+        for mark in marks {
+            let same = old.iter().position(|member| member.mark.id == mark.id);
+            let mut member = same.map_or_else(|| Member::new(mark), |index| old.remove(index));
+            (member.mark, member.finished) = (mark, None);
+            self.members.push(member);
+        }
+        self.spare.extend(old.into_iter().filter_map(|member| member.content));
+        self.doubt();
+    }
+
+    pub fn doubt(&mut self) {
+        self.family = None;
+    }
+
+    /// Notes how each has grown, too.
+    pub fn are_as_surveyed(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
+        let Some(family) = &self.family else { return Ok(false) };
+        for member in &mut self.members {
+            if !member.is_in_place()? {
+                return Ok(false);
+            }
+        }
+        let has_changed = |aside: &Aside| match &aside.owner {
+            Some(owner) => owner.strong_count() == 0,
+            None => signature_at(&aside.path) != aside.signature,
+        };
+        Ok(!self.aside.iter().any(has_changed) && workspace.listings.family(&self.live)? == *family)
+    }
+
+    /// Says whether the files kept still for it.
+    pub fn survey(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
+        self.doubt();
+        let found = candidates::open(&self.live, &self.members, &mut workspace.listings)?;
+        let Some(found) = found else { return Ok(false) };
+        let is_asked_for = |path: &Path| {
+            let name = path.file_name().unwrap_or_default();
+            self.patterns.is_empty() || self.patterns.iter().any(|part| part.matches(name))
+        };
+        let (live, is_first, from_end) =
+            (&*self.live, self.is_first, self.start == Start::End && self.is_first);
+        let owners = &mut workspace.owners;
+        let survey = Survey { live, is_asked_for: &is_asked_for, is_first, from_end, owners };
+        self.aside = survey.run(&mut self.members, found.files, &mut self.spare)?;
+        self.problems.clear();
+        for (path, error) in found.forbidden {
+            if is_asked_for(&path) {
+                self.problems.push(format!("cannot read {}: {error}", path.display()));
+            }
+            self.aside.push(Aside { signature: signature_at(&path), path, owner: None });
+        }
+        (self.family, self.is_first, self.has_surveyed) = (Some(found.family), false, true);
+        Ok(true)
+    }
+
+    /// Says whether any went.
+    pub fn remove(&mut self, is_spent: impl Fn(&Member) -> bool) -> bool {
+        let count = self.members.len();
+        self.members.retain(|member| !is_spent(member));
+        self.members.len() < count
+    }
+
+    /// Where its files are, and would be.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let family = self.family.iter().flatten().map(|(path, _)| &**path);
+        family.chain(self.members.iter().filter_map(|member| member.path.as_deref()))
+    }
+
+    /// Closes the files that nothing more is expected of, and those past half of the process's limit.
+    pub fn spare_descriptors(&mut self, workspace: &Workspace) {
+        for member in self.members.iter_mut().filter(|member| member.path.is_some()) {
+            let has_room =
+                Arc::strong_count(&workspace.descriptors) <= workspace.descriptor_limit / 2;
+            let is_done = member.mark.settled && member.is_finished();
+            if is_done || member.content.is_none() || member.permit.is_none() && !has_room {
+                (member.content, member.permit) = (None, None);
+            } else {
+                member.permit.get_or_insert_with(|| workspace.descriptors.clone());
+            }
+        }
+    }
+}
+
+fn signature_at(path: &Path) -> Option<Signature> {
+    fs::metadata(path).ok().as_ref().map(Signature::of)
+}
