@@ -15,13 +15,13 @@ mod replace;
 mod selection;
 mod shell;
 mod signals;
-mod units;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, ValueHint};
+use tailspool_view::units;
 
 use crate::commands::Command;
 use crate::context::Context;

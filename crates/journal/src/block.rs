@@ -140,6 +140,12 @@ impl Header {
         self.first_seq + u64::from(self.shape.summary.count)
     }
 
+    /// Its body's size once it is decompressed.
+    pub fn decoded_len(&self) -> usize {
+        let Shape { checkpoints_len, columns, text, .. } = self.shape;
+        checkpoints_len as usize + columns.raw as usize + text.raw as usize
+    }
+
     pub(crate) fn body_len(&self) -> usize {
         let Shape { checkpoints_len, columns, text, .. } = self.shape;
         checkpoints_len as usize + columns.stored as usize + text.stored as usize

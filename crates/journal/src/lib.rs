@@ -16,10 +16,14 @@ mod columns;
 pub mod disk;
 mod error;
 mod files;
+mod memory;
 mod name;
+mod pinned;
 mod position;
+mod reach;
 mod record;
 mod store;
+mod tenants;
 
 pub use batch::Batch;
 pub use block::{Block, Body, Header, Summary};
@@ -27,8 +31,11 @@ pub use checkpoint::{Checkpoint, CheckpointKey};
 pub use codec::{Decoder, Encoder};
 pub use error::{Error, Result};
 pub use files::{FileStore, Finding, Pruned, Verified};
+pub use memory::MemoryStore;
 pub use name::StreamName;
+pub use pinned::open_pinned;
 pub use position::{Epochs, Identity, Position};
+pub use reach::{Glob, Reach};
 pub use record::{
     Detail, GapReason, Kind, Level, Link, MAX_TEXT_BYTES, Micros, Record, now, whole_characters,
 };
@@ -36,3 +43,4 @@ pub use store::{
     Appender, BlockReader, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, State, Store,
     StreamInfo, Watch, WriterOptions,
 };
+pub use tenants::{Tenant, Tenants};

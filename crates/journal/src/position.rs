@@ -4,7 +4,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Micros;
+use crate::{Micros, Snapshot};
 
 /// Tells a stream from an earlier one of the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +23,14 @@ pub struct Position {
     pub gaps_told: u16,
     /// How much of the record's text has been read.
     pub offset: u32,
+}
+
+impl Position {
+    /// Just before a record, having seen all that comes earlier.
+    pub fn at(stream: &Snapshot, seq: u64) -> Self {
+        let epoch = stream.epochs.at(seq.saturating_sub(1));
+        Self { identity: stream.identity, epoch, seq, gaps_told: 0, offset: 0 }
+    }
 }
 
 impl fmt::Display for Position {

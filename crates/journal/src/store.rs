@@ -34,6 +34,10 @@ pub trait Store: Send + Sync {
     /// Deletes a stream. One that is being written needs `force`; its writers then start a new one.
     fn remove(&self, name: &StreamName, force: bool) -> Result<()>;
 
+    /// Removes expired streams, and the oldest idle ones beyond the store's limit or their tenant's
+    /// quota, now. Returns what each of the store's [`crate::Tenants`] then takes.
+    fn enforce_limits(&self) -> Result<Vec<u64>>;
+
     /// Reads a small value that belongs to the whole store. Keys have the form of stream names.
     fn key(&self, key: &StreamName) -> Result<Option<Vec<u8>>>;
 
@@ -140,6 +144,18 @@ pub enum State {
 }
 
 impl State {
+    pub const ALL: [Self; 4] = [Self::Running, Self::Exited, Self::Interrupted, Self::Idle];
+
+    /// Of a stream in which no writer has left word of its death.
+    pub fn of(has_writer: bool, run: Option<RunStatus>) -> Self {
+        match run {
+            _ if has_writer => Self::Running,
+            Some(run) if run.exit_code.is_some() => Self::Exited,
+            Some(_) => Self::Interrupted,
+            None => Self::Idle,
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Running => "running",

@@ -60,7 +60,7 @@ impl Budget {
 }
 
 /// Bytes that are not UTF-8 count as one character for each U+FFFD that stands for them.
-fn character_starts(text: &[u8]) -> Vec<usize> {
+pub(crate) fn character_starts(text: &[u8]) -> Vec<usize> {
     let (mut starts, mut at) = (Vec::new(), 0);
     for chunk in text.utf8_chunks() {
         starts.extend(chunk.valid().char_indices().map(|(index, _)| at + index));

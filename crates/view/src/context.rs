@@ -31,6 +31,23 @@ impl Context {
         Self { lines, ..Self::default() }
     }
 
+    /// What a reader that goes on from here must know, in 18 bits.
+    pub fn state(&self) -> u32 {
+        (self.after_left as u32) << 2
+            | u32::from(self.shown_any) << 1
+            | u32::from(self.skipped_more)
+    }
+
+    pub fn restore(&mut self, state: u32) {
+        self.after_left = self.lines.min((state >> 2) as usize);
+        (self.shown_any, self.skipped_more) = (state & 2 != 0, state & 1 != 0);
+    }
+
+    /// The first of the lines that a later match would show.
+    pub fn earliest_wanted(&self) -> Option<u64> {
+        self.before.front().copied()
+    }
+
     /// Context does not reach across a gap.
     pub fn reset(&mut self) {
         *self = Self::new(self.lines);

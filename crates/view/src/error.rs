@@ -18,6 +18,13 @@ pub enum Error {
     #[error("{0} has no attempt before the latest; leave out --previous")]
     NoPreviousAttempt(StreamName),
 
+    #[error("{0}")]
+    BadCursor(String),
+
+    /// A server refused, or could not be reached.
+    #[error("{0}")]
+    Remote(String),
+
     #[error(transparent)]
     Output(#[from] std::io::Error),
 }

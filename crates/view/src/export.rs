@@ -22,6 +22,8 @@ pub struct Manifest {
     pub last_seq: Option<u64>,
     /// Records with a sequence number.
     pub count: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<u64>,
     pub sha256: String,
     /// One entry for each reason, so that the manifest is bounded.
     pub gaps: Vec<GapTotal>,
@@ -63,6 +65,9 @@ pub fn export(
         printer.print(None, &item, &mut chunk);
         if let Some(loss) = item.loss() {
             manifest.add_gap(loss);
+        }
+        if let Item::Withheld(count) = item {
+            *manifest.withheld.get_or_insert(0) += count;
         }
         if let Item::Record(entry) = item {
             manifest.first_seq.get_or_insert(entry.seq);

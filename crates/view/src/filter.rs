@@ -17,14 +17,29 @@ pub struct Filter {
     pub pattern: Option<Pattern>,
     /// Lines to show on each side of a match.
     pub context: usize,
+    /// Content is only counted, whatever the level and the pattern, so that no count reveals what
+    /// it says. A command's arguments are left out.
+    pub withhold: bool,
 }
 
 impl Filter {
     /// All but the pattern, which looks at whole lines.
     #[inline]
     pub(crate) fn allows(&self, record: &Record<'_>) -> bool {
+        self.allows_origin(record) && self.allows_level(record.level) && !self.hides(record)
+    }
+
+    #[inline]
+    pub(crate) fn withholds(&self, record: &Record<'_>) -> bool {
+        self.hides(record) && self.allows_origin(record)
+    }
+
+    fn hides(&self, record: &Record<'_>) -> bool {
+        self.withhold && record.content
+    }
+
+    fn allows_origin(&self, record: &Record<'_>) -> bool {
         self.until.is_none_or(|until| record.time < until)
-            && self.allows_level(record.level)
             && (self.sources.is_empty()
                 || self.sources.iter().any(|source| source == record.source))
     }
@@ -34,7 +49,8 @@ impl Filter {
         let mut levels = Level::ALL.map(Some).into_iter().chain([None]);
         block.gaps > 0
             || self.until.is_none_or(|until| block.earliest < until)
-                && levels.any(|level| self.allows_level(level) && block.with_level(level) > 0)
+                && (self.withhold && block.levels[1] != [0; 6]
+                    || levels.any(|level| self.allows_level(level) && block.with_level(level) > 0))
     }
 
     fn allows_level(&self, level: Option<Level>) -> bool {
@@ -44,16 +60,25 @@ impl Filter {
 
 /// A regular expression over a line's bytes. `^` and `$` also match beside a carriage return.
 #[derive(Clone, Debug)]
-pub struct Pattern(pub(crate) Regex);
+pub struct Pattern {
+    pub(crate) regex: Regex,
+    text: String,
+}
 
 impl Pattern {
     pub fn new(pattern: &str, ignore_case: bool) -> Result<Self> {
+        Self::within(pattern, ignore_case, 10 << 20)
+    }
+
+    /// Compiled, it may take `max_bytes`, which also bounds the time that it spends on a byte.
+    pub fn within(pattern: &str, ignore_case: bool, max_bytes: usize) -> Result<Self> {
         let syntax = syntax::Config::new().utf8(false).multi_line(true).crlf(true);
         let built = Regex::builder()
             .syntax(syntax.case_insensitive(ignore_case))
-            .configure(Regex::config().utf8_empty(false))
+            .configure(Regex::config().utf8_empty(false).nfa_size_limit(Some(max_bytes)))
             .build(pattern);
-        built.map(Self).map_err(|error| {
+        let text = format!("{}{pattern}", if ignore_case { "(?i)" } else { "" });
+        built.map(|regex| Self { regex, text }).map_err(|error| {
             // The parser's message draws the pattern above the cause.
             let message = error.syntax_error().map(ToString::to_string);
             let cause = message.as_deref().and_then(|message| message.rsplit("error: ").next());
@@ -64,8 +89,13 @@ impl Pattern {
         })
     }
 
+    /// With its flags.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
     /// Where it matches within `text`.
     pub fn matches(&self, text: &[u8]) -> impl Iterator<Item = std::ops::Range<usize>> {
-        self.0.find_iter(text).map(|found| found.range())
+        self.regex.find_iter(text).map(|found| found.range())
     }
 }

@@ -37,6 +37,8 @@ pub enum Item<'a> {
     Record(Entry<'a>),
     /// A gap that the reader found.
     Gap(Loss),
+    /// This many records of content, which the reader may not see.
+    Withheld(u64),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -50,9 +52,14 @@ pub struct Entry<'a> {
 }
 
 impl Item<'_> {
+    pub fn is_line(&self) -> bool {
+        matches!(self, Self::Record(entry) if entry.record.is_line())
+    }
+
     pub fn loss(&self) -> Option<Loss> {
         match self {
             Self::Gap(loss) => Some(*loss),
+            Self::Withheld(_) => None,
             Self::Record(entry) => match *entry.record.kind() {
                 Kind::Gap { reason, lost } => Some(Loss { reason, lost }),
                 _ => None,
@@ -67,6 +74,13 @@ impl Entry<'_> {
         self.record.text = &self.record.text[..len];
         self.record.partial = true;
         self.offset = self.offset.or(Some(0));
+        self
+    }
+
+    /// The piece that holds the text from `start` on.
+    pub(crate) fn tail(mut self, start: usize) -> Self {
+        self.record.text = &self.record.text[start..];
+        self.offset = Some(self.offset.unwrap_or(0) + start as u32);
         self
     }
 

@@ -13,13 +13,17 @@ mod error;
 mod export;
 mod filter;
 mod item;
+mod page;
+mod parse;
 mod range;
 mod render;
 mod resume;
 mod scan;
 mod search;
 mod status;
+pub mod units;
 mod wakeup;
+mod withhold;
 
 pub use budget::{Admitted, Budget};
 pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES, Rest};
@@ -27,8 +31,12 @@ pub use error::{Error, Result};
 pub use export::{Manifest, export};
 pub use filter::{Filter, Pattern};
 pub use item::{Entry, Item, Reader};
-pub use range::Range;
-pub use render::{Format, Printer, Screen, describe_gap, grouped, inert, rfc3339};
-pub use scan::Scan;
+pub use page::{Page, Paging};
+pub use parse::JsonRecord;
+pub use range::{Bookmark, Carried, Range};
+pub use render::{
+    Format, Printer, Screen, describe_gap, describe_withheld, grouped, inert, rfc3339,
+};
+pub use scan::{OpenReader, Scan};
 pub use status::Status;
 pub use wakeup::Wakeup;

@@ -1,5 +1,7 @@
 //! Where reading starts and ends. Nothing here reads more of a stream than lies inside the range.
 
+use std::time::Instant;
+
 use tailspool_journal::{Kind, Micros, Position, Record, Seek, Snapshot, StreamName};
 
 use crate::blocks::Blocks;
@@ -21,19 +23,56 @@ pub struct Range {
     /// Ends before the first record stamped at or after it, so that a cursor does not pass what a
     /// later call will want.
     pub stop_at: Option<Micros>,
+    /// From the [`Bookmark`] that the cursor came with.
+    pub carried: Carried,
+    /// Goes back from the cursor to this record and offset, for a reader that left some of what it
+    /// was given.
+    pub rewind: Option<(u64, u32)>,
+    /// The reader's first [deadline](crate::Scan::set_deadline), which also pauses the way back to
+    /// the start of a tail.
+    pub deadline: Option<Instant>,
+}
+
+/// All that a new reader needs to go on exactly as an earlier one would have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bookmark {
+    pub position: Position,
+    pub carried: Carried,
+}
+
+/// What is left of a range and of a search, beside a position. Zero and none are the usual.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Carried {
+    pub end: Option<u64>,
+    /// A start that the stream has not reached yet.
+    pub from: u64,
+    pub since: Option<Micros>,
+    /// The range starts this many matching lines before the position.
+    pub lines_back: u32,
+    pub context: u32,
+}
+
+impl From<Bookmark> for Range {
+    fn from(Bookmark { position, carried }: Bookmark) -> Self {
+        Self { cursor: Some(position), carried, ..Self::default() }
+    }
 }
 
 pub(crate) struct Bounds {
     pub start: u64,
     pub end: Option<u64>,
     pub gate: Gate,
+    /// The deadline came before the start of a tail was found, this many lines further back.
+    pub lines_back: u32,
+    /// To go on from, in place of `start`.
+    pub cursor: Option<Position>,
 }
 
 /// What a record must reach before anything is shown, when that record was not there to start at.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Gate {
-    seq: u64,
-    time: Option<Micros>,
+    pub seq: u64,
+    pub time: Option<Micros>,
 }
 
 impl Gate {
@@ -60,13 +99,24 @@ pub(crate) struct Resolver<'a> {
 
 impl Resolver<'_> {
     pub fn resolve(&mut self, range: &Range) -> Result<Bounds> {
-        let mut bounds = Bounds { start: 1, end: None, gate: Gate::default() };
+        let mut bounds =
+            Bounds { start: 1, end: None, gate: Gate::default(), lines_back: 0, cursor: None };
         if range.previous {
             let (start, end) = self.previous_attempt()?;
             (bounds.start, bounds.end) = (start, Some(end));
         }
-        if range.cursor.is_some() {
-            bounds.gate.seq = bounds.start;
+        if let Some(cursor) = range.cursor {
+            let is_known = cursor.identity == self.stream.identity;
+            let carried = if is_known { range.carried } else { Carried::default() };
+            bounds.start = bounds.start.max(carried.from);
+            bounds.gate = Gate { seq: bounds.start, time: carried.since };
+            bounds.end = bounds.end.or(carried.end);
+            if carried.lines_back > 0 {
+                let end = cursor.seq.min(self.stream.next_seq);
+                self.go_back(carried.lines_back.into(), end, range.deadline, &mut bounds)?;
+            } else {
+                bounds.cursor = Some(cursor);
+            }
             return Ok(bounds);
         }
         if let Some(from) = range.from {
@@ -79,10 +129,8 @@ impl Resolver<'_> {
             bounds.start = bounds.start.max(start);
         }
         let end = bounds.end.unwrap_or(self.stream.next_seq);
-        if let Some(lines) = range.tail
-            && let Some(start) = self.nth_line_back(lines, bounds.start..end)?
-        {
-            bounds.start = start;
+        if let Some(lines) = range.tail {
+            self.go_back(lines, end, range.deadline, &mut bounds)?;
         }
         Ok(bounds)
     }
@@ -110,18 +158,21 @@ impl Resolver<'_> {
         Ok((seq, false))
     }
 
-    /// None if there are fewer lines than that.
-    fn nth_line_back(
+    /// Moves the start to the Nth matching line before `end`, if there are that many.
+    fn go_back(
         &mut self,
         mut lines: u64,
-        within: std::ops::Range<u64>,
-    ) -> Result<Option<u64>> {
+        end: u64,
+        deadline: Option<Instant>,
+        bounds: &mut Bounds,
+    ) -> Result<()> {
         if lines == 0 {
-            return Ok(Some(within.end.max(within.start)));
+            bounds.start = bounds.start.max(end);
+            return Ok(());
         }
         let (filter, stream, search) = (self.filter, self.stream, &mut self.search);
         let wanted = |summary: &_| filter.may_want(summary);
-        find_back(self.blocks, within, wanted, |seq, record| {
+        let found = find_back(self.blocks, bounds.start..end, wanted, |seq, record| {
             let counts = record.is_line() && record.link.is_none() && filter.allows(record);
             if counts
                 && match search {
@@ -131,8 +182,13 @@ impl Resolver<'_> {
             {
                 lines -= 1;
             }
-            Ok(lines == 0)
-        })
+            Ok(lines == 0 || is_due(deadline, seq, record))
+        })?;
+        if let Some(seq) = found {
+            bounds.gate.seq = bounds.gate.seq.max(if lines > 0 { bounds.start } else { 0 });
+            (bounds.start, bounds.lines_back) = (seq, lines.try_into().unwrap_or(u32::MAX));
+        }
+        Ok(())
     }
 
     fn previous_attempt(&mut self) -> Result<(u64, u64)> {
@@ -154,6 +210,14 @@ impl Resolver<'_> {
         let trimmed = (self.stream.first_seq > 1).then_some(1);
         Ok((start_before(latest)?.or(trimmed).ok_or_else(none)?, latest))
     }
+}
+
+/// Looks at the clock only now and then, since that takes as long as searching a short line.
+#[inline]
+pub(crate) fn is_due(deadline: Option<Instant>, seq: u64, record: &Record<'_>) -> bool {
+    deadline.is_some_and(|deadline| {
+        (seq.is_multiple_of(32) || record.text.len() > 2048) && Instant::now() >= deadline
+    })
 }
 
 /// Walks back until `found`, decoding only the blocks that are `wanted`.

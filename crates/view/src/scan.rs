@@ -6,14 +6,19 @@
 use std::time::Instant;
 
 use tailspool_journal::{
-    GapReason, Kind, Loss, Micros, Position, Seek, Snapshot, State, Store, StreamName,
+    BlockReader, Detail, GapReason, Kind, Loss, Micros, Position, Seek, Snapshot, State, Store,
+    StreamName,
 };
 
 use crate::blocks::Blocks;
 use crate::context::{Context, Step};
-use crate::range::{Gate, Resolver};
+use crate::range::{Gate, Resolver, is_due};
 use crate::search::{Search, Verdict};
-use crate::{Entry, Error, Filter, Item, Range, Reader, Result, resume};
+use crate::withhold::without_arguments;
+use crate::{Bookmark, Carried, Entry, Error, Filter, Item, Range, Reader, Result, resume};
+
+/// Makes the readers of one stream. A search needs two.
+pub type OpenReader<'a> = &'a dyn Fn() -> Box<dyn BlockReader>;
 
 /// A place in the stream that the snapshot describes.
 #[derive(Clone, Copy)]
@@ -55,6 +60,15 @@ pub struct Scan {
     next: Option<Next>,
     deadline: Option<Instant>,
     paused: bool,
+    /// Where it was opened.
+    first: u64,
+    lines_back: u32,
+    /// The context's state before the record that is next.
+    context_before: u32,
+    /// Content that has been passed and not yet told of: where it starts, and how many records.
+    withheld: Option<(Place, u64)>,
+    /// Stands for the next record's own.
+    shown_detail: Option<Detail>,
 }
 
 impl Scan {
@@ -64,10 +78,19 @@ impl Scan {
         range: &Range,
         filter: Filter,
     ) -> Result<Self> {
-        let mut blocks = Blocks::new(store.open_reader(name));
+        Self::open_with(&|| store.open_reader(name), name, range, filter)
+    }
+
+    pub fn open_with(
+        open: OpenReader<'_>,
+        name: &StreamName,
+        range: &Range,
+        filter: Filter,
+    ) -> Result<Self> {
+        let mut blocks = Blocks::new(open());
         let stream = blocks.reader.snapshot()?;
         let mut search =
-            filter.pattern.clone().map(|pattern| Search::new(pattern, store.open_reader(name)));
+            filter.pattern.clone().map(|pattern| Search::new(pattern, open(), filter.withhold));
         let bounds = Resolver {
             name,
             stream: &stream,
@@ -90,23 +113,39 @@ impl Scan {
             place: Place::at(bounds.start),
             broken: None,
             next: None,
-            deadline: None,
+            deadline: range.deadline,
             paused: false,
+            first: 0,
+            lines_back: bounds.lines_back,
+            context_before: 0,
+            withheld: None,
+            shown_detail: None,
         };
-        if let Some(cursor) = range.cursor {
+        if let Some(cursor) = bounds.cursor {
             scan.resume(cursor)?;
+            match (range.rewind, &mut scan.next) {
+                (None, _) => scan.context.restore(range.carried.context),
+                (Some((seq, offset)), None) if (seq, offset) < (cursor.seq, cursor.offset) => {
+                    scan.place = Place { offset, ..Place::at(seq.max(1)) };
+                }
+                (Some((seq, _)), Some(Next::Gap { then, .. })) => {
+                    then.seq = then.seq.min(seq.max(1))
+                }
+                _ => {}
+            }
         }
+        scan.first = scan.place.seq;
         Ok(scan)
     }
 
-    /// Past `deadline`, a peek that has found nothing [pauses](Reader::is_paused) before the next
-    /// block. It has moved the cursor on by then, so even a deadline in the past makes progress.
+    /// Past `deadline`, a peek that has found nothing [pauses](Reader::is_paused).
+    /// It has moved the cursor on by then, so even a deadline in the past makes progress.
     pub fn set_deadline(&mut self, deadline: Option<Instant>) {
         self.deadline = deadline;
     }
 
     pub fn position(&self) -> Position {
-        let Place { seq, gaps_told, offset } = self.place;
+        let Place { seq, gaps_told, offset } = self.withheld.map_or(self.place, |(start, _)| start);
         // The epoch of the last record seen: a later one may not be on disk yet.
         let epoch = self.stream.epochs.at(seq - u64::from(offset == 0));
         self.broken.unwrap_or(Position {
@@ -116,6 +155,41 @@ impl Scan {
             gaps_told,
             offset,
         })
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        let mut position = self.position();
+        // Lines that a later match would show are read again, unless that undoes all progress.
+        if let (None, None, Some(seq)) = (self.next, self.withheld, self.context.earliest_wanted())
+            && (seq > self.first || !self.paused)
+        {
+            position = Position::at(&self.stream, seq);
+        }
+        let carried = Carried {
+            end: self.range_end,
+            from: if self.lines_back > 0 || self.gate.seq > position.seq {
+                self.gate.seq
+            } else {
+                0
+            },
+            since: self.gate.time,
+            lines_back: self.lines_back,
+            context: match self.next {
+                Some(Next::Record { .. }) => self.context_before,
+                _ => self.context.state(),
+            },
+        };
+        Bookmark { position, carried }
+    }
+
+    /// Whether its position is where the next item is, and not one that is gone or yet to be found.
+    pub fn is_placed(&self) -> bool {
+        self.broken.is_none() && self.lines_back == 0
+    }
+
+    /// As of the last refresh.
+    pub fn stream(&self) -> &Snapshot {
+        &self.stream
     }
 
     /// The sequence numbers that are left to pass.
@@ -151,6 +225,9 @@ impl Scan {
             || stream.epochs != self.stream.epochs
             || stream.next_seq < self.stream.next_seq;
         self.stream = stream;
+        if self.withheld.take().is_some() {
+            self.next = None;
+        }
         if let Some(search) = &mut self.search {
             search.refreshed(history_changed);
         }
@@ -167,8 +244,8 @@ impl Scan {
 
     fn find_next(&mut self) -> Result<Option<Next>> {
         let (start, mut misses) = (self.place.seq, 0);
-        self.paused = false;
-        while self.next.is_none() {
+        self.paused = self.lines_back > 0;
+        while self.next.is_none() && !self.paused {
             let Place { seq, gaps_told, .. } = self.place;
             let end = self.range_end.map_or(self.end, |end| end.min(self.end));
             if self.deleted && (seq >= end || !self.blocks.seqs().contains(&seq)) {
@@ -187,6 +264,11 @@ impl Scan {
                 if self.stop_at.is_some_and(|stop| record.time >= stop) {
                     return Ok(None);
                 }
+                if seq > start && is_due(self.deadline, seq, &record) {
+                    self.paused = true;
+                    return Ok(None);
+                }
+                self.context_before = self.context.state();
                 if matches!(record.kind(), Kind::Gap { .. }) {
                     if let Some(gaps_told) = gaps_told.checked_sub(1) {
                         self.place = Place { gaps_told, ..Place::at(seq + 1) };
@@ -196,7 +278,12 @@ impl Scan {
                         self.context.reset();
                         return Ok(Some(Next::Record { detached: false }));
                     }
-                } else if self.gate.passes(seq, record.time) && self.filter.allows(&record) {
+                } else if !self.gate.passes(seq, record.time) {
+                    // The range has not begun.
+                } else if self.filter.withholds(&record) {
+                    self.withheld.get_or_insert((self.place, 0)).1 += 1;
+                    self.context.reset();
+                } else if self.filter.allows(&record) {
                     let Some(search) = &mut self.search else {
                         return Ok(Some(Next::Record { detached: false }));
                     };
@@ -227,6 +314,9 @@ impl Scan {
             }
             let block = self.blocks.reader.block(Seek::From(seq))?;
             let Some(block) = block.as_ref().filter(|block| block.header.first_seq <= seq) else {
+                if self.withheld.is_some() {
+                    return Ok(None);
+                }
                 // Only a look after the miss can tell damage from retention, and only a second miss
                 // can tell it from a file that was being replaced.
                 match self.look_again() {
@@ -274,8 +364,11 @@ impl Scan {
 impl Reader for Scan {
     #[inline]
     fn peek(&mut self) -> Result<Option<Item<'_>>> {
-        if self.next.is_none() {
+        if self.next.is_none() && self.withheld.is_none() {
             self.next = self.find_next()?;
+        }
+        if let Some((_, count)) = self.withheld {
+            return Ok(Some(Item::Withheld(count)));
         }
         Ok(match self.next {
             None => None,
@@ -284,6 +377,11 @@ impl Reader for Scan {
                 let Place { seq, offset, .. } = self.place;
                 self.blocks.get(seq).map(|mut record| {
                     record.text = record.text.get(offset as usize..).unwrap_or_default();
+                    if self.filter.withhold
+                        && let Some(detail) = without_arguments(&record)
+                    {
+                        record.detail = Some(self.shown_detail.insert(detail));
+                    }
                     Item::Record(Entry {
                         seq,
                         record,
@@ -297,6 +395,9 @@ impl Reader for Scan {
 
     #[inline]
     fn advance(&mut self) {
+        if self.withheld.take().is_some() {
+            return;
+        }
         match self.next.take() {
             Some(Next::Record { .. }) => self.place = Place::at(self.place.seq + 1),
             Some(Next::Gap { then, .. }) => (self.place, self.broken) = (then, None),

@@ -46,14 +46,20 @@ pub(crate) struct Search {
     cache: Cache,
     ahead: Blocks,
     ahead_is_stale: bool,
+    /// A part that is content must not make its line match.
+    withhold: bool,
     /// By the sequence number of the part that was judged last.
     open: BTreeMap<u64, Line>,
 }
 
 impl Search {
-    pub fn new(Pattern(regex): Pattern, reader: Box<dyn BlockReader>) -> Self {
+    pub fn new(
+        Pattern { regex, .. }: Pattern,
+        reader: Box<dyn BlockReader>,
+        withhold: bool,
+    ) -> Self {
         let (cache, ahead) = (regex.create_cache(), Blocks::new(reader));
-        Self { regex, cache, ahead, ahead_is_stale: true, open: BTreeMap::new() }
+        Self { regex, cache, ahead, ahead_is_stale: true, withhold, open: BTreeMap::new() }
     }
 
     /// Call after each snapshot. `history_changed` says that sequence numbers may have been reused.
@@ -117,7 +123,11 @@ impl Search {
         let mut line = Line::default();
         let (mut parts, mut part) = (Vec::new(), last);
         while let Some(seq) = part {
-            let Some(record) = self.ahead.fetch(seq)?.filter(|record| record.partial) else {
+            let Some(record) = self
+                .ahead
+                .fetch(seq)?
+                .filter(|record| record.partial && !(self.withhold && record.content))
+            else {
                 // The line's start is gone, and nothing left may pass for it.
                 (line.window, line.slid) = (vec![b' '; LOOK_BEHIND_BYTES], true);
                 break;
@@ -137,7 +147,8 @@ impl Search {
         for seq in part + 1..end.min(part + MAX_DISTANCE) {
             match self.ahead.fetch(seq)? {
                 Some(next) if next.continues(seq) == Some(part) => {
-                    return Ok(Some((seq, next.text.to_vec(), next.partial)));
+                    let hidden = self.withhold && next.content;
+                    return Ok((!hidden).then(|| (seq, next.text.to_vec(), next.partial)));
                 }
                 Some(_) => {}
                 None => break,

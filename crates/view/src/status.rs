@@ -1,15 +1,15 @@
 //! One stream, as `ls --json` gives it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tailspool_journal::{Labels, StreamInfo, StreamName};
 
 use crate::render::escape_controls;
 use crate::rfc3339;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Status {
     pub name: String,
-    pub state: &'static str,
+    pub state: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
     pub restarts: u32,
@@ -27,7 +27,7 @@ impl Status {
         let run = snapshot.run.unwrap_or_default();
         Self {
             name: name.to_string(),
-            state: snapshot.state.as_str(),
+            state: snapshot.state.as_str().into(),
             exit_code: run.exit_code,
             restarts: run.restarts,
             first_seq: snapshot.first_seq,

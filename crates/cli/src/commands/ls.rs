@@ -74,7 +74,7 @@ fn row(status: Status) -> [String; HEADINGS.len()] {
     let to_the_second = status.updated.split('.').next().unwrap_or_default();
     [
         status.name,
-        status.state.into(),
+        status.state,
         status.exit_code.map_or("-".into(), |code| code.to_string()),
         status.restarts.to_string(),
         grouped(status.last_seq + 1 - status.first_seq),

@@ -51,7 +51,7 @@ const CONTENT_WORDS: &[&str] = &[
 ];
 
 /// Words are told apart by case or punctuation: `tool_use_result` is `toolUseResult`.
-fn is_content_key(key: &[u8]) -> bool {
+pub(crate) fn is_content_key(key: &[u8]) -> bool {
     let ends_in = |word: &&str| {
         let mut letters = key.iter().enumerate().rev().filter(|(_, byte)| !b"_-.".contains(byte));
         let mut start = key.len();

@@ -8,6 +8,8 @@ mod text;
 
 use tailspool_journal::Level;
 
+pub(crate) use self::json::is_content_key;
+
 /// How far into a coloured line its level is looked for.
 const PLAIN_PREFIX_BYTES: usize = 256;
 const ESCAPE: u8 = 0x1b;

@@ -20,6 +20,7 @@ use self::blocks::Blocks;
 pub use self::destination::Destination;
 use self::lane::Lane;
 use self::progress::Mark;
+use crate::classify::is_content_key;
 use crate::event::{bounded_fields, word};
 
 pub const MAX_PLACE_BYTES: usize = 40 * 1024;
@@ -78,6 +79,12 @@ impl<'a> Imported<'a> {
             origin: None,
             via: None,
         }
+    }
+
+    /// A copy's own journal has judged it already.
+    fn has_content_field(&self) -> bool {
+        let is_content = |(key, _): &(String, _)| is_content_key(key.as_bytes());
+        self.origin.is_none() && self.fields.iter().any(is_content)
     }
 }
 
@@ -212,7 +219,7 @@ impl Importer {
             source: &source,
             via: record.via,
             level: record.level,
-            content: record.content && !is_gap,
+            content: !is_gap && (record.content || record.has_content_field()),
             partial: record.partial && record.origin.is_some() && !is_gap,
             link: None,
             text: &text,
@@ -282,7 +289,7 @@ fn add_line(
         source: &lane.name,
         via: record.via,
         level: record.level.or(class.level),
-        content: record.content || class.content,
+        content: record.content || class.content || record.has_content_field(),
         partial: record.partial,
         link: None,
         text: if detail.is_some() { &longer } else { masked },

@@ -32,18 +32,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 pub use sweep::Pruned;
 pub use verify::{Finding, Verified};
 
 use self::root::Root;
 use self::survey::Survey;
 use crate::disk::{Machine, OsMachine};
-use crate::{Appender, BlockReader, Result, Store, StreamInfo, StreamName, Watch, WriterOptions};
+use crate::{
+    Appender, BlockReader, Result, Store, StreamInfo, StreamName, Tenants, Watch, WriterOptions,
+};
 
 pub struct FileStore {
     root: Root,
     sweeper: Option<Arc<sweep::Sweeper>>,
     watches: watch::Watches,
+    /// Until they have been made the store's.
+    tenants: Mutex<Option<Tenants>>,
 }
 
 impl FileStore {
@@ -53,7 +58,8 @@ impl FileStore {
     }
 
     pub fn on(machine: Arc<dyn Machine>) -> Self {
-        Self { root: Root { machine }, sweeper: None, watches: watch::Watches::default() }
+        let (watches, tenants) = Default::default();
+        Self { root: Root { machine }, sweeper: None, watches, tenants }
     }
 
     /// Has writers remove expired streams, and the oldest idle ones beyond `max_store_size`, in the
@@ -62,6 +68,12 @@ impl FileStore {
     pub fn sweeping_to(mut self, max_store_size: u64) -> Self {
         self.sweeper = Some(Arc::new(sweep::Sweeper::new(self.root.clone(), max_store_size)));
         self
+    }
+
+    /// Makes these the store's tenants, before its first write or sweep.
+    #[must_use]
+    pub fn with_tenants(self, tenants: Option<Tenants>) -> Self {
+        Self { tenants: Mutex::new(tenants), ..self }
     }
 
     pub fn dir(&self) -> &Path {
@@ -75,11 +87,13 @@ impl FileStore {
 
     /// Removes expired streams, and the oldest idle ones beyond `max_store_size`, now.
     pub fn sweep(&self, max_store_size: u64) -> Result<Pruned> {
+        self.tenants()?;
         sweep::sweep(&self.root, max_store_size)
     }
 
     /// Applies each stream's retention, repacks, and then sweeps.
     pub fn prune(&self, max_store_size: u64) -> Result<Pruned> {
+        self.tenants()?;
         sweep::prune(&self.root, max_store_size)
     }
 
@@ -92,11 +106,32 @@ impl FileStore {
     pub fn last_run(&self) -> Result<Option<StreamName>> {
         self.root.last_run()
     }
+
+    fn tenants(&self) -> Result<Tenants> {
+        let mut unpublished = self.tenants.lock();
+        if let Some(tenants) = &*unpublished {
+            tenants.publish(self)?;
+        }
+        unpublished.take().map_or_else(|| Tenants::of(self), Ok)
+    }
+
+    /// Recording must go on without the rules, if they cannot be had.
+    fn under_tenant(&self, name: &StreamName, mut options: WriterOptions) -> WriterOptions {
+        if let Some(tenants) = self.tenants().ok().filter(|tenants| !tenants.0.is_empty()) {
+            let stored =
+                self.root.stream(name).ok().and_then(|stream| labels::read(&stream).ok()?);
+            let mut labels = stored.unwrap_or_default();
+            labels.extend(options.labels.clone());
+            tenants.limit(name, &labels, &mut options);
+        }
+        options
+    }
 }
 
 impl Store for FileStore {
     fn open_writer(&self, name: &StreamName, options: &WriterOptions) -> Result<Arc<dyn Appender>> {
-        let writer = writer::FileWriter::open(&self.root, name, options, self.sweeper.clone());
+        let options = self.under_tenant(name, options.clone());
+        let writer = writer::FileWriter::open(&self.root, name, &options, self.sweeper.clone());
         // Also after a failure, since a sweep may be what makes room.
         if let Some(sweeper) = &self.sweeper {
             sweeper.start_if_due();
@@ -127,6 +162,11 @@ impl Store for FileStore {
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
         sweep::remove(&self.root.stream(name)?, force)
+    }
+
+    fn enforce_limits(&self) -> Result<Vec<u64>> {
+        let limit = self.sweeper.as_ref().map_or(u64::MAX, |sweeper| sweeper.max_store_size);
+        Ok(self.sweep(limit)?.bytes_of_tenants)
     }
 
     fn key(&self, key: &StreamName) -> Result<Option<Vec<u8>>> {

@@ -122,15 +122,8 @@ impl Survey {
         let Self { head, markers, .. } = self;
         let live = markers.has_host();
         let unstored = if live { Vec::new() } else { markers.losses(self.is_torn()) };
-        let state = match head.run {
-            _ if live => State::Running,
-            _ if unstored.iter().any(|loss| loss.reason == GapReason::Interrupted) => {
-                State::Interrupted
-            }
-            Some(run) if run.exit_code.is_some() => State::Exited,
-            Some(_) => State::Interrupted,
-            None => State::Idle,
-        };
+        let died = unstored.iter().any(|loss| loss.reason == GapReason::Interrupted);
+        let state = if died { State::Interrupted } else { State::of(live, head.run) };
         Snapshot {
             identity: head.charter.identity,
             epochs: head.epochs.clone(),

@@ -1,7 +1,8 @@
 //! Removing whole streams: by name, when they have expired, and while the store is over its limit.
 //!
 //! A stream goes in one step, by a rename under its append lock; its files are deleted after that.
-//! A sweep never takes a stream that has a writer, or that has grown since it was measured.
+//! A sweep never takes a stream that has a writer, or that has grown since it was measured. A tenant with
+//! a quota is measured against that alone, and our own streams against their own limits.
 
 use std::io;
 use std::sync::Arc;
@@ -16,9 +17,10 @@ use super::retention::Policy;
 use super::root::{LOCK_PATIENCE, Root, StreamDir, lock_within};
 use super::session::Session;
 use super::survey::Survey;
+use super::{keys, labels};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
-use crate::{Error, Limits, Micros, Result, State, StreamName};
+use crate::{Error, Limits, Micros, Result, State, StreamName, Tenants};
 
 const TRASH_PREFIX: &str = ".trash-";
 const STAMP: &str = "swept";
@@ -29,6 +31,7 @@ pub struct Pruned {
     pub removed: Vec<StreamName>,
     pub bytes_before: u64,
     pub bytes_after: u64,
+    pub bytes_of_tenants: Vec<u64>,
     /// Streams that could not be dealt with. The others were.
     pub failures: Vec<(StreamName, Error)>,
 }
@@ -36,7 +39,7 @@ pub struct Pruned {
 /// Sweeps on a thread of its own, at most once a minute among all the store's processes.
 pub(super) struct Sweeper {
     root: Root,
-    max_store_size: u64,
+    pub max_store_size: u64,
     state: Mutex<SweeperState>,
     done: Condvar,
 }
@@ -133,39 +136,59 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     for name in store.list()?.iter().map(String::as_str).filter(|name| is_ours(name)).chain(["."]) {
         total += if_present(store.stat(name))?.map_or(0, |stat| stat.allocated);
     }
+    let tenants = Tenants::stored(keys::read(root, &Tenants::key())?)?;
+    let pool = |limit| Pool { limit, bytes: 0 };
+    let mut pools = Vec::from_iter(tenants.0.iter().map(|tenant| pool(tenant.quota.unwrap_or(0))));
+    let (ours, shared) = (pools.len(), pools.len() + 1);
+    pools.extend([pool(u64::MAX), Pool { limit: max_store_size, bytes: total }]);
+    let pool_of = |stream: &StreamDir| -> Result<usize> {
+        let labels = if tenants.0.is_empty() { None } else { labels::read(stream)? };
+        Ok(match tenants.index_of(&stream.name, &labels.unwrap_or_default()) {
+            Some(index) if tenants.0[index].quota.is_some() => index,
+            _ if stream.name.is_reserved() => ours,
+            _ => shared,
+        })
+    };
     let mut candidates = Vec::new();
     for name in root.list()? {
-        let measured =
-            root.stream(&name).and_then(|stream| Ok((stream.disk_bytes()?, standing(&stream)?)));
-        match measured {
-            Ok((bytes, standing)) => {
-                total += bytes;
-                candidates.extend(standing.idle.then_some((standing, name, bytes)));
+        let measure = |stream| Ok((pool_of(&stream)?, stream.disk_bytes()?, standing(&stream)?));
+        match root.stream(&name).and_then(measure) {
+            Ok((pool, bytes, standing)) => {
+                pools[pool].bytes += bytes;
+                candidates.extend(standing.idle.then_some((standing, name, pool, bytes)));
             }
             Err(error) => pruned.fail(name, error),
         }
     }
 
-    pruned.bytes_before = total;
+    pruned.bytes_before = pools.iter().map(|pool| pool.bytes).sum();
     let now = root.machine.now();
     // The expired go first, since they may make room enough.
     candidates.sort_by_key(|(standing, ..)| (standing.expiry > now, standing.updated));
-    for (measured, name, bytes) in candidates {
-        if measured.expiry > now && total <= max_store_size {
-            break;
+    for (measured, name, pool, bytes) in candidates {
+        let pool = &mut pools[pool];
+        if measured.expiry > now && pool.bytes <= pool.limit {
+            continue;
         }
         match root.stream(&name).and_then(|stream| remove_if(&stream, |now| *now == measured)) {
             Ok(true) => {
-                total -= bytes;
+                pool.bytes -= bytes;
                 pruned.removed.push(name);
             }
             Ok(false) => {}
-            Err(Error::NotFound(_)) => total -= bytes,
+            Err(Error::NotFound(_)) => pool.bytes -= bytes,
             Err(error) => pruned.fail(name, error),
         }
     }
-    pruned.bytes_after = total;
+    pruned.bytes_after = pools.iter().map(|pool| pool.bytes).sum();
+    pruned.bytes_of_tenants = pools[..ours].iter().map(|pool| pool.bytes).collect();
     Ok(pruned)
+}
+
+/// Streams that share one limit.
+struct Pool {
+    limit: u64,
+    bytes: u64,
 }
 
 /// The store may have been put in a directory that holds other things.

@@ -13,11 +13,22 @@ struct Object<'a>(&'a mut Vec<u8>);
 
 impl Object<'_> {
     fn put(&mut self, key: &str, value: impl Serialize) {
+        self.key(key);
+        // Strings and numbers into memory: this cannot fail.
+        let _ = serde_json::to_writer(&mut *self.0, &value);
+    }
+
+    #[inline]
+    fn key(&mut self, key: &str) {
         for part in [",\"", key, "\":"] {
             self.0.extend_from_slice(part.as_bytes());
         }
-        // Strings and numbers into memory: this cannot fail.
-        let _ = serde_json::to_writer(&mut *self.0, &value);
+    }
+
+    #[inline]
+    fn put_text(&mut self, key: &str, text: &str) {
+        self.key(key);
+        put_string(text, self.0);
     }
 
     fn put_some(&mut self, key: &str, value: Option<impl Serialize>) {
@@ -37,6 +48,7 @@ impl Serialize for Fields<'_> {
 
 pub(super) fn write(stream: Option<&str>, item: &Item<'_>, clock: &mut Clock, out: &mut Vec<u8>) {
     out.extend_from_slice(match item {
+        Item::Withheld(_) => br#"{"kind":"withheld""#,
         _ if item.loss().is_some() => br#"{"kind":"gap""#,
         Item::Record(entry) if entry.record.is_line() => br#"{"kind":"line""#,
         _ => br#"{"kind":"event""#,
@@ -45,7 +57,7 @@ pub(super) fn write(stream: Option<&str>, item: &Item<'_>, clock: &mut Clock, ou
     object.put_some("stream", stream);
     if let Item::Record(Entry { seq, record, .. }) = item {
         object.put("seq", seq);
-        object.put("time", clock.format(record.time));
+        object.put_text("time", clock.format(record.time));
         object.put_some("source", Some(record.source).filter(|source| !source.is_empty()));
         object.put_some("via", record.via);
         object.put_some("level", record.level.map(|level| level.as_str()));
@@ -57,6 +69,7 @@ pub(super) fn write(stream: Option<&str>, item: &Item<'_>, clock: &mut Clock, ou
             object.put("text", describe_gap(item));
         }
         (None, Item::Record(entry)) => put_contents(&mut object, entry),
+        (None, Item::Withheld(count)) => object.put("count", count),
         (None, Item::Gap(_)) => {}
     }
     if let Item::Record(Entry { record, .. }) = item {
@@ -65,12 +78,12 @@ pub(super) fn write(stream: Option<&str>, item: &Item<'_>, clock: &mut Clock, ou
     out.push(b'}');
 }
 
-fn put_contents(object: &mut Object<'_>, Entry { seq, record, offset, .. }: &Entry<'_>) {
+fn put_contents(object: &mut Object<'_>, Entry { seq, record, offset, detached }: &Entry<'_>) {
     if let Kind::Event { reason } = record.kind() {
         object.put("reason", reason);
     }
     match str::from_utf8(record.text) {
-        Ok(text) => object.put("text", text),
+        Ok(text) => object.put_text("text", text),
         Err(_) => {
             object.put("text", String::from_utf8_lossy(record.text));
             object.put("bytes", BASE64_STANDARD.encode(record.text));
@@ -80,6 +93,41 @@ fn put_contents(object: &mut Object<'_>, Entry { seq, record, offset, .. }: &Ent
     object.put_some("continues", record.continues(*seq));
     object.put_some("offset", *offset);
     object.put_some("content", record.content.then_some(true));
+    object.put_some("detached", detached.then_some(true));
+}
+
+/// The same bytes as `serde_json` writes. Text is most of a page, so it goes eight bytes at a time.
+fn put_string(text: &str, out: &mut Vec<u8>) {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+    let mut rest = text.as_bytes();
+    out.reserve(rest.len() + 16);
+    out.push(b'"');
+    loop {
+        if let Some(chunk) = rest.first_chunk() {
+            let word = u64::from_le_bytes(*chunk);
+            let special =
+                (below(word, 0x20) | equal(word, b'"') | equal(word, b'\\')) & (ONES << 7);
+            let plain = special.trailing_zeros() as usize / 8;
+            out.extend_from_slice(chunk);
+            out.truncate(out.len() - 8 + plain);
+            rest = &rest[plain..];
+            if special == 0 {
+                continue;
+            }
+        }
+        let Some(&byte) = rest.split_off_first() else { return out.push(b'"') };
+        match byte {
+            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+            0x20.. => out.push(byte),
+            8..=10 | 12 | 13 => out.extend_from_slice(&[b'\\', b"btn_fr"[usize::from(byte - 8)]]),
+            _ => {
+                let digits = [b'0' + (byte >> 4), b"0123456789abcdef"[usize::from(byte & 15)]];
+                out.extend_from_slice(&[b'\\', b'u', b'0', b'0', digits[0], digits[1]]);
+            }
+        }
+    }
 }
 
 /// JSON lets DEL and the C1 controls stand as they are, and terminals obey some of them.
@@ -89,6 +137,21 @@ pub(crate) fn escape_controls(out: &mut Vec<u8>, start: usize) {
         for c in String::from_utf8_lossy(&json).chars() {
             let text = if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
             out.extend_from_slice(text.as_bytes());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn strings_are_written_as_serde_writes_them() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let top = [' ', '\u{7f}', '\u{ff}', char::MAX][rng.usize(..4)];
+            let text: String = (0..rng.usize(..40)).map(|_| rng.char(..=top)).collect();
+            let mut out = Vec::new();
+            super::put_string(&text, &mut out);
+            assert_eq!(out, serde_json::to_vec(&text).unwrap());
         }
     }
 }

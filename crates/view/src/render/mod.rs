@@ -8,7 +8,7 @@ pub(crate) use json::escape_controls;
 use tailspool_journal::{Kind, Level};
 pub use terminal::inert;
 pub(crate) use terminal::plain;
-pub use words::{describe_gap, grouped, rfc3339};
+pub use words::{describe_gap, describe_withheld, grouped, rfc3339};
 
 use self::terminal::Row;
 use self::words::Clock;
@@ -81,6 +81,12 @@ impl Printer {
             }
             (Format::Text { timestamps, screen }, Item::Record(entry)) if item.loss().is_none() => {
                 self.print_text(stream, entry, timestamps, screen, out);
+            }
+            (Format::Text { .. }, Item::Withheld(count)) => {
+                self.end_line(out);
+                out.extend_from_slice(
+                    format!("[withheld] {}\n", describe_withheld(*count)).as_bytes(),
+                );
             }
             (Format::Text { .. }, _) => {
                 self.end_line(out);

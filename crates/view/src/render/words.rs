@@ -59,3 +59,8 @@ pub fn describe_gap(item: &Item<'_>) -> String {
         GapReason::Replaced => format!("the stream was deleted, and {records} {were} lost with it"),
     }
 }
+
+pub fn describe_withheld(count: u64) -> String {
+    let records = if count == 1 { "record" } else { "records" };
+    format!("{} {records} of content, which this token may not see", grouped(count))
+}

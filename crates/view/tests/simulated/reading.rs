@@ -81,7 +81,7 @@ fn any_range_and_filter_select_what_their_definitions_say() {
             let range = Range { from, since, tail, ..Range::default() };
             let sources = source.into_iter().map(String::from).collect();
             let pattern = grep("^ne+dle$").pattern.filter(|_| searching);
-            let filter = Filter { until, level, sources, pattern, context: 0 };
+            let filter = Filter { until, level, sources, pattern, ..Filter::default() };
             let found = seqs(&drain(&mut rig.scan(range.clone(), filter)));
             let expected: Vec<_> = expected.iter().map(|(seq, _)| *seq).collect();
             assert_eq!(found, expected, "seed {seed}: {range:?} {until:?} {level:?}");

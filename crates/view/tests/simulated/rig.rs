@@ -95,6 +95,7 @@ pub fn noise(rng: &mut fastrand::Rng, len: usize) -> String {
 pub fn take(scan: &mut Scan) -> Option<Seen> {
     let item = scan.peek().unwrap()?;
     let seen = match (item, item.loss()) {
+        (Item::Withheld(_), _) => unreachable!("nothing is withheld"),
         (Item::Gap(loss), _) => Seen::Gap(loss.reason, loss.lost),
         (Item::Record(entry), Some(loss)) => Seen::StoredGap(entry.seq, loss.reason),
         (Item::Record(entry), None) => {

@@ -129,7 +129,7 @@ impl Followed {
         let Some(scan) = &mut self.scan else { return Ok(None) };
         Ok(scan.peek()?.map(|item| match item {
             Item::Record(entry) => entry.record.time,
-            Item::Gap(_) => Micros::MIN,
+            Item::Gap(_) | Item::Withheld(_) => Micros::MIN,
         }))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use tailspool_view::{Admitted, Budget, Format, Item, Printer, Reader, Result, describe_gap};
+use tailspool_view::{
+    Admitted, Budget, Format, Item, Printer, Reader, Result, describe_gap, describe_withheld,
+};
 
 use super::excerpts::Excerpts;
 use super::page::Page;
@@ -64,6 +66,7 @@ pub(super) fn with_matches(
     while let Some(item) = reader.peek()? {
         let lines = match &item {
             Item::Record(entry) if item.loss().is_none() => excerpts.of(entry),
+            Item::Withheld(count) => format!("[withheld] {}\n", describe_withheld(*count)),
             _ => format!("[gap] {}\n", describe_gap(&item)),
         };
         if !page.add_or_start_with(&lines) {

@@ -204,8 +204,7 @@ mod tests {
     #[test]
     fn times() {
         let local: Zoned = "2026-03-04T12:00:00+02:00[+02:00]".parse().unwrap();
-        let parse =
-            |text| time(text, local.timestamp(), || local.clone()).map(tailspool_view::rfc3339);
+        let parse = |text| time(text, local.timestamp(), || local.clone()).map(crate::rfc3339);
         for (text, expected) in [
             ("2026-03-04T10:15:02.120331Z", "2026-03-04T10:15:02.120331Z"),
             ("2026-03-04T10:15:02.1203311-01:00", "2026-03-04T11:15:02.120332Z"),

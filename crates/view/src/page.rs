@@ -1,0 +1,202 @@
+//! A bounded stretch of a stream as JSON, read forwards or backwards.
+//!
+//! A page always makes progress: it holds an item or a piece of one, or its bookmark has moved. The
+//! bookmark stands exactly after what the page holds, and its start exactly before.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use tailspool_journal::{Position, Seek, Snapshot, StreamName};
+
+use crate::{
+    Admitted, Bookmark, Budget, Carried, Entry, Filter, Format, Item, OpenReader, Printer, Range,
+    Reader, Result, Scan,
+};
+
+/// How long a search goes on once it has something to show.
+const PATIENCE_WITH_FINDS: Duration = Duration::from_secs(1);
+/// Going backwards, the most that is read forwards at a time.
+const WINDOW_RECORDS: u64 = 256;
+const WINDOW_BLOCKS: usize = 32;
+
+#[derive(Clone, Copy)]
+pub struct Paging<'a> {
+    pub open: OpenReader<'a>,
+    pub name: &'a StreamName,
+    pub filter: &'a Filter,
+    pub max_items: usize,
+    /// For the items and the commas between them. Any item's least piece must fit.
+    pub max_bytes: usize,
+    /// When a search pauses.
+    pub deadline: Instant,
+}
+
+pub struct Page {
+    /// Oldest first, with commas between.
+    pub items: Vec<u8>,
+    pub next: Bookmark,
+    /// More can be read at once.
+    pub more: bool,
+    /// Where the page starts, if something lies before.
+    pub older: Option<Position>,
+    pub stream: Snapshot,
+}
+
+impl Paging<'_> {
+    pub fn forward(&self, range: &Range) -> Result<Page> {
+        let mut scan = self.scan(&Range { deadline: Some(self.deadline), ..range.clone() })?;
+        let start = scan.position();
+        let has_older = scan.is_placed()
+            && (start.seq > 1 || start.offset > 0)
+            && start.seq >= scan.stream().first_seq;
+        let (mut printer, mut items, mut count) = (json_printer(), Vec::new(), 0);
+        let more = loop {
+            let Some(item) = scan.peek()? else { break scan.is_paused() };
+            if count == self.max_items {
+                break true;
+            }
+            let before = items.len();
+            printer.print(None, &item, &mut items);
+            if items.len() - 1 > self.max_bytes {
+                items.truncate(before);
+                let size = |item: &Item<'_>| rendered(item).len() as u64 - 1;
+                if count == 0
+                    && let Admitted::Piece(piece, len) =
+                        Budget::new(self.max_bytes as u64).admit(&item, size)
+                {
+                    items = rendered(&piece);
+                    scan.advance_within(len);
+                }
+                break true;
+            }
+            items.pop();
+            items.push(b',');
+            scan.advance();
+            count += 1;
+            if count == 1 {
+                scan.set_deadline(Some(self.deadline.min(Instant::now() + PATIENCE_WITH_FINDS)));
+            }
+        };
+        items.pop();
+        let (next, stream) = (scan.bookmark(), scan.stream().clone());
+        Ok(Page { items, next, more, older: has_older.then_some(start), stream })
+    }
+
+    /// The page that ends at `end`.
+    pub fn backward(&self, end: Position) -> Result<Page> {
+        let at_end = Range { cursor: Some(end), ..Range::default() };
+        let scan = self.scan(&at_end)?;
+        if !scan.is_placed() {
+            // Nothing stands before a place that is gone; its gap says so.
+            return Self { max_items: 1, ..*self }.forward(&at_end);
+        }
+        let stream = scan.stream().clone();
+        drop(scan);
+
+        let (mut start, mut items, mut deadline) = (end, VecDeque::<Vec<u8>>::new(), self.deadline);
+        let mut room = self.max_bytes + 1;
+        let mut headers = (self.open)();
+        headers.snapshot()?;
+        'windows: while start.seq > 1 || start.offset > 0 {
+            let (mut first, mut blocks) = (start.seq + u64::from(start.offset > 0), 0);
+            while start.seq.saturating_sub(first) < WINDOW_RECORDS
+                && blocks < WINDOW_BLOCKS
+                && first > 1
+            {
+                let header = headers.header(Seek::Before(first))?;
+                blocks += header.map_or(1, |header| 1 + header.decoded_len() / 8192);
+                first = header.map_or(1, |header| header.first_seq.min(first - 1));
+            }
+            let window_start = Position::at(&stream, first);
+            for (place, json) in self.window(window_start, start, room)?.into_iter().rev() {
+                if items.len() == self.max_items || json.len() > room && !items.is_empty() {
+                    break 'windows;
+                }
+                let is_piece = place.offset > 0;
+                (start, room) = (place, room.saturating_sub(json.len()));
+                items.push_front(json);
+                if is_piece {
+                    break 'windows;
+                }
+                deadline = deadline.min(Instant::now() + PATIENCE_WITH_FINDS);
+            }
+            start = window_start;
+            if Instant::now() >= deadline {
+                break;
+            }
+        }
+        let items = Vec::from_iter(items.iter().map(|json| json.trim_ascii_end())).join(&b',');
+        Ok(Page {
+            items,
+            next: Bookmark { position: end, carried: Carried::default() },
+            more: end.seq < stream.next_seq,
+            older: (start.seq > 1 || start.offset > 0).then_some(start),
+            stream,
+        })
+    }
+
+    /// The items between two places, each with its own. Of the last, only the end that fits a
+    /// page; and of the others, enough to fill `room` and one more.
+    fn window(
+        &self,
+        start: Position,
+        end: Position,
+        room: usize,
+    ) -> Result<VecDeque<(Position, Vec<u8>)>> {
+        let carried =
+            Carried { end: Some(end.seq + u64::from(end.offset > 0)), ..Carried::default() };
+        let mut scan = self.scan(&Range { cursor: Some(start), carried, ..Range::default() })?;
+        let (mut items, mut bytes) = (VecDeque::<(Position, Vec<u8>)>::new(), 0);
+        while scan.peek()?.is_some() {
+            let mut place = scan.position();
+            let Some(mut item) = scan.peek()? else { break };
+            if let Item::Record(entry) = &mut item
+                && entry.seq == end.seq
+            {
+                *entry = entry.head((end.offset as usize).min(entry.record.text.len()));
+            }
+            let mut json = rendered(&item);
+            if let Item::Record(entry) = item
+                && json.len() - 1 > self.max_bytes
+            {
+                let piece = self.longest_ending(entry);
+                place.offset = piece.offset.unwrap_or(0);
+                // Too large for a page that has begun, as the whole record is.
+                json = rendered(&Item::Record(piece));
+                json.resize(self.max_bytes + 1, b' ');
+            }
+            scan.advance();
+            bytes += json.len();
+            items.push_back((place, json));
+            while items.len() > 1 && bytes - items[0].1.len() > room {
+                bytes -= items.pop_front().map_or(0, |(_, json)| json.len());
+            }
+        }
+        Ok(items)
+    }
+
+    fn longest_ending<'a>(&self, entry: Entry<'a>) -> Entry<'a> {
+        let cuts = crate::budget::character_starts(entry.record.text);
+        let too_long =
+            |&cut: &usize| rendered(&Item::Record(entry.tail(cut))).len() - 1 > self.max_bytes;
+        // Size need not fall evenly, so the first guess is checked.
+        let guess = cuts.partition_point(too_long);
+        let cut = cuts[guess..].iter().find(|cut| !too_long(cut)).or(cuts.last());
+        entry.tail(cut.copied().unwrap_or(0))
+    }
+
+    fn scan(&self, range: &Range) -> Result<Scan> {
+        Scan::open_with(self.open, self.name, range, self.filter.clone())
+    }
+}
+
+fn json_printer() -> Printer {
+    Printer::new(Format::Json { screen: None })
+}
+
+/// With a newline, which stands for the comma after it.
+fn rendered(item: &Item<'_>) -> Vec<u8> {
+    let mut json = Vec::new();
+    json_printer().print(None, item, &mut json);
+    json
+}
