@@ -124,6 +124,14 @@ impl Table {
         self.by_age.values()
     }
 
+    pub fn source_keys(&self) -> Vec<Vec<u8>> {
+        let source = |checkpoint: &Checkpoint| match &checkpoint.key {
+            CheckpointKey::Source(key) => Some(key.clone()),
+            CheckpointKey::Producer(_) => None,
+        };
+        self.iter().filter_map(source).collect()
+    }
+
     fn remove(&mut self, key: &CheckpointKey) {
         if let Some(removed) = self.ages.remove(key).and_then(|age| self.by_age.remove(&age)) {
             self.producers -= usize::from(matches!(key, CheckpointKey::Producer(_)));

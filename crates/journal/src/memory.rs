@@ -192,6 +192,10 @@ impl Appender for Writer {
         Ok(self.stream.lock().checkpoints.get(key).cloned())
     }
 
+    fn source_keys(&self) -> Result<Vec<Vec<u8>>> {
+        Ok(self.stream.lock().checkpoints.source_keys())
+    }
+
     fn set_run(&self, status: RunStatus) -> Result<()> {
         self.stream.lock().snapshot.run = Some(status);
         self.store.changed();

@@ -108,14 +108,8 @@ impl Appender for FileWriter {
     }
 
     fn source_keys(&self) -> Result<Vec<Vec<u8>>> {
-        let source = |checkpoint: &Checkpoint| match &checkpoint.key {
-            CheckpointKey::Source(key) => Some(key.clone()),
-            CheckpointKey::Producer(_) => None,
-        };
         self.if_present(|session| {
-            session.locked(Look::Quick, |tail, locked| {
-                Ok(tail.checkpoints(locked)?.iter().filter_map(source).collect())
-            })
+            session.locked(Look::Quick, |tail, locked| Ok(tail.checkpoints(locked)?.source_keys()))
         })
     }
 
