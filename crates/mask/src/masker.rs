@@ -144,7 +144,7 @@ impl Stream {
             })
         };
         let unscanned = (self.scanned..plain.len()).find(opens_secret);
-        [unscanned, find::unmarked_ending(plain)]
+        [unscanned, find::undecided_ending(plain)]
             .into_iter()
             .flatten()
             .fold(agenda.held_from, usize::min)
@@ -168,7 +168,7 @@ impl Stream {
             && self.agenda.starved.is_empty()
             && rules.patterns().is_empty()
             && [b"\\", b"/"].iter().all(|start| lexicon.triggers.opened_by(*start).next().is_none())
-            && find::unmarked_ending(self.buffer.plain()).is_none()
+            && find::undecided_ending(self.buffer.plain()).is_none()
         {
             out.extend_from_slice(&unparsed[self.released_early..]);
             self.released_early = unparsed.len();

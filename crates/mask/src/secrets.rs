@@ -29,9 +29,15 @@ pub enum Unmaskable {
 /// Adds `secret` and, if it has a structure, the secrets inside it. An error is about the first
 /// part that was skipped; the others are added all the same.
 pub fn learn(secret: &[u8], known: &mut KnownValues) -> Result<(), Unmaskable> {
+    let decoded = from_utf16(secret);
+    let secret = decoded.as_ref().map_or(secret, String::as_bytes);
     let secret = secret.strip_prefix("\u{feff}".as_bytes()).unwrap_or(secret).trim_ascii();
     check(secret)?;
-    let lines: Vec<_> = secret.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect();
+    let lines: Vec<_> = secret
+        .split(|byte| b"\r\n".contains(byte))
+        .map(<[u8]>::trim_ascii)
+        .filter(|line| !line.is_empty())
+        .collect();
     // A document starts like any other, so it is known by its values.
     let is_key = secret.starts_with(b"-----");
     let is_document =
@@ -88,6 +94,17 @@ pub fn in_variable(name: &[u8], value: &[u8]) -> Vec<Vec<u8>> {
     };
     secrets.retain(|secret| !is_word(secret));
     secrets
+}
+
+/// PowerShell's `>` writes UTF-16, with a byte order mark.
+fn from_utf16(bytes: &[u8]) -> Option<String> {
+    let unit = match bytes.first_chunk()? {
+        [0xff, 0xfe] => u16::from_le_bytes,
+        [0xfe, 0xff] => u16::from_be_bytes,
+        _ => return None,
+    };
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok()
 }
 
 fn check(value: &[u8]) -> Result<(), Unmaskable> {

@@ -60,12 +60,14 @@ impl<'a> Text<'a> {
 
     /// Whether a long secret should be judged by what came before `index`, and the rest left to
     /// another probe. This leaves room in the window to finish an escape.
+    #[inline]
     pub fn is_far(&self, index: usize) -> bool {
         index >= self.start + WINDOW - 64
     }
 
     /// Whether a probe that only continues a secret should hand over at `index`. All such probes
     /// stop at the same places, where equal ones become one.
+    #[inline]
     pub fn is_stage_end(&self, index: usize) -> bool {
         index / (WINDOW / 2) > (self.start + WINDOW / 8) / (WINDOW / 2)
     }
@@ -141,7 +143,12 @@ impl<'a> Text<'a> {
     }
 
     /// The number of backslashes at `index`, and the byte after them.
+    #[inline]
     pub fn escape(&self, index: usize) -> Scan<(usize, u8)> {
+        let first = self.at(index)?;
+        if first != b'\\' {
+            return Ok((0, first));
+        }
         let end = self.skip(index, |byte| byte == b'\\')?;
         Ok((end - index, self.at(end)?))
     }
@@ -149,14 +156,19 @@ impl<'a> Text<'a> {
     /// The byte at `index` and the position after it, undoing `\u002B` and `%2B`.
     #[inline]
     pub fn decoded(&self, index: usize) -> Scan<(u8, usize)> {
-        let byte = self.at(index)?;
+        match self.at(index)? {
+            byte @ (b'%' | b'\\') => self.decoded_escape(index, byte),
+            byte => Ok((byte, index + 1)),
+        }
+    }
+
+    fn decoded_escape(&self, index: usize, byte: u8) -> Scan<(u8, usize)> {
         let digits = match byte {
             b'%' => index + 1,
-            b'\\' => match self.escape(index)? {
+            _ => match self.escape(index)? {
                 (slashes, b'u') if self.has(index + slashes + 1, b"00")? => index + slashes + 3,
                 _ => return Ok((byte, index + 1)),
             },
-            _ => return Ok((byte, index + 1)),
         };
         Ok(self.hex(digits, 2)?.map_or((byte, index + 1), |value| (value as u8, digits + 2)))
     }

@@ -94,6 +94,16 @@ fn a_run_stores_no_secret_of_its_command_line_or_environment() {
 }
 
 #[test]
+fn a_secret_in_the_place_of_the_program_does_not_name_the_stream() {
+    let sandbox = Sandbox::new();
+    let secrets = [random(24, 1), token(2)];
+    for program in [&format!("API_KEY={}", secrets[0]), &secrets[1]] {
+        sandbox.call(&["run", "--", program, "agent"]).exits(127);
+    }
+    assert_not_stored(&sandbox, &secrets, "cannot_start");
+}
+
+#[test]
 fn a_pause_at_any_offset_changes_nothing_and_a_prompt_shows_meanwhile() {
     let sandbox = Sandbox::new();
     let mut recorder = sandbox.spawn(&["record", "s"]);

@@ -1,10 +1,10 @@
 //! Finds the value that belongs to a secret's name, in whichever syntax joins the two.
 
 use super::judge::{self, Form};
-use super::lines::{MAX_BLOCK_LINES, PAIR_REACH, is_margin};
+use super::lines::{MAX_BLOCK_LINES, OBJECT_REACH, PAIR_REACH, is_margin};
 use super::names::{self, Demand, MAX_NAME_LEN, Sense, Topic, is_name_byte};
 use super::values::{self, Setting};
-use super::{Context, Outcome, Probe, headers, tokens, urls};
+use super::{Context, Outcome, Probe, headers, markup, tokens, urls};
 use crate::shape::{self, is_word_byte};
 use crate::text::{MARKER_OPENING, Quote, Scan, Text};
 
@@ -42,6 +42,7 @@ pub fn is_hopeless(plain: &[u8], at: usize) -> bool {
         [b' ', next, ..] => matches!(next, b'[' | b'(' | b'{' | b'}'),
         [b'(', next, ..] => !matches!(next, b'"' | b'\'' | b'\\'),
         [b',', next, ..] => next != b'P' && next != b'V',
+        [b'<'] | [b'<', b'/'] | [b'<', b'/', b'k' | b'K' | b'n' | b'N', ..] => false,
         [next, ..] => matches!(next, b'.' | b'/' | b')' | b';' | b'!' | b'}' | b'<' | b'['),
         [] => false,
     }
@@ -113,7 +114,10 @@ impl Name<'_> {
                 _ => self.assigned(text, at + 1, Form::Tight),
             },
             b'>' if at == end && (self.lead.contains(&b'<') && !self.lead.ends_with(b"/")) => {
-                values::element(text, at + 1, self.sense)
+                markup::element(text, at + 1, self.sense)
+            }
+            b'<' if at == end && self.lead.ends_with(b">") && markup::closes_name(text, at)? => {
+                Ok(Outcome::go_on(at + 1, Probe::NextElement { sense: self.sense, lines_left: 1 }))
             }
             b'%' | b'&' if at == end => values::encoded(text, at, self.sense),
             b'(' if at == end && self.is_login() => values::second_string(text, at + 1),
@@ -191,7 +195,22 @@ impl Name<'_> {
             && form != Form::Tight
             && text.line_break(line_end)?.is_some()
         {
-            return Ok(Outcome::go_on(line_end, Probe::NextLine(self.sense)));
+            let lead = self.own_lead();
+            let indent = if lead.trim_ascii().is_empty() { 0 } else { lead.len().min(255) as u8 };
+            return Ok(Outcome::go_on(line_end, Probe::NextLine { sense: self.sense, indent }));
+        }
+        // `"password": {"sensitive": true, "value": "…"}`
+        if form == Form::Colon
+            && self.sense.topic <= Topic::Secret
+            && self.sense.demand == Demand::Nothing
+            && text.at(start)? == b'{'
+            && (text.quote(start + 1)?.is_some() || text.line_break(start + 1)?.is_some())
+        {
+            let sense = self.sense.demanding(Demand::Mixed);
+            return Ok(Outcome::go_on(
+                start + 1,
+                Probe::PairValue { sense, words_left: OBJECT_REACH },
+            ));
         }
         if self.is_login() && text.at(start)? == b'(' {
             return values::second_string(text, start + 1);
@@ -223,6 +242,9 @@ impl Name<'_> {
                 return Ok(Outcome::NOTHING);
             }
             _ if self.is_flag() && opener != Some(&b'(') => Demand::Nothing,
+            Some(b'(') if self.fills_cell(text, values::skip_opening(text, at)?.0)? => {
+                Demand::Nothing
+            }
             Some(b'(') => Demand::Mixed,
             _ => Demand::Random,
         };
@@ -237,6 +259,17 @@ impl Name<'_> {
                 &Setting { name: self.text, ..Setting::new(Form::Argument, self.sense) },
             )
         };
+        if self.lead.ends_with(b"<")
+            && let Some(start) = markup::skip_attributes(text, at)?
+        {
+            return markup::element(text, start, self.sense);
+        }
+        // One of several, as in `Unseal Key 1: …`.
+        if text.at(at)?.is_ascii_digit() && text.has(at + 1, b": ")? && !names::is_vague(self.text)
+        {
+            let sense = self.sense.demanding(Demand::Random);
+            return Name { sense, ..*self }.after_colon(text, at + 2);
+        }
         let lead = self.own_lead();
         let last_word =
             lead.trim_ascii_end().rsplit(|byte| b" \t+".contains(byte)).next().unwrap_or_default();
@@ -281,6 +314,9 @@ impl Name<'_> {
                 return if is_label { self.loose(text, owner_end) } else { Ok(Outcome::NOTHING) };
             }
         }
+        if text.has(at, b"| ")? && self.fills_cell(text, at + 2)? {
+            return argument(at + 2);
+        }
         for link in [&b"is "[..], b"is: ", b"| ", "│ ".as_bytes(), b"-> "] {
             if text.has(at, link)? {
                 return self.loose(text, at + link.len());
@@ -315,6 +351,20 @@ impl Name<'_> {
         text.hold_nothing();
         let setting = Setting::new(Form::Argument, self.sense.demanding(Demand::Mixed));
         value_of(text, text.skip_blanks(at)?, &setting)
+    }
+
+    /// Whether a weak password fills the table's cell or the string at `at`. Beside a name that
+    /// could be a column's or a field's, only a number counts, since a word may be the next name.
+    fn fills_cell(&self, text: &Text, at: usize) -> Scan<bool> {
+        let end = text.skip(at, |byte| byte.is_ascii_alphanumeric())?;
+        let word = text.slice(at, end);
+        let is_setting = names::is_shouted(self.text) || self.text.contains(&b'.');
+        Ok(self.sense == Sense::PASSWORD
+            && !names::is_vague(self.text)
+            && word.len() >= 8
+            && (word.iter().all(u8::is_ascii_digit)
+                || (is_setting && word.iter().all(u8::is_ascii_lowercase)))
+            && (text.quote(end)?.is_some() || text.has(end, b" |")?))
     }
 
     /// Whether the name takes a user and a password, as `auth=` and `BasicAuth(` do.

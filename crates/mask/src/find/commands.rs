@@ -20,9 +20,11 @@ enum Takes {
     Cookies,
     /// A password in quotes.
     Quoted,
+    /// A password after so many other operands.
+    Operand(u8),
 }
 
-/// The start of a program's name, and its flags.
+/// The start of a program's name, and its flags. An empty flag stands for any argument.
 type Program = (&'static str, &'static [(&'static str, Takes)]);
 
 #[rustfmt::skip]
@@ -54,27 +56,53 @@ const PROGRAMS: &[Program] = {
         ("7z a", &[("-p", Attached)]),
         ("7z x", &[("-p", Attached)]),
         ("gh secret", &[("--body", Password), ("-b", Password)]),
+        ("http", &[("--auth", USER), ("-a", USER)]),
+        ("https", &[("--auth", USER), ("-a", USER)]),
+        ("htpasswd", &[("-", Operand(2))]),
+        ("rabbitmqctl", &[("add_user", Operand(1)), ("change_password", Operand(1)), ("authenticate_user", Operand(1))]),
+        ("mosquitto_passwd", &[("-b", Operand(2))]),
+        ("ConvertTo-SecureString", &[("-String", Quoted), ("", Quoted)]),
         ("IDENTIFIED", &[("BY", Quoted)]),
     ]
 };
+
+/// How many arguments after its flag a password is looked for.
+const MAX_OPERAND_REACH: usize = 8;
 
 /// Programs that take a password from `echo`.
 const READERS: [&[u8]; 4] = [b"-stdin", b"--with-token", b"sudo -S", b"chpasswd"];
 
 pub fn add_triggers(list: &mut TriggerList) {
     for (index, (name, _)) in (0..).zip(PROGRAMS) {
-        list.add(name.as_bytes(), Probe::Program(index));
+        match &name.as_bytes()[trigger_offset(name)..] {
+            ending @ [_, _, _] => list.add_before(ending, b" \"'\\", Probe::Program(index)),
+            start => list.add(start, Probe::Program(index)),
+        }
     }
     list.add(b"echo", Probe::Echo);
 }
 
+/// Names that start like common words are looked for by a rarer part.
+fn trigger_offset(name: &str) -> usize {
+    match name {
+        "http" | "https" => name.len() - 3,
+        "ConvertTo-SecureString" => "ConvertT".len(),
+        _ => 0,
+    }
+}
+
 pub fn program(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
-    let name = PROGRAMS[usize::from(index)].0.trim_end().as_bytes();
+    let name = PROGRAMS[usize::from(index)].0.trim_end();
+    let Some(at) = at.checked_sub(trigger_offset(name)) else { return Ok(Outcome::NOTHING) };
+    let name = name.as_bytes();
     if !text.starts_word(at) || !text.has_folded(at, &name.to_ascii_lowercase())? {
         return Ok(Outcome::NOTHING);
     }
     let end = text.skip(at + name.len(), |byte| is_name_byte(byte) || byte == b'.')?;
     let first = text.skip(end, is_gap)?;
+    if PROGRAMS[usize::from(index)].1.iter().any(|(flag, _)| flag.is_empty()) {
+        text.hold_from(first);
+    }
     // In `binary=curl pid=7` the program is only mentioned.
     if first == end || text.at(text.skip(first, |byte| byte.is_ascii_lowercase())?)? == b'=' {
         return Ok(Outcome::NOTHING);
@@ -103,21 +131,19 @@ pub fn arguments(text: &Text, mut at: usize, index: u8) -> Scan<Outcome> {
         }
         if follows_gap {
             // curl's switches can stand together with its `-u`, as in `-sSu`.
-            let switches = text.skip(at + 1, |byte| b"fiIkLsSv".contains(&byte))?;
-            if byte == b'-'
-                && switches > at + 1
-                && PROGRAMS[usize::from(index)].0 == "curl"
-                && text.at(switches)? == b'u'
-            {
-                return flag_value(text, switches + 1, Takes::UserAnd(b':'), true);
+            if byte == b'-' && PROGRAMS[usize::from(index)].0 == "curl" {
+                let switches = text.skip(at + 1, |byte| b"fiIkLsSv".contains(&byte))?;
+                if switches > at + 1 && text.at(switches)? == b'u' {
+                    return flag_value(text, switches + 1, Takes::UserAnd(b':'), true);
+                }
             }
             for &(flag, takes) in PROGRAMS[usize::from(index)].1 {
                 let is_keyword = !flag.starts_with('-');
-                if text.has(at, flag.as_bytes())? || (is_keyword && text.has(at, b"by")?) {
-                    let found =
-                        flag_value(text, at + flag.len(), takes, flag.len() == 2 && !is_keyword)?;
+                if text.has(at, flag.as_bytes())? || (flag == "BY" && text.has(at, b"by")?) {
+                    let may_attach = flag.is_empty() || (flag.len() == 2 && !is_keyword);
+                    let found = flag_value(text, at + flag.len(), takes, may_attach)?;
                     // After sshpass's own flag comes another program, with another `-p`.
-                    let is_last = PROGRAMS[usize::from(index)].1.len() == 1;
+                    let is_last = PROGRAMS[usize::from(index)].1.len() == 1 || flag.is_empty();
                     return Ok(if is_last {
                         found
                     } else {
@@ -132,6 +158,9 @@ pub fn arguments(text: &Text, mut at: usize, index: u8) -> Scan<Outcome> {
 }
 
 fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> Scan<Outcome> {
+    if let Takes::Operand(skipped) = takes {
+        return operand(text, flag_end, skipped);
+    }
     text.hold_from(flag_end);
     let mut at = flag_end;
     if let Some(quote) = text.quote(at)?
@@ -166,13 +195,42 @@ fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> S
         Takes::Quoted if text.quote(at)?.is_some_and(|quote| quote.mark != b'`') => {
             values::value(text, at, &setting)
         }
-        Takes::Quoted => Ok(Outcome::NOTHING),
+        Takes::Quoted | Takes::Operand(_) => Ok(Outcome::NOTHING),
         Takes::UserAnd(separator) => user_and_password(text, at, separator),
         Takes::Cookies => {
             let sense = Sense { topic: Topic::Cookie, demand: Demand::Opaque };
             headers::cookies(text, at, &Setting { sense, ..setting })
         }
     }
+}
+
+/// The password after `skipped` other operands. The switches start at `at`; of `htpasswd`'s, `n`
+/// means that no file is named and `C` takes a number.
+fn operand(text: &Text, mut at: usize, mut skipped: u8) -> Scan<Outcome> {
+    let mut is_switch = true;
+    for _ in 0..MAX_OPERAND_REACH {
+        let end = text.skip(at, |byte| byte > b' ' && !is_gap(byte))?;
+        let word = text.slice(at, end);
+        if is_switch {
+            skipped = skipped.saturating_add(u8::from(word.ends_with(b"C")));
+            skipped = skipped.saturating_sub(u8::from(word.contains(&b'n')));
+        } else {
+            skipped -= 1;
+        }
+        let closed = end + text.quote(end)?.map_or(0, Quote::width);
+        let next = text.skip(closed, |byte| matches!(byte, b' ' | b','))?;
+        text.hold_from(next);
+        at = next + text.quote(next)?.map_or(0, Quote::width);
+        if next == closed || b"|&;<>#".contains(&text.at(next)?) {
+            return Ok(Outcome::NOTHING);
+        }
+        is_switch = text.at(at)? == b'-';
+        if !is_switch && skipped == 0 {
+            return values::value(text, next, &Setting::new(Form::Argument, Sense::PASSWORD));
+        }
+        text.hold_nothing();
+    }
+    Ok(Outcome::NOTHING)
 }
 
 fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {

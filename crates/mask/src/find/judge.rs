@@ -171,10 +171,23 @@ fn is_constant(value: &[u8]) -> bool {
     digits.is_some_and(|digits| digits.len() <= 6 && shape::is_hex(digits))
 }
 
+/// A class with its package, as settings name one: `app.auth.TokenBackend`.
+fn is_class(value: &[u8]) -> bool {
+    let class = value.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    value.iter().filter(|&&byte| byte == b'.').count() >= 2
+        && value.iter().all(|&byte| is_word_byte(byte) || byte == b'.')
+        && value[0].is_ascii_lowercase()
+        && class.first().is_some_and(u8::is_ascii_uppercase)
+        && class.last().is_some_and(u8::is_ascii_lowercase)
+        && shape::has_humps(class)
+        && shape::looks_written(value)
+}
+
 pub fn is_harmless(value: &[u8]) -> bool {
     is_non_value(value)
         || is_version(value)
         || is_constant(value)
+        || is_class(value)
         || is_placeholder(value)
         || is_reference(value)
 }
@@ -209,7 +222,11 @@ pub fn is_quoted_secret(value: &[u8], name: &[u8], sense: Sense) -> bool {
     let (name, word) = (letters(name), letters(value));
     let repeats_name =
         name.ends_with(&word) || (name.len() > 6 && word == [b"x", &name[..]].concat());
-    !repeats_name || (is_famous(value) && value[0].is_ascii_lowercase())
+    let describes_name = !name.is_empty()
+        && word
+            .strip_prefix(&name[..])
+            .is_some_and(|rest| str::from_utf8(rest).is_ok_and(names::describes));
+    !(repeats_name || describes_name) || (is_famous(value) && value[0].is_ascii_lowercase())
 }
 
 /// Whether unquoted words that fill a line are a passphrase, and not a command or a sentence.
@@ -222,6 +239,7 @@ pub fn is_passphrase(phrase: &[u8], setting: &Setting) -> bool {
     let is_sure = setting.form == Form::Tight && names::is_shouted(setting.name);
     words.nth(fewest - 1).is_some()
         && !is_command
+        && !is_quantity(phrase)
         && !names::is_vague(setting.name)
         && (!is_non_value(first) || phrase.starts_with(b"correct horse"))
         && !is_placeholder(phrase)

@@ -206,8 +206,18 @@ fn skip_soft_break(text: &Text, mut at: usize) -> Scan<usize> {
 
 fn is_key_material(text: &Text, start: usize, end: usize, state: Body) -> Scan<bool> {
     let word = text.slice(start, end);
-    // After `_` comes the random half of an id, such as a tool call's.
-    if word.len() < 4 || text.before(start).ends_with(b"_") || text.follows_marker(start) {
+    let before = text.before(start);
+    // After these comes a digest, or the random half of an id, such as a tool call's.
+    let is_labelled = ["_", "sha512-", "sha384-", "sha256-", "sha1-", "SHA256:", " h1:"]
+        .iter()
+        .any(|label| before.ends_with(label.as_bytes()));
+    // A long word is judged once, by its start, wherever a stage happens to cut it.
+    let is_tail = state != Body::START
+        && before.last().is_some_and(|&byte| {
+            matches!(byte, b'+' | b'/')
+                || (byte.is_ascii_alphanumeric() && !text.starts_word(start))
+        });
+    if word.len() < 4 || is_labelled || is_tail || text.follows_marker(start) {
         return Ok(false);
     }
     if shape::is_hex(word) {

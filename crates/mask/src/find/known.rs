@@ -174,7 +174,9 @@ impl KnownValues {
                 break false;
             }
             if text.is_far(at) || is_line_end(text.at(at)?) {
-                break form.bytes.len() >= WRAPPED_LEN || rest[0].is_ascii_whitespace();
+                break form.is_base64
+                    || form.bytes.len() >= WRAPPED_LEN
+                    || rest[0].is_ascii_whitespace();
             }
             if let Some((next, len)) = spelled(text, at, rest)? {
                 (at, end, offset) = (next, next, offset + len);
@@ -253,6 +255,12 @@ fn spelled(text: &Text, at: usize, rest: &[u8]) -> Scan<Option<(usize, usize)>> 
         }
         _ => {}
     }
+    // CSV and SQL double a quote.
+    let is_inner_quote =
+        matches!(byte, b'"' | b'\'') && rest.get(1).is_some_and(|&next| next != byte);
+    if byte == expected && is_inner_quote && text.at(at + 1)? == byte {
+        return Ok(Some((at + 2, 1)));
+    }
     Ok((byte == expected && !byte.is_ascii_whitespace()).then_some((at + 1, 1)))
 }
 
@@ -312,7 +320,8 @@ fn spell_starts(rest: &[u8], spelled: &mut Vec<u8>, grams: &mut Vec<[u8; GRAM_LE
             ENTITIES.iter().filter(|entity| entity.1 == byte).map(|entity| entity.0.to_vec()),
         );
         match byte {
-            b'\'' => spellings.extend([b"'\\''".to_vec(), b"'\"'\"".to_vec()]),
+            b'\'' => spellings.extend([b"'\\''".to_vec(), b"'\"'\"".to_vec(), b"''".to_vec()]),
+            b'"' => spellings.push(b"\"\"".to_vec()),
             _ if byte.is_ascii_whitespace() => spellings.extend([b"+".to_vec(), b" ".to_vec()]),
             _ => {}
         }

@@ -9,10 +9,31 @@ use crate::text::{Scan, Text};
 
 /// How many words after `name: DB_PASSWORD` its `value` is looked for.
 pub const PAIR_REACH: u8 = 12;
+/// The same, within the object that a secret's name opens.
+pub const OBJECT_REACH: u8 = 20;
 pub const MAX_BLOCK_LINES: u8 = 64;
 
-/// Whether the text has no letters, but for those of a timestamp, and opens no list.
+/// Takes off what says where a line came from: `web-1 | `, `[INFO] ` or grep's `a.yml:3:`.
+fn without_origin(line: &[u8]) -> &[u8] {
+    let word_len = line.iter().take_while(|&&byte| byte > b' ' && !b"\"'(".contains(&byte)).count();
+    let (word, rest) = line.split_at(word_len);
+    match (word, rest.trim_ascii_start()) {
+        // What a marker replaced was no origin.
+        _ if shape::contains(word, "[redacted:") => line,
+        ([b'[', .., b']'], _) if rest.starts_with(b" ") => rest,
+        (_, [b'|', after @ ..]) => after,
+        ([.., b'0'..=b'9', b':' | b'-'] | [.., b'0'..=b'9', b':' | b'-', b'-'], _)
+            if word.contains(&b'.') =>
+        {
+            rest
+        }
+        _ => line,
+    }
+}
+
+/// Whether the text has no letters, but for its origin's or a timestamp's, and opens no list.
 pub fn is_margin(text: &[u8]) -> bool {
+    let text = without_origin(text);
     text.iter().enumerate().all(|(at, byte)| match byte {
         b'T' | b'Z' => at > 0 && text[at - 1].is_ascii_digit(),
         b't' => at > 0 && text[at - 1] == b'\\',
@@ -45,6 +66,19 @@ pub fn pair_value(text: &Text, at: usize, sense: Sense, words_left: u8) -> Scan<
     })
 }
 
+/// Where the line's text starts, if that is deeper than `indent`. Up to there the line may hold a
+/// prefix, such as a diff's mark or a number.
+fn skip_indent(text: &Text, line: usize, indent: u8) -> Scan<Option<usize>> {
+    let margin = line + usize::from(indent);
+    for at in line..margin {
+        if text.line_break(at)?.is_some() {
+            return Ok(None);
+        }
+    }
+    let start = text.skip_blanks(margin)?;
+    Ok((start > margin && is_margin(text.slice(line, margin))).then_some(start))
+}
+
 /// Masks the lines of a YAML block that are indented deeper than its name. Starts at a line's end.
 pub fn block_line(
     text: &Text,
@@ -57,17 +91,7 @@ pub fn block_line(
     if matches!(text.at(line - 1)?, b'\r' | b'r') {
         return Ok(Outcome::go_on(line, Probe::BlockLine { sense, indent, lines_left }));
     }
-    // As far as the name was indented, the line may hold a prefix: a diff's mark or a number.
-    let margin = line + usize::from(indent);
-    for at in line..margin {
-        if text.line_break(at)?.is_some() {
-            return Ok(Outcome::NOTHING);
-        }
-    }
-    let start = text.skip_blanks(margin)?;
-    if start == margin || !is_margin(text.slice(line, margin)) {
-        return Ok(Outcome::NOTHING);
-    }
+    let Some(start) = skip_indent(text, line, indent)? else { return Ok(Outcome::NOTHING) };
     text.hold_from(start);
     let end = text.skip(start, |byte| byte >= b' ' && !matches!(byte, b'\\' | b'"'))?;
     let value = text.slice(start, end);
@@ -83,18 +107,16 @@ pub fn block_line(
 }
 
 /// A value that stands alone, indented, on the line after its name. Starts at a line's end.
-pub fn next_line(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+pub fn next_line(text: &Text, at: usize, sense: Sense, indent: u8) -> Scan<Outcome> {
     let Some(line) = text.line_break(at)? else { return Ok(Outcome::NOTHING) };
     if matches!(text.at(line - 1)?, b'\r' | b'r') {
-        return Ok(Outcome::go_on(line, Probe::NextLine(sense)));
+        return Ok(Outcome::go_on(line, Probe::NextLine { sense, indent }));
     }
-    let start = text.skip_blanks(line)?;
-    if start == line {
-        return Ok(Outcome::NOTHING);
-    }
+    let Some(start) = skip_indent(text, line, indent)? else { return Ok(Outcome::NOTHING) };
     text.hold_from(start);
     let mut end = start;
-    while text.line_break(end)?.is_none() {
+    let is_quoted = text.quote(start)?.is_some();
+    while text.line_break(end)?.is_none() && (is_quoted || text.quote(end)?.is_none()) {
         if matches!(text.at(end)?, b' ' | b':' | b'(') {
             return Ok(Outcome::NOTHING);
         }

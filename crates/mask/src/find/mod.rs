@@ -13,6 +13,7 @@ mod keys;
 mod known;
 mod lines;
 mod marks;
+mod markup;
 mod names;
 mod patterns;
 mod tokens;
@@ -21,7 +22,6 @@ mod values;
 mod vendors;
 
 pub use known::KnownValues;
-pub use marks::unmarked_ending;
 pub use patterns::{PatternError, Patterns};
 pub use vendors::token_recipes;
 
@@ -99,13 +99,16 @@ pub enum Probe {
     Name,
     PairValue { sense: names::Sense, words_left: u8 },
     BlockLine { sense: names::Sense, indent: u8, lines_left: u8 },
-    NextLine(names::Sense),
+    NextLine { sense: names::Sense, indent: u8 },
+    NextItem { sense: names::Sense, in_list: bool },
+    NextElement { sense: names::Sense, lines_left: u8 },
     ValueRest(values::Ending),
     Bearer,
     Cookie,
     NextCookie,
     Url(u8),
     Pgpass,
+    GoDataSource,
     Program(u8),
     Arguments(u8),
     Echo,
@@ -123,6 +126,11 @@ pub fn add_builtin_triggers(list: &mut TriggerList) {
     urls::add_triggers(list);
     commands::add_triggers(list);
     list.add(b"bearer", Probe::Bearer);
+}
+
+/// From where the text must be held back, in case a trigger follows that masks what is before it.
+pub fn undecided_ending(plain: &[u8]) -> Option<usize> {
+    [marks::unmarked_ending(plain), urls::data_source_ending(plain)].into_iter().flatten().min()
 }
 
 /// Whether the name alone makes its value a secret.
@@ -160,13 +168,18 @@ impl Probe {
             Probe::BlockLine { sense, indent, lines_left } => {
                 lines::block_line(text, at, sense, indent, lines_left)
             }
-            Probe::NextLine(sense) => lines::next_line(text, at, sense),
+            Probe::NextLine { sense, indent } => lines::next_line(text, at, sense, indent),
+            Probe::NextItem { sense, in_list } => values::next_item(text, at, sense, in_list),
+            Probe::NextElement { sense, lines_left } => {
+                markup::next_element(text, at, sense, lines_left)
+            }
             Probe::ValueRest(ending) => values::rest(text, at, ending),
             Probe::Bearer => headers::bearer(text, at),
             Probe::Cookie => headers::cookie(text, at),
             Probe::NextCookie => headers::next_cookie(text, at),
             Probe::Url(index) => urls::url(text, at, index),
             Probe::Pgpass => urls::pgpass(text, at),
+            Probe::GoDataSource => urls::go_data_source(text, at),
             Probe::Program(index) => commands::program(text, at, index),
             Probe::Arguments(index) => commands::arguments(text, at, index),
             Probe::Echo => commands::echo(text, at),
@@ -184,7 +197,7 @@ impl Probe {
         }
         // What a marker replaced may have made this word too long to match.
         let is_bounded = match self {
-            Probe::Token(prefix) => prefix.is_aws_key_id(),
+            Probe::Token(prefix) => prefix.vendor().exact,
             Probe::AwsSecret { .. } | Probe::Mark(_) | Probe::Pattern(_) => true,
             _ => false,
         };

@@ -59,12 +59,12 @@ pub fn add_triggers(list: &mut TriggerList) {
     // Parts of `keyword`'s words that are rare elsewhere, such as the `gnat` of `signature`.
     for part in [
         "pass", "secr", "toke", "cred", "auth", "cook", "gnat", "mnem", "onid", "ssid", "ode=",
-        "salt",
+        "salt", "gjso",
     ] {
         list.add(part.as_bytes(), Probe::Name);
     }
     for ending in ["key", "pwd", "_pw", "-pw", "pat", "pin", "sig", "sid", "jwt", "dsn", "psk"] {
-        list.add_before(ending.as_bytes(), b"=:\"'\\ \t]>%&_-*\r\n", Probe::Name);
+        list.add_before(ending.as_bytes(), b"=:\"'\\ \t]<>%&_-*\r\n", Probe::Name);
     }
     list.add_before(b"key", b"sv0123", Probe::Name);
 }
@@ -152,6 +152,7 @@ fn keyword(word: &str, previous: &str, shouted: bool) -> Option<Sense> {
         "cookie" | "cookies" => (Cookie, Random),
         "signature" | "sig" | "code" => (Parameter, Random),
         "salt" if shouted => (Secret, Random),
+        "dockerconfigjson" => (Secret, Random),
         "dsn" => (DataSource, Nothing),
         "sessionid" | "jsessionid" | "phpsessid" | "sid" => (Parameter, Random),
         "credential" | "credentials" | "creds" | "auth" | "jwt" => (Secret, Mixed),
@@ -214,12 +215,13 @@ fn qualifies(word: &str) -> bool {
 
 /// After a keyword: the value is something about the secret.
 #[rustfmt::skip]
-fn describes(word: &str) -> bool {
+pub fn describes(word: &str) -> bool {
     matches!(word, "id" | "ids" | "uid" | "uuid" | "name" | "names" | "ref" | "arn" | "path" | "file" | "filename" | "dir"
         | "url" | "uri" | "endpoint" | "host" | "hash" | "hashed" | "digest" | "sha" | "md" | "checksum"
         | "fingerprint" | "thumbprint" | "prefix" | "suffix" | "hint" | "type" | "kind" | "format" | "algorithm" | "alg"
         | "method" | "mode" | "version" | "count" | "length" | "len" | "size" | "limit" | "budget" | "ttl"
         | "expiry" | "expires" | "expiration" | "timeout" | "lifetime" | "at" | "time" | "date" | "policy" | "regex"
         | "pattern" | "field" | "label" | "env" | "var" | "command" | "cmd" | "helper" | "provider" | "stdin"
-        | "sock" | "user" | "username" | "region" | "public" | "pub" | "commit" | "revision" | "etag")
+        | "sock" | "user" | "username" | "region" | "public" | "pub" | "commit" | "revision" | "etag"
+        | "hasher" | "hashers" | "validator" | "validators" | "class" | "backend")
 }

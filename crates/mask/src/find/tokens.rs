@@ -6,7 +6,6 @@ use crate::shape;
 use crate::text::{Scan, Text};
 use crate::triggers::{GRAM_LEN, TriggerList};
 
-const AWS_KEY_ID_BODY_LEN: usize = 16;
 const AWS_SECRET_LEN: usize = 40;
 /// How many words after an AWS key's id its secret half is looked for.
 const AWS_SECRET_REACH: u8 = 8;
@@ -29,9 +28,8 @@ impl Prefix {
         bytes.len() >= GRAM_LEN && bytes.iter().any(|byte| matches!(byte, b'-' | b'_'))
     }
 
-    /// Words in capitals start like these, so they must have exactly the right length.
-    pub fn is_aws_key_id(self) -> bool {
-        self.vendor().kind == "aws" && self.vendor().min_len == AWS_KEY_ID_BODY_LEN
+    fn is_aws_key_id(self) -> bool {
+        self.vendor().kind == "aws" && self.vendor().exact
     }
 
     pub fn bytes(self) -> &'static [u8] {
@@ -75,8 +73,9 @@ pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
     let is_aws_key_id = prefix.is_aws_key_id();
     if body.len() < vendor.min_len
         || (vendor.dotted && dots == 0)
-        || (is_aws_key_id
-            && (body.len() > AWS_KEY_ID_BODY_LEN || body.iter().any(u8::is_ascii_lowercase)))
+        || (vendor.exact && body.len() > vendor.min_len)
+        || (is_aws_key_id && body.iter().any(u8::is_ascii_lowercase))
+        || (vendor.exact && !is_aws_key_id && shape::looks_written(body))
         || shape::is_filler(body)
         || is_slug(body)
         || body.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"your"))
@@ -122,13 +121,15 @@ pub fn aws_secret(text: &Text, at: usize, words_left: u8) -> Scan<Outcome> {
 }
 
 /// The end of a run of letters, digits and `punctuation`, or the first place that is `far`.
+#[inline]
 pub fn read_body<'a>(
     text: &Text<'a>,
     mut at: usize,
     punctuation: &str,
     far: fn(&Text<'a>, usize) -> bool,
 ) -> Scan<usize> {
-    let belongs = |byte: u8| byte.is_ascii_alphanumeric() || punctuation.as_bytes().contains(&byte);
+    let belongs =
+        |byte: u8| byte.is_ascii_alphanumeric() || punctuation.bytes().any(|mark| mark == byte);
     while !far(text, at) {
         let (byte, next) = text.decoded(at)?;
         // A dot that nothing follows ends the sentence, not the token.

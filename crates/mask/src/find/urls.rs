@@ -1,12 +1,15 @@
 //! Passwords that stand between a user and a host: in URLs, data source names and `.pgpass`.
 
 use super::judge::{self, Form};
-use super::names::{Demand, Sense};
+use super::names::{Demand, Sense, is_name_byte};
 use super::values::{self, Ending, Setting};
 use super::{Outcome, Probe, Span};
 use crate::shape::{self, is_one_of};
 use crate::text::{Scan, Text};
-use crate::triggers::TriggerList;
+use crate::triggers::{GRAM_LEN, TriggerList};
+
+/// The longest word that can stand before `@tcp(`.
+const MAX_LOGIN_LEN: usize = 96;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Style {
@@ -31,6 +34,7 @@ pub fn add_triggers(list: &mut TriggerList) {
     }
     list.add_before(b"://", b":%${<", Probe::Url(0));
     list.add(b":5432:", Probe::Pgpass);
+    list.add(b"@tcp(", Probe::GoDataSource);
 }
 
 /// Whether the URL at `at` plainly has no user.
@@ -163,4 +167,37 @@ pub fn pgpass(text: &Text, at: usize) -> Scan<Outcome> {
         start = end + 1;
     }
     values::bare(text, start, &Setting::new(Form::Argument, Sense::PASSWORD))
+}
+
+/// `user:password@tcp(host)`, which has no scheme to announce it.
+pub fn go_data_source(text: &Text, at: usize) -> Scan<Outcome> {
+    let Some(len) = password_len(text.before(at), MAX_LOGIN_LEN) else {
+        return Ok(Outcome::NOTHING);
+    };
+    text.hold_from(at - len);
+    let password = text.slice(at - len, at);
+    let is_secret = text.has(at, b"@tcp(")?
+        && !judge::is_placeholder(password)
+        && !is_one_of(password, "pass password passwd pwd pw");
+    Ok(if is_secret {
+        Outcome::mask(Span::new(at - len, at, "password"))
+    } else {
+        Outcome::NOTHING
+    })
+}
+
+/// From where a last word like `user:password` must be held back, in case `@tcp(` follows.
+pub fn data_source_ending(plain: &[u8]) -> Option<usize> {
+    password_len(plain, MAX_LOGIN_LEN + GRAM_LEN).map(|len| plain.len() - len)
+}
+
+/// The length of the password, if the last word of `text` is `user:password` or `NAME=user:password`.
+fn password_len(text: &[u8], longest: usize) -> Option<usize> {
+    let is_part = |byte: &&u8| **byte > b' ' && !b"\"'`\\".contains(byte);
+    let len = text.iter().rev().take(longest + 1).take_while(is_part).count();
+    let word = &text[text.len() - len..];
+    let (lead, password) = word.split_at(memchr::memchr(b':', word)? + 1);
+    let user = lead[..lead.len() - 1].rsplit(|&byte| byte == b'=').next()?;
+    let is_user = user.first()?.is_ascii_lowercase() && user.iter().all(|&byte| is_name_byte(byte));
+    (len <= longest && is_user && *password.first()? != b'/').then_some(password.len())
 }

@@ -66,9 +66,35 @@ pub fn skip_opening(text: &Text, at: usize) -> Scan<(usize, Option<Quote>)> {
 
 pub fn value(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
     match skip_opening(text, at)? {
-        (start, Some(quote)) => quoted(text, start, quote, setting),
+        (start, Some(quote)) => {
+            let found = quoted(text, start, quote, setting)?;
+            let next = Probe::NextItem { sense: setting.sense, in_list: text.at(at)? == b'[' };
+            Ok(match (found.span, found.next[0]) {
+                (Some(span), None) => found.then(span.end, next),
+                _ => found,
+            })
+        }
         (_, None) => bare(text, at, setting),
     }
+}
+
+/// After a secret's closing quote: the next of a list, or the new value of `"old" -> "new"`.
+pub fn next_item(text: &Text, at: usize, sense: Sense, in_list: bool) -> Scan<Outcome> {
+    let Some(quote) = text.quote(at)? else { return Ok(Outcome::NOTHING) };
+    let (after, joint) = (at + quote.width(), if in_list { &b","[..] } else { b" ->" });
+    if !text.has(after, joint)? {
+        return Ok(Outcome::NOTHING);
+    }
+    let opening = text.skip_blanks(after + joint.len())?;
+    if text.quote(opening)? != Some(quote) {
+        return Ok(Outcome::NOTHING);
+    }
+    text.hold_from(opening + quote.width());
+    let found = quoted(text, opening + quote.width(), quote, &Setting::new(Form::Spaced, sense))?;
+    Ok(match (found.span, found.next[0]) {
+        (Some(span), None) => found.then(span.end, Probe::NextItem { sense, in_list }),
+        _ => found,
+    })
 }
 
 pub fn quoted(text: &Text, start: usize, quote: Quote, setting: &Setting) -> Scan<Outcome> {
@@ -297,19 +323,6 @@ pub fn second_string(text: &Text, at: usize) -> Scan<Outcome> {
         }
         (_, None) => Ok(Outcome::NOTHING),
     }
-}
-
-/// The contents of `<password>…</password>`.
-pub fn element(text: &Text, start: usize, sense: Sense) -> Scan<Outcome> {
-    text.hold_from(start);
-    let end = text.skip(start, |byte| byte != b'<' && byte >= b' ')?;
-    let is_secret = text.has(end, b"</")?
-        && judge::is_quoted_secret(text.slice(start, end).trim_ascii(), b"", sense);
-    Ok(if is_secret {
-        Outcome::mask(Span::new(start, end, sense.kind()))
-    } else {
-        Outcome::NOTHING
-    })
 }
 
 /// A value whose punctuation is encoded: `%3Dvalue%26`, `%22%3A%22value%22` or `&quot;:&quot;…`.

@@ -17,6 +17,8 @@ pub struct Vendor {
     pub dotted: bool,
     /// The prefix is an address and no part of the secret.
     pub keeps_prefix: bool,
+    /// Other words start alike, so the body must have just `min_len` characters.
+    pub exact: bool,
 }
 
 const fn row(
@@ -26,12 +28,25 @@ const fn row(
     min_len: usize,
     example: &'static str,
 ) -> Vendor {
-    Vendor { kind, prefixes, punctuation, min_len, example, dotted: false, keeps_prefix: false }
+    Vendor {
+        kind,
+        prefixes,
+        punctuation,
+        min_len,
+        example,
+        dotted: false,
+        keeps_prefix: false,
+        exact: false,
+    }
 }
 
 impl Vendor {
     const fn dotted(self) -> Vendor {
         Vendor { dotted: true, ..self }
+    }
+
+    const fn exact(self) -> Vendor {
+        Vendor { exact: true, ..self }
     }
 
     const fn address(self) -> Vendor {
@@ -62,7 +77,7 @@ pub const VENDORS: &[Vendor] = &[
     row("e2b", &["e2b_"], "", 32, "{h40}"),
     row("wandb", &["wandb_v1_"], "_", 20, "{a77}"),
     // Clouds
-    row("aws", &["AKIA", "ASIA", "ABIA", "ACCA"], "", 16, "{U16}"),
+    row("aws", &["AKIA", "ASIA", "ABIA", "ACCA"], "", 16, "{U16}").exact(),
     row("aws", &["IQoJb3JpZ2lu", "FwoGZXIvYXdz", "FQoGZXIvYXdz", "ABSKQmVkcm9j", "bedrock-api-key-"], "+/=", 40, "{b700}=="),
     row("google", &["AIza"], "-_", 24, "{u35}"),
     row("google", &["GOCSPX-"], "-_", 20, "{u28}"),
@@ -86,6 +101,7 @@ pub const VENDORS: &[Vendor] = &[
     row("atlassian", &["ATATT3", "ATCTT3", "ATBB"], "-_=", 24, "{u180}={U8}"),
     row("npm", &["npm_"], "", 30, "{a36}"),
     row("pypi", &["pypi-Ag"], "-_", 30, "EIcHlwaS5vcmc{u150}"),
+    row("crates-io", &["cio"], "", 32, "{a32}").exact(),
     row("gem", &["rubygems_"], "", 40, "{h48}"),
     row("docker", &["dckr_pat_", "dckr_oat_"], "-_", 16, "{u27}"),
     row("docker", &["eyJhdXRocyI6", "ewoJImF1dGhzIjog", "ewogICJhdXRocyI6"], "+/=", 20, "{b120}"),

@@ -36,6 +36,11 @@ fn only_the_secret_goes() {
         (r#"{"password":123456,"n":1}"#, r##"{"password":"#","n":1}"##),
         (r#""{\"password\":123456}""#, r##""{\"password\":\"#\"}""##),
         ("password=\x1b[31mhun\x1b[0mter2 ok", "password=\x1b[31m#\x1b[0m ok"),
+        ("+password:\n+  hunter22\n+port: 1", "+password:\n+  #\n+port: 1"),
+        ("a.yml-3-password: |\na.yml-4-  tame otter\n", "a.yml-3-password: |\na.yml-4-  #\n"),
+        ("web-1 | password:\nweb-1 |   hunter22\n", "web-1 | password:\nweb-1 |   #\n"),
+        ("[INFO] DB_PASSWORD=tame otter swims", "[INFO] DB_PASSWORD=#"),
+        ("<password a=\"b\">hunter2</password>", "<password a=\"b\">#</password>"),
         ("A=1\0DB_PASSWORD=hunter2\0B=2", "A=1\0DB_PASSWORD=#\0B=2"),
     ] {
         assert_eq!(rules.mask_str(text), expected.replace('#', "[redacted:password]"));
@@ -66,9 +71,36 @@ fn a_command_line_is_masked_across_its_arguments() {
         ("curl|-u|bob:tame otter|https://example.com", "curl|-u|bob:#|https://example.com"),
         ("sh|-c|mysql -p'hunter2' app", "sh|-c|mysql -p'#' app"),
         ("env|DB_PASSWORD=tame otter|make", "env|DB_PASSWORD=#|make"),
+        ("htpasswd|-b|users|bob|tame otter", "htpasswd|-b|users|bob|#"),
+        ("http|-a|bob:hunter2|example.com", "http|-a|bob:#|example.com"),
         ("grep|password|notes.txt", "grep|password|notes.txt"),
     ] {
         let expected = split(&expected.replace('#', "[redacted:password]"));
         assert_eq!(Rules::builtin().mask_command(&split(command)), expected);
+    }
+}
+
+#[test]
+fn a_known_value_is_found_with_doubled_quotes_and_in_wrapped_base64() {
+    let mut rules = Rules::builtin();
+    for secret in ["o'tter\"s 7 swims", "sunshine1"] {
+        assert_eq!(rules.add_secret(secret.as_bytes()), Ok(()));
+    }
+    assert_eq!(rules.mask_str("('o''tter\"s 7 swims')"), "('[redacted:known]')");
+    assert_eq!(rules.mask_str("1,\"o'tter\"\"s 7 swims\""), "1,\"[redacted:known]\"");
+    assert_eq!(rules.mask_str("c3Vuc2hpbm\nUx\n"), "[redacted:known]\n[redacted:known]\n");
+}
+
+#[test]
+fn a_list_of_secrets_may_have_any_line_ending_and_be_in_utf16() {
+    let utf16 =
+        "\u{feff}tame-otter-91\r\nwild-heron-17\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    for file in [b"tame-otter-91\rwild-heron-17\r".to_vec(), utf16.collect()] {
+        let mut rules = Rules::builtin();
+        assert_eq!(rules.add_secret(&file), Ok(()));
+        assert_eq!(
+            rules.mask_str("wild-heron-17 or tame-otter-91"),
+            "[redacted:known] or [redacted:known]"
+        );
     }
 }

@@ -150,7 +150,12 @@ impl Args {
 
 /// As `python-20260304-101502-k3x9a`, so that a program's runs sort by their start in UTC.
 fn fresh_name(program: &OsStr) -> StreamName {
-    let program = Path::new(program).file_name().unwrap_or("run".as_ref()).to_string_lossy();
+    // By a slip, as in `run -- API_KEY=… agent`, a secret can stand in the program's place.
+    let whole = program.to_string_lossy();
+    let is_secret = whole.contains('=')
+        || (whole.len() >= 20 && tailspool_mask::Rules::builtin().mask_str(&whole) != whole);
+    let name = Path::new(program).file_name().filter(|_| !is_secret);
+    let program = name.unwrap_or("run".as_ref()).to_string_lossy();
     let program = &program[..program.floor_char_boundary(64)];
     let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let unique: String = std::iter::repeat_with(|| fastrand::digit(36)).take(5).collect();

@@ -1,0 +1,56 @@
+//! Values in XML: an element's contents, or those of the element after a name's.
+
+use super::names::Sense;
+use super::{Outcome, Probe, Span, judge};
+use crate::shape;
+use crate::text::{Scan, Text};
+
+/// The contents of `<password>…</password>`.
+pub fn element(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+    text.hold_from(at);
+    let is_cdata = text.has(at, b"<![CDATA[")?;
+    let (start, closing) =
+        if is_cdata { (at + b"<![CDATA[".len(), &b"]]>"[..]) } else { (at, &b"</"[..]) };
+    let mut end = start;
+    while text.at(end)? >= b' ' && !text.has(end, &closing[..if is_cdata { 3 } else { 1 }])? {
+        end += 1;
+    }
+    let is_secret = text.has(end, closing)?
+        && judge::is_quoted_secret(text.slice(start, end).trim_ascii(), b"", sense);
+    Ok(if is_secret {
+        Outcome::mask(Span::new(start, end, sense.kind()))
+    } else {
+        Outcome::NOTHING
+    })
+}
+
+/// Where the contents start, if `at` is at the attributes of a tag that has some.
+pub fn skip_attributes(text: &Text, at: usize) -> Scan<Option<usize>> {
+    let end = text.skip(at, |byte| !matches!(byte, b'>' | b'<'))?;
+    let attributes = text.slice(at, end);
+    let opens = text.at(end)? == b'>' && attributes.contains(&b'=') && !attributes.ends_with(b"/");
+    Ok(opens.then_some(end + 1))
+}
+
+/// Whether the name that ends at `at` is an element's contents, as in `<key>token</key>`.
+pub fn closes_name(text: &Text, at: usize) -> Scan<bool> {
+    Ok(text.has_folded(at, b"</key>")? || text.has_folded(at, b"</name>")?)
+}
+
+/// The `<string>` or `<value>` after a name's element, on its line or the next.
+pub fn next_element(text: &Text, mut at: usize, sense: Sense, lines_left: u8) -> Scan<Outcome> {
+    while text.at(at)? != b'<' {
+        if let Some(next) = text.line_break(at)? {
+            let cost = u8::from(!matches!(text.at(next - 1)?, b'\r' | b'r'));
+            return Ok(lines_left.checked_sub(cost).map_or(Outcome::NOTHING, |lines_left| {
+                Outcome::go_on(next, Probe::NextElement { sense, lines_left })
+            }));
+        }
+        at += text.escape(at)?.0.max(1);
+    }
+    let end = text.skip(at + 1, |byte| byte.is_ascii_alphabetic())?;
+    if shape::is_one_of(text.slice(at + 1, end), "string value data") && text.at(end)? == b'>' {
+        return element(text, end + 1, sense);
+    }
+    Ok(Outcome::NOTHING)
+}
