@@ -92,10 +92,10 @@ pub fn is_hex(text: &[u8]) -> bool {
 
 /// Whether the text is mostly filler, as in `sk-xxxxxxxx` or `ghp_****1234`.
 pub fn is_filler(text: &[u8]) -> bool {
-    let count = |filler: &[u8]| text.iter().filter(|byte| filler.contains(byte)).count();
-    let fillers = count(b"xX*");
-    (fillers >= 3 && (fillers + count(b"-_.")) * 2 > text.len())
-        || (text.len() >= 16 && count(b"0-") == text.len())
+    let fillers = text.iter().filter(|byte| matches!(byte, b'x' | b'X' | b'*')).count();
+    let marks = || text.iter().filter(|byte| matches!(byte, b'-' | b'_' | b'.')).count();
+    (fillers >= 3 && (fillers + marks()) * 2 > text.len())
+        || (text.len() >= 16 && text.iter().all(|byte| matches!(byte, b'0' | b'-')))
 }
 
 pub fn is_base64(byte: u8) -> bool {

@@ -85,10 +85,9 @@ impl<'a> Text<'a> {
     /// The part of `index`'s line that leads up to it. An escaped newline starts a line too.
     pub fn line_before(&self, index: usize) -> &'a [u8] {
         let before = self.before(index);
-        let ends_line = |&at: &usize| {
-            is_line_end(before[at]) || (before[at] == b'n' && at > 0 && before[at - 1] == b'\\')
-        };
-        &before[(0..before.len()).rfind(ends_line).map_or(0, |at| at + 1)..]
+        let line = &before[memchr::memrchr3(b'\n', b'\r', 0, before).map_or(0, |at| at + 1)..];
+        let escape = memchr::memrchr_iter(b'\\', line).find(|at| line.get(at + 1) == Some(&b'n'));
+        &line[escape.map_or(0, |at| at + 2)..]
     }
 
     /// Says that a secret may begin at `index`. A probe must say so before it reads a byte that
@@ -205,7 +204,9 @@ impl<'a> Text<'a> {
     pub fn starts_word(&self, index: usize) -> bool {
         match self.before(index) {
             [.., b'\\', b'n' | b'r' | b't'] => true,
-            [.., b'%', b'0'..=b'7', low] | [.., b'\\', b'x', _, low] => low.is_ascii_hexdigit(),
+            [.., b'%', b'0'..=b'7', low] | [.., b'\\', b'x', _, low] if low.is_ascii_hexdigit() => {
+                true
+            }
             [.., b'\\', b'u', _, _, _, _] => true,
             [.., b']'] => !self.follows_marker(index),
             [.., last] => !last.is_ascii_alphanumeric(),

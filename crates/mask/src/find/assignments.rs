@@ -1,20 +1,13 @@
 //! Finds the value that belongs to a secret's name, in whichever syntax joins the two.
 
-use super::judge::{self, Form};
-use super::lines::{MAX_BLOCK_LINES, OBJECT_REACH, PAIR_REACH, is_margin};
+use super::judge::Form;
+use super::lead::Name;
+use super::lines::{self, MAX_BLOCK_LINES, OBJECT_REACH, PAIR_REACH};
 use super::names::{self, Demand, MAX_NAME_LEN, Sense, Topic, is_name_byte};
 use super::values::{self, Setting};
-use super::{Context, Outcome, Probe, headers, markup, tokens, urls};
+use super::{Context, Outcome, Probe, headers, markup, urls};
 use crate::shape::{self, is_word_byte};
 use crate::text::{MARKER_OPENING, Quote, Scan, Text};
-
-struct Name<'a> {
-    text: &'a [u8],
-    /// What stands before it on its line.
-    lead: &'a [u8],
-    quote: Option<Quote>,
-    sense: Sense,
-}
 
 /// Whether what follows the name at `at` plainly gives it no value. Most names in prose, paths
 /// and code end here.
@@ -42,6 +35,7 @@ pub fn is_hopeless(plain: &[u8], at: usize) -> bool {
         [b' ', next, ..] => matches!(next, b'[' | b'(' | b'{' | b'}'),
         [b'(', next, ..] => !matches!(next, b'"' | b'\'' | b'\\'),
         [b',', next, ..] => next != b'P' && next != b'V',
+        [b'.'] | [b'.', b'.', ..] | [b'['] | [b'[', b']', ..] => false,
         [b'<'] | [b'<', b'/'] | [b'<', b'/', b'k' | b'K' | b'n' | b'N', ..] => false,
         [next, ..] => matches!(next, b'.' | b'/' | b')' | b';' | b'!' | b'}' | b'<' | b'['),
         [] => false,
@@ -59,6 +53,7 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
         [.., b'%'] if text.at(start)?.is_ascii_digit() => 2,
         _ => 0,
     };
+    start += lines::context_origin_len(text.slice(start, at));
     let name = text.slice(start, end);
     let Some(sense) = names::sense_after(text.before(start), name) else {
         return Ok(Outcome::NOTHING);
@@ -74,7 +69,8 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     let after = end + name.quote.map_or(0, Quote::width);
-    let found = name.value(text, text.skip(after, |byte| matches!(byte, b']' | b'*'))?)?;
+    let brackets = after + usize::from(text.has(after, b"[]")?);
+    let found = name.value(text, text.skip(brackets, |byte| matches!(byte, b']' | b'*'))?)?;
     if found.span.is_some() {
         return Ok(found);
     }
@@ -83,7 +79,9 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
     let is_whole_value = match text.at(next)? {
         b',' => name.quote.is_some() || (next == end && matches!(text.at(next + 1)?, b'P' | b'V')),
         b'a'..=b'z' if name.quote.is_some() => true,
-        byte => matches!(byte, b'v' | b'V' | b'#') || text.line_break(next)?.is_some(),
+        byte => {
+            matches!(byte, b'v' | b'V' | b'#' | b'{' | b'-') || text.line_break(next)?.is_some()
+        }
     };
     Ok(if is_whole_value && name.is_half_of_pair() {
         found.then(end, Probe::PairValue { sense, words_left: PAIR_REACH })
@@ -113,26 +111,51 @@ impl Name<'_> {
                 b' ' => self.assigned(text, at + 1, Form::Spaced),
                 _ => self.assigned(text, at + 1, Form::Tight),
             },
-            b'>' if at == end && (self.lead.contains(&b'<') && !self.lead.ends_with(b"/")) => {
-                markup::element(text, at + 1, self.sense)
-            }
+            b'>' if at == end && self.names_element() => match text.line_break(at + 1)? {
+                Some(_) => Ok(self.next_line(at + 1, self.own_lead().len().saturating_sub(1))),
+                None => markup::element(text, at + 1, self.sense),
+            },
             b'<' if at == end && self.lead.ends_with(b">") && markup::closes_name(text, at)? => {
                 Ok(Outcome::go_on(at + 1, Probe::NextElement { sense: self.sense, lines_left: 1 }))
             }
             b'%' | b'&' if at == end => values::encoded(text, at, self.sense),
-            b'(' if at == end && self.is_login() => values::second_string(text, at + 1),
+            b'(' if at == end && self.is_login() => {
+                values::second_string(text, at + 1, Sense::PASSWORD)
+            }
             b',' if self.quote.is_some() => self.listed(text, text.skip_blanks(at + 1)?),
-            b'(' if at == end
-                && (self.text.starts_with(b"set") || shape::contains(self.text, ".set")) =>
-            {
-                self.quoted(text, at + 1, Demand::Mixed)
+            b'(' if at == end && self.is_setter() => self.quoted(text, at + 1, Demand::Mixed),
+            b')' if self.quote.is_some() && text.at(at + 1)? == b' ' => self.fallback(text, at + 2),
+            // Dots that lead the eye along a report's line.
+            b'.' if text.has(at, b"...")? => {
+                text.hold_nothing();
+                let colon = text.skip(at, |byte| matches!(byte, b'.' | b' '))?;
+                if text.at(colon)? == b':' {
+                    self.loose(text, colon + 1)
+                } else {
+                    Ok(Outcome::NOTHING)
+                }
             }
             _ if at > end => self.after_space(text, at),
+            _ if self.is_flag() && self.lead.ends_with(b"- ") && text.line_break(at)?.is_some() => {
+                Ok(self.next_line(at, self.own_lead().len().saturating_sub(1)))
+            }
+            b'\\' => match text.escape(at)? {
+                (slashes, b't') if self.starts_line() => self.after_space(text, at + slashes + 1),
+                _ => Ok(Outcome::NOTHING),
+            },
             _ => Ok(Outcome::NOTHING),
         }
     }
 
-    fn after_colon(&self, text: &Text, at: usize) -> Scan<Outcome> {
+    /// Looks for the value in the line after the one that ends at `at`, deeper than `indent`.
+    pub fn next_line(&self, at: usize, indent: usize) -> Outcome {
+        if self.follows_marker() {
+            return Outcome::NOTHING;
+        }
+        Outcome::go_on(at, Probe::NextLine { sense: self.sense, indent: indent.min(255) as u8 })
+    }
+
+    pub fn after_colon(&self, text: &Text, at: usize) -> Scan<Outcome> {
         // A path in `grep`'s output or an ARN, or a test's verdict.
         let is_path = self.quote.is_none()
             && ((self.lead.ends_with(b"/") && !self.lead.ends_with(b" /"))
@@ -148,7 +171,8 @@ impl Name<'_> {
         text.hold_from(start);
         if matches!(text.at(start)?, b'|' | b'>') && self.sense.demand <= Demand::Mixed {
             let end = text.skip(start + 1, |byte| matches!(byte, b'-' | b'+'))?;
-            if text.line_break(end)?.is_some() {
+            // A marker has changed the name's column.
+            if text.line_break(end)?.is_some() && !self.follows_marker() {
                 let indent = self.own_lead().len().min(255) as u8;
                 let block =
                     Probe::BlockLine { sense: self.sense, indent, lines_left: MAX_BLOCK_LINES };
@@ -176,12 +200,15 @@ impl Name<'_> {
 
     fn assigned(&self, text: &Text, at: usize, form: Form) -> Scan<Outcome> {
         text.hold_nothing();
+        let in_query = self.lead.ends_with(b"?") || self.lead.ends_with(b"&");
+        // Many APIs take their key as `?key=`, in any alphabet.
+        let demand = self.sense.demand.min(if in_query { Demand::Random } else { Demand::Opaque });
         let setting = Setting {
             form,
-            sense: self.sense,
+            sense: Sense { demand, ..self.sense },
             name: self.text,
             starts_line: self.starts_line(),
-            in_query: self.lead.ends_with(b"?") || self.lead.ends_with(b"&"),
+            in_query,
             json_depth: self
                 .quote
                 .filter(|quote| quote.mark == b'"' && form == Form::Colon)
@@ -189,15 +216,14 @@ impl Name<'_> {
         };
         let start = text.skip_blanks(at)?;
         text.hold_from(start);
-        let line_end = start + usize::from(text.has(start, b"\\\n")?);
-        if setting.starts_line
-            && self.sense.topic <= Topic::Secret
+        let line_end = start + usize::from(text.has(start, b"\\\n")? || text.at(start)? == b'(');
+        if self.sense.topic <= Topic::Secret
             && form != Form::Tight
             && text.line_break(line_end)?.is_some()
+            && let Some(margin) = self.margin_of_declaration()
         {
-            let lead = self.own_lead();
-            let indent = if lead.trim_ascii().is_empty() { 0 } else { lead.len().min(255) as u8 };
-            return Ok(Outcome::go_on(line_end, Probe::NextLine { sense: self.sense, indent }));
+            let indent = if margin.trim_ascii().is_empty() { 0 } else { margin.len() };
+            return Ok(self.next_line(line_end, indent));
         }
         // `"password": {"sensitive": true, "value": "…"}`
         if form == Form::Colon
@@ -213,12 +239,12 @@ impl Name<'_> {
             ));
         }
         if self.is_login() && text.at(start)? == b'(' {
-            return values::second_string(text, start + 1);
+            return values::second_string(text, start + 1, Sense::PASSWORD);
         }
         value_of(text, start, &setting)
     }
 
-    fn quoted(&self, text: &Text, at: usize, demand: Demand) -> Scan<Outcome> {
+    pub fn quoted(&self, text: &Text, at: usize, demand: Demand) -> Scan<Outcome> {
         if values::skip_opening(text, at)?.1.is_none() {
             return Ok(Outcome::NOTHING);
         }
@@ -234,7 +260,10 @@ impl Name<'_> {
 
     /// The next item of a list: an argument after its flag, or the second half of a tuple.
     fn listed(&self, text: &Text, at: usize) -> Scan<Outcome> {
-        let opener = self.lead.iter().rev().find(|byte| !b"\"'\\b".contains(byte));
+        if self.is_flag() && text.line_break(at)?.is_some() && self.starts_line() {
+            return Ok(self.next_line(at, self.own_lead().len().saturating_sub(1)));
+        }
+        let opener = self.lead.iter().rev().find(|byte| !b"\"'\\b#".contains(byte));
         let demand = match opener {
             _ if self.is_flag()
                 && text.at(text.skip(at, |byte| b"\"'\\".contains(&byte))?)? == b'-' =>
@@ -250,180 +279,6 @@ impl Name<'_> {
         };
         self.quoted(text, at, demand)
     }
-
-    fn after_space(&self, text: &Text, at: usize) -> Scan<Outcome> {
-        let argument = |at| {
-            value_of(
-                text,
-                at,
-                &Setting { name: self.text, ..Setting::new(Form::Argument, self.sense) },
-            )
-        };
-        if self.lead.ends_with(b"<")
-            && let Some(start) = markup::skip_attributes(text, at)?
-        {
-            return markup::element(text, start, self.sense);
-        }
-        // One of several, as in `Unseal Key 1: …`.
-        if text.at(at)?.is_ascii_digit() && text.has(at + 1, b": ")? && !names::is_vague(self.text)
-        {
-            let sense = self.sense.demanding(Demand::Random);
-            return Name { sense, ..*self }.after_colon(text, at + 2);
-        }
-        let lead = self.own_lead();
-        let last_word =
-            lead.trim_ascii_end().rsplit(|byte| b" \t+".contains(byte)).next().unwrap_or_default();
-        if self.is_flag() && self.quote.is_none() {
-            let is_mention = shape::is_one_of(last_word, "the and or option flag");
-            return if is_mention { Ok(Outcome::NOTHING) } else { argument(at) };
-        }
-        // `pass` and `pwd` are also a verb and a command.
-        let is_password = self.sense == Sense::PASSWORD && !names::is_vague(self.text);
-        let is_netrc = self.text == b"password"
-            && self
-                .lead
-                .trim_ascii_end()
-                .rsplit(u8::is_ascii_whitespace)
-                .nth(1)
-                .is_some_and(|word| word == b"login" || word == b"machine");
-        let is_setting =
-            matches!(last_word, b"ENV" | b"setenv" | b"setx" | b"set" | b"-x" | b"-gx")
-                && (names::is_shouted(self.text)
-                    || self.text.iter().any(|byte| b"_.".contains(byte)));
-        if is_netrc || is_setting {
-            return argument(at);
-        }
-        if names::is_vague(self.text) {
-            return Ok(Outcome::NOTHING);
-        }
-        if text.quote(at)?.is_some() && self.quote.is_none() {
-            let is_sql = is_password
-                && (self.text == b"PASSWORD" || last_word.eq_ignore_ascii_case(b"with"));
-            return self.quoted(text, at, if is_sql { Demand::Nothing } else { Demand::Mixed });
-        }
-        for link in [&b"string = "[..], b"<- "] {
-            if text.has(at, link)? {
-                return self.quoted(text, at + link.len(), Demand::Nothing);
-            }
-        }
-        for link in [&b"for "[..], b"is generated for "] {
-            if text.has(at, link)? {
-                text.hold_nothing();
-                let owner_end = text.skip(at + link.len(), |byte| byte > b' ')?;
-                let is_label = is_password && text.at(owner_end - 1)? == b':';
-                return if is_label { self.loose(text, owner_end) } else { Ok(Outcome::NOTHING) };
-            }
-        }
-        if text.has(at, b"| ")? && self.fills_cell(text, at + 2)? {
-            return argument(at + 2);
-        }
-        for link in [&b"is "[..], b"is: ", b"| ", "│ ".as_bytes(), b"-> "] {
-            if text.has(at, link)? {
-                return self.loose(text, at + link.len());
-            }
-        }
-        // A line of just a name and a word, as in `.netrc` and `redis.conf`.
-        if is_password && is_margin(lead) && !self.text.iter().any(u8::is_ascii_uppercase) {
-            let end = text.skip(at, |byte| byte > b' ' && !matches!(byte, b'\\' | b'"'))?;
-            if (text.line_break(end)?.is_some() || text.at(end)? == b'"')
-                && text.at(end - 1)? != b'.'
-            {
-                return argument(at);
-            }
-        }
-        if self.sense.topic > Topic::Secret || self.sense.demand == Demand::Opaque {
-            return Ok(Outcome::NOTHING);
-        }
-        let end = tokens::read_body(text, at, "-_+/=.!@#$*", Text::is_far)?;
-        let word = text.slice(at, end);
-        let demand = if is_password { Demand::Mixed } else { Demand::Random };
-        if word.len() < 7
-            || !judge::meets(word, demand)
-            || (!is_password && shape::is_hex(word) && word.contains(&b'-'))
-        {
-            return Ok(Outcome::NOTHING);
-        }
-        value_of(text, at, &Setting::new(Form::Argument, self.sense.demanding(demand)))
-    }
-
-    /// A value that only a sentence or a table ties to the name.
-    fn loose(&self, text: &Text, at: usize) -> Scan<Outcome> {
-        text.hold_nothing();
-        let setting = Setting::new(Form::Argument, self.sense.demanding(Demand::Mixed));
-        value_of(text, text.skip_blanks(at)?, &setting)
-    }
-
-    /// Whether a weak password fills the table's cell or the string at `at`. Beside a name that
-    /// could be a column's or a field's, only a number counts, since a word may be the next name.
-    fn fills_cell(&self, text: &Text, at: usize) -> Scan<bool> {
-        let end = text.skip(at, |byte| byte.is_ascii_alphanumeric())?;
-        let word = text.slice(at, end);
-        let is_setting = names::is_shouted(self.text) || self.text.contains(&b'.');
-        Ok(self.sense == Sense::PASSWORD
-            && !names::is_vague(self.text)
-            && word.len() >= 8
-            && (word.iter().all(u8::is_ascii_digit)
-                || (is_setting && word.iter().all(u8::is_ascii_lowercase)))
-            && (text.quote(end)?.is_some() || text.has(end, b" |")?))
-    }
-
-    /// Whether the name takes a user and a password, as `auth=` and `BasicAuth(` do.
-    fn is_login(&self) -> bool {
-        self.text == b"auth" || self.text.ends_with(b"BasicAuth")
-    }
-
-    fn is_flag(&self) -> bool {
-        self.text.starts_with(b"-")
-            && !self.text.starts_with(b"--no-")
-            && !self.text.starts_with(b"--ask-")
-    }
-
-    /// Whether only indentation, a list's or diff's mark, a number, a time or `export` comes first.
-    fn starts_line(&self) -> bool {
-        let lead = self.own_lead();
-        is_margin(lead.strip_suffix(b"export ").unwrap_or(lead))
-    }
-
-    /// The lead within the string that holds this line, if a string opens in it.
-    fn own_lead(&self) -> &[u8] {
-        let lead = &self.lead[..self.lead.len().saturating_sub(self.quote.map_or(0, Quote::width))];
-        let opens_string = |at: usize| {
-            let before = lead[..at].iter().rev().find(|byte| !b" \\b".contains(byte));
-            before.is_some_and(|byte| b":=,[(".contains(byte))
-        };
-        match memchr::memrchr2(b'"', b'\'', lead) {
-            Some(at) if opens_string(at) => &lead[at + 1..],
-            _ => lead,
-        }
-    }
-
-    fn is_parameter(&self, text: &Text, end: usize) -> Scan<bool> {
-        let in_query = ["?", "&", "&amp;", "\\u0026", "%26", "%3F"]
-            .iter()
-            .any(|mark| self.lead.ends_with(mark.as_bytes()));
-        let stands_alone =
-            self.text == b"Signature" || self.text.to_ascii_lowercase().ends_with(b"id");
-        Ok((in_query || stands_alone) && text.decoded(end)?.0 == b'=')
-    }
-
-    /// Whether the name is itself a value, as in `name: DB_PASSWORD`.
-    fn is_half_of_pair(&self) -> bool {
-        let key = self
-            .lead
-            .iter()
-            .rposition(|byte| matches!(byte, b':' | b'='))
-            .map(|at| self.lead.split_at(at));
-        key.is_some_and(|(key, rest)| {
-            let key = &key[key.len().saturating_sub(12)..];
-            if key.contains(&b']') {
-                return false;
-            }
-            let key = shape::words(key).last().unwrap_or_default();
-            self.sense.demand <= Demand::Random
-                && shape::is_one_of(key, "name key")
-                && (rest.contains(&b'/') || !rest.iter().any(u8::is_ascii_alphanumeric))
-        })
-    }
 }
 
 /// The value after the key that ends at `end`, for a name that stood elsewhere.
@@ -436,7 +291,7 @@ pub fn value_after_key(text: &Text, end: usize, sense: Sense) -> Scan<Option<Out
     Name { text: b"", lead: b"", quote, sense }.value(text, after).map(Some)
 }
 
-fn value_of(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
+pub fn value_of(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
     match setting.sense.topic {
         Topic::Authorization => headers::authorization(text, at, setting),
         Topic::Cookie => headers::cookies(text, at, setting),

@@ -38,6 +38,9 @@ pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
     // A random password has brackets too, but no words around them.
     let inner = text.skip(end + 1, |byte| is_word_byte(byte) || b"(:>.".contains(&byte))?;
     let (name, is_short) = (text.slice(start, end), end - start < 4);
+    if name.len() >= 32 && name.iter().all(u8::is_ascii_alphanumeric) && shape::looks_random(name) {
+        return Ok(false);
+    }
     Ok((!is_short
         && (name.iter().all(|byte| !byte.is_ascii_uppercase())
             || shape::looks_written(name)
@@ -54,6 +57,10 @@ pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
 
 pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
     let Bare { word, .. } = *bare;
+    // TypeScript's `process.env.SECRET!`
+    if word.ends_with(b"!") && is_member(word) {
+        return false;
+    }
     let is_famous = setting.sense.demand <= Demand::Mixed && judge::is_famous(word);
     let is_assigned = setting.form == Form::Tight
         || setting.name.starts_with(b"--")
@@ -66,7 +73,13 @@ pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
         && (word.starts_with(b"--")
             || word.len() < 4
             || shape::looks_written(word) && !word.iter().any(u8::is_ascii_digit));
-    if is_flag || is_harmless(word) || word.starts_with(b"=") && shape::looks_written(word) {
+    // Docker's `--secret id=…` mounts one.
+    let is_mount = setting.name == b"--secret" && word.starts_with(b"id=");
+    if is_flag
+        || is_mount
+        || is_harmless(word)
+        || word.starts_with(b"=") && shape::looks_written(word)
+    {
         return false;
     }
     if word.iter().all(u8::is_ascii_digit) {
@@ -118,9 +131,7 @@ fn is_written_secret(bare: &Bare, setting: &Setting, is_famous: bool) -> bool {
     let is_surely_weak = is_famous && !repeats_name;
     let is_capitalised = word[0].is_ascii_uppercase();
     let in_code = matches!(next, b',' | b')' | b';' | b'}' | b']' | b':');
-    let owner = word.split(|&byte| byte == b'.').next().unwrap_or_default();
-    let is_member = owner.len() < word.len() && (names_secret || is_one_of(owner, OWNERS));
-    if is_member || setting.json_depth.is_some() {
+    if is_member(word) || (names_secret && word.contains(&b'.')) || setting.json_depth.is_some() {
         return false;
     }
     match setting.form {
@@ -152,6 +163,10 @@ fn is_written_secret(bare: &Bare, setting: &Setting, is_famous: bool) -> bool {
         }
         Form::Colon => is_surely_weak,
     }
+}
+
+fn is_member(word: &[u8]) -> bool {
+    memchr::memchr(b'.', word).is_some_and(|dot| is_one_of(&word[..dot], OWNERS))
 }
 
 fn is_type(word: &[u8]) -> bool {

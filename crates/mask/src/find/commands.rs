@@ -56,6 +56,11 @@ const PROGRAMS: &[Program] = {
         ("7z a", &[("-p", Attached)]),
         ("7z x", &[("-p", Attached)]),
         ("gh secret", &[("--body", Password), ("-b", Password)]),
+        ("ipmitool", &[("-P", Password)]),
+        ("codecov", &[("-t", Password)]),
+        ("mc alias", &[("set", Operand(3))]),
+        ("keychain", &[("-p", Password)]),
+        ("keyvault", &[("--value", Password)]),
         ("http", &[("--auth", USER), ("-a", USER)]),
         ("https", &[("--auth", USER), ("-a", USER)]),
         ("htpasswd", &[("-", Operand(2))]),
@@ -69,6 +74,9 @@ const PROGRAMS: &[Program] = {
 /// How many arguments after its flag a password is looked for.
 const MAX_OPERAND_REACH: usize = 8;
 
+/// Programs whose `login` takes a token as its operand.
+const TOKEN_LOGINS: [&[u8]; 3] = [b"cargo ", b"vault ", b"wandb "];
+
 /// Programs that take a password from `echo`.
 const READERS: [&[u8]; 4] = [b"-stdin", b"--with-token", b"sudo -S", b"chpasswd"];
 
@@ -80,12 +88,16 @@ pub fn add_triggers(list: &mut TriggerList) {
         }
     }
     list.add(b"echo", Probe::Echo);
+    list.add(b"ntf ", Probe::Echo);
+    list.add(b"<<< ", Probe::HereString);
 }
 
 /// Names that start like common words are looked for by a rarer part.
 fn trigger_offset(name: &str) -> usize {
     match name {
         "http" | "https" => name.len() - 3,
+        "codecov" => "cod".len(),
+        "keychain" | "keyvault" => "ke".len(),
         "ConvertTo-SecureString" => "ConvertT".len(),
         _ => 0,
     }
@@ -99,6 +111,17 @@ pub fn program(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     let end = text.skip(at + name.len(), |byte| is_name_byte(byte) || byte == b'.')?;
+    if name == b"login" {
+        let sense = |demand| Sense::PASSWORD.demanding(demand);
+        if text.at(end)? == b'(' {
+            return values::second_string(text, end + 1, sense(Demand::Mixed));
+        }
+        let takes_token = TOKEN_LOGINS.iter().any(|program| text.before(at).ends_with(program));
+        if takes_token && text.at(end)? == b' ' {
+            let sense = Sense { topic: Topic::Secret, ..sense(Demand::Random) };
+            return values::value(text, end + 1, &Setting::new(Form::Argument, sense));
+        }
+    }
     let first = text.skip(end, is_gap)?;
     if PROGRAMS[usize::from(index)].1.iter().any(|(flag, _)| flag.is_empty()) {
         text.hold_from(first);
@@ -204,14 +227,15 @@ fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> S
     }
 }
 
-/// The password after `skipped` other operands. The switches start at `at`; of `htpasswd`'s, `n`
-/// means that no file is named and `C` takes a number.
+/// The password after `skipped` other operands. The switches start at `at`; of `htpasswd`'s, `b`
+/// means that a password is given, `n` that no file is, and `C` takes a number.
 fn operand(text: &Text, mut at: usize, mut skipped: u8) -> Scan<Outcome> {
-    let mut is_switch = true;
+    let (mut is_switch, mut is_batch) = (true, text.before(at).last() != Some(&b'-'));
     for _ in 0..MAX_OPERAND_REACH {
         let end = text.skip(at, |byte| byte > b' ' && !is_gap(byte))?;
         let word = text.slice(at, end);
         if is_switch {
+            is_batch |= word.contains(&b'b');
             skipped = skipped.saturating_add(u8::from(word.ends_with(b"C")));
             skipped = skipped.saturating_sub(u8::from(word.contains(&b'n')));
         } else {
@@ -225,6 +249,9 @@ fn operand(text: &Text, mut at: usize, mut skipped: u8) -> Scan<Outcome> {
             return Ok(Outcome::NOTHING);
         }
         is_switch = text.at(at)? == b'-';
+        if !is_switch && !is_batch {
+            return Ok(Outcome::NOTHING);
+        }
         if !is_switch && skipped == 0 {
             return values::value(text, next, &Setting::new(Form::Argument, Sense::PASSWORD));
         }
@@ -258,15 +285,28 @@ fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {
     }
 }
 
-/// `echo PASSWORD | docker login --password-stdin`
-pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
-    if !text.starts_word(at) || !text.has(at, b"echo ")? {
+/// `docker login --password-stdin <<< PASSWORD`
+pub fn here_string(text: &Text, at: usize) -> Scan<Outcome> {
+    let line = text.line_before(at);
+    let command = line.rsplit(|byte| b"|;&".contains(byte)).next().unwrap_or_default();
+    let reads = READERS.iter().any(|reader| memchr::memmem::find(command, reader).is_some());
+    if !reads || !text.has(at, b"<<< ")? {
         return Ok(Outcome::NOTHING);
     }
-    let mut start = at + b"echo ".len();
+    values::value(text, at + b"<<< ".len(), &Setting::new(Form::Argument, Sense::PASSWORD))
+}
+
+/// `echo PASSWORD | docker login --password-stdin`, or the same with `printf`.
+pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
+    let is_printf = text.before(at).ends_with(b"pri") && text.has(at, b"ntf ")?;
+    if !is_printf && !(text.starts_word(at) && text.has(at, b"echo ")?) {
+        return Ok(Outcome::NOTHING);
+    }
+    let mut start = at + if is_printf { b"ntf ".len() } else { b"echo ".len() };
     text.hold_from(start);
-    if text.has(start, b"-n ")? {
-        start += 3;
+    let opened = start + text.quote(start)?.map_or(0, Quote::width);
+    if text.has(start, b"-n ")? || (is_printf && text.has(opened, b"%s")?) {
+        start = text.skip_blanks(text.skip(start, |byte| byte > b' ')?)?;
     }
     let word_end =
         text.skip(start + text.quote(start)?.map_or(0, Quote::width), |byte| byte > b' ')?;
@@ -276,7 +316,7 @@ pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
     let mut at = word_end + 3;
     while text.line_break(at)?.is_none() && !matches!(text.at(at)?, b'|' | b';' | b'&') {
         for reader in READERS {
-            if text.has(at, reader)? {
+            if text.has(at, reader)? && !text.touches_marker(word_end, at)? {
                 return values::value(text, start, &Setting::new(Form::Argument, Sense::PASSWORD));
             }
         }

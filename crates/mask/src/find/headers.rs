@@ -1,5 +1,6 @@
 //! HTTP's `Authorization` and cookie headers, and `Bearer` wherever it stands.
 
+use super::bare::bare;
 use super::judge::{self, Form};
 use super::names::{self, Demand, Sense, Topic, is_name_byte};
 use super::values::{self, Ending, Setting};
@@ -67,7 +68,7 @@ fn credential(text: &Text, start: usize, demand: Demand) -> Scan<Outcome> {
     {
         return Ok(Outcome::NOTHING);
     }
-    values::bare(text, start, &Setting::new(Form::Argument, CREDENTIAL.demanding(demand)))
+    bare(text, start, &Setting::new(Form::Argument, CREDENTIAL.demanding(demand)))
 }
 
 /// Skips a quote, or the bracket in which Go prints a header's values.
@@ -95,9 +96,13 @@ pub fn cookie(text: &Text, at: usize) -> Scan<Outcome> {
     if name.is_empty() || text.at(name_end)? != b'=' {
         return Ok(Outcome::NOTHING);
     }
-    text.hold_from(name_end + 1);
-    let quote_width = text.quote(name_end + 1)?.map_or(0, Quote::width);
-    let (start, mut end) = (name_end + 1 + quote_width, name_end + 1 + quote_width);
+    cookie_value(text, name_end + 1, name)
+}
+
+pub fn cookie_value(text: &Text, at: usize, name: &[u8]) -> Scan<Outcome> {
+    text.hold_from(at);
+    let start = at + text.quote(at)?.map_or(0, Quote::width);
+    let mut end = start;
     while !text.is_far(end) {
         match text.decoded(end)? {
             (..=b' ' | b';' | b'"' | b'\'' | b'\\' | b',' | b']', next) if next == end + 1 => break,

@@ -32,11 +32,12 @@ const NON_VALUES: &str = "true false null none nil undefined yes no on off n/a n
     added removed reset field policy authentication manager protected hash length strength rotation option flag";
 /// Words that give away a message about a secret.
 const MESSAGE_WORDS: &str = "must required invalid enter please cannot can't field characters should \
-    missing incorrect wrong expired provided optional specify failed error not used str string default";
+    missing incorrect wrong expired provided optional specify failed error not too used str string default";
 pub const FUNCTION_WORDS: &str = "the a an is are was be to of for in on with or and if that this it from \
     as by when will has have no use set none see only updated changed successfully files";
 const PLACEHOLDER_WORDS: &str =
     "your yours placeholder redacted here insert replace todo tbd example hidden masked";
+const RELEASE_STAGES: &str = "alpha beta rc pre dev next canary snapshot";
 /// Weak passwords that would otherwise pass for code or for a name.
 const FAMOUS: &str = "password secret changeme changeit letmein swordfish qwerty admin root postgres welcome \
     iloveyou opensesame supersecret topsecret mysecret mypassword mysecretpassword secretpassword";
@@ -141,6 +142,8 @@ pub fn is_reference(value: &[u8]) -> bool {
         || starts(&[
             "arn:",
             "env:",
+            "workspace:",
+            "os.environ/",
             "file:",
             "vault:",
             "sha256:",
@@ -159,16 +162,25 @@ pub fn is_reference(value: &[u8]) -> bool {
 }
 
 fn is_version(value: &[u8]) -> bool {
+    let mut parts = value.splitn(2, |&byte| byte == b'-');
+    let value = parts.next().unwrap_or_default();
+    let is_stage = |tag| {
+        shape::words(tag).all(|word| word[0].is_ascii_digit() || is_one_of(word, RELEASE_STAGES))
+    };
     let number = &value[value.iter().take_while(|byte| b"^~>=<v".contains(byte)).count()..];
     number.contains(&b'.')
         && number.len() < 12
+        && parts.next().is_none_or(is_stage)
         && number.iter().all(|&byte| byte.is_ascii_digit() || b".x".contains(&byte))
 }
 
-/// A flag's bits or a colour: `0x040`, `#d8dee9`.
+/// A flag's bits, a colour or a share: `0x040`, `#d8dee9`, `98.5%`.
 fn is_constant(value: &[u8]) -> bool {
+    let is_share = value.strip_suffix(b"%").is_some_and(|number| {
+        number.len() <= 5 && number.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.')
+    });
     let digits = value.strip_prefix(b"0x").or(value.strip_prefix(b"#"));
-    digits.is_some_and(|digits| digits.len() <= 6 && shape::is_hex(digits))
+    is_share || digits.is_some_and(|digits| digits.len() <= 6 && shape::is_hex(digits))
 }
 
 /// A class with its package, as settings name one: `app.auth.TokenBackend`.
@@ -183,8 +195,24 @@ fn is_class(value: &[u8]) -> bool {
         && shape::looks_written(value)
 }
 
+/// How a secret is kept: `base64-encoded`, `sha256-hashed`.
+fn is_treatment(value: &[u8]) -> bool {
+    let mut words = value.splitn(2, |&byte| byte == b'-');
+    value.ends_with(b"ed")
+        && words.next().is_some_and(is_non_value)
+        && words.next().is_some_and(|rest| rest.iter().all(u8::is_ascii_lowercase))
+}
+
+/// A form's rules for a field: `required|min:8`.
+fn is_validation(value: &[u8]) -> bool {
+    memchr::memchr(b'|', value)
+        .is_some_and(|bar| is_one_of(&value[..bar], "required nullable sometimes string"))
+}
+
 pub fn is_harmless(value: &[u8]) -> bool {
     is_non_value(value)
+        || is_treatment(value)
+        || is_validation(value)
         || is_version(value)
         || is_constant(value)
         || is_class(value)

@@ -231,9 +231,15 @@ fn is_key_material(text: &Text, start: usize, end: usize, state: Body) -> Scan<b
     }
     // A short piece is a key's last line, or where it was cut short.
     let after = text.skip_blanks(end)?;
+    // A marker may have replaced the digits that made `%` an escape within the word.
+    let next = match text.at(after)? {
+        b'%' => after + 1 + usize::from(text.at(after + 1)?.is_ascii_hexdigit()),
+        _ => after,
+    };
+    let is_marked = text.at(next)? == b'[' && text.touches_marker(next, next + 1)?;
     let ends_line = text.line_break(after)?.is_some()
         || text.quote(after)?.is_some()
-        || (b"-.%<[\xe2".contains(&text.at(after)?) && !text.touches_marker(after, after + 1)?);
+        || (b"-.%<[\xe2".contains(&text.at(after)?) && !is_marked);
     let follows_key = state.last <= Last::LineBefore;
     let could_be_last = word.ends_with(b"=")
         || (word.len() >= 8 && (shape::has_humps(word) || shape::looks_random(word)));

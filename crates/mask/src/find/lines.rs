@@ -5,7 +5,7 @@ use super::names::{Demand, Sense};
 use super::values::Setting;
 use super::{Outcome, Probe, Span, assignments, judge, values};
 use crate::shape;
-use crate::text::{Scan, Text};
+use crate::text::{Quote, Scan, Text};
 
 /// How many words after `name: DB_PASSWORD` its `value` is looked for.
 pub const PAIR_REACH: u8 = 12;
@@ -31,6 +31,20 @@ fn without_origin(line: &[u8]) -> &[u8] {
     }
 }
 
+/// The length of grep's `a.yml-3-`, which reads as the start of the name after it.
+pub fn context_origin_len(name: &[u8]) -> usize {
+    let Some(dot) = memchr::memrchr(b'.', name) else { return 0 };
+    let mut parts = name[dot..].split(|&byte| byte == b'-');
+    match (parts.next(), parts.next(), parts.next()) {
+        (Some(extension), Some(number @ [_, ..]), Some(_))
+            if number.iter().all(u8::is_ascii_digit) =>
+        {
+            dot + extension.len() + number.len() + 2
+        }
+        _ => 0,
+    }
+}
+
 /// Whether the text has no letters, but for its origin's or a timestamp's, and opens no list.
 pub fn is_margin(text: &[u8]) -> bool {
     let text = without_origin(text);
@@ -46,15 +60,21 @@ pub fn pair_value(text: &Text, at: usize, sense: Sense, words_left: u8) -> Scan<
     let start = text.skip(at, |byte| !byte.is_ascii_alphabetic() && !b"\\}>".contains(&byte))?;
     let end = text.skip(start, |byte| byte.is_ascii_alphabetic())?;
     let word = shape::words(text.slice(start, end)).last().unwrap_or_default();
-    if word.eq_ignore_ascii_case(b"value")
-        && let Some(found) = assignments::value_after_key(text, end, sense)?
-    {
+    if word == b"value" && text.before(start).ends_with(b"--") && text.at(end)? == b' ' {
+        return values::value(text, end + 1, &Setting::new(Form::Argument, sense));
+    }
+    // HTML's `<meta>` and Terraform's `variable` have their own words for it.
+    let is_value = word.eq_ignore_ascii_case(b"value")
+        || (word == b"content" && text.at(end)? == b'=')
+        || (word == b"default" && text.at(text.skip_blanks(end)?)? == b'=');
+    if is_value && let Some(found) = assignments::value_after_key(text, end, sense)? {
         return Ok(found);
     }
     let (next, cost) = match text.line_break(end)? {
         Some(next) if matches!(text.at(next - 1)?, b'\r' | b'r') => (next, 0),
         Some(next) => (next, 4),
-        None if end > start => (end, 1),
+        // A timestamp's letters and a path's parts only prefix the line.
+        None if end > start => (end, u8::from(end > start + 1 && !b"/.".contains(&text.at(end)?))),
         None if text.at(end)? == b'\\' => (end + text.escape(end)?.0 + 1, 0),
         None => return Ok(Outcome::NOTHING),
     };
@@ -69,11 +89,15 @@ pub fn pair_value(text: &Text, at: usize, sense: Sense, words_left: u8) -> Scan<
 /// Where the line's text starts, if that is deeper than `indent`. Up to there the line may hold a
 /// prefix, such as a diff's mark or a number.
 fn skip_indent(text: &Text, line: usize, indent: u8) -> Scan<Option<usize>> {
-    let margin = line + usize::from(indent);
+    let mut margin = line + usize::from(indent);
     for at in line..margin {
         if text.line_break(at)?.is_some() {
             return Ok(None);
         }
+    }
+    // From line 9 to line 10, grep's prefix grows.
+    if indent > 0 && text.at(margin - 1)?.is_ascii_digit() && b":-".contains(&text.at(margin)?) {
+        margin += 1;
     }
     let start = text.skip_blanks(margin)?;
     Ok((start > margin && is_margin(text.slice(line, margin))).then_some(start))
@@ -115,9 +139,13 @@ pub fn next_line(text: &Text, at: usize, sense: Sense, indent: u8) -> Scan<Outco
     let Some(start) = skip_indent(text, line, indent)? else { return Ok(Outcome::NOTHING) };
     text.hold_from(start);
     let mut end = start;
-    let is_quoted = text.quote(start)?.is_some();
+    let quote = text.quote(start)?;
+    if text.has(start + quote.map_or(0, Quote::width), b"--")? {
+        return Ok(Outcome::NOTHING);
+    }
+    let is_quoted = quote.is_some();
     while text.line_break(end)?.is_none() && (is_quoted || text.quote(end)?.is_none()) {
-        if matches!(text.at(end)?, b' ' | b':' | b'(') {
+        if matches!(text.at(end)?, b' ' | b':' | b'(' | b'<') {
             return Ok(Outcome::NOTHING);
         }
         end += text.escape(end)?.0.max(1);

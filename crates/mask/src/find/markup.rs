@@ -24,12 +24,17 @@ pub fn element(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
     })
 }
 
-/// Where the contents start, if `at` is at the attributes of a tag that has some.
-pub fn skip_attributes(text: &Text, at: usize) -> Scan<Option<usize>> {
-    let end = text.skip(at, |byte| !matches!(byte, b'>' | b'<'))?;
-    let attributes = text.slice(at, end);
-    let opens = text.at(end)? == b'>' && attributes.contains(&b'=') && !attributes.ends_with(b"/");
-    Ok(opens.then_some(end + 1))
+/// Whether a name after `lead` is a tag's, as after `<` and `<wsse:`.
+pub fn opens_tag(lead: &[u8]) -> bool {
+    let namespace = lead.strip_suffix(b":").map_or(0, |lead| {
+        1 + lead.iter().rev().take_while(|byte| byte.is_ascii_alphanumeric()).count()
+    });
+    lead[..lead.len() - namespace].ends_with(b"<")
+}
+
+/// Whether the rest of a tag holds attributes, and leaves the element open.
+pub fn are_attributes(rest: &[u8]) -> bool {
+    rest.contains(&b'=') && !rest.ends_with(b"/")
 }
 
 /// Whether the name that ends at `at` is an element's contents, as in `<key>token</key>`.

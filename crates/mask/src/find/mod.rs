@@ -5,17 +5,21 @@
 //! line, or past its window, it names a probe to follow it.
 
 mod assignments;
+mod bare;
 mod code;
 mod commands;
 mod headers;
 mod judge;
 mod keys;
 mod known;
+mod lead;
 mod lines;
 mod marks;
 mod markup;
 mod names;
 mod patterns;
+mod positions;
+mod spaced;
 mod tokens;
 mod urls;
 mod values;
@@ -76,6 +80,20 @@ impl Outcome {
         Outcome::NOTHING.then(at, probe)
     }
 
+    /// Whether a marker lies on the way to the find or to the next probe. What it replaced may
+    /// have ended the search, so going on could mask what the first masking left.
+    #[inline]
+    fn lies_past_marker(&self, text: &Text, at: usize) -> Scan<bool> {
+        let goal = match (self.span, self.next[0]) {
+            (Some(span), _) => span.start,
+            // Each cookie stands for itself.
+            (None, Some((_, Probe::Cookie | Probe::NextCookie))) => return Ok(false),
+            (None, Some((next, _))) => next,
+            (None, None) => return Ok(false),
+        };
+        Ok(goal > at && text.touches_marker(at, goal)?)
+    }
+
     fn then(self, at: usize, probe: Probe) -> Outcome {
         Outcome { span: self.span, next: [Some((at, probe)), self.next[0]] }
     }
@@ -112,6 +130,9 @@ pub enum Probe {
     Program(u8),
     Arguments(u8),
     Echo,
+    HereString,
+    KeyedCall,
+    CookieJar,
     Known(u32, known::Cover),
     KnownRest(known::Progress),
     Pattern(u16),
@@ -125,6 +146,7 @@ pub fn add_builtin_triggers(list: &mut TriggerList) {
     names::add_triggers(list);
     urls::add_triggers(list);
     commands::add_triggers(list);
+    positions::add_triggers(list);
     list.add(b"bearer", Probe::Bearer);
 }
 
@@ -183,6 +205,9 @@ impl Probe {
             Probe::Program(index) => commands::program(text, at, index),
             Probe::Arguments(index) => commands::arguments(text, at, index),
             Probe::Echo => commands::echo(text, at),
+            Probe::HereString => commands::here_string(text, at),
+            Probe::KeyedCall => positions::keyed_call(text, at),
+            Probe::CookieJar => positions::cookie_jar(text, at),
             Probe::Known(form, cover) => context.lexicon.known.find(text, at, form, cover),
             Probe::KnownRest(progress) => context.lexicon.known.rest(text, at, progress),
             Probe::Pattern(index) => context.rules.patterns().find(text, at, index),
@@ -190,18 +215,23 @@ impl Probe {
                 context.rules.patterns().rest(text, at, index, state)
             }
         }?;
+        if outcome.lies_past_marker(text, at)? {
+            return Ok(Outcome::NOTHING);
+        }
         let Some(span) = outcome.span.filter(|span| !span.continues) else { return Ok(outcome) };
         let is_known = matches!(self, Probe::Known(..) | Probe::KnownRest(_));
         if !is_known && context.rules.patterns().allows(text.slice(span.start, span.end)) {
             return Ok(Outcome::NOTHING);
         }
-        // What a marker replaced may have made this word too long to match.
-        let is_bounded = match self {
-            Probe::Token(prefix) => prefix.vendor().exact,
-            Probe::AwsSecret { .. } | Probe::Mark(_) | Probe::Pattern(_) => true,
-            _ => false,
-        };
-        let end = span.end + usize::from(is_bounded && text.at(span.end)? == b'[');
+        // What a marker replaced may have been the rest of this word, and made it no secret.
+        let mut end = span.end;
+        if !is_known {
+            let joins = matches!((text.at(end - 1)?, text.at(end)?), (b'\\', b'"') | (_, b'%'));
+            let next = end + usize::from(joins);
+            if text.at(next)? == b'[' {
+                end = next + 1;
+            }
+        }
         if text.touches_marker(span.start, end)? {
             let next = outcome.next.map(|next| next.filter(|(_, probe)| !probe.is_rest()));
             return Ok(Outcome { span: None, next });

@@ -59,14 +59,19 @@ pub fn add_triggers(list: &mut TriggerList) {
     // Parts of `keyword`'s words that are rare elsewhere, such as the `gnat` of `signature`.
     for part in [
         "pass", "secr", "toke", "cred", "auth", "cook", "gnat", "mnem", "onid", "ssid", "ode=",
-        "salt", "gjso",
+        "salt", "gjso", "phra",
     ] {
         list.add(part.as_bytes(), Probe::Name);
     }
-    for ending in ["key", "pwd", "_pw", "-pw", "pat", "pin", "sig", "sid", "jwt", "dsn", "psk"] {
+    for ending in
+        ["key", "pwd", "_pw", "-pw", "dpw", "tpw", "pat", "pin", "sig", "sid", "jwt", "dsn", "psk"]
+    {
         list.add_before(ending.as_bytes(), b"=:\"'\\ \t]<>%&_-*\r\n", Probe::Name);
     }
     list.add_before(b"key", b"sv0123", Probe::Name);
+    // Rarer in source code than `key(` and `key[`.
+    list.add_before(b"ey(", b"\"'\\", Probe::Name);
+    list.add(b"ey[]", Probe::Name);
 }
 
 pub fn is_name_byte(byte: u8) -> bool {
@@ -143,12 +148,13 @@ fn keyword(word: &str, previous: &str, shouted: bool) -> Option<Sense> {
     // `apikey` is read as `api` and `key`.
     let owner = |ending: &str| word.strip_suffix(ending).map(|owner| if owner.is_empty() { previous } else { owner });
     let (topic, demand) = match word {
-        "nopasswd" | "bypass" | "compass" | "oldpwd" => return None,
+        "nopasswd" | "htpasswd" | "bypass" | "compass" | "oldpwd" => return None,
         "passphrase" | "mnemonic" => (Passphrase, Nothing),
-        "phrase" if matches!(previous, "pass" | "secret") => (Passphrase, Nothing),
+        "phrase" if matches!(previous, "pass" | "secret" | "seed" | "recovery") => (Passphrase, Nothing),
         "passcode" | "requirepass" | "masterauth" | "sshpass" | "pwd" | "psk" => (Password, Nothing),
         "pin" if is_account(previous) || matches!(previous, "card" | "sim") => (Password, Nothing),
         "authorization" => (Authorization, Nothing),
+        "cookie" if previous == "erlang" => (Secret, Nothing),
         "cookie" | "cookies" => (Cookie, Random),
         "signature" | "sig" | "code" => (Parameter, Random),
         "salt" if shouted => (Secret, Random),
@@ -164,7 +170,9 @@ fn keyword(word: &str, previous: &str, shouted: bool) -> Option<Sense> {
         "secret" if matches!(previous, "existing" | "pull" | "tls") => return None,
         _ if word.ends_with("secret") => (Secret, Nothing),
         _ => match (owner("token"), owner("key"), owner("pass").or(owner("pwd")).or(owner("pw"))) {
-            (Some(owner), _, _) | (_, Some(owner), _) if is_not_a_grant(owner) => return None,
+            (Some(owner), _, _) | (_, Some(owner), _) | (_, _, Some(owner @ ("first" | "last" | "next"))) if is_not_a_grant(owner) => return None,
+            // `S3_KEY` is an object's name.
+            (_, Some("s"), _) => return None,
             (Some(owner), _, _) => (Secret, sure_if(shouted || is_grant(owner), Mixed)),
             (_, Some(owner), _) if is_grant(owner) => (Secret, Nothing),
             _ if word == "key" => (Secret, if shouted { Random } else { Opaque }),
@@ -183,14 +191,15 @@ fn is_grant(word: &str) -> bool {
         | "bearer" | "session" | "security" | "signing" | "encryption" | "decryption" | "master"
         | "license" | "account" | "shared" | "preshared" | "subscription" | "app" | "application"
         | "admin" | "bot" | "deploy" | "hmac" | "jwt" | "personal" | "identity" | "vault" | "github"
-        | "gitlab" | "slack" | "npm" | "registry" | "webhook" | "unseal" | "consumer" | "client" | "pass")
+        | "gitlab" | "slack" | "npm" | "registry" | "webhook" | "unseal" | "consumer" | "client" | "pass"
+        | "functions" | "fernet")
 }
 
 /// Before `key` or `token`: it is public, or a handle, or a piece of text.
 #[rustfmt::skip]
 fn is_not_a_grant(word: &str) -> bool {
     matches!(word, "public" | "pub" | "publishable" | "site" | "host" | "gpg" | "pgp" | "verify" | "verifying"
-        | "cache" | "foreign" | "sort" | "partition" | "hash" | "range" | "row" | "object" | "s" | "routing"
+        | "cache" | "foreign" | "sort" | "partition" | "hash" | "range" | "row" | "object" | "routing"
         | "idempotency" | "dedup" | "lookup" | "map" | "project" | "issue" | "socket" | "websocket" | "next" | "page"
         | "pagination" | "continuation" | "cursor" | "sync" | "resume" | "cancel" | "cancellation"
         | "progress" | "max" | "min" | "per" | "first" | "last" | "prev" | "start" | "end" | "stop"
@@ -220,8 +229,9 @@ pub fn describes(word: &str) -> bool {
         | "url" | "uri" | "endpoint" | "host" | "hash" | "hashed" | "digest" | "sha" | "md" | "checksum"
         | "fingerprint" | "thumbprint" | "prefix" | "suffix" | "hint" | "type" | "kind" | "format" | "algorithm" | "alg"
         | "method" | "mode" | "version" | "count" | "length" | "len" | "size" | "limit" | "budget" | "ttl"
-        | "expiry" | "expires" | "expiration" | "timeout" | "lifetime" | "at" | "time" | "date" | "policy" | "regex"
+        | "expiry" | "expires" | "expiration" | "timeout" | "lifetime" | "at" | "time" | "date" | "policy" | "regex" | "regexp"
         | "pattern" | "field" | "label" | "env" | "var" | "command" | "cmd" | "helper" | "provider" | "stdin"
         | "sock" | "user" | "username" | "region" | "public" | "pub" | "commit" | "revision" | "etag"
-        | "hasher" | "hashers" | "validator" | "validators" | "class" | "backend")
+        | "hasher" | "hashers" | "validator" | "validators" | "class" | "backend"
+        | "project" | "namespace" | "bucket" | "address" | "addr" | "issuer" | "audience" | "scope" | "scopes")
 }

@@ -69,14 +69,13 @@ pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
 
     let end = read_body(text, body_start, vendor.punctuation, Text::is_far)?;
     let (body, goes_on) = (text.slice(body_start, end), text.is_far(end));
-    let dots = body.iter().filter(|&&byte| byte == b'.').count();
     let is_aws_key_id = prefix.is_aws_key_id();
     if body.len() < vendor.min_len
-        || (vendor.dotted && dots == 0)
+        || (vendor.dotted && !body.contains(&b'.'))
         || (vendor.exact && body.len() > vendor.min_len)
         || (is_aws_key_id && body.iter().any(u8::is_ascii_lowercase))
         || (vendor.exact && !is_aws_key_id && shape::looks_written(body))
-        || shape::is_filler(body)
+        || shape::is_filler(shape::sample(body))
         || is_slug(body)
         || body.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"your"))
             && !shape::has_humps(body)
@@ -131,6 +130,10 @@ pub fn read_body<'a>(
     let belongs =
         |byte: u8| byte.is_ascii_alphanumeric() || punctuation.bytes().any(|mark| mark == byte);
     while !far(text, at) {
+        if text.at(at)?.is_ascii_alphanumeric() {
+            at += 1;
+            continue;
+        }
         let (byte, next) = text.decoded(at)?;
         // A dot that nothing follows ends the sentence, not the token.
         if !belongs(byte) || (byte == b'.' && (text.at(next)? == b'.' || !belongs(text.at(next)?)))

@@ -1,5 +1,6 @@
 //! Passwords that stand between a user and a host: in URLs, data source names and `.pgpass`.
 
+use super::bare::bare;
 use super::judge::{self, Form};
 use super::names::{Demand, Sense, is_name_byte};
 use super::values::{self, Ending, Setting};
@@ -28,12 +29,18 @@ const OPENINGS: &[(&[u8], Style)] = &[
     (b"sqlplus ", Style::Oracle),
 ];
 
+/// Of PostgreSQL, a second one, PgBouncer, and any.
+const PGPASS_PORTS: [&[u8]; 4] = [b":5432:", b":5433:", b":6432:", b":*:"];
+
 pub fn add_triggers(list: &mut TriggerList) {
     for (index, (opening, _)) in (0..).zip(OPENINGS) {
         list.add(opening, Probe::Url(index));
     }
     list.add_before(b"://", b":%${<", Probe::Url(0));
-    list.add(b":5432:", Probe::Pgpass);
+    for port in PGPASS_PORTS {
+        list.add(port, Probe::Pgpass);
+    }
+    list.add_before(b":*:", b"*", Probe::Pgpass);
     list.add(b"@tcp(", Probe::GoDataSource);
 }
 
@@ -153,10 +160,13 @@ fn is_host(text: &[u8]) -> bool {
 
 /// `host:5432:database:user:password`
 pub fn pgpass(text: &Text, at: usize) -> Scan<Outcome> {
-    if !text.has(at, b":5432:")? {
+    let Some(len) = values::first_of(text, at, &PGPASS_PORTS)? else { return Ok(Outcome::NOTHING) };
+    // An ARN or a CPE name has wildcards too, but more fields before them.
+    let mut word = text.line_before(at).rsplit(|byte| b" \t\"'".contains(byte));
+    if text.at(at + 1)? == b'*' && word.next().is_some_and(|host| host.contains(&b':')) {
         return Ok(Outcome::NOTHING);
     }
-    let mut start = at + b":5432:".len();
+    let mut start = at + len;
     for _ in 0..2 {
         let end = text.skip(start, |byte| shape::is_word_byte(byte) || b"*-.".contains(&byte))?;
         if text.at(end)? != b':'
@@ -166,7 +176,7 @@ pub fn pgpass(text: &Text, at: usize) -> Scan<Outcome> {
         }
         start = end + 1;
     }
-    values::bare(text, start, &Setting::new(Form::Argument, Sense::PASSWORD))
+    bare(text, start, &Setting::new(Form::Argument, Sense::PASSWORD))
 }
 
 /// `user:password@tcp(host)`, which has no scheme to announce it.
@@ -195,7 +205,16 @@ pub fn data_source_ending(plain: &[u8]) -> Option<usize> {
 fn password_len(text: &[u8], longest: usize) -> Option<usize> {
     let is_part = |byte: &&u8| **byte > b' ' && !b"\"'`\\".contains(byte);
     let len = text.iter().rev().take(longest + 1).take_while(is_part).count();
-    let word = &text[text.len() - len..];
+    let mut word = &text[text.len() - len..];
+    // A diff's mark or grep's `a.env:3:` may come first.
+    let mut parts = word.splitn(3, |&byte| byte == b':');
+    if let (Some(path), Some(number), Some(rest)) = (parts.next(), parts.next(), parts.next())
+        && path.contains(&b'.')
+        && number.iter().all(u8::is_ascii_digit)
+    {
+        word = rest;
+    }
+    word = &word[word.iter().position(|byte| !b"+-([".contains(byte))?..];
     let (lead, password) = word.split_at(memchr::memchr(b':', word)? + 1);
     let user = lead[..lead.len() - 1].rsplit(|&byte| byte == b'=').next()?;
     let is_user = user.first()?.is_ascii_lowercase() && user.iter().all(|&byte| is_name_byte(byte));

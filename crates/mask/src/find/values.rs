@@ -1,11 +1,11 @@
-//! Reads a value to its end: quoted at any depth of escaping, bare, or URL-encoded.
+//! Reads a value to its end: quoted at any depth of escaping, or URL-encoded.
 
-use super::code::{self, Bare};
+use super::bare::{bare, is_enclosed};
 use super::judge::{self, Form};
-use super::names::{self, Demand, Sense, Topic, is_name_byte};
+use super::names::{self, Sense};
 use super::{Outcome, Probe, Span};
 use crate::shape::{self, is_word_byte};
-use crate::text::{LOOKBEHIND, Quote, Scan, Text, is_line_end};
+use crate::text::{MARKER_OPENING, Quote, Scan, Text, is_line_end};
 
 /// What may wrap a string in source code and debug output.
 const WRAPPERS: &str = "some secret secretstr secretstring string ok";
@@ -28,7 +28,7 @@ impl Setting<'_> {
     }
 
     /// In a line of `env`, the value is all the rest.
-    fn is_environment(&self) -> bool {
+    pub fn is_environment(&self) -> bool {
         self.form == Form::Tight && self.starts_line && names::is_shouted(self.name)
     }
 }
@@ -48,6 +48,8 @@ pub fn skip_opening(text: &Text, at: usize) -> Scan<(usize, Option<Quote>)> {
     let word = text.slice(at, word_end);
     let quote_at = match text.at(word_end)? {
         b'(' if shape::is_one_of(word, WRAPPERS) => word_end + 1,
+        b':' if word == b"String" && text.has(word_end, b"::from(")? => word_end + 7,
+        b'[' if word.is_empty() && text.has(at, b"[]byte(")? => at + 7,
         b'[' if word.is_empty() => at + 1,
         _ if matches!(word, b"b" | b"u" | b"r" | b"f" | b"$") => word_end,
         _ => at,
@@ -143,7 +145,12 @@ fn read_quoted<'a>(
             // Shells and SQL leave a quote in a string by closing it and opening it again.
             let rejoins = [&b"'\\''"[..], b"'\"'\"'", b"''"];
             match first_of(text, at, &rejoins)? {
-                Some(len) if is_word_byte(text.at(at + len)?) => at += len,
+                Some(len)
+                    if is_word_byte(text.at(at + len)?)
+                        || text.has(at + len, MARKER_OPENING)? =>
+                {
+                    at += len
+                }
                 // Python's `repr` doubles a backslash, but leaves the quote after it.
                 None if slashes == 2 && is_word_byte(text.at(at + 3)?) => at += 3,
                 _ => return Ok((at + slashes + 1 - (1 << depth), true)),
@@ -161,7 +168,7 @@ fn read_quoted<'a>(
     Ok((at, false))
 }
 
-fn first_of(text: &Text, at: usize, literals: &[&[u8]]) -> Scan<Option<usize>> {
+pub fn first_of(text: &Text, at: usize, literals: &[&[u8]]) -> Scan<Option<usize>> {
     for literal in literals {
         if text.has(at, literal)? {
             return Ok(Some(literal.len()));
@@ -170,147 +177,8 @@ fn first_of(text: &Text, at: usize, literals: &[&[u8]]) -> Scan<Option<usize>> {
     Ok(None)
 }
 
-pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
-    text.hold_from(start);
-    if code::opens_code(text, start)? {
-        return Ok(Outcome::NOTHING);
-    }
-    let raw_end = read_bare(text, start, setting)?;
-    let goes_on = text.is_far(raw_end);
-    let mut end =
-        if goes_on { raw_end } else { start + trim(text.slice(start, raw_end), setting).len() };
-    let word = text.slice(start, end);
-    if word.is_empty() || (setting.json_depth.is_some() && matches!(word[0], b'{' | b'[')) {
-        return Ok(Outcome::NOTHING);
-    }
-    let may_be_phrase = setting.starts_line
-        && setting.sense.demand == Demand::Nothing
-        && setting.json_depth.is_none()
-        && setting.form != Form::Argument;
-    if may_be_phrase
-        && end == raw_end
-        && let Some(phrase_end) = read_phrase(text, start, end, setting)?
-    {
-        return Ok(Outcome::mask(Span::new(start, phrase_end, setting.sense.kind())));
-    }
-    let after = text.skip_blanks(end)?;
-    let ends_line = text.line_break(after)?.is_some()
-        || matches!(text.at(after)?, b'#')
-        || text.quote(end)?.is_some();
-    if !code::is_bare_secret(&Bare { word, next: text.at(end)?, ends_line }, setting) {
-        return Ok(Outcome::NOTHING);
-    }
-    let mut span = Span::new(start, end, setting.sense.kind());
-    if setting.json_depth.is_some() && (word[0].is_ascii_digit() || word[0] == b'-') {
-        end = text.skip(start, |byte| byte > b' ' && !b",}]\\\"".contains(&byte))?.min(end);
-        span = Span { end, quote_depth: setting.json_depth, ..span };
-    }
-    let ending = if setting.in_query { Ending::Byte(b'&') } else { Ending::Space };
-    Ok(if goes_on {
-        Outcome::mask(span).then(end, Probe::ValueRest(ending))
-    } else {
-        Outcome::mask(span)
-    })
-}
-
-/// Whether `at` may lie inside some string, whose quotes and escapes are then no part of a value.
-fn is_enclosed(text: &Text, at: usize) -> bool {
-    let before = text.before(at);
-    let line = &before[memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1)..];
-    line.len() >= LOOKBEHIND || memchr::memchr3(b'"', b'\'', b'`', line).is_some()
-}
-
-fn read_bare(text: &Text, start: usize, setting: &Setting) -> Scan<usize> {
-    let mut at = start;
-    while !text.is_far(at) {
-        let (slashes, byte) = text.escape(at)?;
-        let ends = match byte {
-            b' ' if slashes > 0 => false,
-            ..=b' ' => true,
-            b'n' | b'r' | b't' if slashes > 0 => {
-                is_enclosed(text, start) || !setting.is_environment()
-            }
-            b'u' if slashes > 0 => {
-                text.has(at + slashes, b"u0026")? && starts_field(text, at + slashes + 5)?
-            }
-
-            b'"' | b'\'' | b'`' => {
-                let next = text.at(at + slashes + 1)?;
-                // What follows a string's end; anything else makes the quote part of the value.
-                next <= b' '
-                    || b",;:.+&|/)]}<>\"'`\\".contains(&next)
-                    || setting.json_depth.is_some()
-            }
-            b'&' | b'#' | b')' if setting.in_query => {
-                byte == b'&' || setting.sense.topic != Topic::Password
-            }
-            b'&' | b';' | b',' => {
-                !setting.is_environment() && starts_field(text, at + slashes + 1)?
-            }
-            b'<' => text.at(at + slashes + 1)? == b'/',
-            _ => false,
-        };
-        if ends {
-            break;
-        }
-        at += slashes + 1;
-    }
-    Ok(at)
-}
-
-/// Whether the next field of a query or connection string starts at `at`.
-fn starts_field(text: &Text, at: usize) -> Scan<bool> {
-    let mut end = text.skip(at, |byte| is_name_byte(byte) || byte == b'.')?;
-    if end > at && text.at(at)?.is_ascii_uppercase() && text.at(end)? == b' ' {
-        end = text.skip(end + 1, is_name_byte)?;
-    }
-    Ok(end > at
-        && matches!(text.at(end)?, b'=' | b':')
-        && shape::looks_written(text.slice(at, end)))
-}
-
-/// Takes off the punctuation of the sentence or structure around a bare value.
-fn trim<'a>(mut word: &'a [u8], setting: &Setting) -> &'a [u8] {
-    while let [rest @ .., last] = word {
-        let is_unopened = |opener| !rest.contains(&opener);
-        let is_around = match last {
-            b',' | b';' => true,
-            b'.' | b':' => !setting.is_environment() && !rest.ends_with(b"."),
-            b')' => is_unopened(b'('),
-            b']' => is_unopened(b'['),
-            b'}' => is_unopened(b'{'),
-            b'>' => is_unopened(b'<'),
-            _ => false,
-        };
-        if !is_around {
-            break;
-        }
-        word = rest;
-    }
-    word
-}
-
-/// The end of an unquoted passphrase of several words that fills the rest of its line.
-fn read_phrase(
-    text: &Text,
-    start: usize,
-    first_end: usize,
-    setting: &Setting,
-) -> Scan<Option<usize>> {
-    let is_letter =
-        |byte: u8| byte.is_ascii_alphanumeric() || b" !'@".contains(&byte) || byte >= 0x80;
-    let end = text.skip(first_end, is_letter)?;
-    let ends_line =
-        text.line_break(end)?.is_some() || text.at(end)? == b'#' || text.quote(end)?.is_some();
-    let phrase = text.slice(start, end).trim_ascii_end();
-    let is_phrase = ends_line
-        && phrase.iter().all(|&byte| is_letter(byte))
-        && judge::is_passphrase(phrase, setting);
-    Ok(is_phrase.then_some(start + phrase.len()))
-}
-
 /// The password of `"user", "password"`.
-pub fn second_string(text: &Text, at: usize) -> Scan<Outcome> {
+pub fn second_string(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
     text.hold_nothing();
     let Some(quote) = text.quote(at)? else { return Ok(Outcome::NOTHING) };
     let after = read_quoted(text, at + quote.width(), quote, Text::is_far)?.0;
@@ -318,9 +186,7 @@ pub fn second_string(text: &Text, at: usize) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     match skip_opening(text, text.skip_blanks(after + quote.width() + 1)?)? {
-        (start, Some(quote)) => {
-            quoted(text, start, quote, &Setting::new(Form::Spaced, Sense::PASSWORD))
-        }
+        (start, Some(quote)) => quoted(text, start, quote, &Setting::new(Form::Spaced, sense)),
         (_, None) => Ok(Outcome::NOTHING),
     }
 }

@@ -124,6 +124,8 @@ pub const VENDORS: &[Vendor] = &[
     row("discord", &["discord.com/api/webhooks/", "discordapp.com/api/webhooks/"], "-_/", 40, "{d19}/{u68}").address(),
     row("discord", &["MTA", "MTE", "MTI", "MTM", "MTQ"], "-_.", 56, "{a23}.{u6}.{u38}").dotted(),
     row("teams", &["office.com/webhookb2/"], "-_/@", 40, "{h32}@{h32}/IncomingWebhook/{h32}").address(),
+    row("infura", &["infura.io/v3/"], "", 32, "{h32}").address(),
+    row("alchemy", &["alchemy.com/v2/"], "-_", 20, "{a32}").address(),
     row("stripe", &["sk_live_", "sk_test_", "rk_live_", "rk_test_"], "", 16, "{a99}"),
     row("stripe", &["whsec_"], "+/=", 20, "{a32}"),
     row("square", &["sq0atp-", "sq0csp-"], "-_", 20, "{u43}"),

@@ -38,6 +38,10 @@ fn only_the_secret_goes() {
         ("password=\x1b[31mhun\x1b[0mter2 ok", "password=\x1b[31m#\x1b[0m ok"),
         ("+password:\n+  hunter22\n+port: 1", "+password:\n+  #\n+port: 1"),
         ("a.yml-3-password: |\na.yml-4-  tame otter\n", "a.yml-3-password: |\na.yml-4-  #\n"),
+        ("a.yml:9:password: >\na.yml:10:  tame otter\n", "a.yml:9:password: >\na.yml:10:  #\n"),
+        ("a.env:9:app:hunter2@tcp(db)/app", "a.env:9:app:#@tcp(db)/app"),
+        ("+app:hunter2@tcp(db)/app", "+app:#@tcp(db)/app"),
+        (r#""password\thunter22\n""#, r##""password\t#\n""##),
         ("web-1 | password:\nweb-1 |   hunter22\n", "web-1 | password:\nweb-1 |   #\n"),
         ("[INFO] DB_PASSWORD=tame otter swims", "[INFO] DB_PASSWORD=#"),
         ("<password a=\"b\">hunter2</password>", "<password a=\"b\">#</password>"),
@@ -58,6 +62,45 @@ fn a_field_is_masked_by_its_name_or_its_value() {
     );
     assert_eq!(rules.mask_field("max_tokens", "4096"), "4096");
     assert_eq!(Rules::none().mask_field("password", "hunter2"), "hunter2");
+}
+
+#[test]
+fn a_marker_that_hides_the_end_of_a_search_does_not_prolong_it() {
+    let rules = crate::invariants::demanding_rules();
+    for text in [
+        "htpasswd -nb Kn0wn/\"v4lue\"7&q word7",
+        "http badge=\\r -a bob:hunter2",
+        "-----BEGIN PRIVATE KEY----- badge=END Pc3hQmQtnNaH9RU9",
+        "-----BEGIN PRIVATE KEY----- aHbh9J+xHv+XvPIV%7730115529}",
+        concat!("xoxa", "-473599166-624843acme_t"),
+        "name:PASS\nqX7vR2mPz9LwK4tYb8NcDVALUE=pT8",
+        "badge=Z pass:|\n2026-03-04T10:15:02.120Z word",
+        r#"pass:"i\\"7730115529: ""#,
+        r#"<password pass":r=>w"#,
+        "--name Kn0wn/\"v4lue\" 7&q:PASS\"value:epr",
+        "IDENTIFIED BY 'a''m''Kn0wn/\"v4lue",
+        "login Kn0wn/\"v4lue\" 7&q<password word",
+        concat!("rk_", "live_pFOGDLdtDyg0PFsl%7730115529[redacted:]"),
+        r"<badge=\n password>723</",
+        "printf 87! | Kn0wn/\"v4lue\"7&q-stdin",
+    ] {
+        let once = rules.mask_str(text);
+        assert_ne!(once, text);
+        assert_eq!(rules.mask_str(&once), once);
+    }
+}
+
+#[test]
+fn a_secret_beside_a_marker_is_still_masked() {
+    for (text, expected) in [
+        ("a=[redacted:known] password=hunter2", "a=[redacted:known] password=[redacted:password]"),
+        (
+            "Cookie: a=[redacted:cookie]; sid=hunter2",
+            "Cookie: a=[redacted:cookie]; sid=[redacted:cookie]",
+        ),
+    ] {
+        assert_eq!(Rules::builtin().mask_str(text), expected);
+    }
 }
 
 #[test]
