@@ -77,9 +77,6 @@ const MAX_OPERAND_REACH: usize = 8;
 /// Programs whose `login` takes a token as its operand.
 const TOKEN_LOGINS: [&[u8]; 3] = [b"cargo ", b"vault ", b"wandb "];
 
-/// Programs that take a password from `echo`.
-const READERS: [&[u8]; 4] = [b"-stdin", b"--with-token", b"sudo -S", b"chpasswd"];
-
 pub fn add_triggers(list: &mut TriggerList) {
     for (index, (name, _)) in (0..).zip(PROGRAMS) {
         match &name.as_bytes()[trigger_offset(name)..] {
@@ -87,9 +84,6 @@ pub fn add_triggers(list: &mut TriggerList) {
             start => list.add(start, Probe::Program(index)),
         }
     }
-    list.add(b"echo", Probe::Echo);
-    list.add(b"ntf ", Probe::Echo);
-    list.add(b"<<< ", Probe::HereString);
 }
 
 /// Names that start like common words are looked for by a rarer part.
@@ -283,44 +277,4 @@ fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {
         Some(quote) => values::quoted(text, start, quote, &setting),
         None => values::value(text, start, &setting),
     }
-}
-
-/// `docker login --password-stdin <<< PASSWORD`
-pub fn here_string(text: &Text, at: usize) -> Scan<Outcome> {
-    let line = text.line_before(at);
-    let command = line.rsplit(|byte| b"|;&".contains(byte)).next().unwrap_or_default();
-    let reads = READERS.iter().any(|reader| memchr::memmem::find(command, reader).is_some());
-    if !reads || !text.has(at, b"<<< ")? {
-        return Ok(Outcome::NOTHING);
-    }
-    values::value(text, at + b"<<< ".len(), &Setting::new(Form::Argument, Sense::PASSWORD))
-}
-
-/// `echo PASSWORD | docker login --password-stdin`, or the same with `printf`.
-pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
-    let is_printf = text.before(at).ends_with(b"pri") && text.has(at, b"ntf ")?;
-    if !is_printf && !(text.starts_word(at) && text.has(at, b"echo ")?) {
-        return Ok(Outcome::NOTHING);
-    }
-    let mut start = at + if is_printf { b"ntf ".len() } else { b"echo ".len() };
-    text.hold_from(start);
-    let opened = start + text.quote(start)?.map_or(0, Quote::width);
-    if text.has(start, b"-n ")? || (is_printf && text.has(opened, b"%s")?) {
-        start = text.skip_blanks(text.skip(start, |byte| byte > b' ')?)?;
-    }
-    let word_end =
-        text.skip(start + text.quote(start)?.map_or(0, Quote::width), |byte| byte > b' ')?;
-    if !text.has(word_end, b" | ")? {
-        return Ok(Outcome::NOTHING);
-    }
-    let mut at = word_end + 3;
-    while text.line_break(at)?.is_none() && !matches!(text.at(at)?, b'|' | b';' | b'&') {
-        for reader in READERS {
-            if text.has(at, reader)? && !text.touches_marker(word_end, at)? {
-                return values::value(text, start, &Setting::new(Form::Argument, Sense::PASSWORD));
-            }
-        }
-        at += 1;
-    }
-    Ok(Outcome::NOTHING)
 }

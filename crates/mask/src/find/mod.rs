@@ -18,6 +18,7 @@ mod marks;
 mod markup;
 mod names;
 mod patterns;
+mod piped;
 mod positions;
 mod spaced;
 mod tokens;
@@ -146,6 +147,7 @@ pub fn add_builtin_triggers(list: &mut TriggerList) {
     names::add_triggers(list);
     urls::add_triggers(list);
     commands::add_triggers(list);
+    piped::add_triggers(list);
     positions::add_triggers(list);
     list.add(b"bearer", Probe::Bearer);
 }
@@ -204,8 +206,8 @@ impl Probe {
             Probe::GoDataSource => urls::go_data_source(text, at),
             Probe::Program(index) => commands::program(text, at, index),
             Probe::Arguments(index) => commands::arguments(text, at, index),
-            Probe::Echo => commands::echo(text, at),
-            Probe::HereString => commands::here_string(text, at),
+            Probe::Echo => piped::echo(text, at),
+            Probe::HereString => piped::here_string(text, at),
             Probe::KeyedCall => positions::keyed_call(text, at),
             Probe::CookieJar => positions::cookie_jar(text, at),
             Probe::Known(form, cover) => context.lexicon.known.find(text, at, form, cover),
