@@ -19,3 +19,8 @@ pub use running::{Collector, Running};
 pub use stop::Stop;
 
 pub mod overlap;
+
+#[cfg(feature = "openshell")]
+mod follow;
+#[cfg(feature = "openshell")]
+pub mod openshell;

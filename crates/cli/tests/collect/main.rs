@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod config;
+#[cfg(feature = "openshell")]
+mod openshell;
 #[allow(dead_code)]
 #[path = "../it/support.rs"]
 mod support;

@@ -4,6 +4,7 @@
 //! time below a microsecond, and an empty source, which is spelled out. Nothing here masks.
 
 mod decision;
+pub mod old;
 #[cfg(test)]
 mod tests;
 

@@ -34,7 +34,11 @@ struct Table {
 
 fn source(kind: &str, own: toml::Table) -> Result<Box<dyn Source>, String> {
     type Read = fn(toml::Table) -> Result<Box<dyn Source>, String>;
-    let kinds: &[(&str, Read)] = &[("file", read::<super::file::Args>)];
+    let kinds: &[(&str, Read)] = &[
+        ("file", read::<super::file::Args>),
+        #[cfg(feature = "openshell")]
+        ("openshell", read::<super::openshell::Args>),
+    ];
     let (_, read) = kinds.iter().find(|(name, _)| *name == kind).ok_or_else(|| {
         let names: Vec<_> = kinds.iter().map(|(name, _)| *name).collect();
         format!("{kind:?} is not a kind of collector: this build has {}", names.join(", "))

@@ -4,6 +4,8 @@
 
 mod entry;
 mod file;
+#[cfg(feature = "openshell")]
+mod openshell;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,12 +41,17 @@ pub struct Args {
 enum Kind {
     /// Follow files through rotation, each from its start or its checkpoint
     File(With<file::Args>),
+    /// Follow OpenShell sandboxes: their logs, policy decisions and events
+    #[cfg(feature = "openshell")]
+    Openshell(With<openshell::Args>),
 }
 
 impl Kind {
     fn into_parts(self) -> (Box<dyn Source>, Shared) {
         match self {
             Self::File(args) => args.into_parts(),
+            #[cfg(feature = "openshell")]
+            Self::Openshell(args) => args.into_parts(),
         }
     }
 }

@@ -1,0 +1,83 @@
+//! `tailspool collect openshell`.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Deserializer};
+use tailspool_collect::Collector;
+use tailspool_collect::openshell::{Access, OpenShell, Options, Token};
+
+use super::Source;
+use crate::config::parsed;
+use crate::output::Usage;
+use crate::units::parse_duration;
+
+#[derive(clap::Args, Deserialize)]
+#[group(skip)]
+#[serde(deny_unknown_fields)]
+pub struct Args {
+    /// The sandboxes' names. Each gets a stream of its name
+    #[arg(value_name = "SANDBOX", required = true)]
+    sandboxes: Vec<String>,
+
+    /// The gateway: https://HOST:PORT, or http://HOST:PORT for plaintext
+    #[arg(long, value_name = "URL")]
+    gateway: String,
+
+    /// The sandboxes' workspace [default: default]
+    #[arg(long, value_name = "NAME")]
+    workspace: Option<String>,
+
+    /// A file that holds the gateway's bearer token, read again for each call [default: the
+    /// variable OPENSHELL_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// The authority to trust, as PEM [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+
+    /// A client certificate for mTLS, as PEM
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+
+    /// The client certificate's key, as PEM
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+
+    /// The pause between polls of a gateway that cannot be watched by cursor [default: 1s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[serde(default, deserialize_with = "duration")]
+    poll: Option<Duration>,
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    parsed(deserializer, parse_duration)
+}
+
+impl Source for Args {
+    fn collector(&self) -> Result<Box<dyn Collector>> {
+        if self.tls_cert.is_some() != self.tls_key.is_some() {
+            return Err(Usage("mTLS needs both --tls-cert and --tls-key".into()).into());
+        }
+        let variable = std::env::var("OPENSHELL_TOKEN").ok().filter(|token| !token.is_empty());
+        let options = Options {
+            access: Access {
+                url: self.gateway.clone(),
+                token: self.token_file.clone().map(Token::File).or(variable.map(Token::Fixed)),
+                authority: self.tls_ca.clone(),
+                identity: self.tls_cert.clone().zip(self.tls_key.clone()),
+            },
+            workspace: self.workspace.clone().unwrap_or_else(|| "default".into()),
+            sandboxes: self.sandboxes.clone(),
+            poll: self.poll.unwrap_or(Duration::from_secs(1)),
+        };
+        Ok(Box::new(OpenShell::new(options).map_err(|error| Usage(error.to_string()))?))
+    }
+
+    fn resolve_paths(&mut self, resolve: &dyn Fn(&Path) -> PathBuf) {
+        let paths = [&mut self.token_file, &mut self.tls_ca, &mut self.tls_cert, &mut self.tls_key];
+        paths.into_iter().flatten().for_each(|path| *path = resolve(path));
+    }
+}

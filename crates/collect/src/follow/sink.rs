@@ -1,0 +1,159 @@
+//! Where one follower writes. Its stream is made only once there is something to store.
+
+use tailspool_intake::{Imported, Importer};
+use tailspool_journal::{CheckpointKey, GapReason, Kind, Labels, Level, Micros, StreamName, now};
+
+use super::{Attempt, Failure};
+use crate::{Claim, Environment, Error, Stream};
+
+/// How much of what a source said before its place the masker is reminded of.
+pub const CONTEXT_BYTES: usize = 8 * 1024;
+
+/// A record, not yet masked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    pub time: Micros,
+    pub source: String,
+    pub kind: Kind,
+    pub level: Option<Level>,
+    pub text: Vec<u8>,
+    pub ending: Ending,
+    pub fields: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Newline,
+    /// The source's next item is more of this line.
+    #[allow(dead_code)]
+    GoesOn,
+    /// No newline came, and no more of this line will.
+    Cut,
+}
+
+impl Item {
+    pub fn new(time: Micros, source: &str, kind: Kind, text: impl Into<Vec<u8>>) -> Self {
+        let (source, text) = (source.into(), text.into());
+        Self { time, source, kind, level: None, text, ending: Ending::Newline, fields: Vec::new() }
+    }
+
+    pub fn gap(source: &str, text: impl Into<Vec<u8>>) -> Self {
+        Self::new(now(), source, Kind::Gap { reason: GapReason::SourceLost, lost: None }, text)
+    }
+
+    fn imported(&self) -> Imported<'_> {
+        let partial = self.ending != Ending::Newline;
+        let line = Imported::line(self.time, &self.source, &self.text);
+        let (kind, level, fields) = (&self.kind, self.level, &self.fields[..]);
+        Imported { kind, level, fields, partial, settle: partial, ..line }
+    }
+}
+
+pub struct Sink {
+    environment: Environment,
+    name: StreamName,
+    /// Names the source, in messages and as its checkpoint's key.
+    what: String,
+    /// For the stream, when it is opened.
+    pub labels: Labels,
+    importer: Option<Importer>,
+    /// The importer is new, and knows nothing of the text before its place.
+    forgetful: bool,
+    held: Option<(Claim, Stream)>,
+}
+
+impl Sink {
+    pub fn new(environment: &Environment, name: StreamName, what: String) -> Self {
+        let (environment, labels) = (environment.clone(), Labels::new());
+        Self { environment, name, what, labels, importer: None, forgetful: true, held: None }
+    }
+
+    /// The stored place. An attempt starts with this.
+    pub fn load<P>(&mut self, decode: fn(&[u8]) -> Option<P>) -> Attempt<Option<P>> {
+        if self.held.is_none() && !stream_exists(&self.environment, &self.name) {
+            return Ok(None);
+        }
+        let Some(bytes) = self.importer()?.place() else { return Ok(None) };
+        let newer = "holds a checkpoint of a newer tailspool; upgrade this one";
+        let place = decode(bytes).ok_or_else(|| Error::Source(format!("{} {newer}", self.name)))?;
+        Ok(Some(place))
+    }
+
+    pub fn is_forgetful(&self) -> bool {
+        self.forgetful
+    }
+
+    /// Gives the masker each source's last lines before the place, unless it has seen them.
+    pub fn remind<'a>(&mut self, earlier: impl IntoIterator<Item = (&'a str, &'a [u8])>) {
+        if let (true, Some(importer)) = (std::mem::take(&mut self.forgetful), &mut self.importer) {
+            earlier.into_iter().for_each(|(source, text)| importer.remind(source, text));
+        }
+    }
+
+    /// Commits `items`. `place_before` is asked about any index, and about the end.
+    pub fn store(
+        &mut self,
+        items: &[Item],
+        mut place_before: impl FnMut(usize) -> Vec<u8>,
+    ) -> Attempt<()> {
+        if self.held.is_none() && self.importer()?.place().is_some() {
+            return Err(Failure::Passing(format!("another collector has made {}", self.name)));
+        }
+        self.forgetful &= !items.iter().any(|item| item.kind == Kind::Line);
+        let importer = self.importer()?;
+        let mut write = || {
+            let mut done = 0;
+            for run in items.split_inclusive(|item| item.ending == Ending::Cut) {
+                let records: Vec<_> = run.iter().map(Item::imported).collect();
+                importer.push(&records, |index| place_before(done + index))?;
+                if let Some(cut) = run.last().filter(|item| item.ending == Ending::Cut) {
+                    importer.break_off(&cut.source);
+                }
+                done += run.len();
+            }
+            importer.commit(place_before(done))
+        };
+        write().map_err(|error| {
+            (self.importer, self.forgetful) = (None, true);
+            failure(&self.name, error)
+        })
+    }
+
+    fn importer(&mut self) -> Attempt<&mut Importer> {
+        let held = match self.held.take() {
+            Some(held) => held,
+            None => {
+                let stream = self.open().map_err(|error| failure(&self.name, error))?;
+                (self.environment.claim(&stream, &self.what)?, stream)
+            }
+        };
+        let (_, stream) = self.held.insert(held);
+        let importer = self.importer.take().map(Ok).unwrap_or_else(|| {
+            let key = CheckpointKey::Source(self.what.clone().into());
+            Importer::new(stream.destination(), Some(key))
+        });
+        Ok(self.importer.insert(importer.map_err(|error| failure(&self.name, error))?))
+    }
+
+    fn open(&self) -> tailspool_journal::Result<Stream> {
+        match self.environment.stream(&self.name, &self.labels) {
+            Err(error @ tailspool_journal::Error::TooLarge { .. }) if !self.labels.is_empty() => {
+                self.environment.notice(format_args!("{} goes without labels: {error}", self.name));
+                self.environment.stream(&self.name, &Labels::new())
+            }
+            opened => opened,
+        }
+    }
+}
+
+/// True also where the store cannot say.
+pub fn stream_exists(environment: &Environment, name: &StreamName) -> bool {
+    !matches!(environment.store().info(name), Err(tailspool_journal::Error::NotFound(_)))
+}
+
+fn failure(name: &StreamName, error: tailspool_journal::Error) -> Failure {
+    if error.is_refusal() {
+        return Failure::Final(error.into());
+    }
+    Failure::Passing(format!("cannot record to {name}: {error}"))
+}

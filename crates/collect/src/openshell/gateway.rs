@@ -1,0 +1,246 @@
+//! Calls a gateway, on the wire that it speaks.
+//!
+//! Before 0.1 a workspace was a string under the number that is now a message's, and logs were asked
+//! for by id. So a sandbox that the current wire can't find is looked for on the old one.
+
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures_util::{Stream, TryFutureExt};
+use tailspool_journal::Labels;
+use tailspool_wire::openshell::v1::open_shell_client::OpenShellClient;
+use tailspool_wire::openshell::{old, v1};
+use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Code, Request, Status};
+
+use super::Options;
+use super::lane::Topic;
+use crate::follow::root_cause;
+use crate::{Error, Result};
+
+/// All that a gateway keeps of a sandbox.
+pub(super) const TAIL: u32 = 2000;
+/// A whole tail is one message, and gRPC's usual 4 MiB would hold lines of 2 KiB no longer.
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+type Answer<T> = std::result::Result<T, Status>;
+
+pub struct Access {
+    /// `https://` is TLS and `http://` is plaintext.
+    pub url: String,
+    pub token: Option<Token>,
+    /// Trusted instead of the system's authorities.
+    pub authority: Option<PathBuf>,
+    /// A certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+pub enum Token {
+    Fixed(String),
+    /// Read for each call, so that it can be renewed.
+    File(PathBuf),
+}
+
+impl Access {
+    pub(super) fn endpoint(&self) -> Result<Endpoint> {
+        let advice = "write it like https://HOST:PORT, or http://HOST:PORT for plaintext";
+        let wrong = || Error::Usage(format!("{:?} is not a gateway's URL: {advice}", self.url));
+        let endpoint = Endpoint::from_shared(self.url.clone()).map_err(|_| wrong())?;
+        let endpoint = endpoint
+            .connect_timeout(PATIENCE)
+            .tcp_keepalive(Some(PATIENCE))
+            .http2_keep_alive_interval(PATIENCE * 2)
+            .keep_alive_timeout(PATIENCE);
+        self.authorization()?;
+        let (scheme, host) = (endpoint.uri().scheme_str(), host(&endpoint).to_owned());
+        match scheme.filter(|_| !host.is_empty()) {
+            Some("https") => endpoint.tls_config(self.tls()?.domain_name(host)).map_err(|error| {
+                let advice = "certificates and keys must be PEM files";
+                Error::Usage(format!("cannot set up TLS: {}; {advice}", root_cause(&error)))
+            }),
+            Some("http") if self.authority.is_none() && self.identity.is_none() => Ok(endpoint),
+            Some("http") => Err(Error::Usage(
+                "http:// means plaintext, which uses no certificates; write https://".into(),
+            )),
+            _ => Err(wrong()),
+        }
+    }
+
+    pub(super) fn exposes_token(&self, endpoint: &Endpoint) -> bool {
+        let host = host(endpoint);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        self.token.is_some() && endpoint.uri().scheme_str() == Some("http") && !is_local
+    }
+
+    fn tls(&self) -> Result<ClientTlsConfig> {
+        let tls = ClientTlsConfig::new().timeout(PATIENCE);
+        let tls = match &self.authority {
+            Some(path) => tls.ca_certificate(Certificate::from_pem(pem(path)?)),
+            None => tls.with_native_roots(),
+        };
+        let Some((certificate, key)) = &self.identity else { return Ok(tls) };
+        Ok(tls.identity(Identity::from_pem(pem(certificate)?, pem(key)?)))
+    }
+
+    fn authorization(&self) -> Result<Option<AsciiMetadataValue>> {
+        let token = match &self.token {
+            None => return Ok(None),
+            Some(Token::Fixed(token)) => token.clone(),
+            Some(Token::File(path)) => String::from_utf8_lossy(&read(path)?).into_owned(),
+        };
+        let token = token.trim_start_matches('\u{feff}').trim();
+        let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        let value = format!("Bearer {token}").parse().ok().filter(|_| is_word);
+        let mut value: AsciiMetadataValue = value.ok_or_else(|| {
+            Error::Usage("the gateway's token must be one word of ASCII, and nothing else".into())
+        })?;
+        value.set_sensitive(true);
+        Ok(Some(value))
+    }
+}
+
+fn host(endpoint: &Endpoint) -> &str {
+    endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let failed = |error| Error::Usage(format!("cannot read {}: {error}", path.display()));
+    std::fs::read(path).map_err(failed)
+}
+
+/// Anything else would pass for an empty list of certificates.
+fn pem(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read(path)?;
+    let start = memchr::memmem::find(&bytes, b"-----BEGIN ");
+    let start = start.ok_or_else(|| Error::Usage(format!("{} is not PEM", path.display())))?;
+    Ok(bytes[start..].to_vec())
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sandbox {
+    pub name: String,
+    /// Empty if the gateway does not look sandboxes up; then this one may not even exist.
+    pub id: String,
+    pub labels: Labels,
+    pub is_old_wire: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Gateway<'a> {
+    options: &'a Options,
+    channel: Channel,
+}
+
+impl<'a> Gateway<'a> {
+    pub fn new(options: &'a Options, channel: Channel) -> Self {
+        Self { options, channel }
+    }
+
+    pub async fn find(&self, name: &str) -> Answer<Sandbox> {
+        let request = v1::GetSandboxRequest { name: name.into(), workspace_scope: self.scope() };
+        let (answer, is_old_wire) =
+            match within(self.client().get_sandbox(self.ask(request)?)).await {
+                Ok(answer) => (answer, false),
+                Err(status) if is_lasting(&status) => {
+                    let workspace = self.options.workspace.clone();
+                    let request =
+                        self.ask(v1::OldGetSandboxRequest { name: name.into(), workspace })?;
+                    match within(old::get_sandbox(self.old_client(), request)).await {
+                        Ok(answer) => (answer, true),
+                        // A caller may be allowed a sandbox's logs and nothing else.
+                        Err(_)
+                            if matches!(
+                                status.code(),
+                                Code::Unimplemented | Code::PermissionDenied
+                            ) =>
+                        {
+                            Default::default()
+                        }
+                        // A sandbox is not given up for gone because the connection broke.
+                        Err(second) if second.code() == Code::Unavailable => return Err(second),
+                        Err(_) => return Err(status),
+                    }
+                }
+                Err(status) => return Err(status),
+            };
+        let found = answer.sandbox.and_then(|sandbox| sandbox.metadata).unwrap_or_default();
+        Ok(Sandbox { name: name.into(), id: found.id, labels: found.labels, is_old_wire })
+    }
+
+    pub async fn tail(&self, sandbox: &Sandbox) -> Answer<Vec<v1::SandboxLogLine>> {
+        let answer = if sandbox.is_old_wire {
+            let request = v1::OldGetSandboxLogsRequest {
+                sandbox_id: sandbox.id.clone(),
+                lines: TAIL,
+                workspace: self.options.workspace.clone(),
+            };
+            within(old::get_sandbox_logs(self.old_client(), self.ask(request)?)).await
+        } else {
+            let request = v1::GetSandboxLogsRequest {
+                sandbox: sandbox.name.clone(),
+                lines: TAIL,
+                workspace_scope: self.scope(),
+                ..Default::default()
+            };
+            within(self.client().get_sandbox_logs(self.ask(request)?)).await
+        };
+        Ok(answer?.logs)
+    }
+
+    pub fn watch(
+        &self,
+        sandbox: &Sandbox,
+        topic: Topic,
+        cursor: &str,
+    ) -> impl Stream<Item = Answer<v1::SandboxStreamEvent>> + use<> {
+        let request = self.ask(v1::WatchSandboxRequest {
+            sandbox: if sandbox.is_old_wire { &sandbox.id } else { &sandbox.name }.clone(),
+            // A snapshot shows that the watch has begun, and the watch ends with its sandbox.
+            follow_status: true,
+            follow_logs: topic == Topic::Lines,
+            follow_events: topic == Topic::Events,
+            log_tail_lines: TAIL,
+            event_tail: if topic == Topic::Events { TAIL } else { 0 },
+            workspace_scope: self.scope(),
+            resume_after_cursor: cursor.into(),
+            ..Default::default()
+        });
+        let mut client = self.client();
+        async move { Ok(client.watch_sandbox(request?).await?.into_inner()) }.try_flatten_stream()
+    }
+
+    fn client(&self) -> OpenShellClient<Channel> {
+        OpenShellClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    fn old_client(&self) -> tonic::client::Grpc<Channel> {
+        tonic::client::Grpc::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    fn scope(&self) -> Option<v1::WorkspaceSelector> {
+        Some(v1::WorkspaceSelector { workspace: self.options.workspace.clone() })
+    }
+
+    fn ask<T>(&self, message: T) -> Answer<Request<T>> {
+        let mut request = Request::new(message);
+        let authorization = self.options.access.authorization();
+        if let Some(value) = authorization.map_err(|error| Status::aborted(error.to_string()))? {
+            request.metadata_mut().insert("authorization", value);
+        }
+        Ok(request)
+    }
+}
+
+/// Whether asking again in the same way would get the same answer.
+fn is_lasting(status: &Status) -> bool {
+    use Code::{InvalidArgument, NotFound, PermissionDenied, Unimplemented};
+    matches!(status.code(), InvalidArgument | NotFound | PermissionDenied | Unimplemented)
+}
+
+async fn within<T>(call: impl Future<Output = Answer<tonic::Response<T>>>) -> Answer<T> {
+    let late = |_| Status::unavailable(format!("no answer within {} s", PATIENCE.as_secs()));
+    Ok(tokio::time::timeout(PATIENCE, call).await.map_err(late)??.into_inner())
+}

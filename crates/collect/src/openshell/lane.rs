@@ -1,0 +1,244 @@
+//! One sandbox's lines, or its events: which sandbox it is, whether it still exists, and what a
+//! gateway's errors mean. `watch` and `poll` do the reading.
+
+use std::error::Error as _;
+
+use tailspool_journal::{Kind, Level, StreamName, now};
+use tailspool_wire::openshell::v1::SandboxLogLine;
+use tailspool_wire::openshell::{Entry, micros};
+use tonic::{Code, Status};
+
+use super::gateway::{Gateway, Sandbox};
+use super::place::Place;
+use super::{OpenShell, Options};
+use crate::follow::{Attempt, CONTEXT_BYTES, Ending, Failure, Item, Sink, Waiter, root_cause};
+use crate::overlap::Mark;
+use crate::{Environment, Error, Result};
+
+/// The source of our own gaps and events.
+pub(super) const SOURCE: &str = "openshell";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Topic {
+    Lines,
+    Events,
+}
+
+impl Topic {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Lines => "lines",
+            Self::Events => "events",
+        }
+    }
+}
+
+pub(super) enum End {
+    /// With `once`, or for events that the gateway does not offer.
+    CaughtUp,
+    /// `is_whole` if a watch was open until the end.
+    Gone { is_whole: bool },
+}
+
+/// How one spell of reading ended.
+pub(super) enum Outcome {
+    End(End),
+    /// Look the sandbox up, and go on.
+    Again,
+    /// The same, after the gateway closed a watch of its own accord.
+    Closed,
+    MustPoll,
+}
+
+pub(super) struct Lane<'a> {
+    pub options: &'a Options,
+    pub topic: Topic,
+    pub environment: &'a Environment,
+    pub waiter: &'a Waiter,
+    pub gateway: Gateway<'a>,
+    pub sandbox: Sandbox,
+    pub sink: Sink,
+    pub place: Place,
+    /// The gateway has shown the sandbox to this process.
+    pub was_seen: bool,
+}
+
+impl<'a> Lane<'a> {
+    pub fn new(
+        collector: &'a OpenShell,
+        name: &str,
+        topic: Topic,
+        environment: &'a Environment,
+        waiter: &'a Waiter,
+    ) -> Result<Self> {
+        let options = &collector.options;
+        let channel = waiter.wait(async { collector.endpoint.connect_lazy() })?;
+        let what = format!("the {} of sandbox {}/{name}", topic.name(), options.workspace);
+        Ok(Self {
+            options,
+            topic,
+            environment,
+            waiter,
+            gateway: Gateway::new(options, channel),
+            sandbox: Sandbox { name: name.into(), ..Sandbox::default() },
+            sink: Sink::new(environment, StreamName::derive(name), what),
+            place: Place::default(),
+            was_seen: false,
+        })
+    }
+
+    /// Waits for the gateway to say.
+    pub fn exists(&mut self) -> Result<bool> {
+        self.waiter.persist(self.environment, || self.look_up())
+    }
+
+    pub fn follow(&mut self) -> Result<End> {
+        self.waiter.persist(self.environment, || {
+            let mut was_closed = false;
+            loop {
+                if !self.look_up()? {
+                    return Ok(End::Gone { is_whole: was_closed });
+                }
+                self.load()?;
+                let is_polled = self.topic == Topic::Lines
+                    && (self.sandbox.is_old_wire || self.place.is_polled());
+                let outcome = match if is_polled { Outcome::MustPoll } else { self.watch()? } {
+                    Outcome::MustPoll if self.topic == Topic::Events => Outcome::End(End::CaughtUp),
+                    Outcome::MustPoll => self.poll()?,
+                    outcome => outcome,
+                };
+                match outcome {
+                    Outcome::End(end) => return Ok(end),
+                    _ => was_closed = matches!(outcome, Outcome::Closed),
+                }
+            }
+        })
+    }
+
+    /// Records that the sandbox is gone, if it is. That is an error if it was never there.
+    pub fn close(&mut self, end: End) -> Result<()> {
+        let End::Gone { is_whole } = end else { return Ok(()) };
+        self.waiter.persist(self.environment, || {
+            let Some(place) = self.sink.load(Place::decode)? else { return Ok(()) };
+            self.place = place;
+            if !is_whole {
+                self.lose("the sandbox is gone, and its last lines may have gone with it")?;
+            }
+            // It may only be hidden from this caller, so only what was seen to go is forgotten.
+            if !self.was_seen {
+                return Ok(());
+            }
+            let kind = Kind::Event { reason: "deleted".into() };
+            let deleted = Item::new(now(), SOURCE, kind, "the sandbox was deleted");
+            let places = [Place { after_gap: true, ..self.place.clone() }.encode(), Vec::new()];
+            self.sink
+                .store(&[Item { level: Some(Level::Info), ..deleted }], |at| places[at].clone())
+        })?;
+        let (name, Options { workspace, access, .. }) = (&self.sandbox.name, self.options);
+        if self.was_seen {
+            self.environment.notice(format_args!("sandbox {name} was deleted"));
+            return Ok(());
+        }
+        Err(Error::Source(format!(
+            "{} has no sandbox {name:?} in workspace {workspace:?}, or hides it from this caller; \
+             check the name and the workspace",
+            access.url
+        )))
+    }
+
+    /// False if the sandbox is not there.
+    pub fn look_up(&mut self) -> Attempt<bool> {
+        self.sandbox = match self.waiter.wait(self.gateway.find(&self.sandbox.name))? {
+            Ok(sandbox) => sandbox,
+            Err(status) if status.code() == Code::NotFound => return Ok(false),
+            Err(status) => return Err(self.failure(&status)),
+        };
+        self.was_seen |= !self.sandbox.id.is_empty();
+        self.sink.labels = self.sandbox.labels.clone();
+        Ok(true)
+    }
+
+    fn load(&mut self) -> Attempt<()> {
+        self.place = self.sink.load(Place::decode)?.unwrap_or_default();
+        if self.sandbox.id.is_empty() || self.sandbox.id == self.place.id {
+            return Ok(());
+        }
+        if self.place.id.is_empty() {
+            return self.move_to(Place { id: self.sandbox.id.clone(), ..self.place.clone() });
+        }
+        if self.topic == Topic::Lines {
+            self.lose("another sandbox has this name now; the last one's last lines may be lost")?;
+        }
+        self.move_to(Place { after_gap: self.place.after_gap, ..Place::start_of(&self.sandbox.id) })
+    }
+
+    /// Stores a gap, unless one stands here.
+    pub fn lose(&mut self, cause: &str) -> Attempt<()> {
+        if self.place.after_gap {
+            return Ok(());
+        }
+        let before = self.place.encode();
+        self.place.after_gap = true;
+        let places = [before, self.place.encode()];
+        self.sink.store(&[Item::gap(SOURCE, cause)], |at| places[at].clone())
+    }
+
+    pub fn move_to(&mut self, place: Place) -> Attempt<()> {
+        self.place = place;
+        self.sink.store(&[], |_| self.place.encode())
+    }
+
+    /// Shows the masker the end of `earlier`, the lines that are stored already.
+    pub fn remind(&mut self, earlier: &[SandboxLogLine]) {
+        let mut room = Some(CONTEXT_BYTES);
+        let fits = |line: &&SandboxLogLine| {
+            let before = room;
+            room = room.and_then(|room| room.checked_sub(line.message.len() + 1));
+            before.is_some()
+        };
+        let start = earlier.len() - earlier.iter().rev().take_while(fits).count();
+        let entries = earlier[start..].iter().cloned().map(Entry::from);
+        let lines: Vec<_> = entries.map(|entry| (entry.source, entry.text + "\n")).collect();
+        self.sink.remind(lines.iter().map(|(source, text)| (&**source, text.as_bytes())));
+    }
+
+    /// A refusal ends a collector that has just started. Later it may be a token that has expired.
+    pub fn failure(&self, status: &Status) -> Failure {
+        let (is_refusal, advice) = match status.code() {
+            Code::Unauthenticated => (true, "; check the token or the client certificate"),
+            Code::PermissionDenied => {
+                (true, "; this caller needs leave to read the sandbox's logs")
+            }
+            Code::Unimplemented => (true, "; is this an OpenShell gateway?"),
+            Code::InvalidArgument => (true, "; check the name and the workspace"),
+            _ if status.source().is_some() => (false, "; check the URL and any certificates"),
+            _ => (false, ""),
+        };
+        let cause = match (status.source(), status.message()) {
+            (Some(source), _) => root_cause(source).to_string(),
+            (None, "") => status.code().description().into(),
+            (None, message) => message.into(),
+        };
+        let (name, url) = (&self.sandbox.name, &self.options.access.url);
+        let topic = self.topic.name();
+        let message = format!("cannot get the {topic} of {name} from {url}: {cause}{advice}");
+        if is_refusal && !self.was_seen {
+            return Error::Source(message).into();
+        }
+        Failure::Passing(message)
+    }
+}
+
+pub(super) fn item(entry: Entry) -> Item {
+    let Entry { time, source, kind, level, text, fields } = entry;
+    let (time, text) = (time.unwrap_or_else(now), text.into());
+    Item { time, source, kind, level, text, ending: Ending::Newline, fields }
+}
+
+pub(super) fn mark(line: &SandboxLogLine) -> Mark {
+    let parts = [&line.level, &line.target, &line.message, &line.source].into_iter();
+    let fields = line.fields.iter().flat_map(|(key, value)| [key, value]);
+    let parts: Vec<_> = parts.chain(fields).map(String::as_bytes).collect();
+    let time = micros(line.event_time, line.timestamp_ms).unwrap_or_default();
+    Mark::new(time.saturating_mul(1000), &parts)
+}

@@ -1,0 +1,109 @@
+//! Follows OpenShell sandboxes through their gateway, each into a stream of its name.
+//!
+//! A sandbox's lines and its platform's events are two *lanes*, each with its own watch and
+//! checkpoint: one watch of both can hand out a cursor past something that it never sent. Lines are
+//! polled where the watch has no cursors.
+
+mod gateway;
+mod lane;
+mod place;
+mod poll;
+mod watch;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use self::gateway::{Access, Token};
+use self::lane::{End, Lane, Topic};
+use crate::follow::{Waiter, has_failed};
+use crate::{Collector, Environment, Error, Result};
+
+/// How long the last events of a deleted sandbox are waited for.
+const LAST_EVENTS: Duration = Duration::from_secs(2);
+
+pub struct Options {
+    pub access: Access,
+    pub workspace: String,
+    pub sandboxes: Vec<String>,
+    /// The pause between polls, where there are any.
+    pub poll: Duration,
+}
+
+pub struct OpenShell {
+    options: Options,
+    endpoint: tonic::transport::Endpoint,
+}
+
+impl OpenShell {
+    /// Checks the options and reads the certificates; it connects to nothing yet.
+    pub fn new(mut options: Options) -> Result<Self> {
+        options.sandboxes.sort();
+        options.sandboxes.dedup();
+        if options.sandboxes.is_empty() || options.sandboxes.iter().any(String::is_empty) {
+            return Err(Error::Usage("name the sandboxes to follow".into()));
+        }
+        if options.poll.is_zero() {
+            return Err(Error::Usage("the pause between polls must be more than 0".into()));
+        }
+        Ok(Self { endpoint: options.access.endpoint()?, options })
+    }
+
+    fn follow(&self, name: &str, environment: &Environment) -> Result<()> {
+        let waiter = Waiter::new(environment.stop().token())?;
+        let mut lines = Lane::new(self, name, Topic::Lines, environment, &waiter)?;
+        if !lines.exists()? {
+            return lines.close(End::Gone { is_whole: false });
+        }
+        let stop_events = environment.stop().token();
+        let (end, events) = thread::scope(|scope| -> Result<_> {
+            let events = thread::Builder::new().spawn_scoped(scope, || {
+                let waiter = Waiter::new(stop_events.clone())?;
+                Lane::new(self, name, Topic::Events, environment, &waiter)?.follow().map(drop)
+            })?;
+            let (end, ended) = (lines.follow(), Instant::now());
+            while !events.is_finished()
+                && match end {
+                    Ok(End::CaughtUp) => true,
+                    Ok(End::Gone { .. }) => ended.elapsed() < LAST_EVENTS,
+                    Err(_) => false,
+                }
+            {
+                thread::sleep(Duration::from_millis(10));
+            }
+            stop_events.cancel();
+            Ok((end, events.join().unwrap_or_else(|_| Err(Error::Source("a panic".into())))))
+        })?;
+        lines.close(end?).and(events)
+    }
+}
+
+impl Collector for OpenShell {
+    fn run(self: Box<Self>, environment: &Environment) -> Result<()> {
+        if self.options.access.exposes_token(&self.endpoint) {
+            environment.notice("the token crosses the network in plaintext; use https:// instead");
+        }
+        if let [only] = &self.options.sandboxes[..] {
+            return self.follow(only, environment);
+        }
+        let mut failed = Vec::new();
+        thread::scope(|scope| {
+            let start = |name: &'_ String| {
+                let (this, name) = (&self, name.clone());
+                let follow = move || has_failed(environment, this.follow(&name, environment));
+                thread::Builder::new().spawn_scoped(scope, follow)
+            };
+            let threads: Vec<_> = self.options.sandboxes.iter().map(start).collect();
+            for (thread, name) in threads.into_iter().zip(&self.options.sandboxes) {
+                let has_failed = match thread {
+                    Ok(thread) => thread.join().unwrap_or(true),
+                    Err(error) => has_failed(environment, Err(error.into())),
+                };
+                failed.extend(has_failed.then_some(name.as_str()));
+            }
+        });
+        if failed.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Source(format!("these sandboxes were not collected: {}", failed.join(", "))))
+    }
+}

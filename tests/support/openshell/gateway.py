@@ -1,0 +1,229 @@
+"""A scripted OpenShell gateway, on the stubs of whichever `openshell` package is importable.
+
+With a package before 0.1 it acts as a gateway of then: ids for names, milliseconds, no cursors, and
+an empty log for an unknown id. It prints its port, then takes one JSON array a line on stdin,
+`[method of Script, arguments...]`, and answers each with a JSON line. It ends with its stdin.
+"""
+
+import argparse
+import json
+import queue
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+from openshell._proto import openshell_pb2 as pb
+from openshell._proto import openshell_pb2_grpc as stubs
+
+OLD = "timestamp_ms" in pb.SandboxLogLine.DESCRIPTOR.fields_by_name
+Code = grpc.StatusCode
+LOCK = threading.RLock()
+
+
+def stamped(message, ms):
+    if OLD:
+        message.timestamp_ms = ms
+    else:
+        message.event_time.FromMilliseconds(ms)
+    return message
+
+
+class Sandbox:
+    def __init__(self, name, number, workspace):
+        self.name, self.id, self.workspace = name, f"id-{number}", workspace
+        self.watchers = []
+        self.between_polls = []
+        self.forget(epoch=0)
+
+    def forget(self, epoch):
+        self.epoch, self.count = epoch, 0
+        self.tails = {"log": [], "event": []}
+        self.trimmed = {"log": "", "event": ""}
+
+    def publish(self, kind, payload):
+        self.count += 1
+        item = pb.SandboxStreamEvent(**{kind: payload})
+        if not (OLD or options.no_cursors):
+            item.cursor = f"v1:{self.epoch:04}:{self.count:012}"
+        tail = self.tails[kind]
+        tail.append(item)
+        if len(tail) > options.window:
+            self.trimmed[kind] = getattr(tail.pop(0), "cursor", "")
+        self.tell(item, kind)
+
+    def tell(self, item, kind=None):
+        for kinds, inbox in self.watchers:
+            if kind is None or kind in kinds:
+                inbox.put(item)
+
+    def hang_up(self, code):
+        self.tell(code)
+        self.watchers = []
+
+    def log(self, lines):
+        for line in lines:
+            ms = line.pop("ms")
+            line = pb.SandboxLogLine(sandbox_id=self.id, **{"level": "INFO", **line})
+            self.publish("log", stamped(line, ms))
+
+
+class Script:
+    def __init__(self):
+        self.sandboxes, self.made, self.polls, self.down = {}, 0, 0, False
+
+    def create(self, name, workspace="default"):
+        self.made += 1
+        self.sandboxes[name] = Sandbox(name, self.made, workspace)
+
+    def delete(self, name):
+        self.sandboxes.pop(name).hang_up(Code.OK)
+
+    def log(self, name, lines):
+        self.sandboxes[name].log(lines)
+
+    def log_between_polls(self, name, batches):
+        self.sandboxes[name].between_polls = batches
+
+    def event(self, name, event):
+        ms = event.pop("ms")
+        self.sandboxes[name].publish("event", stamped(pb.PlatformEvent(**event), ms))
+
+    def warn(self, name, message):
+        warning = pb.SandboxStreamWarning(message=message)
+        self.sandboxes[name].tell(pb.SandboxStreamEvent(warning=warning), "log")
+
+    def set_down(self, down):
+        self.down = down
+        for sandbox in self.sandboxes.values() if down else ():
+            sandbox.hang_up(Code.UNAVAILABLE)
+
+    def restart(self):
+        for sandbox in self.sandboxes.values():
+            sandbox.hang_up(Code.UNAVAILABLE)
+            sandbox.forget(sandbox.epoch + 1)
+
+    def set_option(self, name, value):
+        setattr(options, name, value)
+
+    def count_polls(self):
+        return self.polls
+
+    def count_watchers(self, name):
+        return len(self.sandboxes[name].watchers)
+
+
+class Gateway(stubs.OpenShellServicer):
+    def find(self, context, key, value, workspace=None):
+        if script.down:
+            context.abort(Code.UNAVAILABLE, "the gateway is down")
+        authorization = dict(context.invocation_metadata()).get("authorization")
+        if authorization != (options.token and f"Bearer {options.token}"):
+            context.abort(Code.UNAUTHENTICATED, "invalid token")
+        for sandbox in script.sandboxes.values():
+            if getattr(sandbox, key) == value and workspace in (None, sandbox.workspace):
+                return sandbox
+        return None
+
+    def named(self, context, name, request):
+        workspace = (request.workspace or "default") if OLD else request.workspace_scope.workspace
+        sandbox = self.find(context, "name", name, workspace)
+        return sandbox or context.abort(Code.NOT_FOUND, "sandbox not found")
+
+    def GetSandbox(self, request, context):
+        with LOCK:
+            if options.no_lookup:
+                context.abort(Code.UNIMPLEMENTED, "no lookup")
+            sandbox = self.named(context, request.name, request)
+        response = pb.SandboxResponse()
+        metadata = response.sandbox.metadata
+        metadata.id, metadata.name, metadata.labels["team"] = sandbox.id, sandbox.name, "red"
+        return response
+
+    def GetSandboxLogs(self, request, context):
+        with LOCK:
+            if OLD:
+                workspace = request.workspace or "default"
+                sandbox = self.find(context, "id", request.sandbox_id, workspace)
+            else:
+                sandbox = self.named(context, request.sandbox, request)
+            script.polls += 1
+            tail = sandbox.tails["log"][-(request.lines or 2000) :] if sandbox else []
+            if sandbox and sandbox.between_polls:
+                sandbox.log(sandbox.between_polls.pop(0))
+        return pb.GetSandboxLogsResponse(logs=[item.log for item in tail], buffer_total=len(tail))
+
+    def WatchSandbox(self, request, context):
+        wanted = {"log": request.follow_logs, "event": request.follow_events}
+        kinds, inbox = [kind for kind in wanted if wanted[kind]], queue.Queue()
+        with LOCK:
+            if options.no_watch:
+                context.abort(Code.UNIMPLEMENTED, "no watch")
+            if OLD:
+                sandbox = self.find(context, "id", request.id)
+                sandbox = sandbox or context.abort(Code.NOT_FOUND, "sandbox not found")
+            else:
+                sandbox = self.named(context, request.sandbox, request)
+            if request.follow_status:
+                inbox.put(pb.SandboxStreamEvent(sandbox={"metadata": {"id": sandbox.id}}))
+            for kind in kinds:
+                for item in self.replay(sandbox, kind, request, context):
+                    inbox.put(item)
+            sandbox.watchers.append((kinds, inbox))
+        context.add_callback(lambda: self.leave(sandbox, inbox))
+        while not isinstance(item := inbox.get(), Code):
+            yield item
+        if item != Code.OK:
+            context.abort(item, "the watch was cut")
+
+    def leave(self, sandbox, inbox):
+        with LOCK:
+            sandbox.watchers = [watcher for watcher in sandbox.watchers if watcher[1] is not inbox]
+        inbox.put(Code.OK)
+
+    def replay(self, sandbox, kind, request, context):
+        tail, cursor = sandbox.tails[kind], getattr(request, "resume_after_cursor", "")
+        if not cursor:
+            length = (request.log_tail_lines or 200) if kind == "log" else request.event_tail
+            return tail[-length:] if length else []
+        if not cursor.startswith(f"v1:{sandbox.epoch:04}:") or cursor < sandbox.trimmed[kind]:
+            context.abort(Code.OUT_OF_RANGE, "the cursor is no longer available")
+        return [item for item in tail if item.cursor > cursor]
+
+
+def credentials():
+    """Makes ca, server and client (.crt and .key) in the working directory; demands a client's."""
+    for name in ("ca", "server", "client"):
+        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+            -subj /CN={name} -keyout {name}.key -out {name}.crt"
+        if name != "ca":
+            command += " -CA ca.crt -CAkey ca.key -addext basicConstraints=critical,CA:FALSE \
+                -addext subjectAltName=IP:127.0.0.1"
+        subprocess.run(command.split(), check=True, capture_output=True)
+    key, certificate, ca = (Path(f).read_bytes() for f in ("server.key", "server.crt", "ca.crt"))
+    return grpc.ssl_server_credentials([(key, certificate)], ca, require_client_auth=True)
+
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--window", type=int, default=2000)
+parser.add_argument("--token")
+for flag in ("--mtls", "--no-watch", "--no-cursors", "--no-lookup"):
+    parser.add_argument(flag, action="store_true")
+options = parser.parse_args()
+script = Script()
+
+server = grpc.server(ThreadPoolExecutor(32))
+stubs.add_OpenShellServicer_to_server(Gateway(), server)
+if options.mtls:
+    port = server.add_secure_port("127.0.0.1:0", credentials())
+else:
+    port = server.add_insecure_port("127.0.0.1:0")
+server.start()
+print(port, flush=True)
+for line in sys.stdin:
+    method, *arguments = json.loads(line)
+    with LOCK:
+        print(json.dumps(getattr(script, method)(*arguments)), flush=True)
+server.stop(0)
