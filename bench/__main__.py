@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import journal, masking, mcp_proxy, supervision
+from . import journal, layer, masking, mcp_proxy, supervision
 from .harness import ROOT, Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -16,6 +16,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "tail": journal.tail,
     "mask": masking.mask,
     "run": supervision.run,
+    "layer": layer.burst,
     "mcp": mcp_proxy.proxy,
 }
 

@@ -80,6 +80,23 @@ pub(crate) fn bounded_fields(
     fields
 }
 
+/// Whether a line's source and fields need no cutting.
+pub(crate) fn fit_as_they_are(source: &str, fields: &[(&str, &str)]) -> bool {
+    let within = |len: fn(&str) -> usize| {
+        let fields = fields.iter().map(|(key, value)| len(key) + len(value) + 2);
+        len(source) + len("") + fields.sum::<usize>() <= METADATA_BYTES
+    };
+    source.len() <= MAX_WORD_BYTES && (within(|text| 2 + 6 * text.len()) || within(json_len))
+}
+
+/// Puts excess fields at the end of a text.
+pub(crate) fn append_to(text: &mut Vec<u8>) -> impl FnMut(&str) {
+    |excess| {
+        text.extend((!text.is_empty()).then_some(b' '));
+        text.extend_from_slice(excess.as_bytes());
+    }
+}
+
 /// Labels are masked like everything else.
 pub fn masked_labels(rules: &Rules, labels: &Labels) -> Labels {
     labels.iter().map(|(key, value)| (rules.mask_str(key), rules.mask_field(key, value))).collect()

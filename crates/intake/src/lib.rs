@@ -18,9 +18,11 @@ mod pump;
 mod queue;
 mod recorder;
 mod source;
+mod structured;
 
 pub use event::{Event, masked_labels};
 pub use import::{Destination, Imported, Importer, MAX_PLACE_BYTES, Origin};
 pub use pump::{PumpEnd, pump};
 pub use recorder::{OnTrouble, Options, Outcome, Recorder};
 pub use source::Source;
+pub use structured::{Draft, Entries, StructuredSource};

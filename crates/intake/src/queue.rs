@@ -102,6 +102,11 @@ impl State {
         !self.open.batch.is_empty() || self.dropped > 0
     }
 
+    pub fn count_dropped(&mut self, count: u64) {
+        self.dropped += count;
+        self.lost += count;
+    }
+
     pub fn recycle(&mut self, mut pending: Pending) {
         pending.batch.clear();
         pending.continuing.clear();
@@ -186,6 +191,17 @@ impl Queue {
         linked: &mut bool,
         records: impl Iterator<Item = Record<'a>>,
     ) {
+        self.offer_quietly(slot, linked, records);
+        self.work.notify_one();
+    }
+
+    /// The same, for a caller that has more and then wakes the appending thread itself.
+    pub fn offer_quietly<'a>(
+        &self,
+        slot: Slot,
+        linked: &mut bool,
+        records: impl Iterator<Item = Record<'a>>,
+    ) {
         let mut state = self.state.lock();
         for record in records {
             let depth = if record.is_line() { DEPTH } else { DEPTH_FOR_EVENTS };
@@ -195,13 +211,11 @@ impl Queue {
                 }
                 self.work.notify_one();
                 if !self.await_progress(&mut state) {
-                    state.dropped += 1;
-                    state.lost += 1;
+                    state.count_dropped(1);
                     break false;
                 }
             };
         }
-        self.work.notify_one();
     }
 
     /// Has the open block written without waiting for it to fill.

@@ -11,7 +11,7 @@ use tailspool_mask::Rules;
 
 use crate::appending::{Appending, Report};
 use crate::queue::{Queue, STALL, Slot};
-use crate::{Event, Source, locate, masked_labels};
+use crate::{Event, Source, StructuredSource, locate, masked_labels};
 
 /// A little over the stall, so that a stuck lock is reported as such.
 const ANSWER_PATIENCE: Duration = STALL.saturating_add(Duration::from_secs(1));
@@ -85,6 +85,10 @@ impl Recorder {
 
     pub fn source(&self, name: &str) -> Source {
         Source::new(self.queue.clone(), self.slot(), name, self.rules.clone())
+    }
+
+    pub fn structured_source(&self) -> StructuredSource {
+        StructuredSource::new(self.queue.clone(), self.slot(), self.rules.clone())
     }
 
     /// Stands after all that the sources have passed on so far.

@@ -52,6 +52,9 @@ pub struct Batch {
     pub(crate) extras: Vec<Extra>,
     pub(crate) checkpoints: Vec<Checkpoint>,
     weight: usize,
+    /// The extras before the last clearing. Using their strings again spares a stream whose every
+    /// line has fields a dozen allocations a line.
+    retired: Vec<Extra>,
 }
 
 impl Batch {
@@ -78,7 +81,8 @@ impl Batch {
         self.text.clear();
         self.entries.clear();
         self.origins.clear();
-        self.extras.clear();
+        self.retired.clear();
+        std::mem::swap(&mut self.extras, &mut self.retired);
         self.checkpoints.clear();
         self.weight = 0;
     }
@@ -101,7 +105,9 @@ impl Batch {
         flags |= if record.detail.is_some() { flag::DETAILED } else { 0 };
         let extra = self.extras.len() as u16;
         if flags & (flag::LINKED | flag::DETAILED) != 0 {
-            self.extras.push(Extra { link: record.link, detail: record.detail.cloned() });
+            let spare = self.retired.pop().and_then(|extra| extra.detail);
+            let detail = record.detail.map(|detail| copy_detail(detail, spare));
+            self.extras.push(Extra { link: record.link, detail });
             self.weight += 10 + described;
         }
         let origin = self.intern(record.source, via);
@@ -197,6 +203,22 @@ impl Batch {
             self.origins.len() - 1
         }) as u16
     }
+}
+
+fn copy_detail(detail: &Detail, spare: Option<Detail>) -> Detail {
+    let Some(Detail { mut fields, .. }) = spare else { return detail.clone() };
+    // What is much too large is let go, so that a block's memory still follows its weight.
+    let copy = |from: &String, to: &mut String| match to.capacity() {
+        capacity if capacity > 2 * from.len() + 32 => *to = from.clone(),
+        _ => to.clone_from(from),
+    };
+    fields.resize_with(detail.fields.len(), Default::default);
+    fields.shrink_to(2 * fields.len() + 4);
+    for (from, to) in detail.fields.iter().zip(&mut fields) {
+        copy(&from.0, &mut to.0);
+        copy(&from.1, &mut to.1);
+    }
+    Detail { kind: detail.kind.clone(), fields }
 }
 
 fn detail_weight(detail: &Detail) -> usize {

@@ -21,6 +21,7 @@ mod resume;
 mod scan;
 mod search;
 mod status;
+mod text_files;
 pub mod units;
 mod wakeup;
 mod withhold;
@@ -39,4 +40,5 @@ pub use render::{
 };
 pub use scan::{OpenReader, Scan};
 pub use status::Status;
+pub use text_files::{Rotation, TextFiles, TextFollower};
 pub use wakeup::Wakeup;

@@ -109,7 +109,7 @@ pub(super) fn could_continue(line: &[u8]) -> bool {
 }
 
 /// Whether a line of text goes on with JSON, or Python's rendering of it, that has a content key.
-pub(super) fn embeds_content(line: &[u8]) -> bool {
+pub(crate) fn embeds_content(line: &[u8]) -> bool {
     let opens =
         |&brace: &usize| matches!(line[brace + 1..].trim_ascii_start(), [b'"' | b'\'' | b'\\', ..]);
     let Some(start) = memchr::memchr_iter(b'{', line).find(opens) else { return false };

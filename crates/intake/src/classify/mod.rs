@@ -8,7 +8,7 @@ mod text;
 
 use tailspool_journal::Level;
 
-pub(crate) use self::json::is_content_key;
+pub(crate) use self::json::{embeds_content, is_content_key};
 
 /// How far into a coloured line its level is looked for.
 const PLAIN_PREFIX_BYTES: usize = 256;

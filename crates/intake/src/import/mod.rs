@@ -21,7 +21,7 @@ pub use self::destination::Destination;
 use self::lane::Lane;
 use self::progress::Mark;
 use crate::classify::is_content_key;
-use crate::event::{bounded_fields, word};
+use crate::event::{append_to, bounded_fields, word};
 
 pub const MAX_PLACE_BYTES: usize = 40 * 1024;
 /// A gap is never cut into pieces, so it must fit the smallest page whole.
@@ -303,13 +303,6 @@ fn origin_names(origin: Origin) -> (Option<Vec<u8>>, Vec<u8>) {
     // No source's name is like these, which are not UTF-8.
     let name = |seq: u64| [&[0xff][..], &seq.to_le_bytes()].concat();
     (origin.continues.map(name), name(origin.seq))
-}
-
-fn append_to(text: &mut Vec<u8>) -> impl FnMut(&str) {
-    |excess| {
-        text.extend((!text.is_empty()).then_some(b' '));
-        text.extend_from_slice(excess.as_bytes());
-    }
 }
 
 #[cfg(test)]

@@ -8,10 +8,10 @@ pub(crate) use json::escape_controls;
 use tailspool_journal::{Kind, Level};
 pub use terminal::inert;
 pub(crate) use terminal::plain;
+pub(crate) use words::{Clock, quoted};
 pub use words::{describe_gap, describe_withheld, grouped, rfc3339};
 
 use self::terminal::Row;
-use self::words::Clock;
 use crate::{Entry, Item};
 
 const DIM: &str = "\x1b[2m";
@@ -150,10 +150,6 @@ impl Printer {
         put(record.text);
         if !record.partial {
             for (key, value) in record.fields() {
-                let bare =
-                    |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_graphic());
-                let quoted =
-                    |text: &str| if bare(text) { text.to_owned() } else { format!("{text:?}") };
                 put(format!(" {}={}", quoted(key), quoted(value)).as_bytes());
             }
             self.end_line(out);

@@ -1,5 +1,7 @@
 //! Times, counts and gaps in words.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use tailspool_journal::{GapReason, Loss, Micros};
 
@@ -13,7 +15,7 @@ pub fn rfc3339(time: Micros) -> String {
 
 /// Remembers the last time that it formatted, which the next record usually shares.
 #[derive(Clone, Default)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     time: Option<Micros>,
     text: String,
 }
@@ -25,6 +27,12 @@ impl Clock {
         }
         &self.text
     }
+}
+
+/// A key or a value, in quotes unless it is one plain word.
+pub(crate) fn quoted(text: &str) -> Cow<'_, str> {
+    let is_bare = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_bare { text.into() } else { format!("{text:?}").into() }
 }
 
 /// `1,200`.

@@ -1,0 +1,12 @@
+//! Tests of the Rust library and of text files, beside the real binary.
+
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
+
+mod client;
+mod examples;
+mod layer;
+mod layer_trouble;
+mod rig;
+#[allow(dead_code)]
+#[path = "../it/support.rs"]
+mod support;

@@ -1,0 +1,141 @@
+//! The client. What is the same for every kind of store is here: checking arguments, paging and
+//! watching. What differs is behind [`Backend`].
+
+mod backend;
+mod item;
+mod local;
+mod new_record;
+mod query;
+mod reading;
+mod stream;
+mod time;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use self::backend::{Backend, Batch};
+pub use self::item::{Gap, GapReason, Item, Level, Record};
+use self::local::Local;
+pub use self::new_record::{Appended, NewRecord};
+pub use self::query::Query;
+pub use self::reading::{Page, Pages, Watch};
+pub use self::stream::{Stream, StreamState};
+use crate::place::{stream_name, writable_name};
+use crate::{Error, ErrorKind, Masking, Result};
+
+const MAX_PRODUCER_BYTES: usize = 200;
+
+/// Reads and appends to the streams of one store. Its calls block. Clones share the store, and any
+/// number of threads may use one.
+#[derive(Clone)]
+pub struct Client {
+    backend: Arc<dyn Backend>,
+}
+
+impl Client {
+    /// A client of the store in a directory, such as [`crate::default_dir`]. It needs no server,
+    /// and touches nothing until it is used.
+    pub fn local(dir: impl Into<PathBuf>) -> Self {
+        Self::local_with(dir, Masking::default())
+    }
+
+    /// The same, with its own masking of what it appends.
+    pub fn local_with(dir: impl Into<PathBuf>, masking: Masking) -> Self {
+        Self { backend: Arc::new(Local::new(dir.into(), masking)) }
+    }
+
+    /// All streams, in order of name.
+    ///
+    /// # Errors
+    /// If the store cannot be read.
+    pub fn list(&self) -> Result<Vec<Stream>> {
+        self.backend.list()
+    }
+
+    /// One stream.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`] if there is none of that name.
+    pub fn stream(&self, name: &str) -> Result<Stream> {
+        self.backend.stream(&stream_name(name)?)
+    }
+
+    /// Reads what a stream holds, a page at a time.
+    ///
+    /// # Errors
+    /// If the name or the query is wrong. All other errors come from the iterator.
+    pub fn pages(&self, stream: &str, query: &Query) -> Result<Pages> {
+        query.check()?;
+        Ok(Pages::new(self.backend.pager(&stream_name(stream)?, query)?, query))
+    }
+
+    /// Reads what a stream holds, and then what is added to it. A stream that does not exist is
+    /// waited for. A [`Query::tail`] counts from where the stream ends during this call.
+    ///
+    /// # Errors
+    /// If the name or the query is wrong, or that end cannot be read. All other errors come from the
+    /// iterator.
+    pub fn watch(&self, stream: &str, query: &Query) -> Result<Watch> {
+        query.check()?;
+        Watch::new(self.backend.pager(&stream_name(stream)?, query)?, query)
+    }
+
+    /// Masks records and adds them to a stream, which is created if need be. They are on disk when
+    /// it returns, so give it many at a time.
+    ///
+    /// # Errors
+    /// If there are no records, one is wrong, or the store fails. In the last case some may be
+    /// stored; [`Self::append_once`] is safe to repeat.
+    pub fn append(&self, stream: &str, records: &[NewRecord]) -> Result<Appended> {
+        self.append_batch(stream, None, records)
+    }
+
+    /// Appends a batch that is stored once, however often the call is repeated, also after an
+    /// error or a crash in the middle. A repeat gets the first answer.
+    ///
+    /// `producer` names the writer, in up to 200 visible ASCII characters, and `batch` rises from
+    /// each of its batches to the next. A repeat must hold the same records, and only one process
+    /// at a time may use a producer's name. A stream remembers its last 1,024 producers.
+    ///
+    /// # Errors
+    /// As [`Self::append`], and [`ErrorKind::StaleBatch`] if a later batch has been stored.
+    pub fn append_once(
+        &self,
+        stream: &str,
+        producer: &str,
+        batch: u64,
+        records: &[NewRecord],
+    ) -> Result<Appended> {
+        if !(1..=MAX_PRODUCER_BYTES).contains(&producer.len())
+            || !producer.bytes().all(|byte| byte.is_ascii_graphic())
+        {
+            let message = "a producer's name is 1 to 200 visible ASCII characters, without spaces";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        self.append_batch(stream, Some(Batch { producer, number: batch }), records)
+    }
+
+    fn append_batch(
+        &self,
+        stream: &str,
+        batch: Option<Batch<'_>>,
+        records: &[NewRecord],
+    ) -> Result<Appended> {
+        let name = writable_name(stream)?;
+        if records.is_empty() {
+            return Err(Error::new(ErrorKind::InvalidInput, "there are no records to append"));
+        }
+        for (index, record) in records.iter().enumerate() {
+            let wrong = |why| format!("the record at index {index} {why}; nothing was appended");
+            record.check().map_err(|why| Error::new(ErrorKind::InvalidInput, wrong(why)))?;
+        }
+        self.backend.append(&name, batch, records)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").finish_non_exhaustive()
+    }
+}

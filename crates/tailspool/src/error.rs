@@ -1,0 +1,80 @@
+//! The one error type. It is built from the internal ones by functions, since a `From` would make
+//! those part of the API.
+
+use std::{fmt, io};
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong. Its message names the cause and, where there is one, the next step.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// What a program can do about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A name, setting, pattern or record is wrong. The same call will fail again.
+    InvalidInput,
+    /// The cursor is not one of this stream and query.
+    InvalidCursor,
+    /// There is no such stream.
+    NotFound,
+    /// A later batch of the producer is stored already.
+    StaleBatch,
+    /// The directory is not a store that this version can use.
+    Unsupported,
+    /// The store failed or was busy. The same call may work later.
+    Io,
+}
+
+impl Error {
+    /// Which kind it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub(crate) fn io(error: io::Error) -> Self {
+        Self::new(ErrorKind::Io, error.to_string())
+    }
+
+    pub(crate) fn journal(error: tailspool_journal::Error) -> Self {
+        use tailspool_journal::Error as Journal;
+        let kind = match &error {
+            Journal::BadName(_) | Journal::TooLarge { .. } => ErrorKind::InvalidInput,
+            Journal::NotFound(_) => ErrorKind::NotFound,
+            Journal::NewerFormat { .. } | Journal::UnknownFormat(_) | Journal::NotAStore(_) => {
+                ErrorKind::Unsupported
+            }
+            _ => ErrorKind::Io,
+        };
+        // The messages are written for the command line.
+        Self::new(kind, error.to_string().replace(" with --dir", ""))
+    }
+
+    pub(crate) fn view(error: tailspool_view::Error) -> Self {
+        use tailspool_view::Error as View;
+        match error {
+            View::Journal(error) => Self::journal(error),
+            View::Output(error) => Self::io(error),
+            View::BadCursor(message) => Self::new(ErrorKind::InvalidCursor, message),
+            View::Remote(message) => Self::new(ErrorKind::Io, message),
+            error => Self::new(ErrorKind::InvalidInput, error.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

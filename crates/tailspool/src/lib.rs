@@ -1,0 +1,32 @@
+//! Record to Tailspool from Rust, and read what is recorded.
+//!
+//! A [`Layer`] stores `tracing` events in a stream: masked, compressed, within a size limit, and
+//! with a gap that counts whatever could not be stored.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/layer.rs")]
+//! ```
+//!
+//! A [`Client`] lists streams, reads them in [`Pages`], [watches](Watch) them and appends to them.
+//! Its calls block, and nothing here needs an async runtime.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/client.rs")]
+//! ```
+
+#![warn(missing_docs, missing_debug_implementations, unnameable_types)]
+
+mod client;
+mod error;
+mod layer;
+mod masking;
+mod place;
+
+pub use client::{
+    Appended, Client, Gap, GapReason, Item, Level, NewRecord, Page, Pages, Query, Record, Stream,
+    StreamState, Watch,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use layer::{Guard, Layer, LayerBuilder, TextFiles, WhenFull, layer};
+pub use masking::Masking;
+pub use place::default_dir;
