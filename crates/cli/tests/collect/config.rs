@@ -17,3 +17,27 @@ fn an_unknown_kind_is_refused() {
     let ran = sandbox.call(&["collect", "--config", "c.toml"]).exits(2);
     assert!(ran.stderr.contains("\"journald\" is not a kind of collector"), "{}", ran.stderr);
 }
+
+#[test]
+fn all_tables_run_in_one_process_with_their_own_settings() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("etc")).unwrap();
+    let config = "[[collect]]\nkind = 'file'\nglobs = ['*.log']\nlabels = { a = '1', b = '1' }\n\
+                  [[collect]]\nkind = 'file'\nglobs = ['~/b.txt']\nname = 'b'\nmax_size = '2MiB'\n";
+    for (name, text) in [("etc/c.toml", config), ("etc/a.log", "a\n"), ("b.txt", "b\n")] {
+        fs::write(sandbox.path(name), text).unwrap();
+    }
+    sandbox.call(&["collect", "--config", "etc/c.toml", "--once", "--label", "b=2"]).exits(0);
+    assert_eq!([sandbox.logs(&["a.log"]), sandbox.logs(&["b"])], ["a\n", "b\n"]);
+    let labels = &sandbox.status("a.log")["labels"];
+    assert_eq!([&labels["a"], &labels["b"]], ["1", "2"]);
+    assert_eq!(sandbox.status("b")["labels"], serde_json::json!({"b": "2"}));
+}
+
+#[test]
+fn a_misspelt_key_is_refused_with_its_table() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("c.toml"), "\n[[collect]]\nkind = 'file'\nglob = ['a']\n").unwrap();
+    let ran = sandbox.call(&["collect", "--config", "c.toml"]).exits(2);
+    assert!(ran.stderr.contains("line 2") && ran.stderr.contains("`glob`"), "{}", ran.stderr);
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod config;
+mod file;
 #[cfg(feature = "openshell")]
 mod openshell;
 #[allow(dead_code)]

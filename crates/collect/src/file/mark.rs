@@ -6,6 +6,7 @@
 use std::io;
 
 use sha2::{Digest, Sha256};
+use tailspool_journal::{Micros, now};
 
 use super::content::{Content, FileId};
 
@@ -13,7 +14,7 @@ use super::content::{Content, FileId};
 pub(super) const PRINT_LEN: usize = 1024;
 const OPENING_LEN: usize = 64;
 const VERSION: u8 = 1;
-const MARK_LEN: usize = 53;
+const MARK_LEN: usize = 61;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Mark {
@@ -23,6 +24,8 @@ pub(super) struct Mark {
     /// Of the first line alone, to know a copy that is shorter than the head.
     pub opening: u32,
     pub tail: u32,
+    /// When we last saw more of it.
+    pub read_at: Micros,
     pub cursor: Cursor,
     /// Of a gzipped file that has been read to its end: the low bits of its size on disk.
     pub packed_size: u32,
@@ -87,6 +90,9 @@ impl Mark {
     }
 
     pub fn set_head(&mut self, head: &[u8]) {
+        if head.len() != usize::from(self.head_len) {
+            self.read_at = now();
+        }
         (self.head_len, self.head, self.opening) = (head.len() as u16, print(head), opening(head));
     }
 
@@ -121,7 +127,7 @@ pub(super) fn encode(marks: impl Iterator<Item = Mark>) -> Vec<u8> {
             out.push(VERSION);
         }
         let Cursor { offset, held, open, unended, waiting } = mark.cursor;
-        for number in [mark.id.inode, mark.id.born, offset] {
+        for number in [mark.id.inode, mark.id.born, offset, mark.read_at.cast_unsigned()] {
             out.extend(number.to_le_bytes());
         }
         for number in [mark.head, mark.opening, mark.tail, held[0], held[1], mark.packed_size] {
@@ -153,7 +159,7 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Vec<Mark>> {
 
 fn decode_one(bytes: &[u8; MARK_LEN]) -> Option<Mark> {
     let long = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
-    let short = |at: usize| u32::from_le_bytes(bytes[24..].as_chunks().0[at]);
+    let short = |at: usize| u32::from_le_bytes(bytes[32..].as_chunks().0[at]);
     let [.., len_low, len_high, open, lanes, flags] = *bytes;
     let open = match open {
         0 => Open::Nothing,
@@ -172,6 +178,7 @@ fn decode_one(bytes: &[u8; MARK_LEN]) -> Option<Mark> {
         head: short(0),
         opening: short(1),
         tail: short(2),
+        read_at: long(3).cast_signed(),
         cursor,
         packed_size: short(5),
         settled: flags & 1 != 0,

@@ -278,16 +278,15 @@ impl Reader {
         Lines { text, lines }: &Lines,
         (start, bytes): (u64, &[u8]),
     ) -> Result<()> {
-        let old = members[index].mark;
+        let (old, time) = (members[index].mark, now());
         let mark_at = |cursor: Cursor| {
             if cursor.offset == old.cursor.offset {
                 return Mark { cursor, ..old };
             }
             let end = (cursor.offset - start) as usize;
             let tail = print(&bytes[end.saturating_sub(PRINT_LEN)..end]);
-            Mark { cursor, tail, settled: false, skipped: false, ..old }
+            Mark { cursor, tail, read_at: time, settled: false, skipped: false, ..old }
         };
-        let time = now();
         let record = |line: &Line| Imported {
             partial: line.partial,
             settle: line.settle,

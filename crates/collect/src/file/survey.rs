@@ -14,6 +14,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::candidates::Candidate;
 use super::content::{Content, Signature};
@@ -53,7 +54,7 @@ impl Survey<'_> {
         add_spare(&mut files, spare)?;
         // First, so that a truncation during the survey cannot make a copy look new.
         let copies = find_copies(members, &mut files)?;
-        let fates = self.trace(members, &mut files)?;
+        let fates = self.trace(members, &mut files, &copies)?;
         let was_truncated =
             (members.iter().zip(&fates)).any(|(m, f)| f.is_truncated && !m.mark.settled);
         let unread_live = members.iter().zip(&fates).find_map(|(member, fate)| {
@@ -92,7 +93,12 @@ impl Survey<'_> {
         self.owners.of(&file.signature).filter(|owner| **owner != *self.live)
     }
 
-    fn trace(&self, members: &mut [Member], files: &mut [Candidate]) -> io::Result<Vec<Fate>> {
+    fn trace(
+        &self,
+        members: &mut [Member],
+        files: &mut [Candidate],
+        copies: &[bool],
+    ) -> io::Result<Vec<Fate>> {
         let mut fates = vec![Fate::default(); members.len()];
         let mut taken = vec![false; files.len()];
         for (member, fate) in members.iter_mut().zip(&mut fates) {
@@ -115,18 +121,18 @@ impl Survey<'_> {
             if fate.file.is_some() || member.mark.head_len == 0 {
                 continue;
             }
-            let mut is_oldest = true;
             for (index, file) in files.iter_mut().enumerate() {
                 if taken[index] || file.head.is_empty() || self.other_owner(file).is_some() {
                     continue;
                 }
                 let is_found = goes_on_in(member, fate.is_truncated, file)?
-                    || fate.is_truncated && is_oldest && take_short_copy(&mut member.mark, file)?;
+                    || fate.is_truncated
+                        && !copies[index]
+                        && take_short_copy(&mut member.mark, file)?;
                 if is_found {
                     (fate.file, taken[index]) = (Some(index), true);
                     break;
                 }
-                is_oldest = false;
             }
         }
         Ok(fates)
@@ -238,6 +244,9 @@ fn goes_on_in(member: &mut Member, is_truncated: bool, file: &mut Candidate) -> 
 fn take_short_copy(mark: &mut Mark, file: &mut Candidate) -> io::Result<bool> {
     let is_short_copy = !file.is_live
         && !mark.settled
+        && file.signature.id != mark.id
+        && file.metadata.modified()?
+            <= UNIX_EPOCH + Duration::from_micros(mark.read_at.unsigned_abs())
         && mark.could_have_started(&file.head)
         && file.content.len()? < mark.cursor.offset.max(mark.head_len.into());
     if is_short_copy && file.content.len()? < mark.cursor.offset {

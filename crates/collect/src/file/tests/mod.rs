@@ -8,6 +8,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use flate2::write::GzEncoder;
 use tailspool_journal::disk::simulated::SimulatedMachine;
@@ -56,6 +57,7 @@ impl Rig {
     fn append(&self, suffix: &str, text: impl AsRef<[u8]>) {
         let file = OpenOptions::new().append(true).create(true).open(self.path(suffix));
         file.unwrap().write_all(text.as_ref()).unwrap();
+        self.stamp(suffix, SystemTime::now());
     }
 
     fn rename(&self, from: &str, to: &str) {
@@ -64,6 +66,21 @@ impl Rig {
 
     fn copy(&self, from: &str, to: &str) {
         fs::write(self.path(to), fs::read(self.path(from)).unwrap()).unwrap();
+        self.stamp(to, SystemTime::now());
+    }
+
+    /// The kernel's own stamps are coarser than these tests are quick.
+    fn stamp(&self, suffix: &str, time: SystemTime) {
+        fs::File::open(self.path(suffix)).unwrap().set_modified(time).unwrap();
+    }
+
+    /// As gzip does when it has finished.
+    fn replace_by_packed(&self, suffix: &str) {
+        self.stamp(
+            &format!("{suffix}.gz"),
+            self.path(suffix).metadata().unwrap().modified().unwrap(),
+        );
+        self.remove(suffix);
     }
 
     fn truncate(&self) {
@@ -82,7 +99,7 @@ impl Rig {
 
     fn gzip(&self, suffix: &str) {
         self.append(&format!("{suffix}.gz"), self.packed(suffix));
-        self.remove(suffix);
+        self.replace_by_packed(suffix);
     }
 
     fn try_poll(&mut self, expect: Expect) -> Result<Progress> {

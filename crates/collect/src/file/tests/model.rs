@@ -171,7 +171,7 @@ impl World {
             self.rig.append(&format!("{suffix}.gz"), piece);
             self.maybe_disturb();
         }
-        self.rig.remove(&suffix);
+        self.rig.replace_by_packed(&suffix);
         self.rotated[index].1 = true;
     }
 
