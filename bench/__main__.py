@@ -8,12 +8,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import journal, layer, masking, mcp_proxy, supervision
+from . import collecting, journal, layer, masking, mcp_proxy, supervision
 from .harness import ROOT, Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "record": journal.record,
     "tail": journal.tail,
+    "collect": collecting.files,
     "mask": masking.mask,
     "run": supervision.run,
     "layer": layer.burst,

@@ -25,6 +25,8 @@ pub(super) struct Candidates {
     /// Oldest first, as far as their names tell.
     pub files: Vec<Candidate>,
     pub family: Vec<(PathBuf, u64)>,
+    /// Those dated before the horizon.
+    pub done_with: Vec<PathBuf>,
     /// Rotated files that we may not read, and have read nothing of.
     pub forbidden: Vec<(PathBuf, io::Error)>,
 }
@@ -64,6 +66,7 @@ pub(super) fn age_of(path: &Path) -> Age {
 pub(super) fn open(
     live: &Path,
     members: &[Member],
+    horizon: u32,
     listings: &mut Listings,
 ) -> io::Result<Option<Candidates>> {
     let family = listings.family(live)?;
@@ -71,7 +74,15 @@ pub(super) fn open(
     let mut paths = family.clone();
     paths.sort_by_cached_key(|(path, _)| (path == live, age_of(path)));
     let (mut files, mut forbidden) = (Vec::<Candidate>::new(), Vec::new());
+    let mut done_with = Vec::new();
     for (path, inode) in paths {
+        if path != live
+            && !is_known(inode)
+            && age_of(&path).date().is_some_and(|date| date < horizon)
+        {
+            done_with.push(path);
+            continue;
+        }
         match Content::open(&path) {
             Ok(None) => {}
             Ok(Some(content)) => {
@@ -93,7 +104,7 @@ pub(super) fn open(
         }
     }
     let is_steady = listings.family(live)? == family;
-    Ok(is_steady.then_some(Candidates { files, family, forbidden }))
+    Ok(is_steady.then_some(Candidates { files, family, done_with, forbidden }))
 }
 
 /// Looks by its inode for a file that was given a name unlike its log's.

@@ -7,12 +7,13 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tailspool_journal::{Labels, StreamName};
 
 use super::Files;
 use super::content::Signature;
+use super::listing::is_absent;
 use super::log::{KEY_PREFIX, Log, LogPlan, key_for};
 use super::pattern::{Found, Nominee};
 use super::tracked::{Start, Workspace};
@@ -47,7 +48,11 @@ impl Discovery<'_> {
     }
 
     /// In the order in which they may take files.
-    pub fn newcomers(&self, found: Found, is_followed: impl Fn(&OsStr) -> bool) -> Vec<Newcomer> {
+    pub fn newcomers(
+        &self,
+        found: Found,
+        is_wanted: impl Fn(&OsStr, &Nominee) -> bool,
+    ) -> Vec<Newcomer> {
         let is_second_name = |nominee: &Nominee, path: &OsString| {
             nominee.is_link
                 && fs::canonicalize(path).is_ok_and(|target| {
@@ -59,7 +64,7 @@ impl Discovery<'_> {
                 })
         };
         let is_new = |(path, nominee)| {
-            !is_followed(OsString::as_os_str(path)) && !is_second_name(nominee, path)
+            is_wanted(OsString::as_os_str(path), nominee) && !is_second_name(nominee, path)
         };
         let are_new: Vec<_> = found.logs.iter().map(is_new).collect();
         let new =
@@ -84,11 +89,7 @@ impl Discovery<'_> {
     /// None if there is nothing for it to read.
     pub fn log(&self, new: Newcomer, workspace: &Workspace, is_start: bool) -> Option<Log> {
         let Newcomer { path, nominee, has_checkpoint } = new;
-        let is_free = |file: &PathBuf| match fs::metadata(file) {
-            Ok(found) => found.is_file() && workspace.owners.of(&Signature::of(&found)).is_none(),
-            Err(error) => !super::listing::is_absent(&error),
-        };
-        if !has_checkpoint && !nominee.files.iter().any(is_free) {
+        if !has_checkpoint && !has_free_file(&nominee, workspace) {
             return None;
         }
         let (stream, labels) = match &self.files.stream {
@@ -124,6 +125,14 @@ impl Discovery<'_> {
             Err(_) => (short, false),
         }
     }
+}
+
+/// Whether any of its files is not another log's already.
+pub(super) fn has_free_file(nominee: &Nominee, workspace: &Workspace) -> bool {
+    nominee.files.iter().any(|file| match fs::metadata(file) {
+        Ok(found) => found.is_file() && workspace.owners.of(&Signature::of(&found)).is_none(),
+        Err(error) => !is_absent(&error),
+    })
 }
 
 pub(super) fn known_logs(stream: &crate::Stream) -> Result<BTreeSet<Vec<u8>>> {

@@ -7,13 +7,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tailspool_journal::Labels;
 
-use super::discover::{Discovery, known_logs};
-use super::log::{Expect, Log, Progress};
+use super::discover::{Discovery, has_free_file, known_logs};
+use super::followed::Followed;
+use super::log::Expect;
 use super::pattern::Found;
 use super::tracked::Workspace;
 use super::wake::Wake;
@@ -25,8 +26,6 @@ const SWEEP_INTERVAL_EACH: Duration = Duration::from_millis(2);
 const SWEEP_INTERVALS: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(10));
 /// How much sooner a sweep may come when files have come or gone.
 const HASTE: u32 = 16;
-const WAITING_INTERVAL: Duration = Duration::from_millis(100);
-const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 const IDLE_TIME: Duration = Duration::from_secs(10);
 const MAX_OPEN_STREAMS: usize = 256;
 /// Closing a stream syncs it, so few are closed between two looks at the files.
@@ -49,15 +48,6 @@ pub struct Follower {
     interval: Duration,
     has_failed: bool,
     shared: Option<Stream>,
-}
-
-struct Followed {
-    path: OsString,
-    log: Log,
-    due: Option<Instant>,
-    is_nominated: bool,
-    has_failed: bool,
-    said: Vec<String>,
 }
 
 impl Follower {
@@ -95,6 +85,10 @@ impl Follower {
             let Some(changes) = self.wake.as_mut().map(|wake| wake.sleep_until(due)) else { break };
             changes.paths.iter().for_each(|path| self.hasten(path));
             is_urgent |= changes.needs_sweep;
+            if Instant::now() < due && self.logs.iter().all(|followed| followed.due.is_none()) {
+                // A busy neighbour of our files must not keep us busy too.
+                self.environment.stop().sleep(Duration::from_millis(10));
+            }
             if Instant::now() >= sweep_at {
                 self.sweep(false)?;
                 (swept, is_urgent) = (Instant::now(), false);
@@ -125,7 +119,7 @@ impl Follower {
     /// Finds new logs, drops those that are over, and has all of them looked at.
     fn sweep(&mut self, is_start: bool) -> Result<()> {
         let mut found = self.find(is_start);
-        let (now, mut dirs) = (Instant::now(), std::mem::take(&mut found.dirs));
+        let (now, dirs) = (Instant::now(), std::mem::take(&mut found.dirs));
         let discovery =
             Discovery { files: &self.files, environment: &self.environment, known: &self.known };
         if is_start {
@@ -135,9 +129,11 @@ impl Follower {
             followed.is_nominated = found.logs.contains_key(&followed.path);
             followed.due = followed.due.or(Some(now));
         }
-        let is_followed =
-            |path: &_| self.by_path.get(path).is_some_and(|&at| self.logs[at].path == *path);
-        let newcomers = discovery.newcomers(found, is_followed);
+        let breadth = found.logs.len() + dirs.len();
+        let newcomers = discovery.newcomers(found, |path, nominee| {
+            !self.by_path.get(path).is_some_and(|&at| self.logs[at].path == path)
+                && (is_start || has_free_file(nominee, &self.workspace))
+        });
         let (count, environment) = (self.logs.len(), self.environment.clone());
         if !newcomers.is_empty() {
             // A file that looks new may have been renamed from one of these.
@@ -156,15 +152,7 @@ impl Follower {
             {
                 return Err(error);
             }
-            let (due, said) = (Some(now), Vec::new());
-            self.logs.push(Followed {
-                path,
-                log,
-                due,
-                is_nominated: true,
-                has_failed: false,
-                said,
-            });
+            self.logs.push(Followed::new(path, log));
             self.close_idle(0);
         }
         self.logs[count..].sort_by_cached_key(|followed| {
@@ -175,6 +163,14 @@ impl Follower {
         self.known.clear();
         self.logs.retain(|followed| is_start || followed.is_nominated || !followed.log.is_over());
 
+        self.index(dirs);
+        let interval = SWEEP_INTERVAL_EACH * breadth as u32;
+        self.interval = interval.clamp(SWEEP_INTERVALS.0, SWEEP_INTERVALS.1);
+        Ok(())
+    }
+
+    /// Makes sure that a change to any log's files is heard of, and leads to that log.
+    fn index(&mut self, mut dirs: BTreeSet<PathBuf>) {
         self.by_path.clear();
         for (index, followed) in self.logs.iter().enumerate() {
             self.by_path.insert(followed.path.clone(), index);
@@ -185,9 +181,6 @@ impl Follower {
             }
         }
         self.wake.iter_mut().for_each(|wake| wake.watch(&dirs));
-        let interval = SWEEP_INTERVAL_EACH * (self.logs.len() + dirs.len()) as u32;
-        self.interval = interval.clamp(SWEEP_INTERVALS.0, SWEEP_INTERVALS.1);
-        Ok(())
     }
 
     fn find(&mut self, is_start: bool) -> Found {
@@ -255,49 +248,5 @@ impl Follower {
         let unused = open.iter().take(idle).filter(|(since, _)| since.elapsed() >= IDLE_TIME);
         let count = unused.count().max(open.len().saturating_sub(limit));
         open.into_iter().take(count).for_each(|(_, log)| log.rest());
-    }
-}
-
-impl Followed {
-    /// Says whether there is more to read at once.
-    fn poll(
-        &mut self,
-        environment: &Environment,
-        workspace: &mut Workspace,
-        expect: Expect,
-    ) -> Result<bool> {
-        let polled = self.log.poll(environment, workspace, expect);
-        let mut problems = self.log.files.problems.clone();
-        let pause = match &polled {
-            Ok(Progress::Drained) => None,
-            Ok(Progress::Waiting) => Some(WAITING_INTERVAL),
-            Ok(Progress::More) => Some(Duration::ZERO),
-            Err(_) => Some(RETRY_INTERVAL).filter(|_| expect == Expect::More),
-        };
-        self.due = pause.map(|pause| Instant::now() + pause);
-        self.has_failed = polled.is_err() || expect != Expect::More && !problems.is_empty();
-        let is_one_log = |error: &_| matches!(error, tailspool_journal::Error::TooLarge { .. });
-        match polled {
-            Ok(_) => {}
-            Err(Error::Store(error)) if error.is_refusal() && !is_one_log(&error) => {
-                return Err(error.into());
-            }
-            Err(Error::Store(error)) => {
-                let next = match expect {
-                    Expect::More => "collecting waits, and goes on from where it was",
-                    _ => "the next run goes on from where it was",
-                };
-                problems.push(format!("cannot record to {}: {error} ({next})", self.log.stream()));
-            }
-            Err(error) => problems.push(error.to_string()),
-        }
-        if self.said.len() < problems.len() {
-            problems
-                .iter()
-                .filter(|it| !self.said.contains(it))
-                .for_each(|it| environment.notice(it));
-        }
-        self.said = problems;
-        Ok(pause == Some(Duration::ZERO))
     }
 }

@@ -10,11 +10,9 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 use tailspool_journal::{CheckpointKey, Labels, StreamName};
 
-use super::candidates::age_of;
 use super::format::Format;
 use super::mark;
 use super::member::{Member, PATIENCE};
-use super::names::Age;
 use super::pattern::Part;
 use super::reader::{Manner, Outcome, Reader};
 use super::tracked::{Start, Tracked, Workspace};
@@ -106,6 +104,9 @@ impl Log {
             if !log.look(environment, workspace)? {
                 return Ok(Progress::More);
             }
+            if log.files.fold() {
+                log.reader = None;
+            }
             let progress = log.read(environment, workspace, expect)?;
             log.commit(environment)?;
             // Only now, since what they held may not have been stored before.
@@ -176,11 +177,11 @@ impl Log {
     fn look(&mut self, environment: &Environment, workspace: &mut Workspace) -> Result<bool> {
         if self.stored.is_none() {
             let place = self.reader(environment)?.0.place().to_vec();
-            let marks = mark::decode(&place).ok_or_else(|| {
+            let (horizon, marks) = mark::decode(&place).ok_or_else(|| {
                 let name = &self.plan.stream;
                 Error::Source(format!("{name} has a checkpoint of a newer tailspool; upgrade it"))
             })?;
-            self.files.load(marks);
+            self.files.load(horizon, marks);
             self.stored = Some(place);
         }
         if self.files.are_as_surveyed(workspace)? {
@@ -196,7 +197,7 @@ impl Log {
         workspace: &mut Workspace,
         expect: Expect,
     ) -> Result<Progress> {
-        let (mut progress, mut budget) = (Progress::Drained, TURN_LEN);
+        let (mut progress, mut budget, mut begun) = (Progress::Drained, TURN_LEN, 0);
         let last_begun = self.files.members.iter().rposition(|member| member.signature.size > 0);
         let count = self.files.members.len();
         for index in 0..count {
@@ -213,6 +214,10 @@ impl Log {
                 || manner.ends && !member.is_complete()
                 || manner.pauses && member.mark.cursor.waiting != 0;
             if has_work && !member.is_gone() {
+                begun += usize::from(member.mark.cursor.offset == 0);
+                if begun > mark::MANY_MARKS {
+                    return Ok(Progress::More);
+                }
                 let (reader, members) = self.reader(environment)?;
                 match reader.read(members, index, manner, &mut workspace.buffers, &mut budget)? {
                     Outcome::Finished => {}
@@ -240,17 +245,16 @@ impl Log {
             }
             let member = &mut self.files.members[index];
             // The latest of dated files may be the one that is written.
-            let is_dated =
-                || member.path.as_deref().is_some_and(|at| matches!(age_of(at), Age::Dated(_)));
             if !member.mark.settled && !member.is_live && member.is_complete() {
-                member.mark.settled = index + 1 < count || !is_dated();
+                member.mark.settled = index + 1 < count || member.date().is_none();
             }
         }
         Ok(progress)
     }
 
     fn commit(&mut self, environment: &Environment) -> Result<()> {
-        let place = mark::encode(self.files.members.iter().map(|member| member.mark));
+        let place =
+            mark::encode(self.files.horizon, self.files.members.iter().map(|member| member.mark));
         if self.stored.as_ref() != Some(&place) {
             self.reader(environment)?;
         }
@@ -285,7 +289,7 @@ impl Log {
         };
         let reader = match self.reader.take() {
             Some(reader) => reader,
-            None => Reader::new(stream, &self.key, *format, sources())?,
+            None => Reader::new(stream, &self.key, self.files.horizon, *format, sources())?,
         };
         Ok((self.reader.insert(reader), &mut self.files.members))
     }

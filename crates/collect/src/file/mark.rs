@@ -12,6 +12,8 @@ use super::content::{Content, FileId};
 
 /// How much of a file's start, and of what lies before its cursor, is hashed.
 pub(super) const PRINT_LEN: usize = 1024;
+/// Beyond this many, a log does without the marks that it can.
+pub(super) const MANY_MARKS: usize = 200;
 const OPENING_LEN: usize = 64;
 const VERSION: u8 = 1;
 const MARK_LEN: usize = 61;
@@ -111,6 +113,10 @@ impl Mark {
             && tail_at(content, self.cursor.offset)?.is_some_and(|tail| print(&tail) == self.tail))
     }
 
+    fn is_unread(&self) -> bool {
+        self.cursor == Cursor::default() && self.packed_size == 0 && !self.loss_follows
+    }
+
     pub fn move_to_end(&mut self, content: &mut Content) -> io::Result<()> {
         let offset = content.len()?;
         self.tail = print(&tail_at(content, offset)?.unwrap_or_default());
@@ -119,12 +125,18 @@ impl Mark {
     }
 }
 
-/// No marks give no bytes, which clear the checkpoint.
-pub(super) fn encode(marks: impl Iterator<Item = Mark>) -> Vec<u8> {
+/// Files dated before the `horizon` are done with, and have no marks. No marks give no bytes, which
+/// clear the checkpoint.
+pub(super) fn encode(horizon: u32, marks: impl Iterator<Item = Mark>) -> Vec<u8> {
     let mut out = Vec::new();
     for mark in marks {
         if out.is_empty() {
             out.push(VERSION);
+            out.extend(horizon.to_le_bytes());
+        }
+        // Without its mark, an unread file is found again as a new one.
+        if out.len() > MANY_MARKS * MARK_LEN && mark.is_unread() {
+            continue;
         }
         let Cursor { offset, held, open, unended, waiting } = mark.cursor;
         for number in [mark.id.inode, mark.id.born, offset, mark.read_at.cast_unsigned()] {
@@ -148,13 +160,14 @@ pub(super) fn encode(marks: impl Iterator<Item = Mark>) -> Vec<u8> {
 }
 
 /// None if it is of another version.
-pub(super) fn decode(bytes: &[u8]) -> Option<Vec<Mark>> {
-    let Some((&version, marks)) = bytes.split_first() else { return Some(Vec::new()) };
+pub(super) fn decode(bytes: &[u8]) -> Option<(u32, Vec<Mark>)> {
+    let Some((&version, rest)) = bytes.split_first() else { return Some((0, Vec::new())) };
+    let (horizon, marks) = rest.split_first_chunk()?;
     let (marks, rest) = marks.as_chunks::<MARK_LEN>();
     if version != VERSION || !rest.is_empty() {
         return None;
     }
-    marks.iter().map(decode_one).collect()
+    Some((u32::from_le_bytes(*horizon), marks.iter().map(decode_one).collect::<Option<_>>()?))
 }
 
 fn decode_one(bytes: &[u8; MARK_LEN]) -> Option<Mark> {
@@ -197,8 +210,8 @@ mod tests {
         let open = Open::Cri { lane: 1, is_last: false };
         let cursor = Cursor { offset: 1 << 40, held: [3, 70_000], open, unended: 6, waiting: 4 };
         let marks = [plain, Mark { cursor, packed_size: 5, loss_follows: true, ..plain }];
-        let mut bytes = encode(marks.into_iter());
-        assert_eq!(decode(&bytes).unwrap(), marks);
+        let mut bytes = encode(20260304, marks.into_iter());
+        assert_eq!(decode(&bytes).unwrap(), (20260304, marks.into()));
         assert_eq!(decode(&bytes[..bytes.len() - 1]), None);
         bytes[0] += 1;
         assert_eq!(decode(&bytes), None);

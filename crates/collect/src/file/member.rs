@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use super::candidates::age_of;
 use super::content::{Content, FileId, Signature, changed_within};
 use super::listing::is_absent;
 use super::mark::{Cursor, Mark, Open};
@@ -66,6 +67,11 @@ impl Member {
             goal: None,
             changed: None,
         }
+    }
+
+    /// The date in its name.
+    pub fn date(&self) -> Option<u32> {
+        age_of(self.path.as_ref()?).date()
     }
 
     pub fn is_gone(&self) -> bool {

@@ -7,6 +7,7 @@
 mod candidates;
 mod content;
 mod discover;
+mod followed;
 mod follower;
 mod format;
 mod listing;

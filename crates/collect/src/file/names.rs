@@ -16,6 +16,14 @@ pub(super) enum Age {
     Live,
 }
 
+impl Age {
+    /// As the number YYYYMMDD.
+    pub fn date(&self) -> Option<u32> {
+        let Self::Dated(numbers) = self else { return None };
+        (*numbers.first()?).try_into().ok()
+    }
+}
+
 /// `app.log` for `app.log.1`, `app.log.2.gz`, `app.log-20260304`, `app.log.gz` and itself.
 pub(super) fn live_name(name: &[u8]) -> &[u8] {
     split_suffix(name).0
@@ -79,7 +87,9 @@ fn stamp(text: &[u8]) -> Option<Vec<u64>> {
         text.split(|byte| !byte.is_ascii_digit()).filter(|group| !group.is_empty()).collect();
     let (date, rest) = match groups[..] {
         [seconds] if seconds.len() == 10 && seconds[0] == b'1' => {
-            return Some(vec![number(seconds)]);
+            let time = jiff::Timestamp::from_second(number(seconds).try_into().ok()?).ok()?;
+            let date = time.strftime("%Y%m%d").to_string();
+            return Some(vec![number(date.as_bytes()), number(seconds)]);
         }
         [year @ [_, _, _, _], month @ [_, _], day @ [_, _], ref rest @ ..] => {
             ([year, month, day].concat(), rest.to_vec())

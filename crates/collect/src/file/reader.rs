@@ -25,6 +25,7 @@ pub(super) struct Buffers {
 pub(super) struct Reader {
     importer: Importer,
     key: CheckpointKey,
+    horizon: u32,
     format: Format,
     /// By lane.
     sources: [String; 3],
@@ -58,12 +59,13 @@ impl Reader {
     pub fn new(
         stream: &Stream,
         key: &CheckpointKey,
+        horizon: u32,
         format: Format,
         sources: [String; 3],
     ) -> Result<Self> {
         let importer = Importer::new(stream.destination(), Some(key.clone()))?;
         let (key, splitter) = (key.clone(), Splitter::default());
-        Ok(Self { importer, key, format, sources, splitter, at: None })
+        Ok(Self { importer, key, horizon, format, sources, splitter, at: None })
     }
 
     pub fn place(&self) -> &[u8] {
@@ -71,7 +73,9 @@ impl Reader {
     }
 
     pub fn commit(&mut self, members: &[Member]) -> Result<()> {
-        Ok(self.importer.commit(mark::encode(members.iter().map(|member| member.mark)))?)
+        Ok(self
+            .importer
+            .commit(mark::encode(self.horizon, members.iter().map(|member| member.mark)))?)
     }
 
     /// Reads `members[index]` on, for about `budget` bytes at most.
@@ -85,6 +89,7 @@ impl Reader {
     ) -> Result<Outcome> {
         let Some(shape) = self.enter(members, index, buffers)? else { return Ok(Outcome::Changed) };
         buffers.bytes.resize(PRINT_LEN + CHUNK_LEN, 0);
+        let is_last = index + 1 == members.len();
         loop {
             let Member { mark, content: Some(content), signature, goal, .. } = &mut members[index]
             else {
@@ -122,6 +127,9 @@ impl Reader {
             if is_over {
                 self.splitter.release(&mut cursor, lines);
             }
+            if is_over && manner.pauses && is_last {
+                lines.settle_last(&mut cursor);
+            }
             let is_done = is_over
                 || is_at_end && is_as_seen && is_whole && cursor.held == [0, 0] && !is_cut_short;
             self.store(members, index, cursor, lines, (start, bytes))?;
@@ -156,7 +164,9 @@ impl Reader {
         let kind = &Kind::Gap { reason: GapReason::SourceLost, lost: None };
         let source = source.split('\0').next().unwrap_or_default();
         let gap = Imported { kind, ..Imported::line(time, source, text.as_bytes()) };
-        self.importer.push(&[gap], |_| mark::encode(members.iter().map(|member| member.mark)))?;
+        self.importer.push(&[gap], |_| {
+            mark::encode(self.horizon, members.iter().map(|member| member.mark))
+        })?;
         let mark = &mut members[index].mark;
         self.break_off(&mut mark.cursor);
         (mark.loss_follows, mark.settled, mark.cursor.held) = (false, true, [0, 0]);
@@ -300,7 +310,7 @@ impl Reader {
         self.importer.push(&records, |line| {
             let marks = members.iter().map(|member| member.mark).enumerate();
             let own = mark_at(lines[line].before);
-            mark::encode(marks.map(|(at, mark)| if at == index { own } else { mark }))
+            mark::encode(self.horizon, marks.map(|(at, mark)| if at == index { own } else { mark }))
         })?;
         members[index].mark = mark_at(cursor);
         Ok(())

@@ -82,6 +82,14 @@ impl Lines {
         (at.unended, at.waiting) = (mark(at.unended), mark(at.waiting));
     }
 
+    /// Lets nothing of the last line wait, so that it is one record.
+    pub fn settle_last(&mut self, at: &mut Cursor) {
+        if let Some(last) = self.lines.last_mut().filter(|last| last.partial) {
+            last.settle = true;
+            at.waiting &= !(1 << last.lane);
+        }
+    }
+
     /// Has the masker give up the endings that it holds back.
     pub fn settle(&mut self, time: Option<Micros>, at: &mut Cursor) {
         for lane in 0..=TEXT_LANE {

@@ -53,7 +53,8 @@ impl Survey<'_> {
     ) -> io::Result<Vec<Aside>> {
         add_spare(&mut files, spare)?;
         // First, so that a truncation during the survey cannot make a copy look new.
-        let copies = find_copies(members, &mut files)?;
+        let is_read = |path: &Path| (self.is_asked_for)(self.live) || (self.is_asked_for)(path);
+        let copies = find_copies(members, &mut files, &is_read)?;
         let fates = self.trace(members, &mut files, &copies)?;
         let was_truncated =
             (members.iter().zip(&fates)).any(|(m, f)| f.is_truncated && !m.mark.settled);
@@ -257,7 +258,11 @@ fn take_short_copy(mark: &mut Mark, file: &mut Candidate) -> io::Result<bool> {
 
 /// Those that are empty, or a copy of the live file, or of their own name without `.gz`. The
 /// copying may be under way.
-fn find_copies(members: &[Member], files: &mut [Candidate]) -> io::Result<Vec<bool>> {
+fn find_copies(
+    members: &[Member],
+    files: &mut [Candidate],
+    is_read: &dyn Fn(&Path) -> bool,
+) -> io::Result<Vec<bool>> {
     let mut copies = vec![false; files.len()];
     for (index, is_copy) in copies.iter_mut().enumerate() {
         let (before, rest) = files.split_at_mut(index);
@@ -265,10 +270,12 @@ fn find_copies(members: &[Member], files: &mut [Candidate]) -> io::Result<Vec<bo
         if file.is_live || members.iter().any(|member| member.mark.id == file.signature.id) {
             continue;
         }
-        let unpacked = file.path.as_ref().filter(|_| file.content.is_packed());
+        let unpacked = file.path.as_ref().filter(|path| path.extension() == Some("gz".as_ref()));
+        let is_named_packed = unpacked.is_some();
         let unpacked = unpacked.map(|path| path.with_extension(""));
-        *is_copy = file.signature.size == 0;
-        for original in before.iter_mut().chain(after) {
+        *is_copy = file.signature.size == 0 || is_named_packed && file.signature.size < 3;
+        let others = before.iter_mut().chain(after);
+        for original in others.filter(|other| other.path.as_deref().is_some_and(is_read)) {
             let could_be = original.is_live && original.signature.id.born <= file.signature.id.born
                 || unpacked.is_some() && original.path == unpacked;
             *is_copy |= could_be && original.begins_with(&mut file.content, &file.head)?;

@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use super::candidates;
 use super::content::{Content, Signature};
 use super::listing::Listings;
-use super::mark::Mark;
+use super::mark::{MANY_MARKS, Mark};
 use super::member::{Member, Owners};
 use super::pattern::Part;
 use super::reader::Buffers;
@@ -54,6 +54,10 @@ pub(super) struct Tracked {
     pub start: Start,
     /// Oldest first.
     pub members: Vec<Member>,
+    /// Files dated before this day are done with, and need no marks.
+    pub horizon: u32,
+    /// Keeps other logs from taking those.
+    done_with: Vec<Arc<Path>>,
     /// Files that were asked for and cannot be read.
     pub problems: Vec<String>,
     /// The names and inodes at the last survey. None calls for another.
@@ -66,13 +70,15 @@ pub(super) struct Tracked {
 
 impl Tracked {
     pub fn new(live: PathBuf, patterns: Vec<Arc<Part>>, start: Start) -> Self {
-        let (members, problems, family, aside, spare) = Default::default();
+        let (members, horizon, done_with, problems, family, aside, spare) = Default::default();
         let (has_surveyed, is_first) = (false, true);
         Self {
             live,
             patterns,
             start,
             members,
+            horizon,
+            done_with,
             problems,
             family,
             aside,
@@ -83,9 +89,11 @@ impl Tracked {
     }
 
     /// Goes back to stored marks. Files that are open stay so, since they may have no name by now.
-    pub fn load(&mut self, mut marks: Vec<Mark>) {
+    pub fn load(&mut self, horizon: u32, mut marks: Vec<Mark>) {
         if self.start != Start::Checkpoint && !self.has_surveyed {
             marks.clear();
+        } else if !marks.is_empty() {
+            self.horizon = horizon;
         }
         if marks.is_empty() && self.has_surveyed {
             // The first commit failed. What the first survey passed over must stay so.
@@ -125,7 +133,8 @@ impl Tracked {
     /// Says whether the files kept still for it.
     pub fn survey(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
         self.doubt();
-        let found = candidates::open(&self.live, &self.members, &mut workspace.listings)?;
+        let found =
+            candidates::open(&self.live, &self.members, self.horizon, &mut workspace.listings)?;
         let Some(found) = found else { return Ok(false) };
         let is_asked_for = |path: &Path| {
             let name = path.file_name().unwrap_or_default();
@@ -136,6 +145,8 @@ impl Tracked {
         let owners = &mut workspace.owners;
         let survey = Survey { live, is_asked_for: &is_asked_for, is_first, from_end, owners };
         self.aside = survey.run(&mut self.members, found.files, &mut self.spare)?;
+        let done_with = found.done_with.iter().filter_map(|path| signature_at(path));
+        self.done_with = done_with.map(|file| workspace.owners.take(&file, live)).collect();
         self.problems.clear();
         for (path, error) in found.forbidden {
             if is_asked_for(&path) {
@@ -145,6 +156,26 @@ impl Tracked {
         }
         (self.family, self.is_first, self.has_surveyed) = (Some(found.family), false, true);
         Ok(true)
+    }
+
+    /// Keeps the checkpoint small: of many dated files, the oldest that have been read give way to
+    /// the horizon. Says whether any did.
+    pub fn fold(&mut self) -> bool {
+        let is_done = |member: &&Member| member.mark.settled && !member.mark.loss_follows;
+        if self.members.iter().filter(is_done).count() < MANY_MARKS {
+            return false;
+        }
+        let mut dates: Vec<_> =
+            self.members.iter().filter(is_done).filter_map(Member::date).collect();
+        dates.sort_unstable();
+        let Some(&oldest_kept) = dates.iter().nth_back(MANY_MARKS / 2) else { return false };
+        let undone = self.members.iter().filter(|member| !is_done(member)).filter_map(Member::date);
+        let horizon = undone.fold(oldest_kept, u32::min);
+        let (is_old, count) =
+            (|it: &mut Member| it.date().is_some_and(|date| date < horizon), self.members.len());
+        self.done_with.extend(self.members.extract_if(.., is_old).filter_map(|old| old.owner));
+        self.horizon = self.horizon.max(horizon);
+        self.members.len() < count
     }
 
     /// Says whether any went.

@@ -91,6 +91,17 @@ fn old_rotated_files_are_read_only_if_they_match_and_new_ones_always() {
 }
 
 #[test]
+fn a_copy_that_is_asked_for_alone_is_read() {
+    let sandbox = Sandbox::new();
+    append(&sandbox, "app.log", "1\n");
+    assert!(sandbox.program("gzip").args(["-k", "app.log"]).status().unwrap().success());
+    append(&sandbox, "app.log", "2\n");
+    once(&sandbox, &["app.log.gz", "--name", "copy"]);
+    once(&sandbox, &["app.log*", "--name", "both"]);
+    assert_eq!([texts(&sandbox, "copy"), texts(&sandbox, "both")], [&["1"][..], &["1", "2"]]);
+}
+
+#[test]
 fn a_file_renamed_to_another_name_that_matches_is_not_read_again() {
     for new_name in ["app-2026-03-04T10-15-02.120.log", "old.log"] {
         let sandbox = Sandbox::new();
@@ -137,6 +148,23 @@ fn a_file_that_went_while_we_were_down_is_one_gap_and_then_forgotten() {
     for _ in 0..2 {
         once(&sandbox, &["*.log", "--name", "s"]);
         assert_eq!(texts(&sandbox, "s"), ["a", "gap"]);
+    }
+}
+
+#[test]
+fn more_dated_files_than_a_checkpoint_holds_are_each_read_once() {
+    let sandbox = Sandbox::new();
+    let days = jiff::civil::date(2023, 1, 1).series(jiff::Span::new().days(1)).take(750);
+    let mut days: Vec<_> = days.map(|day| day.to_string()).collect();
+    days.iter().for_each(|day| append(&sandbox, &format!("app-{day}.log"), format!("{day}\n")));
+    for line in ["today", "later"] {
+        append(&sandbox, "app.log", format!("{line}\n"));
+        days.push(line.into());
+        once(&sandbox, &["*.log"]);
+        once(&sandbox, &["app.log", "--name", "live"]);
+        assert_eq!(streams(&sandbox), ["app.log", "live"]);
+        assert_eq!(texts(&sandbox, "app.log"), days);
+        assert_eq!(texts(&sandbox, "live"), days[750..]);
     }
 }
 

@@ -160,6 +160,28 @@ fn a_link_is_followed_to_each_target_and_through_its_rotation() {
 }
 
 #[test]
+fn a_gzip_that_is_being_written_is_not_read_at_any_length() {
+    let mut rig = Rig::new();
+    rig.append(".1", "a\nb\n");
+    rig.append("", "c\n");
+    for byte in rig.packed(".1") {
+        rig.append(".1.gz", [byte]);
+        rig.poll();
+    }
+    rig.replace_by_packed(".1");
+    assert_eq!(rig.texts(), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_later_file_with_the_same_first_line_is_not_taken_for_a_short_copy() {
+    let history = |rig: &mut Rig| {
+        rig.truncate();
+        rig.append(".1", "a\nc\n");
+    };
+    either_way("a\nbbbb\n", history, &["a", "bbbb", GAP, "a", "c", GAP]);
+}
+
+#[test]
 fn a_damaged_gzip_gives_what_it_can_and_one_gap() {
     let mut rig = Rig::new();
     rig.append(".1", "a\nb\n");

@@ -1,6 +1,7 @@
 //! Real files, read into a store on a simulated machine. Polls are made by hand, so each test
 //! decides just what the collector has seen when.
 
+mod attached;
 mod identity;
 mod model;
 

@@ -1,0 +1,71 @@
+//! A log among a follower's: when it is next polled, and what has been said of its troubles.
+
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use super::log::{Expect, Log, Progress};
+use super::tracked::Workspace;
+use crate::{Environment, Error, Result};
+
+const WAITING_INTERVAL: Duration = Duration::from_millis(100);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+
+pub(super) struct Followed {
+    pub path: OsString,
+    pub log: Log,
+    pub due: Option<Instant>,
+    /// A pattern names it still.
+    pub is_nominated: bool,
+    pub has_failed: bool,
+    /// Its problems at the last poll, which are not said again.
+    said: Vec<String>,
+}
+
+impl Followed {
+    pub fn new(path: OsString, log: Log) -> Self {
+        let (due, said) = (Some(Instant::now()), Vec::new());
+        Self { path, log, due, is_nominated: true, has_failed: false, said }
+    }
+
+    /// Says whether there is more to read at once.
+    pub fn poll(
+        &mut self,
+        environment: &Environment,
+        workspace: &mut Workspace,
+        expect: Expect,
+    ) -> Result<bool> {
+        let polled = self.log.poll(environment, workspace, expect);
+        let mut problems = self.log.files.problems.clone();
+        let pause = match &polled {
+            Ok(Progress::Drained) => None,
+            Ok(Progress::Waiting) => Some(WAITING_INTERVAL),
+            Ok(Progress::More) => Some(Duration::ZERO),
+            Err(_) => Some(RETRY_INTERVAL).filter(|_| expect == Expect::More),
+        };
+        self.due = pause.map(|pause| Instant::now() + pause);
+        self.has_failed = polled.is_err() || expect != Expect::More && !problems.is_empty();
+        let is_one_log = |error: &_| matches!(error, tailspool_journal::Error::TooLarge { .. });
+        match polled {
+            Ok(_) => {}
+            Err(Error::Store(error)) if error.is_refusal() && !is_one_log(&error) => {
+                return Err(error.into());
+            }
+            Err(Error::Store(error)) => {
+                let next = match expect {
+                    Expect::More => "collecting waits, and goes on from where it was",
+                    _ => "the next run goes on from where it was",
+                };
+                problems.push(format!("cannot record to {}: {error} ({next})", self.log.stream()));
+            }
+            Err(error) => problems.push(error.to_string()),
+        }
+        if self.said.len() < problems.len() {
+            problems
+                .iter()
+                .filter(|it| !self.said.contains(it))
+                .for_each(|it| environment.notice(it));
+        }
+        self.said = problems;
+        Ok(pause == Some(Duration::ZERO))
+    }
+}
