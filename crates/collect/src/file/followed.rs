@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use super::log::{Expect, Log, Progress};
+use super::member::Member;
 use super::tracked::Workspace;
 use crate::{Environment, Error, Result};
 
@@ -44,6 +45,11 @@ impl Followed {
         };
         self.due = pause.map(|pause| Instant::now() + pause);
         self.has_failed = polled.is_err() || expect != Expect::More && !problems.is_empty();
+        if expect == Expect::Pause && self.log.files.members.iter().any(Member::has_half_an_entry) {
+            let path = self.path.display();
+            problems
+                .push(format!("the last line of {path} is half written; the next run reads it"));
+        }
         let is_one_log = |error: &_| matches!(error, tailspool_journal::Error::TooLarge { .. });
         match polled {
             Ok(_) => {}

@@ -79,9 +79,10 @@ impl Follower {
         let (mut swept, mut is_urgent) = (Instant::now(), false);
         while self.wake.is_some() && !self.environment.stop().is_requested() {
             self.poll_due(Expect::More)?;
-            self.close_idle(CLOSINGS_AT_ONCE);
+            let has_more_to_close = self.close_idle(CLOSINGS_AT_ONCE) == CLOSINGS_AT_ONCE;
             let sweep_at = swept + if is_urgent { self.interval / HASTE } else { self.interval };
-            let due = self.logs.iter().filter_map(|log| log.due).fold(sweep_at, Instant::min);
+            let dues = self.logs.iter().filter_map(|log| log.due);
+            let due = dues.chain(has_more_to_close.then(Instant::now)).fold(sweep_at, Instant::min);
             let Some(changes) = self.wake.as_mut().map(|wake| wake.sleep_until(due)) else { break };
             changes.paths.iter().for_each(|path| self.hasten(path));
             is_urgent |= changes.needs_sweep;
@@ -131,7 +132,7 @@ impl Follower {
         }
         let breadth = found.logs.len() + dirs.len();
         let newcomers = discovery.newcomers(found, |path, nominee| {
-            !self.by_path.get(path).is_some_and(|&at| self.logs[at].path == path)
+            self.by_path.get(path).is_none_or(|&at| self.logs[at].path != path)
                 && (is_start || has_free_file(nominee, &self.workspace))
         });
         let (count, environment) = (self.logs.len(), self.environment.clone());
@@ -239,7 +240,8 @@ impl Follower {
     }
 
     /// Closes the streams that are too many, and up to `idle` of those that have not been used.
-    fn close_idle(&mut self, idle: usize) {
+    /// Returns how many it closed.
+    fn close_idle(&mut self, idle: usize) -> usize {
         // An open stream takes about five descriptors.
         let limit = (self.workspace.descriptor_limit / 20).clamp(1, MAX_OPEN_STREAMS);
         let open = self.logs.iter_mut().filter_map(|it| Some((it.log.idle_since()?, &mut it.log)));
@@ -248,5 +250,6 @@ impl Follower {
         let unused = open.iter().take(idle).filter(|(since, _)| since.elapsed() >= IDLE_TIME);
         let count = unused.count().max(open.len().saturating_sub(limit));
         open.into_iter().take(count).for_each(|(_, log)| log.rest());
+        count
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tailspool_journal::{Micros, whole_characters};
 
 const DOCKER_START: &[u8] = b"{\"log\":\"";
@@ -73,10 +74,10 @@ impl Shape {
             .decode(&head[mark_len.max(hole_len(head))..], &mut decoded)
             .split(|&b| b == b'\n');
         let detected = lines.by_ref().take(2).find_map(|line| {
-            let is_cri = cri(line, &mut Clock::default()).is_some();
-            is_cri
-                .then_some(Format::Cri)
-                .or(line.starts_with(DOCKER_START).then_some(Format::Docker))
+            let clock = &mut Clock::default();
+            // The head may hold only the start of an entry.
+            let is_docker = line.starts_with(DOCKER_START) || docker(line, clock).is_some();
+            cri(line, clock).map(|_| Format::Cri).or(is_docker.then_some(Format::Docker))
         });
         let format = match asked {
             Format::Auto => detected.or(lines.next().map(|_| Format::Text)).unwrap_or(asked),
@@ -98,7 +99,10 @@ impl Shape {
     pub fn could_parse_later(&self, line: &[u8]) -> bool {
         match self.format {
             Format::Cri => line.len() < 48 && line.first().is_some_and(u8::is_ascii_digit),
-            Format::Docker => line.iter().zip(DOCKER_START).all(|(ours, its)| ours == its),
+            Format::Docker => {
+                line.iter().zip(DOCKER_START).all(|(ours, its)| ours == its)
+                    && serde_json::from_slice::<IgnoredAny>(line).is_err_and(|error| error.is_eof())
+            }
             Format::Text | Format::Auto => false,
         }
     }
@@ -195,7 +199,7 @@ fn docker<'a>(line: &'a [u8], clock: &mut Clock) -> Option<Fragment<'a>> {
         stream: &'a str,
         time: &'a str,
         #[serde(rename = "attrs")]
-        _attributes: Option<serde::de::IgnoredAny>,
+        _attributes: Option<IgnoredAny>,
     }
 
     let entry: Entry<'_> = serde_json::from_slice(line.starts_with(b"{").then_some(line)?).ok()?;

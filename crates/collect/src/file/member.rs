@@ -50,6 +50,12 @@ pub(super) enum Loss {
 /// How long a file must have been unchanged for its last line to be taken as it is.
 pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 
+/// Whether half an entry at its end is all that there will be of it.
+pub(super) fn is_abandoned(metadata: &Metadata) -> bool {
+    let age = metadata.modified().ok().and_then(|modified| modified.elapsed().ok());
+    age.is_some_and(|age| age >= Duration::from_secs(60))
+}
+
 impl Member {
     pub fn new(mark: Mark) -> Self {
         Self {
@@ -87,6 +93,15 @@ impl Member {
         let Cursor { offset, open, unended, .. } = self.mark.cursor;
         let is_all = self.mark.packed_size != 0 || offset == self.signature.size;
         self.is_finished() && is_all && open == Open::Nothing && unended == 0
+    }
+
+    /// Whether it ends in the start of an entry, which has been left for later.
+    pub fn has_half_an_entry(&self) -> bool {
+        let Cursor { offset, open, .. } = self.mark.cursor;
+        self.is_finished()
+            && self.mark.packed_size == 0
+            && open == Open::Nothing
+            && offset < self.signature.size
     }
 
     pub fn is_quiet_for(&self, span: Duration) -> bool {

@@ -9,7 +9,7 @@ use tailspool_journal::{CheckpointKey, GapReason, Kind, now};
 use super::candidates::packed_size;
 use super::format::{Format, Shape, hole_len};
 use super::mark::{self, Cursor, Mark, Open, PRINT_LEN, print};
-use super::member::{Loss, Member};
+use super::member::{Loss, Member, is_abandoned};
 use super::recall::Recall;
 use super::split::{Line, Lines, Splitter, TEXT_LANE, Tail};
 use crate::{Result, Stream};
@@ -112,6 +112,7 @@ impl Reader {
             let fresh = &bytes[back + hole..];
             let tail = match (is_final, manner.ends && !is_cut_short) {
                 (true, true) => Tail::End,
+                (true, false) if is_abandoned(&content.metadata()?) => Tail::Cut,
                 (true, false) => Tail::Show,
                 _ if !is_at_end && shape.encoding.find_newline(fresh).is_none() => Tail::Cut,
                 _ => Tail::Keep,

@@ -21,7 +21,7 @@ pub(super) enum Tail {
     Keep,
     /// Pass it on as a part, unless it is the start of an entry that cannot be parsed yet.
     Show,
-    /// Pass it on as a part: it fills the buffer.
+    /// Pass it on as a part, whatever it is.
     Cut,
     /// No more of it will come in this file.
     End,

@@ -213,7 +213,7 @@ impl Survey<'_> {
         };
         mark.settled &= !file.is_live && (is_read || file.content.is_packed());
         member.observe(&file.metadata);
-        member.finished = is_read.then_some(file.signature);
+        (member.finished, member.goal) = (is_read.then_some(file.signature), None);
         member.owner = Some(self.owners.take(&file.signature, self.live));
         file.content.rest();
         (member.path, member.content, member.is_live) =

@@ -117,17 +117,25 @@ impl Tracked {
 
     /// Notes how each has grown, too.
     pub fn are_as_surveyed(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
-        let Some(family) = &self.family else { return Ok(false) };
-        for member in &mut self.members {
-            if !member.is_in_place()? {
-                return Ok(false);
-            }
+        if self.family.is_none() || !self.are_in_place()? {
+            return Ok(false);
         }
         let has_changed = |aside: &Aside| match &aside.owner {
             Some(owner) => owner.strong_count() == 0,
             None => signature_at(&aside.path) != aside.signature,
         };
-        Ok(!self.aside.iter().any(has_changed) && workspace.listings.family(&self.live)? == *family)
+        Ok(!self.aside.iter().any(has_changed)
+            && Some(workspace.listings.family(&self.live)?) == self.family)
+    }
+
+    /// Newest first: once a file is seen to have begun, all that was written before is seen too.
+    fn are_in_place(&mut self) -> io::Result<bool> {
+        for member in self.members.iter_mut().rev() {
+            if !member.is_in_place()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Says whether the files kept still for it.
@@ -155,7 +163,7 @@ impl Tracked {
             self.aside.push(Aside { signature: signature_at(&path), path, owner: None });
         }
         (self.family, self.is_first, self.has_surveyed) = (Some(found.family), false, true);
-        Ok(true)
+        self.are_in_place()
     }
 
     /// Keeps the checkpoint small: of many dated files, the oldest that have been read give way to

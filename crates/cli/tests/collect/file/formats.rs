@@ -125,8 +125,21 @@ fn a_line_that_one_run_found_half_written_is_finished_by_the_next() {
         append(&sandbox, name, line);
         for piece in line.as_bytes().chunks(3) {
             append(&sandbox, name, piece);
-            once(&sandbox, &[name]);
+            try_once(&sandbox, &[name]).exits(0);
         }
         assert_eq!(sandbox.logs(&[name, "--raw"]), "one é gh ost\n".repeat(2));
     }
+}
+
+#[test]
+fn half_an_entry_is_left_for_later_aloud_and_kept_as_text_once_it_is_old() {
+    let (sandbox, half) = (Sandbox::new(), r#"{"log":"cut sho"#);
+    append(&sandbox, "f", r#"{"time":"2026-03-04T10:15:04Z","stream":"stdout","log":"a\n"}"#);
+    append(&sandbox, "f", format!("\n{half}"));
+    let notice = try_once(&sandbox, &["f"]).exits(0).stderr;
+    assert!(notice.contains("is half written"), "{notice}");
+    assert_eq!(texts(&sandbox, "f"), ["a"]);
+    fs::File::open(sandbox.path("f")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    once(&sandbox, &["f"]);
+    assert_eq!(texts(&sandbox, "f"), ["a", half]);
 }

@@ -8,7 +8,10 @@ use super::*;
 use crate::support::{BINARY, skip};
 
 fn line(number: usize) -> String {
-    format!("line {number} {}", "x ".repeat(if number % 97 == 0 { 20_000 } else { number % 50 }))
+    format!(
+        "line {number} {}",
+        "x ".repeat(if number.is_multiple_of(97) { 20_000 } else { number % 50 })
+    )
 }
 
 fn stored_lines(sandbox: &Sandbox) -> u64 {
