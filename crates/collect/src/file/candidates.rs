@@ -34,6 +34,8 @@ pub(super) struct Candidates {
 impl Candidate {
     pub fn new(path: Option<PathBuf>, mut content: Content, is_live: bool) -> io::Result<Self> {
         let metadata = content.metadata()?;
+        // It may have been empty when it was opened.
+        content.detect_packing()?;
         let (signature, head) = (Signature::of(&metadata), content.bytes(0, PRINT_LEN)?);
         content.rest();
         Ok(Self { path, content, metadata, signature, head, is_live })
@@ -138,4 +140,51 @@ fn is_denied(error: &io::Error) -> bool {
 
 fn pass_if_denied(error: io::Error) -> io::Result<Option<Content>> {
     if is_denied(&error) { Ok(None) } else { Err(error) }
+}
+
+/// Those that are empty, or a copy of the live file, or of their own name without `.gz`. The
+/// copying may be under way.
+pub(super) fn find_copies(
+    members: &[Member],
+    files: &mut [Candidate],
+    is_read: &dyn Fn(&Path) -> bool,
+) -> io::Result<Vec<bool>> {
+    let mut copies = vec![false; files.len()];
+    for (index, is_copy) in copies.iter_mut().enumerate() {
+        let (before, rest) = files.split_at_mut(index);
+        let Some((file, after)) = rest.split_first_mut() else { break };
+        if file.is_live || members.iter().any(|member| member.mark.id == file.signature.id) {
+            continue;
+        }
+        let unpacked = file.path.as_ref().filter(|path| path.extension() == Some("gz".as_ref()));
+        let is_named_packed = unpacked.is_some();
+        let unpacked = unpacked.map(|path| path.with_extension(""));
+        *is_copy = file.signature.size == 0 || is_named_packed && file.signature.size < 3;
+        let others = before.iter_mut().chain(after);
+        for original in others.filter(|other| other.path.as_deref().is_some_and(is_read)) {
+            let could_be = original.is_live && original.signature.id.born <= file.signature.id.born
+                || unpacked.is_some() && original.path == unpacked;
+            *is_copy |= could_be && original.begins_with(&mut file.content, &file.head)?;
+        }
+        file.content.rest();
+    }
+    Ok(copies)
+}
+
+/// Those of the `spare` files whose text is in none of `files`.
+pub(super) fn only_held(
+    files: &mut [Candidate],
+    spare: &mut Vec<Content>,
+) -> io::Result<Vec<Candidate>> {
+    let mut only = Vec::new();
+    while let Some(content) = spare.pop() {
+        let mut held = Candidate::new(None, content, false)?;
+        let mut is_there = false;
+        for file in files.iter_mut() {
+            is_there |= file.signature.file() == held.signature.file()
+                || file.content.is_packed() && file.begins_with(&mut held.content, &held.head)?;
+        }
+        only.splice(0..0, (!is_there).then_some(held));
+    }
+    Ok(only)
 }

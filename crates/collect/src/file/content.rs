@@ -81,8 +81,13 @@ impl Content {
             _ => return Ok(None),
         };
         let mut content = Self { file, is_packed: false, unpacking: None };
-        content.is_packed = content.bytes(0, GZIP_MAGIC.len())? == GZIP_MAGIC;
+        content.detect_packing()?;
         Ok(Some(content))
+    }
+
+    pub fn detect_packing(&mut self) -> io::Result<()> {
+        self.is_packed = self.is_packed || self.bytes(0, GZIP_MAGIC.len())? == GZIP_MAGIC;
+        Ok(())
     }
 
     pub fn metadata(&self) -> io::Result<Metadata> {

@@ -30,6 +30,7 @@ pub(super) struct Member {
     /// The signature that it had when all of it had been dealt with.
     pub finished: Option<Signature>,
     pub is_live: bool,
+    pub was_seen_truncated: bool,
     /// Why something is lost, for the gap's text.
     pub loss: Loss,
     /// Since when its last line has kept later files waiting.
@@ -68,6 +69,7 @@ impl Member {
             signature: Signature::default(),
             finished: None,
             is_live: false,
+            was_seen_truncated: false,
             loss: Loss::Truncated,
             holding_up: None,
             goal: None,

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::candidates::Candidate;
+use super::candidates::{Candidate, find_copies, only_held};
 use super::content::{Content, Signature};
 use super::mark::{Mark, PRINT_LEN};
 use super::member::{Loss, Member, Owners};
@@ -44,18 +44,30 @@ struct Fate {
 }
 
 impl Survey<'_> {
-    /// Brings `members` up to date. `spare` are open files that no mark speaks of.
+    /// Brings `members` up to date. `spare` are open files that no mark speaks of. None if
+    /// `files` must be opened afresh first.
     pub fn run(
         mut self,
         members: &mut Vec<Member>,
         mut files: Vec<Candidate>,
         spare: &mut Vec<Content>,
-    ) -> io::Result<Vec<Aside>> {
-        add_spare(&mut files, spare)?;
+    ) -> io::Result<Option<Vec<Aside>>> {
         // First, so that a truncation during the survey cannot make a copy look new.
         let is_read = |path: &Path| (self.is_asked_for)(self.live) || (self.is_asked_for)(path);
         let copies = find_copies(members, &mut files, &is_read)?;
-        let fates = self.trace(members, &mut files, &copies)?;
+        let mut fates = find_own(members, &mut files)?;
+        // The truncation may have come after `files` were opened. Only those opened later are sure
+        // to include the whole copy.
+        let mut is_news = false;
+        for (member, fate) in members.iter_mut().zip(&fates) {
+            is_news |= fate.is_truncated && !member.was_seen_truncated;
+            member.was_seen_truncated = fate.is_truncated;
+        }
+        if is_news {
+            return Ok(None);
+        }
+        self.find_successors(members, &mut fates, &mut files, &copies)?;
+        let held = only_held(&mut files, spare)?;
         let was_truncated =
             (members.iter().zip(&fates)).any(|(m, f)| f.is_truncated && !m.mark.settled);
         let unread_live = members.iter().zip(&fates).find_map(|(member, fate)| {
@@ -71,7 +83,8 @@ impl Survey<'_> {
             kept.extend(self.follow(member, file, fate.is_truncated, follows_another)?);
         }
         let mut aside = Vec::new();
-        for (file, is_copy) in files.into_iter().zip(copies) {
+        let held = held.into_iter().map(|file| (Some(file), false));
+        for (file, is_copy) in held.chain(files.into_iter().zip(copies)) {
             let Some(file) = file else { continue };
             let owner = self.other_owner(&file);
             if owner.is_some() || is_copy && !self.from_end {
@@ -87,38 +100,23 @@ impl Survey<'_> {
         }
         kept.sort_by_key(|member| member.is_live);
         *members = kept;
-        Ok(aside)
+        Ok(Some(aside))
     }
 
     fn other_owner(&self, file: &Candidate) -> Option<Arc<Path>> {
         self.owners.of(&file.signature).filter(|owner| **owner != *self.live)
     }
 
-    fn trace(
+    fn find_successors(
         &self,
         members: &mut [Member],
+        fates: &mut [Fate],
         files: &mut [Candidate],
         copies: &[bool],
-    ) -> io::Result<Vec<Fate>> {
-        let mut fates = vec![Fate::default(); members.len()];
-        let mut taken = vec![false; files.len()];
-        for (member, fate) in members.iter_mut().zip(&mut fates) {
-            let is_own =
-                |&index: &usize| !taken[index] && files[index].signature.id == member.mark.id;
-            if let Some(index) = (0..files.len()).find(is_own) {
-                if holds(&mut files[index], &member.mark)? {
-                    (fate.file, taken[index]) = (Some(index), true);
-                }
-                fate.is_truncated = fate.file.is_none();
-            } else if let Some(content) = &mut member.content {
-                let head = content.bytes(0, PRINT_LEN)?;
-                fate.is_truncated = !member.mark.fits(&head, content)?;
-                if !fate.is_truncated {
-                    member.mark.set_head(&head);
-                }
-            }
-        }
-        for (member, fate) in members.iter_mut().zip(&mut fates) {
+    ) -> io::Result<()> {
+        let is_taken = |index| fates.iter().any(|fate| fate.file == Some(index));
+        let mut taken: Vec<_> = (0..files.len()).map(is_taken).collect();
+        for (member, fate) in members.iter_mut().zip(fates) {
             if fate.file.is_some() || member.mark.head_len == 0 {
                 continue;
             }
@@ -136,7 +134,7 @@ impl Survey<'_> {
                 }
             }
         }
-        Ok(fates)
+        Ok(())
     }
 
     fn follow(
@@ -212,6 +210,7 @@ impl Survey<'_> {
             None => mark.cursor.offset == file.signature.size && mark.cursor.held == [0, 0],
         };
         mark.settled &= !file.is_live && (is_read || file.content.is_packed());
+        member.was_seen_truncated = false;
         member.observe(&file.metadata);
         (member.finished, member.goal) = (is_read.then_some(file.signature), None);
         member.owner = Some(self.owners.take(&file.signature, self.live));
@@ -220,6 +219,28 @@ impl Survey<'_> {
             (file.path, Some(file.content), file.is_live);
         member
     }
+}
+
+/// Looks for each mark's text in the file that it was read from.
+fn find_own(members: &mut [Member], files: &mut [Candidate]) -> io::Result<Vec<Fate>> {
+    let mut fates = vec![Fate::default(); members.len()];
+    let mut taken = vec![false; files.len()];
+    for (member, fate) in members.iter_mut().zip(&mut fates) {
+        let is_own = |&index: &usize| !taken[index] && files[index].signature.id == member.mark.id;
+        if let Some(index) = (0..files.len()).find(is_own) {
+            if holds(&mut files[index], &member.mark)? {
+                (fate.file, taken[index]) = (Some(index), true);
+            }
+            fate.is_truncated = fate.file.is_none();
+        } else if let Some(content) = &mut member.content {
+            let head = content.bytes(0, PRINT_LEN)?;
+            fate.is_truncated = !member.mark.fits(&head, content)?;
+            if !fate.is_truncated {
+                member.mark.set_head(&head);
+            }
+        }
+    }
+    Ok(fates)
 }
 
 fn holds(file: &mut Candidate, mark: &Mark) -> io::Result<bool> {
@@ -254,46 +275,4 @@ fn take_short_copy(mark: &mut Mark, file: &mut Candidate) -> io::Result<bool> {
         mark.move_to_end(&mut file.content)?;
     }
     Ok(is_short_copy)
-}
-
-/// Those that are empty, or a copy of the live file, or of their own name without `.gz`. The
-/// copying may be under way.
-fn find_copies(
-    members: &[Member],
-    files: &mut [Candidate],
-    is_read: &dyn Fn(&Path) -> bool,
-) -> io::Result<Vec<bool>> {
-    let mut copies = vec![false; files.len()];
-    for (index, is_copy) in copies.iter_mut().enumerate() {
-        let (before, rest) = files.split_at_mut(index);
-        let Some((file, after)) = rest.split_first_mut() else { break };
-        if file.is_live || members.iter().any(|member| member.mark.id == file.signature.id) {
-            continue;
-        }
-        let unpacked = file.path.as_ref().filter(|path| path.extension() == Some("gz".as_ref()));
-        let is_named_packed = unpacked.is_some();
-        let unpacked = unpacked.map(|path| path.with_extension(""));
-        *is_copy = file.signature.size == 0 || is_named_packed && file.signature.size < 3;
-        let others = before.iter_mut().chain(after);
-        for original in others.filter(|other| other.path.as_deref().is_some_and(is_read)) {
-            let could_be = original.is_live && original.signature.id.born <= file.signature.id.born
-                || unpacked.is_some() && original.path == unpacked;
-            *is_copy |= could_be && original.begins_with(&mut file.content, &file.head)?;
-        }
-        file.content.rest();
-    }
-    Ok(copies)
-}
-
-fn add_spare(files: &mut Vec<Candidate>, spare: &mut Vec<Content>) -> io::Result<()> {
-    while let Some(content) = spare.pop() {
-        let mut held = Candidate::new(None, content, false)?;
-        let mut is_there = false;
-        for file in files.iter_mut() {
-            is_there |= file.signature.file() == held.signature.file()
-                || file.content.is_packed() && file.begins_with(&mut held.content, &held.head)?;
-        }
-        files.splice(0..0, (!is_there).then_some(held));
-    }
-    Ok(())
 }

@@ -152,7 +152,10 @@ impl Tracked {
             (&*self.live, self.is_first, self.start == Start::End && self.is_first);
         let owners = &mut workspace.owners;
         let survey = Survey { live, is_asked_for: &is_asked_for, is_first, from_end, owners };
-        self.aside = survey.run(&mut self.members, found.files, &mut self.spare)?;
+        let Some(aside) = survey.run(&mut self.members, found.files, &mut self.spare)? else {
+            return Ok(false);
+        };
+        self.aside = aside;
         let done_with = found.done_with.iter().filter_map(|path| signature_at(path));
         self.done_with = done_with.map(|file| workspace.owners.take(&file, live)).collect();
         self.problems.clear();
