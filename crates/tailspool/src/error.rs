@@ -23,8 +23,8 @@ pub enum ErrorKind {
     InvalidCursor,
     /// There is no such stream.
     NotFound,
-    /// A later batch of the producer is stored already.
-    StaleBatch,
+    /// The batch's number is not higher than its producer's last, and it is no recent repeat.
+    BatchConflict,
     /// The directory is not a store that this version can use.
     Unsupported,
     /// The store failed or was busy. The same call may work later.

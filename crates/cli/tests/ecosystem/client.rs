@@ -158,7 +158,10 @@ fn a_batch_is_stored_once_however_often_it_is_sent() {
         assert_eq!(send("q", 0, "b"), Ok((3, 4)));
         assert_eq!(send("p", 0, "a"), Ok((1, 2)));
         assert_eq!(send("p", 7, "c"), Ok((5, 6)));
-        assert_eq!(send("p", 6, "d"), Err(ErrorKind::StaleBatch));
+        assert_eq!(send("p", 0, "a"), Ok((1, 2)));
+        for number in [0, 6, 7] {
+            assert_eq!(send("p", number, "d"), Err(ErrorKind::BatchConflict));
+        }
         assert_eq!(sandbox.logs(&["s"]), "a\na\nb\nb\nc\nc\n");
     });
 }

@@ -99,7 +99,8 @@ impl Client {
     /// at a time may use a producer's name. A stream remembers its last 1,024 producers.
     ///
     /// # Errors
-    /// As [`Self::append`], and [`ErrorKind::StaleBatch`] if a later batch has been stored.
+    /// As [`Self::append`], and [`ErrorKind::BatchConflict`] if the batch is neither new nor a
+    /// repeat of one of the producer's last five.
     pub fn append_once(
         &self,
         stream: &str,

@@ -1,22 +1,19 @@
-//! Appends through an importer, whose checkpoint is a producer's place: which batch, and how many
-//! of its records are stored.
+//! Appends through an importer, whose checkpoint is the producer's ledger.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 use tailspool_intake::{Destination, Imported, Importer};
-use tailspool_journal::bytes::{Input, Put};
 use tailspool_journal::{CheckpointKey, Role, Store, StreamName, WriterOptions, now};
 use tailspool_mask::Rules;
 
+use super::ledger::{BatchId, Ledger};
 use crate::client::backend::Batch;
 use crate::{Appended, Error, ErrorKind, NewRecord, Result};
 
-const VERSION: u8 = 1;
-/// Keeps these producers apart from a server's, whose names are text.
-const KEY_PREFIX: u8 = 0xff;
-/// In place of a count: the batch is stored whole.
-const ALL: u64 = u64::MAX;
+/// Keeps these producers apart from a server's.
+const KEY_PREFIX: &[u8] = b"local:";
 
 /// Only one importer at a time may use a key. A key takes the lock that its hash picks.
 static TURNS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
@@ -28,7 +25,8 @@ pub(super) fn append(
     batch: Option<Batch<'_>>,
     records: &[NewRecord],
 ) -> Result<Appended> {
-    let key = batch.map(|batch| [&[KEY_PREFIX], batch.producer.as_bytes()].concat());
+    // No name is stored as it came, since it might hold a secret.
+    let key = batch.map(|batch| [KEY_PREFIX, &Sha256::digest(batch.producer)[..16]].concat());
     let _turn = key.as_ref().map(|key| {
         let hash = crc32fast::hash(key) ^ crc32fast::hash(name.as_str().as_bytes());
         TURNS[hash as usize % TURNS.len()].lock()
@@ -38,35 +36,41 @@ pub(super) fn append(
     let mut importer = Importer::new(destination.clone(), key.map(CheckpointKey::Producer))
         .map_err(Error::journal)?;
 
-    let number = batch.map_or(0, |batch| batch.number);
-    let stored = match importer.place().map(decode).transpose()? {
-        Some((latest, stored)) if latest == number => stored,
-        Some((latest, _)) if latest > number => {
-            let message = format!(
-                "batch {number} comes after batch {latest} of its producer; number each batch \
-                 higher than the last, or use a new producer's name"
-            );
-            return Err(Error::new(ErrorKind::StaleBatch, message));
+    let id = batch.map(|batch| BatchId::new(batch.number, records)).unwrap_or_default();
+    let answer = store_once(&mut importer, id, records)?;
+    // This syncs, also for a repeat, whose first attempt may have died before it did.
+    destination.close().map_err(Error::journal)?;
+    Ok(answer)
+}
+
+fn store_once(importer: &mut Importer, id: BatchId, records: &[NewRecord]) -> Result<Appended> {
+    let answer = |importer: &Importer| {
+        importer.span().map(|(first_seq, last_seq)| Appended { first_seq, last_seq })
+    };
+    let known = importer.place().map(|place| Ledger::decode(place).ok_or_else(unreadable_place));
+    let ledger = match known.transpose()? {
+        Some(ledger) if ledger.latest == id => ledger,
+        Some(ledger) if ledger.latest.number >= id.number => {
+            let repeated = ledger.earlier.iter().find(|(batch, _)| *batch == id);
+            return repeated.map(|&(_, answer)| answer).ok_or_else(|| conflict(id, &ledger));
         }
-        _ => {
+        known => {
+            let ledger = Ledger::after(known, answer(importer), id);
             importer.begin_span();
-            0
+            ledger
         }
     };
-    if stored != ALL {
-        let (done, rest) = records.split_at(records.len().min(stored as usize));
-        remind(&mut importer, done);
+    if !ledger.is_whole {
+        let (done, rest) = records.split_at(records.len().min(ledger.stored));
+        remind(importer, done);
         let time = now();
         let rest = Vec::from_iter(rest.iter().map(|record| imported(record, time)));
         importer
-            .push(&rest, |index| encode(number, stored + index as u64))
-            .and_then(|()| importer.commit(encode(number, ALL)))
+            .push(&rest, |index| ledger.encode(done.len() + index, false))
+            .and_then(|()| importer.commit(ledger.encode(records.len(), true)))
             .map_err(Error::journal)?;
     }
-    // This syncs, also for a repeat, whose first attempt may have died before it did.
-    destination.close().map_err(Error::journal)?;
-    let (first_seq, last_seq) = importer.span().ok_or_else(unreadable_place)?;
-    Ok(Appended { first_seq, last_seq })
+    answer(importer).ok_or_else(unreadable_place)
 }
 
 /// So that the rest of a private key is masked when a batch goes on in the middle of one.
@@ -93,17 +97,13 @@ fn imported(record: &NewRecord, now: i64) -> Imported<'_> {
     }
 }
 
-fn encode(batch: u64, stored: u64) -> Vec<u8> {
-    let mut place = vec![VERSION];
-    place.put_varint(batch);
-    place.put_varint(stored);
-    place
-}
-
-fn decode(place: &[u8]) -> Result<(u64, u64)> {
-    let mut input = Input(place);
-    let known = input.u8().filter(|&version| version == VERSION);
-    known.and_then(|_| Some((input.varint()?, input.varint()?))).ok_or_else(unreadable_place)
+fn conflict(id: BatchId, ledger: &Ledger) -> Error {
+    let message = format!(
+        "batch {} is neither new nor a repeat: this producer's latest is {}. Nothing was stored; \
+         go on with a higher number, and repeat a batch only with the same records",
+        id.number, ledger.latest.number
+    );
+    Error::new(ErrorKind::BatchConflict, message)
 }
 
 fn unreadable_place() -> Error {

@@ -1,6 +1,7 @@
 //! The backend for a store in a directory.
 
 mod append;
+mod ledger;
 mod pager;
 
 use std::path::PathBuf;
