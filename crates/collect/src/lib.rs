@@ -20,7 +20,9 @@ pub use stop::Stop;
 
 pub mod overlap;
 
-#[cfg(feature = "openshell")]
+#[cfg(feature = "docker")]
+pub mod docker;
+#[cfg(any(feature = "docker", feature = "openshell"))]
 mod follow;
 #[cfg(feature = "openshell")]
 pub mod openshell;

@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod config;
+#[cfg(feature = "docker")]
+mod docker;
 mod file;
 #[cfg(feature = "openshell")]
 mod openshell;

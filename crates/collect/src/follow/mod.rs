@@ -15,6 +15,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+#[cfg(feature = "docker")]
+pub use self::sink::stream_exists;
 pub use self::sink::{CONTEXT_BYTES, Ending, Item, Sink};
 use crate::{Environment, Error, Result};
 

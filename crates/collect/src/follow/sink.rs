@@ -25,7 +25,7 @@ pub struct Item {
 pub enum Ending {
     Newline,
     /// The source's next item is more of this line.
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "docker"), allow(dead_code))]
     GoesOn,
     /// No newline came, and no more of this line will.
     Cut,
@@ -79,6 +79,7 @@ impl Sink {
         Ok(Some(place))
     }
 
+    #[cfg(feature = "openshell")]
     pub fn is_forgetful(&self) -> bool {
         self.forgetful
     }

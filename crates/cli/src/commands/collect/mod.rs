@@ -2,6 +2,8 @@
 //!
 //! Each kind has one `Args`, which is read from flags and from a `[[collect]]` table alike.
 
+#[cfg(feature = "docker")]
+mod docker;
 mod entry;
 mod file;
 #[cfg(feature = "openshell")]
@@ -41,6 +43,9 @@ pub struct Args {
 enum Kind {
     /// Follow files through rotation, each from its start or its checkpoint
     File(With<file::Args>),
+    /// Follow the containers of Docker or Podman, and what happens to them
+    #[cfg(feature = "docker")]
+    Docker(With<docker::Args>),
     /// Follow OpenShell sandboxes: their logs, policy decisions and events
     #[cfg(feature = "openshell")]
     Openshell(With<openshell::Args>),
@@ -50,6 +55,8 @@ impl Kind {
     fn into_parts(self) -> (Box<dyn Source>, Shared) {
         match self {
             Self::File(args) => args.into_parts(),
+            #[cfg(feature = "docker")]
+            Self::Docker(args) => args.into_parts(),
             #[cfg(feature = "openshell")]
             Self::Openshell(args) => args.into_parts(),
         }

@@ -1,0 +1,135 @@
+//! Events stand where they happened, between the lines.
+
+use serde_json::json;
+
+use super::{ENGINES, Engine, Lab, stop};
+use crate::support::wait_until;
+
+#[test]
+fn each_run_of_a_crash_loop_stands_between_its_start_and_its_exit() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    let script = "echo x >>/count; echo run $(wc -l </count); printf cut; exit 7";
+    let run = |n| ["<started>".into(), format!("run {n}"), "cut".into(), "<exited 7>".into()];
+    let expected: Vec<String> = (1..=3).flat_map(run).collect();
+    let mut collector = lab.follow(&["live"]);
+    assert!(collector.stderr_lines().next().unwrap().contains("collected once it starts"));
+    lab.run("live", &["--restart", "on-failure:2"], script);
+    lab.run("past", &["--restart", "on-failure:2", "--tty"], script);
+    wait_until("three runs", || lab.story("live").len() >= expected.len());
+    assert_eq!(lab.story("live"), expected);
+    let state = ["inspect", "--format", "{{.State.Status}} {{.RestartCount}}", "past"];
+    wait_until("three runs", || lab.docker(&state) == "exited 2");
+    lab.once(&["past"]).exits(0);
+    assert_eq!(lab.story("past"), expected);
+    let last_start = &lab.home.records(&["live"])[8]["fields"];
+    assert_eq!([&last_start["restarts"], &last_start["image"]], ["2", "localhost/busybox:lab"]);
+}
+
+#[test]
+fn a_name_goes_on_through_restarts_and_new_containers() {
+    for engine in ENGINES {
+        let Some(lab) = Lab::start(engine) else { return };
+        let collector = lab.follow(&[]);
+        let mut expected = Vec::new();
+        let mut expect = |told: &[&str]| {
+            expected.extend(told.iter().map(ToString::to_string));
+            wait_until("more records", || lab.story("job").len() >= expected.len());
+            assert_eq!(lab.story("job"), expected, "{engine:?}");
+        };
+        lab.run("job", &[], "echo same; await end; echo same");
+        expect(&["<started>", "same"]);
+        lab.allow("end");
+        expect(&["same", "<exited 0>"]);
+        // Podman stamps lines in whole seconds.
+        wait_until("the next second", next_second());
+        lab.docker(&["start", "job"]);
+        expect(&["<started>", "same", "same", "<exited 0>"]);
+        lab.docker(&["rm", "job"]);
+        expect(&["<deleted>"]);
+        lab.run("job", &[], "echo same; exit 1");
+        expect(&["<started>", "same", "<exited 1>"]);
+        assert_eq!(stop(collector), [""; 0]);
+        lab.once(&[]).exits(0);
+        expect(&[]);
+    }
+}
+
+fn next_second() -> impl FnMut() -> bool {
+    let second = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let now = second();
+    move || second() > now
+}
+
+#[test]
+fn pauses_signals_and_new_names_are_events() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    let collector = lab.follow(&[]);
+    lab.run("first", &[], "echo hello; await never");
+    lab.await_last("first", "hello");
+    for (args, reason) in [(["pause", "first"], "paused"), (["unpause", "first"], "resumed")] {
+        lab.docker(&args);
+        lab.await_last("first", reason);
+    }
+    lab.docker(&["rename", "first", "second"]);
+    let expected = ["<started>", "hello", "<paused>", "<resumed>", "<renamed>"];
+    assert_eq!(lab.await_last("first", "renamed"), expected);
+    lab.await_last("second", "renamed");
+    lab.docker(&["kill", "second"]);
+    let moved = ["hello", "<renamed>", "<signalled>", "<exited 137>"];
+    assert_eq!(lab.await_last("second", "exited"), moved);
+    assert_eq!(stop(collector), [""; 0]);
+    lab.once(&[]).exits(0);
+    assert_eq!(lab.story("first"), expected);
+    assert_eq!(lab.story("second"), moved);
+}
+
+#[test]
+fn running_out_of_memory_and_ill_health_are_events() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    let limit = ["--memory", "24m", "--memory-swap", "24m"];
+    lab.run(
+        "hog",
+        &limit,
+        "exec 2>/dev/null; dd if=/dev/zero of=/dev/null bs=200M count=1; await end",
+    );
+    let check = ["--health-cmd", "false", "--health-interval", "200ms", "--health-retries", "1"];
+    lab.run("ill", &check, "await end");
+    let _collector = lab.follow(&[]);
+    assert_eq!(lab.await_last("hog", "oom_killed")[0], "<started>");
+    assert_eq!(lab.await_last("ill", "is unhealthy"), ["<started>", "<health>"]);
+}
+
+#[test]
+fn a_restart_of_the_daemon_loses_and_repeats_nothing() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    lab.run("earlier", &[], "echo done; exit 4");
+    let script =
+        "trap 'echo bye; exit' TERM; echo x >>/count; echo run $(wc -l </count); await never";
+    lab.run("lasting", &["--restart", "always"], script);
+    let _collector = lab.follow(&["lasting"]);
+    lab.await_last("lasting", "run 1");
+    lab.restart_dockerd();
+    let mut story = lab.await_last("lasting", "run 2");
+    // Whether a daemon that is stopping still tells of the signal and the exit is a race.
+    story.retain(|told| told != "<signalled>" && !told.starts_with("<exited"));
+    assert_eq!(story, ["<started>", "run 1", "bye", "<started>", "run 2"]);
+
+    // The daemon has forgotten its events.
+    lab.once(&["earlier"]).exits(0);
+    assert_eq!(lab.story("earlier"), ["<started>", "done", "<exited 4>"]);
+    assert_eq!(lab.home.records(&["earlier"])[2]["fields"]["inferred"], json!("true"));
+}
+
+#[test]
+fn a_log_that_cannot_be_read_is_one_gap_between_its_events() {
+    for engine in ENGINES {
+        let Some(lab) = Lab::start(engine) else { return };
+        let collector = lab.follow(&[]);
+        lab.run("mute", &["--log-driver", "none"], "echo unheard; await end");
+        lab.await_last("mute", "source_lost");
+        lab.allow("end");
+        assert_eq!(lab.await_last("mute", "exited"), ["<started>", "<gap>", "<exited 0>"]);
+        let notices = stop(collector);
+        assert!(notices.len() == 1 && notices[0].contains("log driver"), "{notices:?}");
+    }
+}

@@ -1,0 +1,228 @@
+//! Finds the selected containers and keeps a follower for each that has something to store.
+//!
+//! On each connection it surveys what is there and what the daemon remembers having happened, then
+//! takes events as they come. Followers drop what they have stored already.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tailspool_journal::{Labels, StreamName};
+use tokio_util::sync::CancellationToken;
+
+use super::Docker;
+use super::daemon::{Daemon, now};
+use super::follower;
+use super::inbox::Inbox;
+use super::lifecycle::{Action, Announced, Event};
+use crate::follow::{Attempt, Failure, Waiter, after, has_failed, stream_exists};
+use crate::overlap::Nanos;
+use crate::{Environment, Error, Result};
+
+/// Podman gives no events at all up to a time that has passed. Its history is over when it pauses.
+const PODMANS_PAUSE: Duration = Duration::from_secs(1);
+/// If it has containers it has a history too, and may be slow to begin it.
+const PODMANS_FIRST_PAUSE: Duration = Duration::from_secs(5);
+
+struct Watcher<'a> {
+    docker: &'a Docker,
+    environment: &'a Environment,
+    waiter: &'a Waiter,
+    stop_followers: CancellationToken,
+    /// Each thread says whether it failed.
+    followers: HashMap<String, (Arc<Inbox>, JoinHandle<bool>)>,
+    failures: usize,
+    has_surveyed: bool,
+}
+
+pub(super) fn run(docker: &Docker, environment: &Environment) -> Result<()> {
+    let waiter = &Waiter::new(environment.stop().token())?;
+    let mut watcher = Watcher {
+        docker,
+        environment,
+        waiter,
+        stop_followers: environment.stop().token(),
+        followers: HashMap::new(),
+        failures: 0,
+        has_surveyed: false,
+    };
+    let outcome = waiter.persist(environment, || watcher.attempt());
+    if outcome.is_err() {
+        watcher.stop_followers.cancel();
+    }
+    watcher.join(|_| true);
+    match (outcome?, watcher.failures) {
+        (None, 0) => Ok(()),
+        (None, _) => Err(Error::Source("some containers were not collected".into())),
+        (Some(missing), _) => Err(Error::Source(missing)),
+    }
+}
+
+impl Watcher<'_> {
+    /// Returns only with `once`, saying which of the names given are missing.
+    fn attempt(&mut self) -> Attempt<Option<String>> {
+        let daemon = self.waiter.wait(Daemon::connect(&self.docker.socket))??;
+        let began = now();
+        let (surveyed, missing) = self.survey(&daemon)?;
+        if self.environment.once() {
+            return Ok(missing);
+        }
+        if let (false, Some(missing)) = (std::mem::replace(&mut self.has_surveyed, true), missing) {
+            self.environment.notice(format_args!("{missing} (it is collected once it starts)"));
+        }
+        let mut events = daemon.events(surveyed, None);
+        // Each at once: a container that is removed as it exits may have only moments.
+        while let Some(message) = self.waiter.wait(events.next())? {
+            let announced = Announced::read(message.map_err(|error| daemon.failure(&error))?);
+            if let Some(mut announced) = announced.filter(|it| it.event.time > surveyed) {
+                announced.event.is_live = announced.event.time > began;
+                for (name, labels, event) in self.addressees(announced) {
+                    self.deliver(&daemon, &name, labels, vec![event])?;
+                }
+            }
+        }
+        Err(Failure::Passing(format!("the daemon at {} has hung up", self.docker.socket)))
+    }
+
+    /// Returns the time of the last event seen, and what to say of missing containers.
+    fn survey(&mut self, daemon: &Daemon) -> Attempt<(Nanos, Option<String>)> {
+        let docker = self.docker;
+        let list = || -> Attempt<Vec<_>> {
+            let listed = self.waiter.wait(daemon.list())??.into_iter();
+            Ok(listed.filter(|it| docker.selects(&it.name, &it.labels)).collect())
+        };
+        // States come first, so that the history has the event of any change that they show.
+        let mut inferred = HashMap::new();
+        for listed in list()? {
+            if let Some(container) = self.waiter.wait(daemon.inspect(&listed.id))?? {
+                inferred.insert(
+                    listed.id.clone(),
+                    Vec::from_iter(Event::inferred(&listed.id, &container)),
+                );
+            }
+        }
+        let (history, surveyed) = self.history(daemon, !inferred.is_empty())?;
+        let listed = list()?;
+
+        let mut names: BTreeMap<String, (Labels, Vec<Event>)> = BTreeMap::new();
+        for (name, labels, event) in history.into_iter().flat_map(|it| self.addressees(it)) {
+            // Containers that came and went before their name was ever collected are no loss.
+            let is_there = listed.iter().any(|it| it.id == event.id && it.name == name);
+            if is_there || self.is_collected(&name) {
+                let entry = names.entry(name).or_default();
+                entry.0 = labels;
+                entry.1.push(event);
+            }
+        }
+        for container in &listed {
+            let (labels, events) = names.entry(container.name.clone()).or_default();
+            labels.clone_from(&container.labels);
+            for guess in inferred.remove(&container.id).unwrap_or_default() {
+                let tells = |it: &Event| {
+                    let is_same =
+                        it.is_start() == guess.is_start() && it.is_exit() == guess.is_exit();
+                    is_same && it.id == guess.id && it.time >= guess.time
+                };
+                if !events.iter().any(tells) {
+                    events.insert(events.partition_point(|it| it.time < guess.time), guess);
+                }
+            }
+            if events.iter().any(|it| it.id == container.id && it.is_start()) {
+                events.push(Event::new(&container.id, 0, Action::Seen));
+            }
+        }
+        let is_missing = |name: &&str| !listed.iter().any(|it| it.name == *name);
+        let missing: Vec<_> = docker.exact_names().filter(is_missing).collect();
+        for name in missing.iter().filter(|name| self.is_collected(name)) {
+            names.entry((*name).into()).or_default().1.push(Event::new("", 0, Action::Seen));
+        }
+        for (name, (labels, events)) in names {
+            self.deliver(daemon, &name, labels, events)?;
+        }
+        let chosen = if docker.selectors.is_empty() { "" } else { "selected " };
+        let (socket, list) = (&docker.socket, missing.join(", "));
+        let missing = format!("the daemon at {socket} has no {chosen}container named {list}");
+        Ok((surveyed, Some(missing).filter(|_| !list.is_empty())))
+    }
+
+    /// The events that the daemon remembers, and the time of its last of any kind.
+    fn history(&self, daemon: &Daemon, has_containers: bool) -> Attempt<(Vec<Announced>, Nanos)> {
+        let (is_podman, asked) = (daemon.is_podman, now());
+        let mut events = daemon.events(0, Some(asked).filter(|_| !is_podman));
+        let (mut history, mut last) = (Vec::new(), 0);
+        loop {
+            let pause =
+                if has_containers && last == 0 { PODMANS_FIRST_PAUSE } else { PODMANS_PAUSE };
+            let gathered =
+                self.waiter.gather(events.as_mut(), after(is_podman.then_some(pause)))?;
+            let is_over = gathered.ended || gathered.messages.is_empty();
+            for message in gathered.messages {
+                let message = message.map_err(|error| daemon.failure(&error))?;
+                last = last.max(message.time_nano.unwrap_or(0));
+                history.extend(Announced::read(message));
+            }
+            if is_over || last > asked {
+                return Ok((history, last));
+            }
+        }
+    }
+
+    /// The selected names whose streams an event belongs in: two, for a renaming.
+    fn addressees(&self, announced: Announced) -> Vec<(String, Labels, Event)> {
+        let Announced { name, labels, event } = announced;
+        let former = match &event.action {
+            Action::Renamed { from, .. } => Some(from.clone()).filter(|from| !from.is_empty()),
+            _ => None,
+        };
+        let names = former.into_iter().chain([name]);
+        let selected = names.filter(|name| self.docker.selects(name, &labels));
+        selected.map(|name| (name, labels.clone(), event.clone())).collect()
+    }
+
+    fn is_collected(&self, name: &str) -> bool {
+        self.followers.contains_key(name)
+            || stream_exists(self.environment, &StreamName::derive(name))
+    }
+
+    fn deliver(
+        &mut self,
+        daemon: &Daemon,
+        name: &str,
+        labels: Labels,
+        mut events: Vec<Event>,
+    ) -> Result<()> {
+        if let Some((inbox, _)) = self.followers.get(name) {
+            let Err(refused) = inbox.deliver(events) else { return Ok(()) };
+            events = refused;
+        }
+        // The last follower of the name must have let go of its stream.
+        self.join(|(other, thread)| other == name || thread.is_finished());
+        if !events.iter().any(|event| event.introduces(name)) && !self.is_collected(name) {
+            return Ok(());
+        }
+        let inbox = Arc::new(Inbox::new(events));
+        let task = follower::Task {
+            name: name.into(),
+            labels,
+            daemon: daemon.clone(),
+            inbox: inbox.clone(),
+            environment: self.environment.clone(),
+            stop: self.stop_followers.clone(),
+        };
+        let thread = thread::Builder::new().name("container".into()).spawn(move || {
+            let outcome = task.follow();
+            task.inbox.close();
+            has_failed(&task.environment, outcome)
+        })?;
+        self.followers.insert(name.into(), (inbox, thread));
+        Ok(())
+    }
+
+    fn join(&mut self, is_due: impl Fn((&str, &JoinHandle<bool>)) -> bool) {
+        for (_, (_, thread)) in self.followers.extract_if(|name, it| is_due((name, &it.1))) {
+            self.failures += usize::from(thread.join().unwrap_or(true));
+        }
+    }
+}
