@@ -3,12 +3,14 @@
 //! An unknown key is an error: a misspelt limit or secret pattern must not pass in silence.
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use tailspool_journal::Tenants;
 
 use crate::commands::collect;
 use crate::commands::run::SignatureEntry;
@@ -28,7 +30,30 @@ pub struct Config {
     pub max_store_size: Option<u64>,
     pub collect: Vec<collect::Entry>,
     pub mask: MaskConfig,
+    pub serve: ServeConfig,
+    #[serde(with = "crate::tenants")]
+    pub tenants: Option<Tenants>,
     pub signatures: Vec<SignatureEntry>,
+}
+
+/// The `[serve]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(not(feature = "server"), allow(dead_code))]
+pub struct ServeConfig {
+    pub listen: Option<String>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub allow_plaintext: bool,
+    pub rate_limit: Option<u32>,
+    pub max_concurrent: Option<NonZeroUsize>,
+    pub max_connections: Option<NonZeroUsize>,
+    #[serde(deserialize_with = "age_limit")]
+    pub shipper_timeout: Option<Duration>,
+    #[serde(deserialize_with = "size_limit")]
+    pub audit_max_size: Option<u64>,
+    #[serde(deserialize_with = "age_limit")]
+    pub audit_max_age: Option<Duration>,
 }
 
 impl Config {
@@ -57,7 +82,13 @@ impl Config {
         })?;
         config.dir = config.dir.map(|dir| resolve(&path, &dir));
         config.collect.iter_mut().for_each(|entry| entry.resolve_paths(&|to| resolve(&path, to)));
-        config.mask.secret_files.iter_mut().for_each(|file| *file = resolve(&path, file));
+        let files = config
+            .mask
+            .secret_files
+            .iter_mut()
+            .chain(&mut config.serve.tls_cert)
+            .chain(&mut config.serve.tls_key);
+        files.for_each(|file| *file = resolve(&path, file));
         Ok(config)
     }
 }

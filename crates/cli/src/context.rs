@@ -19,6 +19,7 @@ const SWEEP_GRACE: Duration = Duration::from_millis(25);
 pub struct Context {
     pub config: Config,
     pub max_store_size: u64,
+    pub has_dir_flag: bool,
     /// None if nothing says where it is, which only matters to commands that use it.
     store: Option<Arc<FileStore>>,
 }
@@ -27,6 +28,7 @@ impl Context {
     pub fn new(dir: Option<PathBuf>, config: Option<&Path>) -> Result<Self> {
         let config = Config::load(config)?;
         let max_store_size = config.max_store_size.unwrap_or(DEFAULT_MAX_STORE_SIZE);
+        let has_dir_flag = dir.is_some();
         let dir = dir
             .or_else(|| {
                 std::env::var_os("TAILSPOOL_DIR").filter(|dir| !dir.is_empty()).map(Into::into)
@@ -35,8 +37,14 @@ impl Context {
             .or_else(|| Some(user_dir("XDG_STATE_HOME", ".local/state")?.join("tailspool")));
         // Absolute, since a child that is told of it may change its directory.
         let dir = dir.map(|dir| std::path::absolute(&dir).unwrap_or(dir));
-        let store = dir.map(|dir| Arc::new(FileStore::new(dir).sweeping_to(max_store_size)));
-        Ok(Self { config, max_store_size, store })
+        let store = dir.map(|dir| {
+            Arc::new(
+                FileStore::new(dir)
+                    .sweeping_to(max_store_size)
+                    .with_tenants(config.tenants.clone()),
+            )
+        });
+        Ok(Self { config, max_store_size, has_dir_flag, store })
     }
 
     pub fn store(&self) -> Result<&Arc<FileStore>> {

@@ -11,10 +11,13 @@ mod masking;
 mod output;
 mod progress;
 mod recording;
+mod remote;
 mod replace;
 mod selection;
 mod shell;
 mod signals;
+mod table;
+mod tenants;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,7 +28,7 @@ use tailspool_view::units;
 
 use crate::commands::Command;
 use crate::context::Context;
-use crate::output::{Usage, notice};
+use crate::output::notice;
 
 /// A flight recorder for AI agents: runs or follows one, and keeps all that it prints in one
 /// bounded, masked, ordered journal.
@@ -60,6 +63,6 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         notice(format_args!("{error:#}"));
-        ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        ExitCode::from(if output::is_wrong_call(&error) { 2 } else { 1 })
     })
 }

@@ -12,6 +12,10 @@ use tailspool_view::inert;
 #[error("{0}")]
 pub struct Usage(pub String);
 
+pub fn is_wrong_call(error: &anyhow::Error) -> bool {
+    error.is::<Usage>() || matches!(error.downcast_ref(), Some(tailspool_view::Error::BadCursor(_)))
+}
+
 pub fn notice(message: impl Display) {
     let lines: Vec<_> = message.to_string().lines().map(inert).collect();
     // One write, so that it does not mingle with a child's. There is nowhere to report a failure.

@@ -1,11 +1,12 @@
 //! The flags that every recording command shares, and the recorder that they describe.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use tailspool_intake::{OnTrouble, Options, Recorder};
-use tailspool_journal::{Limits, Role, StreamName, WriterOptions};
+use tailspool_journal::{Limits, Role, Store, StreamName, WriterOptions};
 
 use crate::config::Config;
 use crate::context::Context;
@@ -54,6 +55,10 @@ pub struct Recording<'a> {
 
 impl Recording<'_> {
     pub fn start(self, context: &Context) -> Result<Recorder> {
+        self.start_in(context.store()?.clone(), context)
+    }
+
+    pub fn start_in(self, store: Arc<dyn Store>, context: &Context) -> Result<Recorder> {
         let Self { name, role, on_trouble, stream, mask, consequence } = self;
         let config = &context.config;
         let writer = stream.writer_options(role, config);
@@ -72,7 +77,7 @@ impl Recording<'_> {
             notice(format_args!("cannot record to {shown}: {cause} ({consequence})"));
         });
         let options = Options { writer, rules: mask.rules(config)?, on_trouble, notice };
-        Ok(Recorder::start(context.store()?.clone(), name, options)?)
+        Ok(Recorder::start(store, name, options)?)
     }
 }
 

@@ -17,6 +17,7 @@ use crate::guard::{Guard, KIND_LABEL, Setup, TOOL_LABEL};
 const SLICE_BYTES: usize = 128 * 1024;
 const MAX_TOOL_BYTES: usize = 200;
 const MAX_TOOL_BYTES_IN_NAME: usize = 32;
+const MAX_RUN_BYTES_IN_NAME: usize = 64;
 const MAX_CAUSE_BYTES: usize = 200;
 
 /// A text on its way into the store. As [`io::Write`] it takes the source `result`, and never
@@ -51,7 +52,7 @@ impl Guard {
     pub fn keep(&self, tool: &str, labels: Labels, budget: usize) -> Keeping {
         let setup = self.setup.clone();
         let tool = tool_name(&setup, tool);
-        let name = unique_name(setup.kind, &tool);
+        let name = unique_name(&setup, &tool);
         let mut all = setup.run_labels().unwrap_or_default();
         all.extend(labels);
         all.extend([(KIND_LABEL.into(), setup.kind.into()), (TOOL_LABEL.into(), tool)]);
@@ -188,9 +189,12 @@ pub(crate) fn tool_name(setup: &Setup, tool: &str) -> String {
     name
 }
 
-/// Short, since an agent has to type it.
-fn unique_name(kind: &str, tool: &str) -> StreamName {
+/// Short, since an agent has to type it. It starts with its run's name, so that the globs of tokens
+/// and tenants take both.
+fn unique_name(setup: &Setup, tool: &str) -> StreamName {
+    let run = setup.run.as_ref().map(|run| format!("{run:.MAX_RUN_BYTES_IN_NAME$}."));
+    let (run, kind) = (run.unwrap_or_default(), setup.kind);
     let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let tool: String = tool.chars().map(safe).take(MAX_TOOL_BYTES_IN_NAME).collect();
-    StreamName::derive(&format!("{kind}-{tool}-{:012x}", fastrand::u64(..1 << 48)))
+    StreamName::derive(&format!("{run}{kind}-{tool}-{:012x}", fastrand::u64(..1 << 48)))
 }

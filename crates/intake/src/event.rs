@@ -44,7 +44,9 @@ impl Event {
         queue.offer(slot, &mut false, parts.into_iter());
     }
 
-    fn masked_and_bounded(self, rules: &Rules) -> Self {
+    /// As it is stored.
+    #[must_use]
+    pub fn masked_and_bounded(self, rules: &Rules) -> Self {
         let (source, reason) = (word(rules, &self.source), word(rules, &self.reason));
         let mut text = rules.mask_str(&self.text);
         let fields = bounded_fields(rules, [&source, &reason], &self.fields, |excess| {

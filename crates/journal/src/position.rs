@@ -26,6 +26,8 @@ pub struct Position {
 }
 
 impl Position {
+    pub const TEXT_LEN: usize = 71;
+
     /// Just before a record, having seen all that comes earlier.
     pub fn at(stream: &Snapshot, seq: u64) -> Self {
         let epoch = stream.epochs.at(seq.saturating_sub(1));

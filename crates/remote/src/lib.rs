@@ -1,1 +1,19 @@
-//! Internal to Tailspool: the client of a server, and shipping.
+//! The other end of `tailspool serve`, in plain threads. Internal to Tailspool: no stable Rust API.
+//!
+//! A [`Client`] makes requests. A [`RemoteReader`] yields a server's stream as a local reader does,
+//! so every view works on either. A [`Shipper`] sends a store's streams on.
+
+mod api;
+mod client;
+mod connect;
+mod page;
+mod reader;
+mod ship;
+mod watch;
+
+pub use api::{Append, Selecting};
+pub use client::{Client, Credential, Failure};
+pub use connect::agent_config;
+pub use reader::RemoteReader;
+pub use ship::{Left, Shipment, Shipper, Shipping, Step, Target, ToServer, Trouble};
+pub use watch::Following;

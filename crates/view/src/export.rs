@@ -1,16 +1,16 @@
 //! A range as one file that ends in a manifest. A file without that last line was cut short, and
 //! the hash in it covers every byte before it.
 
-use std::fmt::Write as _;
-use std::io::Write;
+use std::io::{self, Read, Write};
 
 use serde::Serialize;
 use sha2::{Digest, Sha256};
-use tailspool_journal::{Loss, StreamName};
+use tailspool_journal::{Loss, StreamName, whole_characters};
 
-use crate::{Format, Item, Printer, Reader, Result};
+use crate::{Error, Format, Item, Printer, Reader, Result, inert};
 
 const CHUNK_BYTES: usize = 256 * 1024;
+const MAX_MANIFEST_BYTES: usize = 4096;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(tag = "kind", rename = "manifest")]
@@ -39,6 +39,10 @@ pub struct GapTotal {
 }
 
 impl Manifest {
+    pub fn gap_count(&self) -> u64 {
+        self.gaps.iter().map(|total| total.count).sum()
+    }
+
     fn add_gap(&mut self, Loss { reason, lost }: Loss) {
         let reason = reason.as_str();
         match self.gaps.iter_mut().find(|total| total.reason == reason) {
@@ -84,14 +88,48 @@ pub fn export(
     }
     printer.end_line(&mut chunk);
     hash.update(&chunk);
-    for byte in hash.finalize() {
-        let _ = write!(manifest.sha256, "{byte:02x}");
-    }
+    manifest.sha256 = format!("{:x}", hash.finalize());
     if matches!(format, Format::Text { .. }) {
         chunk.extend_from_slice(b"# ");
     }
-    serde_json::to_writer(&mut chunk, &manifest).map_err(std::io::Error::from)?;
+    serde_json::to_writer(&mut chunk, &manifest).map_err(io::Error::from)?;
     chunk.push(b'\n');
     out.write_all(&chunk)?;
     Ok(manifest)
+}
+
+/// Copies an export that was made elsewhere, and returns how many gaps it has. It fails unless the
+/// export ends in the manifest of what came. `for_terminal` makes control characters inert.
+pub fn copy_export(mut from: impl Read, out: &mut dyn Write, for_terminal: bool) -> Result<u64> {
+    let cut = |cause: &str| Error::Remote(format!("the export was cut short ({cause}); try again"));
+    let mut put = |bytes: &[u8]| {
+        if !for_terminal {
+            return out.write_all(bytes);
+        }
+        let lines: Vec<_> = String::from_utf8_lossy(bytes).split('\n').map(inert).collect();
+        out.write_all(lines.join("\n").as_bytes())
+    };
+    let (mut held, mut hash) = (Vec::new(), Sha256::new());
+    while from
+        .by_ref()
+        .take(CHUNK_BYTES as u64)
+        .read_to_end(&mut held)
+        .map_err(|error| cut(&error.to_string()))?
+        > 0
+    {
+        let sure = whole_characters(&held[..held.len().saturating_sub(MAX_MANIFEST_BYTES)]);
+        hash.update(&held[..sure]);
+        put(&held[..sure])?;
+        held.drain(..sure);
+    }
+    let start = memchr::memrchr(b'\n', held.trim_ascii_end()).map_or(0, |newline| newline + 1);
+    let (records, last) = held.split_at(start);
+    let manifest: serde_json::Value =
+        serde_json::from_slice(last.strip_prefix(b"# ").unwrap_or(last)).unwrap_or_default();
+    if manifest["sha256"] != format!("{:x}", hash.chain_update(records).finalize()) {
+        return Err(cut("it does not end in its manifest"));
+    }
+    put(&held)?;
+    let gaps = manifest["gaps"].as_array().into_iter().flatten();
+    Ok(gaps.filter_map(|total| total["count"].as_u64()).fold(0, u64::saturating_add))
 }

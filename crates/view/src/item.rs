@@ -78,7 +78,8 @@ impl Entry<'_> {
     }
 
     /// The piece that holds the text from `start` on.
-    pub(crate) fn tail(mut self, start: usize) -> Self {
+    #[must_use]
+    pub fn tail(mut self, start: usize) -> Self {
         self.record.text = &self.record.text[start..];
         self.offset = Some(self.offset.unwrap_or(0) + start as u32);
         self

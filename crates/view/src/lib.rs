@@ -29,7 +29,7 @@ mod withhold;
 pub use budget::{Admitted, Budget};
 pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES, Rest};
 pub use error::{Error, Result};
-pub use export::{Manifest, export};
+pub use export::{Manifest, copy_export, export};
 pub use filter::{Filter, Pattern};
 pub use item::{Entry, Item, Reader};
 pub use page::{Page, Paging};

@@ -3,13 +3,16 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use serde_json::json;
 use tailspool_intake::{Event, OnTrouble};
-use tailspool_journal::{Level, Role, StreamName};
+use tailspool_journal::{Labels, Level, Role, StreamName};
+use tailspool_remote::{Append, Client};
 
 use super::success_if;
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::recording::{Recording, StreamArgs};
+use crate::remote::{ServerArgs, failed};
 use crate::units::{parse_level, parse_pair, parse_writable_name};
 
 #[derive(clap::Args)]
@@ -34,6 +37,9 @@ pub struct Args {
     level: Option<Level>,
 
     #[command(flatten)]
+    server: ServerArgs,
+
+    #[command(flatten)]
     mask: MaskArgs,
 }
 
@@ -46,7 +52,14 @@ fn parse_reason(text: &str) -> Result<String, &'static str> {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let Self { name, reason, text, fields, level, mask } = self;
+        let Self { name, reason, text, fields, level, server, mask } = self;
+        // No flag sets the source, so nobody's event passes for the supervisor's.
+        let event =
+            Event { source: "user".into(), reason, level, text: text.unwrap_or_default(), fields };
+        if let Some(client) = server.client(context)? {
+            send(&client, &name, event.masked_and_bounded(&*mask.rules(&context.config)?))?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let recording = Recording {
             name: &name,
             role: Role::Append,
@@ -56,9 +69,20 @@ impl Args {
             consequence: "the event may be lost",
         };
         let recorder = recording.start(context)?;
-        // No flag sets the source, so nobody's event passes for the supervisor's.
-        let (source, text) = ("user".into(), text.unwrap_or_default());
-        recorder.event(Event { source, reason, level, text, fields });
+        recorder.event(event);
         Ok(success_if(recorder.finish().complete))
     }
+}
+
+fn send(
+    client: &Client,
+    name: &StreamName,
+    Event { source, reason, level, text, fields }: Event,
+) -> Result<()> {
+    let (level, fields) = (level.map(Level::as_str), Labels::from_iter(fields));
+    let record = json!({"kind": "event", "source": source, "reason": reason, "level": level, "text": text, "fields": fields});
+    // A producer of its own, so that trying again stores it once.
+    let (producer, body) = (format!("event-{:x}", fastrand::u128(..)), record.to_string());
+    let append = Append { producer: &producer, batch: 1, body: body.as_bytes(), is_zstd: false };
+    client.persist(|| client.append(name, append)).map(drop).map_err(failed)
 }

@@ -9,12 +9,14 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use clap::ValueEnum;
 use tailspool_journal::StreamName;
-use tailspool_view::{Format, Scan, Screen, export};
+use tailspool_remote::{Client, Selecting};
+use tailspool_view::{Format, Scan, Screen, copy_export, export};
 
 use super::counted;
 use crate::context::Context;
 use crate::output::{Stdout, notice};
 use crate::progress::Progress;
+use crate::remote::{ServerArgs, failed};
 use crate::replace::{Durable, replace_file};
 use crate::selection::SelectionArgs;
 
@@ -45,13 +47,15 @@ pub struct Args {
 
     #[command(flatten)]
     selection: SelectionArgs,
+
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let Self { name, output, format, timestamps, selection } = self;
-        let mut scan =
-            Scan::open(&**context.store()?, &name, &selection.range(), selection.filter()?)?;
+        let Self { name, output, format, timestamps, selection, server } = self;
+        let (range, filter) = (selection.range(), selection.filter()?);
         let to_stdout = output.as_os_str() == "-" || Stdout::is_at(&output);
         let screen = if to_stdout { Stdout::is_terminal() } else { is_terminal(&output) }
             .then_some(Screen { colour: false });
@@ -62,24 +66,21 @@ impl Args {
             _ => Format::Json { screen },
         };
 
-        let seqs = scan.remaining();
-        let mut write = |out: &mut dyn Write| {
-            let mut progress = Progress::new("Exporting", seqs.end.saturating_sub(seqs.start));
-            let mut advance = |seq: u64| {
-                if screen.is_none() {
-                    progress.set(seq.saturating_sub(seqs.start));
-                }
-            };
-            Ok(export(&name, &mut scan, format, out, &mut advance)?)
+        let selecting = Selecting { name: &name, cursor: None, range: &range, filter: &filter };
+        let write = match server.client(context)? {
+            Some(client) => from_server(&client, selecting, format)?,
+            None => from_store(
+                Scan::open(&**context.store()?, &name, &range, filter.clone())?,
+                &name,
+                format,
+            ),
         };
-        let manifest = if to_stdout {
+        let gaps = if to_stdout {
             write(&mut Stdout)?
         } else {
             replace_file(&output, Durable::Yes, write)
                 .with_context(|| format!("cannot export to {}", output.display()))?
         };
-
-        let gaps = manifest.gaps.iter().map(|total| total.count).sum();
         if gaps > 0 {
             notice(format_args!(
                 "the export has {}; its last line lists them",
@@ -88,6 +89,33 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Writes the export, and returns how many gaps it has.
+type Export<'a> = Box<dyn FnOnce(&mut dyn Write) -> Result<u64> + 'a>;
+
+fn from_store<'a>(mut scan: Scan, name: &'a StreamName, format: Format) -> Export<'a> {
+    Box::new(move |out| {
+        let seqs = scan.remaining();
+        let mut progress = Progress::new("Exporting", seqs.end.saturating_sub(seqs.start));
+        let mut advance = |seq: u64| {
+            if format.screen().is_none() {
+                progress.set(seq.saturating_sub(seqs.start));
+            }
+        };
+        Ok(export(name, &mut scan, format, out, &mut advance)?.gap_count())
+    })
+}
+
+/// The server's own bytes, checked against their manifest. A terminal gets them made safe.
+fn from_server<'a>(
+    client: &Client,
+    selecting: Selecting<'a>,
+    format: Format,
+) -> Result<Export<'a>> {
+    let text = if let Format::Text { timestamps, .. } = format { Some(timestamps) } else { None };
+    let download = client.persist(|| client.export(selecting, text)).map_err(failed)?;
+    Ok(Box::new(move |out| Ok(copy_export(download, out, format.screen().is_some())?)))
 }
 
 fn is_terminal(path: &Path) -> bool {

@@ -1,15 +1,17 @@
 //! `tailspool ls`.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use tailspool_journal::{Error, Store};
-use tailspool_view::{Status, grouped, inert};
+use tailspool_view::{Status, grouped};
 
 use super::success_if;
 use crate::context::Context;
 use crate::output::{Stdout, notice};
+use crate::remote::{ServerArgs, failed};
+use crate::table::print_table;
 use crate::units::{parse_pair, show_size};
 
 const HEADINGS: [&str; 8] =
@@ -24,48 +26,43 @@ pub struct Args {
     /// Only streams with this label; may repeat
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
     labels: Vec<(String, String)>,
+
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let store = context.store()?;
-        let mut out = BufWriter::new(Stdout);
-        let (mut rows, mut all_read) = (Vec::new(), true);
-        for name in store.list()? {
-            let status = match store.info(&name) {
-                Ok(info) => Status::new(&name, info),
-                Err(Error::NotFound(_)) => continue,
-                Err(error) => {
-                    notice(error);
-                    all_read = false;
-                    continue;
-                }
-            };
-            if !self.labels.iter().all(|(key, value)| status.labels.get(key) == Some(value)) {
-                continue;
-            }
-            if self.json {
-                out.write_all(&status.to_json())?;
-            } else {
-                rows.push(row(status));
-            }
-        }
-
-        // A pipe gets one stream a line and nothing else.
-        if Stdout::is_terminal() && !self.json {
-            rows.insert(0, HEADINGS.map(String::from));
-        }
-        let widths: [usize; HEADINGS.len()] = std::array::from_fn(|column| {
-            rows.iter().map(|row| row[column].len()).max().unwrap_or(0)
+        let (mut streams, all_read) = match self.server.client(context)? {
+            Some(client) => (client.streams(&self.labels).map_err(failed)?, true),
+            None => local_streams(&**context.store()?)?,
+        };
+        streams.retain(|status| {
+            self.labels.iter().all(|(key, value)| status.labels.get(key) == Some(value))
         });
-        for [cells @ .., labels] in &rows {
-            let padded: String =
-                cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-            writeln!(out, "{}", (padded + labels).trim_end())?;
+        if self.json {
+            Stdout.write_all(&streams.iter().flat_map(Status::to_json).collect::<Vec<_>>())?;
+        } else {
+            print_table(HEADINGS, streams.into_iter().map(row).collect())?;
         }
-        out.flush()?;
         Ok(success_if(all_read))
     }
+}
+
+/// Also says whether all could be read.
+fn local_streams(store: &dyn Store) -> Result<(Vec<Status>, bool)> {
+    let (mut streams, mut all_read) = (Vec::new(), true);
+    for name in store.list()? {
+        match store.info(&name) {
+            Ok(info) => streams.push(Status::new(&name, info)),
+            Err(Error::NotFound(_)) => {}
+            Err(error) => {
+                notice(error);
+                all_read = false;
+            }
+        }
+    }
+    Ok((streams, all_read))
 }
 
 fn row(status: Status) -> [String; HEADINGS.len()] {
@@ -77,9 +74,9 @@ fn row(status: Status) -> [String; HEADINGS.len()] {
         status.state,
         status.exit_code.map_or("-".into(), |code| code.to_string()),
         status.restarts.to_string(),
-        grouped(status.last_seq + 1 - status.first_seq),
+        grouped(status.last_seq.saturating_add(1).saturating_sub(status.first_seq)),
         show_size(status.disk_bytes).replace(' ', ""),
         format!("{to_the_second}Z"),
-        inert(&labels.join(",")),
+        labels.join(","),
     ]
 }

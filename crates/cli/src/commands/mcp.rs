@@ -9,12 +9,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use tailspool_guard::mcp::{self, Budgets, Endpoint, LocalStreams, Proxy, Server};
+use tailspool_guard::mcp::{self, Budgets, Endpoint, LocalStreams, Proxy, Server, Streams};
 
 use crate::context::Context;
 use crate::guarding::{guard, parse_budget};
 use crate::masking::MaskArgs;
 use crate::output::{Stdout, Usage};
+use crate::remote::{RemoteStreams, ServerArgs};
 use crate::signals::StopSignals;
 use crate::units::{parse_pair, parse_size};
 
@@ -52,11 +53,20 @@ pub struct Args {
     server: Vec<OsString>,
 
     #[command(flatten)]
+    remote: ServerArgs,
+
+    #[command(flatten)]
     mask: MaskArgs,
 }
 
 impl Args {
     pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
+        if self.remote.is_given() && (self.url.is_some() || !self.server.is_empty()) {
+            return Err(Usage(
+                "a proxy keeps results in the local store; leave out --server".into(),
+            )
+            .into());
+        }
         let server = match &self.url {
             Some(url) => {
                 Server::Url(Box::new(Endpoint::new(url, &self.headers()?).map_err(Usage)?))
@@ -65,7 +75,10 @@ impl Args {
                 return Err(Usage("--bearer-env and --header-env need --url".into()).into());
             }
             None if self.server.is_empty() => {
-                let streams = Arc::new(LocalStreams::new(context.store()?.clone()));
+                let streams: Arc<dyn Streams> = match self.remote.client(context)? {
+                    Some(client) => Arc::new(RemoteStreams::new(client)),
+                    None => Arc::new(LocalStreams::new(context.store()?.clone())),
+                };
                 mcp::serve(streams, self.budget, io::stdin(), Box::new(Stdout))?;
                 return Ok(ExitCode::SUCCESS);
             }

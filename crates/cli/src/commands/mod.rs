@@ -13,7 +13,12 @@ mod prune;
 mod record;
 mod rm;
 pub mod run;
+#[cfg(feature = "server")]
+mod serve;
 mod shim;
+mod ship;
+#[cfg(feature = "server")]
+mod token;
 mod verify;
 
 use std::process::ExitCode;
@@ -43,6 +48,14 @@ pub enum Command {
     Shim(shim::Args),
     /// Write a stream to a file that ends in a manifest
     Export(export::Args),
+    /// Send streams to a server, each record once
+    Ship(ship::Args),
+    /// Serve the store over HTTP
+    #[cfg(feature = "server")]
+    Serve(serve::Args),
+    /// Make, list and revoke a server's tokens
+    #[cfg(feature = "server")]
+    Token(token::Args),
     /// Delete streams
     Rm(rm::Args),
     /// Apply retention now, and repack idle streams
@@ -69,6 +82,11 @@ impl Command {
             Self::Exec(args) => args.execute(context),
             Self::Shim(args) => args.execute(context),
             Self::Export(args) => args.execute(context),
+            Self::Ship(args) => args.execute(context),
+            #[cfg(feature = "server")]
+            Self::Serve(args) => args.execute(context),
+            #[cfg(feature = "server")]
+            Self::Token(args) => args.execute(context),
             Self::Rm(args) => args.execute(context),
             Self::Prune(args) => args.execute(context),
             Self::Verify(args) => args.execute(context),

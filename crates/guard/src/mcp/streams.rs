@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tailspool_journal::{Store, StreamName};
-use tailspool_view::{Filter, Range, Reader, Scan, Status};
+use tailspool_view::{Error, Filter, Range, Reader, Scan, Status};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StreamsError {
@@ -79,11 +79,16 @@ impl Streams for LocalStreams {
     }
 }
 
-pub(super) fn translate(error: impl Into<tailspool_view::Error>) -> StreamsError {
-    let error = error.into();
-    if error.is_not_found() {
-        StreamsError::NotFound
-    } else {
-        StreamsError::Failed(error.to_string())
+impl From<Error> for StreamsError {
+    fn from(error: Error) -> Self {
+        match error {
+            _ if error.is_not_found() => Self::NotFound,
+            Error::BadCursor(_) => Self::BadCursor,
+            _ => Self::Failed(error.to_string()),
+        }
     }
+}
+
+pub(super) fn translate(error: impl Into<Error>) -> StreamsError {
+    error.into().into()
 }

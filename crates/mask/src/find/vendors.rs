@@ -99,6 +99,7 @@ pub const VENDORS: &[Vendor] = &[
     row("github", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], "_", 16, "{a36}"),
     row("gitlab", &["glpat-", "gldt-", "glrt-", "glcbt-", "glptt-", "glft-", "gloas-", "glsoat-", "glimt-", "glagent-", "glffct-", "GR1348941"], "-_.", 16, "{u20}"),
     row("atlassian", &["ATATT3", "ATCTT3", "ATBB"], "-_=", 24, "{u180}={U8}"),
+    row("tailspool", &["tsp_"], "", 24, "{h50}"),
     row("npm", &["npm_"], "", 30, "{a36}"),
     row("pypi", &["pypi-Ag"], "-_", 30, "EIcHlwaS5vcmc{u150}"),
     row("crates-io", &["cio"], "", 32, "{a32}").exact(),

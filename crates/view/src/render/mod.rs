@@ -36,6 +36,15 @@ pub enum Format {
     Raw,
 }
 
+impl Format {
+    pub fn screen(self) -> Option<Screen> {
+        match self {
+            Self::Json { screen } | Self::Text { screen, .. } => screen,
+            Self::Raw => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Printer {
     format: Format,

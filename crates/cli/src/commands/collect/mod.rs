@@ -145,7 +145,7 @@ pub struct Collecting<'a> {
 
 impl Collecting<'_> {
     /// Starts the config file's collectors, if it has any. `Running::stop` ends them.
-    #[allow(dead_code)]
+    #[cfg(feature = "server")]
     pub fn start(self, context: &Context) -> Result<Running> {
         Ok(self.start_all(context, &context.config.collect)?.0)
     }

@@ -12,7 +12,7 @@ use crate::replace::{Durable, replace_file};
 
 pub struct CursorFile {
     path: PathBuf,
-    cursors: BTreeMap<StreamName, Position>,
+    cursors: BTreeMap<StreamName, String>,
     changed: bool,
 }
 
@@ -28,7 +28,9 @@ impl CursorFile {
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             let parsed = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => continue,
-                [name, position] => name.parse().ok().zip(position.parse().ok()),
+                [name, position] => {
+                    name.parse().ok().zip(is_cursor(position).then(|| position.into()))
+                }
                 _ => None,
             };
             cursors.extend([parsed.ok_or_else(|| {
@@ -46,12 +48,12 @@ impl CursorFile {
         Ok(file)
     }
 
-    pub fn get(&self, name: &StreamName) -> Option<Position> {
-        self.cursors.get(name).copied()
+    pub fn get(&self, name: &StreamName) -> Option<String> {
+        self.cursors.get(name).cloned()
     }
 
-    pub fn set(&mut self, name: &StreamName, position: Position) {
-        self.changed |= self.cursors.insert(name.clone(), position) != Some(position);
+    pub fn set(&mut self, name: &StreamName, cursor: String) {
+        self.changed |= self.cursors.insert(name.clone(), cursor.clone()) != Some(cursor);
     }
 
     pub fn save(&mut self, durable: Durable) -> Result<()> {
@@ -63,4 +65,10 @@ impl CursorFile {
         }
         Ok(())
     }
+}
+
+/// A position, or a server's cursor, which starts with one.
+fn is_cursor(text: &str) -> bool {
+    let position = if text.contains('.') { text.get(..Position::TEXT_LEN) } else { Some(text) };
+    position.is_some_and(|position| position.parse::<Position>().is_ok())
 }

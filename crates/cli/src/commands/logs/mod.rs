@@ -1,6 +1,7 @@
 //! `tailspool logs`: read to the end, and to follow, wait and do the same again.
 
 mod cursor_file;
+mod origin;
 mod sink;
 
 use std::path::PathBuf;
@@ -11,12 +12,15 @@ use anyhow::Result;
 use clap::ColorChoice;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tailspool_journal::{Micros, Store, StreamName};
-use tailspool_view::{Filter, Format, Item, Range, Reader, Scan, Screen, Wakeup};
+use tailspool_remote::Selecting;
+use tailspool_view::{Filter, Format, Item, Range, Reader, Screen, Wakeup};
 
 use self::cursor_file::CursorFile;
+use self::origin::Origin;
 use self::sink::{Sink, Taken};
 use crate::context::Context;
-use crate::output::{Stdout, notice};
+use crate::output::{Stdout, Usage, notice};
+use crate::remote::ServerArgs;
 use crate::replace::Durable;
 use crate::selection::SelectionArgs;
 use crate::signals::StopSignals;
@@ -51,6 +55,9 @@ pub struct Args {
 
     #[command(flatten)]
     output: OutputArgs,
+
+    #[command(flatten)]
+    server: ServerArgs,
 }
 
 #[derive(clap::Args)]
@@ -95,22 +102,34 @@ impl OutputArgs {
 }
 
 /// A stream that is being read, or waited for.
-struct Followed {
+struct Followed<R> {
     name: StreamName,
     range: Range,
-    scan: Option<Scan>,
+    cursor: Option<String>,
+    scan: Option<R>,
     /// It was not there at the last look.
     missing: bool,
 }
 
-impl Followed {
-    fn look(&mut self, store: &dyn Store, filter: &Filter, may_wait: bool) -> Result<()> {
+impl<R: Reader> Followed<R> {
+    /// With `wakeup`, a stream that is missing is waited for.
+    fn look(
+        &mut self,
+        origin: &impl Origin<Reader = R>,
+        filter: &Filter,
+        wakeup: Option<&Wakeup>,
+    ) -> Result<()> {
+        let selecting = Selecting {
+            name: &self.name,
+            cursor: self.cursor.as_deref(),
+            range: &self.range,
+            filter,
+        };
         let looked = match &mut self.scan {
             Some(scan) => scan.refresh(),
-            None => Scan::open(store, &self.name, &self.range, filter.clone())
-                .map(|scan| self.scan = Some(scan)),
+            None => origin.open(selecting, wakeup).map(|scan| self.scan = Some(scan)),
         };
-        let missing = may_wait && looked.as_ref().is_err_and(|error| error.is_not_found());
+        let missing = wakeup.is_some() && looked.as_ref().is_err_and(|error| error.is_not_found());
         if missing && !self.missing {
             notice(format_args!("there is no stream named {} now; waiting for it", self.name));
             // All that it will hold is new.
@@ -121,7 +140,7 @@ impl Followed {
     }
 
     fn has_exited(&self) -> bool {
-        self.scan.as_ref().is_some_and(|scan| self.missing || !scan.is_live())
+        self.scan.as_ref().is_some_and(|scan| self.missing || !(scan.is_live() || scan.is_paused()))
     }
 
     /// When its next item was recorded. A gap that the reader found comes before everything.
@@ -135,16 +154,31 @@ impl Followed {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let (store, filter) = (&**context.store()?, self.selection.filter()?);
+    pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
+        match self.server.client(context)? {
+            Some(_) if self.names.is_empty() => {
+                Err(Usage("name a stream of the server; `tailspool ls` lists them".into()).into())
+            }
+            Some(client) => self.read(&client),
+            None => {
+                if self.names.is_empty() {
+                    self.names.push(context.last_run()?);
+                }
+                self.read(&(&**context.store()? as &dyn Store))
+            }
+        }
+    }
+
+    fn read<O: Origin>(self, origin: &O) -> Result<ExitCode> {
+        let filter = self.selection.filter()?;
         let mut cursors = self.cursor_file.map(CursorFile::load).transpose()?;
-        let mut streams: Vec<Followed> = Vec::new();
-        for name in if self.names.is_empty() { vec![context.last_run()?] } else { self.names } {
+        let mut streams: Vec<Followed<O::Reader>> = Vec::new();
+        for name in self.names {
             if streams.iter().all(|stream| stream.name != name) {
                 let cursor = cursors.as_ref().and_then(|cursors| cursors.get(&name));
                 let stop_at = filter.until.filter(|_| cursors.is_some());
-                let range = Range { cursor, stop_at, ..self.selection.range() };
-                streams.push(Followed { name, range, scan: None, missing: false });
+                let range = Range { stop_at, ..self.selection.range() };
+                streams.push(Followed { name, range, cursor, scan: None, missing: false });
             }
         }
 
@@ -152,7 +186,7 @@ impl Args {
         let wakeup = Wakeup::default();
         let watched = streams.iter().filter(|_| follow);
         let _watches: Vec<_> =
-            watched.map(|stream| store.watch(&stream.name, wakeup.waker())).collect();
+            watched.filter_map(|stream| origin.watch(&stream.name, &wakeup)).collect();
         // Between printing a record and saving the cursor, a signal would repeat it next time.
         let signals =
             cursors.as_ref().map(|_| StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])).transpose()?;
@@ -163,7 +197,7 @@ impl Args {
         loop {
             let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
             for stream in &mut streams {
-                stream.look(store, &filter, follow)?;
+                stream.look(origin, &filter, follow.then_some(&wakeup))?;
             }
             let printed = print_merged(&mut streams, &mut sink, stopped);
             let (full, failure) = match printed {
@@ -185,6 +219,7 @@ impl Args {
                 || full
                 || failure.is_some()
                 || past_until
+                    && !streams.iter().flat_map(|stream| &stream.scan).any(Reader::is_paused)
                 || exited
                 || gap_ends_it
                 || stopped();
@@ -192,16 +227,20 @@ impl Args {
             sink.deliver(last)?;
             if let Some(cursors) = &mut cursors {
                 for Followed { name, scan, .. } in &streams {
-                    scan.iter().for_each(|scan| cursors.set(name, scan.position()));
+                    scan.iter().for_each(|scan| cursors.set(name, scan.cursor()));
                 }
                 cursors.save(if last { Durable::Yes } else { Durable::No })?;
             }
             failure.map_or(Ok(()), Err)?;
             if full {
-                let next_step = match (&cursors, &streams[..]) {
+                let next = match &mut streams[..] {
+                    [Followed { scan: Some(scan), .. }] => scan.peek()?,
+                    _ => None,
+                };
+                let next_step = match (&cursors, next) {
                     (Some(_), _) => "call again".into(),
-                    (_, [Followed { scan: Some(scan), .. }]) if scan.position().offset == 0 => {
-                        format!("use --from {} or --cursor-file", scan.position().seq)
+                    (_, Some(Item::Record(entry))) if entry.offset.unwrap_or(0) == 0 => {
+                        format!("use --from {} or --cursor-file", entry.seq)
                     }
                     _ => "use --cursor-file".into(),
                 };
@@ -222,7 +261,7 @@ impl Args {
 
 /// Prints all that the streams hold, the earliest first. Each stream keeps its own order.
 fn print_merged(
-    streams: &mut [Followed],
+    streams: &mut [Followed<impl Reader>],
     sink: &mut Sink,
     stopped: impl Fn() -> bool,
 ) -> Result<Taken> {

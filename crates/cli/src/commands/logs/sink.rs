@@ -5,7 +5,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use tailspool_journal::StreamName;
-use tailspool_view::{Admitted, Budget, Format, Item, Printer, Reader, describe_gap};
+use tailspool_view::{
+    Admitted, Budget, Format, Item, Printer, Reader, describe_gap, describe_withheld,
+};
 
 use crate::output::{Stdout, Usage, notice};
 
@@ -23,6 +25,7 @@ pub enum Taken {
 pub struct Sink {
     printer: Printer,
     gaps_in_line: bool,
+    is_raw: bool,
     name_streams: bool,
     budget: Option<Budget>,
     chunk: Vec<u8>,
@@ -35,6 +38,7 @@ impl Sink {
         Self {
             printer: Printer::new(format),
             gaps_in_line: matches!(format, Format::Json { .. }),
+            is_raw: format == Format::Raw,
             name_streams,
             budget: max_bytes.map(Budget::new),
             chunk: Vec::new(),
@@ -57,6 +61,9 @@ impl Sink {
                 loss.reason.as_str(),
                 describe_gap(&item)
             ));
+        } else if let (Item::Withheld(count), true) = (item, self.is_raw) {
+            self.flush()?;
+            notice(format_args!("withheld in {name}: {}", describe_withheld(count)));
         } else {
             match self.admit(stream, &item)? {
                 Admitted::Whole => self.printer.print(stream, &item, &mut self.chunk),

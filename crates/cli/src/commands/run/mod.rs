@@ -2,6 +2,7 @@
 
 mod flags;
 mod result_file;
+mod shipping;
 mod signatures;
 
 use std::ffi::{OsStr, OsString};
@@ -16,11 +17,13 @@ use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice
 
 use self::flags::SupervisionArgs;
 pub use self::flags::parse_limit;
+use self::shipping::ShipArgs;
 pub use self::signatures::SignatureEntry;
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::{self, Usage};
 use crate::recording::{Recording, StreamArgs};
+use crate::remote::{SERVER_VARIABLE, TOKEN_VARIABLE};
 use crate::units::parse_writable_name;
 
 /// As from `env` and `timeout`, so that it is not taken for the command's own failure.
@@ -59,6 +62,9 @@ pub struct Args {
     stream: StreamArgs,
 
     #[command(flatten)]
+    ship: ShipArgs,
+
+    #[command(flatten)]
     mask: MaskArgs,
 }
 
@@ -87,7 +93,12 @@ impl Args {
             mask: &self.mask,
             consequence: "the command runs on, and a gap will count what is lost",
         };
-        let recorder = recording.start(context)?;
+        let outbox = self.ship.outbox(name, context)?;
+        let recorder = match &outbox {
+            Some(outbox) => recording.start_in(outbox.store.clone(), context)?,
+            None => recording.start(context)?,
+        };
+        let shipping = outbox.as_ref().map(|outbox| outbox.start(name)).transpose()?;
         if self.name.is_none() {
             notice(format_args!("recording to {name}"));
         }
@@ -99,6 +110,9 @@ impl Args {
 
         let verdict = ready.and_then(|ready| ready.supervise(&recorder));
         recorder.finish();
+        if let Some((outbox, shipping)) = outbox.zip(shipping) {
+            outbox.finish(name, &shipping);
+        }
         let verdict = verdict.context("cannot supervise the command").inspect_err(|error| {
             result_file.inspect(|path| result_file::write_failure(path, name.as_str(), error));
         })?;
@@ -114,12 +128,17 @@ impl Args {
     fn plan(&self, name: &StreamName, context: &Context) -> Result<Plan> {
         let configured = context.config.signatures.iter().map(SignatureEntry::compile);
         let signatures = self.supervision.signatures().map(Ok).chain(configured);
+        let mut env = vec![
+            ("TAILSPOOL_DIR".into(), Some(context.store()?.dir().into())),
+            ("TAILSPOOL_STREAM".into(), Some(name.as_str().into())),
+        ];
+        if self.ship.is_given() {
+            // Without the token, the child's own calls can only go to the store.
+            env.extend([TOKEN_VARIABLE, SERVER_VARIABLE].map(|name| (name.into(), None)));
+        }
         Ok(Plan {
             command: self.command.clone(),
-            env: vec![
-                ("TAILSPOOL_DIR".into(), Some(context.store()?.dir().into())),
-                ("TAILSPOOL_STREAM".into(), Some(name.as_str().into())),
-            ],
+            env,
             wiring: match (self.tty, self.merge) {
                 (true, _) => Wiring::Terminal,
                 (false, true) => Wiring::Merged,

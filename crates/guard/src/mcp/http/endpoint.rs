@@ -1,19 +1,15 @@
 //! Where an HTTP server is, and how to connect to it. Credentials go to its origin and nowhere else,
 //! and appear in no message of ours.
 
-use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use ureq::config::Config;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
-use ureq::{Agent, Body, Proxy};
+use ureq::{Agent, Body};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const MAX_REDIRECTS: usize = 3;
@@ -61,22 +57,7 @@ impl Endpoint {
             checked.append(header, value);
         }
 
-        // The system's own authorities, which is where a company's are.
-        let roots = (scheme == "https").then(|| rustls_native_certs::load_native_certs().certs);
-        let roots = roots.iter().flatten().map(|root| Certificate::from_der(root).to_owned());
-        #[allow(deprecated, reason = "the other provider needs more build tools than a C compiler")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(provider)
-            .root_certs(RootCerts::from(roots));
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .proxy(Proxy::try_from_env().filter(|_| !is_this_machine(authority.host())))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT_PATIENCE))
-            .user_agent(concat!("tailspool/", env!("CARGO_PKG_VERSION")))
-            .build();
+        let config = tailspool_remote::agent_config(&url).build();
         Ok(Self { url, origin, headers: checked, config, idle: Mutex::default() })
     }
 
@@ -161,12 +142,6 @@ impl Endpoint {
             && !path.starts_with("//");
         follows.then(|| format!("{}{path}", self.origin).parse().ok())?
     }
-}
-
-/// A network's proxy would take such a name for its own machine.
-fn is_this_machine(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Remembers the last look-up, since ureq makes one for each request, even on an open connection.

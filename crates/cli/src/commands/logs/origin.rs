@@ -1,0 +1,53 @@
+//! Where `logs` reads from: the store, or a server.
+
+use std::sync::Arc;
+
+use tailspool_journal::{Store, StreamName, Watch};
+use tailspool_remote::{Client, Following, RemoteReader, Selecting};
+use tailspool_view::{Error, Range, Reader, Result, Scan, Wakeup};
+
+use crate::output::notice;
+
+pub trait Origin {
+    type Reader: Reader;
+
+    /// With `wakeup`, for a reader that will follow.
+    fn open(&self, selecting: Selecting<'_>, wakeup: Option<&Wakeup>) -> Result<Self::Reader>;
+
+    /// Wakes a follower of a stream that may not exist yet, if opening does not see to that.
+    fn watch(&self, name: &StreamName, wakeup: &Wakeup) -> Option<Watch>;
+}
+
+impl Origin for &dyn Store {
+    type Reader = Scan;
+
+    fn open(&self, selecting: Selecting<'_>, _: Option<&Wakeup>) -> Result<Scan> {
+        let Selecting { name, cursor, range, filter } = selecting;
+        let foreign = |()| {
+            Error::BadCursor(
+                "the cursor is a server's; give --server, or start again without it".into(),
+            )
+        };
+        let cursor = cursor.map(str::parse).transpose().map_err(foreign)?;
+        Scan::open(*self, name, &Range { cursor, ..range.clone() }, filter.clone())
+    }
+
+    fn watch(&self, name: &StreamName, wakeup: &Wakeup) -> Option<Watch> {
+        Some(Store::watch(*self, name, wakeup.waker()))
+    }
+}
+
+impl Origin for Client {
+    type Reader = RemoteReader;
+
+    fn open(&self, selecting: Selecting<'_>, wakeup: Option<&Wakeup>) -> Result<RemoteReader> {
+        let Some(wakeup) = wakeup else { return RemoteReader::open(self, selecting, None) };
+        let following =
+            Following { wake: wakeup.waker(), notice: Arc::new(|message| notice(message)) };
+        RemoteReader::follow(self, selecting, following)
+    }
+
+    fn watch(&self, _: &StreamName, _: &Wakeup) -> Option<Watch> {
+        None
+    }
+}

@@ -1,0 +1,157 @@
+//! `tailspool serve`.
+
+use std::io::{IsTerminal, Write};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use clap::ValueHint;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tailspool_journal::{Labels, Limits, Role, Store};
+use tailspool_server::{Grant, Scope, Server, Settings, Tls, TokenRequest, Tokens};
+
+use super::collect::Collecting;
+use crate::context::Context;
+use crate::masking::MaskArgs;
+use crate::output::{Stdout, Usage, notice};
+use crate::recording::StreamArgs;
+use crate::signals::StopSignals;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
+const DEFAULT_RATE_LIMIT: u32 = 2000;
+const DEFAULT_MAX_CONCURRENT: usize = 2048;
+const DEFAULT_MAX_CONNECTIONS: usize = 8192;
+const DEFAULT_SHIPPER_TIMEOUT: Duration = Duration::from_secs(15);
+const DEFAULT_AUDIT_AGE: Duration = Duration::from_secs(365 * 86_400);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Port 0 takes a free one [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key", value_hint = ValueHint::FilePath)]
+    tls_cert: Option<PathBuf>,
+
+    /// Its PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert", value_hint = ValueHint::FilePath)]
+    tls_key: Option<PathBuf>,
+
+    /// Listen beyond loopback without TLS, as behind a proxy that has it
+    #[arg(long, conflicts_with = "tls_cert")]
+    allow_plaintext: bool,
+
+    /// Requests a second for each subject; 0 for no limit [default: 2000]
+    #[arg(long, value_name = "N")]
+    rate_limit: Option<u32>,
+
+    #[command(flatten)]
+    stream: StreamArgs,
+
+    #[command(flatten)]
+    mask: MaskArgs,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let (config, store) = (&context.config.serve, context.store()?.clone() as Arc<dyn Store>);
+        let tls = match (
+            self.tls_cert.as_ref().or(config.tls_cert.as_ref()),
+            self.tls_key.as_ref().or(config.tls_key.as_ref()),
+        ) {
+            (Some(certificate), Some(key)) => Some(Tls::load(certificate, key).map_err(Usage)?),
+            (None, None) => None,
+            _ => {
+                return Err(Usage(
+                    "the config file needs both serve.tls_cert and serve.tls_key".into(),
+                )
+                .into());
+            }
+        };
+        let is_safe = tls.is_some() || self.allow_plaintext || config.allow_plaintext;
+        let listener = listen(
+            self.listen.as_deref().or(config.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS),
+            is_safe,
+        )?;
+        let (scheme, rules) =
+            (if tls.is_some() { "https" } else { "http" }, self.mask.rules(&context.config)?);
+        let signals = StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])?;
+
+        context.config.tenants.clone().unwrap_or_default().publish(&*store)?;
+        let settings = Settings {
+            store: store.clone(),
+            rules: rules.clone(),
+            writer: self.stream.writer_options(Role::Guest, &context.config),
+            audit_limits: Limits {
+                max_size: config.audit_max_size.unwrap_or(Limits::default().max_size),
+                max_age: config.audit_max_age.unwrap_or(DEFAULT_AUDIT_AGE),
+            },
+            rate_limit: self.rate_limit.or(config.rate_limit).unwrap_or(DEFAULT_RATE_LIMIT),
+            max_concurrent: config.max_concurrent.map_or(DEFAULT_MAX_CONCURRENT, Into::into),
+            max_connections: config.max_connections.map_or(DEFAULT_MAX_CONNECTIONS, Into::into),
+            shipper_timeout: config.shipper_timeout.unwrap_or(DEFAULT_SHIPPER_TIMEOUT),
+            notice: Box::new(|message| notice(message)),
+        };
+        let server = Server::new(listener, tls, settings)?;
+        let collecting =
+            Collecting { store: store.clone(), rules, stream: &self.stream, once: false };
+        let collectors = collecting.start(context)?;
+        let welcome = welcome(&Tokens::new(store))?;
+        // Nobody need be listening to a server.
+        let _ =
+            Stdout.write_all(format!("listening on {scheme}://{}\n", server.address()?).as_bytes());
+        welcome.into_iter().for_each(notice);
+
+        let served = server.run(signals.as_fd().try_clone_to_owned()?);
+        // Each has told of its own failure.
+        let collected = collectors.stop();
+        served?;
+        Ok(super::success_if(collected.is_ok()))
+    }
+}
+
+fn listen(address: &str, may_be_public: bool) -> Result<TcpListener> {
+    let addresses = address.to_socket_addrs().map(Vec::from_iter);
+    let addresses = addresses.map_err(|error| {
+        Usage(format!("cannot listen on {address:?}: {error}; write it like {DEFAULT_ADDRESS}"))
+    })?;
+    let is_loopback = |address: &SocketAddr| address.ip().to_canonical().is_loopback();
+    if !may_be_public && !addresses.iter().all(is_loopback) {
+        return Err(Usage(format!(
+            "{address} is beyond loopback, where tokens and logs would travel in the clear; give --tls-cert and \
+             --tls-key, or --allow-plaintext if something else encrypts them"
+        ))
+        .into());
+    }
+    TcpListener::bind(&addresses[..])
+        .with_context(|| format!("cannot listen on {address} (--listen chooses another address)"))
+}
+
+/// What to say if there is no token yet. A secret is shown on a terminal alone, never to a log.
+fn welcome(tokens: &Tokens) -> Result<Option<String>> {
+    if !tokens.list()?.is_empty() {
+        return Ok(None);
+    }
+    if !(std::io::stderr().is_terminal() && Stdout::is_terminal()) {
+        let advice = "there is no token yet, so nobody can get in; make one with `tailspool token create admin --scope read,content,write,admin`";
+        return Ok(Some(advice.into()));
+    }
+    let (name, scopes) = ("admin".into(), Scope::ALL.into());
+    let request = TokenRequest {
+        name,
+        scopes,
+        streams: Vec::new(),
+        selector: Labels::new(),
+        subject: None,
+        expires: None,
+    };
+    let secret = tokens.create(&Grant::try_from(request)?)?;
+    Ok(Some(format!(
+        "made the token `admin`, with every scope. It is shown only now:\n\n  export TAILSPOOL_TOKEN={secret}\n "
+    )))
+}

@@ -1,0 +1,94 @@
+//! `tailspool ship`.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::{ArgGroup, ValueHint};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tailspool_journal::StreamName;
+use tailspool_remote::{Left, Shipper, ToServer};
+
+use super::{counted, success_if};
+use crate::context::Context;
+use crate::output::notice;
+use crate::remote::TokenArgs;
+use crate::signals::StopSignals;
+use crate::units::{parse_duration, parse_writable_name};
+
+/// For a follower that is told to stop, to send what there is.
+const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("streams").args(["names", "all"]).required(true))]
+pub struct Args {
+    /// Each goes with its labels, its run's state and its stored tool results
+    #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
+    names: Vec<StreamName>,
+
+    /// Every stream; with --follow, new ones too
+    #[arg(long)]
+    all: bool,
+
+    /// The server to send to
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
+    to: String,
+
+    /// Go on sending what is recorded
+    #[arg(short, long)]
+    follow: bool,
+
+    /// Give up after this long [default: keep trying]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "follow")]
+    timeout: Option<Duration>,
+
+    #[command(flatten)]
+    token: TokenArgs,
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let shipper = Shipper {
+            target: Box::new(ToServer(self.token.client(&self.to)?)),
+            store: context.store()?.clone(),
+            names: (!self.all).then_some(self.names),
+            is_fresh: false,
+            follow: self.follow,
+            notice: Box::new(|message| notice(message)),
+        };
+        let signals = StopSignals::catch(&[SIGINT, SIGTERM, SIGHUP])?;
+        let (shipping, started) = (shipper.start()?, Instant::now());
+        while !shipping.wait(SIGNAL_INTERVAL)
+            && self.timeout.is_none_or(|timeout| started.elapsed() < timeout)
+        {
+            if signals.caught() {
+                shipping.finish();
+                shipping.wait(if self.follow { STOP_PATIENCE } else { Duration::ZERO });
+                break;
+            }
+        }
+        let left = shipping.left();
+        if let Some(what) = describe_left(&left) {
+            notice(format_args!("{what} not shipped; the same command goes on from there"));
+        }
+        if !self.follow {
+            signals.die_if_caught();
+        }
+        Ok(success_if(left.is_empty()))
+    }
+}
+
+/// `1,200 records of demo, and 2 more streams, were`.
+pub fn describe_left(left: &Left) -> Option<String> {
+    let (name, records) = left.iter().max_by_key(|(_, records)| **records)?;
+    let (first, is_plural) = match *records {
+        Some(0) => (format!("the state of {name}"), false),
+        Some(records) => (format!("{} of {name}", counted(records, "record")), records > 1),
+        None => (name.to_string(), false),
+    };
+    Some(match left.len() as u64 - 1 {
+        0 => format!("{first} {}", if is_plural { "were" } else { "was" }),
+        others => format!("{first}, and {}, were", counted(others, "more stream")),
+    })
+}

@@ -1,0 +1,141 @@
+//! `tailspool token`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use tailspool_journal::StreamName;
+use tailspool_server::{Grant, Problem, Scope, TokenRequest, Tokens};
+use tailspool_view::inert;
+
+use crate::context::Context;
+use crate::output::{Stdout, Usage};
+use crate::remote::{ServerArgs, failed};
+use crate::table::print_table;
+use crate::units::parse_pair;
+
+const HEADINGS: [&str; 6] = ["NAME", "SCOPES", "EXPIRES", "STREAMS", "SUBJECT", "SELECTOR"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Make a token, and print it this once
+    Create {
+        /// Stands in the audit trail, and as `via` on what the token appends
+        name: String,
+
+        /// Any of read, content, write and admin, with commas between; none implies another
+        #[arg(long = "scope", value_name = "SCOPES", required = true, value_delimiter = ',', value_parser = parse_scope)]
+        scopes: Vec<Scope>,
+
+        /// Only streams whose names match; `*` and `?` are wildcards; may repeat
+        #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+        streams: Vec<String>,
+
+        /// Only streams with this label, which those that it makes get; may repeat
+        #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
+        selector: Vec<(String, String)>,
+
+        /// Whom audit, rate limits and cursors follow [default: the name]
+        #[arg(long)]
+        subject: Option<String>,
+
+        /// A duration from now, or a time [default: never]
+        #[arg(long, value_name = "WHEN")]
+        expires: Option<String>,
+
+        #[command(flatten)]
+        server: ServerArgs,
+    },
+    /// List the tokens, without their secrets
+    List {
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+
+        #[command(flatten)]
+        server: ServerArgs,
+    },
+    /// Revoke a token; its watches end within a second
+    Revoke {
+        name: StreamName,
+
+        #[command(flatten)]
+        server: ServerArgs,
+    },
+}
+
+fn parse_scope(text: &str) -> Result<Scope, &'static str> {
+    let scope = Scope::ALL.into_iter().find(|scope| scope.as_str() == text.trim());
+    scope.ok_or("a scope is read, content, write or admin")
+}
+
+fn refused(problem: Problem) -> anyhow::Error {
+    if problem.is_usage() { Usage(problem.to_string()).into() } else { problem.into() }
+}
+
+impl Args {
+    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+        let local = || context.store().map(|store| Tokens::new(store.clone()));
+        match self.action {
+            Action::Create { name, scopes, streams, selector, subject, expires, server } => {
+                let request = TokenRequest {
+                    name,
+                    scopes,
+                    streams,
+                    selector: selector.into_iter().collect(),
+                    subject,
+                    expires,
+                };
+                // Also for a server, so that a local time is this machine's.
+                let grant = Grant::try_from(request).map_err(refused)?;
+                let secret = match server.client(context)? {
+                    Some(client) => client.persist(|| client.mint(&grant)).map_err(failed)?,
+                    None => local()?.create(&grant).map_err(refused)?,
+                };
+                Stdout.write_all(format!("{}\n", inert(&secret)).as_bytes())?;
+            }
+            Action::List { json, server } => {
+                let tokens: Vec<TokenRequest> = match server.client(context)? {
+                    Some(client) => client.tokens().map_err(failed)?,
+                    None => local()?.list()?.into_iter().map(Into::into).collect(),
+                };
+                if json {
+                    for token in tokens {
+                        Stdout.write_all(
+                            format!("{}\n", serde_json::to_string(&token)?).as_bytes(),
+                        )?;
+                    }
+                } else {
+                    print_table(HEADINGS, tokens.into_iter().map(row).collect())?;
+                }
+            }
+            Action::Revoke { name, server } => match server.client(context)? {
+                Some(client) => client.persist(|| client.revoke(&name)).map_err(failed)?,
+                None => local()?.revoke(name.as_str(), |_| true)?,
+            },
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn row(token: TokenRequest) -> [String; HEADINGS.len()] {
+    let scopes: Vec<_> = token.scopes.iter().map(|scope| scope.as_str()).collect();
+    let selector: Vec<_> =
+        token.selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let to_the_second = |time: String| format!("{}Z", time.split('.').next().unwrap_or_default());
+    [
+        token.name,
+        scopes.join(","),
+        token.expires.map_or("never".into(), to_the_second),
+        if token.streams.is_empty() { "*".into() } else { token.streams.join(",") },
+        token.subject.unwrap_or_default(),
+        selector.join(","),
+    ]
+}

@@ -1,0 +1,40 @@
+//! The config file's `[[tenants]]` tables.
+
+use std::time::Duration;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use tailspool_journal::{Labels, Reach, Tenant, Tenants};
+
+use crate::config::{age_limit, size_limit};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Entry {
+    streams: Vec<String>,
+    selector: Labels,
+    #[serde(deserialize_with = "size_limit")]
+    max_size: Option<u64>,
+    #[serde(deserialize_with = "age_limit")]
+    max_age: Option<Duration>,
+    #[serde(deserialize_with = "size_limit")]
+    quota: Option<u64>,
+}
+
+pub fn deserialize<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Tenants>, D::Error> {
+    let tenant = |Entry { streams, selector, max_size, max_age, quota }| {
+        if streams.is_empty() && selector.is_empty() {
+            return Err(
+                "a tenant needs `streams` or a `selector`; streams = [\"*\"] takes all the rest"
+                    .to_owned(),
+            );
+        }
+        let globs = streams.iter().map(|glob: &String| glob.parse()).collect::<Result<_, _>>()?;
+        Ok(Tenant { reach: Reach { globs, selector }, max_size, max_age, quota })
+    };
+    let tenants =
+        Vec::<Entry>::deserialize(deserializer)?.into_iter().map(tenant).collect::<Result<_, _>>();
+    Ok(Some(Tenants(tenants.map_err(D::Error::custom)?)))
+}

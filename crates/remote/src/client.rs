@@ -1,0 +1,258 @@
+//! Requests to one server. The token goes nowhere else, and into no message.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use tailspool_journal::StreamName;
+use tailspool_view::inert;
+use ureq::http::{Request, Response, Uri};
+use ureq::{Agent, Body};
+
+use crate::agent_config;
+
+/// Several of a watch's heartbeats.
+const SILENCE_PATIENCE: Duration = Duration::from_secs(45);
+/// Less than a server keeps an idle connection.
+const IDLE_AGE: Duration = Duration::from_secs(50);
+const RETRY_PATIENCE: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
+/// Twice the most that a page takes.
+pub(crate) const MAX_ANSWER_BYTES: u64 = 1 << 20;
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+pub enum Credential {
+    Token(String),
+    /// Read for each request, since platforms rotate such files.
+    File(PathBuf),
+}
+
+impl Credential {
+    fn token(&self) -> std::result::Result<String, String> {
+        let token = match self {
+            Self::Token(token) => token.clone(),
+            Self::File(path) => std::fs::read_to_string(path).map_err(|error| {
+                format!("cannot read the token from {}: {error}", path.display())
+            })?,
+        };
+        let token = token.trim_start_matches('\u{feff}').trim();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("the token must be one word, as `tailspool token create` printed it".into());
+        }
+        Ok(token.into())
+    }
+}
+
+#[derive(Clone, Debug, Default, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// None if no answer came.
+    pub status: Option<u16>,
+    /// Empty if the answer was not a Tailspool server's.
+    pub code: String,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+    /// With a batch's conflict: the producer's latest batch, and the last `seq` that it sent.
+    pub progress: Option<(u64, u64)>,
+}
+
+impl Failure {
+    /// Whether the same request may yet succeed.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.status, None | Some(408 | 429 | 500..))
+    }
+
+    /// How long to wait before the try after this many that failed.
+    pub fn pause(&self, failures: u32) -> Duration {
+        let backoff = FIRST_PAUSE.saturating_mul(1 << failures.min(16)).min(LONGEST_PAUSE);
+        let asked = self.retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE);
+        asked + backoff.mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+
+    /// As a reader of that stream reports it.
+    pub fn reading(self, name: &StreamName) -> tailspool_view::Error {
+        match &*self.code {
+            "not_found" => tailspool_journal::Error::NotFound(name.clone()).into(),
+            "cursor_invalid" => tailspool_view::Error::BadCursor(self.message),
+            _ => tailspool_view::Error::Remote(self.message),
+        }
+    }
+
+    /// From the body of an answer, or of a watch's last event.
+    pub(crate) fn of_problem(status: Option<u16>, json: &[u8], server: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Problem {
+            status: u16,
+            code: String,
+            detail: String,
+        }
+        match serde_json::from_slice(json) {
+            Ok(Problem { status, code, detail }) => {
+                Self { status: Some(status), code, message: inert(&detail), ..Self::default() }
+            }
+            Err(_) => {
+                let said =
+                    status.map_or("something else".into(), |status| format!("status {status}"));
+                let message =
+                    format!("{server} answered with {said}, and not as a Tailspool server does");
+                Self { status, message, ..Self::default() }
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    /// Without a final slash.
+    url: String,
+    credential: Credential,
+    agent: Agent,
+    has_answered: AtomicBool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Call<'a> {
+    pub method: &'a str,
+    pub path: &'a str,
+    pub query: &'a [(&'a str, String)],
+    pub headers: &'a [(&'a str, &'a str)],
+    pub body: Option<&'a [u8]>,
+}
+
+impl<'a> Call<'a> {
+    pub fn get(path: &'a str, query: &'a [(&'a str, String)]) -> Self {
+        Self { method: "GET", path, query, ..Self::default() }
+    }
+}
+
+impl Client {
+    /// The error says what is wrong with the call.
+    pub fn new(url: &str, credential: Credential) -> std::result::Result<Self, String> {
+        let is_plain = |uri: &Uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+                && uri.query().is_none()
+        };
+        // It is not quoted, since it may hold a password.
+        let uri = url.parse().ok().filter(is_plain);
+        let uri = uri.ok_or(
+            "a server's URL is like http://HOST:PORT or https://HOST, with no user and no query",
+        )?;
+        credential.token()?;
+        let config = agent_config(&uri)
+            .timeout_per_read(Some(SILENCE_PATIENCE))
+            .timeout_per_write(Some(SILENCE_PATIENCE))
+            .max_idle_age(IDLE_AGE);
+        let (url, agent) = (url.trim_end_matches('/').into(), config.build().new_agent());
+        Ok(Self(Arc::new(Shared { url, credential, agent, has_answered: false.into() })))
+    }
+
+    pub fn url(&self) -> &str {
+        &self.0.url
+    }
+
+    /// Waits out a busy server, and the restart of one that has answered before, for a minute.
+    pub fn persist<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+        let (started, mut failures) = (Instant::now(), 0);
+        loop {
+            match request() {
+                Err(failure)
+                    if self.is_worth_retrying(&failure) && started.elapsed() < RETRY_PATIENCE =>
+                {
+                    std::thread::sleep(failure.pause(failures));
+                    failures += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// An address that has never answered is more likely misspelt than down.
+    pub(crate) fn is_worth_retrying(&self, failure: &Failure) -> bool {
+        failure.is_transient() && self.0.has_answered.load(Relaxed)
+    }
+
+    pub(crate) fn bytes(&self, call: Call<'_>) -> Result<Vec<u8>> {
+        let mut body = self.send(call)?.into_body();
+        body.with_config()
+            .limit(MAX_ANSWER_BYTES)
+            .read_to_vec()
+            .map_err(|error| self.unreachable(error))
+    }
+
+    pub(crate) fn parse<'a, T: Deserialize<'a>>(&self, json: &'a [u8]) -> Result<T> {
+        serde_json::from_slice(json).map_err(|_| Failure::of_problem(Some(200), &[], self.url()))
+    }
+
+    pub(crate) fn send(&self, call: Call<'_>) -> Result<Response<Body>> {
+        let token = self
+            .0
+            .credential
+            .token()
+            .map_err(|message| Failure { message, ..Failure::default() })?;
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(call.query).finish();
+        let url = format!(
+            "{}{}{}{query}",
+            self.url(),
+            call.path,
+            if query.is_empty() { "" } else { "?" }
+        );
+        let mut request = Request::builder().method(call.method).uri(url);
+        for (name, value) in
+            call.headers.iter().chain(&[("authorization", &*format!("Bearer {token}"))])
+        {
+            request = request.header(*name, *value);
+        }
+        let response = match call.body {
+            Some(body) => request.body(body).map(|request| self.0.agent.run(request)),
+            None => request.body(()).map(|request| self.0.agent.run(request)),
+        };
+        let unsendable = |error| Failure {
+            status: Some(400),
+            message: format!("cannot make that request: {error}"),
+            ..Failure::default()
+        };
+        let mut response =
+            response.map_err(unsendable)?.map_err(|error| self.unreachable(error))?;
+        self.0.has_answered.store(true, Relaxed);
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let json = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        let header = |name| response.headers().get(name)?.to_str().ok();
+        let progress = header("tailspool-progress").and_then(|progress| progress.split_once(' '));
+        Err(Failure {
+            retry_after: header("retry-after")
+                .and_then(|seconds| seconds.parse().ok())
+                .map(Duration::from_secs),
+            progress: progress.and_then(|(batch, seq)| batch.parse().ok().zip(seq.parse().ok())),
+            ..Failure::of_problem(
+                Some(response.status().as_u16()),
+                &json.unwrap_or_default(),
+                self.url(),
+            )
+        })
+    }
+
+    pub(crate) fn unreachable(&self, error: impl ToString) -> Failure {
+        let cause = error.to_string();
+        let hint = if cause.contains("certificate") {
+            "; SSL_CERT_FILE names the authorities to trust"
+        } else {
+            ""
+        };
+        let cause = cause.strip_prefix("io: ").unwrap_or(&cause);
+        Failure {
+            message: format!("cannot reach {}: {cause}{hint}", self.url()),
+            ..Failure::default()
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Limits on how often and how much at once. No one subject can take all of the workers.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::problem::{Code, Problem, Result};
+use crate::service::Settings;
+
+const WORKERS: usize = 32;
+const WORKERS_OF_A_SUBJECT: usize = 8;
+/// Tokens are looked up apart from the work, so that a busy server still tells who is calling.
+const LOOK_UPS: usize = 8;
+/// With a search's own time, within ten seconds.
+const TURN_PATIENCE: Duration = Duration::from_secs(4);
+/// By then a subject's allowance is whole again.
+const IDLE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// For a request, which can be told to come back.
+    Bounded,
+    /// For a watch.
+    Endless,
+}
+
+pub(crate) struct Gate {
+    rate: Option<NonZeroU32>,
+    max_concurrent: usize,
+    subjects: Mutex<HashMap<String, (Arc<Subject>, Instant)>>,
+    workers: Arc<Semaphore>,
+    look_ups: Arc<Semaphore>,
+}
+
+struct Subject {
+    rate: Option<DefaultDirectRateLimiter>,
+    workers: Arc<Semaphore>,
+}
+
+/// Counts as one of its subject's open requests.
+pub(super) struct Admission(Arc<Subject>);
+
+impl Gate {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            rate: NonZeroU32::new(settings.rate_limit),
+            max_concurrent: settings.max_concurrent,
+            subjects: Mutex::default(),
+            workers: Arc::new(Semaphore::new(WORKERS)),
+            look_ups: Arc::new(Semaphore::new(LOOK_UPS)),
+        }
+    }
+
+    pub fn forget_idle(&self) {
+        let is_kept = |(subject, seen): &(Arc<Subject>, Instant)| {
+            Arc::strong_count(subject) > 1 || seen.elapsed() < IDLE
+        };
+        self.subjects.lock().retain(|_, entry| is_kept(entry));
+    }
+
+    pub(super) fn admit(&self, name: &str) -> Result<Admission> {
+        let mut subjects = self.subjects.lock();
+        let (subject, seen) = subjects.entry(name.into()).or_insert_with(|| {
+            let rate = self.rate.map(|rate| RateLimiter::direct(Quota::per_second(rate)));
+            let workers = Arc::new(Semaphore::new(WORKERS_OF_A_SUBJECT));
+            (Arc::new(Subject { rate, workers }), Instant::now())
+        });
+        *seen = Instant::now();
+        let limit = if Arc::strong_count(subject) > self.max_concurrent {
+            format!("{} requests and watches at once", self.max_concurrent)
+        } else if let (Some(limiter), Some(rate)) = (&subject.rate, self.rate)
+            && limiter.check().is_err()
+        {
+            format!("{rate} requests a second")
+        } else {
+            return Ok(Admission(subject.clone()));
+        };
+        Err(Code::RateLimited
+            .because(format!("a subject is limited to {limit}; wait, and try again")))
+    }
+
+    pub(super) async fn look_up<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        run([&self.look_ups], Patience::Bounded, work).await
+    }
+
+    pub(super) async fn work<T: Send + 'static>(
+        &self,
+        admission: &Admission,
+        patience: Patience,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        run([&admission.0.workers, &self.workers], patience, work).await
+    }
+}
+
+/// The turns are held until the work ends, even if its client has gone.
+async fn run<T: Send + 'static, const N: usize>(
+    turns: [&Arc<Semaphore>; N],
+    patience: Patience,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let take_turns = async {
+        let mut held: Vec<OwnedSemaphorePermit> = Vec::with_capacity(N);
+        for turn in turns {
+            held.extend(turn.clone().acquire_owned().await);
+        }
+        held
+    };
+    let held = match patience {
+        Patience::Bounded => {
+            tokio::time::timeout(TURN_PATIENCE, take_turns).await.map_err(|_| busy())?
+        }
+        Patience::Endless => take_turns.await,
+    };
+    let done = tokio::task::spawn_blocking(move || (work(), drop(held)).0).await;
+    done.unwrap_or_else(|failure| Err(Problem { cause: Some(failure.to_string()), ..busy() }))
+}
+
+fn busy() -> Problem {
+    Code::Overloaded.because("the server is too busy; wait, and try again")
+}

@@ -1,0 +1,120 @@
+//! Who is calling, and what they may do. There is no way in without a token.
+//!
+//! A missing scope is told before a stream is looked at, and a stream out of reach is answered like
+//! one that does not exist.
+
+mod cursors;
+mod gate;
+mod grant;
+mod sessions;
+mod tokens;
+
+use std::sync::Arc;
+
+use tailspool_journal::{Error as StoreError, StreamInfo, StreamName};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::cursors::{CURSOR_LEN, CursorKey, Signer};
+use self::gate::Admission;
+pub(crate) use self::gate::{Gate, Patience};
+pub use self::grant::{Grant, Scope, TokenRequest};
+pub(crate) use self::sessions::Sessions;
+use self::tokens::Fingerprint;
+pub use self::tokens::Tokens;
+use crate::problem::{Code, Problem, Result};
+use crate::service::Service;
+
+/// One request of a known token, admitted within its subject's limits.
+pub(crate) struct Caller {
+    pub service: Arc<Service>,
+    pub grant: Grant,
+    fingerprint: Fingerprint,
+    admission: Admission,
+}
+
+impl Caller {
+    /// Looks the token up afresh.
+    pub async fn admit(service: &Arc<Service>, secret: Option<&str>) -> Result<Arc<Self>> {
+        let (shared, fingerprint) = (service.clone(), secret.and_then(Fingerprint::of_secret));
+        let detail = match secret {
+            Some(_) => {
+                "the token is unknown, expired or revoked; `tailspool token create` makes one"
+            }
+            None => "a token is needed, as `Authorization: Bearer TOKEN`",
+        };
+        let look_up = move || {
+            let grant = fingerprint.map(|known| shared.tokens.find(known)).transpose()?.flatten();
+            grant
+                .zip(fingerprint)
+                .ok_or_else(|| shared.deny(None, None, Code::TokenInvalid.because(detail)))
+        };
+        let (grant, fingerprint) = service.gate.look_up(look_up).await?;
+        let admission = service.gate.admit(&grant.subject)?;
+        Ok(Arc::new(Self { service: service.clone(), grant, fingerprint, admission }))
+    }
+
+    /// Runs blocking work in the subject's turn.
+    pub async fn work<T: Send + 'static>(
+        self: &Arc<Self>,
+        patience: Patience,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let caller = self.clone();
+        self.service.gate.work(&self.admission, patience, move || work(&caller)).await
+    }
+
+    /// Is cancelled when the token is revoked or expires.
+    pub fn session(&self) -> Arc<CancellationToken> {
+        self.service.sessions.join(self.fingerprint)
+    }
+
+    pub fn deny(&self, name: Option<&StreamName>, refusal: Problem) -> Problem {
+        self.service.deny(Some(&self.grant), name, refusal)
+    }
+
+    pub fn require(&self, scope: Scope, name: Option<&StreamName>) -> Result<()> {
+        if self.grant.has(scope) {
+            return Ok(());
+        }
+        let detail = format!("this needs a token with the `{}` scope", scope.as_str());
+        Err(self.deny(name, Code::ScopeMissing.because(detail)))
+    }
+
+    /// All that can be checked without looking at the stream.
+    pub fn may(&self, scope: Scope, name: &StreamName) -> Result<()> {
+        if name.is_reserved() && scope != Scope::Read {
+            let detail = format!("{name} is the server's own; nobody writes to it or deletes it");
+            return Err(self.deny(Some(name), Code::Forbidden.because(detail)));
+        }
+        self.require(if name.is_reserved() { Scope::Admin } else { scope }, Some(name))?;
+        if self.grant.reach.holds_name(name) { Ok(()) } else { Err(self.out_of_reach(name)) }
+    }
+
+    /// The stream, if it exists and the token reaches it with that scope.
+    pub fn stream(&self, scope: Scope, name: &StreamName) -> Result<StreamInfo> {
+        self.may(scope, name)?;
+        match self.service.store().info(name) {
+            Ok(info) if self.grant.reach.holds_labels(&info.labels) => Ok(info),
+            Ok(_) => Err(self.out_of_reach(name)),
+            // Alike in every way, so that a selector learns nothing.
+            Err(StoreError::NotFound(_) | StoreError::Unreadable(_))
+                if !self.grant.reach.selector.is_empty() =>
+            {
+                Err(self.out_of_reach(name))
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub fn out_of_reach(&self, name: &StreamName) -> Problem {
+        self.deny(Some(name), Problem::no_stream(name))
+    }
+}
+
+/// Bytes from the system's generator.
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| StoreError::Io(std::io::Error::other(error.to_string())))?;
+    Ok(bytes)
+}

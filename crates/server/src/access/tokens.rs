@@ -1,0 +1,161 @@
+//! The store's tokens. Only the hash of a secret is kept.
+//!
+//! They are spread by name over 256 of the store's keys, and a secret says which, so that checking
+//! one reads little however many there are.
+
+use std::fmt::Write;
+use std::io;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tailspool_journal::{Error as StoreError, Store, StreamName};
+
+use super::{Grant, random};
+use crate::problem::{Code, Problem, Result};
+
+/// The masker knows it.
+const PREFIX: &str = "tsp_";
+const VERSION: u32 = 1;
+
+/// Finds a token, and is no secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Fingerprint {
+    pub shard: u8,
+    sha256: [u8; 32],
+}
+
+impl Fingerprint {
+    pub fn of_secret(secret: &str) -> Option<Self> {
+        let shard = u8::from_str_radix(secret.strip_prefix(PREFIX)?.get(..2)?, 16).ok()?;
+        Some(Self { shard, sha256: Sha256::digest(secret).into() })
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Shard {
+    version: u32,
+    tokens: Vec<Stored>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Stored {
+    sha256: String,
+    grant: Grant,
+}
+
+impl Shard {
+    /// How long comparing hashes takes tells nothing of a secret.
+    pub fn find(&self, fingerprint: Fingerprint) -> Option<&Grant> {
+        let sha256 = hex(&fingerprint.sha256);
+        let stored = self.tokens.iter().find(|stored| stored.sha256 == sha256)?;
+        Some(&stored.grant).filter(|grant| !grant.has_expired())
+    }
+}
+
+pub struct Tokens {
+    store: Arc<dyn Store>,
+}
+
+impl Tokens {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// Returns the secret, which cannot be had again.
+    pub fn create(&self, grant: &Grant) -> Result<String> {
+        if grant.has_expired() {
+            return Err(Code::BodyInvalid.because("that expiry has passed; give a later one"));
+        }
+        let shard = shard_of(&grant.name);
+        let secret = format!("{PREFIX}{shard:02x}{}", hex(&random::<24>()?));
+        self.change(shard, |tokens| {
+            if tokens.iter().any(|stored| stored.grant.name == grant.name) {
+                let name = &grant.name;
+                return Err(Code::TokenExists.because(format!(
+                    "there is a token named {name}; revoke it, or choose another name"
+                )));
+            }
+            tokens.push(Stored { sha256: hex(&Sha256::digest(&secret)), grant: grant.clone() });
+            Ok(())
+        })?;
+        Ok(secret)
+    }
+
+    /// A token for which `allowed` is false is answered like one that does not exist.
+    pub fn revoke(&self, name: &str, allowed: impl Fn(&Grant) -> bool) -> Result<()> {
+        self.change(shard_of(name), |tokens| {
+            match tokens.iter().position(|stored| stored.grant.name == name) {
+                Some(index) if allowed(&tokens[index].grant) => drop(tokens.remove(index)),
+                _ => {
+                    return Err(Code::NotFound.because(format!(
+                        "there is no token named {name:?}; `tailspool token list` lists them"
+                    )));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Those that have not expired, by name.
+    pub fn list(&self) -> Result<Vec<Grant>> {
+        let mut grants = Vec::new();
+        for shard in 0..=u8::MAX {
+            grants.extend(self.shard(shard)?.tokens.into_iter().map(|stored| stored.grant));
+        }
+        grants.retain(|grant| !grant.has_expired());
+        grants.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(grants)
+    }
+
+    pub(crate) fn find(&self, fingerprint: Fingerprint) -> Result<Option<Grant>> {
+        Ok(self.shard(fingerprint.shard)?.find(fingerprint).cloned())
+    }
+
+    pub(super) fn shard(&self, shard: u8) -> Result<Shard> {
+        decode(self.store.key(&key(shard))?.as_deref())
+    }
+
+    /// Also drops the expired.
+    fn change(
+        &self,
+        shard: u8,
+        mut change: impl FnMut(&mut Vec<Stored>) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let before = self.store.key(&key(shard))?;
+            let mut decoded = decode(before.as_deref())?;
+            decoded.tokens.retain(|stored| !stored.grant.has_expired());
+            change(&mut decoded.tokens)?;
+            let after =
+                serde_json::to_vec(&decoded).map_err(|error| StoreError::Io(error.into()))?;
+            let after = (!decoded.tokens.is_empty()).then_some(&after[..]);
+            if self.store.compare_and_set(&key(shard), before.as_deref(), after)? {
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn decode(bytes: Option<&[u8]>) -> Result<Shard> {
+    let Some(bytes) = bytes else { return Ok(Shard { version: VERSION, tokens: Vec::new() }) };
+    let shard =
+        serde_json::from_slice::<Shard>(bytes).ok().filter(|shard| shard.version == VERSION);
+    let newer = "the store's tokens are from a newer tailspool; upgrade this one";
+    shard.ok_or_else(|| Problem::from(StoreError::Io(io::Error::other(newer))))
+}
+
+fn shard_of(name: &str) -> u8 {
+    Sha256::digest(name)[0]
+}
+
+fn key(shard: u8) -> StreamName {
+    StreamName::derive(&format!("tokens-{shard:02x}"))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut text, byte| {
+        let _ = write!(text, "{byte:02x}");
+        text
+    })
+}

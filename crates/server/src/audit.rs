@@ -1,0 +1,193 @@
+//! The trail of who saw, exported, deleted or was denied what: the stream `tailspool.audit`.
+//!
+//! An event is on disk before the deed that it tells of. Repeats are folded, so that nobody can
+//! push the trail's past out of its budget by asking often.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tailspool_intake::{Destination, Imported, Importer};
+use tailspool_journal::{Kind, Level, Role, StreamName, WriterOptions, now};
+
+use crate::access::Grant;
+use crate::problem::{Code, Problem, Result};
+use crate::service::Service;
+
+const STREAM: &str = "tailspool.audit";
+/// No subject can have this name.
+const UNKNOWN: &str = "(unknown)";
+const VIEW_LASTS: Duration = Duration::from_secs(3600);
+const MAX_VIEWS: usize = 100_000;
+const DENIALS_FOLD_FOR: Duration = Duration::from_secs(60);
+
+type Fields = Vec<(String, String)>;
+
+#[derive(Default)]
+pub(crate) struct Audit {
+    writer: Mutex<Option<Importer>>,
+    /// By subject, stream, and whether with content.
+    views: Mutex<HashMap<(String, StreamName, bool), Instant>>,
+    denials: Mutex<HashMap<String, Denials>>,
+}
+
+struct Denials {
+    /// When the subject's last event was recorded.
+    told: Instant,
+    untold: u64,
+    /// Of the latest.
+    fields: Fields,
+}
+
+impl Audit {
+    pub fn close(&self) {
+        self.writer.lock().take();
+    }
+}
+
+impl Service {
+    /// Records a subject's first view of a stream, and the first after an hour.
+    pub fn audit_view(&self, grant: &Grant, name: &StreamName) -> Result<()> {
+        let key = (grant.subject.clone(), name.clone(), grant.sees_content());
+        let is_known =
+            || self.audit.views.lock().get(&key).is_some_and(|at| at.elapsed() < VIEW_LASTS);
+        if is_known() {
+            return Ok(());
+        }
+        let mut writer = self.audit.writer.lock();
+        if !is_known() {
+            let mut fields = fields_of(Some(grant), Some(name));
+            fields.push(("withheld".into(), (!grant.sees_content()).to_string()));
+            self.write_audit(&mut writer, "view", &fields)?;
+            let mut views = self.audit.views.lock();
+            // Forgetting only records a view again.
+            if views.len() >= MAX_VIEWS {
+                views.clear();
+            }
+            views.insert(key.clone(), Instant::now());
+        }
+        Ok(())
+    }
+
+    pub fn audit(
+        &self,
+        reason: &str,
+        grant: &Grant,
+        name: Option<&StreamName>,
+        more: &[(&str, &str)],
+    ) -> Result<()> {
+        let mut fields = fields_of(Some(grant), name);
+        fields.extend(more.iter().map(|&(key, value)| (key.into(), value.into())));
+        self.write_audit(&mut self.audit.writer.lock(), reason, &fields)
+    }
+
+    /// Records or counts a refusal, and returns the answer: the refusal, unless that failed.
+    pub fn deny(
+        &self,
+        grant: Option<&Grant>,
+        name: Option<&StreamName>,
+        refusal: Problem,
+    ) -> Problem {
+        let subject = grant.map_or(UNKNOWN, |grant| &grant.subject);
+        let mut fields = fields_of(grant, name);
+        fields.push(("code".into(), refusal.code.name()));
+        let fold = |fields: &Fields| {
+            let mut denials = self.audit.denials.lock();
+            let earlier = denials.get_mut(subject)?;
+            earlier.untold += 1;
+            earlier.fields.clone_from(fields);
+            Some(())
+        };
+        if fold(&fields).is_some() {
+            return refusal;
+        }
+        let mut writer = self.audit.writer.lock();
+        if fold(&fields).is_none() {
+            if let Err(failure) = self.write_audit(&mut writer, "denied", &counted(&fields, 1)) {
+                return failure;
+            }
+            let denials = Denials { told: Instant::now(), untold: 0, fields };
+            self.audit.denials.lock().insert(subject.into(), denials);
+        }
+        refusal
+    }
+
+    /// Records the counts whose minute is over, or `all`. One that fails is tried again.
+    pub fn flush_denials(&self, all: bool) {
+        let mut due = Vec::new();
+        self.audit.denials.lock().retain(|subject, denials| {
+            let is_due = all || denials.told.elapsed() >= DENIALS_FOLD_FOR;
+            if is_due && denials.untold > 0 {
+                due.push((
+                    subject.clone(),
+                    denials.untold,
+                    counted(&denials.fields, denials.untold),
+                ));
+            }
+            !is_due || denials.untold > 0
+        });
+        for (subject, count, fields) in due {
+            if let Err(failure) = self.write_audit(&mut self.audit.writer.lock(), "denied", &fields)
+            {
+                return self.report(&failure);
+            }
+            if let Some(denials) = self.audit.denials.lock().get_mut(&subject) {
+                (denials.told, denials.untold) =
+                    (Instant::now(), denials.untold.saturating_sub(count));
+            }
+        }
+    }
+
+    fn write_audit(
+        &self,
+        writer: &mut Option<Importer>,
+        reason: &str,
+        fields: &Fields,
+    ) -> Result<()> {
+        let mut write = || -> tailspool_journal::Result<()> {
+            let mut importer = writer.take().map_or_else(|| self.open_audit(), Ok)?;
+            let event = Imported {
+                kind: &Kind::Event { reason: reason.into() },
+                level: Some(if reason == "denied" { Level::Warn } else { Level::Info }),
+                fields,
+                ..Imported::line(now(), "audit", &[])
+            };
+            importer.push(&[event], |_| Vec::new())?;
+            importer.commit(Vec::new())?;
+            importer.destination().sync()?;
+            *writer = Some(importer);
+            Ok(())
+        };
+        write().map_err(|error| Problem {
+            cause: Some(format!("cannot write the audit trail: {error}")),
+            ..Code::AuditFailed
+                .because("the audit trail cannot be written, so nothing is done; try again")
+        })
+    }
+
+    fn open_audit(&self) -> tailspool_journal::Result<Importer> {
+        let limits = self.settings.audit_limits;
+        let options = WriterOptions {
+            role: Role::Guest,
+            max_size: Some(limits.max_size),
+            max_age: Some(limits.max_age),
+            ..WriterOptions::default()
+        };
+        let rules = self.settings.rules.clone();
+        Importer::new(Destination::open(self.store(), &STREAM.parse()?, options, rules)?, None)
+    }
+}
+
+/// No key here is one whose value the masker would take for a secret.
+fn fields_of(grant: Option<&Grant>, name: Option<&StreamName>) -> Fields {
+    let fields = [
+        ("subject", Some(grant.map_or(UNKNOWN, |grant| &grant.subject))),
+        ("via", grant.map(|grant| &*grant.name)),
+        ("stream", name.map(StreamName::as_str)),
+    ];
+    fields.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect()
+}
+
+fn counted(fields: &Fields, count: u64) -> Fields {
+    fields.iter().cloned().chain([("count".into(), count.to_string())]).collect()
+}

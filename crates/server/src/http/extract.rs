@@ -1,0 +1,40 @@
+//! The parts of a request that most handlers take. The caller comes first, so that nothing else is
+//! judged for a stranger.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use tailspool_journal::StreamName;
+
+use crate::access::Caller;
+use crate::problem::{Code, Problem, Result};
+use crate::service::Service;
+
+pub(super) struct Admitted(pub Arc<Caller>);
+
+impl FromRequestParts<Arc<Service>> for Admitted {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self> {
+        let header = parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok());
+        let bearer = header.and_then(|header| header.split_once(' '));
+        let secret = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        Caller::admit(service, secret.map(|(_, secret)| secret.trim())).await.map(Self)
+    }
+}
+
+/// A stream's or a token's.
+pub(super) struct Name(pub StreamName);
+
+impl<S: Send + Sync> FromRequestParts<S> for Name {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let name = Path::<String>::from_request_parts(parts, state).await;
+        let Path(name) =
+            name.map_err(|_| Code::NameInvalid.because("the name in the path is not UTF-8"))?;
+        Ok(Self(name.parse()?))
+    }
+}

@@ -1,0 +1,184 @@
+//! The OpenAPI document, made from the handlers' annotations.
+//!
+//! Pages are written byte by byte within their budget, so the types here only describe them; the
+//! tests hold every answer against these schemas.
+#![allow(dead_code, reason = "the types are read by the document alone")]
+
+use std::collections::HashMap;
+
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::{IntoParams, OpenApi, ToSchema};
+
+use super::respond::{Json, PROBLEM_JSON, ProblemJson};
+use super::{operations, records, streams, tokens, watch};
+use crate::access::TokenRequest;
+
+const PROBLEMS: [(&str, &str); 10] = [
+    ("400", "A bad name, parameter, cursor or body"),
+    ("401", "No token, or one that is unknown, expired or revoked"),
+    ("403", "The token lacks a scope, or the change is not its to make"),
+    ("404", "It does not exist, or is out of the token's reach"),
+    ("408", "The request came too slowly"),
+    ("409", "It conflicts with what is there"),
+    ("413", "The body is too large"),
+    ("415", "The body's type or encoding is not one that the route takes"),
+    ("429", "Over the subject's limit or the tenant's quota; see Retry-After"),
+    ("503", "The server is busy, or its store or audit trail fails; see Retry-After"),
+];
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Tailspool", description = "Reads, follows and appends to agents' logs."),
+    security(("token" = [])),
+    paths(
+        streams::list, streams::status, streams::report, streams::delete,
+        records::page, records::append, records::export, watch::watch,
+        tokens::list, tokens::mint, tokens::revoke,
+        operations::health, operations::metrics,
+    ),
+    components(schemas(ProblemJson)),
+)]
+struct Api;
+
+pub(super) async fn document() -> Json {
+    let mut api = Api::openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    api.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let guarded = api.paths.paths.iter_mut().filter(|(path, _)| path.starts_with("/v1/"));
+    let operations = guarded
+        .flat_map(|(_, item)| [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete]);
+    for operation in operations.flatten() {
+        operation.tags = None;
+        for (status, description) in PROBLEMS {
+            let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem")));
+            let response = ResponseBuilder::new()
+                .description(description)
+                .content(PROBLEM_JSON, content.build());
+            operation.responses.responses.insert(status.into(), response.build().into());
+        }
+    }
+    Json::of(&api)
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Path)]
+pub(super) struct StreamPath {
+    #[param(pattern = "^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$", example = "demo")]
+    name: String,
+}
+
+#[derive(ToSchema)]
+#[schema(rename_all = "lowercase")]
+enum State {
+    Running,
+    Exited,
+    Interrupted,
+    Idle,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Stream {
+    name: String,
+    state: State,
+    #[schema(nullable = false)]
+    exit_code: Option<i32>,
+    restarts: u32,
+    /// One more than `last_seq` when no record is left.
+    first_seq: u64,
+    last_seq: u64,
+    disk_bytes: u64,
+    #[schema(format = DateTime)]
+    updated: String,
+    labels: HashMap<String, String>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Streams {
+    streams: Vec<Stream>,
+    /// Left out on the last page.
+    #[schema(nullable = false)]
+    cursor: Option<String>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct TokenList {
+    tokens: Vec<TokenRequest>,
+    /// Left out on the last page.
+    #[schema(nullable = false)]
+    cursor: Option<String>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Page {
+    stream: String,
+    /// Oldest first.
+    records: Vec<Record>,
+    /// Goes on exactly after this page.
+    cursor: String,
+    /// More can be read at once.
+    more: bool,
+    /// Where older records exist, goes back to them through `before`.
+    #[schema(nullable = false)]
+    older: Option<String>,
+    state: State,
+}
+
+#[derive(ToSchema)]
+#[schema(rename_all = "lowercase")]
+enum Kind {
+    Line,
+    Event,
+    Gap,
+    Withheld,
+}
+
+/// Absent values are left out.
+#[derive(ToSchema)]
+struct Record {
+    kind: Kind,
+    /// A gap that the reader found, and a count of what is withheld, have none.
+    #[schema(required = false)]
+    seq: u64,
+    #[schema(required = false, format = DateTime)]
+    time: String,
+    #[schema(required = false)]
+    source: String,
+    /// The token that appended it over the network.
+    #[schema(required = false)]
+    via: String,
+    #[schema(required = false, pattern = "^(trace|debug|info|warn|error)$")]
+    level: String,
+    /// Of an event or a gap.
+    #[schema(required = false)]
+    reason: String,
+    /// Without its final newline.
+    #[schema(required = false)]
+    text: String,
+    /// The exact text in base64, if it is not UTF-8.
+    #[schema(required = false)]
+    bytes: String,
+    /// No newline follows the text.
+    #[schema(required = false)]
+    partial: bool,
+    /// The `seq` of the part before.
+    #[schema(required = false)]
+    continues: u64,
+    /// Where in the record's text this piece starts, if a page cut it.
+    #[schema(required = false)]
+    offset: u32,
+    /// It is conversation or tool output.
+    #[schema(required = false)]
+    content: bool,
+    /// With `context`, records were left out just before it.
+    #[schema(required = false)]
+    detached: bool,
+    #[schema(required = false)]
+    fields: HashMap<String, String>,
+    /// How many records a gap stands for, if that is known.
+    #[schema(required = false)]
+    lost: u64,
+    /// How many records were withheld.
+    #[schema(required = false)]
+    count: u64,
+}

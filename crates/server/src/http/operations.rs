@@ -1,0 +1,28 @@
+//! Routes for whoever runs the server. They need no token, and tell nothing of streams.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+
+use crate::service::Service;
+
+/// Whether the server is up
+#[utoipa::path(
+    get, path = "/healthz", operation_id = "health", security(()),
+    responses((status = 200, description = "It is", body = String, content_type = "text/plain")),
+)]
+pub(super) async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(
+    get, path = "/metrics", operation_id = "metrics", security(()),
+    responses((status = 200, description = "In OpenMetrics' text format", content_type = "application/openmetrics-text")),
+)]
+pub(super) async fn metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {
+    let media_type = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(CONTENT_TYPE, media_type)], service.metrics.text())
+}

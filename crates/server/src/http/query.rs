@@ -1,0 +1,252 @@
+//! Query strings. A parameter that a route does not know is an error, since a misspelt filter must
+//! not pass in silence.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use tailspool_journal::StreamName;
+use tailspool_view::units::{parse_level, parse_pair, parse_time};
+use tailspool_view::{Filter, Pattern, Range};
+use utoipa::IntoParams;
+
+use crate::problem::{Code, Problem, Result};
+use crate::reading::{Listing, MAX_PAGE_BYTES, MIN_PAGE_BYTES, Selection, Start};
+
+const MAX_PATTERN_BYTES: usize = 4096;
+const MAX_COMPILED_PATTERN_BYTES: usize = 2 << 20;
+const MAX_SOURCES: usize = 64;
+
+pub(super) struct Query(Vec<(String, String)>);
+
+impl<S: Send + Sync> FromRequestParts<S> for Query {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let query = parts.uri.query().unwrap_or_default();
+        Ok(Self(form_urlencoded::parse(query.as_bytes()).into_owned().collect()))
+    }
+}
+
+impl Query {
+    pub fn all(&mut self, name: &str) -> Vec<String> {
+        self.0.extract_if(.., |(key, _)| key == name).map(|(_, value)| value).collect()
+    }
+
+    pub fn text(&mut self, name: &str) -> Result<Option<String>> {
+        let mut values = self.all(name);
+        if values.len() > 1 { Err(wrong(name, "give it once")) } else { Ok(values.pop()) }
+    }
+
+    pub fn parsed<T, E: Display>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&str) -> std::result::Result<T, E>,
+    ) -> Result<Option<T>> {
+        self.text(name)?.map(|text| parse(&text).map_err(|error| wrong(name, error))).transpose()
+    }
+
+    pub fn number<T: FromStr + PartialOrd + Display>(
+        &mut self,
+        name: &str,
+        range: RangeInclusive<T>,
+    ) -> Result<Option<T>> {
+        self.parsed(name, |text| {
+            let number = text.parse().ok().filter(|number| range.contains(number));
+            number.ok_or_else(|| {
+                format!("{text:?} is not a whole number from {} to {}", range.start(), range.end())
+            })
+        })
+    }
+
+    pub fn flag(&mut self, name: &str) -> Result<bool> {
+        let flag = self.parsed(name, |text| text.parse().map_err(|_| "write true or false"))?;
+        Ok(flag.unwrap_or(false))
+    }
+
+    /// Once all that the route knows has been taken.
+    pub fn finish(self) -> Result<()> {
+        let unknown = "this route has no such parameter; /openapi.json lists those that it has";
+        self.0.first().map_or(Ok(()), |(name, _)| Err(wrong(name, unknown)))
+    }
+}
+
+pub(super) fn wrong(name: &str, why: impl Display) -> Problem {
+    Code::ParameterInvalid.because(format!("`{name}`: {why}"))
+}
+
+/// Where to start, one of these. With none, the oldest record.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct StartQuery {
+    /// Goes on after a page.
+    cursor: Option<String>,
+    /// With `cursor`, goes back from it to this record, as `SEQ` or `SEQ.OFFSET`: for a client that
+    /// took only a part of the page.
+    #[param(value_type = Option<String>, pattern = r"^[0-9]{1,18}(\.[0-9]{1,9})?$")]
+    rewind: Option<(u64, u32)>,
+    /// Starts at the Nth matching line from the end.
+    tail: Option<u64>,
+    /// Starts at this sequence number.
+    from: Option<u64>,
+    /// Starts at the first record stamped at or after this time: RFC 3339, or a duration ago.
+    #[param(value_type = Option<String>, example = "10m")]
+    since: Option<i64>,
+    /// Only the attempt, or container instance, before the latest.
+    #[param(required = false)]
+    previous: bool,
+    /// Allows several of `tail`, `from`, `since` and `previous`, each of which narrows the range.
+    #[param(required = false)]
+    intersect: bool,
+}
+
+impl StartQuery {
+    pub fn take(query: &mut Query) -> Result<Self> {
+        let rewind = |text: &str| {
+            let (seq, offset) = text.split_once('.').unwrap_or((text, "0"));
+            seq.parse().ok().zip(offset.parse().ok()).ok_or("write it as SEQ or SEQ.OFFSET")
+        };
+        Ok(Self {
+            cursor: query.text("cursor")?,
+            rewind: query.parsed("rewind", rewind)?,
+            tail: query.number("tail", 0..=u64::MAX)?,
+            from: query.number("from", 0..=u64::MAX)?,
+            since: query.parsed("since", parse_time)?,
+            previous: query.flag("previous")?,
+            intersect: query.flag("intersect")?,
+        })
+    }
+
+    pub fn start(self, before: Option<String>) -> Result<Start> {
+        let Self { cursor, rewind, tail, from, since, previous, intersect } = self;
+        let bounds = [tail.is_some(), from.is_some(), since.is_some(), previous]
+            .into_iter()
+            .filter(|&given| given)
+            .count();
+        let starts = usize::from(cursor.is_some())
+            + usize::from(before.is_some())
+            + if intersect { bounds.min(1) } else { bounds };
+        if starts > 1 {
+            let detail =
+                "give only one start: `cursor`, `before`, `tail`, `from`, `since` or `previous`";
+            return Err(Code::ParameterInvalid.because(detail));
+        }
+        Ok(match (cursor, before) {
+            (Some(cursor), _) => Start::Cursor(cursor, rewind),
+            _ if rewind.is_some() => return Err(wrong("rewind", "it needs a `cursor`")),
+            (_, Some(before)) => Start::Before(before),
+            _ => Start::At(Range { tail, from, since, previous, ..Range::default() }),
+        })
+    }
+}
+
+/// Send the same ones with a cursor; it is valid for no others.
+#[derive(Debug, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct FilterQuery {
+    /// Leaves out records stamped at or after this time.
+    #[param(example = "2036-03-04T10:15:00Z")]
+    until: Option<String>,
+    /// The least level. A line without one counts as `info`.
+    #[param(example = "warn")]
+    level: Option<String>,
+    /// Only these sources.
+    #[param(required = false, max_items = 64)]
+    source: Vec<String>,
+    /// A regular expression in the syntax of Rust's regex crate; start it with `(?i)` for any case.
+    #[param(max_length = 4096)]
+    grep: Option<String>,
+    /// With `grep`, also this many lines on each side of a match.
+    #[param(maximum = 65535)]
+    context: Option<u16>,
+}
+
+impl FilterQuery {
+    pub fn take(query: &mut Query) -> Result<Self> {
+        let mut source = query.all("source");
+        source.sort();
+        source.dedup();
+        if source.len() > MAX_SOURCES {
+            return Err(wrong("source", format_args!("give at most {MAX_SOURCES}")));
+        }
+        let (until, level, grep) =
+            (query.text("until")?, query.text("level")?, query.text("grep")?);
+        let context = query.number("context", 0..=u16::MAX)?.filter(|&lines| lines > 0);
+        Ok(Self { until, level, source, grep, context })
+    }
+
+    /// Compiles the pattern, so it is not for an async thread.
+    pub fn selection(self, name: StreamName, size: SizeQuery) -> Result<Selection> {
+        let Self { until, level, source, grep, context } = self;
+        let level = level
+            .map(|level| parse_level(&level).map_err(|why| wrong("level", why)))
+            .transpose()?;
+        let filter_text =
+            serde_json::json!([until, level.map(|level| level.as_str()), source, grep, context])
+                .to_string();
+        let pattern = |pattern: String| match pattern.len() {
+            ..=MAX_PATTERN_BYTES => Pattern::within(&pattern, false, MAX_COMPILED_PATTERN_BYTES)
+                .map_err(|why| wrong("grep", why)),
+            _ => Err(wrong(
+                "grep",
+                format_args!("a pattern may take {MAX_PATTERN_BYTES} bytes; search for a part"),
+            )),
+        };
+        let filter = Filter {
+            until: until
+                .map(|until| parse_time(&until).map_err(|why| wrong("until", why)))
+                .transpose()?,
+            level,
+            sources: source,
+            pattern: grep.map(pattern).transpose()?,
+            context: context.unwrap_or(0).into(),
+            withhold: true,
+        };
+        Ok(Selection {
+            name,
+            filter,
+            filter_text,
+            max_items: size.max_items(),
+            max_bytes: size.max_bytes(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct SizeQuery {
+    /// The most entries in a page.
+    #[param(minimum = 1, maximum = 10000, default = 1000)]
+    limit: Option<usize>,
+    /// The most that a page's whole body takes.
+    #[param(minimum = 16384, maximum = 524288, default = 524288)]
+    max_bytes: Option<usize>,
+}
+
+impl SizeQuery {
+    pub fn take(query: &mut Query) -> Result<Self> {
+        let limit = query.number("limit", 1..=10_000)?;
+        Ok(Self { limit, max_bytes: query.number("max_bytes", MIN_PAGE_BYTES..=MAX_PAGE_BYTES)? })
+    }
+
+    fn max_items(self) -> usize {
+        self.limit.unwrap_or(1000)
+    }
+
+    fn max_bytes(self) -> usize {
+        self.max_bytes.unwrap_or(MAX_PAGE_BYTES)
+    }
+}
+
+/// For a list, which can also be chosen from by `label` if `has_labels`.
+pub(super) fn listing(mut query: Query, has_labels: bool) -> Result<Listing> {
+    let labels = if has_labels { query.all("label") } else { Vec::new() };
+    let labels = labels.iter().map(|pair| parse_pair(pair).map_err(|why| wrong("label", why)));
+    let mut labels = labels.collect::<Result<Vec<_>>>()?;
+    labels.sort();
+    let (cursor, size) = (query.text("cursor")?, SizeQuery::take(&mut query)?);
+    query.finish()?;
+    Ok(Listing { labels, cursor, max_items: size.max_items(), max_bytes: size.max_bytes() })
+}

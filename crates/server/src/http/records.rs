@@ -1,0 +1,222 @@
+//! A stream's records: a page, an export, an append.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::http::HeaderMap;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+use tailspool_view::Format;
+use tailspool_view::units::parse_duration;
+use tokio::sync::{Semaphore, mpsc};
+
+use super::body::{self, MAX_BODY_BYTES, Received};
+use super::extract::{Admitted, Name};
+use super::openapi::{Page, StreamPath};
+use super::query::{FilterQuery, Query, SizeQuery, StartQuery};
+use super::respond::Json;
+use crate::access::{Patience, Scope};
+use crate::problem::{Code, Result};
+use crate::reading::{Direction, Follower};
+use crate::writing::{Appended, Batch, Producer};
+
+const MAX_WAIT: Duration = Duration::from_secs(60);
+const MAX_PRODUCER_BYTES: usize = 200;
+const NDJSON: &str = "application/x-ndjson";
+/// Each has a thread and a few blocks.
+static EXPORTS: Semaphore = Semaphore::const_new(32);
+
+/// One page
+///
+/// Needs `read`. The whole body fits `max_bytes`, and every page makes progress: a search that
+/// finds nothing for some seconds answers with a cursor and `more`.
+#[utoipa::path(
+    get, path = "/v1/streams/{name}/records", operation_id = "readPage",
+    params(
+        StreamPath, StartQuery,
+        ("before" = Option<String>, Query, description = "A start: the page that ends at this cursor, usually a page's `older`."),
+        FilterQuery, SizeQuery,
+        ("wait" = Option<String>, Query, example = "0s", pattern = r"^([0-9]{1,3}ms|[0-5]?[0-9]s|60s|1m)$",
+            description = "Holds an empty page open until something arrives, for 60 s at most."),
+    ),
+    responses((status = 200, description = "The page", body = Page)),
+)]
+pub(super) async fn page(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    mut query: Query,
+) -> Result<Json> {
+    let start = StartQuery::take(&mut query)?.start(query.text("before")?)?;
+    let (filter, size) = (FilterQuery::take(&mut query)?, SizeQuery::take(&mut query)?);
+    let wait = query.parsed("wait", parse_duration)?.unwrap_or_default().min(MAX_WAIT);
+    query.finish()?;
+
+    let deadline = Instant::now() + wait;
+    let (reading, mut page, is_forward) = caller
+        .work(Patience::Bounded, move |caller| {
+            let (reading, direction) = caller.reading(filter.selection(name, size)?, start)?;
+            let page = caller.page(&reading, &direction)?;
+            Ok((Arc::new(reading), page, matches!(direction, Direction::Forward(_))))
+        })
+        .await?;
+    if is_forward && !wait.is_zero() && page.items.is_empty() && !page.more {
+        let mut follower = Follower::after(&page, caller.clone(), reading.clone());
+        while page.items.is_empty()
+            && !page.more
+            && Instant::now() < deadline
+            && !caller.service.stopping.is_cancelled()
+        {
+            page = follower.next(deadline).await?;
+        }
+    }
+    let mut json = Vec::new();
+    reading.write_json(&page, &reading.cursor(&page), &mut json);
+    caller.service.metrics.page_bytes.inc_by(json.len() as u64);
+    Ok(Json(json))
+}
+
+/// A download
+///
+/// Needs `read`. The last line is a manifest with the range, count, hash and gaps; a download
+/// without it was cut short.
+#[utoipa::path(
+    get, path = "/v1/streams/{name}/export", operation_id = "export",
+    params(
+        StreamPath, StartQuery, FilterQuery,
+        ("format" = Option<String>, Query, pattern = "^(ndjson|text)$", description = "`ndjson`, the default, or `text`."),
+        ("timestamps" = Option<bool>, Query, description = "In text, puts each record's time before it."),
+    ),
+    responses((status = 200, description = "The records, then the manifest", content(("application/x-ndjson"), ("text/plain")))),
+)]
+pub(super) async fn export(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    mut query: Query,
+) -> Result<Response> {
+    let (start, filter) =
+        (StartQuery::take(&mut query)?.start(None)?, FilterQuery::take(&mut query)?);
+    let text = Format::Text { timestamps: query.flag("timestamps")?, screen: None };
+    let ndjson = (Format::Json { screen: None }, NDJSON, "ndjson");
+    let chosen = query.parsed("format", |format| match format {
+        "ndjson" => Ok(ndjson),
+        "text" => Ok((text, "text/plain; charset=utf-8", "log")),
+        _ => Err("write ndjson or text"),
+    });
+    let (format, media_type, ending) = chosen?.unwrap_or(ndjson);
+    query.finish()?;
+
+    let busy =
+        |_| Code::Overloaded.because("the server has too many exports going; wait, and try again");
+    let (turn, stream) = (EXPORTS.try_acquire().map_err(busy)?, name.clone());
+    let mut scan = caller
+        .work(Patience::Bounded, move |caller| {
+            match caller.reading(filter.selection(stream, SizeQuery::default())?, start)? {
+                (reading, Direction::Forward(range)) => caller.export(&reading, &range),
+                (_, Direction::Backward(_)) => {
+                    Err(Code::ParameterInvalid.because("an export goes forwards"))
+                }
+            }
+        })
+        .await?;
+    let disposition = format!("attachment; filename=\"{name}.{ending}\"");
+    let (sender, mut chunks) = mpsc::channel(1);
+    let session = caller.session();
+    tokio::task::spawn_blocking(move || {
+        let mut out = Chunks(sender);
+        if let Err(error) = tailspool_view::export(&name, &mut scan, format, &mut out, &mut |_| {})
+        {
+            // The connection is then cut, so that no client takes the part for the whole.
+            let _ = out.0.blocking_send(Err(io::Error::other(error.to_string())));
+        }
+        drop((turn, caller));
+    });
+    let chunks = futures_util::stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(move |chunk| {
+        if session.is_cancelled() { Err(io::Error::other("the token was revoked")) } else { chunk }
+    });
+    let headers = [(CONTENT_TYPE, media_type.to_owned()), (CONTENT_DISPOSITION, disposition)];
+    Ok((headers, Body::from_stream(chunks)).into_response())
+}
+
+struct Chunks(mpsc::Sender<io::Result<Vec<u8>>>);
+
+impl Write for Chunks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.blocking_send(Ok(bytes.into())).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Append
+///
+/// Needs `write`, and makes the stream if need be. The body is lines of text, or one JSON record a
+/// line; it may be gzip or zstd, and 16 MiB once decompressed. It is masked, and on disk before the
+/// answer. With a producer and a batch, a repeat is stored once and gets its first answer.
+#[utoipa::path(
+    post, path = "/v1/streams/{name}/records", operation_id = "append",
+    params(
+        StreamPath,
+        ("source" = Option<String>, Query, description = "For records that name none; by default `http`."),
+        ("Tailspool-Producer" = Option<String>, Header, nullable = false, min_length = 1, max_length = 200, description = "Names a writer that numbers its batches."),
+        ("Tailspool-Batch" = Option<u64>, Header, nullable = false, description = "Rises with each new batch of that producer."),
+    ),
+    request_body(content((String = "text/plain"), (String = "application/x-ndjson", example = "{\"text\":\"hello\"}"))),
+    responses((status = 200, description = "It is on disk", body = Appended)),
+)]
+pub(super) async fn append(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    mut query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json> {
+    let stream = name.clone();
+    if !caller.grant.has(Scope::Write)
+        || name.is_reserved()
+        || !caller.grant.reach.holds_name(&name)
+    {
+        caller.work(Patience::Bounded, move |caller| caller.may(Scope::Write, &stream)).await?;
+    }
+    let source = query.text("source")?.unwrap_or_else(|| "http".into());
+    query.finish()?;
+    let is_json = match &*body::media_type(&headers) {
+        "text/plain" => false,
+        NDJSON | "application/ndjson" | "application/jsonl" => true,
+        _ => {
+            return Err(Code::MediaTypeUnsupported
+                .because(format!("send `Content-Type: text/plain` or `{NDJSON}`")));
+        }
+    };
+    let producer = producer(&headers)?;
+    let mut received = Received::read(&headers, body, MAX_BODY_BYTES).await?;
+    let appended = caller.work(Patience::Bounded, move |caller| {
+        let bytes = received.decompressed()?;
+        let records = if is_json { body::json_records(bytes)? } else { body::text_records(bytes) };
+        let producer =
+            producer.map(|(id, batch)| Producer { id, batch, checksum: crc32fast::hash(bytes) });
+        caller.append(&name, Batch { records, source: &source, producer })
+    });
+    Ok(Json::of(&appended.await?))
+}
+
+fn producer(headers: &HeaderMap) -> Result<Option<(Vec<u8>, u64)>> {
+    let (id, batch) = (headers.get("tailspool-producer"), headers.get("tailspool-batch"));
+    if id.is_none() && batch.is_none() {
+        return Ok(None);
+    }
+    let id = id
+        .map(|id| id.as_bytes().to_vec())
+        .filter(|id| (1..=MAX_PRODUCER_BYTES).contains(&id.len()));
+    let both = id.zip(batch.and_then(|batch| batch.to_str().ok()?.parse().ok()));
+    both.map(Some).ok_or_else(|| {
+        Code::ParameterInvalid.because(format!(
+            "give both `Tailspool-Producer`, of 1 to {MAX_PRODUCER_BYTES} bytes, and `Tailspool-Batch`, a whole number"
+        ))
+    })
+}

@@ -1,0 +1,92 @@
+//! Streams as wholes.
+
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode};
+use tailspool_view::Status;
+
+use super::body;
+use super::extract::{Admitted, Name};
+use super::openapi::{Stream, StreamPath, Streams};
+use super::query::{Query, SizeQuery, listing};
+use super::respond::Json;
+use crate::access::{Patience, Scope};
+use crate::problem::Result;
+use crate::writing::Report;
+
+/// The streams that the token reaches
+///
+/// Needs `read`. By name, a page at a time.
+#[utoipa::path(
+    get, path = "/v1/streams", operation_id = "listStreams",
+    params(
+        ("label" = Option<Vec<String>>, Query, description = "`KEY=VALUE`: only streams with all of these labels."),
+        ("cursor" = Option<String>, Query, description = "Goes on after a page."),
+        SizeQuery,
+    ),
+    responses((status = 200, description = "A page of them", body = Streams)),
+)]
+pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
+    let listing = listing(query, true)?;
+    caller.work(Patience::Bounded, move |caller| caller.list_streams(&listing)).await.map(Json)
+}
+
+/// One stream
+///
+/// Needs `read`.
+#[utoipa::path(
+    get, path = "/v1/streams/{name}", operation_id = "getStream", params(StreamPath),
+    responses((status = 200, description = "As `ls --json` prints it", body = Stream)),
+)]
+pub(super) async fn status(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    query: Query,
+) -> Result<Json> {
+    query.finish()?;
+    let status = caller.work(Patience::Bounded, move |caller| {
+        Ok(Status::new(&name, caller.stream(Scope::Read, &name)?))
+    });
+    Ok(Json::of(&status.await?))
+}
+
+/// Label a stream, or say how its run stands
+///
+/// Needs `write`, and makes the stream if need be.
+#[utoipa::path(
+    patch, path = "/v1/streams/{name}", operation_id = "reportStream", params(StreamPath),
+    request_body = Report,
+    responses((status = 204, description = "Done")),
+)]
+pub(super) async fn report(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<StatusCode> {
+    let report = query.finish().and(body::json::<Report>(&headers, body).await);
+    let done = caller.work(Patience::Bounded, move |caller| {
+        caller.may(Scope::Write, &name)?;
+        caller.report(&name, &report?)
+    });
+    done.await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Delete a stream
+///
+/// Needs `admin`.
+#[utoipa::path(
+    delete, path = "/v1/streams/{name}", operation_id = "deleteStream",
+    params(StreamPath, ("force" = Option<bool>, Query, description = "Also if it is `running`.")),
+    responses((status = 204, description = "It is gone")),
+)]
+pub(super) async fn delete(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    mut query: Query,
+) -> Result<StatusCode> {
+    let force = query.flag("force")?;
+    query.finish()?;
+    caller.work(Patience::Bounded, move |caller| caller.delete(&name, force)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

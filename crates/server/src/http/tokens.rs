@@ -1,0 +1,99 @@
+//! Tokens over the network. An admin sees, mints and revokes only those no wider than its own.
+
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::body;
+use super::extract::{Admitted, Name};
+use super::openapi::TokenList;
+use super::query::{Query, SizeQuery, listing};
+use super::respond::Json;
+use crate::access::{Grant, Patience, Scope, TokenRequest};
+use crate::problem::{Code, Result};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Minted {
+    /// The secret, which cannot be had again.
+    token: String,
+    #[serde(flatten)]
+    granted: TokenRequest,
+}
+
+/// The tokens no wider than this one
+///
+/// Needs `admin`. By name, a page at a time.
+#[utoipa::path(
+    get, path = "/v1/tokens", operation_id = "listTokens",
+    params(("cursor" = Option<String>, Query, description = "Goes on after a page."), SizeQuery),
+    responses((status = 200, description = "A page of them", body = TokenList)),
+)]
+pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
+    let listing = listing(query, false)?;
+    caller.work(Patience::Bounded, move |caller| caller.list_tokens(&listing)).await.map(Json)
+}
+
+/// Mint a token
+///
+/// Needs `admin`. It may have no scope, stream or time that the minting token has not.
+#[utoipa::path(
+    post, path = "/v1/tokens", operation_id = "mintToken", request_body = TokenRequest,
+    responses((status = 201, description = "The new token", body = Minted)),
+)]
+pub(super) async fn mint(
+    Admitted(caller): Admitted,
+    query: Query,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Json)> {
+    let request = query.finish().and(body::json::<TokenRequest>(&headers, body).await);
+    let minted = caller.work(Patience::Bounded, move |caller| {
+        caller.require(Scope::Admin, None)?;
+        let (own, mut grant) = (&caller.grant, Grant::try_from(request?)?);
+        grant.expires = grant.expires.or(own.expires);
+        let outlasts = own.expires.is_some() && grant.expires > own.expires;
+        if let Some(what) = own.exceeded_by(&grant).or(outlasts.then_some("expiry")) {
+            let detail =
+                format!("a token can be no wider than the one that mints it; narrow its {what}");
+            return Err(caller.deny(None, Code::Forbidden.because(detail)));
+        }
+        let token = caller.service.tokens.create(&grant)?;
+        // A secret that is not handed out is no token, so only what was made is on record.
+        let fields = [("name", &*grant.name), ("for_subject", &grant.subject)];
+        caller.service.audit("mint", own, None, &fields).inspect_err(|_| {
+            let _ = caller.service.tokens.revoke(&grant.name, |_| true);
+        })?;
+        Ok(Minted { token, granted: grant.into() })
+    });
+    Ok((StatusCode::CREATED, Json::of(&minted.await?)))
+}
+
+/// Revoke a token
+///
+/// Needs `admin`. The token's watches end within a second.
+#[utoipa::path(
+    delete, path = "/v1/tokens/{name}", operation_id = "revokeToken",
+    params(("name" = String, Path, pattern = "^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")),
+    responses((status = 204, description = "It is revoked")),
+)]
+pub(super) async fn revoke(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    query: Query,
+) -> Result<StatusCode> {
+    query.finish()?;
+    let revoked = caller.work(Patience::Bounded, move |caller| {
+        caller.require(Scope::Admin, None)?;
+        caller
+            .service
+            .tokens
+            .revoke(name.as_str(), |grant| caller.grant.exceeded_by(grant).is_none())?;
+        // A failing trail must not keep a leaked token alive.
+        let audited =
+            caller.service.audit("revoke", &caller.grant, None, &[("name", name.as_str())]);
+        audited.unwrap_or_else(|problem| caller.service.report(&problem));
+        Ok(())
+    });
+    revoked.await.map(|()| StatusCode::NO_CONTENT)
+}

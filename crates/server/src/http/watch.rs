@@ -1,0 +1,108 @@
+//! Pages as server-sent events. The next page is read only once the last has been taken, so a client
+//! that stops reading holds one.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::http::HeaderMap;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use tailspool_view::Page;
+
+use super::extract::{Admitted, Name};
+use super::openapi::StreamPath;
+use super::query::{FilterQuery, Query, SizeQuery, StartQuery};
+use crate::access::Patience;
+use crate::problem::Result;
+use crate::reading::{Follower, Reading, Start};
+use crate::service::Service;
+
+/// Well within the minute after which proxies give up.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
+const HEADERS: [(&str, &str); 3] = [
+    ("content-type", "text/event-stream"),
+    ("cache-control", "no-cache, no-store, no-transform"),
+    ("x-accel-buffering", "no"),
+];
+
+/// Follow
+///
+/// Needs `read`. Each event is named `page`; its `data` is a page and its `id` that page's cursor.
+/// The first comes at once, and a comment every 10 s while there is no other. An event named
+/// `problem` ends a watch whose token or stream has gone.
+#[utoipa::path(
+    get, path = "/v1/streams/{name}/watch", operation_id = "watch",
+    params(
+        StreamPath, StartQuery, FilterQuery, SizeQuery,
+        ("Last-Event-ID" = Option<String>, Header, nullable = false, description = "A cursor, which beats any start in the URL."),
+    ),
+    responses((status = 200, description = "Events without end", content_type = "text/event-stream")),
+)]
+pub(super) async fn watch(
+    Admitted(caller): Admitted,
+    Name(name): Name,
+    mut query: Query,
+    headers: HeaderMap,
+) -> Result<Response> {
+    let start = StartQuery::take(&mut query)?;
+    let start = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
+        Some(id) => Start::Cursor(String::from_utf8_lossy(id.as_bytes()).into_owned(), None),
+        None => start.start(None)?,
+    };
+    let (filter, size) = (FilterQuery::take(&mut query)?, SizeQuery::take(&mut query)?);
+    query.finish()?;
+    let (reading, page) = caller
+        .work(Patience::Bounded, move |caller| {
+            let (reading, direction) = caller.reading(filter.selection(name, size)?, start)?;
+            let page = caller.page(&reading, &direction)?;
+            Ok((Arc::new(reading), page))
+        })
+        .await?;
+
+    let follower = Follower::after(&page, caller.clone(), reading.clone());
+    let mut events =
+        Events { service: caller.service.clone(), reading, follower, told: Default::default() };
+    let first = events.tell(&page);
+    let rest = stream::unfold(Some(events), async |events: Option<Events>| events?.next().await);
+    let body = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
+    Ok((HEADERS, Body::from_stream(body)).into_response())
+}
+
+struct Events {
+    service: Arc<Service>,
+    reading: Arc<Reading>,
+    follower: Follower,
+    /// The last page's cursor, state and `more`.
+    told: (String, &'static str, bool),
+}
+
+impl Events {
+    async fn next(mut self) -> Option<(Vec<u8>, Option<Self>)> {
+        if self.service.stopping.is_cancelled() {
+            return None;
+        }
+        Some(match self.follower.next(Instant::now() + HEARTBEAT_INTERVAL).await {
+            Ok(page) => (self.tell(&page), Some(self)),
+            Err(problem) => {
+                self.service.report(&problem);
+                ([b"event: problem\ndata: ", &problem.json()[..], b"\n\n"].concat(), None)
+            }
+        })
+    }
+
+    /// JSON holds no line break, so no text can end an event or forge one.
+    fn tell(&mut self, page: &Page) -> Vec<u8> {
+        let telling = (self.reading.cursor(page), page.stream.state.as_str(), page.more);
+        if page.items.is_empty() && telling == self.told {
+            return b": heartbeat\n\n".into();
+        }
+        let mut event = format!("event: page\nid: {}\ndata: ", telling.0).into_bytes();
+        self.reading.write_json(page, &telling.0, &mut event);
+        event.extend_from_slice(b"\n\n");
+        self.service.metrics.page_bytes.inc_by(event.len() as u64);
+        self.told = telling;
+        event
+    }
+}

@@ -1,0 +1,115 @@
+//! Pages one after another, waiting at the stream's end: the loop of a watch and of a page that waits.
+//!
+//! Between pages it holds a bookmark and nothing else, so a client that stops reading costs no
+//! descriptor and no block, and replay and live cannot race.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tailspool_journal::Snapshot;
+use tailspool_view::{Bookmark, Page};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::feeds::{Latest, Look};
+use super::{Direction, Reading};
+use crate::access::{Caller, Patience};
+use crate::metrics::Counted;
+use crate::problem::{Code, Problem, Result};
+
+/// How long pages may come from memory before labels, and the audit's hour, are looked at again.
+const LABELS_HOLD_FOR: Duration = Duration::from_secs(1);
+const VIEW_HOLDS_FOR: Duration = Duration::from_secs(300);
+
+pub(crate) struct Follower {
+    caller: Arc<Caller>,
+    reading: Arc<Reading>,
+    feed: watch::Receiver<Latest>,
+    session: Arc<CancellationToken>,
+    next: Bookmark,
+    /// As the last page saw it.
+    stream: Snapshot,
+    /// The store must be read without waiting.
+    behind: bool,
+    checked: Instant,
+    _counted: Counted,
+}
+
+impl Follower {
+    pub fn after(page: &Page, caller: Arc<Caller>, reading: Arc<Reading>) -> Self {
+        Self {
+            feed: caller.service.feed(&reading.selection.name),
+            session: caller.session(),
+            next: page.next,
+            stream: page.stream.clone(),
+            behind: page.more,
+            checked: Instant::now(),
+            _counted: Counted::new(&caller.service.metrics.watches),
+            caller,
+            reading,
+        }
+    }
+
+    /// The next page that has an item, a new state or the news that there is more. Otherwise an
+    /// empty one once `deadline` has passed or the server is stopping.
+    pub async fn next(&mut self, deadline: Instant) -> Result<Page> {
+        let (session, state) = (self.session.clone(), self.stream.state);
+        let stopping = self.caller.service.stopping.clone();
+        loop {
+            let mut is_over = false;
+            if !self.behind {
+                tokio::select! {
+                    _ = self.feed.changed() => {}
+                    () = session.cancelled() => {}
+                    () = stopping.cancelled() => is_over = true,
+                    () = tokio::time::sleep_until(deadline.into()) => is_over = true,
+                }
+            }
+            let page = match self.step(is_over).await {
+                _ if session.is_cancelled() => return Err(revoked()),
+                page => page?,
+            };
+            let Some(page) = page else { continue };
+            (self.next, self.behind) = (page.next, page.more);
+            self.stream.clone_from(&page.stream);
+            if is_over || page.more || !page.items.is_empty() || page.stream.state != state {
+                return Ok(page);
+            }
+        }
+    }
+
+    /// None if there is nothing new to read.
+    async fn step(&mut self, must_answer: bool) -> Result<Option<Page>> {
+        let direction = Direction::Forward(self.next.into());
+        let look = self.feed.borrow_and_update().clone();
+        let is_stale = |look: &Look| look.stream().next_seq < self.stream.next_seq;
+        match look.filter(|look| self.agrees_with(look)) {
+            // Our last page was newer than this look, and another look will follow.
+            Some(look) if is_stale(&look) && !must_answer => return Ok(None),
+            Some(look) if !is_stale(&look) && look.holds(self.next.position.seq) => {
+                return self.reading.page(&|| Box::new(look.clone()), &direction).map(Some);
+            }
+            _ => {}
+        }
+        let reading = self.reading.clone();
+        self.checked = Instant::now();
+        self.caller
+            .work(Patience::Endless, move |caller| caller.page(&reading, &direction).map(Some))
+            .await
+    }
+
+    /// Whether the look differs from the last page's by nothing but records, and is enough to go by.
+    fn agrees_with(&self, look: &Look) -> bool {
+        let (stream, position) = (look.stream(), self.next.position);
+        let has_selector = !self.caller.grant.reach.selector.is_empty();
+        !self.behind
+            && self.reading.selection.filter.pattern.is_none()
+            && self.checked.elapsed() < if has_selector { LABELS_HOLD_FOR } else { VIEW_HOLDS_FOR }
+            && (stream.identity, stream.epochs.current()) == (position.identity, position.epoch)
+            && (stream.state, &stream.unstored) == (self.stream.state, &self.stream.unstored)
+    }
+}
+
+fn revoked() -> Problem {
+    Code::TokenInvalid.because("the token has expired or been revoked")
+}

@@ -1,0 +1,113 @@
+//! A bounded page of a list by name: the streams, or the tokens, that a caller reaches.
+
+use std::time::Instant;
+
+use tailspool_journal::{Error as StoreError, StreamName};
+use tailspool_view::Status;
+
+use super::SEARCH_TIME;
+use crate::access::{Caller, Scope};
+use crate::problem::Result;
+
+/// For the cursor, which holds a name, and the keys around it.
+const ENVELOPE_BYTES: usize = 288;
+
+pub(crate) struct Listing {
+    pub labels: Vec<(String, String)>,
+    pub cursor: Option<String>,
+    pub max_items: usize,
+    pub max_bytes: usize,
+}
+
+impl Caller {
+    pub fn list_streams(&self, listing: &Listing) -> Result<Vec<u8>> {
+        self.require(Scope::Read, None)?;
+        let names = || {
+            let mut names = self.service.store().list()?;
+            let is_admin = self.grant.has(Scope::Admin);
+            names.retain(|name| {
+                self.grant.reach.holds_name(name) && (is_admin || !name.is_reserved())
+            });
+            Ok(names)
+        };
+        self.list("streams", listing, names, StreamName::as_str, |name, room| {
+            let info = match self.service.store().info(name) {
+                // Its own route tells of a stream that cannot be read.
+                Err(StoreError::NotFound(_) | StoreError::Unreadable(_)) => return Ok(None),
+                info => info?,
+            };
+            let has = |(key, value): &(String, String)| info.labels.get(key) == Some(value);
+            let wanted =
+                self.grant.reach.holds_labels(&info.labels) && listing.labels.iter().all(has);
+            Ok(wanted.then(|| fitted(Status::new(name, info), room)))
+        })
+    }
+
+    pub fn list_tokens(&self, listing: &Listing) -> Result<Vec<u8>> {
+        self.require(Scope::Admin, None)?;
+        let grants = || self.service.tokens.list();
+        self.list(
+            "tokens",
+            listing,
+            grants,
+            |grant| &grant.name,
+            |grant, _| {
+                let is_within = self.grant.exceeded_by(grant).is_none();
+                Ok(is_within.then(|| serde_json::to_vec(grant).unwrap_or_default()))
+            },
+        )
+    }
+
+    fn list<T>(
+        &self,
+        key: &str,
+        listing: &Listing,
+        all: impl FnOnce() -> Result<Vec<T>>,
+        name_of: fn(&T) -> &str,
+        render: impl Fn(&T, usize) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Vec<u8>> {
+        let uses = [key, &self.grant.subject, &format!("{:?}", listing.labels)];
+        let signer = self.service.cursors.signer(&uses.map(str::as_bytes));
+        let after = listing.cursor.as_deref().map(|cursor| signer.name(cursor)).transpose();
+        let after = after.map_err(|refusal| self.deny(None, refusal))?.unwrap_or_default();
+
+        let (all, deadline) = (all()?, Instant::now() + SEARCH_TIME);
+        let mut json = format!(r#"{{"{key}":["#).into_bytes();
+        let (room, mut count, mut last, mut cursor) =
+            (listing.max_bytes - ENVELOPE_BYTES, 0, None, None);
+        for entry in all.iter().filter(|entry| name_of(entry) > after) {
+            // A cursor shows its name, so a page ends only on one that it lists.
+            let rendered = render(entry, room)?;
+            let is_full = |rendered: &Vec<u8>| {
+                count == listing.max_items || json.len() + rendered.len() >= room
+            };
+            if last.is_some()
+                && (rendered.as_ref().is_some_and(is_full) || Instant::now() >= deadline)
+            {
+                cursor = last.map(|name| signer.after(name));
+                break;
+            }
+            if let Some(rendered) = rendered {
+                json.extend(last.map(|_| b','));
+                json.extend(rendered);
+                (count, last) = (count + 1, Some(name_of(entry)));
+            }
+        }
+        json.push(b']');
+        json.extend(
+            cursor.map(|cursor| format!(r#","cursor":"{cursor}""#)).unwrap_or_default().bytes(),
+        );
+        json.push(b'}');
+        Ok(json)
+    }
+}
+
+/// Labels that would overflow a page by themselves are left to the stream's own route.
+fn fitted(mut status: Status, room: usize) -> Vec<u8> {
+    let mut json = serde_json::to_vec(&status).unwrap_or_default();
+    if json.len() > room {
+        status.labels = [("tailspool.cut".into(), "true".into())].into();
+        json = serde_json::to_vec(&status).unwrap_or_default();
+    }
+    json
+}

@@ -1,0 +1,138 @@
+//! Pages of a stream for one caller: checked, audited, withheld and bounded.
+
+mod feeds;
+mod follower;
+mod listing;
+
+use std::time::{Duration, Instant};
+
+use tailspool_journal::{Identity, Position, StreamName, open_pinned};
+use tailspool_view::{Bookmark, Carried, Filter, OpenReader, Page, Paging, Range, Scan};
+
+pub(crate) use self::feeds::Feeds;
+pub(crate) use self::follower::Follower;
+pub(crate) use self::listing::Listing;
+use crate::access::{CURSOR_LEN, Caller, Scope, Signer};
+use crate::problem::Result;
+
+pub(crate) const MIN_PAGE_BYTES: usize = 16_384;
+pub(crate) const MAX_PAGE_BYTES: usize = 524_288;
+/// With the wait for a turn, within ten seconds.
+const SEARCH_TIME: Duration = Duration::from_secs(4);
+
+/// What a request asks of a stream, apart from where to start.
+pub(crate) struct Selection {
+    pub name: StreamName,
+    pub filter: Filter,
+    /// The filter as it was written, to which cursors are bound.
+    pub filter_text: String,
+    pub max_items: usize,
+    pub max_bytes: usize,
+}
+
+pub(crate) enum Start {
+    At(Range),
+    /// With what a client did not take of the page that it ended.
+    Cursor(String, Option<(u64, u32)>),
+    Before(String),
+}
+
+/// A start that has been checked.
+pub(crate) enum Direction {
+    Forward(Range),
+    Backward(Position),
+}
+
+/// A selection that its caller has the scope for.
+pub(crate) struct Reading {
+    pub selection: Selection,
+    signer: Signer,
+}
+
+impl Caller {
+    /// Refuses a bad cursor before anything is read.
+    pub fn reading(&self, mut selection: Selection, start: Start) -> Result<(Reading, Direction)> {
+        let name = &selection.name;
+        self.may(Scope::Read, name)?;
+        let uses = ["records", name.as_str(), &self.grant.subject, &selection.filter_text];
+        let signer = self.service.cursors.signer(&uses.map(str::as_bytes));
+        let bookmark = |cursor: String| {
+            signer.bookmark(&cursor).map_err(|refusal| self.deny(Some(name), refusal))
+        };
+        let direction = match start {
+            Start::At(range) => Direction::Forward(range),
+            Start::Cursor(cursor, rewind) => {
+                Direction::Forward(Range { rewind, ..bookmark(cursor)?.into() })
+            }
+            Start::Before(cursor) => Direction::Backward(bookmark(cursor)?.position),
+        };
+        selection.filter.withhold = !self.grant.sees_content();
+        Ok((Reading { selection, signer }, direction))
+    }
+
+    /// The stream that may be read, once the view is on record.
+    pub fn view(&self, name: &StreamName) -> Result<Identity> {
+        let identity = self.stream(Scope::Read, name)?.snapshot.identity;
+        self.service.audit_view(&self.grant, name)?;
+        Ok(identity)
+    }
+
+    pub fn page(&self, reading: &Reading, direction: &Direction) -> Result<Page> {
+        let name = &reading.selection.name;
+        let identity = self.view(name)?;
+        reading.page(&|| open_pinned(self.service.store(), name, identity), direction)
+    }
+
+    /// A reader for an export, which is on record every time.
+    pub fn export(&self, reading: &Reading, range: &Range) -> Result<Scan> {
+        let Selection { name, filter, .. } = &reading.selection;
+        let identity = self.stream(Scope::Read, name)?.snapshot.identity;
+        self.service.audit(
+            "export",
+            &self.grant,
+            Some(name),
+            &[("withheld", &filter.withhold.to_string())],
+        )?;
+        let open = || open_pinned(self.service.store(), name, identity);
+        Ok(Scan::open_with(&open, name, range, filter.clone())?)
+    }
+}
+
+impl Reading {
+    fn page(&self, open: OpenReader<'_>, direction: &Direction) -> Result<Page> {
+        let Selection { name, filter, max_items, max_bytes, .. } = &self.selection;
+        let longest = r#"{"stream":"","records":[],"cursor":"","more":false,"older":"","state":"interrupted"}"#;
+        let paging = Paging {
+            open,
+            name,
+            filter,
+            max_items: *max_items,
+            max_bytes: max_bytes - longest.len() - name.as_str().len() - 2 * CURSOR_LEN,
+            deadline: Instant::now() + SEARCH_TIME,
+        };
+        Ok(match direction {
+            Direction::Forward(range) => paging.forward(range)?,
+            Direction::Backward(end) => paging.backward(*end)?,
+        })
+    }
+
+    pub fn cursor(&self, page: &Page) -> String {
+        self.signer.cursor(page.next)
+    }
+
+    /// No name or cursor needs escaping.
+    pub fn write_json(&self, page: &Page, cursor: &str, out: &mut Vec<u8>) {
+        let older = page.older.map(|position| {
+            let cursor = self.signer.cursor(Bookmark { position, carried: Carried::default() });
+            format!(r#","older":"{cursor}""#)
+        });
+        let (more, older, state) =
+            (page.more, older.unwrap_or_default(), page.stream.state.as_str());
+        let start = format!(r#"{{"stream":"{}","records":["#, self.selection.name);
+        let end = format!(r#"],"cursor":"{cursor}","more":{more}{older},"state":"{state}"}}"#);
+        out.reserve(start.len() + page.items.len() + end.len() + 2);
+        for part in [start.as_bytes(), &page.items, end.as_bytes()] {
+            out.extend_from_slice(part);
+        }
+    }
+}

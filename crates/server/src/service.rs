@@ -1,0 +1,116 @@
+//! What all requests share, and the chores that no request does.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tailspool_journal::{Limits, Store, WriterOptions};
+use tailspool_mask::Rules;
+use tokio_util::sync::CancellationToken;
+
+use crate::access::{CursorKey, Gate, Sessions, Tokens};
+use crate::audit::Audit;
+use crate::metrics::Metrics;
+use crate::problem::{Problem, Result};
+use crate::reading::Feeds;
+use crate::writing::Writers;
+
+/// Leaves most of the second in which a revoked token must stop working.
+const SESSIONS_INTERVAL: Duration = Duration::from_millis(250);
+const CHORES_INTERVAL: Duration = Duration::from_millis(500);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// A failing store fails every request, and the operator need not hear of each.
+const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Settings {
+    pub store: Arc<dyn Store>,
+    pub rules: Arc<Rules>,
+    /// For the streams that clients write to.
+    pub writer: WriterOptions,
+    pub audit_limits: Limits,
+    /// Requests a second for each subject; 0 for no limit.
+    pub rate_limit: u32,
+    /// Requests and watches that one subject may have open.
+    pub max_concurrent: usize,
+    pub max_connections: usize,
+    /// A run whose shipper has been silent for this long is interrupted.
+    pub shipper_timeout: Duration,
+    pub notice: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+pub(crate) struct Service {
+    pub settings: Settings,
+    pub tokens: Tokens,
+    pub cursors: CursorKey,
+    pub gate: Gate,
+    pub sessions: Sessions,
+    pub audit: Audit,
+    pub feeds: Feeds,
+    pub writers: Writers,
+    pub metrics: Metrics,
+    pub stopping: CancellationToken,
+    noticed: Mutex<Option<Instant>>,
+}
+
+impl Service {
+    pub fn new(settings: Settings) -> Result<Self> {
+        Ok(Self {
+            tokens: Tokens::new(settings.store.clone()),
+            cursors: CursorKey::of(&*settings.store)?,
+            gate: Gate::new(&settings),
+            sessions: Sessions::default(),
+            audit: Audit::default(),
+            feeds: Feeds::default(),
+            writers: Writers::default(),
+            metrics: Metrics::new(),
+            stopping: CancellationToken::new(),
+            noticed: Mutex::default(),
+            settings,
+        })
+    }
+
+    pub fn store(&self) -> &dyn Store {
+        &*self.settings.store
+    }
+
+    /// Tells the operator of a failure that is ours.
+    pub fn report(&self, problem: &Problem) {
+        let Some(cause) = &problem.cause else { return };
+        let mut noticed = self.noticed.lock();
+        if noticed.is_none_or(|then| then.elapsed() >= NOTICE_INTERVAL) {
+            *noticed = Some(Instant::now());
+            drop(noticed);
+            (self.settings.notice)(cause);
+        }
+    }
+
+    /// Each has a turn of its own, so that a slow sweep delays no revocation.
+    pub fn start_chores(self: &Arc<Self>) {
+        self.every(SESSIONS_INTERVAL, |service| service.sessions.end_revoked(&service.tokens));
+        self.every(CHORES_INTERVAL, |service| {
+            service.tend_writers();
+            service.flush_denials(false);
+            service.gate.forget_idle();
+        });
+        self.every(SWEEP_INTERVAL, |service| {
+            service.sweep().unwrap_or_else(|problem| service.report(&problem))
+        });
+    }
+
+    /// Once no request is left.
+    pub fn close(&self) {
+        self.flush_denials(true);
+        self.writers.close();
+        self.audit.close();
+    }
+
+    fn every(self: &Arc<Self>, interval: Duration, chore: fn(&Self)) {
+        let service = self.clone();
+        tokio::spawn(async move {
+            while tokio::time::timeout(interval, service.stopping.cancelled()).await.is_err() {
+                let service = service.clone();
+                let _ = tokio::task::spawn_blocking(move || chore(&service)).await;
+            }
+        });
+    }
+}

@@ -1,0 +1,192 @@
+//! Stores a batch: masked like everything else, on disk before it is acknowledged, and once for each
+//! producer and number, however often it is sent and wherever a crash cuts it.
+
+use std::io;
+
+use sha2::{Digest, Sha256};
+use tailspool_intake::{Imported, Importer, Origin};
+use tailspool_journal::{CheckpointKey, Error as StoreError, Kind, Labels, StreamName, now};
+use tailspool_view::JsonRecord;
+
+use super::Open;
+use super::ledger::{Ledger, Span, Stage};
+use crate::access::Caller;
+use crate::problem::{Code, Problem, Result};
+
+const KEPT_IMPORTERS: usize = 8;
+/// Records are handed to intake this many at a time.
+const CHUNK: usize = 1024;
+
+pub(crate) type Records<'a> = Box<dyn Iterator<Item = JsonRecord<'a>> + 'a>;
+
+pub(crate) struct Batch<'a> {
+    /// All of them are valid.
+    pub records: Records<'a>,
+    /// For records that name none.
+    pub source: &'a str,
+    pub producer: Option<Producer>,
+}
+
+pub(crate) struct Producer {
+    pub id: Vec<u8>,
+    pub batch: u64,
+    /// Tells a repeat from another batch under the same number.
+    pub checksum: u32,
+}
+
+/// With no record, `first_seq` is one more than `last_seq`.
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+pub(crate) struct Appended {
+    pub first_seq: u64,
+    pub last_seq: u64,
+}
+
+impl Caller {
+    pub fn append(&self, name: &StreamName, batch: Batch<'_>) -> Result<Appended> {
+        let (span, destination, tenant, bytes) = self.write(name, &Labels::new(), |open| {
+            if let Some(presence) = &mut open.presence {
+                presence.renew();
+            }
+            // No subject can pass for another's producer, and no id is stored as it came.
+            let id = batch.producer.as_ref().map_or(&[][..], |producer| &producer.id);
+            let key =
+                Sha256::new().chain_update(&self.grant.subject).chain_update([0]).chain_update(id);
+            let key = key.finalize()[..16].to_vec();
+            let mut importer = importer_for(open, &key, batch.producer.is_some())?;
+            let mut bytes = 0;
+            let span = self.store_once(&mut importer, batch, &mut bytes)?;
+            open.importers.drain(..open.importers.len().saturating_sub(KEPT_IMPORTERS - 1));
+            open.importers.push((key, importer));
+            Ok((span, open.destination.clone(), open.tenant, bytes))
+        })?;
+        // Outside the turn, so that appends to one stream share syncs. A repeat and a conflict
+        // wait too, since each tells of records that may not be on disk yet.
+        destination.sync()?;
+        self.service.metrics.appended_bytes.inc_by(bytes);
+        self.service
+            .make_room(tenant, Some(bytes))
+            .unwrap_or_else(|problem| self.service.report(&problem));
+        let (first_seq, last_seq) = match span? {
+            Some(span) => span,
+            None => {
+                let next_seq = self.service.store().open_reader(name).snapshot()?.next_seq;
+                (next_seq, next_seq - 1)
+            }
+        };
+        Ok(Appended { first_seq, last_seq })
+    }
+
+    /// The inner error is a conflict, which leaves the importer sound.
+    fn store_once(
+        &self,
+        importer: &mut Importer,
+        batch: Batch<'_>,
+        bytes: &mut u64,
+    ) -> Result<Result<Option<Span>>> {
+        let newer =
+            || StoreError::Io(io::Error::other("a producer's record is from a newer tailspool"));
+        let known =
+            importer.place().map(|place| Ledger::decode(place).ok_or_else(newer)).transpose()?;
+        let (number, checksum) =
+            batch.producer.as_ref().map_or((0, 0), |producer| (producer.batch, producer.checksum));
+        let mut ledger = match known.filter(|_| batch.producer.is_some()) {
+            Some(mut ledger) if ledger.batch >= number => {
+                let is_it = |batch, sum| (batch, sum) == (number, checksum);
+                match (is_it(ledger.batch, ledger.checksum), ledger.stage) {
+                    (true, Stage::Begun) => ledger,
+                    (true, Stage::Whole) => return Ok(Ok(importer.span())),
+                    _ => {
+                        if let Some(&(.., span)) =
+                            ledger.earlier.iter().find(|(batch, sum, _)| is_it(*batch, *sum))
+                        {
+                            return Ok(Ok(Some(span)));
+                        }
+                        // The producer will go on from what it is told, so that must stay true.
+                        if ledger.stage == Stage::Begun {
+                            ledger.stage = Stage::Closed;
+                            importer.commit(ledger.encode())?;
+                        }
+                        return Ok(Err(conflict(number, &ledger)));
+                    }
+                }
+            }
+            known => {
+                let ledger = Ledger::after(known, importer.span(), number, checksum);
+                importer.begin_span();
+                ledger
+            }
+        };
+
+        let Batch { mut records, source, .. } = batch;
+        for record in records.by_ref().take(ledger.stored).filter(|record| record.item().is_line())
+        {
+            let newline = if record.partial { &[][..] } else { b"\n" };
+            importer.remind(
+                record.source.as_deref().unwrap_or(source),
+                &[&record.text, newline].concat(),
+            );
+        }
+        loop {
+            let chunk = Vec::from_iter(records.by_ref().take(CHUNK));
+            if chunk.is_empty() {
+                break;
+            }
+            let after = |count: usize| {
+                let origin_seq = chunk[..count].iter().rev().find_map(|record| record.seq);
+                let origin_seq = origin_seq.unwrap_or(ledger.origin_seq);
+                Ledger { stored: ledger.stored + count, origin_seq, ..ledger.clone() }
+            };
+            importer
+                .push(&imported(&chunk, source, &self.grant.name), |index| after(index).encode())?;
+            ledger = after(chunk.len());
+            self.service.metrics.appended_records.inc_by(chunk.len() as u64);
+            *bytes += chunk.iter().map(|record| record.text.len() as u64 + 1).sum::<u64>();
+        }
+        ledger.stage = Stage::Whole;
+        importer.commit(ledger.encode())?;
+        Ok(Ok(importer.span()))
+    }
+}
+
+/// The one that was kept, unless another process has stored something for the producer since.
+fn importer_for(open: &mut Open, key: &[u8], is_producer: bool) -> Result<Importer> {
+    let stored = is_producer.then(|| CheckpointKey::Producer(key.into()));
+    let fresh = Importer::new(open.destination.clone(), stored)?;
+    let kept = open.importers.iter().position(|(other, _)| other == key);
+    let kept = kept.map(|index| open.importers.remove(index).1);
+    Ok(kept.filter(|kept| !is_producer || kept.place() == fresh.place()).unwrap_or(fresh))
+}
+
+fn imported<'a>(records: &'a [JsonRecord<'_>], source: &'a str, via: &'a str) -> Vec<Imported<'a>> {
+    let time = now();
+    let convert = |(index, record): (usize, &'a JsonRecord<'_>)| {
+        let goes_on = |next: &JsonRecord<'_>| next.source == record.source && next.item().is_line();
+        // Pieces that a page cut share a number.
+        let continues = if record.offset > Some(0) { record.seq } else { record.continues };
+        Imported {
+            time: record.time.unwrap_or(time),
+            source: record.source.as_deref().unwrap_or(source),
+            kind: record.detail.as_ref().map_or(&Kind::Line, |detail| &detail.kind),
+            level: record.level,
+            content: record.content,
+            partial: record.partial,
+            // A copy stays the record that it was.
+            settle: record.partial
+                && (record.seq.is_some() || !records[index + 1..].iter().any(goes_on)),
+            text: &record.text,
+            fields: record.detail.as_ref().map_or(&[], |detail| &detail.fields),
+            origin: record.seq.map(|seq| Origin { seq, continues }),
+            via: Some(via),
+        }
+    };
+    records.iter().enumerate().map(convert).collect()
+}
+
+fn conflict(number: u64, ledger: &Ledger) -> Problem {
+    let latest = ledger.batch;
+    let detail = format!(
+        "batch {number} is neither new nor a repeat: this producer's latest is {latest}. Nothing \
+         was stored; go on with a higher number, and repeat a batch only with the same body"
+    );
+    Problem { progress: Some((latest, ledger.origin_seq)), ..Code::BatchConflict.because(detail) }
+}

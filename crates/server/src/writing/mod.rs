@@ -1,0 +1,181 @@
+//! Changes to streams on behalf of callers: appends, labels, a shipped run's state, deletion.
+//!
+//! One request at a time changes a stream, and it checks the caller's reach in that turn. The server
+//! writes as a guest, so its own death is no gap: what it had not acknowledged is sent again.
+
+mod append;
+mod ledger;
+mod presence;
+mod quotas;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tailspool_intake::{Destination, Importer, masked_labels};
+use tailspool_journal::{
+    Error as StoreError, Identity, Labels, Role, StreamName, Tenants, WriterOptions,
+};
+
+pub(crate) use self::append::{Appended, Batch, Producer, Records};
+use self::presence::Presence;
+pub(crate) use self::presence::Report;
+use self::quotas::Quotas;
+use crate::access::{Caller, Scope};
+use crate::problem::{Code, Result};
+use crate::service::Service;
+
+const IDLE: Duration = Duration::from_secs(30);
+/// With more than this many open, the idle ones are closed at once.
+const MANY: usize = 512;
+
+#[derive(Default)]
+pub(crate) struct Writers {
+    slots: Mutex<HashMap<StreamName, Arc<Mutex<Option<Open>>>>>,
+    quotas: Quotas,
+}
+
+struct Open {
+    destination: Arc<Destination>,
+    identity: Identity,
+    tenant: Option<usize>,
+    /// Kept for what their maskers remember, the latest last.
+    importers: Vec<(Vec<u8>, Importer)>,
+    presence: Option<Presence>,
+    used: Instant,
+}
+
+impl Writers {
+    pub fn close(&self) {
+        drop(std::mem::take(&mut *self.slots.lock()));
+    }
+
+    fn slot(&self, name: &StreamName) -> Arc<Mutex<Option<Open>>> {
+        self.slots.lock().entry(name.clone()).or_default().clone()
+    }
+}
+
+impl Service {
+    /// Closes idle streams, and notices shippers that have gone.
+    pub fn tend_writers(&self) {
+        let slots = Vec::from_iter(self.writers.slots.lock().values().cloned());
+        let idle = if slots.len() > MANY { Duration::from_secs(1) } else { IDLE };
+        for slot in slots {
+            let Some(mut slot) = slot.try_lock() else { continue };
+            if let Some(Err(problem)) = slot.as_mut().map(|open| self.check_presence(open)) {
+                self.report(&problem);
+            }
+            slot.take_if(|open| open.presence.is_none() && open.used.elapsed() > idle);
+        }
+        let is_kept =
+            |slot: &Arc<Mutex<Option<Open>>>| Arc::strong_count(slot) > 1 || slot.lock().is_some();
+        self.writers.slots.lock().retain(|_, slot| is_kept(slot));
+    }
+
+    fn open_destination(
+        &self,
+        name: &StreamName,
+        role: Role,
+        labels: Labels,
+    ) -> Result<Arc<Destination>> {
+        let options = WriterOptions { role, labels, ..self.settings.writer.clone() };
+        Ok(Destination::open(self.store(), name, options, self.settings.rules.clone())?)
+    }
+}
+
+impl Caller {
+    pub fn delete(&self, name: &StreamName, force: bool) -> Result<()> {
+        self.may(Scope::Admin, name)?;
+        let slot = self.service.writers.slot(name);
+        let mut slot = slot.lock();
+        match self.stream(Scope::Admin, name) {
+            Ok(info) if info.snapshot.state == tailspool_journal::State::Running && !force => {
+                return Err(StoreError::InUse(name.clone()).into());
+            }
+            // It may be damaged past reading, and this is the cure.
+            Err(problem)
+                if problem.code == Code::StoreFailed && self.grant.reach.selector.is_empty() => {}
+            info => drop(info?),
+        }
+        self.service.audit("delete", &self.grant, Some(name), &[])?;
+        *slot = None;
+        Ok(self.service.store().remove(name, force)?)
+    }
+
+    /// Does `work` on the stream, which is made if need be and gains `labels`.
+    fn write<T>(
+        &self,
+        name: &StreamName,
+        labels: &Labels,
+        work: impl FnOnce(&mut Open) -> Result<T>,
+    ) -> Result<T> {
+        self.may(Scope::Write, name)?;
+        let (service, selector) = (&*self.service, &self.grant.reach.selector);
+        let slot = service.writers.slot(name);
+        let mut slot = slot.lock();
+        let info = match service.store().info(name) {
+            Err(StoreError::NotFound(_)) => None,
+            info => Some(info?),
+        };
+        // A crash can leave a stream made and not yet labelled.
+        let taken =
+            info.as_ref().filter(|info| info.snapshot.next_seq > 1 || !info.labels.is_empty());
+        if taken.is_some_and(|info| !self.grant.reach.holds_labels(&info.labels)) {
+            return Err(self.out_of_reach(name));
+        }
+        let mut before = taken.map(|info| info.labels.clone()).unwrap_or_default();
+        let is_labelled = self.grant.reach.holds_labels(&before);
+        before.extend(selector.clone());
+        let mut after = before.clone();
+        after.extend(masked_labels(&service.settings.rules, labels));
+
+        let identity = info.map(|info| info.snapshot.identity);
+        let is_current = slot.as_ref().is_some_and(|open| Some(open.identity) == identity);
+        if !(is_current && is_labelled && before == after) {
+            let tenant = self.tenant_after(name, &before, &after)?;
+            if identity.is_none() {
+                service.make_room(tenant, None)?;
+            }
+            let presence = slot.take().and_then(|open| open.presence).filter(|_| is_current);
+            let destination = service.open_destination(name, Role::Guest, after)?;
+            let info = service.store().info(name)?;
+            if !self.grant.reach.holds_labels(&info.labels) {
+                let masked = "the token's selector looks like a secret, so no stream can have it; mint one with other labels";
+                return Err(Code::Forbidden.because(masked));
+            }
+            let (identity, importers) = (info.snapshot.identity, Vec::new());
+            *slot = Some(Open {
+                destination,
+                identity,
+                tenant,
+                importers,
+                presence,
+                used: Instant::now(),
+            });
+        }
+        let open = slot.as_mut().ok_or_else(|| StoreError::NotFound(name.clone()))?;
+        open.used = Instant::now();
+        work(open)
+    }
+
+    /// A writer can leave neither its token's selector nor its tenant.
+    fn tenant_after(
+        &self,
+        name: &StreamName,
+        before: &Labels,
+        after: &Labels,
+    ) -> Result<Option<usize>> {
+        let tenants = Tenants::of(self.service.store())?;
+        let (earlier, later) = (tenants.index_of(name, before), tenants.index_of(name, after));
+        let left = if !self.grant.reach.holds_labels(after) {
+            "the token's selector"
+        } else if earlier.is_some() && earlier != later && !self.grant.has(Scope::Admin) {
+            "its tenant"
+        } else {
+            return Ok(later);
+        };
+        let detail = format!("those labels would take {name} out of {left}; leave them out");
+        Err(self.deny(Some(name), Code::Forbidden.because(detail)))
+    }
+}

@@ -1,0 +1,126 @@
+//! A stream that is recorded elsewhere is `running` here for as long as its shipper keeps saying so.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Deserialize;
+use tailspool_intake::{Destination, Imported, Importer};
+use tailspool_journal::{Kind, Labels, Level, Role, RunStatus, StreamName, now};
+use utoipa::ToSchema;
+
+use super::Open;
+use crate::access::Caller;
+use crate::problem::{Code, Result};
+use crate::service::Service;
+
+/// What a writer says of its stream.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Report {
+    /// Added to the stream's own.
+    #[serde(default)]
+    #[schema(value_type = HashMap<String, String>, required = false)]
+    labels: Labels,
+    /// `running` lasts until the writer has been silent for the server's `shipper_timeout`.
+    state: Option<ReportedState>,
+    /// Needed with `exited`.
+    exit_code: Option<i32>,
+    /// With `running`, says that the stream is a run's, which a silence interrupts.
+    restarts: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum ReportedState {
+    Running,
+    Exited,
+    Interrupted,
+    Idle,
+}
+
+pub(super) struct Presence {
+    /// A writer that writes nothing, and is what makes the stream `running`.
+    _writer: Arc<Destination>,
+    heard: Instant,
+    run: Option<RunStatus>,
+}
+
+impl Presence {
+    pub fn renew(&mut self) {
+        self.heard = Instant::now();
+    }
+}
+
+impl Caller {
+    pub fn report(&self, name: &StreamName, report: &Report) -> Result<()> {
+        let Report { labels, state, exit_code, restarts } = report;
+        let run = |exit_code| RunStatus { exit_code, restarts: restarts.unwrap_or(0) };
+        let run = match (state, exit_code) {
+            (Some(ReportedState::Exited), None) => {
+                return Err(Code::BodyInvalid.because("`exited` needs an `exit_code`"));
+            }
+            (Some(ReportedState::Exited), _) => Some(run(*exit_code)),
+            (Some(ReportedState::Interrupted), _) => Some(run(None)),
+            // With no exit code it reads as interrupted, should we die before it ends.
+            (Some(ReportedState::Running), _) => restarts.map(|_| run(None)),
+            _ => None,
+        };
+        if labels.contains_key("") {
+            return Err(Code::BodyInvalid.because("a label needs a key"));
+        }
+        self.write(name, labels, |open| {
+            let is_running = *state == Some(ReportedState::Running);
+            if is_running && open.presence.is_none() {
+                let writer = self.service.open_destination(name, Role::Resumable, Labels::new())?;
+                open.presence =
+                    Some(Presence { _writer: writer, heard: Instant::now(), run: None });
+            }
+            let told =
+                open.presence.as_ref().and_then(|presence| presence.run).filter(|_| is_running);
+            if let Some(run) = run.filter(|&run| Some(run) != told) {
+                open.destination.set_run(run)?;
+            }
+            match &mut open.presence {
+                Some(presence) if is_running => {
+                    (presence.heard, presence.run) = (Instant::now(), run)
+                }
+                _ if state.is_some() => {
+                    open.presence = None;
+                    // Closing puts the state on disk.
+                    self.service.open_destination(name, Role::Guest, Labels::new())?.close()?;
+                }
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Service {
+    /// No gap is stored, since the shipper may come back with all that it has.
+    pub(super) fn check_presence(&self, open: &mut Open) -> Result<()> {
+        let timeout = self.settings.shipper_timeout;
+        let gone = open.presence.take_if(|presence| presence.heard.elapsed() > timeout);
+        let name = open.destination.name();
+        let is_same = || {
+            self.store()
+                .open_reader(name)
+                .snapshot()
+                .is_ok_and(|stream| stream.identity == open.identity)
+        };
+        if gone.as_ref().is_some_and(|presence| presence.run.is_some()) && is_same() {
+            let text = format!(
+                "its shipper has been silent for {timeout:?}, so the rest of this run may be missing"
+            );
+            let event = Imported {
+                kind: &Kind::Event { reason: "shipper_lost".into() },
+                level: Some(Level::Warn),
+                ..Imported::line(now(), "server", text.as_bytes())
+            };
+            let mut importer = Importer::new(open.destination.clone(), None)?;
+            importer.push(&[event], |_| Vec::new())?;
+            importer.commit(Vec::new())?;
+        }
+        Ok(())
+    }
+}
