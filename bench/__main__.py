@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import collecting, journal, layer, masking, mcp_proxy, supervision
+from . import collecting, journal, kube, layer, masking, mcp_proxy, supervision
 from .harness import ROOT, Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -19,13 +19,15 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "run": supervision.run,
     "layer": layer.burst,
     "mcp": mcp_proxy.proxy,
+    "kube": kube.kube,
 }
+ONLY_BY_NAME = {"kube"}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench")
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    names = parser.parse_args().sections or list(SECTIONS)
+    names = parser.parse_args().sections or [name for name in SECTIONS if name not in ONLY_BY_NAME]
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"no section is named {', '.join(unknown)}; use {', '.join(SECTIONS)}")
 

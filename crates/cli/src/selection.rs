@@ -27,7 +27,7 @@ pub struct SelectionArgs {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<Micros>,
 
-    /// Only the attempt before the latest
+    /// Only the attempt, or the container's instance, before the latest
     #[arg(long)]
     previous: bool,
 

@@ -9,6 +9,8 @@ mod claim;
 mod environment;
 mod error;
 pub mod file;
+#[cfg(feature = "kubernetes")]
+pub mod kube;
 mod running;
 mod stop;
 

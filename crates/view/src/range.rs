@@ -8,6 +8,8 @@ use crate::blocks::Blocks;
 use crate::search::{Search, Verdict};
 use crate::{Error, Filter, Result};
 
+const SUPERVISOR: &str = "supervisor";
+
 /// Each bound that is given narrows the range. With none, it is the whole stream.
 #[derive(Clone, Debug, Default)]
 pub struct Range {
@@ -18,7 +20,7 @@ pub struct Range {
     pub since: Option<Micros>,
     /// Starts at the Nth matching line from the end.
     pub tail: Option<u64>,
-    /// The attempt before the latest.
+    /// The attempt, or the container's instance, before the latest.
     pub previous: bool,
     /// Ends before the first record stamped at or after it, so that a cursor does not pass what a
     /// later call will want.
@@ -191,24 +193,25 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    /// From one `started` to the next of the same source. Where a pod has several containers, the
+    /// filter's sources choose, and among those the one that restarted last.
     fn previous_attempt(&mut self) -> Result<(u64, u64)> {
-        let mut start_before = |end| {
-            find_back(
-                self.blocks,
-                1..end,
-                |summary| summary.events > 0,
-                |_, record| {
-                    let started =
-                        matches!(record.kind(), Kind::Event { reason } if reason == "started");
-                    Ok(started && record.source == "supervisor" && record.link.is_none())
-                },
-            )
-        };
-        let none = || Error::NoPreviousAttempt(self.name.clone());
-        let latest = start_before(self.stream.next_seq)?.ok_or_else(none)?;
+        let (mut end, mut never_restarted) = (self.stream.next_seq, Vec::new());
+        let (sources, mut latest_of_all) = (&self.filter.sources, None);
+        while let Some((latest, source)) = start_before(self.blocks, end, |source| {
+            let is_chosen = sources.is_empty() || sources.iter().any(|it| it == source);
+            (is_chosen || source == SUPERVISOR) && !never_restarted.iter().any(|it| it == source)
+        })? {
+            if let Some((start, _)) = start_before(self.blocks, latest, |it| it == source)? {
+                return Ok((start, latest));
+            }
+            latest_of_all = latest_of_all.or(Some(latest));
+            never_restarted.push(source);
+            end = latest;
+        }
         // If retention has taken its start, the gap says so.
-        let trimmed = (self.stream.first_seq > 1).then_some(1);
-        Ok((start_before(latest)?.or(trimmed).ok_or_else(none)?, latest))
+        let trimmed = latest_of_all.filter(|_| self.stream.first_seq > 1).map(|latest| (1, latest));
+        trimmed.ok_or_else(|| Error::NoPreviousAttempt(self.name.clone()))
     }
 }
 
@@ -218,6 +221,28 @@ pub(crate) fn is_due(deadline: Option<Instant>, seq: u64, record: &Record<'_>) -
     deadline.is_some_and(|deadline| {
         (seq.is_multiple_of(32) || record.text.len() > 2048) && Instant::now() >= deadline
     })
+}
+
+/// The last start of an attempt or a container's instance from a source that is `wanted`.
+fn start_before(
+    blocks: &mut Blocks,
+    end: u64,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Option<(u64, String)>> {
+    let mut source = String::new();
+    let is_start = |_, record: &Record<'_>| {
+        let is_start = matches!(record.kind(), Kind::Event { reason } if reason == "started")
+            && record.link.is_none()
+            && (record.source == SUPERVISOR
+                || record.fields().iter().any(|(key, _)| key == "restarts"))
+            && wanted(record.source);
+        if is_start {
+            source = record.source.into();
+        }
+        Ok(is_start)
+    };
+    let seq = find_back(blocks, 1..end, |summary| summary.events > 0, is_start)?;
+    Ok(seq.map(|seq| (seq, source)))
 }
 
 /// Walks back until `found`, decoding only the blocks that are `wanted`.

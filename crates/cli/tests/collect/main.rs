@@ -6,6 +6,8 @@ mod config;
 #[cfg(feature = "docker")]
 mod docker;
 mod file;
+#[cfg(feature = "kubernetes")]
+mod kube;
 #[cfg(feature = "openshell")]
 mod openshell;
 #[allow(dead_code)]

@@ -36,6 +36,8 @@ fn source(kind: &str, own: toml::Table) -> Result<Box<dyn Source>, String> {
     type Read = fn(toml::Table) -> Result<Box<dyn Source>, String>;
     let kinds: &[(&str, Read)] = &[
         ("file", read::<super::file::Args>),
+        #[cfg(feature = "kubernetes")]
+        ("kube", read::<super::kube::Args>),
         #[cfg(feature = "docker")]
         ("docker", read::<super::docker::Args>),
         #[cfg(feature = "openshell")]

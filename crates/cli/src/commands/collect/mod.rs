@@ -6,6 +6,8 @@
 mod docker;
 mod entry;
 mod file;
+#[cfg(feature = "kubernetes")]
+mod kube;
 #[cfg(feature = "openshell")]
 mod openshell;
 
@@ -43,6 +45,9 @@ pub struct Args {
 enum Kind {
     /// Follow files through rotation, each from its start or its checkpoint
     File(With<file::Args>),
+    /// Follow pods, each into the stream NAMESPACE.POD
+    #[cfg(feature = "kubernetes")]
+    Kube(With<kube::Args>),
     /// Follow the containers of Docker or Podman, and what happens to them
     #[cfg(feature = "docker")]
     Docker(With<docker::Args>),
@@ -55,6 +60,8 @@ impl Kind {
     fn into_parts(self) -> (Box<dyn Source>, Shared) {
         match self {
             Self::File(args) => args.into_parts(),
+            #[cfg(feature = "kubernetes")]
+            Self::Kube(args) => args.into_parts(),
             #[cfg(feature = "docker")]
             Self::Docker(args) => args.into_parts(),
             #[cfg(feature = "openshell")]

@@ -1,0 +1,72 @@
+//! `tailspool collect kube`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+use tailspool_collect::Collector;
+use tailspool_collect::kube::{Namespaces, Options, Pods};
+
+use super::Source;
+use crate::output::Usage;
+
+#[derive(clap::Args, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[group(id = "kube")]
+pub struct Args {
+    /// The namespace of the pods [default: that of the kubeconfig's context]
+    #[arg(short, long, value_name = "NAME", conflicts_with = "all_namespaces")]
+    namespace: Option<String>,
+
+    /// Pods in all namespaces
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+
+    /// Only pods with these labels, such as `app=agent,tier!=test`
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<String>,
+
+    /// Only pods on this node
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// Read lines from the node's files, rotated ones too; DIR holds `pods/`, as /var/log does
+    #[arg(long, value_name = "DIR")]
+    node_logs: Option<PathBuf>,
+
+    /// [default: $KUBECONFIG, ~/.kube/config, or in a pod its service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Source for Args {
+    fn collector(&self) -> Result<Box<dyn Collector>> {
+        let namespaces = match (&self.namespace, self.all_namespaces) {
+            (None, false) => Namespaces::Default,
+            (None, true) => Namespaces::All,
+            (Some(name), false) => Namespaces::One(name.clone()),
+            (Some(_), true) => {
+                return Err(Usage("give either namespace or all_namespaces".into()).into());
+            }
+        };
+        let pods = Pods::new(Options {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            namespaces,
+            selector: self.selector.clone(),
+            node: self.node.clone(),
+            node_logs: self.node_logs.clone(),
+        });
+        Ok(Box::new(pods.map_err(|error| Usage(error.to_string()))?))
+    }
+
+    fn resolve_paths(&mut self, resolve: &dyn Fn(&Path) -> PathBuf) {
+        for path in [&mut self.kubeconfig, &mut self.node_logs].into_iter().flatten() {
+            *path = resolve(path);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads an instance's lines through the API, which serves only its current file.
+//!
+//! It follows while the instance runs, and reads once more when it has ended. Each request overlaps
+//! what is stored, and the overlap resolver says what is new. Within a follow, [`seams`] finds what
+//! the kubelet skipped. Where neither can show that nothing is missing, a gap is stored.
+
+mod lines;
+mod response;
+mod seams;
+mod sink;
+
+use std::time::Duration;
+
+pub(super) use self::lines::stamp;
+use self::response::{End, Request};
+pub(super) use self::sink::PROMPT_LINE;
+use self::sink::Sink;
+use super::cluster::Failure;
+use super::container::{Job, Place};
+use super::output::{Backoff, Output};
+use super::pod::{Instance, Pod, PodId};
+use crate::Result;
+
+/// How long after a follow has ended the pod's status may take to say why.
+const STATUS_DELAY: Duration = Duration::from_secs(10);
+/// Failures in a row before the user is told, or a log that is said to be gone is given up.
+const TRIES: u32 = 4;
+
+const OUT_OF_REACH: &str = "Kubernetes no longer serves this log; its last lines may be missing";
+
+/// Returns once all that can be had of the instance is stored or, with `once`, all there is now.
+pub(super) async fn drain(
+    job: &Job,
+    instance: &Instance,
+    output: &mut Output<Place>,
+) -> Result<()> {
+    let mut sink = Sink::new(job, instance, output)?;
+    let mut backoff = Backoff::default();
+    // If a follow went on to the instance's very end: the line that it left open, if any.
+    let mut complete = None;
+    loop {
+        let (address, has_ended) = {
+            let pod = job.pod.borrow();
+            let container = pod.container(&job.name).filter(|_| !pod.deleted);
+            (container.and_then(|it| it.address(instance)), pod.has_ended(&job.name, instance))
+        };
+        let Some(address) = address else { break };
+        let follow = !has_ended && !job.is_once();
+        let has_moved_on = |pod: &Pod| pod.deleted || pod.has_ended(&job.name, instance);
+        match (Request { job, instance, address, follow }).read(&mut sink).await? {
+            End::Clean { rest, .. } if has_ended => return sink.finish(rest, complete.is_some()),
+            End::Clean { .. } if !follow => return Ok(()),
+            End::Clean { rest, is_level } => {
+                backoff = Backoff::default();
+                let was_the_end = job.wait_for(STATUS_DELAY, has_moved_on).await;
+                complete = (was_the_end && is_level).then_some(rest);
+            }
+            End::Abandoned => {}
+            End::Failed(failure) if failure.is_forbidden() => {
+                return Err(job.shared.cluster.explain(&failure, "get", "pods/log"));
+            }
+            End::Failed(failure) => {
+                if sink.take_progress() {
+                    backoff = Backoff::default();
+                }
+                let pause = backoff.next();
+                let is_gone = matches!(failure.status, Some(200 | 400 | 404));
+                if has_ended && (complete.is_some() || is_gone && backoff.failures >= TRIES) {
+                    break;
+                }
+                if backoff.failures == TRIES {
+                    report(job, &failure)?;
+                }
+                if job.is_once() {
+                    let _ = refresh(job).await;
+                }
+                job.wait_for(pause, |pod| follow && has_moved_on(pod)).await;
+            }
+        }
+    }
+    match complete {
+        Some(rest) => sink.finish(rest, true),
+        None => sink.lose(OUT_OF_REACH),
+    }
+}
+
+fn report(job: &Job, failure: &Failure) -> Result<()> {
+    let Job { id, name, .. } = job;
+    let message = format!("cannot read the log of {name} in {id}: {}", failure.message);
+    if job.is_once() {
+        return Err(crate::Error::Source(message));
+    }
+    job.shared.environment.notice(format_args!("{message}; trying again"));
+    Ok(())
+}
+
+/// Gets ahead of the watch. Returns the pod that has taken this one's name, if one has.
+async fn refresh(job: &Job) -> std::result::Result<Option<Pod>, Failure> {
+    match job.shared.cluster.look_up(&job.id).await? {
+        Some(pod) if PodId::of(&pod) == job.id => {
+            job.pod.send_if_modified(|known| known.learn(&pod));
+            Ok(None)
+        }
+        other => {
+            // Otherwise the watch says so, together with the pod's last status.
+            if job.is_once() {
+                job.pod.send_modify(|known| known.deleted = true);
+            }
+            Ok(other.as_ref().map(Pod::of))
+        }
+    }
+}

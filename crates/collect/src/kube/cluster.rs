@@ -1,0 +1,149 @@
+//! The connection to the API server, and its refusals in words that say what to do.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1 as core;
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config, Resource};
+
+use super::pod::PodId;
+use super::{Namespaces, Options};
+use crate::{Error, Result};
+
+/// For anything but a watch or a follow.
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(super) struct Cluster {
+    client: Client,
+    pub url: String,
+    /// None for all.
+    pub namespace: Option<String>,
+}
+
+/// Why a request came to nothing.
+#[derive(Debug)]
+pub(super) struct Failure {
+    /// None if the server gave no answer.
+    pub status: Option<u16>,
+    pub message: String,
+}
+
+impl Cluster {
+    pub async fn connect(options: &Options) -> Result<Self> {
+        let unusable = |cause: &dyn std::error::Error| {
+            Error::Source(format!(
+                "cannot tell how to reach Kubernetes: {} (set KUBECONFIG, or pass --kubeconfig)",
+                with_causes(cause)
+            ))
+        };
+        let choice = KubeConfigOptions { context: options.context.clone(), ..Default::default() };
+        let config = match (&options.kubeconfig, &options.context) {
+            (Some(path), _) => {
+                let file = Kubeconfig::read_from(path).map_err(|error| unusable(&error))?;
+                Config::from_custom_kubeconfig(file, &choice).await.map_err(|e| unusable(&e))?
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&choice).await.map_err(|e| unusable(&e))?,
+            (None, None) => Config::infer().await.map_err(|error| unusable(&error))?,
+        };
+        let namespace = match &options.namespaces {
+            Namespaces::All => None,
+            Namespaces::Default => Some(config.default_namespace.clone()),
+            Namespaces::One(name) => Some(name.clone()),
+        };
+        let url = config.cluster_url.to_string();
+        let client = Client::try_from(config).map_err(|error| unusable(&error))?;
+        Ok(Self { client, url, namespace })
+    }
+
+    /// In the namespaces that are collected.
+    pub fn all<K>(&self) -> Api<K>
+    where
+        K: Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
+    {
+        match &self.namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        }
+    }
+
+    pub fn pods_beside(&self, pod: &PodId) -> Api<core::Pod> {
+        Api::namespaced(self.client.clone(), &pod.namespace)
+    }
+
+    /// Whichever pod has that name now. It lists, so that `get` need not be granted.
+    pub async fn look_up(&self, pod: &PodId) -> std::result::Result<Option<core::Pod>, Failure> {
+        let by_name = ListParams::default().fields(&format!("metadata.name={}", pod.name));
+        Ok(in_time(self.pods_beside(pod).list(&by_name)).await?.items.pop())
+    }
+
+    /// `verbs` on `resource` were needed.
+    pub fn explain(&self, failure: &Failure, verbs: &str, resource: &str) -> Error {
+        let (Failure { status, message }, url) = (failure, &self.url);
+        let place = match &self.namespace {
+            Some(namespace) => format!("in the namespace {namespace}"),
+            None => "in all namespaces".into(),
+        };
+        match status {
+            Some(400) => Error::Usage(format!("Kubernetes refuses the selection: {message}")),
+            Some(401) => Error::Source(format!(
+                "Kubernetes at {url} does not accept the credentials: {message} (log in again)"
+            )),
+            Some(403) => Error::Source(format!(
+                "a permission is missing: grant {verbs} on {resource} {place} ({message})"
+            )),
+            _ => {
+                Error::Source(format!("cannot read {resource} from Kubernetes at {url}: {message}"))
+            }
+        }
+    }
+}
+
+pub(super) async fn in_time<T>(
+    request: impl Future<Output = kube::Result<T>>,
+) -> std::result::Result<T, Failure> {
+    let answer = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
+    Ok(answer.map_err(|_| Failure::unanswered("no answer came in time"))??)
+}
+
+impl Failure {
+    pub fn unanswered(message: impl ToString) -> Self {
+        Self { status: None, message: message.to_string() }
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.status == Some(403)
+    }
+}
+
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self { status: Some(status.code), message: status.message },
+            other => Self::unanswered(with_causes(other.source().unwrap_or(&other))),
+        }
+    }
+}
+
+impl From<kube::runtime::watcher::Error> for Failure {
+    fn from(error: kube::runtime::watcher::Error) -> Self {
+        use kube::runtime::watcher::Error::*;
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => kube::Error::Api(status).into(),
+            NoResourceVersion => Self::unanswered(error),
+        }
+    }
+}
+
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut message = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !message.contains(&cause) {
+            message = format!("{message}: {cause}");
+        }
+    }
+    message
+}

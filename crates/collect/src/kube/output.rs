@@ -1,0 +1,129 @@
+//! An importer with a typed place, and the wait for a store that fails.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tailspool_intake::{Destination, Importer};
+use tailspool_journal::{CheckpointKey, Role, State, StreamName, WriterOptions};
+use tokio::task::block_in_place;
+
+use super::notes::Note;
+use crate::{Environment, Error, Result, Stream};
+
+const VERSION: u32 = 1;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// After an error it is of no more use: open another.
+pub(super) struct Output<P> {
+    pub importer: Importer,
+    /// As it was last committed.
+    pub place: P,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored<P> {
+    version: u32,
+    place: P,
+}
+
+impl<P: Serialize + DeserializeOwned + Default> Output<P> {
+    pub fn open(stream: &Stream, key: &str) -> Result<Self> {
+        let key = CheckpointKey::Source(key.into());
+        let importer = block_in_place(|| Importer::new(stream.destination(), Some(key)))?;
+        let place = importer.place().map_or(Some(P::default()), decode);
+        let place = place.ok_or_else(|| newer(stream.name()))?;
+        Ok(Self { importer, place })
+    }
+
+    /// The place in a stream that no writer has open, without changing the stream.
+    pub fn peek(environment: &Environment, name: &StreamName, key: &str) -> Option<P> {
+        let store = environment.store();
+        store.open_reader(name).snapshot().ok().filter(|it| it.state != State::Running)?;
+        let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
+        let destination = Destination::open(&**store, name, guest, environment.rules().clone());
+        let importer = Importer::new(destination.ok()?, Some(CheckpointKey::Source(key.into())));
+        decode(importer.ok()?.place()?)
+    }
+
+    /// Stores events and gaps together with the change of place that they stand for.
+    pub fn record(&mut self, notes: &[Note], change: impl FnOnce(&mut P)) -> Result<()> {
+        let before = encode(&self.place);
+        change(&mut self.place);
+        let records: Vec<_> = notes.iter().map(Note::imported).collect();
+        block_in_place(|| {
+            self.importer.push(&records, |_| before.clone())?;
+            Ok(self.importer.commit(encode(&self.place))?)
+        })
+    }
+}
+
+pub(super) fn encode(place: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(&Stored { version: VERSION, place }).expect("a place is plain data")
+}
+
+fn decode<P: DeserializeOwned>(bytes: &[u8]) -> Option<P> {
+    let Stored { version, place } = serde_json::from_slice(bytes).ok()?;
+    (version == VERSION).then_some(place)
+}
+
+pub(super) fn newer(name: &StreamName) -> Error {
+    Error::Source(format!("{name} was collected by a newer tailspool; upgrade this one"))
+}
+
+/// Stands for a text in a place, which holds none.
+pub(super) fn digest(text: &str) -> u64 {
+    Sha256::digest(text).first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
+
+/// Counts failures in a row.
+#[derive(Default)]
+pub(super) struct Backoff {
+    pub failures: u32,
+}
+
+impl Backoff {
+    pub fn next(&mut self) -> Duration {
+        let pause = FIRST_PAUSE * (1 << self.failures.min(8));
+        self.failures = self.failures.saturating_add(1);
+        pause.min(LONGEST_PAUSE)
+    }
+
+    /// Waits for a file that cannot be read now, as well as for the store.
+    pub async fn wait_for_source(
+        &mut self,
+        environment: &Environment,
+        name: &StreamName,
+        error: Error,
+    ) -> Result<()> {
+        if !matches!(error, Error::Source(_)) || environment.once() {
+            return self.wait_for_store(environment, name, error).await;
+        }
+        if self.failures == 0 {
+            environment.notice(format_args!("{error}; trying again"));
+        }
+        tokio::time::sleep(self.next()).await;
+        Ok(())
+    }
+
+    /// Waits if the error is the store's and may pass, as a full disk does. Returns any other.
+    pub async fn wait_for_store(
+        &mut self,
+        environment: &Environment,
+        name: &StreamName,
+        error: Error,
+    ) -> Result<()> {
+        match error {
+            Error::Store(error) if !error.is_refusal() && !environment.once() => {
+                if self.failures == 0 {
+                    environment.notice_waiting(name, &error);
+                }
+                tokio::time::sleep(self.next()).await;
+                Ok(())
+            }
+            other => Err(other),
+        }
+    }
+}
