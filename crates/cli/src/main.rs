@@ -13,6 +13,7 @@ mod progress;
 mod recording;
 mod remote;
 mod replace;
+mod rotation;
 mod selection;
 mod shell;
 mod signals;

@@ -15,5 +15,5 @@ pub use api::{Append, Selecting};
 pub use client::{Client, Credential, Failure};
 pub use connect::agent_config;
 pub use reader::RemoteReader;
-pub use ship::{Left, Shipment, Shipper, Shipping, Step, Target, ToServer, Trouble};
+pub use ship::{Left, Shipment, Shipper, Shipping, Step, Target, ToFiles, ToServer, Trouble};
 pub use watch::Following;

@@ -1,5 +1,6 @@
 //! `tailspool ship`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -7,12 +8,13 @@ use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tailspool_journal::StreamName;
-use tailspool_remote::{Left, Shipper, ToServer};
+use tailspool_remote::{Left, Shipper, Target, ToFiles, ToServer};
 
 use super::{counted, success_if};
 use crate::context::Context;
-use crate::output::notice;
+use crate::output::{Usage, notice};
 use crate::remote::TokenArgs;
+use crate::rotation::RotationArgs;
 use crate::signals::StopSignals;
 use crate::units::{parse_duration, parse_writable_name};
 
@@ -22,8 +24,9 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("streams").args(["names", "all"]).required(true))]
+#[command(group = ArgGroup::new("target").args(["to", "files"]).required(true))]
 pub struct Args {
-    /// Each goes with its labels, its run's state and its stored tool results
+    /// To a server, each goes with its labels, its run's state and its stored tool results
     #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
     names: Vec<StreamName>,
 
@@ -33,7 +36,11 @@ pub struct Args {
 
     /// The server to send to
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
-    to: String,
+    to: Option<String>,
+
+    /// Write masked text to DIR/STREAM.YYYY-MM-DD.log instead
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    files: Option<PathBuf>,
 
     /// Go on sending what is recorded
     #[arg(short, long)]
@@ -45,12 +52,15 @@ pub struct Args {
 
     #[command(flatten)]
     token: TokenArgs,
+
+    #[command(flatten)]
+    rotation: RotationArgs,
 }
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let shipper = Shipper {
-            target: Box::new(ToServer(self.token.client(&self.to)?)),
+            target: self.target()?,
             store: context.store()?.clone(),
             names: (!self.all).then_some(self.names),
             is_fresh: false,
@@ -76,6 +86,16 @@ impl Args {
             signals.die_if_caught();
         }
         Ok(success_if(left.is_empty()))
+    }
+
+    fn target(&self) -> Result<Box<dyn Target>> {
+        if let Some(dir) = self.files.clone() {
+            return Ok(Box::new(ToFiles { dir, rotation: self.rotation.rotation() }));
+        }
+        if let Some(flag) = self.rotation.given_flag() {
+            return Err(Usage(format!("{flag} is for --files; leave it out")).into());
+        }
+        Ok(Box::new(ToServer(self.token.client(self.to.as_deref().unwrap_or_default())?)))
     }
 }
 

@@ -10,3 +10,4 @@ mod rig;
 #[allow(dead_code)]
 #[path = "../it/support.rs"]
 mod support;
+mod text_files;

@@ -5,6 +5,7 @@
 //! knows which streams, when, and how long to wait after trouble.
 
 mod batch;
+mod files;
 mod progress;
 mod server;
 
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 use tailspool_journal::{Store, StreamName, Watch};
 use tailspool_view::Wakeup;
 
+pub use self::files::ToFiles;
 pub use self::server::ToServer;
 
 /// On a stored tool result: the run that it was made in.
@@ -33,6 +35,11 @@ pub trait Target: Send {
     /// With `follow`, it is asked to go on for as long as the stream grows.
     fn shipment(&self, store: Arc<dyn Store>, name: &StreamName, follow: bool)
     -> Box<dyn Shipment>;
+
+    /// Whether a stream that is named brings its stored tool results along.
+    fn takes_tool_results(&self) -> bool {
+        true
+    }
 }
 
 /// One stream on its way. After trouble, the next step starts from what was acknowledged.
@@ -189,8 +196,9 @@ impl Rounds {
     }
 
     fn survey(&mut self) {
-        let Shipper { store, names, is_fresh, .. } = &self.shipper;
-        let listed = if *is_fresh { Ok(Vec::new()) } else { store.list() };
+        let Shipper { store, target, names, is_fresh, .. } = &self.shipper;
+        let only_named = *is_fresh || names.is_some() && !target.takes_tool_results();
+        let listed = if only_named { Ok(Vec::new()) } else { store.list() };
         let mut wanted = listed.unwrap_or_else(|error| {
             (self.shipper.notice)(&format!("cannot list the streams: {error}"));
             self.shared.left.lock().insert(StreamName::derive("all"), None);

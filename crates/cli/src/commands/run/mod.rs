@@ -1,6 +1,7 @@
 //! `tailspool run`: turns flags into a plan for the supervisor, and its verdict into an exit.
 
 mod flags;
+mod log_dir;
 mod result_file;
 mod shipping;
 mod signatures;
@@ -17,6 +18,7 @@ use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice
 
 use self::flags::SupervisionArgs;
 pub use self::flags::parse_limit;
+use self::log_dir::LogDirArgs;
 use self::shipping::ShipArgs;
 pub use self::signatures::SignatureEntry;
 use crate::context::Context;
@@ -65,6 +67,9 @@ pub struct Args {
     ship: ShipArgs,
 
     #[command(flatten)]
+    log_dir: LogDirArgs,
+
+    #[command(flatten)]
     mask: MaskArgs,
 }
 
@@ -94,10 +99,12 @@ impl Args {
             consequence: "the command runs on, and a gap will count what is lost",
         };
         let outbox = self.ship.outbox(name, context)?;
-        let recorder = match &outbox {
-            Some(outbox) => recording.start_in(outbox.store.clone(), context)?,
-            None => recording.start(context)?,
+        let store = match &outbox {
+            Some(outbox) => outbox.store.clone(),
+            None => context.store()?.clone(),
         };
+        let recorder = recording.start_in(store.clone(), context)?;
+        let text_files = self.log_dir.start(&store, name);
         let shipping = outbox.as_ref().map(|outbox| outbox.start(name)).transpose()?;
         if self.name.is_none() {
             notice(format_args!("recording to {name}"));
@@ -110,6 +117,9 @@ impl Args {
 
         let verdict = ready.and_then(|ready| ready.supervise(&recorder));
         recorder.finish();
+        if let Some(text_files) = text_files {
+            text_files.finish();
+        }
         if let Some((outbox, shipping)) = outbox.zip(shipping) {
             outbox.finish(name, &shipping);
         }

@@ -1,0 +1,43 @@
+//! `run --log-dir`: text files beside the recorder, which the command never waits for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::ValueHint;
+use tailspool_journal::{Store, StreamName};
+use tailspool_supervise::notice;
+use tailspool_view::{TextFiles, TextFollower, inert};
+
+use crate::rotation::RotationArgs;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Text files")]
+pub struct LogDirArgs {
+    /// Also write the stream as masked text, to DIR/STREAM.YYYY-MM-DD.log [env: TAILSPOOL_LOG_DIR]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    log_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    rotation: RotationArgs,
+}
+
+impl LogDirArgs {
+    /// No trouble with the files is a reason not to run the command.
+    pub fn start(&self, store: &Arc<dyn Store>, name: &StreamName) -> Option<TextFollower> {
+        let from_environment =
+            || std::env::var_os("TAILSPOOL_LOG_DIR").filter(|dir| !dir.is_empty()).map(Into::into);
+        let Some(dir) = self.log_dir.clone().or_else(from_environment) else {
+            let flag = self.rotation.given_flag()?;
+            notice(format_args!("{flag} has no effect without --log-dir DIR"));
+            return None;
+        };
+        let files = TextFiles::new(dir, name.clone(), self.rotation.rotation());
+        let next_step = format!("`tailspool ship {name} --files {}`", files.dir().display());
+        let complain = Arc::new(move |cause: &str| {
+            let message = format!("cannot write the text files: {cause} ({next_step} catches up)");
+            notice(format_args!("{}", inert(&message)));
+        });
+        let started = TextFollower::start(store.clone(), files, complain.clone());
+        started.inspect_err(|error| complain(&error.to_string())).ok()
+    }
+}
