@@ -8,13 +8,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import collecting, journal, kube, layer, masking, mcp_proxy, supervision
+from . import collecting, journal, kube, layer, masking, mcp_proxy, summary, supervision
 from .harness import ROOT, Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "record": journal.record,
     "tail": journal.tail,
     "collect": collecting.files,
+    "summary": summary.summary,
     "mask": masking.mask,
     "run": supervision.run,
     "layer": layer.burst,

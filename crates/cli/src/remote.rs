@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tailspool_guard::mcp::{Query, Streams, StreamsError};
 use tailspool_journal::StreamName;
 use tailspool_remote::{Client, Credential, Failure, RemoteReader, Selecting};
-use tailspool_view::{Reader, Status};
+use tailspool_view::{Reader, Status, Summary};
 
 use crate::context::Context;
 use crate::output::Usage;
@@ -105,6 +105,14 @@ impl Streams for RemoteStreams {
         Ok(self
             .client
             .persist(|| self.client.status(name))
+            .map_err(|failure| failure.reading(name))?)
+    }
+
+    /// The server has a deadline of its own.
+    fn summary(&self, name: &StreamName, _: Instant) -> Result<Summary, StreamsError> {
+        Ok(self
+            .client
+            .persist(|| self.client.summary(name))
             .map_err(|failure| failure.reading(name))?)
     }
 

@@ -5,9 +5,9 @@ use std::io::Read;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tailspool_journal::StreamName;
-use tailspool_view::{Filter, Range, Status, rfc3339};
+use tailspool_view::{Filter, Range, Status, Summary, rfc3339};
 
-use crate::client::{Call, Client, Result};
+use crate::client::{Call, Client, MAX_ANSWER_BYTES, Result};
 
 pub(crate) type Query = Vec<(&'static str, String)>;
 
@@ -68,6 +68,12 @@ pub(crate) fn stream_path(name: &StreamName, rest: &str) -> String {
 impl Client {
     pub fn status(&self, name: &StreamName) -> Result<Status> {
         self.parse(&self.bytes(Call::get(&stream_path(name, ""), &[]))?)
+    }
+
+    /// As full as a server gives it, to be fitted to a budget here.
+    pub fn summary(&self, name: &StreamName) -> Result<Summary> {
+        let query = [("budget", (MAX_ANSWER_BYTES / 2).to_string())];
+        self.parse(&self.bytes(Call::get(&stream_path(name, "/summary"), &query))?)
     }
 
     /// All of them, by name.

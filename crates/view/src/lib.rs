@@ -5,6 +5,7 @@
 //! read to the end, wait for a [`Wakeup`], refresh. A [`Printer`] turns items into bytes, within a
 //! [`Budget`] if there is one.
 
+pub mod agents;
 mod blocks;
 mod budget;
 mod context;
@@ -16,11 +17,13 @@ mod item;
 mod page;
 mod parse;
 mod range;
+mod recent;
 mod render;
 mod resume;
 mod scan;
 mod search;
 mod status;
+mod summary;
 mod text_files;
 pub mod units;
 mod wakeup;
@@ -40,5 +43,6 @@ pub use render::{
 };
 pub use scan::{OpenReader, Scan};
 pub use status::Status;
+pub use summary::{DEFAULT_SUMMARY_BYTES, MIN_SUMMARY_BYTES, Summarizing, Summary};
 pub use text_files::{Rotation, TextFiles, TextFollower};
 pub use wakeup::Wakeup;

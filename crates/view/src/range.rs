@@ -246,7 +246,7 @@ fn start_before(
 }
 
 /// Walks back until `found`, decoding only the blocks that are `wanted`.
-fn find_back(
+pub(crate) fn find_back(
     blocks: &mut Blocks,
     within: std::ops::Range<u64>,
     wanted: impl Fn(&tailspool_journal::Summary) -> bool,

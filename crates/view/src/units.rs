@@ -160,6 +160,11 @@ pub fn show_size(bytes: u64) -> String {
     format!("{value:.*} {unit}", usize::from(power > 0 && value < 10.0))
 }
 
+/// `$4.20`, `$0.0031`.
+pub(crate) fn show_cost(usd: f64) -> String {
+    format!("${usd:.*}", if usd < 1.0 { 4 } else { 2 })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -17,6 +17,7 @@ pub mod run;
 mod serve;
 mod shim;
 mod ship;
+mod summary;
 #[cfg(feature = "server")]
 mod token;
 mod verify;
@@ -40,6 +41,8 @@ pub enum Command {
     Event(event::Args),
     /// Read streams, or follow them live
     Logs(logs::Args),
+    /// Say what happened in a run, in one screen
+    Summary(summary::Args),
     /// List the streams
     Ls(ls::Args),
     /// Run a command for an agent, and print its output or a digest that fits
@@ -78,6 +81,7 @@ impl Command {
             Self::Collect(args) => args.execute(context),
             Self::Event(args) => args.execute(context),
             Self::Logs(args) => args.execute(context),
+            Self::Summary(args) => args.execute(context),
             Self::Ls(args) => args.execute(context),
             Self::Exec(args) => args.execute(context),
             Self::Shim(args) => args.execute(context),

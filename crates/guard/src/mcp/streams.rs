@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tailspool_journal::{Store, StreamName};
-use tailspool_view::{Error, Filter, Range, Reader, Scan, Status};
+use tailspool_view::{Error, Filter, Range, Reader, Scan, Status, Summarizing, Summary};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StreamsError {
@@ -40,6 +40,9 @@ pub trait Streams: Send + Sync {
         query: Query<'_>,
         deadline: Instant,
     ) -> Result<Box<dyn Reader>>;
+
+    /// Marked as partial if it could not be finished by `deadline`.
+    fn summary(&self, name: &StreamName, deadline: Instant) -> Result<Summary>;
 }
 
 /// The streams of a store that we can open ourselves.
@@ -76,6 +79,14 @@ impl Streams for LocalStreams {
         let mut scan = Scan::open(self.store()?, name, &range, query.filter).map_err(translate)?;
         scan.set_deadline(Some(deadline));
         Ok(Box::new(scan))
+    }
+
+    fn summary(&self, name: &StreamName, deadline: Instant) -> Result<Summary> {
+        let store = self.store()?;
+        let open = &|| store.open_reader(name);
+        Summarizing { open, name, withhold: false, deadline: Some(deadline) }
+            .read()
+            .map_err(translate)
     }
 }
 

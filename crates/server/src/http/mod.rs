@@ -12,6 +12,7 @@ mod query;
 mod records;
 mod respond;
 mod streams;
+mod summary;
 mod tokens;
 mod watch;
 
@@ -143,6 +144,7 @@ fn router(service: &Arc<Service>) -> Router {
         .route("/v1/streams/{name}/records", get(records::page).post(records::append))
         .route("/v1/streams/{name}/watch", get(watch::watch))
         .route("/v1/streams/{name}/export", get(records::export))
+        .route("/v1/streams/{name}/summary", get(summary::summary))
         .route("/v1/tokens", get(tokens::list).post(tokens::mint))
         .route("/v1/tokens/{name}", delete(tokens::revoke))
         .route("/healthz", get(operations::health))

@@ -11,7 +11,7 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi, ToSchema};
 
 use super::respond::{Json, PROBLEM_JSON, ProblemJson};
-use super::{operations, records, streams, tokens, watch};
+use super::{operations, records, streams, summary, tokens, watch};
 use crate::access::TokenRequest;
 
 const PROBLEMS: [(&str, &str); 10] = [
@@ -33,7 +33,7 @@ const PROBLEMS: [(&str, &str); 10] = [
     security(("token" = [])),
     paths(
         streams::list, streams::status, streams::report, streams::delete,
-        records::page, records::append, records::export, watch::watch,
+        records::page, records::append, records::export, watch::watch, summary::summary,
         tokens::list, tokens::mint, tokens::revoke,
         operations::health, operations::metrics,
     ),

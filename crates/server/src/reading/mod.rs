@@ -7,7 +7,9 @@ mod listing;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::{Identity, Position, StreamName, open_pinned};
-use tailspool_view::{Bookmark, Carried, Filter, OpenReader, Page, Paging, Range, Scan};
+use tailspool_view::{
+    Bookmark, Carried, Filter, OpenReader, Page, Paging, Range, Scan, Summarizing, Summary,
+};
 
 pub(crate) use self::feeds::Feeds;
 pub(crate) use self::follower::Follower;
@@ -81,6 +83,13 @@ impl Caller {
         let name = &reading.selection.name;
         let identity = self.view(name)?;
         reading.page(&|| open_pinned(self.service.store(), name, identity), direction)
+    }
+
+    pub fn summary(&self, name: &StreamName) -> Result<Summary> {
+        let identity = self.view(name)?;
+        let open = &|| open_pinned(self.service.store(), name, identity);
+        let (withhold, deadline) = (!self.grant.sees_content(), Some(Instant::now() + SEARCH_TIME));
+        Ok(Summarizing { open, name, withhold, deadline }.read()?)
     }
 
     /// A reader for an export, which is on record every time.

@@ -85,6 +85,10 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
+pub(crate) fn tells_of_failure(line: &str) -> bool {
+    assess(line).is_some_and(|(sign, _)| sign.gravity == Gravity::Failure)
+}
+
 /// The line's gravest sign, and where in it that is.
 pub(super) fn assess(line: &str) -> Option<(Sign, usize)> {
     let Patterns { hint, passed, none, by_gravity } = &*PATTERNS;

@@ -18,6 +18,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use self::findings::Findings;
+pub(crate) use self::gravity::tells_of_failure;
 pub use self::layout::{Frame, Rest};
 use self::lines::{Line, Splitter};
 

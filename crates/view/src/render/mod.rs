@@ -1,16 +1,18 @@
 //! Items as bytes: JSON, text, or the lines exactly as they were.
 
+mod conversation;
 mod json;
 mod terminal;
 mod words;
 
 pub(crate) use json::escape_controls;
-use tailspool_journal::{Kind, Level};
+use tailspool_journal::{Kind, Level, Link, Record};
 pub use terminal::inert;
-pub(crate) use terminal::plain;
+pub(crate) use terminal::{one_line, plain};
 pub(crate) use words::{Clock, quoted};
 pub use words::{describe_gap, describe_withheld, grouped, rfc3339};
 
+use self::conversation::{Conversation, Held, Said};
 use self::terminal::Row;
 use crate::{Entry, Item};
 
@@ -52,6 +54,8 @@ pub struct Printer {
     row: Row,
     /// The last record that was printed as text.
     last: Last,
+    /// For text on a screen.
+    conversation: Option<Box<Conversation>>,
 }
 
 #[derive(Clone, Default)]
@@ -61,12 +65,22 @@ struct Last {
     seq: u64,
     /// Its line has not been ended.
     open: bool,
+    /// It was a piece of an agent's message.
+    is_piece: bool,
 }
 
 impl Printer {
     pub fn new(format: Format) -> Self {
         let colour = matches!(format, Format::Text { screen: Some(Screen { colour: true }), .. });
-        Self { format, clock: Clock::default(), row: Row::new(colour), last: Last::default() }
+        let on_screen = matches!(format, Format::Text { screen: Some(_), .. });
+        let conversation = on_screen.then(|| Box::new(Conversation::new()));
+        let (clock, last) = Default::default();
+        Self { format, clock, row: Row::new(colour), last, conversation }
+    }
+
+    /// Shows an agent's JSON as it is, even on a screen.
+    pub fn without_conversation(self) -> Self {
+        Self { conversation: None, ..self }
     }
 
     /// `stream` names the item's stream, when several are printed together.
@@ -88,8 +102,14 @@ impl Printer {
                 }
                 out.push(b'\n');
             }
-            (Format::Text { timestamps, screen }, Item::Record(entry)) if item.loss().is_none() => {
-                self.print_text(stream, entry, timestamps, screen, out);
+            (Format::Text { .. }, Item::Record(entry)) if item.loss().is_none() => {
+                let mut due = Vec::new();
+                let conversation = self.conversation.as_mut();
+                let is_held = conversation.is_some_and(|it| it.hold(stream, entry, &mut due));
+                self.print_held(&due, out);
+                if !is_held {
+                    self.print_line(stream, entry, out);
+                }
             }
             (Format::Text { .. }, Item::Withheld(count)) => {
                 self.end_line(out);
@@ -113,6 +133,39 @@ impl Printer {
 
     /// Ends an unfinished line of text, so that nothing else fuses with it.
     pub fn end_line(&mut self, out: &mut Vec<u8>) {
+        let held = self.conversation.as_mut().map(|it| it.release()).unwrap_or_default();
+        self.print_held(&held, out);
+        self.end_row(out);
+    }
+
+    fn print_held(&mut self, lines: &[Held], out: &mut Vec<u8>) {
+        for line in lines {
+            self.print_line(line.stream.as_deref(), &line.entry(), out);
+        }
+    }
+
+    fn print_line(&mut self, stream: Option<&str>, entry: &Entry<'_>, out: &mut Vec<u8>) {
+        let Last { open, is_piece, .. } = self.last;
+        let goes_on = open && is_piece && self.last.stream == stream.unwrap_or_default();
+        let Some(rows) = self.conversation.as_mut().and_then(|it| it.rows(stream, entry, goes_on))
+        else {
+            self.last.is_piece = false;
+            return self.print_text(stream, entry, out);
+        };
+        for (nth, Said { text, is_piece, joins }) in rows.into_iter().enumerate() {
+            let link = joins.then_some(Link::Seq(self.last.seq));
+            let (text, partial) = (text.as_bytes(), is_piece);
+            let record = Record { text, partial, link, detail: None, ..entry.record };
+            self.print_text(
+                stream,
+                &Entry { record, detached: entry.detached && nth == 0, ..*entry },
+                out,
+            );
+            self.last.is_piece = is_piece;
+        }
+    }
+
+    fn end_row(&mut self, out: &mut Vec<u8>) {
         if std::mem::take(&mut self.last.open) {
             match self.format {
                 Format::Text { screen: Some(_), .. } => self.row.end(out),
@@ -121,18 +174,12 @@ impl Printer {
         }
     }
 
-    fn print_text(
-        &mut self,
-        stream: Option<&str>,
-        entry: &Entry<'_>,
-        timestamps: bool,
-        screen: Option<Screen>,
-        out: &mut Vec<u8>,
-    ) {
+    fn print_text(&mut self, stream: Option<&str>, entry: &Entry<'_>, out: &mut Vec<u8>) {
+        let Format::Text { timestamps, screen } = self.format else { return };
         let record = &entry.record;
         let same_stream = self.last.stream == stream.unwrap_or_default();
         if !(self.last.open && same_stream && entry.follows() == Some(self.last.seq)) {
-            self.end_line(out);
+            self.end_row(out);
             if entry.detached {
                 out.extend_from_slice(b"--\n");
             }
@@ -161,7 +208,7 @@ impl Printer {
             for (key, value) in record.fields() {
                 put(format!(" {}={}", quoted(key), quoted(value)).as_bytes());
             }
-            self.end_line(out);
+            self.end_row(out);
         }
     }
 

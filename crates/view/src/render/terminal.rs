@@ -39,6 +39,17 @@ pub(crate) fn plain(line: &[u8]) -> Cow<'_, str> {
     shown.replace(|c| matches!(c, '\u{2400}'..='\u{241f}' | '\u{fffd}'), "?").into()
 }
 
+/// Any text as one line of [`plain`] words, with single spaces between them.
+pub(crate) fn one_line(text: &str) -> String {
+    let mut words = String::new();
+    for line in text.lines() {
+        for word in plain(line.as_bytes()).split_whitespace() {
+            words.extend([if words.is_empty() { "" } else { " " }, word]);
+        }
+    }
+    words
+}
+
 fn visible(c: char) -> char {
     match c {
         '\0'..='\x1f' => char::from_u32(0x2400 + u32::from(c)).unwrap_or('\u{fffd}'),

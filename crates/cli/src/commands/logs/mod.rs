@@ -193,6 +193,9 @@ impl Args {
         let stopped = || signals.as_ref().is_some_and(StopSignals::caught);
         let patience = Duration::from_millis(if signals.is_some() { 100 } else { 1000 });
         let mut sink = Sink::new(self.output.format(), streams.len() > 1, self.output.max_bytes);
+        if filter.pattern.is_some() {
+            sink = sink.without_conversation();
+        }
 
         loop {
             let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());

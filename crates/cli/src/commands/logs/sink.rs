@@ -47,6 +47,11 @@ impl Sink {
         }
     }
 
+    /// For a search, whose match a conversation might not show.
+    pub fn without_conversation(self) -> Self {
+        Self { printer: self.printer.without_conversation(), ..self }
+    }
+
     /// Moves the reader past exactly what was printed.
     #[inline]
     pub fn take(&mut self, name: &StreamName, reader: &mut impl Reader) -> Result<Taken> {

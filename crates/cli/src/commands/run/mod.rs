@@ -1,5 +1,6 @@
 //! `tailspool run`: turns flags into a plan for the supervisor, and its verdict into an exit.
 
+mod attach;
 mod flags;
 mod log_dir;
 mod result_file;
@@ -16,6 +17,7 @@ use tailspool_intake::OnTrouble;
 use tailspool_journal::{Role, StreamName};
 use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice};
 
+use self::attach::{AttachArgs, Attached};
 use self::flags::SupervisionArgs;
 pub use self::flags::parse_limit;
 use self::log_dir::LogDirArgs;
@@ -58,6 +60,9 @@ pub struct Args {
     merge: bool,
 
     #[command(flatten)]
+    attach: AttachArgs,
+
+    #[command(flatten)]
     supervision: SupervisionArgs,
 
     #[command(flatten)]
@@ -88,6 +93,7 @@ impl Args {
 
     fn run(&self, name: &StreamName, context: &Context) -> Result<Verdict> {
         let plan = self.plan(name, context)?;
+        let patterns = self.attach.patterns()?;
         // Its failure waits until we know that no live run owns the result file.
         let ready = ReadyRun::new(&plan);
         let recording = Recording {
@@ -115,7 +121,9 @@ impl Args {
         let result_file = self.supervision.result_file.as_deref();
         result_file.inspect(|path| result_file::clear(path));
 
+        let attached = Attached::start(patterns, &recorder, outbox.as_ref(), context)?;
         let verdict = ready.and_then(|ready| ready.supervise(&recorder));
+        attached.into_iter().for_each(Attached::drain);
         recorder.finish();
         if let Some(text_files) = text_files {
             text_files.finish();

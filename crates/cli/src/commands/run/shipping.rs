@@ -35,7 +35,7 @@ pub struct ShipArgs {
 
 pub struct Outbox {
     pub store: Arc<dyn Store>,
-    is_memory: bool,
+    pub is_memory: bool,
     /// An earlier run of the name may have left tool results to send.
     is_fresh: bool,
     client: Client,

@@ -99,7 +99,10 @@ fn our_own_server_can_be_guarded() {
     sandbox.record(&["inner"], "hello\n");
     let mut client = Client::of(&sandbox, &["--", BINARY, "mcp"]);
     let list = client.ask("tools/list", json!({}));
-    assert_eq!(names(&list["result"]), ["tailspool_list", "tailspool_read", "tailspool_search"]);
+    assert_eq!(
+        names(&list["result"]),
+        ["tailspool_list", "tailspool_summary", "tailspool_read", "tailspool_search"]
+    );
     assert!(
         text_of(&client.call("tailspool_read", json!({"stream": "inner"}))).starts_with("hello\n")
     );

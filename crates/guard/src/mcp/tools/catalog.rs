@@ -11,6 +11,7 @@ pub(in crate::mcp) enum Tool {
     List,
     Read,
     Search,
+    Summary,
 }
 
 impl Tool {
@@ -19,6 +20,7 @@ impl Tool {
             Self::List => "tailspool_list",
             Self::Read => "tailspool_read",
             Self::Search => "tailspool_search",
+            Self::Summary => "tailspool_summary",
         }
     }
 
@@ -62,6 +64,14 @@ impl Tool {
                     "cursor": cursor,
                 }),
                 &["stream", "pattern"][..],
+            ),
+            Self::Summary => (
+                "Say what happened in a stream's last run: outcome, attempts, errors, tool calls, \
+                 edited files, tokens and the last message. Each item has a record number, which \
+                 tailspool_read takes as `from`."
+                    .to_owned(),
+                json!({"stream": stream}),
+                &["stream"][..],
             ),
         };
         json!({

@@ -1,4 +1,4 @@
-//! The list, read and search tools. Every answer fits the budget as serialized, comes within a
+//! The list, read, search and summary tools. Every answer fits the budget as serialized, comes within a
 //! bounded time, and says how to go on.
 
 mod catalog;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tailspool_journal::StreamName;
-use tailspool_view::{Filter, Item, Pattern, Range, Status, inert};
+use tailspool_view::{DEFAULT_SUMMARY_BYTES, Filter, Item, Pattern, Range, Status, inert};
 
 pub(super) use self::catalog::Tool;
 use self::catalog::{Arguments, MAX_CONTEXT_LINES};
@@ -21,6 +21,7 @@ use self::page::{Ending, Page};
 use super::message::{Era, Message, clip};
 use super::streams::{Query, Streams, StreamsError, translate};
 use super::{SERVER_LABEL, short_hash};
+use crate::json::escaped_len;
 
 /// Well within the minute after which clients give up on a call.
 const TIME_FOR_A_CALL: Duration = Duration::from_secs(5);
@@ -45,7 +46,7 @@ impl Tools {
     fn offered(&self) -> &'static [Tool] {
         match self.server {
             Some(_) => &[Tool::Read, Tool::Search],
-            None => &[Tool::List, Tool::Read, Tool::Search],
+            None => &[Tool::List, Tool::Read, Tool::Search, Tool::Summary],
         }
     }
 
@@ -75,6 +76,7 @@ impl Tools {
             Tool::List => self.list(&arguments, era),
             Tool::Read => self.read(&arguments, era),
             Tool::Search => self.search(&arguments, era),
+            Tool::Summary => self.summary(&arguments, era),
         });
         answer.unwrap_or_else(|reason| page::refusal(era, self.budget, &reason))
     }
@@ -125,6 +127,19 @@ impl Tools {
         let context = arguments.count("context")?.unwrap_or(0).min(MAX_CONTEXT_LINES) as usize;
         let filter = Filter { pattern: Some(pattern), context, ..Filter::default() };
         self.page(arguments, era, Query { filter, ..Query::default() })
+    }
+
+    fn summary(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
+        let name = arguments.required("stream")?.parse().map_err(|_| StreamsError::NotFound);
+        let summary =
+            name.and_then(|name| self.streams.summary(&name, Instant::now() + TIME_FOR_A_CALL));
+        let summary = summary.map_err(|error| self.explain(&error))?;
+        let note = "[To read on from #N, call tailspool_read with from=N.]".into();
+        let ending = Ending { note, cursor: None };
+        let mut page = Page::new(era, self.budget, &ending);
+        let budget = page.room().min(DEFAULT_SUMMARY_BYTES);
+        page.add_or_start_with(&summary.to_text_within(budget, escaped_len));
+        Ok(page.finish(&ending))
     }
 
     fn page(&self, arguments: &Arguments, era: Era, query: Query<'_>) -> Result<Value, Refusal> {

@@ -2,7 +2,7 @@ use serde_json::json;
 use tailspool_intake::{OnTrouble, Options, Recorder};
 use tailspool_journal::FileStore;
 use tailspool_mask::Rules;
-use tailspool_view::Reader;
+use tailspool_view::{Reader, Summary};
 
 use super::*;
 use crate::mcp::LocalStreams;
@@ -28,11 +28,13 @@ impl Streams for Slow {
     ) -> Result<Box<dyn Reader>, StreamsError> {
         self.0.open(name, query, Instant::now())
     }
+
+    fn summary(&self, name: &StreamName, _: Instant) -> Result<Summary, StreamsError> {
+        self.0.summary(name, Instant::now())
+    }
 }
 
-#[test]
-fn a_search_that_runs_out_of_time_goes_on_by_cursor_and_misses_nothing() {
-    let dir = tempfile::tempdir().unwrap();
+fn recording(dir: &tempfile::TempDir) -> (Arc<FileStore>, Recorder) {
     let store = Arc::new(FileStore::new(dir.path().join("store")));
     let options = Options {
         writer: Default::default(),
@@ -41,6 +43,28 @@ fn a_search_that_runs_out_of_time_goes_on_by_cursor_and_misses_nothing() {
         notice: Box::new(|_| {}),
     };
     let recorder = Recorder::start(store.clone(), &"s".parse().unwrap(), options).unwrap();
+    (store, recorder)
+}
+
+#[test]
+fn a_summary_that_runs_out_of_time_still_has_the_end_and_says_so() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, recorder) = recording(&dir);
+    let mut source = recorder.source("stdin");
+    let hay = "hay\n".repeat(1000);
+    source.write(format!("{hay}error: midway\n{hay}error: at last\n").as_bytes());
+    drop(source);
+    recorder.finish();
+    let summary = Slow(LocalStreams::new(store)).summary(&"s".parse().unwrap(), Instant::now());
+    let summary = summary.unwrap();
+    assert_eq!(summary.partial_reasons, ["out_of_time"]);
+    assert_eq!(Vec::from_iter(summary.errors.iter().map(|error| error.seq)), [2002]);
+}
+
+#[test]
+fn a_search_that_runs_out_of_time_goes_on_by_cursor_and_misses_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, recorder) = recording(&dir);
     let mut source = recorder.source("stdin");
     for block in ["hay\n", "hay\n", "needle\nhay\n", "hay\n", "hay\nneedle\n", "hay\n"] {
         source.write(block.as_bytes());

@@ -1,0 +1,57 @@
+//! Tests of `summary`, `run --attach` and the conversation that `logs` shows, through the real binary.
+
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
+
+mod attach;
+mod claude;
+mod conversation;
+mod counting;
+mod hostile;
+mod others;
+mod runs;
+#[cfg(feature = "server")]
+mod served;
+#[allow(dead_code)]
+#[path = "../it/support.rs"]
+mod support;
+
+use serde_json::Value;
+
+use self::support::Sandbox;
+
+#[track_caller]
+fn summary(sandbox: &Sandbox, name: &str) -> Value {
+    let ran = sandbox.call(&["summary", name, "--json"]).exits(0);
+    assert!(ran.stdout.len() <= 8192);
+    ran.json().remove(0)
+}
+
+#[track_caller]
+fn summary_text(sandbox: &Sandbox, name: &str) -> String {
+    sandbox.call(&["summary", name]).exits(0).text().to_owned()
+}
+
+fn lines<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
+    values.into_iter().map(|value| format!("{value}\n")).collect()
+}
+
+/// The summary of a stream that holds just these lines.
+#[track_caller]
+fn summary_of(values: &[Value]) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["s"], lines(values));
+    summary(&sandbox, "s")
+}
+
+/// These members of an object, or of each object in a list.
+fn pick(value: &Value, keys: &[&str]) -> Value {
+    match value.as_array() {
+        Some(list) => list.iter().map(|item| pick(item, keys)).collect(),
+        None => keys.iter().map(|key| value[key].clone()).collect(),
+    }
+}
+
+fn text_at(sandbox: &Sandbox, name: &str, seq: &Value) -> String {
+    let records = sandbox.records(&[name, "--from", &seq.to_string(), "--max-bytes", "64KiB"]);
+    records[0]["text"].as_str().unwrap().to_owned()
+}
