@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import collecting, journal, kube, layer, masking, mcp_proxy, summary, supervision
+from . import collecting, journal, kube, layer, masking, mcp_proxy, serving, summary, supervision
 from .harness import ROOT, Bench, Row
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
@@ -21,6 +21,9 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "layer": layer.burst,
     "mcp": mcp_proxy.proxy,
     "kube": kube.kube,
+    "pages": serving.pages,
+    "watchers": serving.watchers,
+    "ship": serving.ship,
 }
 ONLY_BY_NAME = {"kube"}
 

@@ -102,6 +102,13 @@ pub(super) struct Streams {
 }
 
 #[derive(ToSchema)]
+pub(super) struct NewToken {
+    /// The secret, which cannot be had again. Beside it stand the keys of a `Token`.
+    token: String,
+    name: String,
+}
+
+#[derive(ToSchema)]
 pub(super) struct TokenList {
     tokens: Vec<TokenRequest>,
     /// Left out on the last page.

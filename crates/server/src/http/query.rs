@@ -17,6 +17,8 @@ use crate::reading::{Listing, MAX_PAGE_BYTES, MIN_PAGE_BYTES, Selection, Start};
 
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_PATTERN_BYTES: usize = 2 << 20;
+/// OpenAPI's integers are signed.
+pub(super) const MAX_NUMBER: u64 = i64::MAX as u64;
 const MAX_SOURCES: usize = 64;
 
 pub(super) struct Query(Vec<(String, String)>);
@@ -111,8 +113,8 @@ impl StartQuery {
         Ok(Self {
             cursor: query.text("cursor")?,
             rewind: query.parsed("rewind", rewind)?,
-            tail: query.number("tail", 0..=u64::MAX)?,
-            from: query.number("from", 0..=u64::MAX)?,
+            tail: query.number("tail", 0..=MAX_NUMBER)?,
+            from: query.number("from", 0..=MAX_NUMBER)?,
             since: query.parsed("since", parse_time)?,
             previous: query.flag("previous")?,
             intersect: query.flag("intersect")?,

@@ -9,6 +9,7 @@ use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use tailspool_mask::Rules;
 use tailspool_view::Format;
 use tailspool_view::units::parse_duration;
 use tokio::sync::{Semaphore, mpsc};
@@ -16,7 +17,7 @@ use tokio::sync::{Semaphore, mpsc};
 use super::body::{self, MAX_BODY_BYTES, Received};
 use super::extract::{Admitted, Name};
 use super::openapi::{Page, StreamPath};
-use super::query::{FilterQuery, Query, SizeQuery, StartQuery};
+use super::query::{FilterQuery, MAX_NUMBER, Query, SizeQuery, StartQuery};
 use super::respond::Json;
 use crate::access::{Patience, Scope};
 use crate::problem::{Code, Result};
@@ -25,6 +26,7 @@ use crate::writing::{Appended, Batch, Producer};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_PRODUCER_BYTES: usize = 200;
+const CHECKED_BYTES: usize = 64 * 1024;
 const NDJSON: &str = "application/x-ndjson";
 /// Each has a thread and a few blocks.
 static EXPORTS: Semaphore = Semaphore::const_new(32);
@@ -166,7 +168,7 @@ impl Write for Chunks {
         ("Tailspool-Producer" = Option<String>, Header, nullable = false, min_length = 1, max_length = 200, description = "Names a writer that numbers its batches."),
         ("Tailspool-Batch" = Option<u64>, Header, nullable = false, description = "Rises with each new batch of that producer."),
     ),
-    request_body(content((String = "text/plain"), (String = "application/x-ndjson", example = "{\"text\":\"hello\"}"))),
+    request_body(content((String = "text/plain"), ("application/x-ndjson"))),
     responses((status = 200, description = "It is on disk", body = Appended)),
 )]
 pub(super) async fn append(
@@ -198,11 +200,21 @@ pub(super) async fn append(
     let appended = caller.work(Patience::Bounded, move |caller| {
         let bytes = received.decompressed()?;
         let records = if is_json { body::json_records(bytes)? } else { body::text_records(bytes) };
-        let producer =
-            producer.map(|(id, batch)| Producer { id, batch, checksum: crc32fast::hash(bytes) });
+        let producer = producer.map(|(id, batch)| Producer {
+            id,
+            batch,
+            checksum: checksum(&caller.service.settings.rules, bytes),
+        });
         caller.append(&name, Batch { records, source: &source, producer })
     });
     Ok(Json::of(&appended.await?))
+}
+
+/// It is stored, so it must not confirm a guess at a secret: it covers the length, and the start
+/// once that is masked.
+fn checksum(rules: &Rules, body: &[u8]) -> u32 {
+    let start = rules.mask(&body[..body.len().min(CHECKED_BYTES)]);
+    crc32fast::hash(&[&(body.len() as u64).to_le_bytes(), &start[..]].concat())
 }
 
 fn producer(headers: &HeaderMap) -> Result<Option<(Vec<u8>, u64)>> {
@@ -213,7 +225,11 @@ fn producer(headers: &HeaderMap) -> Result<Option<(Vec<u8>, u64)>> {
     let id = id
         .map(|id| id.as_bytes().to_vec())
         .filter(|id| (1..=MAX_PRODUCER_BYTES).contains(&id.len()));
-    let both = id.zip(batch.and_then(|batch| batch.to_str().ok()?.parse().ok()));
+    let both = id.zip(
+        batch
+            .and_then(|batch| batch.to_str().ok()?.parse().ok())
+            .filter(|&batch| batch <= MAX_NUMBER),
+    );
     both.map(Some).ok_or_else(|| {
         Code::ParameterInvalid.because(format!(
             "give both `Tailspool-Producer`, of 1 to {MAX_PRODUCER_BYTES} bytes, and `Tailspool-Batch`, a whole number"

@@ -3,19 +3,17 @@
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
 use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::body;
 use super::extract::{Admitted, Name};
-use super::openapi::TokenList;
+use super::openapi::{NewToken, TokenList};
 use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
 use crate::access::{Grant, Patience, Scope, TokenRequest};
 use crate::problem::{Code, Result};
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Minted {
-    /// The secret, which cannot be had again.
+#[derive(Serialize)]
+struct Minted {
     token: String,
     #[serde(flatten)]
     granted: TokenRequest,
@@ -39,7 +37,7 @@ pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Jso
 /// Needs `admin`. It may have no scope, stream or time that the minting token has not.
 #[utoipa::path(
     post, path = "/v1/tokens", operation_id = "mintToken", request_body = TokenRequest,
-    responses((status = 201, description = "The new token", body = Minted)),
+    responses((status = 201, description = "The new token", body = NewToken)),
 )]
 pub(super) async fn mint(
     Admitted(caller): Admitted,

@@ -1,0 +1,18 @@
+//! Tests of the server and its clients, through the real binary and real sockets.
+
+#![cfg(feature = "server")]
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
+
+mod access;
+mod append;
+mod audit;
+mod commands;
+mod operating;
+mod pages;
+mod rig;
+mod ship;
+#[allow(dead_code)]
+#[path = "../it/support.rs"]
+mod support;
+mod tenants;
+mod watch;
