@@ -45,11 +45,17 @@ impl<'a> ReadyRun<'a> {
 
     /// Runs the plan to its end. Call it on the main thread: it takes over the process's signals.
     ///
-    /// An error is a failure of ours; whatever was running is then killed.
-    pub fn supervise(self, recorder: &Recorder) -> io::Result<Verdict> {
+    /// An error is a failure of ours; whatever was running is then killed. `await_guest` waits for
+    /// another writer to the stream, so that an attempt's lines stand before its `exited` event.
+    pub fn supervise(
+        self,
+        recorder: &Recorder,
+        await_guest: Option<&dyn Fn()>,
+    ) -> io::Result<Verdict> {
         let ReadyRun { plan, mut job, mut prepared } = self;
         let mut supervisor = Supervisor {
             plan,
+            await_guest,
             events: Events { recorder, attempt: 1 },
             signals: Signals::install()?,
             judge: Judge::new(plan.policy),
@@ -72,6 +78,7 @@ impl<'a> ReadyRun<'a> {
 
 struct Supervisor<'a> {
     plan: &'a Plan,
+    await_guest: Option<&'a dyn Fn()>,
     events: Events<'a>,
     signals: Signals,
     judge: Judge,
@@ -92,6 +99,9 @@ impl Supervisor<'_> {
             Ok(child) => job.watch(child, ends, self.events.recorder, &mut self.signals)?,
             Err(error) => return Ok(Break(self.not_started(&job.command, &shown, &error))),
         };
+        if let Some(await_guest) = self.await_guest {
+            await_guest();
+        }
         self.events.output_cuts(&ended);
         self.events.exited(&ended);
         self.last_status = Some(ended.status());
@@ -108,6 +118,10 @@ impl Supervisor<'_> {
             }
             Continue(delay) => {
                 let since = (Instant::now(), SystemTime::now());
+                if self.await_guest.is_some() {
+                    // Or its lines of the next attempt could overtake the events in our queue.
+                    self.events.recorder.flush();
+                }
                 remains.for_each(|child| self.sweep(child));
                 Ok(self.wait(since, delay).map_break(|request| self.cut_short(request, exit)))
             }

@@ -19,12 +19,13 @@ fn names(client: &Http) -> Vec<String> {
         .collect()
 }
 
-const ROUTES: [(&str, &str, &str); 11] = [
+const ROUTES: [(&str, &str, &str); 12] = [
     ("GET", "/v1/streams", "read"),
     ("GET", "/v1/streams/s", "read"),
     ("GET", "/v1/streams/s/records", "read"),
     ("GET", "/v1/streams/s/watch", "read"),
     ("GET", "/v1/streams/s/export", "read"),
+    ("GET", "/v1/streams/s/summary", "read"),
     ("POST", "/v1/streams/s/records", "write"),
     ("PATCH", "/v1/streams/s", "write"),
     ("DELETE", "/v1/streams/s", "admin"),

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::claude::{short_session, transcript};
+use crate::claude::{result, say, short_session, transcript};
 use crate::conversation::SHORT_SESSION;
 use crate::support::{Sandbox, complete, wait_until};
 use crate::{lines, pick, summary};
@@ -123,4 +123,36 @@ fn a_bad_glob_is_a_wrong_call_and_a_barren_one_is_harmless() {
         ])
         .exits(0);
     assert_eq!(sandbox.logs(&["s", "--raw"]), "only\n");
+}
+
+#[test]
+fn an_attempts_lines_stand_before_its_exit() {
+    let sandbox = Sandbox::new();
+    let script =
+        "n=$TAILSPOOL_ATTEMPT; mkdir $n; echo $n > $n/new.log; echo $n >> all.log; exit $((3 - n))";
+    let flags = ["run", "-q", "--name", "s", "--restarts", "2", "--backoff", "1ms"];
+    sandbox
+        .call(&[&flags[..], &["--attach", "**/*.log", "--", "sh", "-c", script]].concat())
+        .exits(0);
+    let records = sandbox.records(&["s"]);
+    let told = records.iter().filter(|it| it["kind"] == "line" || it["reason"] == "exited");
+    let told = told.map(|it| it["reason"].as_str().or(it["text"].as_str()).unwrap());
+    assert_eq!(told.collect::<Vec<_>>().join(" "), "1 1 exited 2 2 exited 3 3 exited");
+}
+
+#[test]
+fn a_failure_in_both_the_result_and_the_transcript_counts_once() {
+    let (sandbox, text) = (Sandbox::new(), "API Error: 500");
+    let mut entries = transcript(&[say("m", text)]);
+    entries[0]["isApiErrorMessage"] = json!(true);
+    fs::write(sandbox.path("entries"), lines(&entries)).unwrap();
+    let script = "cat; cp entries t.jsonl";
+    let args = ["run", "-q", "--name", "s", "--attach", "t.jsonl", "--", "sh", "-c", script];
+    let printed = lines(&[result(true, text, 10, 10, 0.5)]);
+    let mut run = crate::support::Process::start(&mut sandbox.command(&args));
+    run.write(printed);
+    wait_until("the result", || sandbox.status("s")["last_seq"] == 2);
+    assert!(run.finish().success());
+    assert!(from(&sandbox, "t.jsonl").contains(text));
+    assert_eq!(pick(&summary(&sandbox, "s")["errors"], &["text", "count"]), json!([[text, 1]]));
 }

@@ -8,6 +8,7 @@ mod conversation;
 mod counting;
 mod hostile;
 mod others;
+mod parts;
 mod runs;
 #[cfg(feature = "server")]
 mod served;

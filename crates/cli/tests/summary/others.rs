@@ -82,3 +82,18 @@ fn geminis_pieces_make_one_message() {
     assert_eq!(summary["warnings"][0]["text"], "Loop detected");
     assert_eq!(summary["last_message"], json!({"text": "It is written.\nBye", "seq": 8}));
 }
+
+#[test]
+fn work_that_no_totals_cover_makes_the_figures_partial() {
+    let mut died = gemini()[..6].to_vec();
+    died[0]["session_id"] = json!("g0");
+    for (lines, tokens, reasons) in [
+        (gemini(), 80, json!(null)),
+        (codex(100), 100, json!(null)),
+        ([died, gemini()].concat(), 80, json!(["no_totals"])),
+        ([&codex(100)[..], &codex(0)[..5]].concat(), 100, json!(["no_totals"])),
+    ] {
+        let figures = pick(&summary_of(&lines), &["input_tokens", "partial_reasons"]);
+        assert_eq!(figures, json!([tokens, reasons]));
+    }
+}

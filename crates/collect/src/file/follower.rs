@@ -17,7 +17,7 @@ use super::followed::Followed;
 use super::log::Expect;
 use super::pattern::Found;
 use super::tracked::Workspace;
-use super::wake::Wake;
+use super::wake::{CatchUp, Wake};
 use super::{Files, live_path, names};
 use crate::{Environment, Error, Result, Stream};
 
@@ -75,6 +75,11 @@ impl Follower {
         Ok(follower)
     }
 
+    /// None if it reads only once.
+    pub fn catch_up(&self) -> Option<CatchUp> {
+        self.wake.as_ref().map(Wake::catch_up)
+    }
+
     pub fn run(mut self) -> Result<()> {
         let (mut swept, mut is_urgent) = (Instant::now(), false);
         while self.wake.is_some() && !self.environment.stop().is_requested() {
@@ -86,6 +91,9 @@ impl Follower {
             let Some(changes) = self.wake.as_mut().map(|wake| wake.sleep_until(due)) else { break };
             changes.paths.iter().for_each(|path| self.hasten(path));
             is_urgent |= changes.needs_sweep;
+            if let Some((_waiter, deadline)) = changes.catch_up {
+                self.read_whole_lines(deadline)?;
+            }
             if Instant::now() < due && self.logs.iter().all(|followed| followed.due.is_none()) {
                 // A busy neighbour of our files must not keep us busy too.
                 self.environment.stop().sleep(Duration::from_millis(10));
@@ -101,6 +109,17 @@ impl Follower {
             return Ok(());
         }
         self.drain()
+    }
+
+    /// Unlike a drain it leaves an unfinished line, which may yet go on.
+    fn read_whole_lines(&mut self, deadline: Instant) -> Result<()> {
+        self.sweep(false)?;
+        self.logs.iter_mut().for_each(|log| log.due = Some(Instant::now()));
+        let is_due = |log: &Followed| log.due.is_some_and(|due| due <= Instant::now());
+        while self.logs.iter().any(is_due) && Instant::now() < deadline {
+            self.poll_due(Expect::More)?;
+        }
+        Ok(())
     }
 
     /// Reads what is there.

@@ -34,6 +34,7 @@ pub use self::format::Format;
 pub use self::log::{Expect, Log, LogPlan, Progress};
 pub use self::pattern::Pattern;
 pub use self::tracked::Workspace;
+pub use self::wake::CatchUp;
 use crate::{Collector, Environment, Result};
 
 #[derive(Clone, Default)]

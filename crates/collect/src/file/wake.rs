@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use notify::event::ModifyKind;
@@ -19,7 +19,26 @@ pub(super) struct Changes {
     pub paths: HashSet<PathBuf>,
     /// Files came or went, or events were lost.
     pub needs_sweep: bool,
+    /// Someone waits, up to that time, for the sender to be dropped.
+    pub catch_up: Option<(mpsc::Sender<()>, Instant)>,
     removed: Vec<PathBuf>,
+}
+
+/// Lets another thread wait for a follower.
+pub struct CatchUp(Arc<(Mutex<Changes>, Condvar)>);
+
+impl CatchUp {
+    /// Returns when the whole lines that the files hold now are stored, or at the deadline.
+    pub fn wait_until(&self, deadline: Instant) {
+        let (sender, caught_up) = mpsc::channel();
+        let (changes, arrived) = &*self.0;
+        {
+            let mut changes = changes.lock();
+            (changes.catch_up, changes.needs_sweep) = (Some((sender, deadline)), true);
+        }
+        arrived.notify_one();
+        let _ = caught_up.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+    }
 }
 
 pub(super) struct Wake {
@@ -62,6 +81,10 @@ impl Wake {
             for_stop.1.notify_one();
         });
         Self { pending, watcher: watcher.ok(), watched: BTreeSet::new() }
+    }
+
+    pub fn catch_up(&self) -> CatchUp {
+        CatchUp(self.pending.clone())
     }
 
     /// Watches just these. One that is new calls for a sweep, for what came before its watch.

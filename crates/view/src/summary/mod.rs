@@ -155,6 +155,7 @@ impl Gathered {
                 self.take_event(*seq, reason, record)
             }
             Kind::Line if !talk.take(entry, self) => self.output.take(*seq, record),
+            Kind::Line if record.link.is_some() => self.output.take_more(entry),
             _ => {}
         }
     }

@@ -1,12 +1,14 @@
 //! What ordinary lines give a summary: errors, and the last few of them.
 
 use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
 
 use memchr::memmem::Finder;
 use tailspool_journal::{Level, Record};
 
 use super::report::{MAX_LINE_BYTES, Quote};
 use super::tally::Tally;
+use crate::Entry;
 use crate::agents::{Index, shorten};
 use crate::digest::tells_of_failure;
 use crate::render::one_line;
@@ -17,13 +19,23 @@ const HEAD_BYTES: usize = 1024;
 /// How a failure starts in the tools that state no level.
 const FAILURE_STARTS: [&str; 7] = ["not ok", "make", "E   ", "✕", "✗", "✘", "✖"];
 
+/// One of the latest lines, as far as it has come.
+#[derive(Default)]
+struct Line {
+    first_seq: u64,
+    last_seq: u64,
+    text: Vec<u8>,
+    /// It is not counted as an error, and a later part could make it one.
+    may_fail: bool,
+}
+
 pub(super) struct Output {
     pub errors: Tally,
     fail: Finder<'static>,
     index: Index,
     /// The first line of a traceback or a panic, whose message is yet to come, and its source.
     opening: Option<(Quote, String)>,
-    last: [(u64, Vec<u8>); LAST_LINES],
+    last: [Line; LAST_LINES],
     lines: usize,
 }
 
@@ -42,14 +54,16 @@ impl Output {
     /// Takes a line, or its first part.
     #[inline]
     pub fn take(&mut self, seq: u64, record: &Record<'_>) {
-        let head = &record.text[..record.text.len().min(HEAD_BYTES)];
+        let head = &record.text[shown(record.text)];
         let trimmed = head.trim_ascii_start();
         if trimmed.is_empty() {
             return;
         }
-        let (last_seq, last) = &mut self.last[self.lines % LAST_LINES];
-        (*last_seq, self.lines) = (seq, self.lines + 1);
-        head.clone_into(last);
+        let place = self.lines % LAST_LINES;
+        self.lines += 1;
+        let line = &mut self.last[place];
+        (line.first_seq, line.last_seq, line.may_fail) = (seq, seq, false);
+        head.clone_into(&mut line.text);
 
         let is_indented = trimmed.len() < head.len();
         if let Some((opening, _)) =
@@ -61,18 +75,47 @@ impl Output {
         }
         match record.level {
             Some(Level::Error) => self.take_error(seq, record, head),
-            None if !record.content && self.hints_at_failure(trimmed) => {
-                let text = readable(head);
-                if tells_of_failure(&text) {
-                    self.add_error(seq, text);
-                }
-            }
+            None if !record.content => self.judge(place),
             _ => {}
         }
     }
 
+    /// Takes a later part: a test runner prints a test's name, and its verdict when that is known.
+    pub fn take_more(&mut self, entry: &Entry<'_>) {
+        let follows = |line: &Line| Some(line.last_seq) == entry.follows();
+        let Some(place) = self.last.iter().position(follows) else { return };
+        let line = &mut self.last[place];
+        line.last_seq = entry.seq;
+        line.text.extend_from_slice(entry.record.text);
+        let Range { start, end } = shown(&line.text);
+        line.text.truncate(end);
+        line.text.drain(..start);
+        if line.may_fail && !entry.record.partial {
+            self.judge(place);
+        }
+    }
+
+    /// The line that starts here has turned out to be an agent's.
+    pub fn forget(&mut self, first_seq: u64) {
+        if let Some(line) = self.last.iter_mut().find(|line| line.first_seq == first_seq) {
+            *line = Line::default();
+        }
+    }
+
+    /// For a line that states no level.
+    #[inline]
+    fn judge(&mut self, place: usize) {
+        let Line { first_seq, ref text, .. } = self.last[place];
+        let failure = self.hints_at_failure(text.trim_ascii_start()).then(|| readable(text));
+        let failure = failure.filter(|text| tells_of_failure(text));
+        self.last[place].may_fail = failure.is_none();
+        if let Some(text) = failure {
+            self.add_error(first_seq, text);
+        }
+    }
+
     fn hints_at_failure(&self, line: &[u8]) -> bool {
-        matches!(line[0], b'n' | b'm' | b'E' | 0xe2)
+        matches!(line, [b'n' | b'm' | b'E' | 0xe2, ..])
             && FAILURE_STARTS.iter().any(|start| line.starts_with(start.as_bytes()))
             || self.fail.find(line).is_some()
     }
@@ -107,8 +150,19 @@ impl Output {
     pub fn last_lines(&self) -> Vec<Quote> {
         let places = (self.lines.saturating_sub(LAST_LINES)..self.lines).rev();
         let lines = places.map(|place| &self.last[place % LAST_LINES]);
-        lines.map(|(seq, line)| Quote { text: readable(line), seq: *seq }).collect()
+        let quotes = lines.map(|line| Quote { text: readable(&line.text), seq: line.first_seq });
+        quotes.filter(|quote| !quote.text.is_empty()).collect()
     }
+}
+
+/// The head of a line. Of a long one that is drawn over, as by a progress bar, that of its last state.
+#[inline]
+fn shown(line: &[u8]) -> Range<usize> {
+    if line.len() <= HEAD_BYTES {
+        return 0..line.len();
+    }
+    let start = memchr::memrchr(b'\r', line.trim_ascii_end()).unwrap_or(0);
+    start..line.len().min(start + HEAD_BYTES)
 }
 
 pub(super) fn readable(text: &[u8]) -> String {

@@ -29,6 +29,8 @@ struct Account {
     totals_source: Option<u64>,
     messages: Tokens,
     after_totals: Tokens,
+    /// There has been work since the last totals, of which only totals would tell the tokens.
+    is_unmetered: bool,
 }
 
 #[derive(Default)]
@@ -72,7 +74,7 @@ impl Account {
         let has_totals = self.totals_source.is_some();
         let uncovered = if has_totals { self.after_totals } else { self.messages };
         let tokens = self.totals.plus(uncovered).with(self.messages, u64::max);
-        Sum { tokens, has_totals, lacks_totals: !uncovered.is_zero() }
+        Sum { tokens, has_totals, lacks_totals: self.is_unmetered || !uncovered.is_zero() }
     }
 }
 
@@ -130,9 +132,16 @@ impl Spend {
         }
     }
 
+    /// Takes work of an agent whose messages have no figures.
+    pub fn take_unmetered(&mut self, origin: Origin) {
+        self.session(origin.session).account(origin.attempt).is_unmetered = true;
+    }
+
     pub fn take_totals(&mut self, origin: Origin, Totals { turn, running, cost_usd }: Totals) {
         let session = self.session(origin.session);
-        let is_first = session.account(origin.attempt).totals_source.is_none();
+        let account = session.account(origin.attempt);
+        account.is_unmetered &= turn.or(running).is_none();
+        let is_first = account.totals_source.is_none();
         let (tokens, goes_on) = match running {
             // Whether a resumed session carries its totals over shows only in their size.
             Some(running) => {

@@ -37,6 +37,8 @@ pub(super) struct Talk {
     in_message: bool,
     /// A turn's end often repeats it.
     last_error: u64,
+    /// A turn's failure and its source. A transcript's line for it may be recorded later.
+    last_failure: Option<(u64, u64)>,
 }
 
 impl Talk {
@@ -52,6 +54,7 @@ impl Talk {
             last_message: None,
             in_message: false,
             last_error: 0,
+            last_failure: None,
         }
     }
 
@@ -71,7 +74,7 @@ impl Talk {
         } else if record.partial {
             let line = OpenLine { first_seq: *seq, last_seq: *seq, text: Abridged::default() };
             self.extend(line, entry, into);
-            record.level.is_none()
+            self.has_read_any && record.level.is_none()
         } else {
             self.read(*seq, record, record.text, into)
         }
@@ -80,7 +83,9 @@ impl Talk {
     fn extend(&mut self, mut line: OpenLine, entry: &Entry<'_>, into: &mut Gathered) {
         let is_kept = line.text.push(entry.record.text);
         if let Some(whole) = line.text.whole().filter(|_| is_kept) {
-            self.read(line.first_seq, &entry.record, whole, into);
+            if self.read(line.first_seq, &entry.record, whole, into) {
+                into.output.forget(line.first_seq);
+            }
         } else if is_kept && entry.record.partial {
             if self.open.len() == MAX_OPEN_LINES {
                 Count::add(&mut self.unreadable, 1, self.open.remove(0).first_seq);
@@ -128,6 +133,12 @@ impl Talk {
         let key = |id: &Text<'_>| call_key(scope, id.as_written());
         let is_new = reading.id.is_none_or(|id| self.seen.is_new(key_of(id)));
         let goes_on = std::mem::take(&mut self.in_message);
+        let is_work = |part: &Part<'_>| {
+            matches!(part, Part::Message { .. } | Part::Thinking { .. } | Part::ToolCall { .. })
+        };
+        if reading.agent != Agent::Claude && reading.parts.iter().any(is_work) {
+            into.spend.take_unmetered(origin);
+        }
 
         for part in &reading.parts {
             match part {
@@ -148,15 +159,23 @@ impl Talk {
                 }
                 Part::Warning { text } => add_by_likeness(&mut into.warnings, seq, line_of(*text)),
                 Part::Error { text } => {
-                    self.last_error = key_of(text);
-                    into.output.add_error(seq, line_of(*text));
+                    let error = key_of((attempt, text));
+                    let is_echo = |it: &mut (u64, u64)| it.0 == error && it.1 != source;
+                    if self.last_failure.take_if(is_echo).is_none() {
+                        self.last_error = error;
+                        into.output.add_error(seq, line_of(*text));
+                    }
                 }
                 Part::End { failed, text } => {
                     into.life.turn_failed = Some(*failed);
-                    let is_repeat = std::mem::take(&mut self.last_error) == key_of(text);
+                    let error = key_of((attempt, text));
+                    let is_repeat = std::mem::take(&mut self.last_error) == error;
                     match failed {
                         _ if text.as_written().is_empty() || is_repeat => {}
-                        true => into.output.add_error(seq, line_of(*text)),
+                        true => {
+                            self.last_failure = Some((error, source));
+                            into.output.add_error(seq, line_of(*text));
+                        }
                         false => self.take_message(seq, *text, false),
                     }
                 }

@@ -91,7 +91,9 @@ impl Summary {
         let reasons = self.partial_reasons.iter().map(|reason| match &**reason {
             "gaps" => "records are missing",
             "withheld" => "this token may not see content",
-            "no_totals" => "an attempt gave no totals, so its tokens are summed by message",
+            "no_totals" => {
+                "an attempt gave no totals, so its tokens are summed by message, or missing"
+            }
             "too_varied" => "too many different items to count them all",
             "out_of_time" => "the stream was too long to read in time",
             other => other,

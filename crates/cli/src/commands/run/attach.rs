@@ -4,12 +4,12 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueHint;
-use tailspool_collect::file::{Files, Format, Pattern};
+use tailspool_collect::file::{CatchUp, Files, Follower, Format, Pattern};
 use tailspool_collect::{Environment, Settings};
 use tailspool_intake::Recorder;
 use tailspool_journal::{Role, Store, StreamName, WriterOptions};
@@ -36,6 +36,7 @@ pub struct AttachArgs {
 pub struct Attached {
     name: StreamName,
     environment: Environment,
+    catch_up: Option<CatchUp>,
     /// Hangs up when all is read.
     done: Receiver<()>,
 }
@@ -76,13 +77,13 @@ impl Attached {
         });
         let files =
             Files { patterns, stream: Some(name.clone()), format: Format::Text, attached: true };
-        let ((ready, started), (finished, done)) = (mpsc::channel::<()>(), mpsc::channel());
+        let ((ready, started), (finished, done)) = (mpsc::channel(), mpsc::channel());
         let (its_environment, its_name) = (environment.clone(), name.clone());
         std::thread::Builder::new().name("attach".into()).spawn(move || {
             let environment = its_environment;
             let end = end_of(&environment, &its_name);
             let follower = files.start(&environment);
-            drop(ready);
+            let _ = ready.send(follower.as_ref().ok().and_then(Follower::catch_up));
             // The `started` event goes first.
             let since = Instant::now();
             while end_of(&environment, &its_name) == end
@@ -94,17 +95,26 @@ impl Attached {
             }
             drop(finished);
         })?;
-        if started.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        let started = started.recv_timeout(PATIENCE);
+        if matches!(started, Err(RecvTimeoutError::Timeout)) {
             notice(format_args!(
                 "--attach is slow to find its files, and may miss their first lines"
             ));
         }
-        Ok(Some(Self { name, environment, done }))
+        Ok(Some(Self { name, environment, catch_up: started.ok().flatten(), done }))
+    }
+
+    /// Waits for what has been written so far. Whatever takes too long is only recorded later.
+    pub fn catch_up(&self) {
+        let is_following = self.done.try_recv() == Err(TryRecvError::Empty);
+        if let Some(catch_up) = self.catch_up.as_ref().filter(|_| is_following) {
+            catch_up.wait_until(Instant::now() + PATIENCE);
+        }
     }
 
     /// Reads what is left, for as long as that makes progress.
     pub fn drain(self) {
-        let Self { name, environment, done } = self;
+        let Self { name, environment, done, .. } = self;
         environment.stop().request();
         let (since, mut end) = (Instant::now(), None);
         while done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {

@@ -122,7 +122,9 @@ impl Args {
         result_file.inspect(|path| result_file::clear(path));
 
         let attached = Attached::start(patterns, &recorder, outbox.as_ref(), context)?;
-        let verdict = ready.and_then(|ready| ready.supervise(&recorder));
+        let catch_up = || attached.iter().for_each(Attached::catch_up);
+        let await_guest = attached.is_some().then_some(&catch_up as &dyn Fn());
+        let verdict = ready.and_then(|ready| ready.supervise(&recorder, await_guest));
         attached.into_iter().for_each(Attached::drain);
         recorder.finish();
         if let Some(text_files) = text_files {
