@@ -198,11 +198,14 @@ impl Resolver<'_> {
     fn previous_attempt(&mut self) -> Result<(u64, u64)> {
         let (mut end, mut never_restarted) = (self.stream.next_seq, Vec::new());
         let (sources, mut latest_of_all) = (&self.filter.sources, None);
-        while let Some((latest, source)) = start_before(self.blocks, end, |source| {
+        while let Some((latest, source)) = start_before(self.blocks, end, |start| {
+            let source = start.source;
             let is_chosen = sources.is_empty() || sources.iter().any(|it| it == source);
-            (is_chosen || source == SUPERVISOR) && !never_restarted.iter().any(|it| it == source)
+            // Only a pod's containers, whose events have its `uid`, are sources of their own lines.
+            (is_chosen || !has_field(start, "uid"))
+                && !never_restarted.iter().any(|it| it == source)
         })? {
-            if let Some((start, _)) = start_before(self.blocks, latest, |it| it == source)? {
+            if let Some((start, _)) = start_before(self.blocks, latest, |it| it.source == source)? {
                 return Ok((start, latest));
             }
             latest_of_all = latest_of_all.or(Some(latest));
@@ -223,19 +226,22 @@ pub(crate) fn is_due(deadline: Option<Instant>, seq: u64, record: &Record<'_>) -
     })
 }
 
-/// The last start of an attempt or a container's instance from a source that is `wanted`.
+fn has_field(record: &Record<'_>, name: &str) -> bool {
+    record.fields().iter().any(|(key, _)| key == name)
+}
+
+/// The last start of an attempt or a container's instance that is `wanted`.
 fn start_before(
     blocks: &mut Blocks,
     end: u64,
-    wanted: impl Fn(&str) -> bool,
+    wanted: impl Fn(&Record<'_>) -> bool,
 ) -> Result<Option<(u64, String)>> {
     let mut source = String::new();
     let is_start = |_, record: &Record<'_>| {
         let is_start = matches!(record.kind(), Kind::Event { reason } if reason == "started")
             && record.link.is_none()
-            && (record.source == SUPERVISOR
-                || record.fields().iter().any(|(key, _)| key == "restarts"))
-            && wanted(record.source);
+            && (record.source == SUPERVISOR || has_field(record, "restarts"))
+            && wanted(record);
         if is_start {
             source = record.source.into();
         }
