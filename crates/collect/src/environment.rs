@@ -10,8 +10,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tailspool_intake::Destination;
-use tailspool_journal::{Labels, Store, StreamName, WriterOptions};
+use tailspool_intake::{Destination, Importer};
+use tailspool_journal::{CheckpointKey, Labels, Role, State, Store, StreamName, WriterOptions};
 use tailspool_mask::Rules;
 
 use crate::claim::Claims;
@@ -125,6 +125,16 @@ impl Environment {
             Arc::new(Open { name: name.clone(), labels, destination, shared: self.shared.clone() });
         self.shared.streams.lock().insert(name.clone(), Arc::downgrade(&open));
         Ok(Stream(open))
+    }
+
+    /// A source's place in a stream that no writer has open, without changing its labels or limits.
+    pub fn peek(&self, name: &StreamName, key: &str) -> Option<Vec<u8>> {
+        let store = self.store();
+        store.open_reader(name).snapshot().ok().filter(|it| it.state != State::Running)?;
+        let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
+        let destination = Destination::open(&**store, name, guest, self.rules().clone()).ok()?;
+        let importer = Importer::new(destination, Some(CheckpointKey::Source(key.into()))).ok()?;
+        importer.place().map(Vec::from)
     }
 
     /// Makes this collector the only one that reads `what` into the stream, or fails with

@@ -20,6 +20,9 @@ pub use error::{Error, Result};
 pub use running::{Collector, Running};
 pub use stop::Stop;
 
+/// A stream's label for the file or the socket that it is read from.
+const ORIGIN_LABEL: &str = "collected_from";
+
 pub mod overlap;
 
 #[cfg(feature = "docker")]

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use crate::support::Sandbox;
+use rustix::process::Signal;
+
+use crate::support::{Sandbox, wait_until};
 
 #[test]
 fn with_nothing_to_collect_it_says_what_to_do() {
@@ -40,4 +42,18 @@ fn a_misspelt_key_is_refused_with_its_table() {
     fs::write(sandbox.path("c.toml"), "\n[[collect]]\nkind = 'file'\nglob = ['a']\n").unwrap();
     let ran = sandbox.call(&["collect", "--config", "c.toml"]).exits(2);
     assert!(ran.stderr.contains("line 2") && ran.stderr.contains("`glob`"), "{}", ran.stderr);
+}
+
+#[test]
+fn serve_runs_the_tables_and_leaves_their_places() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("c.toml"), "[[collect]]\nkind = 'file'\nglobs = ['*.log']\n").unwrap();
+    let mut server = sandbox.spawn(&["serve", "--config", "c.toml", "--listen", "127.0.0.1:0"]);
+    fs::write(sandbox.path("a.log"), "one\n").unwrap();
+    wait_until("the line", || sandbox.call(&["logs", "a.log"]).text() == "one\n");
+    server.signal(Signal::TERM);
+    assert_eq!(server.finish().code(), Some(0));
+    fs::write(sandbox.path("a.log"), "one\ntwo\n").unwrap();
+    sandbox.call(&["collect", "--config", "c.toml", "--once"]).exits(0);
+    assert_eq!(sandbox.logs(&["a.log"]), "one\ntwo\n");
 }

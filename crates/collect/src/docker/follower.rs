@@ -18,7 +18,7 @@ use super::daemon::{Container, Daemon, now, uses_local_files};
 use super::inbox::Inbox;
 use super::lifecycle::{Action, Event};
 use super::lines::Lines;
-use super::place::Place;
+use super::place::{Place, key};
 use super::reading::{FEWEST_FRAMES, Read};
 use crate::follow::{Attempt, Sink, Waiter};
 use crate::overlap::Nanos;
@@ -58,7 +58,7 @@ impl Task {
     /// Returns once the name has no running container, and all is stored.
     pub fn follow(&self) -> Result<()> {
         let waiter = &Waiter::new(self.stop.clone())?;
-        let what = format!("the container {}", self.name);
+        let what = key(&self.name);
         let mut sink = Sink::new(&self.environment, StreamName::derive(&self.name), what);
         sink.labels = self.labels.clone();
         let mut follower = Follower {

@@ -5,6 +5,7 @@
 //! has one checkpoint however often its container is replaced.
 
 mod daemon;
+mod departed;
 mod follower;
 mod frames;
 mod inbox;
@@ -67,6 +68,12 @@ impl Docker {
         };
         (self.names.is_empty() || self.names.iter().any(|pattern| pattern.matches(name)))
             && self.selectors.iter().all(holds)
+    }
+
+    /// Tells this daemon's streams from another's.
+    fn origin(&self) -> String {
+        let socket = std::path::absolute(&self.socket);
+        socket.map_or_else(|_| self.socket.clone(), |path| path.display().to_string())
     }
 
     /// The names that are no globs.

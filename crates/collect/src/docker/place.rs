@@ -7,6 +7,11 @@ use crate::overlap::{self, Nanos};
 
 const VERSION: u8 = 1;
 
+/// It names the source in messages too.
+pub(super) fn key(name: &str) -> String {
+    format!("the container {name}")
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Place {
     pub id: String,

@@ -3,7 +3,7 @@
 //! On each connection it surveys what is there and what the daemon remembers having happened, then
 //! takes events as they come. Followers drop what they have stored already.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -12,14 +12,14 @@ use futures_util::StreamExt;
 use tailspool_journal::{Labels, StreamName};
 use tokio_util::sync::CancellationToken;
 
-use super::Docker;
 use super::daemon::{Daemon, now};
-use super::follower;
+
 use super::inbox::Inbox;
 use super::lifecycle::{Action, Announced, Event};
+use super::{Docker, departed, follower};
 use crate::follow::{Attempt, Failure, Waiter, after, has_failed, stream_exists};
 use crate::overlap::Nanos;
-use crate::{Environment, Error, Result};
+use crate::{Environment, Error, ORIGIN_LABEL, Result};
 
 /// Podman gives no events at all up to a time that has passed. Its history is over when it pauses.
 const PODMANS_PAUSE: Duration = Duration::from_secs(1);
@@ -135,8 +135,11 @@ impl Watcher<'_> {
         }
         let is_missing = |name: &&str| !listed.iter().any(|it| it.name == *name);
         let missing: Vec<_> = docker.exact_names().filter(is_missing).collect();
-        for name in missing.iter().filter(|name| self.is_collected(name)) {
-            names.entry((*name).into()).or_default().1.push(Event::new("", 0, Action::Seen));
+        let unfinished = departed::unfinished(docker, self.environment);
+        let unfinished = unfinished.iter().map(String::as_str).filter(is_missing);
+        let named = missing.iter().copied().filter(|name| self.is_collected(name));
+        for name in BTreeSet::from_iter(named.chain(unfinished)) {
+            names.entry(name.into()).or_default().1.push(Event::new("", 0, Action::Seen));
         }
         for (name, (labels, events)) in names {
             self.deliver(daemon, &name, labels, events)?;
@@ -190,7 +193,7 @@ impl Watcher<'_> {
         &mut self,
         daemon: &Daemon,
         name: &str,
-        labels: Labels,
+        mut labels: Labels,
         mut events: Vec<Event>,
     ) -> Result<()> {
         if let Some((inbox, _)) = self.followers.get(name) {
@@ -202,6 +205,7 @@ impl Watcher<'_> {
         if !events.iter().any(|event| event.introduces(name)) && !self.is_collected(name) {
             return Ok(());
         }
+        labels.insert(ORIGIN_LABEL.into(), self.docker.origin());
         let inbox = Arc::new(Inbox::new(events));
         let task = follower::Task {
             name: name.into(),

@@ -17,10 +17,7 @@ use super::listing::is_absent;
 use super::log::{KEY_PREFIX, Log, LogPlan, key_for};
 use super::pattern::{Found, Nominee};
 use super::tracked::{Start, Workspace};
-use crate::{Environment, Result};
-
-/// Says whose stream it is, so that two files of one name get one each.
-const PATH_LABEL: &str = "collected_from";
+use crate::{Environment, ORIGIN_LABEL, Result};
 
 /// A log that is not being followed yet.
 pub(super) struct Newcomer {
@@ -95,7 +92,7 @@ impl Discovery<'_> {
         let (stream, labels) = match &self.files.stream {
             Some(stream) => (stream.clone(), Labels::new()),
             None => {
-                let label = (PATH_LABEL.into(), path.to_string_lossy().into());
+                let label = (ORIGIN_LABEL.into(), path.to_string_lossy().into());
                 (self.own_stream(path.as_ref(), &nominee).0, [label].into())
             }
         };
@@ -118,9 +115,9 @@ impl Discovery<'_> {
         if store.info(&long).is_ok() {
             return (long, true);
         }
-        let label = self.environment.rules().mask_field(PATH_LABEL, &path);
+        let label = self.environment.rules().mask_field(ORIGIN_LABEL, &path);
         match store.info(&short) {
-            Ok(info) if info.labels.get(PATH_LABEL) == Some(&label) => (short, true),
+            Ok(info) if info.labels.get(ORIGIN_LABEL) == Some(&label) => (short, true),
             Ok(_) => (long, false),
             Err(_) => (short, false),
         }

@@ -1,6 +1,7 @@
 //! The connection to the API server, and its refusals in words that say what to do.
 
 use std::error::Error as _;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1 as core;
@@ -20,6 +21,7 @@ pub(super) struct Cluster {
     pub url: String,
     /// None for all.
     pub namespace: Option<String>,
+    has_been_away: AtomicBool,
 }
 
 /// Why a request came to nothing.
@@ -53,8 +55,14 @@ impl Cluster {
             Namespaces::One(name) => Some(name.clone()),
         };
         let url = config.cluster_url.to_string();
+        if config.proxy_url.is_some() {
+            return Err(Error::Source(format!(
+                "Kubernetes at {url} cannot be reached through a proxy; start the collector without \
+                 HTTPS_PROXY and https_proxy, and with no proxy-url in its kubeconfig"
+            )));
+        }
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
-        Ok(Self { client, url, namespace })
+        Ok(Self { client, url, namespace, has_been_away: AtomicBool::new(false) })
     }
 
     /// In the namespaces that are collected.
@@ -76,6 +84,14 @@ impl Cluster {
     pub async fn look_up(&self, pod: &PodId) -> std::result::Result<Option<core::Pod>, Failure> {
         let by_name = ListParams::default().fields(&format!("metadata.name={}", pod.name));
         Ok(in_time(self.pods_beside(pod).list(&by_name)).await?.items.pop())
+    }
+
+    /// Whether a failure shows a mistake in the setup. A server that has been away refuses everybody
+    /// until it has read its roles again, so from then on a refusal is waited out.
+    pub fn lacks_permission(&self, failure: &Failure) -> bool {
+        let is_away = failure.status.is_none();
+        let has_been_away = self.has_been_away.fetch_or(is_away, Ordering::Relaxed);
+        failure.is_forbidden() && !has_been_away
     }
 
     /// `verbs` on `resource` were needed.

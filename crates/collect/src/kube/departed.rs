@@ -5,7 +5,7 @@ use tailspool_journal::{Labels, StreamName};
 use tokio::task::block_in_place;
 
 use super::ledger::{self, Ledger, Stage};
-use super::output::{Output, digest};
+use super::output::{decode, digest};
 use super::pod::{Pod, PodId};
 use super::recorder::{NAME_LABEL, NAMESPACE_LABEL, NODE_LABEL, UID_LABEL};
 use super::{Shared, node};
@@ -56,7 +56,7 @@ fn unclosed_pod(shared: &Shared, name: &StreamName) -> Option<PodId> {
         return None;
     }
     // It may be another collector's stream, whose labels and limits are not ours to set.
-    let ledger = Output::<Ledger>::peek(&shared.environment, name, ledger::KEY)?;
+    let ledger: Ledger = decode(&shared.environment.peek(name, ledger::KEY)?)?;
     let is_ours = ledger.cluster == digest(&shared.cluster.url);
     (is_ours && ledger.stage != Stage::Deleted).then_some(PodId { uid: ledger.uid, ..id })
 }

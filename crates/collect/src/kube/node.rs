@@ -128,12 +128,17 @@ pub(super) async fn drain(
         output.record(gap.as_slice(), |place| place.lines = Lines::Node(Stage::Sought))?;
     }
     let (mut backoff, mut looked, mut live) = (Backoff::default(), Instant::now(), None);
+    // When the API last had the pod, if it did while we read.
+    let mut listed = None;
     while output.place.lines != Lines::Node(Stage::Read) {
+        if !job.pod.borrow().deleted {
+            listed = Some(Instant::now());
+        }
         let inode = fs::metadata(&path).map(|file| file.ino()).ok();
         if inode != std::mem::replace(&mut live, inode) && family(&path)?.len() > 1 {
             tokio::time::sleep(HANDOVER).await;
         }
-        let expect = expectation(job, instance, &path);
+        let expect = expectation(job, instance, &path, listed);
         let polled = block_in_place(|| {
             let mut workspace = workspaces.lock().pop().unwrap_or_default();
             let polled = log.poll(environment, &mut workspace, expect);
@@ -176,13 +181,15 @@ pub(super) async fn drain(
     block_in_place(|| log.forget(environment))
 }
 
-fn expectation(job: &Job, instance: &Instance, path: &Path) -> Expect {
+fn expectation(job: &Job, instance: &Instance, path: &Path, listed: Option<Instant>) -> Expect {
     let pod = job.pod.borrow();
-    // A pod that is deleted by force leaves the API before its containers have stopped.
+    // A pod that is deleted by force leaves the API before its containers have stopped. One that
+    // had long been silent may yet have last words.
     let has_stopped = || {
         let grace = Duration::from_secs(pod.grace_seconds.unsigned_abs()).saturating_add(KILLING);
         let Ok(written) = fs::metadata(path).and_then(|file| file.modified()) else { return true };
         written.elapsed().is_ok_and(|silence| silence > grace)
+            && listed.is_none_or(|listed| listed.elapsed() > grace)
     };
     match pod.deleted {
         _ if pod.has_ended(&job.name, instance) => Expect::End,

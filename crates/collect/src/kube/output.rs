@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tailspool_intake::{Destination, Importer};
-use tailspool_journal::{CheckpointKey, Role, State, StreamName, WriterOptions};
+use tailspool_intake::Importer;
+use tailspool_journal::{CheckpointKey, StreamName};
 use tokio::task::block_in_place;
 
 use super::notes::Note;
@@ -38,16 +38,6 @@ impl<P: Serialize + DeserializeOwned + Default> Output<P> {
         Ok(Self { importer, place })
     }
 
-    /// The place in a stream that no writer has open, without changing the stream.
-    pub fn peek(environment: &Environment, name: &StreamName, key: &str) -> Option<P> {
-        let store = environment.store();
-        store.open_reader(name).snapshot().ok().filter(|it| it.state != State::Running)?;
-        let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
-        let destination = Destination::open(&**store, name, guest, environment.rules().clone());
-        let importer = Importer::new(destination.ok()?, Some(CheckpointKey::Source(key.into())));
-        decode(importer.ok()?.place()?)
-    }
-
     /// Stores events and gaps together with the change of place that they stand for.
     pub fn record(&mut self, notes: &[Note], change: impl FnOnce(&mut P)) -> Result<()> {
         let before = encode(&self.place);
@@ -64,7 +54,7 @@ pub(super) fn encode(place: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(&Stored { version: VERSION, place }).expect("a place is plain data")
 }
 
-fn decode<P: DeserializeOwned>(bytes: &[u8]) -> Option<P> {
+pub(super) fn decode<P: DeserializeOwned>(bytes: &[u8]) -> Option<P> {
     let Stored { version, place } = serde_json::from_slice(bytes).ok()?;
     (version == VERSION).then_some(place)
 }

@@ -38,8 +38,8 @@ pub(super) struct Router {
     /// What the lists that are under way have held so far.
     listed_pods: Vec<Pod>,
     listed_events: Vec<PodEvent>,
-    /// The watches whose trouble the user has been told of.
-    troubled: HashSet<&'static str>,
+    /// The watches whose trouble the user has been told of, and whether it was a refusal.
+    troubled: HashSet<(&'static str, bool)>,
 }
 
 struct Route {
@@ -130,18 +130,18 @@ impl Router {
         let failure: Failure = match change {
             Ok(change) => {
                 if matches!(change, Event::Apply(_) | Event::Delete(_)) {
-                    self.troubled.remove(resource);
+                    self.troubled.retain(|(troubled, _)| *troubled != resource);
                 }
                 return Ok(Some(change));
             }
             Err(error) => error.into(),
         };
         let error = self.explain(&failure, resource);
-        if failure.is_forbidden() && resource == "pods" {
+        if self.shared.cluster.lacks_permission(&failure) && resource == "pods" {
             return Err(error);
         }
         // 410 only asks for a new list.
-        if failure.status != Some(410) && self.troubled.insert(resource) {
+        if failure.status != Some(410) && self.troubled.insert((resource, failure.is_forbidden())) {
             self.shared.environment.notice(format_args!("{error}; trying again"));
         }
         Ok(None)

@@ -42,9 +42,13 @@ impl Lab {
 
     #[track_caller]
     pub fn docker(&self, args: &[&str]) -> String {
+        self.try_docker(args).exits(0).text().trim().to_owned()
+    }
+
+    pub fn try_docker(&self, args: &[&str]) -> Ran {
         let mut docker = self.home.program(format!("{ROOT}/target/lab/deb/usr/bin/docker"));
         docker.args(["--host", &format!("unix://{}", self.socket)]).args(args);
-        complete(&mut docker, b"").exits(0).text().trim().to_owned()
+        complete(&mut docker, b"")
     }
 
     /// Starts a container. Its script can `await STEP`, which [`Self::allow`] ends.

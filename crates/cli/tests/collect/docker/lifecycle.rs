@@ -23,6 +23,11 @@ fn each_run_of_a_crash_loop_stands_between_its_start_and_its_exit() {
     assert_eq!(lab.story("past"), expected);
     let last_start = &lab.home.records(&["live"])[8]["fields"];
     assert_eq!([&last_start["restarts"], &last_start["image"]], ["2", "localhost/busybox:lab"]);
+    for filter in [&[][..], &["--source", "stdout"]] {
+        let mut records = lab.home.records(&[&["live", "--previous"], filter].concat());
+        records.retain(|record| record["kind"] == "line");
+        assert_eq!(Vec::from_iter(records.iter().map(|it| &it["text"])), ["run 2", "cut"]);
+    }
 }
 
 #[test]
@@ -131,5 +136,35 @@ fn a_log_that_cannot_be_read_is_one_gap_between_its_events() {
         assert_eq!(lab.await_last("mute", "exited"), ["<started>", "<gap>", "<exited 0>"]);
         let notices = stop(collector);
         assert!(notices.len() == 1 && notices[0].contains("log driver"), "{notices:?}");
+    }
+}
+
+#[test]
+fn a_removal_that_the_daemon_has_forgotten_is_a_gap() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    lab.run("whole", &[], "echo all");
+    lab.run("cut", &[], "echo some; await end; echo more");
+    lab.run("lasting", &["--restart", "always"], "trap exit TERM; await never");
+    let collector = lab.follow(&[]);
+    lab.await_last("whole", "exited");
+    lab.await_last("cut", "some");
+    stop(collector);
+    lab.allow("end");
+    lab.docker(&["wait", "cut"]);
+    lab.docker(&["rm", "whole", "cut"]);
+    let started = ["inspect", "--format", "{{.State.StartedAt}}", "lasting"];
+    let before = lab.docker(&started);
+    lab.restart_dockerd();
+    wait_until("the new daemon", || {
+        let ran = lab.try_docker(&started);
+        ran.status.success() && ran.text().trim() != before
+    });
+
+    lab.once(&["w*"]).exits(0);
+    assert_eq!(lab.story("cut"), ["<started>", "some"], "it was not selected");
+    for _ in 0..2 {
+        lab.once(&[]).exits(0);
+        assert_eq!(lab.story("whole"), ["<started>", "all", "<exited 0>"]);
+        assert_eq!(lab.story("cut"), ["<started>", "some", "<gap>"]);
     }
 }

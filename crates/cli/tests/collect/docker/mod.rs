@@ -69,7 +69,8 @@ fn containers_are_chosen_by_name_and_label() {
         assert_eq!(lab.await_last("agent-new", "exited"), ["<started>", "new", "<exited 0>"]);
         assert_eq!(stop(collector), [""; 0]);
         assert_eq!(lab.streams(), ["agent-new", "agent-old"]);
-        assert_eq!(lab.home.status("agent-new")["labels"], json!({"team": "red", "kept": "yes"}));
+        let labels = json!({"team": "red", "kept": "yes", "collected_from": lab.socket});
+        assert_eq!(lab.home.status("agent-new")["labels"], labels);
 
         let ran = lab.once(&["other", "typo"]).exits(1);
         assert!(ran.stderr.contains("no container named typo"), "{}", ran.stderr);

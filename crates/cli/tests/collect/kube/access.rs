@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-use super::lab::{IMAGE, Mode, Namespace, ROOT, eventually};
+use super::lab::{IMAGE, Lab, Mode, Namespace, ROOT, eventually};
 use crate::support::{BINARY, Process, Sandbox, complete};
 
 fn kubeconfig(sandbox: &Sandbox, cluster: Value, user: Value) -> PathBuf {
@@ -37,6 +38,9 @@ fn a_wrong_call_names_the_cause() {
         let ran = sandbox.call(&[&["collect", "kube"], args].concat()).exits(code);
         assert!(ran.stderr.contains(cause), "{args:?}: {}", ran.stderr);
     }
+    let mut proxied = sandbox.command(&["collect", "kube", "--kubeconfig", "kubeconfig"]);
+    let ran = complete(proxied.env("HTTPS_PROXY", &server), b"").exits(1);
+    assert!(ran.stderr.contains("without HTTPS_PROXY"), "{}", ran.stderr);
 }
 
 #[test]
@@ -147,4 +151,53 @@ fn the_daemon_set_collects_with_the_permissions_that_it_has_and_has_no_others() 
     own.retain(|right| !anyones.contains(right));
     assert_eq!(own, ["events [] [] [list watch]", "pods [] [] [list watch]"]);
     lab.kubectl(&["delete", "-n", "tailspool", "daemonset/tailspool", "--wait=false"], "").exits(0);
+}
+
+#[test]
+fn an_outage_is_waited_out_and_so_are_the_refusals_after_it() {
+    static OWN: OnceLock<Lab> = OnceLock::new();
+    let Some(namespace) = Namespace::within(&OWN, "outage") else { return };
+    let lab = namespace.lab;
+    let rights = ["--verb=get,list,watch", "--resource=pods,pods/log,events"];
+    namespace.kubectl(&[&["create", "role", "reader"], &rights[..]].concat());
+    let bind =
+        ["create", "rolebinding", "reader", "--role=reader", "--serviceaccount=outage:default"];
+    namespace.kubectl(&bind);
+    let script =
+        "seq 100; await down; seq 101 200; touch /signals/said; await up; seq 201 300; sleep 1";
+    namespace.run("agent", script);
+    namespace.kubectl(&["wait", "--for=condition=Ready", "--timeout=180s", "pod/agent"]);
+    let token = namespace.kubectl(&["create", "token", "default"]);
+    let authority = lab.dir.join("lab.crt");
+    let cluster = json!({"server": "https://127.0.0.1:6443", "certificate-authority": authority});
+    let collectors = [Mode::Api, Mode::Node].map(|mode| namespace.collector(mode));
+    let mut processes = collectors.each_ref().map(|collector| {
+        kubeconfig(&collector.sandbox, cluster.clone(), json!({"token": token.trim()}));
+        let process = Process::start(&mut collector.command(&["--kubeconfig", "kubeconfig"]));
+        collector.await_story("agent", "main: 100", 1);
+        process
+    });
+
+    // Open watches keep their rights. This draws out the moment in which a new server knows no roles.
+    namespace.kubectl(&["delete", "rolebinding", "reader"]);
+    fs::write(lab.dir.join("api-down"), "\n").unwrap();
+    namespace.signal("down");
+    namespace.await_signal("said");
+    collectors[1].await_story("agent", "main: 200", 1);
+    fs::write(lab.dir.join("api-up"), "\n").unwrap();
+    // They stay open, for the notices that follow.
+    let mut notices = processes.each_mut().map(Process::stderr_lines);
+    for notices in &mut notices {
+        let refusal = notices.find(|notice| notice.contains("grant list and watch on pods"));
+        assert!(refusal.as_ref().unwrap().ends_with("trying again"), "{refusal:?}");
+    }
+    eventually("the server", || lab.kubectl(&["get", "--raw", "/readyz"], "").status.success());
+    namespace.kubectl(&bind);
+    namespace.signal("up");
+    for collector in &collectors {
+        collector.await_story("agent", "pod_succeeded", 1);
+        let mut story = collector.story("agent", &["--source", "main"]);
+        assert_eq!([story.remove(0), story.pop().unwrap()], ["main started", "main exited 0"]);
+        assert_eq!(story, Vec::from_iter((1..=300).map(|number| format!("main: {number}"))));
+    }
 }

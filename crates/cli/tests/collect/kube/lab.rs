@@ -42,14 +42,13 @@ pub struct Collector<'a> {
 }
 
 impl Lab {
-    fn shared() -> Option<&'static Self> {
-        static LAB: OnceLock<Lab> = OnceLock::new();
+    fn kept_in(cell: &'static OnceLock<Self>) -> Option<&'static Self> {
         let is_installed = Path::new(ROOT).join("target/lab/kube.installed").exists();
         if !is_installed || !rustix::process::geteuid().is_root() {
             skip("root, and the Kubernetes that tests/support/lab/setup installs");
             return None;
         }
-        Some(LAB.get_or_init(|| {
+        Some(cell.get_or_init(|| {
             // A static is never dropped, so the holder removes the home too.
             let home = Sandbox::new();
             let dir = home.path("lab");
@@ -83,7 +82,13 @@ impl Lab {
 
 impl Namespace {
     pub fn new(name: &'static str) -> Option<Self> {
-        let namespace = Self { lab: Lab::shared()?, name };
+        static SHARED: OnceLock<Lab> = OnceLock::new();
+        Self::within(&SHARED, name)
+    }
+
+    /// For a test that would upset the others' cluster.
+    pub fn within(lab: &'static OnceLock<Lab>, name: &'static str) -> Option<Self> {
+        let namespace = Self { lab: Lab::kept_in(lab)?, name };
         std::fs::create_dir_all(namespace.lab.dir.join("lib").join(name)).unwrap();
         namespace.kubectl(&["create", "namespace", name]);
         eventually("the default service account", || {

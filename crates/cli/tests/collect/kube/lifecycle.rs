@@ -269,3 +269,23 @@ fn a_pod_that_only_the_node_remembers_is_read_once() {
         assert_eq!(collector.story("agent", &[]).join(","), story);
     }
 }
+
+#[test]
+fn a_silent_pod_that_is_deleted_by_force_keeps_its_last_words() {
+    let Some(namespace) = Namespace::new("forced") else { return };
+    let mut collector = namespace.collector(Mode::Node);
+    collector.start(&[]);
+    let script = "trap 'sleep 0.5; echo bye; sleep 1; exit' TERM; echo hello; await never";
+    namespace.run("agent", script);
+    collector.await_story("agent", "main: hello", 1);
+    let path = namespace.log_dir("agent").join("0.log");
+    let file = File::open(&path).unwrap();
+    file.set_modified(UNIX_EPOCH).unwrap();
+    namespace.kubectl(&["delete", "pod", "agent", "--force", "--grace-period=0"]);
+    eventually("its file to go", || !path.exists());
+    collector.await_story("agent", "pod_deleted", 1);
+    // On a busy machine it may be killed before it has spoken.
+    let written = std::io::read_to_string(file).unwrap();
+    let written = written.lines().map(|entry| entry.split_once(" F ").unwrap().1);
+    assert_eq!(lines(&collector.story("agent", &[])), Vec::from_iter(written));
+}

@@ -38,6 +38,7 @@ pub(super) async fn drain(
     let mut backoff = Backoff::default();
     // If a follow went on to the instance's very end: the line that it left open, if any.
     let mut complete = None;
+    let mut was_refused = false;
     loop {
         let (address, has_ended) = {
             let pod = job.pod.borrow();
@@ -56,7 +57,7 @@ pub(super) async fn drain(
                 complete = (was_the_end && is_level).then_some(rest);
             }
             End::Abandoned => {}
-            End::Failed(failure) if failure.is_forbidden() => {
+            End::Failed(failure) if job.shared.cluster.lacks_permission(&failure) => {
                 return Err(job.shared.cluster.explain(&failure, "get", "pods/log"));
             }
             End::Failed(failure) => {
@@ -68,7 +69,10 @@ pub(super) async fn drain(
                 if has_ended && (complete.is_some() || is_gone && backoff.failures >= TRIES) {
                     break;
                 }
-                if backoff.failures == TRIES {
+                let is_newly_refused = backoff.failures >= TRIES
+                    && failure.is_forbidden()
+                    && !std::mem::replace(&mut was_refused, true);
+                if backoff.failures == TRIES || is_newly_refused {
                     report(job, &failure)?;
                 }
                 if job.is_once() {
