@@ -55,12 +55,6 @@ impl Cluster {
             Namespaces::One(name) => Some(name.clone()),
         };
         let url = config.cluster_url.to_string();
-        if config.proxy_url.is_some() {
-            return Err(Error::Source(format!(
-                "Kubernetes at {url} cannot be reached through a proxy; start the collector without \
-                 HTTPS_PROXY and https_proxy, and with no proxy-url in its kubeconfig"
-            )));
-        }
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
         Ok(Self { client, url, namespace, has_been_away: AtomicBool::new(false) })
     }

@@ -1,8 +1,11 @@
 //! Reaching the cluster: wrong calls, missing permissions, and the DaemonSet that we ship.
 
+use std::collections::HashSet;
 use std::fs;
+use std::io::Read;
+use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{OnceLock, mpsc};
 
 use serde_json::{Value, json};
 
@@ -23,7 +26,7 @@ fn kubeconfig(sandbox: &Sandbox, cluster: Value, user: Value) -> PathBuf {
 fn a_wrong_call_names_the_cause() {
     let sandbox = Sandbox::new();
     // Our own port, on which nothing speaks TLS.
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let server = format!("https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.incoming().for_each(drop));
     kubeconfig(&sandbox, json!({"server": server, "insecure-skip-tls-verify": true}), json!({}));
@@ -38,9 +41,32 @@ fn a_wrong_call_names_the_cause() {
         let ran = sandbox.call(&[&["collect", "kube"], args].concat()).exits(code);
         assert!(ran.stderr.contains(cause), "{args:?}: {}", ran.stderr);
     }
-    let mut proxied = sandbox.command(&["collect", "kube", "--kubeconfig", "kubeconfig"]);
-    let ran = complete(proxied.env("HTTPS_PROXY", &server), b"").exits(1);
-    assert!(ran.stderr.contains("without HTTPS_PROXY"), "{}", ran.stderr);
+}
+
+#[test]
+fn a_proxy_is_used_unless_the_server_is_exempt() {
+    let (sandbox, (sender, heard)) = (Sandbox::new(), mpsc::channel());
+    let [proxy, server] = ["proxy", "server"].map(|name| {
+        let (listener, sender) = (TcpListener::bind("127.0.0.1:0").unwrap(), sender.clone());
+        let address = listener.local_addr().unwrap();
+        std::thread::spawn(move || {
+            for mut connection in listener.incoming().flatten() {
+                let mut start = [0; 7];
+                let _ = connection.read_exact(&mut start);
+                let _ = sender.send((name, &start == b"CONNECT"));
+            }
+        });
+        address
+    });
+    let cluster = json!({"server": format!("https://{server}"), "insecure-skip-tls-verify": true});
+    kubeconfig(&sandbox, cluster, json!({}));
+    for (exempt, expected) in [("other.invalid", ("proxy", true)), ("127.0.0.1", ("server", false))]
+    {
+        let mut command = sandbox.command(&["collect", "kube", "--kubeconfig", "kubeconfig"]);
+        command.env("HTTPS_PROXY", format!("http://{proxy}")).env("NO_PROXY", exempt);
+        complete(&mut command, b"").exits(1);
+        assert_eq!(HashSet::<_>::from_iter(heard.try_iter()), [expected].into());
+    }
 }
 
 #[test]
