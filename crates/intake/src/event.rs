@@ -6,6 +6,7 @@ use std::fmt::Write;
 use tailspool_journal::{Detail, Kind, Labels, Level, MAX_TEXT_BYTES, Record, now};
 use tailspool_mask::Rules;
 
+use crate::classify::is_content_key;
 use crate::queue::{Queue, Slot};
 
 /// Of the 4 KiB, the rest is for the record's own keys, numbers and a token's name.
@@ -24,10 +25,11 @@ pub struct Event {
 
 impl Event {
     pub(crate) fn record(self, rules: &Rules, queue: &Queue, slot: Slot) {
+        let content = names_content(&self.fields);
         let Self { source, reason, level, text, fields } = self.masked_and_bounded(rules);
         let first = Detail { kind: Kind::Event { reason }, fields };
         let later = Detail { kind: first.kind.clone(), fields: Vec::new() };
-        let record = Record { time: now(), source: &source, level, ..Record::default() };
+        let record = Record { time: now(), source: &source, level, content, ..Record::default() };
         let mut parts = Vec::new();
         let mut rest = text.as_str();
         while parts.is_empty() || !rest.is_empty() {
@@ -54,6 +56,11 @@ impl Event {
         });
         Self { source, reason, level: self.level, text, fields }
     }
+}
+
+/// Whether a field's key says that it holds conversation or tool output.
+pub(crate) fn names_content(fields: &[(String, String)]) -> bool {
+    fields.iter().any(|(key, _)| is_content_key(key.as_bytes()))
 }
 
 /// The masked fields that fit beside a record's `words`. `excess` gets each other one as text.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::Error;
 
 const MAX_LEN: usize = 200;
-const RESERVED_PREFIX: &str = "tailspool.";
+pub(crate) const RESERVED_PREFIX: &str = "tailspool.";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StreamName(String);

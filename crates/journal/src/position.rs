@@ -13,6 +13,13 @@ pub struct Identity {
     pub nonce: u64,
 }
 
+impl Identity {
+    /// The producer that a shipper of the stream is to a server.
+    pub fn producer(self) -> String {
+        format!("ship-{:x}-{:x}", self.created, self.nonce)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub identity: Identity,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::name::RESERVED_PREFIX;
 use crate::{Labels, StreamName};
 
 const MAX_GLOB_LEN: usize = 200;
@@ -82,8 +83,14 @@ impl Reach {
         names && self.holds_labels(&other.selector)
     }
 
+    /// Our own streams tell of all others, so a glob such as `t*` must not reach them by chance.
     fn covers(&self, text: &str) -> bool {
-        self.globs.is_empty() || self.globs.iter().any(|glob| glob.covers(text))
+        let is_meant = |glob: &Glob| {
+            !text.starts_with(RESERVED_PREFIX)
+                || glob.0.starts_with(RESERVED_PREFIX)
+                || glob.covers("*")
+        };
+        self.globs.is_empty() || self.globs.iter().any(|glob| glob.covers(text) && is_meant(glob))
     }
 }
 

@@ -70,7 +70,6 @@ impl RemoteReader {
         let mut reader = Self::new(client, selecting, Supply::Watch(news));
         while reader.page.cursor.is_empty() {
             reader.turn_page(MORE_PATIENCE)?;
-            reader.check_presence()?;
         }
         Ok(reader)
     }

@@ -1,5 +1,6 @@
 //! Follows a stream by server-sent events, on a thread that reconnects from its last cursor.
 
+use std::cell::Cell;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -25,7 +26,7 @@ pub struct Following {
 pub(crate) enum News {
     Page(Page<'static>),
     Reconnected,
-    /// The stream does not exist, and is being waited for.
+    /// The stream has gone, and is being waited for.
     Missing,
     /// The end.
     Failed(Failure),
@@ -51,10 +52,20 @@ impl Watcher {
 
     fn run(mut self, sender: &SyncSender<News>) {
         let (wake, mut failures) = (self.following.wake.clone(), 0);
-        let tell = |news| sender.send(news).inspect(|()| wake()).is_ok();
+        let has_begun = Cell::new(false);
+        let tell = |news| {
+            has_begun.set(has_begun.get() || matches!(news, News::Page(_)));
+            // Until then the follower waits on the channel, and a wake-up would cut short its pause
+            // before it opens a missing stream again.
+            let is_heard = sender.send(news).is_ok();
+            if has_begun.get() {
+                wake();
+            }
+            is_heard
+        };
         loop {
             let Err(failure) = self.listen(&tell, &mut failures) else { return };
-            let (news, pause) = if failure.code == "not_found" {
+            let (news, pause) = if failure.code == "not_found" && has_begun.get() {
                 (News::Missing, MISSING_PAUSE)
             } else if self.client.is_worth_retrying(&failure) {
                 // A short break is not worth a word.

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use tailspool_journal::{Position, Seek, Snapshot, StreamName};
 
 use crate::{
-    Admitted, Bookmark, Budget, Carried, Entry, Filter, Format, Item, OpenReader, Printer, Range,
-    Reader, Result, Scan,
+    Admitted, Bookmark, Budget, Carried, Entry, Filter, Format, Item, JsonRecord, OpenReader,
+    Printer, Range, Reader, Result, Scan,
 };
 
 /// How long a search goes on once it has something to show.
@@ -108,14 +108,22 @@ impl Paging<'_> {
                 first = header.map_or(1, |header| header.first_seq.min(first - 1));
             }
             let window_start = Position::at(&stream, first);
-            for (place, json) in self.window(window_start, start, room)?.into_iter().rev() {
-                if items.len() == self.max_items || json.len() > room && !items.is_empty() {
+            for (mut place, kept) in self.window(window_start, start)?.into_iter().rev() {
+                if items.len() == self.max_items {
                     break 'windows;
                 }
-                let is_piece = place.offset > 0;
+                let mut json = rendered(&kept.item());
+                if json.len() > room && !items.is_empty() {
+                    break 'windows;
+                }
+                if let (Item::Record(entry), true) = (kept.item(), json.len() > room) {
+                    let piece = self.longest_ending(entry);
+                    place.offset = piece.offset.unwrap_or(0);
+                    json = rendered(&Item::Record(piece));
+                }
                 (start, room) = (place, room.saturating_sub(json.len()));
                 items.push_front(json);
-                if is_piece {
+                if place.offset > 0 {
                     break 'windows;
                 }
                 deadline = deadline.min(Instant::now() + PATIENCE_WITH_FINDS);
@@ -135,48 +143,36 @@ impl Paging<'_> {
         })
     }
 
-    /// The items between two places, each with its own. Of the last, only the end that fits a
-    /// page; and of the others, enough to fill `room` and one more.
+    /// The items between two places, each with its own. A page may want only the last few, so they
+    /// are not rendered yet.
     fn window(
         &self,
         start: Position,
         end: Position,
-        room: usize,
-    ) -> Result<VecDeque<(Position, Vec<u8>)>> {
+    ) -> Result<Vec<(Position, JsonRecord<'static>)>> {
         let carried =
             Carried { end: Some(end.seq + u64::from(end.offset > 0)), ..Carried::default() };
         let mut scan = self.scan(&Range { cursor: Some(start), carried, ..Range::default() })?;
-        let (mut items, mut bytes) = (VecDeque::<(Position, Vec<u8>)>::new(), 0);
+        let mut items = Vec::new();
         while scan.peek()?.is_some() {
-            let mut place = scan.position();
+            let place = scan.position();
             let Some(mut item) = scan.peek()? else { break };
             if let Item::Record(entry) = &mut item
                 && entry.seq == end.seq
             {
                 *entry = entry.head((end.offset as usize).min(entry.record.text.len()));
             }
-            let mut json = rendered(&item);
-            if let Item::Record(entry) = item
-                && json.len() - 1 > self.max_bytes
-            {
-                let piece = self.longest_ending(entry);
-                place.offset = piece.offset.unwrap_or(0);
-                // Too large for a page that has begun, as the whole record is.
-                json = rendered(&Item::Record(piece));
-                json.resize(self.max_bytes + 1, b' ');
-            }
+            items.push((place, JsonRecord::from(item).into_owned()));
             scan.advance();
-            bytes += json.len();
-            items.push_back((place, json));
-            while items.len() > 1 && bytes - items[0].1.len() > room {
-                bytes -= items.pop_front().map_or(0, |(_, json)| json.len());
-            }
         }
         Ok(items)
     }
 
     fn longest_ending<'a>(&self, entry: Entry<'a>) -> Entry<'a> {
         let cuts = crate::budget::character_starts(entry.record.text);
+        // JSON is never shorter than its text.
+        let earliest = entry.record.text.len().saturating_sub(self.max_bytes);
+        let cuts = &cuts[cuts.partition_point(|&cut| cut < earliest)..];
         let too_long =
             |&cut: &usize| rendered(&Item::Record(entry.tail(cut))).len() - 1 > self.max_bytes;
         // Size need not fall evenly, so the first guess is checked.

@@ -7,7 +7,7 @@ use std::fmt;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
+use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tailspool_journal::{Detail, GapReason, Kind, Level, Link, Loss, Micros, Record};
@@ -48,6 +48,10 @@ impl JsonRecord<'_> {
         }
     }
 
+    pub fn fields(&self) -> &[(String, String)] {
+        self.detail.as_ref().map_or(&[], |detail| &detail.fields)
+    }
+
     /// As the reader that it came from yielded it.
     pub fn item(&self) -> Item<'_> {
         let record = Record {
@@ -68,6 +72,32 @@ impl JsonRecord<'_> {
                 let (seq, offset, detached) = (seq.unwrap_or(0), self.offset, self.detached);
                 Item::Record(Entry { seq, record, offset, detached })
             }
+        }
+    }
+}
+
+impl<'a> From<Item<'a>> for JsonRecord<'a> {
+    fn from(item: Item<'a>) -> Self {
+        match item {
+            Item::Withheld(count) => Self { withheld: Some(count), ..Self::default() },
+            Item::Gap(Loss { reason, lost }) => {
+                Self { detail: Some(Detail::gap(reason, lost)), ..Self::default() }
+            }
+            Item::Record(Entry { seq, record, offset, detached }) => Self {
+                seq: Some(seq),
+                time: Some(record.time),
+                source: Some(record.source.into()),
+                via: record.via.map(Cow::Borrowed),
+                level: record.level,
+                content: record.content,
+                partial: record.partial,
+                continues: record.continues(seq),
+                offset,
+                detached,
+                text: record.text.into(),
+                detail: record.detail.cloned(),
+                withheld: None,
+            },
         }
     }
 }
@@ -121,7 +151,6 @@ impl<'de> Visitor<'de> for RecordVisitor {
                     record.partial = map.next_value::<Option<bool>>().map_err(named)? == Some(true)
                 }
                 "detached" => record.detached = map.next_value::<&RawValue>()?.get() == "true",
-                "stream" => drop(map.next_value::<IgnoredAny>()?),
                 "fields" => {
                     let given = map.next_value::<Option<Fields>>().map_err(named)?;
                     fields.0.extend(given.unwrap_or_default().0);

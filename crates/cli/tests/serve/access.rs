@@ -1,8 +1,10 @@
 //! Tokens reach what they were given and learn nothing of the rest.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 
-use crate::rig::{Answer, Http, JSON, Served, TEXT, records_of, texts};
+use crate::rig::{Answer, Http, JSON, Served, TEXT, records_of, status_on, texts};
 use crate::support::wait_until;
 
 fn mint(by: &Http, request: Value) -> Answer {
@@ -91,6 +93,9 @@ fn a_writer_cannot_relabel_its_way_out_of_its_selector_or_into_anothers_stream()
     }
     served.post("theirs", &[TEXT], "x\n").ok();
     writer.patch("theirs", json!({"labels": {"team": "a"}})).refused(404, "not_found");
+    let _recorder = served.sandbox.spawn(&["record", "silent"]);
+    wait_until("the recorder", || served.sandbox.status("silent")["state"] == "running");
+    writer.post("silent", &[TEXT], "x\n").refused(404, "not_found");
     assert_eq!(served.sandbox.status("mine")["labels"], json!({"team": "a", "job": "1"}));
     assert_eq!(names(&writer), ["mine"]);
 
@@ -136,6 +141,55 @@ fn an_admin_mints_sees_and_revokes_only_what_is_no_wider_than_itself() {
         (&served.audit("mint")[0]["name"], &served.audit("revoke")[0]["name"]),
         (&json!("u"), &json!("u"))
     );
+}
+
+#[test]
+fn the_largest_token_can_be_read_back() {
+    let served = Served::new();
+    let sized = |bytes: usize| {
+        let selector = json!({"k": "x".repeat(bytes)});
+        mint(
+            &served,
+            json!({"name": "u", "scopes": ["read"], "selector": selector, "expires": "1h"}),
+        )
+    };
+    let minted = (3900..4200).rev().map(sized).find(|answer| answer.status != 400).unwrap().ok();
+    Http::new(&served.url, minted["token"].as_str().unwrap()).get("/v1/streams").ok();
+    assert_eq!(served.sandbox.call(&["token", "list", "--json"]).exits(0).json().len(), 2);
+}
+
+#[test]
+fn a_watch_whose_token_cannot_be_checked_ends_as_one_to_try_again() {
+    let served = Served::new();
+    served.post("s", &[TEXT], "x\n").ok();
+    let events = served.watch("s", "", "").unwrap();
+    for entry in std::fs::read_dir(served.sandbox.path("store/keys")).unwrap() {
+        std::fs::write(entry.unwrap().path(), "damaged").unwrap();
+    }
+    assert_eq!(events.last().unwrap().1["code"], "store_failed");
+}
+
+#[test]
+fn one_subjects_exports_leave_room_for_the_others_and_end_with_their_clients() {
+    let served = Served::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let block = String::from_iter((0..4000).map(|_| rng.char('a'..='b'))) + "\n";
+    served.sandbox.record(&["s"], block.repeat(8000));
+    served.post("small", &[TEXT], "x\n").ok();
+    let hog = served.token(&["hog", "--scope", "read"]);
+    let begin = |query: &str| {
+        let mut socket = hog.begin(&format!("GET /v1/streams/s/export?{query}"));
+        socket.write_all(b"\r\n").unwrap();
+        assert_eq!(status_on(&mut socket), "200");
+        socket
+    };
+    let _unread = Vec::from_iter((0..7).map(|_| begin("")));
+    // It would take minutes to find nothing.
+    let searching = begin("grep=a[ab]%7B1000%7D[^ab]");
+    hog.get("/v1/streams/small/export").refused(429, "rate_limited");
+    assert_eq!(served.get("/v1/streams/small/export").status, 200);
+    drop(searching);
+    wait_until("the search to end", || hog.get("/v1/streams/small/export").status == 200);
 }
 
 #[test]
@@ -191,6 +245,15 @@ fn content_is_only_counted_and_no_filter_reveals_what_it_says() {
         assert!(!export.contains("hidden") && export.contains("\"withheld\":6"), "{export}");
     }
     assert_eq!(texts(&records_of(&[served.page("s", "grep=hidden").ok()])).len(), 4);
+}
+
+#[test]
+fn a_field_named_like_content_is_withheld_however_it_came() {
+    let served = Served::new();
+    served.sandbox.call(&["event", "s", "asked", "--field", "prompt=hidden"]).exits(0);
+    served.append("s", [json!({"text": "t", "seq": 7, "prompt": "hidden"})]);
+    let reader = served.token(&["r", "--scope", "read"]);
+    assert_eq!(reader.records("s", ""), [json!({"kind": "withheld", "count": 2})]);
 }
 
 #[test]

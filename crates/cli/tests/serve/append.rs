@@ -6,14 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::rig::{
-    Answer, Http, NDJSON, Served, TEXT, fake_secret, ndjson, numbered, status_on, texts,
-};
+use crate::rig::{Answer, Http, NDJSON, Served, TEXT, fake_secret, ndjson, status_on, texts};
 use crate::support::{wait_for, wait_until};
 
 fn batch(client: &Http, producer: &str, number: u64, body: &str) -> Option<Answer> {
+    let media_type = if body.starts_with('{') { NDJSON } else { TEXT };
     let headers =
-        [TEXT, ("tailspool-producer", producer), ("tailspool-batch", &number.to_string())];
+        [media_type, ("tailspool-producer", producer), ("tailspool-batch", &number.to_string())];
     client.try_call("POST", "/v1/streams/s/records", &headers, body.as_bytes())
 }
 
@@ -28,7 +27,7 @@ fn a_record_keeps_its_own_keys_but_not_its_number_or_its_sender() {
     let served = Served::new();
     let time = "2026-03-04T10:15:02.120331Z";
     let answer = served.append("s", [
-        json!({"text": "a", "seq": 90, "via": "forged", "time": time, "source": "app", "level": "warn", "job": 7, "fields": {"k": "v"}}),
+        json!({"text": "a", "seq": 90, "via": "forged", "time": time, "source": "app", "level": "warn", "job": 7, "stream": "err", "fields": {"k": "v"}}),
         json!({"kind": "event", "reason": "deployed", "text": "b", "time": time}),
         json!({"text": "\u{fffd}", "bytes": "/w==", "time": time}),
     ]);
@@ -36,7 +35,7 @@ fn a_record_keeps_its_own_keys_but_not_its_number_or_its_sender() {
     assert_eq!(
         served.records("s", ""),
         [
-            json!({"kind": "line", "seq": 1, "time": time, "source": "app", "via": "root", "level": "warn", "text": "a", "fields": {"job": "7", "k": "v"}}),
+            json!({"kind": "line", "seq": 1, "time": time, "source": "app", "via": "root", "level": "warn", "text": "a", "fields": {"job": "7", "k": "v", "stream": "err"}}),
             json!({"kind": "event", "seq": 2, "time": time, "source": "http", "via": "root", "reason": "deployed", "text": "b"}),
             json!({"kind": "line", "seq": 3, "time": time, "source": "http", "via": "root", "text": "\u{fffd}", "bytes": "/w=="}),
         ]
@@ -59,6 +58,9 @@ fn secrets_are_masked_wherever_they_stand_and_however_they_are_cut() {
         json!({"text": &secret[..6], "partial": true}),
     ]);
     served.append("s", [json!({"text": &secret[6..]})]);
+    // Across the chunks in which a batch is stored.
+    let pieces = [json!({"text": start, "partial": true}), json!({"text": end})];
+    served.append("s", std::iter::repeat_n(json!({"text": ""}), 1023).chain(pieces));
     served.patch("s", json!({"labels": {"note": secret}})).ok();
     let stored = served.sandbox.logs(&["s", "--json"]) + &served.sandbox.status("s").to_string();
     assert!((4..secret.len() - 8).all(|at| !stored.contains(&secret[at..at + 8])), "{stored}");
@@ -89,13 +91,22 @@ fn a_repeat_is_stored_once_and_gets_its_first_answer() {
 
 #[test]
 fn a_server_killed_a_hundred_times_mid_batch_loses_and_doubles_nothing() {
-    const LINES: u64 = 6000;
+    const LINES: u64 = 600;
     let mut served = Served::new();
     let (client, done, acknowledged) =
         (served.admin.clone(), AtomicBool::new(false), AtomicU64::new(0));
-    // Each spans several blocks.
-    let body = |number: u64| {
-        numbered(number * LINES..(number + 1) * LINES).replace('\n', &format!("{:>150}", '\n'))
+    // Each spans several blocks. Every other one is a long line's parts, as a shipper sends them,
+    // whose endings the masker would hold back as the start of a secret.
+    let parts = |number: u64| {
+        let ending = if number.is_multiple_of(2) { "\n" } else { "ghp_" };
+        (number * LINES..(number + 1) * LINES)
+            .map(move |seq| (seq, format!(" {seq:<1500}{ending}")))
+    };
+    let text = |number| String::from_iter(parts(number).map(|(_, part)| part));
+    let copy = |(seq, part)| format!("{{\"seq\":{seq},\"partial\":true,\"text\":\"{part}\"}}\n");
+    let body = |number: u64| match number % 2 {
+        0 => text(number),
+        _ => parts(number).map(copy).collect(),
     };
     let size = |served: &Served| {
         let files =
@@ -130,7 +141,7 @@ fn a_server_killed_a_hundred_times_mid_batch_loses_and_doubles_nothing() {
         done.store(true, SeqCst);
     });
     assert!(cut_in_the_middle >= 10, "{cut_in_the_middle}");
-    let expected: String = (0..acknowledged.load(SeqCst) / LINES).map(body).collect();
+    let expected: String = (0..acknowledged.load(SeqCst) / LINES).map(text).collect();
     assert!(served.sandbox.logs(&["s", "--raw", "--strict"]) == expected);
 }
 
@@ -165,6 +176,22 @@ fn ndjson_as_people_save_it_is_accepted_and_a_bad_line_is_named() {
         served.post("s", &[NDJSON], late).refused(400, "body_invalid").starts_with("line 100002 ")
     );
     assert_eq!(texts(&served.records("s", "")), ["a", "b", "a", "b"]);
+}
+
+#[test]
+fn one_subjects_slow_uploads_leave_room_for_the_others() {
+    let served = Served::new();
+    let (hog, most) = (served.token(&["hog", "--scope", "write"]), vec![b'x'; 15 << 20]);
+    let uploads = Vec::from_iter((0..18).map(|_| {
+        let mut socket = hog.begin("POST /v1/streams/hogged/records");
+        socket.write_all(b"content-type: text/plain\r\ncontent-length: 16000000\r\n\r\n").unwrap();
+        socket.write_all(&most).unwrap();
+        socket
+    }));
+    served.post("s", &[TEXT], &most[..2 << 20]).ok();
+    let metrics = served.get("/metrics").text();
+    assert!(!metrics.contains("overloaded") && !metrics.contains("body_invalid"), "{metrics}");
+    drop(uploads);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::rig::{Http, Served, TEXT};
+use crate::rig::{Http, JSON, Served, TEXT};
 
 #[test]
 fn each_new_view_export_and_deletion_is_on_record() {
@@ -27,6 +27,24 @@ fn each_new_view_export_and_deletion_is_on_record() {
     served.post("tailspool.audit", &[TEXT], "x\n").refused(403, "forbidden");
     served.patch("tailspool.audit", json!({})).refused(403, "forbidden");
     served.call("DELETE", "/v1/streams/tailspool.audit", &[], "").refused(403, "forbidden");
+}
+
+#[test]
+fn no_glob_reaches_the_trail_by_chance() {
+    let served = Served::new();
+    served.post("s", &[TEXT], "x\n").ok();
+    served.page("s", "").ok();
+    let admin = |name, glob| served.token(&[name, "--scope", "admin,read", "--streams", glob]);
+    for (name, glob) in [("all", "*"), ("auditor", "tailspool.*")] {
+        admin(name, glob).page("tailspool.audit", "").ok();
+    }
+    for (name, glob) in [("tenant", "t*"), ("pods", "*.*")] {
+        let client = admin(name, glob);
+        client.page("tailspool.audit", "").refused(404, "not_found");
+        assert_eq!(client.get("/v1/streams").ok()["streams"], json!([]));
+        let wider = json!({"name": "u", "scopes": ["admin"], "streams": ["tailspool.audit"]});
+        client.call("POST", "/v1/tokens", &[JSON], wider.to_string()).refused(403, "forbidden");
+    }
 }
 
 #[test]

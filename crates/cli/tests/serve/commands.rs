@@ -141,6 +141,19 @@ fn a_follower_waits_out_a_missing_stream_a_restart_and_a_rate_limit() {
 }
 
 #[test]
+fn a_follower_asks_for_a_missing_stream_only_now_and_then() {
+    let served = Served::new();
+    let remote = Elsewhere(Sandbox::new(), served.admin.clone());
+    let started = std::time::Instant::now();
+    let mut follower = Process::start(&mut remote.command("logs s -f"));
+    assert!(follower.stderr_lines().next().unwrap().contains("waiting for it"));
+    wait_until("three tries", || {
+        served.metric("tailspool_problems_total{code=\"not_found\"}") >= 3
+    });
+    assert!(started.elapsed().as_secs() >= 1);
+}
+
+#[test]
 fn the_mcp_tools_page_and_search_a_server() {
     let served = Served::new();
     let text = numbered(0..5000);

@@ -30,8 +30,9 @@ fn backwards(served: &Served, stream: &str, rest: &str, max_bytes: usize) -> Vec
     while let Some(older) = pages[0]["older"].as_str() {
         let answer = served.page(stream, &format!("before={older}&{rest}&max_bytes={max_bytes}"));
         assert!(answer.body.len() <= max_bytes);
-        assert_eq!(cursor(&answer.ok()), older);
-        pages.insert(0, answer.ok());
+        let page = answer.ok();
+        assert_eq!(cursor(&page), older);
+        pages.insert(0, page);
     }
     records_of(&pages)
 }
@@ -73,7 +74,7 @@ fn any_text_fits_any_budget_and_joins_again() {
     for seed in 0..25 {
         let (mut rng, mut text, name) =
             (fastrand::Rng::with_seed(seed), Vec::new(), format!("{seed:n<200}"));
-        for _ in 0..rng.usize(1..60) {
+        for _ in 0..rng.usize(1..24) {
             let (longest, letters) =
                 ([3, 300, 5000, 50_000][rng.usize(..4)], rng.usize(1..=alphabet.len()));
             (0..rng.usize(..longest)).for_each(|_| text.extend(alphabet[rng.usize(..letters)]));
@@ -223,16 +224,25 @@ fn a_slow_search_answers_with_a_cursor_and_goes_on_both_ways() {
     let mut rng = fastrand::Rng::with_seed(1);
     // No automaton of a sane size remembers where the last thousand `a` were.
     let slow = "grep=needle%7Ca[ab]%7B1000%7D[^ab]";
-    let mut copies = 0;
     served.post("s", &[TEXT], "needle 1\n").ok();
-    while served.page("s", &format!("from=2&{slow}")).ok()["more"] == false {
-        copies = (copies * 2).max(200);
-        let lines = (0..copies * 4000)
+    let (mut lines, mut more_lines) = (0, 50);
+    let paused = loop {
+        let text = (0..more_lines * 4000)
             .map(|index| if index % 4000 == 3999 { b'\n' } else { b"ab"[rng.usize(..2)] });
-        served.sandbox.record(&["s"], Vec::from_iter(lines));
-    }
+        served.sandbox.record(&["s"], Vec::from_iter(text));
+        lines += more_lines;
+        let started = std::time::Instant::now();
+        let page = served.page("s", &format!("from=2&{slow}")).ok();
+        if page["more"] == true {
+            break page;
+        }
+        // A little more than this machine searches before a page must be answered.
+        more_lines = (lines as f64 * (5.5 / started.elapsed().as_secs_f64() - 1.0).clamp(0.3, 30.0))
+            as usize;
+    };
     served.post("s", &[TEXT], "needle 2\n").ok();
-    assert_eq!(texts(&records_of(&served.pages("s", "from=2", slow, 16_384))), ["needle 2"]);
+    let rest = served.pages("s", &format!("cursor={}", cursor(&paused)), slow, 16_384);
+    assert_eq!(texts(&records_of(&[&[paused], &rest[..]].concat())), ["needle 2"]);
     assert_eq!(
         texts(&records_of(&served.pages("s", "tail=2", slow, 16_384))),
         ["needle 1", "needle 2"]

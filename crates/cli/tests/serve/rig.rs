@@ -343,13 +343,17 @@ pub fn numbered(numbers: impl IntoIterator<Item = u64>) -> String {
 
 /// Lines that hardly compress.
 pub fn noise(bytes: usize) -> String {
-    let mut rng = fastrand::Rng::with_seed(bytes as u64);
-    let mut next = |index: usize| match index {
-        _ if index % 200 == 199 => '\n',
-        _ if index % 8 == 7 => ' ',
-        _ => rng.alphanumeric(),
-    };
-    (0..bytes).map(&mut next).chain(['\n']).collect()
+    const LETTERS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    let mut text = vec![0; bytes];
+    fastrand::Rng::with_seed(bytes as u64).fill(&mut text);
+    for (index, byte) in text.iter_mut().enumerate() {
+        *byte = match index {
+            _ if index % 200 == 199 => b'\n',
+            _ if index % 8 == 7 => b' ',
+            _ => LETTERS[usize::from(*byte) % LETTERS.len()],
+        };
+    }
+    String::from_utf8(text).unwrap() + "\n"
 }
 
 pub fn fake_secret() -> String {

@@ -5,7 +5,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::rig::{Http, Served, noise, numbered, texts};
+use crate::rig::{Http, Served, TEXT, noise, numbered, texts};
 use crate::support::{Process, Sandbox, complete, wait_until};
 
 /// A machine that has a token which can only write.
@@ -118,8 +118,8 @@ fn either_side_killed_a_hundred_times_loses_and_doubles_nothing() {
     let (mut shipper, mut rng) = (follow(), fastrand::Rng::with_seed(1));
     for round in 0..100 {
         let before = last_seq(&served);
-        let lines = numbered(round * 10_000..round * 10_000 + rng.u64(1..4000));
-        recorder.write(lines.replace('\n', &format!("{:>150}", '\n')));
+        let lines = numbered(round * 10_000..round * 10_000 + rng.u64(1..400));
+        recorder.write(lines.replace('\n', &format!("{:>1500}", '\n')));
         wait_until("some of it to arrive", || last_seq(&served) > before);
         if round % 4 == 0 {
             served.restart(Signal::KILL);
@@ -240,6 +240,39 @@ fn following_all_takes_new_streams_and_tells_of_a_deleted_one() {
     recorder.write("two\n");
     wait_until("the second line", || last_seq(&served) == 3);
     assert_eq!(served.records("s", "")[1]["reason"], "replaced");
+}
+
+#[test]
+fn a_stream_that_the_server_cannot_store_holds_up_no_other() {
+    let served = Served::new();
+    let sender = Sender::to(&served);
+    served.sandbox.record(&["s1"], "x\n");
+    for file in std::fs::read_dir(served.sandbox.stream_dir("s1")).unwrap() {
+        std::fs::write(file.unwrap().path(), "damaged past reading").unwrap();
+    }
+    served.post("s1", &[TEXT], "x\n").refused(503, "store_failed");
+    for stream in ["s1", "s2"] {
+        sender.sandbox.record(&[stream], "x\n");
+    }
+    let mut shipper = Process::start(&mut sender.command(&["ship", "--all", "--to", "URL"]));
+    wait_until("the second stream", || served.page("s2", "").text().contains("\"x\""));
+    served.call("DELETE", "/v1/streams/s1", &[], "").ok();
+    assert!(shipper.finish().success());
+    sender.check_same(&served, "s1");
+}
+
+#[test]
+fn a_stream_is_not_shipped_into_itself() {
+    let served = Served::new();
+    let call = |args: &[&str]| {
+        complete(served.sandbox.command(args).env("TAILSPOOL_TOKEN", &served.token), b"")
+    };
+    let run = ["run", "--name", "s", "--ship", &served.url, "--ship-wait", "90s", "--", "seq", "1"];
+    for ran in [call(&run).exits(0), call(&["ship", "s", "--to", &served.url]).exits(1)] {
+        assert!(ran.stderr.contains("the server's own store"), "{}", ran.stderr);
+    }
+    let status = served.sandbox.status("s");
+    assert_eq!((&status["state"], &status["last_seq"]), (&json!("exited"), &json!(3)));
 }
 
 #[test]

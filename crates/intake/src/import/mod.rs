@@ -20,8 +20,7 @@ use self::blocks::Blocks;
 pub use self::destination::Destination;
 use self::lane::Lane;
 use self::progress::Mark;
-use crate::classify::is_content_key;
-use crate::event::{append_to, bounded_fields, word};
+use crate::event::{append_to, bounded_fields, names_content, word};
 
 pub const MAX_PLACE_BYTES: usize = 40 * 1024;
 /// A gap is never cut into pieces, so it must fit the smallest page whole.
@@ -79,12 +78,6 @@ impl<'a> Imported<'a> {
             origin: None,
             via: None,
         }
-    }
-
-    /// A copy's own journal has judged it already.
-    fn has_content_field(&self) -> bool {
-        let is_content = |(key, _): &(String, _)| is_content_key(key.as_bytes());
-        self.origin.is_none() && self.fields.iter().any(is_content)
     }
 }
 
@@ -219,7 +212,7 @@ impl Importer {
             source: &source,
             via: record.via,
             level: record.level,
-            content: !is_gap && (record.content || record.has_content_field()),
+            content: !is_gap && (record.content || names_content(record.fields)),
             partial: record.partial && record.origin.is_some() && !is_gap,
             link: None,
             text: &text,
@@ -289,7 +282,7 @@ fn add_line(
         source: &lane.name,
         via: record.via,
         level: record.level.or(class.level),
-        content: record.content || class.content || record.has_content_field(),
+        content: record.content || class.content || names_content(record.fields),
         partial: record.partial,
         link: None,
         text: if detail.is_some() { &longer } else { masked },

@@ -132,6 +132,8 @@ struct Rounds {
     entries: BTreeMap<StreamName, Entry>,
     next_survey: Option<Instant>,
     paused_until: Instant,
+    /// Turns running, of any streams, that made all of them pause.
+    failures: u32,
     last_notice: String,
 }
 
@@ -148,6 +150,7 @@ impl Shipper {
                 entries,
                 next_survey: Some(now),
                 paused_until: now,
+                failures: 0,
                 last_notice,
             }
             .run();
@@ -163,7 +166,7 @@ impl Rounds {
         loop {
             if !finishing && self.shared.finishing.load(Relaxed) {
                 let now = Instant::now();
-                (finishing, self.paused_until) = (true, now);
+                (finishing, self.paused_until, self.failures) = (true, now, 0);
                 self.next_survey = self.next_survey.map(|_| now);
                 self.entries
                     .values_mut()
@@ -235,10 +238,11 @@ impl Rounds {
             entry.due.is_some_and(|due| due <= now)
                 || entry.failures == 0 && entry.changed.load(Relaxed)
         };
-        let due = Vec::from_iter(
-            self.entries.iter().filter(|(_, entry)| is_due(entry)).map(|(name, _)| name.clone()),
-        );
-        for name in due {
+        let due = self.entries.iter().filter(|(_, entry)| is_due(entry));
+        let mut due = Vec::from_iter(due.map(|(name, entry)| (entry.failures, name.clone())));
+        // Or one stream whose own trouble passes for everybody's would keep the rest from their turns.
+        due.sort();
+        for (_, name) in due {
             if self.paused_until <= Instant::now()
                 && let Some(mut entry) = self.entries.remove(&name)
                 && self.turn(&name, &mut entry, finishing)
@@ -260,19 +264,21 @@ impl Rounds {
             Ok(step) => step,
             Err(Trouble::Missing) if !(is_named && finishing) => Step::default(),
             Err(trouble) => {
+                let failures = entry.failures.max(self.failures);
                 let (message, pause) = match trouble {
                     Trouble::Missing => {
                         ("there is no such stream; `tailspool ls` lists the streams".into(), None)
                     }
                     Trouble::Refused(message) => (message, None),
                     Trouble::Transient { message, pause, everywhere } => {
-                        let pause = pause(entry.failures);
+                        let pause = pause(failures);
+                        self.failures = self.failures.saturating_add(everywhere.into());
                         self.paused_until = if everywhere { now + pause } else { now };
                         (format!("{message} (trying on)"), Some(pause))
                     }
                 };
                 // A short break is not worth a word, nor one cause many.
-                if (pause.is_none() || entry.failures >= 3) && message != self.last_notice {
+                if (pause.is_none() || failures >= 3) && message != self.last_notice {
                     (self.shipper.notice)(&format!("cannot ship {name}: {message}"));
                     self.last_notice = message;
                 }
@@ -282,7 +288,7 @@ impl Rounds {
                 return pause.is_some() || !finishing;
             }
         };
-        entry.failures = 0;
+        (entry.failures, self.failures) = (0, 0);
         entry.due = if step.more { Some(now) } else { step.live.then(|| now + LIVE_INTERVAL) };
         let mut mentioned = step.mentioned;
         mentioned.retain(|other| self.is_tool_result(other));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use tailspool_journal::{
-    Identity, Labels, Position, Snapshot, State, Store, StreamInfo, StreamName, open_pinned,
+    Labels, Position, Snapshot, State, Store, StreamInfo, StreamName, open_pinned,
 };
 use tailspool_view::{Error, Filter, Range, Scan};
 
@@ -68,6 +68,7 @@ struct Known {
 #[derive(Serialize)]
 struct Report<'a> {
     labels: &'a Labels,
+    producer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,6 +83,7 @@ impl<'a> Report<'a> {
         let exit_code = run.and_then(|run| run.exit_code).filter(|_| state == Some(State::Exited));
         Self {
             labels: &info.labels,
+            producer: info.snapshot.identity.producer(),
             state: state.map(State::as_str),
             exit_code,
             restarts: run.map(|run| run.restarts),
@@ -144,7 +146,7 @@ impl Sender {
             && info.as_ref().err().is_none_or(Error::is_not_found)
         {
             if known.unfinished {
-                let producer = format!("{}-end", producer(known.progress.position.identity));
+                let producer = format!("{}-end", known.progress.position.identity.producer());
                 self.client.append(
                     &self.name,
                     Append { producer: &producer, batch: 1, body: DELETED, is_zstd: false },
@@ -227,7 +229,7 @@ impl Sender {
         let range = Range { cursor: Some(known.progress.position), ..Range::default() };
         let open = || open_pinned(&*self.store, &self.name, stream.identity);
         let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
-        let (started, producer) = (Instant::now(), producer(stream.identity));
+        let (started, producer) = (Instant::now(), stream.identity.producer());
         let mut next = batch::next(&mut scan, self.batch_bytes, &mut known.mentioned)?;
         while let Some(Batch { body, is_zstd, end, is_break }) = next {
             // The server tells a sequence number alone, so its epoch must be the one that is saved.
@@ -295,8 +297,4 @@ impl Sender {
             known.saved = Some((known.progress, Instant::now()));
         }
     }
-}
-
-fn producer(identity: Identity) -> String {
-    format!("ship-{:x}-{:x}", identity.created, identity.nonce)
 }

@@ -1,4 +1,4 @@
-//! Limits on how often and how much at once. No one subject can take all of the workers.
+//! Limits on how often and how much at once. No one subject can take all of anything.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -14,6 +14,9 @@ use crate::service::Settings;
 
 const WORKERS: usize = 32;
 const WORKERS_OF_A_SUBJECT: usize = 8;
+/// Half of the server's room for bodies, and a quarter of its exports.
+const BODY_BYTES_OF_A_SUBJECT: usize = 128 << 20;
+const EXPORTS_OF_A_SUBJECT: usize = 8;
 /// Tokens are looked up apart from the work, so that a busy server still tells who is calling.
 const LOOK_UPS: usize = 8;
 /// With a search's own time, within ten seconds.
@@ -29,6 +32,37 @@ pub(crate) enum Patience {
     Endless,
 }
 
+/// What a slow client can hold for long, so that nobody waits for it.
+#[derive(Clone, Copy)]
+pub(crate) enum Stock {
+    BodyBytes,
+    Exports,
+}
+
+/// What one request has of its subject's stock, until it is dropped.
+pub(crate) struct Share {
+    what: &'static str,
+    stock: Arc<Semaphore>,
+    held: Option<OwnedSemaphorePermit>,
+}
+
+impl Share {
+    pub fn take(&mut self, amount: usize) -> Result<()> {
+        let more = self.stock.clone().try_acquire_many_owned(amount.try_into().unwrap_or(u32::MAX));
+        let more = more.map_err(|_| {
+            Code::RateLimited.because(format!(
+                "the subject has too many {} going; wait, and try again",
+                self.what
+            ))
+        })?;
+        match &mut self.held {
+            Some(held) => held.merge(more),
+            none => *none = Some(more),
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct Gate {
     rate: Option<NonZeroU32>,
     max_concurrent: usize,
@@ -39,6 +73,8 @@ pub(crate) struct Gate {
 
 struct Subject {
     rate: Option<DefaultDirectRateLimiter>,
+    bodies: Arc<Semaphore>,
+    exports: Arc<Semaphore>,
     workers: Arc<Semaphore>,
 }
 
@@ -67,8 +103,10 @@ impl Gate {
         let mut subjects = self.subjects.lock();
         let (subject, seen) = subjects.entry(name.into()).or_insert_with(|| {
             let rate = self.rate.map(|rate| RateLimiter::direct(Quota::per_second(rate)));
-            let workers = Arc::new(Semaphore::new(WORKERS_OF_A_SUBJECT));
-            (Arc::new(Subject { rate, workers }), Instant::now())
+            let [workers, bodies, exports] =
+                [WORKERS_OF_A_SUBJECT, BODY_BYTES_OF_A_SUBJECT, EXPORTS_OF_A_SUBJECT]
+                    .map(|limit| Arc::new(Semaphore::new(limit)));
+            (Arc::new(Subject { rate, bodies, exports, workers }), Instant::now())
         });
         *seen = Instant::now();
         let limit = if Arc::strong_count(subject) > self.max_concurrent {
@@ -82,6 +120,14 @@ impl Gate {
         };
         Err(Code::RateLimited
             .because(format!("a subject is limited to {limit}; wait, and try again")))
+    }
+
+    pub(super) fn share(Admission(subject): &Admission, stock: Stock) -> Share {
+        let (what, stock) = match stock {
+            Stock::BodyBytes => ("large uploads", &subject.bodies),
+            Stock::Exports => ("exports", &subject.exports),
+        };
+        Share { what, stock: stock.clone(), held: None }
     }
 
     pub(super) async fn look_up<T: Send + 'static>(

@@ -102,9 +102,11 @@ impl TryFrom<TokenRequest> for Grant {
 
     fn try_from(request: TokenRequest) -> Result<Self> {
         let wrong = |detail: String| Code::BodyInvalid.because(detail);
-        if serde_json::to_vec(&request).map_or(true, |json| json.len() > MAX_JSON_BYTES) {
+        // Only what is stored as it came, since a stored token is checked here again.
+        let reach = serde_json::to_vec(&(&request.streams, &request.selector));
+        if reach.map_or(true, |json| json.len() > MAX_JSON_BYTES) {
             return Err(wrong(format!(
-                "a token may take {MAX_JSON_BYTES} bytes as JSON; use fewer globs and labels"
+                "a token's globs and labels may take {MAX_JSON_BYTES} bytes as JSON; use fewer"
             )));
         }
         let TokenRequest { name, mut scopes, streams, selector, subject, expires } = request;

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::cursors::{CURSOR_LEN, CursorKey, Signer};
 use self::gate::Admission;
-pub(crate) use self::gate::{Gate, Patience};
+pub(crate) use self::gate::{Gate, Patience, Share, Stock};
 pub use self::grant::{Grant, Scope, TokenRequest};
 pub(crate) use self::sessions::Sessions;
 use self::tokens::Fingerprint;
@@ -61,6 +61,20 @@ impl Caller {
     ) -> Result<T> {
         let caller = self.clone();
         self.service.gate.work(&self.admission, patience, move || work(&caller)).await
+    }
+
+    /// Holds nothing yet.
+    pub fn share(&self, stock: Stock) -> Share {
+        Gate::share(&self.admission, stock)
+    }
+
+    /// Once its session is cancelled, fails if that was only for want of a look at the token.
+    pub async fn confirm_revoked(&self) -> Result<()> {
+        let (service, fingerprint) = (self.service.clone(), self.fingerprint);
+        match self.service.gate.look_up(move || service.tokens.find(fingerprint)).await? {
+            Some(_) => Err(Code::StoreFailed.because("the token could not be checked; try again")),
+            None => Ok(()),
+        }
     }
 
     /// Is cancelled when the token is revoked or expires.

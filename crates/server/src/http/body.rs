@@ -3,17 +3,22 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::BoxError;
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
+use hyper::body::{Frame, SizeHint};
 use serde::de::DeserializeOwned;
 use tailspool_view::JsonRecord;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
+use crate::access::{Caller, Share, Stock};
 use crate::problem::{Code, Problem, Result};
 use crate::writing::Records;
 
@@ -22,8 +27,9 @@ const MAX_JSON_BYTES: usize = 128 * 1024;
 /// A body has this long, and a second more for each so many bytes that have come.
 const PATIENCE: Duration = Duration::from_secs(5);
 const BYTES_A_SECOND: usize = 16 * 1024;
-/// More records than this are parsed twice rather than held.
+/// More records or fields than this are parsed twice rather than held.
 const HELD_RECORDS: usize = 100_000;
+const HELD_FIELDS: usize = 200_000;
 const MAX_ZSTD_WINDOW_LOG: u32 = 24;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
@@ -42,6 +48,34 @@ pub(super) struct Received {
     encoding: Encoding,
     limit: usize,
     room: Option<SemaphorePermit<'static>>,
+}
+
+/// Counts against the caller's subject for as long as it is coming.
+pub(super) fn metered(caller: &Caller, body: Body) -> Body {
+    Body::new(Metered(body, caller.share(Stock::BodyBytes)))
+}
+
+struct Metered(Body, Share);
+
+impl HttpBody for Metered {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<std::result::Result<Frame<Bytes>, BoxError>>> {
+        let frame = ready!(Pin::new(&mut self.0).poll_frame(cx));
+        Poll::Ready(frame.map(|frame| -> std::result::Result<_, BoxError> {
+            let frame = frame?;
+            self.1.take(frame.data_ref().map_or(0, Bytes::len))?;
+            Ok(frame)
+        }))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
 }
 
 /// In lower case, without its parameters.
@@ -78,8 +112,9 @@ impl Received {
                     .because("the body came slower than 16 KiB a second; nothing was stored")
             })?;
             let Some(frame) = frame else { return Ok(received) };
-            let frame = frame.map_err(|_| {
-                Code::BodyInvalid.because("the body was cut short; nothing was stored")
+            let frame = frame.map_err(|error| match error.into_inner().downcast::<Problem>() {
+                Ok(refusal) => *refusal,
+                Err(_) => Code::BodyInvalid.because("the body was cut short; nothing was stored"),
             })?;
             if let Some(data) = frame.data_ref() {
                 if received.bytes.len() + data.len() > limit {
@@ -166,7 +201,14 @@ pub(super) fn text_records(body: &[u8]) -> Records<'_> {
 pub(super) fn json_records(body: &[u8]) -> Result<Records<'_>> {
     let numbered = (1..).zip(lines(body.strip_prefix(BOM).unwrap_or(body)));
     let mut rest = numbered.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse_line);
-    let held = rest.by_ref().take(HELD_RECORDS).collect::<Result<Vec<_>>>()?;
+    let (mut held, mut fields) = (Vec::new(), 0);
+    while held.len() < HELD_RECORDS
+        && fields < HELD_FIELDS
+        && let Some(record) = rest.next().transpose()?
+    {
+        fields += record.fields().len();
+        held.push(record);
+    }
     rest.clone().try_for_each(|record| record.map(drop))?;
     Ok(Box::new(held.into_iter().chain(rest.flatten())))
 }

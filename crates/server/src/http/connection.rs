@@ -33,6 +33,8 @@ const HEAD_PATIENCE: Duration = Duration::from_secs(5);
 const IDLE_PATIENCE: Duration = Duration::from_secs(75);
 const WRITE_PATIENCE: Duration = Duration::from_secs(60);
 const LINGER: Duration = Duration::from_secs(2);
+/// For a client that reads its refusal only when it has sent all of its body.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(30);
 /// For a request's head, and for what waits to be written behind one chunk.
 const BUFFER_BYTES: usize = 64 * 1024;
 const HTTP2_PING_INTERVAL: Duration = Duration::from_secs(30);
@@ -92,6 +94,11 @@ pub(super) async fn serve(
     };
 
     let Some(mut socket) = lent.0.lock().socket.take() else { return };
+    let patience = match refusal {
+        _ if service.stopping.is_cancelled() => LINGER / 10,
+        Some(_) => LINGER,
+        None => DRAIN_PATIENCE,
+    };
     let close = async {
         if let Some(refusal) = refusal {
             service.metrics.problems.get_or_create(&[("code", refusal.code.name())]).inc();
@@ -99,11 +106,10 @@ pub(super) async fn serve(
         }
         socket.shutdown().await?;
         let mut unread = vec![0; BUFFER_BYTES / 4];
-        while socket.read(&mut unread).await? > 0 {}
+        while timeout(LINGER, socket.read(&mut unread)).await?? > 0 {}
         io::Result::Ok(())
     };
-    let _ =
-        timeout(if service.stopping.is_cancelled() { LINGER / 10 } else { LINGER }, close).await;
+    let _ = timeout(patience, close).await;
 }
 
 /// Returns what is left to tell the peer.

@@ -76,7 +76,7 @@ impl Query {
 }
 
 pub(super) fn wrong(name: &str, why: impl Display) -> Problem {
-    Code::ParameterInvalid.because(format!("`{name}`: {why}"))
+    Code::ParameterInvalid.because(format!("`{name}`: {why}").replace('\n', ". "))
 }
 
 /// Where to start, one of these. With none, the oldest record.

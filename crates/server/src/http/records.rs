@@ -19,7 +19,7 @@ use super::extract::{Admitted, Name};
 use super::openapi::{Page, StreamPath};
 use super::query::{FilterQuery, MAX_NUMBER, Query, SizeQuery, StartQuery};
 use super::respond::Json;
-use crate::access::{Patience, Scope};
+use crate::access::{Patience, Scope, Stock};
 use crate::problem::{Code, Result};
 use crate::reading::{Direction, Follower};
 use crate::writing::{Appended, Batch, Producer};
@@ -110,13 +110,17 @@ pub(super) async fn export(
     let (format, media_type, ending) = chosen?.unwrap_or(ndjson);
     query.finish()?;
 
+    let (mut share, session) = (caller.share(Stock::Exports), caller.session());
+    share.take(1)?;
     let busy =
         |_| Code::Overloaded.because("the server has too many exports going; wait, and try again");
     let (turn, stream) = (EXPORTS.try_acquire().map_err(busy)?, name.clone());
+    let unwanted = session.child_token();
+    let wanted = unwanted.clone().drop_guard();
     let mut scan = caller
         .work(Patience::Bounded, move |caller| {
             match caller.reading(filter.selection(stream, SizeQuery::default())?, start)? {
-                (reading, Direction::Forward(range)) => caller.export(&reading, &range),
+                (reading, Direction::Forward(range)) => caller.export(&reading, &range, &unwanted),
                 (_, Direction::Backward(_)) => {
                     Err(Code::ParameterInvalid.because("an export goes forwards"))
                 }
@@ -125,7 +129,6 @@ pub(super) async fn export(
         .await?;
     let disposition = format!("attachment; filename=\"{name}.{ending}\"");
     let (sender, mut chunks) = mpsc::channel(1);
-    let session = caller.session();
     tokio::task::spawn_blocking(move || {
         let mut out = Chunks(sender);
         if let Err(error) = tailspool_view::export(&name, &mut scan, format, &mut out, &mut |_| {})
@@ -133,9 +136,10 @@ pub(super) async fn export(
             // The connection is then cut, so that no client takes the part for the whole.
             let _ = out.0.blocking_send(Err(io::Error::other(error.to_string())));
         }
-        drop((turn, caller));
+        drop((turn, share, caller));
     });
     let chunks = futures_util::stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(move |chunk| {
+        let _as_long_as_the_body = &wanted;
         if session.is_cancelled() { Err(io::Error::other("the token was revoked")) } else { chunk }
     });
     let headers = [(CONTENT_TYPE, media_type.to_owned()), (CONTENT_DISPOSITION, disposition)];
@@ -196,7 +200,8 @@ pub(super) async fn append(
         }
     };
     let producer = producer(&headers)?;
-    let mut received = Received::read(&headers, body, MAX_BODY_BYTES).await?;
+    let mut received =
+        Received::read(&headers, body::metered(&caller, body), MAX_BODY_BYTES).await?;
     let appended = caller.work(Patience::Bounded, move |caller| {
         let bytes = received.decompressed()?;
         let records = if is_json { body::json_records(bytes)? } else { body::text_records(bytes) };

@@ -64,7 +64,8 @@ pub(super) async fn report(
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode> {
-    let report = query.finish().and(body::json::<Report>(&headers, body).await);
+    let report =
+        query.finish().and(body::json::<Report>(&headers, body::metered(&caller, body)).await);
     let done = caller.work(Patience::Bounded, move |caller| {
         caller.may(Scope::Write, &name)?;
         caller.report(&name, &report?)

@@ -45,7 +45,9 @@ pub(super) async fn mint(
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json)> {
-    let request = query.finish().and(body::json::<TokenRequest>(&headers, body).await);
+    let request = query
+        .finish()
+        .and(body::json::<TokenRequest>(&headers, body::metered(&caller, body)).await);
     let minted = caller.work(Patience::Bounded, move |caller| {
         caller.require(Scope::Admin, None)?;
         let (own, mut grant) = (&caller.grant, Grant::try_from(request?)?);

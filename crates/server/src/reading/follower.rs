@@ -66,7 +66,9 @@ impl Follower {
                 }
             }
             let page = match self.step(is_over).await {
-                _ if session.is_cancelled() => return Err(revoked()),
+                _ if session.is_cancelled() => {
+                    return self.caller.confirm_revoked().await.and(Err(revoked()));
+                }
                 page => page?,
             };
             let Some(page) = page else { continue };

@@ -1,16 +1,19 @@
 //! Pages of a stream for one caller: checked, audited, withheld and bounded.
 
+mod attended;
 mod feeds;
 mod follower;
 mod listing;
 
 use std::time::{Duration, Instant};
 
-use tailspool_journal::{Identity, Position, StreamName, open_pinned};
+use tailspool_journal::{BlockReader, Identity, Position, StreamName, open_pinned};
 use tailspool_view::{
     Bookmark, Carried, Filter, OpenReader, Page, Paging, Range, Scan, Summarizing, Summary,
 };
+use tokio_util::sync::CancellationToken;
 
+use self::attended::Attended;
 pub(crate) use self::feeds::Feeds;
 pub(crate) use self::follower::Follower;
 pub(crate) use self::listing::Listing;
@@ -93,7 +96,12 @@ impl Caller {
     }
 
     /// A reader for an export, which is on record every time.
-    pub fn export(&self, reading: &Reading, range: &Range) -> Result<Scan> {
+    pub fn export(
+        &self,
+        reading: &Reading,
+        range: &Range,
+        unwanted: &CancellationToken,
+    ) -> Result<Scan> {
         let Selection { name, filter, .. } = &reading.selection;
         let identity = self.stream(Scope::Read, name)?.snapshot.identity;
         self.service.audit(
@@ -102,7 +110,10 @@ impl Caller {
             Some(name),
             &[("withheld", &filter.withhold.to_string())],
         )?;
-        let open = || open_pinned(self.service.store(), name, identity);
+        let open = || -> Box<dyn BlockReader> {
+            let reader = open_pinned(self.service.store(), name, identity);
+            Box::new(Attended { reader, unwanted: unwanted.clone() })
+        };
         Ok(Scan::open_with(&open, name, range, filter.clone())?)
     }
 }

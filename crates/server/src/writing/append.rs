@@ -14,8 +14,9 @@ use crate::access::Caller;
 use crate::problem::{Code, Problem, Result};
 
 const KEPT_IMPORTERS: usize = 8;
-/// Records are handed to intake this many at a time.
+/// Records are handed to intake this many at a time, or fewer with so many fields.
 const CHUNK: usize = 1024;
+const CHUNK_FIELDS: usize = 32 * 1024;
 
 pub(crate) type Records<'a> = Box<dyn Iterator<Item = JsonRecord<'a>> + 'a>;
 
@@ -117,27 +118,21 @@ impl Caller {
             }
         };
 
-        let Batch { mut records, source, .. } = batch;
-        for record in records.by_ref().take(ledger.stored).filter(|record| record.item().is_line())
-        {
-            let newline = if record.partial { &[][..] } else { b"\n" };
-            importer.remind(
-                record.source.as_deref().unwrap_or(source),
-                &[&record.text, newline].concat(),
-            );
-        }
-        loop {
-            let chunk = Vec::from_iter(records.by_ref().take(CHUNK));
-            if chunk.is_empty() {
-                break;
-            }
+        // A batch that is taken up again is cut into the same chunks, so its lines settle alike.
+        let (mut records, mut to_skip) = (batch.records.peekable(), ledger.stored);
+        while records.peek().is_some() {
+            let chunk = next_chunk(&mut records);
+            let converted = imported(&chunk, records.peek(), batch.source, &self.grant.name);
+            let (stored, new) = converted.split_at(to_skip.min(chunk.len()));
+            stored.iter().for_each(|record| remind(importer, record));
+            to_skip -= stored.len();
+            let chunk = &chunk[stored.len()..];
             let after = |count: usize| {
                 let origin_seq = chunk[..count].iter().rev().find_map(|record| record.seq);
                 let origin_seq = origin_seq.unwrap_or(ledger.origin_seq);
                 Ledger { stored: ledger.stored + count, origin_seq, ..ledger.clone() }
             };
-            importer
-                .push(&imported(&chunk, source, &self.grant.name), |index| after(index).encode())?;
+            importer.push(new, |index| after(index).encode())?;
             ledger = after(chunk.len());
             self.service.metrics.appended_records.inc_by(chunk.len() as u64);
             *bytes += chunk.iter().map(|record| record.text.len() as u64 + 1).sum::<u64>();
@@ -157,7 +152,36 @@ fn importer_for(open: &mut Open, key: &[u8], is_producer: bool) -> Result<Import
     Ok(kept.filter(|kept| !is_producer || kept.place() == fresh.place()).unwrap_or(fresh))
 }
 
-fn imported<'a>(records: &'a [JsonRecord<'_>], source: &'a str, via: &'a str) -> Vec<Imported<'a>> {
+fn next_chunk<'a>(records: &mut impl Iterator<Item = JsonRecord<'a>>) -> Vec<JsonRecord<'a>> {
+    let (mut chunk, mut fields) = (Vec::new(), 0);
+    while chunk.len() < CHUNK
+        && fields < CHUNK_FIELDS
+        && let Some(record) = records.next()
+    {
+        fields += record.fields().len();
+        chunk.push(record);
+    }
+    chunk
+}
+
+/// Shows the masker a record that is stored already. None of a settled one must wait again.
+fn remind(importer: &mut Importer, record: &Imported<'_>) {
+    let Imported { source, text, .. } = *record;
+    match record.kind {
+        Kind::Line if record.settle => importer.remind_settled(source, text),
+        Kind::Line if record.partial => importer.remind(source, text),
+        Kind::Line => importer.remind(source, &[text, b"\n"].concat()),
+        _ => {}
+    }
+}
+
+/// `following` is the batch's next record after these.
+fn imported<'a>(
+    records: &'a [JsonRecord<'_>],
+    following: Option<&JsonRecord<'_>>,
+    source: &'a str,
+    via: &'a str,
+) -> Vec<Imported<'a>> {
     let time = now();
     let convert = |(index, record): (usize, &'a JsonRecord<'_>)| {
         let goes_on = |next: &JsonRecord<'_>| next.source == record.source && next.item().is_line();
@@ -172,9 +196,11 @@ fn imported<'a>(records: &'a [JsonRecord<'_>], source: &'a str, via: &'a str) ->
             partial: record.partial,
             // A copy stays the record that it was.
             settle: record.partial
-                && (record.seq.is_some() || !records[index + 1..].iter().any(goes_on)),
+                && (record.seq.is_some()
+                    || !(records[index + 1..].iter().any(goes_on)
+                        || following.is_some_and(goes_on))),
             text: &record.text,
-            fields: record.detail.as_ref().map_or(&[], |detail| &detail.fields),
+            fields: record.fields(),
             origin: record.seq.map(|seq| Origin { seq, continues }),
             via: Some(via),
         }

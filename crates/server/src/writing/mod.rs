@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tailspool_intake::{Destination, Importer, masked_labels};
 use tailspool_journal::{
-    Error as StoreError, Identity, Labels, Role, StreamName, Tenants, WriterOptions,
+    Error as StoreError, Identity, Labels, Role, State, StreamName, Tenants, WriterOptions,
 };
 
 pub(crate) use self::append::{Appended, Batch, Producer, Records};
@@ -90,7 +90,7 @@ impl Caller {
         let slot = self.service.writers.slot(name);
         let mut slot = slot.lock();
         match self.stream(Scope::Admin, name) {
-            Ok(info) if info.snapshot.state == tailspool_journal::State::Running && !force => {
+            Ok(info) if info.snapshot.state == State::Running && !force => {
                 return Err(StoreError::InUse(name.clone()).into());
             }
             // It may be damaged past reading, and this is the cure.
@@ -119,8 +119,11 @@ impl Caller {
             info => Some(info?),
         };
         // A crash can leave a stream made and not yet labelled.
-        let taken =
-            info.as_ref().filter(|info| info.snapshot.next_seq > 1 || !info.labels.is_empty());
+        let taken = info.as_ref().filter(|info| {
+            info.snapshot.next_seq > 1
+                || info.snapshot.state != State::Idle
+                || !info.labels.is_empty()
+        });
         if taken.is_some_and(|info| !self.grant.reach.holds_labels(&info.labels)) {
             return Err(self.out_of_reach(name));
         }

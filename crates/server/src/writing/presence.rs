@@ -27,6 +27,8 @@ pub(crate) struct Report {
     exit_code: Option<i32>,
     /// With `running`, says that the stream is a run's, which a silence interrupts.
     restarts: Option<u32>,
+    /// A shipper's `Tailspool-Producer`, by which a stream is kept from being shipped into itself.
+    producer: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema)]
@@ -53,7 +55,7 @@ impl Presence {
 
 impl Caller {
     pub fn report(&self, name: &StreamName, report: &Report) -> Result<()> {
-        let Report { labels, state, exit_code, restarts } = report;
+        let Report { labels, state, exit_code, restarts, producer } = report;
         let run = |exit_code| RunStatus { exit_code, restarts: restarts.unwrap_or(0) };
         let run = match (state, exit_code) {
             (Some(ReportedState::Exited), None) => {
@@ -69,6 +71,11 @@ impl Caller {
             return Err(Code::BodyInvalid.because("a label needs a key"));
         }
         self.write(name, labels, |open| {
+            if *producer == Some(open.identity.producer()) {
+                return Err(Code::Forbidden.because(format!(
+                    "{name} is in the server's own store already; to try shipping on one machine, give one side another --dir"
+                )));
+            }
             let is_running = *state == Some(ReportedState::Running);
             if is_running && open.presence.is_none() {
                 let writer = self.service.open_destination(name, Role::Resumable, Labels::new())?;
