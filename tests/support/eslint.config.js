@@ -1,6 +1,10 @@
 import js from "@eslint/js";
 
-const globals = ["AbortController", "Buffer", "URL", "console", "process", "setTimeout"];
+const globals = [
+  ...["AbortController", "TextDecoder", "TextEncoder", "URL", "URLSearchParams"],
+  ...["btoa", "clearTimeout", "console", "crypto", "fetch", "performance", "setTimeout"],
+  ...["Buffer", "process"],
+];
 
 export default [
   js.configs.recommended,

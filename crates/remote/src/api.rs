@@ -8,6 +8,7 @@ use tailspool_journal::StreamName;
 use tailspool_view::{Filter, Range, Status, Summary, rfc3339};
 
 use crate::client::{Call, Client, MAX_ANSWER_BYTES, Result};
+use crate::page::Page;
 
 pub(crate) type Query = Vec<(&'static str, String)>;
 
@@ -80,6 +81,10 @@ impl Client {
     pub fn streams(&self, labels: &[(String, String)]) -> Result<Vec<Status>> {
         let labels = labels.iter().map(|(key, value)| ("label", format!("{key}={value}")));
         self.list("/v1/streams", labels.collect())
+    }
+
+    pub fn page(&self, name: &StreamName, query: &[(&str, String)]) -> Result<Page<'static>> {
+        Page::parse(self, &self.bytes(Call::get(&stream_path(name, "/records"), query))?)
     }
 
     /// Returns the first and the last sequence number.

@@ -13,11 +13,8 @@ use ureq::{Agent, Body};
 
 use crate::agent_config;
 
-/// Several of a watch's heartbeats.
-const SILENCE_PATIENCE: Duration = Duration::from_secs(45);
 /// Less than a server keeps an idle connection.
 const IDLE_AGE: Duration = Duration::from_secs(50);
-const RETRY_PATIENCE: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
@@ -25,6 +22,23 @@ const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
 pub(crate) const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
 pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// After this a connection counts as broken.
+    pub silence: Duration,
+    pub retry_for: Duration,
+    /// How often a request is repeated to an address that has never answered.
+    pub first_retries: u32,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        // Several of a watch's heartbeats.
+        let silence = Duration::from_secs(45);
+        Self { silence, retry_for: Duration::from_secs(60), first_retries: 0 }
+    }
+}
 
 pub enum Credential {
     Token(String),
@@ -114,6 +128,7 @@ struct Shared {
     url: String,
     credential: Credential,
     agent: Agent,
+    patience: Patience,
     has_answered: AtomicBool,
 }
 
@@ -135,6 +150,14 @@ impl<'a> Call<'a> {
 impl Client {
     /// The error says what is wrong with the call.
     pub fn new(url: &str, credential: Credential) -> std::result::Result<Self, String> {
+        Self::with_patience(url, credential, Patience::default())
+    }
+
+    pub fn with_patience(
+        url: &str,
+        credential: Credential,
+        patience: Patience,
+    ) -> std::result::Result<Self, String> {
         let is_plain = |uri: &Uri| {
             matches!(uri.scheme_str(), Some("http" | "https"))
                 && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
@@ -147,31 +170,36 @@ impl Client {
         )?;
         credential.token()?;
         let config = agent_config(&uri)
-            .timeout_per_read(Some(SILENCE_PATIENCE))
-            .timeout_per_write(Some(SILENCE_PATIENCE))
+            .timeout_per_read(Some(patience.silence))
+            .timeout_per_write(Some(patience.silence))
             .max_idle_age(IDLE_AGE);
         let (url, agent) = (url.trim_end_matches('/').into(), config.build().new_agent());
-        Ok(Self(Arc::new(Shared { url, credential, agent, has_answered: false.into() })))
+        Ok(Self(Arc::new(Shared { url, credential, agent, patience, has_answered: false.into() })))
     }
 
     pub fn url(&self) -> &str {
         &self.0.url
     }
 
-    /// Waits out a busy server, and the restart of one that has answered before, for a minute.
+    /// Waits out a busy server, and the restart of one that has answered before.
     pub fn persist<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
         let (started, mut failures) = (Instant::now(), 0);
         loop {
             match request() {
-                Err(failure)
-                    if self.is_worth_retrying(&failure) && started.elapsed() < RETRY_PATIENCE =>
-                {
+                Err(failure) if self.should_retry(&failure, failures, started) => {
                     std::thread::sleep(failure.pause(failures));
                     failures += 1;
                 }
                 result => return result,
             }
         }
+    }
+
+    /// Of a request that was first tried at `started`, and had failed this often before.
+    pub fn should_retry(&self, failure: &Failure, failures: u32, started: Instant) -> bool {
+        let Patience { retry_for, first_retries, .. } = self.0.patience;
+        let is_early = failure.is_transient() && failures < first_retries;
+        (is_early || self.is_worth_retrying(failure)) && started.elapsed() < retry_for
     }
 
     /// An address that has never answered is more likely misspelt than down.

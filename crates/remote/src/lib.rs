@@ -12,8 +12,9 @@ mod ship;
 mod watch;
 
 pub use api::{Append, Selecting};
-pub use client::{Client, Credential, Failure};
+pub use client::{Client, Credential, Failure, Patience};
 pub use connect::agent_config;
+pub use page::Page;
 pub use reader::RemoteReader;
 pub use ship::{Left, Shipment, Shipper, Shipping, Step, Target, ToFiles, ToServer, Trouble};
 pub use watch::Following;

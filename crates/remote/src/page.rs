@@ -11,7 +11,7 @@ use crate::client::{Client, Result};
 const OFFSET_DIGITS: usize = 5;
 
 #[derive(Default, Deserialize)]
-pub(crate) struct Page<'a> {
+pub struct Page<'a> {
     #[serde(borrow)]
     pub records: Vec<JsonRecord<'a>>,
     pub cursor: String,
@@ -21,7 +21,7 @@ pub(crate) struct Page<'a> {
 }
 
 impl Page<'_> {
-    pub fn parse(client: &Client, json: &[u8]) -> Result<Page<'static>> {
+    pub(crate) fn parse(client: &Client, json: &[u8]) -> Result<Page<'static>> {
         let page: Page<'_> = client.parse(json)?;
         Ok(Page { records: page.records.into_iter().map(JsonRecord::into_owned).collect(), ..page })
     }

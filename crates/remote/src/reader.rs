@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use tailspool_journal::{Detail, GapReason, Micros, StreamName};
 use tailspool_view::{Error, Item, JsonRecord, Reader, Result};
 
-use crate::api::{Query, stream_path};
-use crate::client::Call;
+use crate::api::Query;
 use crate::page::{Page, resume_query};
 use crate::watch::{News, Watcher};
 use crate::{Client, Following, Selecting};
@@ -166,8 +165,7 @@ fn start_query(selecting: Selecting<'_>) -> Result<Query> {
 }
 
 fn fetch(client: &Client, name: &StreamName, query: Query) -> Result<Page<'static>> {
-    let json = client.persist(|| client.bytes(Call::get(&stream_path(name, "/records"), &query)));
-    json.and_then(|json| Page::parse(client, &json)).map_err(|failure| failure.reading(name))
+    client.persist(|| client.page(name, &query)).map_err(|failure| failure.reading(name))
 }
 
 impl Reader for RemoteReader {

@@ -1,6 +1,7 @@
 //! The one error type. It is built from the internal ones by functions, since a `From` would make
 //! those part of the API.
 
+use std::time::Duration;
 use std::{fmt, io};
 
 /// A result with this crate's [`Error`].
@@ -11,6 +12,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The least that a reader waits before it tries again.
+    pub(crate) pause: Duration,
+    /// A reader tries again without a word.
+    pub(crate) is_brief: bool,
 }
 
 /// What a program can do about an [`Error`].
@@ -25,9 +30,11 @@ pub enum ErrorKind {
     NotFound,
     /// The batch's number is not higher than its producer's last, and it is no recent repeat.
     BatchConflict,
-    /// The directory is not a store that this version can use.
+    /// The server does not know the token, or the token does not allow this.
+    Denied,
+    /// The directory is not a store, or the address not a server, that this version can use.
     Unsupported,
-    /// The store failed or was busy. The same call may work later.
+    /// The store failed, was busy or could not be reached. The same call may work later.
     Io,
 }
 
@@ -38,7 +45,12 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), pause: Duration::ZERO, is_brief: false }
+    }
+
+    #[cfg(feature = "remote")]
+    pub(crate) fn with_pause(self, pause: Duration, is_brief: bool) -> Self {
+        Self { pause, is_brief, ..self }
     }
 
     pub(crate) fn io(error: io::Error) -> Self {

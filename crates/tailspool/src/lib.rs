@@ -8,7 +8,8 @@
 //! ```
 //!
 //! A [`Client`] lists streams, reads them in [`Pages`], [watches](Watch) them and appends to them.
-//! Its calls block, and nothing here needs an async runtime.
+//! Its calls block, and nothing here needs an async runtime. With the feature `remote`, it does the
+//! same on a server.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/client.rs")]
@@ -22,6 +23,8 @@ mod layer;
 mod masking;
 mod place;
 
+#[cfg(feature = "remote")]
+pub use client::Timeouts;
 pub use client::{
     Appended, Client, Gap, GapReason, Item, Level, NewRecord, Page, Pages, Query, Record, Stream,
     StreamState, Watch,

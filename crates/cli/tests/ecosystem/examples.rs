@@ -28,7 +28,9 @@ const DOCS: &str = include_str!("../../../../docs/rust.md");
 #[test]
 fn the_docs_show_these_examples_and_no_others() {
     let blocks = DOCS.split("```rust\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    assert_eq!(Vec::from_iter(blocks), [layer::SOURCE, settings::SOURCE, client::SOURCE]);
+    // `clients::examples` runs it.
+    let remote = include_str!("../../../tailspool/examples/remote.rs");
+    assert_eq!(Vec::from_iter(blocks), [layer::SOURCE, settings::SOURCE, client::SOURCE, remote]);
 }
 
 #[test]

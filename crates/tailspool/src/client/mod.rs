@@ -7,6 +7,8 @@ mod local;
 mod new_record;
 mod query;
 mod reading;
+#[cfg(feature = "remote")]
+mod remote;
 mod stream;
 mod time;
 
@@ -20,6 +22,8 @@ use self::local::Local;
 pub use self::new_record::{Appended, NewRecord};
 pub use self::query::Query;
 pub use self::reading::{Page, Pages, Watch};
+#[cfg(feature = "remote")]
+pub use self::remote::Timeouts;
 pub use self::stream::{Stream, StreamState};
 use crate::place::{stream_name, writable_name};
 use crate::{Error, ErrorKind, Masking, Result};
@@ -43,6 +47,25 @@ impl Client {
     /// The same, with its own masking of what it appends.
     pub fn local_with(dir: impl Into<PathBuf>, masking: Masking) -> Self {
         Self { backend: Arc::new(Local::new(dir.into(), masking)) }
+    }
+
+    /// A client of the server at `url`. It connects when it is used, and repeats a request that
+    /// fails on the way; an append is still stored once. The server masks what is appended.
+    ///
+    /// # Errors
+    /// If the URL or the token is malformed.
+    #[cfg(feature = "remote")]
+    pub fn remote(url: &str, token: &str) -> Result<Self> {
+        Self::remote_with(url, token, Timeouts::default())
+    }
+
+    /// The same, with its own timeouts.
+    ///
+    /// # Errors
+    /// As [`Self::remote`].
+    #[cfg(feature = "remote")]
+    pub fn remote_with(url: &str, token: &str, timeouts: Timeouts) -> Result<Self> {
+        Ok(Self { backend: Arc::new(remote::Remote::new(url, token, timeouts)?) })
     }
 
     /// All streams, in order of name.

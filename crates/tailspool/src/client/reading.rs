@@ -48,7 +48,12 @@ impl Iterator for Pages {
 
     fn next(&mut self) -> Option<Result<Page>> {
         loop {
-            match self.pager.page(&self.next.take()?, Duration::ZERO) {
+            let start = self.next.take()?;
+            match self.pager.page(&start, Duration::ZERO) {
+                Err(error) if error.is_brief => {
+                    self.next = Some(start);
+                    std::thread::sleep(error.pause);
+                }
                 Ok(page) if page.more => {
                     self.next = Some(Start::Cursor(page.cursor.clone()));
                     // A long search pauses now and then with nothing to show.
@@ -91,13 +96,15 @@ impl Watch {
             failure: None,
         };
         // The end that it counts from is the end now, not when the first item is asked for.
-        if matches!(watch.next, Start::Tail(_)) {
+        while matches!(watch.next, Start::Tail(_)) {
+            std::thread::sleep(watch.not_before.saturating_duration_since(Instant::now()));
             watch.fetch(Duration::ZERO)?;
         }
         Ok(watch)
     }
 
-    /// The next item, or none if there is none within `timeout`.
+    /// The next item, or none if there is none within `timeout`. A request that a server is slow to
+    /// answer is seen through, even past that.
     ///
     /// # Errors
     /// As the iterator. Once the watch has ended, the error that ended it.
@@ -143,11 +150,15 @@ impl Watch {
                 if matches!(self.next, Start::Tail(_)) {
                     self.next = Start::Oldest;
                 }
-                self.not_before = Instant::now() + MISSING_PAUSE;
+                self.not_before = Instant::now() + MISSING_PAUSE.max(error.pause);
+                Ok(())
+            }
+            Err(error) if error.is_brief => {
+                self.not_before = Instant::now() + error.pause;
                 Ok(())
             }
             Err(error) if error.kind() == ErrorKind::Io => {
-                self.not_before = Instant::now() + self.backoff;
+                self.not_before = Instant::now() + self.backoff.max(error.pause);
                 self.backoff = LONGEST_BACKOFF.min(2 * self.backoff);
                 Err(error)
             }

@@ -1,0 +1,124 @@
+// The calls. Every request is safe to repeat, and is repeated while that may help.
+
+import { Session } from "./session.js";
+import { Watch } from "./watch.js";
+import { appendBody, invalid, parse, parsePage, queryString, resumed, streamPath } from "./wire.js";
+
+/** @import { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js" */
+
+/** A client of one server. */
+export class Client {
+  #session;
+  /**
+   * Our own producers that are not in use. A producer's batches must arrive in order, so appends
+   * that overlap take one each.
+   * @type {{producer: string, batch: number}[]}
+   */
+  #idle = [];
+
+  /**
+   * @param {string | URL} url
+   * @param {string | (() => string | Promise<string>)} token A function is asked before each request.
+   * @param {ClientOptions} [options]
+   */
+  constructor(url, token, options = {}) {
+    this.#session = new Session(url, token, options);
+  }
+
+  /**
+   * All streams that have these labels, in order of name.
+   * @param {{labels?: Record<string, string>, signal?: AbortSignal}} [options]
+   * @returns {Promise<Stream[]>}
+   */
+  async list({ labels = {}, signal } = {}) {
+    const label = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+    /** @type {Stream[]} */
+    const streams = [];
+    /** @type {string | undefined} */
+    let cursor;
+    do {
+      const target = `/v1/streams${queryString({ label, cursor })}`;
+      const page = parse(await this.#session.text({ target, signal }), "streams");
+      streams.push(...page.streams);
+      cursor = page.cursor;
+    } while (cursor);
+    return streams;
+  }
+
+  /**
+   * One stream.
+   * @param {string} name
+   * @param {{signal?: AbortSignal}} [options]
+   * @returns {Promise<Stream>}
+   */
+  async stream(name, { signal } = {}) {
+    return parse(await this.#session.text({ target: streamPath(name), signal }), "last_seq");
+  }
+
+  /**
+   * One page. `before` takes another page's `older`, and goes back.
+   * @param {string} stream
+   * @param {Query & {before?: string}} [query]
+   * @returns {Promise<Page>}
+   */
+  async page(stream, query = {}) {
+    const target = `${streamPath(stream)}/records${queryString(query)}`;
+    return parsePage(await this.#session.text({ target, signal: query.signal }));
+  }
+
+  /**
+   * The pages up to the stream's end. Only the last may be empty.
+   * @param {string} stream
+   * @param {Query} [query]
+   * @returns {AsyncGenerator<Page, void>}
+   */
+  async *pages(stream, query = {}) {
+    let page = await this.page(stream, query);
+    while (page.more) {
+      if (page.items.length > 0) yield page;
+      page = await this.page(stream, resumed(query, page.cursor));
+    }
+    yield page;
+  }
+
+  /**
+   * What the stream holds, and then what is added. It connects when it is iterated.
+   * @param {string} stream
+   * @param {Query} [query]
+   * @returns {Watch}
+   */
+  watch(stream, query = {}) {
+    return new Watch(this.#session, `${streamPath(stream)}/watch`, query);
+  }
+
+  /**
+   * Stores the records once, however often they have to be sent. They are on disk when it resolves.
+   * With a `producer` and a rising `batch`, the call itself may be repeated, also by another process.
+   * @param {string} stream
+   * @param {Iterable<string | Uint8Array | NewRecord>} records
+   * @param {{producer?: string, batch?: number, signal?: AbortSignal}} [options]
+   * @returns {Promise<Appended>}
+   */
+  async append(stream, records, { producer, batch, signal } = {}) {
+    if (producer === undefined && batch === undefined) {
+      const own = this.#idle.pop() ?? { producer: randomName(), batch: 0 };
+      own.batch++;
+      return this.append(stream, records, { ...own, signal }).finally(() => this.#idle.push(own));
+    }
+    if (!producer || !/^[!-~]{1,200}$/.test(producer) || !Number.isSafeInteger(batch)) {
+      throw invalid("give both `producer`, of 1 to 200 visible ASCII characters, and `batch`");
+    }
+    const headers = {
+      "content-type": "application/x-ndjson",
+      "tailspool-producer": producer,
+      "tailspool-batch": String(batch),
+    };
+    const call = { target: `${streamPath(stream)}/records`, headers, body: appendBody(records), signal };
+    return parse(await this.#session.text(call), "last_seq");
+  }
+}
+
+/** A browser has `randomUUID` only on HTTPS. */
+function randomName() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}

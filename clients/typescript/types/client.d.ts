@@ -1,0 +1,67 @@
+import { Watch } from "./watch.js";
+import type { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js";
+/** @import { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js" */
+/** A client of one server. */
+export declare class Client {
+    #private;
+    /**
+     * @param {string | URL} url
+     * @param {string | (() => string | Promise<string>)} token A function is asked before each request.
+     * @param {ClientOptions} [options]
+     */
+    constructor(url: string | URL, token: string | (() => string | Promise<string>), options?: ClientOptions);
+    /**
+     * All streams that have these labels, in order of name.
+     * @param {{labels?: Record<string, string>, signal?: AbortSignal}} [options]
+     * @returns {Promise<Stream[]>}
+     */
+    list({ labels, signal }?: {
+        labels?: Record<string, string>;
+        signal?: AbortSignal;
+    }): Promise<Stream[]>;
+    /**
+     * One stream.
+     * @param {string} name
+     * @param {{signal?: AbortSignal}} [options]
+     * @returns {Promise<Stream>}
+     */
+    stream(name: string, { signal }?: {
+        signal?: AbortSignal;
+    }): Promise<Stream>;
+    /**
+     * One page. `before` takes another page's `older`, and goes back.
+     * @param {string} stream
+     * @param {Query & {before?: string}} [query]
+     * @returns {Promise<Page>}
+     */
+    page(stream: string, query?: Query & {
+        before?: string;
+    }): Promise<Page>;
+    /**
+     * The pages up to the stream's end. Only the last may be empty.
+     * @param {string} stream
+     * @param {Query} [query]
+     * @returns {AsyncGenerator<Page, void>}
+     */
+    pages(stream: string, query?: Query): AsyncGenerator<Page, void>;
+    /**
+     * What the stream holds, and then what is added. It connects when it is iterated.
+     * @param {string} stream
+     * @param {Query} [query]
+     * @returns {Watch}
+     */
+    watch(stream: string, query?: Query): Watch;
+    /**
+     * Stores the records once, however often they have to be sent. They are on disk when it resolves.
+     * With a `producer` and a rising `batch`, the call itself may be repeated, also by another process.
+     * @param {string} stream
+     * @param {Iterable<string | Uint8Array | NewRecord>} records
+     * @param {{producer?: string, batch?: number, signal?: AbortSignal}} [options]
+     * @returns {Promise<Appended>}
+     */
+    append(stream: string, records: Iterable<string | Uint8Array | NewRecord>, { producer, batch, signal }?: {
+        producer?: string;
+        batch?: number;
+        signal?: AbortSignal;
+    }): Promise<Appended>;
+}

@@ -1,0 +1,4 @@
+export { Client } from "./client.js";
+export { TailspoolError } from "./errors.js";
+export * from "./values.js";
+export { Watch } from "./watch.js";

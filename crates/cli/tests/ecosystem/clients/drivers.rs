@@ -1,0 +1,87 @@
+//! A driver makes a scenario's calls with one client, and answers each in JSON.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::rust_driver::RustDriver;
+use crate::support::{Process, Sandbox, complete, skip};
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct Driver {
+    calls: Sender<Value>,
+    answers: Receiver<Value>,
+    _process: Option<Process>,
+}
+
+impl Driver {
+    pub fn rust() -> Self {
+        let mut driver = RustDriver::default();
+        Self::new(move |call| driver.answer(&call), None)
+    }
+
+    /// It reads a call from each line, and writes a line for each.
+    pub fn process(command: &mut Command) -> Self {
+        let mut process = Process::start(command);
+        let mut stdin = process.child.stdin.take().unwrap();
+        let mut lines = BufReader::new(process.child.stdout.take().unwrap()).lines();
+        let mut stderr = process.child.stderr.take().unwrap();
+        let answer = move |call| {
+            writeln!(stdin, "{call}").unwrap();
+            match lines.next() {
+                Some(line) => serde_json::from_str(&line.unwrap()).unwrap(),
+                None => std::io::read_to_string(&mut stderr).unwrap().into(),
+            }
+        };
+        Self::new(answer, Some(process))
+    }
+
+    fn new(answer: impl FnMut(Value) -> Value + Send + 'static, process: Option<Process>) -> Self {
+        let ((calls, called), (answered, answers)) = (mpsc::channel(), mpsc::channel());
+        thread::spawn(move || called.iter().map(answer).all(|value| answered.send(value).is_ok()));
+        Self { calls, answers, _process: process }
+    }
+
+    pub fn call(&self, call: Value) {
+        self.calls.send(call).unwrap();
+    }
+
+    pub fn answer(&self) -> Value {
+        self.answers.recv_timeout(PATIENCE).expect("the client's answer")
+    }
+}
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub fn python(sandbox: &Sandbox) -> Option<Command> {
+    let python = project("target/test-venv/bin/python");
+    if !python.exists() {
+        skip("the Python packages that scripts/test installs");
+        return None;
+    }
+    let mut command = sandbox.program(python);
+    command.env("PYTHONPATH", project("clients/python/src"));
+    Some(command)
+}
+
+pub fn node(sandbox: &Sandbox) -> Option<Command> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_recent = |node: &PathBuf| {
+        let check = "process.exit(parseInt(process.versions.node) >= 20 ? 0 : 1)";
+        node.exists() && complete(sandbox.program(node).args(["-e", check]), b"").status.success()
+    };
+    let node = std::env::split_paths(&path).map(|dir| dir.join("node")).find(is_recent);
+    if node.is_none() {
+        skip("Node 20 or later");
+    }
+    node.map(|node| sandbox.program(node))
+}
