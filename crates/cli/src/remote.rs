@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 use parking_lot::Mutex;
 use tailspool_guard::mcp::{Query, Streams, StreamsError};
 use tailspool_journal::StreamName;
-use tailspool_remote::{Client, Credential, Failure, RemoteReader, Selecting};
+use tailspool_remote::{Client, Credential, Failure, OtlpReceiver, RemoteReader, Selecting};
 use tailspool_view::{Reader, Status, Summary};
 
 use crate::context::Context;
@@ -26,16 +26,26 @@ pub struct TokenArgs {
 
 impl TokenArgs {
     pub fn client(&self, url: &str) -> Result<Client> {
-        let credential = self
-            .token_file
-            .clone()
-            .map(Credential::File)
-            .or_else(|| variable(TOKEN_VARIABLE).map(Credential::Token));
         let needed = format!("a server needs a token; set {TOKEN_VARIABLE}, or give --token-file");
-        Ok(credential
+        Ok(self
+            .credential()
             .ok_or(needed)
             .and_then(|credential| Client::new(url, credential))
             .map_err(Usage)?)
+    }
+
+    /// Such a receiver may need no token, or the headers that OpenTelemetry's exporters are given.
+    pub fn otlp_receiver(&self, url: &str) -> Result<OtlpReceiver> {
+        let setting = |name: &str| {
+            variable(&format!("OTEL_EXPORTER_OTLP_LOGS_{name}"))
+                .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+        };
+        Ok(OtlpReceiver::new(url, self.credential(), setting).map_err(Usage)?)
+    }
+
+    fn credential(&self) -> Option<Credential> {
+        let file = self.token_file.clone().map(Credential::File);
+        file.or_else(|| variable(TOKEN_VARIABLE).map(Credential::Token))
     }
 }
 

@@ -66,7 +66,7 @@ impl SelectionArgs {
             sources: self.sources.clone(),
             pattern: pattern.transpose().map_err(|error| Usage(format!("--grep: {error}")))?,
             context: self.context.unwrap_or(0).into(),
-            withhold: false,
+            ..Filter::default()
         })
     }
 }

@@ -47,7 +47,7 @@ pub enum Credential {
 }
 
 impl Credential {
-    fn token(&self) -> std::result::Result<String, String> {
+    pub(crate) fn token(&self) -> std::result::Result<String, String> {
         let token = match self {
             Self::Token(token) => token.clone(),
             Self::File(path) => std::fs::read_to_string(path).map_err(|error| {

@@ -16,5 +16,8 @@ pub use client::{Client, Credential, Failure, Patience};
 pub use connect::agent_config;
 pub use page::Page;
 pub use reader::RemoteReader;
-pub use ship::{Left, Shipment, Shipper, Shipping, Step, Target, ToFiles, ToServer, Trouble};
+pub use ship::{
+    Left, OtlpReceiver, Shipment, Shipper, Shipping, Step, Target, ToFiles, ToOtlp, ToServer,
+    Trouble,
+};
 pub use watch::Following;

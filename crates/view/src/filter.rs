@@ -20,13 +20,26 @@ pub struct Filter {
     /// Content is only counted, whatever the level and the pattern, so that no count reveals what
     /// it says. A command's arguments are left out.
     pub withhold: bool,
+    /// With it, the level and the sources choose among lines alone.
+    pub topics: Option<Topics>,
+}
+
+/// For a reader that follows lines and events on separate terms.
+#[derive(Clone, Copy, Debug)]
+pub struct Topics {
+    pub lines: bool,
+    pub events: bool,
+    /// Hides each line that is stamped before it, wherever it stands.
+    pub lines_since: Option<Micros>,
 }
 
 impl Filter {
     /// All but the pattern, which looks at whole lines.
     #[inline]
-    pub(crate) fn allows(&self, record: &Record<'_>) -> bool {
-        self.allows_origin(record) && self.allows_level(record.level) && !self.hides(record)
+    pub fn allows(&self, record: &Record<'_>) -> bool {
+        self.allows_origin(record)
+            && (self.allows_level(record.level) || self.topics.is_some() && !record.is_line())
+            && !self.hides(record)
     }
 
     #[inline]
@@ -39,16 +52,28 @@ impl Filter {
     }
 
     fn allows_origin(&self, record: &Record<'_>) -> bool {
+        let has_source =
+            || self.sources.is_empty() || self.sources.iter().any(|source| source == record.source);
         self.until.is_none_or(|until| record.time < until)
-            && (self.sources.is_empty()
-                || self.sources.iter().any(|source| source == record.source))
+            && match self.topics {
+                None => has_source(),
+                Some(topics) if !record.is_line() => topics.events,
+                Some(Topics { lines, lines_since, .. }) => {
+                    lines && lines_since.is_none_or(|since| record.time >= since) && has_source()
+                }
+            }
     }
 
     /// False only if nothing in the block can be wanted.
     pub(crate) fn may_want(&self, block: &Summary) -> bool {
         let mut levels = Level::ALL.map(Some).into_iter().chain([None]);
+        let may_want_lines = |topics: Topics| {
+            topics.lines && topics.lines_since.is_none_or(|since| block.latest >= since)
+        };
         block.gaps > 0
-            || self.until.is_none_or(|until| block.earliest < until)
+            || block.events > 0 && self.topics.is_some_and(|topics| topics.events)
+            || self.topics.is_none_or(may_want_lines)
+                && self.until.is_none_or(|until| block.earliest < until)
                 && (self.withhold && block.levels[1] != [0; 6]
                     || levels.any(|level| self.allows_level(level) && block.with_level(level) > 0))
     }

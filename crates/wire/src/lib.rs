@@ -1,3 +1,3 @@
-//! Internal to Tailspool: the protobuf messages of OpenShell and OTLP, to and from records.
+//! Internal to Tailspool: the protobuf messages of OpenShell, to and from records.
 
 pub mod openshell;

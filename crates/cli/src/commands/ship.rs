@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tailspool_journal::StreamName;
-use tailspool_remote::{Left, Shipper, Target, ToFiles, ToServer};
+use tailspool_remote::{Left, Shipper, Target, ToFiles, ToOtlp, ToServer};
 
 use super::{counted, success_if};
 use crate::context::Context;
@@ -24,7 +24,7 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("streams").args(["names", "all"]).required(true))]
-#[command(group = ArgGroup::new("target").args(["to", "files"]).required(true))]
+#[command(group = ArgGroup::new("target").args(["to", "otlp", "files"]).required(true))]
 pub struct Args {
     /// To a server, each goes with its labels, its run's state and its stored tool results
     #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
@@ -37,6 +37,10 @@ pub struct Args {
     /// The server to send to
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
     to: Option<String>,
+
+    /// Send to a receiver of OpenTelemetry logs instead, like http://HOST:4318/v1/logs
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
+    otlp: Option<String>,
 
     /// Write masked text to DIR/STREAM.YYYY-MM-DD.log instead
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -94,6 +98,10 @@ impl Args {
         }
         if let Some(flag) = self.rotation.given_flag() {
             return Err(Usage(format!("{flag} is for --files; leave it out")).into());
+        }
+        if let Some(url) = &self.otlp {
+            let receiver = self.token.otlp_receiver(url)?.into();
+            return Ok(Box::new(ToOtlp { receiver, notice: |message| notice(message) }));
         }
         Ok(Box::new(ToServer(self.token.client(self.to.as_deref().unwrap_or_default())?)))
     }

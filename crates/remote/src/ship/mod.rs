@@ -6,6 +6,7 @@
 
 mod batch;
 mod files;
+mod otlp;
 mod progress;
 mod server;
 
@@ -19,6 +20,7 @@ use tailspool_journal::{Store, StreamName, Watch};
 use tailspool_view::Wakeup;
 
 pub use self::files::ToFiles;
+pub use self::otlp::{OtlpReceiver, ToOtlp};
 pub use self::server::ToServer;
 
 /// On a stored tool result: the run that it was made in.

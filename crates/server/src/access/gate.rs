@@ -23,6 +23,7 @@ const LOOK_UPS: usize = 8;
 const TURN_PATIENCE: Duration = Duration::from_secs(4);
 /// By then a subject's allowance is whole again.
 const IDLE: Duration = Duration::from_secs(2);
+const PACE: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Patience {
@@ -80,6 +81,14 @@ struct Subject {
 
 /// Counts as one of its subject's open requests.
 pub(super) struct Admission(Arc<Subject>);
+
+impl Admission {
+    pub(super) async fn pace(&self) {
+        while self.0.rate.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
+            tokio::time::sleep(PACE).await;
+        }
+    }
+}
 
 impl Gate {
     pub fn new(settings: &Settings) -> Self {

@@ -77,6 +77,11 @@ impl Caller {
         }
     }
 
+    /// Counts as one more request, and waits until its subject may make one.
+    pub async fn pace(&self) {
+        self.admission.pace().await;
+    }
+
     /// Is cancelled when the token is revoked or expires.
     pub fn session(&self) -> Arc<CancellationToken> {
         self.service.sessions.join(self.fingerprint)

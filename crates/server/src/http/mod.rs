@@ -6,8 +6,10 @@
 mod body;
 mod connection;
 mod extract;
+mod grpc;
 mod openapi;
 mod operations;
+mod otlp;
 mod query;
 mod records;
 mod respond;
@@ -24,7 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::routing::{delete, get};
+use axum::routing::{delete, get, post};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::unix::pipe;
@@ -145,13 +147,16 @@ fn router(service: &Arc<Service>) -> Router {
         .route("/v1/streams/{name}/watch", get(watch::watch))
         .route("/v1/streams/{name}/export", get(records::export))
         .route("/v1/streams/{name}/summary", get(summary::summary))
+        .route("/v1/logs", post(otlp::export))
         .route("/v1/tokens", get(tokens::list).post(tokens::mint))
         .route("/v1/tokens/{name}", delete(tokens::revoke))
         .route("/healthz", get(operations::health))
         .route("/metrics", get(operations::metrics))
         .route("/openapi.json", get(openapi::document))
+        .merge(grpc::routes())
         .fallback(async move || Code::NotFound.because(no_route))
         .method_not_allowed_fallback(async move || Code::MethodNotAllowed.because(no_method))
+        .layer(axum::middleware::from_fn(grpc::refuse_other_methods))
         .layer(axum::middleware::from_fn_with_state(service.clone(), respond::observe))
         .with_state(service.clone())
 }

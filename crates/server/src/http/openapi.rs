@@ -11,7 +11,7 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi, ToSchema};
 
 use super::respond::{Json, PROBLEM_JSON, ProblemJson};
-use super::{operations, records, streams, summary, tokens, watch};
+use super::{operations, otlp, records, streams, summary, tokens, watch};
 use crate::access::TokenRequest;
 
 const PROBLEMS: [(&str, &str); 10] = [
@@ -35,9 +35,10 @@ const PROBLEMS: [(&str, &str); 10] = [
         streams::list, streams::status, streams::report, streams::delete,
         records::page, records::append, records::export, watch::watch, summary::summary,
         tokens::list, tokens::mint, tokens::revoke,
+        otlp::export,
         operations::health, operations::metrics,
     ),
-    components(schemas(ProblemJson)),
+    components(schemas(ProblemJson, otlp::OtlpStatus)),
 )]
 struct Api;
 
@@ -58,6 +59,7 @@ pub(super) async fn document() -> Json {
             operation.responses.responses.insert(status.into(), response.build().into());
         }
     }
+    otlp::describe_refusals(&mut api);
     Json::of(&api)
 }
 

@@ -205,6 +205,7 @@ impl FilterQuery {
             pattern: grep.map(pattern).transpose()?,
             context: context.unwrap_or(0).into(),
             withhold: true,
+            topics: None,
         };
         Ok(Selection {
             name,

@@ -112,6 +112,6 @@ impl Follower {
     }
 }
 
-fn revoked() -> Problem {
+pub(crate) fn revoked() -> Problem {
     Code::TokenInvalid.because("the token has expired or been revoked")
 }

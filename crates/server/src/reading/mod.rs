@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::attended::Attended;
 pub(crate) use self::feeds::Feeds;
-pub(crate) use self::follower::Follower;
+pub(crate) use self::follower::{Follower, revoked};
 pub(crate) use self::listing::Listing;
 use crate::access::{CURSOR_LEN, Caller, Scope, Signer};
 use crate::problem::Result;
@@ -138,6 +138,11 @@ impl Reading {
 
     pub fn cursor(&self, page: &Page) -> String {
         self.signer.cursor(page.next)
+    }
+
+    /// For a place inside a page, of a reading with no range and no search to carry on.
+    pub fn cursor_at(&self, position: Position) -> String {
+        self.signer.cursor(Bookmark { position, carried: Carried::default() })
     }
 
     /// No name or cursor needs escaping.

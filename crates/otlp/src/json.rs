@@ -1,0 +1,69 @@
+//! How OTLP's JSON spells values: numbers as strings or not, ids in hex, and null for a default.
+
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+const SEVERITIES: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
+
+pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    json: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(json)?.unwrap_or_default())
+}
+
+pub(crate) fn optional_number<'de, D: Deserializer<'de>, T: FromStr>(
+    json: D,
+) -> Result<Option<T>, D::Error> {
+    let text = match Value::deserialize(json)? {
+        Value::Null => return Ok(None),
+        Value::String(text) => text,
+        other => other.to_string(),
+    };
+    let wrong = |_| D::Error::custom(format_args!("{text:.40} is not a number that fits here"));
+    text.parse().map(Some).map_err(wrong)
+}
+
+pub(crate) fn number<'de, D: Deserializer<'de>, T: FromStr + Default>(
+    json: D,
+) -> Result<T, D::Error> {
+    Ok(optional_number(json)?.unwrap_or_default())
+}
+
+/// Protobuf's own JSON printers write its name.
+pub(crate) fn severity<'de, D: Deserializer<'de>>(json: D) -> Result<i32, D::Error> {
+    let value = Value::deserialize(json)?;
+    let Some(name) = value.as_str().and_then(|name| name.strip_prefix("SEVERITY_NUMBER_")) else {
+        return number(value).map_err(D::Error::custom);
+    };
+    let found = (0..).zip(SEVERITIES).find(|(_, known)| name.starts_with(known));
+    Ok(found.map_or(0, |(index, _)| 4 * index + 1))
+}
+
+pub(crate) fn bytes<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Vec<u8>>, D::Error> {
+    let wrong = || D::Error::custom("`bytesValue` is not base64");
+    let text = Option::<String>::deserialize(json)?;
+    text.map(|text| from_base64(&text).ok_or_else(wrong)).transpose()
+}
+
+/// Protobuf's own JSON printers write base64, which is of another length.
+pub(crate) fn id<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<u8>, D::Error> {
+    let text: String = or_default(json)?;
+    let id = if matches!(text.len(), 16 | 32) { from_hex(&text) } else { from_base64(&text) };
+    id.ok_or_else(|| D::Error::custom("a trace's or a span's id must be hex"))
+}
+
+pub(crate) fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let byte = |pair: &[u8]| Some((digit(&pair[0])? * 16 + digit(pair.get(1)?)?) as u8);
+    text.as_bytes().chunks(2).map(byte).collect()
+}
+
+fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let standard = text.trim_end_matches('=').replace('-', "+").replace('_', "/");
+    BASE64_STANDARD_NO_PAD.decode(standard).ok()
+}

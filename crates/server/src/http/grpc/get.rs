@@ -1,0 +1,119 @@
+//! `GetSandboxLogs`: the tail, read backwards until the answer is full, so that the newest lines stay.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use prost::Message;
+use tailspool_journal::{Kind, Level, Micros, StreamName};
+use tailspool_view::{Item, Range, Topics};
+use tailspool_wire::openshell::Entry;
+use tailspool_wire::openshell::v1::{
+    GetSandboxLogsRequest, GetSandboxLogsResponse, SandboxLogLine,
+};
+
+use super::messages::{self, Told};
+use super::selecting::{self, SEARCH_PATIENCE};
+use crate::access::{Caller, Patience};
+use crate::problem::Result;
+use crate::reading::{Direction, MAX_PAGE_BYTES, Start};
+
+const DEFAULT_LINES: u32 = 2000;
+/// For gRPC's frame and `buffer_total`.
+const ENVELOPE_BYTES: usize = 5 + 6;
+/// The source and target of a line that stands for a warning, since the answer has no other place.
+const OURS: &str = "tailspool";
+
+pub(super) async fn get(
+    caller: &Arc<Caller>,
+    request: GetSandboxLogsRequest,
+) -> Result<GetSandboxLogsResponse> {
+    let name: StreamName = request.sandbox.parse()?;
+    let since = selecting::time("since_time", request.since_time, request.since_ms)?;
+    let lines = Topics { lines: true, events: false, lines_since: None };
+    let wanted = Topics { lines_since: since, ..lines };
+    let wanted = selecting::filter(wanted, request.sources, &request.min_level)?;
+    let asked = if request.lines == 0 { DEFAULT_LINES } else { request.lines };
+    let work = move |caller: &Caller| -> Result<GetSandboxLogsResponse> {
+        // As on a gateway, the tail is taken first and filtered afterwards.
+        let mut all = selecting::selection(name.clone(), selecting::filter(lines, Vec::new(), "")?);
+        all.max_items = all.max_items.min(asked as usize);
+        let (reading, _) = caller.reading(all, Start::At(Range::default()))?;
+        // Gaps that no writer has stored yet stand after the last record.
+        let at_end = Direction::Forward(Range { tail: Some(0), ..Range::default() });
+        let last = caller.page(&reading, &at_end)?;
+        let mut answer = Answer::new(&name, last.stream.updated);
+        let (mut older, mut records) = (last.older, messages::records(&last)?);
+        let deadline = Instant::now() + 2 * SEARCH_PATIENCE;
+        loop {
+            for record in records.iter().rev() {
+                let item = record.item();
+                let is_wanted = matches!(item, Item::Record(found) if wanted.allows(&found.record));
+                let fits = match messages::tell(&item) {
+                    Told::Record { entry, .. } => {
+                        let fits = !is_wanted || answer.add(entry);
+                        answer.passed += u32::from(fits);
+                        fits
+                    }
+                    Told::Warning(text) => answer.warn(text),
+                };
+                if !fits || answer.passed == asked {
+                    return Ok(answer.finish());
+                }
+            }
+            let Some(end) = older else { return Ok(answer.finish()) };
+            if Instant::now() >= deadline {
+                answer.warn(messages::SEARCH_STOPPED.into());
+                return Ok(answer.finish());
+            }
+            let page = caller.page(&reading, &Direction::Backward(end))?;
+            (older, records) = (page.older, messages::records(&page)?);
+        }
+    };
+    caller.work(Patience::Bounded, work).await
+}
+
+struct Answer<'a> {
+    name: &'a StreamName,
+    /// Newest first.
+    logs: Vec<SandboxLogLine>,
+    room: usize,
+    /// Lines of the tail, whether or not the filters let them in.
+    passed: u32,
+    /// Of the line added last, for a warning to stand beside it.
+    time: Micros,
+}
+
+impl<'a> Answer<'a> {
+    fn new(name: &'a StreamName, time: Micros) -> Self {
+        Self { name, logs: Vec::new(), room: MAX_PAGE_BYTES - ENVELOPE_BYTES, passed: 0, time }
+    }
+
+    /// False if it does not fit.
+    fn add(&mut self, entry: Entry) -> bool {
+        self.time = entry.time.unwrap_or(self.time);
+        let line = entry.into_line(self.name.as_str());
+        let len = line.encoded_len();
+        let Some(room) = self.room.checked_sub(1 + prost::length_delimiter_len(len) + len) else {
+            return false;
+        };
+        self.room = room;
+        self.logs.push(line);
+        true
+    }
+
+    fn warn(&mut self, text: String) -> bool {
+        self.add(Entry {
+            time: Some(self.time),
+            source: OURS.into(),
+            kind: Kind::Line,
+            level: Some(Level::Warn),
+            text,
+            fields: vec![("target".into(), OURS.into())],
+        })
+    }
+
+    fn finish(mut self) -> GetSandboxLogsResponse {
+        self.logs.reverse();
+        GetSandboxLogsResponse { logs: self.logs, buffer_total: self.passed }
+    }
+}

@@ -1,0 +1,111 @@
+//! A page's items and a stream's state as OpenShell's messages, and the warnings' words.
+//!
+//! Each warning starts with a word and a colon, which never change.
+
+use std::io;
+
+use tailspool_journal::{
+    Error as StoreError, GapReason, Labels, Loss, Snapshot, State, StreamName,
+};
+use tailspool_view::{Item, JsonRecord, Page, TailStart, describe_gap, describe_withheld, grouped};
+use tailspool_wire::openshell::v1::sandbox_stream_event::Payload;
+use tailspool_wire::openshell::v1::{self, SandboxPhase};
+use tailspool_wire::openshell::{Entry, timestamp};
+
+use crate::problem::Result;
+
+/// On a part of a long line, and on a line that no newline has ended.
+const PARTIAL: &str = "tailspool.partial";
+pub(super) const SEARCH_STOPPED: &str = "search_stopped: the search for the tail ran out of time, \
+    and older records may match; read them with `tailspool logs`";
+
+/// What a page says, a record at a time.
+pub(super) enum Told {
+    Record { seq: u64, entry: Entry },
+    Warning(String),
+}
+
+/// Pages are where records are withheld and bounded, so these come from one.
+pub(super) fn records(page: &Page) -> Result<Vec<JsonRecord<'static>>> {
+    let json = [b"[", &page.items[..], b"]"].concat();
+    let records: Vec<JsonRecord<'_>> =
+        serde_json::from_slice(&json).map_err(|error| StoreError::Io(io::Error::other(error)))?;
+    Ok(records.into_iter().map(JsonRecord::into_owned).collect())
+}
+
+pub(super) fn tell(item: &Item<'_>) -> Told {
+    match (item, item.loss()) {
+        (Item::Record(found), None) => {
+            let mut entry = Entry::from(&found.record);
+            entry.fields.extend(found.record.partial.then(|| (PARTIAL.into(), "true".into())));
+            Told::Record { seq: found.seq, entry }
+        }
+        (&Item::Withheld(count), _) => {
+            Told::Warning(format!("withheld: {}", describe_withheld(count)))
+        }
+        (_, Some(loss)) | (&Item::Gap(loss), _) => {
+            Told::Warning(format!("{}: {}", loss.reason.as_str(), describe_gap(item)))
+        }
+    }
+}
+
+/// Why a tail holds fewer records than were asked for, though the stream had more.
+pub(super) fn shortfalls(start: &TailStart) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if start.trimmed > 0 {
+        let (reason, lost) = (GapReason::Retention, Some(start.trimmed));
+        let gap = describe_gap(&Item::Gap(Loss { reason, lost }));
+        warnings.push(format!("retention: {gap}"));
+    }
+    if start.is_cut_short {
+        warnings.push(SEARCH_STOPPED.into());
+    }
+    let [lines, events] = start.held_back;
+    if lines + events > 0 {
+        warnings.push(format!(
+            "held_back: {} and {} are older than this replay, which one tail would have made too \
+             long with the other kind; watch one kind at a time to get them",
+            counted(lines, "log line"),
+            counted(events, "event"),
+        ));
+    }
+    warnings
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn warning(message: String) -> v1::SandboxStreamEvent {
+    let payload = Some(Payload::Warning(v1::SandboxStreamWarning { message }));
+    v1::SandboxStreamEvent { payload, cursor: String::new() }
+}
+
+pub(super) fn status(stream: &Snapshot) -> v1::SandboxStatus {
+    let exit_code = stream.run.and_then(|run| run.exit_code);
+    let exit_code = exit_code.filter(|_| stream.state == State::Exited);
+    let phase = match stream.state {
+        State::Running | State::Idle => SandboxPhase::Ready,
+        State::Exited if exit_code == Some(0) => SandboxPhase::Completed,
+        State::Exited | State::Interrupted => SandboxPhase::Error,
+    };
+    v1::SandboxStatus { phase: phase.into(), exit_code }
+}
+
+pub(super) fn snapshot(
+    name: &StreamName,
+    labels: &Labels,
+    stream: &Snapshot,
+) -> v1::SandboxStreamEvent {
+    let created = stream.identity.created;
+    let metadata = v1::ObjectMeta {
+        id: name.to_string(),
+        name: name.to_string(),
+        created_at_ms: created / 1000,
+        labels: labels.clone().into_iter().collect(),
+        workspace: "default".into(),
+        created_time: Some(timestamp(created)),
+    };
+    let sandbox = v1::Sandbox { metadata: Some(metadata), status: Some(status(stream)) };
+    v1::SandboxStreamEvent { payload: Some(Payload::Sandbox(sandbox)), cursor: String::new() }
+}

@@ -1,0 +1,186 @@
+//! `WatchSandbox`: pages from one start, told a record at a time.
+//!
+//! Lines and events share one sequence and replay and live are one loop, so cursors only rise and
+//! nothing that is followed lies between two of them. The next page is read only once the last has
+//! been taken.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::stream;
+use tailspool_journal::{GapReason, Kind, Labels, Position, State, open_pinned};
+use tailspool_view::{Item, JsonRecord, Page, Range, Tails, Topics, describe_gap};
+use tailspool_wire::openshell::v1::sandbox_stream_event::Payload;
+use tailspool_wire::openshell::v1::{SandboxStatus, SandboxStreamEvent, WatchSandboxRequest};
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+use tonic::codegen::BoxStream;
+
+use super::messages::{self, Told};
+use super::selecting::{self, SEARCH_PATIENCE};
+use super::{status, stopping};
+use crate::access::{Caller, Patience, Scope};
+use crate::problem::Result;
+use crate::reading::{Direction, Follower, Reading, Start, revoked};
+
+const DEFAULT_LINES: u32 = 200;
+const MAX_UNASKED: u64 = 10_000;
+/// HTTP/2's pings keep the connection, so this only bounds one wait.
+const WAIT: Duration = Duration::from_secs(60);
+
+struct Opened {
+    reading: Arc<Reading>,
+    labels: Labels,
+    warnings: Vec<String>,
+    page: Page,
+    records: Vec<JsonRecord<'static>>,
+}
+
+struct Watch {
+    caller: Arc<Caller>,
+    reading: Arc<Reading>,
+    follower: Follower,
+    session: Arc<CancellationToken>,
+    labels: Labels,
+    /// As it was last told, if it is followed.
+    status: Option<SandboxStatus>,
+    follows_records: bool,
+    stop_on_terminal: bool,
+    /// The last page said that there is more, so even an empty one is news.
+    is_behind: bool,
+    is_over: bool,
+    untold: VecDeque<SandboxStreamEvent>,
+}
+
+pub(super) async fn watch(
+    caller: Arc<Caller>,
+    request: WatchSandboxRequest,
+) -> std::result::Result<BoxStream<SandboxStreamEvent>, Status> {
+    let WatchSandboxRequest { follow_status, follow_logs, follow_events, stop_on_terminal, .. } =
+        request;
+    let is_resumed = !request.resume_after_cursor.is_empty();
+    let opened = caller.work(Patience::Bounded, move |caller| open(caller, request)).await;
+    let Opened { reading, labels, warnings, page, records } =
+        opened.map_err(|problem| status(&caller.service, problem))?;
+    if let Some(gap @ Item::Gap(loss)) = records.first().map(JsonRecord::item)
+        && is_resumed
+        && matches!(loss.reason, GapReason::Retention | GapReason::Replaced)
+    {
+        let gap = describe_gap(&gap);
+        return Err(Status::out_of_range(format!("after the cursor, {gap}; watch without it")));
+    }
+
+    let mut untold = VecDeque::new();
+    let name = &reading.selection.name;
+    untold.extend(follow_status.then(|| messages::snapshot(name, &labels, &page.stream)));
+    untold.extend(warnings.into_iter().map(messages::warning));
+    let mut watch = Watch {
+        follower: Follower::after(&page, caller.clone(), reading.clone()),
+        session: caller.session(),
+        status: follow_status.then(|| messages::status(&page.stream)),
+        follows_records: follow_logs || follow_events,
+        is_behind: false,
+        is_over: false,
+        caller,
+        reading,
+        labels,
+        stop_on_terminal,
+        untold,
+    };
+    watch.take(&page, records);
+    Ok(Box::pin(stream::unfold(Some(watch), |watch| async move {
+        let mut watch = watch?;
+        match watch.next().await {
+            Ok(message) => Some((Ok(message?), Some(watch))),
+            Err(problem) => Some((Err(status(&watch.caller.service, problem)), None)),
+        }
+    })))
+}
+
+fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
+    let topics = Topics {
+        lines: request.follow_logs,
+        events: request.follow_events,
+        lines_since: selecting::time("since_time", request.since_time, request.log_since_ms)?,
+    };
+    let filter = selecting::filter(topics, request.log_sources, &request.log_min_level)?;
+    let selection = selecting::selection(request.sandbox.parse()?, filter);
+    let is_resumed = !request.resume_after_cursor.is_empty();
+    let start = match request.resume_after_cursor {
+        cursor if is_resumed => Start::Cursor(cursor, None),
+        _ => Start::At(Range::default()),
+    };
+    let (reading, mut direction) = caller.reading(selection, start)?;
+    let (name, mut warnings) = (&reading.selection.name, Vec::new());
+    if !is_resumed {
+        let lines = Some(request.log_tail_lines).filter(|&lines| lines > 0);
+        let asked = [
+            if topics.lines { lines.unwrap_or(DEFAULT_LINES).into() } else { 0 },
+            if topics.events { request.event_tail.into() } else { 0 },
+        ];
+        let identity = caller.view(name)?;
+        let start = Tails { asked, max_unasked: MAX_UNASKED, patience: SEARCH_PATIENCE }.find(
+            &|| open_pinned(caller.service.store(), name, identity),
+            &reading.selection.filter,
+        )?;
+        warnings = messages::shortfalls(&start);
+        direction = Direction::Forward(Range { cursor: Some(start.position), ..Range::default() });
+    }
+    let labels = caller.stream(Scope::Read, name)?.labels;
+    let page = caller.page(&reading, &direction)?;
+    let records = messages::records(&page)?;
+    Ok(Opened { reading: Arc::new(reading), labels, warnings, page, records })
+}
+
+impl Watch {
+    /// None at the end of a watch that stops with its run.
+    async fn next(&mut self) -> Result<Option<SandboxStreamEvent>> {
+        loop {
+            if self.session.is_cancelled() {
+                return self.caller.confirm_revoked().await.and(Err(revoked()));
+            }
+            if let Some(message) = self.untold.pop_front() {
+                return Ok(Some(message));
+            }
+            if self.is_over {
+                return Ok(None);
+            }
+            if self.caller.service.stopping.is_cancelled() {
+                return Err(stopping());
+            }
+            self.untold.shrink_to(16);
+            let wait = if self.is_behind { Duration::ZERO } else { WAIT };
+            let page = self.follower.next(Instant::now() + wait).await?;
+            self.take(&page, messages::records(&page)?);
+        }
+    }
+
+    fn take(&mut self, page: &Page, records: Vec<JsonRecord<'_>>) {
+        let name = &self.reading.selection.name;
+        self.caller.service.metrics.page_bytes.inc_by(page.items.len() as u64);
+        for record in records.iter().filter(|_| self.follows_records) {
+            self.untold.push_back(match messages::tell(&record.item()) {
+                Told::Warning(text) => messages::warning(text),
+                Told::Record { seq, entry } => SandboxStreamEvent {
+                    cursor: self.reading.cursor_at(Position::at(&page.stream, seq + 1)),
+                    payload: Some(match entry.kind {
+                        Kind::Line => Payload::Log(entry.into_line(name.as_str())),
+                        _ => Payload::Event(entry.into_event()),
+                    }),
+                },
+            });
+        }
+        self.is_behind = page.more;
+        // An end is told after the records that led to it.
+        if !page.more {
+            let now = messages::status(&page.stream);
+            if self.status.is_some_and(|told| told != now) {
+                self.status = Some(now);
+                self.untold.push_back(messages::snapshot(name, &self.labels, &page.stream));
+            }
+            self.is_over = self.stop_on_terminal
+                && matches!(page.stream.state, State::Exited | State::Interrupted);
+        }
+    }
+}
