@@ -53,7 +53,12 @@ def pages(bench: Bench) -> Iterator[Row]:
     last_seq = json.loads(bench.call([BINARY, "ls", "--json"]))["last_seq"]
     with serving(bench, bench.store) as server:
         rate = statistics.median(page_through(server, last_seq) for _ in range(ROUNDS))
-    yield Row("one client paging the corpus", f"{rate:.0f} MB of JSON a second", "at least 200", rate >= 200)
+    yield Row(
+        "one client paging the corpus, `limit=10000`",
+        f"{rate:.0f} MB of JSON a second",
+        "at least 200",
+        rate >= 200,
+    )
 
 
 def page_through(server: Server, last_seq: int) -> float:
@@ -62,13 +67,13 @@ def page_through(server: Server, last_seq: int) -> float:
     headers = {"Authorization": f"Bearer {server.token}"}
     start, query, size = time.perf_counter(), "", 0
     while True:
-        connection.request("GET", f"/v1/streams/corpus/records{query}", headers=headers)
+        connection.request("GET", f"/v1/streams/corpus/records?limit=10000{query}", headers=headers)
         body = connection.getresponse().read()
         size += len(body)
         envelope = json.loads(b"{" + body[body.rindex(b'],"cursor":') + 2 :])
         if not envelope["more"]:
             break
-        query = f"?cursor={envelope['cursor']}"
+        query = f"&cursor={envelope['cursor']}"
     seconds = time.perf_counter() - start
     if json.loads(body)["records"][-1]["seq"] != last_seq:
         raise SystemExit("the pages did not reach the end")
@@ -143,4 +148,4 @@ def ship(bench: Bench) -> Iterator[Row]:
         raise SystemExit("what arrived is not the corpus")
     speed = local.seconds / shipped.seconds
     measured = f"{speed:.2f}x its speed ({source.stat().st_size / 1e6 / shipped.seconds:.0f} MB/s)"
-    yield Row("`ship`, 256 MB, beside `record`", measured, "at least 0.25x", speed >= 0.25)
+    yield Row("`ship` over loopback, 256 MB, beside `record`", measured, "at least 0.25x", speed >= 0.25)

@@ -195,8 +195,10 @@ impl Batch {
     }
 
     fn intern(&mut self, source: &str, via: &str) -> u16 {
-        let known =
-            self.origins.iter().rposition(|origin| origin.source == source && origin.via == via);
+        // On some processors, comparing two empty strings is a masked load from no page, and slow.
+        let same = |a: &str, b: &str| a.len() == b.len() && (a.is_empty() || a == b);
+        let is_it = |origin: &Origin| same(&origin.source, source) && same(&origin.via, via);
+        let known = self.origins.iter().rposition(is_it);
         known.unwrap_or_else(|| {
             self.origins.push(Origin { source: source.to_owned(), via: via.to_owned() });
             self.weight += source.len() + via.len() + 6;

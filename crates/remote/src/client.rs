@@ -181,6 +181,11 @@ impl Client {
         &self.0.url
     }
 
+    /// Whether there is a network on the way, so that compressing pays.
+    pub(crate) fn is_far(&self) -> bool {
+        !self.url().parse().is_ok_and(|url| crate::connect::is_this_machine(&url))
+    }
+
     /// Waits out a busy server, and the restart of one that has answered before.
     pub fn persist<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
         let (started, mut failures) = (Instant::now(), 0);

@@ -25,7 +25,7 @@ pub fn agent_config(url: &Uri) -> ConfigBuilder<AgentScope> {
         .root_certs(RootCerts::from(roots));
     Agent::config_builder()
         .tls_config(tls.build())
-        .proxy(Proxy::try_from_env().filter(|_| !url.host().is_some_and(is_this_machine)))
+        .proxy(Proxy::try_from_env().filter(|_| !is_this_machine(url)))
         .http_status_as_error(false)
         .max_redirects(0)
         .timeout_connect(Some(CONNECT_PATIENCE))
@@ -33,7 +33,8 @@ pub fn agent_config(url: &Uri) -> ConfigBuilder<AgentScope> {
 }
 
 /// A network's proxy would take such a name for its own machine.
-fn is_this_machine(host: &str) -> bool {
+pub(crate) fn is_this_machine(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default();
     host.eq_ignore_ascii_case("localhost")
         || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }

@@ -15,6 +15,8 @@ use crate::{
 
 /// How long a search goes on once it has something to show.
 const PATIENCE_WITH_FINDS: Duration = Duration::from_secs(1);
+/// Past this, a page takes all of its room at once rather than grow by copying.
+const SMALL_PAGE_BYTES: usize = 16 * 1024;
 /// Going backwards, the most that is read forwards at a time.
 const WINDOW_RECORDS: u64 = 256;
 const WINDOW_BLOCKS: usize = 32;
@@ -73,6 +75,9 @@ impl Paging<'_> {
             items.push(b',');
             scan.advance();
             count += 1;
+            if items.len() > SMALL_PAGE_BYTES && items.capacity() < self.max_bytes {
+                items.reserve_exact(self.max_bytes + SMALL_PAGE_BYTES - items.len());
+            }
             if count == 1 {
                 scan.set_deadline(Some(self.deadline.min(Instant::now() + PATIENCE_WITH_FINDS)));
             }

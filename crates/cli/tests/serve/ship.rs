@@ -140,7 +140,10 @@ fn either_side_killed_a_hundred_times_loses_and_doubles_nothing() {
 #[test]
 fn what_retention_took_first_arrives_as_a_counted_gap() {
     let served = Served::new();
-    let sender = Sender::to(&served);
+    let mut sender = Sender::to(&served);
+    // Written as one number, the address is not known for loopback, so batches are compressed.
+    let address: std::net::SocketAddrV4 = served.address().parse().unwrap();
+    sender.client.url = format!("http://{}:{}", address.ip().to_bits(), address.port());
     sender.sandbox.record(&["s", "--max-size", "1MiB"], numbered(1..=5));
     sender.ship();
     sender.sandbox.record(&["s"], noise(3 << 20));

@@ -206,7 +206,7 @@ impl Importer {
         if is_gap && text.len() > MAX_GAP_TEXT_BYTES {
             text.truncate(tailspool_journal::whole_characters(&text[..MAX_GAP_TEXT_BYTES]));
         }
-        let (earlier, name) = record.origin.map_or((None, vec![0]), origin_names);
+        let (earlier, name) = record.origin.map_or((None, [0; 9]), origin_names);
         let stored = Record {
             time: record.time,
             source: &source,
@@ -218,7 +218,11 @@ impl Importer {
             text: &text,
             detail: Some(&Detail { kind, fields }),
         };
-        self.blocks.add(stored, (earlier.as_deref().filter(|_| !is_gap), &name), place_before)
+        self.blocks.add(
+            stored,
+            (earlier.as_ref().map(|name| &name[..]).filter(|_| !is_gap), &name),
+            place_before,
+        )
     }
 }
 
@@ -262,7 +266,7 @@ fn add_line(
 ) -> Result<()> {
     let names = record.origin.map(origin_names);
     let (earlier, name) = match &names {
-        Some((earlier, name)) => (earlier.as_deref(), &name[..]),
+        Some((earlier, name)) => (earlier.as_ref().map(|name| &name[..]), &name[..]),
         None => (Some(lane.line_name.as_bytes()), lane.line_name.as_bytes()),
     };
     let class = earlier.and_then(|name| blocks.class_of(name)).unwrap_or_else(|| {
@@ -292,9 +296,13 @@ fn add_line(
 }
 
 /// The names of the unfinished line that a copy continues, and of the one that it may become.
-fn origin_names(origin: Origin) -> (Option<Vec<u8>>, Vec<u8>) {
+fn origin_names(origin: Origin) -> (Option<[u8; 9]>, [u8; 9]) {
     // No source's name is like these, which are not UTF-8.
-    let name = |seq: u64| [&[0xff][..], &seq.to_le_bytes()].concat();
+    let name = |seq: u64| {
+        let mut name = [0xff; 9];
+        name[1..].copy_from_slice(&seq.to_le_bytes());
+        name
+    };
     (origin.continues.map(name), name(origin.seq))
 }
 

@@ -7,6 +7,8 @@ use tailspool_journal::{Kind, Position, StreamName};
 use tailspool_view::{Format, Item, Printer, Reader, Result, Scan, rfc3339};
 
 const COMPRESSION_LEVEL: i32 = 1;
+/// With more than this to send, a batch takes its room at once rather than grow by copying.
+const MANY_RECORDS: usize = 1000;
 const MIN_COMPRESSED_BYTES: usize = 4096;
 
 pub(super) struct Batch {
@@ -21,10 +23,14 @@ pub(super) struct Batch {
 pub(super) fn next(
     scan: &mut Scan,
     max_bytes: usize,
+    compress: bool,
     mentioned: &mut Vec<StreamName>,
 ) -> Result<Option<Batch>> {
     let (mut printer, mut body, mut is_break) =
         (Printer::new(Format::Json { screen: None }), Vec::new(), false);
+    if scan.remaining().nth(MANY_RECORDS).is_some() {
+        body.reserve(max_bytes + max_bytes / 8);
+    }
     while body.len() < max_bytes
         && !is_break
         && let Some(item) = scan.peek()?
@@ -58,7 +64,7 @@ pub(super) fn next(
     if body.is_empty() {
         return Ok(None);
     }
-    let compressed = (body.len() >= MIN_COMPRESSED_BYTES)
+    let compressed = (compress && body.len() >= MIN_COMPRESSED_BYTES)
         .then(|| zstd::bulk::compress(&body, COMPRESSION_LEVEL).ok());
     let (body, is_zstd) =
         compressed.flatten().map_or((body, false), |compressed| (compressed, true));

@@ -230,7 +230,8 @@ impl Sender {
         let open = || open_pinned(&*self.store, &self.name, stream.identity);
         let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
         let (started, producer) = (Instant::now(), stream.identity.producer());
-        let mut next = batch::next(&mut scan, self.batch_bytes, &mut known.mentioned)?;
+        let compress = self.client.is_far();
+        let mut next = batch::next(&mut scan, self.batch_bytes, compress, &mut known.mentioned)?;
         while let Some(Batch { body, is_zstd, end, is_break }) = next {
             // The server tells a sequence number alone, so its epoch must be the one that is saved.
             if !is_break && end.epoch > known.progress.position.epoch {
@@ -241,7 +242,8 @@ impl Sender {
                 Append { producer: &producer, batch: known.progress.batch, body: &body, is_zstd };
             let send = || self.client.append(&self.name, append);
             let is_last = scan.remaining().is_empty();
-            let mut build = || batch::next(&mut scan, self.batch_bytes, &mut known.mentioned);
+            let mut build =
+                || batch::next(&mut scan, self.batch_bytes, compress, &mut known.mentioned);
             let (built, sent) = std::thread::scope(|scope| {
                 match (!is_last).then(|| std::thread::Builder::new().spawn_scoped(scope, send)) {
                     Some(Ok(sending)) => (build(), sending.join().unwrap_or_else(|_| send())),

@@ -103,6 +103,8 @@ impl Received {
             return Err(too_large(limit));
         }
         let mut received = Self { bytes: Vec::new(), encoding, limit, room: None };
+        // Pages that are never written cost nothing.
+        received.bytes.reserve_exact(body.size_hint().lower() as usize);
         let (started, mut heard) = (Instant::now(), Instant::now());
         loop {
             let earned = Duration::from_secs((received.bytes.len() / BYTES_A_SECOND) as u64);
@@ -199,7 +201,11 @@ pub(super) fn text_records(body: &[u8]) -> Records<'_> {
 }
 
 pub(super) fn json_records(body: &[u8]) -> Result<Records<'_>> {
-    let numbered = (1..).zip(lines(body.strip_prefix(BOM).unwrap_or(body)));
+    let body = body.strip_prefix(BOM).unwrap_or(body);
+    if let Some(records) = parse_at_once(body) {
+        return Ok(Box::new(records.into_iter()));
+    }
+    let numbered = (1..).zip(lines(body));
     let mut rest = numbered.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse_line);
     let (mut held, mut fields) = (Vec::new(), 0);
     while held.len() < HELD_RECORDS
@@ -211,6 +217,20 @@ pub(super) fn json_records(body: &[u8]) -> Result<Records<'_>> {
     }
     rest.clone().try_for_each(|record| record.map(drop))?;
     Ok(Box::new(held.into_iter().chain(rest.flatten())))
+}
+
+/// The usual body, with one parser and so one buffer for all of its lines. None if it is very many
+/// records, or anything but one good record on each line.
+fn parse_at_once(body: &[u8]) -> Option<Vec<JsonRecord<'_>>> {
+    let count = Some(lines(body).count()).filter(|&count| count <= HELD_RECORDS)?;
+    let mut parser = serde_json::Deserializer::from_str(str::from_utf8(body).ok()?)
+        .into_iter::<JsonRecord<'_>>();
+    let mut records = Vec::with_capacity(count);
+    while let Some(record) = parser.next() {
+        let ends_its_line = matches!(body.get(parser.byte_offset()), None | Some(b'\n'));
+        records.push(record.ok().filter(|record| ends_its_line && record.withheld.is_none())?);
+    }
+    (records.len() == count).then_some(records)
 }
 
 fn lines(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
