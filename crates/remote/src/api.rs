@@ -107,6 +107,7 @@ impl Client {
             query: &[],
             headers: &headers,
             body: Some(append.body),
+            may_be_silent: false,
         })?;
         self.parse(&answer).map(|Appended { first_seq, last_seq }| (first_seq, last_seq))
     }
@@ -132,10 +133,10 @@ impl Client {
             ("format", text.map(|_| "text".into())),
             ("timestamps", text.map(|on| on.to_string())),
         ]));
-        Ok(self
-            .send(Call::get(&stream_path(selecting.name, "/export"), &query))?
-            .into_body()
-            .into_reader())
+        // A search sends nothing until it finds something.
+        let (path, may_be_silent) =
+            (stream_path(selecting.name, "/export"), selecting.filter.pattern.is_some());
+        Ok(self.send(Call { may_be_silent, ..Call::get(&path, &query) })?.into_body().into_reader())
     }
 
     pub fn tokens<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
@@ -159,7 +160,14 @@ impl Client {
     fn send_json(&self, method: &str, path: &str, value: &impl Serialize) -> Result<Vec<u8>> {
         let (body, headers) =
             (serde_json::to_vec(value).unwrap_or_default(), [("content-type", "application/json")]);
-        self.bytes(Call { method, path, query: &[], headers: &headers, body: Some(&body) })
+        self.bytes(Call {
+            method,
+            path,
+            query: &[],
+            headers: &headers,
+            body: Some(&body),
+            may_be_silent: false,
+        })
     }
 
     fn list<T: DeserializeOwned>(&self, path: &str, filter: Query) -> Result<Vec<T>> {

@@ -139,6 +139,8 @@ pub(crate) struct Call<'a> {
     pub query: &'a [(&'a str, String)],
     pub headers: &'a [(&'a str, &'a str)],
     pub body: Option<&'a [u8]>,
+    /// A long silence is no sign of a lost server. Only for a call without a body.
+    pub may_be_silent: bool,
 }
 
 impl<'a> Call<'a> {
@@ -246,6 +248,10 @@ impl Client {
         }
         let response = match call.body {
             Some(body) => request.body(body).map(|request| self.0.agent.run(request)),
+            None if call.may_be_silent => request.body(()).map(|request| {
+                let request = self.0.agent.configure_request(request).timeout_per_read(None);
+                self.0.agent.run(request.build())
+            }),
             None => request.body(()).map(|request| self.0.agent.run(request)),
         };
         let unsendable = |error| Failure {

@@ -55,6 +55,7 @@ fn reading_commands_print_the_same_on_either_side() {
         "logs t --strict",
         "logs t s -n 1 --json",
         "export t",
+        "export s --grep ^2999.$",
         "export s --format text -t --from 29990",
         "ls --label k=v",
         "ls --json --label k=v",
@@ -71,6 +72,8 @@ fn reading_commands_print_the_same_on_either_side() {
         assert!(there.stdout == here.stdout && !here.stdout.is_empty(), "{line}");
     }
     assert!(remote.call("logs missing").exits(1).stderr.contains("no stream named missing"));
+    let misspelt = remote.call(&format!("logs s --server {}/api", served.url)).exits(1);
+    assert!(misspelt.stderr.contains("no such route"), "{}", misspelt.stderr);
     assert!(remote.call("logs").exits(2).stderr.contains("name a stream"));
     assert_eq!(remote.call("ls --dir .").exits(0).text(), "");
     assert!(!remote.0.path("store").exists());

@@ -316,6 +316,6 @@ fn a_bad_parameter_is_named() {
     }
     served.page("..%2Fx", "").refused(400, "name_invalid");
     served.page(&"x".repeat(30_000), "").refused(400, "name_invalid");
-    served.get("/v2").refused(404, "not_found");
+    served.get("/v2").refused(404, "route_unknown");
     served.call("PUT", "/v1/streams/s", &[], "").refused(405, "method_not_allowed");
 }

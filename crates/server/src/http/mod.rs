@@ -154,7 +154,7 @@ fn router(service: &Arc<Service>) -> Router {
         .route("/metrics", get(operations::metrics))
         .route("/openapi.json", get(openapi::document))
         .merge(grpc::routes())
-        .fallback(async move || Code::NotFound.because(no_route))
+        .fallback(async move || Code::RouteUnknown.because(no_route))
         .method_not_allowed_fallback(async move || Code::MethodNotAllowed.because(no_method))
         .layer(axum::middleware::from_fn(grpc::refuse_other_methods))
         .layer(axum::middleware::from_fn_with_state(service.clone(), respond::observe))
