@@ -94,7 +94,7 @@ fn line(record: LogRecord, source: Option<String>, mut fields: BTreeMap<String, 
     let mut content = false;
     for KeyValue { key, value } in record.attributes {
         let value = json(value);
-        content |= is_document(&value) || value.is_string() && names_content(&key);
+        content |= is_document(&value) || holds_text(&value) && names_content(&key);
         fields.insert(key, text(value));
     }
     if !record.event_name.is_empty() {
@@ -122,6 +122,11 @@ fn line(record: LogRecord, source: Option<String>, mut fields: BTreeMap<String, 
         },
         fields: fields.into_iter().collect(),
     }
+}
+
+/// A command's arguments, or a tool's results, often come as a list.
+fn holds_text(value: &Value) -> bool {
+    value.is_string() || value.as_array().is_some_and(|values| values.iter().any(holds_text))
 }
 
 fn names_content(key: &str) -> bool {

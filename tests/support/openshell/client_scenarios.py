@@ -13,6 +13,8 @@ from pathlib import Path
 
 import grpc
 from client_rig import (
+    ADDRESS,
+    TOKEN,
     append,
     calling,
     channel,
@@ -328,6 +330,16 @@ def calls_are_limited_and_a_push_only_slowed():
     push("s", *[[Line(message="x " * 140_000)] for _ in range(5)])
     assert sum(not it.get("partial") for it in stored("s")) == 5
     assert "a second" in refused("RESOURCE_EXHAUSTED", lambda: [get("s", lines=1) for _ in range(1000)])
+
+
+def our_own_collector_reads_each_record_once():
+    Path("token").write_text(TOKEN)
+    collect = ["collect", "openshell", "s", "--once", "--token-file", "token"]
+    for words in (["l0", "e1", "l0"], ["l0", "e2"]):
+        append("s", words)
+        tailspool("--dir", "copy", *collect, "--gateway", f"http://{ADDRESS}")
+    copied = tailspool("--dir", "copy", "logs", "s", "--json", "--strict").splitlines()
+    assert sorted(json.loads(line)["text"] for line in copied) == ["e1", "e2", "l0", "l0", "l0"]
 
 
 globals()[sys.argv[1]]()

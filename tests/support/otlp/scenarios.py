@@ -334,4 +334,36 @@ def only_what_the_specification_allows_is_retried():
     assert "private" not in tailspool("ship", "s", "--otlp", f"http://a:private@{ADDRESS}/", exits=2)
 
 
+def a_refusal_ends_a_follower_after_the_other_streams():
+    for name in "ab":
+        tailspool("record", name, stdin=name.encode() + b"\n")
+    for streams in (["a", "b"], ["--all"]):
+        receiver = Receiver((400, {}, b"")).start()
+        said = tailspool("ship", *streams, "-f", "--otlp", receiver.url, exits=1)
+        assert "status 400" in said and "1 record of a was not shipped" in said, said
+        assert (len(receiver.tries), receiver.texts()) == (2, ["b"])
+        tailspool("ship", *streams, "--otlp", receiver.url)
+        assert receiver.texts() == ["b", "a"]
+
+
+def lists_of_text_are_content_by_their_names():
+    def listing(key, value):
+        return {"attributes": [{"key": key, "value": {"array_value": {"values": [value]}}}]}
+
+    word = {"string_value": "private"}
+    content = [listing(key, word) for key in ("process.command_args", "command", "tool.result")]
+    content.append(listing("args", {"array_value": {"values": [word]}}))
+    plain = [listing("tags", word), listing("result", {"int_value": 1})]
+    assert post(encoded(resource("s", *content, *plain))).ok
+    assert [it.get("content", False) for it in stored("s")] == [True] * 4 + [False] * 2
+
+
+def content_stays_content_when_it_is_shipped_to_a_server():
+    lines = '{"text": "plain words", "content": true}\n{"text": "open"}\n'
+    headers = {"authorization": f"Bearer {TOKEN}", "content-type": "application/x-ndjson"}
+    assert requests.post(f"http://{ADDRESS}/v1/streams/s/records", lines, headers=headers).ok
+    tailspool("ship", "s", "--otlp", URL, TAILSPOOL_TOKEN=TOKEN)
+    assert [it.get("content", False) for it in stored("s")[2:4]] == [True, False]
+
+
 globals()[sys.argv[1]]()

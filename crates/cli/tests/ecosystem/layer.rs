@@ -278,3 +278,23 @@ fn wrong_settings_are_refused_before_anything_is_made() {
         assert!(!sandbox.path("store").exists() && !sandbox.path("logs").exists());
     });
 }
+
+/// The event has the shape that `tracing-log` gives a record of the `log` crate.
+#[test]
+fn a_record_of_the_log_crate_has_its_own_target() {
+    isolated(|sandbox| {
+        let guard = install(builder(sandbox));
+        tracing::event!(
+            name: "log event", target: "log", tracing::Level::WARN,
+            { log.target = "pool", log.module_path = "db::pool", log.line = 7 }, "slow"
+        );
+        warn!(target: "log", { log.target = "kept" }, "ours");
+        drop(guard);
+
+        let shown = |it: &serde_json::Value| json!([it["source"], it["text"], it["fields"]]);
+        assert_eq!(
+            json!(Vec::from_iter(sandbox.records(&["s"]).iter().map(shown))),
+            json!([["pool", "slow", null], ["log", "ours", {"log.target": "kept"}]])
+        );
+    });
+}

@@ -19,6 +19,7 @@ scenarios! { "openshell/client_scenarios.py":
     a_watch_follows_a_runs_status_and_stops_with_it,
     a_cursor_outlives_a_killed_server_behind_tls,
     a_stop_tells_watchers_to_come_back,
+    our_own_collector_reads_each_record_once,
     calls_are_limited_and_a_push_only_slowed with ["--rate-limit", "2"],
 }
 

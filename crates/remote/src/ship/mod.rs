@@ -10,7 +10,7 @@ mod otlp;
 mod progress;
 mod server;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -65,6 +65,9 @@ pub enum Trouble {
     Missing,
     /// Trying again soon will not help.
     Refused(String),
+    /// The target's protocol forbids another try. So that the stream does not stand still unnoticed,
+    /// a follower sends what the others have and ends.
+    Final(String),
     /// `pause` is given how many tries have failed. With `everywhere`, no other stream would fare better.
     Transient { message: String, pause: Box<dyn Fn(u32) -> Duration>, everywhere: bool },
 }
@@ -96,6 +99,13 @@ struct Shared {
     left: Mutex<Left>,
 }
 
+impl Shared {
+    fn finish(&self) {
+        self.finishing.store(true, Relaxed);
+        self.wakeup.waker()();
+    }
+}
+
 /// A shipper at work.
 pub struct Shipping {
     shared: Arc<Shared>,
@@ -105,8 +115,7 @@ pub struct Shipping {
 impl Shipping {
     /// Has a follower send what is there now, and end.
     pub fn finish(&self) {
-        self.shared.finishing.store(true, Relaxed);
-        self.shared.wakeup.waker()();
+        self.shared.finish();
     }
 
     /// False if it is still at work.
@@ -132,6 +141,7 @@ struct Rounds {
     shipper: Shipper,
     shared: Arc<Shared>,
     entries: BTreeMap<StreamName, Entry>,
+    given_up: BTreeSet<StreamName>,
     next_survey: Option<Instant>,
     paused_until: Instant,
     /// Turns running, of any streams, that made all of them pause.
@@ -150,6 +160,7 @@ impl Shipper {
                 shipper: self,
                 shared,
                 entries,
+                given_up: BTreeSet::new(),
                 next_survey: Some(now),
                 paused_until: now,
                 failures: 0,
@@ -225,6 +236,9 @@ impl Rounds {
     }
 
     fn add(&mut self, name: &StreamName) {
+        if self.given_up.contains(name) {
+            return;
+        }
         let Shipper { store, target, follow, .. } = &self.shipper;
         let entry = self.entries.entry(name.clone()).or_insert_with(|| {
             self.shared.left.lock().entry(name.clone()).or_default();
@@ -272,6 +286,11 @@ impl Rounds {
                         ("there is no such stream; `tailspool ls` lists the streams".into(), None)
                     }
                     Trouble::Refused(message) => (message, None),
+                    Trouble::Final(message) => {
+                        self.given_up.insert(name.clone());
+                        self.shared.finish();
+                        (message, None)
+                    }
                     Trouble::Transient { message, pause, everywhere } => {
                         let pause = pause(failures);
                         self.failures = self.failures.saturating_add(everywhere.into());
@@ -287,7 +306,7 @@ impl Rounds {
                 left.lock().entry(name.clone()).or_default();
                 entry.due = Some(now + pause.unwrap_or(REFUSAL_PAUSE));
                 entry.failures = entry.failures.saturating_add(1);
-                return pause.is_some() || !finishing;
+                return pause.is_some() || !(finishing || self.given_up.contains(name));
             }
         };
         (entry.failures, self.failures) = (0, 0);

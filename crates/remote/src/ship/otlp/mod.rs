@@ -139,7 +139,7 @@ impl Exporter {
                 }
                 Sent::TooLarge => {
                     let limit = "the receiver finds even one record too large; raise its limit";
-                    return Err(Trouble::Refused(limit.into()));
+                    return Err(Trouble::Final(limit.into()));
                 }
             }
             self.position = Some(scan.position());

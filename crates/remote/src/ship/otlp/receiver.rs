@@ -119,7 +119,7 @@ impl OtlpReceiver {
         match status {
             413 => Ok(Sent::TooLarge),
             429 | 502..=504 => Err(transient(message, header(RETRY_AFTER).and_then(asked_pause))),
-            _ => Err(Trouble::Refused(message)),
+            _ => Err(Trouble::Final(message)),
         }
     }
 }
