@@ -53,7 +53,7 @@ impl Paging<'_> {
             && start.seq >= scan.stream().first_seq;
         let (mut printer, mut items, mut count) = (json_printer(), Vec::new(), 0);
         let more = loop {
-            let Some(item) = scan.peek()? else { break scan.is_paused() };
+            let Some(item) = scan.peek()? else { break scan.is_paused() || scan.has_grown() };
             if count == self.max_items {
                 break true;
             }

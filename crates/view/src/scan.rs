@@ -54,6 +54,8 @@ pub struct Scan {
     deleted: bool,
     /// Where the stream ended at the caller's last refresh, so that a reader of a flood finishes.
     end: u64,
+    /// It had a writer then. A later look may find none, and more records than `end` allows.
+    live: bool,
     place: Place,
     /// A position that the stream no longer has. It stays the cursor until its gap is delivered.
     broken: Option<Position>,
@@ -109,6 +111,7 @@ impl Scan {
             stop_at: range.stop_at,
             deleted: false,
             end: stream.next_seq,
+            live: stream.state == State::Running,
             stream,
             place: Place::at(bounds.start),
             broken: None,
@@ -187,7 +190,12 @@ impl Scan {
         self.broken.is_none() && self.lines_back == 0
     }
 
-    /// As of the last refresh.
+    /// Whether a look after a miss has found records that only a refresh would let it read.
+    pub fn has_grown(&self) -> bool {
+        self.end < self.range_end.unwrap_or(self.stream.next_seq).min(self.stream.next_seq)
+    }
+
+    /// As of the last look.
     pub fn stream(&self) -> &Snapshot {
         &self.stream
     }
@@ -346,8 +354,8 @@ impl Scan {
 
     /// What went unread with a deleted stream. If it had a writer, nobody knows how much that is.
     fn deletion_gap(&mut self, end: u64) -> Option<Next> {
-        let (unread, open_ended) = (end.saturating_sub(self.place.seq), self.is_live());
-        self.stream.state = State::Idle;
+        let unread = end.saturating_sub(self.place.seq);
+        let open_ended = std::mem::take(&mut self.live);
         let loss = Loss { reason: GapReason::Replaced, lost: (!open_ended).then_some(unread) };
         (unread > 0 || open_ended)
             .then_some(Next::Gap { loss, then: Place::at(self.place.seq + unread) })
@@ -415,7 +423,7 @@ impl Reader for Scan {
 
     fn refresh(&mut self) -> Result<()> {
         self.look_again()?;
-        self.end = self.stream.next_seq;
+        (self.end, self.live) = (self.stream.next_seq, self.stream.state == State::Running);
         Ok(())
     }
 
@@ -424,7 +432,7 @@ impl Reader for Scan {
     }
 
     fn is_live(&self) -> bool {
-        self.stream.state == State::Running
+        self.live
     }
 
     fn cursor(&self) -> String {

@@ -6,7 +6,7 @@ use tailspool_journal::{
     Batch, Checkpoint, CheckpointKey, Encoder, Error, GapReason, Record, Role, State, Store,
     StreamName, WriterOptions,
 };
-use tailspool_view::{Filter, Range};
+use tailspool_view::{Filter, Range, Reader};
 
 use crate::rig::{HOUR, Rig, SECOND, Seen, body, drain, limited, line, noise, resuming, seqs};
 
@@ -293,4 +293,24 @@ fn a_key_is_set_only_from_the_value_that_it_has_and_survives_a_power_loss() {
     assert_eq!(rig.store.key(&key).unwrap().unwrap(), b"c");
     assert!(set(Some("c"), None));
     assert_eq!(rig.store.key(&key).unwrap(), None);
+}
+
+#[test]
+fn a_reader_that_retention_overtakes_stays_live_until_it_has_seen_the_end() {
+    let (rig, mut rng) = (Rig::new(0), Rng::with_seed(0));
+    let writer = rig.writer(&limited(MIB, 24));
+    let mut append = |blocks| {
+        for _ in 0..blocks {
+            writer.append(&body([line(&noise(&mut rng, 60_000))])).unwrap();
+        }
+    };
+    append(12);
+    let mut scan = rig.scan(Range::default(), Filter::default());
+    append(8);
+    writer.close().unwrap();
+    drain(&mut scan);
+    assert!(scan.is_live() && scan.has_grown());
+    scan.refresh().unwrap();
+    drain(&mut scan);
+    assert!(!scan.is_live() && scan.position().seq == 21);
 }
