@@ -17,7 +17,7 @@ from .disk import Disk
 from .facts import Facts, Fault, Violation
 
 # Only a hang takes this many seconds.
-PATIENCE = 60.0
+TIMEOUT = 60.0
 
 
 @dataclass
@@ -66,18 +66,18 @@ class Stage:
 
 
 async def until(what: Callable[[], str], condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
         if time.monotonic() > deadline:
-            raise Violation(f"after {PATIENCE:.0f} s, {what()}")
+            raise Violation(f"after {TIMEOUT:.0f} s, {what()}")
         await asyncio.sleep(0.05)
 
 
 async def in_time(what: str, work: Awaitable[object]) -> None:
     try:
-        await asyncio.wait_for(work, PATIENCE)
+        await asyncio.wait_for(work, TIMEOUT)
     except TimeoutError:
-        raise Violation(f"after {PATIENCE:.0f} s, {what}") from None
+        raise Violation(f"after {TIMEOUT:.0f} s, {what}") from None
 
 
 class Actor:

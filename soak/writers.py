@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import lines
-from .actor import PATIENCE, Actor, Stage, until
+from .actor import TIMEOUT, Actor, Stage, until
 from .facts import HOME, Fault, Violation
 
 # A recorder gives up on its store after 2 s. The rest is for a loaded machine.
@@ -49,7 +49,7 @@ class Writer:
 
     async def flood(self, is_enough: Callable[[int], bool]) -> None:
         """`is_enough` is given the bytes so far."""
-        start, deadline = self.bytes_written, time.monotonic() + PATIENCE
+        start, deadline = self.bytes_written, time.monotonic() + TIMEOUT
         while not is_enough(self.bytes_written - start) and time.monotonic() < deadline:
             await self._write([FLOOD_LINE_BYTES] * 50)
             await asyncio.sleep(50 * FLOOD_LINE_BYTES / FLOOD_BYTES_A_SECOND)

@@ -8,7 +8,8 @@
 use tailspool_fuzz::{Sample, drain};
 use tailspool_journal::disk::{Access, Machine};
 use tailspool_journal::{Batch, Encoder, Record, Store, WriterOptions};
-use tailspool_view::{Filter, Format, Item, Printer, Range, Scan};
+use tailspool_query::{Filter, Item, Range, Scan};
+use tailspool_report::{Format, Printer};
 
 const PREAMBLE_LEN: usize = 52;
 const HEADER_LEN: usize = 108;

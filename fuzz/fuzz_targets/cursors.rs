@@ -5,10 +5,11 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use tailspool_common::units;
 use tailspool_fuzz::{Sample, drain};
 use tailspool_journal::bytes::Input;
 use tailspool_journal::{Position, Store};
-use tailspool_view::{Bookmark, Carried, Filter, Paging, Pattern, Range, Scan, units};
+use tailspool_query::{Bookmark, Carried, Filter, Paging, Pattern, Range, Scan};
 
 // The server's own file, without the minutes that the rest of it takes to build.
 #[path = "../../crates/server/src/access/cursors.rs"]

@@ -4,6 +4,6 @@
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some((&first, line)) = data.split_first() else { return };
-    let budget = tailspool_view::MIN_DIGEST_BYTES + 8 * usize::from(first);
+    let budget = tailspool_report::MIN_DIGEST_BYTES + 8 * usize::from(first);
     tailspool_guard::check_proxy(&tailspool_fuzz::with_bulk(line), budget);
 });

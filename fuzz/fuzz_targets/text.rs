@@ -5,14 +5,13 @@
 
 use std::sync::{Arc, LazyLock};
 
+use tailspool_analysis::{MIN_SUMMARY_BYTES, Summarizing};
 use tailspool_fuzz::drain;
 use tailspool_intake::{Destination, Imported, Importer};
 use tailspool_journal::{MemoryStore, Store, StreamName, WriterOptions};
 use tailspool_mask::Rules;
-use tailspool_view::{
-    Digester, Filter, Format, JsonRecord, MIN_DIGEST_BYTES, MIN_SUMMARY_BYTES, Printer, Range,
-    Scan, Screen, Summarizing,
-};
+use tailspool_query::{Filter, JsonRecord, Range, Scan};
+use tailspool_report::{Digester, Format, MIN_DIGEST_BYTES, Printer, Screen};
 
 static RULES: LazyLock<Arc<Rules>> = LazyLock::new(|| Arc::new(Rules::none()));
 

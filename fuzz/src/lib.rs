@@ -7,7 +7,7 @@ use tailspool_journal::{
     Batch, Checkpoint, CheckpointKey, Detail, Encoder, FileStore, GapReason, Kind, Link, Record,
     Store, StreamName, WriterOptions,
 };
-use tailspool_view::{Item, Reader, Scan};
+use tailspool_query::{Item, Reader, Scan};
 
 /// Budgets are hundreds of bytes at least, so two bytes that JSON never holds stand for bulk.
 pub fn with_bulk(bytes: &[u8]) -> String {

@@ -137,8 +137,8 @@ export class Session {
    * @param {AbortSignal} [signal]
    */
   async #heard(promise, connection, signal, extraMs = 0) {
-    const patienceMs = Math.min(this.#options.silenceMs + extraMs, LONGEST_TIMER_MS);
-    const timer = setTimeout(() => connection.abort(), patienceMs);
+    const timeoutMs = Math.min(this.#options.silenceMs + extraMs, LONGEST_TIMER_MS);
+    const timer = setTimeout(() => connection.abort(), timeoutMs);
     try {
       return await promise;
     } catch (cause) {

@@ -10,7 +10,7 @@ import { folded, literal } from "../text/rich.js";
 /** @typedef {{input: number, output: number}} Tokens */
 
 /**
- * @typedef {object} Part As in crates/view/src/agents.
+ * @typedef {object} Part As in crates/parse/src/agents.
  * @property {string} kind
  * @property {string} [text]
  * @property {string} [id]

@@ -27,7 +27,7 @@ const LOAD_WITHIN = 1.5;
 /** Between the paints of a follower. A lone line does not wait. */
 const LEAST_PAINT_GAP_MS = 100;
 /** Lines wait this long to be read as a conversation, rather than flash as JSON. */
-const READING_PATIENCE_MS = 500;
+const READING_TIMEOUT_MS = 500;
 
 export class Timeline {
   /** @type {Line[]} As last shown. */
@@ -214,7 +214,7 @@ export class Timeline {
     const reading = this.#load("readings", async () => {
       for (let missing; (missing = readings.missing(lines)).length > 0;) await readings.fetch(missing);
     });
-    await Promise.race([reading, sleep(READING_PATIENCE_MS)]);
+    await Promise.race([reading, sleep(READING_TIMEOUT_MS)]);
   }
 
   /** @param {Line[]} lines */

@@ -32,7 +32,7 @@ pub struct Config {
     pub max_age: Option<Duration>,
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
-    pub collect: Vec<collect::Entry>,
+    pub collect: Vec<collect::CollectorConfig>,
     pub mask: MaskConfig,
     pub nats: NatsConfig,
     pub serve: ServeConfig,

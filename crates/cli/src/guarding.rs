@@ -4,10 +4,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
+use tailspool_analysis::MIN_SUMMARY_BYTES;
 use tailspool_guard::{Guard, Setup};
 use tailspool_journal::{Store, StreamName};
+use tailspool_report::MIN_DIGEST_BYTES;
 use tailspool_supervise::PipedError;
-use tailspool_view::{MIN_DIGEST_BYTES, MIN_SUMMARY_BYTES};
 
 use crate::commands::run::OUR_FAILURE;
 use crate::context::Context;

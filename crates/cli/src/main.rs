@@ -28,7 +28,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Parser, ValueHint};
-use tailspool_view::units;
+use tailspool_common::units;
 
 use crate::commands::Command;
 use crate::context::Context;

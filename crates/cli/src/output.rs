@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal, Write};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use tailspool_view::Error::{BadCursor, BadParameter};
-use tailspool_view::inert;
+use tailspool_parse::terminal::inert;
+use tailspool_query::Error::{BadCursor, BadParameter};
 
 /// A wrong call, as opposed to a failure: exit status 2.
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +26,7 @@ pub fn notice(message: impl Display) {
 /// Whether stdout's reader has seen enough, as with `| head`.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let io_error = match error.downcast_ref() {
-        Some(tailspool_view::Error::Output(error)) => Some(error),
+        Some(tailspool_query::Error::Output(error)) => Some(error),
         _ => error.downcast_ref::<io::Error>(),
     };
     io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

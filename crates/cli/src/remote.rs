@@ -6,10 +6,12 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::{Args, ValueHint};
 use parking_lot::Mutex;
-use tailspool_guard::mcp::{Query, Streams, StreamsError};
+use tailspool_analysis::Summary;
+use tailspool_client::{Client, Credential, Failure, RemoteReader, Selecting};
 use tailspool_journal::StreamName;
-use tailspool_remote::{Client, Credential, Failure, OtlpReceiver, RemoteReader, Selecting};
-use tailspool_view::{Reader, Status, Summary};
+use tailspool_mcp::{Query, Streams, StreamsError};
+use tailspool_query::{Reader, Status};
+use tailspool_ship::OtlpReceiver;
 
 use crate::context::Context;
 use crate::input::text_variable;

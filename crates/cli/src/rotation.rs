@@ -1,6 +1,6 @@
 //! The flags that limit text files, for `run --log-dir` and `ship --files`.
 
-use tailspool_view::Rotation;
+use tailspool_report::Rotation;
 
 use crate::units::parse_size;
 

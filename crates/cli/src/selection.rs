@@ -3,10 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 use tailspool_journal::{Level, Micros};
-use tailspool_view::{Filter, Pattern, Range};
+use tailspool_parse::parse_level;
+use tailspool_query::{Filter, Pattern, Range};
 
 use crate::output::Usage;
-use crate::units::{parse_level, parse_time};
+use crate::units::parse_time;
 
 #[derive(Args)]
 #[command(next_help_heading = "Selecting")]

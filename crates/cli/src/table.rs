@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use tailspool_view::inert;
+use tailspool_parse::terminal::inert;
 
 use crate::output::Stdout;
 

@@ -10,7 +10,7 @@ use crate::config::{age_limit, size_limit};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Entry {
+struct TenantConfig {
     streams: Vec<String>,
     selector: Labels,
     #[serde(deserialize_with = "size_limit")]
@@ -24,7 +24,7 @@ struct Entry {
 pub fn deserialize<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Tenants>, D::Error> {
-    let tenant = |Entry { streams, selector, max_size, max_age, quota }| {
+    let tenant = |TenantConfig { streams, selector, max_size, max_age, quota }| {
         if streams.is_empty() && selector.is_empty() {
             return Err(
                 "a tenant needs `streams` or a `selector`; streams = [\"*\"] takes all the rest"
@@ -34,7 +34,9 @@ pub fn deserialize<'de, D: Deserializer<'de>>(
         let globs = streams.iter().map(|glob: &String| glob.parse()).collect::<Result<_, _>>()?;
         Ok(Tenant { reach: Reach { globs, selector }, max_size, max_age, quota })
     };
-    let tenants =
-        Vec::<Entry>::deserialize(deserializer)?.into_iter().map(tenant).collect::<Result<_, _>>();
+    let tenants = Vec::<TenantConfig>::deserialize(deserializer)?
+        .into_iter()
+        .map(tenant)
+        .collect::<Result<_, _>>();
     Ok(Some(Tenants(tenants.map_err(D::Error::custom)?)))
 }

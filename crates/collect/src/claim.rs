@@ -17,11 +17,11 @@ use tailspool_journal::StreamName;
 
 pub(crate) struct Claims {
     path: Option<PathBuf>,
-    state: Mutex<State>,
+    state: Mutex<ClaimState>,
 }
 
 #[derive(Default)]
-struct State {
+struct ClaimState {
     file: Option<File>,
     /// The kernel grants a process its own lock again.
     ours: HashSet<libc::off_t>,

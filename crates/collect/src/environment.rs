@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tailspool_intake::{Destination, Importer};
-use tailspool_journal::{CheckpointKey, Labels, Role, State, Store, StreamName, WriterOptions};
+use tailspool_journal::{
+    CheckpointKey, Labels, Role, Store, StreamName, StreamState, WriterOptions,
+};
 use tailspool_mask::Rules;
 
 use crate::claim::Claims;
@@ -130,7 +132,7 @@ impl Environment {
     /// A source's place in a stream that no writer has open, without changing its labels or limits.
     pub fn peek(&self, name: &StreamName, key: &str) -> Option<Vec<u8>> {
         let store = self.store();
-        store.open_reader(name).snapshot().ok().filter(|it| it.state != State::Running)?;
+        store.open_reader(name).snapshot().ok().filter(|it| it.state != StreamState::Running)?;
         let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
         let destination = Destination::open(&**store, name, guest, self.rules().clone()).ok()?;
         let importer = Importer::new(destination, Some(CheckpointKey::Source(key.into()))).ok()?;
@@ -146,7 +148,7 @@ impl Environment {
 
     /// Repeats `write` for as long as the store fails, as on a full disk, and says so once. It gives
     /// up if the store refuses, at a stop and, with `once`, at the first failure.
-    pub fn patiently<T>(
+    pub fn retrying<T>(
         &self,
         name: &StreamName,
         mut write: impl FnMut() -> tailspool_journal::Result<T>,

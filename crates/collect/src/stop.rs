@@ -14,12 +14,12 @@ pub struct Stop {
 
 #[derive(Default)]
 struct Shared {
-    state: Mutex<State>,
+    state: Mutex<StopState>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct StopState {
     requested: bool,
     callbacks: Vec<Box<dyn FnOnce() + Send>>,
 }

@@ -5,14 +5,16 @@
 //! end, is counted as a gap.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError};
 use std::time::{Duration, Instant};
 
+use tailspool_common::grouped;
 use tailspool_intake::{Event, Recorder};
 use tailspool_journal::{Labels, Level, Role, StreamName};
-use tailspool_view::grouped;
 
+use crate::ToolCall;
 use crate::guard::Setup;
 use crate::keep::tool_name;
 
@@ -21,22 +23,9 @@ const QUEUED_CALLS: usize = 4096;
 const GATHER: Duration = Duration::from_millis(5);
 /// After this long without a call, we let go of the stream.
 const IDLE: Duration = Duration::from_secs(1);
-const FINISH_PATIENCE: Duration = Duration::from_secs(3);
+const FINISH_TIMEOUT: Duration = Duration::from_secs(3);
 /// After that, to count what is left.
-const COUNT_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Debug, Default)]
-pub struct ToolCall {
-    pub tool: String,
-    /// The agent's own id for the call, where its transcript has one.
-    pub id: Option<String>,
-    pub duration: Duration,
-    /// Of the result, before any cut.
-    pub bytes: u64,
-    pub failed: bool,
-    /// Where a result that was cut is kept.
-    pub kept: Option<StreamName>,
-}
+const COUNT_TIMEOUT: Duration = Duration::from_secs(2);
 
 enum Message {
     Call(ToolCall),
@@ -77,8 +66,8 @@ impl CallLog {
     pub fn finish(&self) {
         let (done, waiting) = mpsc::channel();
         let (began, mut unsent) = (Instant::now(), Some(Message::Finish(done)));
-        while began.elapsed() < FINISH_PATIENCE + COUNT_PATIENCE {
-            self.is_late.store(began.elapsed() >= FINISH_PATIENCE, Relaxed);
+        while began.elapsed() < FINISH_TIMEOUT + COUNT_TIMEOUT {
+            self.is_late.store(began.elapsed() >= FINISH_TIMEOUT, Relaxed);
             if let Some(Err(TrySendError::Full(message))) =
                 unsent.take().map(|message| self.queue.try_send(message))
             {

@@ -6,12 +6,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use tailspool_intake::{OnTrouble, Options, Recorder};
-use tailspool_journal::{Labels, Limits, Role, Store, StreamName, WriterOptions};
+use tailspool_journal::{Labels, Limits, RUN_LABEL, Role, Store, StreamName, WriterOptions};
 use tailspool_mask::Rules;
-use tailspool_remote::RUN_LABEL;
 use tailspool_supervise::{Finished, Piped, PipedError};
 
-use crate::calls::{CallLog, ToolCall};
+use crate::ToolCall;
+use crate::calls::CallLog;
 use crate::keep::tool_name;
 
 /// On a kept stream: [`Setup::kind`].
@@ -19,7 +19,7 @@ pub(crate) const KIND_LABEL: &str = "tailspool.kind";
 /// On a kept stream: the tool or program whose output it is.
 pub(crate) const TOOL_LABEL: &str = "tailspool.tool";
 
-const STORE_PATIENCE: Duration = Duration::from_secs(2);
+const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Setup {
     /// `exec`, `mcp` or `shim`: the source of events, and the start of kept streams' names.
@@ -105,7 +105,7 @@ impl Setup {
     ) -> Option<T> {
         let (store, (answer, answered)) = (self.store.clone()?, mpsc::channel());
         std::thread::Builder::new().spawn(move || answer.send(question(&*store))).ok()?;
-        answered.recv_timeout(STORE_PATIENCE).ok()?
+        answered.recv_timeout(STORE_TIMEOUT).ok()?
     }
 
     /// An error is the cause of a refusal; `on_trouble` hears the cause of any other failure.

@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use tailspool_intake::{Recorder, Source};
 use tailspool_journal::{Labels, Role, StreamName};
 use tailspool_mask::Masker;
-use tailspool_view::{Digest, Digester, Frame, Rest, inert};
+use tailspool_parse::terminal::inert;
+use tailspool_report::{Digest, Digester, Frame, Rest};
 
 use crate::guard::{Guard, KIND_LABEL, Setup, TOOL_LABEL};
 

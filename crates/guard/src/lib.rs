@@ -6,15 +6,14 @@
 mod calls;
 mod exec;
 mod guard;
-mod json;
 mod keep;
 pub mod mcp;
 mod shim;
 
-pub use calls::ToolCall;
 pub use exec::{Answer, Exec, Output};
 pub use guard::{Guard, Setup};
 pub use keep::{Keeping, Kept};
 pub use shim::Shim;
+use tailspool_parse::events::ToolCall;
 #[cfg(feature = "fuzzing")]
 pub use {mcp::proxy::fuzzing::check as check_proxy, shim::fuzzing::check as check_shim};

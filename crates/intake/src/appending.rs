@@ -14,7 +14,7 @@ use tailspool_journal::{
 };
 
 use crate::chore::Chore;
-use crate::queue::{Pending, Queue, Slot, State};
+use crate::queue::{Pending, Queue, QueueState, Slot};
 use crate::{OnTrouble, Outcome};
 
 /// Leaves the rest of the promised second for the sync itself.
@@ -23,7 +23,7 @@ pub(crate) const SYNC_DELAY: Duration = Duration::from_millis(400);
 const SYNC_BYTES: usize = 24 << 20;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 /// The longest that a block waits to fill when its source has more but is held up elsewhere.
-const FILL_PATIENCE: Duration = Duration::from_millis(20);
+const FILL_TIMEOUT: Duration = Duration::from_millis(20);
 
 pub(crate) enum Report {
     /// The first attempt to open is over. An error is a refusal, and the thread has ended.
@@ -127,7 +127,7 @@ impl Appending {
             }
             queue.progress.notify_all();
             if !written {
-                // One more attempt as slow as that would outlast the recorder's patience, and the
+                // One more attempt as slow as that would outlast the recorder's timeout, and the
                 // count would be lost with it.
                 if last_chance || state.closing && began.elapsed() > RETRY_DELAY {
                     break;
@@ -147,7 +147,7 @@ impl Appending {
 
     fn next_work(
         &self,
-        state: &mut MutexGuard<'_, State>,
+        state: &mut MutexGuard<'_, QueueState>,
     ) -> Option<(Option<Pending>, Option<RunStatus>)> {
         let mut fill_until = None;
         loop {
@@ -161,7 +161,7 @@ impl Appending {
             if state.closing {
                 return None;
             } else if state.has_unfilled() {
-                let until = *fill_until.get_or_insert_with(|| Instant::now() + FILL_PATIENCE);
+                let until = *fill_until.get_or_insert_with(|| Instant::now() + FILL_TIMEOUT);
                 self.queue.work.wait_until(state, until);
             } else {
                 self.queue.work.wait(state);

@@ -5,8 +5,8 @@ use std::fmt::Write;
 
 use tailspool_journal::{Detail, Kind, Labels, Level, MAX_TEXT_BYTES, Record, now};
 use tailspool_mask::Rules;
+use tailspool_parse::classify::is_content_key;
 
-use crate::classify::is_content_key;
 use crate::queue::{Queue, Slot};
 
 /// Of the 4 KiB, the rest is for the record's own keys, numbers and a token's name.

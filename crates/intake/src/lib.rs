@@ -10,7 +10,6 @@
 
 mod appending;
 mod chore;
-mod classify;
 mod event;
 mod import;
 mod locate;

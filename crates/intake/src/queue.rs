@@ -67,7 +67,7 @@ impl Pending {
 }
 
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct QueueState {
     open: Pending,
     pub full: VecDeque<Pending>,
     spare: Vec<Pending>,
@@ -87,7 +87,7 @@ pub(crate) struct State {
     pub closing: bool,
 }
 
-impl State {
+impl QueueState {
     /// The next block to write. The open one is taken only if `even_unfilled`.
     pub fn take(&mut self, even_unfilled: bool) -> Option<Pending> {
         if self.full.is_empty() && even_unfilled {
@@ -152,7 +152,7 @@ impl State {
 }
 
 pub(crate) struct Queue {
-    pub state: Mutex<State>,
+    pub state: Mutex<QueueState>,
     /// For the appending thread.
     pub work: Condvar,
     /// For whoever waits on it.
@@ -165,7 +165,10 @@ pub(crate) struct Queue {
 impl Queue {
     pub fn new(on_trouble: OnTrouble, notice: Box<dyn Fn(&str) + Send + Sync>) -> Self {
         Self {
-            state: Mutex::new(State { busy_since: Some(Instant::now()), ..State::default() }),
+            state: Mutex::new(QueueState {
+                busy_since: Some(Instant::now()),
+                ..QueueState::default()
+            }),
             work: Condvar::new(),
             progress: Condvar::new(),
             on_trouble,
@@ -250,7 +253,7 @@ impl Queue {
     }
 
     /// Waits for the appending thread to get something done. False if it fails or is stuck.
-    pub fn await_progress(&self, state: &mut MutexGuard<'_, State>) -> bool {
+    pub fn await_progress(&self, state: &mut MutexGuard<'_, QueueState>) -> bool {
         let busy = state.busy_since.map_or(Duration::ZERO, |since| since.elapsed());
         let left = match self.on_trouble {
             OnTrouble::Count => STALL.saturating_sub(busy),

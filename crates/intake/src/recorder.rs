@@ -14,9 +14,9 @@ use crate::queue::{Queue, STALL, Slot};
 use crate::{Event, Source, StructuredSource, locate, masked_labels};
 
 /// A little over the stall, so that a stuck lock is reported as such.
-const ANSWER_PATIENCE: Duration = STALL.saturating_add(Duration::from_secs(1));
+const ANSWER_TIMEOUT: Duration = STALL.saturating_add(Duration::from_secs(1));
 /// The last sync may have a second's flood to write to a slow disk.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What to do when the store fails or sticks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +66,8 @@ impl Recorder {
         let (sender, reports) = mpsc::channel();
         std::thread::Builder::new().name("append".into()).spawn(move || appending.run(&sender))?;
 
-        let patience = if on_trouble == OnTrouble::Count { ANSWER_PATIENCE } else { Duration::MAX };
-        match reports.recv_timeout(patience) {
+        let timeout = if on_trouble == OnTrouble::Count { ANSWER_TIMEOUT } else { Duration::MAX };
+        match reports.recv_timeout(timeout) {
             Ok(Report::Opened(opened)) => opened?,
             _ => queue.notice_stall(),
         }
@@ -126,11 +126,11 @@ impl Recorder {
         self.stop();
         let reports = self.reports.lock();
         let mut stored = self.queue.state.lock().stored;
-        let mut patience = ANSWER_PATIENCE;
+        let mut timeout = ANSWER_TIMEOUT;
         loop {
-            match reports.recv_timeout(patience) {
+            match reports.recv_timeout(timeout) {
                 Ok(Report::Closed(outcome)) => return outcome,
-                Ok(Report::Closing) => patience = CLOSE_PATIENCE,
+                Ok(Report::Closing) => timeout = CLOSE_TIMEOUT,
                 Ok(Report::Opened(Ok(()))) => {}
                 Ok(Report::Opened(Err(error))) => self.queue.notice(&error.to_string()),
                 Err(RecvTimeoutError::Disconnected) => break,

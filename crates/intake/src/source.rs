@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use tailspool_journal::{MAX_TEXT_BYTES, Micros, Record, WholeLine, now, whole_characters};
 use tailspool_mask::{Masker, Rules};
+use tailspool_parse::classify::{Class, Classifier};
 
 use crate::OnTrouble;
-use crate::classify::{Class, Classifier};
 use crate::event::word;
 use crate::queue::{Queue, Slot};
 
 /// How long a line waits for its end before what there is of it is shown.
-const LINE_PATIENCE: Duration = Duration::from_millis(100);
+const LINE_TIMEOUT: Duration = Duration::from_millis(100);
 /// Lines are classified outside the queue's lock, this many at a time.
 const PARTS_AT_ONCE: usize = 1024;
 
@@ -146,8 +146,7 @@ impl Source {
         }
         let waiting = unfinished == Unfinished::Keep && self.passed < self.buffer.len();
         let same_line = self.deadline.filter(|_| self.passed == before);
-        self.deadline =
-            waiting.then(|| same_line.unwrap_or_else(|| Instant::now() + LINE_PATIENCE));
+        self.deadline = waiting.then(|| same_line.unwrap_or_else(|| Instant::now() + LINE_TIMEOUT));
     }
 
     fn offer_parts(&mut self, time: Micros) {

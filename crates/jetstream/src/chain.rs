@@ -5,24 +5,24 @@ use std::sync::Arc;
 
 use tailspool_journal::{Micros, Result};
 
-use crate::entry::{Entry, Link};
+use crate::entry::{ChainEntry, Link};
 use crate::log::{Fetched, Log};
 
 /// Reading backwards would otherwise keep all that it has passed.
 const MAX_PATH: usize = 128;
 
 pub(crate) struct Chain {
-    pub head: Arc<Entry>,
+    pub head: Arc<ChainEntry>,
     /// The entries on the way to the one that was found last, the newest first.
-    path: Vec<Arc<Entry>>,
+    path: Vec<Arc<ChainEntry>>,
 }
 
 impl Chain {
-    pub fn new(head: Arc<Entry>) -> Self {
+    pub fn new(head: Arc<ChainEntry>) -> Self {
         Self { head, path: Vec::new() }
     }
 
-    pub fn advance(&mut self, head: Arc<Entry>) {
+    pub fn advance(&mut self, head: Arc<ChainEntry>) {
         let (old, new) = (&self.head.state, &head.state);
         if (old.identity, &old.epochs) != (new.identity, &new.epochs) || head.seq < self.head.seq {
             self.path.clear();
@@ -32,7 +32,7 @@ impl Chain {
     }
 
     /// The entry with the record `seq`, or else the first intact one with a later record.
-    pub fn holder(&mut self, log: &Log, seq: u64) -> Result<Option<Arc<Entry>>> {
+    pub fn holder(&mut self, log: &Log, seq: u64) -> Result<Option<Arc<ChainEntry>>> {
         let mut seq = seq.max(self.head.state.floor.next_seq);
         if self.path.len() > MAX_PATH {
             self.path.clear();
@@ -63,8 +63,8 @@ impl Chain {
     pub fn last_early(
         &self,
         log: &Log,
-        is_late: impl Fn(&Entry) -> bool,
-    ) -> Result<Option<Arc<Entry>>> {
+        is_late: impl Fn(&ChainEntry) -> bool,
+    ) -> Result<Option<Arc<ChainEntry>>> {
         if !is_late(&self.head) {
             return Ok(Some(self.head.clone()));
         }
@@ -87,7 +87,7 @@ impl Chain {
     pub fn first_reaching(
         &self,
         log: &Log,
-        entry: &Entry,
+        entry: &ChainEntry,
         links: &[Link],
         time: Micros,
     ) -> Result<Option<u64>> {

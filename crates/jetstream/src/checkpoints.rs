@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tailspool_journal::parts::Table;
 use tailspool_journal::{Checkpoint, Epochs, Identity, Result};
 
-use crate::entry::Entry;
+use crate::entry::ChainEntry;
 use crate::log::{Fetched, Log};
 
 /// They must fit one message.
@@ -26,7 +26,7 @@ pub(crate) struct Checkpoints {
 
 impl Checkpoints {
     /// None if `head` is too old to go by.
-    pub fn as_of(&mut self, log: &Log, head: &Arc<Entry>) -> Result<Option<&Table>> {
+    pub fn as_of(&mut self, log: &Log, head: &Arc<ChainEntry>) -> Result<Option<&Table>> {
         let is_same = |(identity, epochs, _): &&(_, Epochs, _)| {
             (*identity, epochs) == (head.state.identity, &head.state.epochs)
         };
@@ -65,7 +65,7 @@ impl Checkpoints {
     }
 
     /// Takes in what this writer appended, unless the table lags behind.
-    pub fn follow(&mut self, before: &Entry, after: &Entry, changes: Vec<Checkpoint>) {
+    pub fn follow(&mut self, before: &ChainEntry, after: &ChainEntry, changes: Vec<Checkpoint>) {
         if self.place == Some(place_of(before)) {
             self.table.apply(changes);
             self.place = Some(place_of(after));
@@ -73,11 +73,11 @@ impl Checkpoints {
     }
 }
 
-pub(crate) fn is_table_due(head: &Entry, table: &Table) -> bool {
+pub(crate) fn is_table_due(head: &ChainEntry, table: &Table) -> bool {
     let for_its_size = table.weight_with(&[]) as u64 / TABLE_BYTES_A_CHANGE;
     head.state.since_table >= MIN_CHANGES_BETWEEN_TABLES.max(for_its_size)
 }
 
-fn place_of(entry: &Entry) -> (Identity, Epochs, u64) {
+fn place_of(entry: &ChainEntry) -> (Identity, Epochs, u64) {
     (entry.state.identity, entry.state.epochs.clone(), entry.last_checkpointed())
 }

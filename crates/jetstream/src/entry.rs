@@ -17,22 +17,22 @@ const ROLES: [Role; 4] = [Role::Run, Role::Append, Role::Resumable, Role::StandI
 const OVERHEAD: u64 = 512;
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct ChainEntry {
     /// JetStream's sequence, which is not known until it is stored.
     pub seq: u64,
-    pub state: State,
+    pub state: ChainState,
     pub block: Option<(Header, Storage)>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Storage {
     Inline(Vec<u8>),
-    /// In the message at [`State::last_body`].
+    /// In the message at [`ChainState::last_body`].
     Apart,
 }
 
 #[derive(Clone)]
-pub(crate) struct State {
+pub(crate) struct ChainState {
     pub identity: Identity,
     pub number: u64,
     pub next_seq: u64,
@@ -91,14 +91,14 @@ pub(crate) struct Link {
 
 /// What a message of a log can be.
 pub(crate) enum Decoded {
-    Entry(Box<Entry>),
+    ChainEntry(Box<ChainEntry>),
     /// The stream was deleted then.
     Tombstone(Micros),
     Newer,
     Damaged,
 }
 
-impl State {
+impl ChainState {
     /// `after` is the sequence of the tombstone before it, or 0.
     pub fn new(identity: Identity, limits: Limits, boot: Micros, after: u64) -> Self {
         let latest = Micros::MIN;
@@ -141,7 +141,7 @@ impl State {
     }
 }
 
-impl Entry {
+impl ChainEntry {
     pub fn header(&self) -> Option<&Header> {
         self.block.as_ref().map(|(header, _)| header)
     }
@@ -156,12 +156,12 @@ impl Entry {
     }
 
     pub fn as_floor(&self) -> Floor {
-        let State { number, next_seq, latest, bytes, last_body, .. } = self.state;
+        let ChainState { number, next_seq, latest, bytes, last_body, .. } = self.state;
         Floor { seq: self.seq, number, next_seq, latest, bytes, last_body }
     }
 
     /// The state of the entry after this one, before that changes anything.
-    pub fn successor(&self) -> State {
+    pub fn successor(&self) -> ChainState {
         let mut state = self.state.clone();
         let covered = state.links.drain(state.links.len() - state.own_links()..);
         let latest = covered.map(|link| link.latest).fold(self.state.latest, Micros::max);
@@ -258,12 +258,12 @@ pub(crate) fn decode(seq: u64, bytes: &[u8]) -> Decoded {
         }
         // Every walk then comes to an end.
         let leads_back = state.links.iter().all(|link| link.seq < seq) && state.checkpointed < seq;
-        leads_back.then(|| Decoded::Entry(Box::new(Entry { seq, state, block })))
+        leads_back.then(|| Decoded::ChainEntry(Box::new(ChainEntry { seq, state, block })))
     };
     decode().unwrap_or(Decoded::Damaged)
 }
 
-fn decode_state(input: &mut Input<'_>) -> Option<State> {
+fn decode_state(input: &mut Input<'_>) -> Option<ChainState> {
     let nonce = input.u64()?;
     let [created, updated, latest, oldest, boot, floor_latest] = several(input, Input::i64)?;
     let [number, next_seq, bytes, last_body] = several(input, Input::varint)?;
@@ -291,7 +291,7 @@ fn decode_state(input: &mut Input<'_>) -> Option<State> {
         let (seq, next_seq) = (input.varint()?, next_seq.checked_sub(input.varint()?)?);
         Some(Link { seq, next_seq, latest: updated.wrapping_sub(input.signed()?) })
     })?;
-    (next_seq > 0).then_some(State {
+    (next_seq > 0).then_some(ChainState {
         identity: Identity { created, nonce },
         number,
         next_seq,

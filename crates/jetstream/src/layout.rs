@@ -17,7 +17,7 @@ const MAX_REPLICAS: u8 = 5;
 /// How long JetStream remembers a message's id.
 pub(crate) const DUPLICATE_WINDOW: Duration = Duration::from_secs(120);
 /// A cluster that was started with us takes a while to find its members.
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub(crate) struct Layout {
@@ -66,7 +66,7 @@ impl Layout {
         loop {
             match Self::try_establish(nats, settings) {
                 Err(OpenError::Store(Error::Unavailable(_)))
-                    if nats.is_clustered() && began.elapsed() < START_PATIENCE =>
+                    if nats.is_clustered() && began.elapsed() < START_TIMEOUT =>
                 {
                     std::thread::sleep(Duration::from_millis(fastrand::u64(100..500)));
                 }

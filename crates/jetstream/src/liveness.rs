@@ -10,10 +10,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tailspool_journal::bytes::{Input, Put};
 use tailspool_journal::{
-    GapReason, Loss, Micros, Result, Role, Snapshot, State as Standing, StreamName, now,
+    GapReason, Loss, Micros, Result, Role, Snapshot, StreamName, StreamState, now,
 };
 
-use crate::entry::{Host, State};
+use crate::entry::{ChainState, Host};
 use crate::keys;
 use crate::layout::key_subject;
 use crate::log::Log;
@@ -51,7 +51,7 @@ impl Liveness {
     }
 }
 
-impl State {
+impl ChainState {
     pub fn remove_host(&mut self, host: Host, died: bool) {
         self.hosts.retain(|other| *other != host);
         if died && matches!(host.role, Role::Run | Role::Append) && !self.losses.contains(&DEATH) {
@@ -79,7 +79,7 @@ impl Shared {
     }
 
     /// Takes the hosts that have died out of a state.
-    pub fn bury(&self, state: &mut State) -> Result<()> {
+    pub fn bury(&self, state: &mut ChainState) -> Result<()> {
         for host in state.hosts.clone() {
             if !self.is_alive(host.process)? {
                 state.remove_host(host, true);
@@ -88,7 +88,7 @@ impl Shared {
         Ok(())
     }
 
-    pub fn snapshot(&self, stored: &State) -> Result<Snapshot> {
+    pub fn snapshot(&self, stored: &ChainState) -> Result<Snapshot> {
         let mut state = stored.clone();
         self.bury(&mut state)?;
         let is_live = !state.hosts.is_empty();
@@ -100,7 +100,11 @@ impl Shared {
             first_seq: state.floor.next_seq,
             next_seq: state.next_seq,
             unstored,
-            state: if has_died { Standing::Interrupted } else { Standing::of(is_live, state.run) },
+            state: if has_died {
+                StreamState::Interrupted
+            } else {
+                StreamState::of(is_live, state.run)
+            },
             run: state.run,
             limits: state.limits,
             updated: state.updated,

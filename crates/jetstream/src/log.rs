@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tailspool_journal::{Block, Error, Micros, Result, StreamName};
 
-use crate::entry::{self, Decoded, Entry, Floor, Storage};
+use crate::entry::{self, ChainEntry, Decoded, Floor, Storage};
 use crate::layout::{shard_subject, token};
 use crate::nats::{Message, Nats, Subject};
 use crate::store::Shared;
@@ -22,7 +22,7 @@ pub(crate) struct Log {
 
 /// What a log ends with.
 pub(crate) enum End {
-    Entry(Arc<Entry>),
+    ChainEntry(Arc<ChainEntry>),
     /// A tombstone, or with 0 for both nothing at all.
     Vacant {
         seq: u64,
@@ -36,7 +36,7 @@ pub(crate) enum End {
 impl End {
     pub fn seq(&self) -> u64 {
         match self {
-            Self::Entry(head) => head.seq,
+            Self::ChainEntry(head) => head.seq,
             Self::Vacant { seq, .. } | Self::Damaged { seq } => *seq,
         }
     }
@@ -67,7 +67,7 @@ impl Log {
             return Ok(End::Vacant { seq: 0, deleted: 0 });
         };
         match entry::decode(seq, &data) {
-            Decoded::Entry(entry) => Ok(End::Entry(entry.into())),
+            Decoded::ChainEntry(entry) => Ok(End::ChainEntry(entry.into())),
             Decoded::Tombstone(deleted) => Ok(End::Vacant { seq, deleted }),
             Decoded::Damaged => Ok(End::Damaged { seq }),
             Decoded::Newer => {
@@ -78,22 +78,22 @@ impl Log {
         }
     }
 
-    pub fn head(&self) -> Result<Arc<Entry>> {
+    pub fn head(&self) -> Result<Arc<ChainEntry>> {
         match self.end()? {
-            End::Entry(head) => Ok(head),
+            End::ChainEntry(head) => Ok(head),
             End::Vacant { .. } => Err(Error::NotFound(self.name.clone())),
             End::Damaged { .. } => Err(Error::Unreadable(self.name.clone())),
         }
     }
 
     /// An earlier entry of the stream that `later` belongs to.
-    pub fn entry(&self, later: &Entry, seq: u64) -> Result<Fetched<Arc<Entry>>> {
+    pub fn entry(&self, later: &ChainEntry, seq: u64) -> Result<Fetched<Arc<ChainEntry>>> {
         self.fetch(later, seq, || {
             Ok(self.nats().at(&self.entries, seq)?.and_then(|it| of(later, &it)))
         })
     }
 
-    pub fn block(&self, entry: &Entry) -> Result<Fetched<Block>> {
+    pub fn block(&self, entry: &ChainEntry) -> Result<Fetched<Block>> {
         match &entry.block {
             None => Ok(Fetched::Damaged),
             Some((header, Storage::Inline(body))) => {
@@ -107,7 +107,11 @@ impl Log {
     }
 
     /// The last intact entry before a damaged one, whose links led to it.
-    pub fn intact_before(&self, head: &Entry, damaged: u64) -> Result<Option<Arc<Entry>>> {
+    pub fn intact_before(
+        &self,
+        head: &ChainEntry,
+        damaged: u64,
+    ) -> Result<Option<Arc<ChainEntry>>> {
         let (floor, mut end) = (head.state.floor.seq, damaged);
         loop {
             let (mut found, mut low, mut high) = (None, floor, end);
@@ -141,7 +145,7 @@ impl Log {
     /// `owner` is the sequence of the entry whose removal would explain a miss.
     fn fetch<T>(
         &self,
-        known: &Entry,
+        known: &ChainEntry,
         owner: u64,
         get: impl Fn() -> Result<Option<T>>,
     ) -> Result<Fetched<T>> {
@@ -150,7 +154,7 @@ impl Log {
                 return Ok(Fetched::Found(found));
             }
             match self.end()? {
-                End::Entry(head)
+                End::ChainEntry(head)
                     if head.state.identity == known.state.identity
                         && head.state.floor.seq < owner => {}
                 // A leader that lags may not have come to this stream yet.
@@ -165,9 +169,11 @@ impl Log {
     }
 }
 
-fn of(other: &Entry, message: &Message) -> Option<Arc<Entry>> {
+fn of(other: &ChainEntry, message: &Message) -> Option<Arc<ChainEntry>> {
     match entry::decode(message.seq, &message.data) {
-        Decoded::Entry(entry) if entry.state.identity == other.state.identity => Some(entry.into()),
+        Decoded::ChainEntry(entry) if entry.state.identity == other.state.identity => {
+            Some(entry.into())
+        }
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tailspool_journal::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot};
 
 use crate::chain::Chain;
-use crate::entry::Entry;
+use crate::entry::ChainEntry;
 use crate::log::{End, Fetched, Log};
 
 pub(crate) struct Reader {
@@ -28,7 +28,7 @@ impl BlockReader for Reader {
                 log.shared.confirm(&log.name)?;
                 log.head()?
             }
-            End::Entry(head) => head,
+            End::ChainEntry(head) => head,
             _ => log.head()?,
         };
         let mut chain = seen.unwrap_or_else(|| Chain::new(head.clone()));
@@ -66,8 +66,9 @@ impl BlockReader for Reader {
     }
 }
 
-fn find(chain: &mut Chain, log: &Log, seek: Seek) -> Result<Option<(Arc<Entry>, Header)>> {
-    let with_header = |entry: Arc<Entry>| entry.header().copied().map(|header| (entry, header));
+fn find(chain: &mut Chain, log: &Log, seek: Seek) -> Result<Option<(Arc<ChainEntry>, Header)>> {
+    let with_header =
+        |entry: Arc<ChainEntry>| entry.header().copied().map(|header| (entry, header));
     let end = match seek {
         Seek::From(seq) => return Ok(chain.holder(log, seq)?.and_then(with_header)),
         Seek::Before(seq) => seq.min(chain.head.state.next_seq),

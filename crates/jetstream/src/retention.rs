@@ -9,7 +9,7 @@ use std::time::Duration;
 use tailspool_journal::{Body, Micros, Result, now};
 
 use crate::chain::Chain;
-use crate::entry::{Entry, State};
+use crate::entry::{ChainEntry, ChainState};
 use crate::tip::{Staged, Tip};
 
 /// A trim frees this share of the size limit, so that not every append needs one.
@@ -17,7 +17,7 @@ const SHARES: u64 = 8;
 const MIN_GRACE: Micros = 100_000;
 const MAX_GRACE: Micros = 86_400_000_000;
 
-impl State {
+impl ChainState {
     pub fn max_age(&self) -> Micros {
         self.limits.max_age.as_micros().try_into().unwrap_or(Micros::MAX)
     }
@@ -41,7 +41,7 @@ impl State {
 
 impl Tip {
     /// Drops what has expired, and enough more for `incoming` bytes. False if it lost a race.
-    pub fn trim(&mut self, head: &Arc<Entry>, incoming: u64) -> Result<bool> {
+    pub fn trim(&mut self, head: &Arc<ChainEntry>, incoming: u64) -> Result<bool> {
         let Some(table) = self.checkpoints.as_of(&self.log, head)?.map(Body::of_table) else {
             return self.start_over::<()>().map(|_| false);
         };
@@ -49,7 +49,7 @@ impl Tip {
         let needed = incoming + state.weight(table.as_bytes().len());
         let room = (state.limits.max_size / SHARES * (SHARES - 1)).saturating_sub(needed);
         let expired = now().saturating_sub(state.max_age());
-        let is_kept = |entry: &Entry| {
+        let is_kept = |entry: &ChainEntry| {
             let from_it_on = state.bytes.saturating_sub(entry.state.bytes) + entry.weight();
             from_it_on <= room && entry.state.updated > expired
         };

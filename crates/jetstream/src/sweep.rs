@@ -7,9 +7,9 @@
 use std::sync::Arc;
 
 use tailspool_journal::parts::Pools;
-use tailspool_journal::{Error, Micros, Result, State, now};
+use tailspool_journal::{Error, Micros, Result, StreamState, now};
 
-use crate::entry::{self, Entry};
+use crate::entry::{self, ChainEntry};
 use crate::layout::DUPLICATE_WINDOW;
 use crate::log::{End, Log};
 use crate::store::{Shared, side_by_side};
@@ -33,10 +33,10 @@ pub(crate) fn remove(log: Log, force: bool) -> Result<()> {
         let (seq, created) = match log.end()? {
             End::Vacant { .. } => return Err(Error::NotFound(log.name.clone())),
             End::Damaged { seq } => (seq, 0),
-            End::Entry(head) if force || is_idle(log, &head)? => {
+            End::ChainEntry(head) if force || is_idle(log, &head)? => {
                 (head.seq, head.state.identity.created)
             }
-            End::Entry(_) => return Err(Error::InUse(log.name.clone())),
+            End::ChainEntry(_) => return Err(Error::InUse(log.name.clone())),
         };
         Ok(delete_after(log, seq, created)?.then_some(()))
     })
@@ -73,7 +73,7 @@ pub(crate) fn sweep(shared: &Arc<Shared>) -> Result<Vec<u64>> {
 /// `entries` is how many messages its subject had a moment ago.
 fn measure(log: &Log, entries: u64, pools: &Pools) -> Result<Option<Measured>> {
     let head = match log.end() {
-        Ok(End::Entry(head)) => head,
+        Ok(End::ChainEntry(head)) => head,
         Ok(End::Vacant { seq, deleted }) => {
             let has_lasted = deleted.saturating_add(TOMBSTONE_LASTS) < now();
             if entries > 1 || has_lasted {
@@ -99,8 +99,8 @@ fn measure(log: &Log, entries: u64, pools: &Pools) -> Result<Option<Measured>> {
     }))
 }
 
-fn is_idle(log: &Log, head: &Entry) -> Result<bool> {
-    Ok(log.shared.snapshot(&head.state)?.state != State::Running)
+fn is_idle(log: &Log, head: &ChainEntry) -> Result<bool> {
+    Ok(log.shared.snapshot(&head.state)?.state != StreamState::Running)
 }
 
 /// False if the stream has changed since that entry. `lived` is a time at which it existed.

@@ -10,19 +10,19 @@ use bytes::Bytes;
 use tailspool_journal::{Body, Error, Result, now};
 
 use crate::checkpoints::Checkpoints;
-use crate::entry::{Entry, State, Storage};
+use crate::entry::{ChainEntry, ChainState, Storage};
 use crate::log::Log;
 
 const MAX_INLINE_BYTES: usize = 8 * 1024;
 /// Somebody wins each race, so only a great crowd keeps one writer losing for so long.
-const RACING_PATIENCE: Duration = Duration::from_secs(20);
+const RACING_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE_MICROS: u64 = 8000;
 
 pub(crate) struct Tip {
     pub log: Log,
     pub checkpoints: Checkpoints,
     /// With the count of connections when it was learnt. NATS may have lost it since a new one.
-    head: Option<(Arc<Entry>, u64)>,
+    head: Option<(Arc<ChainEntry>, u64)>,
 }
 
 /// A body on its way into a stream. A large one is sent once, however many races it loses.
@@ -48,7 +48,7 @@ impl Tip {
     }
 
     /// As it is remembered, or else as it is.
-    pub fn head(&mut self) -> Result<Arc<Entry>> {
+    pub fn head(&mut self) -> Result<Arc<ChainEntry>> {
         let connections = self.log.nats().connections_made();
         match self.head.take().filter(|&(_, then)| then == connections) {
             Some(known) => Ok(self.head.insert(known).0.clone()),
@@ -56,11 +56,11 @@ impl Tip {
         }
     }
 
-    pub fn remember(&mut self, head: Arc<Entry>) -> Arc<Entry> {
+    pub fn remember(&mut self, head: Arc<ChainEntry>) -> Arc<ChainEntry> {
         self.head.insert((head, self.log.nats().connections_made())).0.clone()
     }
 
-    pub fn fresh_head(&mut self) -> Result<Arc<Entry>> {
+    pub fn fresh_head(&mut self) -> Result<Arc<ChainEntry>> {
         self.head = None;
         self.head()
     }
@@ -72,7 +72,7 @@ impl Tip {
         mut step: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<T> {
         let (began, mut longest_pause) = (Instant::now(), 0);
-        while began.elapsed() < RACING_PATIENCE {
+        while began.elapsed() < RACING_TIMEOUT {
             if let Some(done) = step(self).inspect_err(|_| self.head = None)? {
                 return Ok(done);
             }
@@ -92,18 +92,22 @@ impl Tip {
     }
 
     /// The first entry of a stream, after the message at `previous`.
-    pub fn create(&mut self, previous: u64, mut state: State) -> Result<Option<Arc<Entry>>> {
+    pub fn create(
+        &mut self,
+        previous: u64,
+        mut state: ChainState,
+    ) -> Result<Option<Arc<ChainEntry>>> {
         state.bytes = state.weight(0);
-        self.publish(previous, Entry { seq: 0, state, block: None })
+        self.publish(previous, ChainEntry { seq: 0, state, block: None })
     }
 
     /// Adds an entry after `head`, whose successor `state` was. None if another came first.
     pub fn add(
         &mut self,
-        head: &Entry,
-        mut state: State,
+        head: &ChainEntry,
+        mut state: ChainState,
         staged: Option<&mut Staged<'_>>,
-    ) -> Result<Option<Arc<Entry>>> {
+    ) -> Result<Option<Arc<ChainEntry>>> {
         let boot = self.log.shared.boot()?;
         if boot > state.boot {
             state.boot = boot;
@@ -129,14 +133,14 @@ impl Tip {
             }
             block = Some((header, storage));
         }
-        let mut entry = Entry { seq: 0, state, block };
+        let mut entry = ChainEntry { seq: 0, state, block };
         entry.state.bytes += entry.weight();
         let added = self.publish(head.seq, entry)?;
         Ok(added.inspect(|entry| self.checkpoints.follow(head, entry, changes)))
     }
 
     /// Bodies are named in the order in which they were sent, so that retention can purge by sequence.
-    fn send(&self, staged: &mut Staged<'_>, state: &mut State) -> Result<Storage> {
+    fn send(&self, staged: &mut Staged<'_>, state: &mut ChainState) -> Result<Storage> {
         let bytes = staged.body.as_bytes();
         if bytes.len() <= MAX_INLINE_BYTES {
             return Ok(Storage::Inline(bytes.into()));
@@ -149,11 +153,11 @@ impl Tip {
         Ok(Storage::Apart)
     }
 
-    fn publish(&mut self, previous: u64, entry: Entry) -> Result<Option<Arc<Entry>>> {
+    fn publish(&mut self, previous: u64, entry: ChainEntry) -> Result<Option<Arc<ChainEntry>>> {
         let (nats, _) = (self.log.nats(), self.head.take());
         let connections = nats.connections_made();
         let seq = nats.publish_after(&self.log.entries, previous, entry.encode().into())?;
-        let added = seq.map(|seq| Arc::new(Entry { seq, ..entry }));
+        let added = seq.map(|seq| Arc::new(ChainEntry { seq, ..entry }));
         self.head = added.clone().map(|entry| (entry, connections));
         Ok(added)
     }

@@ -13,7 +13,7 @@ use tailspool_journal::{
 };
 
 use crate::checkpoints::{self, is_table_due};
-use crate::entry::{Entry, Host, State};
+use crate::entry::{ChainEntry, ChainState, Host};
 use crate::log::{End, Log};
 use crate::tip::{Staged, Tip};
 
@@ -62,10 +62,11 @@ impl Writer {
                 // Positions sort by identity, whatever this machine's clock says.
                 let created = now().max(deleted.saturating_add(1));
                 let identity = Identity { created, nonce: fastrand::u64(..) };
-                let state = State::new(identity, self.options.default_limits, shared.boot()?, seq);
+                let state =
+                    ChainState::new(identity, self.options.default_limits, shared.boot()?, seq);
                 tip.create(seq, self.with_us(&tip.log, state)?)?
             }
-            End::Entry(head) => {
+            End::ChainEntry(head) => {
                 let mut state = head.successor();
                 shared.bury(&mut state)?;
                 let (old, new) = (&head.state, self.with_us(&tip.log, state)?);
@@ -77,7 +78,7 @@ impl Writer {
         Ok(joined.map(|head| *self.identity.lock() = Some(head.state.identity)))
     }
 
-    fn with_us(&self, log: &Log, mut state: State) -> Result<State> {
+    fn with_us(&self, log: &Log, mut state: ChainState) -> Result<ChainState> {
         let (name, mut options) = (&log.name, self.options.clone());
         if !is_within(&self.selector, &state.labels, state.next_seq) {
             return Err(Error::NotFound(name.clone()));
@@ -105,12 +106,12 @@ impl Writer {
     }
 
     /// None if the stream that it opened has been deleted.
-    fn ours(&self, head: Result<Arc<Entry>>) -> Result<Option<Arc<Entry>>> {
+    fn ours(&self, head: Result<Arc<ChainEntry>>) -> Result<Option<Arc<ChainEntry>>> {
         Ok(if_present(head)?.filter(|head| Some(head.state.identity) == *self.identity.lock()))
     }
 
     /// With this writer among the hosts again, if it was taken for dead.
-    fn successor(&self, head: &Entry) -> State {
+    fn successor(&self, head: &ChainEntry) -> ChainState {
         let mut state = head.successor();
         let is_open = !self.is_closed.load(Ordering::Relaxed);
         let is_missing =
@@ -138,7 +139,7 @@ impl Writer {
     fn prepare(
         &self,
         tip: &mut Tip,
-        head: &Arc<Entry>,
+        head: &Arc<ChainEntry>,
         incoming: u64,
         has_trimmed: &mut bool,
     ) -> Result<bool> {
@@ -215,7 +216,7 @@ impl Appender for Writer {
     fn set_run(&self, status: RunStatus) -> Result<()> {
         self.tip.lock().persist(|tip| {
             let Some(head) = self.ours(tip.head())? else { return Ok(Some(())) };
-            let state = State { run: Some(status), ..self.successor(&head) };
+            let state = ChainState { run: Some(status), ..self.successor(&head) };
             Ok(tip.add(&head, state, None)?.map(drop))
         })
     }

@@ -24,7 +24,7 @@ pub(crate) mod flag {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct RecordSlot {
     pub time: Micros,
     /// Where the record ends in the text, its newline included.
     pub end: u32,
@@ -58,7 +58,7 @@ pub struct WholeLine {
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub(crate) text: Vec<u8>,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Vec<RecordSlot>,
     pub(crate) origins: Vec<Origin>,
     pub(crate) extras: Vec<Extra>,
     pub(crate) checkpoints: Vec<Checkpoint>,
@@ -129,7 +129,7 @@ impl Batch {
         }
         self.weight += record.text.len() + LINE_WEIGHT;
         let end = self.text.len() as u32;
-        self.entries.push(Entry { time: record.time, end, extra, origin, flags });
+        self.entries.push(RecordSlot { time: record.time, end, extra, origin, flags });
         true
     }
 
@@ -151,7 +151,7 @@ impl Batch {
             self.weight += line.len + LINE_WEIGHT;
             end += line.len + 1;
             let flags = class_flags(line.level, line.content);
-            self.entries.push(Entry { time, end: end as u32, extra: 0, origin, flags });
+            self.entries.push(RecordSlot { time, end: end as u32, extra: 0, origin, flags });
         }
         self.text.extend_from_slice(&text[..end - start]);
         self.len() - count

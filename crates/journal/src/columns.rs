@@ -2,7 +2,7 @@
 //!
 //! Decoding accepts only columns that describe the text exactly, so [`Batch::record`] cannot fail.
 
-use crate::batch::{Entry, Extra, Origin, flag};
+use crate::batch::{Extra, Origin, RecordSlot, flag};
 use crate::bytes::{Input, Put};
 use crate::{Batch, Detail, GapReason, Kind, Link};
 
@@ -49,7 +49,7 @@ pub(crate) fn decode(columns: &[u8], count: usize, batch: &mut Batch) -> Option<
         return (columns.is_empty() && batch.text.is_empty()).then_some(());
     }
     let mut input = Input(columns);
-    let blank = |&flags| Entry { time: 0, end: 0, extra: 0, origin: 0, flags };
+    let blank = |&flags| RecordSlot { time: 0, end: 0, extra: 0, origin: 0, flags };
     batch.entries.extend(input.take(count)?.iter().map(blank));
     for _ in 0..input.count().filter(|&origins| origins <= count)? {
         batch.origins.push(Origin { source: input.string()?, via: input.string()? });
@@ -87,7 +87,7 @@ pub(crate) fn decode(columns: &[u8], count: usize, batch: &mut Batch) -> Option<
 }
 
 /// Runs of equal values: all their lengths, then each value as a step from the one before.
-fn put_runs(out: &mut Vec<u8>, entries: &[Entry], value: impl Fn(&Entry) -> i64) {
+fn put_runs(out: &mut Vec<u8>, entries: &[RecordSlot], value: impl Fn(&RecordSlot) -> i64) {
     let (mut lengths, mut steps, mut previous) = (Vec::new(), Vec::new(), 0i64);
     for run in entries.chunk_by(|a, b| value(a) == value(b)) {
         lengths.put_len(run.len());
@@ -100,8 +100,8 @@ fn put_runs(out: &mut Vec<u8>, entries: &[Entry], value: impl Fn(&Entry) -> i64)
 
 fn take_runs(
     input: &mut Input<'_>,
-    mut entries: &mut [Entry],
-    mut set: impl FnMut(&mut Entry, i64) -> Option<()>,
+    mut entries: &mut [RecordSlot],
+    mut set: impl FnMut(&mut RecordSlot, i64) -> Option<()>,
 ) -> Option<()> {
     let mut lengths = Input(input.counted()?);
     let mut value = 0i64;

@@ -42,7 +42,7 @@ pub use record::{
     Detail, GapReason, Kind, Level, Link, MAX_TEXT_BYTES, Micros, Record, now, whole_characters,
 };
 pub use store::{
-    Appender, BlockReader, Fence, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, StandIn,
-    State, Store, StreamInfo, Watch, WriterOptions,
+    Appender, BlockReader, Fence, Labels, Limits, Loss, RUN_LABEL, Role, RunStatus, Seek, Snapshot,
+    StandIn, Store, StreamInfo, StreamState, Watch, WriterOptions,
 };
 pub use tenants::{Tenant, Tenants};

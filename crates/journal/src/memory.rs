@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use crate::checkpoint::Table;
 use crate::{
     Appender, Block, BlockReader, Body, Checkpoint, CheckpointKey, Epochs, Error, Fence, Header,
-    Identity, Labels, Limits, Micros, Result, Role, RunStatus, Seek, Snapshot, StandIn, State,
-    Store, StreamInfo, StreamName, Watch, WriterOptions, now,
+    Identity, Labels, Limits, Micros, Result, Role, RunStatus, Seek, Snapshot, StandIn, Store,
+    StreamInfo, StreamName, StreamState, Watch, WriterOptions, now,
 };
 
 /// A block's header and the allocator's share, which is most of a block of one line.
@@ -65,7 +65,7 @@ impl Stream {
             first_seq: 1,
             next_seq: 1,
             unstored: Vec::new(),
-            state: State::Idle,
+            state: StreamState::Idle,
             run: None,
             limits,
             updated: now(),
@@ -75,7 +75,7 @@ impl Stream {
     }
 
     fn snapshot(&self) -> Snapshot {
-        let state = State::of(!self.hosts.is_empty(), self.snapshot.run);
+        let state = StreamState::of(!self.hosts.is_empty(), self.snapshot.run);
         Snapshot { state, ..self.snapshot.clone() }
     }
 }

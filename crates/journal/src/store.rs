@@ -11,6 +11,9 @@ use crate::{
 
 pub type Labels = BTreeMap<String, String>;
 
+/// The label of a kept tool result that names the run that it was made in.
+pub const RUN_LABEL: &str = "tailspool.run";
+
 /// Calls back for as long as it is kept.
 pub type Watch = Box<dyn Send>;
 
@@ -161,7 +164,7 @@ pub struct Snapshot {
     /// Losses after the last record, which the next writer will store as gaps in this order. Empty
     /// while a writer lives.
     pub unstored: Vec<Loss>,
-    pub state: State,
+    pub state: StreamState,
     pub run: Option<RunStatus>,
     pub limits: Limits,
     /// When the last block was appended, or else when the stream was made.
@@ -183,7 +186,7 @@ pub struct StreamInfo {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum StreamState {
     /// A writer has it open.
     Running,
     /// Its last run ended.
@@ -193,7 +196,7 @@ pub enum State {
     Idle,
 }
 
-impl State {
+impl StreamState {
     pub const ALL: [Self; 4] = [Self::Running, Self::Exited, Self::Interrupted, Self::Idle];
 
     /// Of a stream in which no writer has left word of its death.

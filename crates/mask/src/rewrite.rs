@@ -11,7 +11,7 @@ use crate::triggers::GRAM_LEN;
 
 /// Where in a line of JSON the next byte falls.
 #[derive(Clone, Copy, PartialEq, Default)]
-enum Place {
+enum JsonContext {
     #[default]
     LineStart,
     NotJson,
@@ -25,7 +25,7 @@ enum Place {
 
 #[derive(Default)]
 pub struct Rewriter {
-    place: Place,
+    place: JsonContext,
     depth: usize,
     /// The span being masked, stretched over all that touch it.
     span: Option<Span>,
@@ -65,10 +65,12 @@ impl Rewriter {
             _ => {
                 let text = &buffer.plain()[span.start..span.end];
                 let could_be_json = |byte: &u8| b"0123456789+-.Etruefalsn,:[]{} \t".contains(byte);
-                if matches!(self.place, Place::LineStart | Place::Between | Place::Number)
-                    && !text.iter().take_while(|&&byte| byte != b'"').all(could_be_json)
+                if matches!(
+                    self.place,
+                    JsonContext::LineStart | JsonContext::Between | JsonContext::Number
+                ) && !text.iter().take_while(|&&byte| byte != b'"').all(could_be_json)
                 {
-                    self.place = Place::NotJson;
+                    self.place = JsonContext::NotJson;
                 }
                 self.masked += u64::from(!span.continues);
                 self.span = Some(span);
@@ -85,8 +87,8 @@ impl Rewriter {
             let finishes_dropped = self.dropping
                 && byte != b'\n'
                 && match before {
-                    Place::Escape | Place::HexDigits(_) => true,
-                    Place::Number => is_number_byte(byte),
+                    JsonContext::Escape | JsonContext::HexDigits(_) => true,
+                    JsonContext::Number => is_number_byte(byte),
                     _ => false,
                 };
             if at >= span.end && !finishes_dropped {
@@ -96,14 +98,15 @@ impl Rewriter {
             self.step(byte);
             let dropping = match (before, self.place) {
                 _ if finishes_dropped => true,
-                (_, Place::NotJson) | (Place::String, Place::String | Place::Escape) => true,
-                (Place::Between, Place::Number) => true,
+                (_, JsonContext::NotJson)
+                | (JsonContext::String, JsonContext::String | JsonContext::Escape) => true,
+                (JsonContext::Between, JsonContext::Number) => true,
                 _ => false,
             };
             if dropping && !self.dropping {
                 let quote_depth = match self.place {
-                    Place::Number => Some(0),
-                    Place::NotJson => span.quote_depth,
+                    JsonContext::Number => Some(0),
+                    JsonContext::NotJson => span.quote_depth,
                     _ => span.quote_depth.filter(|&depth| depth > 0),
                 };
                 let marker = Marker { kind: span.kind, quote_depth };
@@ -117,7 +120,7 @@ impl Rewriter {
             if dropping {
                 self.last = self.last.map(|(marker, _)| (marker, at + 1));
                 buffer.drop_byte(out);
-            } else if before == Place::Number && byte.is_ascii_digit() && at > span.start {
+            } else if before == JsonContext::Number && byte.is_ascii_digit() && at > span.start {
                 // The number's start is out already, so it can only stay a number.
                 out.push(b'0');
                 buffer.drop_byte(out);
@@ -151,8 +154,8 @@ impl Rewriter {
             self.step(byte);
             at += 1;
             match self.place {
-                Place::NotJson => return,
-                Place::String => {
+                JsonContext::NotJson => return,
+                JsonContext::String => {
                     at += memchr::memchr2(b'"', b'\\', &text[at..]).unwrap_or(text.len() - at);
                 }
                 _ => {}
@@ -164,37 +167,41 @@ impl Rewriter {
         self.place = match (self.place, byte) {
             (_, b'\n') => {
                 (self.depth, self.last) = (0, None);
-                Place::LineStart
+                JsonContext::LineStart
             }
-            (Place::NotJson, _) => Place::NotJson,
-            (Place::String, b'"') => Place::Between,
-            (Place::String, b'\\') => Place::Escape,
-            (Place::Escape, b'u') => Place::HexDigits(4),
-            (Place::HexDigits(left @ 2..), _) => Place::HexDigits(left - 1),
-            (Place::String | Place::Escape | Place::HexDigits(_), _) => Place::String,
-            (Place::Literal([last]), _) if byte == *last => Place::Between,
-            (Place::Literal([next, rest @ ..]), _) if byte == *next => Place::Literal(rest),
-            (Place::Literal(_), _) => Place::NotJson,
-            (Place::Number, _) if is_number_byte(byte) => Place::Number,
-            (Place::LineStart, b' ' | b'\t' | b'\r') => Place::LineStart,
-            (_, b' ' | b'\t' | b'\r') => Place::Between,
-            (Place::Between, _) if self.depth == 0 => Place::NotJson,
-            (_, b'"') => Place::String,
+            (JsonContext::NotJson, _) => JsonContext::NotJson,
+            (JsonContext::String, b'"') => JsonContext::Between,
+            (JsonContext::String, b'\\') => JsonContext::Escape,
+            (JsonContext::Escape, b'u') => JsonContext::HexDigits(4),
+            (JsonContext::HexDigits(left @ 2..), _) => JsonContext::HexDigits(left - 1),
+            (JsonContext::String | JsonContext::Escape | JsonContext::HexDigits(_), _) => {
+                JsonContext::String
+            }
+            (JsonContext::Literal([last]), _) if byte == *last => JsonContext::Between,
+            (JsonContext::Literal([next, rest @ ..]), _) if byte == *next => {
+                JsonContext::Literal(rest)
+            }
+            (JsonContext::Literal(_), _) => JsonContext::NotJson,
+            (JsonContext::Number, _) if is_number_byte(byte) => JsonContext::Number,
+            (JsonContext::LineStart, b' ' | b'\t' | b'\r') => JsonContext::LineStart,
+            (_, b' ' | b'\t' | b'\r') => JsonContext::Between,
+            (JsonContext::Between, _) if self.depth == 0 => JsonContext::NotJson,
+            (_, b'"') => JsonContext::String,
             (_, b'{' | b'[') => {
                 self.depth += 1;
-                Place::Between
+                JsonContext::Between
             }
-            (Place::LineStart, _) => Place::NotJson,
+            (JsonContext::LineStart, _) => JsonContext::NotJson,
             (_, b'}' | b']') => {
                 self.depth -= 1;
-                Place::Between
+                JsonContext::Between
             }
-            (_, b',' | b':') => Place::Between,
-            (_, b'-' | b'0'..=b'9') => Place::Number,
-            (_, b't') => Place::Literal(b"rue"),
-            (_, b'f') => Place::Literal(b"alse"),
-            (_, b'n') => Place::Literal(b"ull"),
-            _ => Place::NotJson,
+            (_, b',' | b':') => JsonContext::Between,
+            (_, b'-' | b'0'..=b'9') => JsonContext::Number,
+            (_, b't') => JsonContext::Literal(b"rue"),
+            (_, b'f') => JsonContext::Literal(b"alse"),
+            (_, b'n') => JsonContext::Literal(b"ull"),
+            _ => JsonContext::NotJson,
         };
     }
 }

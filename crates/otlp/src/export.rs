@@ -2,7 +2,7 @@
 
 use prost::Message;
 use tailspool_journal::{Kind, Labels, Level, Micros, Position, StreamName, now};
-use tailspool_view::{Entry, Item, describe_gap};
+use tailspool_query::{Item, SequencedRecord, describe_gap};
 
 use crate::import::SERVICE;
 use crate::json::from_hex;
@@ -74,7 +74,7 @@ impl Export {
     }
 }
 
-fn stored(&Entry { seq, record, .. }: &Entry<'_>) -> LogRecord {
+fn stored(&SequencedRecord { seq, record, .. }: &SequencedRecord<'_>) -> LogRecord {
     let body = match str::from_utf8(record.text) {
         Ok(text) => string(text),
         Err(_) => AnyValue { bytes_value: Some(record.text.into()), ..AnyValue::default() },

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use tailspool_journal::{Level, Micros};
-use tailspool_view::units::parse_level;
+use tailspool_parse::parse_level;
 
 use crate::messages::{AnyValue, KeyValue, LogRecord, ResourceLogs};
 
@@ -34,7 +34,7 @@ const CONTENT_ENDINGS: [&str; 10] = [
     "stderr",
 ];
 
-pub struct Line {
+pub struct LogLine {
     pub time: Option<Micros>,
     pub source: Option<String>,
     pub level: Option<Level>,
@@ -60,7 +60,7 @@ impl ResourceLogs {
         named(INSTANCE).map_or(service.clone(), |instance| format!("{service}.{instance}"))
     }
 
-    pub fn lines(self) -> impl Iterator<Item = Line> {
+    pub fn lines(self) -> impl Iterator<Item = LogLine> {
         let shared = shared_fields(self.resource.unwrap_or_default().attributes);
         let records = self.scope_logs.into_iter().flat_map(|logs| {
             let scope = logs.scope.map(|scope| scope.name);
@@ -90,7 +90,11 @@ fn shared_fields(attributes: Vec<KeyValue>) -> BTreeMap<String, String> {
     fields.into_iter().collect()
 }
 
-fn line(record: LogRecord, source: Option<String>, mut fields: BTreeMap<String, String>) -> Line {
+fn line(
+    record: LogRecord,
+    source: Option<String>,
+    mut fields: BTreeMap<String, String>,
+) -> LogLine {
     let mut content = false;
     for KeyValue { key, value } in record.attributes {
         let value = json(value);
@@ -108,7 +112,7 @@ fn line(record: LogRecord, source: Option<String>, mut fields: BTreeMap<String, 
     // These events are the turns of a conversation, whatever their bodies look like.
     content |= fields.get("event.name").is_some_and(|name| name.starts_with("gen_ai."));
     let nanos = [record.time_unix_nano, record.observed_time_unix_nano];
-    Line {
+    LogLine {
         time: nanos.into_iter().find(|&nanos| nanos > 0).map(|nanos| (nanos / 1000) as Micros),
         source,
         level: match record.severity_number {

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 use tailspool_journal::{Error as StoreError, StreamName};
-use tailspool_view::Error as ViewError;
+use tailspool_query::Error as ViewError;
 use utoipa::ToSchema;
 
 const MAX_DETAIL_BYTES: usize = 1024;

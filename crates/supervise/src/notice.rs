@@ -2,7 +2,8 @@
 
 use std::io::Write;
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
@@ -11,14 +12,14 @@ use rustix::stdio::{raw_stderr, stderr, stdout};
 use crate::process::sys;
 
 /// A stderr that nobody reads must hold up neither a restart nor a stop request for long.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 static STDOUT_MID_LINE: AtomicBool = AtomicBool::new(false);
 static STDERR_MID_LINE: AtomicBool = AtomicBool::new(false);
 
 /// Says `text` on a line of its own, even if the child left one unfinished.
 pub fn notice(text: std::fmt::Arguments<'_>) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while sys::wait(&[Some((stderr(), PollFlags::OUT))], Some(deadline))[0].is_empty() {
         if Instant::now() >= deadline {
             return;

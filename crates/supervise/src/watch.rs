@@ -93,13 +93,13 @@ impl<'a> Watch<'a> {
         let mut cuts: Vec<_> = held_open.map(|capture| (capture.source, Cut::HeldOpen)).collect();
 
         // What is left is finite, so only our reader can delay us. It may, until we are told to stop.
-        let mut patience_end = None;
-        while !self.is_drained() && patience_end.is_none_or(|end| Instant::now() < end) {
+        let mut drain_deadline = None;
+        while !self.is_drained() && drain_deadline.is_none_or(|end| Instant::now() < end) {
             self.restore_keyboard();
-            if self.signals.stop_request().is_some() && patience_end.is_none() {
-                patience_end = Instant::now().checked_add(self.clock.grace());
+            if self.signals.stop_request().is_some() && drain_deadline.is_none() {
+                drain_deadline = Instant::now().checked_add(self.clock.grace());
             }
-            self.step(patience_end);
+            self.step(drain_deadline);
         }
         let stuck = self.captures.iter().filter(|capture| !capture.is_done());
         cuts.extend(stuck.map(|capture| (capture.source, Cut::ReaderStuck)));

@@ -71,8 +71,8 @@ impl Error {
         Self::new(kind, error.to_string().replace(" with --dir", ""))
     }
 
-    pub(crate) fn view(error: tailspool_view::Error) -> Self {
-        use tailspool_view::Error as View;
+    pub(crate) fn view(error: tailspool_query::Error) -> Self {
+        use tailspool_query::Error as View;
         match error {
             View::Journal(error) => Self::journal(error),
             View::Output(error) => Self::io(error),

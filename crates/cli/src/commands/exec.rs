@@ -10,8 +10,8 @@ use anyhow::Result;
 use clap::ValueHint;
 use tailspool_guard::{Exec, Guard, Output, Setup};
 use tailspool_journal::StreamName;
+use tailspool_parse::terminal::inert;
 use tailspool_supervise::Limits;
-use tailspool_view::inert;
 
 use super::run::parse_limit;
 use crate::context::Context;

@@ -8,9 +8,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::ValueEnum;
+use tailspool_client::{Client, Selecting};
+use tailspool_common::counted;
 use tailspool_journal::StreamName;
-use tailspool_remote::{Client, Selecting};
-use tailspool_view::{Format, Scan, Screen, copy_export, counted, export};
+use tailspool_query::Scan;
+use tailspool_report::{Format, Screen, copy_export, export};
 
 use crate::context::Context;
 use crate::output::{Stdout, notice};

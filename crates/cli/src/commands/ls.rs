@@ -4,8 +4,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tailspool_common::{grouped, to_the_second};
 use tailspool_journal::{Error, Store};
-use tailspool_view::{Status, grouped, to_the_second};
+use tailspool_query::Status;
 
 use super::success_if;
 use crate::context::Context;

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
-use tailspool_guard::mcp::{self, Budgets, Endpoint, LocalStreams, Proxy, Server, Streams};
+use tailspool_guard::mcp;
+use tailspool_guard::mcp::{Budgets, Endpoint, Proxy, Server};
+use tailspool_mcp::{LocalStreams, Streams};
 
 use crate::context::Context;
 use crate::guarding::{guard, parse_budget};
@@ -80,7 +82,11 @@ impl Args {
                     None => Arc::new(LocalStreams::new(context.store()?.clone())),
                 };
                 let guard = guard("mcp", &self.mask, context)?;
-                mcp::serve(streams, guard, self.budget, io::stdin(), Box::new(Stdout))?;
+                let guard = Arc::new(guard);
+                let reporter = guard.clone();
+                let report = move |call| reporter.report(call);
+                tailspool_mcp::serve(streams, report, self.budget, io::stdin(), Box::new(Stdout))?;
+                guard.finish();
                 return Ok(ExitCode::SUCCESS);
             }
             None => Server::Command(std::mem::take(&mut self.server)),

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tailspool_view::counted;
+use tailspool_common::counted;
 
 use super::success_if;
 use crate::context::Context;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
+use tailspool_common::counted;
 use tailspool_journal::StreamName;
-use tailspool_remote::{Left, Shipper, Target, ToFiles, ToOtlp, ToServer};
-use tailspool_view::counted;
+use tailspool_ship::{Left, Shipper, Target, ToFiles, ToOtlp, ToServer};
 
 use super::success_if;
 use crate::context::Context;
@@ -19,7 +19,7 @@ use crate::signals::StopSignals;
 use crate::units::{parse_duration, parse_writable_name};
 
 /// For a follower that is told to stop, to send what there is.
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -101,7 +101,7 @@ impl Args {
         {
             if signals.caught() {
                 shipping.finish();
-                shipping.wait(if self.follow { STOP_PATIENCE } else { Duration::ZERO });
+                shipping.wait(if self.follow { STOP_TIMEOUT } else { Duration::ZERO });
                 break;
             }
         }

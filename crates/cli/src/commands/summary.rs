@@ -4,8 +4,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tailspool_analysis::{DEFAULT_SUMMARY_BYTES, Summarizing};
 use tailspool_journal::{Store, StreamName};
-use tailspool_view::{DEFAULT_SUMMARY_BYTES, Summarizing};
 
 use crate::context::Context;
 use crate::guarding::parse_budget;
@@ -45,8 +45,11 @@ impl Args {
             }
         };
         let budget = self.budget.unwrap_or(DEFAULT_SUMMARY_BYTES);
-        let output =
-            if self.json { summary.to_json(budget) } else { summary.to_text(budget).into() };
+        let output = if self.json {
+            summary.to_json(budget)
+        } else {
+            tailspool_report::summary::to_text(&summary, budget).into()
+        };
         Stdout.write_all(&output)?;
         Ok(ExitCode::SUCCESS)
     }

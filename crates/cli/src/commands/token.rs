@@ -5,9 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
+use tailspool_common::to_the_second;
 use tailspool_journal::StreamName;
+use tailspool_parse::terminal::inert;
 use tailspool_server::{Grant, Problem, Scope, TokenRequest, Tokens};
-use tailspool_view::{inert, to_the_second};
 
 use super::serve::configured_url;
 use crate::context::Context;

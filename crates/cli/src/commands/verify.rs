@@ -4,8 +4,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tailspool_common::counted;
 use tailspool_journal::{Error, Finding, Store, StreamName, Verified};
-use tailspool_view::counted;
 
 use super::success_if;
 use crate::context::Context;

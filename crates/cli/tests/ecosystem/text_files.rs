@@ -201,7 +201,7 @@ fn what_was_missed_is_a_line() {
     let line = |_| String::from_iter((0..999).map(|_| rng.digit(16))) + "\n";
     sandbox.record(&["s"], String::from_iter((0..4000).map(line)));
     let lines = ship(&sandbox, &[]);
-    let lost = tailspool_view::grouped(4000 - (lines.len() as u64 - 2));
+    let lost = tailspool_common::grouped(4000 - (lines.len() as u64 - 2));
     assert_eq!(lines[1], format!("GAP   retention: {lost} records were removed by retention"));
 
     sandbox.call(&["rm", "s"]).exits(0);

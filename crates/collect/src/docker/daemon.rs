@@ -15,7 +15,7 @@ use crate::follow::{Attempt, Failure, root_cause};
 use crate::overlap::Nanos;
 
 pub(super) const SECOND: Nanos = 1_000_000_000;
-const PATIENCE_SECONDS: u64 = 60;
+const TIMEOUT_SECONDS: u64 = 60;
 
 pub(super) type Answers<'a, T> = LocalBoxStream<'a, Result<T, ApiError>>;
 
@@ -59,7 +59,7 @@ pub(super) enum Start {
 impl Daemon {
     pub async fn connect(socket: &str) -> Attempt<Self> {
         let version = bollard::API_DEFAULT_VERSION;
-        let client = bollard::Docker::connect_with_unix(socket, PATIENCE_SECONDS, version);
+        let client = bollard::Docker::connect_with_unix(socket, TIMEOUT_SECONDS, version);
         let client = client.map_err(|error| failure(socket, &error))?;
         let version = client.version().await.map_err(|error| failure(socket, &error))?;
         let is_podman = version.components.iter().flatten().any(|it| it.name.starts_with("Podman"));

@@ -2,7 +2,7 @@
 //! a container that was removed while nobody watched, they may be the only trace.
 
 use super::Docker;
-use super::place::{Place, key};
+use super::place::{ContainerCheckpoint, key};
 use crate::{Environment, ORIGIN_LABEL};
 
 /// Their containers' names. A stream that cannot be looked at now is left for the next survey.
@@ -14,7 +14,7 @@ pub(super) fn unfinished(docker: &Docker, environment: &Environment) -> Vec<Stri
         labels.get(ORIGIN_LABEL) == Some(&origin)
             && docker.selects(name.as_str(), &labels)
             && (environment.peek(name, &key(name.as_str())))
-                .and_then(|bytes| Place::decode(&bytes))
+                .and_then(|bytes| ContainerCheckpoint::decode(&bytes))
                 .is_some_and(|place| place.drained.is_none())
     });
     names.map(|name| name.to_string()).collect()

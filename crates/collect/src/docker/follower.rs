@@ -18,7 +18,7 @@ use super::daemon::{Container, Daemon, now, uses_local_files};
 use super::inbox::Inbox;
 use super::lifecycle::{Action, Event};
 use super::lines::Lines;
-use super::place::{Place, key};
+use super::place::{ContainerCheckpoint, key};
 use super::reading::{FEWEST_FRAMES, Read};
 use crate::follow::{Attempt, Sink, Waiter};
 use crate::overlap::Nanos;
@@ -42,7 +42,7 @@ pub(super) struct Follower<'a> {
     pub task: &'a Task,
     pub waiter: &'a Waiter,
     sink: Sink,
-    pub place: Place,
+    pub place: ContainerCheckpoint,
     pub lines: Lines,
     pub queue: VecDeque<Event>,
     pub container: Container,
@@ -65,7 +65,7 @@ impl Task {
             task: self,
             waiter,
             sink,
-            place: Place::default(),
+            place: ContainerCheckpoint::default(),
             lines: Lines::new(Default::default()),
             queue: VecDeque::new(),
             container: Container::default(),
@@ -79,7 +79,7 @@ impl Task {
 
 impl Follower<'_> {
     fn attempt(&mut self) -> Attempt<()> {
-        self.place = self.sink.load(Place::decode)?.unwrap_or_default();
+        self.place = self.sink.load(ContainerCheckpoint::decode)?.unwrap_or_default();
         (self.lines, self.followed_from) = (Lines::new(self.place.lines), None);
         loop {
             self.receive();

@@ -8,7 +8,7 @@ use super::SOURCE;
 use super::daemon::SECOND;
 use super::frames::{Frame, SOURCES};
 use crate::follow::{CONTEXT_BYTES, Ending, Item};
-use crate::overlap::{Nanos, Place, Replays, Reread, Verdict};
+use crate::overlap::{Nanos, Occurrence, Replays, Reread, Verdict};
 
 /// Docker's fragments are this long, but for a line's last.
 const FRAGMENT_BYTES: usize = 16 * 1024;
@@ -18,7 +18,7 @@ const MOST_OPEN_FRAMES: u64 = 100_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct LinePlace {
-    pub after: Place,
+    pub after: Occurrence,
     /// Lines that end within this many further frames are stored.
     pub frames_done: u64,
 }
@@ -26,7 +26,7 @@ pub(super) struct LinePlace {
 struct Open {
     time: Nanos,
     text: Vec<u8>,
-    after: Place,
+    after: Occurrence,
     /// How many frames came before it.
     index: u64,
 }
@@ -34,7 +34,7 @@ struct Open {
 pub(super) struct Lines {
     reread: Reread,
     /// After the last frame that was dealt with.
-    after: Place,
+    after: Occurrence,
     frames: u64,
     frames_done: u64,
     open: [Option<Open>; 2],

@@ -13,7 +13,7 @@ pub(super) fn key(name: &str) -> String {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Place {
+pub(super) struct ContainerCheckpoint {
     pub id: String,
     pub lines: LinePlace,
     /// The time of the last event stored, of whichever container.
@@ -24,7 +24,7 @@ pub(super) struct Place {
     pub drained: Option<Nanos>,
 }
 
-impl Place {
+impl ContainerCheckpoint {
     /// For the next container of the name, which has not run yet.
     pub fn next(&self, id: &str) -> Self {
         Self { id: id.into(), last_event: self.last_event, drained: Some(0), ..Self::default() }
@@ -46,7 +46,7 @@ impl Place {
         Some(Self {
             id: input.string()?,
             lines: LinePlace {
-                after: overlap::Place::from_bytes(input.counted()?)?,
+                after: overlap::Occurrence::from_bytes(input.counted()?)?,
                 frames_done: input.varint()?,
             },
             last_event: input.signed()?,

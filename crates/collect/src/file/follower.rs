@@ -66,8 +66,7 @@ impl Follower {
             shared: None,
         };
         if let Some(name) = follower.files.stream.as_ref().filter(|_| !follower.files.attached) {
-            let stream =
-                environment.patiently(name, || environment.stream(name, &Labels::new()))?;
+            let stream = environment.retrying(name, || environment.stream(name, &Labels::new()))?;
             follower.known = known_logs(&stream)?;
             follower.shared = Some(stream);
         }

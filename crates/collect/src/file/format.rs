@@ -194,7 +194,7 @@ fn docker<'a>(line: &'a [u8], clock: &mut Clock) -> Option<Fragment<'a>> {
     /// With another key it is somebody else's JSON, all of which is to be kept.
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct Entry<'a> {
+    struct DockerJsonLine<'a> {
         log: String,
         stream: &'a str,
         time: &'a str,
@@ -202,7 +202,8 @@ fn docker<'a>(line: &'a [u8], clock: &mut Clock) -> Option<Fragment<'a>> {
         _attributes: Option<IgnoredAny>,
     }
 
-    let entry: Entry<'_> = serde_json::from_slice(line.starts_with(b"{").then_some(line)?).ok()?;
+    let entry: DockerJsonLine<'_> =
+        serde_json::from_slice(line.starts_with(b"{").then_some(line)?).ok()?;
     let lane = ["stdout", "stderr"].iter().position(|name| *name == entry.stream)? as u8;
     let (time, _) = clock.read(entry.time.as_bytes()).filter(|(_, rest)| rest.is_empty())?;
     let mut text = entry.log.into_bytes();

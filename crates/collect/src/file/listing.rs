@@ -22,7 +22,7 @@ const MAX_AGE: Duration = Duration::from_secs(10);
 const MAX_LINKS: usize = 8;
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Entry {
+pub(super) struct ListedFile {
     pub name: OsString,
     pub inode: u64,
     pub kind: FileType,
@@ -30,7 +30,7 @@ pub(super) struct Entry {
 
 #[derive(Default)]
 pub(super) struct Listing {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ListedFile>,
     /// For a live name, the entries that are it or may have been rotated from it.
     families: HashMap<Vec<u8>, Vec<usize>>,
 }
@@ -41,7 +41,7 @@ pub(super) struct Listings {
 }
 
 impl Listing {
-    fn of(mut entries: Vec<Entry>) -> Self {
+    fn of(mut entries: Vec<ListedFile>) -> Self {
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         let mut families = HashMap::<_, Vec<_>>::new();
         for (index, entry) in entries.iter().enumerate().filter(|(_, entry)| !entry.kind.is_dir()) {
@@ -55,7 +55,7 @@ impl Listing {
         Self { entries, families }
     }
 
-    pub fn family(&self, live: &[u8]) -> impl Iterator<Item = &Entry> {
+    pub fn family(&self, live: &[u8]) -> impl Iterator<Item = &ListedFile> {
         self.families.get(live).into_iter().flatten().map(|&index| &self.entries[index])
     }
 }
@@ -75,7 +75,9 @@ impl Listings {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 let name = path.file_name().unwrap_or_default().to_owned();
                 let entries = match fs::symlink_metadata(path) {
-                    Ok(found) => vec![Entry { name, inode: found.ino(), kind: found.file_type() }],
+                    Ok(found) => {
+                        vec![ListedFile { name, inode: found.ino(), kind: found.file_type() }]
+                    }
                     Err(error) if is_absent(&error) => Vec::new(),
                     Err(error) => return Err(error),
                 };
@@ -121,7 +123,7 @@ impl Listings {
             let entry = entry?;
             // It fails for what has been deleted since.
             if let Ok(kind) = entry.file_type() {
-                entries.push(Entry { name: entry.file_name(), inode: entry.ino(), kind });
+                entries.push(ListedFile { name: entry.file_name(), inode: entry.ino(), kind });
             }
         }
         let listing = Arc::new(Listing::of(entries));

@@ -12,7 +12,7 @@ use tailspool_journal::{CheckpointKey, Labels, StreamName};
 
 use super::format::Format;
 use super::mark;
-use super::member::{Member, PATIENCE};
+use super::member::{Member, TIMEOUT};
 use super::pattern::Part;
 use super::reader::{Manner, Outcome, Reader};
 use super::tracked::{Start, Tracked, Workspace};
@@ -204,7 +204,7 @@ impl Log {
             let member = &mut self.files.members[index];
             let is_cut_off = member.mark.loss_follows;
             let manner = Manner {
-                is_quiet: is_cut_off || member.is_quiet_for(PATIENCE),
+                is_quiet: is_cut_off || member.is_quiet_for(TIMEOUT),
                 ends: is_cut_off || Some(index) < last_begun || has_ended(member, expect),
                 pauses: expect != Expect::More,
             };
@@ -230,7 +230,7 @@ impl Log {
                     Outcome::Unfinished => {
                         // Two files may be written side by side, so this is not for ever.
                         let since = members[index].holding_up.get_or_insert_with(Instant::now);
-                        if since.elapsed() < 3 * PATIENCE {
+                        if since.elapsed() < 3 * TIMEOUT {
                             return Ok(Progress::Waiting);
                         }
                         progress = Progress::Waiting;

@@ -49,7 +49,7 @@ pub(super) enum Loss {
 }
 
 /// How long a file must have been unchanged for its last line to be taken as it is.
-pub(super) const PATIENCE: Duration = Duration::from_secs(1);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Whether half an entry at its end is all that there will be of it.
 pub(super) fn is_abandoned(metadata: &Metadata) -> bool {
@@ -113,7 +113,7 @@ impl Member {
     pub fn observe(&mut self, metadata: &Metadata) {
         let signature = Signature::of(metadata);
         let is_first = self.signature == Signature::default();
-        if signature != self.signature && (!is_first || changed_within(metadata, PATIENCE)) {
+        if signature != self.signature && (!is_first || changed_within(metadata, TIMEOUT)) {
             self.changed = Some(Instant::now());
         }
         self.signature = signature;

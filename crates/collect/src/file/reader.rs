@@ -11,7 +11,7 @@ use super::format::{Format, Shape, hole_len};
 use super::mark::{self, Cursor, Mark, Open, PRINT_LEN, print};
 use super::member::{Loss, Member, is_abandoned};
 use super::recall::Recall;
-use super::split::{Line, Lines, Splitter, TEXT_LANE, Tail};
+use super::split::{FileLine, Lines, Splitter, TEXT_LANE, Tail};
 use crate::{Result, Stream};
 
 const CHUNK_LEN: usize = 256 * 1024;
@@ -298,7 +298,7 @@ impl Reader {
             let tail = print(&bytes[end.saturating_sub(PRINT_LEN)..end]);
             Mark { cursor, tail, read_at: time, settled: false, skipped: false, ..old }
         };
-        let record = |line: &Line| Imported {
+        let record = |line: &FileLine| Imported {
             partial: line.partial,
             settle: line.settle,
             ..Imported::line(

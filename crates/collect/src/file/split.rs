@@ -27,7 +27,7 @@ pub(super) enum Tail {
     End,
 }
 
-pub(super) struct Line {
+pub(super) struct FileLine {
     pub text: Range<usize>,
     /// Its own, or else the latest that the file gave.
     pub time: Option<Micros>,
@@ -40,7 +40,7 @@ pub(super) struct Line {
 #[derive(Default)]
 pub(super) struct Lines {
     pub text: Vec<u8>,
-    pub lines: Vec<Line>,
+    pub lines: Vec<FileLine>,
 }
 
 #[derive(Default)]
@@ -77,7 +77,7 @@ impl Lines {
         self.text.extend_from_slice(pieces[0]);
         self.text.extend_from_slice(pieces[1]);
         let text = start..self.text.len();
-        self.lines.push(Line { text, time, lane, partial: !ends, settle: false, before: *at });
+        self.lines.push(FileLine { text, time, lane, partial: !ends, settle: false, before: *at });
         let mark = |bits: u8| bits & !(1 << lane) | u8::from(!ends) << lane;
         (at.unended, at.waiting) = (mark(at.unended), mark(at.waiting));
     }
@@ -95,7 +95,7 @@ impl Lines {
         for lane in 0..=TEXT_LANE {
             if at.waiting & 1 << lane != 0 {
                 let before = *at;
-                self.lines.push(Line {
+                self.lines.push(FileLine {
                     text: 0..0,
                     time,
                     lane,

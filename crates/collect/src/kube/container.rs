@@ -17,7 +17,7 @@ use crate::overlap::Nanos;
 use crate::{Result, Stream};
 
 /// How long records are held back for the sake of their order.
-const ORDER_PATIENCE: Duration = Duration::from_secs(10);
+const ORDER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A failure this long after the last is a new one.
 const RECOVERED: Duration = Duration::from_secs(60);
 
@@ -34,7 +34,7 @@ pub(super) struct Job {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct ContainerCheckpoint {
     uid: String,
     /// The number, id and start of the last instance whose `started` is stored.
     instance: Option<(u32, Option<u64>, Option<Nanos>)>,
@@ -54,7 +54,7 @@ pub(super) enum Lines {
     Node(node::Stage),
 }
 
-impl Place {
+impl ContainerCheckpoint {
     fn instance(&self) -> Option<Instance> {
         let (number, id, started) = self.instance?;
         Some(Instance { number, id, started, ..Instance::default() })
@@ -76,9 +76,11 @@ impl Job {
     }
 
     async fn record(&self) -> Result<()> {
-        let mut output = Output::<Place>::open(&self.stream, &format!("kube/{}", self.name))?;
+        let mut output =
+            Output::<ContainerCheckpoint>::open(&self.stream, &format!("kube/{}", self.name))?;
         if output.place.uid != self.id.uid {
-            output.place = Place { uid: self.id.uid.clone(), ..Place::default() };
+            output.place =
+                ContainerCheckpoint { uid: self.id.uid.clone(), ..ContainerCheckpoint::default() };
         }
         loop {
             let unfinished = output.place.instance().filter(|_| !output.place.exited);
@@ -111,7 +113,7 @@ impl Job {
     }
 
     /// Waits for an instance after the last, and stores its `started`. False if none will come.
-    async fn start_next(&self, output: &mut Output<Place>) -> Result<bool> {
+    async fn start_next(&self, output: &mut Output<ContainerCheckpoint>) -> Result<bool> {
         let (last, mut changes) = (output.place.instance(), self.pod.subscribe());
         let (container, next) = loop {
             let is_over = changes.borrow_and_update().is_over();
@@ -137,7 +139,7 @@ impl Job {
             };
         };
         if let (Some(turn), None) = (&self.turn, &last) {
-            let _ = timeout(ORDER_PATIENCE, turn.cancelled()).await;
+            let _ = timeout(ORDER_TIMEOUT, turn.cancelled()).await;
         }
         let expected = last.map_or(0, |last| last.number.saturating_add(1));
         let gap = Some(next.number.saturating_sub(expected)).filter(|&missed| missed > 0);
@@ -151,12 +153,20 @@ impl Job {
         output.importer.break_off(&self.name);
         output.record(&Vec::from_iter(gap.into_iter().chain([started])), |place| {
             let instance = Some((next.number, next.id, next.started));
-            *place = Place { uid: self.id.uid.clone(), instance, ..Place::default() };
+            *place = ContainerCheckpoint {
+                uid: self.id.uid.clone(),
+                instance,
+                ..ContainerCheckpoint::default()
+            };
         })?;
         Ok(true)
     }
 
-    fn note_waiting(&self, container: &Container, output: &mut Output<Place>) -> Result<()> {
+    fn note_waiting(
+        &self,
+        container: &Container,
+        output: &mut Output<ContainerCheckpoint>,
+    ) -> Result<()> {
         let Some(waiting) = &container.waiting else { return Ok(()) };
         let reason = Some(digest(&waiting.reason));
         if reason == output.place.waiting {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use tailspool_journal::Labels;
 use tokio::task::block_in_place;
 
-use super::container::{Job, Lines, Place};
+use super::container::{ContainerCheckpoint, Job, Lines};
 use super::notes::Note;
 use super::output::Output;
 use super::pod::{DEFAULT_GRACE_SECONDS, Instance, Pod, PodId};
@@ -111,7 +111,7 @@ pub(super) async fn drain(
     job: &Job,
     root: &Path,
     instance: &Instance,
-    output: &mut Output<Place>,
+    output: &mut Output<ContainerCheckpoint>,
 ) -> Result<()> {
     let Shared { environment, workspaces, .. } = &*job.shared;
     let path = directory(root, &job.id).join(&job.name).join(format!("{}.log", instance.number));

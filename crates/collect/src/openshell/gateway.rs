@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use futures_util::{Stream, TryFutureExt};
 use tailspool_journal::Labels;
-use tailspool_wire::openshell::v1::open_shell_client::OpenShellClient;
-use tailspool_wire::openshell::{old, v1};
+use tailspool_openshell::v1::open_shell_client::OpenShellClient;
+use tailspool_openshell::{old, v1};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Request, Status};
@@ -24,7 +24,7 @@ use crate::{Error, Result};
 pub(super) const TAIL: u32 = 2000;
 /// A whole tail is one message, and gRPC's usual 4 MiB would hold lines of 2 KiB no longer.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 type Answer<T> = std::result::Result<T, Status>;
 
@@ -50,10 +50,10 @@ impl Access {
         let wrong = || Error::Usage(format!("{:?} is not a gateway's URL: {advice}", self.url));
         let endpoint = Endpoint::from_shared(self.url.clone()).map_err(|_| wrong())?;
         let endpoint = endpoint
-            .connect_timeout(PATIENCE)
-            .tcp_keepalive(Some(PATIENCE))
-            .http2_keep_alive_interval(PATIENCE * 2)
-            .keep_alive_timeout(PATIENCE);
+            .connect_timeout(TIMEOUT)
+            .tcp_keepalive(Some(TIMEOUT))
+            .http2_keep_alive_interval(TIMEOUT * 2)
+            .keep_alive_timeout(TIMEOUT);
         self.authorization()?;
         let (scheme, host) = (endpoint.uri().scheme_str(), host(&endpoint).to_owned());
         match scheme.filter(|_| !host.is_empty()) {
@@ -76,7 +76,7 @@ impl Access {
     }
 
     fn tls(&self) -> Result<ClientTlsConfig> {
-        let tls = ClientTlsConfig::new().timeout(PATIENCE);
+        let tls = ClientTlsConfig::new().timeout(TIMEOUT);
         let tls = match &self.authority {
             Some(path) => tls.ca_certificate(Certificate::from_pem(pem(path)?)),
             None => tls.with_native_roots(),
@@ -241,6 +241,6 @@ fn is_lasting(status: &Status) -> bool {
 }
 
 async fn within<T>(call: impl Future<Output = Answer<tonic::Response<T>>>) -> Answer<T> {
-    let late = |_| Status::unavailable(format!("no answer within {} s", PATIENCE.as_secs()));
-    Ok(tokio::time::timeout(PATIENCE, call).await.map_err(late)??.into_inner())
+    let late = |_| Status::unavailable(format!("no answer within {} s", TIMEOUT.as_secs()));
+    Ok(tokio::time::timeout(TIMEOUT, call).await.map_err(late)??.into_inner())
 }

@@ -4,12 +4,12 @@
 use std::error::Error as _;
 
 use tailspool_journal::{Kind, Level, StreamName, now};
-use tailspool_wire::openshell::v1::SandboxLogLine;
-use tailspool_wire::openshell::{Entry, micros};
+use tailspool_openshell::v1::SandboxLogLine;
+use tailspool_openshell::{LogEntry, micros};
 use tonic::{Code, Status};
 
 use super::gateway::{Gateway, Sandbox};
-use super::place::Place;
+use super::place::SandboxCheckpoint;
 use super::{OpenShell, Options};
 use crate::follow::{Attempt, CONTEXT_BYTES, Ending, Failure, Item, Sink, Waiter, root_cause};
 use crate::overlap::Mark;
@@ -58,7 +58,7 @@ pub(super) struct Lane<'a> {
     pub gateway: Gateway<'a>,
     pub sandbox: Sandbox,
     pub sink: Sink,
-    pub place: Place,
+    pub place: SandboxCheckpoint,
     /// The gateway has shown the sandbox to this process.
     pub was_seen: bool,
 }
@@ -82,7 +82,7 @@ impl<'a> Lane<'a> {
             gateway: Gateway::new(options, channel),
             sandbox: Sandbox { name: name.into(), ..Sandbox::default() },
             sink: Sink::new(environment, StreamName::derive(name), what),
-            place: Place::default(),
+            place: SandboxCheckpoint::default(),
             was_seen: false,
         })
     }
@@ -119,7 +119,7 @@ impl<'a> Lane<'a> {
     pub fn close(&mut self, end: End) -> Result<()> {
         let End::Gone { is_whole } = end else { return Ok(()) };
         self.waiter.persist(self.environment, || {
-            let Some(place) = self.sink.load(Place::decode)? else { return Ok(()) };
+            let Some(place) = self.sink.load(SandboxCheckpoint::decode)? else { return Ok(()) };
             self.place = place;
             if !is_whole {
                 self.lose("the sandbox is gone, and its last lines may have gone with it")?;
@@ -130,7 +130,8 @@ impl<'a> Lane<'a> {
             }
             let kind = Kind::Event { reason: "deleted".into() };
             let deleted = Item::new(now(), SOURCE, kind, "the sandbox was deleted");
-            let places = [Place { after_gap: true, ..self.place.clone() }.encode(), Vec::new()];
+            let places =
+                [SandboxCheckpoint { after_gap: true, ..self.place.clone() }.encode(), Vec::new()];
             self.sink
                 .store(&[Item { level: Some(Level::Info), ..deleted }], |at| places[at].clone())
         })?;
@@ -159,17 +160,21 @@ impl<'a> Lane<'a> {
     }
 
     fn load(&mut self) -> Attempt<()> {
-        self.place = self.sink.load(Place::decode)?.unwrap_or_default();
+        self.place = self.sink.load(SandboxCheckpoint::decode)?.unwrap_or_default();
         if self.sandbox.id.is_empty() || self.sandbox.id == self.place.id {
             return Ok(());
         }
         if self.place.id.is_empty() {
-            return self.move_to(Place { id: self.sandbox.id.clone(), ..self.place.clone() });
+            return self
+                .move_to(SandboxCheckpoint { id: self.sandbox.id.clone(), ..self.place.clone() });
         }
         if self.topic == Topic::Lines {
             self.lose("another sandbox has this name now; the last one's last lines may be lost")?;
         }
-        self.move_to(Place { after_gap: self.place.after_gap, ..Place::start_of(&self.sandbox.id) })
+        self.move_to(SandboxCheckpoint {
+            after_gap: self.place.after_gap,
+            ..SandboxCheckpoint::start_of(&self.sandbox.id)
+        })
     }
 
     /// Stores a gap, unless one stands here.
@@ -183,7 +188,7 @@ impl<'a> Lane<'a> {
         self.sink.store(&[Item::gap(SOURCE, cause)], |at| places[at].clone())
     }
 
-    pub fn move_to(&mut self, place: Place) -> Attempt<()> {
+    pub fn move_to(&mut self, place: SandboxCheckpoint) -> Attempt<()> {
         self.place = place;
         self.sink.store(&[], |_| self.place.encode())
     }
@@ -197,7 +202,7 @@ impl<'a> Lane<'a> {
             before.is_some()
         };
         let start = earlier.len() - earlier.iter().rev().take_while(fits).count();
-        let entries = earlier[start..].iter().cloned().map(Entry::from);
+        let entries = earlier[start..].iter().cloned().map(LogEntry::from);
         let lines: Vec<_> = entries.map(|entry| (entry.source, entry.text + "\n")).collect();
         self.sink.remind(lines.iter().map(|(source, text)| (&**source, text.as_bytes())));
     }
@@ -229,8 +234,8 @@ impl<'a> Lane<'a> {
     }
 }
 
-pub(super) fn item(entry: Entry) -> Item {
-    let Entry { time, source, kind, level, text, fields } = entry;
+pub(super) fn item(entry: LogEntry) -> Item {
+    let LogEntry { time, source, kind, level, text, fields } = entry;
     let (time, text) = (time.unwrap_or_else(now), text.into());
     Item { time, source, kind, level, text, ending: Ending::Newline, fields }
 }

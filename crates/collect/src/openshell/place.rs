@@ -7,7 +7,7 @@ use crate::overlap::{self, Window};
 const VERSION: u8 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct SandboxCheckpoint {
     /// Tells the sandbox from an earlier one of its name.
     pub id: String,
     /// The highest so far.
@@ -17,10 +17,10 @@ pub(super) struct Place {
     /// Of the polled lines or, with a cursor, of the last line alone.
     pub window: Window,
     /// Of events that have no cursors.
-    pub events: overlap::Place,
+    pub events: overlap::Occurrence,
 }
 
-impl Place {
+impl SandboxCheckpoint {
     pub fn start_of(id: &str) -> Self {
         Self { id: id.into(), ..Self::default() }
     }
@@ -34,7 +34,7 @@ impl Place {
         out.put_counted(&self.id);
         out.put_counted(&self.cursor);
         out.put_counted(self.window.to_bytes());
-        if self.events != overlap::Place::default() {
+        if self.events != overlap::Occurrence::default() {
             out.put(self.events.to_bytes());
         }
         out
@@ -48,8 +48,8 @@ impl Place {
             cursor: input.string()?,
             window: Window::from_bytes(input.counted()?)?,
             events: match input.0 {
-                [] => overlap::Place::default(),
-                rest => overlap::Place::from_bytes(rest)?,
+                [] => overlap::Occurrence::default(),
+                rest => overlap::Occurrence::from_bytes(rest)?,
             },
         })
     }

@@ -5,7 +5,7 @@ use tonic::Code;
 
 use super::gateway::TAIL;
 use super::lane::{End, Lane, Outcome, item, mark};
-use super::place::Place;
+use super::place::SandboxCheckpoint;
 use crate::follow::Attempt;
 use crate::overlap::Window;
 
@@ -44,9 +44,9 @@ impl Lane<'_> {
                 let items: Vec<_> = lines.drain(fresh.from..).map(|it| item(it.into())).collect();
                 let place = |stored: usize| match stored {
                     0 => self.place.clone(),
-                    _ => Place {
+                    _ => SandboxCheckpoint {
                         window: Window::after(&marks[..fresh.from + stored]),
-                        ..Place::start_of(&self.place.id)
+                        ..SandboxCheckpoint::start_of(&self.place.id)
                     },
                 };
                 self.sink.store(&items, |stored| place(stored).encode())?;

@@ -6,14 +6,14 @@ use std::error::Error as _;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use tailspool_wire::openshell::Entry;
-use tailspool_wire::openshell::v1::sandbox_stream_event::Payload;
-use tailspool_wire::openshell::v1::{PlatformEvent, SandboxLogLine, SandboxStreamEvent};
+use tailspool_openshell::LogEntry;
+use tailspool_openshell::v1::sandbox_stream_event::Payload;
+use tailspool_openshell::v1::{PlatformEvent, SandboxLogLine, SandboxStreamEvent};
 use tonic::{Code, Status};
 
 use super::gateway::TAIL;
 use super::lane::{End, Lane, Outcome, SOURCE, Topic, item, mark};
-use super::place::Place;
+use super::place::SandboxCheckpoint;
 use crate::follow::{Attempt, Item, after};
 use crate::overlap::{Mark, Replays, Reread, Verdict, Window};
 
@@ -33,7 +33,7 @@ struct Watch {
     latest: BTreeSet<String>,
     events: Reread,
     /// Each with the place before it.
-    unstored: Vec<(Item, Place)>,
+    unstored: Vec<(Item, SandboxCheckpoint)>,
     /// With `once`, the line that the tail ended with.
     awaited: Option<Mark>,
 }
@@ -49,11 +49,11 @@ impl Lane<'_> {
             awaited: None,
         };
         let (once, opened) = (self.environment.once(), Instant::now());
-        let (mut patience, mut leave) = (once.then_some(BEGINNING), None);
+        let (mut timeout, mut leave) = (once.then_some(BEGINNING), None);
         let resumes = self.sink.is_forgetful() && !self.place.window.is_start();
         let mut needs_tail = self.topic == Topic::Lines && (once || resumes);
         loop {
-            let gathered = self.waiter.gather(stream.as_mut(), after(patience))?;
+            let gathered = self.waiter.gather(stream.as_mut(), after(timeout))?;
             let is_quiet = gathered.messages.is_empty() && watch.awaited.is_some();
             if needs_tail && !matches!(gathered.messages.first(), Some(Err(_))) {
                 needs_tail = false;
@@ -84,11 +84,11 @@ impl Lane<'_> {
                 return Ok(outcome);
             }
             if once && watch.awaited.is_some() && !is_quiet {
-                patience = Some(LAST_LINE);
+                timeout = Some(LAST_LINE);
             } else if once {
                 let leave = *leave.get_or_insert_with(|| Instant::now() + MOMENT);
-                patience = leave.checked_duration_since(Instant::now());
-                if patience.is_none() {
+                timeout = leave.checked_duration_since(Instant::now());
+                if timeout.is_none() {
                     return Ok(Outcome::End(End::CaughtUp));
                 }
             }
@@ -133,7 +133,7 @@ impl Lane<'_> {
 
     fn take_event(&mut self, event: PlatformEvent, cursor: String, watch: &mut Watch) {
         let parts = [&event.source, &event.reason, &event.message].map(String::clone);
-        let entry = Entry::from(event);
+        let entry = LogEntry::from(event);
         if !cursor.is_empty() {
             if watch.is_new(&cursor) {
                 self.take_entry(entry, cursor, watch);
@@ -153,7 +153,7 @@ impl Lane<'_> {
         self.place.events = watch.events.place();
     }
 
-    fn take_entry(&mut self, entry: Entry, cursor: String, watch: &mut Watch) {
+    fn take_entry(&mut self, entry: LogEntry, cursor: String, watch: &mut Watch) {
         watch.unstored.push((item(entry), self.place.clone()));
         self.place.after_gap = false;
         if cursor > self.place.cursor {
@@ -185,7 +185,10 @@ impl Lane<'_> {
                 let (topic, message) = (self.topic.name(), status.message());
                 self.lose(&format!("the gateway cannot go on after the last {topic}: {message}"))?;
                 // Its tail now holds only what came after.
-                self.move_to(Place { after_gap: true, ..Place::start_of(&self.place.id) })?;
+                self.move_to(SandboxCheckpoint {
+                    after_gap: true,
+                    ..SandboxCheckpoint::start_of(&self.place.id)
+                })?;
                 Ok(Outcome::Again)
             }
             _ => Err(self.failure(&status)),

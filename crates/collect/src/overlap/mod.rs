@@ -15,9 +15,8 @@ mod reread;
 mod tests;
 mod window;
 
+pub use reread::{Nanos, Occurrence, Replays, Reread, Verdict};
 use sha2::{Digest, Sha256};
-
-pub use reread::{Nanos, Place, Replays, Reread, Verdict};
 pub use window::{Fresh, Window};
 
 /// Stands for a line, with its time. It is stored, so how it is made can never change.

@@ -26,7 +26,7 @@ const LAYOUT: u8 = 1;
 
 /// The place after a line, or by default the source's start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct Occurrence {
     time: Nanos,
     mark: Mark,
     /// Which of the lines with this mark, from 1; 0 at the start.
@@ -36,7 +36,7 @@ pub struct Place {
     gap_follows: bool,
 }
 
-impl Place {
+impl Occurrence {
     /// The same place once a gap is stored after it, so that no second one is asked for.
     #[must_use]
     pub fn after_gap(self) -> Self {
@@ -81,7 +81,7 @@ pub enum Verdict {
 
 #[derive(Debug)]
 pub struct Reread {
-    place: Place,
+    place: Occurrence,
     replays: Replays,
     /// The place has not yet come up in this read.
     seeking: bool,
@@ -91,13 +91,13 @@ pub struct Reread {
 }
 
 impl Reread {
-    pub fn new(place: Place, replays: Replays) -> Self {
+    pub fn new(place: Occurrence, replays: Replays) -> Self {
         let seeking = place.time().is_some();
         Self { place, replays, seeking, this_read: Recent::default(), accepted: None }
     }
 
     /// The place after the last line that was accepted.
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> Occurrence {
         self.place
     }
 
@@ -146,7 +146,7 @@ impl Reread {
         }
         let latest = self.place.time().map_or(time, |_| self.place.latest.max(time));
         let occurrence = self.this_read.count(time, mark);
-        self.place = Place { time, mark, occurrence, latest, gap_follows: false };
+        self.place = Occurrence { time, mark, occurrence, latest, gap_follows: false };
         verdict
     }
 

@@ -100,10 +100,10 @@ fn reads_that_are_cut_killed_and_replayed_give_each_line_once() {
         let mut rng = Rng::with_seed(seed);
         let replays = if seed % 2 == 0 { Replays::Never } else { Replays::Unannounced };
         let lines = source(&mut rng, 3000, 300, replays == Replays::Never);
-        let (mut reread, mut out) = (Reread::new(Place::default(), replays), Vec::new());
+        let (mut reread, mut out) = (Reread::new(Occurrence::default(), replays), Vec::new());
         while out.len() < lines.len() {
             if rng.bool() {
-                let stored = Place::from_bytes(&reread.place().to_bytes()).unwrap();
+                let stored = Occurrence::from_bytes(&reread.place().to_bytes()).unwrap();
                 reread = Reread::new(stored, replays);
             }
             let since = reread.begin();
@@ -129,7 +129,8 @@ fn a_rotation_past_the_place_is_one_gap_and_what_is_skipped_lies_in_it() {
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
         let lines = source(&mut rng, 300, 3, false);
-        let (mut reread, mut out) = (Reread::new(Place::default(), Replays::Never), Vec::new());
+        let (mut reread, mut out) =
+            (Reread::new(Occurrence::default(), Replays::Never), Vec::new());
         let (stop, front) = (rng.usize(1..100), rng.usize(105..150));
         read(&mut reread, &lines, 0..stop, None, &mut out);
         if rng.bool() {
@@ -149,7 +150,7 @@ fn a_rotation_past_the_place_is_one_gap_and_what_is_skipped_lies_in_it() {
 #[test]
 fn a_gap_that_is_stored_is_not_asked_for_again() {
     let lines = [line(SECOND, 0), line(9 * SECOND, 1), line(20 * SECOND, 2)];
-    let (mut reread, mut out) = (Reread::new(Place::default(), Replays::Never), Vec::new());
+    let (mut reread, mut out) = (Reread::new(Occurrence::default(), Replays::Never), Vec::new());
     read(&mut reread, &lines, 0..1, None, &mut out);
     let mut reread = Reread::new(reread.place().after_gap(), Replays::Never);
     assert!(!reread.lose());
@@ -162,7 +163,8 @@ fn a_gap_that_is_stored_is_not_asked_for_again() {
 #[test]
 fn a_replay_of_more_than_is_remembered_is_skipped() {
     let lines: Vec<_> = (0..60_000).map(|n| line(n * 10_000 - n % 7 * 5 * MILLI, 0)).collect();
-    let (mut reread, mut out) = (Reread::new(Place::default(), Replays::Unannounced), Vec::new());
+    let (mut reread, mut out) =
+        (Reread::new(Occurrence::default(), Replays::Unannounced), Vec::new());
     read(&mut reread, &lines, 0..59_000, None, &mut out);
     read(&mut reread, &lines, 1000..60_000, None, &mut out);
     assert!(out.into_iter().eq((0..60_000).map(Some)));
@@ -173,7 +175,7 @@ fn a_clock_that_is_set_back_during_a_read_costs_nothing_or_one_gap() {
     let times = (1000..2000).chain(1500..2100);
     let lines: Vec<_> = times.zip(0..).map(|(time, text)| line(time * SECOND, text)).collect();
     let follow = |replays| {
-        let (mut reread, mut out) = (Reread::new(Place::default(), replays), Vec::new());
+        let (mut reread, mut out) = (Reread::new(Occurrence::default(), replays), Vec::new());
         read(&mut reread, &lines, 0..1400, None, &mut out);
         let since = reread.begin();
         read(&mut reread, &lines, 0..1600, since, &mut out);
@@ -189,10 +191,11 @@ fn a_clock_that_is_set_back_during_a_read_costs_nothing_or_one_gap() {
 fn stored_places_keep_their_form() {
     assert_eq!(Mark::new(1, &[b"a", b"bc"]), Mark(0x55c6_7c70_3fc1_1dd8));
     assert_ne!(Mark::new(1, &[b"a", b"bc"]), Mark::new(1, &[b"ab", b"c"]));
-    let (window, place) = (Window::after(&marks("abc")).to_bytes(), Place::default().to_bytes());
+    let (window, place) =
+        (Window::after(&marks("abc")).to_bytes(), Occurrence::default().to_bytes());
     assert_eq!((window.len(), place.len()), (33, 41));
-    assert_eq!(Place::from_bytes(&window), None);
+    assert_eq!(Occurrence::from_bytes(&window), None);
     assert_eq!(Window::from_bytes(&place), None);
     assert_eq!(Window::from_bytes(&window[..20]), None);
-    assert_eq!(Place::from_bytes(&[]), None);
+    assert_eq!(Occurrence::from_bytes(&[]), None);
 }

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tailspool_mcp::lines::{InputLine, read_lines};
+use tailspool_mcp::message::Frame;
 use tailspool_supervise::process::{Child, Launch, Placement, Standby};
 
-use super::lines::{Line, read_lines};
-use super::message::Frame;
 use super::proxy::{Channel, ProxyError, Relay, Upstream};
 use super::spawn;
 
@@ -55,8 +55,8 @@ impl ChildServer {
             move || {
                 let output = WatchedOutput { output, relay: &relay, in_line: false };
                 read_lines(output, |line| match line {
-                    Line::Whole(line) => _ = relay.take_from_server(line, Channel::Stdout),
-                    Line::TooLong(start) => relay.take_too_long(start),
+                    InputLine::Whole(line) => _ = relay.take_from_server(line, Channel::Stdout),
+                    InputLine::TooLong(start) => relay.take_too_long(start),
                 });
                 let _ = (&*orders).write(&[END_SOON]);
             }

@@ -1,9 +1,10 @@
 //! What must hold of any line from a CLI, for the fuzzer.
 
+use tailspool_parse::raw::Json;
+
 use super::policy::Policy;
 use super::shrink::Shrinker;
 use super::tool_calls::ToolCalls;
-use crate::json::Json;
 
 pub fn check(line: &str, budget: usize) {
     let Some(message) = Json::parse(line).filter(|json| json.text().starts_with('{')) else {

@@ -1,9 +1,9 @@
 //! What may be done to each kind of message when it is over the budget.
 
 use serde_json::{Value, json};
+use tailspool_parse::raw::{Json, word};
 
 use super::shrink::Cut;
-use crate::json::{Json, word};
 
 pub(super) enum Policy {
     /// These cuts in turn, until the message fits.

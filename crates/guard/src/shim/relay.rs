@@ -4,14 +4,15 @@ use std::io::Write;
 use std::sync::Arc;
 
 use rustix::process::{Signal, getpid, kill_process};
+use tailspool_common::grouped;
 use tailspool_journal::Labels;
-use tailspool_view::{MIN_DIGEST_BYTES, grouped};
+use tailspool_parse::raw::{Json, word};
+use tailspool_report::MIN_DIGEST_BYTES;
 
 use super::input::Input;
 use super::policy::Policy;
 use super::shrink::Shrinker;
 use super::tool_calls::ToolCalls;
-use crate::json::{Json, word};
 use crate::{Guard, Keeping, Kept, ToolCall};
 
 /// A longer line is not held, so it cannot be shrunk.

@@ -3,10 +3,10 @@
 //! A string stays a string, an array an array and an object an object. The largest values give up
 //! the most, and wherever something is left out a note says how much.
 
-use tailspool_view::grouped;
+use tailspool_common::grouped;
+use tailspool_parse::raw::{Json, word};
 
 use super::policy::is_untouchable;
-use crate::json::{Json, word};
 
 /// No value is made smaller than this, which has room for a note.
 const LEAST_BYTES: usize = 256;

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use tailspool_parse::raw::{Json, word};
+
 use crate::ToolCall;
-use crate::json::{Json, word};
 
 /// Calls that never get a result must not add up.
 const MAX_PENDING: usize = 1024;

@@ -11,10 +11,10 @@ use tailspool_journal::{
     Batch, Checkpoint, CheckpointKey, Detail, Error, Fence, Link, MAX_TEXT_BYTES, Record, Result,
     whole_characters,
 };
+use tailspool_parse::classify::Class;
 
 use super::progress::{Begun, Mark, Progress, Unfinished};
 use super::{Destination, MAX_PLACE_BYTES};
-use crate::classify::Class;
 
 const MAX_UNFINISHED: usize = 32;
 const MAX_KEY_BYTES: usize = 4096;

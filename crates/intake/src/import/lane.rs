@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tailspool_mask::{MAX_HELD_BYTES, Masker, Rules};
+use tailspool_parse::classify::Classifier;
 
-use crate::classify::Classifier;
 use crate::event::word;
 
 pub(super) struct Lane {

@@ -3,8 +3,7 @@
 
 use tailspool_journal::bytes::{Input, Put};
 use tailspool_journal::{Checkpoint, Level};
-
-use crate::classify::Class;
+use tailspool_parse::classify::Class;
 
 const VERSION: u8 = 1;
 

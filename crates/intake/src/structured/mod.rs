@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 use tailspool_journal::{Detail, Kind, MAX_TEXT_BYTES, Record, whole_characters};
 use tailspool_mask::{Masker, Rules};
+use tailspool_parse::classify::{Classifier, embeds_content, is_content_key};
 
 use self::entries::Head;
 pub use self::entries::{Draft, Entries};
 use self::screen::{Screen, take_lines_like};
-use crate::classify::{Classifier, embeds_content, is_content_key};
 use crate::event::{append_to, bounded_fields, fit_as_they_are, word};
 use crate::queue::{Queue, Slot};
 

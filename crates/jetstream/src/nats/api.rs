@@ -12,7 +12,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use tailspool_journal::{Error, Result};
 
-use super::{Call, FIRST_TRY, NO_STREAM, Nats, PATIENCE, PAUSE, Refusal, Reply};
+use super::{Call, FIRST_TRY, NO_STREAM, Nats, PAUSE, Refusal, Reply, TIMEOUT};
 
 pub(super) const ACCOUNT_INFO: &str = "$JS.API.INFO";
 const NO_MESSAGE: u32 = 10037;
@@ -23,7 +23,7 @@ const FIRST_PAUSE: Duration = Duration::from_micros(200);
 const HELD_UP: &str = "JetStream holds up a write behind one that it has not stored: it may lack a \
                        quorum, or have refused that one in the last two minutes";
 /// For a call that looks through a whole JetStream stream.
-const LONG_TRY: Duration = PATIENCE;
+const LONG_TRY: Duration = TIMEOUT;
 
 /// A subject, and the JetStream stream that keeps it.
 #[derive(Clone)]
@@ -168,7 +168,7 @@ impl Nats {
     ) -> Result<Reply<Stored>> {
         let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
         let (mut id, mut is_repeat) = (place.to_owned(), false);
-        while began.elapsed() < PATIENCE {
+        while began.elapsed() < TIMEOUT {
             let mut headers = HeaderMap::new();
             headers.insert("Nats-Expected-Last-Subject-Sequence", previous.to_string());
             headers.insert("Nats-Msg-Id", &*id);

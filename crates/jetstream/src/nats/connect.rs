@@ -13,7 +13,7 @@ use crate::{OpenError, Settings};
 
 /// A paused server is given up after three of these.
 const PING_INTERVAL: Duration = Duration::from_secs(1);
-const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// A block, or the largest key, with its headers.
 const MIN_PAYLOAD: usize = 600 * 1024;
@@ -64,7 +64,7 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
     let mut options = ConnectOptions::new()
         .name("tailspool")
         .ping_interval(PING_INTERVAL)
-        .connection_timeout(CONNECT_PATIENCE)
+        .connection_timeout(CONNECT_TIMEOUT)
         .reconnect_delay_callback(|tries| {
             LONGEST_PAUSE.min(LONGEST_PAUSE / 10 * tries.min(11).saturating_sub(1) as u32)
         });

@@ -30,7 +30,7 @@ pub(crate) use self::api::{Message, Subject};
 use self::complaints::Complaints;
 use crate::{OpenError, Settings};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// A request to a leader that has died is never answered. Each further try waits twice as long.
 const FIRST_TRY: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(50);
@@ -159,10 +159,10 @@ impl Nats {
 
     fn call<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<Reply<T>> {
         let trouble = self.troubles.lock().get(call.stream).copied();
-        let trouble = trouble.filter(|trouble| trouble.latest.elapsed() < PATIENCE);
+        let trouble = trouble.filter(|trouble| trouble.latest.elapsed() < TIMEOUT);
         let since = trouble.map_or_else(Instant::now, |trouble| trouble.since);
         if let Some(Trouble { latest, cause, .. }) = trouble
-            && latest - since > PATIENCE
+            && latest - since > TIMEOUT
             && latest.elapsed() < FAIL_QUICKLY_FOR
         {
             return Err(Error::Unavailable(cause.into()));
@@ -193,7 +193,7 @@ impl Nats {
             let cause = self.complaints.latest().unwrap_or(cause);
             let trouble = Trouble { since, latest: Instant::now(), cause };
             self.troubles.lock().extend([(call.stream.into(), trouble), (String::new(), trouble)]);
-            if since.elapsed() > PATIENCE {
+            if since.elapsed() > TIMEOUT {
                 return Err(Error::Unavailable(cause.into()));
             }
             std::thread::sleep(PAUSE);

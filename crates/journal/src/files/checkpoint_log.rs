@@ -12,7 +12,7 @@ use crate::disk::Access;
 
 /// A place between blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Place {
+pub(super) struct BlockBoundary {
     pub epoch: u32,
     pub segment: SegmentId,
     pub offset: u64,
@@ -22,7 +22,7 @@ pub(super) struct Place {
 pub(super) struct CheckpointLog {
     table: Table,
     /// How far the table reaches.
-    place: Option<Place>,
+    place: Option<BlockBoundary>,
 }
 
 impl CheckpointLog {
@@ -32,7 +32,7 @@ impl CheckpointLog {
         stream: &StreamDir,
         salt: u64,
         segments: &[SegmentId],
-        end: Option<Place>,
+        end: Option<BlockBoundary>,
     ) -> io::Result<&Table> {
         let open = |id| Segment::open(&*stream.dir, id, salt, Access::Read);
         match (self.place.take(), end) {
@@ -64,7 +64,12 @@ impl CheckpointLog {
     }
 
     /// Takes in what this writer appended between two places, unless the table lags behind.
-    pub fn follow(&mut self, from: Option<Place>, to: Option<Place>, checkpoints: Vec<Checkpoint>) {
+    pub fn follow(
+        &mut self,
+        from: Option<BlockBoundary>,
+        to: Option<BlockBoundary>,
+        checkpoints: Vec<Checkpoint>,
+    ) {
         if self.place == from {
             self.table.apply(checkpoints);
             self.place = to;

@@ -21,13 +21,13 @@ const EPOCH_UNSYNCED: u8 = 4;
 
 /// What each segment repeats, so that a lost head can be made again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Charter {
+pub(super) struct StreamMetadata {
     pub identity: Identity,
     pub salt: u64,
     pub limits: Limits,
 }
 
-impl Charter {
+impl StreamMetadata {
     pub fn encode(&self, out: &mut Vec<u8>) {
         let max_age = u64::try_from(self.limits.max_age.as_micros()).unwrap_or(u64::MAX);
         out.put(self.identity.created.to_le_bytes());
@@ -49,7 +49,7 @@ impl Charter {
 pub(super) struct Head {
     /// Rises with every write, and before every change to the set of segments.
     pub generation: u64,
-    pub charter: Charter,
+    pub metadata: StreamMetadata,
     pub boot: [u8; 16],
     /// The last sequence number that is known to have reached the disk.
     pub synced: u64,
@@ -67,10 +67,10 @@ pub(super) struct Head {
 }
 
 impl Head {
-    pub fn new(charter: Charter, boot: [u8; 16]) -> Self {
+    pub fn new(metadata: StreamMetadata, boot: [u8; 16]) -> Self {
         Self {
             generation: 0,
-            charter,
+            metadata,
             boot,
             synced: 0,
             first_seq: 1,
@@ -108,7 +108,7 @@ impl Head {
         let mut out = Vec::with_capacity(COPY_LEN);
         out.put(MAGIC);
         out.put(self.generation.to_le_bytes());
-        self.charter.encode(&mut out);
+        self.metadata.encode(&mut out);
         out.put(self.boot);
         for word in [self.synced, self.first_seq, self.first_segment, self.packed_through] {
             out.put(word.to_le_bytes());
@@ -127,7 +127,7 @@ impl Head {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut input = Input::checked(bytes)?;
         (input.array()? == MAGIC).then_some(())?;
-        let (generation, charter) = (input.u64()?, Charter::decode(&mut input)?);
+        let (generation, metadata) = (input.u64()?, StreamMetadata::decode(&mut input)?);
         let boot = input.array()?;
         let number = |input: &mut Input<'_>| input.u64().filter(|&number| number < MAX_SEQ);
         let (synced, first_seq) = (number(&mut input)?, number(&mut input)?.max(1));
@@ -139,7 +139,7 @@ impl Head {
         let starts = (0..starts).map(|_| number(&mut input)).collect::<Option<_>>()?;
         Some(Self {
             generation,
-            charter,
+            metadata,
             boot,
             synced,
             first_seq,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::root::{Draft, LOCK_PATIENCE, PRIVATE, Root, lock_within, read_small};
+use super::root::{Draft, LOCK_TIMEOUT, PRIVATE, Root, lock_within, read_small};
 use crate::bytes::{Input, with_checksum};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
@@ -42,7 +42,7 @@ pub(super) fn compare_and_set(
     let draft = draft.transpose()?;
 
     let lock = keys.open(LOCK, Access::Create)?;
-    if !lock_within(&*root.machine, &*lock, LOCK_PATIENCE)? {
+    if !lock_within(&*root.machine, &*lock, LOCK_TIMEOUT)? {
         return Err(Error::Busy(key.clone()));
     }
     if read_from(&*keys, key)?.as_deref() != expected {

@@ -45,7 +45,7 @@ impl BlockReader for FileReader {
             return Err(stream.gone());
         }
         let snapshot = survey.snapshot();
-        let (salt, epoch) = (survey.head.charter.salt, snapshot.epochs.current());
+        let (salt, epoch) = (survey.head.metadata.salt, snapshot.epochs.current());
         let mut current = None;
         if let Some((earlier_salt, earlier_epoch, (mut segment, block))) = earlier
             && (earlier_salt, earlier_epoch) == (salt, epoch)

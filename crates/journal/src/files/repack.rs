@@ -5,7 +5,7 @@
 
 use std::io;
 
-use super::head::Charter;
+use super::head::StreamMetadata;
 use super::retention::Policy;
 use super::segment::{self, Located, PREAMBLE_LEN, Segment, SegmentId};
 use super::session::{Look, Session};
@@ -22,12 +22,12 @@ const SMALL_TEXT_LEN: u32 = 96 * 1024;
 impl Session {
     /// Repacks the sealed segments that nobody has yet, and the last one too if `idle`.
     pub fn repack(&self, idle: bool) -> Result<()> {
-        let (charter, segments, packed_through) = self.locked(Look::Quick, |tail, _| {
-            Ok((tail.head.charter, tail.segments.clone(), tail.head.packed_through))
+        let (metadata, segments, packed_through) = self.locked(Look::Quick, |tail, _| {
+            Ok((tail.head.metadata, tail.segments.clone(), tail.head.packed_through))
         })?;
         let Some((&last, sealed)) = segments.split_last() else { return Ok(()) };
         for &id in sealed.iter().filter(|id| id.number > packed_through) {
-            if !self.repack_segment(id, &charter)? {
+            if !self.repack_segment(id, &metadata)? {
                 return Ok(());
             }
             self.locked(Look::Quick, |tail, locked| {
@@ -36,22 +36,22 @@ impl Session {
             })?;
         }
         if idle {
-            self.repack_segment(last, &charter)?;
+            self.repack_segment(last, &metadata)?;
         }
         Ok(())
     }
 
     /// False if another process is repacking the stream.
-    fn repack_segment(&self, id: SegmentId, charter: &Charter) -> Result<bool> {
+    fn repack_segment(&self, id: SegmentId, metadata: &StreamMetadata) -> Result<bool> {
         let dir = &*self.stream.dir;
-        let Some(mut old) = Segment::open(dir, id, charter.salt, Access::Read)? else {
+        let Some(mut old) = Segment::open(dir, id, metadata.salt, Access::Read)? else {
             return Ok(true);
         };
         if !is_worthwhile(&mut old)? {
             return Ok(true);
         }
         let Some(file) = self.claim_repack_file()? else { return Ok(false) };
-        let replaced = self.replace(&mut old, &*file, charter);
+        let replaced = self.replace(&mut old, &*file, metadata);
         if !matches!(replaced, Ok(true)) {
             if_present(dir.remove(REPACK_FILE))?;
         }
@@ -77,12 +77,17 @@ impl Session {
         }
     }
 
-    fn replace(&self, old: &mut Segment, file: &dyn File, charter: &Charter) -> Result<bool> {
+    fn replace(
+        &self,
+        old: &mut Segment,
+        file: &dyn File,
+        metadata: &StreamMetadata,
+    ) -> Result<bool> {
         // Recovery after a power loss must never meet a block that is only in part synced.
         self.sync(Reach::Records)?;
-        let room = Policy::new(charter.limits).segment_bytes.min(old.len - 1);
-        let mut output = Output { file, salt: charter.salt, id: old.id, len: 0, room };
-        if !output.write(&segment::preamble(charter))? || !copy_joined(old, &mut output)? {
+        let room = Policy::new(metadata.limits).segment_bytes.min(old.len - 1);
+        let mut output = Output { file, salt: metadata.salt, id: old.id, len: 0, room };
+        if !output.write(&segment::preamble(metadata))? || !copy_joined(old, &mut output)? {
             return Ok(false);
         }
         file.sync()?;

@@ -103,7 +103,7 @@ fn plan(tail: &mut Tail, locked: &mut Locked<'_>, incoming: u64) -> Result<Plan>
         used = used.saturating_sub(stream.allocated(&id.file_name())?);
         if over_size {
             dropped = index + 1;
-        } else if let Some(written) = last_written(stream, id, tail.head.charter.salt)? {
+        } else if let Some(written) = last_written(stream, id, tail.head.metadata.salt)? {
             if policy.expiry(written) > now {
                 next_expiry = Some(policy.expiry(written));
                 break;

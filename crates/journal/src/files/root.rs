@@ -14,7 +14,7 @@ use crate::{Error, Result, StreamName};
 
 pub(super) const STREAMS: &str = "streams";
 /// How long to wait for a lock whose holder should keep it for a millisecond.
-pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// The store's own directory may have been made by somebody else, open to all.
 pub(super) const PRIVATE: u32 = 0o700;
 const FORMAT_FILE: &str = "FORMAT";
@@ -185,13 +185,13 @@ pub(super) fn read_small(dir: &dyn Dir, name: &str) -> io::Result<Option<Vec<u8>
 pub(super) fn lock_within(
     machine: &dyn Machine,
     file: &dyn File,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<bool> {
     let (mut waited, mut pause) = (Duration::ZERO, Duration::from_micros(20));
     let start = Instant::now();
     while !file.try_lock()? {
         // A real sleep runs long, and a simulated one takes no time.
-        if waited.max(start.elapsed()) >= patience {
+        if waited.max(start.elapsed()) >= timeout {
             return Ok(false);
         }
         machine.sleep(pause);

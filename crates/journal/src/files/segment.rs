@@ -7,7 +7,7 @@ use std::io;
 
 use memchr::memmem;
 
-use super::head::Charter;
+use super::head::StreamMetadata;
 use crate::block::{HEADER_LEN, MAGIC, MAX_SEQ, Seal};
 use crate::bytes::{Input, Put, with_checksum};
 use crate::disk::{Access, Dir, File};
@@ -38,9 +38,9 @@ impl SegmentId {
     }
 }
 
-pub(super) fn preamble(charter: &Charter) -> Vec<u8> {
+pub(super) fn preamble(metadata: &StreamMetadata) -> Vec<u8> {
     let mut out = PREAMBLE_MAGIC.to_vec();
-    charter.encode(&mut out);
+    metadata.encode(&mut out);
     with_checksum(out)
 }
 
@@ -100,10 +100,10 @@ impl Segment {
         Ok(stat.linked)
     }
 
-    pub fn charter(&mut self) -> io::Result<Option<Charter>> {
+    pub fn metadata(&mut self) -> io::Result<Option<StreamMetadata>> {
         let bytes = self.bytes_from(0, PREAMBLE_LEN as usize)?.get(..PREAMBLE_LEN as usize);
         Ok(bytes.and_then(Input::checked).and_then(|mut input| {
-            (input.array()? == PREAMBLE_MAGIC).then(|| Charter::decode(&mut input))?
+            (input.array()? == PREAMBLE_MAGIC).then(|| StreamMetadata::decode(&mut input))?
         }))
     }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::checkpoint_log::CheckpointLog;
 use super::head::{HEAD, Head};
 use super::marker::{Marker, Markers};
-use super::root::{LOCK_PATIENCE, StreamDir, lock_within};
+use super::root::{LOCK_TIMEOUT, StreamDir, lock_within};
 use super::sync::{Reach, SyncProgress};
 use super::tail::{Locked, Need, Tail};
 use crate::disk::{Access, File};
@@ -19,7 +19,7 @@ use crate::error::if_present;
 use crate::{Body, Error, Fence, Limits, Result, Role, RunStatus, StandIn, WriterOptions};
 
 /// Once the lock has been stuck, each further step would otherwise wait the full time again.
-const PATIENCE_WHEN_STUCK: Duration = Duration::from_millis(50);
+const STUCK_LOCK_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// How much of what the session remembers of the stream to trust.
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ impl Session {
                 }
                 tail.head.run = Some(RunStatus::default());
             }
-            let limits = &mut tail.head.charter.limits;
+            let limits = &mut tail.head.metadata.limits;
             limits.max_size = options.max_size.unwrap_or(limits.max_size).max(Limits::MIN_SIZE);
             limits.max_age = options.max_age.unwrap_or(limits.max_age);
             let mut marker = self.marker.lock();
@@ -121,8 +121,8 @@ impl Session {
         work: impl FnOnce(&mut Tail, &mut Locked<'_>) -> Result<T>,
     ) -> Result<T> {
         let Memory { tail, checkpoints, lock_was_stuck } = &mut *self.memory.lock();
-        let patience = if *lock_was_stuck { PATIENCE_WHEN_STUCK } else { LOCK_PATIENCE };
-        *lock_was_stuck = !lock_within(&*self.stream.machine, &*self.head_file, patience)?;
+        let timeout = if *lock_was_stuck { STUCK_LOCK_TIMEOUT } else { LOCK_TIMEOUT };
+        *lock_was_stuck = !lock_within(&*self.stream.machine, &*self.head_file, timeout)?;
         if *lock_was_stuck {
             let stuck = self.stream.is_current()?;
             return Err(if stuck {

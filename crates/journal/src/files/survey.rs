@@ -10,13 +10,13 @@
 
 use std::io;
 
-use super::head::{Charter, HEAD, Head};
+use super::head::{HEAD, Head, StreamMetadata};
 use super::marker::Markers;
 use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
 use crate::disk::Access;
 use crate::error::if_present;
-use crate::{Error, GapReason, Header, Limits, Result, Snapshot, State};
+use crate::{Error, GapReason, Header, Limits, Result, Snapshot, StreamState};
 
 /// Looks that are overtaken by writers this often in a row mean that something else is wrong.
 const MAX_LOOKS: usize = 1000;
@@ -123,22 +123,22 @@ impl Survey {
         let live = markers.has_host();
         let unstored = if live { Vec::new() } else { markers.losses(self.is_torn()) };
         let died = unstored.iter().any(|loss| loss.reason == GapReason::Interrupted);
-        let state = if died { State::Interrupted } else { State::of(live, head.run) };
+        let state = if died { StreamState::Interrupted } else { StreamState::of(live, head.run) };
         Snapshot {
-            identity: head.charter.identity,
+            identity: head.metadata.identity,
             epochs: head.epochs.clone(),
             first_seq: head.first_seq,
             next_seq: self.next_seq,
             unstored,
             state,
             run: head.run,
-            limits: head.charter.limits,
-            updated: self.last.map_or(head.charter.identity.created, |last| last.written),
+            limits: head.metadata.limits,
+            updated: self.last.map_or(head.metadata.identity.created, |last| last.written),
         }
     }
 
     pub fn open(&self, stream: &StreamDir, id: SegmentId) -> io::Result<Segment> {
-        Segment::open(&*stream.dir, id, self.head.charter.salt, Access::Read)?.ok_or_else(|| {
+        Segment::open(&*stream.dir, id, self.head.metadata.salt, Access::Read)?.ok_or_else(|| {
             io::Error::new(io::ErrorKind::NotFound, format!("{} has gone", id.file_name()))
         })
     }
@@ -223,15 +223,15 @@ impl Survey {
 fn rebuild_head(stream: &StreamDir, segments: &[SegmentId], markers: &Markers) -> Result<Head> {
     let Some(first) = segments.first() else {
         let identity = markers.identity().ok_or_else(|| stream.gone())?;
-        let charter =
-            Charter { identity, salt: stream.machine.random()?, limits: Limits::default() };
-        return Ok(Head::new(charter, stream.machine.boot_id()));
+        let metadata =
+            StreamMetadata { identity, salt: stream.machine.random()?, limits: Limits::default() };
+        return Ok(Head::new(metadata, stream.machine.boot_id()));
     };
     for &id in segments.iter().rev() {
         if let Some(mut segment) = Segment::open(&*stream.dir, id, 0, Access::Read)?
-            && let Some(charter) = segment.charter()?
+            && let Some(metadata) = segment.metadata()?
         {
-            let head = Head::new(charter, stream.machine.boot_id());
+            let head = Head::new(metadata, stream.machine.boot_id());
             // Without the first segment, only retention explains what is missing before the oldest.
             let trimmed = Head { first_seq: first.first_seq, first_segment: first.number, ..head };
             return Ok(trimmed);

@@ -13,14 +13,14 @@ use super::head::{HEAD, Head};
 use super::marker::Markers;
 use super::repack::is_worthwhile;
 use super::retention::Policy;
-use super::root::{LOCK_PATIENCE, Root, StreamDir, lock_within};
+use super::root::{LOCK_TIMEOUT, Root, StreamDir, lock_within};
 use super::session::Session;
 use super::survey::Survey;
 use super::{keys, labels};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
 use crate::pools::Pools;
-use crate::{Error, Limits, Micros, Result, State, StreamName, Tenants};
+use crate::{Error, Limits, Micros, Result, StreamName, StreamState, Tenants};
 
 const TRASH_PREFIX: &str = ".trash-";
 const STAMP: &str = "swept";
@@ -110,7 +110,7 @@ struct Standing {
 
 fn standing(stream: &StreamDir) -> Result<Standing> {
     let (idle, updated, limits) = match Survey::steady(stream).map(|survey| survey.snapshot()) {
-        Ok(snapshot) => (snapshot.state != State::Running, snapshot.updated, snapshot.limits),
+        Ok(snapshot) => (snapshot.state != StreamState::Running, snapshot.updated, snapshot.limits),
         // A stream that never got a head. Any other directory is not ours to remove.
         Err(Error::NotFound(_)) if stream.holds_only_our_files()? => {
             (Markers::probe(stream, &stream.dir.list()?)?.live.is_empty(), 0, Limits::default())
@@ -203,7 +203,7 @@ fn prune_stream(stream: StreamDir) -> Result<u64> {
     let survey = Survey::steady(&stream)?;
     let (snapshot, before) = (survey.snapshot(), stream.disk_bytes()?);
     let (policy, now) = (Policy::new(snapshot.limits), stream.machine.now());
-    let idle = snapshot.state != State::Running;
+    let idle = snapshot.state != StreamState::Running;
     // Most streams are one short run, and opening each for writing would cost syncs after a reboot.
     let untouched = match survey.segments[..] {
         _ if idle && policy.expiry(snapshot.updated) <= now => true,
@@ -246,7 +246,7 @@ fn remove_if(stream: &StreamDir, wanted: impl Fn(&Standing) -> bool) -> Result<b
     // Before a head is made in what may be no stream.
     standing(stream)?;
     let head = if_present(stream.dir.open(HEAD, Access::Create))?.ok_or_else(|| stream.gone())?;
-    if !lock_within(&*stream.machine, &*head, LOCK_PATIENCE)? {
+    if !lock_within(&*stream.machine, &*head, LOCK_TIMEOUT)? {
         return Err(Error::Busy(stream.name.clone()));
     }
     if !wanted(&standing(stream)?) {

@@ -73,7 +73,7 @@ impl Session {
         let access = if head.failed_syncs > 0 { Access::Write } else { Access::Read };
         for &id in survey.unsynced() {
             if let Some(mut segment) =
-                Segment::open(&*self.stream.dir, id, head.charter.salt, access)?
+                Segment::open(&*self.stream.dir, id, head.metadata.salt, access)?
             {
                 if head.failed_syncs > 0 {
                     write_again(&mut segment)?;

@@ -6,8 +6,8 @@
 
 use std::io;
 
-use super::checkpoint_log::{CheckpointLog, Place};
-use super::head::{Charter, Head};
+use super::checkpoint_log::{BlockBoundary, CheckpointLog};
+use super::head::{Head, StreamMetadata};
 use super::marker::{self, Markers};
 use super::repack::REPACK_FILE;
 use super::retention::Policy;
@@ -79,12 +79,12 @@ impl Tail {
                 }
                 let machine = &stream.machine;
                 let identity = Identity { created: machine.now(), nonce: machine.random()? };
-                let charter = Charter { identity, salt: machine.random()?, limits };
+                let metadata = StreamMetadata { identity, salt: machine.random()?, limits };
                 // Written once the writer has its marker, so that no reader finds the stream idle.
-                Survey::take(stream, Some(Head::new(charter, machine.boot_id())))?
+                Survey::take(stream, Some(Head::new(metadata, machine.boot_id())))?
             }
             (Ok(mut survey), Some(limits)) if survey.rebuilt && survey.segments.is_empty() => {
-                survey.head.charter.limits = limits;
+                survey.head.metadata.limits = limits;
                 survey
             }
             (Err(Error::Unreadable(_)), None) => return Err(stream.gone()),
@@ -98,7 +98,7 @@ impl Tail {
         let mut active = None;
         if let Some(&id) = survey.segments.last().filter(|_| survey.appendable)
             && let Some(mut segment) =
-                Segment::open(&*stream.dir, id, survey.head.charter.salt, Access::Write)?
+                Segment::open(&*stream.dir, id, survey.head.metadata.salt, Access::Write)?
         {
             let opening_end = segment.header_at(PREAMBLE_LEN)?.map_or(0, |opening| opening.end());
             active = Some(Active { id, len: segment.len, opening_end, file: segment.file });
@@ -110,7 +110,7 @@ impl Tail {
         Ok(Self {
             other_bytes: others.map(|name| stream.allocated(name)).sum::<io::Result<_>>()?,
             active,
-            written: survey.last.map_or(survey.head.charter.identity.created, |last| last.written),
+            written: survey.last.map_or(survey.head.metadata.identity.created, |last| last.written),
             high_water: survey
                 .last
                 .filter(|last| !last.opens_segment)
@@ -124,7 +124,7 @@ impl Tail {
     }
 
     pub fn policy(&self) -> Policy {
-        Policy::new(self.head.charter.limits)
+        Policy::new(self.head.metadata.limits)
     }
 
     pub fn used_bytes(&self) -> u64 {
@@ -141,7 +141,7 @@ impl Tail {
     }
 
     pub fn checkpoints<'a>(&self, locked: &'a mut Locked<'_>) -> io::Result<&'a Table> {
-        let salt = self.head.charter.salt;
+        let salt = self.head.metadata.salt;
         locked.checkpoints.current(locked.stream, salt, &self.segments, self.end())
     }
 
@@ -189,7 +189,7 @@ impl Tail {
         let header = self.header_for(body, false);
         let active = self.active.as_mut().ok_or_else(|| locked.stream.gone())?;
         let seal =
-            Seal { salt: self.head.charter.salt, segment: active.id.number, offset: active.len };
+            Seal { salt: self.head.metadata.salt, segment: active.id.number, offset: active.len };
         let mut bytes = Vec::with_capacity(needed as usize);
         segment::frame(&header, &body.bytes, seal, &mut bytes);
         if let Err(error) = active.file.write_at(&bytes, active.len) {
@@ -208,8 +208,8 @@ impl Tail {
         let body = Body::of_table(self.checkpoints(locked)?);
         let number = self.segments.last().map_or(self.head.first_segment, |last| last.number + 1);
         let id = SegmentId { number, first_seq: self.next_seq };
-        let seal = Seal { salt: self.head.charter.salt, segment: number, offset: PREAMBLE_LEN };
-        let mut bytes = segment::preamble(&self.head.charter);
+        let seal = Seal { salt: self.head.metadata.salt, segment: number, offset: PREAMBLE_LEN };
+        let mut bytes = segment::preamble(&self.head.metadata);
         segment::frame(&self.header_for(&body, true), &body.bytes, seal, &mut bytes);
 
         // First, so that no writer goes on in the old segment if we die after making the new one.
@@ -243,9 +243,13 @@ impl Tail {
         }
     }
 
-    fn end(&self) -> Option<Place> {
+    fn end(&self) -> Option<BlockBoundary> {
         let active = self.active.as_ref()?;
-        Some(Place { epoch: self.head.epochs.current(), segment: active.id, offset: active.len })
+        Some(BlockBoundary {
+            epoch: self.head.epochs.current(),
+            segment: active.id,
+            offset: active.len,
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use super::segment::{PREAMBLE_LEN, Segment};
 use super::survey::Survey;
 use crate::disk::Access;
 use crate::error::if_present;
-use crate::{Batch, Decoder, Result, State};
+use crate::{Batch, Decoder, Result, StreamState};
 
 /// A report is bounded too.
 const MAX_FINDINGS: usize = 100;
@@ -57,7 +57,7 @@ impl Verified {
 
 pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Result<Verified> {
     let survey = Survey::steady(stream)?;
-    let interrupted = survey.snapshot().state == State::Interrupted;
+    let interrupted = survey.snapshot().state == StreamState::Interrupted;
     let mut report = Verified { interrupted, ..Verified::default() };
     if !survey.segments.is_empty() && !head_is_whole(stream)? {
         report.note(Finding::BadFile(HEAD));
@@ -69,12 +69,12 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
     let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
     let mut next_seq = survey.head.first_seq;
     for &id in &survey.segments {
-        let salt = survey.head.charter.salt;
+        let salt = survey.head.metadata.salt;
         let Some(mut segment) = Segment::open(&*stream.dir, id, salt, Access::Read)? else {
             continue;
         };
         let bad_bytes = |bytes| Finding::BadBytes { file: id.file_name(), bytes };
-        if segment.charter()?.is_none() {
+        if segment.metadata()?.is_none() {
             report.note(bad_bytes(0..PREAMBLE_LEN));
         }
         let (mut at, mut good_end) = (0, PREAMBLE_LEN);

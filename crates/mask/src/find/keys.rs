@@ -12,7 +12,7 @@ use crate::triggers::TriggerList;
 
 const KIND: &str = "private-key";
 /// How much other text may stand before the next piece of key, a line break counting extra.
-const PATIENCE: u16 = 1000;
+const MAX_NOISE: u16 = 1000;
 const LINE_COST: u16 = 100;
 const MAX_LABEL_LEN: usize = 48;
 
@@ -33,7 +33,7 @@ const WEB_KEY_MEMBERS: [(&str, usize); 6] =
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Body {
-    patience: u16,
+    noise_left: u16,
     last: Last,
     /// OpenVPN writes its keys in hexadecimal.
     hex: bool,
@@ -53,7 +53,7 @@ enum Last {
 }
 
 impl Body {
-    const START: Body = Body { patience: PATIENCE, last: Last::Nowhere, hex: false };
+    const START: Body = Body { noise_left: MAX_NOISE, last: Last::Nowhere, hex: false };
 }
 
 pub fn add_triggers(list: &mut TriggerList) {
@@ -163,7 +163,7 @@ pub fn body(text: &Text, at: usize, state: Body) -> Scan<Outcome> {
         let is_added_line = word.starts_with(b"+") && text.line_before(at).is_empty();
         let span = Span::new(at + usize::from(is_added_line), end, KIND).ranked(0);
         let last = if cut_off { Last::Unfinished } else { Last::Adjacent };
-        let next = Probe::KeyBody(Body { patience: PATIENCE, last, ..state });
+        let next = Probe::KeyBody(Body { noise_left: MAX_NOISE, last, ..state });
         return Ok(Outcome::mask(span.continuing(state.last != Last::Nowhere)).then(end, next));
     }
     if matches!(word, b"END" | b"BEGIN" | b"MAC") || word.starts_with(b"END+") {
@@ -187,8 +187,10 @@ pub fn body(text: &Text, at: usize, state: Body) -> Scan<Outcome> {
         last => last,
     };
     let cost = (next - at) as u16 + if ends_line { LINE_COST } else { 0 };
-    Ok(match state.patience.checked_sub(cost) {
-        Some(patience) => Outcome::go_on(next, Probe::KeyBody(Body { patience, last, ..state })),
+    Ok(match state.noise_left.checked_sub(cost) {
+        Some(noise_left) => {
+            Outcome::go_on(next, Probe::KeyBody(Body { noise_left, last, ..state }))
+        }
         None => Outcome::NOTHING,
     })
 }

@@ -128,7 +128,7 @@ pub enum Probe {
     Known(u32, known::Cover),
     KnownRest(known::Progress),
     Pattern(u16),
-    PatternRest(u16, patterns::State),
+    PatternRest(u16, patterns::DfaState),
 }
 
 pub fn add_builtin_triggers(list: &mut TriggerList) {

@@ -4,8 +4,10 @@
 //! could still become a match. Patterns work on bytes, within a line, and their classes are ASCII.
 
 use regex_automata::dfa::{Automaton, StartKind, dense};
-use regex_automata::util::{primitives::StateID, start, syntax};
-use regex_automata::{Anchored, Input, MatchKind, meta, nfa::thompson};
+use regex_automata::nfa::thompson;
+use regex_automata::util::primitives::StateID;
+use regex_automata::util::{start, syntax};
+use regex_automata::{Anchored, Input, MatchKind, meta};
 
 use super::{Outcome, Probe, Span};
 use crate::text::{Scan, Text, is_line_end};
@@ -13,7 +15,7 @@ use crate::text::{Scan, Text, is_line_end};
 const KIND: &str = "custom";
 const MAX_DFA_BYTES: usize = 2 << 20;
 
-pub type State = StateID;
+pub type DfaState = StateID;
 
 /// A pattern or an exception that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -118,7 +120,7 @@ impl Patterns {
         })
     }
 
-    pub fn rest(&self, text: &Text, at: usize, index: u16, state: State) -> Scan<Outcome> {
+    pub fn rest(&self, text: &Text, at: usize, index: u16, state: DfaState) -> Scan<Outcome> {
         text.hold_from(at);
         let piece = |end| Outcome::mask(Span::new(at, end, KIND).continuing(true));
         Ok(match self.patterns[usize::from(index)].walk(text, at, state, Text::is_stage_end)? {
@@ -132,14 +134,14 @@ impl Patterns {
 }
 
 /// Where the match ends so far, and the place and state to go on from if it may grow.
-type Walk = (Option<usize>, Option<(usize, State)>);
+type Walk = (Option<usize>, Option<(usize, DfaState)>);
 
 impl Pattern {
     fn walk<'a>(
         &self,
         text: &Text<'a>,
         mut at: usize,
-        mut state: State,
+        mut state: DfaState,
         far: fn(&Text<'a>, usize) -> bool,
     ) -> Scan<Walk> {
         let mut end = None;
@@ -166,7 +168,7 @@ impl Pattern {
         Ok((end, (end == Some(at - 1)).then_some((at, state))))
     }
 
-    fn is_final(&self, state: State) -> bool {
+    fn is_final(&self, state: DfaState) -> bool {
         (0..=u8::MAX).rev().all(|byte| self.dfa.is_dead_state(self.dfa.next_state(state, byte)))
             && !self.dfa.is_match_state(self.dfa.next_eoi_state(state))
     }
@@ -195,7 +197,7 @@ impl PatternError {
     }
 }
 
-fn begin(dfa: &dense::DFA<Vec<u32>>, before: Option<u8>) -> Option<State> {
+fn begin(dfa: &dense::DFA<Vec<u32>>, before: Option<u8>) -> Option<DfaState> {
     dfa.start_state(&start::Config::new().anchored(Anchored::Yes).look_behind(before)).ok()
 }
 

@@ -9,7 +9,7 @@ use hmac::{Hmac, Mac};
 use sha2::Sha256;
 use tailspool_journal::bytes::{Input, Put};
 use tailspool_journal::{Micros, Position, Store, StreamName};
-use tailspool_view::{Bookmark, Carried};
+use tailspool_query::{Bookmark, Carried};
 
 use super::random;
 use crate::problem::{Code, Result};

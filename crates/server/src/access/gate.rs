@@ -20,36 +20,37 @@ const EXPORTS_OF_A_SUBJECT: usize = 8;
 /// Tokens are looked up apart from the work, so that a busy server still tells who is calling.
 const LOOK_UPS: usize = 8;
 /// With a search's own time, within ten seconds.
-const TURN_PATIENCE: Duration = Duration::from_secs(4);
+const TURN_TIMEOUT: Duration = Duration::from_secs(4);
 /// By then a subject's allowance is whole again.
 const IDLE: Duration = Duration::from_secs(2);
 const PACE: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Patience {
+pub(crate) enum Queueing {
     /// For a request, which can be told to come back.
     Bounded,
     /// For a watch.
-    Endless,
+    Unbounded,
 }
 
 /// What a slow client can hold for long, so that nobody waits for it.
 #[derive(Clone, Copy)]
-pub(crate) enum Stock {
+pub(crate) enum Resource {
     BodyBytes,
     Exports,
 }
 
-/// What one request has of its subject's stock, until it is dropped.
+/// What one request has of its subject's resource, until it is dropped.
 pub(crate) struct Share {
     what: &'static str,
-    stock: Arc<Semaphore>,
+    resource: Arc<Semaphore>,
     held: Option<OwnedSemaphorePermit>,
 }
 
 impl Share {
     pub fn take(&mut self, amount: usize) -> Result<()> {
-        let more = self.stock.clone().try_acquire_many_owned(amount.try_into().unwrap_or(u32::MAX));
+        let more =
+            self.resource.clone().try_acquire_many_owned(amount.try_into().unwrap_or(u32::MAX));
         let more = more.map_err(|_| {
             Code::RateLimited.because(format!(
                 "the subject has too many {} going; wait, and try again",
@@ -131,35 +132,35 @@ impl Gate {
             .because(format!("a subject is limited to {limit}; wait, and try again")))
     }
 
-    pub(super) fn share(Admission(subject): &Admission, stock: Stock) -> Share {
-        let (what, stock) = match stock {
-            Stock::BodyBytes => ("large uploads", &subject.bodies),
-            Stock::Exports => ("exports", &subject.exports),
+    pub(super) fn share(Admission(subject): &Admission, resource: Resource) -> Share {
+        let (what, resource) = match resource {
+            Resource::BodyBytes => ("large uploads", &subject.bodies),
+            Resource::Exports => ("exports", &subject.exports),
         };
-        Share { what, stock: stock.clone(), held: None }
+        Share { what, resource: resource.clone(), held: None }
     }
 
     pub async fn look_up<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        run([&self.look_ups], Patience::Bounded, work).await
+        run([&self.look_ups], Queueing::Bounded, work).await
     }
 
     pub(super) async fn work<T: Send + 'static>(
         &self,
         admission: &Admission,
-        patience: Patience,
+        queueing: Queueing,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        run([&admission.0.workers, &self.workers], patience, work).await
+        run([&admission.0.workers, &self.workers], queueing, work).await
     }
 }
 
 /// The turns are held until the work ends, even if its client has gone.
 async fn run<T: Send + 'static, const N: usize>(
     turns: [&Arc<Semaphore>; N],
-    patience: Patience,
+    queueing: Queueing,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let take_turns = async {
@@ -169,11 +170,11 @@ async fn run<T: Send + 'static, const N: usize>(
         }
         held
     };
-    let held = match patience {
-        Patience::Bounded => {
-            tokio::time::timeout(TURN_PATIENCE, take_turns).await.map_err(|_| busy())?
+    let held = match queueing {
+        Queueing::Bounded => {
+            tokio::time::timeout(TURN_TIMEOUT, take_turns).await.map_err(|_| busy())?
         }
-        Patience::Endless => take_turns.await,
+        Queueing::Unbounded => take_turns.await,
     };
     let done = tokio::task::spawn_blocking(move || (work(), drop(held)).0).await;
     done.unwrap_or_else(|failure| Err(Problem { cause: Some(failure.to_string()), ..busy() }))

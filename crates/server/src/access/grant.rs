@@ -1,9 +1,9 @@
 //! What one token allows.
 
 use serde::{Deserialize, Serialize};
+use tailspool_common::rfc3339;
+use tailspool_common::units::{parse_duration, parse_time};
 use tailspool_journal::{Labels, Micros, Reach, StreamName, now};
-use tailspool_view::rfc3339;
-use tailspool_view::units::{parse_duration, parse_time};
 use utoipa::ToSchema;
 
 use crate::problem::{Code, Problem, Result};

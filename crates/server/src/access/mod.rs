@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::cursors::{CURSOR_LEN, CursorKey, Signer};
 use self::gate::Admission;
-pub(crate) use self::gate::{Gate, Patience, Share, Stock};
+pub(crate) use self::gate::{Gate, Queueing, Resource, Share};
 pub use self::grant::{Grant, Scope, TokenRequest};
 pub(crate) use self::sessions::Sessions;
 use self::tokens::Fingerprint;
@@ -56,16 +56,16 @@ impl Caller {
     /// Runs blocking work in the subject's turn.
     pub async fn work<T: Send + 'static>(
         self: &Arc<Self>,
-        patience: Patience,
+        queueing: Queueing,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let caller = self.clone();
-        self.service.gate.work(&self.admission, patience, move || work(&caller)).await
+        self.service.gate.work(&self.admission, queueing, move || work(&caller)).await
     }
 
     /// Holds nothing yet.
-    pub fn share(&self, stock: Stock) -> Share {
-        Gate::share(&self.admission, stock)
+    pub fn share(&self, resource: Resource) -> Share {
+        Gate::share(&self.admission, resource)
     }
 
     /// Once its session is cancelled, fails if that was only for want of a look at the token.

@@ -14,18 +14,18 @@ use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
 use hyper::body::{Frame, SizeHint};
 use serde::de::DeserializeOwned;
-use tailspool_view::JsonRecord;
+use tailspool_query::JsonRecord;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use crate::access::{Caller, Share, Stock};
+use crate::access::{Caller, Resource, Share};
 use crate::problem::{Code, Problem, Result};
 use crate::writing::Records;
 
 pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_JSON_BYTES: usize = 128 * 1024;
 /// A body has this long, and a second more for each so many bytes that have come.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const BYTES_A_SECOND: usize = 16 * 1024;
 /// More records or fields than this are parsed twice rather than held.
 const HELD_RECORDS: usize = 100_000;
@@ -52,7 +52,7 @@ pub(super) struct Received {
 
 /// Counts against the caller's subject for as long as it is coming.
 pub(super) fn metered(caller: &Caller, body: Body) -> Body {
-    Body::new(Metered(body, caller.share(Stock::BodyBytes)))
+    Body::new(Metered(body, caller.share(Resource::BodyBytes)))
 }
 
 struct Metered(Body, Share);
@@ -108,7 +108,7 @@ impl Received {
         let (started, mut heard) = (Instant::now(), Instant::now());
         loop {
             let earned = Duration::from_secs((received.bytes.len() / BYTES_A_SECOND) as u64);
-            let deadline = (started + PATIENCE + earned).min(heard + 2 * PATIENCE);
+            let deadline = (started + TIMEOUT + earned).min(heard + 2 * TIMEOUT);
             let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
                 Code::RequestTimeout
                     .because("the body came slower than 16 KiB a second; nothing was stored")
@@ -176,7 +176,7 @@ impl Received {
 }
 
 fn too_large(limit: usize) -> Problem {
-    let limit = tailspool_view::units::show_size(limit as u64);
+    let limit = tailspool_common::units::show_size(limit as u64);
     Code::TooLarge.because(format!(
         "a body may take {limit}, also once it is decompressed; send it in smaller parts"
     ))

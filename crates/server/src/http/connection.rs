@@ -29,12 +29,12 @@ use crate::metrics::Counted;
 use crate::problem::{Code, Problem};
 use crate::service::Service;
 
-const HEAD_PATIENCE: Duration = Duration::from_secs(5);
-const IDLE_PATIENCE: Duration = Duration::from_secs(75);
-const WRITE_PATIENCE: Duration = Duration::from_secs(60);
+const HEAD_TIMEOUT: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 const LINGER: Duration = Duration::from_secs(2);
 /// For a client that reads its refusal only when it has sent all of its body.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(30);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 /// For a request's head, and for what waits to be written behind one chunk.
 const BUFFER_BYTES: usize = 64 * 1024;
 const HTTP2_PING_INTERVAL: Duration = Duration::from_secs(30);
@@ -43,7 +43,7 @@ const HTTP2_STREAMS: u32 = 256;
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
-struct State {
+struct ConnectionState {
     socket: Option<Box<dyn Socket>>,
     /// Requests whose answers have not ended.
     open: usize,
@@ -55,7 +55,7 @@ struct State {
 }
 
 #[derive(Clone)]
-struct Lent(Arc<Mutex<State>>);
+struct Lent(Arc<Mutex<ConnectionState>>);
 
 /// Held from a request's head to the end of its answer.
 struct Answering(Lent);
@@ -71,13 +71,13 @@ pub(super) async fn serve(
     let _ = tcp.set_nodelay(true);
     let socket: Box<dyn Socket> = match tls {
         None => Box::new(tcp),
-        Some(tls) => match timeout(HEAD_PATIENCE, tls.accept(tcp)).await {
+        Some(tls) => match timeout(HEAD_TIMEOUT, tls.accept(tcp)).await {
             Ok(Ok(socket)) => Box::new(socket),
             _ => return,
         },
     };
     let now = Instant::now();
-    let state = State {
+    let state = ConnectionState {
         socket: Some(socket),
         open: 0,
         is_http2: false,
@@ -94,10 +94,10 @@ pub(super) async fn serve(
     };
 
     let Some(mut socket) = lent.0.lock().socket.take() else { return };
-    let patience = match refusal {
+    let linger = match refusal {
         _ if service.stopping.is_cancelled() => LINGER / 10,
         Some(_) => LINGER,
-        None => DRAIN_PATIENCE,
+        None => DRAIN_TIMEOUT,
     };
     let close = async {
         if let Some(refusal) = refusal {
@@ -109,7 +109,7 @@ pub(super) async fn serve(
         while timeout(LINGER, socket.read(&mut unread)).await?? > 0 {}
         io::Result::Ok(())
     };
-    let _ = timeout(patience, close).await;
+    let _ = timeout(linger, close).await;
 }
 
 /// Returns what is left to tell the peer.
@@ -146,15 +146,15 @@ async fn converse(service: &Service, lent: &Lent, router: Router) -> Option<Prob
             _ = ticks.tick() => {
                 let state = lent.0.lock();
                 let over = |since: Option<Instant>, limit| since.is_some_and(|since| since.elapsed() > limit);
-                if over(state.head_begun, HEAD_PATIENCE) {
-                    let detail = format!("a request's head must come within {HEAD_PATIENCE:?}");
+                if over(state.head_begun, HEAD_TIMEOUT) {
+                    let detail = format!("a request's head must come within {HEAD_TIMEOUT:?}");
                     return Some(Code::RequestTimeout.because(detail));
                 }
                 let idle = Some(state.idle_since).filter(|_| state.open == 0);
-                if over(state.blocked_since, WRITE_PATIENCE) || over(idle, IDLE_PATIENCE + WRITE_PATIENCE) {
+                if over(state.blocked_since, WRITE_TIMEOUT) || over(idle, IDLE_TIMEOUT + WRITE_TIMEOUT) {
                     return None;
                 }
-                over(idle, IDLE_PATIENCE)
+                over(idle, IDLE_TIMEOUT)
             }
         };
         if is_idle && !std::mem::replace(&mut closing, true) {
@@ -183,7 +183,7 @@ impl Drop for Answering {
     }
 }
 
-impl State {
+impl ConnectionState {
     fn with_socket<T>(
         &mut self,
         poll: impl FnOnce(Pin<&mut dyn Socket>) -> Poll<io::Result<T>>,

@@ -1,15 +1,16 @@
 //! A stream's volume over time.
 
 use serde::Serialize;
-use tailspool_view::units::parse_time;
-use tailspool_view::{Bucket, rfc3339};
+use tailspool_common::rfc3339;
+use tailspool_common::units::parse_time;
+use tailspool_query::Bucket;
 use utoipa::ToSchema;
 
 use super::extract::{Admitted, Name};
 use super::openapi::StreamPath;
 use super::query::{MAX_NUMBER, Query, wrong};
 use super::respond::Json;
-use crate::access::Patience;
+use crate::access::Queueing;
 use crate::problem::Result;
 
 const DEFAULT_BUCKETS: usize = 120;
@@ -92,7 +93,7 @@ pub(super) async fn histogram(
     if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(wrong("until", "give a time after `since`"));
     }
-    let counted = caller.work(Patience::Bounded, move |caller| {
+    let counted = caller.work(Queueing::Bounded, move |caller| {
         let counted = caller.histogram(&name, buckets, since, until, from)?;
         Ok(Json::of(&Histogram {
             stream: name.as_str(),

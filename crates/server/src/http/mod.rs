@@ -39,7 +39,7 @@ use crate::problem::{Code, Problem};
 use crate::service::{Service, Settings};
 
 const BACKLOG: i32 = 4096;
-const STOP_PATIENCE: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
 /// After a failure to accept, such as for want of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
@@ -102,7 +102,7 @@ impl Server {
             .build()?;
         let service = self.service.clone();
         let served = runtime.block_on(self.serve(stop));
-        runtime.shutdown_timeout(STOP_PATIENCE);
+        runtime.shutdown_timeout(STOP_TIMEOUT);
         service.close();
         served
     }
@@ -131,7 +131,7 @@ impl Server {
         }
         drop(listener);
         service.stopping.cancel();
-        let _ = tokio::time::timeout(STOP_PATIENCE, connections.join_all()).await;
+        let _ = tokio::time::timeout(STOP_TIMEOUT, connections.join_all()).await;
         Ok(())
     }
 }

@@ -8,14 +8,14 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use tailspool_journal::{Detail, Kind, StreamName};
-use tailspool_otlp::{Encoding, Line, Refusal, Request, ResourceLogs};
-use tailspool_view::JsonRecord;
+use tailspool_otlp::{Encoding, LogLine, Refusal, Request, ResourceLogs};
+use tailspool_query::JsonRecord;
 use utoipa::ToSchema;
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, RefOr};
 
 use super::body::{self, MAX_BODY_BYTES, Received};
 use super::extract::Admitted;
-use crate::access::{Caller, Patience, Scope};
+use crate::access::{Caller, Queueing, Scope};
 use crate::problem::{Code, Problem, Result};
 use crate::writing::Batch;
 
@@ -88,7 +88,7 @@ async fn receive(
 ) -> Result<Vec<u8>> {
     let Admitted(caller) = admitted?;
     if !caller.grant.has(Scope::Write) {
-        caller.work(Patience::Bounded, |caller| caller.require(Scope::Write, None)).await?;
+        caller.work(Queueing::Bounded, |caller| caller.require(Scope::Write, None)).await?;
     }
     let mut received =
         Received::read(headers, body::metered(&caller, body), MAX_BODY_BYTES).await?;
@@ -103,7 +103,7 @@ async fn receive(
         let (rejected, why) = store(caller, request)?;
         Ok(encoding.answer(rejected, why))
     };
-    caller.work(Patience::Bounded, work).await
+    caller.work(Queueing::Bounded, work).await
 }
 
 /// How many records were refused for good, and why. Any other failure is the whole request's, since
@@ -137,8 +137,8 @@ fn store(caller: &Caller, request: Request) -> Result<(usize, String)> {
     }
 }
 
-fn record(line: Line) -> JsonRecord<'static> {
-    let Line { time, source, level, content, text, fields } = line;
+fn record(line: LogLine) -> JsonRecord<'static> {
+    let LogLine { time, source, level, content, text, fields } = line;
     JsonRecord {
         time,
         source: source.map(Cow::Owned),

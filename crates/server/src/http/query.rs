@@ -7,9 +7,10 @@ use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use tailspool_common::units::{parse_pair, parse_time};
 use tailspool_journal::StreamName;
-use tailspool_view::units::{parse_level, parse_pair, parse_time};
-use tailspool_view::{Filter, Pattern, Range};
+use tailspool_parse::parse_level;
+use tailspool_query::{Filter, Pattern, Range};
 use utoipa::IntoParams;
 
 use crate::problem::{Code, Problem, Result};

@@ -9,10 +9,10 @@ use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use tailspool_common::units::parse_duration;
 use tailspool_intake::BatchId;
 use tailspool_mask::Rules;
-use tailspool_view::Format;
-use tailspool_view::units::parse_duration;
+use tailspool_report::Format;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::body::{self, MAX_BODY_BYTES, Received};
@@ -20,7 +20,7 @@ use super::extract::{Admitted, Name};
 use super::openapi::{Page, StreamPath};
 use super::query::{FilterQuery, MAX_NUMBER, Query, SizeQuery, StartQuery};
 use super::respond::Json;
-use crate::access::{Patience, Scope, Stock};
+use crate::access::{Queueing, Resource, Scope};
 use crate::problem::{Code, Result};
 use crate::reading::{Direction, Follower};
 use crate::writing::{Appended, Batch, Producer};
@@ -59,7 +59,7 @@ pub(super) async fn page(
 
     let deadline = Instant::now() + wait;
     let (reading, mut page, is_forward) = caller
-        .work(Patience::Bounded, move |caller| {
+        .work(Queueing::Bounded, move |caller| {
             let (reading, direction) = caller.reading(filter.selection(name, size)?, start)?;
             let page = caller.page(&reading, &direction)?;
             Ok((Arc::new(reading), page, matches!(direction, Direction::Forward(_))))
@@ -111,7 +111,7 @@ pub(super) async fn export(
     let (format, media_type, ending) = chosen?.unwrap_or(ndjson);
     query.finish()?;
 
-    let (mut share, session) = (caller.share(Stock::Exports), caller.session());
+    let (mut share, session) = (caller.share(Resource::Exports), caller.session());
     share.take(1)?;
     let busy =
         |_| Code::Overloaded.because("the server has too many exports going; wait, and try again");
@@ -119,7 +119,7 @@ pub(super) async fn export(
     let unwanted = session.child_token();
     let wanted = unwanted.clone().drop_guard();
     let mut scan = caller
-        .work(Patience::Bounded, move |caller| {
+        .work(Queueing::Bounded, move |caller| {
             match caller.reading(filter.selection(stream, SizeQuery::default())?, start)? {
                 (reading, Direction::Forward(range)) => caller.export(&reading, &range, &unwanted),
                 (_, Direction::Backward(_)) => {
@@ -132,7 +132,8 @@ pub(super) async fn export(
     let (sender, mut chunks) = mpsc::channel(1);
     tokio::task::spawn_blocking(move || {
         let mut out = Chunks(sender);
-        if let Err(error) = tailspool_view::export(&name, &mut scan, format, &mut out, &mut |_| {})
+        if let Err(error) =
+            tailspool_report::export(&name, &mut scan, format, &mut out, &mut |_| {})
         {
             // The connection is then cut, so that no client takes the part for the whole.
             let _ = out.0.blocking_send(Err(io::Error::other(error.to_string())));
@@ -188,7 +189,7 @@ pub(super) async fn append(
         || name.is_reserved()
         || !caller.grant.reach.holds_name(&name)
     {
-        caller.work(Patience::Bounded, move |caller| caller.may(Scope::Write, &stream)).await?;
+        caller.work(Queueing::Bounded, move |caller| caller.may(Scope::Write, &stream)).await?;
     }
     let source = query.text("source")?.unwrap_or_else(|| "http".into());
     query.finish()?;
@@ -203,7 +204,7 @@ pub(super) async fn append(
     let producer = producer(&headers)?;
     let mut received =
         Received::read(&headers, body::metered(&caller, body), MAX_BODY_BYTES).await?;
-    let appended = caller.work(Patience::Bounded, move |caller| {
+    let appended = caller.work(Queueing::Bounded, move |caller| {
         let bytes = received.decompressed()?;
         let again =
             || if is_json { body::json_records(bytes) } else { Ok(body::text_records(bytes)) };

@@ -2,14 +2,14 @@
 
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
-use tailspool_view::Status;
+use tailspool_query::Status;
 
 use super::body;
 use super::extract::{Admitted, Name};
 use super::openapi::{Stream, StreamPath, Streams};
 use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
-use crate::access::{Patience, Scope};
+use crate::access::{Queueing, Scope};
 use crate::problem::Result;
 use crate::writing::Report;
 
@@ -27,7 +27,7 @@ use crate::writing::Report;
 )]
 pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
     let listing = listing(query, true)?;
-    caller.work(Patience::Bounded, move |caller| caller.list_streams(&listing)).await.map(Json)
+    caller.work(Queueing::Bounded, move |caller| caller.list_streams(&listing)).await.map(Json)
 }
 
 /// One stream
@@ -43,7 +43,7 @@ pub(super) async fn status(
     query: Query,
 ) -> Result<Json> {
     query.finish()?;
-    let status = caller.work(Patience::Bounded, move |caller| {
+    let status = caller.work(Queueing::Bounded, move |caller| {
         Ok(Status::new(&name, caller.stream(Scope::Read, &name)?))
     });
     Ok(Json::of(&status.await?))
@@ -66,7 +66,7 @@ pub(super) async fn report(
 ) -> Result<StatusCode> {
     let report =
         query.finish().and(body::json::<Report>(&headers, body::metered(&caller, body)).await);
-    let done = caller.work(Patience::Bounded, move |caller| {
+    let done = caller.work(Queueing::Bounded, move |caller| {
         caller.may(Scope::Write, &name)?;
         caller.report(&name, &report?)
     });
@@ -88,6 +88,6 @@ pub(super) async fn delete(
 ) -> Result<StatusCode> {
     let force = query.flag("force")?;
     query.finish()?;
-    caller.work(Patience::Bounded, move |caller| caller.delete(&name, force)).await?;
+    caller.work(Queueing::Bounded, move |caller| caller.delete(&name, force)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

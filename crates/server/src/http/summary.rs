@@ -3,14 +3,14 @@
 
 use std::collections::HashMap;
 
-use tailspool_view::{DEFAULT_SUMMARY_BYTES, MIN_SUMMARY_BYTES};
+use tailspool_analysis::{DEFAULT_SUMMARY_BYTES, MIN_SUMMARY_BYTES};
 use utoipa::ToSchema;
 
 use super::extract::{Admitted, Name};
 use super::openapi::StreamPath;
 use super::query::Query;
 use super::respond::Json;
-use crate::access::Patience;
+use crate::access::Queueing;
 use crate::problem::Result;
 use crate::reading::MAX_PAGE_BYTES;
 
@@ -36,7 +36,7 @@ pub(super) async fn summary(
     let budget = budget.unwrap_or(DEFAULT_SUMMARY_BYTES);
     query.finish()?;
     caller
-        .work(Patience::Bounded, move |caller| Ok(Json(caller.summary(&name)?.to_json(budget))))
+        .work(Queueing::Bounded, move |caller| Ok(Json(caller.summary(&name)?.to_json(budget))))
         .await
 }
 

@@ -9,7 +9,7 @@ use super::extract::{Admitted, Name};
 use super::openapi::{NewToken, TokenList};
 use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
-use crate::access::{Grant, Patience, Scope, TokenRequest};
+use crate::access::{Grant, Queueing, Scope, TokenRequest};
 use crate::problem::{Code, Result};
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ struct Minted {
 )]
 pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
     let listing = listing(query, false)?;
-    caller.work(Patience::Bounded, move |caller| caller.list_tokens(&listing)).await.map(Json)
+    caller.work(Queueing::Bounded, move |caller| caller.list_tokens(&listing)).await.map(Json)
 }
 
 /// Mint a token
@@ -50,7 +50,7 @@ pub(super) async fn mint(
     let request = query
         .finish()
         .and(body::json::<TokenRequest>(&headers, body::metered(&caller, body)).await);
-    let minted = caller.work(Patience::Bounded, move |caller| {
+    let minted = caller.work(Queueing::Bounded, move |caller| {
         caller.require(Scope::Admin, None)?;
         let (own, mut grant) = (&caller.grant, Grant::try_from(request?)?);
         grant.expires = grant.expires.or(own.expires);
@@ -86,7 +86,7 @@ pub(super) async fn revoke(
     query: Query,
 ) -> Result<StatusCode> {
     query.finish()?;
-    let revoked = caller.work(Patience::Bounded, move |caller| {
+    let revoked = caller.work(Queueing::Bounded, move |caller| {
         caller.require(Scope::Admin, None)?;
         caller
             .service

@@ -9,12 +9,12 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use tailspool_view::Page;
+use tailspool_query::Page;
 
 use super::extract::{Admitted, Name};
 use super::openapi::StreamPath;
 use super::query::{FilterQuery, Query, SizeQuery, StartQuery};
-use crate::access::Patience;
+use crate::access::Queueing;
 use crate::problem::Result;
 use crate::reading::{Follower, Reading, Start};
 use crate::service::Service;
@@ -54,7 +54,7 @@ pub(super) async fn watch(
     let (filter, size) = (FilterQuery::take(&mut query)?, SizeQuery::take(&mut query)?);
     query.finish()?;
     let (reading, page) = caller
-        .work(Patience::Bounded, move |caller| {
+        .work(Queueing::Bounded, move |caller| {
             let (reading, direction) = caller.reading(filter.selection(name, size)?, start)?;
             let page = caller.page(&reading, &direction)?;
             Ok((Arc::new(reading), page))

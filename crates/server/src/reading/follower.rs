@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::Snapshot;
-use tailspool_view::{Bookmark, Page};
+use tailspool_query::{Bookmark, Page};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::feeds::{Latest, Look};
 use super::{Direction, Reading};
-use crate::access::{Caller, Patience};
+use crate::access::{Caller, Queueing};
 use crate::metrics::Counted;
 use crate::problem::{Code, Problem, Result};
 
@@ -96,7 +96,7 @@ impl Follower {
         let reading = self.reading.clone();
         self.checked = Instant::now();
         self.caller
-            .work(Patience::Endless, move |caller| caller.page(&reading, &direction).map(Some))
+            .work(Queueing::Unbounded, move |caller| caller.page(&reading, &direction).map(Some))
             .await
     }
 

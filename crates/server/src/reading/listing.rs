@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use tailspool_journal::{Error as StoreError, StreamName};
-use tailspool_view::Status;
+use tailspool_query::Status;
 
 use super::SEARCH_TIME;
 use crate::access::{Caller, Scope};

@@ -8,11 +8,10 @@ mod listing;
 
 use std::time::{Duration, Instant};
 
+use tailspool_analysis::{Summarizing, Summary};
 use tailspool_journal::{BlockReader, Identity, Micros, Position, StreamName, open_pinned};
-use tailspool_view::agents::Readings;
-use tailspool_view::{
-    Bookmark, Carried, Charting, Filter, Histogram, OpenReader, Page, Paging, Range, Scan,
-    Summarizing, Summary,
+use tailspool_query::{
+    Bookmark, Carried, Charting, Filter, Histogram, OpenReader, Page, Paging, Range, Readings, Scan,
 };
 use tokio_util::sync::CancellationToken;
 

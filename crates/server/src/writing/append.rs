@@ -4,7 +4,7 @@
 use sha2::{Digest, Sha256};
 use tailspool_intake::{Admission, BatchId, Imported, Importer, Ledger, Origin, Span};
 use tailspool_journal::{CheckpointKey, Error as StoreError, Kind, Labels, StreamName, now};
-use tailspool_view::JsonRecord;
+use tailspool_query::JsonRecord;
 
 use super::Open;
 use crate::access::Caller;

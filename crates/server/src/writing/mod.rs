@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tailspool_intake::{Destination, Importer, masked_labels};
 use tailspool_journal::{
-    CheckpointKey, Error as StoreError, Identity, Labels, Role, State, StreamName, Tenants,
+    CheckpointKey, Error as StoreError, Identity, Labels, Role, StreamName, StreamState, Tenants,
     WriterOptions,
 };
 
@@ -130,7 +130,7 @@ impl Caller {
         let slot = self.service.writers.slot(name);
         let mut slot = slot.lock();
         match self.stream(Scope::Admin, name) {
-            Ok(info) if info.snapshot.state == State::Running && !force => {
+            Ok(info) if info.snapshot.state == StreamState::Running && !force => {
                 return Err(StoreError::InUse(name.clone()).into());
             }
             // It may be damaged past reading, and this is the cure.
@@ -161,7 +161,7 @@ impl Caller {
         // A crash can leave a stream made and not yet labelled.
         let taken = info.as_ref().filter(|info| {
             info.snapshot.next_seq > 1
-                || info.snapshot.state != State::Idle
+                || info.snapshot.state != StreamState::Idle
                 || !info.labels.is_empty()
         });
         if taken.is_some_and(|info| !self.grant.reach.holds_labels(&info.labels)) {
@@ -173,7 +173,8 @@ impl Caller {
         let mut after = before.clone();
         after.extend(masked_labels(&service.settings.rules, labels));
 
-        let is_running = info.as_ref().is_some_and(|info| info.snapshot.state == State::Running);
+        let is_running =
+            info.as_ref().is_some_and(|info| info.snapshot.state == StreamState::Running);
         let identity = info.map(|info| info.snapshot.identity);
         let is_current = slot.as_ref().is_some_and(|open| Some(open.identity) == identity);
         // A writer whose stream is replaced opens the new one, so it must be held to the selector.

@@ -24,7 +24,7 @@ pub(super) const NAME: &str = "run-keeper";
 pub(super) const FLAG: &str = "--keeper-socket=";
 
 /// A process of another user, or one stuck in the kernel, may never die; we must not wait forever.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const KILL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Never returns if this process was started as a keeper. Call it first in `main`.
@@ -145,7 +145,7 @@ impl Keeper {
     }
 
     fn is_killing_in_vain(&self) -> bool {
-        self.killing_since.is_some_and(|since| since.elapsed() > KILL_PATIENCE)
+        self.killing_since.is_some_and(|since| since.elapsed() > KILL_TIMEOUT)
     }
 
     fn has_nothing_to_wait_for(&self) -> bool {

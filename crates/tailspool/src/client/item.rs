@@ -5,7 +5,8 @@ use std::fmt;
 use std::time::SystemTime;
 
 use tailspool_journal::{self as journal, Kind};
-use tailspool_view::{self as view, describe_gap};
+use tailspool_query as query;
+use tailspool_query::describe_gap;
 
 use super::time::system_time;
 
@@ -127,8 +128,8 @@ impl GapReason {
 }
 
 impl Item {
-    pub(super) fn of(item: &view::Item<'_>) -> Self {
-        let gap = |reason, lost, entry: Option<&view::Entry<'_>>| {
+    pub(super) fn of(item: &query::Item<'_>) -> Self {
+        let gap = |reason, lost, entry: Option<&query::SequencedRecord<'_>>| {
             Self::Gap(Gap {
                 reason: GapReason::of(reason),
                 lost,
@@ -138,9 +139,9 @@ impl Item {
             })
         };
         match item {
-            view::Item::Withheld(count) => Self::Withheld(*count),
-            view::Item::Gap(loss) => gap(loss.reason, loss.lost, None),
-            view::Item::Record(entry) => match entry.record.kind() {
+            query::Item::Withheld(count) => Self::Withheld(*count),
+            query::Item::Gap(loss) => gap(loss.reason, loss.lost, None),
+            query::Item::Record(entry) => match entry.record.kind() {
                 Kind::Gap { reason, lost } => gap(*reason, *lost, Some(entry)),
                 Kind::Event { reason } => Self::Record(Record::of(entry, Some(reason.clone()))),
                 Kind::Line => Self::Record(Record::of(entry, None)),
@@ -150,8 +151,8 @@ impl Item {
 }
 
 impl Record {
-    fn of(entry: &view::Entry<'_>, reason: Option<String>) -> Self {
-        let view::Entry { seq, record, offset, .. } = *entry;
+    fn of(entry: &query::SequencedRecord<'_>, reason: Option<String>) -> Self {
+        let query::SequencedRecord { seq, record, offset, .. } = *entry;
         Self {
             seq,
             time: system_time(record.time),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use tailspool_journal::{State, StreamInfo, StreamName};
+use tailspool_journal::{self as journal, StreamInfo, StreamName};
 
 use super::time::system_time;
 
@@ -52,10 +52,10 @@ impl Stream {
         Self {
             name: name.to_string(),
             state: match snapshot.state {
-                State::Running => StreamState::Running,
-                State::Exited => StreamState::Exited,
-                State::Interrupted => StreamState::Interrupted,
-                State::Idle => StreamState::Idle,
+                journal::StreamState::Running => StreamState::Running,
+                journal::StreamState::Exited => StreamState::Exited,
+                journal::StreamState::Interrupted => StreamState::Interrupted,
+                journal::StreamState::Idle => StreamState::Idle,
             },
             exit_code: run.exit_code,
             restarts: run.restarts,

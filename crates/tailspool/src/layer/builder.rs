@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tailspool_intake::{OnTrouble, Options, Recorder};
 use tailspool_journal::{FileStore, Limits, WriterOptions};
-use tailspool_view::{Rotation, TextFollower};
+use tailspool_report::{Rotation, TextFollower};
 
 use super::queue::{NEVER_WAITS, Queue};
 use super::{Guard, Layer};
@@ -171,7 +171,7 @@ impl LayerBuilder {
         if let Some(TextFiles { dir, rotation }) = self.text_files {
             let task = format!("write the text files of {name}");
             let notice = Arc::new(notice(&self.on_error, task, "the stream is not affected"));
-            let files = tailspool_view::TextFiles::new(dir, name, rotation);
+            let files = tailspool_report::TextFiles::new(dir, name, rotation);
             guard.text_files = Some(TextFollower::start(store, files, notice).map_err(Error::io)?);
         }
         Ok((Layer { queue }, guard))

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use tailspool_intake::{Draft, Recorder};
 use tailspool_journal::{Level, now};
-use tailspool_view::TextFollower;
+use tailspool_report::TextFollower;
 use tracing::{Event, Subscriber, span};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::{LookupSpan, SpanRef};

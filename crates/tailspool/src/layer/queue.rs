@@ -19,7 +19,7 @@ const CHUNK_BYTES: usize = 64 * 1024;
 /// How long a chunk may wait to fill. Without it, a steady flow would pay for a wake-up an event.
 const LINGER: Duration = Duration::from_millis(2);
 /// The recorder gives up on a disk after 2 s, so this is for whatever else may hold our thread.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const SPARE_CHUNKS: usize = 4;
 
 thread_local! {
@@ -44,7 +44,7 @@ impl Chunk {
 }
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     open: Chunk,
     sealed: VecDeque<Chunk>,
     spare: Vec<Chunk>,
@@ -59,7 +59,7 @@ struct State {
     closed: bool,
 }
 
-impl State {
+impl QueueState {
     fn seal(&mut self) {
         if !self.open.is_empty() {
             let next = self.spare.pop().unwrap_or_default();
@@ -70,7 +70,7 @@ impl State {
 }
 
 pub(super) struct Queue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     work: Condvar,
     progress: Condvar,
     max_bytes: usize,
@@ -163,12 +163,12 @@ impl Queue {
     /// Also says whether the chunk had waited to fill, so that no more is likely to follow it.
     fn next_chunk(
         &self,
-        state: &mut MutexGuard<'_, State>,
+        state: &mut MutexGuard<'_, QueueState>,
         source: &StructuredSource,
     ) -> Option<(Chunk, bool)> {
         loop {
             let until = Instant::now() + LINGER;
-            let is_short = |state: &mut State| state.sealed.is_empty() && !state.closed;
+            let is_short = |state: &mut QueueState| state.sealed.is_empty() && !state.closed;
             self.work.wait_while_until(state, is_short, until);
             let is_last = state.sealed.is_empty();
             if is_last {
@@ -183,12 +183,12 @@ impl Queue {
         }
     }
 
-    fn await_progress(&self, state: &mut MutexGuard<'_, State>) -> bool {
+    fn await_progress(&self, state: &mut MutexGuard<'_, QueueState>) -> bool {
         if state.stalled || NEVER_WAITS.try_with(Cell::get).unwrap_or(true) {
             return false;
         }
         let done_count = state.done_count;
-        let timed_out = self.progress.wait_for(state, PATIENCE).timed_out();
+        let timed_out = self.progress.wait_for(state, TIMEOUT).timed_out();
         state.stalled |= timed_out && state.done_count == done_count;
         true
     }

@@ -12,7 +12,7 @@ use tailspool_journal::{Labels, WriterOptions};
 use super::Source;
 use crate::config::{age_limit, size_limit};
 
-pub struct Entry {
+pub struct CollectorConfig {
     source: Box<dyn Source>,
     labels: Labels,
     max_size: Option<u64>,
@@ -59,7 +59,7 @@ fn read<T: Source + DeserializeOwned + 'static>(
     }
 }
 
-impl<'de> Deserialize<'de> for Entry {
+impl<'de> Deserialize<'de> for CollectorConfig {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Table { kind, labels, max_size, max_age, own } = Table::deserialize(deserializer)?;
         let source = source(&kind, own)
@@ -68,7 +68,7 @@ impl<'de> Deserialize<'de> for Entry {
     }
 }
 
-impl Entry {
+impl CollectorConfig {
     pub(super) fn of(source: Box<dyn Source>) -> Self {
         Self { source, labels: Labels::new(), max_size: None, max_age: None }
     }

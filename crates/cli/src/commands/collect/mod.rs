@@ -22,7 +22,7 @@ use tailspool_collect::{Collector, Environment, Error, Running, Settings, Stop};
 use tailspool_journal::{Role, Store};
 use tailspool_mask::Rules;
 
-pub use self::entry::Entry;
+pub use self::entry::CollectorConfig;
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::{Usage, notice};
@@ -113,7 +113,7 @@ struct Shared {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let (given, shared) = match self.kind.map(Kind::into_parts) {
-            Some((source, shared)) => (Some([Entry::of(source)]), shared),
+            Some((source, shared)) => (Some([CollectorConfig::of(source)]), shared),
             None => (None, self.shared),
         };
         let entries = given.as_ref().map_or(&context.config.collect[..], |given| given);
@@ -159,8 +159,9 @@ impl Collecting<'_> {
         Ok(self.start_all(context, &context.config.collect)?.0)
     }
 
-    fn start_all(self, context: &Context, entries: &[Entry]) -> Result<(Running, Stop)> {
-        let collectors: Vec<_> = entries.iter().map(Entry::collector).collect::<Result<_>>()?;
+    fn start_all(self, context: &Context, entries: &[CollectorConfig]) -> Result<(Running, Stop)> {
+        let collectors: Vec<_> =
+            entries.iter().map(CollectorConfig::collector).collect::<Result<_>>()?;
         let writer = self.stream.writer_options(Role::Resumable, &context.config);
         // With a store on NATS the directory is not made, and claims then hold within the process.
         let dir = context.store().ok().filter(|files| {

@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::ColorChoice;
+use tailspool_client::Selecting;
 use tailspool_journal::{Micros, StreamName};
-use tailspool_remote::Selecting;
-use tailspool_view::{Filter, Format, Item, Range, Reader, Screen, Wakeup};
+use tailspool_query::{Filter, Item, Range, Reader, Wakeup};
+use tailspool_report::{Format, Screen};
 
 use self::cursor_file::CursorFile;
 use self::origin::{Local, Origin};
@@ -188,7 +189,7 @@ impl Args {
         // Between printing a record and saving the cursor, a signal would repeat it next time.
         let signals = cursors.as_ref().map(|_| StopSignals::catch()).transpose()?;
         let stopped = || signals.as_ref().is_some_and(StopSignals::caught);
-        let patience = Duration::from_millis(if signals.is_some() { 100 } else { 1000 });
+        let timeout = Duration::from_millis(if signals.is_some() { 100 } else { 1000 });
         let mut sink = Sink::new(self.output.format(), streams.len() > 1, self.output.max_bytes);
         if filter.pattern.is_some() {
             sink = sink.without_conversation();
@@ -207,7 +208,7 @@ impl Args {
                     if follow
                         && error
                             .downcast_ref()
-                            .is_some_and(tailspool_view::Error::is_not_found) =>
+                            .is_some_and(tailspool_query::Error::is_not_found) =>
                 {
                     continue;
                 }
@@ -249,7 +250,7 @@ impl Args {
             if last {
                 break;
             }
-            wakeup.wait(patience);
+            wakeup.wait(timeout);
             if Stdout::has_closed() {
                 break;
             }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use tailspool_client::{Client, Following, RemoteReader, Selecting};
 use tailspool_journal::{Store, StreamName, Watch};
-use tailspool_remote::{Client, Following, RemoteReader, Selecting};
-use tailspool_view::{Error, Range, Reader, Result, Scan, Wakeup};
+use tailspool_query::{Error, Range, Reader, Result, Scan, Wakeup};
 
 use crate::output::notice;
 

@@ -5,9 +5,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use tailspool_journal::StreamName;
-use tailspool_view::{
-    Admitted, Budget, Format, Item, Printer, Reader, describe_gap, describe_withheld,
-};
+use tailspool_query::{Admitted, Budget, Item, Reader, describe_gap, describe_withheld};
+use tailspool_report::{Format, Printer};
 
 use crate::output::{Stdout, Usage, notice};
 

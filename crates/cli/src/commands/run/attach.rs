@@ -20,7 +20,7 @@ use crate::context::Context;
 use crate::output::Usage;
 
 /// How long the store may stand still before we go on without it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// A file that something else keeps filling must not keep us from exiting.
 const LONGEST_DRAIN: Duration = Duration::from_secs(60);
 const START_POLL: Duration = Duration::from_millis(2);
@@ -73,7 +73,9 @@ impl Attached {
             claims: outbox
                 .is_none_or(|it| !it.is_memory)
                 .then(|| disk.dir().join("collectors.lock")),
-            notice: Arc::new(|message| notice(format_args!("{}", tailspool_view::inert(message)))),
+            notice: Arc::new(|message| {
+                notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
+            }),
         });
         let files =
             Files { patterns, stream: Some(name.clone()), format: Format::Text, attached: true };
@@ -87,7 +89,7 @@ impl Attached {
             // The `started` event goes first.
             let since = Instant::now();
             while end_of(&environment, &its_name) == end
-                && since.elapsed() < PATIENCE
+                && since.elapsed() < TIMEOUT
                 && !environment.stop().sleep(START_POLL)
             {}
             if let Err(error) = follower.and_then(|follower| follower.run()) {
@@ -95,7 +97,7 @@ impl Attached {
             }
             drop(finished);
         })?;
-        let started = started.recv_timeout(PATIENCE);
+        let started = started.recv_timeout(TIMEOUT);
         if matches!(started, Err(RecvTimeoutError::Timeout)) {
             notice(format_args!(
                 "--attach is slow to find its files, and may miss their first lines"
@@ -108,7 +110,7 @@ impl Attached {
     pub fn catch_up(&self) {
         let is_following = self.done.try_recv() == Err(TryRecvError::Empty);
         if let Some(catch_up) = self.catch_up.as_ref().filter(|_| is_following) {
-            catch_up.wait_until(Instant::now() + PATIENCE);
+            catch_up.wait_until(Instant::now() + TIMEOUT);
         }
     }
 
@@ -117,7 +119,7 @@ impl Attached {
         let Self { name, environment, done, .. } = self;
         environment.stop().request();
         let (since, mut end) = (Instant::now(), None);
-        while done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        while done.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout) {
             let before = end.replace(end_of(&environment, &name));
             if before == end || since.elapsed() >= LONGEST_DRAIN {
                 return notice(format_args!(

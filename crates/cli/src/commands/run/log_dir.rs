@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use clap::ValueHint;
 use tailspool_journal::{Store, StreamName};
+use tailspool_parse::terminal::inert;
+use tailspool_report::{TextFiles, TextFollower};
 use tailspool_supervise::notice;
-use tailspool_view::{TextFiles, TextFollower, inert};
 
 use crate::input::variable;
 use crate::rotation::RotationArgs;

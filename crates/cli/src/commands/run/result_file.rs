@@ -7,8 +7,8 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::json;
+use tailspool_common::shorten;
 use tailspool_supervise::{Verdict, notice};
-use tailspool_view::shorten;
 
 use super::OUR_FAILURE;
 

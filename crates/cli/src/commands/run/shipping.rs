@@ -1,14 +1,16 @@
 //! `run --ship`: a shipper beside the recorder, which the command never waits for.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueHint;
+use tailspool_client::Client;
 use tailspool_intake::{Options, Recorder};
 use tailspool_journal::{MemoryStore, Store, StreamName};
-use tailspool_remote::{Client, Shipper, Shipping, ToServer};
+use tailspool_ship::{Shipper, Shipping, ToServer};
 use tailspool_supervise::notice;
 
 use crate::commands::ship::describe_left;
@@ -39,7 +41,7 @@ pub struct Outbox {
     /// An earlier run of the name may have left tool results to send.
     is_fresh: bool,
     client: Client,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl ShipArgs {
@@ -85,10 +87,7 @@ impl ShipArgs {
             store = Arc::new(MemoryStore::new(MEMORY_OUTBOX_BYTES));
             recorder = start(&store)?;
         }
-        Ok((
-            recorder,
-            Some(Outbox { store, is_memory, is_fresh, client, patience: self.ship_wait }),
-        ))
+        Ok((recorder, Some(Outbox { store, is_memory, is_fresh, client, timeout: self.ship_wait })))
     }
 }
 
@@ -100,14 +99,16 @@ impl Outbox {
             names: Some(vec![name.clone()]),
             is_fresh: self.is_fresh,
             follow: true,
-            notice: Box::new(|message| notice(format_args!("{}", tailspool_view::inert(message)))),
+            notice: Box::new(|message| {
+                notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
+            }),
         };
         Ok(shipper.start()?)
     }
 
     pub fn finish(&self, name: &StreamName, shipping: &Shipping) {
         shipping.finish();
-        let has_ended = shipping.wait(self.patience);
+        let has_ended = shipping.wait(self.timeout);
         let mut left = shipping.left();
         if !has_ended && left.is_empty() {
             left.insert(name.clone(), None);

@@ -143,7 +143,7 @@ fn our_messages_are_the_official_ones() {
     let home = Sandbox::new();
     let differing = |wire| {
         let mut python = python(&home, wire, "descriptors.py")?;
-        let ran = complete(&mut python, tailspool_wire::openshell::DESCRIPTORS).exits(0);
+        let ran = complete(&mut python, tailspool_openshell::DESCRIPTORS).exits(0);
         assert!(ran.text().lines().count() > 70);
         Some(Vec::from_iter(ran.text().lines().filter_map(|it| Some(it.strip_prefix('!')?.into()))))
     };

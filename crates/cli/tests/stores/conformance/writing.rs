@@ -2,7 +2,7 @@ use std::sync::Barrier;
 
 use tailspool_journal::{
     Appender, Checkpoint, CheckpointKey, Error, Fence, GapReason, Labels, Loss, Role, RunStatus,
-    StandIn, State, Store, WriterOptions,
+    StandIn, Store, StreamState, WriterOptions,
 };
 
 use super::{as_role, body, guest, lines, name, snapshot, texts};
@@ -105,9 +105,9 @@ pub fn each_stand_in_displaces_the_last(a: &dyn Store, b: &dyn Store) {
     let (first, second) = (open(a), open(b));
     let holders = [&first, &second, &onlooker].map(|writer| writer.stand_in().unwrap());
     assert_eq!(holders, [StandIn::Another, StandIn::This, StandIn::Another].map(Some));
-    assert_eq!(snapshot(a, "s").state, State::Running);
+    assert_eq!(snapshot(a, "s").state, StreamState::Running);
     second.close().unwrap();
-    assert_eq!((first.stand_in().unwrap(), snapshot(a, "s").state), (None, State::Idle));
+    assert_eq!((first.stand_in().unwrap(), snapshot(a, "s").state), (None, StreamState::Idle));
 }
 
 pub fn a_selector_keeps_a_writer_out_of_anothers_stream(a: &dyn Store, b: &dyn Store) {
@@ -136,16 +136,16 @@ pub fn states_follow_writers_and_a_death_is_a_gap(a: &dyn Store, b: &dyn Store) 
     assert!(matches!(b.remove(&name("s"), false), Err(Error::InUse(_))));
     let status = RunStatus { exit_code: Some(-3), restarts: 2 };
     run.set_run(status).unwrap();
-    assert_eq!(state(), State::Running);
+    assert_eq!(state(), StreamState::Running);
     run.close().unwrap();
-    assert_eq!((state(), snapshot(b, "s").run), (State::Exited, Some(status)));
+    assert_eq!((state(), snapshot(b, "s").run), (StreamState::Exited, Some(status)));
 
     drop(open(a, Role::Resumable).unwrap());
-    wait_until("the harmless death", || state() == State::Exited);
+    wait_until("the harmless death", || state() == StreamState::Exited);
     let recorder = open(a, Role::Append).unwrap();
     recorder.append(&lines("before")).unwrap();
     drop(recorder);
-    wait_until("the death", || state() == State::Interrupted);
+    wait_until("the death", || state() == StreamState::Interrupted);
     a.note_overflow(&name("s"), 7).unwrap();
     let losses = [(GapReason::Interrupted, None), (GapReason::Overflow, Some(7))];
     assert_eq!(snapshot(b, "s").unstored, losses.map(|(reason, lost)| Loss { reason, lost }));

@@ -11,14 +11,14 @@ const LONGEST_STAMP: usize = "2006-01-02T15:04:05.000000000+07:00".len();
 
 /// A line, or a part of a very long one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Line {
+pub(super) struct StampedLine {
     pub time: Nanos,
     pub part: u32,
     pub text: Vec<u8>,
     pub partial: bool,
 }
 
-impl Line {
+impl StampedLine {
     /// The log ends here, without a newline.
     pub fn is_open_end(&self) -> bool {
         self.partial && self.text.len() < PART_BYTES
@@ -31,27 +31,27 @@ impl Line {
 
 #[derive(Default)]
 pub(super) struct Splitter {
-    open: Option<Line>,
+    open: Option<StampedLine>,
     /// The start of a line whose stamp has not ended, or that has none.
     unstamped: Vec<u8>,
     complaint: Option<String>,
 }
 
 impl Splitter {
-    pub fn feed(&mut self, mut bytes: &[u8], lines: &mut Vec<Line>) {
+    pub fn feed(&mut self, mut bytes: &[u8], lines: &mut Vec<StampedLine>) {
         while !bytes.is_empty() {
             let end = memchr::memchr(b'\n', bytes);
             self.extend(&bytes[..end.unwrap_or(bytes.len())], lines);
             let Some(end) = end else { break };
             bytes = &bytes[end + 1..];
             match self.open.take() {
-                Some(line) => lines.push(Line { partial: false, ..line }),
+                Some(line) => lines.push(StampedLine { partial: false, ..line }),
                 None => self.end_unstamped(),
             }
         }
     }
 
-    fn extend(&mut self, mut text: &[u8], lines: &mut Vec<Line>) {
+    fn extend(&mut self, mut text: &[u8], lines: &mut Vec<StampedLine>) {
         if self.open.is_none() {
             let seen = self.unstamped.len();
             self.unstamped.extend(text.iter().take(512_usize.saturating_sub(seen)));
@@ -59,12 +59,13 @@ impl Splitter {
             text = &text[len - seen..];
             self.unstamped.clear();
             self.complaint = None;
-            self.open = Some(Line { time, part: 0, text: Vec::new(), partial: true });
+            self.open = Some(StampedLine { time, part: 0, text: Vec::new(), partial: true });
         }
         let Some(line) = &mut self.open else { return };
         line.text.extend_from_slice(text);
         while line.text.len() >= PART_BYTES {
-            let rest = Line { part: line.part + 1, text: line.text.split_off(PART_BYTES), ..*line };
+            let rest =
+                StampedLine { part: line.part + 1, text: line.text.split_off(PART_BYTES), ..*line };
             lines.push(std::mem::replace(line, rest));
         }
     }
@@ -79,7 +80,7 @@ impl Splitter {
     }
 
     /// The line that no newline ended, or the error that the kubelet sent as if it were the log.
-    pub fn finish(&mut self) -> Result<Option<Line>, String> {
+    pub fn finish(&mut self) -> Result<Option<StampedLine>, String> {
         self.end_unstamped();
         self.complaint.take().map_or(Ok(self.open.take()), Err)
     }
@@ -96,7 +97,7 @@ pub(in crate::kube) fn stamp(line: &[u8]) -> Option<(Nanos, usize)> {
 mod tests {
     use super::*;
 
-    fn split(body: &[u8], chunk: usize) -> (Vec<Line>, Result<Option<Line>, String>) {
+    fn split(body: &[u8], chunk: usize) -> (Vec<StampedLine>, Result<Option<StampedLine>, String>) {
         let (mut splitter, mut lines) = (Splitter::default(), Vec::new());
         body.chunks(chunk).for_each(|bytes| splitter.feed(bytes, &mut lines));
         (lines, splitter.finish())
@@ -106,7 +107,8 @@ mod tests {
     fn every_chunking_gives_the_same_lines() {
         let body = b"the end of an earlier line\n1970-01-01T00:00:01.000000002Z a b\xff\n\
                      1970-01-01T01:00:02.000000000+01:00 \n1970-01-01T00:00:03.000000000Z open";
-        let line = |time, text: &[u8], partial| Line { time, part: 0, text: text.into(), partial };
+        let line =
+            |time, text: &[u8], partial| StampedLine { time, part: 0, text: text.into(), partial };
         for chunk in 1..body.len() {
             let (lines, rest) = split(body, chunk);
             assert_eq!(

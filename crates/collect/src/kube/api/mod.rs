@@ -16,7 +16,7 @@ use self::response::{End, Request};
 pub(super) use self::sink::PROMPT_LINE;
 use self::sink::Sink;
 use super::cluster::Failure;
-use super::container::{Job, Place};
+use super::container::{ContainerCheckpoint, Job};
 use super::output::Output;
 use super::pod::{Instance, Pod, PodId};
 use crate::Result;
@@ -33,7 +33,7 @@ const OUT_OF_REACH: &str = "Kubernetes no longer serves this log; its last lines
 pub(super) async fn drain(
     job: &Job,
     instance: &Instance,
-    output: &mut Output<Place>,
+    output: &mut Output<ContainerCheckpoint>,
 ) -> Result<()> {
     let mut sink = Sink::new(job, instance, output)?;
     let mut backoff = Backoff::default();

@@ -10,7 +10,7 @@ use futures_util::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use kube::api::LogParams;
 use tokio::time::{sleep, timeout, timeout_at};
 
-use super::lines::{Line, Splitter};
+use super::lines::{Splitter, StampedLine};
 use super::refresh;
 use super::seams::{Seam, Seams};
 use super::sink::{SKIPPED, Sink, TORN, UNJOINED};
@@ -47,7 +47,7 @@ pub(super) struct Request<'a> {
 pub(super) enum End {
     /// `rest` is a last line without a newline.
     Clean {
-        rest: Option<Line>,
+        rest: Option<StampedLine>,
         is_level: bool,
     },
     /// Another request is to be made at once.
@@ -57,10 +57,10 @@ pub(super) enum End {
 
 struct Response {
     splitter: Splitter,
-    received: Vec<Line>,
+    received: Vec<StampedLine>,
     seams: Seams,
     /// The last line, with the loss before it.
-    held: Option<(Option<&'static str>, Line)>,
+    held: Option<(Option<&'static str>, StampedLine)>,
     window: (Instant, usize),
     busy_until: Option<Instant>,
 }
@@ -192,11 +192,11 @@ impl Request<'_> {
     }
 
     /// The first line of the current file, if it has one. None if that cannot be told.
-    async fn head(&self) -> Option<Option<Line>> {
+    async fn head(&self) -> Option<Option<StampedLine>> {
         timeout(2 * TICK, self.read_head()).await.ok()?
     }
 
-    async fn read_head(&self) -> Option<Option<Line>> {
+    async fn read_head(&self) -> Option<Option<StampedLine>> {
         let parameters = LogParams { limit_bytes: Some(HEAD_BYTES), ..self.parameters() };
         let pods = self.job.shared.cluster.pods_beside(&self.job.id);
         let body = pods.log_stream(&self.job.id.name, &parameters).await.ok()?;
@@ -262,12 +262,12 @@ impl Response {
     }
 
     /// All lines but the last, each with the loss before it. Those that may be fused are left out.
-    fn judge(&mut self) -> Vec<(Option<&'static str>, Line)> {
+    fn judge(&mut self) -> Vec<(Option<&'static str>, StampedLine)> {
         let mut judged = Vec::with_capacity(self.received.len());
         for line in std::mem::take(&mut self.received) {
             let seam = if line.part == 0 { self.seams.before(line.time) } else { Seam::Whole };
             // A replay can begin inside a long line, and then brings that line again.
-            let cuts_in = |(_, held): &(_, Line)| {
+            let cuts_in = |(_, held): &(_, StampedLine)| {
                 held.text.len() > RECORD_BYTES
                     && held.time.saturating_sub(line.time) > 2_000_000_000
             };

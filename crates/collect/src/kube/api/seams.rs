@@ -10,7 +10,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::lines::Line;
+use super::lines::StampedLine;
 use crate::overlap::Nanos;
 
 /// Between two looks that are further apart, a whole file may have come and gone.
@@ -39,7 +39,7 @@ pub(super) struct Seams {
     newest: Option<Nanos>,
     looked: Instant,
     /// Heads that were seen and that the follow has not passed, oldest first.
-    ahead: Vec<Line>,
+    ahead: Vec<StampedLine>,
     passed: Option<Nanos>,
     /// There may be unseen files before the head with this time.
     blind_until: Option<Nanos>,
@@ -66,7 +66,7 @@ impl Seams {
     }
 
     /// The current file has this head, or none yet.
-    pub fn saw(&mut self, head: Option<Line>, asked: Instant, answered: Instant) {
+    pub fn saw(&mut self, head: Option<StampedLine>, asked: Instant, answered: Instant) {
         self.blind |= answered - self.looked > SHORTEST_LIFE;
         (self.looked, self.failing, self.is_empty) = (asked, false, head.is_none());
         let Some(head) = head else { return };
@@ -147,7 +147,7 @@ impl Seams {
     }
 
     /// For a line that no other follows: whether it may end in the head of a much later file.
-    pub fn may_be_fused(&self, line: &Line) -> bool {
+    pub fn may_be_fused(&self, line: &StampedLine) -> bool {
         self.ahead.iter().filter(|head| head.time.saturating_sub(line.time) >= JUMP).any(|head| {
             let found = memchr::memmem::rfind(&line.text, &head.text);
             found.is_some_and(|at| at > 0 && (head.partial || line.text.ends_with(&head.text)))
@@ -163,8 +163,8 @@ mod tests {
     /// All times are milliseconds from the start of the follow.
     struct Follow(Seams, Instant);
 
-    fn line(at: u64, text: &str) -> Line {
-        Line { time: at as Nanos * 1_000_000, part: 0, text: text.into(), partial: false }
+    fn line(at: u64, text: &str) -> StampedLine {
+        StampedLine { time: at as Nanos * 1_000_000, part: 0, text: text.into(), partial: false }
     }
 
     impl Follow {

@@ -4,8 +4,8 @@ use tailspool_intake::Imported;
 use tailspool_journal::now;
 use tokio::task::block_in_place;
 
-use super::lines::Line;
-use crate::kube::container::{Job, Lines, Place};
+use super::lines::StampedLine;
+use crate::kube::container::{ContainerCheckpoint, Job, Lines};
 use crate::kube::notes::Note;
 use crate::kube::output::{Output, encode, newer};
 use crate::kube::pod::Instance;
@@ -30,7 +30,7 @@ const REMINDER_BYTES: usize = 8 << 10;
 pub(super) struct Sink<'a> {
     job: &'a Job,
     instance: &'a Instance,
-    output: &'a mut Output<Place>,
+    output: &'a mut Output<ContainerCheckpoint>,
     reread: Reread,
     /// While no line is stored, up to when the log is known to have been empty.
     empty_until: Option<Nanos>,
@@ -45,12 +45,14 @@ impl<'a> Sink<'a> {
     pub fn new(
         job: &'a Job,
         instance: &'a Instance,
-        output: &'a mut Output<Place>,
+        output: &'a mut Output<ContainerCheckpoint>,
     ) -> Result<Self> {
         let name = job.stream.name();
         let place = match &output.place.lines {
-            Lines::Unread => overlap::Place::default(),
-            Lines::Api(bytes) => overlap::Place::from_bytes(bytes).ok_or_else(|| newer(name))?,
+            Lines::Unread => overlap::Occurrence::default(),
+            Lines::Api(bytes) => {
+                overlap::Occurrence::from_bytes(bytes).ok_or_else(|| newer(name))?
+            }
             Lines::Node(_) => {
                 return Err(Error::Source(format!(
                     "{name} was collected with --node-logs; pass it again, or use another store"
@@ -109,7 +111,7 @@ impl<'a> Sink<'a> {
     }
 
     /// Each line comes with the loss that was found before it.
-    pub fn store(&mut self, lines: Vec<(Option<&'static str>, Line)>) -> Result<()> {
+    pub fn store(&mut self, lines: Vec<(Option<&'static str>, StampedLine)>) -> Result<()> {
         let mut new = Vec::with_capacity(lines.len());
         for (loss, line) in lines {
             let (mut before, is_late) = (self.reread.place(), self.is_late(line.time));
@@ -134,7 +136,7 @@ impl<'a> Sink<'a> {
         self.write(&new, self.reread.place())
     }
 
-    fn remember(&mut self, line: &Line) {
+    fn remember(&mut self, line: &StampedLine) {
         let Some(earlier) = &mut self.earlier else { return };
         earlier.extend(&line.text[line.text.len().saturating_sub(REMINDER_BYTES)..]);
         earlier.extend((!line.partial).then_some(b'\n'));
@@ -145,7 +147,7 @@ impl<'a> Sink<'a> {
 
     /// The instance has ended and its log was read to the end, where `rest` had no newline.
     /// `is_complete` says that a follow had seen it all.
-    pub fn finish(&mut self, rest: Option<Line>, is_complete: bool) -> Result<()> {
+    pub fn finish(&mut self, rest: Option<StampedLine>, is_complete: bool) -> Result<()> {
         if is_complete && self.reread.is_seeking() {
             // The follow has shown what a last read of an emptied file cannot.
             self.reread.lose();
@@ -167,14 +169,18 @@ impl<'a> Sink<'a> {
         if self.reread.lose() { self.write_gap(text, self.reread.place()) } else { Ok(()) }
     }
 
-    fn write_gap(&mut self, text: &str, after: overlap::Place) -> Result<()> {
+    fn write_gap(&mut self, text: &str, after: overlap::Occurrence) -> Result<()> {
         let gap = Note::gap(&self.job.name, after.time().or(self.instance.started), text);
         self.output.importer.break_off(&self.job.name);
         self.output.record(&[gap], |place| place.lines = Lines::Api(after.to_bytes()))
     }
 
     /// Each line comes with the place before it.
-    fn write(&mut self, lines: &[(overlap::Place, Line)], after: overlap::Place) -> Result<()> {
+    fn write(
+        &mut self,
+        lines: &[(overlap::Occurrence, StampedLine)],
+        after: overlap::Occurrence,
+    ) -> Result<()> {
         if lines.is_empty() {
             return Ok(());
         }
@@ -186,7 +192,7 @@ impl<'a> Sink<'a> {
         });
         let records: Vec<_> = records.collect();
         let Output { importer, place } = &mut *self.output;
-        let mut at = |lines: overlap::Place| {
+        let mut at = |lines: overlap::Occurrence| {
             place.lines = Lines::Api(lines.to_bytes());
             encode(place)
         };

@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tailspool_remote::why_unreachable;
+use tailspool_client::why_unreachable;
 use ureq::config::Config;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
@@ -32,7 +32,7 @@ pub(super) struct Exchange<'a> {
     pub headers: &'a [(String, String)],
     pub body: Option<&'a [u8]>,
     /// For all of it, the response's body too.
-    pub patience: Option<Duration>,
+    pub timeout: Option<Duration>,
 }
 
 impl Endpoint {
@@ -58,7 +58,7 @@ impl Endpoint {
             checked.append(header, value);
         }
 
-        let config = tailspool_remote::agent_config(&url).build();
+        let config = tailspool_client::agent_config(&url).build();
         Ok(Self { url, origin, headers: checked, config, idle: Mutex::default() })
     }
 
@@ -119,13 +119,11 @@ impl Endpoint {
         match exchange.body {
             Some(body) => {
                 let request = request.header("content-type", "application/json").body(body)?;
-                agent
-                    .run(agent.configure_request(request).timeout_global(exchange.patience).build())
+                agent.run(agent.configure_request(request).timeout_global(exchange.timeout).build())
             }
             None => {
                 let request = request.body(())?;
-                agent
-                    .run(agent.configure_request(request).timeout_global(exchange.patience).build())
+                agent.run(agent.configure_request(request).timeout_global(exchange.timeout).build())
             }
         }
     }

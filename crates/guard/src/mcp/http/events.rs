@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 use std::time::Duration;
 
-use crate::mcp::lines::{MAX_MESSAGE_BYTES, append_line};
+use tailspool_mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(50);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);

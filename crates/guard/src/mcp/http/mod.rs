@@ -8,11 +8,15 @@ mod events;
 mod response;
 mod routing;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tailspool_mcp::lines::TOO_LONG;
+use tailspool_mcp::message::{Frame, Id, Message};
+use tailspool_mcp::workers::Threads;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
@@ -20,16 +24,13 @@ pub use self::endpoint::Endpoint;
 use self::endpoint::Exchange;
 use self::events::{End, MAX_RETRY_DELAY, Resumption, read_events};
 use self::routing::{Routing, VERSION_HEADER};
-use super::lines::TOO_LONG;
-use super::message::{Frame, Id, Message};
 use super::proxy::{Channel, Relay, Upstream};
 use super::spawn;
-use super::workers::Threads;
 
 const SESSION_HEADER: &str = "mcp-session-id";
 /// For the messages that later ones must not overtake: `initialize`, notifications and responses.
-const PATIENCE_IN_ORDER: Duration = Duration::from_secs(60);
-const PATIENCE_FOR_GOODBYE: Duration = Duration::from_secs(2);
+const IN_ORDER_TIMEOUT: Duration = Duration::from_secs(60);
+const CLOSE_SESSION_TIMEOUT: Duration = Duration::from_secs(2);
 /// For a server to close an event stream that has served its purpose.
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -118,7 +119,7 @@ impl Upstream for HttpServer {
         if let Err(error) = spawned {
             shared.fail(&post, &format!("cannot start a thread for the request: {error}"));
         } else if post.ids.is_empty() || post.method == "initialize" {
-            let _ = awaiting.recv_timeout(PATIENCE_IN_ORDER);
+            let _ = awaiting.recv_timeout(IN_ORDER_TIMEOUT);
             shared.fail(&post, &format!("no answer came from {}", shared.endpoint.origin()));
         }
         if first.is("notifications/initialized") {
@@ -130,8 +131,8 @@ impl Upstream for HttpServer {
     fn end(&self, _: bool) {
         let shared = &self.0;
         if !shared.ended.swap(true, Relaxed) && shared.session.lock().id.is_some() {
-            let (headers, patience) = (&shared.session_headers(), Some(PATIENCE_FOR_GOODBYE));
-            let goodbye = Exchange { method: "DELETE", headers, body: None, patience };
+            let (headers, timeout) = (&shared.session_headers(), Some(CLOSE_SESSION_TIMEOUT));
+            let goodbye = Exchange { method: "DELETE", headers, body: None, timeout };
             let _ = shared.endpoint.run(&shared.endpoint.borrow_agent(), goodbye);
         }
         shared.relay.server_ended("the connection is closed".into());
@@ -183,7 +184,7 @@ impl Shared {
         let mut headers = self.session_headers();
         headers.extend(resumption.last_id.clone().map(|id| ("last-event-id".to_owned(), id)));
         self.endpoint
-            .run(agent, Exchange { method: "GET", headers: &headers, body: None, patience: None })
+            .run(agent, Exchange { method: "GET", headers: &headers, body: None, timeout: None })
     }
 
     fn session_headers(&self) -> Headers {

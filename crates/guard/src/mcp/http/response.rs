@@ -4,15 +4,15 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
+use tailspool_mcp::lines::{MAX_MESSAGE_BYTES, append_line};
+use tailspool_mcp::message::{failure_with, text_of};
+use tailspool_parse::raw::Object;
 use ureq::http::{Response, StatusCode};
 use ureq::{Agent, Body};
 
 use super::endpoint::Exchange;
 use super::events::{End, Resumption, read_events};
 use super::{Open, Post, SESSION_HEADER, Shared, is_event_stream, too_long};
-use crate::json::Object;
-use crate::mcp::lines::{MAX_MESSAGE_BYTES, append_line};
-use crate::mcp::message::{failure_with, text_of};
 
 const MAX_FAILED_RETRIES: u32 = 2;
 const MAX_ERROR_BODY_BYTES: u64 = 1 << 20;
@@ -47,7 +47,7 @@ impl Shared {
     ) -> Result<(), String> {
         let (headers, body) = (&post.headers, Some(&post.body[..]));
         let mut response =
-            self.endpoint.run(agent, Exchange { method: "POST", headers, body, patience: None })?;
+            self.endpoint.run(agent, Exchange { method: "POST", headers, body, timeout: None })?;
         if !response.status().is_success() {
             return self.take_refusal(post, response);
         }

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
-
-use crate::json::{self, Object};
-use crate::mcp::message::Message;
+use tailspool_mcp::message::Message;
+use tailspool_parse::raw as json;
+use tailspool_parse::raw::Object;
 
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
 

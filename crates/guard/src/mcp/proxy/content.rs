@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 
 use serde_json::json;
+use tailspool_parse::raw as json;
+use tailspool_parse::raw::{Json, Object};
 
-use crate::json::{self, Json, Object};
 use crate::{Keeping, Kept};
 
 const BUFFER_BYTES: usize = 128 << 10;

@@ -7,13 +7,15 @@
 use std::borrow::Cow;
 
 use serde_json::json;
+use tailspool_common::grouped;
 use tailspool_journal::{Labels, StreamName};
-use tailspool_view::{MIN_DIGEST_BYTES, grouped};
+use tailspool_mcp::SERVER_LABEL;
+use tailspool_mcp::message::{INTERNAL_ERROR, clip};
+use tailspool_parse::raw as json;
+use tailspool_parse::raw::{Object, escaped_len, quote};
+use tailspool_report::MIN_DIGEST_BYTES;
 
 use super::content::{Item, Items, Shape, Transcript, is_mirror};
-use crate::json::{self, Object, escaped_len, quote};
-use crate::mcp::SERVER_LABEL;
-use crate::mcp::message::{INTERNAL_ERROR, clip};
 use crate::{Guard, Kept};
 
 /// Clients cut a longer error themselves, and lose its end.

@@ -4,12 +4,13 @@ use std::sync::{Arc, LazyLock};
 
 use tailspool_journal::Limits;
 use tailspool_mask::Rules;
+use tailspool_mcp::message::{Frame, intended_for, not_a_message, too_long};
+use tailspool_parse::raw as json;
+use tailspool_parse::raw::Json;
 
 use super::content::Shape;
 use super::cut::{Budgets, Cutter};
 use super::listing::offering_tools;
-use crate::json::{self, Json};
-use crate::mcp::message::{Frame, intended_for, not_a_message, too_long};
 use crate::{Guard, Setup};
 
 /// With no store, so that it starts no thread.

@@ -1,7 +1,8 @@
 //! What the proxy changes in a server's account of itself.
 
-use crate::json::{self, Object};
-use crate::mcp::tools::Tools;
+use tailspool_mcp::Tools;
+use tailspool_parse::raw as json;
+use tailspool_parse::raw::Object;
 
 /// A result of `initialize` or `server/discover` that offers tools. None if it does already.
 pub(super) fn offering_tools(result: &str) -> Option<String> {

@@ -19,25 +19,25 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use tailspool_mcp::lines::{Outbox, read_lines};
+use tailspool_mcp::message::Frame;
+use tailspool_mcp::workers::Workers;
+use tailspool_mcp::{LocalStreams, Tools, short_hash};
+
 pub use self::cut::Budgets;
 pub(super) use self::relay::{Channel, Relay};
 use super::child::ChildServer;
 use super::http::{Endpoint, HttpServer};
-use super::lines::{Outbox, read_lines};
-use super::message::Frame;
-use super::streams::LocalStreams;
-use super::tools::Tools;
-use super::workers::Workers;
-use super::{short_hash, spawn};
+use super::spawn;
 use crate::Guard;
 
 /// For the answers that are still owed when the client's input ends.
-const PATIENCE_FOR_LAST_ANSWERS: Duration = Duration::from_secs(30);
+const LAST_ANSWERS_TIMEOUT: Duration = Duration::from_secs(30);
 const CHECK_LAST_ANSWERS: Duration = Duration::from_millis(10);
 /// A server that fails at once may be gone before the client has asked what it would be told.
-const PATIENCE_FOR_FIRST_REQUEST: Duration = Duration::from_secs(2);
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 /// Longer than any transport takes to end its server.
-const PATIENCE_FOR_THE_END: Duration = Duration::from_secs(10);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub enum Server {
     Command(Vec<OsString>),
@@ -144,7 +144,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
             Some(News::ServerEnded(reason)) => {
                 let owed_answers = relay.waiting.lock().expects_answers();
                 if input_ended.is_none() && !relay.waiting.lock().has_seen_request {
-                    next(news, Some(Instant::now() + PATIENCE_FOR_FIRST_REQUEST));
+                    next(news, Some(Instant::now() + FIRST_REQUEST_TIMEOUT));
                 }
                 relay.fail_all(&reason);
                 finish_answering(relay);
@@ -159,7 +159,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
             Some(News::Look) | None => relay.fail_overdue(),
         }
         if input_ended.is_some_and(|ended| {
-            !relay.waiting.lock().expects_answers() || ended.elapsed() > PATIENCE_FOR_LAST_ANSWERS
+            !relay.waiting.lock().expects_answers() || ended.elapsed() > LAST_ANSWERS_TIMEOUT
         }) {
             relay.fail_all("the client's input has ended, and the server has not answered");
             finish_answering(relay);
@@ -167,7 +167,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
         }
     };
     upstream.end(hurry);
-    let deadline = Instant::now() + PATIENCE_FOR_THE_END;
+    let deadline = Instant::now() + EXIT_TIMEOUT;
     loop {
         match next(news, Some(deadline)) {
             Some(News::ServerEnded(_)) | None => return Ok(()),
@@ -179,7 +179,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
 
 /// A large result is still being stored when its request no longer waits.
 fn finish_answering(relay: &Relay) {
-    drop(relay.answering.try_write_for(PATIENCE_FOR_LAST_ANSWERS));
+    drop(relay.answering.try_write_for(LAST_ANSWERS_TIMEOUT));
 }
 
 fn next(news: &Receiver<News>, deadline: Option<Instant>) -> Option<News> {

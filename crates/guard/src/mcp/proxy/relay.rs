@@ -5,27 +5,28 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 use serde_json::json;
 use tailspool_journal::StreamName;
-use tailspool_view::inert;
+use tailspool_mcp::lines::{InputLine, Outbox, TOO_LONG};
+use tailspool_mcp::message::{
+    Frame, INTERNAL_ERROR, Id, METHOD_NOT_FOUND, Message, clip, failure, intended_for,
+    not_a_message, success, text_of, too_long,
+};
+use tailspool_mcp::workers::Workers;
+use tailspool_mcp::{Tool, Tools};
+use tailspool_parse::raw::Object;
+use tailspool_parse::terminal::inert;
 
 use super::content::Shape;
 use super::cut::{Budgets, Cut, Cutter};
 use super::waiting::{Request, Waiting};
 use super::{News, Upstream, listing};
-use crate::json::Object;
-use crate::mcp::lines::{Line, Outbox, TOO_LONG};
-use crate::mcp::message::{
-    Frame, INTERNAL_ERROR, Id, METHOD_NOT_FOUND, Message, clip, failure, intended_for,
-    not_a_message, success, text_of, too_long,
-};
-use crate::mcp::tools::{Tool, Tools};
-use crate::mcp::workers::Workers;
 use crate::{Guard, ToolCall};
 
 /// Junk past this many lines is dropped without a word.
@@ -57,13 +58,13 @@ pub(in crate::mcp) struct Relay {
 impl Relay {
     pub(super) fn take_from_client(
         self: &Arc<Self>,
-        line: Line<'_>,
+        line: InputLine<'_>,
         upstream: &dyn Upstream,
         workers: &Workers,
     ) {
         let line = match line {
-            Line::Whole(line) => line,
-            Line::TooLong(start) => return self.deliver(too_long(start)),
+            InputLine::Whole(line) => line,
+            InputLine::TooLong(start) => return self.deliver(too_long(start)),
         };
         let text = text_of(line);
         let Some(frame) = Frame::parse(&text) else {
@@ -103,7 +104,7 @@ impl Relay {
         let Some(frame) = Frame::parse(line) else { return };
         for message in &frame.messages {
             let Some((id, _)) = message.request() else { continue };
-            let result = self.tools.answer(tool, message, &self.guard);
+            let result = self.tools.answer(tool, message, &|call| self.guard.report(call));
             frame.line_of(&[success(id, result)]).inspect(|line| self.deliver(line));
         }
     }

@@ -4,12 +4,12 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
-use crate::mcp::message::{Era, Id, Message};
+use tailspool_mcp::message::{Era, Id, Message};
 
 /// Junk may be a stray log line or all the answer that there will be. Only waiting tells.
-const PATIENCE_AFTER_JUNK: Duration = Duration::from_secs(5);
+const TIMEOUT_AFTER_JUNK: Duration = Duration::from_secs(5);
 /// A launcher such as `npm run` prints a banner, and then the server has yet to load.
-const PATIENCE_AT_START: Duration = Duration::from_secs(20);
+const TIMEOUT_AT_START: Duration = Duration::from_secs(20);
 const REMEMBERED_FAILURES: usize = 1024;
 
 pub(super) struct Request {
@@ -55,8 +55,8 @@ impl Request {
         let is_new = self.expects_answer() && self.due.is_none();
         if is_new {
             let is_first = matches!(&*self.method, "initialize" | "server/discover");
-            let patience = if is_first { PATIENCE_AT_START } else { PATIENCE_AFTER_JUNK };
-            self.due = Some(Instant::now() + patience);
+            let timeout = if is_first { TIMEOUT_AT_START } else { TIMEOUT_AFTER_JUNK };
+            self.due = Some(Instant::now() + timeout);
         }
         is_new
     }

@@ -17,7 +17,7 @@ use super::extract::{Admitted, Name, bearer};
 use super::query::{Query, wrong};
 use super::records;
 use super::respond::Json;
-use crate::access::{Caller, Patience};
+use crate::access::{Caller, Queueing};
 use crate::problem::{Code, Result};
 use crate::service::Service;
 
@@ -65,7 +65,7 @@ async fn conversation(
     seqs.sort_unstable();
     seqs.dedup();
     let readings =
-        caller.work(Patience::Bounded, move |caller| caller.readings(&name, &seqs)).await?;
+        caller.work(Queueing::Bounded, move |caller| caller.readings(&name, &seqs)).await?;
     let next = readings.next.map(|seq| format!(r#","next":{seq}"#)).unwrap_or_default();
     Ok(Json([br#"{"readings":["#, &readings.items[..], b"]", next.as_bytes(), b"}"].concat()))
 }

@@ -5,15 +5,13 @@ use std::time::Instant;
 
 use prost::Message;
 use tailspool_journal::{Kind, Level, Micros, StreamName};
-use tailspool_view::{Item, Range, Topics};
-use tailspool_wire::openshell::Entry;
-use tailspool_wire::openshell::v1::{
-    GetSandboxLogsRequest, GetSandboxLogsResponse, SandboxLogLine,
-};
+use tailspool_openshell::LogEntry;
+use tailspool_openshell::v1::{GetSandboxLogsRequest, GetSandboxLogsResponse, SandboxLogLine};
+use tailspool_query::{Item, Range, Topics};
 
 use super::messages::{self, Told};
-use super::selecting::{self, SEARCH_PATIENCE};
-use crate::access::{Caller, Patience};
+use super::selecting::{self, SEARCH_TIMEOUT};
+use crate::access::{Caller, Queueing};
 use crate::problem::Result;
 use crate::reading::{Direction, MAX_PAGE_BYTES, Start};
 
@@ -43,7 +41,7 @@ pub(super) async fn get(
         let last = caller.page(&reading, &at_end)?;
         let mut answer = Answer::new(&name, last.stream.updated);
         let (mut older, mut records) = (last.older, messages::records(&last)?);
-        let deadline = Instant::now() + 2 * SEARCH_PATIENCE;
+        let deadline = Instant::now() + 2 * SEARCH_TIMEOUT;
         loop {
             for record in records.iter().rev() {
                 let item = record.item();
@@ -69,7 +67,7 @@ pub(super) async fn get(
             (older, records) = (page.older, messages::records(&page)?);
         }
     };
-    caller.work(Patience::Bounded, work).await
+    caller.work(Queueing::Bounded, work).await
 }
 
 struct Answer<'a> {
@@ -89,7 +87,7 @@ impl<'a> Answer<'a> {
     }
 
     /// False if it does not fit.
-    fn add(&mut self, entry: Entry) -> bool {
+    fn add(&mut self, entry: LogEntry) -> bool {
         self.time = entry.time.unwrap_or(self.time);
         let line = entry.into_line(self.name.as_str());
         let len = line.encoded_len();
@@ -102,7 +100,7 @@ impl<'a> Answer<'a> {
     }
 
     fn warn(&mut self, text: String) -> bool {
-        self.add(Entry {
+        self.add(LogEntry {
             time: Some(self.time),
             source: OURS.into(),
             kind: Kind::Line,

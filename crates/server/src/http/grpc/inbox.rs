@@ -9,7 +9,7 @@ use axum::body::{Body, BodyDataStream};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use crate::access::{Caller, Share, Stock};
+use crate::access::{Caller, Resource, Share};
 use crate::http::body::Received;
 use crate::problem::{Code, Problem, Result};
 
@@ -44,7 +44,7 @@ impl Inbox {
     /// The next message, and those that have wholly come behind it. None at the end.
     pub async fn gather(&self, caller: &Caller) -> Result<Option<Gathered>> {
         poll_fn(|cx| self.0.lock().fill(PREFIX_BYTES, cx)).await;
-        let mut share = caller.share(Stock::BodyBytes);
+        let mut share = caller.share(Resource::BodyBytes);
         let wanted = {
             let mut wire = self.0.lock();
             if wire.unread.is_empty() && !wire.is_broken {

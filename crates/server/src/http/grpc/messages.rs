@@ -4,13 +4,14 @@
 
 use std::io;
 
+use tailspool_common::counted;
 use tailspool_journal::{
-    Error as StoreError, GapReason, Labels, Loss, Snapshot, State, StreamName,
+    Error as StoreError, GapReason, Labels, Loss, Snapshot, StreamName, StreamState,
 };
-use tailspool_view::{Item, JsonRecord, Page, TailStart, counted, describe_gap, describe_withheld};
-use tailspool_wire::openshell::v1::sandbox_stream_event::Payload;
-use tailspool_wire::openshell::v1::{self, SandboxPhase};
-use tailspool_wire::openshell::{Entry, timestamp};
+use tailspool_openshell::v1::sandbox_stream_event::Payload;
+use tailspool_openshell::v1::{self, SandboxPhase};
+use tailspool_openshell::{LogEntry, timestamp};
+use tailspool_query::{Item, JsonRecord, Page, TailStart, describe_gap, describe_withheld};
 
 use crate::problem::Result;
 
@@ -21,7 +22,7 @@ pub(super) const SEARCH_STOPPED: &str = "search_stopped: the search for the tail
 
 /// What a page says, a record at a time.
 pub(super) enum Told {
-    Record { seq: u64, entry: Entry },
+    Record { seq: u64, entry: LogEntry },
     Warning(String),
 }
 
@@ -36,7 +37,7 @@ pub(super) fn records(page: &Page) -> Result<Vec<JsonRecord<'static>>> {
 pub(super) fn tell(item: &Item<'_>) -> Told {
     match (item, item.loss()) {
         (Item::Record(found), None) => {
-            let mut entry = Entry::from(&found.record);
+            let mut entry = LogEntry::from(&found.record);
             entry.fields.extend(found.record.partial.then(|| (PARTIAL.into(), "true".into())));
             Told::Record { seq: found.seq, entry }
         }
@@ -79,11 +80,11 @@ pub(super) fn warning(message: String) -> v1::SandboxStreamEvent {
 
 pub(super) fn status(stream: &Snapshot) -> v1::SandboxStatus {
     let exit_code = stream.run.and_then(|run| run.exit_code);
-    let exit_code = exit_code.filter(|_| stream.state == State::Exited);
+    let exit_code = exit_code.filter(|_| stream.state == StreamState::Exited);
     let phase = match stream.state {
-        State::Running | State::Idle => SandboxPhase::Ready,
-        State::Exited if exit_code == Some(0) => SandboxPhase::Completed,
-        State::Exited | State::Interrupted => SandboxPhase::Error,
+        StreamState::Running | StreamState::Idle => SandboxPhase::Ready,
+        StreamState::Exited if exit_code == Some(0) => SandboxPhase::Completed,
+        StreamState::Exited | StreamState::Interrupted => SandboxPhase::Error,
     };
     v1::SandboxStatus { phase: phase.into(), exit_code }
 }

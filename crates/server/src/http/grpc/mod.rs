@@ -19,8 +19,8 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
-use tailspool_wire::openshell::v1;
-use tailspool_wire::openshell::v1::open_shell_server::{OpenShell, OpenShellServer};
+use tailspool_openshell::v1;
+use tailspool_openshell::v1::open_shell_server::{OpenShell, OpenShellServer};
 use tonic::codegen::{BoxStream, Service as _};
 use tonic::{Status, Streaming};
 

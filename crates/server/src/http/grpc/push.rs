@@ -6,13 +6,13 @@ use std::sync::Arc;
 use axum::body::Body;
 use prost::Message;
 use tailspool_journal::{Detail, StreamName};
-use tailspool_view::JsonRecord;
-use tailspool_wire::openshell::Entry;
-use tailspool_wire::openshell::v1::PushSandboxLogsRequest;
+use tailspool_openshell::LogEntry;
+use tailspool_openshell::v1::PushSandboxLogsRequest;
+use tailspool_query::JsonRecord;
 
 use super::inbox::{Gathered, Inbox, too_large};
 use super::{selecting, stopping};
-use crate::access::{Caller, Patience, Scope};
+use crate::access::{Caller, Queueing, Scope};
 use crate::problem::{Code, Problem, Result};
 use crate::reading::revoked;
 use crate::writing::Batch;
@@ -27,7 +27,7 @@ struct Outline {
 }
 
 pub(super) async fn push(caller: &Arc<Caller>, body: Body) -> Result<()> {
-    caller.work(Patience::Bounded, |caller| caller.require(Scope::Write, None)).await?;
+    caller.work(Queueing::Bounded, |caller| caller.require(Scope::Write, None)).await?;
     let (session, inbox) = (caller.session(), Inbox::new(body));
     loop {
         let gathered = tokio::select! {
@@ -38,13 +38,13 @@ pub(super) async fn push(caller: &Arc<Caller>, body: Body) -> Result<()> {
         };
         let Some(gathered) = gathered else { return Ok(()) };
         // A sandbox does not send a batch again, so it is made to wait and never refused for haste.
-        caller.work(Patience::Endless, move |caller| store(caller, gathered)).await?;
+        caller.work(Queueing::Unbounded, move |caller| store(caller, gathered)).await?;
         caller.pace().await;
     }
 }
 
 fn store(caller: &Caller, mut gathered: Gathered) -> Result<()> {
-    let (mut runs, mut outcome) = (Vec::<(StreamName, Vec<Entry>)>::new(), Ok(()));
+    let (mut runs, mut outcome) = (Vec::<(StreamName, Vec<LogEntry>)>::new(), Ok(()));
     for message in gathered.messages()? {
         match (entries(message), runs.last_mut()) {
             (Ok((name, entries)), Some(run)) if run.0 == name => run.1.extend(entries),
@@ -62,7 +62,7 @@ fn store(caller: &Caller, mut gathered: Gathered) -> Result<()> {
     outcome
 }
 
-fn entries(message: &[u8]) -> Result<(StreamName, Vec<Entry>)> {
+fn entries(message: &[u8]) -> Result<(StreamName, Vec<LogEntry>)> {
     if Outline::decode(message).map_err(unreadable)?.logs.len() > MAX_LINES {
         return Err(too_large());
     }
@@ -70,11 +70,11 @@ fn entries(message: &[u8]) -> Result<(StreamName, Vec<Entry>)> {
     for (index, line) in message.logs.iter().enumerate() {
         selecting::time(&format!("logs[{index}].event_time"), line.event_time, line.timestamp_ms)?;
     }
-    Ok((message.sandbox_id.parse()?, message.logs.into_iter().map(Entry::from).collect()))
+    Ok((message.sandbox_id.parse()?, message.logs.into_iter().map(LogEntry::from).collect()))
 }
 
-fn record(entry: Entry) -> JsonRecord<'static> {
-    let Entry { time, source, kind, level, text, fields } = entry;
+fn record(entry: LogEntry) -> JsonRecord<'static> {
+    let LogEntry { time, source, kind, level, text, fields } = entry;
     JsonRecord {
         time,
         source: Some(source.into()),

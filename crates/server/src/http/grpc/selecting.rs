@@ -2,9 +2,9 @@
 
 use prost_types::Timestamp;
 use tailspool_journal::{Level, Micros, StreamName};
-use tailspool_view::units::parse_level;
-use tailspool_view::{Filter, Topics};
-use tailspool_wire::openshell::micros;
+use tailspool_openshell::micros;
+use tailspool_parse::parse_level;
+use tailspool_query::{Filter, Topics};
 
 use crate::http::query::wrong;
 use crate::problem::Result;
@@ -13,7 +13,7 @@ use crate::reading::{MAX_PAGE_BYTES, Selection};
 const MAX_SOURCES: usize = 64;
 const PAGE_RECORDS: usize = 1000;
 /// For each search of a tail. With the wait for a turn, within ten seconds.
-pub(super) const SEARCH_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
+pub(super) const SEARCH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// As on a gateway, a cursor is good whatever the filters.
 pub(super) fn selection(name: StreamName, filter: Filter) -> Selection {

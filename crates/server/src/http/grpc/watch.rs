@@ -9,18 +9,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::stream;
-use tailspool_journal::{GapReason, Kind, Labels, Position, State, open_pinned};
-use tailspool_view::{Item, JsonRecord, Page, Range, Tails, Topics, describe_gap};
-use tailspool_wire::openshell::v1::sandbox_stream_event::Payload;
-use tailspool_wire::openshell::v1::{SandboxStatus, SandboxStreamEvent, WatchSandboxRequest};
+use tailspool_journal::{GapReason, Kind, Labels, Position, StreamState, open_pinned};
+use tailspool_openshell::v1::sandbox_stream_event::Payload;
+use tailspool_openshell::v1::{SandboxStatus, SandboxStreamEvent, WatchSandboxRequest};
+use tailspool_query::{Item, JsonRecord, Page, Range, Tails, Topics, describe_gap};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::codegen::BoxStream;
 
 use super::messages::{self, Told};
-use super::selecting::{self, SEARCH_PATIENCE};
+use super::selecting::{self, SEARCH_TIMEOUT};
 use super::{status, stopping};
-use crate::access::{Caller, Patience, Scope};
+use crate::access::{Caller, Queueing, Scope};
 use crate::problem::Result;
 use crate::reading::{Direction, Follower, Reading, Start, revoked};
 
@@ -60,7 +60,7 @@ pub(super) async fn watch(
     let WatchSandboxRequest { follow_status, follow_logs, follow_events, stop_on_terminal, .. } =
         request;
     let is_resumed = !request.resume_after_cursor.is_empty();
-    let opened = caller.work(Patience::Bounded, move |caller| open(caller, request)).await;
+    let opened = caller.work(Queueing::Bounded, move |caller| open(caller, request)).await;
     let Opened { reading, labels, warnings, page, records } =
         opened.map_err(|problem| status(&caller.service, problem))?;
     if let Some(gap @ Item::Gap(loss)) = records.first().map(JsonRecord::item)
@@ -120,7 +120,7 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
             if topics.events { request.event_tail.into() } else { 0 },
         ];
         let identity = caller.view(name)?;
-        let start = Tails { asked, max_unasked: MAX_UNASKED, patience: SEARCH_PATIENCE }.find(
+        let start = Tails { asked, max_unasked: MAX_UNASKED, timeout: SEARCH_TIMEOUT }.find(
             &|| open_pinned(caller.service.store(), name, identity),
             &reading.selection.filter,
         )?;
@@ -180,7 +180,7 @@ impl Watch {
                 self.untold.push_back(messages::snapshot(name, &self.labels, &page.stream));
             }
             self.is_over = self.stop_on_terminal
-                && matches!(page.stream.state, State::Exited | State::Interrupted);
+                && matches!(page.stream.state, StreamState::Exited | StreamState::Interrupted);
         }
     }
 }

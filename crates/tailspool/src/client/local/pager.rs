@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::{FileStore, Store, StreamName, Watch};
-use tailspool_view::{Bookmark, Carried, Filter, JsonRecord, Paging, Pattern, Range, Wakeup};
+use tailspool_query::{Bookmark, Carried, Filter, JsonRecord, Paging, Pattern, Range, Wakeup};
 
 use crate::client::backend::Pager;
 use crate::client::query::Start;

@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tailspool_client::{Append, Client};
+use tailspool_common::rfc3339;
 use tailspool_journal::{Kind, StreamName};
-use tailspool_remote::{Append, Client};
-use tailspool_view::rfc3339;
 
 use crate::client::backend::Batch;
 use crate::{Appended, Error, ErrorKind, NewRecord, Result};

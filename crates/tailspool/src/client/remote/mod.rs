@@ -5,10 +5,11 @@ mod pager;
 
 use std::time::Duration;
 
+use tailspool_client as remote;
+use tailspool_client::{Credential, Failure, RetryPolicy};
+use tailspool_common::units::parse_time;
 use tailspool_journal::StreamName;
-use tailspool_remote::{self as remote, Credential, Failure, Patience};
-use tailspool_view::Status;
-use tailspool_view::units::parse_time;
+use tailspool_query::Status;
 
 use self::append::Producers;
 use self::pager::RemotePager;
@@ -60,8 +61,8 @@ impl Remote {
         }
         // A deadline must fit an `Instant`.
         let silence = silence.min(Duration::from_secs(u32::MAX.into()));
-        let patience = Patience { silence, retry_for, first_retries: FIRST_RETRIES };
-        let client = remote::Client::with_patience(url, Credential::Token(token.into()), patience);
+        let policy = RetryPolicy { silence, retry_for, first_retries: FIRST_RETRIES };
+        let client = remote::Client::with_policy(url, Credential::Token(token.into()), policy);
         Ok(Self { client: client.map_err(invalid)?, silence, producers: Producers::default() })
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use tailspool_client::{Client, Failure};
+use tailspool_common::rfc3339;
 use tailspool_journal::StreamName;
-use tailspool_remote::{Client, Failure};
-use tailspool_view::rfc3339;
 
 use crate::client::backend::Pager;
 use crate::client::query::Start;

@@ -1,0 +1,111 @@
+//! The calls that `exec` and the MCP proxy report, less those that the agent reports too.
+//!
+//! Their events have no id, and a transcript may be recorded before or after them. So they are
+//! matched by name and number at the end, and the agent's name for a call is the one that stays.
+
+use std::collections::{HashMap, VecDeque};
+
+use tailspool_journal::{Micros, Record};
+use tailspool_parse::json::Text;
+
+use super::report::{SlowCall, Tool};
+use super::tools::Table;
+
+const MAX_PROGRAMS: usize = 2048;
+const MAX_COMMAND_BYTES: usize = 4096;
+
+#[derive(Default)]
+pub(super) struct Guarded {
+    exec: Table,
+    mcp: Table,
+    /// How often the agent's own commands run each program through `exec`.
+    commanded: HashMap<String, u64>,
+    /// How often each ended within a call that the shim timed.
+    enclosed: HashMap<String, u64>,
+    /// When the latest events of `exec` came, and for which program.
+    latest: VecDeque<(Micros, usize)>,
+}
+
+impl Guarded {
+    pub fn take_event(
+        &mut self,
+        seq: u64,
+        record: &Record<'_>,
+        name: &str,
+        duration_ms: u64,
+        failure: Option<&str>,
+    ) {
+        let is_exec = record.source == "exec";
+        let table = if is_exec { &mut self.exec } else { &mut self.mcp };
+        let tool = table.add_call(name, seq);
+        table.add_duration(tool, seq, duration_ms, "");
+        failure.inspect(|text| table.add_failure(tool, seq, text));
+        if is_exec {
+            self.latest.push_front((record.time, tool));
+            self.latest.truncate(MAX_PROGRAMS);
+        }
+    }
+
+    /// Takes the input of an agent's call, which may be a shell command.
+    pub fn take_command(&mut self, input: Text<'_>) {
+        if memchr::memmem::find(input.as_written(), b"tailspool exec").is_none() {
+            return;
+        }
+        for rest in input.decode(MAX_COMMAND_BYTES).split("tailspool exec").skip(1) {
+            let rest = rest.split_once(" -- ").map_or(rest, |(_, command)| command);
+            let word = rest.split([' ', ';', '\n', '\'', '"']).find(|word| !word.is_empty());
+            let program = word.and_then(|word| word.rsplit('/').next());
+            if let Some(program) = program.filter(|_| self.commanded.len() < MAX_PROGRAMS) {
+                *self.commanded.entry(super::brief(program, 128)).or_default() += 1;
+            }
+        }
+    }
+
+    /// Takes a call that the shim saw end at `time`.
+    pub fn take_span(&mut self, time: Micros, duration_ms: u64) {
+        let micros = Micros::try_from(duration_ms).unwrap_or(Micros::MAX).saturating_mul(1000);
+        while let Some((_, tool)) =
+            self.latest.pop_front_if(|(ended, _)| *ended >= time.saturating_sub(micros))
+        {
+            *self.enclosed.entry(self.exec.tools[tool].name.clone()).or_default() += 1;
+        }
+    }
+
+    pub fn add_unmatched(self, tools: &mut Vec<Tool>, slowest: &mut Vec<SlowCall>) {
+        let mut unmatched = Vec::new();
+        for mut tool in self.exec.tools {
+            let matched = self.commanded.get(&tool.name).max(self.enclosed.get(&tool.name));
+            tool.calls = tool.calls.saturating_sub(matched.copied().unwrap_or(0));
+            unmatched.push(tool);
+        }
+        for mut tool in self.mcp.tools {
+            for theirs in tools.iter().filter(|theirs| is_alias(&theirs.name, &tool.name)) {
+                tool.calls = tool.calls.saturating_sub(theirs.calls);
+                tool.failed = tool.failed.saturating_sub(theirs.failed);
+            }
+            unmatched.push(tool);
+        }
+        unmatched.retain(|tool| tool.calls > 0);
+        let timed = self.exec.slowest.into_iter().chain(self.mcp.slowest);
+        slowest.extend(timed.filter(|call| unmatched.iter().any(|tool| tool.name == call.name)));
+        for mut tool in unmatched {
+            tool.failed = tool.failed.min(tool.calls);
+            tool.last_failure.take_if(|_| tool.failed == 0);
+            match tools.iter_mut().find(|theirs| theirs.name == tool.name) {
+                Some(theirs) => {
+                    theirs.calls += tool.calls;
+                    theirs.failed += tool.failed;
+                }
+                None => tools.push(tool),
+            }
+        }
+    }
+}
+
+/// Agents put the server before a tool's name: `mcp__docs__search`, `mcp_docs_search`, `docs__search`.
+fn is_alias(agents: &str, servers: &str) -> bool {
+    agents.strip_suffix(servers).is_some_and(|prefix| {
+        let is_joined_singly = prefix.starts_with("mcp_") && !prefix.starts_with("mcp__");
+        prefix.is_empty() || prefix.ends_with(if is_joined_singly { "_" } else { "__" })
+    })
+}

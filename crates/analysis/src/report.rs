@@ -1,0 +1,263 @@
+//! A summary's JSON, and how it is made to fit. What is not known is left out.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tailspool_common::shorten;
+use tailspool_parse::terminal::escape_controls;
+
+pub const DEFAULT_SUMMARY_BYTES: usize = 8 * 1024;
+pub const MIN_SUMMARY_BYTES: usize = 1024;
+/// Of a list, whatever the budget.
+pub const MAX_ITEMS: usize = 500;
+pub(super) const MAX_LINE_BYTES: usize = 300;
+pub(super) const MAX_MESSAGE_BYTES: usize = 4000;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Summary {
+    pub stream: String,
+    /// `succeeded`, `failed`, `timed_out`, `stopped`, `gave_up`, `running` or `interrupted`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    /// The records that it is drawn from.
+    pub first_seq: u64,
+    pub last_seq: u64,
+    pub partial: bool,
+    /// `gaps`, `withheld`, `no_totals`, `too_varied` or `out_of_time`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partial_reasons: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u64>,
+    /// How each attempt ended, the latest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub endings: Vec<Ending>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diagnosis: Option<Diagnosis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<Group>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Group>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_calls: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_tool_calls: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Tool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slowest: Vec<SlowCall>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<EditedFile>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub denied_hosts: Vec<DeniedHost>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    /// The last record that added to the tokens or the cost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage_seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub masked: Option<Count>,
+    /// Lines among an agent's that start as JSON and are cut or malformed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreadable: Option<Count>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gaps>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_message: Option<Quote>,
+    /// The latest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub last_lines: Vec<Quote>,
+    /// For each list, how many of its items did not fit.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub omitted: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Quote {
+    pub text: String,
+    pub seq: u64,
+}
+
+/// `seq` is the first one's.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Count {
+    pub count: u64,
+    pub seq: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Ending {
+    pub attempt: u64,
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ms: Option<u64>,
+    pub seq: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Diagnosis {
+    pub cause: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
+    pub text: String,
+    pub seq: u64,
+}
+
+/// Lines that are alike, by the first of them.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Group {
+    pub text: String,
+    pub count: u64,
+    pub seq: u64,
+    pub last_seq: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Tool {
+    pub name: String,
+    pub calls: u64,
+    pub failed: u64,
+    pub seq: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_failure: Option<Quote>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct SlowCall {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub input: String,
+    pub duration_ms: u64,
+    pub seq: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct EditedFile {
+    pub path: String,
+    pub edits: u64,
+    pub seq: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct DeniedHost {
+    pub host: String,
+    pub count: u64,
+    pub seq: u64,
+}
+
+/// All the gaps of one reason. `seq` is where the first stands.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Gaps {
+    pub reason: String,
+    pub count: u64,
+    /// Left out if any of them is uncounted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost: Option<u64>,
+    pub seq: u64,
+}
+
+impl Count {
+    pub(super) fn add(count: &mut Option<Self>, more: u64, seq: u64) {
+        if more > 0 {
+            count.get_or_insert(Self { count: 0, seq }).count += more;
+        }
+    }
+}
+
+impl Summary {
+    /// One line of at most `budget` bytes, its newline included. It is safe on a terminal too.
+    pub fn to_json(&self, budget: usize) -> Vec<u8> {
+        let render = |summary: &Self| {
+            let mut json = serde_json::to_vec(summary).unwrap_or_default();
+            escape_controls(&mut json, 0);
+            json.push(b'\n');
+            json
+        };
+        render(&self.fitted(MAX_ITEMS, |summary| render(summary).len() <= budget))
+    }
+
+    /// The fullest form that `fits`, with at most `items` in a list. The last resort takes less than
+    /// half of [`MIN_SUMMARY_BYTES`], beside the stream's name.
+    pub fn fitted(&self, items: usize, fits: impl Fn(&Self) -> bool) -> Self {
+        let mut summary = self.clone();
+        let fewer = std::iter::successors(Some(items), |&items| (items > 4).then(|| items * 3 / 4));
+        let roomy = fewer.map(|items| (items, MAX_LINE_BYTES, 1000 + 300 * items));
+        let cramped = [(3, 160, 800), (2, 120, 400), (1, 100, 200), (1, 50, 80), (0, 50, 80)];
+        for (items, line_bytes, message_bytes) in roomy.chain(cramped) {
+            summary.keep(items);
+            summary.shorten(line_bytes, message_bytes);
+            if fits(&summary) {
+                return summary;
+            }
+        }
+        (summary.command, summary.last_message) = (None, None);
+        if fits(&summary) {
+            return summary;
+        }
+        let Self { stream, outcome, exit_code, attempts, first_seq, last_seq, partial, .. } =
+            summary;
+        let omitted = [("details".into(), 1)].into();
+        let least = Self { stream, outcome, exit_code, attempts, omitted, ..Self::default() };
+        Self { first_seq, last_seq, partial, ..least }
+    }
+
+    pub(super) fn keep(&mut self, items: usize) {
+        // The last error is often the verdict, however rare.
+        for groups in [&mut self.errors, &mut self.warnings] {
+            let latest = (0..groups.len()).max_by_key(|&at| groups[at].last_seq);
+            if let Some(latest) = latest.filter(|&at| at >= items && items > 1) {
+                groups[items - 1..=latest].rotate_right(1);
+            }
+        }
+        fn cut<T>(list: &mut Vec<T>, items: usize) -> u64 {
+            list.drain(items.min(list.len())..).count() as u64
+        }
+        for (name, count) in [
+            ("endings", cut(&mut self.endings, items)),
+            ("errors", cut(&mut self.errors, items)),
+            ("warnings", cut(&mut self.warnings, items)),
+            ("tools", cut(&mut self.tools, items * 2)),
+            ("files", cut(&mut self.files, items * 2)),
+            ("denied_hosts", cut(&mut self.denied_hosts, items)),
+            ("gaps", cut(&mut self.gaps, items * 3)),
+        ] {
+            if count > 0 {
+                let omitted = self.omitted.entry(name.into()).or_default();
+                *omitted = omitted.saturating_add(count);
+            }
+        }
+        self.slowest.truncate(items);
+        self.last_lines.truncate(items);
+    }
+
+    fn shorten(&mut self, line_bytes: usize, message_bytes: usize) {
+        let failures = self.tools.iter_mut().filter_map(|tool| tool.last_failure.as_mut());
+        let lines = (self.command.iter_mut())
+            .chain(self.endings.iter_mut().map(|ending| &mut ending.text))
+            .chain(self.errors.iter_mut().chain(&mut self.warnings).map(|group| &mut group.text))
+            .chain(failures.chain(&mut self.last_lines).map(|quote| &mut quote.text))
+            .chain(self.slowest.iter_mut().map(|call| &mut call.input));
+        lines.for_each(|line| shorten(line, line_bytes));
+        let messages = (self.last_message.iter_mut().map(|quote| &mut quote.text))
+            .chain(self.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.text));
+        messages.for_each(|message| shorten(message, message_bytes));
+    }
+}

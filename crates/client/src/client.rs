@@ -1,0 +1,315 @@
+//! Requests to one server. The token goes nowhere else, and into no message.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use tailspool_journal::StreamName;
+use tailspool_parse::terminal::inert;
+use ureq::http::uri::Authority;
+use ureq::http::{Request, Response, Uri};
+use ureq::{Agent, Body};
+
+use crate::connect::{agent_config, backoff, why_unreachable};
+
+/// Less than a server keeps an idle connection.
+const IDLE_AGE: Duration = Duration::from_secs(50);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
+/// No server takes a longer request head.
+const MAX_TOKEN_BYTES: usize = 64 * 1024;
+/// Twice the most that a page takes.
+pub(crate) const MAX_ANSWER_BYTES: u64 = 1 << 20;
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Clone, Copy)]
+pub struct RetryPolicy {
+    /// After this a connection counts as broken.
+    pub silence: Duration,
+    pub retry_for: Duration,
+    /// How often a request is repeated to an address that has never answered.
+    pub first_retries: u32,
+}
+
+impl Default for RetryPolicy {
+    fn default() -> Self {
+        // Several of a watch's heartbeats.
+        let silence = Duration::from_secs(45);
+        Self { silence, retry_for: Duration::from_secs(60), first_retries: 0 }
+    }
+}
+
+pub enum Credential {
+    Token(String),
+    /// Read for each request, since platforms rotate such files.
+    File(PathBuf),
+}
+
+impl Credential {
+    pub fn token(&self) -> std::result::Result<String, String> {
+        let token = match self {
+            Self::Token(token) => token.clone(),
+            Self::File(path) => File::open(path)
+                .and_then(|file| io::read_to_string(file.take(MAX_TOKEN_BYTES as u64 + 1)))
+                .map_err(|error| {
+                    format!("cannot read the token from {}: {error}", path.display())
+                })?,
+        };
+        let is_too_long = token.len() > MAX_TOKEN_BYTES;
+        let token = token.trim_start_matches('\u{feff}').trim();
+        if is_too_long || token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("the token must be one word, as `tailspool token create` printed it".into());
+        }
+        Ok(token.into())
+    }
+}
+
+#[derive(Clone, Debug, Default, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// None if no answer came.
+    pub status: Option<u16>,
+    /// Empty if the answer was not a Tailspool server's.
+    pub code: String,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+    /// With a batch's conflict: the producer's latest batch, and the last `seq` that it sent.
+    pub progress: Option<(u64, u64)>,
+}
+
+impl Failure {
+    /// Whether the same request may yet succeed.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.status, None | Some(408 | 429 | 500..))
+    }
+
+    /// How long to wait before the try after this many that failed.
+    pub fn pause(&self, failures: u32) -> Duration {
+        self.asked_pause() + backoff(failures, FIRST_PAUSE, LONGEST_PAUSE)
+    }
+
+    fn asked_pause(&self) -> Duration {
+        self.retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE)
+    }
+
+    /// As a reader of that stream reports it.
+    pub fn reading(self, name: &StreamName) -> tailspool_query::Error {
+        match &*self.code {
+            "not_found" => tailspool_journal::Error::NotFound(name.clone()).into(),
+            "cursor_invalid" => tailspool_query::Error::BadCursor(self.message),
+            "parameter_invalid" => tailspool_query::Error::BadParameter(self.message),
+            _ => tailspool_query::Error::Remote(self.message),
+        }
+    }
+
+    /// From the body of an answer, or of a watch's last event.
+    pub(crate) fn of_problem(status: Option<u16>, json: &[u8], server: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Problem {
+            status: u16,
+            code: String,
+            detail: String,
+        }
+        match serde_json::from_slice(json) {
+            Ok(Problem { status, code, detail }) => {
+                Self { status: Some(status), code, message: inert(&detail), ..Self::default() }
+            }
+            Err(_) if matches!(status, Some(413 | 414 | 431)) => {
+                let message =
+                    format!("the request is too large for {server}, or a proxy before it");
+                Self { status, code: "too_large".into(), message, ..Self::default() }
+            }
+            Err(_) => {
+                let said =
+                    status.map_or("something else".into(), |status| format!("status {status}"));
+                let message =
+                    format!("{server} answered with {said}, and not as a Tailspool server does");
+                Self { status, message, ..Self::default() }
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    /// Without a final slash.
+    url: String,
+    credential: Credential,
+    agent: Agent,
+    policy: RetryPolicy,
+    has_answered: AtomicBool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Call<'a> {
+    pub method: &'a str,
+    pub path: &'a str,
+    pub query: &'a [(&'a str, String)],
+    pub headers: &'a [(&'a str, &'a str)],
+    pub body: Option<&'a [u8]>,
+    /// A long silence is no sign of a lost server. Only for a call without a body.
+    pub may_be_silent: bool,
+}
+
+impl<'a> Call<'a> {
+    pub fn get(path: &'a str, query: &'a [(&'a str, String)]) -> Self {
+        Self { method: "GET", path, query, ..Self::default() }
+    }
+}
+
+impl Client {
+    /// The error says what is wrong with the call.
+    pub fn new(url: &str, credential: Credential) -> std::result::Result<Self, String> {
+        Self::with_policy(url, credential, RetryPolicy::default())
+    }
+
+    pub fn with_policy(
+        url: &str,
+        credential: Credential,
+        policy: RetryPolicy,
+    ) -> std::result::Result<Self, String> {
+        let is_plain = |uri: &Uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.authority().is_some_and(is_host_and_port)
+                && !url.contains(['?', '#'])
+        };
+        // It is not quoted, since it may hold a password.
+        let uri = url.parse().ok().filter(is_plain);
+        let uri = uri.ok_or(
+            "a server's URL is like http://HOST:PORT or https://HOST, with no user and no query",
+        )?;
+        credential.token()?;
+        let config = agent_config(&uri)
+            .timeout_per_read(Some(policy.silence))
+            .timeout_per_write(Some(policy.silence))
+            .max_idle_age(IDLE_AGE);
+        let (url, agent) = (url.trim_end_matches('/').into(), config.build().new_agent());
+        Ok(Self(Arc::new(Shared { url, credential, agent, policy, has_answered: false.into() })))
+    }
+
+    pub fn url(&self) -> &str {
+        &self.0.url
+    }
+
+    /// Whether there is a network on the way, so that compressing pays.
+    pub fn is_far(&self) -> bool {
+        !self.url().parse().is_ok_and(|url| crate::connect::is_this_machine(&url))
+    }
+
+    /// Waits out a busy server, and the restart of one that has answered before.
+    pub fn persist<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
+        let (started, mut failures) = (Instant::now(), 0);
+        loop {
+            match request() {
+                Err(failure) if self.should_retry(&failure, failures, started) => {
+                    std::thread::sleep(failure.pause(failures));
+                    failures += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Of a request that was first tried at `started`, and had failed this often before.
+    pub fn should_retry(&self, failure: &Failure, failures: u32, started: Instant) -> bool {
+        let RetryPolicy { retry_for, first_retries, .. } = self.0.policy;
+        let is_early = failure.is_transient() && failures < first_retries;
+        (is_early || self.is_worth_retrying(failure))
+            && started.elapsed() + failure.asked_pause() < retry_for
+    }
+
+    /// An address that has never answered is more likely misspelt than down.
+    pub(crate) fn is_worth_retrying(&self, failure: &Failure) -> bool {
+        failure.is_transient() && self.0.has_answered.load(Relaxed)
+    }
+
+    pub(crate) fn bytes(&self, call: Call<'_>) -> Result<Vec<u8>> {
+        let mut body = self.send(call)?.into_body();
+        body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(|error| match error {
+            ureq::Error::BodyExceedsLimit(_) => Failure::of_problem(Some(200), &[], self.url()),
+            error => self.unreachable(error),
+        })
+    }
+
+    pub(crate) fn parse<'a, T: Deserialize<'a>>(&self, json: &'a [u8]) -> Result<T> {
+        serde_json::from_slice(json).map_err(|_| Failure::of_problem(Some(200), &[], self.url()))
+    }
+
+    pub(crate) fn send(&self, call: Call<'_>) -> Result<Response<Body>> {
+        let token = self
+            .0
+            .credential
+            .token()
+            .map_err(|message| Failure { message, ..Failure::default() })?;
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(call.query).finish();
+        let url = format!(
+            "{}{}{}{query}",
+            self.url(),
+            call.path,
+            if query.is_empty() { "" } else { "?" }
+        );
+        let mut request = Request::builder().method(call.method).uri(url);
+        for (name, value) in
+            call.headers.iter().chain(&[("authorization", &*format!("Bearer {token}"))])
+        {
+            request = request.header(*name, *value);
+        }
+        let response = match call.body {
+            Some(body) => request.body(body).map(|request| self.0.agent.run(request)),
+            None if call.may_be_silent => request.body(()).map(|request| {
+                let request = self.0.agent.configure_request(request).timeout_per_read(None);
+                self.0.agent.run(request.build())
+            }),
+            None => request.body(()).map(|request| self.0.agent.run(request)),
+        };
+        let unsendable = |error| Failure {
+            status: Some(400),
+            code: "parameter_invalid".into(),
+            message: format!("cannot make that request: {error}"),
+            ..Failure::default()
+        };
+        let mut response =
+            response.map_err(unsendable)?.map_err(|error| self.unreachable(error))?;
+        self.0.has_answered.store(true, Relaxed);
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let json = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        let header = |name| response.headers().get(name)?.to_str().ok();
+        let progress = header("tailspool-progress").and_then(|progress| progress.split_once(' '));
+        Err(Failure {
+            retry_after: header("retry-after")
+                .and_then(|seconds| seconds.parse().ok())
+                .map(Duration::from_secs),
+            progress: progress.and_then(|(batch, seq)| batch.parse().ok().zip(seq.parse().ok())),
+            ..Failure::of_problem(
+                Some(response.status().as_u16()),
+                &json.unwrap_or_default(),
+                self.url(),
+            )
+        })
+    }
+
+    pub(crate) fn unreachable(&self, error: impl ToString) -> Failure {
+        let message = format!("cannot reach {}: {}", self.url(), why_unreachable(error));
+        Failure { message, ..Failure::default() }
+    }
+}
+
+/// A port that is no number would be taken for the scheme's own, and the token go there.
+fn is_host_and_port(authority: &Authority) -> bool {
+    let port = authority.as_str().strip_prefix(authority.host());
+    !authority.host().is_empty()
+        && !authority.as_str().contains('@')
+        && (port == Some("") || authority.port_u16().is_some())
+}

@@ -1,0 +1,60 @@
+//! Times and counts in words.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use tailspool_journal::Micros;
+
+/// In UTC and of fixed width, so that times sort as text.
+pub fn rfc3339(time: Micros) -> String {
+    const YEAR_ONE: Micros = -62_135_596_800_000_000;
+    format!("{:.6}", Timestamp::from_microsecond(time.max(YEAR_ONE)).unwrap_or(Timestamp::MAX))
+}
+
+/// A time from [`rfc3339`], without its fraction.
+pub fn to_the_second(time: &str) -> String {
+    format!("{}Z", time.split('.').next().unwrap_or_default())
+}
+
+/// Remembers the last time that it formatted, which the next record usually shares.
+#[derive(Clone, Default)]
+pub struct Clock {
+    time: Option<Micros>,
+    text: String,
+}
+
+impl Clock {
+    pub fn format(&mut self, time: Micros) -> &str {
+        if self.time.replace(time) != Some(time) {
+            self.text = rfc3339(time);
+        }
+        &self.text
+    }
+}
+
+/// A key or a value, in quotes unless it is one plain word.
+pub fn quoted(text: &str) -> Cow<'_, str> {
+    let is_bare = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+    if is_bare { text.into() } else { format!("{text:?}").into() }
+}
+
+/// Keeps at most `max_bytes`, and then `…` if there was more.
+pub fn shorten(text: &mut String, max_bytes: usize) {
+    if text.len() > max_bytes {
+        text.truncate(text.floor_char_boundary(max_bytes));
+        text.push('…');
+    }
+}
+
+/// `1,200`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `1 stream`, `1,200 streams`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}

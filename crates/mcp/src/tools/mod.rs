@@ -1,0 +1,296 @@
+//! The list, read, search and summary tools. Every answer fits the budget as serialized, comes within a
+//! bounded time, and says how to go on.
+
+mod catalog;
+mod excerpts;
+mod fill;
+mod page;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tailspool_analysis::DEFAULT_SUMMARY_BYTES;
+use tailspool_common::to_the_second;
+use tailspool_journal::StreamName;
+use tailspool_parse::events::ToolCall;
+use tailspool_parse::raw::escaped_len;
+use tailspool_parse::terminal::inert;
+use tailspool_query::{Filter, Item, Pattern, Range, Status};
+
+pub use self::catalog::Tool;
+use self::catalog::{Arguments, MAX_CONTEXT_LINES};
+use self::excerpts::Excerpts;
+use self::fill::{Filled, Stop};
+use self::page::{Ending, Page};
+use super::message::{Era, Message, clip};
+use super::streams::{Query, Streams, StreamsError, translate};
+use super::{SERVER_LABEL, short_hash};
+
+/// Well within the minute after which clients give up on a call.
+const TIME_FOR_A_CALL: Duration = Duration::from_secs(5);
+const MAX_PATTERN_BYTES: usize = 4096;
+const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
+const MASK: &str = "[redacted:";
+
+/// What a model is told when its call cannot be answered.
+type Refusal = String;
+
+pub struct Tools {
+    streams: Arc<dyn Streams>,
+    budget: usize,
+    /// In a proxy, the value of the label that a stream must have to be within reach.
+    server: Option<String>,
+}
+
+impl Tools {
+    pub fn new(streams: Arc<dyn Streams>, budget: usize, server: Option<String>) -> Self {
+        Self { streams, budget, server }
+    }
+
+    fn offered(&self) -> &'static [Tool] {
+        match self.server {
+            Some(_) => &[Tool::Read, Tool::Search],
+            None => &[Tool::List, Tool::Read, Tool::Search, Tool::Summary],
+        }
+    }
+
+    pub fn definitions(&self) -> Vec<Value> {
+        let subject = match self.server {
+            Some(_) => "the stream that keeps a result of this server which was too large to show",
+            None => "a recorded stream",
+        };
+        self.offered().iter().map(|tool| tool.definition(subject)).collect()
+    }
+
+    pub fn named(&self, name: &str) -> Option<Tool> {
+        self.offered().iter().copied().find(|tool| tool.name() == name)
+    }
+
+    /// Whether the stream that a call names is within reach.
+    pub fn reaches(&self, request: &Message<'_>) -> bool {
+        let name = request.params.object("arguments").string("stream");
+        name.and_then(|name| name.parse().ok()).is_some_and(|name| self.status(&name).is_ok())
+    }
+
+    /// The `result` for a `tools/call`, of which `report` is told.
+    pub fn answer(&self, tool: Tool, request: &Message<'_>, report: &dyn Fn(ToolCall)) -> String {
+        let started = Instant::now();
+        let result = self.call(tool, request);
+        let (failed, result) = (result["isError"] == true, result.to_string());
+        report(ToolCall {
+            tool: tool.name().into(),
+            duration: started.elapsed(),
+            bytes: result.len() as u64,
+            failed,
+            ..ToolCall::default()
+        });
+        result
+    }
+
+    fn call(&self, tool: Tool, request: &Message<'_>) -> Value {
+        let era = request.era();
+        let arguments = Arguments::parse(tool, request.params.get("arguments"));
+        let answer = arguments.and_then(|arguments| match tool {
+            Tool::List => self.list(&arguments, era),
+            Tool::Read => self.read(&arguments, era),
+            Tool::Search => self.search(&arguments, era),
+            Tool::Summary => self.summary(&arguments, era),
+        });
+        answer.unwrap_or_else(|reason| page::refusal(era, self.budget, &reason))
+    }
+
+    fn list(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
+        let after = arguments.text("cursor")?.unwrap_or_default();
+        let mut names = self.streams.names().map_err(|error| self.explain(&error))?;
+        names.retain(|name| name.as_str() > after);
+        let going_on = |last: &str, left: usize| Ending {
+            note: format!("[{left} more. To go on, call tailspool_list with cursor=\"{last}\".]"),
+            cursor: Some(last.to_owned()),
+        };
+        let longest = names.iter().map(StreamName::as_str).max_by_key(|name| name.len());
+        let longest = going_on(longest.unwrap_or_default(), names.len());
+        let (mut page, mut last) = (Page::new(era, self.budget, &longest), after);
+        for (index, name) in names.iter().enumerate() {
+            let row = match self.streams.status(name) {
+                Ok(status) => row(&status),
+                Err(StreamsError::NotFound) => continue,
+                Err(error) => format!("{name} unreadable: {error}\n"),
+            };
+            if !page.add_or_start_with(&row) {
+                return Ok(page.finish(&going_on(last, names.len() - index)));
+            }
+            last = name.as_str();
+        }
+        let note =
+            if last.is_empty() { "[Nothing is recorded yet.]" } else { "[End of the list.]" };
+        Ok(page.finish(&Ending { note: note.into(), cursor: None }))
+    }
+
+    fn read(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
+        let (from, tail) = (arguments.count("from")?, arguments.count("tail")?);
+        // A model that must fill in every argument writes 0 for those that it has no use for.
+        let tail = tail.filter(|&lines| lines > 0 || from.is_none());
+        let query = Query { range: Range { from, tail, ..Range::default() }, ..Query::default() };
+        self.page(arguments, era, query)
+    }
+
+    fn search(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
+        let pattern = arguments.required("pattern")?;
+        if pattern.len() > MAX_PATTERN_BYTES {
+            return Err(format!(
+                "`pattern` may take {MAX_PATTERN_BYTES} bytes; search for a part."
+            ));
+        }
+        let pattern = Pattern::within(pattern, false, MAX_COMPILED_PATTERN_BYTES);
+        let pattern = pattern.map_err(|error| error.to_string())?;
+        let context = arguments.count("context")?.unwrap_or(0).min(MAX_CONTEXT_LINES) as usize;
+        let filter = Filter { pattern: Some(pattern), context, ..Filter::default() };
+        self.page(arguments, era, Query { filter, ..Query::default() })
+    }
+
+    fn summary(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
+        let name = arguments.required("stream")?.parse().map_err(|_| StreamsError::NotFound);
+        let summary =
+            name.and_then(|name| self.streams.summary(&name, Instant::now() + TIME_FOR_A_CALL));
+        let summary = summary.map_err(|error| self.explain(&error))?;
+        let note = "[To read on from #N, call tailspool_read with from=N.]".into();
+        let ending = Ending { note, cursor: None };
+        let mut page = Page::new(era, self.budget, &ending);
+        let budget = page.room().min(DEFAULT_SUMMARY_BYTES);
+        page.add_or_start_with(&tailspool_report::summary::to_text_within(
+            &summary,
+            budget,
+            escaped_len,
+        ));
+        Ok(page.finish(&ending))
+    }
+
+    fn page(&self, arguments: &Arguments, era: Era, query: Query<'_>) -> Result<Value, Refusal> {
+        let deadline = Instant::now() + TIME_FOR_A_CALL;
+        let explain = |error| self.explain(&error);
+        let name: StreamName =
+            arguments.required("stream")?.parse().map_err(|_| explain(StreamsError::NotFound))?;
+        let last_seq = self.status(&name).map_err(explain)?.last_seq;
+
+        // Without it, another stream's cursor would read as this stream having been replaced.
+        let seal = &short_hash([name.as_str()])[..4];
+        let cursor = arguments.text("cursor")?.map(|cursor| cursor.strip_prefix(seal));
+        let cursor = cursor.map(|cursor| cursor.ok_or_else(|| explain(StreamsError::BadCursor)));
+        let pattern = query.filter.pattern.clone();
+        let query = Query { cursor: cursor.transpose()?, ..query };
+        let mut reader = self.streams.open(&name, query, deadline).map_err(explain)?;
+
+        let mut state = ReadProgress {
+            tool: if pattern.is_some() { Tool::Search } else { Tool::Read },
+            last_seq,
+            live: reader.is_live(),
+            cursor: format!("{seal}{}", reader.cursor()),
+        };
+        let mut page = Page::new(era, self.budget, &state.longest_ending());
+        let filled = match pattern {
+            Some(pattern) => {
+                let text_of = &|seq| self.text_of(&name, seq);
+                fill::with_matches(
+                    &mut page,
+                    &mut *reader,
+                    Excerpts::new(pattern, text_of),
+                    deadline,
+                )
+            }
+            None => fill::with_text(&mut page, &mut *reader),
+        };
+        let filled = filled.map_err(|error| explain(translate(error)))?;
+        state.cursor = format!("{seal}{}", reader.cursor());
+        let ending = state.ending(&filled, page.text().contains(MASK));
+        Ok(page.finish(&ending))
+    }
+
+    fn text_of(&self, name: &StreamName, seq: u64) -> Option<Vec<u8>> {
+        let query =
+            Query { range: Range { from: Some(seq), ..Range::default() }, ..Query::default() };
+        let mut reader = self.streams.open(name, query, Instant::now() + TIME_FOR_A_CALL).ok()?;
+        match reader.peek().ok()?? {
+            Item::Record(entry) if entry.seq == seq => Some(entry.record.text.to_vec()),
+            _ => None,
+        }
+    }
+
+    /// A stream out of reach looks like one that does not exist.
+    fn status(&self, name: &StreamName) -> Result<Status, StreamsError> {
+        let status = self.streams.status(name)?;
+        let reached =
+            self.server.is_none() || status.labels.get(SERVER_LABEL) == self.server.as_ref();
+        if reached { Ok(status) } else { Err(StreamsError::NotFound) }
+    }
+
+    fn explain(&self, error: &StreamsError) -> Refusal {
+        match (error, &self.server) {
+            (StreamsError::NotFound, None) => {
+                "There is no stream of that name; tailspool_list lists the streams.".into()
+            }
+            (StreamsError::NotFound, Some(_)) => "No result of this server is kept under that \
+                name. Use the name that the cut result gave, with the tools of the server that gave \
+                it; if retention has removed it, repeat the call that made it."
+                .into(),
+            (StreamsError::BadCursor, _) => "That is not a cursor of this stream. Copy it whole \
+                from the last answer, or leave it out to start again."
+                .into(),
+            (StreamsError::Failed(cause), _) => format!("The store cannot be read: {cause}"),
+        }
+    }
+}
+
+/// Where reading stands, for the note that ends a page.
+struct ReadProgress {
+    tool: Tool,
+    last_seq: u64,
+    live: bool,
+    cursor: String,
+}
+
+impl ReadProgress {
+    fn ending(&self, filled: &Filled, masked: bool) -> Ending {
+        let Self { tool, last_seq, live, cursor } = self;
+        let shown = match (tool, filled.records) {
+            (Tool::Search, Some(_)) => String::new(),
+            (Tool::Search, None) => "No match. ".into(),
+            (_, Some((first, last))) => {
+                format!("Records {first}-{last} of {}. ", last.max(*last_seq))
+            }
+            (_, None) => format!("No records; the last is {last_seq}. "),
+        };
+        let masks =
+            if masked { "Secrets are masked: never write a [redacted:…] back. " } else { "" };
+        let again = format!("call {} again with cursor=\"{cursor}\".", tool.name());
+        let next = match filled.stop {
+            Stop::PageFull => format!("For more, {again}"),
+            Stop::OutOfTime => format!("Time ran out before the end; to go on, {again}"),
+            Stop::End if *live => format!("The stream is still being written; later, {again}"),
+            Stop::End => "End of the stream.".into(),
+        };
+        let cursor = (filled.stop != Stop::End || *live).then(|| cursor.clone());
+        Ending { note: format!("[{shown}{masks}{next}]"), cursor }
+    }
+
+    fn longest_ending(&self) -> Ending {
+        let live = Self { live: true, cursor: self.cursor.clone(), ..*self };
+        let records = (self.tool == Tool::Read).then_some((u64::MAX, u64::MAX));
+        live.ending(&Filled { stop: Stop::End, records }, true)
+    }
+}
+
+fn row(status: &Status) -> String {
+    let Status { name, state, first_seq, last_seq, updated, .. } = status;
+    let exit = status.exit_code.map(|code| format!(" exit={code}")).unwrap_or_default();
+    let records =
+        if first_seq > last_seq { "none".into() } else { format!("{first_seq}-{last_seq}") };
+    let updated = to_the_second(updated);
+    let labels: String =
+        status.labels.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+    let labels = inert(&clip(&labels, 400));
+    format!("{name} {state}{exit} records={records} updated={updated}{labels}\n")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,98 @@
+//! Records by sequence number, from one decoded block at a time.
+//!
+//! A page ends inside the block in which the next one starts, so a reader leaves its last block for
+//! the next. It is known again by all of its bytes, so it can never stand in for another.
+
+use parking_lot::Mutex;
+use tailspool_journal::{Batch, Block, BlockReader, Decoder, Record, Result, Seek};
+
+/// A smaller block is decoded again in no time.
+const MIN_LEFT_BYTES: usize = 32 * 1024;
+const MAX_LEFT: usize = 4;
+
+/// Oldest first.
+static LEFT: Mutex<Vec<Loaded>> = Mutex::new(Vec::new());
+
+#[derive(Default)]
+struct Loaded {
+    decoder: Decoder,
+    batch: Batch,
+    /// What the batch came from, if it is worth leaving.
+    block: Option<Block>,
+}
+
+pub struct Blocks {
+    pub reader: Box<dyn BlockReader>,
+    loaded: Loaded,
+    first_seq: u64,
+}
+
+impl Blocks {
+    pub fn new(reader: Box<dyn BlockReader>) -> Self {
+        Self { reader, loaded: Loaded::default(), first_seq: 0 }
+    }
+
+    /// The records that are loaded.
+    pub fn seqs(&self) -> std::ops::Range<u64> {
+        self.first_seq..self.first_seq + self.loaded.batch.len() as u64
+    }
+
+    #[inline]
+    pub fn get(&self, seq: u64) -> Option<Record<'_>> {
+        let index = self.seqs().contains(&seq).then(|| seq - self.first_seq)?;
+        Some(self.loaded.batch.record(index as usize))
+    }
+
+    /// False, with nothing loaded, if the block is malformed.
+    pub fn load(&mut self, block: Block) -> bool {
+        self.first_seq = block.header.first_seq;
+        let is_large = block.header.decoded_len() >= MIN_LEFT_BYTES;
+        if is_large && let Some(left) = take_left(&block) {
+            self.loaded = left;
+            return true;
+        }
+        let is_intact = self.loaded.decoder.decode(&block, &mut self.loaded.batch);
+        self.loaded.block = (is_large && is_intact).then_some(block);
+        is_intact
+    }
+
+    /// Loads a block that was decoded elsewhere, and returns the one that it replaces.
+    pub fn replace(&mut self, first_seq: u64, batch: Batch) -> Batch {
+        (self.first_seq, self.loaded.block) = (first_seq, None);
+        std::mem::replace(&mut self.loaded.batch, batch)
+    }
+
+    /// For when sequence numbers have come to mean other records.
+    pub fn forget(&mut self) {
+        self.loaded.batch.clear();
+        self.loaded.block = None;
+    }
+
+    /// None if the record is missing.
+    pub fn fetch(&mut self, seq: u64) -> Result<Option<Record<'_>>> {
+        if !self.seqs().contains(&seq)
+            && let Some(block) = self.reader.block(Seek::From(seq))?
+        {
+            self.load(block);
+        }
+        Ok(self.get(seq))
+    }
+}
+
+impl Drop for Blocks {
+    fn drop(&mut self) {
+        if self.loaded.block.is_some() {
+            let mut left = LEFT.lock();
+            if left.len() == MAX_LEFT {
+                left.remove(0);
+            }
+            left.push(std::mem::take(&mut self.loaded));
+        }
+    }
+}
+
+fn take_left(block: &Block) -> Option<Loaded> {
+    let mut left = LEFT.lock();
+    let place = left.iter().position(|loaded| loaded.block.as_ref() == Some(block))?;
+    Some(left.remove(place))
+}

@@ -1,0 +1,500 @@
+//! The one loop that reads a stream from a store.
+//!
+//! It passes every sequence number exactly once, as a record or inside a gap. It holds a few blocks,
+//! takes no lock and tells the writers nothing, so a slow reader costs them nothing.
+
+use std::time::Instant;
+
+use tailspool_journal::{
+    BlockReader, Detail, GapReason, Header, Kind, Loss, Micros, Position, Seek, Snapshot, Store,
+    StreamName, StreamState, Summary,
+};
+
+use crate::ahead::{Ahead, Decoded};
+use crate::blocks::Blocks;
+use crate::context::{Context, Step};
+use crate::range::{Gate, Resolver, is_due};
+use crate::search::{Search, Verdict};
+use crate::withhold::without_arguments;
+use crate::{
+    Bookmark, Carried, Error, Filter, Item, Pattern, Range, Reader, Result, SequencedRecord, resume,
+};
+
+/// Makes the readers of one stream. A search needs two.
+pub type OpenReader<'a> = &'a dyn Fn() -> Box<dyn BlockReader>;
+
+/// A place in the stream that the snapshot describes.
+#[derive(Clone, Copy)]
+struct ScanPosition {
+    seq: u64,
+    gaps_told: u16,
+    offset: u32,
+}
+
+impl ScanPosition {
+    fn at(seq: u64) -> Self {
+        Self { seq, gaps_told: 0, offset: 0 }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Next {
+    Record { detached: bool },
+    Gap { loss: Loss, then: ScanPosition },
+}
+
+pub struct Scan {
+    blocks: Blocks,
+    ahead: Option<Ahead>,
+    stream: Snapshot,
+    filter: Filter,
+    search: Option<Search>,
+    context: Context,
+    gate: Gate,
+    /// Where the range ends for good.
+    range_end: Option<u64>,
+    stop_at: Option<Micros>,
+    /// The last look found no stream.
+    deleted: bool,
+    /// Where the stream ended at the caller's last refresh, so that a reader of a flood finishes.
+    end: u64,
+    /// It had a writer then. A later look may find none, and more records than `end` allows.
+    live: bool,
+    place: ScanPosition,
+    /// A position that the stream no longer has. It stays the cursor until its gap is delivered.
+    broken: Option<Position>,
+    next: Option<Next>,
+    deadline: Option<Instant>,
+    paused: bool,
+    /// Where it was opened.
+    first: u64,
+    lines_back: u32,
+    /// The context's state before the record that is next.
+    context_before: u32,
+    /// Content that has been passed and not yet told of: where it starts, and how many records.
+    withheld: Option<(ScanPosition, u64)>,
+    /// Stands for the next record's own.
+    shown_detail: Option<Detail>,
+}
+
+impl Scan {
+    pub fn open(
+        store: &dyn Store,
+        name: &StreamName,
+        range: &Range,
+        filter: Filter,
+    ) -> Result<Self> {
+        Self::open_with(&|| store.open_reader(name), name, range, filter)
+    }
+
+    pub fn open_with(
+        open: OpenReader<'_>,
+        name: &StreamName,
+        range: &Range,
+        filter: Filter,
+    ) -> Result<Self> {
+        let mut blocks = Blocks::new(open());
+        let stream = blocks.reader.snapshot()?;
+        let mut search =
+            filter.pattern.clone().map(|pattern| Search::new(pattern, open(), filter.withhold));
+        search.iter_mut().filter(|_| range.deadline.is_some()).for_each(Search::hurry);
+        let bounds = Resolver {
+            name,
+            stream: &stream,
+            blocks: &mut blocks,
+            filter: &filter,
+            search: search.as_mut(),
+        }
+        .resolve(range)?;
+        let mut scan = Self {
+            blocks,
+            ahead: None,
+            search,
+            context: Context::new(filter.context),
+            filter,
+            gate: bounds.gate,
+            range_end: bounds.end,
+            stop_at: range.stop_at,
+            deleted: false,
+            end: stream.next_seq,
+            live: stream.state == StreamState::Running,
+            stream,
+            place: ScanPosition::at(bounds.start),
+            broken: None,
+            next: None,
+            deadline: range.deadline,
+            paused: false,
+            first: 0,
+            lines_back: bounds.lines_back,
+            context_before: 0,
+            withheld: None,
+            shown_detail: None,
+        };
+        if let Some(cursor) = bounds.cursor {
+            scan.resume(cursor)?;
+            match (range.rewind, &mut scan.next) {
+                (None, _) => scan.context.restore(range.carried.context),
+                (Some((seq, offset)), None) if (seq, offset) < (cursor.seq, cursor.offset) => {
+                    scan.place = ScanPosition { offset, ..ScanPosition::at(seq.max(1)) };
+                }
+                (Some((seq, _)), Some(Next::Gap { then, .. })) => {
+                    then.seq = then.seq.min(seq.max(1))
+                }
+                _ => {}
+            }
+        }
+        scan.first = scan.place.seq;
+        Ok(scan)
+    }
+
+    /// Lets it decode and search a long range on two more threads.
+    #[must_use]
+    pub fn reading_ahead(mut self) -> Self {
+        let Filter { pattern, context, withhold, .. } = &self.filter;
+        // Each of these needs a look at records that do not match.
+        let may_skip = *context == 0 && !withhold && self.stop_at.is_none();
+        let sieve = pattern.as_ref().filter(|_| may_skip).and_then(Pattern::sieve);
+        self.ahead = Some(Ahead::new(sieve));
+        self
+    }
+
+    /// Past `deadline`, a peek that has found nothing [pauses](Reader::is_paused).
+    /// It has moved the cursor on by then, so even a deadline in the past makes progress.
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline;
+        if deadline.is_some() {
+            self.hurry();
+        }
+    }
+
+    /// No one line holds its search for long, as with a deadline.
+    pub(crate) fn hurry(&mut self) {
+        self.search.iter_mut().for_each(Search::hurry);
+    }
+
+    pub fn position(&self) -> Position {
+        let ScanPosition { seq, gaps_told, offset } =
+            self.withheld.map_or(self.place, |(start, _)| start);
+        // The epoch of the last record seen: a later one may not be on disk yet.
+        let epoch = self.stream.epochs.at(seq - u64::from(offset == 0));
+        self.broken.unwrap_or(Position {
+            identity: self.stream.identity,
+            epoch,
+            seq,
+            gaps_told,
+            offset,
+        })
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        let mut position = self.position();
+        // Lines that a later match would show are read again, unless that undoes all progress.
+        if let (None, None, Some(seq)) = (self.next, self.withheld, self.context.earliest_wanted())
+            && (seq > self.first || !self.paused)
+        {
+            position = Position::at(&self.stream, seq);
+        }
+        let carried = Carried {
+            end: self.range_end,
+            from: if self.lines_back > 0 || self.gate.seq > position.seq {
+                self.gate.seq
+            } else {
+                0
+            },
+            since: self.gate.time,
+            lines_back: self.lines_back,
+            context: match self.next {
+                Some(Next::Record { .. }) => self.context_before,
+                _ => self.context.state(),
+            },
+        };
+        Bookmark { position, carried }
+    }
+
+    /// Whether its position is where the next item is, and not one that is gone or yet to be found.
+    pub fn is_placed(&self) -> bool {
+        self.broken.is_none() && self.lines_back == 0
+    }
+
+    /// Whether a look after a miss has found records that only a refresh would let it read.
+    pub fn has_grown(&self) -> bool {
+        self.end < self.range_end.unwrap_or(self.stream.next_seq).min(self.stream.next_seq)
+    }
+
+    /// As of the last look.
+    pub fn stream(&self) -> &Snapshot {
+        &self.stream
+    }
+
+    /// The sequence numbers that are left to pass.
+    pub fn remaining(&self) -> std::ops::Range<u64> {
+        self.place.seq.max(self.stream.first_seq)..self.range_end.unwrap_or(self.end)
+    }
+
+    fn resume(&mut self, position: Position) -> Result<()> {
+        // Until it has been checked.
+        self.broken = Some(position);
+        match resume::reconcile(&position, &self.stream, &mut *self.blocks.reader)? {
+            None => {
+                let Position { seq, gaps_told, offset, .. } = position;
+                (self.place, self.broken) = (ScanPosition { seq, gaps_told, offset }, None);
+            }
+            Some((reason, seq)) => {
+                if reason == GapReason::Replaced {
+                    self.gate = Gate::default();
+                }
+                self.next = Some(Next::Gap {
+                    loss: Loss { reason, lost: None },
+                    then: ScanPosition::at(seq),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn look_again(&mut self) -> Result<()> {
+        let position = self.position();
+        let stream = self.blocks.reader.snapshot().map_err(Error::from);
+        self.deleted = stream.as_ref().is_err_and(Error::is_not_found);
+        let stream = stream?;
+        let history_changed = stream.identity != self.stream.identity
+            || stream.epochs != self.stream.epochs
+            || stream.next_seq < self.stream.next_seq;
+        self.stream = stream;
+        if self.withheld.take().is_some() {
+            self.next = None;
+        }
+        if let Some(search) = &mut self.search {
+            search.refreshed(history_changed);
+        }
+        // A gap is worked out again, from what is true now.
+        if history_changed || matches!(self.next, Some(Next::Gap { .. })) {
+            self.next = None;
+        }
+        if history_changed {
+            self.blocks.forget();
+            self.ahead.iter_mut().for_each(Ahead::forget);
+            self.end = self.stream.next_seq;
+        }
+        self.resume(position)
+    }
+
+    fn find_next(&mut self) -> Result<Option<Next>> {
+        let (start, mut misses) = (self.place.seq, 0);
+        self.paused = self.lines_back > 0;
+        while self.next.is_none() && !self.paused {
+            let ScanPosition { seq, gaps_told, .. } = self.place;
+            let end = self.range_end.map_or(self.end, |end| end.min(self.end));
+            if self.deleted && (seq >= end || !self.blocks.seqs().contains(&seq)) {
+                return Ok(self.deletion_gap(end));
+            }
+            if seq >= end {
+                let at_the_very_end = seq == self.stream.next_seq && self.range_end.is_none();
+                let loss =
+                    self.stream.unstored.get(usize::from(gaps_told)).filter(|_| at_the_very_end);
+                let then = gaps_told
+                    .checked_add(1)
+                    .map(|gaps_told| ScanPosition { gaps_told, ..self.place });
+                return Ok(loss.zip(then).map(|(&loss, then)| Next::Gap { loss, then }));
+            }
+
+            if let Some(record) = self.blocks.get(seq) {
+                if self.stop_at.is_some_and(|stop| record.time >= stop) {
+                    return Ok(None);
+                }
+                if seq > start && is_due(self.deadline, seq, &record) {
+                    self.paused = true;
+                    return Ok(None);
+                }
+                self.context_before = self.context.state();
+                if matches!(record.kind(), Kind::Gap { .. }) {
+                    if let Some(gaps_told) = gaps_told.checked_sub(1) {
+                        self.place = ScanPosition { gaps_told, ..ScanPosition::at(seq + 1) };
+                        continue;
+                    }
+                    if self.gate.passes(seq, record.time) {
+                        self.context.reset();
+                        return Ok(Some(Next::Record { detached: false }));
+                    }
+                } else if !self.gate.passes(seq, record.time) {
+                    // The range has not begun.
+                } else if self.filter.withholds(&record) {
+                    self.withheld.get_or_insert((self.place, 0)).1 += 1;
+                    self.context.reset();
+                } else if self.filter.allows(&record) {
+                    let Some(search) = &mut self.search else {
+                        return Ok(Some(Next::Record { detached: false }));
+                    };
+                    let matched = match search.judge(seq, &record, &self.stream)? {
+                        Verdict::Undecided => return Ok(None),
+                        // A record that was begun is finished, even if it was only context.
+                        verdict => verdict == Verdict::Match || self.place.offset > 0,
+                    };
+                    match self.context.step(seq, &record, matched, self.stream.first_seq) {
+                        Step::Show { detached } => return Ok(Some(Next::Record { detached })),
+                        Step::Back(start) => {
+                            self.place = ScanPosition::at(start);
+                            continue;
+                        }
+                        Step::Skip => {}
+                    }
+                }
+                self.place = ScanPosition::at(seq + 1);
+                continue;
+            }
+
+            if seq < self.stream.first_seq {
+                return Ok(Some(self.gap(GapReason::Retention, self.stream.first_seq)));
+            }
+            if seq > start && self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                self.paused = true;
+                return Ok(None);
+            }
+            if let Some(ahead) = &mut self.ahead
+                && let Some((header, Decoded { batch, is_miss })) = ahead.take(seq)
+            {
+                ahead.recycle(self.blocks.replace(seq, batch));
+                if is_miss {
+                    self.pass_block(&header, end);
+                }
+                self.read_ahead(&header, end)?;
+                continue;
+            }
+            let mut later = self.blocks.reader.block(Seek::From(seq))?;
+            let Some(block) = later.take_if(|block| block.header.first_seq <= seq) else {
+                if self.withheld.is_some() {
+                    return Ok(None);
+                }
+                // Only a look after the miss can tell damage from retention, and only a second miss
+                // can tell it from a file that was being replaced.
+                match self.look_again() {
+                    Err(_) if self.deleted => continue,
+                    looked => looked?,
+                }
+                misses += 1;
+                if misses >= 2 && self.next.is_none() && seq >= self.stream.first_seq {
+                    let found = later.map_or(end, |block| block.header.first_seq.min(end));
+                    return Ok(Some(self.gap(GapReason::Damaged, found)));
+                }
+                continue;
+            };
+            misses = 0;
+            let header = block.header;
+            if !may_want(&self.filter, self.gate, self.stop_at, header.summary()) {
+                self.pass_block(&header, end);
+            } else if self.blocks.load(block) {
+                self.read_ahead(&header, end)?;
+            } else {
+                return Ok(Some(self.gap(GapReason::Damaged, header.end_seq().min(end))));
+            }
+        }
+        Ok(self.next)
+    }
+
+    /// Moves past a block that has nothing to show.
+    fn pass_block(&mut self, block: &Header, end: u64) {
+        self.gate.passes(self.place.seq, block.summary().latest);
+        self.place = ScanPosition::at(block.end_seq().min(end));
+    }
+
+    fn read_ahead(&mut self, last: &Header, end: u64) -> Result<()> {
+        let Self { ahead: Some(ahead), blocks, filter, gate, stop_at, .. } = self else {
+            return Ok(());
+        };
+        let wanted = |block: &Summary| may_want(filter, *gate, *stop_at, block);
+        Ok(ahead.fill(&mut *blocks.reader, last, end, wanted)?)
+    }
+
+    /// What went unread with a deleted stream. If it had a writer, nobody knows how much that is.
+    fn deletion_gap(&mut self, end: u64) -> Option<Next> {
+        let unread = end.saturating_sub(self.place.seq);
+        let open_ended = std::mem::take(&mut self.live);
+        let loss = Loss { reason: GapReason::Replaced, lost: (!open_ended).then_some(unread) };
+        (unread > 0 || open_ended)
+            .then_some(Next::Gap { loss, then: ScanPosition::at(self.place.seq + unread) })
+    }
+
+    fn gap(&mut self, reason: GapReason, until: u64) -> Next {
+        let until = self.range_end.map_or(until, |end| until.min(end));
+        self.context.reset();
+        let loss = Loss { reason, lost: Some(until - self.place.seq) };
+        Next::Gap { loss, then: ScanPosition::at(until) }
+    }
+}
+
+/// False only if no record of the block can be shown, or end the range.
+fn may_want(filter: &Filter, gate: Gate, stop_at: Option<Micros>, block: &Summary) -> bool {
+    stop_at.is_some_and(|stop| block.latest >= stop)
+        || !gate.bars(block.latest) && filter.may_want(block)
+}
+
+impl Reader for Scan {
+    #[inline]
+    fn peek(&mut self) -> Result<Option<Item<'_>>> {
+        if self.next.is_none() && self.withheld.is_none() {
+            self.next = self.find_next()?;
+        }
+        if let Some((_, count)) = self.withheld {
+            return Ok(Some(Item::Withheld(count)));
+        }
+        Ok(match self.next {
+            None => None,
+            Some(Next::Gap { loss, .. }) => Some(Item::Gap(loss)),
+            Some(Next::Record { detached }) => {
+                let ScanPosition { seq, offset, .. } = self.place;
+                self.blocks.get(seq).map(|mut record| {
+                    record.text = record.text.get(offset as usize..).unwrap_or_default();
+                    if self.filter.withhold
+                        && let Some(detail) = without_arguments(&record)
+                    {
+                        record.detail = Some(self.shown_detail.insert(detail));
+                    }
+                    Item::Record(SequencedRecord {
+                        seq,
+                        record,
+                        offset: (offset > 0).then_some(offset),
+                        detached,
+                    })
+                })
+            }
+        })
+    }
+
+    #[inline]
+    fn advance(&mut self) {
+        if self.withheld.take().is_some() {
+            return;
+        }
+        match self.next.take() {
+            Some(Next::Record { .. }) => self.place = ScanPosition::at(self.place.seq + 1),
+            Some(Next::Gap { then, .. }) => (self.place, self.broken) = (then, None),
+            None => {}
+        }
+    }
+
+    fn advance_within(&mut self, len: usize) {
+        if let Some(Next::Record { detached }) = &mut self.next {
+            *detached = false;
+            let offset = self.place.offset.saturating_add(len as u32);
+            self.place = ScanPosition { offset, ..ScanPosition::at(self.place.seq) };
+        }
+    }
+
+    fn refresh(&mut self) -> Result<()> {
+        self.look_again()?;
+        (self.end, self.live) = (self.stream.next_seq, self.stream.state == StreamState::Running);
+        Ok(())
+    }
+
+    fn is_paused(&self) -> bool {
+        self.paused
+    }
+
+    fn is_live(&self) -> bool {
+        self.live
+    }
+
+    fn cursor(&self) -> String {
+        self.position().to_string()
+    }
+}

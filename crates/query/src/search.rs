@@ -1,0 +1,207 @@
+//! Decides whether a line matches a pattern, for all of its parts alike.
+//!
+//! A test runner prints a name, pauses, and prints `FAILED`; a search must show both. So a line's
+//! first part is judged by reading ahead through the others, with a window that slides over them.
+//!
+//! A reader with a deadline cannot do that through a line of any length. Every part is still
+//! searched, and the one in which a match ends is shown, but the others may not be.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use regex_automata::Input;
+use regex_automata::meta::{Cache, Regex};
+use tailspool_journal::{BlockReader, Record, Result, Snapshot};
+
+use crate::Pattern;
+use crate::blocks::Blocks;
+
+/// The longest match across parts that is sure to be found.
+const OVERLAP_BYTES: usize = 4096;
+/// One character, so that anchors and word boundaries see what stands before the window.
+const LOOK_BEHIND_BYTES: usize = 4;
+/// How many other records may lie between two parts before reading ahead stops. The later part is
+/// then judged when it is reached.
+const MAX_DISTANCE: u64 = 4096;
+/// A line still being written holds a reader back only while it is cheap to judge again.
+const MAX_HELD_PARTS: u64 = 256;
+const MAX_OPEN_LINES: usize = 256;
+/// How long a search in a hurry spends on a line's other parts, to judge one of them.
+const LINE_TIMEOUT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Match,
+    Miss,
+    /// No match yet, but the line is still being written and nothing stands after it.
+    Undecided,
+}
+
+#[derive(Default)]
+struct OpenLine {
+    matched: bool,
+    /// The last part that has been searched.
+    through: u64,
+    window: Vec<u8>,
+    /// The window no longer starts where the line does.
+    slid: bool,
+}
+
+impl OpenLine {
+    fn slide(&mut self, seq: u64, text: &[u8]) {
+        let surplus = self.window.len().saturating_sub(OVERLAP_BYTES + LOOK_BEHIND_BYTES);
+        self.window.drain(..surplus);
+        self.slid |= surplus > 0;
+        self.window.extend_from_slice(text);
+        self.through = seq;
+    }
+}
+
+pub(crate) struct Search {
+    regex: Regex,
+    cache: Cache,
+    ahead: Blocks,
+    ahead_is_stale: bool,
+    /// A part that is content must not make its line match.
+    withhold: bool,
+    is_hurried: bool,
+    /// By the sequence number of the part that was judged last.
+    open: BTreeMap<u64, OpenLine>,
+}
+
+impl Search {
+    pub fn new(
+        Pattern { regex, .. }: Pattern,
+        reader: Box<dyn BlockReader>,
+        withhold: bool,
+    ) -> Self {
+        let (cache, ahead) = (regex.create_cache(), Blocks::new(reader));
+        let open = BTreeMap::new();
+        Self { regex, cache, ahead, ahead_is_stale: true, withhold, is_hurried: false, open }
+    }
+
+    /// From now on no line holds it for long.
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+    }
+
+    /// Call after each snapshot. `history_changed` says that sequence numbers may have been reused.
+    pub fn refreshed(&mut self, history_changed: bool) {
+        self.ahead_is_stale = true;
+        if history_changed {
+            self.ahead.forget();
+            self.open.clear();
+        }
+    }
+
+    #[inline]
+    pub fn judge(&mut self, seq: u64, record: &Record<'_>, stream: &Snapshot) -> Result<Verdict> {
+        if record.partial || record.link.is_some() {
+            return self.judge_part(seq, record, stream);
+        }
+        let matched = self.is_match(Input::new(record.text));
+        Ok(if matched { Verdict::Match } else { Verdict::Miss })
+    }
+
+    fn judge_part(&mut self, seq: u64, record: &Record<'_>, stream: &Snapshot) -> Result<Verdict> {
+        if std::mem::take(&mut self.ahead_is_stale) {
+            self.ahead.reader.snapshot()?;
+        }
+        let deadline = self.is_hurried.then(|| Instant::now() + LINE_TIMEOUT);
+        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let earlier = record.continues(seq);
+        let mut line = match earlier.and_then(|earlier| self.open.remove(&earlier)) {
+            Some(line) => line,
+            None => self.line_before(earlier, is_late)?,
+        };
+        if !line.matched && line.through < seq {
+            self.feed(&mut line, seq, record.text, record.partial);
+            let (mut parts, mut unfinished) = (1, record.partial);
+            while unfinished && !line.matched {
+                let Some((next, text, partial)) = self.part_after(line.through, stream.next_seq)?
+                else {
+                    line.matched = self.matches_window(&line, false);
+                    break;
+                };
+                if is_late() {
+                    break;
+                }
+                self.feed(&mut line, next, &text, partial);
+                (parts, unfinished) = (parts + 1, partial);
+            }
+            let live = stream.state == tailspool_journal::StreamState::Running;
+            let alone =
+                earlier.is_none() && seq + parts == stream.next_seq && parts <= MAX_HELD_PARTS;
+            if !line.matched && unfinished && live && alone {
+                return Ok(Verdict::Undecided);
+            }
+        }
+        let verdict = if line.matched { Verdict::Match } else { Verdict::Miss };
+        if record.partial {
+            self.open.insert(seq, line);
+            if self.open.len() > MAX_OPEN_LINES {
+                self.open.pop_first();
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Searches the parts up to `last` of a line that reading began in the middle of.
+    fn line_before(&mut self, last: Option<u64>, is_late: impl Fn() -> bool) -> Result<OpenLine> {
+        let mut line = OpenLine::default();
+        let (mut parts, mut part) = (Vec::new(), last);
+        let mut bytes = 0;
+        while let Some(seq) = part {
+            let is_wanted = bytes < OVERLAP_BYTES + LOOK_BEHIND_BYTES || !is_late();
+            let Some(record) = self
+                .ahead
+                .fetch(seq)?
+                .filter(|record| is_wanted && record.partial && !(self.withhold && record.content))
+            else {
+                // The line's start is gone or too far, and nothing left may pass for it.
+                (line.window, line.slid) = (vec![b' '; LOOK_BEHIND_BYTES], true);
+                break;
+            };
+            parts.push(seq);
+            bytes += record.text.len();
+            part = record.continues(seq);
+        }
+        while let Some(seq) = parts.pop().filter(|_| !line.matched) {
+            if let Some(text) = self.ahead.fetch(seq)?.map(|record| record.text.to_vec()) {
+                line.slide(seq, &text);
+                line.matched = !is_late() && self.matches_window(&line, true);
+            }
+        }
+        Ok(line)
+    }
+
+    fn part_after(&mut self, part: u64, end: u64) -> Result<Option<(u64, Vec<u8>, bool)>> {
+        for seq in part + 1..end.min(part + MAX_DISTANCE) {
+            match self.ahead.fetch(seq)? {
+                Some(next) if next.continues(seq) == Some(part) => {
+                    let hidden = self.withhold && next.content;
+                    return Ok((!hidden).then(|| (seq, next.text.to_vec(), next.partial)));
+                }
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+
+    fn feed(&mut self, line: &mut OpenLine, seq: u64, text: &[u8], more: bool) {
+        line.slide(seq, text);
+        line.matched = self.matches_window(line, more);
+    }
+
+    /// With `more`, the last byte waits for the next window, so that `$` cannot match after it.
+    fn matches_window(&mut self, line: &OpenLine, more: bool) -> bool {
+        let start = if line.slid { LOOK_BEHIND_BYTES } else { 0 };
+        let end = line.window.len().checked_sub(usize::from(more)).filter(|&end| end >= start);
+        end.is_some_and(|end| self.is_match(Input::new(&line.window).range(start..end)))
+    }
+
+    fn is_match(&mut self, input: Input<'_>) -> bool {
+        self.regex.search_half_with(&mut self.cache, &input.earliest(true)).is_some()
+    }
+}

@@ -1,0 +1,14 @@
+//! Internal to Tailspool: text for people and models, made from what `query` and `analysis` give.
+//!
+//! Recorded text is hostile: nothing of it acts on a terminal, or passes for a remark of ours.
+
+mod digest;
+mod export;
+mod render;
+pub mod summary;
+mod text_files;
+
+pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES, Rest};
+pub use export::{Manifest, copy_export, export};
+pub use render::{Format, Printer, Screen};
+pub use text_files::{Rotation, TextFiles, TextFollower};

@@ -1,0 +1,76 @@
+//! The next stretch of a stream as the body of an append.
+//!
+//! Every line has a `seq`, even a gap that the reader found: it is the last sequence number that the
+//! line accounts for. The server remembers the last one that it stored, and so knows where to go on.
+
+use tailspool_common::rfc3339;
+use tailspool_journal::{Kind, Position, StreamName};
+use tailspool_query::{Item, Reader, Result, Scan};
+use tailspool_report::{Format, Printer};
+
+const COMPRESSION_LEVEL: i32 = 1;
+/// With more than this to send, a batch takes its room at once rather than grow by copying.
+const MANY_RECORDS: usize = 1000;
+const MIN_COMPRESSED_BYTES: usize = 4096;
+
+pub(super) struct Batch {
+    pub body: Vec<u8>,
+    pub is_zstd: bool,
+    pub end: Position,
+    /// It is one uncounted gap, after which the position may lie further back.
+    pub is_break: bool,
+}
+
+/// None at the end. Adds the streams that tool calls point at to `mentioned`.
+pub(super) fn next(
+    scan: &mut Scan,
+    max_bytes: usize,
+    compress: bool,
+    mentioned: &mut Vec<StreamName>,
+) -> Result<Option<Batch>> {
+    let (mut printer, mut body, mut is_break) =
+        (Printer::new(Format::Json { screen: None }), Vec::new(), false);
+    if scan.remaining().nth(MANY_RECORDS).is_some() {
+        body.reserve(max_bytes + max_bytes / 8);
+    }
+    while body.len() < max_bytes
+        && !is_break
+        && let Some(item) = scan.peek()?
+    {
+        let found = if let Item::Gap(loss) = item { Some(loss) } else { None };
+        if found.is_some_and(|loss| loss.lost.is_none()) {
+            if !body.is_empty() {
+                break;
+            }
+            is_break = true;
+        }
+        printer.print(None, &item, &mut body);
+        if let Item::Record(entry) = item
+            && matches!(entry.record.kind(), Kind::Event { reason } if reason == "tool_call")
+        {
+            let kept = entry.record.fields().iter().filter(|(key, _)| key == "stream");
+            mentioned.extend(kept.filter_map(|(_, name)| name.parse().ok()));
+        }
+        scan.advance();
+        if found.is_some() {
+            // A gap that no writer has stored yet accounts for the number that it will get.
+            let Position { seq, gaps_told, .. } = scan.position();
+            let seq = seq - 1 + u64::from(gaps_told);
+            // The time of the record after it, so that a search by time finds the same start.
+            let time = match scan.peek()? {
+                Some(Item::Record(next)) => format!(r#","time":"{}""#, rfc3339(next.record.time)),
+                _ => String::new(),
+            };
+            body.truncate(body.len() - "}\n".len());
+            body.extend(format!(",\"seq\":{seq}{time}}}\n").bytes());
+        }
+    }
+    if body.is_empty() {
+        return Ok(None);
+    }
+    let compressed = (compress && body.len() >= MIN_COMPRESSED_BYTES)
+        .then(|| zstd::bulk::compress(&body, COMPRESSION_LEVEL).ok());
+    let (body, is_zstd) =
+        compressed.flatten().map_or((body, false), |compressed| (compressed, true));
+    Ok(Some(Batch { body, is_zstd, end: scan.position(), is_break }))
+}

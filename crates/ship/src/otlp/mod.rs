@@ -1,0 +1,190 @@
+//! Ships to a receiver of OTLP/HTTP, where each record arrives at least once.
+//!
+//! The place moves only on a success, partial or whole. OTLP has no way to ask what arrived, so a
+//! batch whose answer was lost is sent again, as is one whose place was not saved before a kill.
+
+mod receiver;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tailspool_common::grouped;
+use tailspool_journal::{Position, Store, StreamInfo, StreamName, StreamState, open_pinned};
+use tailspool_otlp::Export;
+use tailspool_query::{Error, Filter, Range, Reader, Scan};
+
+pub use self::receiver::OtlpReceiver;
+use self::receiver::Sent;
+use super::progress::{Keeper, Progress};
+use super::{Shipment, Step, Target, Trouble};
+
+/// Within what receivers, and the proxies before them, take by default.
+const BATCH_BYTES: usize = 768 << 10;
+const BATCH_RECORDS: usize = 4096;
+const TURN: Duration = Duration::from_secs(2);
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct ToOtlp {
+    pub receiver: Arc<OtlpReceiver>,
+    /// Hears of what the receiver rejected, which is not sent again.
+    pub notice: fn(&str),
+}
+
+impl Target for ToOtlp {
+    fn shipment(
+        &self,
+        store: Arc<dyn Store>,
+        name: &StreamName,
+        follow: bool,
+    ) -> Box<dyn Shipment> {
+        Box::new(Exporter {
+            receiver: self.receiver.clone(),
+            notice: self.notice,
+            store,
+            name: name.clone(),
+            follow,
+            batch_bytes: BATCH_BYTES,
+            position: None,
+            first_end: None,
+            saved: None,
+            keeper: None,
+            last_notice: String::new(),
+        })
+    }
+
+    fn takes_tool_results(&self) -> bool {
+        false
+    }
+}
+
+struct Exporter {
+    receiver: Arc<OtlpReceiver>,
+    notice: fn(&str),
+    store: Arc<dyn Store>,
+    name: StreamName,
+    follow: bool,
+    batch_bytes: usize,
+    /// After all that has been acknowledged. If the stream is replaced, reading from it says so.
+    position: Option<Position>,
+    /// Where the stream ended at the first look, which is as far as a shipper goes that does not follow.
+    first_end: Option<u64>,
+    /// What was saved last, and when.
+    saved: Option<(Position, Instant)>,
+    keeper: Option<Keeper>,
+    last_notice: String,
+}
+
+impl Shipment for Exporter {
+    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, Trouble> {
+        let mut info = self.store.info(&self.name).map_err(Error::from)?;
+        if self.position.is_none() {
+            self.keeper = self.open_keeper();
+            // Opening has stored the gaps of writers that died.
+            info = self.store.info(&self.name).map_err(Error::from)?;
+            self.position = self.keeper.as_ref().and_then(Keeper::saved).map(|it| it.position);
+            self.saved = self.position.map(|position| (position, Instant::now()));
+        }
+        if self.position.is_some_and(|position| position.identity != info.snapshot.identity) {
+            (self.keeper, self.first_end) = (None, None);
+        }
+        let live = info.snapshot.state == StreamState::Running;
+        let sent = self.send(&info, unsent);
+        let goes_on = sent.as_ref().is_ok_and(|&more| more || live && self.follow);
+        if !goes_on || self.saved.is_none_or(|(_, at)| at.elapsed() >= SAVE_INTERVAL) {
+            self.save();
+        }
+        if !goes_on {
+            self.keeper = None;
+        }
+        Ok(Step { more: sent?, live, mentioned: Vec::new() })
+    }
+}
+
+impl Drop for Exporter {
+    fn drop(&mut self) {
+        self.save();
+    }
+}
+
+impl Exporter {
+    /// Says whether more is left.
+    fn send(&mut self, info: &StreamInfo, unsent: &dyn Fn(u64)) -> Result<bool, Trouble> {
+        let (stream, name, store) = (&info.snapshot, self.name.clone(), self.store.clone());
+        let start = *self.position.get_or_insert_with(|| Position::at(stream, 1));
+        let first_end = *self.first_end.get_or_insert(stream.next_seq);
+        let range = Range { cursor: Some(start), ..Range::default() };
+        let open = || open_pinned(&*store, &name, stream.identity);
+        let mut scan = Scan::open_with(&open, &name, &range, Filter::default())?;
+        let started = Instant::now();
+        loop {
+            unsent(scan.remaining().count() as u64);
+            let mut export = Export::default();
+            while export.bytes() < self.batch_bytes && export.count() < BATCH_RECORDS {
+                let Some(place) = scan.peek()?.is_some().then(|| scan.position()) else { break };
+                let Some(item) = scan.peek()? else { break };
+                // A record's own epoch, which the place before it need not have.
+                let epoch = stream.epochs.at(place.seq);
+                export.add(&item, Position { epoch, ..place });
+                scan.advance();
+            }
+            let (count, bytes) = (export.count(), export.bytes());
+            if count == 0 {
+                self.position = Some(scan.position());
+                return Ok(false);
+            }
+            match self.receiver.send(export.encode(&name, &info.labels))? {
+                Sent::Taken { rejected, message } => self.tell_rejection(rejected, count, &message),
+                Sent::TooLarge if count > 1 => {
+                    self.batch_bytes = (bytes.min(self.batch_bytes) / 2).max(1);
+                    return Ok(true);
+                }
+                Sent::TooLarge => {
+                    let limit = "the receiver finds even one record too large; raise its limit";
+                    return Err(Trouble::Final(limit.into()));
+                }
+            }
+            self.position = Some(scan.position());
+            if started.elapsed() >= TURN {
+                return Ok(self.follow || scan.position().seq < first_end);
+            }
+        }
+    }
+
+    fn tell_rejection(&mut self, rejected: u64, count: usize, message: &str) {
+        let name = &self.name;
+        if rejected > 0 {
+            let (rejected, count) = (grouped(rejected), grouped(count as u64));
+            (self.notice)(&format!(
+                "the receiver rejected {rejected} of {count} records of {name}, which are not sent \
+                 again: {message}"
+            ));
+        } else if !message.is_empty() && message != self.last_notice {
+            (self.notice)(&format!("the receiver took {name} with a warning: {message}"));
+            self.last_notice = message.into();
+        }
+    }
+
+    fn open_keeper(&self) -> Option<Keeper> {
+        Keeper::open(&*self.store, &self.name, &format!("otlp {}", self.receiver.url()))
+    }
+
+    fn save(&mut self) {
+        let Some(position) = self.position.filter(|position| position.seq > 1) else { return };
+        // Saving to a stream that has been deleted would make it again.
+        if self.saved.is_some_and(|(saved, _)| saved == position)
+            || open_pinned(&*self.store, &self.name, position.identity).snapshot().is_err()
+        {
+            return;
+        }
+        self.keeper = self.keeper.take().or_else(|| self.open_keeper());
+        self.keeper.take_if(|keeper| !keeper.save(Progress { position, batch: 1, reported: 0 }));
+        let name = &self.name;
+        let failed = format!("cannot save how far {name} is shipped; a new start sends it again");
+        if self.keeper.is_some() {
+            self.saved = Some((position, Instant::now()));
+        } else if failed != self.last_notice {
+            (self.notice)(&failed);
+            self.last_notice = failed;
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! One request to a receiver of OTLP/HTTP, and what the specification makes of its answer.
+//!
+//! The URL's query and the headers may hold credentials, and go into no message.
+
+use std::io::Write;
+use std::time::Duration;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use tailspool_client::{Credential, agent_config, backoff, why_unreachable};
+use tailspool_otlp::Encoding;
+use tailspool_parse::terminal::inert;
+use ureq::Agent;
+use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
+
+use crate::Trouble;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(3600);
+const MAX_ANSWER_BYTES: u64 = 4 << 20;
+const MAX_QUOTED_BYTES: usize = 500;
+
+pub struct OtlpReceiver {
+    url: Uri,
+    credential: Option<Credential>,
+    headers: HeaderMap,
+    agent: Agent,
+}
+
+pub(super) enum Sent {
+    Taken { rejected: u64, message: String },
+    TooLarge,
+}
+
+impl OtlpReceiver {
+    /// `setting` looks up an exporter's standard variable by its last word, such as `HEADERS`. The
+    /// error says what is wrong with the call.
+    pub fn new(
+        url: &str,
+        credential: Option<Credential>,
+        setting: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, String> {
+        let is_plain = |uri: &Uri| {
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+        };
+        let url = url.parse().ok().filter(is_plain);
+        let url =
+            url.ok_or("--otlp takes a full URL with no user, like http://HOST:4318/v1/logs")?;
+        let mut headers = parse_headers(&setting("HEADERS").unwrap_or_default())
+            .ok_or("OTEL_EXPORTER_OTLP_HEADERS must be like `key=value,other=value`")?;
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(Encoding::Protobuf.media_type()));
+        match setting("COMPRESSION").as_deref().map(str::trim) {
+            None | Some("none") => headers.remove(CONTENT_ENCODING),
+            Some("gzip") => headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip")),
+            _ => return Err("OTEL_EXPORTER_OTLP_COMPRESSION must be gzip or none".into()),
+        };
+        let credential = credential.filter(|_| !headers.contains_key(AUTHORIZATION));
+        credential.as_ref().map(Credential::token).transpose()?;
+        let agent = agent_config(&url)
+            .timeout_per_read(Some(TIMEOUT))
+            .timeout_per_write(Some(TIMEOUT))
+            .build()
+            .new_agent();
+        Ok(Self { url, credential, headers, agent })
+    }
+
+    pub(super) fn url(&self) -> &Uri {
+        &self.url
+    }
+
+    pub(super) fn send(&self, mut body: Vec<u8>) -> Result<Sent, Trouble> {
+        let (host, path) = (self.url.authority().map_or("", |it| it.as_str()), self.url.path());
+        let unreachable = |cause: &dyn ToString| {
+            transient(format!("cannot reach {host}: {}", why_unreachable(cause.to_string())), None)
+        };
+        if self.headers.contains_key(CONTENT_ENCODING) {
+            let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+            let compressed = gzip.write_all(&body).and_then(|()| gzip.finish());
+            body = compressed.map_err(|error| Trouble::Refused(error.to_string()))?;
+        }
+        let mut request = Request::post(&self.url);
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        if let Some(credential) = &self.credential {
+            let token = credential.token().map_err(|message| transient(message, None))?;
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let request = request.body(body).map_err(|error| Trouble::Refused(error.to_string()))?;
+        let (head, mut body) =
+            self.agent.run(request).map_err(|error| unreachable(&error))?.into_parts();
+        let answer = body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        let header = |name| head.headers.get(name)?.to_str().ok();
+        let media_type = header(CONTENT_TYPE).and_then(|it| it.split(';').next());
+        let media_type = media_type.unwrap_or_default().trim().to_ascii_lowercase();
+        let encoding = Encoding::of_media_type(&media_type).unwrap_or(Encoding::Protobuf);
+        let status = head.status.as_u16();
+        if head.status.is_success() && media_type != "text/html" {
+            // Without all of the answer, nobody knows what was rejected.
+            let answer = answer.map_err(|error| unreachable(&error))?;
+            let (rejected, message) = encoding.read_answer(&answer).unwrap_or_default();
+            return Ok(Sent::Taken { rejected, message: quoted(&message) });
+        }
+
+        let words = encoding.read_status(&answer.unwrap_or_default()).filter(|it| !it.is_empty());
+        let why = words.map(|words| quoted(&words)).unwrap_or_else(|| match status {
+            200..=299 => "that is a web page, not a receiver of OTLP".into(),
+            401 | 403 => "check TAILSPOOL_TOKEN or OTEL_EXPORTER_OTLP_HEADERS".into(),
+            300..=399 | 404 | 405 => {
+                "--otlp takes the full URL, which usually ends in /v1/logs".into()
+            }
+            _ => "it gave no reason".into(),
+        });
+        let message = format!("{host}{path} answered with status {status}: {why}");
+        match status {
+            413 => Ok(Sent::TooLarge),
+            429 | 502..=504 => Err(transient(message, header(RETRY_AFTER).and_then(asked_pause))),
+            _ => Err(Trouble::Final(message)),
+        }
+    }
+}
+
+fn transient(message: String, asked: Option<Duration>) -> Trouble {
+    let pause = move |failures: u32| {
+        let asked = asked.unwrap_or_default().min(LONGEST_ASKED_PAUSE);
+        asked + backoff(failures, FIRST_PAUSE, LONGEST_PAUSE)
+    };
+    Trouble::Transient { message, pause: Box::new(pause), everywhere: true }
+}
+
+/// Seconds, or a date.
+fn asked_pause(text: &str) -> Option<Duration> {
+    text.parse().ok().map(Duration::from_secs).or_else(|| {
+        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        then.duration_since(jiff::Timestamp::now()).try_into().ok()
+    })
+}
+
+fn quoted(text: &str) -> String {
+    inert(&text[..text.floor_char_boundary(MAX_QUOTED_BYTES)])
+}
+
+/// Values are percent-encoded, and `+` is itself.
+fn parse_headers(text: &str) -> Option<HeaderMap> {
+    let header = |pair: &str| {
+        let (name, value) = pair.split_once('=')?;
+        let value = format!("={}", value.trim().replace('+', "%2B").replace('&', "%26"));
+        let (_, value) = form_urlencoded::parse(value.as_bytes()).next()?;
+        Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::try_from(&*value).ok()?))
+    };
+    text.split(',').filter(|pair| !pair.trim().is_empty()).map(header).collect()
+}

@@ -1,0 +1,312 @@
+//! Ships to a Tailspool server, where each record arrives once.
+//!
+//! A stream is one producer. A batch whose answer was lost is simply built and sent again under its
+//! number: if it is the same it gets its first answer, and if not, the server says how far it has
+//! come. So the saved progress may lag, or be missing, and nothing is doubled.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use tailspool_client::{Append, Client, Failure};
+use tailspool_journal::{
+    Labels, Position, Snapshot, Store, StreamInfo, StreamName, StreamState, open_pinned,
+};
+use tailspool_query::{Error, Filter, Range, Scan};
+
+use super::batch::{self, Batch};
+use super::progress::{Keeper, Progress};
+use super::{Shipment, Step, Target, Trouble};
+
+const BATCH_BYTES: usize = 4 << 20;
+const LEAST_BATCH_BYTES: usize = 16 << 10;
+const TURN: Duration = Duration::from_secs(2);
+/// Several fit the shortest `shipper_timeout` that a server is likely to have.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
+const SAVE_INTERVAL: Duration = Duration::from_secs(5);
+const DELETED: &[u8] = br#"{"kind":"gap","reason":"replaced","text":"the stream was deleted where it was recorded, and records may have been lost with it"}"#;
+
+pub struct ToServer(pub Client);
+
+impl Target for ToServer {
+    fn shipment(
+        &self,
+        store: Arc<dyn Store>,
+        name: &StreamName,
+        follow: bool,
+    ) -> Box<dyn Shipment> {
+        let (client, name) = (self.0.clone(), name.clone());
+        Box::new(Sender { client, store, name, follow, batch_bytes: BATCH_BYTES, stream: None })
+    }
+}
+
+struct Sender {
+    client: Client,
+    store: Arc<dyn Store>,
+    name: StreamName,
+    follow: bool,
+    batch_bytes: usize,
+    stream: Option<Known>,
+}
+
+/// One stream of that name.
+struct Known {
+    progress: Progress,
+    /// What was saved last, and when.
+    saved: Option<(Progress, Instant)>,
+    keeper: Option<Keeper>,
+    /// The last report before records, and when.
+    announced: Option<(u32, Instant)>,
+    /// Where it ended at the first look, which is as far as a shipper goes that does not follow.
+    first_end: u64,
+    /// It had a writer or unsent records at the last look.
+    unfinished: bool,
+    /// Kept until a step ends well.
+    mentioned: Vec<StreamName>,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    labels: &'a Labels,
+    producer: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    restarts: Option<u32>,
+}
+
+impl<'a> Report<'a> {
+    fn new(info: &'a StreamInfo, state: Option<StreamState>) -> Self {
+        let run = info.snapshot.run.filter(|_| state.is_some());
+        let exit_code =
+            run.and_then(|run| run.exit_code).filter(|_| state == Some(StreamState::Exited));
+        Self {
+            labels: &info.labels,
+            producer: info.snapshot.identity.producer(),
+            state: state.map(StreamState::as_str),
+            exit_code,
+            restarts: run.map(|run| run.restarts),
+        }
+    }
+
+    fn checksum(&self) -> u32 {
+        crc32fast::hash(&serde_json::to_vec(self).unwrap_or_default()) | 1
+    }
+}
+
+impl From<Failure> for Trouble {
+    fn from(failure: Failure) -> Self {
+        if !failure.is_transient() {
+            return Self::Refused(failure.message);
+        }
+        let (message, everywhere) = (failure.message.clone(), failure.code != "quota_exceeded");
+        Self::Transient {
+            message,
+            everywhere,
+            pause: Box::new(move |failures| failure.pause(failures)),
+        }
+    }
+}
+
+impl Shipment for Sender {
+    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, Trouble> {
+        let (info, mut known) = self.look()?;
+        let stepped = self.advance(&info, &mut known, unsent);
+        let is_done = stepped.as_ref().is_ok_and(|step| !(step.more || step.live && self.follow));
+        if is_done || known.saved.is_none_or(|(_, at)| at.elapsed() >= SAVE_INTERVAL) {
+            self.save(&mut known);
+        }
+        if is_done {
+            known.keeper = None;
+        }
+        self.stream = Some(known);
+        match stepped {
+            // It was deleted just now, which the next look deals with.
+            Err(Trouble::Missing) => Ok(Step { more: true, ..Step::default() }),
+            stepped => stepped,
+        }
+    }
+}
+
+impl Drop for Sender {
+    fn drop(&mut self) {
+        if let Some(mut known) = self.stream.take() {
+            self.save(&mut known);
+        }
+    }
+}
+
+impl Sender {
+    fn look(&mut self) -> Result<(StreamInfo, Known), Trouble> {
+        let info = self.store.info(&self.name).map_err(Error::from);
+        let identity = info.as_ref().ok().map(|info| info.snapshot.identity);
+        if let Some(known) = &self.stream
+            && Some(known.progress.position.identity) != identity
+            && info.as_ref().err().is_none_or(Error::is_not_found)
+        {
+            if known.unfinished {
+                let producer = format!("{}-end", known.progress.position.identity.producer());
+                self.client.append(
+                    &self.name,
+                    Append { producer: &producer, batch: 1, body: DELETED, is_zstd: false },
+                )?;
+            }
+            self.stream = None;
+        }
+        let info = info?;
+        if let Some(known) = self.stream.take() {
+            return Ok((info, known));
+        }
+        let keeper = Keeper::open(&*self.store, &self.name, self.client.url());
+        // Opening has stored the gaps of writers that died.
+        let info = self.store.info(&self.name).map_err(Error::from)?;
+        let saved = keeper
+            .as_ref()
+            .and_then(Keeper::saved)
+            .filter(|saved| saved.position.identity == info.snapshot.identity);
+        let known = Known {
+            progress: saved.unwrap_or(Progress {
+                position: Position::at(&info.snapshot, 1),
+                batch: 1,
+                reported: 0,
+            }),
+            saved: saved.map(|saved| (saved, Instant::now())),
+            keeper,
+            announced: None,
+            first_end: info.snapshot.next_seq,
+            unfinished: false,
+            mentioned: Vec::new(),
+        };
+        Ok((info, known))
+    }
+
+    fn advance(
+        &mut self,
+        info: &StreamInfo,
+        known: &mut Known,
+        unsent: &dyn Fn(u64),
+    ) -> Result<Step, Trouble> {
+        let (stream, position) = (&info.snapshot, known.progress.position);
+        let live = stream.state == StreamState::Running;
+        let is_behind = position.seq != stream.next_seq
+            || usize::from(position.gaps_told) < stream.unstored.len();
+        known.unfinished = live || is_behind;
+        unsent(stream.next_seq.saturating_sub(position.seq));
+        if known.unfinished {
+            // Labels first, since they choose the tenant. Nobody would keep up a claim that is made
+            // for a live stream without following it.
+            let report = Report::new(info, (self.follow || !live).then_some(StreamState::Running));
+            let is_told = |(checksum, at): (u32, Instant)| {
+                checksum == report.checksum() && at.elapsed() < HEARTBEAT_INTERVAL
+            };
+            if !known.announced.is_some_and(is_told) {
+                known.progress.reported = 0;
+                self.client.report(&self.name, &report)?;
+                known.announced = Some((report.checksum(), Instant::now()));
+            }
+        }
+        let more = self.send_records(stream, known, unsent)?
+            && (self.follow || !live || known.progress.position.seq < known.first_end);
+        if !more && !live {
+            let report = Report::new(info, Some(stream.state));
+            if known.progress.reported != report.checksum() {
+                self.client.report(&self.name, &report)?;
+            }
+            (known.progress.reported, known.announced, known.unfinished) =
+                (report.checksum(), None, false);
+        }
+        Ok(Step { more, live, mentioned: std::mem::take(&mut known.mentioned) })
+    }
+
+    /// Says whether more is left. Each batch is built while the one before is on its way.
+    fn send_records(
+        &mut self,
+        stream: &Snapshot,
+        known: &mut Known,
+        unsent: &dyn Fn(u64),
+    ) -> Result<bool, Trouble> {
+        let range = Range { cursor: Some(known.progress.position), ..Range::default() };
+        let open = || open_pinned(&*self.store, &self.name, stream.identity);
+        let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
+        let (started, producer) = (Instant::now(), stream.identity.producer());
+        let compress = self.client.is_far();
+        let mut next = batch::next(&mut scan, self.batch_bytes, compress, &mut known.mentioned)?;
+        while let Some(Batch { body, is_zstd, end, is_break }) = next {
+            // The server tells a sequence number alone, so its epoch must be the one that is saved.
+            if !is_break && end.epoch > known.progress.position.epoch {
+                known.progress.position.epoch = end.epoch;
+                self.save(known);
+            }
+            let append =
+                Append { producer: &producer, batch: known.progress.batch, body: &body, is_zstd };
+            let send = || self.client.append(&self.name, append);
+            let is_last = scan.remaining().is_empty();
+            let mut build =
+                || batch::next(&mut scan, self.batch_bytes, compress, &mut known.mentioned);
+            let (built, sent) = std::thread::scope(|scope| {
+                match (!is_last).then(|| std::thread::Builder::new().spawn_scoped(scope, send)) {
+                    Some(Ok(sending)) => (build(), sending.join().unwrap_or_else(|_| send())),
+                    _ => (build(), send()),
+                }
+            });
+            match sent {
+                Ok(_) => {
+                    (known.progress.position, known.progress.batch) =
+                        (end, known.progress.batch + 1)
+                }
+                Err(Failure { progress: Some((latest, seq)), .. }) => {
+                    let told = position_after(seq, scan.stream());
+                    let epoch = if known.saved.is_some() {
+                        known.progress.position.epoch
+                    } else {
+                        told.epoch
+                    };
+                    (known.progress.position, known.progress.batch) =
+                        (Position { epoch, ..told }, latest.saturating_add(1));
+                    return Ok(true);
+                }
+                // A proxy's limit may be lower than the server's.
+                Err(Failure { status: Some(413), .. }) if self.batch_bytes > LEAST_BATCH_BYTES => {
+                    self.batch_bytes /= 2;
+                    return Ok(true);
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+            unsent(stream.next_seq.saturating_sub(end.seq));
+            next = built?;
+            if started.elapsed() >= TURN {
+                return Ok(next.is_some());
+            }
+        }
+        Ok(false)
+    }
+
+    /// If it fails, the server is asked next time.
+    fn save(&self, known: &mut Known) {
+        let identity = known.progress.position.identity;
+        // Saving to a stream that has been deleted would make it again.
+        let is_there = || open_pinned(&*self.store, &self.name, identity).snapshot().is_ok();
+        if known.saved.is_some_and(|(saved, _)| saved == known.progress) || !is_there() {
+            return;
+        }
+        known.keeper = known
+            .keeper
+            .take()
+            .or_else(|| Keeper::open(&*self.store, &self.name, self.client.url()));
+        known.keeper.take_if(|keeper| !keeper.save(known.progress));
+        if known.keeper.is_some() {
+            known.saved = Some((known.progress, Instant::now()));
+        }
+    }
+}
+
+/// The numbers just past a stream's end are those of the gaps that no writer has stored yet.
+fn position_after(seq: u64, stream: &Snapshot) -> Position {
+    let next = seq.saturating_add(1);
+    let unstored = u16::try_from(next.saturating_sub(stream.next_seq)).ok();
+    let gaps_told =
+        unstored.filter(|&told| usize::from(told) <= stream.unstored.len()).unwrap_or(0);
+    Position { gaps_told, ..Position::at(stream, next - u64::from(gaps_told)) }
+}
