@@ -9,30 +9,8 @@ use tailspool_common::units;
 use tailspool_fuzz::{Sample, drain};
 use tailspool_journal::bytes::Input;
 use tailspool_journal::{Position, Store};
-use tailspool_query::{Bookmark, Carried, Filter, Paging, Pattern, Range, Scan};
-
-// The server's own file, without the minutes that the rest of it takes to build.
-#[path = "../../crates/server/src/access/cursors.rs"]
-#[allow(dead_code)]
-mod cursors;
-
-mod problem {
-    pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-    pub enum Code {
-        CursorInvalid,
-    }
-
-    impl Code {
-        pub fn because(self, detail: &str) -> Box<dyn std::error::Error> {
-            detail.into()
-        }
-    }
-}
-
-fn random<const N: usize>() -> problem::Result<[u8; N]> {
-    Ok([7; N])
-}
+use tailspool_query::cursor::Signed;
+use tailspool_query::{Bookmark, Carried, Filter, JsonItems, Paging, Pattern, Range, Scan};
 
 static SAMPLE: LazyLock<Sample> = LazyLock::new(Sample::new);
 static PATTERN: LazyLock<Pattern> = LazyLock::new(|| Pattern::new("line", false).expect("valid"));
@@ -42,7 +20,7 @@ fn number(input: &mut Input<'_>) -> Option<u64> {
     input.u8().and_then(|byte| if byte == 255 { input.u64() } else { Some(byte.into()) })
 }
 
-fn resume(data: &[u8], signer: &cursors::Signer) -> Option<()> {
+fn resume(data: &[u8], signer: &Signed) -> Option<()> {
     let Sample { store, name, .. } = &*SAMPLE;
     let mut input = Input(data);
     let mut next = || number(&mut input);
@@ -54,14 +32,11 @@ fn resume(data: &[u8], signer: &cursors::Signer) -> Option<()> {
     let (end, from, lines_back, context) = (next()?, next()?, next()? as u32, next()? as u32);
     let carried = Carried { end: (end > 0).then_some(end), from, since: None, lines_back, context };
     let bookmark = Bookmark { position, carried };
-    let cursor = signer.cursor(bookmark);
-    assert_eq!(
-        (cursor.len(), signer.bookmark(&cursor).ok()),
-        (cursors::CURSOR_LEN, Some(bookmark))
-    );
+    let cursor = signer.encode(bookmark);
+    assert_eq!((cursor.len(), signer.decode(&cursor)), (Signed::LEN, Some(bookmark)));
     let mut forged = cursor.into_bytes();
-    forged[next()? as usize % cursors::CURSOR_LEN] ^= (next()? as u8).max(1);
-    assert!(signer.bookmark(&String::from_utf8_lossy(&forged)).is_err());
+    forged[next()? as usize % Signed::LEN] ^= (next()? as u8).max(1);
+    assert!(signer.decode(&String::from_utf8_lossy(&forged)).is_none());
 
     let pattern = (how & 2 != 0).then(|| PATTERN.clone());
     let filter = Filter { pattern, context: usize::from(how & 4 != 0), ..Filter::default() };
@@ -72,16 +47,18 @@ fn resume(data: &[u8], signer: &cursors::Signer) -> Option<()> {
     scan.bookmark();
     let (open, deadline) = (&|| store.open_reader(name), Instant::now() + Duration::from_secs(60));
     let paging = Paging { open, name, filter: &filter, max_items: 3, max_bytes: 300, deadline };
-    for page in [paging.forward(&range), paging.backward(position)].into_iter().flatten() {
-        assert!(page.items.len() <= paging.max_bytes);
+    for page in
+        [paging.forward::<JsonItems>(&range), paging.backward(position)].into_iter().flatten()
+    {
+        assert!(page.items.0.len() <= paging.max_bytes);
     }
     Some(())
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let signer = cursors::CursorKey::of(&SAMPLE.store).expect("a key").signer(&[b"s"]);
+    let signer = Signed::new(&[7; 32], &["s"]);
     let text = String::from_utf8_lossy(data);
-    assert!(signer.bookmark(&text).is_err() && signer.name(&text).is_err());
+    assert!(signer.decode(&text).is_none() && signer.decode_name(&text).is_none());
     assert!(text.parse::<Position>().iter().all(|position| position.to_string() == text));
     // The other ways to say where to start, and how much to take.
     let _ = (units::parse_time(&text), units::parse_duration(&text), units::parse_size(&text));

@@ -1,9 +1,11 @@
-//! A bounded stretch of a stream as JSON, read forwards or backwards.
+//! A bounded stretch of a stream, read forwards or backwards.
+//!
+//! A page is measured as JSON whatever form it holds its items in, so all forms break at the same
+//! places.
 //!
 //! A page always makes progress: it holds an item or a piece of one, or its bookmark has moved. The
 //! bookmark stands exactly after what the page holds, and its start exactly before.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use tailspool_common::Clock;
@@ -34,9 +36,11 @@ pub struct Paging<'a> {
     pub deadline: Instant,
 }
 
-pub struct Page {
-    /// Oldest first, with commas between.
-    pub items: Vec<u8>,
+pub struct Page<I = Vec<JsonRecord<'static>>> {
+    /// Oldest first.
+    pub items: I,
+    /// What the items take as JSON, with commas between.
+    pub json_len: usize,
     pub next: Bookmark,
     /// More can be read at once.
     pub more: bool,
@@ -45,54 +49,143 @@ pub struct Page {
     pub stream: Snapshot,
 }
 
+impl<I> Page<I> {
+    pub fn is_empty(&self) -> bool {
+        self.json_len == 0
+    }
+}
+
+/// The form in which a page holds its items.
+pub trait PageItems: Default + Send + 'static {
+    /// Adds the item if its JSON takes at most `room` bytes, and gives that length.
+    fn push_within(&mut self, item: &Item<'_>, room: usize, meter: &mut JsonMeter)
+    -> Option<usize>;
+}
+
+impl PageItems for Vec<JsonRecord<'static>> {
+    fn push_within(
+        &mut self,
+        item: &Item<'_>,
+        room: usize,
+        meter: &mut JsonMeter,
+    ) -> Option<usize> {
+        let len = Some(meter.len(item)).filter(|&len| len <= room)?;
+        self.push(JsonRecord::from(*item).into_owned());
+        Some(len)
+    }
+}
+
+/// For a page that is about to leave the process: the JSON that measures it, with commas between.
+#[derive(Default)]
+pub struct JsonItems(pub Vec<u8>);
+
+impl PageItems for JsonItems {
+    #[inline]
+    fn push_within(
+        &mut self,
+        item: &Item<'_>,
+        room: usize,
+        meter: &mut JsonMeter,
+    ) -> Option<usize> {
+        let Self(json) = self;
+        let before = json.len();
+        if before > SMALL_PAGE_BYTES && json.capacity() < before + room {
+            json.reserve_exact(room + SMALL_PAGE_BYTES);
+        }
+        if before > 0 {
+            json.push(b',');
+        }
+        let start = json.len();
+        write_json(None, item, &mut meter.clock, json);
+        let len = json.len() - start;
+        if len > room {
+            json.truncate(before);
+            return None;
+        }
+        Some(len)
+    }
+}
+
+/// Measures items by writing them.
+#[derive(Default)]
+pub struct JsonMeter {
+    clock: Clock,
+    scratch: Vec<u8>,
+}
+
+impl JsonMeter {
+    fn len(&mut self, item: &Item<'_>) -> usize {
+        self.scratch.clear();
+        write_json(None, item, &mut self.clock, &mut self.scratch);
+        self.scratch.len()
+    }
+}
+
+/// A page that is being filled.
+#[derive(Default)]
+struct Filling<I> {
+    items: I,
+    count: usize,
+    json_len: usize,
+    meter: JsonMeter,
+}
+
+impl<I: PageItems> Filling<I> {
+    /// False if the page would pass `max_bytes`.
+    #[inline]
+    fn push(&mut self, item: &Item<'_>, max_bytes: usize) -> bool {
+        let taken = self.json_len + usize::from(self.count > 0);
+        let room = max_bytes.saturating_sub(taken);
+        let Some(len) = self.items.push_within(item, room, &mut self.meter) else { return false };
+        self.count += 1;
+        self.json_len = taken + len;
+        true
+    }
+}
+
 impl Paging<'_> {
-    pub fn forward(&self, range: &Range) -> Result<Page> {
+    pub fn forward<I: PageItems>(&self, range: &Range) -> Result<Page<I>> {
         let mut scan = self.scan(&Range { deadline: Some(self.deadline), ..range.clone() })?;
         let start = scan.position();
         let has_older = scan.is_placed()
             && (start.seq > 1 || start.offset > 0)
             && start.seq >= scan.stream().first_seq;
-        let (mut clock, mut items, mut count) = (Clock::default(), Vec::new(), 0);
+        let mut page = Filling::default();
         let more = loop {
             let Some(item) = scan.peek()? else { break scan.is_paused() || scan.has_grown() };
-            if count == self.max_items {
+            if page.count == self.max_items {
                 break true;
             }
-            let before = items.len();
-            write_json(None, &item, &mut clock, &mut items);
-            items.push(b'\n');
-            if items.len() - 1 > self.max_bytes {
-                items.truncate(before);
-                let size = |item: &Item<'_>| rendered(item).len() as u64 - 1;
-                if count == 0
+            if !page.push(&item, self.max_bytes) {
+                let size = |item: &Item<'_>| page.meter.len(item) as u64;
+                if page.count == 0
                     && let Admitted::Piece(piece, len) =
                         Budget::new(self.max_bytes as u64).admit(&item, size)
                 {
-                    items = rendered(&piece);
+                    page.push(&piece, self.max_bytes);
                     scan.advance_within(len);
                 }
                 break true;
             }
-            items.pop();
-            items.push(b',');
             scan.advance();
-            count += 1;
-            if items.len() > SMALL_PAGE_BYTES && items.capacity() < self.max_bytes {
-                items.reserve_exact(self.max_bytes + SMALL_PAGE_BYTES - items.len());
-            }
-            if count == 1 {
+            if page.count == 1 {
                 scan.set_deadline(Some(
                     self.deadline.min(Instant::now() + SEARCH_TIME_AFTER_A_MATCH),
                 ));
             }
         };
-        items.pop();
-        let (next, stream) = (scan.bookmark(), scan.stream().clone());
-        Ok(Page { items, next, more, older: has_older.then_some(start), stream })
+        Ok(Page {
+            items: page.items,
+            json_len: page.json_len,
+            next: scan.bookmark(),
+            more,
+            older: has_older.then_some(start),
+            stream: scan.stream().clone(),
+        })
     }
 
     /// The page that ends at `end`.
-    pub fn backward(&self, end: Position) -> Result<Page> {
+    pub fn backward<I: PageItems>(&self, end: Position) -> Result<Page<I>> {
         let at_end = Range { cursor: Some(end), ..Range::default() };
         let scan = self.scan(&at_end)?;
         if !scan.is_placed() {
@@ -102,8 +195,12 @@ impl Paging<'_> {
         let stream = scan.stream().clone();
         drop(scan);
 
-        let (mut start, mut items, mut deadline) = (end, VecDeque::<Vec<u8>>::new(), self.deadline);
-        let mut room = self.max_bytes + 1;
+        let mut page = Filling::default();
+        let mut newest_first = Vec::new();
+        let mut start = end;
+        let mut deadline = self.deadline;
+        // With a comma after each item.
+        let mut taken = 0;
         let mut headers = (self.open)();
         headers.snapshot()?;
         'windows: while start.seq > 1 || start.offset > 0 {
@@ -117,22 +214,25 @@ impl Paging<'_> {
                 first = header.map_or(1, |header| header.first_seq.min(first - 1));
             }
             let window_start = Position::at(&stream, first);
-            for (mut place, kept) in self.window(window_start, start)?.into_iter().rev() {
-                if items.len() == self.max_items {
+            for (mut position, mut kept) in self.window(window_start, start)?.into_iter().rev() {
+                if newest_first.len() == self.max_items {
                     break 'windows;
                 }
-                let mut json = rendered(&kept.item());
-                if json.len() > room && !items.is_empty() {
+                let mut len = page.meter.len(&kept.item());
+                let fits = taken + len <= self.max_bytes;
+                if !fits && !newest_first.is_empty() {
                     break 'windows;
                 }
-                if let (Item::Record(entry), true) = (kept.item(), json.len() > room) {
-                    let piece = self.longest_ending(entry);
-                    place.offset = piece.offset.unwrap_or(0);
-                    json = rendered(&Item::Record(piece));
+                if !fits && let Item::Record(record) = kept.item() {
+                    let piece = self.longest_ending(record, &mut page.meter);
+                    position.offset = piece.offset.unwrap_or(0);
+                    len = page.meter.len(&Item::Record(piece));
+                    kept = JsonRecord::from(Item::Record(piece)).into_owned();
                 }
-                (start, room) = (place, room.saturating_sub(json.len()));
-                items.push_front(json);
-                if place.offset > 0 {
+                start = position;
+                taken += len + 1;
+                newest_first.push(kept);
+                if position.offset > 0 {
                     break 'windows;
                 }
                 deadline = deadline.min(Instant::now() + SEARCH_TIME_AFTER_A_MATCH);
@@ -142,18 +242,20 @@ impl Paging<'_> {
                 break;
             }
         }
-        let items = Vec::from_iter(items.iter().map(|json| json.trim_ascii_end())).join(&b',');
+        for kept in newest_first.into_iter().rev() {
+            page.push(&kept.item(), taken);
+        }
         Ok(Page {
-            items,
-            next: Bookmark { position: end, carried: Carried::default() },
+            items: page.items,
+            json_len: page.json_len,
+            next: end.into(),
             more: end.seq < stream.next_seq,
             older: (start.seq > 1 || start.offset > 0).then_some(start),
             stream,
         })
     }
 
-    /// The items between two places, each with its own. A page may want only the last few, so they
-    /// are not rendered yet.
+    /// The items between two positions, each with its own.
     fn window(
         &self,
         start: Position,
@@ -165,28 +267,32 @@ impl Paging<'_> {
         scan.hurry();
         let mut items = Vec::new();
         while scan.peek()?.is_some() {
-            let place = scan.position();
+            let position = scan.position();
             let Some(mut item) = scan.peek()? else { break };
             if let Item::Record(entry) = &mut item
                 && entry.seq == end.seq
             {
                 *entry = entry.head((end.offset as usize).min(entry.record.text.len()));
             }
-            items.push((place, JsonRecord::from(item).into_owned()));
+            items.push((position, JsonRecord::from(item).into_owned()));
             scan.advance();
         }
         Ok(items)
     }
 
-    fn longest_ending<'a>(&self, entry: SequencedRecord<'a>) -> SequencedRecord<'a> {
+    fn longest_ending<'a>(
+        &self,
+        entry: SequencedRecord<'a>,
+        meter: &mut JsonMeter,
+    ) -> SequencedRecord<'a> {
         let cuts = crate::budget::character_starts(entry.record.text);
         // JSON is never shorter than its text.
         let earliest = entry.record.text.len().saturating_sub(self.max_bytes);
         let cuts = &cuts[cuts.partition_point(|&cut| cut < earliest)..];
-        let too_long =
-            |&cut: &usize| rendered(&Item::Record(entry.tail(cut))).len() - 1 > self.max_bytes;
+        let mut too_long =
+            |&cut: &usize| meter.len(&Item::Record(entry.tail(cut))) > self.max_bytes;
         // Size need not fall evenly, so the first guess is checked.
-        let guess = cuts.partition_point(too_long);
+        let guess = cuts.partition_point(&mut too_long);
         let cut = cuts[guess..].iter().find(|cut| !too_long(cut)).or(cuts.last());
         entry.tail(cut.copied().unwrap_or(0))
     }
@@ -194,12 +300,4 @@ impl Paging<'_> {
     fn scan(&self, range: &Range) -> Result<Scan> {
         Scan::open_with(self.open, self.name, range, self.filter.clone())
     }
-}
-
-/// With a newline, which stands for the comma after it.
-fn rendered(item: &Item<'_>) -> Vec<u8> {
-    let mut json = Vec::new();
-    write_json(None, item, &mut Clock::default(), &mut json);
-    json.push(b'\n');
-    json
 }

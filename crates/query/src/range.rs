@@ -54,6 +54,12 @@ pub struct Carried {
     pub context: u32,
 }
 
+impl From<Position> for Bookmark {
+    fn from(position: Position) -> Self {
+        Self { position, carried: Carried::default() }
+    }
+}
+
 impl From<Bookmark> for Range {
     fn from(Bookmark { position, carried }: Bookmark) -> Self {
         Self { cursor: Some(position), carried, ..Self::default() }

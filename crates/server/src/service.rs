@@ -8,7 +8,7 @@ use tailspool_journal::{Limits, Store, WriterOptions};
 use tailspool_mask::Rules;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{CursorKey, Gate, Sessions, Tokens};
+use crate::access::{Gate, Sessions, Tokens, cursor_key};
 use crate::audit::Audit;
 use crate::metrics::Metrics;
 use crate::problem::{Code, Problem, Result};
@@ -46,7 +46,7 @@ type Readiness = (Instant, Result<()>);
 pub(crate) struct Service {
     pub settings: Settings,
     pub tokens: Tokens,
-    pub cursors: CursorKey,
+    pub cursor_key: Vec<u8>,
     pub gate: Gate,
     pub sessions: Sessions,
     pub audit: Audit,
@@ -62,7 +62,7 @@ impl Service {
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self {
             tokens: Tokens::new(settings.store.clone()),
-            cursors: CursorKey::of(&*settings.store)?,
+            cursor_key: cursor_key(&*settings.store)?,
             gate: Gate::new(&settings),
             sessions: Sessions::default(),
             audit: Audit::default(),

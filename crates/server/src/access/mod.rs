@@ -3,7 +3,6 @@
 //! A missing scope is told before a stream is looked at, and a stream out of reach is answered like
 //! one that does not exist.
 
-mod cursors;
 mod gate;
 mod grant;
 mod sessions;
@@ -11,10 +10,9 @@ mod tokens;
 
 use std::sync::Arc;
 
-use tailspool_journal::{Error as StoreError, StreamInfo, StreamName};
+use tailspool_journal::{Error as StoreError, Store, StreamInfo, StreamName};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::cursors::{CURSOR_LEN, CursorKey, Signer};
 use self::gate::Admission;
 pub(crate) use self::gate::{Gate, Queueing, Resource, Share};
 pub use self::grant::{Grant, Scope, TokenRequest};
@@ -127,6 +125,17 @@ impl Caller {
 
     pub fn out_of_reach(&self, name: &StreamName) -> Problem {
         self.deny(Some(name), Problem::no_stream(name))
+    }
+}
+
+/// The key that signs cursors. It is kept in the store, so that they outlive the server.
+pub(crate) fn cursor_key(store: &dyn Store) -> Result<Vec<u8>> {
+    let name = StreamName::derive("cursor-key");
+    loop {
+        if let Some(key) = store.key(&name)? {
+            return Ok(key);
+        }
+        store.compare_and_set(&name, None, Some(&random::<32>()?))?;
     }
 }
 

@@ -65,9 +65,9 @@ pub(super) async fn page(
             Ok((Arc::new(reading), page, matches!(direction, Direction::Forward(_))))
         })
         .await?;
-    if is_forward && !wait.is_zero() && page.items.is_empty() && !page.more {
+    if is_forward && !wait.is_zero() && page.is_empty() && !page.more {
         let mut follower = Follower::after(&page, caller.clone(), reading.clone());
-        while page.items.is_empty()
+        while page.is_empty()
             && !page.more
             && Instant::now() < deadline
             && !caller.service.stopping.is_cancelled()

@@ -9,7 +9,7 @@ use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use tailspool_query::Page;
+use tailspool_query::{JsonItems, Page};
 
 use super::extract::{Admitted, Name};
 use super::openapi::StreamPath;
@@ -93,9 +93,9 @@ impl Events {
     }
 
     /// JSON holds no line break, so no text can end an event or forge one.
-    fn tell(&mut self, page: &Page) -> Vec<u8> {
+    fn tell(&mut self, page: &Page<JsonItems>) -> Vec<u8> {
         let telling = (self.reading.cursor(page), page.stream.state.as_str(), page.more);
-        if page.items.is_empty() && telling == self.told {
+        if page.is_empty() && telling == self.told {
             return b": heartbeat\n\n".into();
         }
         let mut event = format!("event: page\nid: {}\ndata: ", telling.0).into_bytes();

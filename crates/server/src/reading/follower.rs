@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::Snapshot;
-use tailspool_query::{Bookmark, Page};
+use tailspool_query::{Bookmark, Page, PageItems};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -36,7 +36,7 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub fn after(page: &Page, caller: Arc<Caller>, reading: Arc<Reading>) -> Self {
+    pub fn after<I>(page: &Page<I>, caller: Arc<Caller>, reading: Arc<Reading>) -> Self {
         Self {
             feed: caller.service.feed(&reading.selection.name),
             session: caller.session(),
@@ -52,7 +52,7 @@ impl Follower {
 
     /// The next page that has an item, a new state or the news that there is more. Otherwise an
     /// empty one once `deadline` has passed or the server is stopping.
-    pub async fn next(&mut self, deadline: Instant) -> Result<Page> {
+    pub async fn next<I: PageItems>(&mut self, deadline: Instant) -> Result<Page<I>> {
         let (session, state) = (self.session.clone(), self.stream.state);
         let stopping = self.caller.service.stopping.clone();
         loop {
@@ -74,14 +74,14 @@ impl Follower {
             let Some(page) = page else { continue };
             (self.next, self.behind) = (page.next, page.more);
             self.stream.clone_from(&page.stream);
-            if is_over || page.more || !page.items.is_empty() || page.stream.state != state {
+            if is_over || page.more || !page.is_empty() || page.stream.state != state {
                 return Ok(page);
             }
         }
     }
 
     /// None if there is nothing new to read.
-    async fn step(&mut self, must_answer: bool) -> Result<Option<Page>> {
+    async fn step<I: PageItems>(&mut self, must_answer: bool) -> Result<Option<Page<I>>> {
         let direction = Direction::Forward(self.next.into());
         let look = self.feed.borrow_and_update().clone();
         let is_stale = |look: &Look| look.stream().next_seq < self.stream.next_seq;

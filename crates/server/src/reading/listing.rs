@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use tailspool_journal::{Error as StoreError, StreamName};
 use tailspool_query::Status;
+use tailspool_query::cursor::Signed;
 
 use super::SEARCH_TIME;
 use crate::access::{Caller, Scope};
-use crate::problem::Result;
+use crate::problem::{Code, Result};
 
 /// For the cursor, which holds a name, and the keys around it.
 const ENVELOPE_BYTES: usize = 288;
@@ -77,10 +78,15 @@ impl Caller {
         name_of: fn(&T) -> &str,
         mut render: impl FnMut(&T, &[T], usize) -> Result<Option<Vec<u8>>>,
     ) -> Result<Vec<u8>> {
-        let uses = [key, &self.grant.subject, &format!("{:?}", listing.labels)];
-        let signer = self.service.cursors.signer(&uses.map(str::as_bytes));
-        let after = listing.cursor.as_deref().map(|cursor| signer.name(cursor)).transpose();
-        let after = after.map_err(|refusal| self.deny(None, refusal))?.unwrap_or_default();
+        let scope = [key, &self.grant.subject, &format!("{:?}", listing.labels)];
+        let cursors = Signed::new(&self.service.cursor_key, &scope);
+        let after =
+            listing.cursor.as_deref().map_or(Some(""), |cursor| cursors.decode_name(cursor));
+        let after = after.ok_or_else(|| {
+            let detail =
+                "the cursor is not one for this list, subject and filter; start again without it";
+            self.deny(None, Code::CursorInvalid.because(detail))
+        })?;
 
         let (all, deadline) = (all()?, Instant::now() + SEARCH_TIME);
         let mut json = format!(r#"{{"{key}":["#).into_bytes();
@@ -95,7 +101,7 @@ impl Caller {
             if last.is_some()
                 && (rendered.as_ref().is_some_and(is_full) || Instant::now() >= deadline)
             {
-                cursor = last.map(|name| signer.after(name));
+                cursor = last.map(|name| cursors.encode_name(name));
                 break;
             }
             if let Some(rendered) = rendered {

@@ -10,8 +10,10 @@ use std::time::{Duration, Instant};
 
 use tailspool_analysis::{Summarizing, Summary};
 use tailspool_journal::{BlockReader, Identity, Micros, Position, StreamName, open_pinned};
+use tailspool_query::cursor::Signed;
 use tailspool_query::{
-    Bookmark, Carried, Charting, Filter, Histogram, OpenReader, Page, Paging, Range, Readings, Scan,
+    Charting, Filter, Histogram, JsonItems, OpenReader, Page, PageItems, Paging, Range, Readings,
+    Scan,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +22,7 @@ use self::confirmed::Confirmed;
 pub(crate) use self::feeds::Feeds;
 pub(crate) use self::follower::{Follower, revoked};
 pub(crate) use self::listing::Listing;
-use crate::access::{CURSOR_LEN, Caller, Scope, Signer};
+use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 
 pub(crate) const MIN_PAGE_BYTES: usize = 16_384;
@@ -56,7 +58,7 @@ pub(crate) enum Direction {
 /// A selection that its caller has the scope for.
 pub(crate) struct Reading {
     pub selection: Selection,
-    signer: Signer,
+    cursors: Signed,
 }
 
 impl Caller {
@@ -64,10 +66,13 @@ impl Caller {
     pub fn reading(&self, mut selection: Selection, start: Start) -> Result<(Reading, Direction)> {
         let name = &selection.name;
         self.may(Scope::Read, name)?;
-        let uses = ["records", name.as_str(), &self.grant.subject, &selection.filter_text];
-        let signer = self.service.cursors.signer(&uses.map(str::as_bytes));
+        let scope = ["records", name.as_str(), &self.grant.subject, &selection.filter_text];
+        let cursors = Signed::new(&self.service.cursor_key, &scope);
         let bookmark = |cursor: String| {
-            signer.bookmark(&cursor).map_err(|refusal| self.deny(Some(name), refusal))
+            let detail = "the cursor is not one for this stream, subject and filter; send it whole, \
+                with the filters that it came with, or start again without it";
+            let refusal = || self.deny(Some(name), Code::CursorInvalid.because(detail));
+            cursors.decode(&cursor).ok_or_else(refusal)
         };
         let direction = match start {
             Start::At(range) => Direction::Forward(range),
@@ -77,7 +82,7 @@ impl Caller {
             Start::Before(cursor) => Direction::Backward(bookmark(cursor)?.position),
         };
         selection.filter.withhold = !self.grant.sees_content();
-        Ok((Reading { selection, signer }, direction))
+        Ok((Reading { selection, cursors }, direction))
     }
 
     /// The stream that may be read, once the view is on record.
@@ -87,7 +92,7 @@ impl Caller {
         Ok(identity)
     }
 
-    pub fn page(&self, reading: &Reading, direction: &Direction) -> Result<Page> {
+    pub fn page<I: PageItems>(&self, reading: &Reading, direction: &Direction) -> Result<Page<I>> {
         let name = &reading.selection.name;
         let cursor = match direction {
             Direction::Forward(range) => range.cursor,
@@ -164,7 +169,7 @@ impl Caller {
 }
 
 impl Reading {
-    fn page(&self, open: OpenReader<'_>, direction: &Direction) -> Result<Page> {
+    fn page<I: PageItems>(&self, open: OpenReader<'_>, direction: &Direction) -> Result<Page<I>> {
         let Selection { name, filter, max_items, max_bytes, .. } = &self.selection;
         let longest = r#"{"stream":"","records":[],"cursor":"","more":false,"older":"","state":"interrupted"}"#;
         let paging = Paging {
@@ -172,7 +177,7 @@ impl Reading {
             name,
             filter,
             max_items: *max_items,
-            max_bytes: max_bytes - longest.len() - name.as_str().len() - 2 * CURSOR_LEN,
+            max_bytes: max_bytes - longest.len() - name.as_str().len() - 2 * Signed::LEN,
             deadline: Instant::now() + SEARCH_TIME,
         };
         Ok(match direction {
@@ -181,27 +186,25 @@ impl Reading {
         })
     }
 
-    pub fn cursor(&self, page: &Page) -> String {
-        self.signer.cursor(page.next)
+    pub fn cursor<I>(&self, page: &Page<I>) -> String {
+        self.cursors.encode(page.next)
     }
 
     /// For a place inside a page, of a reading with no range and no search to carry on.
     pub fn cursor_at(&self, position: Position) -> String {
-        self.signer.cursor(Bookmark { position, carried: Carried::default() })
+        self.cursors.encode(position.into())
     }
 
     /// No name or cursor needs escaping.
-    pub fn write_json(&self, page: &Page, cursor: &str, out: &mut Vec<u8>) {
-        let older = page.older.map(|position| {
-            let cursor = self.signer.cursor(Bookmark { position, carried: Carried::default() });
-            format!(r#","older":"{cursor}""#)
-        });
+    pub fn write_json(&self, page: &Page<JsonItems>, cursor: &str, out: &mut Vec<u8>) {
+        let older =
+            page.older.map(|position| format!(r#","older":"{}""#, self.cursor_at(position)));
         let (more, older, state) =
             (page.more, older.unwrap_or_default(), page.stream.state.as_str());
         let start = format!(r#"{{"stream":"{}","records":["#, self.selection.name);
         let end = format!(r#"],"cursor":"{cursor}","more":{more}{older},"state":"{state}"}}"#);
-        out.reserve(start.len() + page.items.len() + end.len() + 2);
-        for part in [start.as_bytes(), &page.items, end.as_bytes()] {
+        out.reserve(start.len() + page.json_len + end.len() + 2);
+        for part in [start.as_bytes(), &page.items.0, end.as_bytes()] {
             out.extend_from_slice(part);
         }
     }

@@ -7,7 +7,7 @@ use prost::Message;
 use tailspool_journal::{Kind, Level, Micros, StreamName};
 use tailspool_openshell::LogEntry;
 use tailspool_openshell::v1::{GetSandboxLogsRequest, GetSandboxLogsResponse, SandboxLogLine};
-use tailspool_query::{Item, Range, Topics};
+use tailspool_query::{Item, Page, Range, Topics};
 
 use super::messages::{self, Told};
 use super::selecting::{self, SEARCH_TIMEOUT};
@@ -38,12 +38,11 @@ pub(super) async fn get(
         let (reading, _) = caller.reading(all, Start::At(Range::default()))?;
         // Gaps that no writer has stored yet stand after the last record.
         let at_end = Direction::Forward(Range { tail: Some(0), ..Range::default() });
-        let last = caller.page(&reading, &at_end)?;
-        let mut answer = Answer::new(&name, last.stream.updated);
-        let (mut older, mut records) = (last.older, messages::records(&last)?);
+        let mut page: Page = caller.page(&reading, &at_end)?;
+        let mut answer = Answer::new(&name, page.stream.updated);
         let deadline = Instant::now() + 2 * SEARCH_TIMEOUT;
         loop {
-            for record in records.iter().rev() {
+            for record in page.items.iter().rev() {
                 let item = record.item();
                 let is_wanted = matches!(item, Item::Record(found) if wanted.allows(&found.record));
                 let fits = match messages::tell(&item) {
@@ -58,13 +57,12 @@ pub(super) async fn get(
                     return Ok(answer.finish());
                 }
             }
-            let Some(end) = older else { return Ok(answer.finish()) };
+            let Some(end) = page.older else { return Ok(answer.finish()) };
             if Instant::now() >= deadline {
                 answer.warn(messages::SEARCH_STOPPED.into());
                 return Ok(answer.finish());
             }
-            let page = caller.page(&reading, &Direction::Backward(end))?;
-            (older, records) = (page.older, messages::records(&page)?);
+            page = caller.page(&reading, &Direction::Backward(end))?;
         }
     };
     caller.work(Queueing::Bounded, work).await

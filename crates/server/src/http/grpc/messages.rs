@@ -2,18 +2,12 @@
 //!
 //! Each warning starts with a word and a colon, which never change.
 
-use std::io;
-
 use tailspool_common::counted;
-use tailspool_journal::{
-    Error as StoreError, GapReason, Labels, Loss, Snapshot, StreamName, StreamState,
-};
+use tailspool_journal::{GapReason, Labels, Loss, Snapshot, StreamName, StreamState};
 use tailspool_openshell::v1::sandbox_stream_event::Payload;
 use tailspool_openshell::v1::{self, SandboxPhase};
 use tailspool_openshell::{LogEntry, timestamp};
-use tailspool_query::{Item, JsonRecord, Page, TailStart, describe_gap, describe_withheld};
-
-use crate::problem::Result;
+use tailspool_query::{Item, TailStart, describe_gap, describe_withheld};
 
 /// On a part of a long line, and on a line that no newline has ended.
 const PARTIAL: &str = "tailspool.partial";
@@ -24,14 +18,6 @@ pub(super) const SEARCH_STOPPED: &str = "search_stopped: the search for the tail
 pub(super) enum Told {
     Record { seq: u64, entry: LogEntry },
     Warning(String),
-}
-
-/// Pages are where records are withheld and bounded, so these come from one.
-pub(super) fn records(page: &Page) -> Result<Vec<JsonRecord<'static>>> {
-    let json = [b"[", &page.items[..], b"]"].concat();
-    let records: Vec<JsonRecord<'_>> =
-        serde_json::from_slice(&json).map_err(|error| StoreError::Io(io::Error::other(error)))?;
-    Ok(records.into_iter().map(JsonRecord::into_owned).collect())
 }
 
 pub(super) fn tell(item: &Item<'_>) -> Told {

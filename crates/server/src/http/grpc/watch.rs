@@ -34,7 +34,6 @@ struct Opened {
     labels: Labels,
     warnings: Vec<String>,
     page: Page,
-    records: Vec<JsonRecord<'static>>,
 }
 
 struct Watch {
@@ -61,9 +60,9 @@ pub(super) async fn watch(
         request;
     let is_resumed = !request.resume_after_cursor.is_empty();
     let opened = caller.work(Queueing::Bounded, move |caller| open(caller, request)).await;
-    let Opened { reading, labels, warnings, page, records } =
+    let Opened { reading, labels, warnings, page } =
         opened.map_err(|problem| status(&caller.service, problem))?;
-    if let Some(gap @ Item::Gap(loss)) = records.first().map(JsonRecord::item)
+    if let Some(gap @ Item::Gap(loss)) = page.items.first().map(JsonRecord::item)
         && is_resumed
         && matches!(loss.reason, GapReason::Retention | GapReason::Replaced)
     {
@@ -88,7 +87,7 @@ pub(super) async fn watch(
         stop_on_terminal,
         untold,
     };
-    watch.take(&page, records);
+    watch.take(&page);
     Ok(Box::pin(stream::unfold(Some(watch), |watch| async move {
         let mut watch = watch?;
         match watch.next().await {
@@ -129,8 +128,7 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
     }
     let labels = caller.stream(Scope::Read, name)?.labels;
     let page = caller.page(&reading, &direction)?;
-    let records = messages::records(&page)?;
-    Ok(Opened { reading: Arc::new(reading), labels, warnings, page, records })
+    Ok(Opened { reading: Arc::new(reading), labels, warnings, page })
 }
 
 impl Watch {
@@ -152,14 +150,14 @@ impl Watch {
             self.untold.shrink_to(16);
             let wait = if self.is_behind { Duration::ZERO } else { WAIT };
             let page = self.follower.next(Instant::now() + wait).await?;
-            self.take(&page, messages::records(&page)?);
+            self.take(&page);
         }
     }
 
-    fn take(&mut self, page: &Page, records: Vec<JsonRecord<'_>>) {
+    fn take(&mut self, page: &Page) {
         let name = &self.reading.selection.name;
-        self.caller.service.metrics.page_bytes.inc_by(page.items.len() as u64);
-        for record in records.iter().filter(|_| self.follows_records) {
+        self.caller.service.metrics.page_bytes.inc_by(page.json_len as u64);
+        for record in page.items.iter().filter(|_| self.follows_records) {
             self.untold.push_back(match messages::tell(&record.item()) {
                 Told::Warning(text) => messages::warning(text),
                 Told::Record { seq, entry } => SandboxStreamEvent {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::{FileStore, Store, StreamName, Watch};
-use tailspool_query::{Bookmark, Carried, Filter, JsonRecord, Paging, Pattern, Range, Wakeup};
+use tailspool_query::{Bookmark, Carried, Filter, Paging, Pattern, Range, Wakeup};
 
 use crate::client::backend::Pager;
 use crate::client::query::Start;
@@ -64,11 +64,8 @@ impl LocalPager {
             max_bytes: self.max_bytes,
             deadline: Instant::now() + SEARCH_TIME,
         };
-        let page = paging.forward(range).map_err(Error::view)?;
-        let json = [b"[", &page.items[..], b"]"].concat();
-        let records: Vec<JsonRecord<'_>> =
-            serde_json::from_slice(&json).map_err(|error| Error::io(error.into()))?;
-        let items = records.iter().map(|record| Item::of(&record.item())).collect();
+        let page: tailspool_query::Page = paging.forward(range).map_err(Error::view)?;
+        let items = page.items.iter().map(|record| Item::of(&record.item())).collect();
         Ok((Page { items, cursor: self.cursor(page.next), more: page.more }, page.next))
     }
 

@@ -1,0 +1,176 @@
+//! Cursors: a place in a stream as the text that a user keeps. Users save them, so no form may change.
+//!
+//! Each is built around the text of a [`Position`], which has one width and sorts in stream order.
+//! A position alone is the cursor of a [`Scan`](crate::Scan).
+//!
+//! | form | text | given out by |
+//! |---|---|---|
+//! | [`Signed`] | the position, then base64 of what is carried and a signature | a server |
+//! | [`Checksummed`] | `l1.`, the position, what is carried, and a checksum | the library, of a directory |
+//! | [`Rewound`] | a server's cursor, a dot, and the record to go back to | a server's client |
+//! | [`Tagged`] | a hash of the stream's name, then a reader's cursor | the MCP tools |
+
+use std::fmt;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use hmac::{Hmac, Mac};
+use sha2::{Digest, Sha256};
+use tailspool_journal::bytes::{Input, Put};
+use tailspool_journal::{Micros, Position, StreamName};
+
+use crate::{Bookmark, Carried};
+
+const CARRIED_BYTES: usize = 32;
+const SIGNATURE_BYTES: usize = 16;
+const OFFSET_DIGITS: usize = 5;
+
+/// Whether the text has the shape of a reader's cursor: a position, or a [`Rewound`] one.
+pub fn is_well_formed(text: &str) -> bool {
+    let position = if text.contains('.') { text.get(..Position::TEXT_LEN) } else { Some(text) };
+    position.is_some_and(|position| position.parse::<Position>().is_ok())
+}
+
+/// Cursors that cannot be forged, and are good for one scope alone.
+#[derive(Clone)]
+pub struct Signed(Hmac<Sha256>);
+
+impl Signed {
+    /// Of every cursor that [`encode`](Self::encode) gives.
+    pub const LEN: usize = Position::TEXT_LEN + (CARRIED_BYTES + SIGNATURE_BYTES) / 3 * 4;
+
+    /// `scope` is all that the cursors are bound to, such as the stream, the subject and the filter.
+    pub fn new(key: &[u8], scope: &[&str]) -> Self {
+        let mut block = [0; 64];
+        block.iter_mut().zip(key).for_each(|(to, byte)| *to = *byte);
+        let mut bytes = Vec::new();
+        bytes.put_len(scope.len());
+        scope.iter().for_each(|part| bytes.put_counted(part.as_bytes()));
+        Self(Hmac::new(&block.into()).chain_update(bytes))
+    }
+
+    pub fn encode(&self, Bookmark { position, carried }: Bookmark) -> String {
+        let mut bytes = Vec::with_capacity(CARRIED_BYTES + SIGNATURE_BYTES);
+        bytes.put(carried.end.unwrap_or(0).to_le_bytes());
+        bytes.put(carried.from.to_le_bytes());
+        bytes.put(carried.since.unwrap_or(Micros::MIN).to_le_bytes());
+        bytes.put(carried.lines_back.to_le_bytes());
+        bytes.put(carried.context.to_le_bytes());
+        self.sign(position.to_string(), bytes)
+    }
+
+    pub fn decode(&self, cursor: &str) -> Option<Bookmark> {
+        let (position, bytes) = self.verify(cursor, CARRIED_BYTES)?;
+        let mut input = Input(&bytes);
+        let carried = Carried {
+            end: Some(input.u64()?).filter(|&end| end > 0),
+            from: input.u64()?,
+            since: Some(input.i64()?).filter(|&since| since > Micros::MIN),
+            lines_back: input.u32()?,
+            context: input.u32()?,
+        };
+        Some(Bookmark { position: position.parse().ok()?, carried })
+    }
+
+    /// A cursor of a list, which goes on after a name.
+    pub fn encode_name(&self, name: &str) -> String {
+        self.sign(name.into(), Vec::new())
+    }
+
+    pub fn decode_name<'a>(&self, cursor: &'a str) -> Option<&'a str> {
+        Some(self.verify(cursor, 0)?.0)
+    }
+
+    fn sign(&self, mut text: String, mut bytes: Vec<u8>) -> String {
+        let signature = self.0.clone().chain_update(&text).chain_update(&bytes).finalize();
+        bytes.put(&signature.into_bytes()[..SIGNATURE_BYTES]);
+        BASE64_URL_SAFE_NO_PAD.encode_string(bytes, &mut text);
+        text
+    }
+
+    fn verify<'a>(&self, cursor: &'a str, len: usize) -> Option<(&'a str, Vec<u8>)> {
+        let encoded_len = base64::encoded_len(len + SIGNATURE_BYTES, false)?;
+        let (text, encoded) = cursor.split_at_checked(cursor.len().checked_sub(encoded_len)?)?;
+        let mut bytes = BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?;
+        let signature = bytes.split_off(len);
+        let mac = self.0.clone().chain_update(text).chain_update(&bytes);
+        mac.verify_truncated_left(&signature).ok().map(|()| (text, bytes))
+    }
+}
+
+/// Cursors that need no key. They carry neither an end nor a search's context.
+pub struct Checksummed {
+    /// The stream and the filters, which the checksum covers so that a mix-up is noticed.
+    pub scope: String,
+}
+
+impl Checksummed {
+    pub fn encode(&self, Bookmark { position, carried }: Bookmark) -> String {
+        let Carried { from, since, lines_back, .. } = carried;
+        let since = since.map(|since| since.to_string()).unwrap_or_default();
+        let body = format!("l1.{position}.{from}.{since}.{lines_back}");
+        let checksum = crc32fast::hash(format!("{body}{}", self.scope).as_bytes());
+        format!("{body}.{checksum:08x}")
+    }
+
+    pub fn decode(&self, cursor: &str) -> Option<Bookmark> {
+        let [_, position, from, since, lines_back, _] = Vec::from_iter(cursor.split('.'))[..]
+        else {
+            return None;
+        };
+        let carried = Carried {
+            from: from.parse().ok()?,
+            since: since.parse().ok(),
+            lines_back: lines_back.parse().ok()?,
+            ..Carried::default()
+        };
+        let bookmark = Bookmark { position: position.parse().ok()?, carried };
+        (self.encode(bookmark) == cursor).then_some(bookmark)
+    }
+}
+
+/// A place inside a server's page, of which the server signs only the end. Displayed, all have one
+/// length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rewound<'a> {
+    /// The page's own.
+    pub cursor: &'a str,
+    /// The record, and the offset in its text, to go back to.
+    pub rewind: Option<(u64, u32)>,
+}
+
+impl<'a> Rewound<'a> {
+    pub fn decode(text: &'a str) -> Option<Self> {
+        let (cursor, rewind) = text.split_once('.')?;
+        let (seq, offset) = rewind.split_at_checked(rewind.len().checked_sub(OFFSET_DIGITS)?)?;
+        let seq = u64::from_str_radix(seq, 16).ok()?;
+        let offset = u32::from_str_radix(offset, 16).ok()?;
+        Some(Self { cursor, rewind: (seq > 0).then_some((seq, offset)) })
+    }
+}
+
+impl fmt::Display for Rewound<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (seq, offset) = self.rewind.unwrap_or_default();
+        write!(f, "{}.{seq:012x}{offset:0OFFSET_DIGITS$x}", self.cursor)
+    }
+}
+
+/// Cursors that name their stream. Without that, another stream's would read as this stream having
+/// been replaced.
+pub struct Tagged(String);
+
+impl Tagged {
+    pub fn new(name: &StreamName) -> Self {
+        let hash = Sha256::new().chain_update(name.as_str()).chain_update([0]).finalize();
+        Self(format!("{:02x}{:02x}", hash[0], hash[1]))
+    }
+
+    pub fn encode(&self, cursor: &str) -> String {
+        format!("{}{cursor}", self.0)
+    }
+
+    pub fn decode<'a>(&self, text: &'a str) -> Option<&'a str> {
+        text.strip_prefix(&self.0)
+    }
+}
