@@ -21,7 +21,8 @@ mod structured;
 
 pub use event::{Event, masked_labels};
 pub use import::{
-    Admission, BatchId, Destination, Imported, Importer, Ledger, MAX_PLACE_BYTES, Origin, Span,
+    BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
+    MAX_PLACE_BYTES, Origin, Span,
 };
 pub use pump::{PumpEnd, pump};
 pub use recorder::{OnTrouble, Options, Outcome, Recorder};

@@ -6,7 +6,7 @@ use std::io;
 use tailspool_journal::Result;
 use tailspool_journal::bytes::{Input, Put};
 
-use super::Importer;
+use super::{Conflict, Importer};
 
 const VERSION: u8 = 1;
 /// Batches before the latest whose repeats still get their first answer.
@@ -32,24 +32,23 @@ enum Stage {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Ledger {
-    pub latest: BatchId,
+pub(super) struct Ledger {
+    latest: BatchId,
     stage: Stage,
     /// How many of its records.
     pub stored: usize,
     /// The last `seq` that a stored record of any batch came with, or 0.
-    pub origin_seq: u64,
+    origin_seq: u64,
     /// The latest first.
     earlier: Vec<(BatchId, Span)>,
 }
 
-pub enum Admission {
+pub(super) enum Admission {
     /// The batch is new, or was cut short: its records from `stored` on are wanted.
     Wanted(Ledger),
     /// With the first answer, unless it had no record.
     Repeat(Option<Span>),
-    /// Neither new nor a repeat.
-    Conflict(Ledger),
+    Conflict(Conflict),
 }
 
 impl Ledger {
@@ -78,7 +77,11 @@ impl Ledger {
             ledger.stage = Stage::Closed;
             importer.commit(ledger.encode())?;
         }
-        Ok(Admission::Conflict(ledger))
+        Ok(Admission::Conflict(Conflict {
+            batch: batch.number,
+            latest_batch: ledger.latest.number,
+            origin_seq: ledger.origin_seq,
+        }))
     }
 
     /// `answer` is what the latest batch got.

@@ -9,6 +9,7 @@ mod blocks;
 mod destination;
 mod lane;
 mod ledger;
+mod once;
 mod progress;
 
 use std::sync::Arc;
@@ -20,7 +21,8 @@ use tailspool_journal::{
 use self::blocks::Blocks;
 pub use self::destination::Destination;
 use self::lane::Lane;
-pub use self::ledger::{Admission, BatchId, Ledger, Span};
+pub use self::ledger::{BatchId, Span};
+pub use self::once::{BatchAppender, BatchOutcome, BatchWriter, Conflict};
 use self::progress::Mark;
 use crate::event::{append_to, bounded_fields, names_content, word};
 
@@ -98,14 +100,14 @@ impl Importer {
 
     /// For a writer with no place to go on from, whose checkpoint holds only its unfinished lines. It
     /// is never overtaken, and its places are ignored.
-    pub fn placeless(destination: Arc<Destination>, key: CheckpointKey) -> Result<Self> {
+    fn placeless(destination: Arc<Destination>, key: CheckpointKey) -> Result<Self> {
         let mut importer = Self::new(destination, Some(key))?;
         importer.blocks.is_placeless = true;
         Ok(importer)
     }
 
     /// Whether both go on from the same place and the same unfinished lines.
-    pub fn stands_with(&self, other: &Self) -> bool {
+    fn stands_with(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.blocks.progress, &other.blocks.progress);
         ours.place == theirs.place && ours.unfinished == theirs.unfinished
     }
@@ -191,7 +193,7 @@ impl Importer {
 
     /// The first and last sequence numbers committed since [`Self::begin_span`], by this importer
     /// and those before it.
-    pub fn span(&self) -> Option<(u64, u64)> {
+    fn span(&self) -> Option<(u64, u64)> {
         match (self.blocks.progress.first?, self.blocks.progress.last?) {
             (Mark::Stored(first), Mark::Stored(last)) => Some((first, last)),
             _ => None,
@@ -199,7 +201,7 @@ impl Importer {
     }
 
     /// Starts a new batch, of which nothing is stored yet.
-    pub fn begin_span(&mut self) {
+    fn begin_span(&mut self) {
         let progress = &mut self.blocks.progress;
         (progress.first, progress.last, progress.begun) = (None, None, None);
     }

@@ -3,27 +3,30 @@ use tailspool_mask::Rules;
 
 use super::*;
 
-struct Rig {
+pub(super) struct Rig {
     _dir: tempfile::TempDir,
-    store: FileStore,
+    pub store: FileStore,
     name: StreamName,
 }
 
 impl Rig {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         Self { store: FileStore::new(dir.path()), _dir: dir, name: "s".parse().unwrap() }
     }
 
-    fn importer(&self) -> Importer {
+    pub fn destination(&self) -> Arc<Destination> {
         let options = WriterOptions { role: Role::Resumable, ..WriterOptions::default() };
         let rules = Arc::new(Rules::builtin());
-        let destination = Destination::open(&self.store, &self.name, options, rules).unwrap();
-        Importer::new(destination, Some(CheckpointKey::Source(b"k".to_vec()))).unwrap()
+        Destination::open(&self.store, &self.name, options, rules).unwrap()
+    }
+
+    fn importer(&self) -> Importer {
+        Importer::new(self.destination(), Some(CheckpointKey::Source(b"k".to_vec()))).unwrap()
     }
 
     /// Joined by their links.
-    fn lines(&self) -> Vec<String> {
+    pub fn lines(&self) -> Vec<String> {
         let (mut reader, mut batch) = (self.store.open_reader(&self.name), Batch::default());
         reader.snapshot().unwrap();
         let (mut lines, mut line_of) = (Vec::<String>::new(), vec![0]);

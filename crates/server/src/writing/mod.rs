@@ -14,10 +14,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
-use tailspool_intake::{Destination, Importer, masked_labels};
+use tailspool_intake::{BatchAppender, Destination, masked_labels};
 use tailspool_journal::{
-    CheckpointKey, Error as StoreError, Identity, Labels, Role, StreamName, StreamState, Tenants,
-    WriterOptions,
+    Error as StoreError, Identity, Labels, Role, StreamName, StreamState, Tenants, WriterOptions,
 };
 
 pub(crate) use self::append::{Appended, Batch, Producer, Records};
@@ -42,15 +41,13 @@ pub(crate) struct Writers {
 }
 
 struct Open {
-    destination: Arc<Destination>,
+    appender: BatchAppender,
     identity: Identity,
     tenant: Option<usize>,
     /// Of the tokens that write through it.
     selector: Labels,
     /// As the request found it.
     is_running: bool,
-    /// Kept for what their maskers remember, the latest last.
-    importers: Vec<(CheckpointKey, Importer)>,
     presence: Option<Presence>,
     used: Instant,
 }
@@ -197,14 +194,12 @@ impl Caller {
                 let masked = "the token's selector looks like a secret, so no stream can have it; mint one with other labels";
                 return Err(Code::Forbidden.because(masked));
             }
-            let (identity, importers) = (info.snapshot.identity, Vec::new());
             *slot = Some(Open {
-                destination,
-                identity,
+                appender: BatchAppender::new(destination),
+                identity: info.snapshot.identity,
                 tenant,
                 selector: held_to,
                 is_running,
-                importers,
                 presence,
                 used: Instant::now(),
             });

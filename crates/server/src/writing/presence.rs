@@ -84,7 +84,7 @@ impl Caller {
             let told =
                 open.presence.as_ref().and_then(|presence| presence.run).filter(|_| is_running);
             if let Some(run) = run.filter(|&run| Some(run) != told) {
-                open.destination.set_run(run)?;
+                open.appender.destination().set_run(run)?;
             }
             match &mut open.presence {
                 Some(presence) if is_running => {
@@ -117,8 +117,9 @@ impl Service {
 
     /// Becomes the stream's stand-in if another server is, or `in_any_case`.
     fn stand_in(&self, open: &mut Open, in_any_case: bool) -> Result<()> {
-        let writer = open.presence.as_ref().map_or(&open.destination, |presence| &presence.writer);
-        let (name, now) = (open.destination.name(), Instant::now());
+        let writer =
+            open.presence.as_ref().map_or(open.appender.destination(), |presence| &presence.writer);
+        let (name, now) = (open.appender.destination().name(), Instant::now());
         match (writer.stand_in()?, &mut open.presence) {
             (Some(StandIn::This), Some(presence)) => presence.checked = now,
             (None, presence) if !in_any_case => *presence = None,
@@ -143,7 +144,7 @@ impl Service {
         presence.heard = Instant::now();
         let is_ours = presence.writer.stand_in()? == Some(StandIn::This);
         let gone = open.presence.take().filter(|_| is_ours);
-        let name = open.destination.name();
+        let name = open.appender.destination().name();
         let is_same = || {
             self.store()
                 .open_reader(name)
@@ -159,7 +160,7 @@ impl Service {
                 level: Some(Level::Warn),
                 ..Imported::line(now(), "server", text.as_bytes())
             };
-            let mut importer = Importer::new(open.destination.clone(), None)?;
+            let mut importer = Importer::new(open.appender.destination().clone(), None)?;
             importer.push(&[event], |_| Vec::new())?;
             importer.commit(Vec::new())?;
         }

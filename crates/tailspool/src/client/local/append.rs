@@ -1,12 +1,10 @@
-//! Appends through an importer, whose checkpoint is the producer's ledger.
+//! Appends to a store in a directory: the producer's key, the batch's checksum, and the answer.
 
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use tailspool_intake::{Admission, BatchId, Destination, Imported, Importer, Ledger};
-use tailspool_journal::{
-    CheckpointKey, Error as StoreError, Kind, Role, Store, StreamName, WriterOptions, now,
-};
+use tailspool_intake::{BatchAppender, BatchId, BatchWriter, Destination, Imported};
+use tailspool_journal::{CheckpointKey, Kind, Role, Store, StreamName, WriterOptions, now};
 use tailspool_mask::Rules;
 
 use crate::client::backend::Batch;
@@ -27,40 +25,23 @@ pub(super) fn append(
     let options = WriterOptions { role: Role::Resumable, ..WriterOptions::default() };
     let destination = Destination::open(store, name, options, rules).map_err(Error::journal)?;
     let id = batch.map(|batch| BatchId { number: batch.number, checksum: checksum(records) });
-    let answer = loop {
-        let importer = Importer::new(destination.clone(), key.clone().map(CheckpointKey::Producer));
-        match importer.and_then(|importer| store_once(importer, id.unwrap_or_default(), records)) {
-            // Another call has stored some of it, and the ledger now says how much.
-            Err(StoreError::Overtaken(_)) => {}
-            answer => break answer.map_err(Error::journal)?,
-        }
-    };
+    let time = now();
+    let records = Vec::from_iter(records.iter().map(|record| imported(record, time)));
+    let write = |writer: &mut BatchWriter<'_>| writer.push(&records).map(drop);
+    let mut appender = BatchAppender::new(destination);
+    let outcome = appender
+        .append(store, key.map(CheckpointKey::Producer), id, write)
+        .map_err(Error::journal)?;
     // This syncs, also for a repeat, whose first attempt may have died before it did.
-    destination.close().map_err(Error::journal)?;
-    answer
-}
-
-/// The inner error is a refusal.
-fn store_once(
-    mut importer: Importer,
-    id: BatchId,
-    records: &[NewRecord],
-) -> tailspool_journal::Result<Result<Appended>> {
-    let span = match Ledger::admit(&mut importer, id)? {
-        Admission::Conflict(ledger) => return Ok(Err(conflict(id, &ledger))),
-        Admission::Repeat(span) => span,
-        Admission::Wanted(ledger) => {
-            let (done, rest) = records.split_at(records.len().min(ledger.stored));
-            remind(&mut importer, done);
-            let time = now();
-            let rest = Vec::from_iter(rest.iter().map(|record| imported(record, time)));
-            importer.push(&rest, |index| ledger.advanced(index, None).encode())?;
-            importer.commit(ledger.advanced(rest.len(), None).whole().encode())?;
-            importer.span()
+    appender.destination().close().map_err(Error::journal)?;
+    match outcome {
+        Ok(Some((first_seq, last_seq))) => Ok(Appended { first_seq, last_seq }),
+        Ok(None) => {
+            let message = "the producer's place was stored by a newer tailspool; upgrade this one";
+            Err(Error::new(ErrorKind::Unsupported, message))
         }
-    };
-    let answer = span.map(|(first_seq, last_seq)| Appended { first_seq, last_seq });
-    Ok(answer.ok_or_else(unreadable_place))
+        Err(conflict) => Err(Error::new(ErrorKind::BatchConflict, conflict.explain("records"))),
+    }
 }
 
 /// It is stored, so it leaves out the secrets that it could be used to guess, by rules that are the
@@ -85,20 +66,6 @@ fn checksum(records: &[NewRecord]) -> u32 {
     hasher.finalize()
 }
 
-/// So that the rest of a private key is masked when a batch goes on in the middle of one.
-fn remind(importer: &mut Importer, done: &[NewRecord]) {
-    let mut room = 8192usize;
-    let is_recent = |record: &&NewRecord| {
-        let had_room = room > 0;
-        room = room.saturating_sub(record.text.len() + 1);
-        had_room
-    };
-    let recent = done.iter().rev().take_while(is_recent).count();
-    for record in &done[done.len() - recent..] {
-        importer.remind(&record.source, &[&record.text[..], b"\n"].concat());
-    }
-}
-
 fn imported(record: &NewRecord, now: i64) -> Imported<'_> {
     Imported {
         kind: &record.kind,
@@ -107,18 +74,4 @@ fn imported(record: &NewRecord, now: i64) -> Imported<'_> {
         fields: &record.fields,
         ..Imported::line(record.time.unwrap_or(now), &record.source, &record.text)
     }
-}
-
-fn conflict(id: BatchId, ledger: &Ledger) -> Error {
-    let message = format!(
-        "batch {} is neither new nor a repeat: this producer's latest is {}. Nothing was stored; \
-         go on with a higher number, and repeat a batch only with the same records",
-        id.number, ledger.latest.number
-    );
-    Error::new(ErrorKind::BatchConflict, message)
-}
-
-fn unreadable_place() -> Error {
-    let message = "the producer's place was stored by a newer tailspool; upgrade this one";
-    Error::new(ErrorKind::Unsupported, message)
 }
