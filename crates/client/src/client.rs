@@ -9,19 +9,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use tailspool_common::Backoff;
 use tailspool_journal::StreamName;
 use tailspool_parse::terminal::inert;
 use ureq::http::uri::Authority;
 use ureq::http::{Request, Response, Uri};
 use ureq::{Agent, Body};
 
-use crate::connect::{agent_config, backoff, why_unreachable};
+use crate::connect::{agent_config, why_unreachable};
 
 /// Less than a server keeps an idle connection.
 const IDLE_AGE: Duration = Duration::from_secs(50);
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(60);
+const BACKOFF: Backoff =
+    Backoff::new(Duration::from_millis(50), Duration::from_secs(2)).with_jitter(0.5, 1.0);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// No server takes a longer request head.
 const MAX_TOKEN_BYTES: usize = 64 * 1024;
 /// Twice the most that a page takes.
@@ -92,11 +93,11 @@ impl Failure {
 
     /// How long to wait before the try after this many that failed.
     pub fn pause(&self, failures: u32) -> Duration {
-        self.asked_pause() + backoff(failures, FIRST_PAUSE, LONGEST_PAUSE)
+        self.asked_pause() + BACKOFF.delay(failures)
     }
 
     fn asked_pause(&self) -> Duration {
-        self.retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE)
+        self.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER)
     }
 
     /// As a reader of that stream reports it.

@@ -45,11 +45,6 @@ pub fn why_unreachable(error: impl ToString) -> String {
     format!("{}{hint}", cause.strip_prefix("io: ").unwrap_or(&cause))
 }
 
-/// Doubles with each failure, less up to half by chance, so that clients do not come back together.
-pub fn backoff(failures: u32, first: Duration, longest: Duration) -> Duration {
-    first.saturating_mul(1 << failures.min(16)).min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
 /// A network's proxy would take such a name for its own machine.
 pub(crate) fn is_this_machine(url: &Uri) -> bool {
     let host = url.host().unwrap_or_default();

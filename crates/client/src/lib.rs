@@ -12,7 +12,7 @@ mod watch;
 
 pub use api::{Append, Selecting};
 pub use client::{Client, Credential, Failure, RetryPolicy};
-pub use connect::{agent_config, backoff, why_unreachable};
+pub use connect::{agent_config, why_unreachable};
 pub use page::Page;
 pub use reader::RemoteReader;
 pub use watch::Following;

@@ -10,6 +10,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tailspool_common::Backoff;
 use tailspool_intake::{Destination, Importer};
 use tailspool_journal::{
     CheckpointKey, Labels, Role, Store, StreamName, StreamState, WriterOptions,
@@ -19,8 +20,7 @@ use tailspool_mask::Rules;
 use crate::claim::Claims;
 use crate::{Claim, Error, Result, Stop};
 
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
+const STORE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 pub type Notice = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -153,18 +153,17 @@ impl Environment {
         name: &StreamName,
         mut write: impl FnMut() -> tailspool_journal::Result<T>,
     ) -> Result<T> {
-        let mut pause = FIRST_RETRY;
+        let mut backoff = STORE_BACKOFF;
         loop {
             match write() {
                 Ok(value) => return Ok(value),
                 Err(error) if error.is_refusal() || self.once() => return Err(error.into()),
-                Err(error) if pause == FIRST_RETRY => self.notice_waiting(name, &error),
+                Err(error) if backoff.failures() == 0 => self.notice_waiting(name, &error),
                 Err(_) => {}
             }
-            if self.stop().sleep(pause) {
+            if self.stop().sleep(backoff.next_delay()) {
                 return Err(Error::Stopped);
             }
-            pause = LONGEST_RETRY.min(pause * 2);
         }
     }
 

@@ -6,7 +6,6 @@
 //! [`Running`] gives each collector a thread.
 
 #[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
-mod backoff;
 mod claim;
 mod environment;
 mod error;

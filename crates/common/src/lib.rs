@@ -1,8 +1,10 @@
 //! Internal to Tailspool: the small things that several crates need, each once.
 
+mod backoff;
 mod recent;
 pub mod units;
 mod words;
 
+pub use backoff::Backoff;
 pub use recent::{Recent, key_of};
 pub use words::{Clock, counted, grouped, quoted, rfc3339, shorten, to_the_second};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use tailspool_common::Backoff;
 use tailspool_journal::{Body, Error, Result, now};
 
 use crate::checkpoints::Checkpoints;
@@ -16,7 +17,8 @@ use crate::log::Log;
 const MAX_INLINE_BYTES: usize = 8 * 1024;
 /// Somebody wins each race, so only a great crowd keeps one writer losing for so long.
 const RACING_TIMEOUT: Duration = Duration::from_secs(20);
-const LONGEST_PAUSE_MICROS: u64 = 8000;
+const RACING_BACKOFF: Backoff =
+    Backoff::new(Duration::from_micros(250), Duration::from_millis(8)).with_jitter(0.0, 1.0);
 
 pub(crate) struct Tip {
     pub log: Log,
@@ -71,14 +73,17 @@ impl Tip {
         &mut self,
         mut step: impl FnMut(&mut Self) -> Result<Option<T>>,
     ) -> Result<T> {
-        let (began, mut longest_pause) = (Instant::now(), 0);
+        let began = Instant::now();
+        let mut backoff = RACING_BACKOFF;
+        let mut delay = Duration::ZERO;
         while began.elapsed() < RACING_TIMEOUT {
             if let Some(done) = step(self).inspect_err(|_| self.head = None)? {
                 return Ok(done);
             }
             if self.head.is_none() {
-                std::thread::sleep(Duration::from_micros(fastrand::u64(..=longest_pause)));
-                longest_pause = LONGEST_PAUSE_MICROS.min(2 * longest_pause + 250);
+                // The first retry is at once.
+                std::thread::sleep(delay);
+                delay = backoff.next_delay();
             }
         }
         let name = &self.log.name;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tailspool_common::Backoff;
 
 use crate::diagnosis::{Class, Finding};
 
@@ -82,13 +83,16 @@ impl Ending {
 pub(crate) struct Judge {
     policy: Policy,
     restarts_used: u32,
-    doublings: u32,
+    backoff: Backoff,
     streak: Option<(Failure, u32)>,
 }
 
 impl Judge {
     pub fn new(policy: Policy) -> Judge {
-        Judge { policy, restarts_used: 0, doublings: 0, streak: None }
+        // The ceiling leaves room for jitter, which a fleet needs most when all of it is waiting.
+        let ceiling = MAX_BACKOFF.div_f64(1.0 + JITTER).max(policy.backoff);
+        let backoff = Backoff::new(policy.backoff, ceiling).with_jitter(1.0, 1.0 + JITTER);
+        Judge { policy, restarts_used: 0, backoff, streak: None }
     }
 
     pub fn decide(&mut self, ending: &Ending, lasted: Duration, now: Timestamp) -> Decision {
@@ -125,14 +129,9 @@ impl Judge {
 
     fn next_backoff(&mut self, attempt_lasted: Duration) -> Duration {
         if attempt_lasted >= MAX_BACKOFF {
-            self.doublings = 0;
+            self.backoff.reset();
         }
-        let first = self.policy.backoff;
-        // The ceiling leaves room for jitter, which a fleet needs most when all of it is waiting.
-        let ceiling = MAX_BACKOFF.div_f64(1.0 + JITTER).max(first);
-        let nominal = first.saturating_mul(2u32.saturating_pow(self.doublings)).min(ceiling);
-        self.doublings = self.doublings.saturating_add(1);
-        nominal.saturating_add(nominal.mul_f64(fastrand::f64() * JITTER))
+        self.backoff.next_delay()
     }
 }
 

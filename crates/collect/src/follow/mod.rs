@@ -11,6 +11,7 @@ use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt};
+use tailspool_common::Backoff;
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -18,11 +19,11 @@ use tokio_util::sync::CancellationToken;
 #[cfg(feature = "docker")]
 pub use self::sink::stream_exists;
 pub use self::sink::{CONTEXT_BYTES, Ending, Item, Sink};
-use crate::backoff::Backoff;
 use crate::{Environment, Error, Result};
 
 /// What lives only briefly is missed by a follower that comes back late.
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(2);
 /// Trouble that comes back within this time is not reported again.
 const SAME_TROUBLE: Duration = Duration::from_secs(60);
 /// A flood is gathered for this long, or up to this many messages, so that its blocks compress.
@@ -101,7 +102,8 @@ impl Waiter {
         environment: &Environment,
         mut attempt: impl FnMut() -> Attempt<T>,
     ) -> Result<T> {
-        let (mut backoff, mut told) = (Backoff::default(), None);
+        let mut backoff = Backoff::new(FIRST_DELAY, LONGEST_DELAY);
+        let mut told = None;
         loop {
             let began = Instant::now();
             let cause = match attempt() {
@@ -116,10 +118,10 @@ impl Waiter {
                 let outlook = "collecting waits, and goes on from where it was";
                 environment.notice(format_args!("{cause} ({outlook})"));
             }
-            if began.elapsed() > LONGEST_PAUSE {
-                backoff = Backoff::default();
+            if began.elapsed() > LONGEST_DELAY {
+                backoff.reset();
             }
-            self.sleep(backoff.next().min(LONGEST_PAUSE))?;
+            self.sleep(backoff.next_delay())?;
             told = Some(cause);
         }
     }

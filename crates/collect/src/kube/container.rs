@@ -9,10 +9,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::notes::Note;
-use super::output::{Output, digest};
+use super::output::{BACKOFF, Output, digest, wait_for_store};
 use super::pod::{Container, Instance, Pod, PodId};
 use super::{Shared, api, node};
-use crate::backoff::Backoff;
 use crate::overlap::Nanos;
 use crate::{Result, Stream};
 
@@ -64,14 +63,15 @@ impl ContainerCheckpoint {
 impl Job {
     pub async fn run(self) -> Result<()> {
         let _passed = self.passed.clone().drop_guard();
-        let mut backoff = Backoff::default();
+        let mut backoff = BACKOFF;
         loop {
             let began = Instant::now();
             let Err(error) = self.record().await else { return Ok(()) };
             if began.elapsed() > RECOVERED {
-                backoff = Backoff::default();
+                backoff.reset();
             }
-            backoff.wait_for_store(&self.shared.environment, self.stream.name(), error).await?;
+            wait_for_store(&mut backoff, &self.shared.environment, self.stream.name(), error)
+                .await?;
         }
     }
 

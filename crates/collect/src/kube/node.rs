@@ -17,10 +17,9 @@ use tokio::task::block_in_place;
 
 use super::container::{ContainerCheckpoint, Job, Lines};
 use super::notes::Note;
-use super::output::Output;
+use super::output::{BACKOFF, Output, wait_for_source};
 use super::pod::{DEFAULT_GRACE_SECONDS, Instance, Pod, PodId};
 use super::{Shared, api};
-use crate::backoff::Backoff;
 use crate::file::{Expect, Format, Log, LogPlan, Progress};
 use crate::overlap::Nanos;
 use crate::{Error, Result};
@@ -128,7 +127,9 @@ pub(super) async fn drain(
         let gap = is_cut.then(|| Note::gap(&job.name, instance.started, ROTATED_AWAY));
         output.record(gap.as_slice(), |place| place.lines = Lines::Node(Stage::Sought))?;
     }
-    let (mut backoff, mut looked, mut live) = (Backoff::default(), Instant::now(), None);
+    let mut backoff = BACKOFF;
+    let mut looked = Instant::now();
+    let mut live = None;
     // When the API last had the pod, if it did while we read.
     let mut listed = None;
     while output.place.lines != Lines::Node(Stage::Read) {
@@ -150,11 +151,11 @@ pub(super) async fn drain(
             Ok(progress) => progress,
             // The log is kept meanwhile, since it holds files that may have no name by then.
             Err(error) => {
-                backoff.wait_for_source(environment, job.stream.name(), error).await?;
+                wait_for_source(&mut backoff, environment, job.stream.name(), error).await?;
                 continue;
             }
         };
-        backoff = Backoff::default();
+        backoff.reset();
         let is_sought = output.place.lines == Lines::Node(Stage::Sought);
         let is_missing = is_sought && family(&path)?.is_empty();
         if is_sought && !is_missing {

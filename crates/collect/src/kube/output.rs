@@ -1,16 +1,20 @@
 //! An importer with a typed place, and the wait for a store that fails.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tailspool_common::Backoff;
 use tailspool_intake::Importer;
 use tailspool_journal::{CheckpointKey, StreamName};
 use tokio::task::block_in_place;
 
 use super::notes::Note;
-use crate::backoff::Backoff;
 use crate::{Environment, Error, Result, Stream};
 
+pub(super) const BACKOFF: Backoff =
+    Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 const VERSION: u32 = 1;
 
 /// After an error it is of no more use: open another.
@@ -65,40 +69,38 @@ pub(super) fn digest(text: &str) -> u64 {
     Sha256::digest(text).first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
-impl Backoff {
-    /// Waits for a file that cannot be read now, as well as for the store.
-    pub(super) async fn wait_for_source(
-        &mut self,
-        environment: &Environment,
-        name: &StreamName,
-        error: Error,
-    ) -> Result<()> {
-        if !matches!(error, Error::Source(_)) || environment.once() {
-            return self.wait_for_store(environment, name, error).await;
-        }
-        if self.failures == 0 {
-            environment.notice(format_args!("{error}; trying again"));
-        }
-        tokio::time::sleep(self.next()).await;
-        Ok(())
+/// Waits for a file that cannot be read now, as well as for the store.
+pub(super) async fn wait_for_source(
+    backoff: &mut Backoff,
+    environment: &Environment,
+    name: &StreamName,
+    error: Error,
+) -> Result<()> {
+    if !matches!(error, Error::Source(_)) || environment.once() {
+        return wait_for_store(backoff, environment, name, error).await;
     }
+    if backoff.failures() == 0 {
+        environment.notice(format_args!("{error}; trying again"));
+    }
+    tokio::time::sleep(backoff.next_delay()).await;
+    Ok(())
+}
 
-    /// Waits if the error is the store's and may pass, as a full disk does. Returns any other.
-    pub(super) async fn wait_for_store(
-        &mut self,
-        environment: &Environment,
-        name: &StreamName,
-        error: Error,
-    ) -> Result<()> {
-        match error {
-            Error::Store(error) if !error.is_refusal() && !environment.once() => {
-                if self.failures == 0 {
-                    environment.notice_waiting(name, &error);
-                }
-                tokio::time::sleep(self.next()).await;
-                Ok(())
+/// Waits if the error is the store's and may pass, as a full disk does. Returns any other.
+pub(super) async fn wait_for_store(
+    backoff: &mut Backoff,
+    environment: &Environment,
+    name: &StreamName,
+    error: Error,
+) -> Result<()> {
+    match error {
+        Error::Store(error) if !error.is_refusal() && !environment.once() => {
+            if backoff.failures() == 0 {
+                environment.notice_waiting(name, &error);
             }
-            other => Err(other),
+            tokio::time::sleep(backoff.next_delay()).await;
+            Ok(())
         }
+        other => Err(other),
     }
 }

@@ -14,10 +14,9 @@ use tokio_util::sync::CancellationToken;
 use super::container::Job;
 use super::ledger::{self, Ledger, Stage};
 use super::notes::{self, Note, PodEvent};
-use super::output::{Output, digest};
+use super::output::{BACKOFF, Output, digest, wait_for_store};
 use super::pod::Pod;
 use super::{Shared, joined};
-use crate::backoff::Backoff;
 use crate::{Claim, Result, Stream};
 
 /// These are OpenTelemetry's names.
@@ -103,10 +102,10 @@ impl Recorder {
                     self.next_pod();
                 }
             }
-            let mut backoff = Backoff::default();
+            let mut backoff = BACKOFF;
             while let Err(error) = block_in_place(|| self.advance()) {
                 self.ledger = None;
-                backoff.wait_for_store(&self.shared.environment, &self.name, error).await?;
+                wait_for_store(&mut backoff, &self.shared.environment, &self.name, error).await?;
             }
         }
         Ok(())

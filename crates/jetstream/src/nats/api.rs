@@ -10,6 +10,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
+use tailspool_common::Backoff;
 use tailspool_journal::{Error, Result};
 
 use super::{Call, FIRST_TRY, NO_STREAM, Nats, PAUSE, Refusal, Reply, TIMEOUT};
@@ -19,7 +20,7 @@ const NO_MESSAGE: u32 = 10037;
 const WRONG_LAST_SEQUENCE: u32 = 10071;
 /// A message with the same id, or for the same subject.
 const IN_FLIGHT: [u32; 2] = [10158, 10164];
-const FIRST_PAUSE: Duration = Duration::from_micros(200);
+const CONTENTION_BACKOFF: Backoff = Backoff::new(Duration::from_micros(200), PAUSE);
 const HELD_UP: &str = "JetStream holds up a write behind one that it has not stored: it may lack a \
                        quorum, or have refused that one in the last two minutes";
 /// For a call that looks through a whole JetStream stream.
@@ -166,7 +167,8 @@ impl Nats {
         place: &str,
         payload: &Bytes,
     ) -> Result<Reply<Stored>> {
-        let (began, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let began = Instant::now();
+        let mut backoff = CONTENTION_BACKOFF;
         let (mut id, mut is_repeat) = (place.to_owned(), false);
         while began.elapsed() < TIMEOUT {
             let mut headers = HeaderMap::new();
@@ -187,8 +189,7 @@ impl Nats {
             } else if self.last(subject)?.map_or(0, |last| last.seq) != previous {
                 return Ok(Reply { answer: Ok(Stored { seq: 0, duplicate: true }), is_repeat });
             }
-            std::thread::sleep(pause);
-            pause = PAUSE.min(pause * 2);
+            std::thread::sleep(backoff.next_delay());
         }
         Err(Error::Unavailable(HELD_UP.into()))
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
+use tailspool_common::Backoff;
 use tailspool_journal::Error;
 
 use super::Complaints;
@@ -14,7 +15,8 @@ use crate::{OpenError, Settings};
 /// A paused server is given up after three of these.
 const PING_INTERVAL: Duration = Duration::from_secs(1);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const RECONNECT_BACKOFF: Backoff =
+    Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
 /// A block, or the largest key, with its headers.
 const MIN_PAYLOAD: usize = 600 * 1024;
 
@@ -66,7 +68,9 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
         .ping_interval(PING_INTERVAL)
         .connection_timeout(CONNECT_TIMEOUT)
         .reconnect_delay_callback(|tries| {
-            LONGEST_PAUSE.min(LONGEST_PAUSE / 10 * tries.min(11).saturating_sub(1) as u32)
+            // The first try is at once.
+            let earlier_failures = u32::try_from(tries).unwrap_or(u32::MAX).checked_sub(2);
+            earlier_failures.map_or(Duration::ZERO, |failures| RECONNECT_BACKOFF.delay(failures))
         });
     if let Some(server) = servers.iter().find(|server| server.has_user_pass()) {
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();

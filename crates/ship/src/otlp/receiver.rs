@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use tailspool_client::{Credential, agent_config, backoff, why_unreachable};
+use tailspool_client::{Credential, agent_config, why_unreachable};
+use tailspool_common::Backoff;
 use tailspool_otlp::Encoding;
 use tailspool_parse::terminal::inert;
 use ureq::Agent;
@@ -17,9 +18,9 @@ use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 use crate::Trouble;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(3600);
+const BACKOFF: Backoff =
+    Backoff::new(Duration::from_millis(100), Duration::from_secs(5)).with_jitter(0.5, 1.0);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const MAX_ANSWER_BYTES: u64 = 4 << 20;
 const MAX_QUOTED_BYTES: usize = 500;
 
@@ -126,8 +127,8 @@ impl OtlpReceiver {
 
 fn transient(message: String, asked: Option<Duration>) -> Trouble {
     let pause = move |failures: u32| {
-        let asked = asked.unwrap_or_default().min(LONGEST_ASKED_PAUSE);
-        asked + backoff(failures, FIRST_PAUSE, LONGEST_PAUSE)
+        let asked = asked.unwrap_or_default().min(MAX_RETRY_AFTER);
+        asked + BACKOFF.delay(failures)
     };
     Trouble::Transient { message, pause: Box::new(pause), everywhere: true }
 }

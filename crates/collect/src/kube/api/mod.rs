@@ -17,10 +17,9 @@ pub(super) use self::sink::PROMPT_LINE;
 use self::sink::Sink;
 use super::cluster::Failure;
 use super::container::{ContainerCheckpoint, Job};
-use super::output::Output;
+use super::output::{BACKOFF, Output};
 use super::pod::{Instance, Pod, PodId};
 use crate::Result;
-use crate::backoff::Backoff;
 
 /// How long after a follow has ended the pod's status may take to say why.
 const STATUS_DELAY: Duration = Duration::from_secs(10);
@@ -36,7 +35,7 @@ pub(super) async fn drain(
     output: &mut Output<ContainerCheckpoint>,
 ) -> Result<()> {
     let mut sink = Sink::new(job, instance, output)?;
-    let mut backoff = Backoff::default();
+    let mut backoff = BACKOFF;
     // If a follow went on to the instance's very end: the line that it left open, if any.
     let mut complete = None;
     let mut was_refused = false;
@@ -53,7 +52,7 @@ pub(super) async fn drain(
             End::Clean { rest, .. } if has_ended => return sink.finish(rest, complete.is_some()),
             End::Clean { .. } if !follow => return Ok(()),
             End::Clean { rest, is_level } => {
-                backoff = Backoff::default();
+                backoff.reset();
                 let was_the_end = job.wait_for(STATUS_DELAY, has_moved_on).await;
                 complete = (was_the_end && is_level).then_some(rest);
             }
@@ -63,17 +62,17 @@ pub(super) async fn drain(
             }
             End::Failed(failure) => {
                 if sink.take_progress() {
-                    backoff = Backoff::default();
+                    backoff.reset();
                 }
-                let pause = backoff.next();
+                let pause = backoff.next_delay();
                 let is_gone = matches!(failure.status, Some(200 | 400 | 404));
-                if has_ended && (complete.is_some() || is_gone && backoff.failures >= TRIES) {
+                if has_ended && (complete.is_some() || is_gone && backoff.failures() >= TRIES) {
                     break;
                 }
-                let is_newly_refused = backoff.failures >= TRIES
+                let is_newly_refused = backoff.failures() >= TRIES
                     && failure.is_forbidden()
                     && !std::mem::replace(&mut was_refused, true);
-                if backoff.failures == TRIES || is_newly_refused {
+                if backoff.failures() == TRIES || is_newly_refused {
                     report(job, &failure)?;
                 }
                 if job.is_once() {

@@ -14,6 +14,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tailspool_common::Backoff;
 use tailspool_mcp::lines::TOO_LONG;
 use tailspool_mcp::message::{Frame, Id, Message};
 use tailspool_mcp::workers::Threads;
@@ -143,11 +144,12 @@ impl Shared {
     /// Reads what the server sends outside any request, for as long as it offers to.
     fn listen(&self) {
         let (agent, mut resumption) = (self.endpoint.borrow_agent(), Resumption::default());
-        let (session, mut backoff) = (self.session.lock().id.clone(), Duration::ZERO);
+        let session = self.session.lock().id.clone();
+        let mut failures = 0u32;
         while !self.ended.load(Relaxed) && self.session.lock().id == session {
             match self.open_stream(&agent, &resumption) {
                 Ok(response) if is_event_stream(&response) => {
-                    backoff = Duration::ZERO;
+                    failures = 0;
                     let body = response.into_body().into_reader();
                     let end =
                         read_events(body, &mut resumption, |data| _ = self.pass_on(data, &[]));
@@ -157,9 +159,10 @@ impl Shared {
                     }
                 }
                 Ok(response) if !response.status().is_server_error() => return,
-                _ => backoff = (backoff * 2 + resumption.delay()).min(MAX_RETRY_DELAY),
+                _ => failures = failures.saturating_add(1),
             }
-            std::thread::sleep(backoff.max(resumption.delay()));
+            let backoff = Backoff::new(resumption.delay(), MAX_RETRY_DELAY);
+            std::thread::sleep(backoff.delay(failures.saturating_sub(1)));
         }
     }
 
