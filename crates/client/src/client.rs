@@ -9,11 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
-use tailspool_common::Backoff;
+use tailspool_common::{Backoff, HttpUrl};
 use tailspool_journal::StreamName;
 use tailspool_parse::terminal::inert;
-use ureq::http::uri::Authority;
-use ureq::http::{Request, Response, Uri};
+use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
 
 use crate::connect::{agent_config, why_unreachable};
@@ -178,18 +177,13 @@ impl Client {
         credential: Credential,
         policy: RetryPolicy,
     ) -> std::result::Result<Self, String> {
-        let is_plain = |uri: &Uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.authority().is_some_and(is_host_and_port)
-                && !url.contains(['?', '#'])
-        };
-        // It is not quoted, since it may hold a password.
-        let uri = url.parse().ok().filter(is_plain);
-        let uri = uri.ok_or(
-            "a server's URL is like http://HOST:PORT or https://HOST, with no user and no query",
-        )?;
+        let checked =
+            HttpUrl::parse(url).and_then(HttpUrl::without_user).and_then(HttpUrl::without_query);
+        let checked = checked.map_err(|cause| {
+            format!("the server's URL is not valid: {cause}; write it like http://HOST:PORT or https://HOST")
+        })?;
         credential.token()?;
-        let config = agent_config(&uri)
+        let config = agent_config(&checked)?
             .timeout_per_read(Some(policy.silence))
             .timeout_per_write(Some(policy.silence))
             .max_idle_age(IDLE_AGE);
@@ -203,7 +197,7 @@ impl Client {
 
     /// Whether there is a network on the way, so that compressing pays.
     pub fn is_far(&self) -> bool {
-        !self.url().parse().is_ok_and(|url| crate::connect::is_this_machine(&url))
+        !HttpUrl::parse(self.url()).is_ok_and(|url| url.is_loopback())
     }
 
     /// Waits out a busy server, and the restart of one that has answered before.
@@ -305,12 +299,4 @@ impl Client {
         let message = format!("cannot reach {}: {}", self.url(), why_unreachable(error));
         Failure { message, ..Failure::default() }
     }
-}
-
-/// A port that is no number would be taken for the scheme's own, and the token go there.
-fn is_host_and_port(authority: &Authority) -> bool {
-    let port = authority.as_str().strip_prefix(authority.host());
-    !authority.host().is_empty()
-        && !authority.as_str().contains('@')
-        && (port == Some("") || authority.port_u16().is_some())
 }

@@ -3,8 +3,10 @@
 mod backoff;
 mod recent;
 pub mod units;
+mod url;
 mod words;
 
 pub use backoff::Backoff;
 pub use recent::{Recent, key_of};
+pub use url::{HttpUrl, UrlError, check_authority, check_url};
 pub use words::{Clock, counted, grouped, quoted, rfc3339, shorten, to_the_second};

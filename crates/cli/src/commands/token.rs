@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
-use tailspool_common::to_the_second;
+use tailspool_common::{HttpUrl, to_the_second};
 use tailspool_journal::StreamName;
 use tailspool_parse::terminal::inert;
 use tailspool_server::{Grant, Problem, Scope, TokenRequest, Tokens};
@@ -142,11 +142,6 @@ fn parse_scope(text: &str) -> Result<Scope, &'static str> {
     scope.ok_or("a scope is read, content, write or admin")
 }
 
-fn is_http(url: &str) -> bool {
-    let rest = url.strip_prefix("http://").or(url.strip_prefix("https://"));
-    rest.is_some_and(|rest| !rest.is_empty() && !rest.contains(['#', '?', ' ']))
-}
-
 fn refused(problem: Problem) -> anyhow::Error {
     if problem.is_usage() { Usage(problem.to_string()).into() } else { problem.into() }
 }
@@ -172,9 +167,11 @@ impl Args {
                 Stdout.write_all(format!("{}\n", inert(&secret)).as_bytes())?;
             }
             Action::Link { url, scopes, holder, expires, server } => {
-                if let Some(url) = url.as_ref().filter(|url| !is_http(url)) {
-                    let advice = "write it like https://logs.example.com";
-                    return Err(Usage(format!("{url:?} is not an address; {advice}")).into());
+                if let Some(url) = &url {
+                    HttpUrl::parse(url).and_then(HttpUrl::without_query).map_err(|cause| {
+                        let advice = "write it like https://logs.example.com";
+                        Usage(format!("the link's URL is not valid: {cause}; {advice}"))
+                    })?;
                 }
                 let grant = holder.grant(console_name(), scopes, Some(expires))?;
                 let (code, usual_url) = match client(server)? {

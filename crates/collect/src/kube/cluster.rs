@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1 as core;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
+use tailspool_common::check_authority;
 
 use super::pod::PodId;
 use super::{Namespaces, Options};
@@ -54,6 +55,16 @@ impl Cluster {
             Namespaces::Default => Some(config.default_namespace.clone()),
             Namespaces::One(name) => Some(name.clone()),
         };
+        for (whose, url) in [
+            ("the cluster's", Some(&config.cluster_url)),
+            ("the proxy's", config.proxy_url.as_ref()),
+        ] {
+            let Some(authority) = url.and_then(|url| url.authority()) else { continue };
+            check_authority(authority.as_str()).map_err(|cause| {
+                let advice = "check the kubeconfig's `server` and `proxy-url`, and HTTPS_PROXY";
+                Error::Usage(format!("{whose} URL is not valid: {cause}; {advice}"))
+            })?;
+        }
         let url = config.cluster_url.to_string();
         let client = Client::try_from(config).map_err(|error| unusable(&error))?;
         Ok(Self { client, url, namespace, has_been_away: AtomicBool::new(false) })

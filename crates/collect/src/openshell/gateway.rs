@@ -3,11 +3,11 @@
 //! Before 0.1 a workspace was a string under the number that is now a message's, and logs were asked
 //! for by id. So a sandbox that the current wire can't find is looked for on the old one.
 
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::{Stream, TryFutureExt};
+use tailspool_common::HttpUrl;
 use tailspool_journal::Labels;
 use tailspool_openshell::v1::open_shell_client::OpenShellClient;
 use tailspool_openshell::{old, v1};
@@ -46,33 +46,32 @@ pub enum Token {
 
 impl Access {
     pub(super) fn endpoint(&self) -> Result<Endpoint> {
-        let advice = "write it like https://HOST:PORT, or http://HOST:PORT for plaintext";
-        let wrong = || Error::Usage(format!("{:?} is not a gateway's URL: {advice}", self.url));
-        let endpoint = Endpoint::from_shared(self.url.clone()).map_err(|_| wrong())?;
-        let endpoint = endpoint
+        let url = HttpUrl::parse(&self.url).and_then(HttpUrl::without_user).map_err(|cause| {
+            let advice = "write it like https://HOST:PORT, or http://HOST:PORT for plaintext";
+            Error::Usage(format!("the gateway's URL is not valid: {cause}; {advice}"))
+        })?;
+        let endpoint = Endpoint::from(url.uri().clone())
             .connect_timeout(TIMEOUT)
             .tcp_keepalive(Some(TIMEOUT))
             .http2_keep_alive_interval(TIMEOUT * 2)
             .keep_alive_timeout(TIMEOUT);
         self.authorization()?;
-        let (scheme, host) = (endpoint.uri().scheme_str(), host(&endpoint).to_owned());
-        match scheme.filter(|_| !host.is_empty()) {
-            Some("https") => endpoint.tls_config(self.tls()?.domain_name(host)).map_err(|error| {
+        if url.is_tls() {
+            endpoint.tls_config(self.tls()?.domain_name(url.host())).map_err(|error| {
                 let advice = "certificates and keys must be PEM files";
                 Error::Usage(format!("cannot set up TLS: {}; {advice}", root_cause(&error)))
-            }),
-            Some("http") if self.authority.is_none() && self.identity.is_none() => Ok(endpoint),
-            Some("http") => Err(Error::Usage(
-                "http:// means plaintext, which uses no certificates; write https://".into(),
-            )),
-            _ => Err(wrong()),
+            })
+        } else if self.authority.is_some() || self.identity.is_some() {
+            let advice = "http:// means plaintext, which uses no certificates; write https://";
+            Err(Error::Usage(advice.into()))
+        } else {
+            Ok(endpoint)
         }
     }
 
-    pub(super) fn exposes_token(&self, endpoint: &Endpoint) -> bool {
-        let host = host(endpoint);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        self.token.is_some() && endpoint.uri().scheme_str() == Some("http") && !is_local
+    pub(super) fn exposes_token(&self) -> bool {
+        let is_exposed = |url: HttpUrl| !url.is_tls() && !url.is_loopback();
+        self.token.is_some() && HttpUrl::parse(&self.url).is_ok_and(is_exposed)
     }
 
     fn tls(&self) -> Result<ClientTlsConfig> {
@@ -100,10 +99,6 @@ impl Access {
         value.set_sensitive(true);
         Ok(Some(value))
     }
-}
-
-fn host(endpoint: &Endpoint) -> &str {
-    endpoint.uri().host().unwrap_or_default().trim_matches(['[', ']'])
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -79,7 +79,7 @@ impl OpenShell {
 
 impl Collector for OpenShell {
     fn run(self: Box<Self>, environment: &Environment) -> Result<()> {
-        if self.options.access.exposes_token(&self.endpoint) {
+        if self.options.access.exposes_token() {
             environment.notice("the token crosses the network in plaintext; use https:// instead");
         }
         if let [only] = &self.options.sandboxes[..] {

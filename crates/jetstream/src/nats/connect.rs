@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
-use tailspool_common::Backoff;
+use tailspool_common::{Backoff, UrlError, check_url};
 use tailspool_journal::Error;
 
 use super::Complaints;
@@ -25,17 +25,18 @@ pub(super) async fn connect(
     complaints: Complaints,
 ) -> Result<Client, OpenError> {
     let parse = |url: &str| {
-        let has_scheme = url.starts_with("nats://") || url.starts_with("tls://");
-        url.parse::<ServerAddr>().ok().filter(|server| has_scheme && !server.host().is_empty())
+        check_url(url, &["nats", "tls"])?;
+        url.parse::<ServerAddr>().map_err(|_| UrlError::Syntax)
     };
-    let servers: Option<Vec<_>> = settings.url.split(',').map(str::trim).map(parse).collect();
-    let servers = servers.ok_or_else(|| {
-        let advice = "the store's URL is not one of NATS; write it like nats://HOST:4222 or \
-                      tls://HOST:4222, with commas between servers. A directory is given by --dir";
-        OpenError::Usage(advice.into())
+    let servers: Result<Vec<_>, _> = settings.url.split(',').map(str::trim).map(parse).collect();
+    let servers = servers.map_err(|cause| {
+        OpenError::Usage(format!(
+            "the store's URL is not one of NATS: {cause}; write it like nats://HOST:4222 or \
+             tls://HOST:4222, with commas between servers. A directory is given by --dir"
+        ))
     })?;
-    let places = servers.iter().map(|server| format!("{}:{}", server.host(), server.port()));
-    let places = Vec::from_iter(places).join(", ");
+    let addresses = servers.iter().map(|server| format!("{}:{}", server.host(), server.port()));
+    let addresses = Vec::from_iter(addresses).join(", ");
 
     let options = options(settings, &servers)?.event_callback(move |event| {
         complaints.hear(&event);
@@ -52,7 +53,7 @@ pub(super) async fn connect(
             }
             _ => "check that nats-server runs there",
         };
-        Error::Unavailable(format!("cannot connect to NATS at {places}: {error}; {advice}"))
+        Error::Unavailable(format!("cannot connect to NATS at {addresses}: {error}; {advice}"))
     })?;
     if client.max_payload() < MIN_PAYLOAD {
         let limit = client.max_payload();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tailspool_client::{Credential, agent_config, why_unreachable};
-use tailspool_common::Backoff;
+use tailspool_common::{Backoff, HttpUrl};
 use tailspool_otlp::Encoding;
 use tailspool_parse::terminal::inert;
 use ureq::Agent;
@@ -25,7 +25,7 @@ const MAX_ANSWER_BYTES: u64 = 4 << 20;
 const MAX_QUOTED_BYTES: usize = 500;
 
 pub struct OtlpReceiver {
-    url: Uri,
+    url: HttpUrl,
     credential: Option<Credential>,
     headers: HeaderMap,
     agent: Agent,
@@ -44,13 +44,9 @@ impl OtlpReceiver {
         credential: Option<Credential>,
         setting: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, String> {
-        let is_plain = |uri: &Uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
-        };
-        let url = url.parse().ok().filter(is_plain);
-        let url =
-            url.ok_or("--otlp takes a full URL with no user, like http://HOST:4318/v1/logs")?;
+        let url = HttpUrl::parse(url).and_then(HttpUrl::without_user).map_err(|cause| {
+            format!("--otlp is not valid: {cause}; write it like http://HOST:4318/v1/logs")
+        })?;
         let mut headers = parse_headers(&setting("HEADERS").unwrap_or_default())
             .ok_or("OTEL_EXPORTER_OTLP_HEADERS must be like `key=value,other=value`")?;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(Encoding::Protobuf.media_type()));
@@ -61,7 +57,7 @@ impl OtlpReceiver {
         };
         let credential = credential.filter(|_| !headers.contains_key(AUTHORIZATION));
         credential.as_ref().map(Credential::token).transpose()?;
-        let agent = agent_config(&url)
+        let agent = agent_config(&url)?
             .timeout_per_read(Some(TIMEOUT))
             .timeout_per_write(Some(TIMEOUT))
             .build()
@@ -70,11 +66,11 @@ impl OtlpReceiver {
     }
 
     pub(super) fn url(&self) -> &Uri {
-        &self.url
+        self.url.uri()
     }
 
     pub(super) fn send(&self, mut body: Vec<u8>) -> Result<Sent, Trouble> {
-        let (host, path) = (self.url.authority().map_or("", |it| it.as_str()), self.url.path());
+        let (host, path) = (self.url.host_and_port(), self.url().path());
         let unreachable = |cause: &dyn ToString| {
             transient(format!("cannot reach {host}: {}", why_unreachable(cause.to_string())), None)
         };
@@ -83,7 +79,7 @@ impl OtlpReceiver {
             let compressed = gzip.write_all(&body).and_then(|()| gzip.finish());
             body = compressed.map_err(|error| Trouble::Refused(error.to_string()))?;
         }
-        let mut request = Request::post(&self.url);
+        let mut request = Request::post(self.url());
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }

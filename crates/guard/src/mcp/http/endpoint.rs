@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tailspool_client::why_unreachable;
+use tailspool_common::HttpUrl;
 use ureq::config::Config;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
@@ -38,15 +39,11 @@ pub(super) struct Exchange<'a> {
 impl Endpoint {
     /// The error says what is wrong with the call.
     pub fn new(url: &str, headers: &[(String, String)]) -> Result<Self, String> {
-        let bad_url = || "--url takes a URL that starts with http:// or https://".to_owned();
-        let url: Uri = url.parse().map_err(|_| bad_url())?;
-        let (Some(scheme @ ("http" | "https")), Some(authority)) =
-            (url.scheme_str(), url.authority())
-        else {
-            return Err(bad_url());
-        };
-        let host = authority.as_str().rsplit('@').next().unwrap_or_default();
-        let origin = format!("{scheme}://{host}");
+        let url = HttpUrl::parse(url).map_err(|cause| {
+            format!("--url is not valid: {cause}; write it like https://HOST:PORT/mcp")
+        })?;
+        let scheme = url.uri().scheme_str().unwrap_or_default();
+        let origin = format!("{scheme}://{}", url.host_and_port());
 
         let mut checked = HeaderMap::new();
         for (name, value) in headers {
@@ -58,8 +55,14 @@ impl Endpoint {
             checked.append(header, value);
         }
 
-        let config = tailspool_client::agent_config(&url).build();
-        Ok(Self { url, origin, headers: checked, config, idle: Mutex::default() })
+        let config = tailspool_client::agent_config(&url)?.build();
+        Ok(Self {
+            url: url.uri().clone(),
+            origin,
+            headers: checked,
+            config,
+            idle: Mutex::default(),
+        })
     }
 
     pub(in crate::mcp) fn url(&self) -> &Uri {
