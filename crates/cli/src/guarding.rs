@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tailspool_analysis::MIN_SUMMARY_BYTES;
+use tailspool_common::units::parse_size;
 use tailspool_guard::{Guard, Setup};
 use tailspool_journal::{Store, StreamName};
 use tailspool_report::MIN_DIGEST_BYTES;
 use tailspool_supervise::PipedError;
 
-use crate::commands::run::OUR_FAILURE;
 use crate::context::Context;
+use crate::exit::OUR_FAILURE;
 use crate::masking::MaskArgs;
 use crate::output::{Usage, notice};
 use crate::recording::default_limits;
-use crate::units::parse_size;
 
 pub fn guard(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<Guard> {
     setup(kind, mask, context).map(Guard::new)

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::units::show_size;
+use tailspool_common::units::show_size;
 
 /// An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<OsString> {

@@ -1,12 +1,13 @@
 //! The `tailspool` command: flags, configuration and wiring. Internal: no stable Rust API.
 //!
 //! Data goes to stdout and notices to stderr. The exit status is 0, 1 for a failure and 2 for a
-//! wrong call; `run`, `exec` and `shim` return their child's.
+//! usage error; `run`, `exec` and `shim` return their child's.
 
 mod commands;
 mod config;
 mod context;
 mod descriptors;
+mod exit;
 mod guarding;
 mod input;
 mod masking;
@@ -21,14 +22,12 @@ mod shared_store;
 mod shell;
 mod signals;
 mod table;
-mod tenants;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, ValueHint};
-use tailspool_common::units;
+use clap::{CommandFactory, Parser, ValueHint};
 
 use crate::commands::Command;
 use crate::context::Context;
@@ -58,7 +57,7 @@ fn main() -> ExitCode {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
     let cli = Cli::parse();
     let result = Context::new(cli.dir, cli.config.as_deref()).and_then(|context| {
-        let result = cli.command.execute(&context);
+        let result = cli.command.execute(&context, Cli::command);
         context.hand_over_sweep();
         result
     });
@@ -67,6 +66,6 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         notice(format_args!("{error:#}"));
-        ExitCode::from(if output::is_wrong_call(&error) { 2 } else { 1 })
+        ExitCode::from(if output::is_usage_error(&error) { 2 } else { 1 })
     })
 }

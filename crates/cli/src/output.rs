@@ -1,4 +1,4 @@
-//! Writing to stdout and stderr, neither of which may be there, and saying that a call was wrong.
+//! Writing to stdout and stderr, neither of which may be there, and usage errors.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -8,12 +8,12 @@ use rustix::io::Errno;
 use tailspool_parse::terminal::inert;
 use tailspool_query::Error::{BadCursor, BadParameter};
 
-/// A wrong call, as opposed to a failure: exit status 2.
+/// A usage error, as opposed to a failure: exit status 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub String);
 
-pub fn is_wrong_call(error: &anyhow::Error) -> bool {
+pub fn is_usage_error(error: &anyhow::Error) -> bool {
     error.is::<Usage>() || matches!(error.downcast_ref(), Some(BadCursor(_) | BadParameter(_)))
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use tailspool_common::units::{parse_age_limit, parse_pair, parse_size_limit, show_size};
 use tailspool_intake::{OnTrouble, Options, Recorder};
 use tailspool_journal::{Limits, Role, StreamName, WriterOptions};
 use tailspool_mask::Rules;
@@ -13,7 +14,6 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::notice;
-use crate::units::{parse_age_limit, parse_pair, parse_size_limit, show_size};
 
 /// What is stored with a stream.
 #[derive(Args, Default)]

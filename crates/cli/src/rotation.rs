@@ -1,8 +1,7 @@
 //! The flags that limit text files, for `run --log-dir` and `ship --files`.
 
+use tailspool_common::units::parse_size;
 use tailspool_report::Rotation;
-
-use crate::units::parse_size;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Text files")]

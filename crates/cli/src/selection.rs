@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use clap::Args;
+use tailspool_common::units::parse_time;
 use tailspool_journal::{Level, Micros};
 use tailspool_parse::parse_level;
 use tailspool_query::{Filter, Pattern, Range};
 
 use crate::output::Usage;
-use crate::units::parse_time;
 
 #[derive(Args)]
 #[command(next_help_heading = "Selecting")]

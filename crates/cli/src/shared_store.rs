@@ -1,10 +1,8 @@
 //! `--store`: the commands that can keep their journal on NATS JetStream in place of the directory.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::Deserialize;
 use tailspool_journal::Store;
 
 use crate::context::Context;
@@ -12,28 +10,6 @@ use crate::input::text_variable;
 use crate::output::Usage;
 
 const STORE_VARIABLE: &str = "TAILSPOOL_STORE";
-
-/// The `[nats]` table.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(not(feature = "jetstream"), allow(dead_code))]
-pub struct NatsConfig {
-    url: Option<String>,
-    replicas: Option<u8>,
-    shards: Option<u16>,
-    credentials: Option<PathBuf>,
-    tls_ca: Option<PathBuf>,
-    tls_cert: Option<PathBuf>,
-    tls_key: Option<PathBuf>,
-}
-
-impl NatsConfig {
-    pub fn files(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        [&mut self.credentials, &mut self.tls_ca, &mut self.tls_cert, &mut self.tls_key]
-            .into_iter()
-            .flatten()
-    }
-}
 
 #[derive(clap::Args)]
 #[cfg_attr(not(feature = "jetstream"), allow(dead_code))]

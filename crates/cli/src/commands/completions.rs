@@ -4,10 +4,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::Cli;
 use crate::output::Stdout;
 
 #[derive(clap::Args)]
@@ -17,10 +15,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<ExitCode> {
+    pub fn execute(self, mut definition: clap::Command) -> Result<ExitCode> {
         // The generator panics if it cannot write.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "tailspool", &mut script);
+        clap_complete::generate(self.shell, &mut definition, "tailspool", &mut script);
         Stdout.write_all(&script)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -5,16 +5,16 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 use tailspool_client::{Append, Client};
+use tailspool_common::units::{parse_pair, parse_writable_name};
 use tailspool_intake::{Event, OnTrouble};
 use tailspool_journal::{Labels, Level, Role, StreamName};
 use tailspool_parse::parse_level;
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::masking::MaskArgs;
 use crate::recording::{Recording, StreamArgs};
 use crate::remote::{ServerArgs, failed};
-use crate::units::{parse_pair, parse_writable_name};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,16 +4,16 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tailspool_common::units::{parse_pair, show_size};
 use tailspool_common::{grouped, to_the_second};
 use tailspool_journal::{Error, Store};
 use tailspool_query::Status;
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::output::{Stdout, notice};
 use crate::remote::{ServerArgs, failed};
 use crate::table::print_table;
-use crate::units::{parse_pair, show_size};
 
 const HEADINGS: [&str; 8] =
     ["NAME", "STATE", "EXIT", "RESTARTS", "RECORDS", "SIZE", "UPDATED", "LABELS"];

@@ -4,9 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use clap::{CommandFactory, ValueHint};
-
-use crate::Cli;
+use clap::ValueHint;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,9 +14,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self) -> Result<ExitCode> {
+    pub fn execute(self, definition: clap::Command) -> Result<ExitCode> {
         fs_err::create_dir_all(&self.into)?;
-        clap_mangen::generate_to(Cli::command(), &self.into)
+        clap_mangen::generate_to(definition, &self.into)
             .with_context(|| format!("cannot write the manual into {}", self.into.display()))?;
         Ok(ExitCode::SUCCESS)
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
+use tailspool_common::units::{parse_pair, parse_size};
 use tailspool_guard::mcp;
 use tailspool_guard::mcp::{Budgets, Endpoint, Proxy, Server};
 use tailspool_mcp::{LocalStreams, Streams};
@@ -19,7 +20,6 @@ use crate::masking::MaskArgs;
 use crate::output::{Stdout, Usage};
 use crate::remote::{RemoteStreams, ServerArgs};
 use crate::signals::StopSignals;
-use crate::units::{parse_pair, parse_size};
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("guarded").args(["url", "server"]))]

@@ -1,6 +1,6 @@
 //! The commands, one module each.
 
-pub mod collect;
+mod collect;
 mod completions;
 mod event;
 mod exec;
@@ -13,7 +13,7 @@ mod mcp;
 mod prune;
 mod record;
 mod rm;
-pub mod run;
+mod run;
 #[cfg(feature = "server")]
 mod serve;
 mod shim;
@@ -77,7 +77,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn execute(self, context: &Context) -> Result<ExitCode> {
+    /// `definition` is that of the whole command line, which completions and the manual describe.
+    pub fn execute(self, context: &Context, definition: fn() -> clap::Command) -> Result<ExitCode> {
         match self {
             Self::Run(args) => args.execute(context),
             Self::Record(args) => args.execute(context),
@@ -99,12 +100,8 @@ impl Command {
             Self::Verify(args) => args.execute(context),
             Self::Mcp(args) => args.execute(context),
             Self::Mask(args) => args.execute(context),
-            Self::Completions(args) => args.execute(),
-            Self::Man(args) => args.execute(),
+            Self::Completions(args) => args.execute(definition()),
+            Self::Man(args) => args.execute(definition()),
         }
     }
-}
-
-fn success_if(succeeded: bool) -> ExitCode {
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

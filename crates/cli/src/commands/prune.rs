@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tailspool_common::counted;
+use tailspool_common::units::{parse_size_limit, show_size};
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::output::notice;
-use crate::units::{parse_size_limit, show_size};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,15 +6,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use rustix::fs::FileType;
+use tailspool_common::units::parse_writable_name;
 use tailspool_intake::{OnTrouble, pump};
 use tailspool_journal::{Role, StreamName};
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::masking::MaskArgs;
 use crate::recording::{Recording, StreamArgs};
 use crate::signals::StopSignals;
-use crate::units::parse_writable_name;
 
 #[derive(clap::Args)]
 pub struct Args {

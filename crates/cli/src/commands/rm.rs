@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tailspool_journal::{Store, StreamName};
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::output::notice;
 use crate::remote::ServerArgs;
 

@@ -14,14 +14,15 @@ use tailspool_server::{Server, Settings, Tls, Tokens};
 
 use super::collect::Collecting;
 use super::token::{create_admin, create_link};
+use crate::config::serve::{DEFAULT_ADDRESS, browsable};
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::masking::MaskArgs;
 use crate::output::{Stdout, Usage, notice};
 use crate::recording::StreamArgs;
 use crate::shared_store::StoreArgs;
 use crate::signals::StopSignals;
 
-const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
 const DEFAULT_RATE_LIMIT: u32 = 2000;
 const DEFAULT_MAX_CONCURRENT: usize = 2048;
 const DEFAULT_MAX_CONNECTIONS: usize = 8192;
@@ -116,7 +117,7 @@ impl Args {
         // Each has told of its own failure.
         let collected = collectors.stop();
         served?;
-        Ok(super::success_if(collected.is_ok()))
+        Ok(success_if(collected.is_ok()))
     }
 }
 
@@ -135,20 +136,6 @@ fn listen(address: &str, may_be_public: bool) -> Result<TcpListener> {
     }
     TcpListener::bind(&addresses[..])
         .with_context(|| format!("cannot listen on {address} (--listen chooses another address)"))
-}
-
-/// Where a browser on this machine finds a server that was started with no flags.
-pub fn configured_url(context: &Context) -> String {
-    let config = &context.config.serve;
-    let scheme = if config.tls_cert.is_some() { "https" } else { "http" };
-    browsable(scheme, config.listen.as_deref().unwrap_or(DEFAULT_ADDRESS))
-}
-
-fn browsable(scheme: &str, address: &str) -> String {
-    match address.parse::<SocketAddr>() {
-        Ok(any) if any.ip().is_unspecified() => format!("{scheme}://localhost:{}", any.port()),
-        _ => format!("{scheme}://{address}"),
-    }
 }
 
 /// How to get in. A secret is shown on a terminal alone, never to a log.

@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::{ArgGroup, ValueHint};
 use tailspool_common::counted;
+use tailspool_common::units::{parse_duration, parse_writable_name};
 use tailspool_journal::StreamName;
 use tailspool_ship::{Left, Shipper, Target, ToFiles, ToOtlp, ToServer};
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::output::{Usage, notice};
 use crate::remote::TokenArgs;
 use crate::rotation::RotationArgs;
 use crate::signals::StopSignals;
-use crate::units::{parse_duration, parse_writable_name};
 
 /// For a follower that is told to stop, to send what there is.
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);

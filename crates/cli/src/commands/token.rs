@@ -5,18 +5,17 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
+use tailspool_common::units::parse_pair;
 use tailspool_common::{HttpUrl, to_the_second};
 use tailspool_journal::StreamName;
 use tailspool_parse::terminal::inert;
 use tailspool_server::{Grant, Problem, Scope, TokenRequest, Tokens};
 
-use super::serve::configured_url;
 use crate::context::Context;
 use crate::output::{Stdout, Usage};
 use crate::remote::{ServerArgs, failed};
 use crate::shared_store::StoreArgs;
 use crate::table::print_table;
-use crate::units::parse_pair;
 
 const SIGN_IN_LASTS: &str = "12h";
 const HEADINGS: [&str; 6] = ["NAME", "SCOPES", "EXPIRES", "STREAMS", "SUBJECT", "SELECTOR"];
@@ -180,7 +179,7 @@ impl Args {
                         (code, client.url().to_owned())
                     }
                     None => {
-                        (local()?.create_link(&grant).map_err(refused)?, configured_url(context))
+                        (local()?.create_link(&grant).map_err(refused)?, context.config.serve.url())
                     }
                 };
                 let link = link(&url.unwrap_or(usual_url), &code);

@@ -7,8 +7,8 @@ use anyhow::Result;
 use tailspool_common::counted;
 use tailspool_journal::{Error, Finding, Store, StreamName, Verified};
 
-use super::success_if;
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::output::{Stdout, notice};
 use crate::progress::Progress;
 

@@ -10,22 +10,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use serde::Deserialize;
 use tailspool_mask::{Rules, Unmaskable};
 
 use self::secret_file::SecretFile;
 use crate::config::Config;
 use crate::output::{Usage, notice};
-
-/// The `[mask]` table.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct MaskConfig {
-    patterns: Vec<String>,
-    exceptions: Vec<String>,
-    secret_env: Vec<String>,
-    pub secret_files: Vec<PathBuf>,
-}
 
 #[derive(Args)]
 #[command(next_help_heading = "Masking")]

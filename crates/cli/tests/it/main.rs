@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 mod guard;
+mod imports;
 mod journal;
 mod masking;
 mod mcp;

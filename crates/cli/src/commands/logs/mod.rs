@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ColorChoice;
 use tailspool_client::Selecting;
+use tailspool_common::units::parse_size;
 use tailspool_journal::{Micros, StreamName};
 use tailspool_query::{Filter, Item, Range, Reader, Wakeup};
 use tailspool_report::{Format, Screen};
@@ -24,7 +25,6 @@ use crate::remote::{ServerArgs, unnamed_stream};
 use crate::replace::Durable;
 use crate::selection::SelectionArgs;
 use crate::signals::StopSignals;
-use crate::units::parse_size;
 
 const EXIT_AFTER_GAP: u8 = 3;
 

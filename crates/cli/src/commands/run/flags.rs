@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
+use tailspool_common::units::parse_duration;
 use tailspool_supervise::{Class, Limits, Pattern, Policy, Signature};
-
-use crate::units::parse_duration;
 
 #[derive(Args)]
 #[command(next_help_heading = "Supervision")]

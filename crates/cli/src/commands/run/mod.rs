@@ -5,7 +5,6 @@ mod flags;
 mod log_dir;
 mod result_file;
 mod shipping;
-mod signatures;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -13,6 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
+use tailspool_common::units::parse_writable_name;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Role, StreamName};
 use tailspool_mask::Rules;
@@ -23,16 +23,13 @@ use self::flags::SupervisionArgs;
 pub use self::flags::parse_limit;
 use self::log_dir::LogDirArgs;
 use self::shipping::ShipArgs;
-pub use self::signatures::SignatureEntry;
+use crate::config::SignatureConfig;
 use crate::context::Context;
+use crate::exit::OUR_FAILURE;
 use crate::masking::MaskArgs;
 use crate::output::{self, Usage};
 use crate::recording::{Recording, StreamArgs};
 use crate::remote::{SERVER_VARIABLE, TOKEN_VARIABLE};
-use crate::units::parse_writable_name;
-
-/// As from `env` and `timeout`, so that it is not taken for the command's own failure.
-pub const OUR_FAILURE: u8 = 125;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -145,7 +142,7 @@ impl Args {
     }
 
     fn plan(&self, name: &StreamName, context: &Context) -> Result<Plan> {
-        let configured = context.config.signatures.iter().map(SignatureEntry::compile);
+        let configured = context.config.signatures.iter().map(SignatureConfig::compile);
         let signatures = self.supervision.signatures().map(Ok).chain(configured);
         let mut env = vec![
             ("TAILSPOOL_DIR".into(), Some(context.store()?.dir().into())),

@@ -10,7 +10,7 @@ use serde_json::json;
 use tailspool_common::shorten;
 use tailspool_supervise::{Verdict, notice};
 
-use super::OUR_FAILURE;
+use crate::exit::OUR_FAILURE;
 
 /// A user's signature is the only text without a bound. These keep the file under the 4 KiB of a
 /// termination message even if every byte needs JSON's longest escape.

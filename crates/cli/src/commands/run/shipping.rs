@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::ValueHint;
 use tailspool_client::Client;
+use tailspool_common::units::{parse_duration, show_size};
 use tailspool_intake::{Options, Recorder};
 use tailspool_journal::{MemoryStore, Store, StreamName};
 use tailspool_ship::{Shipper, Shipping, ToServer};
@@ -15,7 +16,6 @@ use tailspool_supervise::notice;
 
 use crate::commands::ship::describe_left;
 use crate::remote::TokenArgs;
-use crate::units::{parse_duration, show_size};
 
 /// Compressed.
 const MEMORY_OUTBOX_BYTES: u64 = 32 << 20;

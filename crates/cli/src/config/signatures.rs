@@ -6,14 +6,14 @@ use tailspool_supervise::{Class, Signature};
 /// Its pattern is compiled by `run` alone, so that no other command pays for it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SignatureEntry {
+pub struct SignatureConfig {
     name: String,
     class: Class,
     pattern: String,
     advice: Option<String>,
 }
 
-impl SignatureEntry {
+impl SignatureConfig {
     pub fn compile(&self) -> Result<Signature, String> {
         let pattern = self.pattern.parse().map_err(|error| {
             format!("the pattern of the signature {:?} in the config file: {error}", self.name)

@@ -7,12 +7,12 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 use tailspool_collect::Collector;
 use tailspool_collect::openshell::{Access, OpenShell, Options, Token};
+use tailspool_common::units::parse_duration;
 
-use super::Source;
-use crate::config::parsed;
+use super::source::Source;
+use crate::config::values::parsed;
 use crate::input::text_variable;
 use crate::output::Usage;
-use crate::units::parse_duration;
 
 #[derive(clap::Args, Deserialize)]
 #[group(skip)]

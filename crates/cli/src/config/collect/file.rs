@@ -7,12 +7,12 @@ use clap::ValueHint;
 use serde::{Deserialize, Deserializer};
 use tailspool_collect::Collector;
 use tailspool_collect::file::{Files, Format, Pattern};
+use tailspool_common::units::parse_writable_name;
 use tailspool_journal::StreamName;
 
-use super::Source;
-use crate::config::parsed;
+use super::source::Source;
+use crate::config::values::parsed;
 use crate::output::Usage;
-use crate::units::parse_writable_name;
 
 #[derive(clap::Args, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -2,23 +2,26 @@
 //!
 //! An unknown key is an error: a misspelt limit or secret pattern must not pass in silence.
 
+pub mod collect;
+pub mod serve;
+mod signatures;
+mod tenants;
+mod values;
+
 use std::io;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use tailspool_journal::Tenants;
 
-use crate::commands::collect;
-use crate::commands::run::SignatureEntry;
+use self::collect::CollectorConfig;
+use self::serve::ServeConfig;
+pub use self::signatures::SignatureConfig;
+use self::values::{age_limit, size_limit};
 use crate::input::read_at_most;
-use crate::masking::MaskConfig;
 use crate::output::Usage;
-use crate::shared_store::NatsConfig;
-use crate::units::{parse_age_limit, parse_size_limit};
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -32,33 +35,37 @@ pub struct Config {
     pub max_age: Option<Duration>,
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
-    pub collect: Vec<collect::CollectorConfig>,
+    pub collect: Vec<CollectorConfig>,
     pub mask: MaskConfig,
     pub nats: NatsConfig,
     pub serve: ServeConfig,
-    #[serde(with = "crate::tenants")]
+    #[serde(with = "tenants")]
     pub tenants: Option<Tenants>,
-    pub signatures: Vec<SignatureEntry>,
+    pub signatures: Vec<SignatureConfig>,
 }
 
-/// The `[serve]` table.
+/// The `[mask]` table.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[cfg_attr(not(feature = "server"), allow(dead_code))]
-pub struct ServeConfig {
-    pub listen: Option<String>,
+pub struct MaskConfig {
+    pub patterns: Vec<String>,
+    pub exceptions: Vec<String>,
+    pub secret_env: Vec<String>,
+    pub secret_files: Vec<PathBuf>,
+}
+
+/// The `[nats]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(not(feature = "jetstream"), allow(dead_code))]
+pub struct NatsConfig {
+    pub url: Option<String>,
+    pub replicas: Option<u8>,
+    pub shards: Option<u16>,
+    pub credentials: Option<PathBuf>,
+    pub tls_ca: Option<PathBuf>,
     pub tls_cert: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
-    pub allow_plaintext: bool,
-    pub rate_limit: Option<u32>,
-    pub max_concurrent: Option<NonZeroUsize>,
-    pub max_connections: Option<NonZeroUsize>,
-    #[serde(deserialize_with = "age_limit")]
-    pub shipper_timeout: Option<Duration>,
-    #[serde(deserialize_with = "size_limit")]
-    pub audit_max_size: Option<u64>,
-    #[serde(deserialize_with = "age_limit")]
-    pub audit_max_age: Option<Duration>,
 }
 
 impl Config {
@@ -82,8 +89,8 @@ impl Config {
             let line = error
                 .span()
                 .map(|span| 1 + bytes.iter().take(span.start).filter(|&&b| b == b'\n').count());
-            let place = line.map(|line| format!("line {line}{}: ", key_on(text, line)));
-            wrong(format!("{}{}", place.unwrap_or_default(), error.message()))
+            let location = line.map(|line| format!("line {line}{}: ", key_on(text, line)));
+            wrong(format!("{}{}", location.unwrap_or_default(), error.message()))
         })?;
         config.dir = config.dir.map(|dir| resolve(&path, &dir));
         config.collect.iter_mut().for_each(|entry| entry.resolve_paths(&|to| resolve(&path, to)));
@@ -93,7 +100,10 @@ impl Config {
             .iter_mut()
             .chain(&mut config.serve.tls_cert)
             .chain(&mut config.serve.tls_key)
-            .chain(config.nats.files());
+            .chain(&mut config.nats.credentials)
+            .chain(&mut config.nats.tls_ca)
+            .chain(&mut config.nats.tls_cert)
+            .chain(&mut config.nats.tls_key);
         files.for_each(|file| *file = resolve(&path, file));
         Ok(config)
     }
@@ -121,25 +131,4 @@ fn resolve(file: &Path, path: &Path) -> PathBuf {
 pub fn user_dir(variable: &str, under_home: &str) -> Option<PathBuf> {
     let set = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     set.or_else(|| Some(std::env::home_dir()?.join(under_home)))
-}
-
-/// Reads a value that is written as on the command line, or as a bare number.
-pub fn parsed<'de, D: Deserializer<'de>, T>(
-    deserializer: D,
-    parse: fn(&str) -> Result<T, String>,
-) -> Result<Option<T>, D::Error> {
-    let text = match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => text,
-        toml::Value::Integer(number) => number.to_string(),
-        other => format!("a {}", other.type_str()),
-    };
-    parse(&text).map(Some).map_err(D::Error::custom)
-}
-
-pub fn size_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    parsed(deserializer, parse_size_limit)
-}
-
-pub fn age_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    parsed(deserializer, parse_age_limit)
 }

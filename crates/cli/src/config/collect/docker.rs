@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tailspool_collect::Collector;
 use tailspool_collect::docker::{Docker, Options};
 
-use super::Source;
+use super::source::Source;
 use crate::input::variable;
 use crate::output::Usage;
 

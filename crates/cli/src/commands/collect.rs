@@ -1,28 +1,16 @@
 //! `tailspool collect`: one collector from its flags, or all those of the config file.
-//!
-//! Each kind has one `Args`, which is read from flags and from a `[[collect]]` table alike.
 
-#[cfg(feature = "docker")]
-mod docker;
-mod entry;
-mod file;
-#[cfg(feature = "kubernetes")]
-mod kube;
-#[cfg(feature = "openshell")]
-mod openshell;
-
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Subcommand;
 use rustix::event::{PollFd, PollFlags, poll};
-use tailspool_collect::{Collector, Environment, Error, Running, Settings, Stop};
+use tailspool_collect::{Environment, Error, Running, Settings, Stop};
 use tailspool_journal::{Role, Store};
 use tailspool_mask::Rules;
 
-pub use self::entry::CollectorConfig;
+use crate::config::collect::{self as kinds, CollectorConfig, Source};
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::{Usage, notice};
@@ -43,16 +31,16 @@ pub struct Args {
 #[derive(Subcommand)]
 enum Kind {
     /// Follow files through rotation, each from its start or its checkpoint
-    File(With<file::Args>),
+    File(With<kinds::file::Args>),
     /// Follow pods, each into the stream NAMESPACE.POD
     #[cfg(feature = "kubernetes")]
-    Kube(With<kube::Args>),
+    Kube(With<kinds::kube::Args>),
     /// Follow the containers of Docker or Podman, and what happens to them
     #[cfg(feature = "docker")]
-    Docker(With<docker::Args>),
+    Docker(With<kinds::docker::Args>),
     /// Follow OpenShell sandboxes: their logs, policy decisions and events
     #[cfg(feature = "openshell")]
-    Openshell(With<openshell::Args>),
+    Openshell(With<kinds::openshell::Args>),
 }
 
 impl Kind {
@@ -67,15 +55,6 @@ impl Kind {
             Self::Openshell(args) => args.into_parts(),
         }
     }
-}
-
-/// One kind's settings. To add a kind, list it in [`Kind`] and in `entry::source`.
-trait Source {
-    /// Checks the settings, and starts nothing yet.
-    fn collector(&self) -> Result<Box<dyn Collector>>;
-
-    /// Makes the paths of a config file's table start beside that file.
-    fn resolve_paths(&mut self, _resolve: &dyn Fn(&std::path::Path) -> PathBuf) {}
 }
 
 /// A kind's own flags, then those of all kinds.

@@ -1,4 +1,15 @@
 //! A `[[collect]]` table: its `kind`, the keys that all kinds have, and the kind's own.
+//!
+//! Each kind has one `Args`, which is read from flags and from a `[[collect]]` table alike.
+
+#[cfg(feature = "docker")]
+pub mod docker;
+pub mod file;
+#[cfg(feature = "kubernetes")]
+pub mod kube;
+#[cfg(feature = "openshell")]
+pub mod openshell;
+mod source;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,8 +20,8 @@ use serde::{Deserialize, Deserializer};
 use tailspool_collect::Collector;
 use tailspool_journal::{Labels, WriterOptions};
 
-use super::Source;
-use crate::config::{age_limit, size_limit};
+pub use self::source::Source;
+use super::values::{age_limit, size_limit};
 
 pub struct CollectorConfig {
     source: Box<dyn Source>,
@@ -35,13 +46,13 @@ struct Table {
 fn source(kind: &str, own: toml::Table) -> Result<Box<dyn Source>, String> {
     type Read = fn(toml::Table) -> Result<Box<dyn Source>, String>;
     let kinds: &[(&str, Read)] = &[
-        ("file", read::<super::file::Args>),
+        ("file", read::<file::Args>),
         #[cfg(feature = "kubernetes")]
-        ("kube", read::<super::kube::Args>),
+        ("kube", read::<kube::Args>),
         #[cfg(feature = "docker")]
-        ("docker", read::<super::docker::Args>),
+        ("docker", read::<docker::Args>),
         #[cfg(feature = "openshell")]
-        ("openshell", read::<super::openshell::Args>),
+        ("openshell", read::<openshell::Args>),
     ];
     let (_, read) = kinds.iter().find(|(name, _)| *name == kind).ok_or_else(|| {
         let names: Vec<_> = kinds.iter().map(|(name, _)| *name).collect();
@@ -69,7 +80,7 @@ impl<'de> Deserialize<'de> for CollectorConfig {
 }
 
 impl CollectorConfig {
-    pub(super) fn of(source: Box<dyn Source>) -> Self {
+    pub fn of(source: Box<dyn Source>) -> Self {
         Self { source, labels: Labels::new(), max_size: None, max_age: None }
     }
 
@@ -77,12 +88,12 @@ impl CollectorConfig {
         self.source.resolve_paths(resolve);
     }
 
-    pub(super) fn collector(&self) -> Result<Box<dyn Collector>> {
+    pub fn collector(&self) -> Result<Box<dyn Collector>> {
         self.source.collector()
     }
 
     /// Fills in what the flags left open.
-    pub(super) fn beneath(&self, flags: WriterOptions) -> WriterOptions {
+    pub fn beneath(&self, flags: WriterOptions) -> WriterOptions {
         WriterOptions {
             max_size: flags.max_size.or(self.max_size),
             max_age: flags.max_age.or(self.max_age),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tailspool_collect::Collector;
 use tailspool_collect::kube::{Namespaces, Options, Pods};
 
-use super::Source;
+use super::source::Source;
 use crate::output::Usage;
 
 #[derive(clap::Args, Default, Deserialize)]

@@ -6,7 +6,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use tailspool_journal::{Labels, Reach, Tenant, Tenants};
 
-use crate::config::{age_limit, size_limit};
+use super::values::{age_limit, size_limit};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
