@@ -3,8 +3,7 @@
 use std::fs;
 
 use rustix::process::Signal;
-
-use crate::support::{Sandbox, wait_until};
+use testkit::{Sandbox, wait_until};
 
 #[test]
 fn with_nothing_to_collect_it_says_what_to_do() {

@@ -10,6 +10,3 @@ mod file;
 mod kube;
 #[cfg(feature = "openshell")]
 mod openshell;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;

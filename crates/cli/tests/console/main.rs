@@ -3,22 +3,15 @@
 #![cfg(feature = "server")]
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
-#[allow(dead_code)]
-#[path = "../ecosystem/clients/runtimes.rs"]
-mod runtimes;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;
-
-use self::runtimes::{node_with_chromium, project};
-use self::support::{BINARY, Sandbox, complete};
+use testkit::tools::node_with_chromium;
+use testkit::{Sandbox, binary, output_of, project_path};
 
 #[track_caller]
 fn passes(name: &str) {
     let sandbox = Sandbox::new();
     let Some(mut node) = node_with_chromium(&sandbox) else { return };
-    node.arg("--test-reporter=tap").arg(project(&format!("console/tests/{name}.test.js")));
-    let ran = complete(node.env("TAILSPOOL_BINARY", BINARY), b"");
+    node.arg("--test-reporter=tap").arg(project_path(&format!("console/tests/{name}.test.js")));
+    let ran = output_of(node.env("TAILSPOOL_BINARY", binary()), b"");
     let has_passed = ran.status.success() && ran.text().contains("\nok 1 ");
     assert!(has_passed, "{}{}", ran.text(), ran.stderr);
 }

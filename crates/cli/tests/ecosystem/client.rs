@@ -7,9 +7,9 @@ use tailspool::{
     Client, ErrorKind, GapReason, Item, Level, Masking, NewRecord, Query, Record, StreamState,
     Watch,
 };
+use testkit::{Sandbox, fake_token};
 
-use crate::rig::{fake_token, isolated};
-use crate::support::Sandbox;
+use crate::rig::isolated;
 
 fn client(sandbox: &Sandbox) -> Client {
     Client::local(sandbox.path("store"))

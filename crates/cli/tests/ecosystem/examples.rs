@@ -1,9 +1,9 @@
 //! The examples of docs/rust.md, each run as it is written.
 
 use serde_json::json;
+use testkit::Sandbox;
 
 use crate::rig::{is_inside, lines_in, passes, this_test};
-use crate::support::Sandbox;
 
 macro_rules! example {
     ($name:ident, $file:literal) => {

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde_json::json;
 use tailspool::{ErrorKind, Layer, Masking, TextFiles};
 use tailspool_mask::Rules;
+use testkit::{Sandbox, fake_token, wait_until};
 use tracing::{debug, error, field, info, info_span, trace, warn};
 use tracing_subscriber::prelude::*;
 
 use crate::rig::{
-    builder, fake_token, files_in, install, is_inside, isolated, lines_in, passes, text, this_test,
+    builder, files_in, install, is_inside, isolated, lines_in, passes, text, this_test,
 };
-use crate::support::{Sandbox, wait_until};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot save")]

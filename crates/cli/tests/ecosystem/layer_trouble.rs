@@ -1,15 +1,15 @@
 //! Under a burst or a failing disk, each event is stored or counted, in its place.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::sync::mpsc;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::Value;
 use tailspool::{Layer, TextFiles, WhenFull};
+use testkit::{Process, Sandbox, wait_until};
 use tracing::{error, info};
 
 use crate::rig::{builder, install, is_inside, isolated, lines_in, text, this_test};
-use crate::support::{Process, Sandbox, wait_until};
 
 /// Far more than the queues hold.
 const FLOOD: u64 = 40_000;
@@ -34,12 +34,6 @@ fn account(records: &[Value], sent: u64) -> u64 {
     }
     assert_eq!(next, sent);
     lost
-}
-
-fn hold_append_lock(sandbox: &Sandbox) -> File {
-    let head = File::open(sandbox.stream_dir("s").join("head")).unwrap();
-    head.lock().unwrap();
-    head
 }
 
 /// Returns how many of four threads' events were lost, and whether the disk had stuck.
@@ -89,7 +83,7 @@ fn drops_are_gaps_exactly_where_the_events_were() {
     isolated(|sandbox| {
         let builder = builder(sandbox).queue_size(4096).when_full(WhenFull::Drop);
         let guard = install(builder.text_files(TextFiles::new(sandbox.path("logs"))));
-        let lock = hold_append_lock(sandbox);
+        let lock = sandbox.hold_append_lock("s");
         send(0..FLOOD);
         drop(lock);
         wait_until("the store to work", || guard.flush());
@@ -117,7 +111,7 @@ fn a_stuck_store_holds_up_neither_a_waiting_thread_nor_the_guard() {
         let guard = install(builder.on_error(move |error| drop(hear.send(error.to_string()))));
         send(0..10);
         wait_until("the first events", || guard.flush());
-        let lock = hold_append_lock(sandbox);
+        let lock = sandbox.hold_append_lock("s");
         send(10..FLOOD);
         assert!(!guard.flush());
         drop(guard);

@@ -8,7 +8,4 @@ mod examples;
 mod layer;
 mod layer_trouble;
 mod rig;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;
 mod text_files;

@@ -6,10 +6,9 @@ use std::process::Command;
 
 use serde_json::Value;
 use tailspool::{Guard, Layer, LayerBuilder};
+use testkit::{Output, Sandbox, output_of};
 use tracing::Dispatch;
 use tracing_subscriber::prelude::*;
-
-use crate::support::{Ran, Sandbox, complete};
 
 const INSIDE: &str = "ECOSYSTEM_TEST_INSIDE";
 
@@ -26,8 +25,8 @@ pub fn this_test(sandbox: &Sandbox) -> Command {
 }
 
 #[track_caller]
-pub fn passes(command: &mut Command) -> Ran {
-    let ran = complete(command, b"").exits(0);
+pub fn passes(command: &mut Command) -> Output {
+    let ran = output_of(command, b"").exits(0);
     assert!(ran.text().contains(" 1 passed"), "{}", ran.text());
     ran
 }
@@ -48,11 +47,6 @@ pub fn install(builder: LayerBuilder) -> Guard {
     let (layer, guard) = builder.build().unwrap();
     Dispatch::new(tracing_subscriber::registry().with(layer)).init();
     guard
-}
-
-pub fn fake_token(seed: u64) -> String {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    ["gh", "p_"].concat() + &String::from_iter((0..36).map(|_| rng.alphanumeric()))
 }
 
 pub fn text(record: &Value) -> &str {

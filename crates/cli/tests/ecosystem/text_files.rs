@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::process::Signal;
 use tailspool::{Client, Level, NewRecord};
+use testkit::{Process, Sandbox, fake_token, output_of, wait_until};
 
-use crate::rig::{fake_token, files_in, isolated, lines_in};
-use crate::support::{Sandbox, complete, wait_until};
+use crate::rig::{files_in, isolated, lines_in};
 
 /// 2020-01-01, 00:00 UTC.
 const NEW_YEAR: Duration = Duration::from_secs(1_577_836_800);
@@ -16,7 +16,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 
 #[track_caller]
 fn ship(sandbox: &Sandbox, flags: &[&str]) -> Vec<String> {
-    complete(sandbox.command(&["ship", "s", "--files", "logs"]).args(flags), b"").exits(0);
+    output_of(sandbox.command(&["ship", "s", "--files", "logs"]).args(flags), b"").exits(0);
     lines_in(&sandbox.path("logs"))
 }
 
@@ -24,14 +24,14 @@ fn append(sandbox: &Sandbox, records: &[NewRecord]) {
     Client::local(sandbox.path("store")).append("s", records).unwrap();
 }
 
-fn numbered(count: usize) -> String {
+fn padded_lines(count: usize) -> String {
     (1..=count).map(|number| format!("{number} {}\n", "x".repeat(90))).collect()
 }
 
 #[track_caller]
 fn assert_numbered(lines: &[String], count: usize) {
     let texts = lines.iter().filter_map(|line| line.strip_prefix("-     stdin: "));
-    assert!(texts.eq(numbered(count).lines()), "{} lines", lines.len());
+    assert!(texts.eq(padded_lines(count).lines()), "{} lines", lines.len());
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn the_example_in_the_docs() {
     let example = docs.split("```console\n").nth(1).unwrap().split("```").next().unwrap();
     let script = Vec::from_iter(example.lines().filter_map(|line| line.strip_prefix("$ ")));
     let sandbox = Sandbox::new();
-    let ran = complete(sandbox.program("sh").args(["-ec", &script.join("\n")]), b"").exits(0);
+    let ran = output_of(sandbox.program("sh").args(["-ec", &script.join("\n")]), b"").exits(0);
     let shown = example.lines().last().unwrap();
     assert_eq!(ran.text().trim_end().split_at(27).1, shown.split_at(27).1);
     assert_eq!(ran.stderr, "");
@@ -51,7 +51,7 @@ fn run_writes_masked_lines_while_it_runs_and_the_rest_at_its_end() {
     let sandbox = Sandbox::new();
     let logs = sandbox.path("deep/logs");
     let mut command = sandbox.command(&["run", "--name", "s", "--", "sh", "-c", "cat; exit 3"]);
-    let mut run = crate::support::Process::start(command.env("TAILSPOOL_LOG_DIR", &logs));
+    let mut run = Process::start(command.env("TAILSPOOL_LOG_DIR", &logs));
     run.write(format!("\x1b[31mred\x1b[0m {}\nprompt> ", fake_token(1)));
     wait_until("the prompt", || lines_in(&logs).iter().any(|line| line.contains("prompt>")));
     run.write("answer\n");
@@ -98,7 +98,7 @@ fn files_turn_at_midnight_utc_and_never_back() {
         let just_before = NEW_YEAR - Duration::from_micros(1);
         append(sandbox, &[at("old", just_before), at("new", NEW_YEAR), at("late", just_before)]);
         let mut command = sandbox.command(&["ship", "s", "--files", "logs"]);
-        complete(command.env("TZ", "NZST-12"), b"").exits(0);
+        output_of(command.env("TZ", "NZST-12"), b"").exits(0);
         let read = |name| fs::read_to_string(sandbox.path("logs").join(name)).unwrap();
         assert_eq!(read("s.2019-12-31.log"), "2019-12-31T23:59:59.999999Z -     -: old\n");
 
@@ -115,7 +115,7 @@ fn files_turn_at_midnight_utc_and_never_back() {
 #[test]
 fn files_turn_by_size_and_sort_in_order() {
     let sandbox = Sandbox::new();
-    sandbox.record(&["s"], numbered(30_000));
+    sandbox.record(&["s"], padded_lines(30_000));
     assert_numbered(&ship(&sandbox, &["--max-file-size", "1MiB", "--max-files", "9"]), 30_000);
     let logs = sandbox.path("logs");
     let sizes = |names: Vec<String>| names.into_iter().map(|name| logs.join(name).metadata());
@@ -214,7 +214,7 @@ fn what_was_missed_is_a_line() {
 fn each_record_is_written_once_through_kills_and_rivals() {
     let (sandbox, count) = (Sandbox::new(), 100_000);
     let logs = sandbox.path("logs");
-    sandbox.record(&["s"], numbered(count));
+    sandbox.record(&["s"], padded_lines(count));
     let flags = ["--max-file-size", "1MiB", "--max-files", "99"];
     let follow = || sandbox.spawn(&[&["ship", "s", "--files", "logs", "-f"][..], &flags].concat());
     let written = || -> u64 {
@@ -232,9 +232,9 @@ fn each_record_is_written_once_through_kills_and_rivals() {
 #[test]
 fn a_write_that_failed_midway_is_cut_off_and_done_again() {
     let sandbox = Sandbox::new();
-    sandbox.record(&["s"], numbered(3000));
+    sandbox.record(&["s"], padded_lines(3000));
     let limited = "trap '' XFSZ; ulimit -f 201; exec tailspool ship s --files logs";
-    let ran = complete(sandbox.program("sh").args(["-c", limited]), b"").exits(1);
+    let ran = output_of(sandbox.program("sh").args(["-c", limited]), b"").exits(1);
     assert!(ran.stderr.contains("File too large"), "{}", ran.stderr);
     assert!(!lines_in(&sandbox.path("logs")).is_empty());
     assert_numbered(&ship(&sandbox, &[]), 3000);
@@ -269,7 +269,7 @@ fn wrong_calls_are_refused() {
         let ran = sandbox.call(args).exits(code);
         assert!(ran.stderr.contains(words), "{}", ran.stderr);
     }
-    let unset = complete(sandbox.command(&["run", "true"]).env("TAILSPOOL_LOG_DIR", ""), b"");
+    let unset = output_of(sandbox.command(&["run", "true"]).env("TAILSPOOL_LOG_DIR", ""), b"");
     unset.exits(0);
     assert_eq!(files_in(&sandbox.path("")), ["store"]);
 }

@@ -8,4 +8,3 @@ mod journal;
 mod masking;
 mod mcp;
 mod supervision;
-mod support;

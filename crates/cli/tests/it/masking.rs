@@ -6,18 +6,7 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-
-use crate::support::{Sandbox, complete, fake_token, wait_until};
-
-fn random(len: usize, seed: u64) -> String {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    (0..len).map(|_| rng.alphanumeric()).collect()
-}
-
-fn write_config(sandbox: &Sandbox, text: &str) {
-    fs::create_dir_all(sandbox.path(".config/tailspool")).unwrap();
-    fs::write(sandbox.path(".config/tailspool/config.toml"), text).unwrap();
-}
+use testkit::{Sandbox, fake_token, output_of, random_alphanumeric, wait_until};
 
 /// The names and bytes of all files under `dir`, and whatever zstd frames in them unpack to.
 fn unpacked(dir: &Path) -> Vec<u8> {
@@ -51,15 +40,16 @@ fn assert_not_stored(sandbox: &Sandbox, secrets: &[String], witness: &str) {
 #[test]
 fn no_file_of_the_store_holds_a_secret_from_any_way_in() {
     let sandbox = Sandbox::new();
-    let secrets: Vec<_> =
-        (0..7).map(|seed| if seed < 2 { fake_token(seed) } else { random(24, seed) }).collect();
+    let secrets: Vec<_> = (0..7)
+        .map(|seed| if seed < 2 { fake_token(seed) } else { random_alphanumeric(24, seed) })
+        .collect();
     let [line, text, named, label, field, inherited, key] = &secrets[..] else { unreachable!() };
-    let witness = random(20, 99);
+    let witness = random_alphanumeric(20, 99);
     let input = format!(
         "{line}\n{{\"password\":\"{named}\"}}\n{inherited} {witness}\n-----BEGIN PRIVATE KEY-----\n{key}{key}\n"
     );
     let mut record = sandbox.command(&["record", "s", "--label", &format!("api_key={label}")]);
-    complete(record.env("DEPLOY_TOKEN", inherited), input.repeat(500).as_bytes()).exits(0);
+    output_of(record.env("DEPLOY_TOKEN", inherited), input.repeat(500).as_bytes()).exits(0);
     sandbox
         .call(&[
             "event",
@@ -76,11 +66,12 @@ fn no_file_of_the_store_holds_a_secret_from_any_way_in() {
 #[test]
 fn a_run_stores_no_secret_of_its_command_line_or_environment() {
     let sandbox = Sandbox::new();
-    let secrets = [random(12, 1), random(24, 2), random(24, 3)];
+    let secrets =
+        [random_alphanumeric(12, 1), random_alphanumeric(24, 2), random_alphanumeric(24, 3)];
     let script = "env; printf %s \"$PLAIN\" | base64 >&2; echo the-end-of-it";
     let mut run = sandbox.command(&["run", "--name", "s", "--secret-env", "PLAIN", "--"]);
     run.args(["sh", "-c", script, "sh", "--password", &secrets[0]]);
-    let ran = complete(run.env("PLAIN", &secrets[1]).env("DB_PASS", &secrets[2]), b"").exits(0);
+    let ran = output_of(run.env("PLAIN", &secrets[1]).env("DB_PASS", &secrets[2]), b"").exits(0);
     assert!(ran.text().contains(&secrets[1]), "the output is passed on unchanged");
     assert_not_stored(
         &sandbox,
@@ -92,7 +83,7 @@ fn a_run_stores_no_secret_of_its_command_line_or_environment() {
 #[test]
 fn a_secret_in_the_place_of_the_program_does_not_name_the_stream() {
     let sandbox = Sandbox::new();
-    let secrets = [random(24, 1), fake_token(2)];
+    let secrets = [random_alphanumeric(24, 1), fake_token(2)];
     for program in [&format!("API_KEY={}", secrets[0]), &secrets[1]] {
         sandbox.call(&["run", "--", program, "agent"]).exits(127);
     }
@@ -128,7 +119,7 @@ fn secrets_are_masked_across_the_parts_of_a_long_line() {
 #[test]
 fn a_secret_file_is_read_again_when_it_changes() {
     let sandbox = Sandbox::new();
-    let (path, first) = (sandbox.path("key"), random(20, 0));
+    let (path, first) = (sandbox.path("key"), random_alphanumeric(20, 0));
     fs::write(&path, format!("{first}\n")).unwrap();
     let mut masker = sandbox.spawn(&["mask", "--secret-file", "key"]);
     let mut lines = masker.stdout_lines();
@@ -136,7 +127,7 @@ fn a_secret_file_is_read_again_when_it_changes() {
     assert_eq!(lines.next().unwrap(), "[redacted:known]");
     // Of one length and in quick succession, so that the file's size and times tell little.
     for seed in 1..40 {
-        let secret = random(20, seed);
+        let secret = random_alphanumeric(20, seed);
         if seed % 3 == 0 {
             fs::remove_file(&path).unwrap();
         }
@@ -150,7 +141,7 @@ fn a_secret_file_is_read_again_when_it_changes() {
 fn a_value_that_cannot_be_masked_is_named_only_if_it_was_asked_for() {
     let sandbox = Sandbox::new();
     let mask = |args: &[&str]| {
-        complete(sandbox.command(&["mask"]).args(args).env("MY_TOKEN", "ab1"), b"ab1").exits(0)
+        output_of(sandbox.command(&["mask"]).args(args).env("MY_TOKEN", "ab1"), b"ab1").exits(0)
     };
     let (unasked, asked) = (mask(&[]), mask(&["--secret-env", "MY_TOKEN"]));
     assert_eq!((unasked.text(), &*unasked.stderr, asked.text()), ("ab1", "", "ab1"));
@@ -160,21 +151,19 @@ fn a_value_that_cannot_be_masked_is_named_only_if_it_was_asked_for() {
         asked.stderr
     );
     assert!(mask(&["--secret-env", "ABSENT"]).stderr.contains("ABSENT is not set"));
-    let slip = random(20, 5);
+    let slip = random_alphanumeric(20, 5);
     assert!(!mask(&["--secret-env", &slip]).stderr.contains(&slip));
 }
 
 #[test]
 fn the_config_file_adds_patterns_exceptions_and_known_values() {
     let sandbox = Sandbox::new();
-    write_config(
-        &sandbox,
-        "[mask]\npatterns = ['badge (\\d+)']\nexceptions = ['demo-\\d+']\nsecret_env = ['PLAIN', 'ABSENT']\nsecret_files = ['key']",
+    sandbox.write_config("[mask]\npatterns = ['badge (\\d+)']\nexceptions = ['demo-\\d+']\nsecret_env = ['PLAIN', 'ABSENT']\nsecret_files = ['key']",
     );
     fs::write(sandbox.path(".config/tailspool/key"), "tame-otter").unwrap();
     let input = "badge 77 password=demo-123 tame-otter brisk-heron";
     let mask = |args: &[&str]| {
-        complete(sandbox.command(args).env("PLAIN", "brisk-heron"), input.as_bytes()).exits(0)
+        output_of(sandbox.command(args).env("PLAIN", "brisk-heron"), input.as_bytes()).exits(0)
     };
     let ran = mask(&["mask"]);
     assert_eq!(
@@ -199,8 +188,8 @@ fn a_wrong_call_names_its_cause() {
         ("[mask]\nexceptions = ['a)']", &[], "mask.exceptions"),
         ("[mask]\npattern = []", &[], "unknown field `pattern`"),
     ] {
-        write_config(&sandbox, config);
-        let ran = complete(sandbox.command(&["mask"]).args(args), b"").exits(2);
+        sandbox.write_config(config);
+        let ran = output_of(sandbox.command(&["mask"]).args(args), b"").exits(2);
         assert!(ran.stderr.contains(cause), "{}", ran.stderr);
     }
 }

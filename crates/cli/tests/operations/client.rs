@@ -5,8 +5,7 @@ use std::net::TcpListener;
 use std::time::{Duration, UNIX_EPOCH};
 
 use tailspool::{Client, ErrorKind, Item, NewRecord, Query, Timeouts};
-
-use crate::rig::Served;
+use testkit::TestServer;
 
 fn read(client: &Client, query: &Query) -> Result<Vec<Item>, ErrorKind> {
     let pages = client.pages("s", query).and_then(Iterator::collect::<Result<Vec<_>, _>>);
@@ -15,9 +14,9 @@ fn read(client: &Client, query: &Query) -> Result<Vec<Item>, ErrorKind> {
 
 #[test]
 fn odd_queries_give_the_same_from_a_server_as_from_its_store() {
-    let served = Served::new();
-    let remote = Client::remote(&served.url, &served.token).unwrap();
-    let local = Client::local(served.sandbox.path("store"));
+    let server = TestServer::new();
+    let remote = Client::remote(&server.url, &server.token).unwrap();
+    let local = Client::local(server.sandbox.path("store"));
     let records = [
         NewRecord::line(""),
         NewRecord::line(*b"\xff\0\r").source("a b&c").field("", ""),
@@ -67,10 +66,10 @@ fn odd_queries_give_the_same_from_a_server_as_from_its_store() {
 
 #[test]
 fn a_refusal_of_a_large_batch_is_heard() {
-    let served = Served::new();
+    let server = TestServer::new();
     let batch = [NewRecord::line("a".repeat(15 << 20))];
-    for token in ["wrong".into(), served.token(&["reader", "--scope", "read"]).token] {
-        let error = Client::remote(&served.url, &token).unwrap().append("s", &batch).unwrap_err();
+    for token in ["wrong".into(), server.token(&["reader", "--scope", "read"]).token] {
+        let error = Client::remote(&server.url, &token).unwrap().append("s", &batch).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Denied, "{error}");
     }
 }

@@ -5,12 +5,10 @@ use std::ops::Deref;
 use std::path::Path;
 
 use rustix::process::Signal;
-
-use crate::rig::Served;
-use crate::support::{Process, skip};
+use testkit::{Process, TestServer, skip};
 
 pub struct Timed {
-    served: Served,
+    server: TestServer,
     /// What the clocks show when the test begins.
     start: jiff::Timestamp,
 }
@@ -18,7 +16,7 @@ pub struct Timed {
 impl Timed {
     /// Its clocks stand still between calls of [`Self::set_clock`].
     pub fn stopped() -> Option<Self> {
-        let timed = Self { served: Served::new(), start: jiff::Timestamp::now() };
+        let timed = Self { server: TestServer::new(), start: jiff::Timestamp::now() };
         timed.set_clock(0);
         let file = timed.sandbox.path("clock").display().to_string();
         timed.restart_with(&[("FAKETIME_TIMESTAMP_FILE", &file), ("FAKETIME_NO_CACHE", "1")])
@@ -27,7 +25,7 @@ impl Timed {
     /// Each look at a clock takes this long. A search looks once in 32 records, and at each part
     /// of a long line.
     pub fn hurried_by(seconds: &str) -> Option<Self> {
-        let timed = Self { served: Served::new(), start: jiff::Timestamp::now() };
+        let timed = Self { server: TestServer::new(), start: jiff::Timestamp::now() };
         let setting = format!("@{} i{seconds}", timed.shown(0));
         timed.restart_with(&[("FAKETIME", &setting)])
     }
@@ -49,20 +47,20 @@ impl Timed {
             skip("libfaketime, which scripts/test installs");
             return None;
         }
-        self.served.stop(Signal::TERM);
+        self.server.stop(Signal::TERM);
         let mut serve = self.sandbox.command(&["serve", "--listen", self.address()]);
         serve.env("LD_PRELOAD", library).envs([("TZ", "UTC"), ("NO_FAKE_STAT", "1")]);
-        self.served.process = Process::start(serve.envs(settings.iter().copied()));
-        assert!(self.served.process.stdout_lines().next().is_some());
+        self.server.process = Process::start(serve.envs(settings.iter().copied()));
+        assert!(self.server.process.stdout_lines().next().is_some());
         Some(self)
     }
 }
 
 impl Deref for Timed {
-    type Target = Served;
+    type Target = TestServer;
 
-    fn deref(&self) -> &Served {
-        &self.served
+    fn deref(&self) -> &TestServer {
+        &self.server
     }
 }
 

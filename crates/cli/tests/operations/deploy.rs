@@ -1,40 +1,29 @@
 //! What is in deploy/, on the real systems that it is for.
 
-use std::path::Path;
-
-use crate::ROOT;
-use crate::support::{BINARY, Process, Sandbox, complete, skip, wait_until};
+use testkit::tools::has_container_lab;
+use testkit::{Process, Sandbox, binary, output_of, support_file, wait_until};
 
 const UNIT: &str = include_str!("../../../../deploy/tailspool.service");
 
-fn has_labs() -> bool {
-    let is_installed = Path::new(ROOT).join("target/lab/kube.installed").exists();
-    let has_labs = is_installed && rustix::process::geteuid().is_root();
-    if !has_labs {
-        skip("root, and the labs that scripts/test installs");
-    }
-    has_labs
-}
-
 #[test]
 fn the_unit_installs_as_it_says_serves_confined_comes_back_and_stops() {
-    if !has_labs() {
+    if !has_container_lab("kube") {
         return;
     }
     let sandbox = Sandbox::new();
     let lab = |args: &[&str]| {
-        let mut command = sandbox.program(format!("{ROOT}/tests/support/lab/systemd"));
+        let mut command = sandbox.program(support_file("lab/systemd"));
         command.env("LAB_DIR", sandbox.path("lab")).env_remove("TAILSPOOL_DIR").args(args);
         command
     };
     let mut holder = Process::start(&mut lab(&["hold"]));
     assert_eq!(holder.stdout_lines().next().as_deref(), Some("ready"));
     let try_shell =
-        |script: &str, input: &[u8]| complete(&mut lab(&["enter", "sh", "-ec", script]), input);
+        |script: &str, input: &[u8]| output_of(&mut lab(&["enter", "sh", "-ec", script]), input);
     let shell = |script: &str| try_shell(script, b"").exits(0).text().trim().to_owned();
 
     let checks = || {
-        let binary = std::fs::read(BINARY).unwrap();
+        let binary = std::fs::read(binary()).unwrap();
         try_shell("cat >/usr/local/bin/tailspool; chmod 755 /usr/local/bin/tailspool", &binary)
             .exits(0);
         try_shell("cat >tailspool.service", UNIT.as_bytes()).exits(0);
@@ -76,12 +65,12 @@ fn the_unit_installs_as_it_says_serves_confined_comes_back_and_stops() {
 #[test]
 #[cfg(feature = "kubernetes")]
 fn the_dockerfile_makes_an_image_that_the_daemon_set_runs() {
-    if !has_labs() {
+    if !has_container_lab("kube") {
         return;
     }
     let sandbox = Sandbox::new();
-    let mut image = sandbox.program(format!("{ROOT}/tests/support/lab/image"));
-    let ran = complete(image.args(["--binary", BINARY]), b"");
+    let mut image = sandbox.program(support_file("lab/image"));
+    let ran = output_of(image.args(["--binary", binary()]), b"");
     assert!(ran.text().ends_with("the image collects\n"), "{}{}", ran.text(), ran.stderr);
     ran.exits(0);
 }

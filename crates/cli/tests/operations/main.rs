@@ -6,18 +6,7 @@
 
 mod client;
 mod clock;
-#[allow(dead_code)]
-#[path = "../serve/counterparts.rs"]
-mod counterparts;
 mod deploy;
 mod protocols;
 mod read_only;
-#[allow(dead_code)]
-#[path = "../serve/rig.rs"]
-mod rig;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;
 mod time;
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");

@@ -4,11 +4,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
+use testkit::counterparts::scenario;
+use testkit::http::{HttpClient, JSON, TEXT, texts};
+use testkit::{TestServer, scenarios, wait_until};
 
 use crate::clock::Timed;
-use crate::counterparts::{scenario, scenarios};
-use crate::rig::{Http, JSON, Served, TEXT, texts};
-use crate::support::wait_until;
 
 const MESSAGE_BYTES: usize = 4 << 20;
 
@@ -25,13 +25,13 @@ scenarios! { "otlp/scenarios.py":
 
 #[test]
 fn a_search_for_a_tail_that_runs_out_of_time_says_so() {
-    let Some(served) = Timed::hurried_by("0.001") else { return };
-    scenario(&served, "openshell/client_scenarios.py", "a_search_that_runs_out_of_time_says_so");
+    let Some(server) = Timed::hurried_by("0.001") else { return };
+    scenario(&server, "openshell/client_scenarios.py", "a_search_that_runs_out_of_time_says_so");
 }
 
 /// Has sent these bytes of a push, and waits. No gRPC library stops inside a message, and the
 /// server takes HTTP/1.1 too.
-fn pushing(client: &Http, bytes: &[u8]) -> TcpStream {
+fn pushing(client: &HttpClient, bytes: &[u8]) -> TcpStream {
     let mut socket = client.begin("POST /openshell.v1.OpenShell/PushSandboxLogs");
     let head = "content-type: application/grpc\r\ncontent-length: 99999999\r\n\r\n";
     // A refusal may come before all is sent.
@@ -50,14 +50,14 @@ fn grpc_status(socket: TcpStream) -> String {
 
 #[test]
 fn unfinished_pushes_share_their_subjects_room_with_bodies_until_their_time_is_up() {
-    let Some(served) = Timed::stopped() else { return };
-    let (slow, len) = (served.token(&["slow", "--scope", "write"]), MESSAGE_BYTES - 5);
+    let Some(server) = Timed::stopped() else { return };
+    let (slow, len) = (server.token(&["slow", "--scope", "write"]), MESSAGE_BYTES - 5);
     let held = Vec::from_iter((0..33).map(|_| pushing(&slow, &prefix(len))));
-    wait_until("a refusal", || served.get("/metrics").text().contains("rate_limited"));
+    wait_until("a refusal", || server.get("/metrics").text().contains("rate_limited"));
     slow.post("s", &[TEXT], "line\n").refused(429, "rate_limited");
-    served.post("s", &[TEXT], "another subject\n").ok();
+    server.post("s", &[TEXT], "another subject\n").ok();
 
-    served.set_clock(6);
+    server.set_clock(6);
     let mut statuses = Vec::from_iter(held.into_iter().map(grpc_status));
     statuses.sort();
     assert_eq!(statuses, [&["4"; 32][..], &["8"]].concat());
@@ -66,36 +66,36 @@ fn unfinished_pushes_share_their_subjects_room_with_bodies_until_their_time_is_u
 
 #[test]
 fn the_unfinished_pushes_of_all_subjects_fit_the_servers_room() {
-    let Some(served) = Timed::stopped() else { return };
+    let Some(server) = Timed::stopped() else { return };
     let unfinished = [prefix(MESSAGE_BYTES), vec![0; MESSAGE_BYTES - 1]].concat();
-    let subjects = ["a", "b", "c", "d"].map(|name| served.token(&[name, "--scope", "write"]));
+    let subjects = ["a", "b", "c", "d"].map(|name| server.token(&[name, "--scope", "write"]));
     let held = Vec::from_iter(subjects.iter().cycle().take(120).map(|it| pushing(it, &unfinished)));
-    let refused = || served.get("/metrics").text().contains("overloaded");
+    let refused = || server.get("/metrics").text().contains("overloaded");
     wait_until("a refusal", refused);
     // They would take 480 MiB.
-    assert!(served.resident_mib() < 400, "{} MiB", served.resident_mib());
+    assert!(server.process.resident_mib() < 400, "{} MiB", server.process.resident_mib());
     drop(held);
 }
 
 #[test]
 fn a_push_may_be_silent_between_messages_and_keeps_those_before_a_broken_one() {
-    let Some(served) = Timed::stopped() else { return };
+    let Some(server) = Timed::stopped() else { return };
     // To the sandbox `s`, one line of one letter.
     let message = |letter| [&prefix(8)[..], b"\x0a\x01s\x12\x03\x2a\x01", &[letter]].concat();
-    let mut push = pushing(&served, &message(b'a'));
-    wait_until("the first line", || served.sandbox.status("s")["last_seq"] == 1);
-    served.set_clock(3600);
+    let mut push = pushing(&server, &message(b'a'));
+    wait_until("the first line", || server.sandbox.status("s")["last_seq"] == 1);
+    server.set_clock(3600);
     push.write_all(&[message(b'b'), prefix(1), vec![0xff]].concat()).unwrap();
     assert_eq!(grpc_status(push), "3");
-    let client = Http::new(&served.url, &served.token);
+    let client = HttpClient::new(&server.url, &server.token);
     assert_eq!(grpc_status(pushing(&client, &[message(b'c'), vec![1; 5]].concat())), "3");
     assert_eq!(grpc_status(pushing(&client, &[message(b'd'), prefix(5 << 20)].concat())), "8");
-    assert_eq!(texts(&served.sandbox.records(&["s"])), ["a", "b", "c", "d"]);
+    assert_eq!(texts(&server.sandbox.records(&["s"])), ["a", "b", "c", "d"]);
 }
 
 #[test]
 fn a_pushed_level_may_be_spelled_as_python_does() {
-    let served = Served::new();
+    let server = TestServer::new();
     let mut messages = Vec::new();
     for level in ["WARNING", "CRITICAL", "fatal", "DEBUG"] {
         let len = level.len() as u8;
@@ -103,28 +103,28 @@ fn a_pushed_level_may_be_spelled_as_python_does() {
         messages.extend([prefix(message.len()), message].concat());
     }
     // A broken message ends the call.
-    assert_eq!(grpc_status(pushing(&served, &[messages, vec![1; 5]].concat())), "3");
-    let levels = served.sandbox.records(&["s"]).into_iter().map(|record| record["level"].clone());
+    assert_eq!(grpc_status(pushing(&server, &[messages, vec![1; 5]].concat())), "3");
+    let levels = server.sandbox.records(&["s"]).into_iter().map(|record| record["level"].clone());
     assert_eq!(Vec::from_iter(levels), ["warn", "error", "error", "debug"]);
 }
 
 #[test]
 fn a_message_of_too_many_lines_is_refused_before_they_are_made() {
-    let served = Served::new();
+    let server = TestServer::new();
     let empty_lines = b"\x12\x00".repeat(MESSAGE_BYTES / 2);
-    assert_eq!(grpc_status(pushing(&served, &[prefix(MESSAGE_BYTES), empty_lines].concat())), "8");
-    assert!(served.process.peak_mib() < 100, "{} MiB", served.process.peak_mib());
+    assert_eq!(grpc_status(pushing(&server, &[prefix(MESSAGE_BYTES), empty_lines].concat())), "8");
+    assert!(server.process.peak_mib() < 100, "{} MiB", server.process.peak_mib());
 }
 
 #[test]
 fn otlp_for_too_many_streams_is_refused_whole() {
-    let served = Served::new();
+    let server = TestServer::new();
     let resource = |number: u32| {
         let name = json!({"key": "service.name", "value": {"stringValue": format!("s{number}")}});
         json!({"resource": {"attributes": [name]}, "scopeLogs": [{"logRecords": [{}]}]})
     };
     let body = json!({"resourceLogs": Vec::from_iter((0..1025).map(resource))});
-    let answer = served.call("POST", "/v1/logs", &[JSON], body.to_string());
+    let answer = server.call("POST", "/v1/logs", &[JSON], body.to_string());
     assert!(answer.status == 413 && answer.text().contains("1024 streams"), "{}", answer.text());
-    assert!(served.sandbox.status("s0").is_null());
+    assert!(server.sandbox.status("s0").is_null());
 }

@@ -3,67 +3,67 @@
 use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
+use testkit::http::{HttpClient, TEXT, cursor, records_of, texts};
+use testkit::{TestServer, output_of, wait_until};
 
 use crate::clock::Timed;
-use crate::rig::{Http, Served, TEXT, cursor, records_of, texts};
-use crate::support::{complete, wait_until};
 
 #[test]
 fn a_quiet_watch_hears_a_heartbeat_every_ten_seconds() {
-    let Some(served) = Timed::stopped() else { return };
-    served.post("s", &[TEXT], "first\n").ok();
-    let lines = BufReader::new(served.unread_watch("s")).lines().map(Result::unwrap);
+    let Some(server) = Timed::stopped() else { return };
+    server.post("s", &[TEXT], "first\n").ok();
+    let lines = BufReader::new(server.unread_watch("s")).lines().map(Result::unwrap);
     let mut heard = lines.filter(|line| line.starts_with(':') || line.starts_with("data: "));
     assert!(heard.next().unwrap().contains("first"));
     for seconds in [11, 22, 33] {
-        served.set_clock(seconds);
+        server.set_clock(seconds);
         assert_eq!(heard.next().unwrap(), ": heartbeat");
     }
-    served.set_clock(42);
-    served.sandbox.call(&["event", "s", "second"]).exits(0);
+    server.set_clock(42);
+    server.sandbox.call(&["event", "s", "second"]).exits(0);
     assert!(heard.next().unwrap().starts_with("data: "));
 }
 
 #[test]
 fn a_view_is_audited_again_after_an_hour_and_not_before() {
-    let Some(served) = Timed::stopped() else { return };
-    served.sandbox.record(&["s"], "line\n");
+    let Some(server) = Timed::stopped() else { return };
+    server.sandbox.record(&["s"], "line\n");
     for (seconds, views) in [(0, 1), (1800, 1), (3599, 1), (3601, 2), (7200, 2), (7202, 3)] {
-        served.set_clock(seconds);
+        server.set_clock(seconds);
         // The last one's connection has been idle too long.
-        Http::new(&served.url, &served.token).page("s", "").ok();
-        assert_eq!(served.audit("view").len(), views, "at {seconds} s");
+        HttpClient::new(&server.url, &server.token).page("s", "").ok();
+        assert_eq!(server.audit("view").len(), views, "at {seconds} s");
     }
 }
 
 #[test]
 fn a_watch_that_stays_open_is_audited_again_after_an_hour() {
-    let Some(served) = Timed::stopped() else { return };
-    served.sandbox.record(&["s"], "early\n");
-    let mut watch = served.watch("s", "", "").unwrap();
+    let Some(server) = Timed::stopped() else { return };
+    server.sandbox.record(&["s"], "early\n");
+    let mut watch = server.watch("s", "", "").unwrap();
     assert_eq!(texts(&watch.records()), ["early"]);
-    served.set_clock(3601);
-    served.sandbox.record(&["s"], "late\n");
+    server.set_clock(3601);
+    server.sandbox.record(&["s"], "late\n");
     assert_eq!(texts(&watch.records()), ["late"]);
-    assert_eq!(served.audit("view").len(), 2);
+    assert_eq!(server.audit("view").len(), 2);
 }
 
 #[test]
 fn denials_are_folded_into_one_counted_event_each_minute() {
-    let Some(served) = Timed::stopped() else { return };
-    let writer = served.token(&["writer", "--scope", "write"]).token;
+    let Some(server) = Timed::stopped() else { return };
+    let writer = server.token(&["writer", "--scope", "write"]).token;
     let deny = |seconds, times| {
-        served.set_clock(seconds);
+        server.set_clock(seconds);
         for number in 0..times {
-            Http::new(&served.url, &writer).page("s", "").refused(403, "scope_missing");
-            let stranger = Http::new(&served.url, &format!("unknown-{seconds}-{number}"));
+            HttpClient::new(&server.url, &writer).page("s", "").refused(403, "scope_missing");
+            let stranger = HttpClient::new(&server.url, &format!("unknown-{seconds}-{number}"));
             stranger.page("s", "").refused(401, "token_invalid");
         }
     };
     let assert_counts = |expected: &[&str]| {
-        wait_until("the minute's events", || served.audit("denied").len() >= 2 * expected.len());
+        wait_until("the minute's events", || server.audit("denied").len() >= 2 * expected.len());
         for subject in ["writer", "(unknown)"] {
-            let own = served.audit("denied").into_iter().filter(|it| it["subject"] == subject);
+            let own = server.audit("denied").into_iter().filter(|it| it["subject"] == subject);
             assert_eq!(Value::from_iter(own.map(|it| it["count"].clone())), json!(expected));
         }
     };
@@ -71,21 +71,21 @@ fn denials_are_folded_into_one_counted_event_each_minute() {
     deny(30, 4);
     deny(59, 5);
     assert_counts(&["1"]);
-    served.set_clock(61);
+    server.set_clock(61);
     assert_counts(&["1", "11"]);
     deny(62, 1);
     deny(120, 1);
-    served.set_clock(122);
+    server.set_clock(122);
     assert_counts(&["1", "11", "2"]);
 }
 
 #[test]
 fn a_search_that_finds_nothing_for_long_answers_with_a_cursor_and_more() {
-    let Some(served) = Timed::hurried_by("0.001") else { return };
+    let Some(server) = Timed::hurried_by("0.001") else { return };
     let hay = "hay\n".repeat(300_000);
-    served.sandbox.record(&["s"], format!("needle 1\n{hay}needle 2\n{hay}"));
+    server.sandbox.record(&["s"], format!("needle 1\n{hay}needle 2\n{hay}"));
     for (start, found) in [("from=2", &["needle 2"][..]), ("tail=2", &["needle 1", "needle 2"])] {
-        let pages = served.pages("s", start, "grep=needle", 16_384);
+        let pages = server.pages("s", start, "grep=needle", 16_384);
         assert_eq!((&pages[0]["records"], &pages[0]["more"]), (&json!([]), &json!(true)));
         assert!(pages.windows(2).all(|pair| cursor(&pair[0]) != cursor(&pair[1])));
         assert_eq!(texts(&records_of(&pages)), found);
@@ -94,26 +94,26 @@ fn a_search_that_finds_nothing_for_long_answers_with_a_cursor_and_more() {
 
 #[test]
 fn a_search_stops_inside_a_line_that_is_too_long_and_misses_no_match() {
-    let Some(served) = Timed::hurried_by("0.02") else { return };
+    let Some(server) = Timed::hurried_by("0.02") else { return };
     // The needle lies across the end of the 300th part.
     let hay = "hay ".repeat(300 << 14);
-    served.sandbox.record(&["s"], format!("{}needle{hay}\n", &hay[3..]));
-    let pages = served.pages("s", "", "grep=needle", 524_288);
+    server.sandbox.record(&["s"], format!("{}needle{hay}\n", &hay[3..]));
+    let pages = server.pages("s", "", "grep=needle", 524_288);
     assert_eq!((&pages[0]["records"], &pages[0]["more"]), (&json!([]), &json!(true)));
     assert!(texts(&records_of(&pages)).concat().contains("dlehay"));
 }
 
 #[test]
 fn a_pattern_that_could_take_too_long_on_one_record_is_a_wrong_call() {
-    let served = Served::new();
-    served.sandbox.record(&["s"], "ab\n");
+    let server = TestServer::new();
+    server.sandbox.record(&["s"], "ab\n");
     let large = ["a".repeat(5000), format!("(?:{}){{20}}", "a".repeat(100))];
     for pattern in ["[ab]*a[ab]{20000}", "(?:[ab]{40}){40}", &large[0], &large[1]] {
         for flags in [&[][..], &["-f"]] {
-            let mut logs = served.sandbox.command(&["logs", "s", "--server", &served.url]);
-            logs.env("TAILSPOOL_TOKEN", &served.token).args(["--grep", pattern]).args(flags);
-            assert!(complete(&mut logs, b"").exits(2).stderr.contains("`grep`"));
+            let mut logs = server.sandbox.command(&["logs", "s", "--server", &server.url]);
+            logs.env("TAILSPOOL_TOKEN", &server.token).args(["--grep", pattern]).args(flags);
+            assert!(output_of(&mut logs, b"").exits(2).stderr.contains("`grep`"));
         }
-        assert_eq!(served.sandbox.logs(&["s", "--grep", pattern]), "");
+        assert_eq!(server.sandbox.logs(&["s", "--grep", pattern]), "");
     }
 }

@@ -3,15 +3,14 @@
 use std::io::Write;
 
 use serde_json::{Value, json};
+use testkit::http::{HttpClient, JSON, Response, TEXT, records_of, status_on, texts};
+use testkit::{TestServer, output_of, wait_until};
 
-use crate::rig::{Answer, Http, JSON, Served, TEXT, records_of, status_on, texts};
-use crate::support::{complete, wait_until};
-
-fn mint(by: &Http, request: Value) -> Answer {
+fn mint(by: &HttpClient, request: Value) -> Response {
     by.call("POST", "/v1/tokens", &[JSON], request.to_string())
 }
 
-fn names(client: &Http) -> Vec<String> {
+fn names(client: &HttpClient) -> Vec<String> {
     let list = client.get("/v1/streams").ok();
     list["streams"]
         .as_array()
@@ -38,31 +37,33 @@ const ROUTES: [(&str, &str, &str); 12] = [
 
 #[test]
 fn every_route_needs_a_token_and_its_own_scope() {
-    let served = Served::new();
-    served.post("s", &[TEXT], "x\n").ok();
-    let near_miss = format!("{}x", &served.token[..served.token.len() - 1]);
+    let server = TestServer::new();
+    server.post("s", &[TEXT], "x\n").ok();
+    let near_miss = format!("{}x", &server.token[..server.token.len() - 1]);
     for (index, (method, path, scope)) in ROUTES.into_iter().enumerate() {
         for token in ["", "tsp_", "tsp_zz", &near_miss] {
-            Http::new(&served.url, token).call(method, path, &[], "").refused(401, "token_invalid");
+            HttpClient::new(&server.url, token)
+                .call(method, path, &[], "")
+                .refused(401, "token_invalid");
         }
         let others = Vec::from_iter(
             ["read", "content", "write", "admin"].into_iter().filter(|other| *other != scope),
         );
-        let client = served.token(&[&format!("t{index}"), "--scope", &others.join(",")]);
+        let client = server.token(&[&format!("t{index}"), "--scope", &others.join(",")]);
         assert!(client.call(method, path, &[], "").refused(403, "scope_missing").contains(scope));
     }
-    let search = ["-rqF", &served.token[8..24], served.sandbox.store_dir().to_str().unwrap()]
+    let search = ["-rqF", &server.token[8..24], server.sandbox.store_dir().to_str().unwrap()]
         .map(String::from);
-    complete(served.sandbox.program("grep").args(search), b"").exits(1);
+    output_of(server.sandbox.program("grep").args(search), b"").exits(1);
 }
 
 #[test]
 fn a_stream_out_of_reach_is_answered_like_one_that_does_not_exist() {
-    let served = Served::new();
-    served.patch("a-1", json!({"labels": {"team": "a"}})).ok();
+    let server = TestServer::new();
+    server.patch("a-1", json!({"labels": {"team": "a"}})).ok();
     let scopes = "read,write,admin";
-    let by_name = served.token(&["by-name", "--scope", scopes, "--streams", "a-*"]);
-    let by_label = served.token(&["by-label", "--scope", scopes, "--selector", "team=a"]);
+    let by_name = server.token(&["by-name", "--scope", scopes, "--streams", "a-*"]);
+    let by_label = server.token(&["by-label", "--scope", scopes, "--selector", "team=a"]);
     let answers = || {
         let routes = ROUTES.iter().filter(|(_, path, _)| path.starts_with("/v1/streams/s"));
         let calls = routes.flat_map(|route| [(&by_name, route), (&by_label, route)]);
@@ -74,7 +75,7 @@ fn a_stream_out_of_reach_is_answered_like_one_that_does_not_exist() {
         }))
     };
     let absent = answers();
-    served.patch("s", json!({"labels": {"team": "b"}})).ok();
+    server.patch("s", json!({"labels": {"team": "b"}})).ok();
     assert_eq!(answers(), absent);
     by_label.post("s", &[TEXT], "x\n").refused(404, "not_found");
     assert_eq!((names(&by_name), names(&by_label)), (vec!["a-1".into()], vec!["a-1".into()]));
@@ -83,38 +84,38 @@ fn a_stream_out_of_reach_is_answered_like_one_that_does_not_exist() {
 
 #[test]
 fn a_writer_cannot_relabel_its_way_out_of_its_selector_or_into_anothers_stream() {
-    let served = Served::new();
-    let writer = served.token(&["w", "--scope", "write,read", "--selector", "team=a"]);
+    let server = TestServer::new();
+    let writer = server.token(&["w", "--scope", "write,read", "--selector", "team=a"]);
     writer.post("mine", &[TEXT], "x\n").ok();
     writer.patch("mine", json!({"labels": {"job": "1"}})).ok();
     for stream in ["mine", "new"] {
         writer.patch(stream, json!({"labels": {"team": "b"}})).refused(403, "forbidden");
     }
-    served.post("theirs", &[TEXT], "x\n").ok();
+    server.post("theirs", &[TEXT], "x\n").ok();
     writer.patch("theirs", json!({"labels": {"team": "a"}})).refused(404, "not_found");
-    let recorder = served.sandbox.has_files().then(|| served.sandbox.spawn(&["record", "silent"]));
+    let recorder = server.sandbox.has_files().then(|| server.sandbox.spawn(&["record", "silent"]));
     if recorder.is_none() {
-        served.patch("silent", json!({"state": "running"})).ok();
+        server.patch("silent", json!({"state": "running"})).ok();
     }
-    wait_until("the recorder", || served.sandbox.status("silent")["state"] == "running");
+    wait_until("the recorder", || server.sandbox.status("silent")["state"] == "running");
     writer.post("silent", &[TEXT], "x\n").refused(404, "not_found");
-    assert_eq!(served.sandbox.status("mine")["labels"], json!({"team": "a", "job": "1"}));
+    assert_eq!(server.sandbox.status("mine")["labels"], json!({"team": "a", "job": "1"}));
     assert_eq!(names(&writer), ["mine"]);
 
     // The name passes to another, while a watch of the old stream is open.
     let events = writer.watch("mine", "tail=0", "").unwrap();
-    served.sandbox.call(&["rm", "mine"]).exits(0);
-    served.sandbox.record(&["mine"], "private\n");
+    server.sandbox.call(&["rm", "mine"]).exits(0);
+    server.sandbox.record(&["mine"], "private\n");
     assert!(Vec::from_iter(events).iter().all(|(_, data)| !data.to_string().contains("private")));
     writer.post("mine", &[TEXT], "x\n").refused(404, "not_found");
 }
 
 #[test]
 fn an_admin_mints_sees_and_revokes_only_what_is_no_wider_than_itself() {
-    let served = Served::new();
-    served.post("a-1", &[TEXT], "x\n").ok();
+    let server = TestServer::new();
+    server.post("a-1", &[TEXT], "x\n").ok();
     let plane =
-        served.token(&["plane", "--scope", "admin,read", "--streams", "a-*", "--expires", "1h"]);
+        server.token(&["plane", "--scope", "admin,read", "--streams", "a-*", "--expires", "1h"]);
     for wider in [
         json!({"name": "u", "scopes": ["read", "content"], "streams": ["a-1"]}),
         json!({"name": "u", "scopes": ["read"]}),
@@ -127,9 +128,9 @@ fn an_admin_mints_sees_and_revokes_only_what_is_no_wider_than_itself() {
     let minted = mint(&plane, request.clone()).ok();
     assert!(minted["expires"].is_string());
     mint(&plane, request).refused(409, "token_exists");
-    let user = Http::new(&served.url, minted["token"].as_str().unwrap());
+    let user = HttpClient::new(&server.url, minted["token"].as_str().unwrap());
     user.page("a-1", "").ok();
-    assert_eq!(served.audit("view")[0]["subject"], "user-7");
+    assert_eq!(server.audit("view")[0]["subject"], "user-7");
 
     let listed = plane.get("/v1/tokens").ok();
     assert_eq!(
@@ -140,32 +141,32 @@ fn an_admin_mints_sees_and_revokes_only_what_is_no_wider_than_itself() {
     plane.call("DELETE", "/v1/tokens/u", &[], "").ok();
     user.page("a-1", "").refused(401, "token_invalid");
     assert_eq!(
-        (&served.audit("mint")[0]["name"], &served.audit("revoke")[0]["name"]),
+        (&server.audit("mint")[0]["name"], &server.audit("revoke")[0]["name"]),
         (&json!("u"), &json!("u"))
     );
 }
 
 #[test]
 fn the_largest_token_can_be_read_back() {
-    let served = Served::new();
+    let server = TestServer::new();
     let sized = |bytes: usize| {
         let selector = json!({"k": "x".repeat(bytes)});
         mint(
-            &served,
+            &server,
             json!({"name": "u", "scopes": ["read"], "selector": selector, "expires": "1h"}),
         )
     };
     let minted = (3900..4200).rev().map(sized).find(|answer| answer.status != 400).unwrap().ok();
-    Http::new(&served.url, minted["token"].as_str().unwrap()).get("/v1/streams").ok();
-    assert_eq!(served.sandbox.call(&["token", "list", "--json"]).exits(0).json().len(), 2);
+    HttpClient::new(&server.url, minted["token"].as_str().unwrap()).get("/v1/streams").ok();
+    assert_eq!(server.sandbox.call(&["token", "list", "--json"]).exits(0).json().len(), 2);
 }
 
 #[test]
 fn a_watch_whose_token_cannot_be_checked_ends_as_one_to_try_again() {
-    let served = Served::new();
-    served.post("s", &[TEXT], "x\n").ok();
-    let events = served.watch("s", "", "").unwrap();
-    for entry in std::fs::read_dir(served.sandbox.path("store/keys")).unwrap() {
+    let server = TestServer::new();
+    server.post("s", &[TEXT], "x\n").ok();
+    let events = server.watch("s", "", "").unwrap();
+    for entry in std::fs::read_dir(server.sandbox.path("store/keys")).unwrap() {
         std::fs::write(entry.unwrap().path(), "damaged").unwrap();
     }
     assert_eq!(events.last().unwrap().1["code"], "store_failed");
@@ -173,12 +174,12 @@ fn a_watch_whose_token_cannot_be_checked_ends_as_one_to_try_again() {
 
 #[test]
 fn one_subjects_exports_leave_room_for_the_others_and_end_with_their_clients() {
-    let served = Served::new();
+    let server = TestServer::new();
     let mut rng = fastrand::Rng::with_seed(1);
     let block = String::from_iter((0..4000).map(|_| rng.char('a'..='b'))) + "\n";
-    served.sandbox.record(&["s"], block.repeat(8000));
-    served.post("small", &[TEXT], "x\n").ok();
-    let hog = served.token(&["hog", "--scope", "read"]);
+    server.sandbox.record(&["s"], block.repeat(8000));
+    server.post("small", &[TEXT], "x\n").ok();
+    let hog = server.token(&["hog", "--scope", "read"]);
     let begin = |query: &str| {
         let mut socket = hog.begin(&format!("GET /v1/streams/s/export?{query}"));
         socket.write_all(b"\r\n").unwrap();
@@ -189,22 +190,22 @@ fn one_subjects_exports_leave_room_for_the_others_and_end_with_their_clients() {
     // It would take minutes to find nothing.
     let searching = begin("grep=a[ab]%7B1000%7D[^ab]");
     hog.get("/v1/streams/small/export").refused(429, "rate_limited");
-    assert_eq!(served.get("/v1/streams/small/export").status, 200);
+    assert_eq!(server.get("/v1/streams/small/export").status, 200);
     drop(searching);
     wait_until("the search to end", || hog.get("/v1/streams/small/export").status == 200);
 }
 
 #[test]
 fn a_watch_ends_when_its_token_is_revoked_or_expires() {
-    let served = Served::new();
-    served.post("s", &[TEXT], "x\n").ok();
-    let revoked = served.token(&["revoked", "--scope", "read"]);
+    let server = TestServer::new();
+    server.post("s", &[TEXT], "x\n").ok();
+    let revoked = server.token(&["revoked", "--scope", "read"]);
     let mut events = revoked.watch("s", "", "").unwrap();
     events.records();
-    served.sandbox.call(&["token", "revoke", "revoked"]).exits(0);
+    server.sandbox.call(&["token", "revoke", "revoked"]).exits(0);
     assert_eq!(events.last().unwrap().1["code"], "token_invalid");
 
-    let expiring = served.token(&["expiring", "--scope", "read", "--expires", "2s"]);
+    let expiring = server.token(&["expiring", "--scope", "read", "--expires", "2s"]);
     // On a slow machine it has expired before it is used.
     let answer = expiring.get("/v1/streams/s/watch");
     assert!(answer.text().contains("token_invalid"), "{}", answer.text());
@@ -213,10 +214,10 @@ fn a_watch_ends_when_its_token_is_revoked_or_expires() {
 
 #[test]
 fn content_is_only_counted_and_no_filter_reveals_what_it_says() {
-    let served = Served::new();
+    let server = TestServer::new();
     let script = r#"echo before; echo '{"prompt":"hidden one","level":"error"}'; echo '{"content":"two"}'; echo after # hidden"#;
-    served.sandbox.call(&["run", "--name", "s", "--", "sh", "-c", script]).exits(0);
-    served.append(
+    server.sandbox.call(&["run", "--name", "s", "--", "sh", "-c", script]).exits(0);
+    server.append(
         "s",
         [
             json!({"text": "t", "prompt": "hidden"}),
@@ -224,7 +225,7 @@ fn content_is_only_counted_and_no_filter_reveals_what_it_says() {
             json!({"text": "{\"messages\":\"hidden\"}", "content": false}),
         ],
     );
-    let reader = served.token(&["r", "--scope", "read"]);
+    let reader = server.token(&["r", "--scope", "read"]);
     let withheld = |count| json!({"kind": "withheld", "count": count});
 
     let records = reader.records("s", "");
@@ -240,43 +241,43 @@ fn content_is_only_counted_and_no_filter_reveals_what_it_says() {
     }
     let mut events = reader.watch("s", "", "").unwrap();
     assert_eq!(events.records(), records);
-    served.sandbox.record(&["s"], "{\"prompt\":\"hidden\"}\n");
+    server.sandbox.record(&["s"], "{\"prompt\":\"hidden\"}\n");
     assert_eq!(events.records(), [withheld(1)]);
     for format in ["ndjson", "text"] {
         let export = reader.get(&format!("/v1/streams/s/export?format={format}")).text();
         assert!(!export.contains("hidden") && export.contains("\"withheld\":6"), "{export}");
     }
-    assert_eq!(texts(&records_of(&[served.page("s", "grep=hidden").ok()])).len(), 4);
+    assert_eq!(texts(&records_of(&[server.page("s", "grep=hidden").ok()])).len(), 4);
 }
 
 #[test]
 fn a_field_named_like_content_is_withheld_however_it_came() {
-    let served = Served::new();
-    served.sandbox.call(&["event", "s", "asked", "--field", "prompt=hidden"]).exits(0);
-    served.append("s", [json!({"text": "t", "seq": 7, "prompt": "hidden"})]);
-    let reader = served.token(&["r", "--scope", "read"]);
+    let server = TestServer::new();
+    server.sandbox.call(&["event", "s", "asked", "--field", "prompt=hidden"]).exits(0);
+    server.append("s", [json!({"text": "t", "seq": 7, "prompt": "hidden"})]);
+    let reader = server.token(&["r", "--scope", "read"]);
     assert_eq!(reader.records("s", ""), [json!({"kind": "withheld", "count": 2})]);
 }
 
 #[test]
 fn limits_follow_the_subject_and_say_when_to_come_back() {
-    let served = Served::with("[serve]\nmax_concurrent = 3\nmax_connections = 8", &[]);
-    served.sandbox.record(&["s"], "x\n");
+    let server = TestServer::with("[serve]\nmax_concurrent = 3\nmax_connections = 8", &[]);
+    server.sandbox.record(&["s"], "x\n");
     let [one, two] =
-        ["one", "two"].map(|name| served.token(&[name, "--scope", "read", "--subject", "same"]));
+        ["one", "two"].map(|name| server.token(&[name, "--scope", "read", "--subject", "same"]));
     let mut watches = Vec::from_iter((0..3).map(|_| one.unread_watch("s")));
     two.page("s", "").refused(429, "rate_limited");
-    served.page("s", "").ok();
-    watches.extend((0..3).map(|_| served.unread_watch("s")));
-    Http::new(&served.url, "").get("/healthz").refused(503, "overloaded");
+    server.page("s", "").ok();
+    watches.extend((0..3).map(|_| server.unread_watch("s")));
+    HttpClient::new(&server.url, "").get("/healthz").refused(503, "overloaded");
     drop(watches);
     wait_until("room", || two.page("s", "").status == 200);
 
-    let served = Served::with("", &["--rate-limit", "1"]);
+    let server = TestServer::with("", &["--rate-limit", "1"]);
     let [one, two] =
-        ["one", "two"].map(|name| served.token(&[name, "--scope", "read", "--subject", "same"]));
+        ["one", "two"].map(|name| server.token(&[name, "--scope", "read", "--subject", "same"]));
     wait_until("the limit", || {
         one.get("/v1/streams").status == 200 && two.get("/v1/streams").status == 429
     });
-    served.get("/v1/streams").ok();
+    server.get("/v1/streams").ok();
 }

@@ -5,12 +5,13 @@ use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::rig::{Http, Served, fake_secret, noise, numbered};
-use crate::support::{Process, Ran, Sandbox, complete, skip, wait_until};
+use testkit::http::HttpClient;
+use testkit::{
+    Output, Process, Sandbox, TestServer, fake_token, noise, numbered, output_of, skip, wait_until,
+};
 
 /// A machine with no store, pointed at the server by its environment.
-struct Elsewhere(Sandbox, Http);
+struct Elsewhere(Sandbox, HttpClient);
 
 impl Elsewhere {
     fn command(&self, line: &str) -> Command {
@@ -19,16 +20,16 @@ impl Elsewhere {
         command
     }
 
-    fn call(&self, line: &str) -> Ran {
-        complete(&mut self.command(line), b"")
+    fn call(&self, line: &str) -> Output {
+        output_of(&mut self.command(line), b"")
     }
 }
 
 #[test]
 fn reading_commands_print_the_same_on_either_side() {
-    let served = Served::new();
+    let server = TestServer::new();
     let script = r"seq 30000; printf 'error: bad \377\n' >&2; head -c 700000 /dev/zero | tr '\0' '\1'; printf '\nlast'; exit 1";
-    served
+    server
         .sandbox
         .call(&[
             "run",
@@ -44,8 +45,8 @@ fn reading_commands_print_the_same_on_either_side() {
             script,
         ])
         .exits(1);
-    served.sandbox.record(&["t", "--max-size", "1MiB", "--label", "k=v"], noise(3 << 20));
-    let remote = Elsewhere(Sandbox::new(), served.admin.clone());
+    server.sandbox.record(&["t", "--max-size", "1MiB", "--label", "k=v"], noise(3 << 20));
+    let remote = Elsewhere(Sandbox::new(), server.admin.clone());
     for line in [
         "logs s --raw",
         "logs s -t --level error",
@@ -64,7 +65,7 @@ fn reading_commands_print_the_same_on_either_side() {
         "token list --json",
     ] {
         let (here, there) =
-            (served.sandbox.call(&Vec::from_iter(line.split(' '))), remote.call(line));
+            (server.sandbox.call(&Vec::from_iter(line.split(' '))), remote.call(line));
         assert_eq!(
             (there.status.code(), &there.stderr),
             (here.status.code(), &here.stderr),
@@ -73,7 +74,7 @@ fn reading_commands_print_the_same_on_either_side() {
         assert!(there.stdout == here.stdout && !here.stdout.is_empty(), "{line}");
     }
     assert!(remote.call("logs missing").exits(1).stderr.contains("no stream named missing"));
-    let misspelt = remote.call(&format!("logs s --server {}/api", served.url)).exits(1);
+    let misspelt = remote.call(&format!("logs s --server {}/api", server.url)).exits(1);
     assert!(misspelt.stderr.contains("no such route"), "{}", misspelt.stderr);
     assert!(remote.call("logs").exits(2).stderr.contains("name a stream"));
     assert_eq!(remote.call("ls --dir .").exits(0).text(), "");
@@ -85,24 +86,24 @@ fn a_long_export_counts_its_bytes_on_a_terminal() {
     if !["/usr/bin/faketime", "/usr/bin/script"].iter().all(|path| Path::new(path).exists()) {
         return skip("faketime and script");
     }
-    let served = Served::new();
-    served.sandbox.record(&["s"], "line\n".repeat(30_000));
+    let server = TestServer::new();
+    server.sandbox.record(&["s"], "line\n".repeat(30_000));
     // Each look at the clock takes a tenth of a second.
     let call = "faketime -f '@2026-01-01 00:00:00 i0.1' tailspool export s -o out";
-    let mut script = served.sandbox.program("script");
+    let mut script = server.sandbox.program("script");
     script.args(["-qec", call, "/dev/null"]).env("TERM", "xterm");
-    script.env("TAILSPOOL_SERVER", &served.url).env("TAILSPOOL_TOKEN", &served.token);
-    let shown = complete(&mut script, b"").exits(0);
+    script.env("TAILSPOOL_SERVER", &server.url).env("TAILSPOOL_TOKEN", &server.token);
+    let shown = output_of(&mut script, b"").exits(0);
     let shown = shown.text();
     assert!(shown.contains("Exported ") && shown.ends_with("\r\x1b[2K"), "{shown:?}");
 }
 
 #[test]
 fn a_cursor_file_goes_on_exactly_even_inside_a_page_or_a_record() {
-    let served = Served::new();
+    let server = TestServer::new();
     let text = numbered(0..3000) + &"long ".repeat(20_000) + "\nend\n";
-    served.sandbox.record(&["s"], &text);
-    let (remote, mut printed) = (Elsewhere(Sandbox::new(), served.admin.clone()), String::new());
+    server.sandbox.record(&["s"], &text);
+    let (remote, mut printed) = (Elsewhere(Sandbox::new(), server.admin.clone()), String::new());
     while printed.len() < text.len() {
         let ran = remote.call("logs s --raw --max-bytes 15KiB --cursor-file place").exits(0);
         assert!((1..=15 << 10).contains(&ran.stdout.len()));
@@ -115,42 +116,42 @@ fn a_cursor_file_goes_on_exactly_even_inside_a_page_or_a_record() {
 
 #[test]
 fn writing_commands_act_on_the_server() {
-    let (served, secret) = (Served::with("", &["--no-mask"]), fake_secret());
-    let remote = Elsewhere(Sandbox::new(), served.admin.clone());
+    let (server, secret) = (TestServer::with("", &["--no-mask"]), fake_token(1));
+    let remote = Elsewhere(Sandbox::new(), server.admin.clone());
     remote.call(&format!("event s deployed {secret} --field k=v --level warn")).exits(0);
-    let event = &served.records("s", "")[0];
+    let event = &server.records("s", "")[0];
     assert_eq!(
         [&event["reason"], &event["source"], &event["level"], &event["fields"]["k"]],
         ["deployed", "user", "warn", "v"]
     );
     assert!(event["text"].as_str().unwrap().starts_with("[redacted:"));
 
-    served.sandbox.record(&["s"], "{\"prompt\":\"x\"}\n");
+    server.sandbox.record(&["s"], "{\"prompt\":\"x\"}\n");
     let token = remote.call("token create viewer --scope read --streams s --expires 1h").exits(0);
-    let viewer = Elsewhere(Sandbox::new(), Http::new(&served.url, token.text().trim()));
+    let viewer = Elsewhere(Sandbox::new(), HttpClient::new(&server.url, token.text().trim()));
     assert!(viewer.call("logs s").exits(0).text().contains("[withheld] 1 record"));
     assert!(viewer.call("logs s --raw").exits(0).stderr.contains("withheld"));
     assert!(viewer.call("rm s").exits(1).stderr.contains("`admin`"));
     remote.call("token revoke viewer").exits(0);
     assert!(viewer.call("ls").exits(1).stderr.contains("revoked"));
     remote.call("rm s").exits(0);
-    assert!(served.sandbox.status("s").is_null());
+    assert!(server.sandbox.status("s").is_null());
 }
 
 #[test]
 fn a_follower_waits_out_a_missing_stream_a_restart_and_a_rate_limit() {
-    let mut served = Served::with("", &["--rate-limit", "1"]);
-    let remote = Elsewhere(Sandbox::new(), served.admin.clone());
+    let mut server = TestServer::with("", &["--rate-limit", "1"]);
+    let remote = Elsewhere(Sandbox::new(), server.admin.clone());
     let mut follower = Process::start(&mut remote.command("logs s --until-exit --source stdout"));
     let (mut lines, mut notices) = (follower.stdout_lines(), follower.stderr_lines());
     assert!(notices.next().unwrap().contains("waiting for it"));
-    let mut run = served.sandbox.spawn(&["run", "--name", "s", "--", "cat"]);
+    let mut run = server.sandbox.spawn(&["run", "--name", "s", "--", "cat"]);
     for (number, signal) in [Signal::KILL, Signal::TERM, Signal::KILL].into_iter().enumerate() {
         run.write(format!("{number}\n"));
         assert_eq!(lines.next(), Some(number.to_string()));
-        served.restart(signal);
+        server.restart(signal);
         wait_until("the limit", || {
-            served
+            server
                 .try_call("GET", "/v1/streams", &[], b"")
                 .is_some_and(|answer| answer.status == 429)
         });
@@ -163,20 +164,20 @@ fn a_follower_waits_out_a_missing_stream_a_restart_and_a_rate_limit() {
 
 #[test]
 fn a_follower_asks_for_a_missing_stream_only_now_and_then() {
-    let served = Served::new();
-    let remote = Elsewhere(Sandbox::new(), served.admin.clone());
+    let server = TestServer::new();
+    let remote = Elsewhere(Sandbox::new(), server.admin.clone());
     let started = std::time::Instant::now();
     let mut follower = Process::start(&mut remote.command("logs s -f"));
     assert!(follower.stderr_lines().next().unwrap().contains("waiting for it"));
     wait_until("three tries", || {
-        served.metric("tailspool_problems_total{code=\"not_found\"}") >= 3
+        server.metric("tailspool_problems_total{code=\"not_found\"}") >= 3
     });
     assert!(started.elapsed().as_secs() >= 1);
 }
 
 #[test]
 fn the_mcp_tools_page_and_search_a_server() {
-    let served = Served::new();
+    let served = TestServer::new();
     let text = numbered(0..5000);
     served.sandbox.record(&["s"], &text);
     let remote = Elsewhere(Sandbox::new(), served.admin.clone());

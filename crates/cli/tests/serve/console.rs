@@ -1,34 +1,33 @@
 //! What the server does for the console. The page itself is tested in a browser.
 
 use serde_json::{Value, json};
-
-use crate::rig::{Answer, Http, Served, TEXT};
-use crate::support::{BINARY, Process, Sandbox, complete, skip};
+use testkit::http::{HttpClient, Response, TEXT};
+use testkit::{Process, Sandbox, TestServer, binary, output_of, skip};
 
 const FORM: (&str, &str) = ("content-type", "application/x-www-form-urlencoded");
 
-fn sign_in(link: &str) -> Answer {
+fn sign_in(link: &str) -> Response {
     let (url, code) = link.trim().split_once("/#link=").unwrap();
-    Http::new(url, code).call("POST", "/console/sign-in", &[], "")
+    HttpClient::new(url, code).call("POST", "/console/sign-in", &[], "")
 }
 
-fn signed_in(link: &str) -> Http {
+fn signed_in(link: &str) -> HttpClient {
     let url = link.trim().split_once("/#").unwrap().0;
-    Http::new(url, sign_in(link).ok()["token"].as_str().unwrap())
+    HttpClient::new(url, sign_in(link).ok()["token"].as_str().unwrap())
 }
 
-fn link(server: &Served, args: &[&str]) -> String {
+fn link(server: &TestServer, args: &[&str]) -> String {
     let mut command = server.sandbox.command(&["token", "link", "--server", &server.url]);
-    complete(command.args(args).env("TAILSPOOL_TOKEN", &server.token), b"").exits(0).text().into()
+    output_of(command.args(args).env("TAILSPOOL_TOKEN", &server.token), b"").exits(0).text().into()
 }
 
 #[test]
 fn a_link_signs_in_once_and_its_code_opens_nothing() {
-    let server = Served::new();
+    let server = TestServer::new();
     server.post("a-1", &[TEXT], "hello\n").ok();
     server.post("b-1", &[TEXT], "hello\n").ok();
     let link = link(&server, &["--streams", "a-*"]);
-    let code = Http::new(&server.url, link.trim().split_once("#link=").unwrap().1);
+    let code = HttpClient::new(&server.url, link.trim().split_once("#link=").unwrap().1);
     code.get("/v1/streams").refused(401, "token_invalid");
 
     let answers = std::thread::scope(|scope| {
@@ -39,7 +38,7 @@ fn a_link_signs_in_once_and_its_code_opens_nothing() {
     assert!(lost.iter().all(|lost| lost.refused(401, "token_invalid").contains("token link")));
     code.get("/v1/streams").refused(401, "token_invalid");
 
-    let browser = Http::new(&server.url, won[0].ok()["token"].as_str().unwrap());
+    let browser = HttpClient::new(&server.url, won[0].ok()["token"].as_str().unwrap());
     browser.page("a-1", "").ok();
     browser.page("b-1", "").refused(404, "not_found");
     browser.post("a-1", &[TEXT], "no\n").refused(403, "scope_missing");
@@ -54,10 +53,10 @@ fn a_link_signs_in_once_and_its_code_opens_nothing() {
 
 #[test]
 fn a_link_expires_unused_and_is_no_wider_than_its_maker() {
-    let server = Served::new();
+    let server = TestServer::new();
     let narrow = server.token(&["narrow", "--scope", "admin,read"]);
     let mut command = server.sandbox.command(&["token", "link", "--server", &server.url]);
-    let refused = complete(command.env("TAILSPOOL_TOKEN", &narrow.token), b"").exits(1);
+    let refused = output_of(command.env("TAILSPOOL_TOKEN", &narrow.token), b"").exits(1);
     assert!(refused.stderr.contains("narrow its scopes"), "{}", refused.stderr);
 
     let sandbox = Sandbox::new();
@@ -74,7 +73,7 @@ fn a_link_expires_unused_and_is_no_wider_than_its_maker() {
         return skip("faketime");
     }
     let mut later = sandbox.program("faketime");
-    let listed = complete(later.args(["+11 minutes", BINARY, "token", "list"]), b"").exits(0);
+    let listed = output_of(later.args(["+11 minutes", binary(), "token", "list"]), b"").exits(0);
     assert_eq!(listed.text(), "");
     assert!(sandbox.call(&["token", "list"]).text().contains("console-"));
 }
@@ -83,7 +82,7 @@ fn a_link_expires_unused_and_is_no_wider_than_its_maker() {
 fn serve_prints_a_link_on_a_terminal() {
     let sandbox = Sandbox::new();
     sandbox.call(&["token", "create", "other", "--scope", "read"]).exits(0);
-    let command = format!("exec env --default-signal {BINARY} serve --listen 127.0.0.1:0");
+    let command = format!("exec env --default-signal {} serve --listen 127.0.0.1:0", binary());
     let mut terminal =
         Process::start(sandbox.program("script").args(["-qec", &command, "/dev/null"]));
     let link = terminal.stdout_lines().find(|line| line.contains("#link=")).unwrap();
@@ -94,8 +93,8 @@ fn serve_prints_a_link_on_a_terminal() {
 
 #[test]
 fn the_files_need_no_token_and_allow_no_script_but_their_own() {
-    let server = Served::new();
-    let stranger = Http::new(&server.url, "");
+    let server = TestServer::new();
+    let stranger = HttpClient::new(&server.url, "");
     let page = stranger.get("/");
     let policy = page.headers["content-security-policy"].to_str().unwrap();
     assert!(policy.starts_with("default-src 'none'; script-src 'self';"));
@@ -119,10 +118,10 @@ fn said(text: &str) -> String {
 
 #[test]
 fn an_agents_lines_are_read_whole_within_a_budget_and_only_with_content() {
-    let server = Served::new();
+    let server = TestServer::new();
     let huge = said(&"long ".repeat(60_000));
     server.post("s", &[TEXT], format!("plain\n{}{huge}{{\"a\":1}}\n", said("Hello"))).ok();
-    let read = |client: &Http, seqs: &str| {
+    let read = |client: &HttpClient, seqs: &str| {
         client.get(&format!("/console/streams/s/conversation?seq={seqs}"))
     };
     let readings = read(&server, "9999,1,2,3,4,5,6,7,8,0").ok();
@@ -153,10 +152,10 @@ fn an_agents_lines_are_read_whole_within_a_budget_and_only_with_content() {
 
 #[test]
 fn a_form_downloads_what_its_token_may_export() {
-    let server = Served::new();
+    let server = TestServer::new();
     server.post("s", &[TEXT], format!("plain\n{}", said("private"))).ok();
     let (plain, stranger) =
-        (server.token(&["plain", "--scope", "read"]), Http::new(&server.url, ""));
+        (server.token(&["plain", "--scope", "read"]), HttpClient::new(&server.url, ""));
     let download = |form: String| stranger.call("POST", "/console/download", &[FORM], form);
     let saved = download(format!("token={}&stream=s&format=text", plain.token));
     assert_eq!(saved.headers["content-disposition"], "attachment; filename=\"s.log\"");

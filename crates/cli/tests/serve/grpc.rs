@@ -1,7 +1,7 @@
 //! OpenShell's log API, through the stubs of the official `openshell` package.
 
-use crate::counterparts::{run_examples, scenarios};
-use crate::rig::Served;
+use testkit::counterparts::run_examples;
+use testkit::{TestServer, scenarios};
 
 scenarios! { "openshell/client_scenarios.py":
     pushed_lines_come_back_masked_and_otherwise_unchanged,
@@ -26,6 +26,6 @@ scenarios! { "openshell/client_scenarios.py":
 #[test]
 fn the_docs_examples_run() {
     let page = include_str!("../../../../docs/grpc.md");
-    let Some(printed) = run_examples(&Served::new(), page, "sandbox_logs.py") else { return };
+    let Some(printed) = run_examples(&TestServer::new(), page, "sandbox_logs.py") else { return };
     assert_eq!(printed, "got: policy loaded\nwatched: policy loaded\n");
 }

@@ -1,8 +1,8 @@
 //! Volume over time.
 
 use serde_json::{Value, json};
-
-use crate::rig::{Http, Served, TEXT, noise};
+use testkit::http::{HttpClient, TEXT};
+use testkit::{TestServer, noise, wait_until};
 
 const LEVELS: [&str; 5] = ["trace", "debug", "info", "warn", "error"];
 
@@ -11,7 +11,7 @@ fn time(second: u64) -> String {
 }
 
 /// All the answers to one question, added up.
-fn buckets(client: &Http, stream: &str, query: &str) -> Vec<Value> {
+fn buckets(client: &HttpClient, stream: &str, query: &str) -> Vec<Value> {
     let ask = |query: &str| client.get(&format!("/v1/streams/{stream}/histogram?{query}")).ok();
     let mut answer = ask(query);
     let mut total = answer["buckets"].as_array().unwrap().clone();
@@ -37,7 +37,7 @@ fn sum(buckets: &[Value], key: &str) -> u64 {
 
 #[test]
 fn the_counts_are_those_of_the_records_however_blocks_and_buckets_lie() {
-    let (server, mut rng) = (Served::new(), fastrand::Rng::with_seed(7));
+    let (server, mut rng) = (TestServer::new(), fastrand::Rng::with_seed(7));
     let (mut records, mut second) = (Vec::new(), 0_u64);
     for _ in 0..60 {
         let (start, pace) = (records.len(), rng.choice([0, 0, 1, 3]).unwrap());
@@ -80,7 +80,7 @@ fn the_counts_are_those_of_the_records_however_blocks_and_buckets_lie() {
 
 #[test]
 fn restarts_and_gaps_are_marked() {
-    let server = Served::with("", &["--max-size", "1MiB"]);
+    let server = TestServer::with("", &["--max-size", "1MiB"]);
     let started = |attempt: u64| {
         let fields = json!({"attempt": attempt.to_string()});
         json!({"kind": "event", "source": "supervisor", "reason": "started", "text": "", "fields": fields, "time": time(attempt * 10)})
@@ -97,7 +97,7 @@ fn restarts_and_gaps_are_marked() {
         expected
     );
 
-    crate::support::wait_until("retention", || {
+    wait_until("retention", || {
         server.post("big", &[TEXT], noise(1 << 20)).ok();
         server.get("/v1/streams/big").ok()["first_seq"] != 1
     });
@@ -107,12 +107,13 @@ fn restarts_and_gaps_are_marked() {
 
 #[test]
 fn a_histogram_is_checked_and_audited_as_a_page_is() {
-    let server = Served::new();
+    let server = TestServer::new();
     server.patch("empty", json!({"labels": {"a": "b"}})).ok();
     assert_eq!(buckets(&server, "empty", "buckets=2"), [json!({}), json!({})]);
     assert_eq!(server.audit("view").len(), 1);
-    let ask =
-        |client: &Http, query: &str| client.get(&format!("/v1/streams/empty/histogram?{query}"));
+    let ask = |client: &HttpClient, query: &str| {
+        client.get(&format!("/v1/streams/empty/histogram?{query}"))
+    };
     for query in ["buckets=0", "buckets=1001", "since=1m&until=2m", "level=warn"] {
         ask(&server, query).refused(400, "parameter_invalid");
     }

@@ -8,16 +8,11 @@ mod append;
 mod audit;
 mod commands;
 mod console;
-mod counterparts;
 mod grpc;
 mod histogram;
 mod operating;
 mod otlp;
 mod pages;
-mod rig;
 mod ship;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;
 mod tenants;
 mod watch;

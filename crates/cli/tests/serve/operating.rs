@@ -5,12 +5,14 @@ use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 
 use rustix::process::Signal;
-
-use crate::rig::{Http, Served, TEXT, own_host, status_on, texts};
-use crate::support::{BINARY, Process, Sandbox, complete, skip, wait_for, wait_until};
+use testkit::http::{HttpClient, TEXT, status_on, texts};
+use testkit::tools::installed;
+use testkit::{
+    Process, Sandbox, TestServer, binary, noise, output_of, skip, support_file, unique_loopback,
+    wait_for, wait_until,
+};
 
 const NGINX: &str = "/usr/sbin/nginx";
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 #[test]
 fn the_first_start_shows_a_token_on_a_terminal_alone() {
@@ -20,7 +22,7 @@ fn the_first_start_shows_a_token_on_a_terminal_alone() {
     assert_eq!(sandbox.call(&["token", "list"]).exits(0).text(), "");
     drop(piped);
 
-    let command = format!("exec env --default-signal {BINARY} serve --listen 127.0.0.1:0");
+    let command = format!("exec env --default-signal {} serve --listen 127.0.0.1:0", binary());
     let mut terminal =
         Process::start(sandbox.program("script").args(["-qec", &command, "/dev/null"]));
     let mut lines = terminal.stdout_lines();
@@ -28,7 +30,7 @@ fn the_first_start_shows_a_token_on_a_terminal_alone() {
     let token = lines
         .find_map(|line| Some(line.split_once("TAILSPOOL_TOKEN=")?.1.trim().to_owned()))
         .unwrap();
-    Http::new(&url, &token).get("/v1/tokens").ok();
+    HttpClient::new(&url, &token).get("/v1/tokens").ok();
     terminal.write("\x03");
     assert!(terminal.finish().success());
 }
@@ -44,7 +46,7 @@ fn a_client_reaches_a_server_over_tls_only_if_it_trusts_it() {
     let sandbox = Sandbox::new();
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    complete(sandbox.program("openssl").args(request.split_whitespace()), b"").exits(0);
+    output_of(sandbox.program("openssl").args(request.split_whitespace()), b"").exits(0);
     sandbox.record(&["s"], "hello\n");
     let token = sandbox.call(&["token", "create", "t", "--scope", "read"]).exits(0);
     assert!(
@@ -66,33 +68,34 @@ fn a_client_reaches_a_server_over_tls_only_if_it_trusts_it() {
     let url = server.stdout_lines().next().unwrap().replace("listening on ", "");
     let mut logs = sandbox.command(&["logs", "s", "--server", &url]);
     logs.env("TAILSPOOL_TOKEN", token.text());
-    assert!(complete(&mut logs, b"").exits(1).stderr.contains("SSL_CERT_FILE"));
-    assert_eq!(complete(logs.env("SSL_CERT_FILE", "cert"), b"").exits(0).text(), "hello\n");
+    assert!(output_of(&mut logs, b"").exits(1).stderr.contains("SSL_CERT_FILE"));
+    assert_eq!(output_of(logs.env("SSL_CERT_FILE", "cert"), b"").exits(0).text(), "hello\n");
 }
 
 #[test]
 fn a_stop_ends_watches_and_lets_an_append_finish() {
-    let mut served = Served::new();
-    served.post("s", &[TEXT], "one\n").ok();
-    let events = served.watch("s", "", "").unwrap();
-    let mut append = served.begin("POST /v1/streams/s/records");
+    let mut server = TestServer::new();
+    server.post("s", &[TEXT], "one\n").ok();
+    let events = server.watch("s", "", "").unwrap();
+    let mut append = server.begin("POST /v1/streams/s/records");
     append
         .write_all(b"content-type: text/plain\r\ncontent-length: 4\r\nexpect: 100-continue\r\n\r\n")
         .unwrap();
     assert_eq!(status_on(&mut append), "100");
-    served.process.signal(Signal::TERM);
+    server.process.signal(Signal::TERM);
     assert!(Vec::from_iter(events).iter().all(|(name, _)| name == "page"));
     append.write_all(b"two\n").unwrap();
     assert!(std::io::read_to_string(append).unwrap().contains("\"last_seq\":2"));
-    assert!(served.process.finish().success());
-    assert_eq!(served.sandbox.logs(&["s", "--strict"]), "one\ntwo\n");
+    assert!(server.process.finish().success());
+    assert_eq!(server.sandbox.logs(&["s", "--strict"]), "one\ntwo\n");
 }
 
 #[test]
 fn a_server_runs_the_config_files_collectors() {
-    let served = Served::with("[[collect]]\nkind = 'file'\nglobs = ['~/*.log']\nname = 's'", &[]);
-    std::fs::write(served.sandbox.path("app.log"), "collected\n").unwrap();
-    wait_until("the line", || served.page("s", "").text().contains("collected"));
+    let server =
+        TestServer::with("[[collect]]\nkind = 'file'\nglobs = ['~/*.log']\nname = 's'", &[]);
+    std::fs::write(server.sandbox.path("app.log"), "collected\n").unwrap();
+    wait_until("the line", || server.page("s", "").text().contains("collected"));
 }
 
 #[test]
@@ -100,19 +103,19 @@ fn a_watch_and_a_shipper_work_through_nginx_with_its_defaults() {
     if !Path::new(NGINX).exists() {
         return skip("nginx");
     }
-    let served = Served::new();
-    let address = TcpListener::bind((own_host(), 0)).unwrap().local_addr().unwrap();
-    let home = served.sandbox.path("").display().to_string();
+    let server = TestServer::new();
+    let address = TcpListener::bind((unique_loopback(), 0)).unwrap().local_addr().unwrap();
+    let home = server.sandbox.path("").display().to_string();
     let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {home};"));
     let config = format!(
         "daemon off; master_process off; pid {home}pid; events {{}}
          http {{ access_log off; {} server {{ listen {address}; location / {{ proxy_pass {}; }} }} }}",
         paths.concat(),
-        served.url
+        server.url
     );
-    std::fs::write(served.sandbox.path("nginx.conf"), config).unwrap();
-    let _nginx = Process::start(served.sandbox.program(NGINX).args([
+    std::fs::write(server.sandbox.path("nginx.conf"), config).unwrap();
+    let _nginx = Process::start(server.sandbox.program(NGINX).args([
         "-e",
         "stderr",
         "-p",
@@ -122,49 +125,46 @@ fn a_watch_and_a_shipper_work_through_nginx_with_its_defaults() {
     ]));
     wait_for("nginx", || TcpStream::connect(address).ok());
 
-    let through = Http::new(&format!("http://{address}"), &served.token);
+    let through = HttpClient::new(&format!("http://{address}"), &server.token);
     through.post("s", &[TEXT], "0\n").ok();
     let mut events = through.watch("s", "", "").unwrap();
     for number in 0..5 {
         assert_eq!(texts(&events.records()), [number.to_string()]);
-        served.sandbox.record(&["s"], format!("{}\n", number + 1));
+        server.sandbox.record(&["s"], format!("{}\n", number + 1));
     }
 
     // More than nginx takes in one body.
-    let (sender, text) = (Sandbox::new(), crate::rig::noise(6 << 20));
+    let (sender, text) = (Sandbox::new(), noise(6 << 20));
     sender.record(&["big"], &text);
-    complete(
+    output_of(
         sender
             .command(&["ship", "big", "--to", &through.url])
-            .env("TAILSPOOL_TOKEN", &served.token),
+            .env("TAILSPOOL_TOKEN", &server.token),
         b"",
     )
     .exits(0);
-    assert!(served.sandbox.logs(&["big", "--raw"]) == sender.logs(&["big", "--raw"]));
+    assert!(server.sandbox.logs(&["big", "--raw"]) == sender.logs(&["big", "--raw"]));
 }
 
 #[test]
 fn schemathesis_finds_nothing_against_the_openapi_document() {
-    let program = format!("{ROOT}/target/test-venv/bin/schemathesis");
-    if !Path::new(&program).exists() {
-        return skip("schemathesis");
-    }
-    let served = Served::with("", &["--rate-limit", "0"]);
+    let Some(program) = installed("target/test-venv/bin/schemathesis") else { return };
+    let server = TestServer::with("", &["--rate-limit", "0"]);
     let script = r#"echo '{"prompt":"x"}'; printf '\377\n'; seq 20"#;
-    served
+    server
         .sandbox
         .call(&["run", "--name", "demo", "--label", "k=v", "--", "sh", "-c", script])
         .exits(0);
-    served.token(&["spare", "--scope", "read"]);
-    let tester = served.token(&["tester-of-the-api", "--scope", "read,content,write,admin"]);
-    let mut run = served.sandbox.program(program);
-    run.args(["--config-file", &format!("{ROOT}/tests/support/schemathesis.toml"), "run"]);
+    server.token(&["spare", "--scope", "read"]);
+    let tester = server.token(&["tester-of-the-api", "--scope", "read,content,write,admin"]);
+    let mut run = server.sandbox.program(program);
+    run.args(["--config-file", &support_file("schemathesis.toml"), "run"]);
     run.args([
-        &format!("{}/openapi.json", served.url),
+        &format!("{}/openapi.json", server.url),
         "--header",
         &format!("Authorization: Bearer {}", tester.token),
     ]);
-    let ran = complete(&mut run, b"");
+    let ran = output_of(&mut run, b"");
     assert!(ran.status.success(), "{}{}", ran.text(), ran.stderr);
-    assert!(served.metric("tailspool_page_bytes_total") > 1000);
+    assert!(server.metric("tailspool_page_bytes_total") > 1000);
 }

@@ -1,9 +1,9 @@
 //! OpenTelemetry in both directions, through its official Python SDK and protobuf classes.
 
 use serde_json::{Value, json};
-
-use crate::counterparts::{run_examples, scenarios};
-use crate::rig::{JSON, Served};
+use testkit::counterparts::run_examples;
+use testkit::http::{JSON, texts};
+use testkit::{TestServer, scenarios};
 
 scenarios! { "otlp/scenarios.py":
     the_sdk_exports_into_a_stream_for_each_instance,
@@ -21,20 +21,20 @@ scenarios! { "otlp/scenarios.py":
 
 #[test]
 fn the_docs_examples_run() {
-    let (served, page) = (Served::new(), include_str!("../../../../docs/opentelemetry.md"));
-    let Some(printed) = run_examples(&served, page, "agent.py") else { return };
+    let (server, page) = (TestServer::new(), include_str!("../../../../docs/opentelemetry.md"));
+    let Some(printed) = run_examples(&server, page, "agent.py") else { return };
     assert!(printed.starts_with("planning the next step"), "{printed}");
-    let shipped = served.sandbox.records(&["build"]);
-    assert_eq!(crate::rig::texts(&shipped), ["compiled"]);
+    let shipped = server.sandbox.records(&["build"]);
+    assert_eq!(texts(&shipped), ["compiled"]);
     assert_eq!(shipped[0]["fields"]["tailspool.seq"], "1");
 }
 
 /// What is stored of these log records, sent as JSON.
 fn stored(records: impl IntoIterator<Item = Value>) -> Vec<Value> {
-    let served = Served::new();
+    let server = TestServer::new();
     let logs = json!({"scopeLogs": [{"logRecords": Value::from_iter(records)}]});
-    served.call("POST", "/v1/logs", &[JSON], json!({"resourceLogs": [logs]}).to_string()).ok();
-    served.records("unknown_service", "")
+    server.call("POST", "/v1/logs", &[JSON], json!({"resourceLogs": [logs]}).to_string()).ok();
+    server.records("unknown_service", "")
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! One tenant never evicts another.
 
 use serde_json::json;
-
-use crate::rig::{Served, TEXT, noise};
+use testkit::http::TEXT;
+use testkit::{TestServer, noise};
 
 const CONFIG: &str = r#"
 max_store_size = "2MiB"
@@ -19,32 +19,32 @@ max_size = "1MiB"
 
 #[test]
 fn a_tenant_over_its_quota_loses_its_own_oldest_streams_alone() {
-    let served = Served::with(CONFIG, &[]);
-    let b = served.token(&["b", "--scope", "write", "--selector", "team=b"]);
+    let server = TestServer::with(CONFIG, &[]);
+    let b = server.token(&["b", "--scope", "write", "--selector", "team=b"]);
     b.post("b-old", &[TEXT], "x\n").ok();
-    served.post("nobodys", &[TEXT], "x\n").ok();
+    server.post("nobodys", &[TEXT], "x\n").ok();
     for number in 0..12 {
-        served.post(&format!("a-{number:02}"), &[TEXT], noise(1 << 20)).ok();
+        server.post(&format!("a-{number:02}"), &[TEXT], noise(1 << 20)).ok();
     }
-    let streams = served.sandbox.call(&["ls", "--json"]).json();
+    let streams = server.sandbox.call(&["ls", "--json"]).json();
     let own = streams.iter().filter(|stream| stream["name"].as_str().unwrap().starts_with("a-"));
     assert!(own.map(|stream| stream["disk_bytes"].as_u64().unwrap()).sum::<u64>() <= 3 << 20);
 
     // A process that has no config file obeys the rules too.
-    served.sandbox.record(&["big"], noise(4 << 20));
-    served.sandbox.call(&["prune", "--config", "/dev/null", "--max-store-size", "2MiB"]).exits(0);
-    let kept = ["b-old", "a-11", "a-00", "big"].map(|name| !served.sandbox.status(name).is_null());
+    server.sandbox.record(&["big"], noise(4 << 20));
+    server.sandbox.call(&["prune", "--config", "/dev/null", "--max-store-size", "2MiB"]).exits(0);
+    let kept = ["b-old", "a-11", "a-00", "big"].map(|name| !server.sandbox.status(name).is_null());
     assert_eq!(kept, [true, true, false, false]);
 
     b.post("b-flood", &[TEXT], noise(5 << 20)).ok();
-    let flood = served.sandbox.status("b-flood");
+    let flood = server.sandbox.status("b-flood");
     assert!(flood["disk_bytes"].as_u64().unwrap() <= 1 << 20 && flood["first_seq"] != 1);
 }
 
 #[test]
 fn a_writer_can_neither_leave_its_tenant_nor_outgrow_it_with_new_streams() {
-    let served = Served::with(CONFIG, &[]);
-    let writer = served.token(&["w", "--scope", "write"]);
+    let server = TestServer::with(CONFIG, &[]);
+    let writer = server.token(&["w", "--scope", "write"]);
     let running = json!({"labels": {"team": "b"}, "state": "running"});
     let refusal = (0..20).find_map(|number| {
         let name = format!("s{number}");

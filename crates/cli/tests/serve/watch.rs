@@ -1,19 +1,19 @@
 //! A watch delivers each record once, and costs little however its client behaves.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::rig::{Served, TEXT, cursor, noise, numbered, records_of, texts};
-use crate::support::{Sandbox, wait_for, wait_until};
+use testkit::http::{TEXT, cursor, records_of, texts};
+use testkit::{Sandbox, TestServer, noise, numbered, wait_for, wait_until};
 
 #[test]
 fn clients_that_drop_and_resume_across_restarts_get_each_record_once() {
-    let mut served = Served::new();
-    served.sandbox.record(&["s"], numbered(0..50));
+    let mut server = TestServer::new();
+    server.sandbox.record(&["s"], numbered(0..50));
     let (client, writer, store) =
-        (served.admin.clone(), Sandbox::new(), served.sandbox.path("store"));
+        (server.admin.clone(), Sandbox::new(), server.sandbox.path("store"));
     let (done, connections) = (AtomicBool::new(false), AtomicU64::new(0));
     let dir = ["--dir", store.to_str().unwrap()];
     let follow = |seed| {
@@ -47,54 +47,54 @@ fn clients_that_drop_and_resume_across_restarts_get_each_record_once() {
         for signal in [Signal::KILL, Signal::TERM].repeat(3) {
             let before = connections.load(SeqCst);
             wait_until("more watches", || connections.load(SeqCst) > before + 12);
-            served.restart(signal);
+            server.restart(signal);
         }
         done.store(true, SeqCst);
         followers.map(|follower| follower.join().unwrap())
     });
-    let all = served.sandbox.records(&["s"]);
+    let all = server.sandbox.records(&["s"]);
     assert!(seen.iter().all(|seen| *seen == all));
 }
 
 #[test]
 fn a_client_that_stops_reading_costs_bounded_memory_and_slows_nobody() {
-    let served = Served::new();
-    served.post("s", &[TEXT], "start\n").ok();
-    let stalled = Vec::from_iter((0..10).map(|_| served.unread_watch("s")));
-    let mut events = served.watch("s", "grep=end$", "").unwrap();
+    let server = TestServer::new();
+    server.post("s", &[TEXT], "start\n").ok();
+    let stalled = Vec::from_iter((0..10).map(|_| server.unread_watch("s")));
+    let mut events = server.watch("s", "grep=end$", "").unwrap();
     let chunk = format!("{}\n", "word ".repeat(200)).repeat(1000);
-    served.sandbox.record(&["s"], chunk.repeat(100) + "the end\n");
+    server.sandbox.record(&["s"], chunk.repeat(100) + "the end\n");
     assert_eq!(texts(&events.records()), ["the end"]);
     // Ten queues would hold a gigabyte.
-    assert!(served.resident_mib() < 100, "{} MiB", served.resident_mib());
-    assert_eq!(served.metric("tailspool_watches"), stalled.len() as u64 + 1);
+    assert!(server.process.resident_mib() < 100, "{} MiB", server.process.resident_mib());
+    assert_eq!(server.metric("tailspool_watches"), stalled.len() as u64 + 1);
 }
 
 #[test]
 fn five_hundred_dropped_watches_leave_nothing_behind() {
-    let served = Served::new();
+    let server = TestServer::new();
     for stream in 0..5 {
-        served.sandbox.record(&[&format!("s{stream}")], "x\n");
-        served.page(&format!("s{stream}"), "").ok();
+        server.sandbox.record(&[&format!("s{stream}")], "x\n");
+        server.page(&format!("s{stream}"), "").ok();
     }
-    let descriptors = || std::fs::read_dir(served.proc_file("fd")).unwrap().count();
+    let descriptors = || std::fs::read_dir(server.process.proc_file("fd")).unwrap().count();
     let before = descriptors();
     let watches =
-        Vec::from_iter((0..500).map(|index| served.unread_watch(&format!("s{}", index % 5))));
-    assert_eq!(served.metric("tailspool_watches"), 500);
+        Vec::from_iter((0..500).map(|index| server.unread_watch(&format!("s{}", index % 5))));
+    assert_eq!(server.metric("tailspool_watches"), 500);
     assert!(descriptors() >= before + 490);
     drop(watches);
-    wait_until("the watches to end", || served.metric("tailspool_watches") == 0);
-    wait_until("their tasks to end", || served.metric("tailspool_connections") == 1);
+    wait_until("the watches to end", || server.metric("tailspool_watches") == 0);
+    wait_until("their tasks to end", || server.metric("tailspool_connections") == 1);
     wait_until("their descriptors to close", || descriptors() <= before);
 }
 
 #[test]
 fn a_watcher_that_retention_overtakes_gets_a_counted_gap() {
-    let served = Served::new();
-    served.sandbox.record(&["s", "--max-size", "1MiB"], "start\n");
-    let events = served.watch("s", "", "").unwrap();
-    served.sandbox.record(&["s"], noise(24 << 20) + "the end\n");
+    let server = TestServer::new();
+    server.sandbox.record(&["s", "--max-size", "1MiB"], "start\n");
+    let events = server.watch("s", "", "").unwrap();
+    server.sandbox.record(&["s"], noise(24 << 20) + "the end\n");
     let (mut accounted, mut lost) = (0, 0);
     for record in events.flat_map(|(_, page)| records_of(&[page])) {
         lost += record["lost"].as_u64().unwrap_or(0);
@@ -104,27 +104,27 @@ fn a_watcher_that_retention_overtakes_gets_a_counted_gap() {
             break;
         }
     }
-    assert!(lost > 0 && served.sandbox.status("s")["last_seq"] == accounted);
+    assert!(lost > 0 && server.sandbox.status("s")["last_seq"] == accounted);
 }
 
 #[test]
 fn a_watch_tells_of_a_new_state_and_ends_with_its_stream() {
-    let served = Served::new();
-    let mut run = served.sandbox.spawn(&["run", "--name", "s", "--", "cat"]);
-    wait_until("the run", || served.get("/v1/streams/s").status == 200);
-    let mut events = served.watch("s", "source=nothing", "").unwrap();
+    let server = TestServer::new();
+    let mut run = server.sandbox.spawn(&["run", "--name", "s", "--", "cat"]);
+    wait_until("the run", || server.get("/v1/streams/s").status == 200);
+    let mut events = server.watch("s", "source=nothing", "").unwrap();
     assert_eq!(events.next().unwrap().1["state"], "running");
     run.finish();
     assert!(events.by_ref().any(|(_, page)| page["state"] == "exited"));
-    served.sandbox.call(&["rm", "s"]).exits(0);
+    server.sandbox.call(&["rm", "s"]).exits(0);
     let (name, problem) = events.last().unwrap();
     assert_eq!((&*name, &problem["code"]), ("problem", &json!("not_found")));
 }
 
 #[test]
 fn no_text_forges_an_event() {
-    let served = Served::new();
+    let server = TestServer::new();
     let text = "a\r\rid: 1\n\nevent: problem\ndata: {}\n\n";
-    served.append("s", [json!({"text": text})]);
-    assert_eq!(texts(&served.watch("s", "", "").unwrap().records()), [text]);
+    server.append("s", [json!({"text": text})]);
+    assert_eq!(texts(&server.watch("s", "", "").unwrap().records()), [text]);
 }

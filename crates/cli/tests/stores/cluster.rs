@@ -1,24 +1,30 @@
 //! Three `nats-server` processes and two gateways, of which any may fail.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testkit::http::{HttpClient, Response, TEXT, batch, cursor, records_of, texts};
+use testkit::nats::Nats;
+use testkit::{Process, Sandbox, TestServer, numbered, wait_for, wait_until};
 
-use crate::gateways::{assert_lines, batch, noise};
+use crate::gateways::{assert_lines, noise};
 use crate::history::{Acknowledged, History};
-use crate::rig::nats::Nats;
-use crate::rig::{Answer, Http, Served, TEXT, cursor, numbered, records_of, texts};
-use crate::support::{Process, Sandbox, wait_for, wait_until};
 
 const SHARD: &str = "TAILSPOOL_0";
 const ONE_SHARD: &str = "[nats]\nshards = 1\n[serve]\nrate_limit = 0";
 const LAST_LINE: &str = "the end";
 
 /// Sends a batch to either gateway, or both at once, until one acknowledges it.
-fn deliver(gateways: &[Http; 2], producer: &str, number: u64, texts: Vec<String>) -> Acknowledged {
+fn deliver(
+    gateways: &[HttpClient; 2],
+    producer: &str,
+    number: u64,
+    texts: Vec<String>,
+) -> Acknowledged {
     let body = texts.join("\n");
-    let send = |gateway: &Http| {
+    let send = |gateway: &HttpClient| {
         let answer = batch(gateway, producer, number, &body)?;
         (answer.status != 503).then(|| answer.ok())
     };
@@ -39,7 +45,7 @@ fn deliver(gateways: &[Http; 2], producer: &str, number: u64, texts: Vec<String>
 }
 
 /// Goes from one gateway to the other with one cursor.
-fn hop(gateways: &[Http; 2], seed: u64, hops: &AtomicU64) -> Vec<Value> {
+fn hop(gateways: &[HttpClient; 2], seed: u64, hops: &AtomicU64) -> Vec<Value> {
     let (mut rng, mut seen, mut id) = (fastrand::Rng::with_seed(seed), Vec::new(), String::new());
     let is_done = |seen: &[Value]| seen.last().is_some_and(|last| last["text"] == LAST_LINE);
     while !is_done(&seen) {
@@ -75,7 +81,7 @@ impl Drop for SetOnDrop<'_> {
 #[test]
 fn every_acknowledged_record_is_read_once_and_in_one_order_whatever_is_killed() {
     let Some(mut nats) = Nats::start(3) else { return };
-    let mut first = Served::on(&nats, ONE_SHARD);
+    let mut first = TestServer::on(&nats, ONE_SHARD);
     let second = first.another();
     let gateways = &[first.admin.clone(), second.admin.clone()];
     let mut history = History::default();
@@ -149,9 +155,9 @@ fn every_acknowledged_record_is_read_once_and_in_one_order_whatever_is_killed() 
 fn full_nodes_say_so_although_they_have_no_leader_and_lose_nothing() {
     let limited = "jetstream { store_dir: STORE, max_file_store: 3MB }";
     let Some(mut nats) = Nats::with(Sandbox::new(), 3, limited) else { return };
-    let served = Served::on(&nats, ONE_SHARD);
+    let server = TestServer::on(&nats, ONE_SHARD);
     let body = |number: u64| noise(500_000 + number as usize);
-    let send = |number| batch(&served, "p", number, &body(number)).unwrap();
+    let send = |number| batch(&server, "p", number, &body(number)).unwrap();
     let refused = fill(send);
     let detail = send(refused).refused(503, "store_failed");
     assert!(detail.contains("storage is full"), "{detail}");
@@ -161,11 +167,11 @@ fn full_nodes_say_so_although_they_have_no_leader_and_lose_nothing() {
     (0..3).for_each(|node| nats.revive(node));
     wait_until("room", || send(refused).status == 200);
     let sent = String::from_iter((1..=refused).map(body));
-    assert_lines(&texts(&served.records("s", "")), &sent);
+    assert_lines(&texts(&server.records("s", "")), &sent);
 }
 
 /// Returns the number of the first batch for which there is no room.
-fn fill(send: impl Fn(u64) -> Answer) -> u64 {
+fn fill(send: impl Fn(u64) -> Response) -> u64 {
     let mut number = 1;
     wait_until("a refusal", || {
         let answer = send(number);
@@ -179,7 +185,7 @@ fn fill(send: impl Fn(u64) -> Answer) -> u64 {
 #[test]
 fn a_full_shard_refuses_and_goes_on_as_soon_as_it_has_room() {
     let Some(nats) = Nats::start(3) else { return };
-    let served = Served::on(&nats, ONE_SHARD);
+    let server = TestServer::on(&nats, ONE_SHARD);
     let limit = |bytes: i64| {
         let mut config = nats.api(&format!("STREAM.INFO.{SHARD}"), json!({}))["config"].take();
         config["max_bytes"] = bytes.into();
@@ -187,39 +193,39 @@ fn a_full_shard_refuses_and_goes_on_as_soon_as_it_has_room() {
     };
     limit(20_000);
     let body = |number: u64| noise(2000 + number as usize);
-    let send = |number| batch(&served, "p", number, &body(number)).unwrap();
+    let send = |number| batch(&server, "p", number, &body(number)).unwrap();
     let refused = fill(send);
 
     limit(-1);
     wait_until("room", || send(refused).status == 200);
     let sent = String::from_iter((1..=refused).map(body));
-    assert_lines(&texts(&served.records("s", "")), &sent);
+    assert_lines(&texts(&server.records("s", "")), &sent);
 }
 
 #[test]
 fn without_a_quorum_nothing_is_acknowledged_and_a_shipper_keeps_its_outbox() {
     let Some(mut nats) = Nats::start(3) else { return };
-    let served = Served::on(&nats, ONE_SHARD);
+    let server = TestServer::on(&nats, ONE_SHARD);
     assert_eq!(nats.api(&format!("STREAM.INFO.{SHARD}"), json!({}))["config"]["num_replicas"], 3);
-    wait_until("readiness", || served.get("/readyz").status == 200);
-    served.post("before", &[TEXT], "kept\n").ok();
+    wait_until("readiness", || server.get("/readyz").status == 200);
+    server.post("before", &[TEXT], "kept\n").ok();
     // The leader that is left goes on answering reads for a while.
     let followers = [1, 2].map(|offset| (nats.leader(SHARD, 2) + offset) % 3);
     followers.into_iter().for_each(|node| nats.kill(node));
 
-    served.post("before", &[TEXT], "perhaps\n").refused(503, "store_failed");
-    assert!(served.get("/readyz").refused(503, "store_failed").contains("quorum"));
-    assert_eq!(served.get("/healthz").status, 200);
+    server.post("before", &[TEXT], "perhaps\n").refused(503, "store_failed");
+    assert!(server.get("/readyz").refused(503, "store_failed").contains("quorum"));
+    assert_eq!(server.get("/healthz").status, 200);
     let sender = Sandbox::new();
     sender.record(&["s"], numbered(0..1000));
-    let mut ship = sender.command(&["ship", "--all", "--to", &served.url]);
-    let mut shipper = Process::start(ship.env("TAILSPOOL_TOKEN", &served.token));
+    let mut ship = sender.command(&["ship", "--all", "--to", &server.url]);
+    let mut shipper = Process::start(ship.env("TAILSPOOL_TOKEN", &server.token));
     let mut notices = shipper.stderr_lines();
     assert!(notices.next().unwrap().contains("quorum"));
 
     nats.revive(followers[0]);
     assert!(shipper.finish().success());
-    wait_until("readiness", || served.get("/readyz").status == 200);
-    assert_eq!(texts(&served.records("s", "")), Vec::from_iter(numbered(0..1000).lines()));
-    assert_eq!(texts(&served.records("before", ""))[0], "kept");
+    wait_until("readiness", || server.get("/readyz").status == 200);
+    assert_eq!(texts(&server.records("s", "")), Vec::from_iter(numbered(0..1000).lines()));
+    assert_eq!(texts(&server.records("before", ""))[0], "kept");
 }

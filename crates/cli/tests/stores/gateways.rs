@@ -4,10 +4,9 @@ use std::time::Instant;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::rig::nats::Nats;
-use crate::rig::{Answer, Http, JSON, NDJSON, Served, TEXT, cursor, ndjson, records_of, texts};
-use crate::support::{Sandbox, complete, wait_until};
+use testkit::http::{HttpClient, JSON, NDJSON, TEXT, batch, cursor, records_of, texts};
+use testkit::nats::Nats;
+use testkit::{Sandbox, TestServer, ndjson, output_of, wait_until};
 
 const CONFIG: &str = "[serve]\nshipper_timeout = '5s'\nrate_limit = 0";
 
@@ -15,14 +14,14 @@ macro_rules! on_both_stores {
     ($($check:ident),* $(,)?) => {
         mod files {
             $(#[test] fn $check() {
-                let first = super::Served::with(super::CONFIG, &[]);
+                let first = super::TestServer::with(super::CONFIG, &[]);
                 super::$check(first.another(), first);
             })*
         }
         mod jetstream {
             $(#[test] fn $check() {
                 let Some(nats) = super::Nats::start(1) else { return };
-                let first = super::Served::on(&nats, super::CONFIG);
+                let first = super::TestServer::on(&nats, super::CONFIG);
                 super::$check(first.another(), first);
             })*
         }
@@ -38,16 +37,9 @@ on_both_stores! {
     a_store_moves_up_by_shipping,
 }
 
-pub fn batch(client: &Http, producer: &str, number: u64, body: &str) -> Option<Answer> {
-    let media_type = if body.starts_with('{') { NDJSON } else { TEXT };
-    let headers =
-        [media_type, ("tailspool-producer", producer), ("tailspool-batch", &number.to_string())];
-    client.try_call("POST", "/v1/streams/s/records", &headers, body.as_bytes())
-}
-
 /// Noise that the masker leaves alone. It would take the word after a `pwd` for a password.
 pub fn noise(bytes: usize) -> String {
-    crate::rig::noise(bytes).replace(['p', 'P'], "0")
+    testkit::noise(bytes).replace(['p', 'P'], "0")
 }
 
 /// Shows only the first difference.
@@ -59,11 +51,11 @@ pub fn assert_lines(found: &[&str], sent: &str) {
     assert_eq!(found.len(), sent.lines().count());
 }
 
-fn state(served: &Served) -> Value {
-    served.get("/v1/streams/s").ok()["state"].take()
+fn state(server: &TestServer) -> Value {
+    server.get("/v1/streams/s").ok()["state"].take()
 }
 
-fn a_batch_sent_to_both_at_once_is_stored_once(a: Served, b: Served) {
+fn a_batch_sent_to_both_at_once_is_stored_once(a: TestServer, b: TestServer) {
     let mut sent = String::new();
     for number in 1..=12 {
         // Some span blocks, and have a line that does.
@@ -90,7 +82,7 @@ fn a_batch_sent_to_both_at_once_is_stored_once(a: Served, b: Served) {
     assert_lines(&Vec::from_iter(joined.lines()), &sent);
 }
 
-fn a_line_goes_on_through_either(a: Served, b: Served) {
+fn a_line_goes_on_through_either(a: TestServer, b: TestServer) {
     let parts = [
         ("a ", true),
         ("b ", true),
@@ -102,13 +94,13 @@ fn a_line_goes_on_through_either(a: Served, b: Served) {
     ];
     for is_producer in [true, false] {
         for (number, (text, partial)) in (1..).zip(parts) {
-            let (served, body) = (
+            let (server, body) = (
                 [&a, &b][number as usize % 2],
                 ndjson([json!({"text": text, "partial": partial})]),
             );
             match is_producer {
-                true => batch(served, "p", number, &body).unwrap().ok(),
-                false => served.post("s", &[NDJSON], body).ok(),
+                true => batch(server, "p", number, &body).unwrap().ok(),
+                false => server.post("s", &[NDJSON], body).ok(),
             };
         }
     }
@@ -117,12 +109,12 @@ fn a_line_goes_on_through_either(a: Served, b: Served) {
     assert_eq!(links, [0, 1, 2, 0, 0, 5, 0, 0, 8, 9, 0, 0, 12, 0]);
 }
 
-fn cursors_tokens_and_the_trail_are_shared(a: Served, b: Served) {
+fn cursors_tokens_and_the_trail_are_shared(a: TestServer, b: TestServer) {
     a.post("s", &[TEXT], "one\ntwo\n").ok();
     let request = json!({"name": "viewer", "scopes": ["read"]}).to_string();
     let minted = a.call("POST", "/v1/tokens", &[JSON], request).ok();
     let [at_a, at_b] =
-        [&a, &b].map(|served| Http::new(&served.url, minted["token"].as_str().unwrap()));
+        [&a, &b].map(|server| HttpClient::new(&server.url, minted["token"].as_str().unwrap()));
     let page = at_a.page("s", "limit=1").ok();
     let mut events = at_b.watch("s", "", cursor(&page)).unwrap();
     assert_eq!(texts(&events.records()), ["two"]);
@@ -136,10 +128,10 @@ fn cursors_tokens_and_the_trail_are_shared(a: Served, b: Served) {
     assert_eq!(b.get("/readyz").text(), "ready\n");
 }
 
-fn a_run_lives_while_either_hears_of_it(a: Served, b: Served) {
+fn a_run_lives_while_either_hears_of_it(a: TestServer, b: TestServer) {
     let running = json!({"state": "running", "restarts": 0});
-    let lost = |served: &Served| {
-        served.records("s", "").iter().filter(|it| it["reason"] == "shipper_lost").count()
+    let lost = |server: &TestServer| {
+        server.records("s", "").iter().filter(|it| it["reason"] == "shipper_lost").count()
     };
     a.patch("s", running.clone()).ok();
     let began = Instant::now();
@@ -160,7 +152,7 @@ fn a_run_lives_while_either_hears_of_it(a: Served, b: Served) {
     assert_eq!(state(&b), "exited");
 }
 
-fn a_run_outlives_the_server_that_heard_of_it(mut a: Served, b: Served) {
+fn a_run_outlives_the_server_that_heard_of_it(mut a: TestServer, b: TestServer) {
     let running = json!({"state": "running", "restarts": 0});
     a.patch("s", running.clone()).ok();
     a.stop(Signal::KILL);
@@ -171,15 +163,15 @@ fn a_run_outlives_the_server_that_heard_of_it(mut a: Served, b: Served) {
     assert!(records_of(&[b.page("s", "").ok()]).is_empty());
 }
 
-fn a_store_moves_up_by_shipping(a: Served, b: Served) {
+fn a_store_moves_up_by_shipping(a: TestServer, b: TestServer) {
     let old = Sandbox::new();
     old.record(&["big", "--label", "team=a"], noise(3 << 20));
     let script =
         "echo out; head -c 300000 /dev/zero | tr '\\0' y; tailspool exec -- seq 50000; exit 3";
     old.call(&["run", "--name", "a.run", "--", "sh", "-c", script]).exits(3);
-    for served in [&a, &b] {
-        let mut ship = old.command(&["ship", "--all", "--to", &served.url]);
-        complete(ship.env("TAILSPOOL_TOKEN", &served.token), b"").exits(0);
+    for server in [&a, &b] {
+        let mut ship = old.command(&["ship", "--all", "--to", &server.url]);
+        output_of(ship.env("TAILSPOOL_TOKEN", &server.token), b"").exits(0);
     }
     let streams = old.call(&["ls", "--json"]).json();
     assert_eq!(streams.len(), 3);
@@ -190,7 +182,7 @@ fn a_store_moves_up_by_shipping(a: Served, b: Served) {
             assert_eq!(there[key], here[key], "{name}");
         }
         let mut logs = old.command(&["logs", name, "--raw", "--strict", "--server", &b.url]);
-        let moved = complete(logs.env("TAILSPOOL_TOKEN", &b.token), b"").exits(0);
+        let moved = output_of(logs.env("TAILSPOOL_TOKEN", &b.token), b"").exits(0);
         assert!(moved.text() == old.logs(&[name, "--raw"]), "{name}");
     }
 }

@@ -8,12 +8,6 @@ mod conformance;
 mod gateways;
 mod history;
 mod relay;
-#[allow(dead_code)]
-#[path = "../serve/rig.rs"]
-mod rig;
 mod setup;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;
 mod trouble;
 mod uncertainty;

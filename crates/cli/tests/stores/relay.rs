@@ -4,8 +4,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use crate::rig::nats::Nats;
-use crate::rig::own_host;
+use testkit::nats::Nats;
+use testkit::unique_loopback;
 
 pub struct Request {
     pub subject: String,
@@ -24,7 +24,8 @@ pub struct Relay {
 
 impl Relay {
     pub fn before(nats: &Nats) -> Self {
-        let (listener, host) = (TcpListener::bind((own_host(), 0)).unwrap(), nats.hosts[0].clone());
+        let (listener, host) =
+            (TcpListener::bind((unique_loopback(), 0)).unwrap(), nats.hosts[0].clone());
         let url = format!("nats://{}", listener.local_addr().unwrap());
         let meddling = Arc::new(Mutex::<Meddling>::new(Box::new(|_| true)));
         let shared = meddling.clone();

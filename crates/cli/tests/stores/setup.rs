@@ -2,10 +2,9 @@
 
 use serde_json::json;
 use tailspool_jetstream::{JetStreamStore, Settings};
-
-use crate::rig::nats::{self, Nats};
-use crate::rig::{Served, TEXT, own_host, texts};
-use crate::support::{Sandbox, complete, wait_until};
+use testkit::http::{TEXT, texts};
+use testkit::nats::{self, Nats};
+use testkit::{Sandbox, TestServer, output_of, unique_loopback, wait_until};
 
 #[test]
 fn the_docs_three_nodes_run() {
@@ -13,12 +12,12 @@ fn the_docs_three_nodes_run() {
     let page = include_str!("../../../../docs/jetstream.md");
     let section = page.split("\n## ").find(|section| section.starts_with("Three nodes")).unwrap();
     let blocks = section.split("```").filter_map(|block| block.strip_prefix("sh\n"));
-    let script = String::from_iter(blocks).replace("127.0.0.1", &own_host());
+    let script = String::from_iter(blocks).replace("127.0.0.1", &unique_loopback());
     let script = format!(
         "trap 'kill $(jobs -p)' EXIT\n{}",
         script.replace("nats-server ", &format!("{program} "))
     );
-    let ran = complete(Sandbox::new().program("bash").args(["-ec", &script]), b"").exits(0);
+    let ran = output_of(Sandbox::new().program("bash").args(["-ec", &script]), b"").exits(0);
     assert!(ran.text().ends_with("hello from the fleet\n"), "{}", ran.text());
 }
 
@@ -30,8 +29,8 @@ fn a_password_and_certificates_are_checked_on_both_sides() {
         openssl req -x509 $key -keyout ca.key -out ca.pem -subj /CN=ca
         openssl req -x509 $key -keyout key.pem -out cert.pem -subj /CN=test -CA ca.pem -CAkey ca.key \
             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"#;
-    let host = own_host();
-    complete(sandbox.program("sh").args(["-ec", &script.replace("127.0.0.1", &host)]), b"")
+    let host = unique_loopback();
+    output_of(sandbox.program("sh").args(["-ec", &script.replace("127.0.0.1", &host)]), b"")
         .exits(0);
     let home = sandbox.path("").display().to_string();
     // The permissions are those that the docs give.
@@ -49,12 +48,12 @@ fn a_password_and_certificates_are_checked_on_both_sides() {
         format!("[nats]\nurl = 'tls://me:{password}@{host}:4222'\n{files}")
     };
 
-    let served = Served::with(&config("fake%20p%40ss", &(trust.clone() + &identity)), &[]);
-    served.post("s", &[TEXT], "one\n").ok();
-    let mut events = served.watch("s", "tail=0", "").unwrap();
-    served.post("s", &[TEXT], "two\n").ok();
+    let server = TestServer::with(&config("fake%20p%40ss", &(trust.clone() + &identity)), &[]);
+    server.post("s", &[TEXT], "one\n").ok();
+    let mut events = server.watch("s", "tail=0", "").unwrap();
+    server.post("s", &[TEXT], "two\n").ok();
     assert_eq!(texts(&events.records()), ["two"]);
-    assert!(!served.sandbox.path("store").exists());
+    assert!(!server.sandbox.path("store").exists());
 
     for (config, code, advice) in [
         (config("fake-guess", &(trust.clone() + &identity)), 1, "user and password"),
@@ -85,11 +84,11 @@ fn a_user_that_lacks_a_permission_or_has_lost_its_password_is_told_so() {
     let said = Sandbox::new().call(&["token", "list", "--store", &url("limited")]).exits(1).stderr;
     assert!(said.contains("lacks a permission"), "{said}");
 
-    let served = Served::with(&format!("[nats]\nurl = '{}'", url("me")), &[]);
+    let server = TestServer::with(&format!("[nats]\nurl = '{}'", url("me")), &[]);
     nats.kill(0);
     nats.config = config("another");
     nats.revive(0);
-    wait_until("the cause", || served.get("/readyz").text().contains("no longer accepts"));
+    wait_until("the cause", || server.get("/readyz").text().contains("no longer accepts"));
 }
 
 #[test]
@@ -116,8 +115,8 @@ fn a_store_keeps_the_shape_that_it_was_made_with() {
     assert!(list(&["--shards", "4"]).exits(2).stderr.contains("--shards 3"));
     assert!(sandbox.call(&["token", "list", "--shards", "3"]).exits(2).stderr.contains("--store"));
 
-    let served = Served::on(&nats, "");
-    (0..30).for_each(|number| drop(served.post(&format!("run-{number}"), &[TEXT], "x\n").ok()));
+    let server = TestServer::on(&nats, "");
+    (0..30).for_each(|number| drop(server.post(&format!("run-{number}"), &[TEXT], "x\n").ok()));
     let streams = ["TAILSPOOL_0", "TAILSPOOL_1", "TAILSPOOL_2", "TAILSPOOL_KEYS"];
     assert_eq!(nats.api("STREAM.NAMES", json!({}))["streams"], json!(streams));
     let mut info = nats.api("STREAM.INFO.TAILSPOOL_1", json!({}));
@@ -131,8 +130,8 @@ fn a_store_keeps_the_shape_that_it_was_made_with() {
 #[test]
 fn a_collector_goes_on_from_its_place_on_any_machine() {
     let Some(nats) = Nats::start(1) else { return };
-    let served = Served::on(&nats, "");
-    let (file, mut text) = (served.sandbox.path("app.log"), String::new());
+    let server = TestServer::on(&nats, "");
+    let (file, mut text) = (server.sandbox.path("app.log"), String::new());
     for line in ["one\n", "two\n"] {
         text += line;
         std::fs::write(&file, &text).unwrap();
@@ -142,8 +141,8 @@ fn a_collector_goes_on_from_its_place_on_any_machine() {
             .exits(0);
         assert!(!elsewhere.path("store").exists());
     }
-    assert_eq!(texts(&served.records("s", "")), ["one", "two"]);
-    assert_eq!(served.get("/v1/streams/s").ok()["state"], "idle");
+    assert_eq!(texts(&server.records("s", "")), ["one", "two"]);
+    assert_eq!(server.get("/v1/streams/s").ok()["state"], "idle");
 }
 
 #[test]

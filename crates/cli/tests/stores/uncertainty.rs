@@ -1,16 +1,18 @@
 //! Answers that are lost, and answers that are out of date, at moments that a test chooses.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
 use tailspool_jetstream::{JetStreamStore, Settings};
 use tailspool_journal::{Seek, Store};
+use testkit::http::{TEXT, cursor, records_of};
+use testkit::nats::Nats;
+use testkit::{TestServer, noise};
 
 use crate::conformance::{guest, lines, name, texts};
 use crate::relay::Relay;
-use crate::rig::nats::Nats;
-use crate::rig::{self, Served, TEXT, cursor, noise, records_of};
 
 const LOG: &str = "tailspool.0.log.s";
 /// No message has it.
@@ -23,7 +25,7 @@ fn open(url: &str) -> JetStreamStore {
 #[derive(Clone, Copy, PartialEq)]
 enum Lost {
     Request,
-    Answer,
+    Response,
 }
 
 /// Of the next message to `subject`. `before_repeat` runs just before the one after it arrives.
@@ -42,7 +44,7 @@ fn lose(
         }
         if std::mem::take(&mut is_first) {
             request.reply_to = "nobody".into();
-            return lost == Lost::Answer;
+            return lost == Lost::Response;
         }
         before_repeat.take().into_iter().for_each(|work| work());
         told.store(true, SeqCst);
@@ -85,9 +87,9 @@ fn a_write_is_stored_once_whether_it_or_its_answer_is_lost() {
     let (writer, rival) = (guest(&ours, "s"), guest(&theirs, "s"));
     let large = noise(30_000).replace('\n', " ");
     for (subject, lost, text, seq) in [
-        (LOG, Lost::Answer, "a", 1),
+        (LOG, Lost::Response, "a", 1),
         (LOG, Lost::Request, "b", 4),
-        ("tailspool.0.body.s", Lost::Answer, &large, 6),
+        ("tailspool.0.body.s", Lost::Response, &large, 6),
     ] {
         // So that its first try is for the right place.
         writer.source_keys().unwrap();
@@ -97,7 +99,7 @@ fn a_write_is_stored_once_whether_it_or_its_answer_is_lost() {
     }
     assert!(texts(&theirs, "s") == ["a", "rival", "rival", "b", "rival", &large]);
 
-    let was_repeated = lose(&relay, "tailspool.keys.value.k", Lost::Answer, || ());
+    let was_repeated = lose(&relay, "tailspool.keys.value.k", Lost::Response, || ());
     assert!(ours.compare_and_set(&name("k"), None, Some(b"ours")).unwrap());
     assert!(was_repeated.load(SeqCst));
     // The same value from another is not ours.
@@ -133,17 +135,17 @@ fn a_reader_believes_no_loss_from_a_leader_that_lags() {
 fn a_cursor_gets_no_gap_from_a_leader_that_lags() {
     let Some(nats) = Nats::start(1) else { return };
     let relay = Relay::before(&nats);
-    let served = Served::with(&format!("[nats]\nshards = 1\nurl = '{}'", relay.url), &[]);
-    assert!(!served.sandbox.path("store").exists());
-    served.post("s", &[TEXT], "one\n").ok();
+    let server = TestServer::with(&format!("[nats]\nshards = 1\nurl = '{}'", relay.url), &[]);
+    assert!(!server.sandbox.path("store").exists());
+    server.post("s", &[TEXT], "one\n").ok();
     let early = last_seq(&nats);
-    served.post("s", &[TEXT], "two\n").ok();
-    let after = format!("cursor={}", cursor(&served.page("s", "").ok()));
-    served.post("s", &[TEXT], "three\n").ok();
+    server.post("s", &[TEXT], "two\n").ok();
+    let after = format!("cursor={}", cursor(&server.page("s", "").ok()));
+    server.post("s", &[TEXT], "three\n").ok();
     for applied in [0, early] {
         let has_caught_up = lag(&relay, applied);
-        let records = records_of(&[served.page("s", &after).ok()]);
-        assert_eq!((rig::texts(&records), records.len()), (vec!["three"], 1));
+        let records = records_of(&[server.page("s", &after).ok()]);
+        assert_eq!((testkit::http::texts(&records), records.len()), (vec!["three"], 1));
         assert!(has_caught_up.load(SeqCst));
     }
 }

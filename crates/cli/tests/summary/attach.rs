@@ -3,10 +3,10 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::{Process, Sandbox, output_of, wait_until};
 
 use crate::claude::{result, say, short_session, transcript};
 use crate::conversation::SHORT_SESSION;
-use crate::support::{Sandbox, complete, wait_until};
 use crate::{lines, pick, summary};
 
 fn from(sandbox: &Sandbox, source: &str) -> String {
@@ -70,7 +70,7 @@ fn a_file_is_recorded_live_and_masked_in_one_timeline() {
     let script = "echo \"one $FAKE\" > log; read -r _; echo two";
     let args =
         ["run", "--name", "s", "--secret-env", "FAKE", "--attach", "log", "--", "sh", "-c", script];
-    let mut run = crate::support::Process::start(sandbox.command(&args).env("FAKE", &secret));
+    let mut run = Process::start(sandbox.command(&args).env("FAKE", &secret));
     wait_until("the file's line", || sandbox.status("s")["last_seq"] == 2);
     assert!(run.finish().success());
     let records = Value::from(sandbox.records(&["s"]));
@@ -100,7 +100,7 @@ fn a_transcript_gives_the_work_once_whatever_the_agent_prints() {
             "-c",
             "cat; cp entries t.jsonl",
         ];
-        complete(&mut sandbox.command(&args), printed.as_bytes()).exits(0);
+        output_of(&mut sandbox.command(&args), printed.as_bytes()).exits(0);
         let keys = ["outcome", "tool_calls", "failed_tool_calls", "input_tokens", "partial"];
         assert_eq!(pick(&summary(&sandbox, "s"), &keys), json!(["succeeded", 2, 1, tokens, false]));
         let shown = sandbox.logs(&["s", "--color", "never"]);
@@ -149,7 +149,7 @@ fn a_failure_in_both_the_result_and_the_transcript_counts_once() {
     let script = "cat; cp entries t.jsonl";
     let args = ["run", "-q", "--name", "s", "--attach", "t.jsonl", "--", "sh", "-c", script];
     let printed = lines(&[result(true, text, 10, 10, 0.5)]);
-    let mut run = crate::support::Process::start(&mut sandbox.command(&args));
+    let mut run = Process::start(&mut sandbox.command(&args));
     run.write(printed);
     wait_until("the result", || sandbox.status("s")["last_seq"] == 2);
     assert!(run.finish().success());

@@ -1,11 +1,10 @@
 //! Lines in Claude Code's formats. Every test builds on these, and the real SDK reads each of them.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
+use testkit::tools::python;
+use testkit::{Sandbox, output_of};
 
 use crate::lines;
-use crate::support::{Sandbox, complete, skip};
 
 pub const SESSION: &str = "5e55107a-0000-4000-8000-000000000001";
 
@@ -93,19 +92,6 @@ pub fn short_session() -> Vec<Value> {
     ]
 }
 
-/// A Python that has the SDK.
-pub fn sdk_python(sandbox: &Sandbox) -> Option<String> {
-    let python = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/test-venv/bin/python");
-    let finds = "import importlib.util; assert importlib.util.find_spec('claude_agent_sdk')";
-    if Path::new(python).exists()
-        && complete(sandbox.program(python).args(["-c", finds]), b"").status.success()
-    {
-        return Some(python.into());
-    }
-    skip("claude-agent-sdk, which scripts/test installs");
-    None
-}
-
 #[test]
 fn the_real_sdk_reads_both_forms_of_the_fixtures() {
     const READ: &str = "
@@ -119,13 +105,13 @@ print(json.dumps([stream[-1].total_cost_usd, stream[-1].model_usage['claude-test
 print(json.dumps([message.uuid for message in get_session_messages(sys.argv[1])]))
 ";
     let (sandbox, stream) = (Sandbox::new(), short_session());
-    let Some(python) = sdk_python(&sandbox) else { return };
+    let Some(python) = python() else { return };
     let (project, entries) = (sandbox.path(".claude/projects/work"), transcript(&stream));
     std::fs::create_dir_all(&project).unwrap();
     std::fs::write(project.join(format!("{SESSION}.jsonl")), lines(&entries)).unwrap();
     let mut reader = sandbox.program(python);
     let read =
-        complete(reader.args(["-c", READ, SESSION]), lines(&stream).as_bytes()).exits(0).json();
+        output_of(reader.args(["-c", READ, SESSION]), lines(&stream).as_bytes()).exits(0).json();
 
     let kinds = "System User Assistant Assistant User Assistant User Assistant Result".split(' ');
     assert_eq!(read[0], kinds.map(|kind| format!("{kind}Message")).collect::<Value>());

@@ -1,15 +1,11 @@
 //! What `logs` shows of an agent's JSON on a screen.
 
-use std::fs::File;
-use std::io::Read;
-
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
+use testkit::{Sandbox, on_terminal};
 
 use crate::claude::{answer, call, short_session};
 use crate::lines;
 use crate::others::{codex, gemini};
-use crate::support::Sandbox;
 
 pub const SHORT_SESSION: &str = "\
 > Mend the parser
@@ -22,23 +18,14 @@ pub const SHORT_SESSION: &str = "\
   All tests pass.
 ";
 
-fn on_terminal(sandbox: &Sandbox, args: &[&str]) -> String {
-    let near = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&near).and_then(|()| unlockpt(&near)).unwrap();
-    let far = ptsname(&near, Vec::new()).unwrap().into_string().unwrap();
-    let far = File::options().write(true).open(far).unwrap();
-    let mut child = sandbox.command(args).env("NO_COLOR", "1").stdout(far).spawn().unwrap();
-    let mut shown = Vec::new();
-    // It ends in an error, once the far side has closed.
-    let _ = File::from(near).read_to_end(&mut shown);
-    assert!(child.wait().unwrap().success());
-    String::from_utf8(shown).unwrap().replace("\r\n", "\n")
+fn uncolored(sandbox: &Sandbox, args: &[&str]) -> String {
+    on_terminal(sandbox, args, &[("NO_COLOR", "1")])
 }
 
 fn shown(input: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.record(&["s"], input);
-    on_terminal(&sandbox, &["logs", "s"])
+    uncolored(&sandbox, &["logs", "s"])
 }
 
 #[test]
@@ -47,15 +34,15 @@ fn only_text_on_a_terminal_is_a_conversation() {
     sandbox.record(&["s"], &input);
     let session = format!("── session {} claude-test\n", crate::claude::SESSION);
     let end = "── finished, 500 tokens in, 50 out, $0.2500\n";
-    assert_eq!(on_terminal(&sandbox, &["logs", "s"]), session + SHORT_SESSION + end);
+    assert_eq!(uncolored(&sandbox, &["logs", "s"]), session + SHORT_SESSION + end);
     assert_eq!(sandbox.logs(&["s"]), input);
-    assert_eq!(on_terminal(&sandbox, &["logs", "s", "--raw"]), input);
-    assert_eq!(on_terminal(&sandbox, &["logs", "s", "--json"]), sandbox.logs(&["s", "--json"]));
+    assert_eq!(uncolored(&sandbox, &["logs", "s", "--raw"]), input);
+    assert_eq!(uncolored(&sandbox, &["logs", "s", "--json"]), sandbox.logs(&["s", "--json"]));
     assert_eq!(
-        on_terminal(&sandbox, &["logs", "s", "--grep", "old_string"]),
+        uncolored(&sandbox, &["logs", "s", "--grep", "old_string"]),
         lines(&short_session()[5..6])
     );
-    assert!(on_terminal(&sandbox, &["logs", "s", "--max-bytes", "150"]).len() <= 150);
+    assert!(uncolored(&sandbox, &["logs", "s", "--max-bytes", "150"]).len() <= 150);
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::Sandbox;
 
 use crate::claude::{answer, call, init, result, say, short_session, transcript};
-use crate::support::Sandbox;
 use crate::{lines, pick, summary, summary_of};
 
 const USAGE: [&str; 4] = ["input_tokens", "output_tokens", "cost_usd", "partial"];

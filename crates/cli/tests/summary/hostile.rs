@@ -1,9 +1,9 @@
 //! Broken, huge, endless and ill-meant lines.
 
 use serde_json::json;
+use testkit::Sandbox;
 
 use crate::claude::{answer, call, result, say, short_session};
-use crate::support::Sandbox;
 use crate::{lines, pick, summary, summary_text};
 
 #[test]

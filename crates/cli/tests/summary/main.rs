@@ -12,13 +12,9 @@ mod parts;
 mod runs;
 #[cfg(feature = "server")]
 mod served;
-#[allow(dead_code)]
-#[path = "../it/support.rs"]
-mod support;
 
 use serde_json::Value;
-
-use self::support::Sandbox;
+use testkit::Sandbox;
 
 #[track_caller]
 fn summary(sandbox: &Sandbox, name: &str) -> Value {

@@ -1,9 +1,9 @@
 //! Ordinary lines that are long, drawn over, or stored in parts.
 
 use serde_json::{Value, json};
+use testkit::{Sandbox, wait_until};
 
 use crate::claude::say;
-use crate::support::{Sandbox, wait_until};
 use crate::{lines, pick, summary};
 
 fn last_lines(input: &str) -> Value {

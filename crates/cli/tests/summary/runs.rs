@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::{Sandbox, output_of, wait_until};
 
 use crate::claude::{answer, call, init, result, say};
-use crate::support::{Sandbox, complete, wait_until};
 use crate::{lines, pick, summary, summary_text, text_at};
 
 #[test]
@@ -151,13 +151,13 @@ fn masked_secrets_are_counted_from_the_store() {
     // The last stands across two parts of a long line.
     let input = format!("none\n{secret} and {secret}\n{} {secret}\n", ".".repeat(65_531));
     let mut record = sandbox.command(&["record", "s", "--secret-env", "FAKE"]);
-    complete(record.env("FAKE", &secret), input.as_bytes()).exits(0);
+    output_of(record.env("FAKE", &secret), input.as_bytes()).exits(0);
     assert_eq!(summary(&sandbox, "s")["masked"], json!({"count": 3, "seq": 2}));
 }
 
 fn event(sandbox: &Sandbox, reason: &str, level: &str, text: &str, fields: &[&str]) {
     let mut command = sandbox.command(&["event", "s", reason, text, "--level", level]);
-    complete(command.args(fields.iter().flat_map(|field| ["--field", field])), b"").exits(0);
+    output_of(command.args(fields.iter().flat_map(|field| ["--field", field])), b"").exits(0);
 }
 
 #[test]

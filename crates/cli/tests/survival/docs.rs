@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::ROOT;
+use testkit::project_path;
 
 type Arrows = BTreeMap<String, BTreeSet<String>>;
 
 fn paths_in(dir: &str) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(Path::new(ROOT).join(dir)).unwrap().map(|entry| entry.unwrap().path())
+    fs::read_dir(project_path(dir)).unwrap().map(|entry| entry.unwrap().path())
 }
 
 fn read(path: impl AsRef<Path>) -> String {
-    fs::read_to_string(Path::new(ROOT).join(path)).unwrap()
+    fs::read_to_string(Path::new(&project_path("")).join(path)).unwrap()
 }
 
 fn arrows_of_the_manifests() -> Arrows {

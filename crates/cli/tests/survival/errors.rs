@@ -4,8 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use crate::rig::Served;
-use crate::support::{Process, Sandbox, complete, wait_until};
+use testkit::{Process, Sandbox, TestServer, output_of, wait_until};
 
 #[test]
 fn a_command_that_cannot_start_is_named() {
@@ -23,9 +22,9 @@ fn verify_says_when_it_has_checked_nothing() {
 
 #[test]
 fn https_to_a_server_without_tls_suggests_http() {
-    let served = Served::new();
-    let mut ls = served.sandbox.command(&["ls", "--server", &served.url.replace("http", "https")]);
-    let said = complete(ls.env("TAILSPOOL_TOKEN", &served.token), b"").exits(1).stderr;
+    let server = TestServer::new();
+    let mut ls = server.sandbox.command(&["ls", "--server", &server.url.replace("http", "https")]);
+    let said = output_of(ls.env("TAILSPOOL_TOKEN", &server.token), b"").exits(1).stderr;
     assert!(said.contains("try http://"), "{said}");
 }
 

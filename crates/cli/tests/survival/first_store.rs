@@ -8,10 +8,8 @@ use std::fs;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tailspool::{Client, Level, NewRecord};
-
-use crate::ROOT;
-use crate::rig::{Http, NDJSON, TEXT, own_host, records_of};
-use crate::support::{Process, Sandbox, complete, skip};
+use testkit::http::{HttpClient, NDJSON, TEXT, records_of};
+use testkit::{Process, Sandbox, noise, output_of, project_path, skip, unique_loopback};
 
 const RECORD_KEYS: &str =
     "kind seq time source via level reason lost text bytes partial continues offset content fields";
@@ -19,12 +17,12 @@ const STREAM_KEYS: &str = "name state exit_code restarts first_seq last_seq upda
 const TOKEN_KEYS: &str = "name subject scopes streams selector expires";
 
 fn fixture(name: &str) -> String {
-    format!("{ROOT}/tests/fixtures/first-store/{name}")
+    project_path(&format!("tests/fixtures/first-store/{name}"))
 }
 
 fn copy() -> Sandbox {
     let sandbox = Sandbox::new();
-    complete(sandbox.program("cp").args(["-R", &fixture("."), "."]), b"").exits(0);
+    output_of(sandbox.program("cp").args(["-R", &fixture("."), "."]), b"").exits(0);
     sandbox
 }
 
@@ -69,16 +67,16 @@ fn assert_reads_whole(sandbox: &Sandbox) {
 }
 
 /// With the client of each of the store's tokens, whose secrets follow from their names.
-fn serve(sandbox: &Sandbox) -> (Process, impl Fn(&str) -> Http + use<>) {
+fn serve(sandbox: &Sandbox) -> (Process, impl Fn(&str) -> HttpClient + use<>) {
     // Starting a server without tenants would remove the store's.
     let config = "[serve]\naudit_max_age = '400000d'\n[[tenants]]\nstreams = ['none']";
     fs::write(sandbox.path("config"), config).unwrap();
-    let address = format!("{}:0", own_host());
+    let address = format!("{}:0", unique_loopback());
     let mut server = sandbox.spawn(&["serve", "--config", "config", "--listen", &address]);
     let url = server.stdout_lines().next().unwrap().replace("listening on ", "");
     let client = move |name: &str| {
         let hash = format!("{:x}", Sha256::digest(name));
-        Http::new(&url, &format!("tsp_{}{}", &hash[..2], &hash[..40]))
+        HttpClient::new(&url, &format!("tsp_{}{}", &hash[..2], &hash[..40]))
     };
     (server, client)
 }
@@ -177,7 +175,7 @@ fn its_collector_goes_on_from_its_checkpoint() {
     // The checkpoint knows the file as /mnt/app.log.
     let at_its_path = |script: &str| {
         let script = format!("mount --bind . /mnt && {script}");
-        complete(sandbox.program("unshare").args(["-Urm", "sh", "-c", &script]), b"")
+        output_of(sandbox.program("unshare").args(["-Urm", "sh", "-c", &script]), b"")
     };
     if !at_its_path("true").status.success() {
         return skip("user namespaces");
@@ -210,7 +208,7 @@ fn its_producers_repeats_are_not_stored_again() {
 #[test]
 fn its_tenants_still_set_limits() {
     let sandbox = copy();
-    sandbox.record(&["team-2", "--label", "team=a"], crate::rig::noise(6 << 20));
+    sandbox.record(&["team-2", "--label", "team=a"], noise(6 << 20));
     sandbox.call(&["prune"]).exits(0);
     assert!(sandbox.status("team-2")["disk_bytes"].as_u64().unwrap() <= 2 << 20);
 }

@@ -4,12 +4,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
-
-use crate::rig::{JSON, Served, TEXT, noise};
-use crate::support::{Process, Ran, Sandbox, complete, fake_token, skip, wait_until};
+use testkit::http::{HttpClient, JSON, TEXT};
+use testkit::{
+    Output, Process, Sandbox, TestServer, fake_token, noise, output_of, skip, wait_until,
+};
 
 /// Runs the script as the agent of the stream `job`, and gives all that it printed.
-fn as_agent(sandbox: &Sandbox, script: &str) -> Ran {
+fn as_agent(sandbox: &Sandbox, script: &str) -> Output {
     sandbox.call(&["run", "--name", "job", "--", "sh", "-ec", script])
 }
 
@@ -84,25 +85,25 @@ fn it_forges_events_with_the_store_but_not_by_printing() {
 
 #[test]
 fn it_mints_tokens_and_reads_the_cursor_key_but_finds_no_token() {
-    let served = Served::new();
-    served.post("s", &[TEXT], "line\n").ok();
-    let cursor = served.page("s", "").ok()["cursor"].take();
+    let server = TestServer::new();
+    server.post("s", &[TEXT], "line\n").ok();
+    let cursor = server.page("s", "").ok()["cursor"].take();
     let keys =
-        as_agent(&served.sandbox, "cat store/keys/cursor-key store/keys/tokens-*").exits(0).stdout;
-    assert!(!String::from_utf8_lossy(&keys).contains(&served.token[6..]));
+        as_agent(&server.sandbox, "cat store/keys/cursor-key store/keys/tokens-*").exits(0).stdout;
+    assert!(!String::from_utf8_lossy(&keys).contains(&server.token[6..]));
 
     let minted =
-        as_agent(&served.sandbox, "tailspool token create deploy-bot --scope write,admin").exits(0);
-    let forger = crate::rig::Http::new(&served.url, minted.text().trim());
+        as_agent(&server.sandbox, "tailspool token create deploy-bot --scope write,admin").exits(0);
+    let forger = HttpClient::new(&server.url, minted.text().trim());
     forger.append(
         "s",
         [json!({"kind": "event", "source": "supervisor", "reason": "forged", "text": ""})],
     );
-    assert_eq!(served.records("s", "")[1]["via"], "deploy-bot");
-    assert!(served.audit("mint").is_empty());
+    assert_eq!(server.records("s", "")[1]["via"], "deploy-bot");
+    assert!(server.audit("mint").is_empty());
 
     // A cursor, signed or not, opens nothing by itself.
-    let nobody = crate::rig::Http::new(&served.url, "none");
+    let nobody = HttpClient::new(&server.url, "none");
     nobody.page("s", &format!("cursor={}", cursor.as_str().unwrap())).refused(401, "token_invalid");
 }
 
@@ -135,46 +136,46 @@ fn it_kills_or_blocks_the_recorder_and_leaves_a_gap() {
 
 #[test]
 fn it_reads_the_token_of_ship_but_not_that_of_its_own_run() {
-    let served = Served::new();
+    let server = TestServer::new();
     let sandbox = Sandbox::new();
     // Root may read anything, so it gives that up.
     let plain = |script: &str| {
         let drop_all = "setpriv --bounding-set=-all --inh-caps=-all";
         let prefix = if rustix::process::geteuid().is_root() { drop_all } else { "" };
         let mut sh = sandbox.program("sh");
-        sh.args(["-c", &format!("exec {prefix} {script}")]).env("URL", &served.url);
+        sh.args(["-c", &format!("exec {prefix} {script}")]).env("URL", &server.url);
         sh
     };
     let mut shipper = plain("tailspool ship --all -f --to $URL");
-    let shipper = Process::start(shipper.env("TAILSPOOL_TOKEN", &served.token));
+    let shipper = Process::start(shipper.env("TAILSPOOL_TOKEN", &server.token));
     sandbox.record(&["s"], "line\n");
-    wait_until("the shipper", || served.page("s", "").status == 200);
-    let read = complete(&mut plain(&format!("cat /proc/{}/environ", shipper.child.id())), b"");
-    assert!(read.exits(0).text().contains(&served.token));
+    wait_until("the shipper", || server.page("s", "").status == 200);
+    let read = output_of(&mut plain(&format!("cat /proc/{}/environ", shipper.child.id())), b"");
+    assert!(read.exits(0).text().contains(&server.token));
 
     let script = r#"env; cat /proc/$PPID/environ /proc/$(cut -d" " -f4 /proc/$PPID/stat)/environ; echo tried"#;
     let mut run = plain(&format!("tailspool run --ship $URL -- sh -c '{script}'"));
-    let ran = complete(run.env("TAILSPOOL_TOKEN", &served.token), b"").exits(0);
-    assert!(ran.text().ends_with("tried\n") && !ran.text().contains(&served.token));
+    let ran = output_of(run.env("TAILSPOOL_TOKEN", &server.token), b"").exits(0);
+    assert!(ran.text().ends_with("tried\n") && !ran.text().contains(&server.token));
 }
 
 #[test]
 fn a_write_token_only_adds_to_its_own_streams() {
-    let served = Served::with("[[tenants]]\nstreams = ['*']\nmax_size = '1MiB'", &[]);
-    served.post("other", &[TEXT], "line\n").ok();
-    let agent = served.token(&["job-7", "--scope", "write", "--streams", "job-7*"]);
+    let server = TestServer::with("[[tenants]]\nstreams = ['*']\nmax_size = '1MiB'", &[]);
+    server.post("other", &[TEXT], "line\n").ok();
+    let agent = server.token(&["job-7", "--scope", "write", "--streams", "job-7*"]);
     agent.append("job-7", [json!({"text": "the truth", "via": "root"})]);
-    assert_eq!(served.records("job-7", "")[0]["via"], "job-7");
+    assert_eq!(server.records("job-7", "")[0]["via"], "job-7");
 
     agent.page("job-7", "").refused(403, "scope_missing");
     agent.call("DELETE", "/v1/streams/job-7", &[], "").refused(403, "scope_missing");
     let wider = json!({"name": "wider", "scopes": ["write"]}).to_string();
     agent.call("POST", "/v1/tokens", &[JSON], wider).refused(403, "scope_missing");
     agent.post("other", &[TEXT], "line\n").refused(404, "not_found");
-    assert_eq!(served.audit("denied")[0]["subject"], "job-7");
+    assert_eq!(server.audit("denied")[0]["subject"], "job-7");
 
     agent.post("job-7", &[TEXT], noise(3 << 20)).ok();
-    assert_eq!(reasons(&served.records("job-7", "")), ["retention"]);
+    assert_eq!(reasons(&server.records("job-7", "")), ["retention"]);
 }
 
 #[test]

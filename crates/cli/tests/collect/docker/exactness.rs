@@ -1,9 +1,9 @@
 //! Each line once, or a gap.
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
+use testkit::{fake_token, wait_until};
 
-use super::{ENGINES, Engine, Lab, stop};
-use crate::support::{fake_token, wait_until};
+use super::{ENGINES, Engine, Lab};
 
 const ROTATING: [&str; 4] = ["--log-opt", "max-size=200k", "--log-opt", "max-file=3"];
 
@@ -42,7 +42,7 @@ fn a_collector_that_is_killed_again_and_again_stores_each_line_once() {
         }
         let collector = lab.follow(&[]);
         let story = lab.await_last("busy", "exited");
-        assert_eq!(stop(collector), [""; 0]);
+        assert_eq!(collector.terminate(), [""; 0]);
         let lines = |source| lab.home.logs(&["busy", "--raw", "--source", source]);
         assert!(lines("stdout") == "same\n".repeat(7500), "{engine:?}");
         assert!(
@@ -93,7 +93,7 @@ fn a_container_that_is_removed_as_it_exits_keeps_its_last_lines() {
         assert_eq!(account_for(&story, 500), 1, "{name}");
         assert_eq!(story[503..], ["<gap>", "<exited 0>", "<deleted>"], "{name}");
     }
-    assert_eq!(stop(collector), [""; 0]);
+    assert_eq!(collector.terminate(), [""; 0]);
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn a_container_that_was_removed_meanwhile_is_a_gap_if_it_had_not_been_read_to_it
     let collector = lab.follow(&[]);
     lab.await_last("whole", "exited");
     lab.await_last("cut", "some");
-    stop(collector);
+    collector.terminate();
     lab.allow("end");
     lab.run("unknown", &[], "echo unseen");
     lab.docker(&["wait", "cut", "unknown"]);

@@ -1,13 +1,10 @@
 //! A dockerd and a Podman service of a test's own. Every call names its socket.
 
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-
-use crate::support::{Process, Ran, Sandbox, complete, skip, wait_for};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use testkit::tools::has_container_lab;
+use testkit::{Output, Process, Sandbox, output_of, project_path, support_file, wait_for};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Engine {
@@ -24,13 +21,11 @@ pub struct Lab {
 
 impl Lab {
     pub fn start(engine: Engine) -> Option<Self> {
-        let is_installed = Path::new(ROOT).join("target/lab/docker.installed").exists();
-        if !is_installed || !rustix::process::geteuid().is_root() {
-            skip("root, and the container engines that scripts/test installs");
+        if !has_container_lab("docker") {
             return None;
         }
         let (home, name) = (Sandbox::new(), format!("{engine:?}").to_lowercase());
-        let mut hold = home.program(format!("{ROOT}/tests/support/lab/docker"));
+        let mut hold = home.program(support_file("lab/docker"));
         hold.arg("hold").env("LAB_DIR", home.path("lab")).env("LAB_ENGINE", &name);
         let mut holder = Process::start(&mut hold);
         if holder.stdout_lines().next().as_deref() != Some("ready") {
@@ -45,10 +40,10 @@ impl Lab {
         self.try_docker(args).exits(0).text().trim().to_owned()
     }
 
-    pub fn try_docker(&self, args: &[&str]) -> Ran {
-        let mut docker = self.home.program(format!("{ROOT}/target/lab/deb/usr/bin/docker"));
+    pub fn try_docker(&self, args: &[&str]) -> Output {
+        let mut docker = self.home.program(project_path("target/lab/deb/usr/bin/docker"));
         docker.args(["--host", &format!("unix://{}", self.socket)]).args(args);
-        complete(&mut docker, b"")
+        output_of(&mut docker, b"")
     }
 
     /// Starts a container. Its script can `await STEP`, which [`Self::allow`] ends.
@@ -82,8 +77,8 @@ impl Lab {
         Process::start(&mut self.command(args))
     }
 
-    pub fn once(&self, args: &[&str]) -> Ran {
-        complete(self.command(&["--once"]).args(args), b"")
+    pub fn once(&self, args: &[&str]) -> Output {
+        output_of(self.command(&["--once"]).args(args), b"")
     }
 
     /// Lines' texts, with `<gap>` and `<REASON>` for the other records.

@@ -1,9 +1,9 @@
 //! Events stand where they happened, between the lines.
 
 use serde_json::json;
+use testkit::wait_until;
 
-use super::{ENGINES, Engine, Lab, stop};
-use crate::support::wait_until;
+use super::{ENGINES, Engine, Lab};
 
 #[test]
 fn each_run_of_a_crash_loop_stands_between_its_start_and_its_exit() {
@@ -53,7 +53,7 @@ fn a_name_goes_on_through_restarts_and_new_containers() {
         expect(&["<deleted>"]);
         lab.run("job", &[], "echo same; exit 1");
         expect(&["<started>", "same", "<exited 1>"]);
-        assert_eq!(stop(collector), [""; 0]);
+        assert_eq!(collector.terminate(), [""; 0]);
         lab.once(&[]).exits(0);
         expect(&[]);
     }
@@ -82,7 +82,7 @@ fn pauses_signals_and_new_names_are_events() {
     lab.docker(&["kill", "second"]);
     let moved = ["hello", "<renamed>", "<signalled>", "<exited 137>"];
     assert_eq!(lab.await_last("second", "exited"), moved);
-    assert_eq!(stop(collector), [""; 0]);
+    assert_eq!(collector.terminate(), [""; 0]);
     lab.once(&[]).exits(0);
     assert_eq!(lab.story("first"), expected);
     assert_eq!(lab.story("second"), moved);
@@ -134,7 +134,7 @@ fn a_log_that_cannot_be_read_is_one_gap_between_its_events() {
         lab.await_last("mute", "source_lost");
         lab.allow("end");
         assert_eq!(lab.await_last("mute", "exited"), ["<started>", "<gap>", "<exited 0>"]);
-        let notices = stop(collector);
+        let notices = collector.terminate();
         assert!(notices.len() == 1 && notices[0].contains("log driver"), "{notices:?}");
     }
 }
@@ -148,7 +148,7 @@ fn a_removal_that_the_daemon_has_forgotten_is_a_gap() {
     let collector = lab.follow(&[]);
     lab.await_last("whole", "exited");
     lab.await_last("cut", "some");
-    stop(collector);
+    collector.terminate();
     lab.allow("end");
     lab.docker(&["wait", "cut"]);
     lab.docker(&["rm", "whole", "cut"]);

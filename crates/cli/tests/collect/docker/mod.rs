@@ -6,20 +6,12 @@ mod lifecycle;
 
 use std::fs;
 
-use rustix::process::Signal;
 use serde_json::json;
+use testkit::{Sandbox, output_of};
 
 use self::lab::{Engine, Lab};
-use crate::support::{Process, Sandbox, complete};
 
 const ENGINES: [Engine; 2] = [Engine::Docker, Engine::Podman];
-
-/// Stops a collector as a user would, and gives its notices.
-fn stop(mut collector: Process) -> Vec<String> {
-    collector.signal(Signal::TERM);
-    assert_eq!(collector.finish().code(), Some(0));
-    collector.stderr_lines().collect()
-}
 
 #[test]
 fn lines_are_whole_with_a_tty_or_without() {
@@ -67,7 +59,7 @@ fn containers_are_chosen_by_name_and_label() {
         lab.run("agent-bare", &["-l", "team=red"], "echo bare");
         lab.run("agent-new", &["-l", "team=red", "-l", "kept=yes"], "echo new");
         assert_eq!(lab.await_last("agent-new", "exited"), ["<started>", "new", "<exited 0>"]);
-        assert_eq!(stop(collector), [""; 0]);
+        assert_eq!(collector.terminate(), [""; 0]);
         assert_eq!(lab.streams(), ["agent-new", "agent-old"]);
         let labels = json!({"team": "red", "kept": "yes", "collected_from": lab.socket});
         assert_eq!(lab.home.status("agent-new")["labels"], labels);
@@ -94,5 +86,5 @@ fn a_daemon_that_cannot_be_reached_is_named() {
     let ran = home.call(&["collect", "docker", "--socket", "absent", "--selector", "=x"]).exits(2);
     assert!(ran.stderr.contains("KEY=VALUE"), "{}", ran.stderr);
     let mut remote = home.command(&["collect", "docker", "--socket", "ssh://host.invalid"]);
-    assert!(complete(&mut remote, b"").exits(2).stderr.contains("ssh://"));
+    assert!(output_of(&mut remote, b"").exits(2).stderr.contains("ssh://"));
 }

@@ -3,8 +3,9 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::{Duration, SystemTime};
 
+use testkit::{Process, Sandbox, binary, skip};
+
 use super::*;
-use crate::support::skip;
 
 #[test]
 fn each_file_gets_a_stream_and_a_second_run_adds_only_what_is_new() {
@@ -66,7 +67,7 @@ fn files_and_directories_that_come_later_are_found() {
     await_texts(&sandbox, "s", &["1", "2", "3"]);
     append(&sandbox, "runs/a.log", "a prompt? ");
     await_texts(&sandbox, "s", &["1", "2", "3", "a prompt? "]);
-    stop(collector);
+    collector.terminate();
 }
 
 #[test]
@@ -117,7 +118,7 @@ fn a_file_renamed_to_another_name_that_matches_is_not_read_again() {
         append(&sandbox, "last.log", "5\n");
         await_texts(&sandbox, "app.log", &["1", "2", "3", "4"]);
         await_texts(&sandbox, "last.log", &["5"]);
-        stop(collector);
+        collector.terminate();
         once(&sandbox, &["*.log"]);
         assert_eq!(streams(&sandbox), ["app.log", "last.log"]);
         assert_eq!(texts(&sandbox, "app.log"), ["1", "2", "3", "4"]);
@@ -199,7 +200,7 @@ fn a_file_that_may_not_be_read_is_named_and_holds_up_no_other() {
     if rustix::process::geteuid().is_root() {
         // Root reads anything, unless it gives up that right.
         command = sandbox.program("setpriv");
-        command.args(["--bounding-set=-dac_override,-dac_read_search", crate::support::BINARY]);
+        command.args(["--bounding-set=-dac_override,-dac_read_search", binary()]);
         if !sandbox
             .program("setpriv")
             .args(["--bounding-set=-dac_override", "true"])
@@ -215,5 +216,5 @@ fn a_file_that_may_not_be_read_is_named_and_holds_up_no_other() {
     await_texts(&sandbox, "s", &["b"]);
     allow(0o600).unwrap();
     await_texts(&sandbox, "s", &["b", "a"]);
-    stop(collector);
+    collector.terminate();
 }

@@ -1,6 +1,7 @@
 //! Containers' formats, and text as people have it.
 
 use serde_json::{Value, json};
+use testkit::Sandbox;
 
 use super::*;
 

@@ -7,9 +7,7 @@ mod surviving;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 
-use rustix::process::Signal;
-
-use crate::support::{Process, Ran, Sandbox, wait_until};
+use testkit::{Output, Process, Sandbox, wait_until};
 
 fn append(sandbox: &Sandbox, name: &str, text: impl AsRef<[u8]>) {
     let path = sandbox.path(name);
@@ -22,7 +20,7 @@ fn rename(sandbox: &Sandbox, from: &str, to: &str) {
     fs::rename(sandbox.path(from), sandbox.path(to)).unwrap();
 }
 
-fn try_once(sandbox: &Sandbox, args: &[&str]) -> Ran {
+fn try_once(sandbox: &Sandbox, args: &[&str]) -> Output {
     sandbox.call(&[&["collect", "file", "--once"], args].concat())
 }
 
@@ -34,12 +32,6 @@ fn once(sandbox: &Sandbox, args: &[&str]) {
 
 fn follow(sandbox: &Sandbox, args: &[&str]) -> Process {
     sandbox.spawn(&[&["collect", "file"], args].concat())
-}
-
-#[track_caller]
-fn stop(mut collector: Process) {
-    collector.signal(Signal::TERM);
-    assert_eq!(collector.finish().code(), Some(0));
 }
 
 /// The records' texts, and `gap` for each loss at the source. None while there is no such stream.

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use testkit::{Process, Sandbox, binary, skip, wait_until};
 
 use super::*;
-use crate::support::{BINARY, skip};
 
 fn line(number: usize) -> String {
     format!(
@@ -127,7 +127,7 @@ fn while_the_store_cannot_be_written_it_waits_and_drops_nothing() {
     limit(None);
     let expected: Vec<_> = ["first"].into_iter().chain(lines.iter().map(String::as_str)).collect();
     await_texts(&sandbox, "f", &expected);
-    stop(collector);
+    collector.terminate();
     assert_eq!(notices.next(), None);
 }
 
@@ -151,7 +151,7 @@ fn there_may_be_more_files_than_descriptors() {
     let names: Vec<_> = (0..150).map(|number| format!("logs/{number}.log")).collect();
     let write = |text: &str| names.iter().for_each(|name| append(&sandbox, name, text));
     write("1\n");
-    let script = ["-c", "ulimit -n 100; exec \"$0\" collect file 'logs/*' --name s", BINARY];
+    let script = ["-c", "ulimit -n 100; exec \"$0\" collect file 'logs/*' --name s", binary()];
     let mut collector = Process::start(sandbox.program("sh").args(script));
     let notices = collector.stderr_lines();
     wait_until("the first lines", || stored_lines(&sandbox) == 150);
@@ -159,7 +159,7 @@ fn there_may_be_more_files_than_descriptors() {
     names.iter().for_each(|name| rename(&sandbox, name, &format!("{name}.1")));
     write("3\n");
     wait_until("all lines", || stored_lines(&sandbox) >= 450);
-    stop(collector);
+    collector.terminate();
     assert_eq!(notices.collect::<Vec<_>>(), [""; 0]);
     let records = sandbox.records(&["s"]);
     for name in &names {

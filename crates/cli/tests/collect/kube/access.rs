@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::{OnceLock, mpsc};
 
 use serde_json::{Value, json};
+use testkit::{Process, Sandbox, binary, output_of, project_path};
 
-use super::lab::{IMAGE, Lab, Mode, Namespace, ROOT, eventually};
-use crate::support::{BINARY, Process, Sandbox, complete};
+use super::lab::{IMAGE, Lab, Mode, Namespace, eventually};
 
 fn kubeconfig(sandbox: &Sandbox, cluster: Value, user: Value) -> PathBuf {
     let config = json!({
@@ -64,7 +64,7 @@ fn a_proxy_is_used_unless_the_server_is_exempt() {
     {
         let mut command = sandbox.command(&["collect", "kube", "--kubeconfig", "kubeconfig"]);
         command.env("HTTPS_PROXY", format!("http://{proxy}")).env("NO_PROXY", exempt);
-        complete(&mut command, b"").exits(1);
+        output_of(&mut command, b"").exits(1);
         assert_eq!(HashSet::<_>::from_iter(heard.try_iter()), [expected].into());
     }
 }
@@ -82,7 +82,7 @@ fn each_missing_permission_is_named() {
     let command =
         |args: &[&str]| collector.command(&[&["--kubeconfig", "kubeconfig"], args].concat());
     let refused = |args: &[&str], code, words: &str| {
-        let ran = complete(&mut command(args), b"").exits(code);
+        let ran = output_of(&mut command(args), b"").exits(code);
         assert!(ran.stderr.contains(words), "{}", ran.stderr);
     };
     let grant = |verb: &str, resource: &str| {
@@ -121,14 +121,14 @@ fn each_missing_permission_is_named() {
 fn the_daemon_set_collects_with_the_permissions_that_it_has_and_has_no_others() {
     let Some(namespace) = Namespace::new("shipped") else { return };
     let lab = namespace.lab;
-    let manifest = format!("{ROOT}/deploy/daemonset.yaml");
+    let manifest = project_path("deploy/daemonset.yaml");
     let read =
         lab.kubectl(&["create", "--dry-run=client", "-o", "json", "-f", &manifest], "").exits(0);
     let objects = serde_json::Deserializer::from_slice(&read.stdout).into_iter();
     let mut objects: Vec<Value> = objects.map(Result::unwrap).collect();
 
     // The lab can pull no image and has no pod network: the binary under test is mounted instead.
-    fs::copy(BINARY, lab.dir.join("lib/shipped/tailspool")).unwrap();
+    fs::copy(binary(), lab.dir.join("lib/shipped/tailspool")).unwrap();
     let pod = &mut objects.last_mut().unwrap()["spec"]["template"]["spec"];
     let add = |list: &mut Value, item| list.as_array_mut().unwrap().push(item);
     pod["hostNetwork"] = json!(true);

@@ -1,17 +1,16 @@
 //! One cluster for all these tests, which ends with their process, and a namespace for each.
 
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testkit::tools::has_container_lab;
+use testkit::{Output, Process, Sandbox, binary, output_of, support_file};
 
-use crate::support::{BINARY, Process, Ran, Sandbox, complete, skip};
-
-pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub const IMAGE: &str = "localhost/busybox:lab";
 /// Scripts wait with `await NAME` until the test calls [`Namespace::signal`].
 const PRELUDE: &str = "await() { until [ -e /signals/$1 ]; do sleep 0.1; done; }";
@@ -43,9 +42,7 @@ pub struct Collector<'a> {
 
 impl Lab {
     fn kept_in(cell: &'static OnceLock<Self>) -> Option<&'static Self> {
-        let is_installed = Path::new(ROOT).join("target/lab/kube.installed").exists();
-        if !is_installed || !rustix::process::geteuid().is_root() {
-            skip("root, and the Kubernetes that tests/support/lab/setup installs");
+        if !has_container_lab("kube") {
             return None;
         }
         Some(cell.get_or_init(|| {
@@ -54,7 +51,7 @@ impl Lab {
             let dir = home.path("lab");
             let mut holder = (home.program("sh"))
                 .args(["-c", r#""$0" hold; [ -e "$LAB_DIR" ] || rm -r "$HOME""#])
-                .arg(format!("{ROOT}/tests/support/lab/kube"))
+                .arg(support_file("lab/kube"))
                 .env("LAB_DIR", &dir)
                 .envs([("LAB_LOG_MAX_SIZE", "1Mi"), ("LAB_LOG_INTERVAL", "3s")])
                 .env("LAB_LOG_MAX_FILES", "100")
@@ -70,13 +67,13 @@ impl Lab {
 
     /// A program in the cluster's network, as its administrator.
     pub fn inside(&self, sandbox: &Sandbox, program: &str) -> Command {
-        let mut command = sandbox.program(format!("{ROOT}/tests/support/lab/kube"));
+        let mut command = sandbox.program(support_file("lab/kube"));
         command.env("LAB_DIR", &self.dir).args(["exec", program]);
         command
     }
 
-    pub fn kubectl(&self, args: &[&str], input: &str) -> Ran {
-        complete(self.inside(&self.home, "kubectl").args(args), input.as_bytes())
+    pub fn kubectl(&self, args: &[&str], input: &str) -> Output {
+        output_of(self.inside(&self.home, "kubectl").args(args), input.as_bytes())
     }
 }
 
@@ -187,7 +184,7 @@ pub fn container(name: &str, script: &str) -> Value {
 impl Collector<'_> {
     pub fn command(&self, args: &[&str]) -> Command {
         let Namespace { lab, name } = self.namespace;
-        let mut command = lab.inside(&self.sandbox, BINARY);
+        let mut command = lab.inside(&self.sandbox, binary());
         command.args(["collect", "kube", "--namespace", name]).args(args);
         if self.mode == Mode::Node {
             command.arg("--node-logs").arg(lab.dir.join("log"));
@@ -201,7 +198,7 @@ impl Collector<'_> {
     }
 
     pub fn once(&self) {
-        assert_eq!(complete(&mut self.command(&["--once"]), b"").exits(0).stderr, "");
+        assert_eq!(output_of(&mut self.command(&["--once"]), b"").exits(0).stderr, "");
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -7,9 +7,9 @@ use std::time::UNIX_EPOCH;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
+use testkit::{Process, binary, output_of};
 
 use super::lab::{Collector, Mode, Namespace, container, eventually};
-use crate::support::{BINARY, Process, complete};
 
 const GAP: &str = "gap source_lost";
 
@@ -207,7 +207,7 @@ fn labels_are_followed_and_a_pod_that_leaves_the_selection_is_not_called_deleted
         assert_eq!(story, ["pod_created", "main started", "main: one", "main: two"]);
     }
 
-    let ran = complete(&mut collectors[0].command(&["--once"]), b"").exits(1);
+    let ran = output_of(&mut collectors[0].command(&["--once"]), b"").exits(1);
     assert!(ran.stderr.contains("another collector is already reading"), "{}", ran.stderr);
 }
 
@@ -262,8 +262,8 @@ fn a_pod_that_only_the_node_remembers_is_read_once() {
     let config = "[[collect]]\nkind = 'kube'\nnamespace = 'departed'\nnode_logs = '.'\n";
     std::fs::write(collector.sandbox.path("config.toml"), config).unwrap();
     for _ in 0..2 {
-        let mut command = namespace.lab.inside(&collector.sandbox, BINARY);
-        complete(command.args(["collect", "--once", "--config", "config.toml"]), b"").exits(0);
+        let mut command = namespace.lab.inside(&collector.sandbox, binary());
+        output_of(command.args(["collect", "--once", "--config", "config.toml"]), b"").exits(0);
         let story = "pod_created,main started,main: one,main: two,pod_deleted,\
                      pod_created,main started,main: three,main exited 0,pod_succeeded";
         assert_eq!(collector.story("agent", &[]).join(","), story);

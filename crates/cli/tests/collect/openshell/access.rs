@@ -4,9 +4,9 @@ use std::fs;
 use std::net::TcpListener;
 
 use serde_json::json;
+use testkit::{Process, Sandbox, output_of};
 
-use super::{Rig, Wire, numbered, stop};
-use crate::support::{Process, Sandbox, complete};
+use super::{Rig, Wire, numbered_texts};
 
 #[test]
 fn a_bearer_token_comes_from_a_file_or_the_environment() {
@@ -15,13 +15,13 @@ fn a_bearer_token_comes_from_a_file_or_the_environment() {
         rig.log(0..2);
         // The token of a Tailspool server is not the gateway's to see.
         let mut other = rig.command(&["box"]);
-        let ran = complete(other.env("TAILSPOOL_TOKEN", "fake-one"), b"").exits(1);
+        let ran = output_of(other.env("TAILSPOOL_TOKEN", "fake-one"), b"").exits(1);
         assert!(ran.stderr.contains("invalid token; check the token"), "{}", ran.stderr);
-        complete(rig.command(&["box", "--once"]).env("OPENSHELL_TOKEN", "fake-one"), b"").exits(0);
+        output_of(rig.command(&["box", "--once"]).env("OPENSHELL_TOKEN", "fake-one"), b"").exits(0);
         rig.log(2..4);
         fs::write(rig.home.path("token"), "\u{feff}fake-one\r\n").unwrap();
         rig.once(&["box", "--token-file", "token"]).exits(0);
-        assert_eq!(rig.story(), numbered(0..4));
+        assert_eq!(rig.story(), numbered_texts(0..4));
     }
 }
 
@@ -38,7 +38,7 @@ fn a_token_that_expires_is_waited_for() {
     assert!(collector.stderr_lines().next().unwrap().contains("check the token"));
     rig.log(2..4);
     fs::write(rig.home.path("token"), "fake-two").unwrap();
-    assert_eq!(rig.await_record("line 3"), numbered(0..4));
+    assert_eq!(rig.await_record("line 3"), numbered_texts(0..4));
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn mtls_needs_both_sides_to_trust_each_other() {
     assert!(ran.stderr.contains("certificates"), "{}", ran.stderr);
     assert_eq!(rig.story(), [""; 0]);
     rig.once(&[&identity[..], &["--tls-ca", "ca.crt"]].concat()).exits(0);
-    assert_eq!(rig.story(), numbered(0..2));
+    assert_eq!(rig.story(), numbered_texts(0..2));
 }
 
 #[test]
@@ -71,8 +71,8 @@ fn the_config_file_names_a_workspace_and_files_beside_itself() {
         );
         fs::write(rig.home.path("etc/c.toml"), config).unwrap();
         let collector = rig.home.spawn(&["collect", "--config", "etc/c.toml"]);
-        assert_eq!(rig.await_record("line 1"), numbered(0..2));
-        stop(collector);
+        assert_eq!(rig.await_record("line 1"), numbered_texts(0..2));
+        collector.terminate();
     }
 }
 

@@ -5,17 +5,15 @@ mod polling;
 mod watching;
 
 use std::ops::Range;
-use std::path::Path;
 use std::process::Command;
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::support::{
-    Lines, Process, Ran, Sandbox, complete, fake_token, skip, wait_for, wait_until,
+use testkit::tools::{installed, python};
+use testkit::{
+    LineReader, Output, Process, Sandbox, fake_token, numbered, output_of, project_path,
+    support_file, wait_for, wait_until,
 };
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 /// 2026-04-01T00:00:00Z.
 const EPOCH_MS: u64 = 1_775_001_600_000;
 
@@ -25,14 +23,11 @@ enum Wire {
     Old,
 }
 
-fn python(home: &Sandbox, wire: Wire, script: &str) -> Option<Command> {
-    let old = format!("{ROOT}/target/test-openshell-old");
-    if !Path::new(&old).join("openshell").exists() {
-        skip("the `openshell` Python packages, which scripts/test installs");
-        return None;
-    }
-    let mut command = home.program(format!("{ROOT}/target/test-venv/bin/python"));
-    command.arg(format!("{ROOT}/tests/support/openshell/{script}"));
+fn python_script(home: &Sandbox, wire: Wire, script: &str) -> Option<Command> {
+    installed("target/test-openshell-old/openshell")?;
+    let old = project_path("target/test-openshell-old");
+    let mut command = home.program(python()?);
+    command.arg(support_file(&format!("openshell/{script}")));
     command.envs((wire == Wire::Old).then_some(("PYTHONPATH", old)));
     Some(command)
 }
@@ -41,14 +36,14 @@ fn python(home: &Sandbox, wire: Wire, script: &str) -> Option<Command> {
 struct Rig {
     home: Sandbox,
     gateway: Process,
-    answers: Lines,
+    answers: LineReader,
     url: String,
 }
 
 impl Rig {
     fn start(wire: Wire, flags: &[&str]) -> Option<Self> {
         let home = Sandbox::new();
-        let mut gateway = Process::start(python(&home, wire, "gateway.py")?.args(flags));
+        let mut gateway = Process::start(python_script(&home, wire, "gateway.py")?.args(flags));
         let mut answers = gateway.stdout_lines();
         let Some(port) = answers.next() else {
             panic!("{:?}", gateway.stderr_lines().collect::<Vec<_>>())
@@ -80,8 +75,8 @@ impl Rig {
         Process::start(&mut self.command(&["box"]))
     }
 
-    fn once(&self, args: &[&str]) -> Ran {
-        complete(self.command(&["--once"]).args(args), b"")
+    fn once(&self, args: &[&str]) -> Output {
+        output_of(self.command(&["--once"]).args(args), b"")
     }
 
     /// Lines' texts, with `<gap>` and `<REASON>` for the other records.
@@ -115,19 +110,12 @@ fn line(ms: u64, message: &str) -> Value {
     json!({"ms": EPOCH_MS + ms, "message": message, "source": "sandbox"})
 }
 
-fn numbered(numbers: Range<u64>) -> Vec<String> {
-    numbers.map(|n| format!("line {n}")).collect()
+fn numbered_texts(numbers: Range<u64>) -> Vec<String> {
+    numbered(numbers).lines().map(String::from).collect()
 }
 
 fn around_gap(before: Range<u64>, after: Range<u64>) -> Vec<String> {
-    [numbered(before), vec!["<gap>".into()], numbered(after)].concat()
-}
-
-/// Stops a collector as a user would, and gives its notices.
-fn stop(mut collector: Process) -> Vec<String> {
-    collector.signal(Signal::TERM);
-    assert_eq!(collector.finish().code(), Some(0));
-    collector.stderr_lines().collect()
+    [numbered_texts(before), vec!["<gap>".into()], numbered_texts(after)].concat()
 }
 
 /// Each kind of gateway: one with cursors, and the three that must be polled.
@@ -142,8 +130,8 @@ const GATEWAYS: [(Wire, &[&str]); 4] = [
 fn our_messages_are_the_official_ones() {
     let home = Sandbox::new();
     let differing = |wire| {
-        let mut python = python(&home, wire, "descriptors.py")?;
-        let ran = complete(&mut python, tailspool_openshell::DESCRIPTORS).exits(0);
+        let mut python = python_script(&home, wire, "descriptors.py")?;
+        let ran = output_of(&mut python, tailspool_openshell::DESCRIPTORS).exits(0);
         assert!(ran.text().lines().count() > 70);
         Some(Vec::from_iter(ran.text().lines().filter_map(|it| Some(it.strip_prefix('!')?.into()))))
     };
@@ -231,8 +219,8 @@ fn a_missing_sandbox_is_an_error_and_the_others_are_collected() {
         rig.log(0..2);
         let ran = rig.once(&["box", "typo"]).exits(1);
         assert!(ran.stderr.contains("no sandbox \"typo\" in workspace"), "{}", ran.stderr);
-        assert_eq!((rig.story(), rig.home.status("typo")), (numbered(0..2), Value::Null));
-        complete(&mut rig.command(&["typo"]), b"").exits(1);
+        assert_eq!((rig.story(), rig.home.status("typo")), (numbered_texts(0..2), Value::Null));
+        output_of(&mut rig.command(&["typo"]), b"").exits(1);
     }
 }
 
@@ -246,14 +234,14 @@ fn a_sandbox_that_is_deleted_ends_its_stream_with_a_gap_unless_it_was_watched() 
         rig.tell(json!(["delete", "box"]));
         assert_eq!(collector.finish().code(), Some(0));
         let is_watched = wire == Wire::Current && flags.is_empty();
-        let mut expected = if is_watched { numbered(0..2) } else { around_gap(0..2, 0..0) };
+        let mut expected = if is_watched { numbered_texts(0..2) } else { around_gap(0..2, 0..0) };
         expected.push("<deleted>".into());
         assert_eq!(rig.story(), expected);
 
         rig.tell(json!(["create", "box"]));
         rig.log(0..3);
         rig.once(&["box"]).exits(0);
-        assert_eq!(rig.story(), [expected, numbered(0..3)].concat());
+        assert_eq!(rig.story(), [expected, numbered_texts(0..3)].concat());
     }
 }
 
@@ -286,7 +274,7 @@ fn events_arrive_once_with_cursors_or_without() {
                 rig.tell(event(reason));
             }
             rig.await_record(&format!("<{last}>"));
-            stop(collector);
+            collector.terminate();
         }
         let expected = ["BackOff", "BackOff", "First", "BackOff", "BackOff", "Second"];
         assert_eq!(rig.story(), expected.map(|reason| format!("<{reason}>")));

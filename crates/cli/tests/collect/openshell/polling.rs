@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{GATEWAYS, Rig, Wire, around_gap, line, numbered, stop};
+use super::{GATEWAYS, Rig, Wire, around_gap, line, numbered_texts};
 
 #[test]
 fn a_moving_window_gives_each_line_once() {
@@ -15,7 +15,7 @@ fn a_moving_window_gives_each_line_once() {
         rig.tell(json!(["log_between_polls", "box", Vec::from_iter(lines[1000..].chunks(3))]));
         let collector = rig.follow();
         rig.await_polls(8);
-        assert_eq!(stop(collector), [""; 0]);
+        assert_eq!(collector.terminate(), [""; 0]);
         assert!(rig.story() == Vec::from_iter((0..1021).map(text)));
     }
 }
@@ -35,7 +35,7 @@ fn late_lines_and_late_identical_copies_arrive() {
     };
     rig.log(0..30);
     let collector = rig.follow();
-    let mut expected = numbered(0..30);
+    let mut expected = numbered_texts(0..30);
     // A copy of the line that it pushes out, of the last line, of itself; then one from long ago.
     for (ms, text) in [(0, "line 0"), (2, "line 29"), (2, "line 29"), (0, "late")] {
         rig.await_polls(1);
@@ -43,7 +43,7 @@ fn late_lines_and_late_identical_copies_arrive() {
         expected.push(text.into());
     }
     rig.await_polls(2);
-    stop(collector);
+    collector.terminate();
     assert_eq!(rig.story(), expected);
 }
 
@@ -57,7 +57,7 @@ fn a_window_that_is_wholly_replaced_is_one_gap() {
         rig.await_record("line 49");
         rig.log(50..200);
         rig.await_polls(3);
-        stop(collector);
+        collector.terminate();
         rig.once(&["box"]).exits(0);
         assert_eq!(rig.story(), around_gap(0..50, 150..200));
     }
@@ -73,7 +73,7 @@ fn a_gateway_that_restarts_is_one_gap() {
     rig.await_polls(3);
     rig.log(7..9);
     assert_eq!(rig.await_record("line 8"), around_gap(0..5, 7..9));
-    stop(collector);
+    collector.terminate();
 }
 
 #[test]
@@ -86,5 +86,5 @@ fn a_gateway_that_stops_offering_the_watch_is_polled_from_the_same_place() {
         rig.log(lines);
         rig.once(&["box"]).exits(0);
     }
-    assert_eq!(rig.story(), numbered(0..10));
+    assert_eq!(rig.story(), numbered_texts(0..10));
 }

@@ -3,7 +3,7 @@
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 
-use super::{Rig, Wire, around_gap, numbered, stop};
+use super::{Rig, Wire, around_gap, numbered_texts};
 
 #[test]
 fn the_whole_tail_is_taken_and_a_broken_watch_goes_on_from_its_cursor() {
@@ -16,7 +16,7 @@ fn the_whole_tail_is_taken_and_a_broken_watch_goes_on_from_its_cursor() {
     assert!(notice.contains("collecting waits"), "{notice}");
     rig.log(500..600);
     rig.tell(json!(["set_down", false]));
-    assert_eq!(rig.await_record("line 599"), numbered(0..600));
+    assert_eq!(rig.await_record("line 599"), numbered_texts(0..600));
     assert_eq!(rig.tell(json!(["count_polls"])), 0);
 }
 
@@ -31,7 +31,7 @@ fn warnings_in_a_row_are_one_gap() {
     rig.log(12..14);
     assert_eq!(rig.await_record("line 13"), around_gap(0..3, 12..14));
     assert!(rig.home.records(&["box"])[3]["text"].as_str().unwrap().ends_with("lagged by 7"));
-    stop(collector);
+    collector.terminate();
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_gateway_that_restarts_is_one_gap() {
     rig.await_record("<gap>");
     rig.log(7..9);
     assert_eq!(rig.await_record("line 8"), around_gap(0..5, 7..9));
-    stop(collector);
+    collector.terminate();
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn on_a_full_disk_it_waits_and_drops_nothing() {
         let notice = collector.stderr_lines().next().unwrap();
         assert!(notice.contains("cannot record to box"), "{notice}");
         limit(None).unwrap();
-        assert_eq!(rig.await_record("line 299"), numbered(0..300));
+        assert_eq!(rig.await_record("line 299"), numbered_texts(0..300));
     }
 }
 
@@ -82,6 +82,6 @@ fn a_second_collector_of_one_sandbox_is_refused() {
     let collector = rig.follow();
     rig.await_watches();
     assert!(rig.once(&["box"]).exits(1).stderr.contains("another collector"));
-    assert_eq!(rig.await_record("line 1"), numbered(0..2));
-    stop(collector);
+    assert_eq!(rig.await_record("line 1"), numbered_texts(0..2));
+    collector.terminate();
 }

@@ -4,15 +4,13 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::Duration;
 
 use serde_json::Value;
+use testkit::{Process, TIMEOUT};
 
 use super::rust_driver::RustDriver;
-use crate::support::Process;
 
 /// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Driver {
     calls: Sender<Value>,
@@ -53,6 +51,6 @@ impl Driver {
     }
 
     pub fn answer(&self) -> Value {
-        self.answers.recv_timeout(PATIENCE).expect("the client's answer")
+        self.answers.recv_timeout(TIMEOUT).expect("the client's answer")
     }
 }

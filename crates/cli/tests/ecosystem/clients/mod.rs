@@ -5,19 +5,15 @@
 mod drivers;
 mod examples;
 mod proxy;
-mod runtimes;
 mod rust_driver;
 mod scenario;
-#[allow(dead_code)]
-#[path = "../../serve/rig.rs"]
-mod served;
 
 use std::process::Command;
 
+use testkit::tools::{node, node_with_chromium, python_with_client};
+use testkit::{Sandbox, TestServer, output_of, project_path};
+
 use self::drivers::Driver;
-use self::runtimes::{node, node_with_chromium, project, python};
-use self::served::Served;
-use crate::support::{Sandbox, complete};
 
 #[test]
 fn scenarios_in_rust() {
@@ -26,12 +22,12 @@ fn scenarios_in_rust() {
 
 #[test]
 fn scenarios_in_python() {
-    scenarios_in(python, &["python/tests/driver.py", "sync"]);
+    scenarios_in(python_with_client, &["python/tests/driver.py", "sync"]);
 }
 
 #[test]
 fn scenarios_in_async_python() {
-    scenarios_in(python, &["python/tests/driver.py", "async"]);
+    scenarios_in(python_with_client, &["python/tests/driver.py", "async"]);
 }
 
 #[test]
@@ -47,29 +43,29 @@ fn scenarios_in_a_browser() {
 fn scenarios_in(runtime: fn(&Sandbox) -> Option<Command>, args: &[&str]) {
     let sandbox = Sandbox::new();
     let Some(mut command) = runtime(&sandbox) else { return };
-    scenario::run_all(&Driver::process(command.current_dir(project("clients")).args(args)));
+    scenario::run_all(&Driver::process(command.current_dir(project_path("clients")).args(args)));
 }
 
 #[test]
 fn what_only_python_has() {
-    let served = Served::new();
-    let Some(mut python) = python(&served.sandbox) else { return };
+    let server = TestServer::new();
+    let Some(mut python) = python_with_client(&server.sandbox) else { return };
     python.args(["-m", "pytest", "-q", "-p", "no:cacheprovider"]);
-    output_with(&served, python.arg(project("clients/python/tests")));
+    output_with(&server, python.arg(project_path("clients/python/tests")));
 }
 
 #[test]
 fn what_only_typescript_has() {
-    let served = Served::new();
-    let Some(mut node) = node(&served.sandbox) else { return };
-    output_with(&served, node.arg(project("clients/typescript/tests/client.test.js")));
+    let server = TestServer::new();
+    let Some(mut node) = node(&server.sandbox) else { return };
+    output_with(&server, node.arg(project_path("clients/typescript/tests/client.test.js")));
 }
 
 /// Of a program that is told where the server is, and succeeds.
 #[track_caller]
-fn output_with(served: &Served, command: &mut Command) -> String {
-    command.env("TAILSPOOL_SERVER", &served.url).env("TAILSPOOL_TOKEN", &served.admin.token);
-    let ran = complete(command, b"");
+fn output_with(server: &TestServer, command: &mut Command) -> String {
+    command.env("TAILSPOOL_SERVER", &server.url).env("TAILSPOOL_TOKEN", &server.admin.token);
+    let ran = output_of(command, b"");
     assert!(ran.status.success(), "{}{}", ran.text(), ran.stderr);
     ran.text().into()
 }

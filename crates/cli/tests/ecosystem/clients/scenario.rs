@@ -2,22 +2,21 @@
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testkit::http::JSON;
+use testkit::{TestServer, project_path, wait_until};
 
 use super::drivers::Driver;
 use super::proxy::Proxy;
-use super::runtimes::project;
-use super::served::{JSON, Served};
-use crate::support::wait_until;
 
 pub fn run_all(driver: &Driver) {
-    let text = std::fs::read_to_string(project("clients/scenarios.json")).unwrap();
+    let text = std::fs::read_to_string(project_path("clients/scenarios.json")).unwrap();
     let scenarios: Vec<Value> = serde_json::from_str(&text).unwrap();
     assert!(!scenarios.is_empty());
     for scenario in &scenarios {
         eprintln!("{}", scenario["name"]);
-        let served = Served::with(scenario["config"].as_str().unwrap_or_default(), &[]);
-        let proxy = Proxy::to(served.address());
-        let mut play = Play { served, proxy, driver, cursor: Value::Null };
+        let server = TestServer::with(scenario["config"].as_str().unwrap_or_default(), &[]);
+        let proxy = Proxy::to(server.address());
+        let mut play = Play { server, proxy, driver, cursor: Value::Null };
         play.connect(&scenario["client"]);
         for step in scenario["steps"].as_array().unwrap() {
             play.step(&play.expand(step));
@@ -31,7 +30,7 @@ pub fn run_all(driver: &Driver) {
 }
 
 struct Play<'a> {
-    served: Served,
+    server: TestServer,
     proxy: Proxy,
     driver: &'a Driver,
     /// The last one in an answer.
@@ -41,7 +40,7 @@ struct Play<'a> {
 impl Play<'_> {
     fn connect(&self, client: &Value) {
         let scopes = client["scopes"].as_str().unwrap_or("read,content,write");
-        let minted = self.served.token(&["client", "--scope", scopes]).token;
+        let minted = self.server.token(&["client", "--scope", scopes]).token;
         self.driver.call(json!({
             "call": "connect",
             "url": self.proxy.url,
@@ -54,18 +53,18 @@ impl Play<'_> {
 
     fn step(&mut self, step: &Value) {
         if let Some(records) = step["store"].as_array() {
-            self.served.append(step["stream"].as_str().unwrap(), records.iter().cloned());
+            self.server.append(step["stream"].as_str().unwrap(), records.iter().cloned());
         } else if let Some(request) = step["admin"].as_str() {
             let (method, path) = request.split_once(' ').unwrap();
-            self.served.call(method, path, &[JSON], step["body"].to_string()).ok();
+            self.server.call(method, path, &[JSON], step["body"].to_string()).ok();
         } else if let Some(faults) = step["faults"].as_array() {
             self.proxy.state.lock().faults.extend(faults.iter().cloned());
         } else if let Some(count) = step["requests"].as_u64() {
             wait_until("more requests", || self.proxy.state.lock().requests >= count);
         } else if step["server"] == "kill" {
-            self.served.stop(Signal::KILL);
+            self.server.stop(Signal::KILL);
         } else if step["server"] == "start" {
-            self.served.start();
+            self.server.start();
         } else if step["call"].is_string() {
             self.driver.call(step.clone());
         } else {

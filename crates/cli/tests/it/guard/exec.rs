@@ -1,11 +1,11 @@
 use std::fs;
 
 use rustix::process::Signal;
+use testkit::{Output, Sandbox, fake_token, output_of, wait_until};
 
 use super::{command_in, shell, stream_in};
-use crate::support::{Ran, Sandbox, complete, fake_token, wait_until};
 
-fn exec(sandbox: &Sandbox, flags: &[&str], script: &str) -> Ran {
+fn exec(sandbox: &Sandbox, flags: &[&str], script: &str) -> Output {
     sandbox.call(&[&["exec"], flags, &["--", "sh", "-c", script]].concat())
 }
 
@@ -14,7 +14,7 @@ fn output_that_fits_is_printed_as_it_is_masked_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     let script =
         format!(r"printf '\033[31ma\377\r'; cat; printf 'e {}' >&2; exit 3", fake_token(1));
-    let ran = complete(&mut sandbox.command(&["exec", "--", "sh", "-c", &script]), b"in").exits(3);
+    let ran = output_of(&mut sandbox.command(&["exec", "--", "sh", "-c", &script]), b"in").exits(3);
     assert_eq!(ran.stdout, b"\x1b[31ma\xff\rin");
     assert!(ran.stderr.starts_with("e [redacted:") && ran.stderr.ends_with(']'), "{}", ran.stderr);
     assert!(!sandbox.path("store").exists());
@@ -66,7 +66,7 @@ fn no_name_of_a_store_breaks_the_command_or_crowds_out_the_last_line() {
     for dir in ["a`b", "a\nb", &vec!["d".repeat(200); 5].join("/")] {
         let in_store = |args: &[&str]| {
             let mut command = sandbox.command(args);
-            complete(command.env("TAILSPOOL_DIR", sandbox.path(dir)), b"").exits(0)
+            output_of(command.env("TAILSPOOL_DIR", sandbox.path(dir)), b"").exits(0)
         };
         let ran = in_store(&["exec", "--budget", "1KiB", "--", "seq", "9000"]);
         assert!(ran.text().ends_with("9000: 9000\n"), "{}", ran.text());

@@ -1,9 +1,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::{Process, Sandbox, output_of, wait_until};
 
 use super::stream_in;
-use crate::support::{Process, Sandbox, complete, wait_until};
 
 fn calls(sandbox: &Sandbox) -> Vec<Value> {
     let records = sandbox.records(&["job"]).into_iter();
@@ -90,11 +90,11 @@ fn a_burst_of_calls_is_recorded_or_counted() {
 fn a_run_in_another_store_is_not_made_in_this_one() {
     let sandbox = Sandbox::new();
     let mut exec = sandbox.command(&["exec", "--", "echo", "hello"]);
-    let ran = complete(exec.env("TAILSPOOL_STREAM", "job"), b"").exits(0);
+    let ran = output_of(exec.env("TAILSPOOL_STREAM", "job"), b"").exits(0);
     assert!(ran.text() == "hello\n" && ran.stderr.contains("cannot record tool calls to job"));
     assert_eq!(sandbox.status("job"), Value::Null);
 
     let mut exec = sandbox.command(&["exec", "--", "seq", "9000"]);
-    let ran = complete(exec.env("TAILSPOOL_STREAM", "job"), b"").exits(0);
+    let ran = output_of(exec.env("TAILSPOOL_STREAM", "job"), b"").exits(0);
     assert!(ran.stdout.len() + ran.stderr.len() <= 8192, "{}", ran.stderr);
 }

@@ -1,8 +1,8 @@
 use std::fs;
 
+use testkit::{Sandbox, make_executable, output_of};
+
 use super::shell;
-use crate::supervision::rig::make_executable;
-use crate::support::{Sandbox, complete};
 
 fn write_cli(sandbox: &Sandbox) {
     fs::create_dir(sandbox.path("real")).unwrap();
@@ -24,7 +24,7 @@ fn a_launcher_keeps_its_flags_and_works_from_any_directory_and_environment() {
         .env("PATH", "/usr/bin:/bin")
         .current_dir("/")
         .args(["--budget", "", "c d"]);
-    let ran = complete(&mut launcher, b"").exits(5);
+    let ran = output_of(&mut launcher, b"").exits(5);
     let lines: Vec<_> = ran.text().lines().collect();
     assert_eq!((lines[0], lines.len()), ("<a $b'><--budget><><c d>", 2));
     assert!(lines[1].len() < 2048);

@@ -7,10 +7,10 @@ mod real_failures;
 mod real_sdk;
 mod shim;
 
-use crate::support::{Ran, Sandbox, complete};
+use testkit::{Output, Sandbox, output_of};
 
-fn shell(sandbox: &Sandbox, script: &str) -> Ran {
-    complete(sandbox.program("sh").args(["-c", script]), b"")
+fn shell(sandbox: &Sandbox, script: &str) -> Output {
+    output_of(sandbox.program("sh").args(["-c", script]), b"")
 }
 
 /// The first `tailspool logs` command that a text holds in backticks.

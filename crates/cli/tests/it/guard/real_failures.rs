@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use testkit::tools::{installed, python};
+use testkit::{Sandbox, output_of};
+
 use super::stream_in;
-use crate::supervision::rig::{have, python, support_file};
-use crate::support::{Sandbox, complete};
 
 /// The log of a busy service, which complains all the time and means nothing by it.
-fn noise() -> String {
+fn busy_service_log() -> String {
     let line = |n: usize| match n % 50 {
         0 => format!("12:00:{n} ERROR pool: connection {n} refused, retrying\n"),
         1 => format!("warning: cache entry {n:x} not found\n"),
@@ -23,11 +24,11 @@ fn noise() -> String {
 #[track_caller]
 fn assert_digest_names(files: &[(&str, &str)], command: &str, expected: &[&str]) {
     let sandbox = Sandbox::new();
-    for (name, contents) in [("noise", &*noise())].iter().chain(files) {
+    for (name, contents) in [("noise", &*busy_service_log())].iter().chain(files) {
         fs::write(sandbox.path(name), contents).unwrap();
     }
     let script = format!("cat noise; {command}; status=$?; cat noise; exit $status");
-    let ran = complete(&mut sandbox.command(&["exec", "--", "sh", "-c", &script]), b"");
+    let ran = output_of(&mut sandbox.command(&["exec", "--", "sh", "-c", &script]), b"");
     let digest = ran.text();
     assert!(!ran.status.success() && digest.len() <= 8192 && ran.stderr.is_empty());
     assert!(sandbox.logs(&[stream_in(digest), "--raw"]).len() > 5 << 20);
@@ -60,9 +61,6 @@ fn cargo_test() {
 #[test]
 fn pytest() {
     let Some(python) = python() else { return };
-    if !have("pytest, which scripts/test installs", &[&python, "-m", "pytest", "--version"]) {
-        return;
-    }
     let tests = "import pytest\n\
                  @pytest.mark.parametrize('n', range(300))\n\
                  def test_error_is_handled(n): pass\n\
@@ -76,10 +74,7 @@ fn pytest() {
 
 #[test]
 fn tsc() {
-    let tsc = support_file("node_modules/.bin/tsc");
-    if !have("the Node packages that scripts/test installs", &[&tsc, "--version"]) {
-        return;
-    }
+    let Some(tsc) = installed("tests/support/node_modules/.bin/tsc") else { return };
     for pretty in [true, false] {
         assert_digest_names(
             &[("ledger.ts", "export const balance: number = 'forty-two';\n")],

@@ -3,19 +3,12 @@
 use std::fs;
 
 use serde_json::Value;
+use testkit::tools::python;
+use testkit::{Output, Sandbox, output_of, support_file};
 
 use super::stream_in;
-use crate::supervision::rig::{self, have, support_file};
-use crate::support::{Ran, Sandbox, complete};
 
 const OVERFLOW: &str = "exceeded maximum buffer size";
-
-fn python() -> Option<String> {
-    let finds_sdk = "import importlib.util; assert importlib.util.find_spec('claude_agent_sdk')";
-    rig::python().filter(|python| {
-        have("claude-agent-sdk, which scripts/test installs", &[python, "-c", finds_sdk])
-    })
-}
 
 /// Plays each scene as a conversation of its own, and returns what the agent saw in each.
 fn play(sandbox: &Sandbox, python: &str, shimmed: bool, args: &[&str]) -> (Vec<Value>, String) {
@@ -25,7 +18,7 @@ fn play(sandbox: &Sandbox, python: &str, shimmed: bool, args: &[&str]) -> (Vec<V
         cli = sandbox.path("launcher").display().to_string();
     }
     let mut agent = sandbox.program(python);
-    let ran: Ran = complete(agent.arg(support_file("scene_agent.py")).arg(cli).args(args), b"");
+    let ran: Output = output_of(agent.arg(support_file("scene_agent.py")).arg(cli).args(args), b"");
     let ran = ran.exits(0);
     (ran.json(), ran.stderr)
 }

@@ -4,16 +4,15 @@ use std::fs;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testkit::{Output, Sandbox, fake_token, is_alive, output_of, wait_until};
 
 use super::{shell, stream_in};
-use crate::supervision::rig::is_alive;
-use crate::support::{Ran, Sandbox, complete, fake_token, wait_until};
 
 const BUDGET: usize = 16 * 1024;
 
 /// What the SDK gets when the CLI sends these bytes.
-fn relay(sandbox: &Sandbox, sent: impl AsRef<[u8]>) -> Ran {
-    complete(&mut sandbox.command(&["shim", "--budget", "16KiB", "--", "cat"]), sent.as_ref())
+fn relay(sandbox: &Sandbox, sent: impl AsRef<[u8]>) -> Output {
+    output_of(&mut sandbox.command(&["shim", "--budget", "16KiB", "--", "cat"]), sent.as_ref())
         .exits(0)
 }
 
@@ -76,7 +75,7 @@ fn many_calls_in_one_message_all_keep_their_ids() {
         json!({ "type": "result", "permission_denials": calls("tool_use_id", "tool_input") }),
     ];
     let sent: String = sent.iter().map(|line| format!("{line}\n")).collect();
-    let ran = complete(&mut Sandbox::new().command(&["shim", "--", "cat"]), sent.as_bytes());
+    let ran = output_of(&mut Sandbox::new().command(&["shim", "--", "cat"]), sent.as_bytes());
     let ran = ran.exits(0);
     let seen =
         ran.text().lines().map(|line| (line.len() < 900 << 10, line.matches("id\":").count()));

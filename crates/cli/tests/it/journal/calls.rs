@@ -4,8 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-
-use crate::support::{Sandbox, complete, wait_until};
+use testkit::{Sandbox, output_of, wait_until};
 
 #[test]
 fn a_wrong_value_is_named_with_the_right_form_and_nothing_is_touched() {
@@ -62,7 +61,7 @@ fn a_wrong_config_is_named_by_line_and_key() {
 fn the_flag_beats_the_environment_which_beats_the_file_which_beats_the_default() {
     let sandbox = Sandbox::new();
     let record = |args: &[&str], from_environment: &str, store: &str| {
-        complete(
+        output_of(
             sandbox.command(&["record", "s"]).args(args).env("TAILSPOOL_DIR", from_environment),
             b"",
         )
@@ -86,7 +85,7 @@ fn a_store_of_a_newer_format_is_refused_untouched() {
     fs::write(sandbox.path("store/FORMAT"), "tailspool store 2\n").unwrap();
     fs::remove_file(sandbox.path("store/swept")).unwrap();
     let listing = || {
-        complete(sandbox.program("find").args(["store", "-printf", "%p %s %T@\n"]), b"")
+        output_of(sandbox.program("find").args(["store", "-printf", "%p %s %T@\n"]), b"")
             .exits(0)
             .stdout
     };
@@ -164,7 +163,7 @@ fn bash_completes_commands_and_flags() {
     let script = "source <(tailspool completions bash)
         COMP_WORDS=(tailspool logs --cur) COMP_CWORD=2; _tailspool tailspool --cur logs; echo $COMPREPLY";
     assert_eq!(
-        complete(sandbox.program("bash").args(["-c", script]), b"").exits(0).text(),
+        output_of(sandbox.program("bash").args(["-c", script]), b"").exits(0).text(),
         "--cursor-file\n"
     );
 }

@@ -6,9 +6,9 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use rustix::process::Signal;
+use testkit::{Sandbox, wait_until};
 
 use super::{account_for, gaps, numbered_noise, segments};
-use crate::support::{Sandbox, wait_until};
 
 #[test]
 fn a_recorder_killed_at_any_moment_leaves_a_gap_and_a_stream_that_goes_on() {

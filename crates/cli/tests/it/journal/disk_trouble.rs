@@ -1,12 +1,12 @@
 //! A disk that is full, unwritable or stuck never gets in the child's way, and the loss is counted.
 
-use std::fs::{self, File};
+use std::fs::{self};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use serde_json::Value;
+use testkit::{LineReader, Process, Sandbox, output_of, skip, wait_until};
 
 use super::{account_for, gaps, numbered_noise};
-use crate::support::{Lines, Process, Sandbox, complete, skip, wait_until};
 
 /// Far more than the recorder's queue holds.
 const FLOOD: u64 = 60_000;
@@ -15,7 +15,7 @@ const FLOOD: u64 = 60_000;
 struct Cat<'a> {
     sandbox: &'a Sandbox,
     run: Process,
-    echoed: Lines,
+    echoed: LineReader,
     sent: u64,
 }
 
@@ -86,12 +86,6 @@ fn trouble_midway<T>(cause: &str, begin: impl Fn(&Cat<'_>) -> T, end: impl Fn(&C
     sandbox.call(&["verify"]).exits(0);
 }
 
-fn hold_append_lock(sandbox: &Sandbox) -> File {
-    let head = File::open(sandbox.stream_dir("s").join("head")).unwrap();
-    head.lock().unwrap();
-    head
-}
-
 #[test]
 fn writes_that_fail_midway_are_counted_when_they_work_again() {
     trouble_midway(
@@ -107,7 +101,7 @@ fn a_stopped_process_that_holds_the_append_lock_is_the_same() {
         // The lock is the open file's, so the stopped process keeps it once ours is closed.
         let mut holder = cat.sandbox.program("sleep");
         let holder = Process {
-            child: holder.arg("600").stdin(hold_append_lock(cat.sandbox)).spawn().unwrap(),
+            child: holder.arg("600").stdin(cat.sandbox.hold_append_lock("s")).spawn().unwrap(),
         };
         holder.signal(Signal::STOP);
         holder
@@ -133,7 +127,7 @@ fn a_run_that_ends_before_the_trouble_does_still_leaves_its_count() {
         let mut cat = Cat::start(&sandbox);
         cat.send(1);
         cat.await_recorded("\"1 ");
-        let lock = stuck.then(|| hold_append_lock(&sandbox));
+        let lock = stuck.then(|| sandbox.hold_append_lock("s"));
         if !stuck {
             cat.limit_file_size(Some(1024));
         }
@@ -154,7 +148,7 @@ fn a_file_system_that_really_fills_is_survived() {
     fs::create_dir(sandbox.path("store")).unwrap();
     let in_namespace = |script| {
         let script = format!("mount -t tmpfs -o size=16m none store && {script}");
-        complete(sandbox.program("unshare").args(["-rm", "sh", "-c", &script]), b"")
+        output_of(sandbox.program("unshare").args(["-rm", "sh", "-c", &script]), b"")
     };
     if !in_namespace("true").status.success() {
         return skip("user and mount namespaces");
@@ -183,7 +177,7 @@ fn a_file_is_refused_rather_than_dropped() {
     let sandbox = Sandbox::new();
     fs::write(sandbox.path("input"), numbered_noise(1..=FLOOD)).unwrap();
     let script = "ulimit -f 1000; tailspool record s < input";
-    let ran = complete(sandbox.program("sh").args(["-c", script]), b"").exits(1);
+    let ran = output_of(sandbox.program("sh").args(["-c", script]), b"").exits(1);
     assert!(ran.stderr.contains("the rest of the input is not recorded"), "{}", ran.stderr);
     let kept = sandbox.logs(&["s", "--raw"]);
     assert!(!kept.is_empty() && numbered_noise(1..=FLOOD).starts_with(&kept));
@@ -204,7 +198,7 @@ fn recording_goes_on_when_our_own_stdout_closes() {
 fn a_run_that_never_gets_the_lock_still_leaves_its_count() {
     let sandbox = Sandbox::new();
     sandbox.record(&["s"], "");
-    let _lock = hold_append_lock(&sandbox);
+    let _lock = sandbox.hold_append_lock("s");
     let mut cat = Cat::start(&sandbox);
     cat.send(5);
     assert_eq!(cat.finish("append lock"), 7);
@@ -216,7 +210,7 @@ fn a_run_for_which_nothing_could_be_written_is_a_stream_with_a_gap() {
     sandbox.record(&["other"], "");
     let script = "ulimit -f 0; tailspool run --name s -- seq 3";
     assert_eq!(
-        complete(sandbox.program("sh").args(["-c", script]), b"").exits(0).text(),
+        output_of(sandbox.program("sh").args(["-c", script]), b"").exits(0).text(),
         "1\n2\n3\n"
     );
     sandbox.call(&["prune"]).exits(0);

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use base64::prelude::*;
 use serde_json::json;
+use testkit::{Sandbox, output_of, wait_until};
 
 use super::{account_for, numbered_noise};
-use crate::support::{Sandbox, complete, wait_until};
 
 #[test]
 fn raw_gives_back_any_bytes() {
@@ -141,7 +141,7 @@ fn an_event_keeps_its_fields_and_moves_those_that_do_not_fit_into_its_text() {
     let sandbox = Sandbox::new();
     let huge = format!("huge={}", "\"".repeat(70_000));
     let call = ["event", "s", "deployed", "v2 is out", "--level", "warn", "--field", "env=a=b"];
-    complete(sandbox.command(&call).args(["--field", &huge]), b"").exits(0);
+    output_of(sandbox.command(&call).args(["--field", &huge]), b"").exits(0);
     let mut parts = sandbox.records(&["s"]);
     let text: String =
         parts.iter_mut().map(|part| part["text"].take().as_str().unwrap().to_owned()).collect();

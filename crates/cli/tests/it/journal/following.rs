@@ -5,9 +5,9 @@ use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::Signal;
 use serde_json::Value;
+use testkit::{Sandbox, wait_until};
 
 use super::{account_for, gaps, numbered_noise};
-use crate::support::{Sandbox, wait_until};
 
 fn parse(line: Option<String>) -> Value {
     serde_json::from_str(&line.unwrap()).unwrap()

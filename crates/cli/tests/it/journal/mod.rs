@@ -12,8 +12,7 @@ mod terminal;
 use std::path::PathBuf;
 
 use serde_json::Value;
-
-use crate::support::Sandbox;
+use testkit::Sandbox;
 
 /// Lines `1 …`, `2 …` and so on, of about 100 bytes, which compress to about half.
 fn numbered_noise(lines: std::ops::RangeInclusive<u64>) -> String {

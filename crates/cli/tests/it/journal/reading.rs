@@ -5,9 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tailspool_journal::{Batch, Encoder, FileStore, Record, Store, WriterOptions};
+use testkit::{Sandbox, output_of};
 
 use super::{gaps, numbered_noise};
-use crate::support::Sandbox;
 
 /// Writes lines with times of our choosing, in seconds.
 fn append_at(sandbox: &Sandbox, stream: &str, lines: &[(i64, &str)]) {
@@ -203,7 +203,7 @@ fn an_export_to_the_path_of_stdout_adds_to_it() {
     sandbox.record(&["s"], "one\n");
     let script =
         "echo earlier > all; tailspool export s --format text -o /dev/stdout >> all; cat all";
-    let ran = crate::support::complete(sandbox.program("sh").args(["-c", script]), b"").exits(0);
+    let ran = output_of(sandbox.program("sh").args(["-c", script]), b"").exits(0);
     assert!(ran.text().starts_with("earlier\none\n# {"), "{}", ran.text());
 }
 

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
+use testkit::{Sandbox, wait_until};
 
 use super::{account_for, gaps, number_of, numbered_noise, segments};
-use crate::support::{Sandbox, wait_until};
 
 const MIB: u64 = 1 << 20;
 

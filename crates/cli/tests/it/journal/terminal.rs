@@ -1,26 +1,8 @@
 //! What reaches a real terminal.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-
-use crate::support::{Sandbox, complete, skip};
-
-fn on_terminal(sandbox: &Sandbox, args: &[&str], environment: &[(&str, &str)]) -> String {
-    let near = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&near).and_then(|()| unlockpt(&near)).unwrap();
-    let far = ptsname(&near, Vec::new()).unwrap().into_string().unwrap();
-    let far = File::options().write(true).open(far).unwrap();
-    let mut child =
-        sandbox.command(args).envs(environment.iter().copied()).stdout(far).spawn().unwrap();
-    let mut shown = Vec::new();
-    // It ends in an error, once the far side has closed.
-    let _ = File::from(near).read_to_end(&mut shown);
-    assert!(child.wait().unwrap().success());
-    String::from_utf8(shown).unwrap().replace("\r\n", "\n")
-}
+use testkit::{Sandbox, on_terminal, output_of, skip};
 
 const RECORDED: &str = "\x1b[31mred\x1b[0m\n\
     10%\r50%\r\x1b[K100%\r\n\
@@ -68,7 +50,7 @@ fn a_long_check_or_export_shows_a_bar_on_a_terminal_alone_and_clears_it() {
         // Each look at the clock takes a second.
         let call = format!("faketime -f '@2026-01-01 00:00:00 i1' tailspool {call}");
         let shown = |program: &str, args: &[&str]| {
-            complete(sandbox.program(program).env("TERM", "xterm").args(args), b"").exits(0)
+            output_of(sandbox.program(program).env("TERM", "xterm").args(args), b"").exits(0)
         };
         let terminal = shown("script", &["-qec", &call, "/dev/null"]);
         let terminal = terminal.text();

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::Value;
+use testkit::{Sandbox, binary, output_of};
 
 use super::rig::{Listening, node, package, script};
-use crate::support::{BINARY, Sandbox, complete};
 
 /// Each check's name and status.
 type Score = BTreeSet<(String, String)>;
@@ -25,7 +25,7 @@ impl Suite {
         let sandbox = Sandbox::new();
         let mut command = sandbox.program(&self.node);
         command.args(["--import", &script("loopback.js"), &self.program]).args(args);
-        complete(command.args(["--output-dir", "results"]), b"");
+        output_of(command.args(["--output-dir", "results"]), b"");
         let mut score = Score::new();
         for scenario in fs::read_dir(sandbox.path("results")).unwrap() {
             let checks = fs::read(scenario.unwrap().path().join("checks.json")).unwrap();
@@ -59,8 +59,8 @@ fn as_a_server() {
     let direct = bridge(&["python3", &fixtures]);
     let expected = score(&direct);
     assert_all_pass(&expected, 39);
-    assert_eq!(score(&bridge(&[BINARY, "mcp", "--", "python3", &fixtures])), expected);
-    assert_eq!(score(&bridge(&[BINARY, "mcp", "--url", &direct.url()])), expected);
+    assert_eq!(score(&bridge(&[binary(), "mcp", "--", "python3", &fixtures])), expected);
+    assert_eq!(score(&bridge(&[binary(), "mcp", "--url", &direct.url()])), expected);
 }
 
 /// All of its client scenarios but those of OAuth, which the proxy does not speak.
@@ -70,12 +70,14 @@ fn as_an_http_client() {
     let direct = format!("{} {}", suite.node, script("conformance_client.js"));
     for scenario in ["initialize", "tools_call", "elicitation-sep1034-client-defaults", "sse-retry"]
     {
-        let [expected, proxied] = [direct.clone(), format!("{direct} {BINARY}")].map(|command| {
-            let mut score = suite.score(&["client", "--scenario", scenario, "--command", &command]);
-            // It allows 200 ms, which a busy machine can take from either client.
-            score.retain(|(check, _)| check != "client-sse-retry-timing");
-            score
-        });
+        let [expected, proxied] =
+            [direct.clone(), format!("{direct} {}", binary())].map(|command| {
+                let mut score =
+                    suite.score(&["client", "--scenario", scenario, "--command", &command]);
+                // It allows 200 ms, which a busy machine can take from either client.
+                score.retain(|(check, _)| check != "client-sse-retry-timing");
+                score
+            });
         assert_all_pass(&expected, 1);
         assert_eq!(proxied, expected);
     }

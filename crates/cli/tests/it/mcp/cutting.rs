@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::{Sandbox, fake_token};
 
 use super::rig::{BUDGET, Client, haystack, size, stream_of, text_of, text_result};
-use crate::support::{Sandbox, fake_token};
 
 fn proxy(flags: &[&str]) -> (Sandbox, Client) {
     let sandbox = Sandbox::new();

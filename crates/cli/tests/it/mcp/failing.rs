@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rustix::process::Signal;
 use serde_json::json;
+use testkit::{Sandbox, wait_for, wait_until};
 
 use super::rig::{Client, answer, assert_error};
-use crate::support::{Sandbox, wait_for, wait_until};
 
 /// A step that leaves a process behind which holds the server's stdout open.
 const LEAVE_A_PROCESS: &str = "sleep 600 & echo $! > pid";

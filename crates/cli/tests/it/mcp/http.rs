@@ -3,11 +3,11 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::{Sandbox, output_of, skip};
 
 use super::rig::{
     Client, Listening, answer, assert_error, haystack, script, stream_of, text_result,
 };
-use crate::support::{Sandbox, complete, skip};
 
 fn serve(sandbox: &Sandbox, tls: &[&str]) -> Listening {
     Listening::start(
@@ -138,7 +138,7 @@ fn https_trusts_the_systems_authorities_and_no_others() {
              -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE \
              -keyout {name}.key -out {name}.pem"
         );
-        complete(sandbox.program("openssl").args(request.split(' ')), b"").exits(0);
+        output_of(sandbox.program("openssl").args(request.split(' ')), b"").exits(0);
     }
     let server = serve(&sandbox, &["own.pem", "own.key"]);
     let trusting = |file| {

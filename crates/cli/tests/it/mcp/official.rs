@@ -4,8 +4,10 @@
 use std::fs;
 use std::process::Command;
 
-use super::rig::{Listening, haystack, node, package, python, run_scenario, script};
-use crate::support::Sandbox;
+use testkit::Sandbox;
+use testkit::tools::python;
+
+use super::rig::{Listening, haystack, node, package, run_scenario, script};
 
 const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";

@@ -3,11 +3,11 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::{Sandbox, binary, fake_token, output_of};
 
 use super::rig::{
     BUDGET, Client, answer, haystack, script, scripted_proxy, size, stream_of, text_of, text_result,
 };
-use crate::support::{BINARY, Sandbox, complete, fake_token};
 
 fn names(list: &Value) -> Vec<&str> {
     list["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect()
@@ -29,7 +29,7 @@ fn messages_within_the_budget_pass_byte_for_byte_and_unmasked() {
          {{\"jsonrpc\":\"2.0\",\"method\":\"notifications/cancelled\",\"params\":{{\"requestId\":7}} }}\n",
         json!([{"write": output}])
     );
-    let ran = complete(&mut scripted_proxy(&sandbox, &[]), input.as_bytes()).exits(0);
+    let ran = output_of(&mut scripted_proxy(&sandbox, &[]), input.as_bytes()).exits(0);
     assert_eq!((ran.text(), &*ran.stderr), (&*output, ""));
     assert_eq!(fs::read_to_string(sandbox.path("received")).unwrap(), input);
     assert_eq!(sandbox.call(&["ls"]).text(), "");
@@ -97,7 +97,7 @@ fn the_tools_reach_this_servers_results_after_a_restart_and_nothing_else() {
 fn our_own_server_can_be_guarded() {
     let sandbox = Sandbox::new();
     sandbox.record(&["inner"], "hello\n");
-    let mut client = Client::of(&sandbox, &["--", BINARY, "mcp"]);
+    let mut client = Client::of(&sandbox, &["--", binary(), "mcp"]);
     let list = client.ask("tools/list", json!({}));
     assert_eq!(
         names(&list["result"]),
@@ -130,7 +130,7 @@ fn inside_a_run_each_call_is_an_event_and_kept_results_have_its_labels() {
     let sandbox = Sandbox::new();
     let mut run = sandbox.command(&["run", "--name", "agent", "--label", "team=a", "--"]);
     let mut client =
-        Client::start(run.args([BINARY, "mcp", "--", "python3", &script("scripted_server.py")]));
+        Client::start(run.args([binary(), "mcp", "--", "python3", &script("scripted_server.py")]));
     client.script(json!([answer()]));
     client.relay(&sandbox, "tools/call", &json!({"content": [], "isError": true}));
     let large = text_result(&haystack(100_000));
@@ -169,7 +169,7 @@ fn inside_a_run_each_call_of_the_stores_own_tools_is_an_event_too() {
         let params = json!({"name": name, "arguments": arguments});
         json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string()
     }));
-    complete(run.arg(r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#), b"").exits(0);
+    output_of(run.arg(r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#), b"").exits(0);
 
     let field = |name| field_of_calls(&sandbox, name);
     let tools: Vec<String> = serde_json::from_value(field("tool")).unwrap();

@@ -1,19 +1,17 @@
 //! A client that sees the raw lines, and the servers and runtimes that the tests start.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use testkit::tools::installed;
+use testkit::{LineReader, Process, Sandbox, binary, output_of, support_file};
 
-use crate::support::{BINARY, Lines, Process, Sandbox, complete, skip};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 pub const BUDGET: usize = 32 << 10;
 
 pub struct Client {
     pub process: Process,
-    pub lines: Lines,
+    pub lines: LineReader,
     last_id: u64,
 }
 
@@ -157,7 +155,7 @@ pub fn haystack(bytes: usize) -> String {
 }
 
 pub fn script(name: &str) -> String {
-    format!("{ROOT}/tests/support/mcp/{name}")
+    support_file(&format!("mcp/{name}"))
 }
 
 /// An HTTP server on loopback, which ends with the test.
@@ -165,7 +163,7 @@ pub struct Listening {
     pub port: u16,
     _process: Process,
     /// Still read, so that the server can go on writing.
-    _output: [Lines; 2],
+    _output: [LineReader; 2],
 }
 
 impl Listening {
@@ -183,39 +181,21 @@ impl Listening {
     }
 }
 
-/// What `scripts/test` installs; without it the test is skipped aloud.
-fn installed(path: &str, what: &str) -> Option<String> {
-    let path = format!("{ROOT}/{path}");
-    let found = Path::new(&path).exists();
-    if !found {
-        skip(&format!("{what}, which scripts/test installs"));
-    }
-    found.then_some(path)
-}
-
-pub fn python() -> Option<String> {
-    installed("target/test-venv/bin/mcp", "the Python MCP SDK")?;
-    installed("target/test-venv/bin/python", "a virtualenv")
-}
-
 pub fn node() -> Option<String> {
     package("sdk/package.json")?;
-    installed("target/test-node/bin/node", "Node 22")
+    installed("target/test-node/bin/node")
 }
 
 /// A file of one of the official npm packages.
 pub fn package(path: &str) -> Option<String> {
-    installed(
-        &format!("tests/support/node_modules/@modelcontextprotocol/{path}"),
-        "the MCP packages",
-    )
+    installed(&format!("tests/support/node_modules/@modelcontextprotocol/{path}"))
 }
 
 /// Runs `client.py` or `client.js` against `tailspool mcp` with these arguments, and returns what
 /// it printed.
 #[track_caller]
 pub fn run_scenario(client: &mut Command, scenario: &str, args: &[&str]) -> String {
-    complete(client.args([scenario, BINARY, "mcp"]).args(args), b"")
+    output_of(client.args([scenario, binary(), "mcp"]).args(args), b"")
         .exits(0)
         .text()
         .trim()

@@ -1,9 +1,9 @@
 //! The server over the store, and its three tools.
 
 use serde_json::{Value, json};
+use testkit::{Sandbox, output_of, wait_until};
 
 use super::rig::{BUDGET, Client, assert_error, haystack, size, text_of};
-use crate::support::{Sandbox, complete, wait_until};
 
 fn cursor_of(page: &Value) -> &Value {
     &page["_meta"]["tailspool/cursor"]
@@ -199,7 +199,7 @@ fn the_protocol_is_spoken_in_every_revision() {
         assert_eq!(client.receive()["error"]["code"], code);
     }
     let batch = br#"[{"jsonrpc":"2.0","method":"notifications/initialized"},{"jsonrpc":"2.0","id":"p","method":"ping"}]"#;
-    let ran = complete(&mut sandbox.command(&["mcp"]), batch).exits(0);
+    let ran = output_of(&mut sandbox.command(&["mcp"]), batch).exits(0);
     assert_eq!(ran.json(), [json!([{"jsonrpc": "2.0", "id": "p", "result": {}}])]);
 }
 

@@ -2,8 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
+use testkit::tools::python;
+use testkit::{make_executable, support_file};
 
-use super::rig::{self, Rig, support_file};
+use super::rig::{self, Rig};
 
 fn attempts_and_cause(flags: &[&str], script: &str) -> (usize, String) {
     let rig = Rig::new();
@@ -13,13 +15,13 @@ fn attempts_and_cause(flags: &[&str], script: &str) -> (usize, String) {
 
 #[test]
 fn the_real_sdk_overflows_and_is_not_restarted() {
-    let Some(python) = rig::python() else { return };
+    let Some(python) = python() else { return };
     let agent = |result_bytes: usize| {
         let rig = Rig::new();
         let cli =
             format!("#!/bin/sh\nexec '{python}' '{}' \"$@\"\n", support_file("stand_in_cli.py"));
         let cli = rig.write("stand-in", &cli);
-        rig::make_executable(&cli);
+        make_executable(&cli);
         let program = [&*python, &support_file("sdk_agent.py"), cli.to_str().unwrap()];
         let mut command = rig.command(&["--restarts=5"], &program);
         let ran = rig.finish(command.env("STAND_IN_RESULT_BYTES", result_bytes.to_string()));

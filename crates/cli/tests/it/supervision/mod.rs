@@ -4,5 +4,5 @@ mod diagnosis;
 mod output;
 mod parenting;
 mod restarts;
-pub mod rig;
+mod rig;
 mod terminal;

@@ -4,9 +4,9 @@ use std::io::{Read, Write};
 use std::process::Stdio;
 
 use rustix::process::Signal;
+use testkit::{Process, fake_token, is_alive, wait_until};
 
-use super::rig::{Rig, is_alive};
-use crate::support::{Process, fake_token, wait_until};
+use super::rig::Rig;
 
 #[test]
 fn a_child_that_prints_20_kib_and_exits_at_once_loses_nothing() {

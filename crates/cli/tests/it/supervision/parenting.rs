@@ -3,9 +3,10 @@
 use std::os::unix::process::CommandExt;
 
 use rustix::process::Signal;
+use testkit::tools::command_works;
+use testkit::{Process, Sandbox, binary, is_alive, process_state, send_signal, wait_until};
 
-use super::rig::{self, Rig, is_alive, send, state_of};
-use crate::support::{BINARY, Process, Sandbox, wait_until};
+use super::rig::Rig;
 
 /// Leaves a grandchild, and a detached one that ignores SIGTERM and whose parent is gone.
 const FAMILY: &str = r#"
@@ -80,12 +81,14 @@ fn we_are_suspended_and_continued_together_with_the_command() {
     let child: i32 = run.stdout_lines().next().unwrap().parse().unwrap();
     let recorder = run.child.id().cast_signed();
     for continued in [recorder, child].repeat(10) {
-        send(recorder, Signal::TSTP);
-        wait_until("both to be suspended", || [child, recorder].map(state_of) == [Some('T'); 2]);
-        send(continued, Signal::CONT);
-        wait_until("both to go on", || [child, recorder].map(state_of) == [Some('S'); 2]);
+        send_signal(recorder, Signal::TSTP);
+        wait_until("both to be suspended", || {
+            [child, recorder].map(process_state) == [Some('T'); 2]
+        });
+        send_signal(continued, Signal::CONT);
+        wait_until("both to go on", || [child, recorder].map(process_state) == [Some('S'); 2]);
     }
-    send(recorder, Signal::TERM);
+    send_signal(recorder, Signal::TERM);
     assert_eq!(run.finish().code(), Some(143));
 }
 
@@ -104,8 +107,8 @@ fn the_child_starts_with_the_signal_state_and_descriptors_that_it_would_have_had
                 };
                 ran.text().lines().filter(telling).collect::<Vec<_>>().join(" ")
             };
-            assert_eq!(seen(&[BINARY, "run", "--"]), seen(&[]));
-            assert_eq!(seen(&[BINARY, "run", "--tty", "--"]), seen(&[]));
+            assert_eq!(seen(&[binary(), "run", "--"]), seen(&[]));
+            assert_eq!(seen(&[binary(), "run", "--tty", "--"]), seen(&[]));
         }
     }
 }
@@ -133,7 +136,7 @@ fn what_the_last_attempt_left_running_is_left_alone() {
         wait_until("the keeper to leave", || !is_alive(rig.pid_in("keeper")));
         for name in ["near", "far"] {
             assert!(is_alive(rig.pid_in(name)), "{name} with {wiring}");
-            send(rig.pid_in(name), Signal::KILL);
+            send_signal(rig.pid_in(name), Signal::KILL);
         }
     }
 }
@@ -160,7 +163,7 @@ fn killing_the_keeper_ends_the_attempt() {
     let rig = Rig::new();
     let run = rig.start(&mut rig.shell(&[], "echo $PPID >keeper; echo $$ >pid; exec sleep 600"));
     let child = rig.pid_in("pid");
-    send(rig.pid_in("keeper"), Signal::KILL);
+    send_signal(rig.pid_in("keeper"), Signal::KILL);
     assert_eq!(run.finish().code(), 137);
     wait_until("the child to end", || !is_alive(child));
 }
@@ -182,7 +185,7 @@ fn a_second_run_on_a_live_stream_is_refused() {
 fn as_pid_1_it_reaps_every_orphan_and_obeys_sigterm() {
     let namespace =
         ["--user", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"];
-    if !rig::have("a pid namespace", &[&["unshare"], &namespace[..], &["true"]].concat()) {
+    if !command_works("a pid namespace", &[&["unshare"], &namespace[..], &["true"]].concat()) {
         return;
     }
     let rig = Rig::new();

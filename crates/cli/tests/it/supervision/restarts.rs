@@ -3,9 +3,9 @@
 use std::fs::File;
 
 use serde_json::json;
+use testkit::{fake_token, is_alive, make_executable};
 
 use super::rig::{self, Rig};
-use crate::support::fake_token;
 
 #[test]
 fn a_plain_run_passes_on_output_and_status_and_adds_nothing() {
@@ -66,7 +66,7 @@ fn a_timeout_sends_term_then_kill_to_the_whole_attempt() {
     assert_eq!((ran.code(), ran.text()), (124, "got TERM\n"));
     let exited = &rig.event("exited")["fields"];
     assert_eq!((&exited["timeout"], &exited["signal"]), (&json!("total"), &json!("9")));
-    assert!(!rig::is_alive(rig.pid_in("pid")));
+    assert!(!is_alive(rig.pid_in("pid")));
     assert_eq!(rig.verdict()["outcome"], "timed_out");
 }
 
@@ -188,7 +188,7 @@ fn a_command_that_cannot_start_is_explained_and_not_restarted() {
         for wiring in ["--merge", "--tty"] {
             let rig = Rig::new();
             rig.write("plain", "echo hello\n");
-            rig::make_executable(&rig.write("orphan", "#!/no/such/shell\n"));
+            make_executable(&rig.write("orphan", "#!/no/such/shell\n"));
             let ran = rig.finish(&mut rig.command(&["--restarts=5", wiring], &[program]));
             assert_eq!(ran.code(), status, "{program}");
             assert!(

@@ -3,18 +3,14 @@
 //! Output goes to files: a background process that a test leaves running would hold a pipe open.
 
 use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 use tempfile::NamedTempFile;
-
-use crate::support::{BINARY, Process, Ran, Sandbox, skip, wait_until};
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use testkit::{Output, Process, Sandbox, binary, wait_until};
 
 pub struct Rig {
     sandbox: Sandbox,
@@ -63,7 +59,7 @@ impl Rig {
     }
 
     pub fn tailspool(&self) -> Command {
-        self.program(BINARY)
+        self.program(binary())
     }
 
     /// `run` on the stream `job`, with a result file, and with no backoff unless `flags` sets one.
@@ -81,11 +77,11 @@ impl Rig {
         self.command(flags, &["sh", "-c", script])
     }
 
-    pub fn run(&self, flags: &[&str], script: &str) -> Ran {
+    pub fn run(&self, flags: &[&str], script: &str) -> Output {
         self.finish(&mut self.shell(flags, script))
     }
 
-    pub fn finish(&self, command: &mut Command) -> Ran {
+    pub fn finish(&self, command: &mut Command) -> Output {
         self.start(command).finish()
     }
 
@@ -165,8 +161,8 @@ impl Running {
         self.process.signal(signal);
     }
 
-    pub fn finish(mut self) -> Ran {
-        Ran {
+    pub fn finish(mut self) -> Output {
+        Output {
             status: self.process.finish(),
             stdout: self.stdout.map(|file| fs::read(file).unwrap()).unwrap_or_default(),
             stderr: fs::read_to_string(&self.stderr).unwrap(),
@@ -174,50 +170,6 @@ impl Running {
     }
 }
 
-impl Ran {
-    #[track_caller]
-    pub fn code(&self) -> i32 {
-        self.status.code().unwrap_or_else(|| panic!("{}: {}", self.status, self.stderr))
-    }
-}
-
 pub fn time_of(record: &Value) -> jiff::Timestamp {
     record["time"].as_str().unwrap().parse().unwrap()
-}
-
-pub fn make_executable(path: &Path) {
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
-pub fn support_file(name: &str) -> String {
-    format!("{ROOT}/tests/support/{name}")
-}
-
-pub fn send(pid: i32, signal: Signal) {
-    rustix::process::kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
-}
-
-/// The letter that `ps` shows.
-pub fn state_of(pid: i32) -> Option<char> {
-    fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
-}
-
-pub fn is_alive(pid: i32) -> bool {
-    state_of(pid).is_some_and(|state| state != 'Z')
-}
-
-/// Whether the command works here; if not, the test is skipped aloud.
-pub fn have(what: &str, command: &[&str]) -> bool {
-    let output = Sandbox::new().program(command[0]).args(&command[1..]).current_dir("/").output();
-    let works = output.is_ok_and(|output| output.status.success());
-    if !works {
-        skip(what);
-    }
-    works
-}
-
-/// The interpreter that has tests/support/requirements.txt installed.
-pub fn python() -> Option<String> {
-    let python = format!("{ROOT}/target/test-venv/bin/python");
-    have("the virtualenv that scripts/test makes", &[&python, "-V"]).then_some(python)
 }

@@ -2,9 +2,10 @@
 //! it asks only for what the terminal and the shell do by themselves.
 
 use rustix::process::Signal;
+use testkit::tools::{command_works, python};
+use testkit::{is_alive, process_state, send_signal, support_file, wait_until};
 
-use super::rig::{self, Rig, is_alive, send, state_of, support_file};
-use crate::support::wait_until;
+use super::rig::Rig;
 
 const WITH_PTY: &str = "tailspool run --name job --tty --";
 const WITH_PIPES: &str = "tailspool run --name job --";
@@ -16,7 +17,7 @@ struct Session {
 
 impl Session {
     fn open() -> Option<Session> {
-        if !rig::have("tmux", &["tmux", "-V"]) {
+        if !command_works("tmux", &["tmux", "-V"]) {
             return None;
         }
         let session = Session { rig: Rig::new() };
@@ -81,7 +82,7 @@ impl Drop for Session {
 
 #[test]
 fn keys_ctrl_c_ctrl_z_and_a_resize_behave_as_without_us() {
-    let Some(python) = rig::python() else { return };
+    let Some(python) = python() else { return };
     for wrapper in EVERY_WAY {
         let Some(session) = Session::open() else { return };
         session.enter(&format!("{wrapper} {python} {}", support_file("interactive.py")));
@@ -145,7 +146,7 @@ fn a_job_moves_between_background_and_foreground() {
         session.expect("Stopped*ready$");
         session.enter("bg; echo shell $((6 * 7))");
         session.expect("shell 42");
-        wait_until("it to be continued", || state_of(child) != Some('T'));
+        wait_until("it to be continued", || process_state(child) != Some('T'));
         session.enter("fg");
         session.expect("$ fg*bash job");
         session.rig.write("go", "");
@@ -165,7 +166,7 @@ fn a_signal_to_us_alone_reaches_the_childs_group_but_not_the_rest_of_the_pipelin
     );
     session.enter(&format!("{WITH_PIPES} sh job | (cat; echo peer $((6 * 7)))"));
     let grandchild = rig.pid_in("pid");
-    send(rig.pid_in("recorder"), Signal::TERM);
+    send_signal(rig.pid_in("recorder"), Signal::TERM);
     session.expect("peer 42");
     wait_until("the grandchild to end", || !is_alive(grandchild));
 }
@@ -187,7 +188,7 @@ fn the_terminal_is_restored_on_every_way_out() {
         session.expect("\nup");
         assert_ne!(session.terminal_modes(), before);
         match way_out {
-            Some(signal) => send(rig.pid_in("recorder"), signal),
+            Some(signal) => send_signal(rig.pid_in("recorder"), signal),
             None => session.press("x"),
         }
         session.expect("after");

@@ -3,11 +3,10 @@ use std::time::Duration;
 use tailspool_journal::{
     Checkpoint, CheckpointKey, Labels, Reach, Role, Seek, Store, Tenant, Tenants, WriterOptions,
 };
+use testkit::{noise, wait_until};
 
 use super::writing::race;
 use super::{as_role, body, guest, lines, name, snapshot, texts};
-use crate::rig::noise;
-use crate::support::wait_until;
 
 const MIB: u64 = 1 << 20;
 

@@ -12,9 +12,8 @@ use tailspool_journal::{
     Appender, Batch, Body, Checkpoint, Decoder, Encoder, FileStore, MemoryStore, Record, Role,
     Seek, Snapshot, Store, StreamName, WriterOptions,
 };
-
-use crate::rig::nats::Nats;
-use crate::support::Sandbox;
+use testkit::Sandbox;
+use testkit::nats::Nats;
 
 const MAX_STORE_SIZE: u64 = 3 << 20;
 

@@ -1,14 +1,14 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::{
     Checkpoint, CheckpointKey, Error, Labels, Role, Seek, Store, WriterOptions,
 };
+use testkit::{noise, numbered, wait_until};
 
 use super::{as_role, body, guest, lines, name};
-use crate::rig::{noise, numbered};
-use crate::support::wait_until;
 
 pub fn blocks_are_found_from_anywhere_in_both_directions(a: &dyn Store, b: &dyn Store) {
     let (writer, other, mut rng) = (guest(a, "s"), guest(a, "other"), fastrand::Rng::with_seed(1));

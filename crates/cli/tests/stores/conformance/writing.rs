@@ -4,10 +4,9 @@ use tailspool_journal::{
     Appender, Checkpoint, CheckpointKey, Error, Fence, GapReason, Labels, Loss, Role, RunStatus,
     StandIn, Store, StreamState, WriterOptions,
 };
+use testkit::{noise, wait_until};
 
 use super::{as_role, body, guest, lines, name, snapshot, texts};
-use crate::rig::noise;
-use crate::support::wait_until;
 
 /// Twice on each handle, all at once.
 pub fn race<T: Send>(

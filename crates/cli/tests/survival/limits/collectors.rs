@@ -2,8 +2,9 @@
 
 use std::fs;
 
+use testkit::{Process, wait_until};
+
 use super::{MIB, Trial};
-use crate::support::{Process, wait_until};
 
 #[test]
 fn checkpoints() {

@@ -1,7 +1,8 @@
 //! A store on a real `nats-server`.
 
+use testkit::nats::Nats;
+
 use super::Trial;
-use crate::rig::nats::Nats;
 
 #[test]
 fn layout() {

@@ -104,14 +104,14 @@ fn pattern_reach() {
 #[test]
 fn sources_of_a_writer() {
     let trial = Trial::of("A producer's sources whose last lines the masker remembers");
-    let served = trial.serve();
+    let server = trial.serve();
     let is_masked = |sources: usize| {
         let line = |source: usize, text: &str| json!({"source": source.to_string(), "text": text});
         let (stream, between) = (sources.to_string(), (1..sources).map(|source| line(source, "")));
         let (start, rest) = (["-----BEGIN", "PRIVATE KEY-----"].join(" "), "Qm7x".repeat(16));
-        served
+        server
             .append(&stream, [line(0, &start)].into_iter().chain(between).chain([line(0, &rest)]));
-        served.records(&stream, "").pop().unwrap()["text"] != rest
+        server.records(&stream, "").pop().unwrap()["text"] != rest
     };
     assert!(is_masked(trial.limit) && !is_masked(trial.limit + 1));
 }

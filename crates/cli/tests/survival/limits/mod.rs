@@ -16,10 +16,7 @@ use std::fs;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::Value;
-
-use crate::ROOT;
-use crate::rig::Served;
-use crate::support::{Process, Ran, Sandbox, complete};
+use testkit::{Output, Process, Sandbox, TestServer, output_of, project_path};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -37,7 +34,7 @@ struct Row {
 }
 
 fn rows() -> Vec<Row> {
-    let page = fs::read_to_string(format!("{ROOT}/docs/limits.md")).unwrap();
+    let page = fs::read_to_string(project_path("docs/limits.md")).unwrap();
     let rows = page.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| **"));
     let row = |line: &str| {
         let cells = Vec::from_iter(line.split('|').map(str::trim));
@@ -84,11 +81,11 @@ impl Trial {
     }
 
     /// Runs a script with `$LIMIT`. Each of its processes is under the cap, and any failure ends it.
-    fn run(&self, script: &str) -> Ran {
+    fn run(&self, script: &str) -> Output {
         let script = format!("ulimit -d {}{PRELUDE}{script}", self.cap / KIB);
         let mut bash = self.sandbox.program("bash");
         bash.args(["-eu", "-o", "pipefail", "-c", &script]).env("LIMIT", self.limit.to_string());
-        complete(&mut bash, b"")
+        output_of(&mut bash, b"")
     }
 
     #[track_caller]
@@ -134,7 +131,7 @@ impl Trial {
     }
 
     /// Each file's checkpoint holds its path of 800 bytes, and a hundred more.
-    fn collect_long_paths(&self, files: usize, flags: &str) -> Ran {
+    fn collect_long_paths(&self, files: usize, flags: &str) -> Output {
         self.run(&format!(
             "dir=$(letters 200)/$(letters 200)/$(letters 200)/$(letters 200); mkdir -p $dir
              for n in $(seq {files}); do echo $n > $dir/$n.log; done
@@ -142,17 +139,17 @@ impl Trial {
         ))
     }
 
-    fn serve(&self) -> Served {
+    fn serve(&self) -> TestServer {
         self.serve_with("")
     }
 
-    fn serve_with(&self, config: &str) -> Served {
-        let served = Served::with(config, &[]);
+    fn serve_with(&self, config: &str) -> TestServer {
+        let server = TestServer::with(config, &[]);
         let stacks = 2 * MIB * std::thread::available_parallelism().unwrap().get();
         let cap = Some((self.cap + stacks) as u64);
-        let pid = Some(Pid::from_child(&served.process.child));
+        let pid = Some(Pid::from_child(&server.process.child));
         prlimit(pid, Resource::Data, Rlimit { current: cap, maximum: cap }).unwrap();
-        served
+        server
     }
 }
 
@@ -194,7 +191,7 @@ fn number(value: &Value) -> usize {
 #[test]
 fn each_row_has_a_trial_and_each_trial_a_row() {
     let mut tried = BTreeSet::new();
-    for file in fs::read_dir(format!("{ROOT}/crates/cli/tests/survival/limits")).unwrap() {
+    for file in fs::read_dir(project_path("crates/cli/tests/survival/limits")).unwrap() {
         let source = fs::read_to_string(file.unwrap().path()).unwrap();
         let calls = source.split("Trial::of(\"").skip(1);
         tried.extend(calls.map(|call| call.split_once('"').unwrap().0.to_owned()));

@@ -1,17 +1,15 @@
 //! OTLP, and OpenShell's API through its official stubs.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
+use testkit::http::{JSON, Response, TEXT};
+use testkit::tools::python;
+use testkit::{TestServer, numbered, output_of, support_file};
 
 use super::Trial;
-use crate::ROOT;
-use crate::rig::{Answer, JSON, Served, TEXT, numbered};
-use crate::support::{complete, skip};
 
-fn export(served: &Served, resources: impl IntoIterator<Item = Value>) -> Answer {
+fn export(server: &TestServer, resources: impl IntoIterator<Item = Value>) -> Response {
     let request = json!({"resourceLogs": Vec::from_iter(resources)});
-    served.call("POST", "/v1/logs", &[JSON], request.to_string())
+    server.call("POST", "/v1/logs", &[JSON], request.to_string())
 }
 
 fn resource(attributes: &[(&str, String)]) -> Value {
@@ -23,55 +21,51 @@ fn resource(attributes: &[(&str, String)]) -> Value {
 #[test]
 fn otlp_parts() {
     let trial = Trial::of("An OTLP request's records, attributes and values");
-    let served = trial.serve();
+    let server = trial.serve();
     // Decoded, each of these takes a hundred times its three bytes.
     let records = "{},".repeat(trial.limit);
     let request =
         format!(r#"{{"resourceLogs":[{{"scopeLogs":[{{"logRecords":[{records}{{}}]}}]}}]}}"#);
-    assert_eq!(served.call("POST", "/v1/logs", &[JSON], request).status, 413);
-    export(&served, [resource(&[])]).ok();
+    assert_eq!(server.call("POST", "/v1/logs", &[JSON], request).status, 413);
+    export(&server, [resource(&[])]).ok();
 }
 
 #[test]
 fn otlp_streams() {
     let trial = Trial::of("An OTLP request's streams");
-    let served = trial.serve();
+    let server = trial.serve();
     let resources = (0..=trial.limit).map(|n| resource(&[("service.name", n.to_string())]));
-    let answer = export(&served, resources);
+    let answer = export(&server, resources);
     assert!(answer.status == 413 && answer.text().contains(&format!("{} streams", trial.limit)));
 }
 
 #[test]
 fn otlp_resource() {
     let trial = Trial::of("An OTLP resource's attributes");
-    let served = trial.serve();
+    let server = trial.serve();
     let [small, large] = [trial.limit - 100, trial.limit].map(|size| "x".repeat(size));
-    export(&served, [resource(&[("large", large), ("small", small.clone())])]).ok();
+    export(&server, [resource(&[("large", large), ("small", small.clone())])]).ok();
     let kept = json!({"resource.small": small, "resource.dropped_attributes_count": "1"});
-    assert_eq!(served.records("unknown_service", "")[0]["fields"], kept);
+    assert_eq!(server.records("unknown_service", "")[0]["fields"], kept);
 }
 
 #[test]
 fn otlp_nesting() {
     let trial = Trial::of("An OTLP body's nesting");
-    let served = trial.serve();
+    let server = trial.serve();
     let status = |depth: usize| {
         let (open, close) = (r#"{"arrayValue":{"values":["#.repeat(depth), "]}}".repeat(depth));
         let request = format!(
             r#"{{"resourceLogs":[{{"scopeLogs":[{{"logRecords":[{{"body":{open}{{}}{close}}}]}}]}}]}}"#
         );
-        served.call("POST", "/v1/logs", &[JSON], request).status
+        server.call("POST", "/v1/logs", &[JSON], request).status
     };
     assert_eq!([trial.limit, trial.limit + 1, 100_000].map(status), [200, 400, 400]);
 }
 
 /// What a script prints that has the stubs, `LIMIT`, and `push`, which prints a push's status.
-fn over_grpc(trial: &Trial, served: &Served, script: &str) -> Option<String> {
-    let python = format!("{ROOT}/target/test-venv/bin/python");
-    if !Path::new(&python).exists() {
-        skip("the Python packages, which scripts/test installs");
-        return None;
-    }
+fn over_grpc(trial: &Trial, server: &TestServer, script: &str) -> Option<String> {
+    let python = python()?;
     let script = format!(
         "from client_rig import calling, grpc, pb, stub
 LIMIT = {}
@@ -85,9 +79,9 @@ def push(*lines):
         trial.limit
     );
     let mut python = trial.sandbox.program(python);
-    python.args(["-Bc", &script]).env("PYTHONPATH", format!("{ROOT}/tests/support/openshell"));
-    python.env("ADDRESS", served.address()).env("TOKEN", &served.token);
-    Some(complete(&mut python, b"").exits(0).text().into())
+    python.args(["-Bc", &script]).env("PYTHONPATH", support_file("openshell"));
+    python.env("ADDRESS", server.address()).env("TOKEN", &server.token);
+    Some(output_of(&mut python, b"").exits(0).text().into())
 }
 
 #[test]
@@ -126,16 +120,16 @@ for sources in {sources}:
 #[test]
 fn grpc_watch() {
     let trial = Trial::of("A gRPC watch's records of the other kind");
-    let served = trial.serve();
+    let server = trial.serve();
     for (stream, lines) in [("within", trial.limit + 1), ("past", trial.limit + 2)] {
-        served.sandbox.call(&["event", stream, "first"]).exits(0);
-        served.sandbox.record(&[stream], numbered(1..=lines as u64));
+        server.sandbox.call(&["event", stream, "first"]).exits(0);
+        server.sandbox.record(&[stream], numbered(1..=lines as u64));
     }
     let script = "for name in 'within', 'past':
     request = pb.WatchSandboxRequest(sandbox=name, follow_logs=True, follow_events=True, log_tail_lines=1, event_tail=1)
     first = next(stub.WatchSandbox(request, **calling()))
     print(first.event.reason or first.warning.message.split(':')[0])";
-    let Some(said) = over_grpc(&trial, &served, script) else { return };
+    let Some(said) = over_grpc(&trial, &server, script) else { return };
     assert_eq!(said, "first\nheld_back\n");
 }
 
@@ -144,12 +138,12 @@ fn grpc_watch() {
 fn sandbox_tail() {
     let trial = Trial::of("An OpenShell sandbox's lines from before");
     // Our own server stands in for the gateway.
-    let served = Served::new();
-    served.post("box", &[TEXT], numbered(0..=trial.limit as u64)).ok();
+    let server = TestServer::new();
+    server.post("box", &[TEXT], numbered(0..=trial.limit as u64)).ok();
     let records = trial.json(&format!(
         "echo {} > token; tailspool collect openshell box --gateway {} --token-file token --once
          tailspool logs box --json",
-        served.token, served.url
+        server.token, server.url
     ));
     assert_eq!(records[0]["text"], numbered([1]).trim_end());
     assert_eq!(records.iter().filter(|record| record["kind"] == "line").count(), trial.limit);

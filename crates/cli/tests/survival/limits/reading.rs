@@ -93,13 +93,13 @@ fn context_lines() {
 #[test]
 fn records_between_parts() {
     let trial = Trial::of("Records between two parts of a line");
-    let served = trial.serve();
+    let server = trial.serve();
     let found = |between: usize| {
         let (stream, others) = (between.to_string(), json!({"source": "other", "text": ""}));
         let first = json!({"text": "first, ", "partial": true});
         let others = std::iter::repeat_n(others, between);
-        served.append(&stream, [first].into_iter().chain(others).chain([json!({"text": "last"})]));
-        Vec::from_iter(served.records(&stream, "grep=last").iter().map(|it| it["text"].clone()))
+        server.append(&stream, [first].into_iter().chain(others).chain([json!({"text": "last"})]));
+        Vec::from_iter(server.records(&stream, "grep=last").iter().map(|it| it["text"].clone()))
     };
     assert_eq!(found(trial.limit), ["first, ", "last"]);
     assert_eq!(found(trial.limit + 1), ["last"]);

@@ -3,10 +3,10 @@
 use std::fs;
 
 use serde_json::Value;
+use testkit::{TestServer, unique_loopback};
 use tracing_subscriber::prelude::*;
 
 use super::{KIB, MIB, Trial, number};
-use crate::rig::{Served, own_host};
 
 /// The lines that were stored, and those that the gaps of this reason count. There is no other gap.
 #[track_caller]
@@ -100,10 +100,10 @@ fn names() {
     Trial::of("A stream's name").refuses_past("tailspool record $(letters $N)", 2, "200");
 
     let trial = Trial::of("A source's name, an event's reason");
-    let (served, long) = (trial.serve(), "x".repeat(trial.limit + 1));
+    let (server, long) = (trial.serve(), "x".repeat(trial.limit + 1));
     let event = serde_json::json!({"kind": "event", "source": long, "reason": long, "text": ""});
-    served.append("s", [event]);
-    let stored = &served.records("s", "")[0];
+    server.append("s", [event]);
+    let stored = &server.records("s", "")[0];
     assert!(stored["source"] == long[1..] && stored["reason"] == long[1..], "{stored}");
 }
 
@@ -180,7 +180,7 @@ fn small_files() {
 
     let trial = Trial::of("A `--token-file`");
     // With nothing to send, it asks no server.
-    let ship = format!("tailspool ship --all --to http://{}:1 --token-file", own_host());
+    let ship = format!("tailspool ship --all --to http://{}:1 --token-file", unique_loopback());
     trial.refuses_past(&format!("letters $N > file; {ship} file"), 2, "one word");
     trial.refuses(&format!("{ship} /dev/zero"), 2, "one word");
 }
@@ -231,19 +231,19 @@ fn output_after_the_end() {
 #[test]
 fn memory_outbox() {
     let trial = Trial::of("What waits to be shipped without a store");
-    let served = Served::new();
+    let server = TestServer::new();
     // The server is away until the command has printed all, in lines of 60,000 bytes.
     let ran = trial.run(&format!(
         "head -c $((LIMIT * 5 / 4 / 45000 * 45000)) /dev/urandom | base64 -w 60000 > input; wc -l < input
          kill -STOP {0}
          TAILSPOOL_TOKEN={1} tailspool run --dir /dev/null/store --name s --quiet --no-mask \
            --ship {2} --ship-wait 90s -- sh -c 'cat input; kill -CONT {0}'",
-        served.process.child.id(),
-        served.token,
-        served.url
+        server.process.child.id(),
+        server.token,
+        server.url
     ));
     let written: usize = ran.exits(0).text().trim().parse().unwrap();
-    let records = served.sandbox.records(&["s"]);
+    let records = server.sandbox.records(&["s"]);
     let (_, lost) = stored_and_lost(&records, "retention");
     let whole = records.iter().filter(|it| it["kind"] == "line" && it["partial"].is_null()).count();
     assert!(lost > 0 && whole + lost >= written && whole > written / 2, "{whole} {lost} {written}");

@@ -5,26 +5,30 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use testkit::http::{HttpClient, JSON, NDJSON, Response, TEXT, cursor, records_of, status_on};
+use testkit::{TestServer, ndjson, noise, wait_for};
 
 use super::{KIB, MIB, Trial, number};
-use crate::rig::{
-    Answer, Http, NDJSON, Served, TEXT, cursor, ndjson, noise, records_of, status_on,
-};
-use crate::support::wait_for;
 
 /// A request of a given size succeeds at the limit, and is refused past it.
 #[track_caller]
-fn refuses_past(trial: Trial, status: u16, code: &str, request: impl Fn(&Served, usize) -> Answer) {
-    let served = trial.serve();
-    served.post("s", &[TEXT], "line\n").ok();
-    request(&served, trial.limit).ok();
-    request(&served, trial.limit + 1).refused(status, code);
+fn refuses_past(
+    trial: Trial,
+    status: u16,
+    code: &str,
+    request: impl Fn(&TestServer, usize) -> Response,
+) {
+    let server = trial.serve();
+    server.post("s", &[TEXT], "line\n").ok();
+    request(&server, trial.limit).ok();
+    request(&server, trial.limit + 1).refused(status, code);
 }
 
 #[test]
 fn parameters() {
     let refuses = |trial, query: fn(usize) -> String| {
-        let request = |served: &Served, size| served.get(&format!("/v1/streams/s/{}", query(size)));
+        let request =
+            |server: &TestServer, size| server.get(&format!("/v1/streams/s/{}", query(size)));
         refuses_past(trial, 400, "parameter_invalid", request);
     };
     refuses(Trial::of("A page's `limit`"), |size| format!("records?limit={size}"));
@@ -38,32 +42,32 @@ fn parameters() {
         format!("records?grep=%5Bab%5D%7B{size}%7D")
     });
 
-    let served = Trial::of("A request's `grep`, compiled").serve();
-    served.post("s", &[TEXT], "line\n").ok();
-    served.page("s", "grep=%5Cw%7B999%7D").refused(400, "parameter_invalid");
+    let server = Trial::of("A request's `grep`, compiled").serve();
+    server.post("s", &[TEXT], "line\n").ok();
+    server.page("s", "grep=%5Cw%7B999%7D").refused(400, "parameter_invalid");
 }
 
 #[test]
 fn page_size() {
     let trial = Trial::of("A page");
-    let served = trial.serve();
+    let server = trial.serve();
     // Each byte takes six as JSON.
-    served.sandbox.record(&["s"], vec![1; 16 * MIB]);
-    let answer = served.page("s", "");
+    server.sandbox.record(&["s"], vec![1; 16 * MIB]);
+    let answer = server.page("s", "");
     assert!(
         (trial.limit / 2..=trial.limit).contains(&answer.body.len()) && answer.ok()["more"] == true
     );
-    served.page("s", &format!("max_bytes={}", trial.limit + 1)).refused(400, "parameter_invalid");
-    let pieces = served.page("s", "max_bytes=16384").ok();
+    server.page("s", &format!("max_bytes={}", trial.limit + 1)).refused(400, "parameter_invalid");
+    let pieces = server.page("s", "max_bytes=16384").ok();
     assert!(pieces["records"][0]["offset"] == 0 && pieces["more"] == true);
 }
 
 #[test]
 fn head_size() {
     let trial = Trial::of("A request's head");
-    let served = trial.serve();
+    let server = trial.serve();
     let status = |size: usize| {
-        let mut socket = served.begin("GET /v1/streams");
+        let mut socket = server.begin("GET /v1/streams");
         socket.write_all(format!("filler: {}\r\n\r\n", "x".repeat(size)).as_bytes()).unwrap();
         status_on(&mut socket)
     };
@@ -71,7 +75,7 @@ fn head_size() {
 }
 
 /// A body of the greatest size, of which only `sent` comes.
-fn upload(client: &Http, sent: &[u8]) -> TcpStream {
+fn upload(client: &HttpClient, sent: &[u8]) -> TcpStream {
     let mut socket = client.begin("POST /v1/streams/s/records");
     let head = format!("content-type: text/plain\r\ncontent-length: {}\r\n\r\n", 16 * MIB);
     let _ = socket.write_all(head.as_bytes()).and_then(|()| socket.write_all(sent));
@@ -82,8 +86,8 @@ fn upload(client: &Http, sent: &[u8]) -> TcpStream {
 fn slow_clients() {
     let (heads, bodies) =
         (Trial::of("The time for a request's head"), Trial::of("The slowest body"));
-    let (served, began) = (heads.serve(), std::time::Instant::now());
-    let mut slow_heads = Vec::from_iter((0..100).map(|_| served.begin("GET /v1/streams")));
+    let (server, began) = (heads.serve(), std::time::Instant::now());
+    let mut slow_heads = Vec::from_iter((0..100).map(|_| server.begin("GET /v1/streams")));
     let other = bodies.serve();
     let mut slow_body = upload(&other, b"x");
     assert!(slow_heads.iter_mut().all(|socket| status_on(socket) == "408"));
@@ -97,44 +101,44 @@ fn slow_clients() {
 
 #[test]
 fn body_sizes() {
-    refuses_past(Trial::of("A body of records"), 413, "too_large", |served, size| {
+    refuses_past(Trial::of("A body of records"), 413, "too_large", |server, size| {
         let bomb = zstd::bulk::compress(&vec![b'x'; size], 1).unwrap().repeat(64);
-        served.post("s", &[TEXT, ("content-encoding", "zstd")], bomb).refused(413, "too_large");
-        served.post("s", &[TEXT], "x".repeat(size))
+        server.post("s", &[TEXT, ("content-encoding", "zstd")], bomb).refused(413, "too_large");
+        server.post("s", &[TEXT], "x".repeat(size))
     });
-    refuses_past(Trial::of("Any other body"), 413, "too_large", |served, size| {
+    refuses_past(Trial::of("Any other body"), 413, "too_large", |server, size| {
         let body = format!("{{}}{}", " ".repeat(size - 2));
-        served.call("PATCH", "/v1/streams/s", &[crate::rig::JSON], body)
+        server.call("PATCH", "/v1/streams/s", &[JSON], body)
     });
 }
 
 #[test]
 fn zstd_window() {
-    refuses_past(Trial::of("A zstd body's window"), 400, "body_invalid", |served, size| {
+    refuses_past(Trial::of("A zstd body's window"), 400, "body_invalid", |server, size| {
         let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
         encoder.window_log(size.next_power_of_two().ilog2()).unwrap();
         encoder.write_all(b"line\n").unwrap();
-        served.post("s", &[TEXT, ("content-encoding", "zstd")], encoder.finish().unwrap())
+        server.post("s", &[TEXT, ("content-encoding", "zstd")], encoder.finish().unwrap())
     });
 }
 
 #[test]
 fn gap_text() {
     let trial = Trial::of("An appended gap's text");
-    let (served, long) = (trial.serve(), "x".repeat(trial.limit + 1));
-    served.append("s", [json!({"kind": "gap", "reason": "source_lost", "text": long})]);
-    assert_eq!(served.records("s", "")[0]["text"], long[1..]);
+    let (server, long) = (trial.serve(), "x".repeat(trial.limit + 1));
+    server.append("s", [json!({"kind": "gap", "reason": "source_lost", "text": long})]);
+    assert_eq!(server.records("s", "")[0]["text"], long[1..]);
 }
 
 #[test]
 fn unfinished_lines() {
     let trial = Trial::of("A producer's unfinished lines");
-    let served = trial.serve();
+    let server = trial.serve();
     let is_joined = |lines: usize| {
         let part =
             |source: usize| json!({"source": source.to_string(), "text": "part ", "partial": true});
-        served.append(&lines.to_string(), (0..lines).chain([0]).map(part));
-        served.records(&lines.to_string(), "").pop().unwrap()["continues"] == 1
+        server.append(&lines.to_string(), (0..lines).chain([0]).map(part));
+        server.records(&lines.to_string(), "").pop().unwrap()["continues"] == 1
     };
     assert!(is_joined(trial.limit) && !is_joined(trial.limit + 1));
 }
@@ -142,10 +146,10 @@ fn unfinished_lines() {
 #[test]
 fn appended_records() {
     let refuses = |trial, fields: fn(usize) -> Value| {
-        refuses_past(trial, 400, "body_invalid", |served, size| {
+        refuses_past(trial, 400, "body_invalid", |server, size| {
             let records = [json!({"text": "first"}), json!({"text": "", "fields": fields(size)})];
-            let answer = served.post(&size.to_string(), &[NDJSON], ndjson(records));
-            assert_eq!(served.sandbox.status(&size.to_string()).is_null(), answer.status == 400);
+            let answer = server.post(&size.to_string(), &[NDJSON], ndjson(records));
+            assert_eq!(server.sandbox.status(&size.to_string()).is_null(), answer.status == 400);
             answer
         });
     };
@@ -158,7 +162,7 @@ fn appended_records() {
     );
 }
 
-fn batch(client: &Http, producer: &str, number: usize) -> Answer {
+fn batch(client: &HttpClient, producer: &str, number: usize) -> Response {
     let number = number.to_string();
     client.post(
         "s",
@@ -169,41 +173,41 @@ fn batch(client: &Http, producer: &str, number: usize) -> Answer {
 
 #[test]
 fn producers() {
-    refuses_past(Trial::of("A producer's id"), 400, "parameter_invalid", |served, size| {
-        batch(served, &"x".repeat(size), 1)
+    refuses_past(Trial::of("A producer's id"), 400, "parameter_invalid", |server, size| {
+        batch(server, &"x".repeat(size), 1)
     });
 
     let trial = Trial::of("A producer's batches that can be repeated");
-    let served = trial.serve();
-    (1..=trial.limit + 1).for_each(|number| drop(batch(&served, "p", number).ok()));
-    assert_eq!(batch(&served, "p", 2).ok()["first_seq"], 2);
-    batch(&served, "p", 1).refused(409, "batch_conflict");
+    let server = trial.serve();
+    (1..=trial.limit + 1).for_each(|number| drop(batch(&server, "p", number).ok()));
+    assert_eq!(batch(&server, "p", 2).ok()["first_seq"], 2);
+    batch(&server, "p", 1).refused(409, "batch_conflict");
 
     let trial = Trial::of("A stream's producers");
-    let served = trial.serve();
+    let server = trial.serve();
     assert_eq!(
-        ["first", "second"].map(|id| batch(&served, id, 1).ok()["first_seq"].clone()),
+        ["first", "second"].map(|id| batch(&server, id, 1).ok()["first_seq"].clone()),
         [1, 2]
     );
     // Side by side, so that they share syncs.
     std::thread::scope(|scope| {
         for lane in 0..8 {
-            let (client, ids) = (&served.admin, (lane..trial.limit - 1).step_by(8));
+            let (client, ids) = (&server.admin, (lane..trial.limit - 1).step_by(8));
             scope.spawn(move || ids.for_each(|id| drop(batch(client, &id.to_string(), 1).ok())));
         }
     });
-    assert_eq!(batch(&served, "second", 1).ok()["first_seq"], 2);
-    assert_eq!(batch(&served, "first", 1).ok()["first_seq"], trial.limit + 2);
+    assert_eq!(batch(&server, "second", 1).ok()["first_seq"], 2);
+    assert_eq!(batch(&server, "first", 1).ok()["first_seq"], trial.limit + 2);
 }
 
 #[test]
 fn request_rate() {
     let trial = Trial::of("A subject's requests");
     trial.is_the_default("serve", "--rate-limit");
-    let served = trial.serve_with("[serve]\nrate_limit = 2");
-    let refusal = (0..1000).map(|_| served.get("/v1/streams")).find(|answer| answer.status != 200);
+    let server = trial.serve_with("[serve]\nrate_limit = 2");
+    let refusal = (0..1000).map(|_| server.get("/v1/streams")).find(|answer| answer.status != 200);
     refusal.unwrap().refused(429, "rate_limited");
-    served.token(&["other", "--scope", "read"]).get("/v1/streams").ok();
+    server.token(&["other", "--scope", "read"]).get("/v1/streams").ok();
 }
 
 #[test]
@@ -213,10 +217,10 @@ fn open_requests() {
             include_str!("../../../../../docs/server.md")
                 .contains(&format!("{key} = {}", trial.limit))
         );
-        let served = trial.serve_with(&format!("[serve]\n{key} = 100"));
-        served.sandbox.record(&["s"], "line\n");
-        let _watches = Vec::from_iter((0..100).map(|_| served.unread_watch("s")));
-        served.get("/v1/streams").refused(status, code);
+        let server = trial.serve_with(&format!("[serve]\n{key} = 100"));
+        server.sandbox.record(&["s"], "line\n");
+        let _watches = Vec::from_iter((0..100).map(|_| server.unread_watch("s")));
+        server.get("/v1/streams").refused(status, code);
     };
     refuses(
         Trial::of("A subject's open requests and watches"),
@@ -230,10 +234,10 @@ fn open_requests() {
 #[test]
 fn exports() {
     let trial = Trial::of("A subject's exports at once");
-    let served = trial.serve();
-    served.sandbox.record(&["s"], vec![1; 32 * MIB]);
+    let server = trial.serve();
+    server.sandbox.record(&["s"], vec![1; 32 * MIB]);
     let mut unread = Vec::from_iter((0..=trial.limit).map(|_| {
-        let mut socket = served.begin("GET /v1/streams/s/export");
+        let mut socket = server.begin("GET /v1/streams/s/export");
         socket.write_all(b"\r\n").unwrap();
         (status_on(&mut socket), socket)
     }));
@@ -243,17 +247,17 @@ fn exports() {
 
 /// Gives the status of the first upload that is refused, when subjects begin so many each.
 fn first_refusal(trial: &Trial, uploads: &[usize]) -> String {
-    let (served, most_of_a_body) = (trial.serve(), vec![b'x'; 16 * MIB - KIB]);
+    let (server, most_of_a_body) = (trial.serve(), vec![b'x'; 16 * MIB - KIB]);
     let mut sockets = Vec::new();
     for (subject, &count) in uploads.iter().enumerate() {
-        let client = served.token(&[&subject.to_string(), "--scope", "write"]);
+        let client = server.token(&[&subject.to_string(), "--scope", "write"]);
         sockets.extend((0..count).map(|_| upload(&client, &most_of_a_body)));
     }
     sockets.iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
     let is_answered =
         |socket: &TcpStream| socket.peek(&mut [0; 12]).is_ok_and(|length| length == 12);
     let refused = wait_for("a refusal", || sockets.iter().position(is_answered));
-    served.get("/v1/streams").ok();
+    server.get("/v1/streams").ok();
     status_on(&mut sockets[refused])
 }
 
@@ -268,13 +272,13 @@ fn bodies_at_once() {
 
 #[test]
 fn a_watcher_that_does_not_read() {
-    let served = Trial::of("What is held for a watcher that does not read").serve();
-    served.sandbox.record(&["s", "--max-size", "1M"], "line\n");
-    let mut pages = served.watch("s", "", "").unwrap().map(|(_, page)| page);
+    let server = Trial::of("What is held for a watcher that does not read").serve();
+    server.sandbox.record(&["s", "--max-size", "1M"], "line\n");
+    let mut pages = server.watch("s", "", "").unwrap().map(|(_, page)| page);
     assert_ne!(cursor(&pages.next().unwrap()), "");
     let piece = noise(8 * MIB);
-    (0..12).for_each(|_| served.sandbox.record(&["s"], &piece));
-    let (mut passed, mut lost, end) = (1, 0, number(&served.sandbox.status("s")["last_seq"]));
+    (0..12).for_each(|_| server.sandbox.record(&["s"], &piece));
+    let (mut passed, mut lost, end) = (1, 0, number(&server.sandbox.status("s")["last_seq"]));
     while passed < end {
         for record in records_of(&[pages.next().unwrap()]) {
             assert!(record["reason"] == "retention" || record["seq"] == passed + 1, "{record}");
@@ -301,31 +305,31 @@ fn tokens() {
 #[test]
 fn all_tokens() {
     let trial = Trial::of("The tokens in each of 256 shares");
-    let served = trial.serve();
+    let server = trial.serve();
     let names = (0..).map(|n| format!("t{n}")).filter(|name| Sha256::digest(name)[0] == 0);
     let mint = |name: String| {
         let token = json!({"name": name, "scopes": ["read"], "selector": {"k": "x".repeat(4000)}});
-        served.call("POST", "/v1/tokens", &[crate::rig::JSON], token.to_string())
+        server.call("POST", "/v1/tokens", &[JSON], token.to_string())
     };
     let mut answers = names.map(mint).take(trial.limit / 4000 + 1).enumerate();
     let (made, refusal) = answers.find(|(_, answer)| answer.status >= 400).unwrap();
     assert!(made >= trial.limit / 4300, "{made}");
     refusal.refused(413, "too_large");
-    served.get("/v1/streams").ok();
+    server.get("/v1/streams").ok();
 }
 
 #[test]
 fn quota() {
-    let served = Trial::of("A tenant's `quota`").serve_with(
+    let server = Trial::of("A tenant's `quota`").serve_with(
         "[serve]\nshipper_timeout = '1h'\n[[tenants]]\nstreams = ['*']\nquota = '2MiB'",
     );
-    served.post("idle", &[TEXT], noise(MIB)).ok();
+    server.post("idle", &[TEXT], noise(MIB)).ok();
     // One stream alone is held within the quota.
     let live = ["live-1", "live-2"];
-    live.iter().for_each(|name| drop(served.patch(name, json!({"state": "running"})).ok()));
-    live.iter().for_each(|name| drop(served.post(name, &[TEXT], noise(4 * MIB)).ok()));
-    assert!(served.sandbox.status("idle").is_null());
-    served.post("new", &[TEXT], "line\n").refused(429, "quota_exceeded");
+    live.iter().for_each(|name| drop(server.patch(name, json!({"state": "running"})).ok()));
+    live.iter().for_each(|name| drop(server.post(name, &[TEXT], noise(4 * MIB)).ok()));
+    assert!(server.sandbox.status("idle").is_null());
+    server.post("new", &[TEXT], "line\n").refused(429, "quota_exceeded");
 }
 
 #[test]
@@ -333,15 +337,15 @@ fn audit_trail() {
     let trial = Trial::of("The audit trail");
     let default = format!("audit_max_size = \"{}MiB\"", trial.limit / MIB);
     assert!(include_str!("../../../../../docs/server.md").contains(&default));
-    let served = trial.serve_with("[serve]\naudit_max_size = '1MiB'");
+    let server = trial.serve_with("[serve]\naudit_max_size = '1MiB'");
     // It would take many thousands of synced events to fill, so lines stand in for its past.
-    served.sandbox.record(&["past", "--max-size", "4M"], noise(3 * MIB));
-    let [past, trail] = ["past", "tailspool.audit"].map(|name| served.sandbox.stream_dir(name));
+    server.sandbox.record(&["past", "--max-size", "4M"], noise(3 * MIB));
+    let [past, trail] = ["past", "tailspool.audit"].map(|name| server.sandbox.stream_dir(name));
     std::fs::rename(past, trail).unwrap();
-    served.sandbox.record(&["s"], "line\n");
-    assert_eq!(served.sandbox.status("tailspool.audit")["first_seq"], 1);
-    served.page("s", "").ok();
-    let status = served.sandbox.status("tailspool.audit");
+    server.sandbox.record(&["s"], "line\n");
+    assert_eq!(server.sandbox.status("tailspool.audit")["first_seq"], 1);
+    server.page("s", "").ok();
+    let status = server.sandbox.status("tailspool.audit");
     assert!(status["first_seq"] != 1 && number(&status["disk_bytes"]) <= MIB, "{status}");
-    assert_eq!(served.audit("view")[0]["stream"], "s");
+    assert_eq!(server.audit("view")[0]["stream"], "s");
 }

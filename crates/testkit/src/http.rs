@@ -1,153 +1,31 @@
-//! A server on an address of its own, and a plain HTTP client for it.
-
-#[path = "machine.rs"]
-mod machine;
-#[allow(dead_code)]
-#[path = "nats.rs"]
-pub mod nats;
+//! A plain client of the HTTP API. It shares no code with the product's own.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::ops::Deref;
-use std::time::Duration;
 
-use rustix::process::Signal;
 use serde_json::Value;
 use ureq::http::{HeaderMap, Request};
 
-use self::machine::Machine;
-use crate::support::{Process, complete};
+use crate::{TIMEOUT, ndjson};
 
 pub const NDJSON: (&str, &str) = ("content-type", "application/x-ndjson");
 pub const TEXT: (&str, &str) = ("content-type", "text/plain");
 pub const JSON: (&str, &str) = ("content-type", "application/json");
-const PATIENCE: Duration = Duration::from_secs(90);
-
-/// It derefs to the client of a token with every scope.
-pub struct Served {
-    pub process: Process,
-    pub sandbox: Machine,
-    pub admin: Http,
-    flags: Vec<String>,
-}
-
-/// No other test listens there, and no client connects from there, so its port is free again
-/// after a restart.
-pub fn own_host() -> String {
-    format!("127.{}.{}.{}", fastrand::u8(1..255), fastrand::u8(..), fastrand::u8(2..255))
-}
-
-impl Served {
-    pub fn new() -> Self {
-        Self::with("", &[])
-    }
-
-    pub fn with(config: &str, flags: &[&str]) -> Self {
-        Self::start_on(Machine::new(config), flags)
-    }
-
-    /// On that NATS, whatever the suite's store is. Of its sandbox's commands only `token` acts on it.
-    #[allow(dead_code)]
-    pub fn on(nats: &nats::Nats, config: &str) -> Self {
-        Self::start_on(Machine::configured(config, Some(&nats.url())).with_token(), &[])
-    }
-
-    /// A second server on the same store, with the same configuration.
-    #[allow(dead_code)]
-    pub fn another(&self) -> Self {
-        Self::start_on((self.sandbox.beside(), self.token.clone()), &[])
-    }
-
-    fn start_on((sandbox, token): (Machine, String), flags: &[&str]) -> Self {
-        let flags = Vec::from_iter(flags.iter().map(ToString::to_string));
-        let (process, url) = start(&sandbox, &format!("{}:0", own_host()), &flags);
-        Self { sandbox, process, admin: Http::new(&url, &token), flags }
-    }
-
-    pub fn stop(&mut self, signal: Signal) {
-        self.process.signal(signal);
-        let status = self.process.child.wait().unwrap();
-        assert!(signal == Signal::KILL || status.success(), "{status}");
-    }
-
-    pub fn start(&mut self) {
-        self.process = start(&self.sandbox, self.admin.address(), &self.flags).0;
-    }
-
-    pub fn restart(&mut self, signal: Signal) {
-        self.stop(signal);
-        self.start();
-    }
-
-    /// The client of a new token, made with these arguments.
-    pub fn token(&self, args: &[&str]) -> Http {
-        Http::new(&self.admin.url, &create_token(&self.sandbox, args))
-    }
-
-    pub fn audit(&self, reason: &str) -> Vec<Value> {
-        let events = self.sandbox.call(&["logs", "tailspool.audit", "--json"]).json();
-        events
-            .into_iter()
-            .filter(|event| event["reason"] == reason)
-            // On NATS, reading the trail is a view too.
-            .filter(|event| {
-                self.sandbox.has_files() || event["fields"]["stream"] != "tailspool.audit"
-            })
-            .map(|event| event["fields"].clone())
-            .collect()
-    }
-
-    pub fn metric(&self, name: &str) -> u64 {
-        let text = self.get("/metrics").text();
-        let line = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        line.unwrap().parse().unwrap()
-    }
-
-    pub fn proc_file(&self, name: &str) -> String {
-        format!("/proc/{}/{name}", self.process.child.id())
-    }
-
-    pub fn resident_mib(&self) -> u64 {
-        let status = std::fs::read_to_string(self.proc_file("status")).unwrap();
-        let line = status.lines().find(|line| line.starts_with("RssAnon")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
-    }
-}
-
-impl Deref for Served {
-    type Target = Http;
-
-    fn deref(&self) -> &Http {
-        &self.admin
-    }
-}
-
-fn create_token(sandbox: &Machine, args: &[&str]) -> String {
-    complete(sandbox.command(&["token", "create"]).args(args), b"").exits(0).text().trim().into()
-}
-
-fn start(sandbox: &Machine, address: &str, flags: &[String]) -> (Process, String) {
-    let mut process = Process::start(sandbox.command(&["serve", "--listen", address]).args(flags));
-    let Some(line) = process.stdout_lines().next() else {
-        panic!("{:?}", Vec::from_iter(process.stderr_lines()))
-    };
-    (process, line.strip_prefix("listening on ").unwrap().into())
-}
 
 #[derive(Clone)]
-pub struct Http {
+pub struct HttpClient {
     pub url: String,
     pub token: String,
     agent: ureq::Agent,
 }
 
-pub struct Answer {
+pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Answer {
+impl Response {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&self.body).into()
     }
@@ -175,10 +53,10 @@ impl Answer {
     }
 }
 
-impl Http {
+impl HttpClient {
     pub fn new(url: &str, token: &str) -> Self {
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        let agent = config.timeout_per_read(Some(PATIENCE)).build().new_agent();
+        let agent = config.timeout_per_read(Some(TIMEOUT)).build().new_agent();
         Self { url: url.into(), token: token.into(), agent }
     }
 
@@ -212,10 +90,10 @@ impl Http {
         path: &str,
         headers: &[(&str, &str)],
         body: &[u8],
-    ) -> Option<Answer> {
+    ) -> Option<Response> {
         let (head, mut body) = self.send(method, path, headers, body)?.into_parts();
         let body = body.with_config().limit(u64::MAX).read_to_vec().ok()?;
-        Some(Answer { status: head.status.as_u16(), headers: head.headers, body })
+        Some(Response { status: head.status.as_u16(), headers: head.headers, body })
     }
 
     #[track_caller]
@@ -225,17 +103,17 @@ impl Http {
         path: &str,
         headers: &[(&str, &str)],
         body: impl AsRef<[u8]>,
-    ) -> Answer {
+    ) -> Response {
         self.try_call(method, path, headers, body.as_ref()).unwrap()
     }
 
     #[track_caller]
-    pub fn get(&self, path: &str) -> Answer {
+    pub fn get(&self, path: &str) -> Response {
         self.call("GET", path, &[], "")
     }
 
     #[track_caller]
-    pub fn post(&self, stream: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Answer {
+    pub fn post(&self, stream: &str, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Response {
         self.call("POST", &format!("/v1/streams/{stream}/records"), headers, body)
     }
 
@@ -245,12 +123,12 @@ impl Http {
     }
 
     #[track_caller]
-    pub fn patch(&self, stream: &str, report: Value) -> Answer {
+    pub fn patch(&self, stream: &str, report: Value) -> Response {
         self.call("PATCH", &format!("/v1/streams/{stream}"), &[JSON], report.to_string())
     }
 
     #[track_caller]
-    pub fn page(&self, stream: &str, query: &str) -> Answer {
+    pub fn page(&self, stream: &str, query: &str) -> Response {
         self.get(&format!("/v1/streams/{stream}/records?{query}"))
     }
 
@@ -274,13 +152,12 @@ impl Http {
     }
 
     /// None if the server is not there.
-    pub fn watch(&self, stream: &str, query: &str, last_id: &str) -> Option<Events> {
+    pub fn watch(&self, stream: &str, query: &str, last_id: &str) -> Option<EventStream> {
         self.watch_unless(0, stream, query, last_id)
     }
 
     /// None also if it answers 503.
-    #[allow(dead_code)]
-    pub fn try_watch(&self, stream: &str, query: &str, last_id: &str) -> Option<Events> {
+    pub fn try_watch(&self, stream: &str, query: &str, last_id: &str) -> Option<EventStream> {
         self.watch_unless(503, stream, query, last_id)
     }
 
@@ -290,7 +167,7 @@ impl Http {
         stream: &str,
         query: &str,
         last_id: &str,
-    ) -> Option<Events> {
+    ) -> Option<EventStream> {
         let response = self
             .send(
                 "GET",
@@ -300,13 +177,13 @@ impl Http {
             )
             .filter(|response| response.status() != status)?;
         assert_eq!(response.status(), 200);
-        Some(Events(Box::new(BufReader::new(response.into_body().into_reader()))))
+        Some(EventStream(Box::new(BufReader::new(response.into_body().into_reader()))))
     }
 
     /// A connection on which a request's head has been sent, but for its last, empty line.
     pub fn begin(&self, request_line: &str) -> TcpStream {
         let mut socket = TcpStream::connect(self.address()).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
         let head = format!(
             "{request_line} HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\n",
             self.token
@@ -331,9 +208,9 @@ pub fn status_on(socket: &mut TcpStream) -> String {
 }
 
 /// Each event's name and data. A page's id is checked to be its cursor.
-pub struct Events(Box<dyn BufRead + Send>);
+pub struct EventStream(Box<dyn BufRead + Send>);
 
-impl Iterator for Events {
+impl Iterator for EventStream {
     type Item = (String, Value);
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -355,7 +232,7 @@ impl Iterator for Events {
     }
 }
 
-impl Events {
+impl EventStream {
     /// Of the next page that has any.
     pub fn records(&mut self) -> Vec<Value> {
         self.map(|(_, page)| records_of(&[page])).find(|records| !records.is_empty()).unwrap()
@@ -374,29 +251,10 @@ pub fn texts(records: &[Value]) -> Vec<&str> {
     records.iter().filter_map(|record| record["text"].as_str()).collect()
 }
 
-pub fn ndjson(records: impl IntoIterator<Item = Value>) -> String {
-    records.into_iter().map(|record| format!("{record}\n")).collect()
-}
-
-pub fn numbered(numbers: impl IntoIterator<Item = u64>) -> String {
-    numbers.into_iter().map(|number| format!("line {number}\n")).collect()
-}
-
-/// Lines that hardly compress.
-pub fn noise(bytes: usize) -> String {
-    const LETTERS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    let mut text = vec![0; bytes];
-    fastrand::Rng::with_seed(bytes as u64).fill(&mut text);
-    for (index, byte) in text.iter_mut().enumerate() {
-        *byte = match index {
-            _ if index % 200 == 199 => b'\n',
-            _ if index % 8 == 7 => b' ',
-            _ => LETTERS[usize::from(*byte) % LETTERS.len()],
-        };
-    }
-    String::from_utf8(text).unwrap() + "\n"
-}
-
-pub fn fake_secret() -> String {
-    format!("ghp_{}", String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(36)))
+/// Appends a producer's numbered batch to the stream `s`. None if the server is not there.
+pub fn batch(client: &HttpClient, producer: &str, number: u64, body: &str) -> Option<Response> {
+    let media_type = if body.starts_with('{') { NDJSON } else { TEXT };
+    let headers =
+        [media_type, ("tailspool-producer", producer), ("tailspool-batch", &number.to_string())];
+    client.try_call("POST", "/v1/streams/s/records", &headers, body.as_bytes())
 }

@@ -2,23 +2,19 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::own_host;
-use crate::support::{Process, Sandbox, skip, wait_for};
+use crate::tools::installed;
+use crate::{Process, Sandbox, unique_loopback, wait_for};
 
 /// `NATS_SERVER` names another than Debian's.
 pub fn program() -> Option<String> {
     let program = std::env::var("NATS_SERVER").unwrap_or_else(|_| "/usr/sbin/nats-server".into());
-    if !Path::new(&program).exists() {
-        skip("nats-server, which scripts/test installs");
-        return None;
-    }
-    Some(program)
+    installed(&program)
 }
 
 pub struct Nats {
@@ -38,7 +34,7 @@ impl Nats {
     }
 
     pub fn with(sandbox: Sandbox, nodes: usize, config: &str) -> Option<Self> {
-        Self::at(sandbox, Vec::from_iter((0..nodes).map(|_| own_host())), config)
+        Self::at(sandbox, Vec::from_iter((0..nodes).map(|_| unique_loopback())), config)
     }
 
     pub fn at(sandbox: Sandbox, hosts: Vec<String>, config: &str) -> Option<Self> {

@@ -1,0 +1,37 @@
+//! Input for tests. The same arguments give the same text.
+
+use serde_json::Value;
+
+pub fn random_alphanumeric(len: usize, seed: u64) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| rng.alphanumeric()).collect()
+}
+
+/// Has the shape of a GitHub token.
+pub fn fake_token(seed: u64) -> String {
+    format!("ghp_{}", random_alphanumeric(36, seed))
+}
+
+pub fn ndjson(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+/// `line 1`, `line 2` and so on, each with its newline.
+pub fn numbered(numbers: impl IntoIterator<Item = u64>) -> String {
+    numbers.into_iter().map(|number| format!("line {number}\n")).collect()
+}
+
+/// Lines that hardly compress.
+pub fn noise(bytes: usize) -> String {
+    const LETTERS: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    let mut text = vec![0; bytes];
+    fastrand::Rng::with_seed(bytes as u64).fill(&mut text);
+    for (index, byte) in text.iter_mut().enumerate() {
+        *byte = match index {
+            _ if index % 200 == 199 => b'\n',
+            _ if index % 8 == 7 => b' ',
+            _ => LETTERS[usize::from(*byte) % LETTERS.len()],
+        };
+    }
+    String::from_utf8(text).unwrap() + "\n"
+}
