@@ -4,11 +4,11 @@ use std::fs;
 
 use testkit::{Process, wait_until};
 
-use super::{MIB, Trial};
+use super::{CapMib, KIB, MIB, Trial};
 
 #[test]
 fn checkpoints() {
-    let trial = Trial::of("A stream's checkpoints");
+    let trial = Trial::new(192 * KIB, CapMib(64));
     let collect = |files| trial.collect_long_paths(files, "--max-size 1M");
     let (fitting, all) = (trial.limit / 1024, trial.limit / 800);
     collect(fitting).exits(0);
@@ -19,7 +19,7 @@ fn checkpoints() {
 
 #[test]
 fn open_files() {
-    let trial = Trial::of("Files that are kept open");
+    let trial = Trial::new(50, CapMib(64));
     trial.prints("mkdir logs; for n in $(seq 300); do echo $n > logs/$n.log; done");
     let script = "ulimit -n 100 -d $0; exec tailspool collect file 'logs/*' --name s";
     let cap = (trial.cap / 1024).to_string();
@@ -34,7 +34,7 @@ fn open_files() {
 
 #[test]
 fn rotated_numbers() {
-    let trial = Trial::of("A rotated file's number");
+    let trial = Trial::new(999, CapMib(32));
     let names = trial.prints(
         "for suffix in '' .$LIMIT .$((LIMIT + 1)); do echo line > app.log$suffix; done
          tailspool collect file 'app.log*' --once; ls store/streams",
@@ -44,7 +44,7 @@ fn rotated_numbers() {
 
 #[test]
 fn numbered_files() {
-    let trial = Trial::of("The numbered files of one log");
+    let trial = Trial::new(600, CapMib(64));
     let collect = |name: &str, files: usize| {
         trial.run(&format!(
             "for n in $(seq {files}); do echo $n > {name}.log.$n; done; echo 0 > {name}.log
@@ -59,7 +59,7 @@ fn numbered_files() {
 
 #[test]
 fn split_line() {
-    let trial = Trial::of("A split line that waits for its end");
+    let trial = Trial::new(MIB, CapMib(32));
     // 64 MiB of fragments, of which none is the last, and gzipped.
     let stored = trial.number(
         "letters 64M | fold -w 16384 | sed 's/^/2026-03-04T10:15:02Z stdout P /' > app.log; echo >> app.log
@@ -72,7 +72,7 @@ fn split_line() {
 #[test]
 #[cfg(feature = "kubernetes")]
 fn pods_events() {
-    let trial = Trial::of("A pod's Events that are remembered");
+    let trial = Trial::new(64, CapMib(64));
     // It has one pod, and an Event for each number in the file `seconds`.
     let api = super::StandIn::start(
         &trial,

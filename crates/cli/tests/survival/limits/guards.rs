@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{KIB, MIB, StandIn, Trial};
+use super::{CapMib, KIB, MIB, StandIn, Trial};
 
 #[test]
 fn exec_budget() {
-    let trial = Trial::of("The output of `exec`");
+    let trial = Trial::new(8 * KIB, CapMib(32));
     let within = trial.prints("letters $LIMIT > input; tailspool exec -- cat input");
     assert_eq!(within, "x".repeat(trial.limit));
     for input in ["letters $((LIMIT + 1))", "letters 64M", "seq 3000000"] {
@@ -27,7 +27,7 @@ fn user_message(length: usize) -> String {
 
 #[test]
 fn shim_budget() {
-    let trial = Trial::of("A line through `shim`");
+    let trial = Trial::new(900 * KIB, CapMib(96));
     let relay =
         |length| trial.prints(&format!("{}; tailspool shim -- cat line", user_message(length)));
     assert!(relay(trial.limit - 40).ends_with("xx\"}\n"));
@@ -40,7 +40,7 @@ fn shim_budget() {
 
 #[test]
 fn shim_line() {
-    let trial = Trial::of("A line that `shim` can shrink");
+    let trial = Trial::new(256 * MIB, CapMib(576));
     let script = "head -c $((LIMIT + 1)) /dev/zero | tailspool shim --no-mask -- cat | wc -c";
     let ran = trial.run(script).exits(0);
     assert_eq!(ran.text().trim().parse(), Ok(trial.limit + 1));
@@ -68,7 +68,7 @@ const TEXT: &str = r#""type":"text","text""#;
 
 #[test]
 fn mcp_budget() {
-    let trial = Trial::of("An MCP result");
+    let trial = Trial::new(32 * KIB, CapMib(320));
     assert!(proxied(&trial, TEXT, trial.limit - 50)["result"]["_meta"].is_null());
     for length in [trial.limit, 32 * MIB] {
         let result = &proxied(&trial, TEXT, length)["result"];
@@ -81,7 +81,7 @@ fn mcp_budget() {
 
 #[test]
 fn mcp_media() {
-    let trial = Trial::of("An MCP result's media");
+    let trial = Trial::new(900 * KIB, CapMib(320));
     let image = r#""type":"image","mimeType":"image/png","data""#;
     let kinds = |length| proxied(&trial, image, length)["result"]["content"].to_string();
     assert!(kinds(trial.limit - KIB).contains(r#""type":"image""#));
@@ -91,7 +91,7 @@ fn mcp_media() {
 
 #[test]
 fn mcp_message() {
-    let trial = Trial::of("An MCP message");
+    let trial = Trial::new(256 * MIB, CapMib(320));
     let error = proxied(&trial, TEXT, trial.limit)["error"].to_string();
     assert!(error.contains(&format!("{} MiB", trial.limit / MIB)), "{error}");
 }
@@ -104,12 +104,12 @@ fn search(trial: &Trial, pattern: &str, context: usize) -> Value {
 
 #[test]
 fn mcp_search() {
-    let trial = Trial::of("An MCP search's pattern");
+    let trial = Trial::new(4 * KIB, CapMib(32));
     trial.sandbox.record(&["s"], "line\n");
     let is_error = |length| search(&trial, &"x".repeat(length), 0)["isError"] == true;
     assert!(!is_error(trial.limit) && is_error(trial.limit + 1));
 
-    let trial = Trial::of("An MCP search's context");
+    let trial = Trial::new(100, CapMib(32));
     trial.prints("seq 1000 | tailspool record s");
     let found = search(&trial, "^500$", usize::MAX / 2);
     let lines = found["content"][0]["text"].as_str().unwrap().lines();
@@ -118,7 +118,7 @@ fn mcp_search() {
 
 #[test]
 fn exec_masked_away() {
-    let trial = Trial::of("What masking takes out of the output of `exec`");
+    let trial = Trial::new(MIB, CapMib(32));
     let answer = |length: usize| {
         trial.prints(&format!(
             "{{ printf password=; noise {length} | tr -d '\\n'; }} > input; tailspool exec -- cat input"
@@ -146,18 +146,18 @@ fn calls_in_a_run(trial: &Trial, tools: &[String]) -> Vec<Value> {
 
 #[test]
 fn tool_calls() {
-    let trial = Trial::of("A tool's name in a `tool_call` event");
+    let trial = Trial::new(200, CapMib(32));
     let events = calls_in_a_run(&trial, &["x".repeat(trial.limit + 1)]);
     assert_eq!(events[0]["fields"]["tool"], "x".repeat(trial.limit));
 
-    let trial = Trial::of("Calls that wait for their results in `shim`");
+    let trial = Trial::new(1024, CapMib(32));
     let events = calls_in_a_run(&trial, &vec!["Read".into(); trial.limit + 1]);
     assert_eq!([0, 1].map(|index| &events[index]["fields"]["tool"]), ["unknown", "Read"]);
 }
 
 #[test]
 fn queued_tool_calls() {
-    let trial = Trial::of("A guard's `tool_call` events that wait for the store");
+    let trial = Trial::new(4096, CapMib(32));
     let calls = vec!["Read".into(); 8 * trial.limit];
     let records = calls_in_a_run(&trial, &calls);
     let count = |record: &Value| record["lost"].as_u64().unwrap_or(1) as usize;
@@ -167,7 +167,7 @@ fn queued_tool_calls() {
 
 #[test]
 fn mcp_redirects() {
-    let trial = Trial::of("An MCP server's redirects");
+    let trial = Trial::new(3, CapMib(32));
     // `/N` redirects N times.
     let server = StandIn::start(
         &trial,

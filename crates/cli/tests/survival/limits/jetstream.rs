@@ -2,12 +2,12 @@
 
 use testkit::nats::Nats;
 
-use super::Trial;
+use super::{CapMib, KIB, Trial};
 
 #[test]
 fn layout() {
     for (trial, flag) in
-        [(Trial::of("`--replicas`"), "--replicas"), (Trial::of("`--shards`"), "--shards")]
+        [(Trial::new(5, CapMib(32)), "--replicas"), (Trial::new(1024, CapMib(32)), "--shards")]
     {
         let Some(nats) = Nats::start(1) else { return };
         let script = format!("tailspool token list --store {} {flag} $((LIMIT + 1))", nats.url());
@@ -17,7 +17,7 @@ fn layout() {
 
 #[test]
 fn checkpoints() {
-    let trial = Trial::of("A stream's checkpoints on JetStream");
+    let trial = Trial::new(512 * KIB, CapMib(96));
     let Some(nats) = Nats::start(1) else { return };
     let collect = |files| trial.collect_long_paths(files, &format!("--store {}", nats.url()));
     collect(trial.limit / 1024).exits(0);

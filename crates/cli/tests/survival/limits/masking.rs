@@ -2,20 +2,20 @@
 
 use serde_json::json;
 
-use super::Trial;
+use super::{CapMib, KIB, MIB, Trial};
 
 #[test]
 fn secret_files() {
     let script = "letters $N '\\n' > file; echo secret-value | dd of=file conv=notrunc status=none
         tailspool mask --secret-file file";
-    Trial::of("A secret file").refuses_past(script, 2, "256KiB");
+    Trial::new(256 * KIB, CapMib(32)).refuses_past(script, 2, "256KiB");
     let script = "seq -f 'value-%06g-x' $N > file; tailspool mask --secret-file file";
-    Trial::of("A secret file's values").refuses_past(script, 2, "file");
+    Trial::new(2000, CapMib(64)).refuses_past(script, 2, "file");
 }
 
 #[test]
 fn shortest_known_value() {
-    let trial = Trial::of("The shortest known value");
+    let trial = Trial::new(6, CapMib(32));
     let mask = |length: usize| {
         let value = &"q7z4k9w2"[..length];
         trial.run(&format!("echo {value} | V={value} tailspool mask --secret-env V")).exits(0)
@@ -29,12 +29,12 @@ fn shortest_known_value() {
 fn masking_pattern() {
     let script = "printf '[mask]\\npatterns = [\"[ab]*a[ab]{30}\"]' > config
         tailspool mask --config config";
-    Trial::of("A masking pattern, compiled").refuses(script, 2, "mask.patterns");
+    Trial::new(2 * MIB, CapMib(32)).refuses(script, 2, "mask.patterns");
 }
 
 #[test]
 fn held_back() {
-    let trial = Trial::of("Text that the masker holds back");
+    let trial = Trial::new(4 * KIB, CapMib(32));
     // Colour codes may stand inside a secret, so each could be followed by the rest of this one.
     let behind = trial.number(
         "{ printf gh; yes $'\\e[0m' | head -n 100000 | tr -d '\\n' || true; } > input
@@ -50,7 +50,7 @@ fn held_back() {
 
 #[test]
 fn longest_known_value() {
-    let trial = Trial::of("A line of a known value");
+    let trial = Trial::new(64 * KIB, CapMib(32));
     let masked = trial.prints(
         "noise $((2 * LIMIT)) | tr -d '\\n' > noise; { head -c $LIMIT noise; echo ' and more'; } > file
          tailspool mask --secret-file file < file",
@@ -60,7 +60,7 @@ fn longest_known_value() {
 
 #[test]
 fn known_values() {
-    let trial = Trial::of("Known values, each in up to 18 forms");
+    let trial = Trial::new(65_536, CapMib(64));
     let files = |values: usize| {
         format!(
             "rm -f file*; head -c $(({values} * 16)) /dev/urandom | basenc --base16 -w 32 > values
@@ -90,7 +90,7 @@ fn known_values() {
 
 #[test]
 fn pattern_reach() {
-    let trial = Trial::of("The text before a masking pattern matches");
+    let trial = Trial::new(447, CapMib(32));
     let is_masked = |length: usize| {
         let script = format!(
             "printf '[mask]\\npatterns = [\"begin x+ end\"]' > config
@@ -103,7 +103,7 @@ fn pattern_reach() {
 
 #[test]
 fn sources_of_a_writer() {
-    let trial = Trial::of("A producer's sources whose last lines the masker remembers");
+    let trial = Trial::new(64, CapMib(64));
     let server = trial.serve();
     let is_masked = |sources: usize| {
         let line = |source: usize, text: &str| json!({"source": source.to_string(), "text": text});

@@ -5,7 +5,7 @@ use testkit::http::{JSON, Response, TEXT};
 use testkit::tools::python;
 use testkit::{TestServer, numbered, output_of, support_file};
 
-use super::Trial;
+use super::{CapMib, KIB, MIB, Trial};
 
 fn export(server: &TestServer, resources: impl IntoIterator<Item = Value>) -> Response {
     let request = json!({"resourceLogs": Vec::from_iter(resources)});
@@ -20,7 +20,7 @@ fn resource(attributes: &[(&str, String)]) -> Value {
 
 #[test]
 fn otlp_parts() {
-    let trial = Trial::of("An OTLP request's records, attributes and values");
+    let trial = Trial::new(500_000, CapMib(64));
     let server = trial.serve();
     // Decoded, each of these takes a hundred times its three bytes.
     let records = "{},".repeat(trial.limit);
@@ -32,7 +32,7 @@ fn otlp_parts() {
 
 #[test]
 fn otlp_streams() {
-    let trial = Trial::of("An OTLP request's streams");
+    let trial = Trial::new(1024, CapMib(64));
     let server = trial.serve();
     let resources = (0..=trial.limit).map(|n| resource(&[("service.name", n.to_string())]));
     let answer = export(&server, resources);
@@ -41,7 +41,7 @@ fn otlp_streams() {
 
 #[test]
 fn otlp_resource() {
-    let trial = Trial::of("An OTLP resource's attributes");
+    let trial = Trial::new(1536, CapMib(64));
     let server = trial.serve();
     let [small, large] = [trial.limit - 100, trial.limit].map(|size| "x".repeat(size));
     export(&server, [resource(&[("large", large), ("small", small.clone())])]).ok();
@@ -51,7 +51,7 @@ fn otlp_resource() {
 
 #[test]
 fn otlp_nesting() {
-    let trial = Trial::of("An OTLP body's nesting");
+    let trial = Trial::new(39, CapMib(64));
     let server = trial.serve();
     let status = |depth: usize| {
         let (open, close) = (r#"{"arrayValue":{"values":["#.repeat(depth), "]}}".repeat(depth));
@@ -91,9 +91,9 @@ fn grpc_push() {
         assert_eq!(said, "RESOURCE_EXHAUSTED\nOK\n");
     };
     let script = "for size in LIMIT, LIMIT - 20: push(pb.SandboxLogLine(message='x' * size))";
-    refuses_past(Trial::of("A pushed gRPC message"), script);
+    refuses_past(Trial::new(4 * MIB, CapMib(64)), script);
     let script = "for count in LIMIT + 1, LIMIT: push(*[pb.SandboxLogLine()] * count)";
-    refuses_past(Trial::of("A pushed gRPC message's lines"), script);
+    refuses_past(Trial::new(100_000, CapMib(96)), script);
 }
 
 #[test]
@@ -112,14 +112,14 @@ for sources in {sources}:
         assert_eq!(said, format!("OK\nOK\n{refusal}\n"));
     };
     let sources = "['x' * (LIMIT - 20)], ['x' * LIMIT]";
-    refuses_past(Trial::of("Any other gRPC request"), sources, "RESOURCE_EXHAUSTED");
+    refuses_past(Trial::new(64 * KIB, CapMib(64)), sources, "RESOURCE_EXHAUSTED");
     let sources = "['x'] * LIMIT, ['x'] * (LIMIT + 1)";
-    refuses_past(Trial::of("A gRPC request's sources"), sources, "INVALID_ARGUMENT");
+    refuses_past(Trial::new(64, CapMib(64)), sources, "INVALID_ARGUMENT");
 }
 
 #[test]
 fn grpc_watch() {
-    let trial = Trial::of("A gRPC watch's records of the other kind");
+    let trial = Trial::new(10_000, CapMib(64));
     let server = trial.serve();
     for (stream, lines) in [("within", trial.limit + 1), ("past", trial.limit + 2)] {
         server.sandbox.call(&["event", stream, "first"]).exits(0);
@@ -136,7 +136,7 @@ fn grpc_watch() {
 #[test]
 #[cfg(feature = "openshell")]
 fn sandbox_tail() {
-    let trial = Trial::of("An OpenShell sandbox's lines from before");
+    let trial = Trial::new(2000, CapMib(64));
     // Our own server stands in for the gateway.
     let server = TestServer::new();
     server.post("box", &[TEXT], numbered(0..=trial.limit as u64)).ok();

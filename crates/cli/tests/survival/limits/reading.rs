@@ -2,11 +2,11 @@
 
 use serde_json::json;
 
-use super::{MIB, Trial};
+use super::{CapMib, KIB, MIB, Trial};
 
 #[test]
 fn match_across_parts() {
-    let trial = Trial::of("A match across a line's parts");
+    let trial = Trial::new(4 * KIB, CapMib(32));
     // All but the match's last byte is in the first part.
     let finds = |length: usize| {
         let script = format!(
@@ -20,7 +20,7 @@ fn match_across_parts() {
 
 #[test]
 fn conversation_line() {
-    let trial = Trial::of("A line shown as conversation");
+    let trial = Trial::new(16 * MIB, CapMib(96));
     let shown = |length: usize| {
         trial.prints(&format!(
             r#"{{ printf '{{"type":"assistant","message":{{"role":"assistant","content":[{{"type":"tool_use","id":"t","name":"Write","input":{{"content":"'
@@ -41,7 +41,7 @@ fn record_errors(trial: &Trial, stream: &str, count: usize) {
 
 #[test]
 fn summary_budget() {
-    let trial = Trial::of("A summary");
+    let trial = Trial::new(8 * KIB, CapMib(32));
     record_errors(&trial, "s", 200_000);
     let summary = trial.prints("tailspool summary s --json");
     assert!(
@@ -53,7 +53,7 @@ fn summary_budget() {
 
 #[test]
 fn summary_items() {
-    let trial = Trial::of("Different items in a summary's list");
+    let trial = Trial::new(4096, CapMib(32));
     let is_too_varied = |count: usize| {
         record_errors(&trial, &format!("s{count}"), count);
         trial.prints(&format!("tailspool summary s{count} --json")).contains("too_varied")
@@ -65,8 +65,8 @@ fn summary_items() {
 fn text_files() {
     let script = "noise 40000000 | tailspool record s
         tailspool ship s --files logs --max-file-size 1M; stat -c %s logs/*";
-    Trial::of("A text file").is_the_default("ship", "--max-file-size");
-    let trial = Trial::of("A stream's text files");
+    Trial::new(64 * MIB, CapMib(32)).is_the_default("ship", "--max-file-size");
+    let trial = Trial::new(3, CapMib(32));
     let sizes = Vec::from_iter(trial.prints(script).lines().map(|size| size.parse().unwrap()));
     assert!(
         sizes.len() == trial.limit && sizes.iter().all(|&size: &usize| size <= MIB),
@@ -76,14 +76,14 @@ fn text_files() {
 
 #[test]
 fn compiled_pattern() {
-    let trial = Trial::of("A `--grep` pattern, compiled");
+    let trial = Trial::new(10 * MIB, CapMib(64));
     trial.prints("echo line | tailspool record s; tailspool logs s --grep '\\w{50}'");
     trial.refuses("tailspool logs s --grep '((x{999}){999}){999}'", 2, "too large");
 }
 
 #[test]
 fn context_lines() {
-    let trial = Trial::of("The lines of `-C`");
+    let trial = Trial::new(65_535, CapMib(32));
     trial.prints("{ noise 64000000; echo; echo needle; } | tailspool record s");
     let script = "tailspool logs s --grep needle -C $N | wc -l";
     assert_eq!(trial.number(&format!("N=$LIMIT; {script}")), trial.limit + 1);
@@ -92,7 +92,7 @@ fn context_lines() {
 
 #[test]
 fn records_between_parts() {
-    let trial = Trial::of("Records between two parts of a line");
+    let trial = Trial::new(4094, CapMib(64));
     let server = trial.serve();
     let found = |between: usize| {
         let (stream, others) = (between.to_string(), json!({"source": "other", "text": ""}));
@@ -108,7 +108,7 @@ fn records_between_parts() {
 #[test]
 fn what_a_summary_shows() {
     let summary = |trial: &Trial| trial.json("tailspool summary s --json --budget 1M").remove(0);
-    let trial = Trial::of("The items that a summary's list shows");
+    let trial = Trial::new(500, CapMib(32));
     record_errors(&trial, "s", trial.limit + 1);
     assert_eq!(summary(&trial)["errors"].as_array().unwrap().len(), trial.limit);
     assert_eq!(summary(&trial)["omitted"]["errors"], 1);
@@ -118,8 +118,8 @@ fn what_a_summary_shows() {
         let shown = summary(&trial).pointer(place).unwrap().as_str().unwrap().len();
         assert!((trial.limit - 10..=trial.limit + "…".len()).contains(&shown), "{shown}");
     };
-    is_shortened(Trial::of("A line in a summary"), "error: TEXT", "/errors/0/text");
+    is_shortened(Trial::new(300, CapMib(32)), "error: TEXT", "/errors/0/text");
     let message = json!({"role": "assistant", "content": [{"type": "text", "text": "TEXT"}]});
     let message = json!({"type": "assistant", "message": message}).to_string();
-    is_shortened(Trial::of("A summary's last message"), &message, "/last_message/text");
+    is_shortened(Trial::new(4000, CapMib(32)), &message, "/last_message/text");
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use testkit::{TestServer, unique_loopback};
 use tracing_subscriber::prelude::*;
 
-use super::{KIB, MIB, Trial, number};
+use super::{CapMib, DAY, KIB, MIB, Trial, number};
 
 /// The lines that were stored, and those that the gaps of this reason count. There is no other gap.
 #[track_caller]
@@ -18,7 +18,7 @@ fn stored_and_lost(records: &[Value], reason: &str) -> (usize, usize) {
 
 #[test]
 fn stream_size() {
-    let trial = Trial::of("A stream on disk");
+    let trial = Trial::new(256 * MIB, CapMib(32));
     trial.is_the_default("record", "--max-size");
     let records =
         trial.json("noise 49500000 | tailspool record s --max-size 1M; tailspool logs s --json");
@@ -29,14 +29,14 @@ fn stream_size() {
 
 #[test]
 fn least_stream_size() {
-    let trial = Trial::of("The least `--max-size`");
+    let trial = Trial::new(MIB, CapMib(32));
     trial.prints("tailspool record s --max-size $LIMIT");
     trial.refuses("tailspool record s --max-size $((LIMIT - 1))", 2, "1MiB");
 }
 
 #[test]
 fn age() {
-    let trial = Trial::of("A record's age");
+    let trial = Trial::new(30 * DAY, CapMib(32));
     trial.is_the_default("record", "--max-age");
     let records = trial.json(
         "seq 3 | tailspool record idle --max-age 1s
@@ -50,7 +50,7 @@ fn age() {
 
 #[test]
 fn store_size() {
-    let trial = Trial::of("The store on disk");
+    let trial = Trial::new(4096 * MIB, CapMib(32));
     trial.is_the_default("prune", "--max-store-size");
     let left = trial.prints(
         "for name in c a b; do noise 2000000 | tailspool record $name; done
@@ -62,7 +62,7 @@ fn store_size() {
 
 #[test]
 fn record_text() {
-    let trial = Trial::of("A record's text");
+    let trial = Trial::new(64 * KIB, CapMib(32));
     let records = trial.json(
         "{ letters $LIMIT; echo; letters $((LIMIT + 1)); echo; } > input
          tailspool record s < input; tailspool logs s --json",
@@ -85,7 +85,7 @@ fn record_text() {
 
 #[test]
 fn rest_of_a_record() {
-    let trial = Trial::of("The rest of a record");
+    let trial = Trial::new(4 * KIB, CapMib(32));
     let mut event = trial.json(
         "tailspool event s r --field a=$(letters $((LIMIT / 2))) --field b=$(letters $LIMIT)
          tailspool logs s --json",
@@ -97,9 +97,9 @@ fn rest_of_a_record() {
 
 #[test]
 fn names() {
-    Trial::of("A stream's name").refuses_past("tailspool record $(letters $N)", 2, "200");
+    Trial::new(200, CapMib(32)).refuses_past("tailspool record $(letters $N)", 2, "200");
 
-    let trial = Trial::of("A source's name, an event's reason");
+    let trial = Trial::new(200, CapMib(64));
     let (server, long) = (trial.serve(), "x".repeat(trial.limit + 1));
     let event = serde_json::json!({"kind": "event", "source": long, "reason": long, "text": ""});
     server.append("s", [event]);
@@ -109,14 +109,14 @@ fn names() {
 
 #[test]
 fn labels() {
-    let trial = Trial::of("A stream's labels");
+    let trial = Trial::new(16 * KIB, CapMib(32));
     trial.prints("tailspool record s --label k=$(letters $((LIMIT - 16)))");
     trial.refuses("tailspool record t --label k=$(letters $LIMIT)", 1, "labels");
 }
 
 #[test]
 fn queue() {
-    let trial = Trial::of("The recorder's queue");
+    let trial = Trial::new(1536 * KIB, CapMib(32));
     // The lock is let go once all the input has been read.
     let records = trial.json(
         "tailspool record s; mkfifo input
@@ -134,7 +134,7 @@ fn queue() {
 
 #[test]
 fn stuck_store() {
-    let trial = Trial::of("A store that is stuck");
+    let trial = Trial::new(2, CapMib(32));
     let began = std::time::Instant::now();
     let printed = trial.number(
         "noise 49500000 > input
@@ -148,7 +148,7 @@ fn stuck_store() {
 
 #[test]
 fn verify_findings() {
-    let trial = Trial::of("The findings of `verify`");
+    let trial = Trial::new(100, CapMib(32));
     let mut recorder = trial.sandbox.spawn(&["record", "s"]);
     let mut follower = trial.sandbox.spawn(&["logs", "s", "-f"]);
     let mut lines = follower.stdout_lines();
@@ -165,8 +165,10 @@ fn verify_findings() {
 
 #[test]
 fn small_files() {
-    let trials =
-        [(Trial::of("The config file"), "--config"), (Trial::of("A cursor file"), "--cursor-file")];
+    let trials = [
+        (Trial::new(4 * MIB, CapMib(96)), "--config"),
+        (Trial::new(16 * MIB, CapMib(64)), "--cursor-file"),
+    ];
     for (trial, flag) in trials {
         trial.sandbox.record(&["s"], "line\n");
         let words = format!("over {}MiB", trial.limit / MIB);
@@ -178,7 +180,7 @@ fn small_files() {
         trial.refuses(&format!("tailspool logs s {flag} /dev/zero"), 2, &words);
     }
 
-    let trial = Trial::of("A `--token-file`");
+    let trial = Trial::new(64 * KIB, CapMib(32));
     // With nothing to send, it asks no server.
     let ship = format!("tailspool ship --all --to http://{}:1 --token-file", unique_loopback());
     trial.refuses_past(&format!("letters $N > file; {ship} file"), 2, "one word");
@@ -187,7 +189,7 @@ fn small_files() {
 
 #[test]
 fn started_arguments() {
-    let trial = Trial::of("The arguments in `started`");
+    let trial = Trial::new(2 * KIB, CapMib(32));
     let records = trial.json("tailspool run -- true $(seq 50000); tailspool logs --json");
     let kept = records[0]["fields"]["args"].as_str().unwrap().len();
     assert!((trial.limit / 2..=trial.limit).contains(&kept), "{kept}");
@@ -195,7 +197,7 @@ fn started_arguments() {
 
 #[test]
 fn diagnosed_output() {
-    let trial = Trial::of("The output that is diagnosed");
+    let trial = Trial::new(64 * KIB, CapMib(32));
     let outcome = |after: usize| {
         let script = format!(
             "{{ letters 64M; echo; echo 'Error: Invalid API key'; letters {after}; echo; }} > output
@@ -208,7 +210,7 @@ fn diagnosed_output() {
 
 #[test]
 fn result_file() {
-    let trial = Trial::of("`--result-file`");
+    let trial = Trial::new(4 * KIB, CapMib(32));
     let result = trial.prints(
         "printf '[[signatures]]\\nname = \"%s\"\\nclass = \"fatal\"\\npattern = \"boom\"\\nadvice = \"%s\"' \
            $(letters $LIMIT) $(letters $LIMIT) > config
@@ -220,7 +222,7 @@ fn result_file() {
 
 #[test]
 fn output_after_the_end() {
-    let trial = Trial::of("Output after the command has ended");
+    let trial = Trial::new(2, CapMib(32));
     let events = trial.json(
         "tailspool run --quiet --max-size 1M -- sh -c 'yes & echo $! > pid'
          kill $(cat pid) || true; tailspool logs --json --source supervisor | grep -v retention",
@@ -230,7 +232,7 @@ fn output_after_the_end() {
 
 #[test]
 fn memory_outbox() {
-    let trial = Trial::of("What waits to be shipped without a store");
+    let trial = Trial::new(32 * MIB, CapMib(96));
     let server = TestServer::new();
     // The server is away until the command has printed all, in lines of 60,000 bytes.
     let ran = trial.run(&format!(
@@ -263,7 +265,7 @@ fn layer_queue() {
         (0..EVENTS).for_each(|_| tracing::info!("{message}"));
         return head.unlock().unwrap();
     }
-    let trial = Trial::of("The `tracing` layer's queue");
+    let trial = Trial::new(4 * MIB, CapMib(64));
     let test = std::env::current_exe().unwrap();
     trial.prints(&format!("IS_LOGGING=1 '{}' ::layer_queue", test.display()));
     let (stored, lost) = stored_and_lost(&trial.sandbox.records(&["s"]), "overflow");

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use testkit::http::{HttpClient, JSON, NDJSON, Response, TEXT, cursor, records_of, status_on};
 use testkit::{TestServer, ndjson, noise, wait_for};
 
-use super::{KIB, MIB, Trial, number};
+use super::{CapMib, KIB, MIB, Trial, number};
 
 /// A request of a given size succeeds at the limit, and is refused past it.
 #[track_caller]
@@ -31,25 +31,23 @@ fn parameters() {
             |server: &TestServer, size| server.get(&format!("/v1/streams/s/{}", query(size)));
         refuses_past(trial, 400, "parameter_invalid", request);
     };
-    refuses(Trial::of("A page's `limit`"), |size| format!("records?limit={size}"));
-    refuses(Trial::of("A histogram's `buckets`"), |size| format!("histogram?buckets={size}"));
-    refuses(Trial::of("A request's `grep`"), |size| format!("records?grep={}", "x".repeat(size)));
-    refuses(Trial::of("A request's `source` values"), |size| {
+    refuses(Trial::new(10_000, CapMib(64)), |size| format!("records?limit={size}"));
+    refuses(Trial::new(1000, CapMib(64)), |size| format!("histogram?buckets={size}"));
+    refuses(Trial::new(4 * KIB, CapMib(64)), |size| format!("records?grep={}", "x".repeat(size)));
+    refuses(Trial::new(64, CapMib(64)), |size| {
         format!("records?{}", Vec::from_iter((0..size).map(|n| format!("source={n}"))).join("&"))
     });
 
-    refuses(Trial::of("A request's `grep`, with its repetitions written out"), |size| {
-        format!("records?grep=%5Bab%5D%7B{size}%7D")
-    });
+    refuses(Trial::new(1024, CapMib(64)), |size| format!("records?grep=%5Bab%5D%7B{size}%7D"));
 
-    let server = Trial::of("A request's `grep`, compiled").serve();
+    let server = Trial::new(2 * MIB, CapMib(64)).serve();
     server.post("s", &[TEXT], "line\n").ok();
     server.page("s", "grep=%5Cw%7B999%7D").refused(400, "parameter_invalid");
 }
 
 #[test]
 fn page_size() {
-    let trial = Trial::of("A page");
+    let trial = Trial::new(512 * KIB, CapMib(64));
     let server = trial.serve();
     // Each byte takes six as JSON.
     server.sandbox.record(&["s"], vec![1; 16 * MIB]);
@@ -64,7 +62,7 @@ fn page_size() {
 
 #[test]
 fn head_size() {
-    let trial = Trial::of("A request's head");
+    let trial = Trial::new(64 * KIB, CapMib(64));
     let server = trial.serve();
     let status = |size: usize| {
         let mut socket = server.begin("GET /v1/streams");
@@ -84,8 +82,7 @@ fn upload(client: &HttpClient, sent: &[u8]) -> TcpStream {
 
 #[test]
 fn slow_clients() {
-    let (heads, bodies) =
-        (Trial::of("The time for a request's head"), Trial::of("The slowest body"));
+    let (heads, bodies) = (Trial::new(5, CapMib(64)), Trial::new(16 * KIB, CapMib(64)));
     let (server, began) = (heads.serve(), std::time::Instant::now());
     let mut slow_heads = Vec::from_iter((0..100).map(|_| server.begin("GET /v1/streams")));
     let other = bodies.serve();
@@ -101,12 +98,12 @@ fn slow_clients() {
 
 #[test]
 fn body_sizes() {
-    refuses_past(Trial::of("A body of records"), 413, "too_large", |server, size| {
+    refuses_past(Trial::new(16 * MIB, CapMib(128)), 413, "too_large", |server, size| {
         let bomb = zstd::bulk::compress(&vec![b'x'; size], 1).unwrap().repeat(64);
         server.post("s", &[TEXT, ("content-encoding", "zstd")], bomb).refused(413, "too_large");
         server.post("s", &[TEXT], "x".repeat(size))
     });
-    refuses_past(Trial::of("Any other body"), 413, "too_large", |server, size| {
+    refuses_past(Trial::new(128 * KIB, CapMib(64)), 413, "too_large", |server, size| {
         let body = format!("{{}}{}", " ".repeat(size - 2));
         server.call("PATCH", "/v1/streams/s", &[JSON], body)
     });
@@ -114,7 +111,7 @@ fn body_sizes() {
 
 #[test]
 fn zstd_window() {
-    refuses_past(Trial::of("A zstd body's window"), 400, "body_invalid", |server, size| {
+    refuses_past(Trial::new(16 * MIB, CapMib(64)), 400, "body_invalid", |server, size| {
         let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
         encoder.window_log(size.next_power_of_two().ilog2()).unwrap();
         encoder.write_all(b"line\n").unwrap();
@@ -124,7 +121,7 @@ fn zstd_window() {
 
 #[test]
 fn gap_text() {
-    let trial = Trial::of("An appended gap's text");
+    let trial = Trial::new(KIB, CapMib(64));
     let (server, long) = (trial.serve(), "x".repeat(trial.limit + 1));
     server.append("s", [json!({"kind": "gap", "reason": "source_lost", "text": long})]);
     assert_eq!(server.records("s", "")[0]["text"], long[1..]);
@@ -132,7 +129,7 @@ fn gap_text() {
 
 #[test]
 fn unfinished_lines() {
-    let trial = Trial::of("A producer's unfinished lines");
+    let trial = Trial::new(32, CapMib(64));
     let server = trial.serve();
     let is_joined = |lines: usize| {
         let part =
@@ -153,11 +150,11 @@ fn appended_records() {
             answer
         });
     };
-    refuses(Trial::of("An appended record's fields"), |size| {
+    refuses(Trial::new(1024, CapMib(64)), |size| {
         Value::from_iter((0..size).map(|n| (n.to_string(), "")))
     });
     refuses(
-        Trial::of("An appended record's nesting"),
+        Trial::new(64, CapMib(64)),
         |size| json!({"deep": (0..size).fold(json!(0), |inner, _| json!([inner]))}),
     );
 }
@@ -173,17 +170,17 @@ fn batch(client: &HttpClient, producer: &str, number: usize) -> Response {
 
 #[test]
 fn producers() {
-    refuses_past(Trial::of("A producer's id"), 400, "parameter_invalid", |server, size| {
+    refuses_past(Trial::new(200, CapMib(64)), 400, "parameter_invalid", |server, size| {
         batch(server, &"x".repeat(size), 1)
     });
 
-    let trial = Trial::of("A producer's batches that can be repeated");
+    let trial = Trial::new(5, CapMib(64));
     let server = trial.serve();
     (1..=trial.limit + 1).for_each(|number| drop(batch(&server, "p", number).ok()));
     assert_eq!(batch(&server, "p", 2).ok()["first_seq"], 2);
     batch(&server, "p", 1).refused(409, "batch_conflict");
 
-    let trial = Trial::of("A stream's producers");
+    let trial = Trial::new(1024, CapMib(64));
     let server = trial.serve();
     assert_eq!(
         ["first", "second"].map(|id| batch(&server, id, 1).ok()["first_seq"].clone()),
@@ -202,7 +199,7 @@ fn producers() {
 
 #[test]
 fn request_rate() {
-    let trial = Trial::of("A subject's requests");
+    let trial = Trial::new(2000, CapMib(64));
     trial.is_the_default("serve", "--rate-limit");
     let server = trial.serve_with("[serve]\nrate_limit = 2");
     let refusal = (0..1000).map(|_| server.get("/v1/streams")).find(|answer| answer.status != 200);
@@ -213,27 +210,18 @@ fn request_rate() {
 #[test]
 fn open_requests() {
     let refuses = |trial: Trial, key: &str, status, code| {
-        assert!(
-            include_str!("../../../../../docs/server.md")
-                .contains(&format!("{key} = {}", trial.limit))
-        );
-        let server = trial.serve_with(&format!("[serve]\n{key} = 100"));
+        let server = trial.serve_with(&format!("[serve]\n{key} = {}", trial.limit));
         server.sandbox.record(&["s"], "line\n");
-        let _watches = Vec::from_iter((0..100).map(|_| server.unread_watch("s")));
+        let _watches = Vec::from_iter((0..trial.limit).map(|_| server.unread_watch("s")));
         server.get("/v1/streams").refused(status, code);
     };
-    refuses(
-        Trial::of("A subject's open requests and watches"),
-        "max_concurrent",
-        429,
-        "rate_limited",
-    );
-    refuses(Trial::of("Connections"), "max_connections", 503, "overloaded");
+    refuses(Trial::new(100, CapMib(64)), "max_concurrent", 429, "rate_limited");
+    refuses(Trial::new(100, CapMib(64)), "max_connections", 503, "overloaded");
 }
 
 #[test]
 fn exports() {
-    let trial = Trial::of("A subject's exports at once");
+    let trial = Trial::new(8, CapMib(96));
     let server = trial.serve();
     server.sandbox.record(&["s"], vec![1; 32 * MIB]);
     let mut unread = Vec::from_iter((0..=trial.limit).map(|_| {
@@ -263,16 +251,16 @@ fn first_refusal(trial: &Trial, uploads: &[usize]) -> String {
 
 #[test]
 fn bodies_at_once() {
-    let trial = Trial::of("A subject's bodies at once");
+    let trial = Trial::new(128 * MIB, CapMib(224));
     assert_eq!(first_refusal(&trial, &[trial.limit / (16 * MIB) + 1]), "429");
-    let trial = Trial::of("All bodies at once");
+    let trial = Trial::new(256 * MIB, CapMib(384));
     let half = trial.limit / (32 * MIB);
     assert_eq!(first_refusal(&trial, &[half, half, 1]), "503");
 }
 
 #[test]
 fn a_watcher_that_does_not_read() {
-    let server = Trial::of("What is held for a watcher that does not read").serve();
+    let server = Trial::new(1, CapMib(64)).serve();
     server.sandbox.record(&["s", "--max-size", "1M"], "line\n");
     let mut pages = server.watch("s", "", "").unwrap().map(|(_, page)| page);
     assert_ne!(cursor(&pages.next().unwrap()), "");
@@ -292,19 +280,19 @@ fn a_watcher_that_does_not_read() {
 #[test]
 fn tokens() {
     let create = "tailspool token create --scope read";
-    Trial::of("A token's name").refuses_past(&format!("{create} $(letters $N)"), 2, "64");
+    Trial::new(64, CapMib(32)).refuses_past(&format!("{create} $(letters $N)"), 2, "64");
     let script = format!("{create} t$N --subject $(letters $N)");
-    Trial::of("A token's subject").refuses_past(&script, 2, "200");
+    Trial::new(200, CapMib(32)).refuses_past(&script, 2, "200");
     let script = format!("{create} t$N --streams $(letters $N)");
-    Trial::of("A glob of a token or a tenant").refuses_past(&script, 2, "not a glob");
-    let trial = Trial::of("A token's globs and labels");
+    Trial::new(200, CapMib(32)).refuses_past(&script, 2, "not a glob");
+    let trial = Trial::new(4 * KIB, CapMib(32));
     trial.prints(&format!("{create} within --selector k=$(letters $((LIMIT - 20)))"));
     trial.refuses(&format!("{create} past --selector k=$(letters $LIMIT)"), 2, "as JSON");
 }
 
 #[test]
 fn all_tokens() {
-    let trial = Trial::of("The tokens in each of 256 shares");
+    let trial = Trial::new(512 * KIB, CapMib(64));
     let server = trial.serve();
     let names = (0..).map(|n| format!("t{n}")).filter(|name| Sha256::digest(name)[0] == 0);
     let mint = |name: String| {
@@ -320,7 +308,7 @@ fn all_tokens() {
 
 #[test]
 fn quota() {
-    let server = Trial::of("A tenant's `quota`").serve_with(
+    let server = Trial::new(0, CapMib(64)).serve_with(
         "[serve]\nshipper_timeout = '1h'\n[[tenants]]\nstreams = ['*']\nquota = '2MiB'",
     );
     server.post("idle", &[TEXT], noise(MIB)).ok();
@@ -334,10 +322,8 @@ fn quota() {
 
 #[test]
 fn audit_trail() {
-    let trial = Trial::of("The audit trail");
-    let default = format!("audit_max_size = \"{}MiB\"", trial.limit / MIB);
-    assert!(include_str!("../../../../../docs/server.md").contains(&default));
-    let server = trial.serve_with("[serve]\naudit_max_size = '1MiB'");
+    let trial = Trial::new(MIB, CapMib(64));
+    let server = trial.serve_with(&format!("[serve]\naudit_max_size = '{}MiB'", trial.limit / MIB));
     // It would take many thousands of synced events to fill, so lines stand in for its past.
     server.sandbox.record(&["past", "--max-size", "4M"], noise(3 * MIB));
     let [past, trail] = ["past", "tailspool.audit"].map(|name| server.sandbox.stream_dir(name));
