@@ -129,14 +129,15 @@ impl Environment {
         Ok(Stream(open))
     }
 
-    /// A source's place in a stream that no writer has open, without changing its labels or limits.
+    /// A source's checkpoint in a stream that no writer has open, without changing its labels or
+    /// limits.
     pub fn peek(&self, name: &StreamName, key: &str) -> Option<Vec<u8>> {
         let store = self.store();
         store.open_reader(name).snapshot().ok().filter(|it| it.state != StreamState::Running)?;
         let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
         let destination = Destination::open(&**store, name, guest, self.rules().clone()).ok()?;
         let importer = Importer::new(destination, Some(CheckpointKey::Source(key.into()))).ok()?;
-        importer.place().map(Vec::from)
+        importer.position().map(Vec::from)
     }
 
     /// Makes this collector the only one that reads `what` into the stream, or fails with

@@ -1,9 +1,9 @@
 //! Internal to Tailspool: follows files, Kubernetes, Docker and OpenShell.
 //!
 //! A [`Collector`] reads one kind of source into streams, which it gets from its [`Environment`].
-//! It commits its place in the source with the records, so it can be killed at any moment and goes
-//! on exactly. Its source can be read again, so when the store fails it waits and drops nothing.
-//! [`Running`] gives each collector a thread.
+//! It commits its position in the source with the records, so it can be killed at any moment and
+//! goes on exactly. Its source can be read again, so when the store fails it waits and drops
+//! nothing. [`Running`] gives each collector a thread.
 
 #[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
 mod claim;

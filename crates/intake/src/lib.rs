@@ -6,7 +6,7 @@
 //! records are counted, and a gap takes their place.
 //!
 //! A source that can be read again goes through an [`Importer`] instead, which never drops a record
-//! and commits the source's place with each block.
+//! and commits the source's position with each block.
 
 mod appending;
 mod chore;
@@ -22,7 +22,7 @@ mod structured;
 pub use event::{Event, masked_labels};
 pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
-    MAX_PLACE_BYTES, Origin, Span,
+    MAX_POSITION_BYTES, Origin, Span,
 };
 pub use pump::{PumpEnd, pump};
 pub use recorder::{OnTrouble, Options, Outcome, Recorder};

@@ -22,7 +22,7 @@ mod reader;
 mod retention;
 mod store;
 mod sweep;
-mod tip;
+mod tail;
 mod writer;
 
 use std::path::PathBuf;

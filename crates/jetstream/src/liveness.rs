@@ -19,7 +19,7 @@ use crate::layout::key_subject;
 use crate::log::Log;
 use crate::nats::Subject;
 use crate::store::Shared;
-use crate::tip::Tip;
+use crate::tail::LogTail;
 
 const RENEWALS_A_LEASE: u32 = 5;
 /// How long a lapsed lease is believed without another look.
@@ -79,7 +79,7 @@ impl Shared {
     }
 
     /// Takes the hosts that have died out of a state.
-    pub fn bury(&self, state: &mut ChainState) -> Result<()> {
+    pub fn write_tombstone(&self, state: &mut ChainState) -> Result<()> {
         for host in state.hosts.clone() {
             if !self.is_alive(host.process)? {
                 state.remove_host(host, true);
@@ -90,7 +90,7 @@ impl Shared {
 
     pub fn snapshot(&self, stored: &ChainState) -> Result<Snapshot> {
         let mut state = stored.clone();
-        self.bury(&mut state)?;
+        self.write_tombstone(&mut state)?;
         let is_live = !state.hosts.is_empty();
         let unstored = if is_live { Vec::new() } else { state.losses };
         let has_died = unstored.contains(&DEATH);
@@ -143,7 +143,7 @@ impl Shared {
     }
 
     /// Removes leases that lapsed long ago.
-    pub fn forget_the_dead(&self) -> Result<()> {
+    pub fn remove_dead_hosts(&self) -> Result<()> {
         let all = key_subject("lease.*");
         for name in self.nats.count_by_subject(&all)?.into_keys() {
             let subject = Subject { name, ..all.clone() };
@@ -179,7 +179,7 @@ impl Shared {
 
     /// Nobody can renew a lease while NATS is down, so all get some time after that.
     fn was_cut_off(&self) -> bool {
-        self.nats.had_trouble_within(self.liveness.lease / 2)
+        self.nats.had_outage_within(self.liveness.lease / 2)
     }
 
     fn lease_at(&self, subject: &Subject) -> Result<(u64, Micros)> {
@@ -212,7 +212,7 @@ fn keep_alive(shared: &Weak<Shared>, pause: Duration) {
         while began.elapsed() < pause
             && let Some((name, host, died)) = { unretired.lock().pop() }
         {
-            if Tip::new(Log::new(&shared, &name)).retire(host, died).is_err() {
+            if LogTail::new(Log::new(&shared, &name)).retire(host, died).is_err() {
                 unretired.lock().insert(0, (name, host, died));
                 break;
             }

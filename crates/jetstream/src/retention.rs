@@ -10,7 +10,7 @@ use tailspool_journal::{Body, Micros, Result, now};
 
 use crate::chain::Chain;
 use crate::entry::{ChainEntry, ChainState};
-use crate::tip::{Staged, Tip};
+use crate::tail::{LogTail, Staged};
 
 /// A trim frees this share of the size limit, so that not every append needs one.
 const SHARES: u64 = 8;
@@ -39,7 +39,7 @@ impl ChainState {
     }
 }
 
-impl Tip {
+impl LogTail {
     /// Drops what has expired, and enough more for `incoming` bytes. False if it lost a race.
     pub fn trim(&mut self, head: &Arc<ChainEntry>, incoming: u64) -> Result<bool> {
         let Some(table) = self.checkpoints.as_of(&self.log, head)?.map(Body::of_table) else {

@@ -14,7 +14,7 @@ use crate::liveness::Liveness;
 use crate::log::{End, Log};
 use crate::nats::{Nats, Subject};
 use crate::reader::Reader;
-use crate::tip::Tip;
+use crate::tail::LogTail;
 use crate::writer::{MAX_LOSSES, Writer};
 use crate::{OpenError, Settings, keys, sweep};
 
@@ -71,7 +71,7 @@ impl Shared {
     pub fn logs(&self) -> Result<Vec<(StreamName, u64)>> {
         let count = |&shard: &u16| self.nats.count_by_subject(&shard_subject(shard, "log.*"));
         let mut logs = Vec::new();
-        for counts in side_by_side(&Vec::from_iter(0..self.layout.shards), count) {
+        for counts in concurrently(&Vec::from_iter(0..self.layout.shards), count) {
             logs.extend(
                 counts?.iter().filter_map(|(subject, &count)| Some((name_in(subject)?, count))),
             );
@@ -103,15 +103,15 @@ impl Store for JetStreamStore {
     }
 
     fn note_overflow(&self, name: &StreamName, lost: u64) -> Result<()> {
-        Tip::new(self.log(name)).persist(|tip| {
-            let head = tip.head()?;
+        LogTail::new(self.log(name)).retry(|tail| {
+            let head = tail.head()?;
             let mut state = head.successor();
             let is_full = state.losses.len() >= MAX_LOSSES;
             match state.losses.iter_mut().rev().find_map(|loss| loss.lost.as_mut()) {
                 Some(latest) if is_full => *latest = latest.saturating_add(lost),
                 _ => state.losses.push(Loss { reason: GapReason::Overflow, lost: Some(lost) }),
             }
-            Ok(tip.add(&head, state, None)?.map(drop))
+            Ok(tail.add(&head, state, None)?.map(drop))
         })
     }
 
@@ -119,7 +119,7 @@ impl Store for JetStreamStore {
         let (single, mut logs): (Vec<_>, Vec<_>) =
             self.0.logs()?.into_iter().partition(|(_, count)| *count == 1);
         // A deleted stream leaves one message.
-        let ends = side_by_side(&single, |(name, _)| {
+        let ends = concurrently(&single, |(name, _)| {
             self.log(name).end().map(|end| matches!(end, End::Vacant { .. }))
         });
         for (log, is_vacant) in single.into_iter().zip(ends) {
@@ -136,7 +136,7 @@ impl Store for JetStreamStore {
     }
 
     fn infos(&self, names: &[StreamName]) -> Vec<Result<StreamInfo>> {
-        side_by_side(names, |name| self.info(name))
+        concurrently(names, |name| self.info(name))
     }
 
     fn confirm(&self, name: &StreamName) -> Result<()> {
@@ -150,7 +150,7 @@ impl Store for JetStreamStore {
             Some(shard) => self.0.pass_barrier(shard),
             None => self.0.nats.publish(&key_subject("barrier"), Bytes::new()).map(drop),
         };
-        side_by_side(&shards, write).into_iter().collect()
+        concurrently(&shards, write).into_iter().collect()
     }
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
@@ -184,7 +184,7 @@ fn value_subject(key: &StreamName) -> Subject {
 }
 
 /// Does `work` for each, several at once, and keeps their order.
-pub(crate) fn side_by_side<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+pub(crate) fn concurrently<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
     let work = |chunk: &[T]| Vec::from_iter(chunk.iter().map(&work));
     std::thread::scope(|scope| {
         let start =

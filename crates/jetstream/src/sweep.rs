@@ -12,8 +12,8 @@ use tailspool_journal::{Error, Micros, Result, StreamState, now};
 use crate::entry::{self, ChainEntry};
 use crate::layout::DUPLICATE_WINDOW;
 use crate::log::{End, Log};
-use crate::store::{Shared, side_by_side};
-use crate::tip::Tip;
+use crate::store::{Shared, concurrently};
+use crate::tail::LogTail;
 
 /// Until JetStream has surely forgotten the id of the stream's first entry, which the next first
 /// entry on an empty subject has too.
@@ -29,7 +29,7 @@ struct Measured {
 }
 
 pub(crate) fn remove(log: Log, force: bool) -> Result<()> {
-    Tip::new(log).persist(|Tip { log, .. }| {
+    LogTail::new(log).retry(|LogTail { log, .. }| {
         let (seq, created) = match log.end()? {
             End::Vacant { .. } => return Err(Error::NotFound(log.name.clone())),
             End::Damaged { seq } => (seq, 0),
@@ -47,7 +47,7 @@ pub(crate) fn sweep(shared: &Arc<Shared>) -> Result<Vec<u64>> {
     let mut pools = Pools::new(shared.tenants()?, shared.max_store_size, 0);
     let logs = shared.logs()?;
     let measures =
-        side_by_side(&logs, |(name, entries)| measure(&Log::new(shared, name), *entries, &pools));
+        concurrently(&logs, |(name, entries)| measure(&Log::new(shared, name), *entries, &pools));
     let mut candidates = Vec::new();
     for ((name, _), measured) in logs.iter().zip(measures) {
         let Some(measured) = measured? else { continue };
@@ -65,7 +65,7 @@ pub(crate) fn sweep(shared: &Arc<Shared>) -> Result<Vec<u64>> {
             pool.bytes -= bytes;
         }
     }
-    shared.forget_the_dead()?;
+    shared.remove_dead_hosts()?;
     shared.forget_barriers()?;
     Ok(pools.bytes_of_tenants())
 }

@@ -15,7 +15,7 @@ use tailspool_journal::{
 use crate::checkpoints::{self, is_table_due};
 use crate::entry::{ChainEntry, ChainState, Host};
 use crate::log::{End, Log};
-use crate::tip::{Staged, Tip};
+use crate::tail::{LogTail, Staged};
 
 /// As many as fit one block with room to spare.
 pub(crate) const MAX_LOSSES: usize = 1024;
@@ -25,7 +25,7 @@ pub(crate) struct Writer {
     selector: Labels,
     /// None for a guest.
     host: Option<Host>,
-    tip: Mutex<Tip>,
+    tail: Mutex<LogTail>,
     /// Of the stream that it has opened.
     identity: Mutex<Option<Identity>>,
     is_closed: AtomicBool,
@@ -38,11 +38,11 @@ impl Writer {
             options: options.clone(),
             selector: selector.clone(),
             host: host.transpose()?,
-            tip: Mutex::new(Tip::new(log)),
+            tail: Mutex::new(LogTail::new(log)),
             identity: Mutex::default(),
             is_closed: AtomicBool::new(false),
         };
-        let opened = writer.tip.lock().persist(|tip| writer.join(tip));
+        let opened = writer.tail.lock().retry(|tail| writer.join(tail));
         match opened.and_then(|()| writer.maintain()) {
             Ok(_) => Ok(writer),
             Err(error) => {
@@ -54,9 +54,9 @@ impl Writer {
     }
 
     /// Becomes a writer of whichever stream has the name, or of a new one.
-    fn join(&self, tip: &mut Tip) -> Result<Option<()>> {
-        let (shared, name) = (tip.log.shared.clone(), tip.log.name.clone());
-        let joined = match tip.log.end()? {
+    fn join(&self, tail: &mut LogTail) -> Result<Option<()>> {
+        let (shared, name) = (tail.log.shared.clone(), tail.log.name.clone());
+        let joined = match tail.log.end()? {
             End::Damaged { .. } => return Err(Error::Unreadable(name)),
             End::Vacant { seq, deleted } => {
                 // Positions sort by identity, whatever this machine's clock says.
@@ -64,15 +64,15 @@ impl Writer {
                 let identity = Identity { created, nonce: fastrand::u64(..) };
                 let state =
                     ChainState::new(identity, self.options.default_limits, shared.boot()?, seq);
-                tip.create(seq, self.with_us(&tip.log, state)?)?
+                tail.create(seq, self.with_us(&tail.log, state)?)?
             }
             End::ChainEntry(head) => {
                 let mut state = head.successor();
-                shared.bury(&mut state)?;
-                let (old, new) = (&head.state, self.with_us(&tip.log, state)?);
+                shared.write_tombstone(&mut state)?;
+                let (old, new) = (&head.state, self.with_us(&tail.log, state)?);
                 let is_as_it_was =
                     (&old.labels, old.limits, &old.hosts) == (&new.labels, new.limits, &new.hosts);
-                if is_as_it_was { Some(tip.remember(head)) } else { tip.add(&head, new, None)? }
+                if is_as_it_was { Some(tail.remember(head)) } else { tail.add(&head, new, None)? }
             }
         };
         Ok(joined.map(|head| *self.identity.lock() = Some(head.state.identity)))
@@ -122,15 +122,15 @@ impl Writer {
     }
 
     fn with_table<T: Default>(&self, read: impl Fn(&Table) -> T) -> Result<T> {
-        self.tip.lock().persist(|tip| {
-            let Some(head) = if_present(tip.fresh_head())? else { return Ok(Some(T::default())) };
-            Ok(tip.checkpoints.as_of(&tip.log, &head)?.map(&read))
+        self.tail.lock().retry(|tail| {
+            let Some(head) = if_present(tail.fresh_head())? else { return Ok(Some(T::default())) };
+            Ok(tail.checkpoints.as_of(&tail.log, &head)?.map(&read))
         })
     }
 
     fn retire_later(&self, died: bool) {
         if let Some(host) = self.host.filter(|_| !self.is_closed.swap(true, Ordering::Relaxed)) {
-            let log = &self.tip.lock().log;
+            let log = &self.tail.lock().log;
             log.shared.liveness.retire_later(&log.name, host, died);
         }
     }
@@ -138,17 +138,17 @@ impl Writer {
     /// Stores the gaps that others left word of, and makes room. True if nothing more comes first.
     fn prepare(
         &self,
-        tip: &mut Tip,
+        tail: &mut LogTail,
         head: &Arc<ChainEntry>,
         incoming: u64,
         has_trimmed: &mut bool,
     ) -> Result<bool> {
         if !*has_trimmed && head.state.needs_trim(incoming) {
-            *has_trimmed = tip.trim(head, incoming)?;
+            *has_trimmed = tail.trim(head, incoming)?;
         } else if !head.state.losses.is_empty() {
             let mut state = self.successor(head);
             let gaps = Body::of_losses(&std::mem::take(&mut state.losses), state.updated);
-            tip.add(head, state, Some(&mut Staged::block(&gaps)))?;
+            tail.add(head, state, Some(&mut Staged::block(&gaps)))?;
         } else {
             return Ok(true);
         }
@@ -160,13 +160,13 @@ impl Appender for Writer {
     fn append_within(&self, body: &Body, fence: Option<Fence<'_>>) -> Result<u64> {
         let (mut staged, changes) = (Staged::block(body), body.checkpoints_at(0));
         let (mut has_trimmed, mut is_fresh) = (false, false);
-        self.tip.lock().persist(|tip| {
-            let Some(head) = self.ours(tip.head())? else {
+        self.tail.lock().retry(|tail| {
+            let Some(head) = self.ours(tail.head())? else {
                 staged = Staged::block(body);
-                return self.join(tip).map(|_| None);
+                return self.join(tail).map(|_| None);
             };
             if !self.prepare(
-                tip,
+                tail,
                 &head,
                 head.state.weight(body.as_bytes().len()),
                 &mut has_trimmed,
@@ -174,12 +174,12 @@ impl Appender for Writer {
                 return Ok(None);
             }
             if fence.is_some() || !changes.is_empty() {
-                let Some(table) = tip.checkpoints.as_of(&tip.log, &head)? else {
-                    return tip.start_over();
+                let Some(table) = tail.checkpoints.as_of(&tail.log, &head)? else {
+                    return tail.start_over();
                 };
                 let (size, limit) = (table.weight_with(&changes), checkpoints::MAX_BYTES);
                 let refusal = if fence.is_some_and(|fence| !table.passes(fence)) {
-                    Some(Error::Overtaken(tip.log.name.clone()))
+                    Some(Error::Overtaken(tail.log.name.clone()))
                 } else {
                     (size > limit).then_some(Error::TooLarge {
                         what: "the stream's checkpoints",
@@ -191,16 +191,16 @@ impl Appender for Writer {
                     return if std::mem::replace(&mut is_fresh, true) {
                         Err(refusal)
                     } else {
-                        tip.start_over()
+                        tail.start_over()
                     };
                 }
                 if is_table_due(&head, table) {
                     let table = Body::of_table(table);
-                    tip.add(&head, head.successor(), Some(&mut Staged::table(&table)))?;
+                    tail.add(&head, head.successor(), Some(&mut Staged::table(&table)))?;
                     return Ok(None);
                 }
             }
-            let added = tip.add(&head, self.successor(&head), Some(&mut staged))?;
+            let added = tail.add(&head, self.successor(&head), Some(&mut staged))?;
             Ok(added.map(|_| head.state.next_seq))
         })
     }
@@ -214,18 +214,18 @@ impl Appender for Writer {
     }
 
     fn set_run(&self, status: RunStatus) -> Result<()> {
-        self.tip.lock().persist(|tip| {
-            let Some(head) = self.ours(tip.head())? else { return Ok(Some(())) };
+        self.tail.lock().retry(|tail| {
+            let Some(head) = self.ours(tail.head())? else { return Ok(Some(())) };
             let state = ChainState { run: Some(status), ..self.successor(&head) };
-            Ok(tip.add(&head, state, None)?.map(drop))
+            Ok(tail.add(&head, state, None)?.map(drop))
         })
     }
 
     fn stand_in(&self) -> Result<Option<StandIn>> {
-        let mut tip = self.tip.lock();
-        let Some(head) = self.ours(tip.fresh_head())? else { return Ok(None) };
+        let mut tail = self.tail.lock();
+        let Some(head) = self.ours(tail.fresh_head())? else { return Ok(None) };
         let mut state = head.state.clone();
-        tip.log.shared.bury(&mut state)?;
+        tail.log.shared.write_tombstone(&mut state)?;
         let host = state.hosts.into_iter().find(|host| host.role == Role::StandIn);
         Ok(host.map(|host| if Some(host) == self.host { StandIn::This } else { StandIn::Another }))
     }
@@ -237,16 +237,16 @@ impl Appender for Writer {
     /// Goes by the head that it remembers, so it asks NATS nothing unless something is due.
     fn maintain(&self) -> Result<Option<Duration>> {
         let mut has_trimmed = false;
-        self.tip.lock().persist(|tip| {
-            let Some(head) = self.ours(tip.head())? else { return Ok(Some(None)) };
-            let is_done = self.prepare(tip, &head, 0, &mut has_trimmed)?;
+        self.tail.lock().retry(|tail| {
+            let Some(head) = self.ours(tail.head())? else { return Ok(Some(None)) };
+            let is_done = self.prepare(tail, &head, 0, &mut has_trimmed)?;
             Ok(is_done.then(|| head.state.until_next_expiry()))
         })
     }
 
     fn close(&self) -> Result<()> {
         let Some(host) = self.host else { return Ok(()) };
-        let retired = self.tip.lock().retire(host, false);
+        let retired = self.tail.lock().retire(host, false);
         retired.inspect_err(|_| self.retire_later(false))?;
         self.is_closed.store(true, Ordering::Relaxed);
         Ok(())
@@ -259,16 +259,16 @@ impl Drop for Writer {
     }
 }
 
-impl Tip {
+impl LogTail {
     pub fn retire(&mut self, host: Host, died: bool) -> Result<()> {
-        self.persist(|tip| {
-            let head = if_present(tip.fresh_head())?;
+        self.retry(|tail| {
+            let head = if_present(tail.fresh_head())?;
             let Some(head) = head.filter(|head| head.state.hosts.contains(&host)) else {
                 return Ok(Some(()));
             };
             let mut state = head.successor();
             state.remove_host(host, died);
-            Ok(tip.add(&head, state, None)?.map(drop))
+            Ok(tail.add(&head, state, None)?.map(drop))
         })
     }
 }

@@ -68,7 +68,7 @@ pub(crate) struct Section {
 
 /// The part of a header that depends on the body alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Shape {
+pub(crate) struct BodyLayout {
     pub summary: Summary,
     pub checkpoints_len: u32,
     pub columns: Section,
@@ -79,13 +79,13 @@ pub(crate) struct Shape {
 /// An encoded batch, ready to be appended anywhere.
 #[derive(Clone, Debug)]
 pub struct Body {
-    pub(crate) shape: Shape,
+    pub(crate) layout: BodyLayout,
     pub(crate) bytes: Vec<u8>,
 }
 
 impl Body {
     pub(crate) fn checkpoints(&self) -> &[u8] {
-        self.bytes.get(..self.shape.checkpoints_len as usize).unwrap_or_default()
+        self.bytes.get(..self.layout.checkpoints_len as usize).unwrap_or_default()
     }
 }
 
@@ -101,7 +101,7 @@ pub struct Header {
     pub high_water: Micros,
     /// The first block of a segment: no records, and every checkpoint of the stream.
     pub(crate) opens_segment: bool,
-    pub(crate) shape: Shape,
+    pub(crate) layout: BodyLayout,
 }
 
 /// A block whose checksums held.
@@ -132,28 +132,28 @@ impl Seal {
 
 impl Header {
     pub fn summary(&self) -> &Summary {
-        &self.shape.summary
+        &self.layout.summary
     }
 
     /// The sequence number after the block's last.
     pub fn end_seq(&self) -> u64 {
-        self.first_seq + u64::from(self.shape.summary.count)
+        self.first_seq + u64::from(self.layout.summary.count)
     }
 
     /// Its body's size once it is decompressed.
     pub fn decoded_len(&self) -> usize {
-        let Shape { checkpoints_len, columns, text, .. } = self.shape;
+        let BodyLayout { checkpoints_len, columns, text, .. } = self.layout;
         checkpoints_len as usize + columns.raw as usize + text.raw as usize
     }
 
     pub fn body_len(&self) -> usize {
-        let Shape { checkpoints_len, columns, text, .. } = self.shape;
+        let BodyLayout { checkpoints_len, columns, text, .. } = self.layout;
         checkpoints_len as usize + columns.stored as usize + text.stored as usize
     }
 
     pub(crate) fn encode(&self, seal: Seal, out: &mut Vec<u8>) {
         let start = out.len();
-        let Shape { summary, checkpoints_len, columns, text, checksum } = self.shape;
+        let BodyLayout { summary, checkpoints_len, columns, text, checksum } = self.layout;
         out.put(MAGIC);
         out.put([VERSION, if self.opens_segment { OPENS_SEGMENT } else { 0 }]);
         out.put(summary.count.to_le_bytes());
@@ -196,14 +196,14 @@ impl Header {
         let columns = Section { stored: len()?, raw: len()? };
         let text = Section { stored: len()?, raw: len()? };
         let summary = Summary { count, earliest, latest, events, gaps, levels };
-        let shape = Shape { summary, checkpoints_len, columns, text, checksum: input.u32()? };
+        let layout = BodyLayout { summary, checkpoints_len, columns, text, checksum: input.u32()? };
         (usize::from(count) <= MAX_RECORDS && (1..MAX_SEQ).contains(&first_seq)).then_some(Self {
             epoch,
             first_seq,
             written,
             high_water,
             opens_segment,
-            shape,
+            layout,
         })
     }
 }

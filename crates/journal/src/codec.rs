@@ -2,7 +2,7 @@
 
 use zstd::bulk::{Compressor, Decompressor};
 
-use crate::block::{Section, Shape};
+use crate::block::{BodyLayout, Section};
 use crate::bytes::Input;
 use crate::{Batch, Block, Body, Checkpoint, Summary, checkpoint, columns};
 
@@ -58,7 +58,7 @@ impl Encoder {
         let text = self.put_section(&batch.text, &mut bytes);
 
         let (summary, checksum) = (Summary::of(batch), crc32fast::hash(&bytes));
-        Body { shape: Shape { summary, checkpoints_len, columns, text, checksum }, bytes }
+        Body { layout: BodyLayout { summary, checkpoints_len, columns, text, checksum }, bytes }
     }
 
     fn put_section(&mut self, raw: &[u8], out: &mut Vec<u8>) -> Section {
@@ -100,11 +100,12 @@ impl Decoder {
     }
 
     fn try_decode(&mut self, block: &Block, batch: &mut Batch) -> Option<()> {
-        let shape = &block.header.shape;
+        let layout = &block.header.layout;
         let mut input = Input(&block.bytes);
-        let checkpoints = input.take(shape.checkpoints_len as usize)?;
+        let checkpoints = input.take(layout.checkpoints_len as usize)?;
         batch.checkpoints = checkpoint::decode(checkpoints, block.header.first_seq)?;
-        for (section, out) in [(shape.columns, &mut self.columns), (shape.text, &mut batch.text)] {
+        for (section, out) in [(layout.columns, &mut self.columns), (layout.text, &mut batch.text)]
+        {
             let (stored, raw_len) = (input.take(section.stored as usize)?, section.raw as usize);
             out.clear();
             if stored.len() == raw_len {
@@ -118,7 +119,7 @@ impl Decoder {
             let len = self.decompressor.as_mut()?.decompress_to_buffer(stored, out).ok()?;
             (len == raw_len).then_some(())?;
         }
-        columns::decode(&self.columns, shape.summary.count.into(), batch)
+        columns::decode(&self.columns, layout.summary.count.into(), batch)
     }
 }
 
@@ -169,14 +170,14 @@ mod tests {
     }
 
     fn block(body: Body) -> Block {
-        let Body { shape, bytes } = body;
+        let Body { layout, bytes } = body;
         let header = Header {
             epoch: 0,
             first_seq: 1,
             written: 0,
             high_water: 0,
             opens_segment: false,
-            shape,
+            layout,
         };
         Block { header, bytes }
     }
@@ -203,7 +204,7 @@ mod tests {
         for seed in 0..5000 {
             let mut rng = Rng::with_seed(seed);
             let mut block = block(Encoder::plain().encode(&random_batch(&mut rng, 6)));
-            let metadata = block.bytes.len() - block.header.shape.text.stored as usize;
+            let metadata = block.bytes.len() - block.header.layout.text.stored as usize;
             for _ in 0..rng.usize(1..4) {
                 block.bytes[rng.usize(..metadata)] = rng.u8(..);
             }

@@ -183,12 +183,12 @@ impl Appender for Writer {
         }
         let first_seq = snapshot.next_seq;
         checkpoints.apply(body.checkpoints_at(first_seq));
-        if body.shape.summary.count > 0 {
-            let (written, shape) = (now(), body.shape);
+        if body.layout.summary.count > 0 {
+            let (written, layout) = (now(), body.layout);
             let high_water = blocks.back().map_or(Micros::MIN, |last| last.header.high_water);
-            let high_water = high_water.max(shape.summary.latest);
+            let high_water = high_water.max(layout.summary.latest);
             let header =
-                Header { epoch: 0, first_seq, written, high_water, opens_segment: false, shape };
+                Header { epoch: 0, first_seq, written, high_water, opens_segment: false, layout };
             let block = Block { header, bytes: body.bytes.clone() };
             (snapshot.next_seq, snapshot.updated) = (header.end_seq(), written);
             *bytes += size(&block);

@@ -56,8 +56,8 @@ impl Body {
 
     /// Its header at a place. `opens` says that it was made by [`Self::of_table`].
     pub fn header(&self, epoch: u32, first_seq: u64, written: Micros, opens: bool) -> Header {
-        let (shape, high_water) = (self.shape, self.shape.summary.latest);
-        Header { epoch, first_seq, written, high_water, opens_segment: opens, shape }
+        let (layout, high_water) = (self.layout, self.layout.summary.latest);
+        Header { epoch, first_seq, written, high_water, opens_segment: opens, layout }
     }
 
     pub fn checkpoints_at(&self, first_seq: u64) -> Vec<Checkpoint> {
@@ -67,7 +67,7 @@ impl Body {
 
 impl Header {
     pub fn has_checkpoints(&self) -> bool {
-        self.shape.checkpoints_len > 0
+        self.layout.checkpoints_len > 0
     }
 
     pub fn has_all_checkpoints(&self) -> bool {
@@ -86,12 +86,12 @@ impl Header {
 impl Block {
     /// None unless `bytes` are the body that the header describes.
     pub fn checked(header: Header, bytes: Vec<u8>) -> Option<Self> {
-        (bytes.len() == header.body_len() && crc32fast::hash(&bytes) == header.shape.checksum)
+        (bytes.len() == header.body_len() && crc32fast::hash(&bytes) == header.layout.checksum)
             .then_some(Self { header, bytes })
     }
 
     pub fn checkpoints(&self) -> Vec<Checkpoint> {
-        let bytes = self.bytes.get(..self.header.shape.checkpoints_len as usize);
+        let bytes = self.bytes.get(..self.header.layout.checkpoints_len as usize);
         checkpoint::decode(bytes.unwrap_or_default(), self.header.first_seq).unwrap_or_default()
     }
 }

@@ -4,19 +4,19 @@
 //!
 //! 1. `buffer` sets colour codes aside, so that nothing else sees them.
 //! 2. `triggers` finds, in one pass, the few places where a secret may be.
-//! 3. `agenda` runs a probe (`find`) from each place. It reports a span to mask, a place to go on
-//!    from, or that it needs more input and from where the text must be held back till then.
+//! 3. `probe_queue` runs a probe (`find`) from each place. It reports a span to mask, a place to go
+//!    on from, or that it needs more input and from where the text must be held back till then.
 //! 4. `masker` releases what no probe holds, and `rewrite` puts markers in place of the spans.
 //!
 //! A probe is a pure function of the text around it, and overlapping spans are united. That is
 //! why the output does not depend on how the input was cut into writes. `marker` says why masking
 //! again changes nothing.
 
-mod agenda;
 mod buffer;
 mod find;
 mod marker;
 mod masker;
+mod probe_queue;
 mod rewrite;
 mod rules;
 mod secrets;

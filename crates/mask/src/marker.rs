@@ -1,6 +1,6 @@
 //! Markers, and why masking twice equals masking once.
 //!
-//! A marker is a wall: no probe sees what lies beyond one.
+//! A marker is a barrier: no probe sees what lies beyond one.
 //!
 //! - Ahead of a probe, it is input that never arrives. So a probe that finds something has read
 //!   only what the first masking read too.
@@ -57,14 +57,14 @@ impl Written {
 
 /// The markers that a text came with.
 #[derive(Default)]
-pub struct Walls {
+pub struct ExistingMarkers {
     whole: Vec<Range<usize>>,
     /// Where the ending starts that may yet become one.
     unfinished: Option<usize>,
 }
 
-impl Walls {
-    pub fn find(text: &[u8], ended: bool) -> Walls {
+impl ExistingMarkers {
+    pub fn find(text: &[u8], ended: bool) -> ExistingMarkers {
         let whole = memchr::memmem::find_iter(text, OPENING)
             .filter_map(|start| Some(start..start + read(&text[start..]).ok()?))
             .collect();
@@ -72,7 +72,7 @@ impl Walls {
         let unfinished = memchr::memrchr(b'[', &text[tail..])
             .map(|offset| tail + offset)
             .filter(|&start| !ended && read(&text[start..]) == Err(NoMarker::Yet));
-        Walls { whole, unfinished }
+        ExistingMarkers { whole, unfinished }
     }
 
     /// The last marker that ends by `at`, and the next one, which may hold `at`.

@@ -6,10 +6,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::agenda::{Agenda, Input, Task};
 use crate::buffer::Buffer;
 use crate::find::{self, Context};
-use crate::marker::Walls;
+use crate::marker::ExistingMarkers;
+use crate::probe_queue::{Input, ProbeQueue, Task};
 use crate::rewrite::Rewriter;
 use crate::rules::{Lexicon, Rules};
 use crate::text::{Beyond, Text};
@@ -57,7 +57,7 @@ impl Masker {
 pub struct Stream {
     buffer: Buffer,
     rewriter: Rewriter,
-    agenda: Agenda,
+    probe_queue: ProbeQueue,
     /// Where the search for triggers goes on.
     scanned: usize,
     /// How much of the text has been searched for users' patterns and for markers.
@@ -74,9 +74,9 @@ impl Stream {
         let Some(lexicon) = rules.lexicon() else { return Vec::new() };
         let mut stream = Stream::default();
         stream.buffer.extend(text, true);
-        let walls = Walls::find(stream.buffer.plain(), true);
-        stream.search(&Context { rules, lexicon: &lexicon }, &walls, true);
-        let spans = std::iter::from_fn(|| stream.agenda.take_span(usize::MAX));
+        let existing_markers = ExistingMarkers::find(stream.buffer.plain(), true);
+        stream.search(&Context { rules, lexicon: &lexicon }, &existing_markers, true);
+        let spans = std::iter::from_fn(|| stream.probe_queue.take_span(usize::MAX));
         let whole = spans.filter(|span| span.kind != "private-key" && !span.continues);
         whole.map(|span| stream.buffer.plain()[span.start..span.end].to_vec()).collect()
     }
@@ -102,39 +102,45 @@ impl Stream {
         out: &mut Vec<u8>,
     ) {
         self.buffer.extend(input, ended);
-        let (context, walls) =
-            (Context { rules, lexicon }, Walls::find(self.buffer.plain(), ended));
-        let safe = self.search(&context, &walls, ended);
+        let (context, existing_markers) =
+            (Context { rules, lexicon }, ExistingMarkers::find(self.buffer.plain(), ended));
+        let safe = self.search(&context, &existing_markers, ended);
         let out_start = out.len();
-        self.release(&context, &walls, ended, safe, out);
+        self.release(&context, &existing_markers, ended, safe, out);
         self.release_backslashes(rules, lexicon, out_start, out);
         self.forget();
     }
 
     /// Runs all probes as far as the input allows, and returns how much of it is decided.
-    fn search(&mut self, context: &Context, walls: &Walls, ended: bool) -> usize {
-        let (plain, agenda) = (self.buffer.plain(), &mut self.agenda);
-        let (input, triggers) = (Input { plain, walls, ended }, &context.lexicon.triggers);
-        agenda.resume();
-        for (end, kind) in walls.kinds(plain, self.seen) {
+    fn search(
+        &mut self,
+        context: &Context,
+        existing_markers: &ExistingMarkers,
+        ended: bool,
+    ) -> usize {
+        let (plain, probe_queue) = (self.buffer.plain(), &mut self.probe_queue);
+        let (input, triggers) =
+            (Input { plain, existing_markers, ended }, &context.lexicon.triggers);
+        probe_queue.resume();
+        for (end, kind) in existing_markers.kinds(plain, self.seen) {
             if let Some(probe) = find::after_marker(kind) {
-                agenda.add(Task::new(end, probe));
+                probe_queue.add(Task::new(end, probe));
             }
         }
         self.scanned = triggers.scan(plain, self.scanned, |at, probe| {
             if !probe.is_hopeless(plain, at) {
-                agenda.run_due(context, &input, at);
-                agenda.run(context, &input, Task::new(at, probe));
+                probe_queue.run_due(context, &input, at);
+                probe_queue.run(context, &input, Task::new(at, probe));
                 if probe.heeds_its_line() {
                     self.retries.push_back(Task::new(at, probe));
                 }
             }
         });
         for (at, probe) in context.rules.patterns().starts(plain, self.seen) {
-            agenda.run(context, &input, Task::new(at, probe));
+            probe_queue.run(context, &input, Task::new(at, probe));
         }
         self.seen = plain.len();
-        agenda.run_due(context, &input, usize::MAX);
+        probe_queue.run_due(context, &input, usize::MAX);
         if ended {
             return plain.len();
         }
@@ -150,45 +156,53 @@ impl Stream {
         [unscanned, find::undecided_ending(plain)]
             .into_iter()
             .flatten()
-            .fold(agenda.held_from().min(plain.len()), usize::min)
+            .fold(probe_queue.held_from().min(plain.len()), usize::min)
     }
 
     /// Writes out the text before `safe`, or less if a trigger that is tried again holds some.
     fn release(
         &mut self,
         context: &Context,
-        walls: &Walls,
+        existing_markers: &ExistingMarkers,
         ended: bool,
         mut safe: usize,
         out: &mut Vec<u8>,
     ) {
-        let Stream { buffer, rewriter, agenda, retries, .. } = self;
+        let Stream { buffer, rewriter, probe_queue, retries, .. } = self;
         rewriter.release(buffer.released(), buffer, out);
         while buffer.released() < safe {
             let at = buffer.released();
             while let Some(task) = retries.pop_front_if(|task| task.at + RETRY_LAG <= at) {
                 if let after @ Some(_) = rewriter.marker_before(task.at) {
-                    agenda.add(Task { after, ..task });
+                    probe_queue.add(Task { after, ..task });
                 }
             }
             if let Some(after) = rewriter.marker_just_passed(at)
                 && let Some(probe) = find::after_marker(after.marker.kind.as_bytes())
             {
-                agenda.add(Task { at: at - 1, probe, after: Some(after) });
+                probe_queue.add(Task { at: at - 1, probe, after: Some(after) });
             }
-            agenda.run_due(context, &Input { plain: buffer.plain(), walls, ended }, at + 1);
-            safe = safe.min(agenda.held_from());
+            probe_queue.run_due(
+                context,
+                &Input { plain: buffer.plain(), existing_markers, ended },
+                at + 1,
+            );
+            safe = safe.min(probe_queue.held_from());
             if at >= safe {
                 break;
             }
-            while let Some(span) = agenda.take_span(at) {
+            while let Some(span) = probe_queue.take_span(at) {
                 rewriter.mask(span, buffer);
             }
             let retry = retries.front().filter(|_| rewriter.is_near_marker(at));
-            let stops = [agenda.next_stop(), retry.map(|task| task.at + RETRY_LAG)];
+            let stops = [probe_queue.next_stop(), retry.map(|task| task.at + RETRY_LAG)];
             rewriter.release(stops.into_iter().flatten().fold(safe, usize::min), buffer, out);
         }
-        agenda.run_due(context, &Input { plain: buffer.plain(), walls, ended }, usize::MAX);
+        probe_queue.run_due(
+            context,
+            &Input { plain: buffer.plain(), existing_markers, ended },
+            usize::MAX,
+        );
     }
 
     /// Lets a spinner's backslash through at once, unless a secret could start with it.
@@ -206,7 +220,7 @@ impl Stream {
         if !unparsed.is_empty()
             && unparsed.iter().all(|&byte| byte == b'\\')
             && unparsed.len() == self.buffer.held()
-            && self.agenda.first_starved().is_none()
+            && self.probe_queue.first_incomplete().is_none()
             && rules.patterns().is_empty()
             && [b"\\", b"/"].iter().all(|start| lexicon.triggers.opened_by(*start).next().is_none())
             && find::undecided_ending(self.buffer.plain()).is_none()
@@ -219,11 +233,12 @@ impl Stream {
     fn forget(&mut self) {
         let released = self.buffer.released();
         while self.retries.pop_front_if(|task| task.at + RETRY_LAG < released).is_some() {}
-        let waiting = [self.agenda.first_starved(), self.retries.front().map(|task| task.at)];
+        let waiting =
+            [self.probe_queue.first_incomplete(), self.retries.front().map(|task| task.at)];
         let shift =
             self.buffer.forget(waiting.into_iter().flatten().fold(self.scanned, usize::min));
         self.rewriter.shift(shift);
-        self.agenda.shift(shift);
+        self.probe_queue.shift(shift);
         self.retries.iter_mut().for_each(|task| task.at -= shift);
         self.scanned -= shift;
         self.seen -= shift;

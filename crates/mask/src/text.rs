@@ -1,6 +1,6 @@
 //! What a probe sees of the stream: a window that may not have arrived in full.
 //!
-//! Reading a byte that has not arrived gives [`Starved`], and the probe is run again from its
+//! Reading a byte that has not arrived gives [`Incomplete`], and the probe is run again from its
 //! start when there is more. Past the window and past the end of input every byte reads as a
 //! newline, so every loop that stops at the end of a line is bounded.
 
@@ -14,8 +14,8 @@ pub const WINDOW: usize = 512;
 pub const LOOKBEHIND: usize = 256;
 
 /// The answer depends on input that has not arrived.
-pub struct Starved;
-pub type Scan<T> = Result<T, Starved>;
+pub struct Incomplete;
+pub type Scan<T> = Result<T, Incomplete>;
 
 /// What follows the bytes that a probe is given.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +62,7 @@ impl<'a> Text<'a> {
 
     /// Answers `least` if a marker hides the answer. No other answer may lead to less being masked.
     pub fn unless_hidden<T>(&self, answer: impl FnOnce() -> Scan<T>, least: T) -> Scan<T> {
-        answer().or(if self.beyond == Beyond::Marker { Ok(least) } else { Err(Starved) })
+        answer().or(if self.beyond == Beyond::Marker { Ok(least) } else { Err(Incomplete) })
     }
 
     #[inline]
@@ -70,7 +70,7 @@ impl<'a> Text<'a> {
         match self.bytes.get(index) {
             Some(&byte) => Ok(byte),
             None if self.beyond == Beyond::End || self.is_past_window(index) => Ok(b'\n'),
-            None => Err(Starved),
+            None => Err(Incomplete),
         }
     }
 

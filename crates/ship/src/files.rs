@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tailspool_journal::{Store, StreamName, StreamState};
 use tailspool_report::{Rotation, TextFiles};
 
-use super::{Shipment, Step, Target, Trouble};
+use super::{ShipError, Shipment, Step, Target};
 
 /// Then the other streams have their turn.
 const STEP_TIME: Duration = Duration::from_secs(2);
@@ -36,7 +36,7 @@ impl Target for ToFiles {
 }
 
 impl Shipment for FileShipment {
-    fn step(&mut self, _: &dyn Fn(u64)) -> Result<Step, Trouble> {
+    fn step(&mut self, _: &dyn Fn(u64)) -> Result<Step, ShipError> {
         let stream = self.store.open_reader(&self.name).snapshot();
         let live = stream.map_err(tailspool_query::Error::from)?.state == StreamState::Running;
         let began = Instant::now();

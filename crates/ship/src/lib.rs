@@ -28,9 +28,9 @@ pub use self::server::ToServer;
 const LIVE_INTERVAL: Duration = Duration::from_secs(1);
 /// Lets a trickle gather into batches.
 const LINGER: Duration = Duration::from_millis(25);
-const REFUSAL_PAUSE: Duration = Duration::from_secs(30);
+const REFUSAL_DELAY: Duration = Duration::from_secs(30);
 /// Looking for new streams takes at most this share of the time.
-const SURVEY_SHARE: u32 = 20;
+const SCAN_SHARE: u32 = 20;
 
 pub trait Target: Send {
     /// With `follow`, it is asked to go on for as long as the stream grows.
@@ -46,7 +46,7 @@ pub trait Target: Send {
 /// One stream on its way. After trouble, the next step starts from what was acknowledged.
 pub trait Shipment {
     /// Sends for a few seconds at most. `unsent` hears how many records are left.
-    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, Trouble>;
+    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError>;
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ pub struct Step {
     pub mentioned: Vec<StreamName>,
 }
 
-pub enum Trouble {
+pub enum ShipError {
     /// The stream does not exist here.
     Missing,
     /// Trying again soon will not help.
@@ -71,7 +71,7 @@ pub enum Trouble {
     Transient { message: String, pause: Box<dyn Fn(u32) -> Duration>, everywhere: bool },
 }
 
-impl From<tailspool_query::Error> for Trouble {
+impl From<tailspool_query::Error> for ShipError {
     fn from(error: tailspool_query::Error) -> Self {
         if error.is_not_found() { Self::Missing } else { Self::Refused(error.to_string()) }
     }
@@ -89,13 +89,13 @@ pub struct Shipper {
 }
 
 /// The streams that are not all acknowledged, with how many records if that is known.
-pub type Left = BTreeMap<StreamName, Option<u64>>;
+pub type Backlog = BTreeMap<StreamName, Option<u64>>;
 
 #[derive(Default)]
 struct Shared {
     wakeup: Wakeup,
     finishing: AtomicBool,
-    left: Mutex<Left>,
+    backlog: Mutex<Backlog>,
 }
 
 impl Shared {
@@ -122,8 +122,8 @@ impl Shipping {
         self.ended.recv_timeout(at_most) != Err(mpsc::RecvTimeoutError::Timeout)
     }
 
-    pub fn left(&self) -> Left {
-        self.shared.left.lock().clone()
+    pub fn backlog(&self) -> Backlog {
+        self.shared.backlog.lock().clone()
     }
 }
 
@@ -136,12 +136,12 @@ struct ScheduledShipment {
     failures: u32,
 }
 
-struct Rounds {
+struct Scheduler {
     shipper: Shipper,
     shared: Arc<Shared>,
     entries: BTreeMap<StreamName, ScheduledShipment>,
     given_up: BTreeSet<StreamName>,
-    next_survey: Option<Instant>,
+    next_scan: Option<Instant>,
     paused_until: Instant,
     /// Turns running, of any streams, that made all of them pause.
     failures: u32,
@@ -151,16 +151,16 @@ struct Rounds {
 impl Shipper {
     pub fn start(self) -> std::io::Result<Shipping> {
         let (shared, (running, ended)) = (Arc::new(Shared::default()), mpsc::channel::<()>());
-        shared.left.lock().extend(self.names.iter().flatten().map(|name| (name.clone(), None)));
+        shared.backlog.lock().extend(self.names.iter().flatten().map(|name| (name.clone(), None)));
         let shipping = Shipping { shared: shared.clone(), ended };
         std::thread::Builder::new().name("ship".into()).spawn(move || {
             let (now, entries, last_notice) = (Instant::now(), BTreeMap::new(), String::new());
-            Rounds {
+            Scheduler {
                 shipper: self,
                 shared,
                 entries,
                 given_up: BTreeSet::new(),
-                next_survey: Some(now),
+                next_scan: Some(now),
                 paused_until: now,
                 failures: 0,
                 last_notice,
@@ -172,26 +172,26 @@ impl Shipper {
     }
 }
 
-impl Rounds {
+impl Scheduler {
     fn run(mut self) {
         let mut finishing = !self.shipper.follow;
         loop {
             if !finishing && self.shared.finishing.load(Relaxed) {
                 let now = Instant::now();
                 (finishing, self.paused_until, self.failures) = (true, now, 0);
-                self.next_survey = self.next_survey.map(|_| now);
+                self.next_scan = self.next_scan.map(|_| now);
                 self.entries
                     .values_mut()
                     .for_each(|entry| (entry.due, entry.failures) = (Some(now), 0));
             }
             if let Some(started) =
-                self.next_survey.take_if(|at| *at <= Instant::now()).map(|_| Instant::now())
+                self.next_scan.take_if(|at| *at <= Instant::now()).map(|_| Instant::now())
             {
-                self.survey();
+                self.scan();
                 let again = !finishing && self.shipper.names.is_none();
                 self.round(finishing);
-                let pause = (started.elapsed() * SURVEY_SHARE).clamp(LIVE_INTERVAL, REFUSAL_PAUSE);
-                self.next_survey = again.then(|| Instant::now() + pause);
+                let pause = (started.elapsed() * SCAN_SHARE).clamp(LIVE_INTERVAL, REFUSAL_DELAY);
+                self.next_scan = again.then(|| Instant::now() + pause);
             } else {
                 self.round(finishing);
             }
@@ -199,8 +199,8 @@ impl Rounds {
                 return;
             }
             let due =
-                self.entries.values().filter_map(|entry| entry.due).chain(self.next_survey).min();
-            let pause = due.map_or(REFUSAL_PAUSE, |due| {
+                self.entries.values().filter_map(|entry| entry.due).chain(self.next_scan).min();
+            let pause = due.map_or(REFUSAL_DELAY, |due| {
                 due.max(self.paused_until).saturating_duration_since(Instant::now())
             });
             if !pause.is_zero() {
@@ -210,13 +210,13 @@ impl Rounds {
         }
     }
 
-    fn survey(&mut self) {
+    fn scan(&mut self) {
         let Shipper { store, target, names, is_fresh, .. } = &self.shipper;
         let only_named = *is_fresh || names.is_some() && !target.takes_tool_results();
         let listed = if only_named { Ok(Vec::new()) } else { store.list() };
         let mut wanted = listed.unwrap_or_else(|error| {
             (self.shipper.notice)(&format!("cannot list the streams: {error}"));
-            self.shared.left.lock().insert(StreamName::derive("all"), None);
+            self.shared.backlog.lock().insert(StreamName::derive("all"), None);
             Vec::new()
         });
         wanted.retain(|name| !name.is_reserved() && (names.is_none() || self.is_tool_result(name)));
@@ -240,7 +240,7 @@ impl Rounds {
         }
         let Shipper { store, target, follow, .. } = &self.shipper;
         let entry = self.entries.entry(name.clone()).or_insert_with(|| {
-            self.shared.left.lock().entry(name.clone()).or_default();
+            self.shared.backlog.lock().entry(name.clone()).or_default();
             let shipment = target.shipment(store.clone(), name, *follow);
             ScheduledShipment {
                 shipment,
@@ -276,27 +276,27 @@ impl Rounds {
     /// False once there is nothing more to do for the stream.
     fn turn(&mut self, name: &StreamName, entry: &mut ScheduledShipment, finishing: bool) -> bool {
         entry.changed.store(false, Relaxed);
-        let left = &self.shared.left;
+        let backlog = &self.shared.backlog;
         let stepped = entry.shipment.step(&|records| {
-            left.lock().insert(name.clone(), Some(records));
+            backlog.lock().insert(name.clone(), Some(records));
         });
         let (now, is_named) = (Instant::now(), self.is_named(name.as_str()));
         let step = match stepped {
             Ok(step) => step,
-            Err(Trouble::Missing) if !(is_named && finishing) => Step::default(),
-            Err(trouble) => {
+            Err(ShipError::Missing) if !(is_named && finishing) => Step::default(),
+            Err(error) => {
                 let failures = entry.failures.max(self.failures);
-                let (message, pause) = match trouble {
-                    Trouble::Missing => {
+                let (message, pause) = match error {
+                    ShipError::Missing => {
                         ("there is no such stream; `tailspool ls` lists the streams".into(), None)
                     }
-                    Trouble::Refused(message) => (message, None),
-                    Trouble::Final(message) => {
+                    ShipError::Refused(message) => (message, None),
+                    ShipError::Final(message) => {
                         self.given_up.insert(name.clone());
                         self.shared.finish();
                         (message, None)
                     }
-                    Trouble::Transient { message, pause, everywhere } => {
+                    ShipError::Transient { message, pause, everywhere } => {
                         let pause = pause(failures);
                         self.failures = self.failures.saturating_add(everywhere.into());
                         self.paused_until = if everywhere { now + pause } else { now };
@@ -308,8 +308,8 @@ impl Rounds {
                     (self.shipper.notice)(&format!("cannot ship {name}: {message}"));
                     self.last_notice = message;
                 }
-                left.lock().entry(name.clone()).or_default();
-                entry.due = Some(now + pause.unwrap_or(REFUSAL_PAUSE));
+                backlog.lock().entry(name.clone()).or_default();
+                entry.due = Some(now + pause.unwrap_or(REFUSAL_DELAY));
                 entry.failures = entry.failures.saturating_add(1);
                 return pause.is_some() || !(finishing || self.given_up.contains(name));
             }
@@ -320,7 +320,7 @@ impl Rounds {
         mentioned.retain(|other| self.is_tool_result(other));
         mentioned.iter().for_each(|other| self.add(other));
         if !step.more {
-            self.shared.left.lock().remove(name);
+            self.shared.backlog.lock().remove(name);
         }
         if finishing || !(step.live || is_named) {
             entry.watch = None;
@@ -332,7 +332,7 @@ impl Rounds {
             };
             entry.watch = Some(self.shipper.store.watch(name, Arc::new(on_change)));
         }
-        // One that a survey finds again is kept, so that it need not read its checkpoint each time.
+        // One that a scan finds again is kept, so that it need not read its checkpoint each time.
         let is_found_again =
             self.shipper.names.is_none() && self.shipper.store.open_reader(name).snapshot().is_ok();
         step.more || !finishing && (step.live || is_named || is_found_again)

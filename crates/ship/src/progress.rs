@@ -19,19 +19,19 @@ pub(super) struct Progress {
 }
 
 /// A stream's checkpoint, open for saving.
-pub(super) struct Keeper(Importer);
+pub(super) struct ProgressStore(Importer);
 
-impl Keeper {
+impl ProgressStore {
     /// None if the store cannot be written. The stream must exist, or this makes it.
-    pub fn open(store: &dyn Store, name: &StreamName, place: &str) -> Option<Self> {
+    pub fn open(store: &dyn Store, name: &StreamName, target: &str) -> Option<Self> {
         let options = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
         let destination = Destination::open(store, name, options, Arc::new(Rules::none())).ok()?;
-        let key = CheckpointKey::Source([b"ship:", &Sha256::digest(place)[..16]].concat());
+        let key = CheckpointKey::Source([b"ship:", &Sha256::digest(target)[..16]].concat());
         Importer::new(destination, Some(key)).ok().map(Self)
     }
 
     pub fn saved(&self) -> Option<Progress> {
-        match str::from_utf8(self.0.place()?).ok()?.split(' ').collect::<Vec<_>>()[..] {
+        match str::from_utf8(self.0.position()?).ok()?.split(' ').collect::<Vec<_>>()[..] {
             ["1", position, batch, reported] => Some(Progress {
                 position: position.parse().ok()?,
                 batch: batch.parse().ok()?,

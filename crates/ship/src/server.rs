@@ -15,8 +15,8 @@ use tailspool_journal::{
 use tailspool_query::{Error, Filter, Range, Scan};
 
 use super::batch::{self, Batch};
-use super::progress::{Keeper, Progress};
-use super::{Shipment, Step, Target, Trouble};
+use super::progress::{Progress, ProgressStore};
+use super::{ShipError, Shipment, Step, Target};
 
 const BATCH_BYTES: usize = 4 << 20;
 const LEAST_BATCH_BYTES: usize = 16 << 10;
@@ -46,15 +46,15 @@ struct Sender {
     name: StreamName,
     follow: bool,
     batch_bytes: usize,
-    stream: Option<Known>,
+    stream: Option<SenderState>,
 }
 
 /// One stream of that name.
-struct Known {
+struct SenderState {
     progress: Progress,
     /// What was saved last, and when.
     saved: Option<(Progress, Instant)>,
-    keeper: Option<Keeper>,
+    progress_store: Option<ProgressStore>,
     /// The last report before records, and when.
     announced: Option<(u32, Instant)>,
     /// Where it ended at the first look, which is as far as a shipper goes that does not follow.
@@ -96,7 +96,7 @@ impl<'a> Report<'a> {
     }
 }
 
-impl From<Failure> for Trouble {
+impl From<Failure> for ShipError {
     fn from(failure: Failure) -> Self {
         if !failure.is_transient() {
             return Self::Refused(failure.message);
@@ -111,20 +111,20 @@ impl From<Failure> for Trouble {
 }
 
 impl Shipment for Sender {
-    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, Trouble> {
-        let (info, mut known) = self.look()?;
+    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
+        let (info, mut known) = self.inspect()?;
         let stepped = self.advance(&info, &mut known, unsent);
         let is_done = stepped.as_ref().is_ok_and(|step| !(step.more || step.live && self.follow));
         if is_done || known.saved.is_none_or(|(_, at)| at.elapsed() >= SAVE_INTERVAL) {
             self.save(&mut known);
         }
         if is_done {
-            known.keeper = None;
+            known.progress_store = None;
         }
         self.stream = Some(known);
         match stepped {
             // It was deleted just now, which the next look deals with.
-            Err(Trouble::Missing) => Ok(Step { more: true, ..Step::default() }),
+            Err(ShipError::Missing) => Ok(Step { more: true, ..Step::default() }),
             stepped => stepped,
         }
     }
@@ -139,7 +139,7 @@ impl Drop for Sender {
 }
 
 impl Sender {
-    fn look(&mut self) -> Result<(StreamInfo, Known), Trouble> {
+    fn inspect(&mut self) -> Result<(StreamInfo, SenderState), ShipError> {
         let info = self.store.info(&self.name).map_err(Error::from);
         let identity = info.as_ref().ok().map(|info| info.snapshot.identity);
         if let Some(known) = &self.stream
@@ -159,21 +159,21 @@ impl Sender {
         if let Some(known) = self.stream.take() {
             return Ok((info, known));
         }
-        let keeper = Keeper::open(&*self.store, &self.name, self.client.url());
+        let progress_store = ProgressStore::open(&*self.store, &self.name, self.client.url());
         // Opening has stored the gaps of writers that died.
         let info = self.store.info(&self.name).map_err(Error::from)?;
-        let saved = keeper
+        let saved = progress_store
             .as_ref()
-            .and_then(Keeper::saved)
+            .and_then(ProgressStore::saved)
             .filter(|saved| saved.position.identity == info.snapshot.identity);
-        let known = Known {
+        let known = SenderState {
             progress: saved.unwrap_or(Progress {
                 position: Position::at(&info.snapshot, 1),
                 batch: 1,
                 reported: 0,
             }),
             saved: saved.map(|saved| (saved, Instant::now())),
-            keeper,
+            progress_store,
             announced: None,
             first_end: info.snapshot.next_seq,
             unfinished: false,
@@ -185,9 +185,9 @@ impl Sender {
     fn advance(
         &mut self,
         info: &StreamInfo,
-        known: &mut Known,
+        known: &mut SenderState,
         unsent: &dyn Fn(u64),
-    ) -> Result<Step, Trouble> {
+    ) -> Result<Step, ShipError> {
         let (stream, position) = (&info.snapshot, known.progress.position);
         let live = stream.state == StreamState::Running;
         let is_behind = position.seq != stream.next_seq
@@ -224,9 +224,9 @@ impl Sender {
     fn send_records(
         &mut self,
         stream: &Snapshot,
-        known: &mut Known,
+        known: &mut SenderState,
         unsent: &dyn Fn(u64),
-    ) -> Result<bool, Trouble> {
+    ) -> Result<bool, ShipError> {
         let range = Range { cursor: Some(known.progress.position), ..Range::default() };
         let open = || open_pinned(&*self.store, &self.name, stream.identity);
         let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
@@ -284,19 +284,19 @@ impl Sender {
     }
 
     /// If it fails, the server is asked next time.
-    fn save(&self, known: &mut Known) {
+    fn save(&self, known: &mut SenderState) {
         let identity = known.progress.position.identity;
         // Saving to a stream that has been deleted would make it again.
         let is_there = || open_pinned(&*self.store, &self.name, identity).snapshot().is_ok();
         if known.saved.is_some_and(|(saved, _)| saved == known.progress) || !is_there() {
             return;
         }
-        known.keeper = known
-            .keeper
+        known.progress_store = known
+            .progress_store
             .take()
-            .or_else(|| Keeper::open(&*self.store, &self.name, self.client.url()));
-        known.keeper.take_if(|keeper| !keeper.save(known.progress));
-        if known.keeper.is_some() {
+            .or_else(|| ProgressStore::open(&*self.store, &self.name, self.client.url()));
+        known.progress_store.take_if(|progress_store| !progress_store.save(known.progress));
+        if known.progress_store.is_some() {
             known.saved = Some((known.progress, Instant::now()));
         }
     }

@@ -9,7 +9,7 @@ use clap::{ArgGroup, ValueHint};
 use tailspool_common::counted;
 use tailspool_common::units::{parse_duration, parse_writable_name};
 use tailspool_journal::StreamName;
-use tailspool_ship::{Left, Shipper, Target, ToFiles, ToOtlp, ToServer};
+use tailspool_ship::{Backlog, Shipper, Target, ToFiles, ToOtlp, ToServer};
 
 use crate::context::Context;
 use crate::exit::success_if;
@@ -105,14 +105,14 @@ impl Args {
                 break;
             }
         }
-        let left = shipping.left();
-        if let Some(what) = describe_left(&left) {
+        let backlog = shipping.backlog();
+        if let Some(what) = describe_backlog(&backlog) {
             notice(format_args!("{what} not shipped; the same command goes on from there"));
         }
         if !self.follow {
             signals.die_if_caught();
         }
-        Ok(success_if(left.is_empty()))
+        Ok(success_if(backlog.is_empty()))
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
@@ -133,14 +133,14 @@ impl Args {
 }
 
 /// `1,200 records of demo, and 2 more streams, were`.
-pub fn describe_left(left: &Left) -> Option<String> {
-    let (name, records) = left.iter().max_by_key(|(_, records)| **records)?;
+pub fn describe_backlog(backlog: &Backlog) -> Option<String> {
+    let (name, records) = backlog.iter().max_by_key(|(_, records)| **records)?;
     let (first, is_plural) = match *records {
         Some(0) => (format!("the state of {name}"), false),
         Some(records) => (format!("{} of {name}", counted(records, "record")), records > 1),
         None => (name.to_string(), false),
     };
-    Some(match left.len() as u64 - 1 {
+    Some(match backlog.len() as u64 - 1 {
         0 => format!("{first} {}", if is_plural { "were" } else { "was" }),
         others => format!("{first}, and {}, were", counted(others, "more stream")),
     })

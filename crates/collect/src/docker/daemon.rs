@@ -175,7 +175,7 @@ async fn settled<T>(ask: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, Api
 fn failure(socket: &str, error: &ApiError) -> Failure {
     let cause = match error {
         ApiError::DockerResponseServerError { message, .. } => {
-            return Failure::Passing(format!("the daemon at {socket} says: {}", message.trim()));
+            return Failure::Transient(format!("the daemon at {socket} says: {}", message.trim()));
         }
         ApiError::SocketNotFoundError(_) => "there is no such socket".into(),
         error => root_cause(error).to_string(),
@@ -185,5 +185,5 @@ fn failure(socket: &str, error: &ApiError) -> Failure {
     } else {
         "is Docker or Podman's service running there?"
     };
-    Failure::Passing(format!("cannot reach the daemon at {socket}: {cause}; {advice}"))
+    Failure::Transient(format!("cannot reach the daemon at {socket}: {cause}; {advice}"))
 }

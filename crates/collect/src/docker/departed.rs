@@ -2,10 +2,10 @@
 //! a container that was removed while nobody watched, they may be the only trace.
 
 use super::Docker;
-use super::place::{ContainerCheckpoint, key};
+use super::checkpoint::{ContainerCheckpoint, key};
 use crate::{Environment, ORIGIN_LABEL};
 
-/// Their containers' names. A stream that cannot be looked at now is left for the next survey.
+/// Their containers' names. A stream that cannot be looked at now is left for the next scan.
 pub(super) fn unfinished(docker: &Docker, environment: &Environment) -> Vec<String> {
     let (store, origin) = (environment.store(), docker.origin());
     let origin = environment.rules().mask_field(ORIGIN_LABEL, &origin);
@@ -15,7 +15,7 @@ pub(super) fn unfinished(docker: &Docker, environment: &Environment) -> Vec<Stri
             && docker.selects(name.as_str(), &labels)
             && (environment.peek(name, &key(name.as_str())))
                 .and_then(|bytes| ContainerCheckpoint::decode(&bytes))
-                .is_some_and(|place| place.drained.is_none())
+                .is_some_and(|checkpoint| checkpoint.drained.is_none())
     });
     names.map(|name| name.to_string()).collect()
 }

@@ -14,11 +14,11 @@ use tailspool_journal::{Labels, StreamName};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::checkpoint::{ContainerCheckpoint, key};
 use super::daemon::{Container, Daemon, now, uses_local_files};
 use super::inbox::Inbox;
 use super::lifecycle::{Action, Event};
 use super::lines::Lines;
-use super::place::{ContainerCheckpoint, key};
 use super::reading::{FEWEST_FRAMES, Read};
 use crate::follow::{Attempt, Sink, Waiter};
 use crate::overlap::Nanos;
@@ -42,7 +42,7 @@ pub(super) struct Follower<'a> {
     pub task: &'a Task,
     pub waiter: &'a Waiter,
     sink: Sink,
-    pub place: ContainerCheckpoint,
+    pub checkpoint: ContainerCheckpoint,
     pub lines: Lines,
     pub queue: VecDeque<Event>,
     pub container: Container,
@@ -65,7 +65,7 @@ impl Task {
             task: self,
             waiter,
             sink,
-            place: ContainerCheckpoint::default(),
+            checkpoint: ContainerCheckpoint::default(),
             lines: Lines::new(Default::default()),
             queue: VecDeque::new(),
             container: Container::default(),
@@ -73,23 +73,23 @@ impl Task {
             last_message: Rc::default(),
             followed_from: None,
         };
-        waiter.persist(&self.environment, || follower.attempt())
+        waiter.retry(&self.environment, || follower.attempt())
     }
 }
 
 impl Follower<'_> {
     fn attempt(&mut self) -> Attempt<()> {
-        self.place = self.sink.load(ContainerCheckpoint::decode)?.unwrap_or_default();
-        (self.lines, self.followed_from) = (Lines::new(self.place.lines), None);
+        self.checkpoint = self.sink.load(ContainerCheckpoint::decode)?.unwrap_or_default();
+        (self.lines, self.followed_from) = (Lines::new(self.checkpoint.lines), None);
         loop {
             self.receive();
             while self
                 .queue
-                .pop_front_if(|it| it.action == Action::Seen && it.id == self.place.id)
+                .pop_front_if(|it| it.action == Action::Seen && it.id == self.checkpoint.id)
                 .is_some()
             {}
             let look_again = match self.queue.front() {
-                Some(next) if next.id != self.place.id => {
+                Some(next) if next.id != self.checkpoint.id => {
                     self.change_containers()?;
                     continue;
                 }
@@ -105,7 +105,7 @@ impl Follower<'_> {
     pub fn receive(&mut self) {
         for event in self.task.inbox.take() {
             let latest =
-                self.queue.iter().map(|it| it.time).fold(self.place.last_event, Nanos::max);
+                self.queue.iter().map(|it| it.time).fold(self.checkpoint.last_event, Nanos::max);
             if event.is_live || event.action == Action::Seen || event.time > latest {
                 self.queue.push_back(event);
             }
@@ -130,27 +130,27 @@ impl Follower<'_> {
             self.queue.pop_front();
             return Ok(());
         }
-        self.place = self.place.next(&id);
-        (self.lines, self.followed_from) = (Lines::new(self.place.lines), None);
+        self.checkpoint = self.checkpoint.next(&id);
+        (self.lines, self.followed_from) = (Lines::new(self.checkpoint.lines), None);
         Ok(())
     }
 
     /// Stores what the container has now or, if it runs and `may_follow`, until its run ends. True
     /// if it must be looked at again.
     fn visit(&mut self, may_follow: bool) -> Attempt<bool> {
-        if self.place.id.is_empty() {
+        if self.checkpoint.id.is_empty() {
             return Ok(false);
         }
-        let ours = self.queue.iter().take_while(|event| event.id == self.place.id);
-        let known = ours.map(|event| event.time).fold(self.place.last_event, Nanos::max);
-        let container = self.waiter.wait(self.task.daemon.inspect(&self.place.id))??;
+        let ours = self.queue.iter().take_while(|event| event.id == self.checkpoint.id);
+        let known = ours.map(|event| event.time).fold(self.checkpoint.last_event, Nanos::max);
+        let container = self.waiter.wait(self.task.daemon.inspect(&self.checkpoint.id))??;
         let (seen, followed_from) = (now(), self.followed_from.take());
         let (mut read, mut is_live) = (Read::Gone, false);
         if let Some(container) = container {
             is_live = container.is_running && container.name == self.task.name;
             self.lines.has_tty = container.has_tty;
             self.lines.drops_last_newline = uses_local_files(&container.log_driver);
-            self.place.drained.take_if(|_| is_live);
+            self.checkpoint.drained.take_if(|_| is_live);
             self.container = container;
             if may_follow && self.await_start()? {
                 self.followed_from = followed_from;
@@ -170,11 +170,11 @@ impl Follower<'_> {
             self.lines.lose("the daemon no longer has the last lines stored", seen);
         }
         // An event that came meanwhile may have started it again.
-        let has_changed = self.place.last_event > known;
+        let has_changed = self.checkpoint.last_event > known;
         if read == Read::Gone || !(is_live || has_changed) {
             self.lines.cut();
             self.store_lines()?;
-            self.place.drained = Some(seen);
+            self.checkpoint.drained = Some(seen);
         }
         self.store_events(|event| event.time <= known)?;
         self.store_lines()?;
@@ -184,7 +184,8 @@ impl Follower<'_> {
     /// Waits for the event of the container's last start, since its lines go after that and after the
     /// exit before it. True if events came.
     fn await_start(&mut self) -> Attempt<bool> {
-        let latest = self.queue.iter().map(|it| it.time).fold(self.place.last_event, Nanos::max);
+        let latest =
+            self.queue.iter().map(|it| it.time).fold(self.checkpoint.last_event, Nanos::max);
         if self.container.started <= Some(latest) || self.container.name != self.task.name {
             return Ok(false);
         }
@@ -194,9 +195,9 @@ impl Follower<'_> {
 
     /// Adds a gap, unless the container's last run was read to its end.
     fn note_removal(&mut self, followed_from: Option<Nanos>) -> Attempt<()> {
-        let drained = self.place.drained.max(followed_from);
+        let drained = self.checkpoint.drained.max(followed_from);
         let ran_since =
-            |it: &Event| it.id == self.place.id && it.is_start() && Some(it.time) > drained;
+            |it: &Event| it.id == self.checkpoint.id && it.is_start() && Some(it.time) > drained;
         if drained.is_none() || self.queue.iter().any(ran_since) {
             self.store_events(Event::is_start)?;
             let cause = "the container was removed, and its last lines may have gone with it";
@@ -207,19 +208,21 @@ impl Follower<'_> {
 
     /// Stores this container's events from the front of the queue, for as long as they are `due`.
     pub fn store_events(&mut self, due: impl Fn(&Event) -> bool) -> Attempt<()> {
-        while let Some(event) = self.queue.front().filter(|it| it.id == self.place.id && due(it)) {
+        while let Some(event) =
+            self.queue.front().filter(|it| it.id == self.checkpoint.id && due(it))
+        {
             let (time, is_start) = (event.time, event.is_start());
-            if let Some(item) = event.item(self.place.starts) {
+            if let Some(item) = event.item(self.checkpoint.starts) {
                 if event.is_exit() {
                     self.lines.cut();
                 }
                 self.store_lines()?;
-                let before = self.place.encode(self.lines.place());
-                self.place.last_event = self.place.last_event.max(time);
-                self.place.starts += u64::from(is_start);
-                self.place.drained.take_if(|drained| is_start && *drained < time);
-                let places = [before, self.place.encode(self.lines.place())];
-                self.sink.store(&[item], |at| places[at].clone())?;
+                let before = self.checkpoint.encode(self.lines.position());
+                self.checkpoint.last_event = self.checkpoint.last_event.max(time);
+                self.checkpoint.starts += u64::from(is_start);
+                self.checkpoint.drained.take_if(|drained| is_start && *drained < time);
+                let checkpoints = [before, self.checkpoint.encode(self.lines.position())];
+                self.sink.store(&[item], |at| checkpoints[at].clone())?;
             }
             self.queue.pop_front();
         }
@@ -227,11 +230,11 @@ impl Follower<'_> {
     }
 
     pub fn store_lines(&mut self) -> Attempt<()> {
-        let (items, mut places): (Vec<_>, Vec<_>) = self.lines.ready.drain(..).unzip();
+        let (items, mut positions): (Vec<_>, Vec<_>) = self.lines.ready.drain(..).unzip();
         if !items.is_empty() {
             self.sink.remind(self.lines.earlier());
         }
-        places.push(self.lines.place());
-        self.sink.store(&items, |at| self.place.encode(places[at]))
+        positions.push(self.lines.position());
+        self.sink.store(&items, |at| self.checkpoint.encode(positions[at]))
     }
 }

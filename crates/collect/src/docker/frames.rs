@@ -7,7 +7,7 @@
 use bollard::container::LogOutput;
 
 use super::daemon::nanos;
-use crate::overlap::{Mark, Nanos};
+use crate::overlap::{Fingerprint, Nanos};
 
 pub(super) const SOURCES: [&str; 2] = ["stdout", "stderr"];
 const SHAPE: &[u8] = b"0000-00-00T00:00:00";
@@ -28,8 +28,8 @@ pub(super) struct Frame<'a> {
 }
 
 impl Frame<'_> {
-    pub fn mark(&self) -> Mark {
-        Mark::new(self.time, &[SOURCES[self.source].as_bytes(), self.text])
+    pub fn mark(&self) -> Fingerprint {
+        Fingerprint::new(self.time, &[SOURCES[self.source].as_bytes(), self.text])
     }
 }
 

@@ -3,11 +3,11 @@
 use bollard::container::LogOutput;
 
 use super::frames::split;
-use super::lines::{LinePlace, Lines};
+use super::lines::{LinePosition, Lines};
 
 /// A NUL ends each message.
 pub fn check(bytes: &[u8], has_tty: bool) {
-    let mut lines = Lines::new(LinePlace::default());
+    let mut lines = Lines::new(LinePosition::default());
     lines.has_tty = has_tty;
     lines.begin();
     for bytes in bytes.split(|&byte| byte == 0) {

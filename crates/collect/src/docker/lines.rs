@@ -1,7 +1,7 @@
 //! Joins a container's frames into lines, each of which it gives once. Pure.
 //!
 //! The overlap resolver sees frames, since those are the same in every read. While a line is open,
-//! the other source's lines go on being stored. The place is then before the open line's first
+//! the other source's lines go on being stored. The position is then before the open line's first
 //! fragment, with a count of the frames since: those are read again, and only the open line is kept.
 
 use super::SOURCE;
@@ -17,7 +17,7 @@ const MOST_OPEN_BYTES: usize = 1 << 20;
 const MOST_OPEN_FRAMES: u64 = 100_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct LinePlace {
+pub(super) struct LinePosition {
     pub after: Occurrence,
     /// Lines that end within this many further frames are stored.
     pub frames_done: u64,
@@ -40,20 +40,20 @@ pub(super) struct Lines {
     open: [Option<Open>; 2],
     /// The end of what each source said before the first new line.
     earlier: [Vec<u8>; 2],
-    /// Each with the place before it.
-    pub ready: Vec<(Item, LinePlace)>,
+    /// Each with the position before it.
+    pub ready: Vec<(Item, LinePosition)>,
     pub has_tty: bool,
     /// Docker 20.10's `local` driver drops the newline of a line's last fragment.
     pub drops_last_newline: bool,
 }
 
 impl Lines {
-    pub fn new(place: LinePlace) -> Self {
+    pub fn new(position: LinePosition) -> Self {
         Self {
-            reread: Reread::new(place.after, Replays::Never),
-            after: place.after,
+            reread: Reread::new(position.after, Replays::Never),
+            after: position.after,
             frames: 0,
-            frames_done: place.frames_done,
+            frames_done: position.frames_done,
             open: Default::default(),
             earlier: Default::default(),
             ready: Vec::new(),
@@ -62,10 +62,10 @@ impl Lines {
         }
     }
 
-    pub fn place(&self) -> LinePlace {
+    pub fn position(&self) -> LinePosition {
         let oldest = self.open.iter().flatten().min_by_key(|open| open.index);
         let (after, index) = oldest.map_or((self.after, self.frames), |it| (it.after, it.index));
-        LinePlace { after, frames_done: self.frames - index + self.frames_done }
+        LinePosition { after, frames_done: self.frames - index + self.frames_done }
     }
 
     /// The time of the last frame that was accepted.
@@ -101,7 +101,7 @@ impl Lines {
                 frame.time,
             ),
         }
-        let (before, source) = (self.place(), frame.source);
+        let (before, source) = (self.position(), frame.source);
         let continues = self.open[source].is_some();
         let mut line = self.open[source].take().unwrap_or_else(|| Open {
             time: frame.own_time,
@@ -114,7 +114,7 @@ impl Lines {
         }
         line.text.extend_from_slice(frame.text);
         let is_stored = self.frames_done > 0;
-        (self.after, self.frames) = (self.reread.place(), self.frames + 1);
+        (self.after, self.frames) = (self.reread.position(), self.frames + 1);
         self.frames_done = self.frames_done.saturating_sub(1);
 
         let has_newline = line.text.pop_if(|byte| *byte == b'\n').is_some();
@@ -159,7 +159,7 @@ impl Lines {
     fn add_gap(&mut self, cause: &str, time: Nanos) {
         self.frames_done = 0;
         self.cut();
-        self.ready.push((Item { time: time / 1000, ..Item::gap(SOURCE, cause) }, self.place()));
+        self.ready.push((Item { time: time / 1000, ..Item::gap(SOURCE, cause) }, self.position()));
         self.after = self.after.after_gap();
     }
 
@@ -170,7 +170,7 @@ impl Lines {
         let mut sources = [0, 1];
         sources.sort_by_key(|&source| self.open[source].as_ref().map(|open| open.index));
         for source in sources {
-            let before = self.place();
+            let before = self.position();
             self.ready
                 .extend(self.open[source].take().map(|it| (item(source, it, ending), before)));
         }

@@ -4,6 +4,7 @@
 //! thread for as long as its container runs. A name's containers come one after another, so a stream
 //! has one checkpoint however often its container is replaced.
 
+mod checkpoint;
 mod daemon;
 mod departed;
 mod follower;
@@ -13,7 +14,6 @@ pub mod fuzzing;
 mod inbox;
 mod lifecycle;
 mod lines;
-mod place;
 mod reading;
 mod watcher;
 

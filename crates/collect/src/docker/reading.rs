@@ -2,7 +2,8 @@
 //!
 //! A follow can skip lines without a word: Docker's when the log rotates twice while it is behind,
 //! and Podman's when the container exits. A read that does not follow skips nothing. So such logs
-//! are followed only to learn that they have grown, and then read again from just before the place.
+//! are followed only to learn that they have grown, and then read again from just before the
+//! checkpoint.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -38,7 +39,7 @@ pub(super) enum Read {
     Unreadable,
     /// The container's state has changed.
     Interrupted,
-    /// The tail starts after the place.
+    /// The tail starts after the checkpoint.
     TooShort,
 }
 
@@ -58,7 +59,8 @@ impl<'a> Follower<'a> {
             self.store_events(|_| true)?;
             self.waiter.wait(self.task.inbox.filled())?;
             self.receive();
-            if self.queue.iter().any(|it| it.id != self.place.id || it.action == Action::Seen) {
+            if self.queue.iter().any(|it| it.id != self.checkpoint.id || it.action == Action::Seen)
+            {
                 break;
             }
         }
@@ -148,7 +150,7 @@ impl<'a> Follower<'a> {
     }
 
     fn log(&self, start: Start, follow: bool) -> Log<'a> {
-        self.task.daemon.log(&self.place.id, start, follow)
+        self.task.daemon.log(&self.checkpoint.id, start, follow)
     }
 
     /// Stores a read to its end, and counts its messages.
@@ -193,10 +195,13 @@ impl<'a> Follower<'a> {
             let name = &self.task.name;
             let leaves =
                 |action: &Action| matches!(action, Action::Renamed { from, .. } if from == name);
-            if self.queue.iter().any(|event| event.id == self.place.id && leaves(&event.action))
+            if self
+                .queue
+                .iter()
+                .any(|event| event.id == self.checkpoint.id && leaves(&event.action))
                 && self
                     .waiter
-                    .wait(self.task.daemon.inspect(&self.place.id))??
+                    .wait(self.task.daemon.inspect(&self.checkpoint.id))??
                     .is_none_or(|it| it.name != *name)
             {
                 return Ok(None);
@@ -239,7 +244,7 @@ impl<'a> Follower<'a> {
                 let complaint = complaint.to_string();
                 let start = complaint.find("Error").unwrap_or(complaint.len());
                 let cause = complaint[start..].lines().next().unwrap_or("a frame is cut short");
-                Err(Failure::Passing(format!(
+                Err(Failure::Transient(format!(
                     "the daemon cannot read the log of {name}: {cause:.200}"
                 )))
             }

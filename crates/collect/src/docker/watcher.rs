@@ -1,6 +1,6 @@
 //! Finds the selected containers and keeps a follower for each that has something to store.
 //!
-//! On each connection it surveys what is there and what the daemon remembers having happened, then
+//! On each connection it scans what is there and what the daemon remembers having happened, then
 //! takes events as they come. Followers drop what they have stored already.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,7 +13,6 @@ use tailspool_journal::{Labels, StreamName};
 use tokio_util::sync::CancellationToken;
 
 use super::daemon::{Daemon, now};
-
 use super::inbox::Inbox;
 use super::lifecycle::{Action, Announced, Event};
 use super::{Docker, departed, follower};
@@ -34,7 +33,7 @@ struct Watcher<'a> {
     /// Each thread says whether it failed.
     followers: HashMap<String, (Arc<Inbox>, JoinHandle<bool>)>,
     failures: usize,
-    has_surveyed: bool,
+    has_scanned: bool,
 }
 
 pub(super) fn run(docker: &Docker, environment: &Environment) -> Result<()> {
@@ -46,9 +45,9 @@ pub(super) fn run(docker: &Docker, environment: &Environment) -> Result<()> {
         stop_followers: environment.stop().token(),
         followers: HashMap::new(),
         failures: 0,
-        has_surveyed: false,
+        has_scanned: false,
     };
-    let outcome = waiter.persist(environment, || watcher.attempt());
+    let outcome = waiter.retry(environment, || watcher.attempt());
     if outcome.is_err() {
         watcher.stop_followers.cancel();
     }
@@ -65,29 +64,29 @@ impl Watcher<'_> {
     fn attempt(&mut self) -> Attempt<Option<String>> {
         let daemon = self.waiter.wait(Daemon::connect(&self.docker.socket))??;
         let began = now();
-        let (surveyed, missing) = self.survey(&daemon)?;
+        let (scanned, missing) = self.scan(&daemon)?;
         if self.environment.once() {
             return Ok(missing);
         }
-        if let (false, Some(missing)) = (std::mem::replace(&mut self.has_surveyed, true), missing) {
+        if let (false, Some(missing)) = (std::mem::replace(&mut self.has_scanned, true), missing) {
             self.environment.notice(format_args!("{missing} (it is collected once it starts)"));
         }
-        let mut events = daemon.events(surveyed, None);
+        let mut events = daemon.events(scanned, None);
         // Each at once: a container that is removed as it exits may have only moments.
         while let Some(message) = self.waiter.wait(events.next())? {
             let announced = Announced::read(message.map_err(|error| daemon.failure(&error))?);
-            if let Some(mut announced) = announced.filter(|it| it.event.time > surveyed) {
+            if let Some(mut announced) = announced.filter(|it| it.event.time > scanned) {
                 announced.event.is_live = announced.event.time > began;
                 for (name, labels, event) in self.addressees(announced) {
                     self.deliver(&daemon, &name, labels, vec![event])?;
                 }
             }
         }
-        Err(Failure::Passing(format!("the daemon at {} has hung up", self.docker.socket)))
+        Err(Failure::Transient(format!("the daemon at {} has hung up", self.docker.socket)))
     }
 
     /// Returns the time of the last event seen, and what to say of missing containers.
-    fn survey(&mut self, daemon: &Daemon) -> Attempt<(Nanos, Option<String>)> {
+    fn scan(&mut self, daemon: &Daemon) -> Attempt<(Nanos, Option<String>)> {
         let docker = self.docker;
         let list = || -> Attempt<Vec<_>> {
             let listed = self.waiter.wait(daemon.list())??.into_iter();
@@ -103,7 +102,7 @@ impl Watcher<'_> {
                 );
             }
         }
-        let (history, surveyed) = self.history(daemon, !inferred.is_empty())?;
+        let (history, scanned) = self.history(daemon, !inferred.is_empty())?;
         let listed = list()?;
 
         let mut names: BTreeMap<String, (Labels, Vec<Event>)> = BTreeMap::new();
@@ -147,7 +146,7 @@ impl Watcher<'_> {
         let chosen = if docker.selectors.is_empty() { "" } else { "selected " };
         let (socket, list) = (&docker.socket, missing.join(", "));
         let missing = format!("the daemon at {socket} has no {chosen}container named {list}");
-        Ok((surveyed, Some(missing).filter(|_| !list.is_empty())))
+        Ok((scanned, Some(missing).filter(|_| !list.is_empty())))
     }
 
     /// The events that the daemon remembers, and the time of its last of any kind.

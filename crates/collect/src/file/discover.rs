@@ -15,14 +15,14 @@ use super::Files;
 use super::content::Signature;
 use super::listing::is_absent;
 use super::log::{KEY_PREFIX, Log, LogPlan, key_for};
-use super::pattern::{Found, Nominee};
+use super::pattern::{Found, MatchedLog};
 use super::tracked::{Start, Workspace};
 use crate::{Environment, ORIGIN_LABEL, Result};
 
 /// A log that is not being followed yet.
-pub(super) struct Newcomer {
+pub(super) struct NewLog {
     pub path: OsString,
-    nominee: Nominee,
+    matched: MatchedLog,
     has_checkpoint: bool,
 }
 
@@ -38,20 +38,20 @@ impl Discovery<'_> {
     pub fn add_orphans(&self, found: &mut Found) {
         for path in self.known.iter().map(|key| Path::new(OsStr::from_bytes(key))) {
             if let Some(part) = self.files.patterns.iter().find_map(|own| own.could_name(path)) {
-                let orphan = || Nominee { patterns: vec![part], ..Nominee::default() };
+                let orphan = || MatchedLog { patterns: vec![part], ..MatchedLog::default() };
                 found.logs.entry(path.into()).or_insert_with(orphan);
             }
         }
     }
 
     /// In the order in which they may take files.
-    pub fn newcomers(
+    pub fn new_logs(
         &self,
         found: Found,
-        is_wanted: impl Fn(&OsStr, &Nominee) -> bool,
-    ) -> Vec<Newcomer> {
-        let is_second_name = |nominee: &Nominee, path: &OsString| {
-            nominee.is_link
+        is_wanted: impl Fn(&OsStr, &MatchedLog) -> bool,
+    ) -> Vec<NewLog> {
+        let is_second_name = |matched: &MatchedLog, path: &OsString| {
+            matched.is_link
                 && fs::canonicalize(path).is_ok_and(|target| {
                     let live = super::live_path(&target);
                     found
@@ -60,40 +60,40 @@ impl Discovery<'_> {
                         .is_some_and(|other| other.files.contains(&target))
                 })
         };
-        let is_new = |(path, nominee)| {
-            is_wanted(OsString::as_os_str(path), nominee) && !is_second_name(nominee, path)
+        let is_new = |(path, matched)| {
+            is_wanted(OsString::as_os_str(path), matched) && !is_second_name(matched, path)
         };
         let are_new: Vec<_> = found.logs.iter().map(is_new).collect();
         let new =
             found.logs.into_iter().zip(are_new).filter_map(|(log, is_new)| is_new.then_some(log));
-        let mut newcomers: Vec<_> = new
-            .map(|(path, nominee)| {
+        let mut new_logs: Vec<_> = new
+            .map(|(path, matched)| {
                 let has_checkpoint = match &self.files.stream {
                     Some(_) => self.known.contains(&key_for(path.as_ref(), self.environment)),
-                    None => self.own_stream(path.as_ref(), &nominee).1,
+                    None => self.own_stream(path.as_ref(), &matched).1,
                 };
-                Newcomer { path, nominee, has_checkpoint }
+                NewLog { path, matched, has_checkpoint }
             })
             .collect();
         // `app-2026-03-04.log` is a rotated file of `app.log`, unless it has been a log of its own.
-        newcomers.sort_by_key(|new| match (new.has_checkpoint, new.path.len() as isize) {
+        new_logs.sort_by_key(|new| match (new.has_checkpoint, new.path.len() as isize) {
             (true, len) => (0, -len),
             (false, len) => (1, len),
         });
-        newcomers
+        new_logs
     }
 
     /// None if there is nothing for it to read.
-    pub fn log(&self, new: Newcomer, workspace: &Workspace, is_start: bool) -> Option<Log> {
-        let Newcomer { path, nominee, has_checkpoint } = new;
-        if !has_checkpoint && !has_free_file(&nominee, workspace) {
+    pub fn log(&self, new: NewLog, workspace: &Workspace, is_start: bool) -> Option<Log> {
+        let NewLog { path, matched, has_checkpoint } = new;
+        if !has_checkpoint && !has_free_file(&matched, workspace) {
             return None;
         }
         let (stream, labels) = match &self.files.stream {
             Some(stream) => (stream.clone(), Labels::new()),
             None => {
                 let label = (ORIGIN_LABEL.into(), path.to_string_lossy().into());
-                (self.own_stream(path.as_ref(), &nominee).0, [label].into())
+                (self.own_stream(path.as_ref(), &matched).0, [label].into())
             }
         };
         let plan =
@@ -103,14 +103,14 @@ impl Discovery<'_> {
             (true, true) => Start::End,
             (true, false) => Start::Beginning,
         };
-        Some(Log::matching(plan, self.environment, nominee.patterns, start))
+        Some(Log::matching(plan, self.environment, matched.patterns, start))
     }
 
     /// Its stream's name, and whether that exists.
-    fn own_stream(&self, path: &Path, nominee: &Nominee) -> (StreamName, bool) {
+    fn own_stream(&self, path: &Path, matched: &MatchedLog) -> (StreamName, bool) {
         let (store, path) = (self.environment.store(), path.to_string_lossy());
         let masked = |text: &str| self.environment.rules().mask_str(text);
-        let (short, long) = (masked(&nominee.title.to_string_lossy()), masked(&path));
+        let (short, long) = (masked(&matched.title.to_string_lossy()), masked(&path));
         let (short, long) = (StreamName::derive(&short), StreamName::derive(&long));
         if store.info(&long).is_ok() {
             return (long, true);
@@ -125,8 +125,8 @@ impl Discovery<'_> {
 }
 
 /// Whether any of its files is not another log's already.
-pub(super) fn has_free_file(nominee: &Nominee, workspace: &Workspace) -> bool {
-    nominee.files.iter().any(|file| match fs::metadata(file) {
+pub(super) fn has_free_file(matched: &MatchedLog, workspace: &Workspace) -> bool {
+    matched.files.iter().any(|file| match fs::metadata(file) {
         Ok(found) => found.is_file() && workspace.owners.of(&Signature::of(&found)).is_none(),
         Err(error) => !is_absent(&error),
     })

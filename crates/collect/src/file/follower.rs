@@ -149,18 +149,18 @@ impl Follower {
             followed.due = followed.due.or(Some(now));
         }
         let breadth = found.logs.len() + dirs.len();
-        let newcomers = discovery.newcomers(found, |path, nominee| {
+        let new_logs = discovery.new_logs(found, |path, matched| {
             self.by_path.get(path).is_none_or(|&at| self.logs[at].path != path)
-                && (is_start || has_free_file(nominee, &self.workspace))
+                && (is_start || has_free_file(matched, &self.workspace))
         });
         let (count, environment) = (self.logs.len(), self.environment.clone());
-        if !newcomers.is_empty() {
+        if !new_logs.is_empty() {
             // A file that looks new may have been renamed from one of these.
             for followed in self.logs.iter_mut().filter(|followed| !followed.has_failed) {
                 let _ = followed.log.prepare(&environment, &mut self.workspace);
             }
         }
-        for new in newcomers {
+        for new in new_logs {
             let (path, known) = (new.path.clone(), &self.known);
             let discovery = Discovery { files: &self.files, environment: &environment, known };
             let Some(mut log) = discovery.log(new, &self.workspace, is_start) else { continue };

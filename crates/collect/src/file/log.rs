@@ -14,7 +14,7 @@ use super::format::Format;
 use super::mark;
 use super::member::{Member, TIMEOUT};
 use super::pattern::Part;
-use super::reader::{Manner, Outcome, Reader};
+use super::reader::{EofPolicy, Outcome, Reader};
 use super::tracked::{Start, Tracked, Workspace};
 use crate::{Claim, Environment, Error, Result, Stream};
 
@@ -176,19 +176,19 @@ impl Log {
     /// Says whether the files kept still for long enough to be told apart.
     fn look(&mut self, environment: &Environment, workspace: &mut Workspace) -> Result<bool> {
         if self.stored.is_none() {
-            let place = self.reader(environment)?.0.place().to_vec();
-            let (horizon, marks) = mark::decode(&place).ok_or_else(|| {
+            let position = self.reader(environment)?.0.position().to_vec();
+            let (horizon, marks) = mark::decode(&position).ok_or_else(|| {
                 let name = &self.plan.stream;
                 Error::Source(format!("{name} has a checkpoint of a newer tailspool; upgrade it"))
             })?;
             self.files.load(horizon, marks);
-            self.stored = Some(place);
+            self.stored = Some(position);
         }
-        if self.files.are_as_surveyed(workspace)? {
+        if self.files.are_as_scanned(workspace)? {
             return Ok(true);
         }
         self.reader = None;
-        Ok(self.files.survey(workspace)?)
+        Ok(self.files.scan(workspace)?)
     }
 
     fn read(
@@ -203,7 +203,7 @@ impl Log {
         for index in 0..count {
             let member = &mut self.files.members[index];
             let is_cut_off = member.mark.loss_follows;
-            let manner = Manner {
+            let eof_policy = EofPolicy {
                 is_quiet: is_cut_off || member.is_quiet_for(TIMEOUT),
                 ends: is_cut_off || Some(index) < last_begun || has_ended(member, expect),
                 pauses: expect != Expect::More,
@@ -211,22 +211,28 @@ impl Log {
             member.goal =
                 (expect == Expect::Pause).then(|| member.goal.unwrap_or(member.signature.size));
             let has_work = !member.is_finished()
-                || manner.ends && !member.is_complete()
-                || manner.pauses && member.mark.cursor.waiting != 0;
+                || eof_policy.ends && !member.is_complete()
+                || eof_policy.pauses && member.mark.cursor.waiting != 0;
             if has_work && !member.is_gone() {
                 begun += usize::from(member.mark.cursor.offset == 0);
                 if begun > mark::MANY_MARKS {
                     return Ok(Progress::More);
                 }
                 let (reader, members) = self.reader(environment)?;
-                match reader.read(members, index, manner, &mut workspace.buffers, &mut budget)? {
+                match reader.read(
+                    members,
+                    index,
+                    eof_policy,
+                    &mut workspace.buffers,
+                    &mut budget,
+                )? {
                     Outcome::Finished => {}
                     Outcome::OutOfTurn => return Ok(Progress::More),
                     Outcome::Changed => {
                         self.files.doubt();
                         return Ok(Progress::More);
                     }
-                    Outcome::Unfinished if manner.pauses => return Ok(Progress::More),
+                    Outcome::Unfinished if eof_policy.pauses => return Ok(Progress::More),
                     Outcome::Unfinished => {
                         // Two files may be written side by side, so this is not for ever.
                         let since = members[index].holding_up.get_or_insert_with(Instant::now);
@@ -253,15 +259,15 @@ impl Log {
     }
 
     fn commit(&mut self, environment: &Environment) -> Result<()> {
-        let place =
+        let position =
             mark::encode(self.files.horizon, self.files.members.iter().map(|member| member.mark));
-        if self.stored.as_ref() != Some(&place) {
+        if self.stored.as_ref() != Some(&position) {
             self.reader(environment)?;
         }
         if let Some(reader) = &mut self.reader {
             reader.commit(&self.files.members)?;
         }
-        self.stored = Some(place);
+        self.stored = Some(position);
         Ok(())
     }
 

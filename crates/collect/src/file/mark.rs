@@ -19,7 +19,7 @@ const VERSION: u8 = 1;
 const MARK_LEN: usize = 61;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Mark {
+pub(super) struct Bookmark {
     pub id: FileId,
     pub head_len: u16,
     pub head: u32,
@@ -83,7 +83,7 @@ fn opening(head: &[u8]) -> u32 {
     print(start.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default())
 }
 
-impl Mark {
+impl Bookmark {
     /// At the start of a file that begins with `head`.
     pub fn new(id: FileId, head: &[u8]) -> Self {
         let mut mark = Self { id, tail: print(&[]), ..Self::default() };
@@ -127,7 +127,7 @@ impl Mark {
 
 /// Files dated before the `horizon` are done with, and have no marks. No marks give no bytes, which
 /// clear the checkpoint.
-pub(super) fn encode(horizon: u32, marks: impl Iterator<Item = Mark>) -> Vec<u8> {
+pub(super) fn encode(horizon: u32, marks: impl Iterator<Item = Bookmark>) -> Vec<u8> {
     let mut out = Vec::new();
     for mark in marks {
         if out.is_empty() {
@@ -160,7 +160,7 @@ pub(super) fn encode(horizon: u32, marks: impl Iterator<Item = Mark>) -> Vec<u8>
 }
 
 /// None if it is of another version.
-pub(super) fn decode(bytes: &[u8]) -> Option<(u32, Vec<Mark>)> {
+pub(super) fn decode(bytes: &[u8]) -> Option<(u32, Vec<Bookmark>)> {
     let Some((&version, rest)) = bytes.split_first() else { return Some((0, Vec::new())) };
     let (horizon, marks) = rest.split_first_chunk()?;
     let (marks, rest) = marks.as_chunks::<MARK_LEN>();
@@ -170,7 +170,7 @@ pub(super) fn decode(bytes: &[u8]) -> Option<(u32, Vec<Mark>)> {
     Some((u32::from_le_bytes(*horizon), marks.iter().map(decode_one).collect::<Option<_>>()?))
 }
 
-fn decode_one(bytes: &[u8; MARK_LEN]) -> Option<Mark> {
+fn decode_one(bytes: &[u8; MARK_LEN]) -> Option<Bookmark> {
     let long = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
     let short = |at: usize| u32::from_le_bytes(bytes[32..].as_chunks().0[at]);
     let [.., len_low, len_high, open, lanes, flags] = *bytes;
@@ -185,7 +185,7 @@ fn decode_one(bytes: &[u8; MARK_LEN]) -> Option<Mark> {
     let cursor = Cursor { offset: long(2), held: [short(3), short(4)], open, unended, waiting };
     let is_sane = cursor.offset <= i64::MAX as u64
         && cursor.held.iter().all(|&back| back < 1 << 24 && u64::from(back) <= cursor.offset);
-    is_sane.then_some(Mark {
+    is_sane.then_some(Bookmark {
         id: FileId { inode: long(0), born: long(1) },
         head_len: u16::from_le_bytes([len_low, len_high]),
         head: short(0),
@@ -206,10 +206,10 @@ mod tests {
 
     #[test]
     fn marks_come_back_and_other_versions_are_refused() {
-        let plain = Mark::new(FileId { inode: 7, born: 9 }, b"first\nsecond\n");
+        let plain = Bookmark::new(FileId { inode: 7, born: 9 }, b"first\nsecond\n");
         let open = Open::Cri { lane: 1, is_last: false };
         let cursor = Cursor { offset: 1 << 40, held: [3, 70_000], open, unended: 6, waiting: 4 };
-        let marks = [plain, Mark { cursor, packed_size: 5, loss_follows: true, ..plain }];
+        let marks = [plain, Bookmark { cursor, packed_size: 5, loss_follows: true, ..plain }];
         let mut bytes = encode(20260304, marks.into_iter());
         assert_eq!(decode(&bytes).unwrap(), (20260304, marks.into()));
         assert_eq!(decode(&bytes[..bytes.len() - 1]), None);

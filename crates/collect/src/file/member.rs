@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 use super::candidates::age_of;
 use super::content::{Content, FileId, Signature, changed_within};
 use super::listing::is_absent;
-use super::mark::{Cursor, Mark, Open};
+use super::mark::{Bookmark, Cursor, Open};
 
 pub(super) struct Member {
-    pub mark: Mark,
-    /// Where the first survey put it, if that was not at its start.
-    pub start: Option<Mark>,
+    pub mark: Bookmark,
+    /// Where the first scan put it, if that was not at its start.
+    pub start: Option<Bookmark>,
     /// None once it is nowhere that we look.
     pub path: Option<PathBuf>,
     pub content: Option<Content>,
@@ -58,7 +58,7 @@ pub(super) fn is_abandoned(metadata: &Metadata) -> bool {
 }
 
 impl Member {
-    pub fn new(mark: Mark) -> Self {
+    pub fn new(mark: Bookmark) -> Self {
         Self {
             mark,
             start: None,

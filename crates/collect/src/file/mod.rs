@@ -1,7 +1,7 @@
 //! Follows files through rotation, truncation and deletion, on plain threads.
 //!
 //! A [`Log`] is one live file and all that is rotated from it. Its checkpoint holds a mark for each
-//! of them, and `survey` works out from the marks what has become of each. [`Files`] finds logs by
+//! of them, and `scan` works out from the marks what has become of each. [`Files`] finds logs by
 //! their globs and polls them.
 
 mod candidates;
@@ -14,14 +14,14 @@ mod format;
 pub mod fuzzing;
 mod listing;
 mod log;
+mod lookback;
 mod mark;
 mod member;
 mod names;
 mod pattern;
 mod reader;
-mod recall;
+mod scan;
 mod split;
-mod survey;
 mod tracked;
 mod wake;
 

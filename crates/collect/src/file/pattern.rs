@@ -4,11 +4,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use super::listing::{Listing, Listings};
 use super::names;
@@ -40,14 +39,14 @@ pub(super) struct Part {
 #[derive(Default)]
 pub(super) struct Found {
     /// By the live file's path, which need not exist.
-    pub logs: BTreeMap<OsString, Nominee>,
+    pub logs: BTreeMap<OsString, MatchedLog>,
     /// Where a change can make that differ.
     pub dirs: BTreeSet<PathBuf>,
     pub problems: Vec<String>,
 }
 
 #[derive(Default)]
-pub(super) struct Nominee {
+pub(super) struct MatchedLog {
     /// Its path from the first wildcard on.
     pub title: PathBuf,
     pub patterns: Vec<Arc<Part>>,
@@ -168,7 +167,7 @@ impl Walk<'_> {
             return;
         }
         self.found.dirs.insert(dir.to_owned());
-        let Some((part, rest)) = parts.split_first() else { return self.nominate(dir, title) };
+        let Some((part, rest)) = parts.split_first() else { return self.add_match(dir, title) };
         if part.wildcard.is_none() {
             return self.follow(&dir.join(&part.text), &title.join(&part.text), rest);
         }
@@ -191,7 +190,7 @@ impl Walk<'_> {
         }
     }
 
-    fn nominate(&mut self, dir: &Path, title: &Path) {
+    fn add_match(&mut self, dir: &Path, title: &Path) {
         let part = &self.pattern.name;
         let listing = self.list(dir, part);
         let entries: Vec<_> = match part.wildcard {
@@ -212,16 +211,16 @@ impl Walk<'_> {
                 continue;
             }
             self.matched = true;
-            let nominee = self
+            let matched = self
                 .found
                 .logs
                 .entry(dir.join(live).into())
-                .or_insert_with(|| Nominee { title: title.join(live), ..Nominee::default() });
-            if !nominee.patterns.contains(part) {
-                nominee.patterns.push(part.clone());
+                .or_insert_with(|| MatchedLog { title: title.join(live), ..MatchedLog::default() });
+            if !matched.patterns.contains(part) {
+                matched.patterns.push(part.clone());
             }
-            nominee.is_link |= entry.kind.is_symlink() && live == entry.name;
-            nominee.files.extend(is_match.then_some(path));
+            matched.is_link |= entry.kind.is_symlink() && live == entry.name;
+            matched.files.extend(is_match.then_some(path));
         }
     }
 

@@ -8,9 +8,9 @@ use tailspool_journal::{CheckpointKey, GapReason, Kind, now};
 
 use super::candidates::packed_size;
 use super::format::{Format, Shape, hole_len};
-use super::mark::{self, Cursor, Mark, Open, PRINT_LEN, print};
+use super::lookback::Lookback;
+use super::mark::{self, Bookmark, Cursor, Open, PRINT_LEN, print};
 use super::member::{Loss, Member, is_abandoned};
-use super::recall::Recall;
 use super::split::{FileLine, Lines, Splitter, TEXT_LANE, Tail};
 use crate::{Result, Stream};
 
@@ -36,7 +36,7 @@ pub(super) struct Reader {
 
 /// What to do at a file's end.
 #[derive(Clone, Copy)]
-pub(super) struct Manner {
+pub(super) struct EofPolicy {
     /// It has been unchanged for long enough to take its last line as it is.
     pub is_quiet: bool,
     /// Its log goes on elsewhere, or not at all.
@@ -68,8 +68,8 @@ impl Reader {
         Ok(Self { importer, key, horizon, format, sources, splitter, at: None })
     }
 
-    pub fn place(&self) -> &[u8] {
-        self.importer.place().unwrap_or_default()
+    pub fn position(&self) -> &[u8] {
+        self.importer.position().unwrap_or_default()
     }
 
     pub fn commit(&mut self, members: &[Member]) -> Result<()> {
@@ -83,7 +83,7 @@ impl Reader {
         &mut self,
         members: &mut [Member],
         index: usize,
-        manner: Manner,
+        eof_policy: EofPolicy,
         buffers: &mut Buffers,
         budget: &mut usize,
     ) -> Result<Outcome> {
@@ -107,10 +107,10 @@ impl Reader {
             // What is known of its quiet is older than these bytes.
             let is_as_seen = content.is_packed() || end == signature.size;
             let is_cut_short = is_at_end && content.is_broken();
-            let is_final = is_at_end && is_as_seen && (manner.is_quiet || manner.pauses);
+            let is_final = is_at_end && is_as_seen && (eof_policy.is_quiet || eof_policy.pauses);
             let hole = hole_len(bytes).saturating_sub(back);
             let fresh = &bytes[back + hole..];
-            let tail = match (is_final, manner.ends && !is_cut_short) {
+            let tail = match (is_final, eof_policy.ends && !is_cut_short) {
                 (true, true) => Tail::End,
                 (true, false) if is_abandoned(&content.metadata()?) => Tail::Cut,
                 (true, false) => Tail::Show,
@@ -122,20 +122,20 @@ impl Reader {
             self.splitter.split(fresh, shape, tail, &mut cursor, lines);
             let is_whole = cursor.offset == end && cursor.open == Open::Nothing;
             let is_over =
-                is_final || is_at_end && is_as_seen && is_whole && manner.ends && !is_cut_short;
+                is_final || is_at_end && is_as_seen && is_whole && eof_policy.ends && !is_cut_short;
             let goal = goal.filter(|_| !content.is_packed());
             let is_enough = goal.is_some_and(|goal| is_at_end || cursor.offset >= goal);
             if is_over {
                 self.splitter.release(&mut cursor, lines);
             }
-            if is_over && manner.pauses && is_last {
+            if is_over && eof_policy.pauses && is_last {
                 lines.settle_last(&mut cursor);
             }
             let is_done = is_over
                 || is_at_end && is_as_seen && is_whole && cursor.held == [0, 0] && !is_cut_short;
             self.store(members, index, cursor, lines, (start, bytes))?;
             if is_done {
-                self.finish(members, index, manner, lines)?;
+                self.finish(members, index, eof_policy, lines)?;
                 return Ok(Outcome::Finished);
             }
             if is_enough && (!is_at_end || !is_as_seen) {
@@ -215,7 +215,7 @@ impl Reader {
             self.commit(members)?;
             let destination = self.importer.destination().clone();
             self.importer = Importer::new(destination, Some(self.key.clone()))?;
-            let Recall { splitter, said } = Recall::of(&mut members[..=index], self.format)?;
+            let Lookback { splitter, said } = Lookback::of(&mut members[..=index], self.format)?;
             let waiting = members[index].mark.cursor.waiting;
             for (lane, (source, said)) in self.sources.iter().zip(said).enumerate() {
                 match waiting >> lane & 1 {
@@ -234,7 +234,7 @@ impl Reader {
         &mut self,
         members: &mut [Member],
         index: usize,
-        manner: Manner,
+        eof_policy: EofPolicy,
         lines: &mut Lines,
     ) -> Result<()> {
         let member = &mut members[index];
@@ -248,19 +248,21 @@ impl Reader {
         (member.finished, member.holding_up) = (Some(member.signature), None);
         let is_unread = |next: &Member| next.mark.cursor == Cursor::default() && !next.is_gone();
         match &mut members[index..] {
-            [member, next, ..] if manner.ends && !member.mark.loss_follows && is_unread(next) => {
+            [member, next, ..]
+                if eof_policy.ends && !member.mark.loss_follows && is_unread(next) =>
+            {
                 // A container's line can go on in the next file.
                 let (from, to) = (&mut member.mark.cursor, &mut next.mark.cursor);
                 (to.unended, to.waiting) = (from.unended, from.waiting);
                 to.open = if matches!(from.open, Open::Cri { .. }) { from.open } else { to.open };
                 (from.unended, from.waiting, from.open) = (0, 0, Open::Nothing);
             }
-            _ if manner.ends => {
+            _ if eof_policy.ends => {
                 self.settle(members, index, lines)?;
                 self.break_off(&mut members[index].mark.cursor);
                 members[index].mark.cursor.open = Open::Nothing;
             }
-            _ if manner.pauses => self.settle(members, index, lines)?,
+            _ if eof_policy.pauses => self.settle(members, index, lines)?,
             _ => {}
         }
         Ok(())
@@ -292,11 +294,11 @@ impl Reader {
         let (old, time) = (members[index].mark, now());
         let mark_at = |cursor: Cursor| {
             if cursor.offset == old.cursor.offset {
-                return Mark { cursor, ..old };
+                return Bookmark { cursor, ..old };
             }
             let end = (cursor.offset - start) as usize;
             let tail = print(&bytes[end.saturating_sub(PRINT_LEN)..end]);
-            Mark { cursor, tail, read_at: time, settled: false, skipped: false, ..old }
+            Bookmark { cursor, tail, read_at: time, settled: false, skipped: false, ..old }
         };
         let record = |line: &FileLine| Imported {
             partial: line.partial,

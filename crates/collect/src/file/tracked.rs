@@ -1,20 +1,19 @@
-//! A log's files as last surveyed, and the cheap check of whether they still are so.
+//! A log's files as last scanned, and the cheap check of whether they still are so.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
 use rustix::process::{Resource, getrlimit};
 
 use super::candidates;
 use super::content::{Content, Signature};
 use super::listing::Listings;
-use super::mark::{MANY_MARKS, Mark};
+use super::mark::{Bookmark, MANY_MARKS};
 use super::member::{Member, Owners};
 use super::pattern::Part;
 use super::reader::Buffers;
-use super::survey::{Aside, Survey};
+use super::scan::{DeferredFile, Scan};
 
 /// What the logs of one thread share.
 pub struct Workspace {
@@ -60,18 +59,18 @@ pub(super) struct Tracked {
     done_with: Vec<Arc<Path>>,
     /// Files that were asked for and cannot be read.
     pub problems: Vec<String>,
-    /// The names and inodes at the last survey. None calls for another.
+    /// The names and inodes at the last scan. None calls for another.
     family: Option<Vec<(PathBuf, u64)>>,
-    aside: Vec<Aside>,
+    deferred: Vec<DeferredFile>,
     spare: Vec<Content>,
-    has_surveyed: bool,
+    has_scanned: bool,
     is_first: bool,
 }
 
 impl Tracked {
     pub fn new(live: PathBuf, patterns: Vec<Arc<Part>>, start: Start) -> Self {
-        let (members, horizon, done_with, problems, family, aside, spare) = Default::default();
-        let (has_surveyed, is_first) = (false, true);
+        let (members, horizon, done_with, problems, family, deferred, spare) = Default::default();
+        let (has_scanned, is_first) = (false, true);
         Self {
             live,
             patterns,
@@ -81,25 +80,25 @@ impl Tracked {
             done_with,
             problems,
             family,
-            aside,
+            deferred,
             spare,
-            has_surveyed,
+            has_scanned,
             is_first,
         }
     }
 
     /// Goes back to stored marks. Files that are open stay so, since they may have no name by now.
-    pub fn load(&mut self, horizon: u32, mut marks: Vec<Mark>) {
-        if self.start != Start::Checkpoint && !self.has_surveyed {
+    pub fn load(&mut self, horizon: u32, mut marks: Vec<Bookmark>) {
+        if self.start != Start::Checkpoint && !self.has_scanned {
             marks.clear();
         } else if !marks.is_empty() {
             self.horizon = horizon;
         }
-        if marks.is_empty() && self.has_surveyed {
-            // The first commit failed. What the first survey passed over must stay so.
+        if marks.is_empty() && self.has_scanned {
+            // The first commit failed. What the first scan passed over must stay so.
             marks.extend(self.members.iter().filter_map(|member| member.start));
         }
-        self.is_first = marks.is_empty() && !self.has_surveyed;
+        self.is_first = marks.is_empty() && !self.has_scanned;
         let mut old = std::mem::take(&mut self.members);
         for mark in marks {
             let same = old.iter().position(|member| member.mark.id == mark.id);
@@ -116,15 +115,15 @@ impl Tracked {
     }
 
     /// Notes how each has grown, too.
-    pub fn are_as_surveyed(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
+    pub fn are_as_scanned(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
         if self.family.is_none() || !self.are_in_place()? {
             return Ok(false);
         }
-        let has_changed = |aside: &Aside| match &aside.owner {
+        let has_changed = |deferred: &DeferredFile| match &deferred.owner {
             Some(owner) => owner.strong_count() == 0,
-            None => signature_at(&aside.path) != aside.signature,
+            None => signature_at(&deferred.path) != deferred.signature,
         };
-        Ok(!self.aside.iter().any(has_changed)
+        Ok(!self.deferred.iter().any(has_changed)
             && Some(workspace.listings.family(&self.live)?) == self.family)
     }
 
@@ -139,7 +138,7 @@ impl Tracked {
     }
 
     /// Says whether the files kept still for it.
-    pub fn survey(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
+    pub fn scan(&mut self, workspace: &mut Workspace) -> io::Result<bool> {
         self.doubt();
         let found =
             candidates::open(&self.live, &self.members, self.horizon, &mut workspace.listings)?;
@@ -151,11 +150,11 @@ impl Tracked {
         let (live, is_first, from_end) =
             (&*self.live, self.is_first, self.start == Start::End && self.is_first);
         let owners = &mut workspace.owners;
-        let survey = Survey { live, is_asked_for: &is_asked_for, is_first, from_end, owners };
-        let Some(aside) = survey.run(&mut self.members, found.files, &mut self.spare)? else {
+        let scan = Scan { live, is_asked_for: &is_asked_for, is_first, from_end, owners };
+        let Some(deferred) = scan.run(&mut self.members, found.files, &mut self.spare)? else {
             return Ok(false);
         };
-        self.aside = aside;
+        self.deferred = deferred;
         let done_with = found.done_with.iter().filter_map(|path| signature_at(path));
         self.done_with = done_with.map(|file| workspace.owners.take(&file, live)).collect();
         self.problems.clear();
@@ -163,9 +162,9 @@ impl Tracked {
             if is_asked_for(&path) {
                 self.problems.push(format!("cannot read {}: {error}", path.display()));
             }
-            self.aside.push(Aside { signature: signature_at(&path), path, owner: None });
+            self.deferred.push(DeferredFile { signature: signature_at(&path), path, owner: None });
         }
-        (self.family, self.is_first, self.has_surveyed) = (Some(found.family), false, true);
+        (self.family, self.is_first, self.has_scanned) = (Some(found.family), false, true);
         self.are_in_place()
     }
 

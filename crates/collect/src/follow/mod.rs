@@ -25,7 +25,7 @@ use crate::{Environment, Error, Result};
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(2);
 /// Trouble that comes back within this time is not reported again.
-const SAME_TROUBLE: Duration = Duration::from_secs(60);
+const REPEAT_NOTICE_AFTER: Duration = Duration::from_secs(60);
 /// A flood is gathered for this long, or up to this many messages, so that its blocks compress.
 const GATHERING: Duration = Duration::from_millis(20);
 const MOST_GATHERED: usize = 1024;
@@ -34,7 +34,7 @@ const MOST_GATHERED: usize = 1024;
 #[derive(Debug)]
 pub enum Failure {
     /// It may pass, so another attempt follows.
-    Passing(String),
+    Transient(String),
     Final(Error),
 }
 
@@ -97,7 +97,7 @@ impl Waiter {
     }
 
     /// Makes attempts until one succeeds or fails for good. With `once`, every failure is for good.
-    pub fn persist<T>(
+    pub fn retry<T>(
         &self,
         environment: &Environment,
         mut attempt: impl FnMut() -> Attempt<T>,
@@ -109,12 +109,12 @@ impl Waiter {
             let cause = match attempt() {
                 Ok(value) => return Ok(value),
                 Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Passing(cause)) if environment.once() => {
+                Err(Failure::Transient(cause)) if environment.once() => {
                     return Err(Error::Source(cause));
                 }
-                Err(Failure::Passing(cause)) => cause,
+                Err(Failure::Transient(cause)) => cause,
             };
-            if told.as_ref() != Some(&cause) || began.elapsed() > SAME_TROUBLE {
+            if told.as_ref() != Some(&cause) || began.elapsed() > REPEAT_NOTICE_AFTER {
                 let outlook = "collecting waits, and goes on from where it was";
                 environment.notice(format_args!("{cause} ({outlook})"));
             }

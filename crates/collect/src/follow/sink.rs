@@ -6,7 +6,7 @@ use tailspool_journal::{CheckpointKey, GapReason, Kind, Labels, Level, Micros, S
 use super::{Attempt, Failure};
 use crate::{Claim, Environment, Error, Stream};
 
-/// How much of what a source said before its place the masker is reminded of.
+/// How much of what a source said before its checkpoint the masker is reminded of.
 pub const CONTEXT_BYTES: usize = 8 * 1024;
 
 /// A record, not yet masked.
@@ -57,65 +57,68 @@ pub struct Sink {
     /// For the stream, when it is opened.
     pub labels: Labels,
     importer: Option<Importer>,
-    /// The importer is new, and knows nothing of the text before its place.
-    forgetful: bool,
+    /// The importer is new, and knows nothing of the text before its checkpoint.
+    lacks_context: bool,
     held: Option<(Claim, Stream)>,
 }
 
 impl Sink {
     pub fn new(environment: &Environment, name: StreamName, what: String) -> Self {
         let (environment, labels) = (environment.clone(), Labels::new());
-        Self { environment, name, what, labels, importer: None, forgetful: true, held: None }
+        Self { environment, name, what, labels, importer: None, lacks_context: true, held: None }
     }
 
-    /// The stored place. An attempt starts with this.
+    /// The stored checkpoint. An attempt starts with this.
     pub fn load<P>(&mut self, decode: fn(&[u8]) -> Option<P>) -> Attempt<Option<P>> {
         if self.held.is_none() && !stream_exists(&self.environment, &self.name) {
             return Ok(None);
         }
-        let Some(bytes) = self.importer()?.place() else { return Ok(None) };
+        let Some(bytes) = self.importer()?.position() else { return Ok(None) };
         let newer = "holds a checkpoint of a newer tailspool; upgrade this one";
-        let place = decode(bytes).ok_or_else(|| Error::Source(format!("{} {newer}", self.name)))?;
-        Ok(Some(place))
+        let checkpoint =
+            decode(bytes).ok_or_else(|| Error::Source(format!("{} {newer}", self.name)))?;
+        Ok(Some(checkpoint))
     }
 
     #[cfg(feature = "openshell")]
-    pub fn is_forgetful(&self) -> bool {
-        self.forgetful
+    pub fn lacks_context(&self) -> bool {
+        self.lacks_context
     }
 
-    /// Gives the masker each source's last lines before the place, unless it has seen them.
+    /// Gives the masker each source's last lines before the checkpoint, unless it has seen them.
     pub fn remind<'a>(&mut self, earlier: impl IntoIterator<Item = (&'a str, &'a [u8])>) {
-        if let (true, Some(importer)) = (std::mem::take(&mut self.forgetful), &mut self.importer) {
+        if let (true, Some(importer)) =
+            (std::mem::take(&mut self.lacks_context), &mut self.importer)
+        {
             earlier.into_iter().for_each(|(source, text)| importer.remind(source, text));
         }
     }
 
-    /// Commits `items`. `place_before` is asked about any index, and about the end.
+    /// Commits `items`. `checkpoint_before` is asked about any index, and about the end.
     pub fn store(
         &mut self,
         items: &[Item],
-        mut place_before: impl FnMut(usize) -> Vec<u8>,
+        mut checkpoint_before: impl FnMut(usize) -> Vec<u8>,
     ) -> Attempt<()> {
-        if self.held.is_none() && self.importer()?.place().is_some() {
-            return Err(Failure::Passing(format!("another collector has made {}", self.name)));
+        if self.held.is_none() && self.importer()?.position().is_some() {
+            return Err(Failure::Transient(format!("another collector has made {}", self.name)));
         }
-        self.forgetful &= !items.iter().any(|item| item.kind == Kind::Line);
+        self.lacks_context &= !items.iter().any(|item| item.kind == Kind::Line);
         let importer = self.importer()?;
         let mut write = || {
             let mut done = 0;
             for run in items.split_inclusive(|item| item.ending == Ending::Cut) {
                 let records: Vec<_> = run.iter().map(Item::imported).collect();
-                importer.push(&records, |index| place_before(done + index))?;
+                importer.push(&records, |index| checkpoint_before(done + index))?;
                 if let Some(cut) = run.last().filter(|item| item.ending == Ending::Cut) {
                     importer.break_off(&cut.source);
                 }
                 done += run.len();
             }
-            importer.commit(place_before(done))
+            importer.commit(checkpoint_before(done))
         };
         write().map_err(|error| {
-            (self.importer, self.forgetful) = (None, true);
+            (self.importer, self.lacks_context) = (None, true);
             failure(&self.name, error)
         })
     }
@@ -156,5 +159,5 @@ fn failure(name: &StreamName, error: tailspool_journal::Error) -> Failure {
     if error.is_refusal() {
         return Failure::Final(error.into());
     }
-    Failure::Passing(format!("cannot record to {name}: {error}"))
+    Failure::Transient(format!("cannot record to {name}: {error}"))
 }

@@ -102,7 +102,7 @@ impl Cluster {
     /// `verbs` on `resource` were needed.
     pub fn explain(&self, failure: &Failure, verbs: &str, resource: &str) -> Error {
         let (Failure { status, message }, url) = (failure, &self.url);
-        let place = match &self.namespace {
+        let scope = match &self.namespace {
             Some(namespace) => format!("in the namespace {namespace}"),
             None => "in all namespaces".into(),
         };
@@ -112,7 +112,7 @@ impl Cluster {
                 "Kubernetes at {url} does not accept the credentials: {message} (log in again)"
             )),
             Some(403) => Error::Source(format!(
-                "a permission is missing: grant {verbs} on {resource} {place} ({message})"
+                "a permission is missing: grant {verbs} on {resource} {scope} ({message})"
             )),
             _ => {
                 Error::Source(format!("cannot read {resource} from Kubernetes at {url}: {message}"))

@@ -43,7 +43,7 @@ pub(super) struct ContainerCheckpoint {
     pub lines: Lines,
 }
 
-/// The place in that instance's log.
+/// The position in that instance's log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Lines {
@@ -78,20 +78,21 @@ impl Job {
     async fn record(&self) -> Result<()> {
         let mut output =
             Output::<ContainerCheckpoint>::open(&self.stream, &format!("kube/{}", self.name))?;
-        if output.place.uid != self.id.uid {
-            output.place =
+        if output.checkpoint.uid != self.id.uid {
+            output.checkpoint =
                 ContainerCheckpoint { uid: self.id.uid.clone(), ..ContainerCheckpoint::default() };
         }
         loop {
-            let unfinished = output.place.instance().filter(|_| !output.place.exited);
+            let unfinished = output.checkpoint.instance().filter(|_| !output.checkpoint.exited);
             let Some(instance) = unfinished else {
                 if self.start_next(&mut output).await? {
                     continue;
                 }
                 return Ok(());
             };
-            // A place in the files is none in the API, so an instance is read in one way throughout.
-            match (&self.shared.options.node_logs, &output.place.lines) {
+            // A position in the files is none in the API, so an instance is read in one way
+            // throughout.
+            match (&self.shared.options.node_logs, &output.checkpoint.lines) {
                 (Some(root), Lines::Unread | Lines::Node(_)) => {
                     node::drain(self, root, &instance, &mut output).await?;
                 }
@@ -107,14 +108,15 @@ impl Job {
             }
             let exit = self.pod.borrow().exit(&self.name, &instance).cloned();
             let exited = Note::exited(&self.id.uid, &self.name, &instance, exit.as_ref());
-            output
-                .record(&[exited], |place| (place.exited, place.lines) = (true, Lines::Unread))?;
+            output.record(&[exited], |checkpoint| {
+                (checkpoint.exited, checkpoint.lines) = (true, Lines::Unread)
+            })?;
         }
     }
 
     /// Waits for an instance after the last, and stores its `started`. False if none will come.
     async fn start_next(&self, output: &mut Output<ContainerCheckpoint>) -> Result<bool> {
-        let (last, mut changes) = (output.place.instance(), self.pod.subscribe());
+        let (last, mut changes) = (output.checkpoint.instance(), self.pod.subscribe());
         let (container, next) = loop {
             let is_over = changes.borrow_and_update().is_over();
             if let Some(root) = &self.shared.options.node_logs {
@@ -151,9 +153,9 @@ impl Job {
         });
         let started = Note::started(&self.id.uid, &container, &next);
         output.importer.break_off(&self.name);
-        output.record(&Vec::from_iter(gap.into_iter().chain([started])), |place| {
+        output.record(&Vec::from_iter(gap.into_iter().chain([started])), |checkpoint| {
             let instance = Some((next.number, next.id, next.started));
-            *place = ContainerCheckpoint {
+            *checkpoint = ContainerCheckpoint {
                 uid: self.id.uid.clone(),
                 instance,
                 ..ContainerCheckpoint::default()
@@ -169,11 +171,11 @@ impl Job {
     ) -> Result<()> {
         let Some(waiting) = &container.waiting else { return Ok(()) };
         let reason = Some(digest(&waiting.reason));
-        if reason == output.place.waiting {
+        if reason == output.checkpoint.waiting {
             return Ok(());
         }
         let note = Note::waiting(&self.id.uid, &self.name, waiting);
-        output.record(&[note], |place| place.waiting = reason)
+        output.record(&[note], |checkpoint| checkpoint.waiting = reason)
     }
 
     pub fn is_once(&self) -> bool {

@@ -3,8 +3,9 @@
 //! The [router](router) watches pods and events, and hands each to the [recorder](recorder) of its
 //! stream, which takes the pods of that name in turn. Each [container](container) has a task that
 //! takes its instances in turn, and reads their lines through the [API](api) or from the
-//! [node's files](node). Each of these commits its place with its records, and goes back to that
-//! place when the store fails. So a task can be dropped at any `await`, which is how all of them stop.
+//! [node's files](node). Each of these commits its checkpoint with its records, and goes back to
+//! that checkpoint when the store fails. So a task can be dropped at any `await`, which is how all
+//! of them stop.
 
 mod api;
 mod cluster;

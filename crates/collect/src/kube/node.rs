@@ -122,17 +122,18 @@ pub(super) async fn drain(
         format: Format::Cri,
     };
     let mut log = Log::new(plan, environment);
-    if output.place.lines == Lines::Unread {
+    if output.checkpoint.lines == Lines::Unread {
         let is_cut = block_in_place(|| may_lack_its_start(&path, instance.started))?;
         let gap = is_cut.then(|| Note::gap(&job.name, instance.started, ROTATED_AWAY));
-        output.record(gap.as_slice(), |place| place.lines = Lines::Node(Stage::Sought))?;
+        output
+            .record(gap.as_slice(), |checkpoint| checkpoint.lines = Lines::Node(Stage::Sought))?;
     }
     let mut backoff = BACKOFF;
     let mut looked = Instant::now();
     let mut live = None;
     // When the API last had the pod, if it did while we read.
     let mut listed = None;
-    while output.place.lines != Lines::Node(Stage::Read) {
+    while output.checkpoint.lines != Lines::Node(Stage::Read) {
         if !job.pod.borrow().deleted {
             listed = Some(Instant::now());
         }
@@ -156,10 +157,10 @@ pub(super) async fn drain(
             }
         };
         backoff.reset();
-        let is_sought = output.place.lines == Lines::Node(Stage::Sought);
+        let is_sought = output.checkpoint.lines == Lines::Node(Stage::Sought);
         let is_missing = is_sought && family(&path)?.is_empty();
         if is_sought && !is_missing {
-            output.record(&[], |place| place.lines = Lines::Node(Stage::Found))?;
+            output.record(&[], |checkpoint| checkpoint.lines = Lines::Node(Stage::Found))?;
         }
         match (progress, expect) {
             (Progress::More, _) => tokio::task::yield_now().await,
@@ -173,7 +174,9 @@ pub(super) async fn drain(
             // A static pod can run on, and be listed again.
             (_, Expect::End) if is_missing || job.has_ended(instance) => {
                 let gap = is_missing.then(|| Note::gap(&job.name, instance.started, REMOVED));
-                output.record(gap.as_slice(), |place| place.lines = Lines::Node(Stage::Read))?;
+                output.record(gap.as_slice(), |checkpoint| {
+                    checkpoint.lines = Lines::Node(Stage::Read)
+                })?;
             }
             _ => return Ok(()),
         }

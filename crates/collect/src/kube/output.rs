@@ -1,4 +1,4 @@
-//! An importer with a typed place, and the wait for a store that fails.
+//! An importer with a typed checkpoint, and the wait for a store that fails.
 
 use std::time::Duration;
 
@@ -21,50 +21,51 @@ const VERSION: u32 = 1;
 pub(super) struct Output<P> {
     pub importer: Importer,
     /// As it was last committed.
-    pub place: P,
+    pub checkpoint: P,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Stored<P> {
     version: u32,
-    place: P,
+    #[serde(rename = "place")]
+    checkpoint: P,
 }
 
 impl<P: Serialize + DeserializeOwned + Default> Output<P> {
     pub fn open(stream: &Stream, key: &str) -> Result<Self> {
         let key = CheckpointKey::Source(key.into());
         let importer = block_in_place(|| Importer::new(stream.destination(), Some(key)))?;
-        let place = importer.place().map_or(Some(P::default()), decode);
-        let place = place.ok_or_else(|| newer(stream.name()))?;
-        Ok(Self { importer, place })
+        let checkpoint = importer.position().map_or(Some(P::default()), decode);
+        let checkpoint = checkpoint.ok_or_else(|| newer(stream.name()))?;
+        Ok(Self { importer, checkpoint })
     }
 
-    /// Stores events and gaps together with the change of place that they stand for.
+    /// Stores events and gaps together with the change of checkpoint that they stand for.
     pub fn record(&mut self, notes: &[Note], change: impl FnOnce(&mut P)) -> Result<()> {
-        let before = encode(&self.place);
-        change(&mut self.place);
+        let before = encode(&self.checkpoint);
+        change(&mut self.checkpoint);
         let records: Vec<_> = notes.iter().map(Note::imported).collect();
         block_in_place(|| {
             self.importer.push(&records, |_| before.clone())?;
-            Ok(self.importer.commit(encode(&self.place))?)
+            Ok(self.importer.commit(encode(&self.checkpoint))?)
         })
     }
 }
 
-pub(super) fn encode(place: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(&Stored { version: VERSION, place }).expect("a place is plain data")
+pub(super) fn encode(checkpoint: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(&Stored { version: VERSION, checkpoint }).expect("a place is plain data")
 }
 
 pub(super) fn decode<P: DeserializeOwned>(bytes: &[u8]) -> Option<P> {
-    let Stored { version, place } = serde_json::from_slice(bytes).ok()?;
-    (version == VERSION).then_some(place)
+    let Stored { version, checkpoint } = serde_json::from_slice(bytes).ok()?;
+    (version == VERSION).then_some(checkpoint)
 }
 
 pub(super) fn newer(name: &StreamName) -> Error {
     Error::Source(format!("{name} was collected by a newer tailspool; upgrade this one"))
 }
 
-/// Stands for a text in a place, which holds none.
+/// Stands for a text in a checkpoint, which holds none.
 pub(super) fn digest(text: &str) -> u64 {
     Sha256::digest(text).first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }

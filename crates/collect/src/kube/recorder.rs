@@ -139,7 +139,7 @@ impl Recorder {
     fn begin(&mut self, pod: &Pod) -> Result<bool> {
         let uid = &pod.id.uid;
         if pod.deleted {
-            let ledger = self.ledger()?.place.clone();
+            let ledger = self.ledger()?.checkpoint.clone();
             let is_past = match ledger.uid == *uid {
                 true => ledger.stage == Stage::Deleted,
                 false => ledger.had(uid) || self.pods[0].successors.contains(&ledger.uid),
@@ -151,7 +151,7 @@ impl Recorder {
         self.label(pod)?;
         let cluster = digest(&self.shared.cluster.url);
         let output = self.ledger()?;
-        let Ledger { uid: last, stage, .. } = &output.place;
+        let Ledger { uid: last, stage, .. } = &output.checkpoint;
         if last != uid {
             let mut notes = deletion(last, *stage);
             notes.push(Note::pod_created(pod));
@@ -165,7 +165,7 @@ impl Recorder {
 
     /// Starts its containers' tasks or, after them, stores its end. True once it is done with.
     fn carry_on(&mut self, pod: &Pod) -> Result<bool> {
-        if self.ledger()?.place.stage == Stage::Open {
+        if self.ledger()?.checkpoint.stage == Stage::Open {
             if self.stopped_short && self.containers.is_empty() && pod.is_over() {
                 self.started.clear();
             }
@@ -178,14 +178,14 @@ impl Recorder {
             return Ok(false);
         }
         let output = self.ledger()?;
-        if let (Some(outcome), Stage::Open) = (&pod.outcome, output.place.stage) {
+        if let (Some(outcome), Stage::Open) = (&pod.outcome, output.checkpoint.stage) {
             let finished = Note::pod_finished(&pod.id.uid, outcome);
             output.record(&[finished], |ledger| ledger.stage = Stage::Finished)?;
         }
         if pod.deleted {
             // Containers answer for their own losses.
             let stage =
-                if pod.containers.is_empty() { output.place.stage } else { Stage::Finished };
+                if pod.containers.is_empty() { output.checkpoint.stage } else { Stage::Finished };
             output.record(&deletion(&pod.id.uid, stage), |it| it.stage = Stage::Deleted)?;
         }
         Ok(pod.deleted)
@@ -216,7 +216,7 @@ impl Recorder {
         while let Some(index) = self.events.iter().position(|it| !waiting.contains(&it.pod.uid)) {
             let PodEvent { id, time, count, note, .. } = self.events[index].clone();
             let output = self.ledger()?;
-            let mut after = output.place.clone();
+            let mut after = output.checkpoint.clone();
             if after.admit(id, time, count) {
                 output.record(&[note], |ledger| *ledger = after)?;
             }

@@ -139,7 +139,7 @@ impl<'a> Gateway<'a> {
         let (answer, is_old_wire) =
             match within(self.client().get_sandbox(self.ask(request)?)).await {
                 Ok(answer) => (answer, false),
-                Err(status) if is_lasting(&status) => {
+                Err(status) if is_permanent(&status) => {
                     let workspace = self.options.workspace.clone();
                     let request =
                         self.ask(v1::OldGetSandboxRequest { name: name.into(), workspace })?;
@@ -230,7 +230,7 @@ impl<'a> Gateway<'a> {
 }
 
 /// Whether asking again in the same way would get the same answer.
-fn is_lasting(status: &Status) -> bool {
+fn is_permanent(status: &Status) -> bool {
     use Code::{InvalidArgument, NotFound, PermissionDenied, Unimplemented};
     matches!(status.code(), InvalidArgument | NotFound | PermissionDenied | Unimplemented)
 }

@@ -8,11 +8,11 @@ use tailspool_openshell::v1::SandboxLogLine;
 use tailspool_openshell::{LogEntry, micros};
 use tonic::{Code, Status};
 
+use super::checkpoint::SandboxCheckpoint;
 use super::gateway::{Gateway, Sandbox};
-use super::place::SandboxCheckpoint;
 use super::{OpenShell, Options};
 use crate::follow::{Attempt, CONTEXT_BYTES, Ending, Failure, Item, Sink, Waiter, root_cause};
-use crate::overlap::Mark;
+use crate::overlap::Fingerprint;
 use crate::{Environment, Error, Result};
 
 /// The source of our own gaps and events.
@@ -58,7 +58,7 @@ pub(super) struct Lane<'a> {
     pub gateway: Gateway<'a>,
     pub sandbox: Sandbox,
     pub sink: Sink,
-    pub place: SandboxCheckpoint,
+    pub checkpoint: SandboxCheckpoint,
     /// The gateway has shown the sandbox to this process.
     pub was_seen: bool,
 }
@@ -82,18 +82,18 @@ impl<'a> Lane<'a> {
             gateway: Gateway::new(options, channel),
             sandbox: Sandbox { name: name.into(), ..Sandbox::default() },
             sink: Sink::new(environment, StreamName::derive(name), what),
-            place: SandboxCheckpoint::default(),
+            checkpoint: SandboxCheckpoint::default(),
             was_seen: false,
         })
     }
 
     /// Waits for the gateway to say.
     pub fn exists(&mut self) -> Result<bool> {
-        self.waiter.persist(self.environment, || self.look_up())
+        self.waiter.retry(self.environment, || self.look_up())
     }
 
     pub fn follow(&mut self) -> Result<End> {
-        self.waiter.persist(self.environment, || {
+        self.waiter.retry(self.environment, || {
             let mut was_closed = false;
             loop {
                 if !self.look_up()? {
@@ -101,7 +101,7 @@ impl<'a> Lane<'a> {
                 }
                 self.load()?;
                 let is_polled = self.topic == Topic::Lines
-                    && (self.sandbox.is_old_wire || self.place.is_polled());
+                    && (self.sandbox.is_old_wire || self.checkpoint.is_polled());
                 let outcome = match if is_polled { Outcome::MustPoll } else { self.watch()? } {
                     Outcome::MustPoll if self.topic == Topic::Events => Outcome::End(End::CaughtUp),
                     Outcome::MustPoll => self.poll()?,
@@ -118,9 +118,11 @@ impl<'a> Lane<'a> {
     /// Records that the sandbox is gone, if it is. That is an error if it was never there.
     pub fn close(&mut self, end: End) -> Result<()> {
         let End::Gone { is_whole } = end else { return Ok(()) };
-        self.waiter.persist(self.environment, || {
-            let Some(place) = self.sink.load(SandboxCheckpoint::decode)? else { return Ok(()) };
-            self.place = place;
+        self.waiter.retry(self.environment, || {
+            let Some(checkpoint) = self.sink.load(SandboxCheckpoint::decode)? else {
+                return Ok(());
+            };
+            self.checkpoint = checkpoint;
             if !is_whole {
                 self.lose("the sandbox is gone, and its last lines may have gone with it")?;
             }
@@ -130,10 +132,13 @@ impl<'a> Lane<'a> {
             }
             let kind = Kind::Event { reason: "deleted".into() };
             let deleted = Item::new(now(), SOURCE, kind, "the sandbox was deleted");
-            let places =
-                [SandboxCheckpoint { after_gap: true, ..self.place.clone() }.encode(), Vec::new()];
-            self.sink
-                .store(&[Item { level: Some(Level::Info), ..deleted }], |at| places[at].clone())
+            let checkpoints = [
+                SandboxCheckpoint { after_gap: true, ..self.checkpoint.clone() }.encode(),
+                Vec::new(),
+            ];
+            self.sink.store(&[Item { level: Some(Level::Info), ..deleted }], |at| {
+                checkpoints[at].clone()
+            })
         })?;
         let (name, Options { workspace, access, .. }) = (&self.sandbox.name, self.options);
         if self.was_seen {
@@ -160,37 +165,39 @@ impl<'a> Lane<'a> {
     }
 
     fn load(&mut self) -> Attempt<()> {
-        self.place = self.sink.load(SandboxCheckpoint::decode)?.unwrap_or_default();
-        if self.sandbox.id.is_empty() || self.sandbox.id == self.place.id {
+        self.checkpoint = self.sink.load(SandboxCheckpoint::decode)?.unwrap_or_default();
+        if self.sandbox.id.is_empty() || self.sandbox.id == self.checkpoint.id {
             return Ok(());
         }
-        if self.place.id.is_empty() {
-            return self
-                .move_to(SandboxCheckpoint { id: self.sandbox.id.clone(), ..self.place.clone() });
+        if self.checkpoint.id.is_empty() {
+            return self.move_to(SandboxCheckpoint {
+                id: self.sandbox.id.clone(),
+                ..self.checkpoint.clone()
+            });
         }
         if self.topic == Topic::Lines {
             self.lose("another sandbox has this name now; the last one's last lines may be lost")?;
         }
         self.move_to(SandboxCheckpoint {
-            after_gap: self.place.after_gap,
+            after_gap: self.checkpoint.after_gap,
             ..SandboxCheckpoint::start_of(&self.sandbox.id)
         })
     }
 
     /// Stores a gap, unless one stands here.
     pub fn lose(&mut self, cause: &str) -> Attempt<()> {
-        if self.place.after_gap {
+        if self.checkpoint.after_gap {
             return Ok(());
         }
-        let before = self.place.encode();
-        self.place.after_gap = true;
-        let places = [before, self.place.encode()];
-        self.sink.store(&[Item::gap(SOURCE, cause)], |at| places[at].clone())
+        let before = self.checkpoint.encode();
+        self.checkpoint.after_gap = true;
+        let checkpoints = [before, self.checkpoint.encode()];
+        self.sink.store(&[Item::gap(SOURCE, cause)], |at| checkpoints[at].clone())
     }
 
-    pub fn move_to(&mut self, place: SandboxCheckpoint) -> Attempt<()> {
-        self.place = place;
-        self.sink.store(&[], |_| self.place.encode())
+    pub fn move_to(&mut self, checkpoint: SandboxCheckpoint) -> Attempt<()> {
+        self.checkpoint = checkpoint;
+        self.sink.store(&[], |_| self.checkpoint.encode())
     }
 
     /// Shows the masker the end of `earlier`, the lines that are stored already.
@@ -230,7 +237,7 @@ impl<'a> Lane<'a> {
         if is_refusal && !self.was_seen {
             return Error::Source(message).into();
         }
-        Failure::Passing(message)
+        Failure::Transient(message)
     }
 }
 
@@ -240,10 +247,10 @@ pub(super) fn item(entry: LogEntry) -> Item {
     Item { time, source, kind, level, text, ending: Ending::Newline, fields }
 }
 
-pub(super) fn mark(line: &SandboxLogLine) -> Mark {
+pub(super) fn mark(line: &SandboxLogLine) -> Fingerprint {
     let parts = [&line.level, &line.target, &line.message, &line.source].into_iter();
     let fields = line.fields.iter().flat_map(|(key, value)| [key, value]);
     let parts: Vec<_> = parts.chain(fields).map(String::as_bytes).collect();
     let time = micros(line.event_time, line.timestamp_ms).unwrap_or_default();
-    Mark::new(time.saturating_mul(1000), &parts)
+    Fingerprint::new(time.saturating_mul(1000), &parts)
 }

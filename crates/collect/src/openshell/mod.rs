@@ -4,9 +4,9 @@
 //! checkpoint: one watch of both can hand out a cursor past something that it never sent. Lines are
 //! polled where the watch has no cursors.
 
+mod checkpoint;
 mod gateway;
 mod lane;
-mod place;
 mod poll;
 mod watch;
 

@@ -3,9 +3,9 @@
 
 use tonic::Code;
 
+use super::checkpoint::SandboxCheckpoint;
 use super::gateway::TAIL;
 use super::lane::{End, Lane, Outcome, item, mark};
-use super::place::SandboxCheckpoint;
 use crate::follow::Attempt;
 use crate::overlap::Window;
 
@@ -21,7 +21,7 @@ impl Lane<'_> {
             };
             self.was_seen = true;
             let marks: Vec<_> = lines.iter().map(mark).collect();
-            let fresh = self.place.window.resolve(&marks);
+            let fresh = self.checkpoint.window.resolve(&marks);
             // It may be another sandbox by now. An old gateway gives an empty log for a deleted one.
             if fresh.gap || lines.is_empty() {
                 let id = self.sandbox.id.clone();
@@ -32,7 +32,7 @@ impl Lane<'_> {
                 }
             }
             let filled_at_once =
-                was_empty && self.place.window.is_start() && lines.len() >= TAIL as usize;
+                was_empty && self.checkpoint.window.is_start() && lines.len() >= TAIL as usize;
             if fresh.gap || filled_at_once {
                 self.lose(
                     "the gateway no longer has the last lines stored, and may have lost more",
@@ -42,15 +42,15 @@ impl Lane<'_> {
             if fresh.from < lines.len() {
                 self.remind(&lines[..fresh.from]);
                 let items: Vec<_> = lines.drain(fresh.from..).map(|it| item(it.into())).collect();
-                let place = |stored: usize| match stored {
-                    0 => self.place.clone(),
+                let checkpoint = |stored: usize| match stored {
+                    0 => self.checkpoint.clone(),
                     _ => SandboxCheckpoint {
                         window: Window::after(&marks[..fresh.from + stored]),
-                        ..SandboxCheckpoint::start_of(&self.place.id)
+                        ..SandboxCheckpoint::start_of(&self.checkpoint.id)
                     },
                 };
-                self.sink.store(&items, |stored| place(stored).encode())?;
-                self.place = place(items.len());
+                self.sink.store(&items, |stored| checkpoint(stored).encode())?;
+                self.checkpoint = checkpoint(items.len());
             }
             if self.environment.once() {
                 return Ok(Outcome::End(End::CaughtUp));

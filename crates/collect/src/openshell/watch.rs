@@ -11,11 +11,11 @@ use tailspool_openshell::v1::sandbox_stream_event::Payload;
 use tailspool_openshell::v1::{PlatformEvent, SandboxLogLine, SandboxStreamEvent};
 use tonic::{Code, Status};
 
+use super::checkpoint::SandboxCheckpoint;
 use super::gateway::TAIL;
 use super::lane::{End, Lane, Outcome, SOURCE, Topic, item, mark};
-use super::place::SandboxCheckpoint;
 use crate::follow::{Attempt, Item, after};
-use crate::overlap::{Mark, Replays, Reread, Verdict, Window};
+use crate::overlap::{Fingerprint, Replays, Reread, Verdict, Window};
 
 /// A watch that the gateway closes sooner than this is not opened again at once.
 const SHORT_LIVED: Duration = Duration::from_secs(1);
@@ -32,25 +32,26 @@ struct Watch {
     /// The latest cursors, in case a gateway sends a line both in its replay and live.
     latest: BTreeSet<String>,
     events: Reread,
-    /// Each with the place before it.
+    /// Each with the checkpoint before it.
     unstored: Vec<(Item, SandboxCheckpoint)>,
     /// With `once`, the line that the tail ended with.
-    awaited: Option<Mark>,
+    awaited: Option<Fingerprint>,
 }
 
 impl Lane<'_> {
     pub fn watch(&mut self) -> Attempt<Outcome> {
-        let mut stream = pin!(self.gateway.watch(&self.sandbox, self.topic, &self.place.cursor));
+        let mut stream =
+            pin!(self.gateway.watch(&self.sandbox, self.topic, &self.checkpoint.cursor));
         let mut watch = Watch {
-            resumed_after: self.place.cursor.clone(),
+            resumed_after: self.checkpoint.cursor.clone(),
             latest: BTreeSet::new(),
-            events: Reread::new(self.place.events, Replays::Never),
+            events: Reread::new(self.checkpoint.events, Replays::Never),
             unstored: Vec::new(),
             awaited: None,
         };
         let (once, opened) = (self.environment.once(), Instant::now());
         let (mut timeout, mut leave) = (once.then_some(BEGINNING), None);
-        let resumes = self.sink.is_forgetful() && !self.place.window.is_start();
+        let resumes = self.sink.lacks_context() && !self.checkpoint.window.is_start();
         let mut needs_tail = self.topic == Topic::Lines && (once || resumes);
         loop {
             let gathered = self.waiter.gather(stream.as_mut(), after(timeout))?;
@@ -70,8 +71,9 @@ impl Lane<'_> {
                 }
             }
             if !watch.unstored.is_empty() {
-                let (items, places): (Vec<_>, Vec<_>) = watch.unstored.drain(..).unzip();
-                self.sink.store(&items, |at| places.get(at).unwrap_or(&self.place).encode())?;
+                let (items, checkpoints): (Vec<_>, Vec<_>) = watch.unstored.drain(..).unzip();
+                self.sink
+                    .store(&items, |at| checkpoints.get(at).unwrap_or(&self.checkpoint).encode())?;
             }
             if !has_cursors {
                 return Ok(Outcome::MustPoll);
@@ -96,13 +98,13 @@ impl Lane<'_> {
     }
 
     /// Reminds the masker of what is stored, and gives the tail's last line if it is not.
-    fn consult_tail(&mut self) -> Attempt<Option<Mark>> {
+    fn consult_tail(&mut self) -> Attempt<Option<Fingerprint>> {
         // If the gateway is in trouble, the watch will say so.
         let lines = self.waiter.wait(self.gateway.tail(&self.sandbox))?.unwrap_or_default();
         let marks: Vec<_> = lines.iter().map(mark).collect();
-        let stored = self.place.window.resolve(&marks).from;
+        let stored = self.checkpoint.window.resolve(&marks).from;
         self.remind(&lines[..stored]);
-        Ok(marks.last().copied().filter(|&last| Window::after(&[last]) != self.place.window))
+        Ok(marks.last().copied().filter(|&last| Window::after(&[last]) != self.checkpoint.window))
     }
 
     /// False for a line without a cursor.
@@ -127,7 +129,7 @@ impl Lane<'_> {
         watch.awaited.take_if(|awaited| *awaited == mark);
         if watch.is_new(&cursor) {
             self.take_entry(line.into(), cursor, watch);
-            self.place.window = Window::after(&[mark]);
+            self.checkpoint.window = Window::after(&[mark]);
         }
     }
 
@@ -141,7 +143,10 @@ impl Lane<'_> {
             return;
         }
         let time = entry.time.unwrap_or_default().saturating_mul(1000);
-        match watch.events.offer(time, Mark::new(time, &parts.each_ref().map(String::as_bytes))) {
+        match watch
+            .events
+            .offer(time, Fingerprint::new(time, &parts.each_ref().map(String::as_bytes)))
+        {
             Verdict::Old => return,
             Verdict::New => {}
             Verdict::NewAfterGap => self.take_gap(
@@ -150,21 +155,21 @@ impl Lane<'_> {
             ),
         }
         self.take_entry(entry, cursor, watch);
-        self.place.events = watch.events.place();
+        self.checkpoint.events = watch.events.position();
     }
 
     fn take_entry(&mut self, entry: LogEntry, cursor: String, watch: &mut Watch) {
-        watch.unstored.push((item(entry), self.place.clone()));
-        self.place.after_gap = false;
-        if cursor > self.place.cursor {
-            self.place.cursor = cursor;
+        watch.unstored.push((item(entry), self.checkpoint.clone()));
+        self.checkpoint.after_gap = false;
+        if cursor > self.checkpoint.cursor {
+            self.checkpoint.cursor = cursor;
         }
     }
 
     fn take_gap(&mut self, cause: String, watch: &mut Watch) {
-        if !self.place.after_gap {
-            watch.unstored.push((Item::gap(SOURCE, cause), self.place.clone()));
-            self.place.after_gap = true;
+        if !self.checkpoint.after_gap {
+            watch.unstored.push((Item::gap(SOURCE, cause), self.checkpoint.clone()));
+            self.checkpoint.after_gap = true;
         }
     }
 
@@ -181,13 +186,13 @@ impl Lane<'_> {
             Code::NotFound if self.sandbox.id.is_empty() || !self.look_up()? => {
                 Ok(Outcome::End(End::Gone { is_whole: false }))
             }
-            Code::OutOfRange | Code::InvalidArgument if !self.place.cursor.is_empty() => {
+            Code::OutOfRange | Code::InvalidArgument if !self.checkpoint.cursor.is_empty() => {
                 let (topic, message) = (self.topic.name(), status.message());
                 self.lose(&format!("the gateway cannot go on after the last {topic}: {message}"))?;
                 // Its tail now holds only what came after.
                 self.move_to(SandboxCheckpoint {
                     after_gap: true,
-                    ..SandboxCheckpoint::start_of(&self.place.id)
+                    ..SandboxCheckpoint::start_of(&self.checkpoint.id)
                 })?;
                 Ok(Outcome::Again)
             }

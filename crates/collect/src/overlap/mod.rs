@@ -2,12 +2,13 @@
 //! by tail. Pure: no I/O and no clock.
 //!
 //! Such a source appends at the end, loses from the front, and keeps its order between reads. Its
-//! times may repeat and step back, and its lines may be identical. So a place in it is never a time:
-//! it is an *occurrence* of a line, and all that follows that occurrence is new. Where the
+//! times may repeat and step back, and its lines may be identical. So a position in it is never a
+//! time: it is an *occurrence* of a line, and all that follows that occurrence is new. Where the
 //! occurrence is gone, continuity can't be shown, and the answer is one gap.
 //!
-//! A [`Window`] is the place in a tail that is polled whole; [`Reread`] follows reads that start at
-//! a time and are too long to hold. The stored form of both is small, versioned and holds no text.
+//! A [`Window`] is the position in a tail that is polled whole; [`Reread`] follows reads that start
+//! at a time and are too long to hold. The stored form of both is small, versioned and holds no
+//! text.
 
 mod recent;
 mod reread;
@@ -21,9 +22,9 @@ pub use window::{Fresh, Window};
 
 /// Stands for a line, with its time. It is stored, so how it is made can never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Mark(u64);
+pub struct Fingerprint(u64);
 
-impl Mark {
+impl Fingerprint {
     /// `parts` are all that tells two lines of one time apart, such as a source and a text.
     pub fn new(time: Nanos, parts: &[&[u8]]) -> Self {
         let mut hash = Sha256::new_with_prefix(time.to_le_bytes());
@@ -35,7 +36,7 @@ impl Mark {
     }
 }
 
-/// A stored place is a byte that names its layout, then little-endian words.
+/// A stored position is a byte that names its layout, then little-endian words.
 fn encode(layout: u8, words: impl IntoIterator<Item = u64>) -> Vec<u8> {
     [layout].into_iter().chain(words.into_iter().flat_map(u64::to_le_bytes)).collect()
 }

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{Mark, Nanos};
+use super::{Fingerprint, Nanos};
 
 /// Lines are remembered for this long, within the two counts below.
 const SPAN: Nanos = 2_000_000_000;
@@ -13,14 +13,14 @@ const MOST: usize = 50_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Recent {
-    counts: HashMap<Mark, u64>,
-    oldest_first: VecDeque<(Nanos, Mark)>,
+    counts: HashMap<Fingerprint, u64>,
+    oldest_first: VecDeque<(Nanos, Fingerprint)>,
     forgotten: Option<Nanos>,
 }
 
 impl Recent {
     /// Which occurrence of the line this is, from 1.
-    pub fn count(&mut self, time: Nanos, mark: Mark) -> u64 {
+    pub fn count(&mut self, time: Nanos, mark: Fingerprint) -> u64 {
         let count = *self.counts.entry(mark).and_modify(|count| *count += 1).or_insert(1);
         if count == 1 {
             self.oldest_first.push_back((time, mark));
@@ -29,7 +29,7 @@ impl Recent {
         count
     }
 
-    pub fn is_certainly_new(&self, time: Nanos, mark: Mark) -> bool {
+    pub fn is_certainly_new(&self, time: Nanos, mark: Fingerprint) -> bool {
         Some(time) > self.forgotten && !self.counts.contains_key(&mark)
     }
 

@@ -4,19 +4,19 @@
 //! let mut reread = Reread::new(stored_place, Replays::Never);
 //! for each request, made from reread.begin():
 //!     for each line:
-//!         let before = reread.place();
+//!         let before = reread.position();
 //!         match reread.offer(time, mark) {
 //!             Old => {}
 //!             New => store(line, before),
 //!             NewAfterGap => { store(gap, before); store(line, before.after_gap()) }
 //!         }
-//!     commit(reread.place())
+//!     commit(reread.position())
 //! ```
 
 use std::mem;
 
 use super::recent::Recent;
-use super::{Mark, decode, encode};
+use super::{Fingerprint, decode, encode};
 
 /// Nanoseconds since 1970, UTC.
 pub type Nanos = i64;
@@ -24,11 +24,11 @@ pub type Nanos = i64;
 const SECOND: Nanos = 1_000_000_000;
 const LAYOUT: u8 = 1;
 
-/// The place after a line, or by default the source's start.
+/// The position after a line, or by default the source's start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Occurrence {
     time: Nanos,
-    mark: Mark,
+    mark: Fingerprint,
     /// Which of the lines with this mark, from 1; 0 at the start.
     occurrence: u64,
     /// No line up to here is stamped later.
@@ -37,13 +37,13 @@ pub struct Occurrence {
 }
 
 impl Occurrence {
-    /// The same place once a gap is stored after it, so that no second one is asked for.
+    /// The same position once a gap is stored after it, so that no second one is asked for.
     #[must_use]
     pub fn after_gap(self) -> Self {
         Self { gap_follows: true, ..self }
     }
 
-    /// The time of the line before this place.
+    /// The time of the line before this position.
     pub fn time(&self) -> Option<Nanos> {
         (self.occurrence > 0).then_some(self.time)
     }
@@ -57,7 +57,7 @@ impl Occurrence {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let [time, mark, occurrence, latest, gap] = decode(LAYOUT, bytes)?.try_into().ok()?;
         let [time, latest] = [time, latest].map(u64::cast_signed);
-        Some(Self { time, mark: Mark(mark), occurrence, latest, gap_follows: gap != 0 })
+        Some(Self { time, mark: Fingerprint(mark), occurrence, latest, gap_follows: gap != 0 })
     }
 }
 
@@ -81,24 +81,24 @@ pub enum Verdict {
 
 #[derive(Debug)]
 pub struct Reread {
-    place: Occurrence,
+    position: Occurrence,
     replays: Replays,
-    /// The place has not yet come up in this read.
+    /// The position has not yet come up in this read.
     seeking: bool,
     this_read: Recent,
-    /// While seeking, the read that led up to the place, unless another process made it.
+    /// While seeking, the read that led up to the position, unless another process made it.
     accepted: Option<Recent>,
 }
 
 impl Reread {
-    pub fn new(place: Occurrence, replays: Replays) -> Self {
-        let seeking = place.time().is_some();
-        Self { place, replays, seeking, this_read: Recent::default(), accepted: None }
+    pub fn new(position: Occurrence, replays: Replays) -> Self {
+        let seeking = position.time().is_some();
+        Self { position, replays, seeking, this_read: Recent::default(), accepted: None }
     }
 
-    /// The place after the last line that was accepted.
-    pub fn place(&self) -> Occurrence {
-        self.place
+    /// The position after the last line that was accepted.
+    pub fn position(&self) -> Occurrence {
+        self.position
     }
 
     /// Starts a read, and says from which whole second to ask for it; `None` is from the start.
@@ -106,7 +106,7 @@ impl Reread {
     /// hides a new line that is stamped earlier still, as after its clock was set back between reads.
     pub fn begin(&mut self) -> Option<Nanos> {
         let read = mem::take(&mut self.this_read);
-        let time = self.place.time()?;
+        let time = self.position.time()?;
         if !mem::replace(&mut self.seeking, true) {
             self.accepted = Some(read);
         }
@@ -121,17 +121,17 @@ impl Reread {
 
     /// Notes a loss that the caller knows of. True if it needs a gap: none stands here yet.
     pub fn lose(&mut self) -> bool {
-        !mem::replace(&mut self.place.gap_follows, true)
+        !mem::replace(&mut self.position.gap_follows, true)
     }
 
-    pub fn offer(&mut self, time: Nanos, mark: Mark) -> Verdict {
+    pub fn offer(&mut self, time: Nanos, mark: Fingerprint) -> Verdict {
         if !self.seeking && self.starts_replay(time, mark) {
             self.begin();
         }
         let mut verdict = Verdict::New;
         if self.seeking {
             let unseen = self.accepted.as_ref().is_some_and(|a| a.is_certainly_new(time, mark));
-            if time <= self.place.latest && !unseen {
+            if time <= self.position.latest && !unseen {
                 self.skip(time, mark);
                 return Verdict::Old;
             }
@@ -144,23 +144,23 @@ impl Reread {
                 verdict = Verdict::NewAfterGap;
             }
         }
-        let latest = self.place.time().map_or(time, |_| self.place.latest.max(time));
+        let latest = self.position.time().map_or(time, |_| self.position.latest.max(time));
         let occurrence = self.this_read.count(time, mark);
-        self.place = Occurrence { time, mark, occurrence, latest, gap_follows: false };
+        self.position = Occurrence { time, mark, occurrence, latest, gap_follows: false };
         verdict
     }
 
-    fn skip(&mut self, time: Nanos, mark: Mark) {
+    fn skip(&mut self, time: Nanos, mark: Fingerprint) {
         let occurrence = self.this_read.count(time, mark);
-        if (mark, occurrence) == (self.place.mark, self.place.occurrence) {
+        if (mark, occurrence) == (self.position.mark, self.position.occurrence) {
             self.seeking = false;
             self.accepted = None;
         }
     }
 
-    fn starts_replay(&self, time: Nanos, mark: Mark) -> bool {
+    fn starts_replay(&self, time: Nanos, mark: Fingerprint) -> bool {
         self.replays == Replays::Unannounced
-            && self.place.time().is_some_and(|last| last != time)
+            && self.position.time().is_some_and(|last| last != time)
             && !self.this_read.is_certainly_new(time, mark)
     }
 }

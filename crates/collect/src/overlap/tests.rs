@@ -7,13 +7,13 @@ use super::*;
 const MILLI: Nanos = 1_000_000;
 const SECOND: Nanos = 1000 * MILLI;
 
-type Line = (Nanos, Mark);
+type Line = (Nanos, Fingerprint);
 
 fn line(time: Nanos, text: u32) -> Line {
-    (time, Mark::new(time, &[&text.to_le_bytes()]))
+    (time, Fingerprint::new(time, &[&text.to_le_bytes()]))
 }
 
-fn marks(text: &str) -> Vec<Mark> {
+fn marks(text: &str) -> Vec<Fingerprint> {
     text.bytes().map(|byte| line(0, byte.into()).1).collect()
 }
 
@@ -103,7 +103,7 @@ fn reads_that_are_cut_killed_and_replayed_give_each_line_once() {
         let (mut reread, mut out) = (Reread::new(Occurrence::default(), replays), Vec::new());
         while out.len() < lines.len() {
             if rng.bool() {
-                let stored = Occurrence::from_bytes(&reread.place().to_bytes()).unwrap();
+                let stored = Occurrence::from_bytes(&reread.position().to_bytes()).unwrap();
                 reread = Reread::new(stored, replays);
             }
             let since = reread.begin();
@@ -114,7 +114,7 @@ fn reads_that_are_cut_killed_and_replayed_give_each_line_once() {
             let first = lines.iter().find(|line| Some(line.0) >= since).map(|line| line.0);
             if replays == Replays::Unannounced
                 && !reread.is_seeking()
-                && first != reread.place().time()
+                && first != reread.position().time()
             {
                 read(&mut reread, &lines, 0..end, since, &mut out);
                 read(&mut reread, &lines, 0..(end + 20).min(lines.len()), since, &mut out);
@@ -125,7 +125,7 @@ fn reads_that_are_cut_killed_and_replayed_give_each_line_once() {
 }
 
 #[test]
-fn a_rotation_past_the_place_is_one_gap_and_what_is_skipped_lies_in_it() {
+fn a_rotation_past_the_position_is_one_gap_and_what_is_skipped_lies_in_it() {
     for seed in 0..200 {
         let mut rng = Rng::with_seed(seed);
         let lines = source(&mut rng, 300, 3, false);
@@ -134,7 +134,7 @@ fn a_rotation_past_the_place_is_one_gap_and_what_is_skipped_lies_in_it() {
         let (stop, front) = (rng.usize(1..100), rng.usize(105..150));
         read(&mut reread, &lines, 0..stop, None, &mut out);
         if rng.bool() {
-            reread = Reread::new(reread.place(), Replays::Never);
+            reread = Reread::new(reread.position(), Replays::Never);
         }
         for end in [front, 200, 200, 300] {
             let since = reread.begin();
@@ -152,7 +152,7 @@ fn a_gap_that_is_stored_is_not_asked_for_again() {
     let lines = [line(SECOND, 0), line(9 * SECOND, 1), line(20 * SECOND, 2)];
     let (mut reread, mut out) = (Reread::new(Occurrence::default(), Replays::Never), Vec::new());
     read(&mut reread, &lines, 0..1, None, &mut out);
-    let mut reread = Reread::new(reread.place().after_gap(), Replays::Never);
+    let mut reread = Reread::new(reread.position().after_gap(), Replays::Never);
     assert!(!reread.lose());
     read(&mut reread, &lines, 1..2, None, &mut out);
     reread.begin();
@@ -188,14 +188,14 @@ fn a_clock_that_is_set_back_during_a_read_costs_nothing_or_one_gap() {
 }
 
 #[test]
-fn stored_places_keep_their_form() {
-    assert_eq!(Mark::new(1, &[b"a", b"bc"]), Mark(0x55c6_7c70_3fc1_1dd8));
-    assert_ne!(Mark::new(1, &[b"a", b"bc"]), Mark::new(1, &[b"ab", b"c"]));
-    let (window, place) =
+fn stored_positions_keep_their_form() {
+    assert_eq!(Fingerprint::new(1, &[b"a", b"bc"]), Fingerprint(0x55c6_7c70_3fc1_1dd8));
+    assert_ne!(Fingerprint::new(1, &[b"a", b"bc"]), Fingerprint::new(1, &[b"ab", b"c"]));
+    let (window, position) =
         (Window::after(&marks("abc")).to_bytes(), Occurrence::default().to_bytes());
-    assert_eq!((window.len(), place.len()), (33, 41));
+    assert_eq!((window.len(), position.len()), (33, 41));
     assert_eq!(Occurrence::from_bytes(&window), None);
-    assert_eq!(Window::from_bytes(&place), None);
+    assert_eq!(Window::from_bytes(&position), None);
     assert_eq!(Window::from_bytes(&window[..20]), None);
     assert_eq!(Occurrence::from_bytes(&[]), None);
 }

@@ -1,7 +1,8 @@
 //! Fills an importer's blocks and has them written, one behind the filling.
 //!
-//! A block ends between two of the caller's records and commits the place there. Only a record too
-//! long for that spans blocks, which then commit the place before it and how much of it they hold.
+//! A block ends between two of the caller's records and commits the position there. Only a record
+//! too long for that spans blocks, which then commit the position before it and how much of it they
+//! hold.
 
 use std::io;
 use std::sync::Arc;
@@ -13,20 +14,20 @@ use tailspool_journal::{
 };
 use tailspool_parse::classify::Class;
 
-use super::progress::{Begun, Mark, Progress, Unfinished};
-use super::{Destination, MAX_PLACE_BYTES};
+use super::progress::{PartialRecord, Progress, RecordRef, Unfinished};
+use super::{Destination, MAX_POSITION_BYTES};
 
 const MAX_UNFINISHED: usize = 32;
 const MAX_KEY_BYTES: usize = 4096;
 /// Kept free in each block for its checkpoint, and for all of a record but its text.
-const RESERVE: usize = MAX_PLACE_BYTES + MAX_KEY_BYTES + MAX_UNFINISHED * 256 + 8192;
+const RESERVE: usize = MAX_POSITION_BYTES + MAX_KEY_BYTES + MAX_UNFINISHED * 256 + 8192;
 
 pub(super) struct Blocks {
     pub destination: Arc<Destination>,
     key: Option<CheckpointKey>,
     /// The checkpoint's value once all that is sealed has been written.
     committed: Vec<u8>,
-    pub is_placeless: bool,
+    pub has_no_position: bool,
     pub progress: Progress,
     batch: Batch,
     /// Records here that continue one in the block behind, by their indexes.
@@ -65,7 +66,7 @@ impl Blocks {
             destination,
             key,
             committed,
-            is_placeless: false,
+            has_no_position: false,
             progress,
             batch,
             unlinked,
@@ -89,13 +90,13 @@ impl Blocks {
         &mut self,
         record: Record<'_>,
         (earlier, name): (Option<&[u8]>, &[u8]),
-        place_before: &mut dyn FnMut() -> Vec<u8>,
+        position_before: &mut dyn FnMut() -> Vec<u8>,
     ) -> Result<()> {
         if record.text.len() > MAX_TEXT_BYTES {
-            return self.add_long(record, earlier, name, place_before);
+            return self.add_long(record, earlier, name, position_before);
         }
         if self.batch.room() < record.text.len() + RESERVE {
-            self.write_behind(place_before())?;
+            self.write_behind(position_before())?;
         }
         if record.is_line() {
             self.progress.begun = None;
@@ -108,11 +109,11 @@ impl Blocks {
         record: Record<'_>,
         mut earlier: Option<&'a [u8]>,
         name: &'a [u8],
-        place_before: &mut dyn FnMut() -> Vec<u8>,
+        position_before: &mut dyn FnMut() -> Vec<u8>,
     ) -> Result<()> {
-        let (text, place) = (record.text, place_before());
+        let (text, position) = (record.text, position_before());
         if !self.batch.is_empty() {
-            self.write_behind(place.clone())?;
+            self.write_behind(position.clone())?;
         }
         let checksum = crc32fast::hash(&text[..MAX_TEXT_BYTES]);
         let begun = self.progress.begun.take().filter(|begun| begun.checksum == checksum);
@@ -121,8 +122,8 @@ impl Blocks {
         let later = later.as_ref().filter(|_| !record.is_line());
         while done < text.len() {
             if self.batch.room() < MAX_TEXT_BYTES + RESERVE {
-                self.progress.begun = Some(Begun { len: done, checksum });
-                self.write_behind(place.clone())?;
+                self.progress.begun = Some(PartialRecord { len: done, checksum });
+                self.write_behind(position.clone())?;
             }
             let rest = &text[done..];
             let len = match rest.len() {
@@ -149,10 +150,10 @@ impl Blocks {
     ) -> Result<()> {
         let index = self.batch.len();
         part.link =
-            earlier.and_then(|name| self.take_unfinished(name)).map(|line| match line.mark {
-                Mark::Here(earlier) => Link::Back((index - earlier) as u32),
-                Mark::Stored(seq) => Link::Seq(seq),
-                Mark::Behind(earlier) => {
+            earlier.and_then(|name| self.take_unfinished(name)).map(|line| match line.record_ref {
+                RecordRef::Here(earlier) => Link::Back((index - earlier) as u32),
+                RecordRef::Stored(seq) => Link::Seq(seq),
+                RecordRef::Behind(earlier) => {
                     self.unlinked.push((index, earlier));
                     Link::Seq(0)
                 }
@@ -161,27 +162,27 @@ impl Blocks {
             let size = part.text.len();
             return Err(Error::TooLarge { what: "a record", size, limit: self.batch.room() });
         }
-        let mark = Mark::Here(index);
-        self.progress.first.get_or_insert(mark);
-        self.progress.last = Some(mark);
+        let record_ref = RecordRef::Here(index);
+        self.progress.first.get_or_insert(record_ref);
+        self.progress.last = Some(record_ref);
         if part.partial {
             self.take_unfinished(name);
             let lines = &mut self.progress.unfinished;
             lines.drain(..lines.len().saturating_sub(MAX_UNFINISHED - 1));
             let class = Class { level: part.level, content: part.content };
-            lines.push(Unfinished { name: name.into(), mark, class });
+            lines.push(Unfinished { name: name.into(), record_ref, class });
         }
         Ok(())
     }
 
     /// Writes all that was added, and frees the memory that it took.
-    pub fn commit(&mut self, place: Vec<u8>) -> Result<()> {
-        let is_there = self.is_placeless || place == self.progress.place;
+    pub fn commit(&mut self, position: Vec<u8>) -> Result<()> {
+        let is_there = self.has_no_position || position == self.progress.position;
         if self.batch.is_empty() && self.behind.is_none() && is_there {
             return self.catch_up().map(drop);
         }
         let unfinished = || Vec::from_iter(self.progress.unfinished.first().map(|_| 0));
-        let sealed = self.seal(if self.is_placeless { unfinished() } else { place })?;
+        let sealed = self.seal(if self.has_no_position { unfinished() } else { position })?;
         self.batch = Batch::default();
         if !sealed.batch.is_empty() {
             self.failed = true;
@@ -191,10 +192,11 @@ impl Blocks {
         Ok(())
     }
 
-    fn write_behind(&mut self, place: Vec<u8>) -> Result<()> {
-        // Nobody takes up a placeless writer's batch, so a line that a crash cuts there has ended.
-        let place = if self.is_placeless { Vec::new() } else { place };
-        let (sealed, destination) = (self.seal(place)?, self.destination.clone());
+    fn write_behind(&mut self, position: Vec<u8>) -> Result<()> {
+        // Nobody takes up the batch of a writer with no position, so a line cut by a crash has
+        // ended.
+        let position = if self.has_no_position { Vec::new() } else { position };
+        let (sealed, destination) = (self.seal(position)?, self.destination.clone());
         let write =
             move || sealed.append_to(&destination).map(|first_seq| (first_seq, sealed.batch));
         self.failed = true;
@@ -203,25 +205,25 @@ impl Blocks {
         Ok(())
     }
 
-    fn seal(&mut self, place: Vec<u8>) -> Result<Sealed> {
+    fn seal(&mut self, position: Vec<u8>) -> Result<Sealed> {
         let spare = self.catch_up()?;
         self.failed = true;
-        within("a place in a source", &place, MAX_PLACE_BYTES)?;
-        self.progress.place = place;
-        self.progress.begun = self.progress.begun.filter(|_| !self.is_placeless);
+        within("a place in a source", &position, MAX_POSITION_BYTES)?;
+        self.progress.position = position;
+        self.progress.begun = self.progress.begun.filter(|_| !self.has_no_position);
         let mut fence = None;
         if let Some(key) = self.key.clone() {
             let before = std::mem::replace(&mut self.committed, self.progress.encode());
-            if !(self.is_placeless && before.is_empty() && self.committed.is_empty()) {
+            if !(self.has_no_position && before.is_empty() && self.committed.is_empty()) {
                 let checkpoint = Checkpoint::new(key.clone(), self.committed.clone());
                 let fitted = self.batch.set_checkpoint(checkpoint);
                 debug_assert!(fitted, "every block keeps room for its checkpoint");
             }
-            fence = (!self.is_placeless).then_some((key, before));
+            fence = (!self.has_no_position).then_some((key, before));
         }
-        for mark in self.progress.marks() {
-            if let Mark::Here(index) = *mark {
-                *mark = Mark::Behind(index);
+        for record_ref in self.progress.record_refs() {
+            if let RecordRef::Here(index) = *record_ref {
+                *record_ref = RecordRef::Behind(index);
             }
         }
         self.failed = false;
@@ -243,9 +245,9 @@ impl Blocks {
     }
 
     fn landed(&mut self, first_seq: u64) {
-        for mark in self.progress.marks() {
-            if let Mark::Behind(index) = *mark {
-                *mark = Mark::Stored(first_seq + index as u64);
+        for record_ref in self.progress.record_refs() {
+            if let RecordRef::Behind(index) = *record_ref {
+                *record_ref = RecordRef::Stored(first_seq + index as u64);
             }
         }
         for (index, earlier) in self.unlinked.drain(..) {

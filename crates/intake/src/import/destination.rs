@@ -21,8 +21,8 @@ const RETRY_DELAY: Duration = Duration::from_secs(1);
 const SPARE_ENCODERS: usize = 4;
 
 static ENCODERS: Mutex<Vec<Encoder>> = Mutex::new(Vec::new());
-static SYNCING: Rota = Rota::new("sync", |appender| appender.sync().map(|()| None));
-static MAINTAINING: Rota = Rota::new("maintain", |appender| appender.maintain());
+static SYNCING: Scheduler = Scheduler::new("sync", |appender| appender.sync().map(|()| None));
+static MAINTAINING: Scheduler = Scheduler::new("maintain", |appender| appender.maintain());
 
 /// Dropping it closes it, which blocks.
 pub struct Destination {
@@ -123,14 +123,14 @@ type Job = fn(&dyn Appender) -> Result<Option<Duration>>;
 type Waiting = HashMap<usize, (Instant, Weak<dyn Appender>)>;
 
 /// One job, done for each appender when it is due.
-struct Rota {
+struct Scheduler {
     name: &'static str,
     job: Job,
     waiting: Mutex<Option<Waiting>>,
     chore: OnceLock<Option<Chore>>,
 }
 
-impl Rota {
+impl Scheduler {
     const fn new(name: &'static str, job: Job) -> Self {
         Self { name, job, waiting: Mutex::new(None), chore: OnceLock::new() }
     }

@@ -1,5 +1,5 @@
-//! What a stream remembers of one producer, as the place in its importer's checkpoint. It is how a
-//! batch is stored once, however often it is sent. `docs/format.md` specifies the bytes.
+//! What a stream remembers of one producer, as the position in its importer's checkpoint. It is how
+//! a batch is stored once, however often it is sent. `docs/format.md` specifies the bytes.
 
 use std::io;
 
@@ -55,7 +55,7 @@ impl Ledger {
     /// Judges a batch by the ledger in a producer's importer.
     pub fn admit(importer: &mut Importer, batch: BatchId) -> Result<Admission> {
         let newer = || io::Error::other("a producer's place is from a newer tailspool; upgrade it");
-        let known = importer.place().map(|place| Self::decode(place).ok_or_else(newer));
+        let known = importer.position().map(|position| Self::decode(position).ok_or_else(newer));
         let mut ledger = match known.transpose()? {
             Some(ledger) if ledger.latest.number >= batch.number => ledger,
             known => {

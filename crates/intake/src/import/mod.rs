@@ -1,13 +1,14 @@
 //! Records from a source that can be read again: a file, a pod, a remote producer.
 //!
 //! They keep their own times and are masked and classified like all others. Each block commits the
-//! source's place with the records that it covers, so after a crash or an error a new importer that
-//! reads on from [`Importer::place`] stores each record once. Nothing is dropped: calls block while
-//! the store is slow and fail when it fails, and an importer that has failed writes no more.
+//! source's position with the records that it covers, so after a crash or an error a new importer
+//! that reads on from [`Importer::position`] stores each record once. Nothing is dropped: calls
+//! block while the store is slow and fail when it fails, and an importer that has failed writes no
+//! more.
 
 mod blocks;
+mod context;
 mod destination;
-mod lane;
 mod ledger;
 mod once;
 mod progress;
@@ -19,20 +20,20 @@ use tailspool_journal::{
 };
 
 use self::blocks::Blocks;
+use self::context::SourceContext;
 pub use self::destination::Destination;
-use self::lane::Lane;
 pub use self::ledger::{BatchId, Span};
 pub use self::once::{BatchAppender, BatchOutcome, BatchWriter, Conflict};
-use self::progress::Mark;
+use self::progress::RecordRef;
 use crate::event::{append_to, bounded_fields, names_content, word};
 
-pub const MAX_PLACE_BYTES: usize = 40 * 1024;
+pub const MAX_POSITION_BYTES: usize = 40 * 1024;
 /// A gap is never cut into pieces, so it must fit the smallest page whole.
 const MAX_GAP_TEXT_BYTES: usize = 1024;
 /// Lines of one source are masked together, about this much at a time.
 const RUN_BYTES: usize = 64 * 1024;
 /// Sources whose masking context is kept. The one that has been quiet longest loses it.
-const MAX_LANES: usize = 64;
+const MAX_CONTEXTS: usize = 64;
 
 /// A line, a piece of one, an event or a gap, not yet masked.
 #[derive(Clone, Copy, Debug)]
@@ -88,28 +89,28 @@ impl<'a> Imported<'a> {
 pub struct Importer {
     blocks: Blocks,
     /// The latest last.
-    lanes: Vec<Lane>,
+    contexts: Vec<SourceContext>,
 }
 
 impl Importer {
     /// Without a key it keeps no checkpoint. Of two that go on from one checkpoint, in any processes,
     /// the second to write fails with [`tailspool_journal::Error::Overtaken`].
     pub fn new(destination: Arc<Destination>, key: Option<CheckpointKey>) -> Result<Self> {
-        Ok(Self { blocks: Blocks::new(destination, key)?, lanes: Vec::new() })
+        Ok(Self { blocks: Blocks::new(destination, key)?, contexts: Vec::new() })
     }
 
-    /// For a writer with no place to go on from, whose checkpoint holds only its unfinished lines. It
-    /// is never overtaken, and its places are ignored.
-    fn placeless(destination: Arc<Destination>, key: CheckpointKey) -> Result<Self> {
+    /// For a writer with no position to go on from, whose checkpoint holds only its unfinished
+    /// lines. It is never overtaken, and its positions are ignored.
+    fn without_position(destination: Arc<Destination>, key: CheckpointKey) -> Result<Self> {
         let mut importer = Self::new(destination, Some(key))?;
-        importer.blocks.is_placeless = true;
+        importer.blocks.has_no_position = true;
         Ok(importer)
     }
 
-    /// Whether both go on from the same place and the same unfinished lines.
-    fn stands_with(&self, other: &Self) -> bool {
+    /// Whether both go on from the same position and the same unfinished lines.
+    fn has_same_progress(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.blocks.progress, &other.blocks.progress);
-        ours.place == theirs.place && ours.unfinished == theirs.unfinished
+        ours.position == theirs.position && ours.unfinished == theirs.unfinished
     }
 
     pub fn destination(&self) -> &Arc<Destination> {
@@ -117,13 +118,13 @@ impl Importer {
     }
 
     /// Where to read on from, when the importer is new or has just committed.
-    pub fn place(&self) -> Option<&[u8]> {
-        Some(&*self.blocks.progress.place).filter(|place| !place.is_empty())
+    pub fn position(&self) -> Option<&[u8]> {
+        Some(&*self.blocks.progress.position).filter(|position| !position.is_empty())
     }
 
-    /// Shows a new importer what a source said just before its place, newlines included: 8 KiB is
-    /// enough. The rest of a private key is then masked, and the ending of a partial line that was
-    /// waiting waits again.
+    /// Shows a new importer what a source said just before its position, newlines included: 8 KiB
+    /// is enough. The rest of a private key is then masked, and the ending of a partial line that
+    /// was waiting waits again.
     pub fn remind(&mut self, source: &str, earlier: &[u8]) {
         self.replay(source, earlier, false);
     }
@@ -134,12 +135,12 @@ impl Importer {
     }
 
     fn replay(&mut self, source: &str, earlier: &[u8], settled: bool) {
-        let lane = lane(&mut self.lanes, source, &self.blocks.destination);
+        let context = context(&mut self.contexts, source, &self.blocks.destination);
         let mut masked = Vec::new();
-        lane.mask(earlier, settled, &mut masked);
+        context.mask(earlier, settled, &mut masked);
         for line in masked.split_inclusive(|&byte| byte == b'\n') {
             if let Some(line) = line.strip_suffix(b"\n") {
-                lane.classifier.classify(line, true);
+                context.classifier.classify(line, true);
             }
         }
     }
@@ -147,27 +148,27 @@ impl Importer {
     /// Ends a source's line where it stands, so that its next record is not taken for the rest of
     /// it: after a gap, or a truncation. What was waiting is lost, unless its record was settled.
     pub fn break_off(&mut self, source: &str) {
-        self.lanes.retain(|lane| lane.given_name != source);
+        self.contexts.retain(|context| context.given_name != source);
         self.blocks.take_unfinished(word(self.blocks.destination.rules(), source).as_bytes());
     }
 
-    /// Adds records, and writes the blocks that they fill. For each such block `place_before` is
-    /// asked for the place just before the record of that index. A place is never empty.
+    /// Adds records, and writes the blocks that they fill. For each such block `position_before` is
+    /// asked for the position just before the record of that index. A position is never empty.
     pub fn push(
         &mut self,
         records: &[Imported<'_>],
-        mut place_before: impl FnMut(usize) -> Vec<u8>,
+        mut position_before: impl FnMut(usize) -> Vec<u8>,
     ) -> Result<()> {
         let (mut joined, mut masked, mut start) = (Vec::new(), Vec::new(), 0);
         while let Some(first) = records.get(start) {
             if *first.kind != Kind::Line {
-                self.push_other(first, &mut || place_before(start))?;
+                self.push_other(first, &mut || position_before(start))?;
                 start += 1;
                 continue;
             }
             let run = join_run(&records[start..], &mut joined);
-            let lane = lane(&mut self.lanes, first.source, &self.blocks.destination);
-            lane.mask(&joined, run.last().is_some_and(|last| last.settle), &mut masked);
+            let context = context(&mut self.contexts, first.source, &self.blocks.destination);
+            context.mask(&joined, run.last().is_some_and(|last| last.settle), &mut masked);
             // Masking keeps every newline.
             let has_inner_newlines = memchr::memchr_iter(b'\n', &joined).count()
                 != run.iter().filter(|record| !record.partial).count();
@@ -178,7 +179,9 @@ impl Importer {
                 let (text, after) = rest.split_at(end.unwrap_or(rest.len()));
                 rest = after.get(1..).unwrap_or_default();
                 if !(record.partial && text.is_empty()) {
-                    add_line(&mut self.blocks, lane, record, text, &mut || place_before(index))?;
+                    add_line(&mut self.blocks, context, record, text, &mut || {
+                        position_before(index)
+                    })?;
                 }
             }
             start += run.len();
@@ -186,16 +189,17 @@ impl Importer {
         Ok(())
     }
 
-    /// Writes all that was pushed, with the place after it. An empty place clears the checkpoint.
-    pub fn commit(&mut self, place: Vec<u8>) -> Result<()> {
-        self.blocks.commit(place)
+    /// Writes all that was pushed, with the position after it. An empty position clears the
+    /// checkpoint.
+    pub fn commit(&mut self, position: Vec<u8>) -> Result<()> {
+        self.blocks.commit(position)
     }
 
     /// The first and last sequence numbers committed since [`Self::begin_span`], by this importer
     /// and those before it.
     fn span(&self) -> Option<(u64, u64)> {
         match (self.blocks.progress.first?, self.blocks.progress.last?) {
-            (Mark::Stored(first), Mark::Stored(last)) => Some((first, last)),
+            (RecordRef::Stored(first), RecordRef::Stored(last)) => Some((first, last)),
             _ => None,
         }
     }
@@ -209,7 +213,7 @@ impl Importer {
     fn push_other(
         &mut self,
         record: &Imported<'_>,
-        place_before: &mut dyn FnMut() -> Vec<u8>,
+        position_before: &mut dyn FnMut() -> Vec<u8>,
     ) -> Result<()> {
         let rules = self.blocks.destination.rules();
         let (source, mut text) = (word(rules, record.source), rules.mask(record.text));
@@ -240,21 +244,25 @@ impl Importer {
         self.blocks.add(
             stored,
             (earlier.as_ref().map(|name| &name[..]).filter(|_| !is_gap), &name),
-            place_before,
+            position_before,
         )
     }
 }
 
-fn lane<'a>(lanes: &'a mut Vec<Lane>, source: &str, destination: &Destination) -> &'a mut Lane {
-    match lanes.iter().rposition(|lane| lane.given_name == source) {
-        Some(index) => lanes[index..].rotate_left(1),
+fn context<'a>(
+    contexts: &'a mut Vec<SourceContext>,
+    source: &str,
+    destination: &Destination,
+) -> &'a mut SourceContext {
+    match contexts.iter().rposition(|context| context.given_name == source) {
+        Some(index) => contexts[index..].rotate_left(1),
         None => {
-            lanes.drain(..lanes.len().saturating_sub(MAX_LANES - 1));
-            lanes.push(Lane::new(source, destination.rules()));
+            contexts.drain(..contexts.len().saturating_sub(MAX_CONTEXTS - 1));
+            contexts.push(SourceContext::new(source, destination.rules()));
         }
     }
-    let last = lanes.len() - 1;
-    &mut lanes[last]
+    let last = contexts.len() - 1;
+    &mut contexts[last]
 }
 
 /// The first lines of `records` that have one source, as that source's bytes. A partial one is last.
@@ -278,31 +286,32 @@ fn join_run<'a, 'b>(records: &'a [Imported<'b>], joined: &mut Vec<u8>) -> &'a [I
 
 fn add_line(
     blocks: &mut Blocks,
-    lane: &mut Lane,
+    context: &mut SourceContext,
     record: &Imported<'_>,
     masked: &[u8],
-    place_before: &mut dyn FnMut() -> Vec<u8>,
+    position_before: &mut dyn FnMut() -> Vec<u8>,
 ) -> Result<()> {
     let names = record.origin.map(origin_names);
     let (earlier, name) = match &names {
         Some((earlier, name)) => (earlier.as_ref().map(|name| &name[..]), &name[..]),
-        None => (Some(lane.line_name.as_bytes()), lane.line_name.as_bytes()),
+        None => (Some(context.line_name.as_bytes()), context.line_name.as_bytes()),
     };
     let class = earlier.and_then(|name| blocks.class_of(name)).unwrap_or_else(|| {
         let first_part = &masked[..masked.len().min(MAX_TEXT_BYTES)];
         let ends = !record.partial || record.settle && record.origin.is_none();
-        lane.classifier.classify(first_part, ends && first_part.len() == masked.len())
+        context.classifier.classify(first_part, ends && first_part.len() == masked.len())
     });
     let (mut longer, mut detail) = (Vec::new(), None);
     if !record.fields.is_empty() {
         longer.extend_from_slice(masked);
         let rules = blocks.destination.rules();
-        let fields = bounded_fields(rules, [&lane.name, ""], record.fields, append_to(&mut longer));
+        let fields =
+            bounded_fields(rules, [&context.name, ""], record.fields, append_to(&mut longer));
         detail = Some(Detail { kind: Kind::Line, fields });
     }
     let stored = Record {
         time: record.time,
-        source: &lane.name,
+        source: &context.name,
         via: record.via,
         level: record.level.or(class.level),
         content: record.content || class.content || names_content(record.fields),
@@ -311,7 +320,7 @@ fn add_line(
         text: if detail.is_some() { &longer } else { masked },
         detail: detail.as_ref(),
     };
-    blocks.add(stored, (earlier, name), place_before)
+    blocks.add(stored, (earlier, name), position_before)
 }
 
 /// The names of the unfinished line that a copy continues, and of the one that it may become.

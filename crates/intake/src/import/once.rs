@@ -87,12 +87,12 @@ impl BatchAppender {
     fn take_importer(&mut self, key: &Option<CheckpointKey>, has_ledger: bool) -> Result<Importer> {
         let destination = self.destination.clone();
         let fresh = match key.clone() {
-            Some(key) if !has_ledger => Importer::placeless(destination, key)?,
+            Some(key) if !has_ledger => Importer::without_position(destination, key)?,
             key => Importer::new(destination, key)?,
         };
         let kept = self.importers.iter().position(|(other, _)| other == key);
         let kept = kept.map(|index| self.importers.remove(index).1);
-        Ok(kept.filter(|kept| kept.stands_with(&fresh)).unwrap_or(fresh))
+        Ok(kept.filter(|kept| kept.has_same_progress(&fresh)).unwrap_or(fresh))
     }
 }
 
@@ -270,6 +270,6 @@ mod tests {
         let importer = Importer::new(rig.destination(), Some(key())).unwrap();
         let latest = [1, 1, 0xac, 2, 7, 0, 0, 0, 1, 0];
         let earlier = [1, 0x0d, 0x0c, 0x0b, 0x0a, 1, 2];
-        assert_eq!(importer.place().unwrap(), [&latest[..], &earlier].concat());
+        assert_eq!(importer.position().unwrap(), [&latest[..], &earlier].concat());
     }
 }

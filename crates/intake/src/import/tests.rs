@@ -44,7 +44,7 @@ impl Rig {
     }
 }
 
-fn place(index: usize) -> Vec<u8> {
+fn position(index: usize) -> Vec<u8> {
     index.to_le_bytes().into()
 }
 
@@ -64,16 +64,16 @@ fn importers_that_are_dropped_anywhere_store_each_line_once() {
     loop {
         let mut importer = rig.importer();
         let start =
-            importer.place().map_or(0, |bytes| usize::from_le_bytes(bytes.try_into().unwrap()));
+            importer.position().map_or(0, |bytes| usize::from_le_bytes(bytes.try_into().unwrap()));
         resumed += usize::from(importer.blocks.progress.begun.is_some());
         if start == records.len() {
             assert_eq!(importer.span().unwrap().0, 1);
             break;
         }
         let end = (start + rng.usize(..100)).min(records.len());
-        importer.push(&records[start..end], |index| place(start + index)).unwrap();
+        importer.push(&records[start..end], |index| position(start + index)).unwrap();
         if rng.u32(..4) == 0 {
-            importer.commit(place(end)).unwrap();
+            importer.commit(position(end)).unwrap();
         }
     }
     assert!(resumed > 0, "no importer began in the middle of a record");
@@ -86,14 +86,14 @@ fn a_secret_cut_by_a_restart_is_masked_once_the_importer_is_reminded() {
     let (before, after) = text.as_bytes().split_at(20);
     let mut importer = rig.importer();
     let piece = Imported { partial: true, ..Imported::line(0, "a", before) };
-    importer.push(&[piece], place).unwrap();
-    importer.commit(place(1)).unwrap();
+    importer.push(&[piece], position).unwrap();
+    importer.commit(position(1)).unwrap();
     drop(importer);
 
     let mut importer = rig.importer();
     importer.remind("a", before);
-    importer.push(&[Imported::line(0, "a", after)], place).unwrap();
-    importer.commit(place(2)).unwrap();
+    importer.push(&[Imported::line(0, "a", after)], position).unwrap();
+    importer.commit(position(2)).unwrap();
     assert_eq!(rig.lines(), [Rules::builtin().mask_str(&text)]);
     assert!(!rig.lines()[0].contains("a1B2"));
 }
@@ -106,8 +106,8 @@ fn settled_pieces_join_to_the_line_and_the_rest_of_a_secret_is_masked() {
     let pieces = harmless.as_bytes().chunks(1).chain([&b" gh"[..], &secret.as_bytes()[2..]]);
     for text in pieces {
         let piece = Imported { partial: true, settle: true, ..Imported::line(0, "a", text) };
-        importer.push(&[piece], place).unwrap();
+        importer.push(&[piece], position).unwrap();
     }
-    importer.commit(place(1)).unwrap();
+    importer.commit(position(1)).unwrap();
     assert_eq!(rig.lines(), [format!("{harmless} gh{}", Rules::builtin().mask_str(&secret))]);
 }

@@ -196,7 +196,7 @@ impl Nats {
 
     fn get(&self, subject: &Subject, request: &Value) -> Result<Option<Message>> {
         #[derive(Deserialize)]
-        struct Got {
+        struct GetResponse {
             message: Encoded,
         }
         #[derive(Deserialize)]
@@ -209,10 +209,11 @@ impl Nats {
             data: String,
         }
 
-        let message = match self.api::<Got>("MSG.GET", &subject.stream, request, FIRST_TRY)? {
-            Err(refusal) if refusal.err_code == NO_MESSAGE => return Ok(None),
-            got => got?.message,
-        };
+        let message =
+            match self.api::<GetResponse>("MSG.GET", &subject.stream, request, FIRST_TRY)? {
+                Err(refusal) if refusal.err_code == NO_MESSAGE => return Ok(None),
+                got => got?.message,
+            };
         // Each reader checks what it is given.
         let decoded = |text| BASE64_STANDARD.decode(text).unwrap_or_default();
         Ok((message.subject == subject.name).then(|| Message {

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use tailspool_common::{Backoff, UrlError, check_url};
 use tailspool_journal::Error;
 
-use super::Complaints;
+use super::ConnectionErrors;
 use crate::{OpenError, Settings};
 
 /// A paused server is given up after three of these.
@@ -22,7 +22,7 @@ const MIN_PAYLOAD: usize = 600 * 1024;
 
 pub(super) async fn connect(
     settings: &Settings,
-    complaints: Complaints,
+    connection_errors: ConnectionErrors,
 ) -> Result<Client, OpenError> {
     let parse = |url: &str| {
         check_url(url, &["nats", "tls"])?;
@@ -39,7 +39,7 @@ pub(super) async fn connect(
     let addresses = Vec::from_iter(addresses).join(", ");
 
     let options = options(settings, &servers)?.event_callback(move |event| {
-        complaints.hear(&event);
+        connection_errors.record(&event);
         std::future::ready(())
     });
     let client = options.connect(servers).await.map_err(|error| {

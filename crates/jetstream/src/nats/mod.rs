@@ -4,8 +4,8 @@
 //! stream has been failing for longer than that, its requests fail quickly until one succeeds.
 
 mod api;
-mod complaints;
 mod connect;
+mod connection_errors;
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -27,7 +27,7 @@ use tokio::runtime::{Handle, Runtime};
 use tokio::task::JoinHandle;
 
 pub(crate) use self::api::{Message, Subject};
-use self::complaints::Complaints;
+use self::connection_errors::ConnectionErrors;
 use crate::{OpenError, Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -52,13 +52,13 @@ pub(crate) struct Nats {
     client: Client,
     handle: Handle,
     runtime: Option<Runtime>,
-    complaints: Complaints,
+    connection_errors: ConnectionErrors,
     /// By JetStream stream.
-    troubles: Mutex<HashMap<String, Trouble>>,
+    troubles: Mutex<HashMap<String, Outage>>,
 }
 
 #[derive(Clone, Copy)]
-struct Trouble {
+struct Outage {
     since: Instant,
     latest: Instant,
     cause: &'static str,
@@ -88,7 +88,7 @@ struct Refusal {
 
 impl Refusal {
     /// No leader, not the leader, offline, or too busy.
-    fn will_pass(&self) -> bool {
+    fn is_transient(&self) -> bool {
         matches!(self.err_code, 10008 | 10009 | 10118 | 10167)
     }
 }
@@ -120,9 +120,15 @@ impl Nats {
             .build()
             .map_err(Error::from)?;
         let handle = runtime.handle().clone();
-        let complaints = Complaints::default();
-        let client = block_on(&handle, connect::connect(settings, complaints.clone()))?;
-        Ok(Self { client, handle, runtime: Some(runtime), complaints, troubles: Mutex::default() })
+        let connection_errors = ConnectionErrors::default();
+        let client = block_on(&handle, connect::connect(settings, connection_errors.clone()))?;
+        Ok(Self {
+            client,
+            handle,
+            runtime: Some(runtime),
+            connection_errors,
+            troubles: Mutex::default(),
+        })
     }
 
     pub fn is_clustered(&self) -> bool {
@@ -139,8 +145,8 @@ impl Nats {
     }
 
     /// Whether any request failed a moment ago. Others may then have been cut off too.
-    pub fn had_trouble_within(&self, span: Duration) -> bool {
-        self.troubles.lock().get("").is_some_and(|trouble| trouble.latest.elapsed() < span)
+    pub fn had_outage_within(&self, span: Duration) -> bool {
+        self.troubles.lock().get("").is_some_and(|outage| outage.latest.elapsed() < span)
     }
 
     pub fn watch(&self, subject: String, wake: Arc<dyn Fn() + Send + Sync>) -> Watch {
@@ -158,10 +164,10 @@ impl Nats {
     }
 
     fn call<T: DeserializeOwned>(&self, call: &Call<'_>) -> Result<Reply<T>> {
-        let trouble = self.troubles.lock().get(call.stream).copied();
-        let trouble = trouble.filter(|trouble| trouble.latest.elapsed() < TIMEOUT);
-        let since = trouble.map_or_else(Instant::now, |trouble| trouble.since);
-        if let Some(Trouble { latest, cause, .. }) = trouble
+        let outage = self.troubles.lock().get(call.stream).copied();
+        let outage = outage.filter(|outage| outage.latest.elapsed() < TIMEOUT);
+        let since = outage.map_or_else(Instant::now, |outage| outage.since);
+        if let Some(Outage { latest, cause, .. }) = outage
             && latest - since > TIMEOUT
             && latest.elapsed() < FAIL_QUICKLY_FOR
         {
@@ -170,29 +176,29 @@ impl Nats {
         let (mut wait, mut is_repeat) = (call.first_try, false);
         loop {
             let cause = match self.try_once(call, wait)? {
-                Try::Answered(Err(refusal)) if refusal.will_pass() => NO_QUORUM,
-                Try::Answered(answer) => {
+                Attempt::Answered(Err(refusal)) if refusal.is_transient() => NO_QUORUM,
+                Attempt::Answered(answer) => {
                     // Its leader then steps down, and all that follows looks like a lost quorum.
                     if answer.as_ref().is_err_and(|refusal| refusal.err_code == SERVER_IS_FULL) {
-                        self.complaints.note(FULL);
+                        self.connection_errors.note(FULL);
                     }
                     self.troubles.lock().remove(call.stream);
                     return Ok(Reply { answer, is_repeat });
                 }
-                Try::NotSent => UNREACHABLE,
-                Try::Unheard if call.subject == api::ACCOUNT_INFO || !self.is_clustered() => {
+                Attempt::NotSent => UNREACHABLE,
+                Attempt::Unheard if call.subject == api::ACCOUNT_INFO || !self.is_clustered() => {
                     JETSTREAM_OFF
                 }
-                Try::Unheard => NO_QUORUM,
-                Try::Unanswered => {
+                Attempt::Unheard => NO_QUORUM,
+                Attempt::Unanswered => {
                     wait *= 2;
                     if self.is_clustered() { NO_QUORUM } else { STALLED }
                 }
             };
             is_repeat = true;
-            let cause = self.complaints.latest().unwrap_or(cause);
-            let trouble = Trouble { since, latest: Instant::now(), cause };
-            self.troubles.lock().extend([(call.stream.into(), trouble), (String::new(), trouble)]);
+            let cause = self.connection_errors.latest().unwrap_or(cause);
+            let outage = Outage { since, latest: Instant::now(), cause };
+            self.troubles.lock().extend([(call.stream.into(), outage), (String::new(), outage)]);
             if since.elapsed() > TIMEOUT {
                 return Err(Error::Unavailable(cause.into()));
             }
@@ -200,7 +206,7 @@ impl Nats {
         }
     }
 
-    fn try_once<T: DeserializeOwned>(&self, call: &Call<'_>, wait: Duration) -> Result<Try<T>> {
+    fn try_once<T: DeserializeOwned>(&self, call: &Call<'_>, wait: Duration) -> Result<Attempt<T>> {
         #[derive(Deserialize)]
         struct Refused {
             error: Option<Refusal>,
@@ -208,7 +214,7 @@ impl Nats {
 
         // The client would keep the request, and send it long after we have given up.
         if self.client.connection_state() != State::Connected {
-            return Ok(Try::NotSent);
+            return Ok(Attempt::NotSent);
         }
         let mut request = Request::new().payload(call.payload.clone()).timeout(None);
         request.headers.clone_from(&call.headers);
@@ -216,9 +222,9 @@ impl Nats {
         let reply = match block_on(&self.handle, async { tokio::time::timeout(wait, sent).await }) {
             Ok(Ok(reply)) => reply.payload,
             Ok(Err(error)) if error.kind() == RequestErrorKind::NoResponders => {
-                return Ok(Try::Unheard);
+                return Ok(Attempt::Unheard);
             }
-            _ => return Ok(Try::Unanswered),
+            _ => return Ok(Attempt::Unanswered),
         };
         let strange =
             |error| Error::Unavailable(format!("JetStream's answer is not understood: {error}"));
@@ -226,13 +232,13 @@ impl Nats {
         if reply.len() < 4096
             && let Some(refusal) = serde_json::from_slice::<Refused>(&reply).map_err(strange)?.error
         {
-            return Ok(Try::Answered(Err(refusal)));
+            return Ok(Attempt::Answered(Err(refusal)));
         }
-        Ok(Try::Answered(Ok(serde_json::from_slice(&reply).map_err(strange)?)))
+        Ok(Attempt::Answered(Ok(serde_json::from_slice(&reply).map_err(strange)?)))
     }
 }
 
-enum Try<T> {
+enum Attempt<T> {
     Answered(std::result::Result<T, Refusal>),
     NotSent,
     /// Nobody listens on its subject.

@@ -79,7 +79,7 @@ impl CheckpointLog {
     fn replay(&mut self, segment: Option<Segment>, mut at: u64) -> io::Result<()> {
         let Some(mut segment) = segment else { return Ok(()) };
         while let Some(found) = segment.header_from(at)? {
-            let len = found.header.shape.checkpoints_len as usize;
+            let len = found.header.layout.checkpoints_len as usize;
             if (len > 0 || found.header.opens_segment)
                 && let Some(body) = segment.body(&found)?
             {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::root::{Draft, LOCK_TIMEOUT, PRIVATE, Root, lock_within, read_small};
+use super::root::{LOCK_TIMEOUT, PRIVATE, Root, TempFile, lock_within, read_small};
 use crate::bytes::{Input, with_checksum};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
@@ -37,9 +37,9 @@ pub(super) fn compare_and_set(
     let store = root.create()?;
     store.make_dir(KEYS, PRIVATE)?;
     let keys = store.open_dir(KEYS)?;
-    let draft =
-        value.map(|value| Draft::durable(&*root.machine, &*keys, &with_checksum(value.into())));
-    let draft = draft.transpose()?;
+    let temp_file =
+        value.map(|value| TempFile::durable(&*root.machine, &*keys, &with_checksum(value.into())));
+    let temp_file = temp_file.transpose()?;
 
     let lock = keys.open(LOCK, Access::Create)?;
     if !lock_within(&*root.machine, &*lock, LOCK_TIMEOUT)? {
@@ -48,8 +48,8 @@ pub(super) fn compare_and_set(
     if read_from(&*keys, key)?.as_deref() != expected {
         return Ok(false);
     }
-    match draft {
-        Some(draft) => draft.publish(key.as_str())?,
+    match temp_file {
+        Some(temp_file) => temp_file.publish(key.as_str())?,
         None => drop(if_present(keys.remove(key.as_str()))?),
     }
     lock.unlock();

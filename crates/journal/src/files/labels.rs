@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::root::{Draft, StreamDir, read_small};
-use super::session::{Look, Session};
+use super::root::{StreamDir, TempFile, read_small};
+use super::session::{CachePolicy, Session};
 use crate::bytes::Input;
 use crate::parts::{encode_labels, is_within};
 use crate::{Labels, Result};
@@ -27,17 +27,20 @@ impl Session {
             if Some(&labels) == before.as_ref() {
                 break;
             }
-            let draft =
-                Draft::durable(&*self.stream.machine, &*self.stream.dir, &encode_labels(&labels)?)?;
+            let temp_file = TempFile::durable(
+                &*self.stream.machine,
+                &*self.stream.dir,
+                &encode_labels(&labels)?,
+            )?;
             // If another writer came first, the next round adds ours to its.
-            self.locked(Look::Quick, |tail, _| {
+            self.locked(CachePolicy::Trust, |tail, _| {
                 if read(&self.stream)? != before {
                     return Ok(());
                 }
                 if !is_within(selector, &before.unwrap_or_default(), tail.next_seq) {
                     return Err(self.stream.gone());
                 }
-                Ok(draft.publish(LABELS)?)
+                Ok(temp_file.publish(LABELS)?)
             })?;
         }
         Ok(())

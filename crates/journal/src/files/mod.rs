@@ -18,9 +18,9 @@ mod reader;
 mod repack;
 mod retention;
 mod root;
+mod scan;
 mod segment;
 mod session;
-mod survey;
 mod sweep;
 mod sync;
 mod tail;
@@ -37,7 +37,7 @@ pub use sweep::Pruned;
 pub use verify::{Finding, Verified};
 
 use self::root::Root;
-use self::survey::Survey;
+use self::scan::StreamScan;
 use crate::disk::{Machine, OsMachine};
 use crate::{
     Appender, BlockReader, Labels, Result, Store, StreamInfo, StreamName, Tenants, Watch,
@@ -161,7 +161,7 @@ impl Store for FileStore {
     fn info(&self, name: &StreamName) -> Result<StreamInfo> {
         let stream = self.root.stream(name)?;
         Ok(StreamInfo {
-            snapshot: Survey::steady(&stream)?.snapshot(),
+            snapshot: StreamScan::steady(&stream)?.snapshot(),
             labels: labels::read(&stream)?.unwrap_or_default(),
             disk_bytes: stream.disk_bytes()?,
         })

@@ -3,8 +3,8 @@
 use std::io;
 
 use super::root::{Root, StreamDir};
+use super::scan::StreamScan;
 use super::segment::{Located, PREAMBLE_LEN, Segment, SegmentId};
-use super::survey::Survey;
 use crate::disk::Access;
 use crate::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot, StreamName};
 
@@ -39,23 +39,23 @@ impl BlockReader for FileReader {
             }
             _ => (self.root.stream(&self.name)?, None),
         };
-        let survey = Survey::steady(&stream)?;
+        let scan = StreamScan::steady(&stream)?;
         // A stream that is being deleted must not pass for a damaged one.
         if !stream.is_current()? {
             return Err(stream.gone());
         }
-        let snapshot = survey.snapshot();
-        let (salt, epoch) = (survey.head.metadata.salt, snapshot.epochs.current());
+        let snapshot = scan.snapshot();
+        let (salt, epoch) = (scan.head.metadata.salt, snapshot.epochs.current());
         let mut current = None;
         if let Some((earlier_salt, earlier_epoch, (mut segment, block))) = earlier
             && (earlier_salt, earlier_epoch) == (salt, epoch)
             // Or damage has taken it since, and a reader that goes back must not get it again.
-            && block.header.end_seq() <= survey.next_seq
+            && block.header.end_seq() <= scan.next_seq
             && segment.refresh()?
         {
             current = Some((segment, block));
         }
-        let Survey { segments, next_seq, .. } = survey;
+        let StreamScan { segments, next_seq, .. } = scan;
         self.view = Some(View { stream, salt, epoch, segments, next_seq, current });
         Ok(snapshot)
     }
@@ -77,10 +77,10 @@ impl BlockReader for FileReader {
 }
 
 /// Takes from a block what the caller wants of it, or passes it over as damaged.
-type Take<T> = fn(&mut Segment, &Located) -> io::Result<Option<T>>;
+type Extract<T> = fn(&mut Segment, &Located) -> io::Result<Option<T>>;
 
 impl View {
-    fn find<T>(&mut self, seek: Seek, take: Take<T>) -> io::Result<Option<T>> {
+    fn find<T>(&mut self, seek: Seek, take: Extract<T>) -> io::Result<Option<T>> {
         if let Some(found) = self.find_nearby(seek, take)? {
             return Ok(Some(found));
         }
@@ -91,7 +91,7 @@ impl View {
     }
 
     /// Tries the current block and its neighbour, for the very record that is sought.
-    fn find_nearby<T>(&mut self, seek: Seek, take: Take<T>) -> io::Result<Option<T>> {
+    fn find_nearby<T>(&mut self, seek: Seek, take: Extract<T>) -> io::Result<Option<T>> {
         let Some((segment, current)) = &mut self.current else { return Ok(None) };
         let (Seek::From(wanted) | Seek::Before(wanted)) = seek;
         let wanted = wanted.saturating_sub(u64::from(matches!(seek, Seek::Before(_))));
@@ -111,7 +111,7 @@ impl View {
         take(segment, &found)
     }
 
-    fn find_from<T>(&mut self, seq: u64, take: Take<T>) -> io::Result<Option<T>> {
+    fn find_from<T>(&mut self, seq: u64, take: Extract<T>) -> io::Result<Option<T>> {
         let start = self.segments.partition_point(|id| id.first_seq <= seq).saturating_sub(1);
         for index in start..self.segments.len() {
             let Some(mut segment) = self.open(index)? else { continue };
@@ -133,7 +133,7 @@ impl View {
         Ok(None)
     }
 
-    fn find_before<T>(&mut self, seq: u64, take: Take<T>) -> io::Result<Option<T>> {
+    fn find_before<T>(&mut self, seq: u64, take: Extract<T>) -> io::Result<Option<T>> {
         for index in (0..self.segments.partition_point(|id| id.first_seq < seq)).rev() {
             let Some(mut segment) = self.open(index)? else { continue };
             let mut candidate = segment.header_before(u64::MAX)?;

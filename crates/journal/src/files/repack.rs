@@ -8,8 +8,8 @@ use std::io;
 use super::head::StreamMetadata;
 use super::retention::Policy;
 use super::segment::{self, Located, PREAMBLE_LEN, Segment, SegmentId};
-use super::session::{Look, Session};
-use super::sync::Reach;
+use super::session::{CachePolicy, Session};
+use super::sync::SyncScope;
 use crate::block::Seal;
 use crate::disk::{Access, File};
 use crate::error::if_present;
@@ -22,7 +22,7 @@ const SMALL_TEXT_LEN: u32 = 96 * 1024;
 impl Session {
     /// Repacks the sealed segments that nobody has yet, and the last one too if `idle`.
     pub fn repack(&self, idle: bool) -> Result<()> {
-        let (metadata, segments, packed_through) = self.locked(Look::Quick, |tail, _| {
+        let (metadata, segments, packed_through) = self.locked(CachePolicy::Trust, |tail, _| {
             Ok((tail.head.metadata, tail.segments.clone(), tail.head.packed_through))
         })?;
         let Some((&last, sealed)) = segments.split_last() else { return Ok(()) };
@@ -30,7 +30,7 @@ impl Session {
             if !self.repack_segment(id, &metadata)? {
                 return Ok(());
             }
-            self.locked(Look::Quick, |tail, locked| {
+            self.locked(CachePolicy::Trust, |tail, locked| {
                 tail.head.packed_through = tail.head.packed_through.max(id.number);
                 Ok(tail.head.write(locked.head_file)?)
             })?;
@@ -84,14 +84,14 @@ impl Session {
         metadata: &StreamMetadata,
     ) -> Result<bool> {
         // Recovery after a power loss must never meet a block that is only in part synced.
-        self.sync(Reach::Records)?;
+        self.sync(SyncScope::Records)?;
         let room = Policy::new(metadata.limits).segment_bytes.min(old.len - 1);
         let mut output = Output { file, salt: metadata.salt, id: old.id, len: 0, room };
         if !output.write(&segment::preamble(metadata))? || !copy_joined(old, &mut output)? {
             return Ok(false);
         }
         file.sync()?;
-        let replaced = self.locked(Look::Fresh, |tail, locked| {
+        let replaced = self.locked(CachePolicy::Reload, |tail, locked| {
             let sealed = tail.segments.last() != Some(&old.id) || tail.markers.live.is_empty();
             let stat = old.file.stat()?;
             if !sealed || !tail.segments.contains(&old.id) || !stat.linked || stat.len != old.len {
@@ -107,8 +107,8 @@ impl Session {
 }
 
 fn is_small(header: &Header) -> bool {
-    let shape = &header.shape;
-    !header.opens_segment && shape.text.raw < SMALL_TEXT_LEN && shape.summary.count < 2048
+    let layout = &header.layout;
+    !header.opens_segment && layout.text.raw < SMALL_TEXT_LEN && layout.summary.count < 2048
 }
 
 /// Whether small blocks that have a small neighbour make up much of the segment.
@@ -171,7 +171,7 @@ impl Joined {
         let Some(header) = self.header.take() else { return Ok(true) };
         let body = self.encoder.encode(&self.batch);
         self.batch.clear();
-        output.write_block(&Header { shape: body.shape, ..header }, &body.bytes)
+        output.write_block(&Header { layout: body.layout, ..header }, &body.bytes)
     }
 }
 

@@ -7,8 +7,8 @@ use std::io;
 
 use super::root::StreamDir;
 use super::segment::{Segment, SegmentId};
-use super::session::{Look, Session};
-use super::sync::Reach;
+use super::session::{CachePolicy, Session};
+use super::sync::SyncScope;
 use super::tail::{Locked, Tail};
 use crate::block::MAX_SECTION_LEN;
 use crate::disk::Access;
@@ -65,12 +65,12 @@ impl Session {
     /// Drops what has expired, and enough more for `incoming` bytes. Returns when the next records
     /// expire.
     pub fn trim(&self, incoming: u64) -> Result<Option<Micros>> {
-        let plan = self.locked(Look::Fresh, |tail, locked| plan(tail, locked, incoming))?;
+        let plan = self.locked(CachePolicy::Reload, |tail, locked| plan(tail, locked, incoming))?;
         let Some(first) = plan.keep_from else { return Ok(plan.next_expiry) };
 
         // What stays must be on disk, with its checkpoints, before anything goes.
-        self.sync(Reach::Records)?;
-        let doomed = self.locked(Look::Quick, |tail, locked| {
+        self.sync(SyncScope::Records)?;
+        let doomed = self.locked(CachePolicy::Trust, |tail, locked| {
             if first.number > tail.head.first_segment {
                 (tail.head.first_segment, tail.head.first_seq) = (first.number, first.first_seq);
             }

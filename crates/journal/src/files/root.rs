@@ -45,7 +45,7 @@ impl Root {
             }
             dir.make_dir(STREAMS, PRIVATE)?;
             let contents = format!("{FORMAT_PREFIX}{FORMAT}\n");
-            Draft::durable(&*self.machine, &*dir, contents.as_bytes())?.publish(FORMAT_FILE)?;
+            TempFile::durable(&*self.machine, &*dir, contents.as_bytes())?.publish(FORMAT_FILE)?;
             dir.sync()?;
         }
         Ok(dir)
@@ -202,31 +202,31 @@ pub(super) fn lock_within(
 }
 
 /// A small file that is whole and on disk before it gets its name. Removed if it never does.
-pub(super) struct Draft<'a> {
+pub(super) struct TempFile<'a> {
     dir: &'a dyn Dir,
     name: Option<String>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> TempFile<'a> {
     pub fn durable(machine: &dyn Machine, dir: &'a dyn Dir, contents: &[u8]) -> io::Result<Self> {
         let name = format!(".draft-{:016x}", machine.random()?);
         let file = dir.open(&name, Access::Create)?;
-        let draft = Self { dir, name: Some(name) };
+        let temp_file = Self { dir, name: Some(name) };
         file.write_at(contents, 0)?;
         file.sync()?;
-        Ok(draft)
+        Ok(temp_file)
     }
 
     pub fn publish(mut self, name: &str) -> io::Result<()> {
-        if let Some(draft) = &self.name {
-            self.dir.rename(draft, name)?;
+        if let Some(temp_file) = &self.name {
+            self.dir.rename(temp_file, name)?;
         }
         self.name = None;
         Ok(())
     }
 }
 
-impl Drop for Draft<'_> {
+impl Drop for TempFile<'_> {
     fn drop(&mut self) {
         if let Some(name) = &self.name {
             let _ = self.dir.remove(name);

@@ -188,7 +188,7 @@ impl Segment {
         }
         let len = block.header.body_len();
         let body = self.bytes_from(block.past_header(), len)?.get(..len);
-        Ok(body.filter(|body| crc32fast::hash(body) == block.header.shape.checksum))
+        Ok(body.filter(|body| crc32fast::hash(body) == block.header.layout.checksum))
     }
 
     pub fn block(&mut self, block: &Located) -> io::Result<Option<Block>> {

@@ -12,8 +12,8 @@ use super::checkpoint_log::CheckpointLog;
 use super::head::{HEAD, Head};
 use super::marker::{Marker, Markers};
 use super::root::{LOCK_TIMEOUT, StreamDir, lock_within};
-use super::sync::{Reach, SyncProgress};
-use super::tail::{Locked, Need, Tail};
+use super::sync::{SyncProgress, SyncScope};
+use super::tail::{Locked, Prerequisite, Tail};
 use crate::disk::{Access, File};
 use crate::error::if_present;
 use crate::{Body, Error, Fence, Limits, Result, Role, RunStatus, StandIn, WriterOptions};
@@ -23,13 +23,13 @@ const STUCK_LOCK_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// How much of what the session remembers of the stream to trust.
 #[derive(Clone, Copy)]
-pub(super) enum Look {
+pub(super) enum CachePolicy {
     /// All of it, unless another writer has been there.
-    Quick,
+    Trust,
     /// None: also finds dead writers and freed space.
-    Fresh,
+    Reload,
     /// None, and creates the stream with these limits if need be.
-    First(Limits),
+    Create(Limits),
 }
 
 pub(super) struct Session {
@@ -38,11 +38,11 @@ pub(super) struct Session {
     pub syncing: Mutex<SyncProgress>,
     marker: Mutex<Option<Marker>>,
     /// The file lock keeps other processes out, and this one other threads.
-    memory: Mutex<Memory>,
+    cache: Mutex<SessionCache>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct SessionCache {
     tail: Option<Tail>,
     checkpoints: CheckpointLog,
     lock_was_stuck: bool,
@@ -57,13 +57,13 @@ impl Session {
             stream,
             syncing: Mutex::default(),
             marker: Mutex::default(),
-            memory: Mutex::default(),
+            cache: Mutex::default(),
         })
     }
 
     /// Becomes one of the stream's writers.
     pub fn begin(&self, options: &WriterOptions) -> Result<()> {
-        self.locked(Look::First(options.default_limits), |tail, locked| {
+        self.locked(CachePolicy::Create(options.default_limits), |tail, locked| {
             if options.role == Role::Run {
                 if tail.markers.live.contains(&Role::Run) {
                     return Err(Error::AlreadyRunning(self.stream.name.clone()));
@@ -97,7 +97,7 @@ impl Session {
     }
 
     pub fn append(&self, body: &Body, fence: Option<Fence<'_>>) -> Result<u64> {
-        self.until_done(Look::Quick, |tail, locked| {
+        self.until_done(CachePolicy::Trust, |tail, locked| {
             if let Some(fence) = fence
                 && !tail.checkpoints(locked)?.passes(fence)
             {
@@ -112,15 +112,15 @@ impl Session {
 
     /// Stores a gap for each loss that other writers left word of.
     pub fn store_losses(&self) -> Result<()> {
-        self.until_done(Look::Fresh, store_losses)
+        self.until_done(CachePolicy::Reload, store_losses)
     }
 
     pub fn locked<T>(
         &self,
-        look: Look,
+        cache_policy: CachePolicy,
         work: impl FnOnce(&mut Tail, &mut Locked<'_>) -> Result<T>,
     ) -> Result<T> {
-        let Memory { tail, checkpoints, lock_was_stuck } = &mut *self.memory.lock();
+        let SessionCache { tail, checkpoints, lock_was_stuck } = &mut *self.cache.lock();
         let timeout = if *lock_was_stuck { STUCK_LOCK_TIMEOUT } else { LOCK_TIMEOUT };
         *lock_was_stuck = !lock_within(&*self.stream.machine, &*self.head_file, timeout)?;
         if *lock_was_stuck {
@@ -135,9 +135,9 @@ impl Session {
 
         let mut locked = Locked { stream: &self.stream, head_file: &*self.head_file, checkpoints };
         let stored = Head::read(&*self.head_file)?;
-        let mut found = match (tail.take(), look) {
-            (Some(known), Look::Quick) if known.is_current(stored.as_ref())? => known,
-            (_, Look::First(limits)) => Tail::find(&locked, stored, Some(limits))?,
+        let mut found = match (tail.take(), cache_policy) {
+            (Some(known), CachePolicy::Trust) if known.is_current(stored.as_ref())? => known,
+            (_, CachePolicy::Create(limits)) => Tail::find(&locked, stored, Some(limits))?,
             _ => Tail::find(&locked, stored, None)?,
         };
         let result = work(&mut found, &mut locked)?;
@@ -147,16 +147,16 @@ impl Session {
 
     fn until_done<T>(
         &self,
-        mut look: Look,
-        step: impl Fn(&mut Tail, &mut Locked<'_>) -> Result<std::result::Result<T, Need>>,
+        mut cache_policy: CachePolicy,
+        step: impl Fn(&mut Tail, &mut Locked<'_>) -> Result<std::result::Result<T, Prerequisite>>,
     ) -> Result<T> {
         loop {
-            match self.locked(look, &step)? {
+            match self.locked(cache_policy, &step)? {
                 Ok(done) => return Ok(done),
-                Err(Need::Sync) => self.sync(Reach::Records)?,
-                Err(Need::Room(bytes)) => drop(self.trim(bytes)?),
+                Err(Prerequisite::Sync) => self.sync(SyncScope::Records)?,
+                Err(Prerequisite::Room(bytes)) => drop(self.trim(bytes)?),
             }
-            look = Look::Fresh;
+            cache_policy = CachePolicy::Reload;
         }
     }
 }
@@ -169,7 +169,10 @@ impl Drop for Unlock<'_> {
     }
 }
 
-fn store_losses(tail: &mut Tail, locked: &mut Locked<'_>) -> Result<std::result::Result<(), Need>> {
+fn store_losses(
+    tail: &mut Tail,
+    locked: &mut Locked<'_>,
+) -> Result<std::result::Result<(), Prerequisite>> {
     if tail.markers.dead.is_empty() && tail.markers.notes.is_empty() {
         return Ok(Ok(()));
     }

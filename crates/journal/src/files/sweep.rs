@@ -14,8 +14,8 @@ use super::marker::Markers;
 use super::repack::is_worthwhile;
 use super::retention::Policy;
 use super::root::{LOCK_TIMEOUT, Root, StreamDir, lock_within};
+use super::scan::StreamScan;
 use super::session::Session;
-use super::survey::Survey;
 use super::{keys, labels};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
@@ -102,14 +102,14 @@ impl Sweeper {
 
 /// What decides whether a stream may go.
 #[derive(PartialEq, Eq)]
-struct Standing {
+struct EvictionInfo {
     idle: bool,
     updated: Micros,
     expiry: Micros,
 }
 
-fn standing(stream: &StreamDir) -> Result<Standing> {
-    let (idle, updated, limits) = match Survey::steady(stream).map(|survey| survey.snapshot()) {
+fn eviction_info(stream: &StreamDir) -> Result<EvictionInfo> {
+    let (idle, updated, limits) = match StreamScan::steady(stream).map(|scan| scan.snapshot()) {
         Ok(snapshot) => (snapshot.state != StreamState::Running, snapshot.updated, snapshot.limits),
         // A stream that never got a head. Any other directory is not ours to remove.
         Err(Error::NotFound(_)) if stream.holds_only_our_files()? => {
@@ -121,7 +121,7 @@ fn standing(stream: &StreamDir) -> Result<Standing> {
         }
         Err(error) => return Err(error),
     };
-    Ok(Standing { idle, updated, expiry: Policy::new(limits).expiry(updated) })
+    Ok(EvictionInfo { idle, updated, expiry: Policy::new(limits).expiry(updated) })
 }
 
 pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
@@ -143,12 +143,12 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
         let measure = |stream: StreamDir| {
             let labels = if pools.need_labels() { labels::read(&stream)? } else { None };
             let pool = pools.index_of(&name, &labels.unwrap_or_default());
-            Ok((pool, stream.disk_bytes()?, standing(&stream)?))
+            Ok((pool, stream.disk_bytes()?, eviction_info(&stream)?))
         };
         match root.stream(&name).and_then(measure) {
-            Ok((pool, bytes, standing)) => {
+            Ok((pool, bytes, eviction_info)) => {
                 pools.get(pool).bytes += bytes;
-                candidates.extend(standing.idle.then_some((standing, name, pool, bytes)));
+                candidates.extend(eviction_info.idle.then_some((eviction_info, name, pool, bytes)));
             }
             Err(error) => pruned.fail(name, error),
         }
@@ -157,7 +157,8 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     pruned.bytes_before = pools.bytes();
     let now = root.machine.now();
     // The expired go first, since they may make room enough.
-    candidates.sort_by_key(|(standing, ..)| (standing.expiry > now, standing.updated));
+    candidates
+        .sort_by_key(|(eviction_info, ..)| (eviction_info.expiry > now, eviction_info.updated));
     for (measured, name, pool, bytes) in candidates {
         let pool = pools.get(pool);
         if measured.expiry > now && !pool.is_over() {
@@ -200,16 +201,16 @@ pub(super) fn prune(root: &Root, max_store_size: u64) -> Result<Pruned> {
 
 /// Returns the bytes freed.
 fn prune_stream(stream: StreamDir) -> Result<u64> {
-    let survey = Survey::steady(&stream)?;
-    let (snapshot, before) = (survey.snapshot(), stream.disk_bytes()?);
+    let scan = StreamScan::steady(&stream)?;
+    let (snapshot, before) = (scan.snapshot(), stream.disk_bytes()?);
     let (policy, now) = (Policy::new(snapshot.limits), stream.machine.now());
     let idle = snapshot.state != StreamState::Running;
     // Most streams are one short run, and opening each for writing would cost syncs after a reboot.
-    let untouched = match survey.segments[..] {
+    let untouched = match scan.segments[..] {
         _ if idle && policy.expiry(snapshot.updated) <= now => true,
         [] => true,
-        [only] if idle && survey.trimmed.is_empty() => {
-            !is_worthwhile(&mut survey.open(&stream, only)?)?
+        [only] if idle && scan.trimmed.is_empty() => {
+            !is_worthwhile(&mut scan.open(&stream, only)?)?
         }
         _ => false,
     };
@@ -234,7 +235,7 @@ impl Pruned {
 }
 
 pub(super) fn remove(stream: &StreamDir, force: bool) -> Result<()> {
-    match remove_if(stream, |standing| force || standing.idle) {
+    match remove_if(stream, |eviction_info| force || eviction_info.idle) {
         Ok(true) => Ok(()),
         Ok(false) => Err(Error::InUse(stream.name.clone())),
         Err(Error::Busy(_)) if force => discard(stream),
@@ -242,14 +243,14 @@ pub(super) fn remove(stream: &StreamDir, force: bool) -> Result<()> {
     }
 }
 
-fn remove_if(stream: &StreamDir, wanted: impl Fn(&Standing) -> bool) -> Result<bool> {
+fn remove_if(stream: &StreamDir, wanted: impl Fn(&EvictionInfo) -> bool) -> Result<bool> {
     // Before a head is made in what may be no stream.
-    standing(stream)?;
+    eviction_info(stream)?;
     let head = if_present(stream.dir.open(HEAD, Access::Create))?.ok_or_else(|| stream.gone())?;
     if !lock_within(&*stream.machine, &*head, LOCK_TIMEOUT)? {
         return Err(Error::Busy(stream.name.clone()));
     }
-    if !wanted(&standing(stream)?) {
+    if !wanted(&eviction_info(stream)?) {
         return Ok(false);
     }
     let trash = move_to_trash(stream)?;

@@ -6,14 +6,14 @@
 
 use std::io;
 
+use super::scan::StreamScan;
 use super::segment::Segment;
-use super::session::{Look, Session};
-use super::survey::Survey;
+use super::session::{CachePolicy, Session};
 use crate::Result;
 use crate::disk::Access;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
+pub(super) enum SyncScope {
     /// The head may lag behind: recovery finds synced blocks past it.
     Records,
     RecordsAndHead,
@@ -27,28 +27,28 @@ pub(super) struct SyncProgress {
 }
 
 impl Session {
-    pub fn sync(&self, reach: Reach) -> Result<()> {
+    pub fn sync(&self, scope: SyncScope) -> Result<()> {
         let mut progress = self.syncing.lock();
         if progress.failed {
             self.note_failed_sync()?;
             progress.failed = false;
         }
-        let survey = Survey::steady(&self.stream)?;
-        let last_segment = survey.segments.last().map_or(0, |id| id.number);
+        let scan = StreamScan::steady(&self.stream)?;
+        let last_segment = scan.segments.last().map_or(0, |id| id.number);
         // A new stream's head holds what makes its blocks readable.
-        let head_too = reach == Reach::RecordsAndHead || progress.named_through.is_none();
+        let head_too = scope == SyncScope::RecordsAndHead || progress.named_through.is_none();
 
-        let flushed = self.flush(&survey, progress.named_through, last_segment);
+        let flushed = self.flush(&scan, progress.named_through, last_segment);
         self.noting_failure(&mut progress, flushed)?;
-        self.locked(Look::Quick, |tail, locked| {
+        self.locked(CachePolicy::Trust, |tail, locked| {
             let (before, head) = (tail.head.clone(), &mut tail.head);
-            if head.failed_syncs != survey.head.failed_syncs {
+            if head.failed_syncs != scan.head.failed_syncs {
                 return Err(
                     io::Error::other("a sync by another writer of the stream failed").into()
                 );
             }
-            if head.epochs == survey.head.epochs {
-                head.synced = head.synced.max(survey.next_seq - 1);
+            if head.epochs == scan.head.epochs {
+                head.synced = head.synced.max(scan.next_seq - 1);
                 (head.epoch_unsynced, head.failed_syncs) = (false, 0);
             }
             if *head != before {
@@ -68,10 +68,10 @@ impl Session {
         self.noting_failure(&mut self.syncing.lock(), self.head_file.sync())
     }
 
-    fn flush(&self, survey: &Survey, named_through: Option<u64>, last: u64) -> io::Result<()> {
-        let head = &survey.head;
+    fn flush(&self, scan: &StreamScan, named_through: Option<u64>, last: u64) -> io::Result<()> {
+        let head = &scan.head;
         let access = if head.failed_syncs > 0 { Access::Write } else { Access::Read };
-        for &id in survey.unsynced() {
+        for &id in scan.unsynced() {
             if let Some(mut segment) =
                 Segment::open(&*self.stream.dir, id, head.metadata.salt, access)?
             {
@@ -101,7 +101,7 @@ impl Session {
     }
 
     fn note_failed_sync(&self) -> Result<()> {
-        self.locked(Look::Quick, |tail, locked| {
+        self.locked(CachePolicy::Trust, |tail, locked| {
             tail.head.failed_syncs = tail.head.failed_syncs.checked_add(1).unwrap_or(1);
             Ok(tail.head.write(locked.head_file)?)
         })

@@ -12,8 +12,8 @@ use super::marker::{self, Markers};
 use super::repack::REPACK_FILE;
 use super::retention::Policy;
 use super::root::StreamDir;
+use super::scan::StreamScan;
 use super::segment::{self, PREAMBLE_LEN, Segment, SegmentId};
-use super::survey::Survey;
 use crate::block::{HEADER_LEN, Seal};
 use crate::checkpoint::Table;
 use crate::disk::{Access, File};
@@ -31,7 +31,7 @@ pub(super) struct Locked<'a> {
 }
 
 /// What must happen, outside the lock, before a block can be added.
-pub(super) enum Need {
+pub(super) enum Prerequisite {
     Sync,
     Room(u64),
 }
@@ -72,7 +72,7 @@ impl Tail {
         if !stream.is_current()? || !head_file.stat()?.linked {
             return Err(stream.gone());
         }
-        let mut survey = match (Survey::take(stream, stored), create) {
+        let mut scan = match (StreamScan::take(stream, stored), create) {
             (Err(error @ (Error::NotFound(_) | Error::Unreadable(_))), Some(limits)) => {
                 if matches!(error, Error::Unreadable(_)) {
                     marker::leave_dead_marker(stream)?;
@@ -81,45 +81,45 @@ impl Tail {
                 let identity = Identity { created: machine.now(), nonce: machine.random()? };
                 let metadata = StreamMetadata { identity, salt: machine.random()?, limits };
                 // Written once the writer has its marker, so that no reader finds the stream idle.
-                Survey::take(stream, Some(Head::new(metadata, machine.boot_id())))?
+                StreamScan::take(stream, Some(Head::new(metadata, machine.boot_id())))?
             }
-            (Ok(mut survey), Some(limits)) if survey.rebuilt && survey.segments.is_empty() => {
-                survey.head.metadata.limits = limits;
-                survey
+            (Ok(mut scan), Some(limits)) if scan.rebuilt && scan.segments.is_empty() => {
+                scan.head.metadata.limits = limits;
+                scan
             }
             (Err(Error::Unreadable(_)), None) => return Err(stream.gone()),
-            (survey, _) => survey?,
+            (scan, _) => scan?,
         };
-        let after_a_death = create.is_some() && !survey.markers.dead.is_empty();
-        if survey.is_torn() || survey.rebooted || survey.rebuilt || after_a_death {
-            survey = recover(locked, survey)?;
+        let after_a_death = create.is_some() && !scan.markers.dead.is_empty();
+        if scan.is_torn() || scan.rebooted || scan.rebuilt || after_a_death {
+            scan = recover(locked, scan)?;
         }
 
         let mut active = None;
-        if let Some(&id) = survey.segments.last().filter(|_| survey.appendable)
+        if let Some(&id) = scan.segments.last().filter(|_| scan.appendable)
             && let Some(mut segment) =
-                Segment::open(&*stream.dir, id, survey.head.metadata.salt, Access::Write)?
+                Segment::open(&*stream.dir, id, scan.head.metadata.salt, Access::Write)?
         {
             let opening_end = segment.header_at(PREAMBLE_LEN)?.map_or(0, |opening| opening.end());
             active = Some(Active { id, len: segment.len, opening_end, file: segment.file });
         }
         let active_name = active.as_ref().map(|active| active.id.file_name());
-        let others = survey.names.iter().map(String::as_str).chain(["."]);
+        let others = scan.names.iter().map(String::as_str).chain(["."]);
         let others =
             others.filter(|&name| name != REPACK_FILE && Some(name) != active_name.as_deref());
         Ok(Self {
             other_bytes: others.map(|name| stream.allocated(name)).sum::<io::Result<_>>()?,
             active,
-            written: survey.last.map_or(survey.head.metadata.identity.created, |last| last.written),
-            high_water: survey
+            written: scan.last.map_or(scan.head.metadata.identity.created, |last| last.written),
+            high_water: scan
                 .last
                 .filter(|last| !last.opens_segment)
                 .map_or(Micros::MIN, |last| last.high_water),
-            head: survey.head,
-            markers: survey.markers,
-            next_seq: survey.next_seq,
-            segments: survey.segments,
-            trimmed: survey.trimmed,
+            head: scan.head,
+            markers: scan.markers,
+            next_seq: scan.next_seq,
+            segments: scan.segments,
+            trimmed: scan.trimmed,
         })
     }
 
@@ -151,9 +151,9 @@ impl Tail {
         locked: &mut Locked<'_>,
         body: &Body,
         now: Micros,
-    ) -> Result<std::result::Result<u64, Need>> {
+    ) -> Result<std::result::Result<u64, Prerequisite>> {
         if self.head.epoch_unsynced {
-            return Ok(Err(Need::Sync));
+            return Ok(Err(Prerequisite::Sync));
         }
         let policy = self.policy();
         let checkpoints = body.checkpoints_at(self.next_seq);
@@ -177,7 +177,7 @@ impl Tail {
         // With nothing left to drop, recording goes on all the same.
         let can_drop = self.segments.len() > 1 || self.last_has_grown() || !self.trimmed.is_empty();
         if can_drop && self.used_bytes() + needed > policy.budget_bytes {
-            return Ok(Err(Need::Room(needed)));
+            return Ok(Err(Prerequisite::Room(needed)));
         }
         if rotate {
             self.rotate(locked)?;
@@ -185,7 +185,7 @@ impl Tail {
 
         let (from, first_seq) = (self.end(), self.next_seq);
         self.written = now;
-        self.high_water = self.high_water.max(body.shape.summary.latest);
+        self.high_water = self.high_water.max(body.layout.summary.latest);
         let header = self.header_for(body, false);
         let active = self.active.as_mut().ok_or_else(|| locked.stream.gone())?;
         let seal =
@@ -239,7 +239,7 @@ impl Tail {
             written: self.written,
             high_water: self.high_water,
             opens_segment,
-            shape: body.shape,
+            layout: body.layout,
         }
     }
 
@@ -259,31 +259,31 @@ fn on_disk(len: u64) -> u64 {
 
 /// A writer that dies leaves at most the start of a block. Anything else is damage, maybe to the block
 /// of a writer that lives and will not send it again, for which a dead guest or collector is no gap.
-fn is_torn_by_a_death(stream: &StreamDir, survey: &Survey) -> io::Result<bool> {
-    let has_died = !survey.markers.dead.is_empty();
-    let cut = survey.cut.filter(|_| has_died && survey.markers.has_host());
-    let Some((cut, &id)) = cut.zip(survey.segments.last()) else { return Ok(has_died) };
-    let mut segment = survey.open(stream, id)?;
+fn is_torn_by_a_death(stream: &StreamDir, scan: &StreamScan) -> io::Result<bool> {
+    let has_died = !scan.markers.dead.is_empty();
+    let cut = scan.cut.filter(|_| has_died && scan.markers.has_host());
+    let Some((cut, &id)) = cut.zip(scan.segments.last()) else { return Ok(has_died) };
+    let mut segment = scan.open(stream, id)?;
     let end = segment.header_at(cut)?.map_or(cut + HEADER_LEN as u64, |block| block.end());
     Ok(end > segment.len)
 }
 
 /// Removes a torn tail and starts an epoch where the stream now ends.
-fn recover(locked: &Locked<'_>, mut survey: Survey) -> Result<Survey> {
+fn recover(locked: &Locked<'_>, mut scan: StreamScan) -> Result<StreamScan> {
     let Locked { stream, head_file, .. } = *locked;
-    if survey.is_torn() && !is_torn_by_a_death(stream, &survey)? {
+    if scan.is_torn() && !is_torn_by_a_death(stream, &scan)? {
         marker::leave_dead_marker(stream)?;
     }
     // Newest first: stopping halfway must not make a stranded block look like the next one.
-    for id in survey.stranded.iter().rev() {
+    for id in scan.stranded.iter().rev() {
         stream.dir.remove(&id.file_name())?;
     }
-    if let (Some(len), Some(id)) = (survey.cut, survey.segments.last()) {
+    if let (Some(len), Some(id)) = (scan.cut, scan.segments.last()) {
         stream.dir.open(&id.file_name(), Access::Write)?.set_len(len)?;
     }
-    survey.head.epochs.begin(survey.next_seq);
-    survey.head.epoch_unsynced = true;
-    survey.head.boot = stream.machine.boot_id();
-    survey.head.write(head_file)?;
-    Survey::take(stream, Some(survey.head))
+    scan.head.epochs.begin(scan.next_seq);
+    scan.head.epoch_unsynced = true;
+    scan.head.boot = stream.machine.boot_id();
+    scan.head.write(head_file)?;
+    StreamScan::take(stream, Some(scan.head))
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::head::{HEAD, Head};
 use super::labels::{self, LABELS};
 use super::root::StreamDir;
+use super::scan::StreamScan;
 use super::segment::{PREAMBLE_LEN, Segment};
-use super::survey::Survey;
 use crate::disk::Access;
 use crate::error::if_present;
 use crate::{Batch, Decoder, Result, StreamState};
@@ -45,7 +45,7 @@ impl Verified {
     /// What retention took while we looked is not missing.
     fn note_hole(&mut self, stream: &StreamDir, seqs: Range<u64>) -> Result<()> {
         if !seqs.is_empty() {
-            let seqs = seqs.start.max(Survey::steady(stream)?.head.first_seq)..seqs.end;
+            let seqs = seqs.start.max(StreamScan::steady(stream)?.head.first_seq)..seqs.end;
             if !seqs.is_empty() {
                 self.missing += seqs.end - seqs.start;
                 self.note(Finding::Missing(seqs));
@@ -56,10 +56,10 @@ impl Verified {
 }
 
 pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Result<Verified> {
-    let survey = Survey::steady(stream)?;
-    let interrupted = survey.snapshot().state == StreamState::Interrupted;
+    let scan = StreamScan::steady(stream)?;
+    let interrupted = scan.snapshot().state == StreamState::Interrupted;
     let mut report = Verified { interrupted, ..Verified::default() };
-    if !survey.segments.is_empty() && !head_is_whole(stream)? {
+    if !scan.segments.is_empty() && !head_is_whole(stream)? {
         report.note(Finding::BadFile(HEAD));
     }
     if labels::read(stream)?.is_none() {
@@ -67,9 +67,9 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
     }
 
     let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
-    let mut next_seq = survey.head.first_seq;
-    for &id in &survey.segments {
-        let salt = survey.head.metadata.salt;
+    let mut next_seq = scan.head.first_seq;
+    for &id in &scan.segments {
+        let salt = scan.head.metadata.salt;
         let Some(mut segment) = Segment::open(&*stream.dir, id, salt, Access::Read)? else {
             continue;
         };
@@ -79,8 +79,7 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
         }
         let (mut at, mut good_end) = (0, PREAMBLE_LEN);
         while let Some(found) = segment.header_from(at)?
-            && found.header.first_seq
-                < survey.next_seq + u64::from(found.header.summary().count == 0)
+            && found.header.first_seq < scan.next_seq + u64::from(found.header.summary().count == 0)
         {
             at = found.past_header();
             if !segment.block(&found)?.is_some_and(|block| decoder.decode(&block, &mut batch)) {
@@ -95,13 +94,13 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
             progress(found.end() - good_end);
             (at, good_end, next_seq) = (found.end(), found.end(), found.header.end_seq());
         }
-        // Past the stream's end lies a torn tail, or what has been appended since the survey.
-        let past_the_end = Some(&id) == survey.segments.last() && survey.appendable;
+        // Past the stream's end lies a torn tail, or what has been appended since the scan.
+        let past_the_end = Some(&id) == scan.segments.last() && scan.appendable;
         if good_end < segment.len && !past_the_end {
             report.note(bad_bytes(good_end..segment.len));
         }
     }
-    report.note_hole(stream, next_seq..survey.next_seq)?;
+    report.note_hole(stream, next_seq..scan.next_seq)?;
     Ok(report)
 }
 

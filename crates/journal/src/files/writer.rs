@@ -7,9 +7,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::root::Root;
-use super::session::{Look, Session};
+use super::session::{CachePolicy, Session};
 use super::sweep::Sweeper;
-use super::sync::Reach;
+use super::sync::SyncScope;
 use crate::parts::encode_labels;
 use crate::{
     Appender, Body, Checkpoint, CheckpointKey, Error, Fence, Labels, Result, Role, RunStatus,
@@ -120,20 +120,23 @@ impl Appender for FileWriter {
 
     fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Checkpoint>> {
         self.if_present(|session| {
-            session
-                .locked(Look::Quick, |tail, locked| Ok(tail.checkpoints(locked)?.get(key).cloned()))
+            session.locked(CachePolicy::Trust, |tail, locked| {
+                Ok(tail.checkpoints(locked)?.get(key).cloned())
+            })
         })
     }
 
     fn source_keys(&self) -> Result<Vec<Vec<u8>>> {
         self.if_present(|session| {
-            session.locked(Look::Quick, |tail, locked| Ok(tail.checkpoints(locked)?.source_keys()))
+            session.locked(CachePolicy::Trust, |tail, locked| {
+                Ok(tail.checkpoints(locked)?.source_keys())
+            })
         })
     }
 
     fn set_run(&self, status: RunStatus) -> Result<()> {
         self.if_present(|session| {
-            session.locked(Look::Quick, |tail, locked| {
+            session.locked(CachePolicy::Trust, |tail, locked| {
                 tail.head.run = Some(status);
                 Ok(tail.head.write(locked.head_file)?)
             })
@@ -145,7 +148,7 @@ impl Appender for FileWriter {
     }
 
     fn sync(&self) -> Result<()> {
-        self.if_present(|session| session.sync(Reach::Records))
+        self.if_present(|session| session.sync(SyncScope::Records))
     }
 
     fn maintain(&self) -> Result<Option<Duration>> {
@@ -154,7 +157,8 @@ impl Appender for FileWriter {
         }
         let expiry = self.if_present(|session| {
             // Room for the next segment, so that appends seldom have to make it themselves.
-            let ahead = session.locked(Look::Quick, |tail, _| Ok(tail.policy().segment_bytes))?;
+            let ahead =
+                session.locked(CachePolicy::Trust, |tail, _| Ok(tail.policy().segment_bytes))?;
             let expiry = session.trim(ahead)?;
             session.store_losses()?;
             session.repack(false)?;
@@ -168,7 +172,7 @@ impl Appender for FileWriter {
         self.if_present(|session| {
             // If they cannot be stored, they stay for readers and the next writer.
             let _ = session.store_losses();
-            match session.sync(Reach::RecordsAndHead) {
+            match session.sync(SyncScope::RecordsAndHead) {
                 // The records are on disk; only the head could not be told.
                 Ok(()) | Err(Error::Busy(_)) => {}
                 Err(error) => return Err(error),

@@ -3,7 +3,7 @@
 use super::judge::Form;
 use super::lead::Name;
 use super::lines::{self, MAX_BLOCK_LINES, OBJECT_REACH, PAIR_REACH};
-use super::names::{self, Demand, MAX_NAME_LEN, Sense, Topic, is_name_byte};
+use super::names::{self, MAX_NAME_LEN, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Setting};
 use super::{Context, Outcome, Probe, headers, markup, urls};
 use crate::shape::{self, is_word_byte};
@@ -57,14 +57,14 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
     };
     start += lines::context_origin_len(text.slice(start, at));
     let name = text.slice(start, end);
-    let Some(sense) = names::sense_after(text.before(start), name) else {
+    let Some(class) = names::name_class_after(text.before(start), name) else {
         return Ok(Outcome::NOTHING);
     };
     if context.rules.patterns().allows(name) {
         return Ok(Outcome::NOTHING);
     }
-    let name = Name { text: name, lead: text.line_before(start), quote: text.quote(end)?, sense };
-    if sense.topic == Topic::Parameter && !name.is_parameter(text, end)? {
+    let name = Name { text: name, lead: text.line_before(start), quote: text.quote(end)?, class };
+    if class.kind == SecretKind::Parameter && !name.is_parameter(text, end)? {
         return Ok(Outcome::NOTHING);
     }
     let after = end + name.quote.map_or(0, Quote::width);
@@ -83,7 +83,7 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
         }
     };
     Ok(if is_whole_value && name.is_half_of_pair() {
-        found.then(end, Probe::PairValue { sense, words_left: PAIR_REACH })
+        found.then(end, Probe::PairValue { class, words_left: PAIR_REACH })
     } else {
         found
     })
@@ -112,17 +112,17 @@ impl Name<'_> {
             },
             b'>' if at == end && self.names_element() => match text.line_break(at + 1)? {
                 Some(_) => Ok(self.next_line(at + 1, self.own_lead().len().saturating_sub(1))),
-                None => markup::element(text, at + 1, self.sense),
+                None => markup::element(text, at + 1, self.class),
             },
             b'<' if at == end && self.lead.ends_with(b">") && markup::closes_name(text, at)? => {
-                Ok(Outcome::go_on(at + 1, Probe::NextElement { sense: self.sense, lines_left: 1 }))
+                Ok(Outcome::go_on(at + 1, Probe::NextElement { class: self.class, lines_left: 1 }))
             }
-            b'%' | b'&' if at == end => values::encoded(text, at, self.sense),
+            b'%' | b'&' if at == end => values::encoded(text, at, self.class),
             b'(' if at == end && self.is_login() => {
-                values::second_string(text, at + 1, Sense::PASSWORD)
+                values::second_string(text, at + 1, NameClass::PASSWORD)
             }
             b',' if self.quote.is_some() => self.listed(text, text.skip_blanks(at + 1)?),
-            b'(' if at == end && self.is_setter() => self.quoted(text, at + 1, Demand::Mixed),
+            b'(' if at == end && self.is_setter() => self.quoted(text, at + 1, Strictness::Mixed),
             b')' if self.quote.is_some() && text.at(at + 1)? == b' ' => self.fallback(text, at + 2),
             // Dots that lead the eye along a report's line.
             b'.' if text.has(at, b"...")? => {
@@ -151,7 +151,7 @@ impl Name<'_> {
         if self.follows_marker() {
             return Outcome::NOTHING;
         }
-        Outcome::go_on(at, Probe::NextLine { sense: self.sense, indent: indent.min(255) as u8 })
+        Outcome::go_on(at, Probe::NextLine { class: self.class, indent: indent.min(255) as u8 })
     }
 
     pub fn after_colon(&self, text: &Text, at: usize) -> Scan<Outcome> {
@@ -168,13 +168,13 @@ impl Name<'_> {
         text.hold_nothing();
         let start = text.skip_blanks(after_bold)?;
         text.hold_from(start);
-        if matches!(text.at(start)?, b'|' | b'>') && self.sense.demand <= Demand::Mixed {
+        if matches!(text.at(start)?, b'|' | b'>') && self.class.strictness <= Strictness::Mixed {
             let end = text.skip(start + 1, |byte| matches!(byte, b'-' | b'+'))?;
             // A marker has changed the name's column.
             if text.line_break(end)?.is_some() && !self.follows_marker() {
                 let indent = self.own_lead().len().min(255) as u8;
                 let block =
-                    Probe::BlockLine { sense: self.sense, indent, lines_left: MAX_BLOCK_LINES };
+                    Probe::BlockLine { class: self.class, indent, lines_left: MAX_BLOCK_LINES };
                 return Ok(Outcome::go_on(end, block));
             }
         }
@@ -192,7 +192,7 @@ impl Name<'_> {
         // In `password: str = "…"` the type comes first. A marker is taken not to hide the `=`.
         let type_end = text.skip(start, |byte| is_word_byte(byte) || b"&[]<>".contains(&byte))?;
         if type_end > start && text.unless_hidden(|| text.has(type_end, b" = "), false)? {
-            return self.quoted(text, type_end + 3, Demand::Nothing);
+            return self.quoted(text, type_end + 3, Strictness::Any);
         }
         self.assigned(text, start, Form::Colon)
     }
@@ -201,10 +201,14 @@ impl Name<'_> {
         text.hold_nothing();
         let in_query = self.lead.ends_with(b"?") || self.lead.ends_with(b"&");
         // Many APIs take their key as `?key=`, in any alphabet.
-        let demand = self.sense.demand.min(if in_query { Demand::Random } else { Demand::Opaque });
+        let strictness = self.class.strictness.min(if in_query {
+            Strictness::Random
+        } else {
+            Strictness::Opaque
+        });
         let setting = Setting {
             form,
-            sense: Sense { demand, ..self.sense },
+            class: NameClass { strictness, ..self.class },
             name: self.text,
             starts_line: self.starts_line(),
             in_query,
@@ -216,7 +220,7 @@ impl Name<'_> {
         let start = text.skip_blanks(at)?;
         text.hold_from(start);
         let line_end = start + usize::from(text.has(start, b"\\\n")? || text.at(start)? == b'(');
-        if self.sense.topic <= Topic::Secret
+        if self.class.kind <= SecretKind::Secret
             && form != Form::Tight
             && text.line_break(line_end)?.is_some()
             && let Some(margin) = self.margin_of_declaration()
@@ -226,24 +230,24 @@ impl Name<'_> {
         }
         // `"password": {"sensitive": true, "value": "…"}`
         if form == Form::Colon
-            && self.sense.topic <= Topic::Secret
-            && self.sense.demand == Demand::Nothing
+            && self.class.kind <= SecretKind::Secret
+            && self.class.strictness == Strictness::Any
             && text.at(start)? == b'{'
             && (text.quote(start + 1)?.is_some() || text.line_break(start + 1)?.is_some())
         {
-            let sense = self.sense.demanding(Demand::Mixed);
+            let class = self.class.with_strictness(Strictness::Mixed);
             return Ok(Outcome::go_on(
                 start + 1,
-                Probe::PairValue { sense, words_left: OBJECT_REACH },
+                Probe::PairValue { class, words_left: OBJECT_REACH },
             ));
         }
         if self.is_login() && text.at(start)? == b'(' {
-            return values::second_string(text, start + 1, Sense::PASSWORD);
+            return values::second_string(text, start + 1, NameClass::PASSWORD);
         }
         value_of(text, start, &setting)
     }
 
-    pub fn quoted(&self, text: &Text, at: usize, demand: Demand) -> Scan<Outcome> {
+    pub fn quoted(&self, text: &Text, at: usize, strictness: Strictness) -> Scan<Outcome> {
         if values::skip_opening(text, at)?.1.is_none() {
             return Ok(Outcome::NOTHING);
         }
@@ -252,7 +256,7 @@ impl Name<'_> {
             at,
             &Setting {
                 name: self.text,
-                ..Setting::new(Form::Spaced, self.sense.demanding(demand))
+                ..Setting::new(Form::Spaced, self.class.with_strictness(strictness))
             },
         )
     }
@@ -263,38 +267,38 @@ impl Name<'_> {
             return Ok(self.next_line(at, self.own_lead().len().saturating_sub(1)));
         }
         let opener = self.lead.iter().rev().find(|byte| !b"\"'\\b#".contains(byte));
-        let demand = match opener {
+        let strictness = match opener {
             _ if self.is_flag()
                 && text.at(text.skip(at, |byte| b"\"'\\".contains(&byte))?)? == b'-' =>
             {
                 return Ok(Outcome::NOTHING);
             }
-            _ if self.is_flag() && opener != Some(&b'(') => Demand::Nothing,
+            _ if self.is_flag() && opener != Some(&b'(') => Strictness::Any,
             Some(b'(') if self.fills_cell(text, values::skip_opening(text, at)?.0)? => {
-                Demand::Nothing
+                Strictness::Any
             }
-            Some(b'(') => Demand::Mixed,
-            _ => Demand::Random,
+            Some(b'(') => Strictness::Mixed,
+            _ => Strictness::Random,
         };
-        self.quoted(text, at, demand)
+        self.quoted(text, at, strictness)
     }
 }
 
 /// The value after the key that ends at `end`, for a name that stood elsewhere.
-pub fn value_after_key(text: &Text, end: usize, sense: Sense) -> Scan<Option<Outcome>> {
+pub fn value_after_key(text: &Text, end: usize, class: NameClass) -> Scan<Option<Outcome>> {
     let quote = text.quote(end)?;
     let after = end + quote.map_or(0, Quote::width);
     if !matches!(text.at(text.skip_blanks(after)?)?, b':' | b'=') {
         return Ok(None);
     }
-    Name { text: b"", lead: b"", quote, sense }.value(text, after).map(Some)
+    Name { text: b"", lead: b"", quote, class }.value(text, after).map(Some)
 }
 
 pub fn value_of(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
-    match setting.sense.topic {
-        Topic::Authorization => headers::authorization(text, at, setting),
-        Topic::Cookie => headers::cookies(text, at, setting),
-        Topic::DataSource => {
+    match setting.class.kind {
+        SecretKind::Authorization => headers::authorization(text, at, setting),
+        SecretKind::Cookie => headers::cookies(text, at, setting),
+        SecretKind::DataSource => {
             urls::user_info(text, values::skip_opening(text, at)?.0, urls::Style::Plain)
         }
         _ => values::value(text, at, setting),

@@ -2,7 +2,7 @@
 
 use super::code::{self, Bare};
 use super::judge::{self, Form};
-use super::names::{Demand, Topic, is_name_byte};
+use super::names::{SecretKind, Strictness, is_name_byte};
 use super::values::{Ending, Setting};
 use super::{Outcome, Probe, Span};
 use crate::text::{LOOKBEHIND, Scan, Text};
@@ -22,7 +22,7 @@ pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     let may_be_phrase = setting.starts_line
-        && setting.sense.demand == Demand::Nothing
+        && setting.class.strictness == Strictness::Any
         && setting.json_depth.is_none()
         && setting.form != Form::Argument;
     if may_be_phrase
@@ -30,13 +30,13 @@ pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
         && let Some(phrase_end) =
             text.unless_hidden(|| read_phrase(text, start, end, setting), None)?
     {
-        return Ok(Outcome::mask(Span::new(start, phrase_end, setting.sense.kind())));
+        return Ok(Outcome::mask(Span::new(start, phrase_end, setting.class.kind())));
     }
     let ends_line = text.unless_hidden(|| ends_line(text, end), false)?;
     if !code::is_bare_secret(&Bare { word, next: text.at(end)?, ends_line }, setting) {
         return Ok(Outcome::NOTHING);
     }
-    let mut span = Span::new(start, end, setting.sense.kind());
+    let mut span = Span::new(start, end, setting.class.kind());
     if setting.json_depth.is_some() && (word[0].is_ascii_digit() || word[0] == b'-') {
         end = text.skip(start, |byte| byte > b' ' && !b",}]\\\"".contains(&byte))?.min(end);
         span = Span { end, quote_depth: setting.json_depth, ..span };
@@ -85,7 +85,7 @@ fn read_bare(text: &Text, start: usize, setting: &Setting) -> Scan<usize> {
                     || setting.json_depth.is_some()
             }
             b'&' | b'#' | b')' if setting.in_query => {
-                byte == b'&' || setting.sense.topic != Topic::Password
+                byte == b'&' || setting.class.kind != SecretKind::Password
             }
             b'&' | b';' | b',' => {
                 !setting.is_environment() && starts_field(text, at + slashes + 1)?

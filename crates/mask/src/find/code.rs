@@ -1,7 +1,7 @@
 //! Tells an unquoted secret from the source code and prose that stand in the same places.
 
 use super::judge::{self, FUNCTION_WORDS, Form, is_harmless, meets};
-use super::names::{self, Demand, Topic};
+use super::names::{self, SecretKind, Strictness};
 use super::values::Setting;
 use crate::shape::{self, is_one_of, is_word_byte};
 use crate::text::{Scan, Text};
@@ -61,12 +61,12 @@ pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
     if word.ends_with(b"!") && is_member(word) {
         return false;
     }
-    let is_famous = setting.sense.demand <= Demand::Mixed && judge::is_famous(word);
+    let is_famous = setting.class.strictness <= Strictness::Mixed && judge::is_famous(word);
     let is_assigned = setting.form == Form::Tight
         || setting.name.starts_with(b"--")
         || (setting.form == Form::Colon && setting.starts_line && bare.ends_line);
-    let is_long_word = is_assigned && judge::is_long_word(word, setting.sense);
-    if !(is_famous || is_long_word || meets(word, setting.sense.demand)) {
+    let is_long_word = is_assigned && judge::is_long_word(word, setting.class);
+    if !(is_famous || is_long_word || meets(word, setting.class.strictness)) {
         return false;
     }
     let is_flag = word[0] == b'-'
@@ -85,7 +85,7 @@ pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
     if word.iter().all(u8::is_ascii_digit) {
         let is_count = setting.name.eq_ignore_ascii_case(b"pass");
         return !is_count
-            && word.len() >= if setting.sense.topic == Topic::Password { 4 } else { 6 };
+            && word.len() >= if setting.class.kind == SecretKind::Password { 4 } else { 6 };
     }
     let is_identifier =
         !word[0].is_ascii_digit() && word.iter().all(|&byte| is_word_byte(byte) || byte == b'.');

@@ -3,14 +3,14 @@
 //! Flags that say so themselves, such as `--password`, are found by their name.
 
 use super::judge::{self, Form};
-use super::names::{Demand, MAX_NAME_LEN, Sense, Topic, is_name_byte};
+use super::names::{MAX_NAME_LEN, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Setting};
 use super::{Outcome, Probe, Span, headers};
 use crate::text::{Quote, Scan, Text};
 use crate::triggers::TriggerList;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Takes {
+enum FlagValue {
     /// A password, with or without a space before it.
     Password,
     /// A password with no space before it; after a space comes something else.
@@ -25,12 +25,12 @@ enum Takes {
 }
 
 /// The start of a program's name, and its flags. An empty flag stands for any argument.
-type Program = (&'static str, &'static [(&'static str, Takes)]);
+type Program = (&'static str, &'static [(&'static str, FlagValue)]);
 
 #[rustfmt::skip]
 const PROGRAMS: &[Program] = {
-    use Takes::*;
-    const USER: Takes = UserAnd(b':');
+    use FlagValue::*;
+    const USER: FlagValue = UserAnd(b':');
     &[
         ("curl", &[("--user", USER), ("--proxy-user", USER), ("-u", USER), ("-U", USER),
             ("-b", Cookies), ("--oauth2-bearer", Password)]),
@@ -119,14 +119,14 @@ pub fn program(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
     }
     let end = text.skip(at + name.len(), |byte| is_name_byte(byte) || byte == b'.')?;
     if name == b"login" {
-        let sense = |demand| Sense::PASSWORD.demanding(demand);
+        let password = |strictness| NameClass::PASSWORD.with_strictness(strictness);
         if text.at(end)? == b'(' {
-            return values::second_string(text, end + 1, sense(Demand::Mixed));
+            return values::second_string(text, end + 1, password(Strictness::Mixed));
         }
         let takes_token = TOKEN_LOGINS.iter().any(|program| text.before(at).ends_with(program));
         if takes_token && text.at(end)? == b' ' {
-            let sense = Sense { topic: Topic::Secret, ..sense(Demand::Random) };
-            return values::value(text, end + 1, &Setting::new(Form::Argument, sense));
+            let class = NameClass { kind: SecretKind::Secret, ..password(Strictness::Random) };
+            return values::value(text, end + 1, &Setting::new(Form::Argument, class));
         }
     }
     let first = text.skip(end, is_gap)?;
@@ -173,7 +173,7 @@ pub fn arguments(text: &Text, mut at: usize, index: u8) -> Scan<Outcome> {
             if byte == b'-' && program == "curl" {
                 let switches = text.skip(at + 1, |byte| b"fiIkLsSv".contains(&byte))?;
                 if switches > at + 1 && text.at(switches)? == b'u' {
-                    return flag_value(text, switches + 1, Takes::UserAnd(b':'), true);
+                    return flag_value(text, switches + 1, FlagValue::UserAnd(b':'), true);
                 }
             }
             for &(flag, takes) in flags {
@@ -196,8 +196,8 @@ pub fn arguments(text: &Text, mut at: usize, index: u8) -> Scan<Outcome> {
     go_on(at)
 }
 
-fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> Scan<Outcome> {
-    if let Takes::Operand(skipped) = takes {
+fn flag_value(text: &Text, flag_end: usize, takes: FlagValue, may_attach: bool) -> Scan<Outcome> {
+    if let FlagValue::Operand(skipped) = takes {
         return operand(text, flag_end, skipped);
     }
     text.hold_from(flag_end);
@@ -211,12 +211,12 @@ fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> S
     let is_attached = at == flag_end;
     if is_attached && text.at(at)? == b'=' {
         at += 1;
-    } else if (is_attached && !may_attach) || (!is_attached && takes == Takes::Attached) {
+    } else if (is_attached && !may_attach) || (!is_attached && takes == FlagValue::Attached) {
         return Ok(Outcome::NOTHING);
     }
-    let setting = Setting::new(Form::Argument, Sense::PASSWORD);
+    let setting = Setting::new(Form::Argument, NameClass::PASSWORD);
     match takes {
-        Takes::Password | Takes::Attached => {
+        FlagValue::Password | FlagValue::Attached => {
             // `-p 8080:80` is a port, and `-pubout` another flag.
             text.hold_from(at);
             let digits_end =
@@ -224,21 +224,21 @@ fn flag_value(text: &Text, flag_end: usize, takes: Takes, may_attach: bool) -> S
             if text.slice(at, digits_end).contains(&b':') {
                 return Ok(Outcome::NOTHING);
             }
-            let sense = if is_attached && takes == Takes::Password {
-                setting.sense.demanding(Demand::Mixed)
+            let class = if is_attached && takes == FlagValue::Password {
+                setting.class.with_strictness(Strictness::Mixed)
             } else {
-                setting.sense
+                setting.class
             };
-            values::value(text, at, &Setting { sense, ..setting })
+            values::value(text, at, &Setting { class, ..setting })
         }
-        Takes::Quoted if text.quote(at)?.is_some_and(|quote| quote.mark != b'`') => {
+        FlagValue::Quoted if text.quote(at)?.is_some_and(|quote| quote.mark != b'`') => {
             values::value(text, at, &setting)
         }
-        Takes::Quoted | Takes::Operand(_) => Ok(Outcome::NOTHING),
-        Takes::UserAnd(separator) => user_and_password(text, at, separator),
-        Takes::Cookies => {
-            let sense = Sense { topic: Topic::Cookie, demand: Demand::Opaque };
-            headers::cookies(text, at, &Setting { sense, ..setting })
+        FlagValue::Quoted | FlagValue::Operand(_) => Ok(Outcome::NOTHING),
+        FlagValue::UserAnd(separator) => user_and_password(text, at, separator),
+        FlagValue::Cookies => {
+            let class = NameClass { kind: SecretKind::Cookie, strictness: Strictness::Opaque };
+            headers::cookies(text, at, &Setting { class, ..setting })
         }
     }
 }
@@ -269,7 +269,7 @@ fn operand(text: &Text, mut at: usize, mut skipped: u8) -> Scan<Outcome> {
             return Ok(Outcome::NOTHING);
         }
         if !is_switch && skipped == 0 {
-            return values::value(text, next, &Setting::new(Form::Argument, Sense::PASSWORD));
+            return values::value(text, next, &Setting::new(Form::Argument, NameClass::PASSWORD));
         }
         text.hold_nothing();
     }
@@ -289,12 +289,12 @@ fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {
         || text.at(start)? <= b' '
         || (quote.is_some() && text.quote(start)? == quote)
     {
-        let is_key = judge::meets(name, Demand::Random) && !judge::is_placeholder(name);
+        let is_key = judge::meets(name, Strictness::Random) && !judge::is_placeholder(name);
         if is_key {
             return Ok(Outcome::mask(Span::new(user, user_end, "secret")));
         }
     }
-    let setting = Setting::new(Form::Argument, Sense::PASSWORD);
+    let setting = Setting::new(Form::Argument, NameClass::PASSWORD);
     match quote {
         Some(quote) => values::quoted(text, start, quote, &setting),
         None => values::value(text, start, &setting),

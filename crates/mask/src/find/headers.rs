@@ -2,7 +2,7 @@
 
 use super::bare::bare;
 use super::judge::{self, Form};
-use super::names::{self, Demand, Sense, Topic, is_name_byte};
+use super::names::{self, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Ending, Setting};
 use super::{Outcome, Probe, Span, code};
 use crate::shape::{self, is_one_of};
@@ -11,22 +11,22 @@ use crate::text::{Quote, Scan, Text};
 const SCHEMES: &str =
     "bearer basic token apikey api-key key bot negotiate ntlm oauth jwt ssws splunk sharedkey dpop";
 const COOKIE_ATTRIBUTES: &str = "path domain expires max-age samesite priority";
-const CREDENTIAL: Sense = Sense { topic: Topic::Secret, demand: Demand::Nothing };
+const CREDENTIAL: NameClass = NameClass { kind: SecretKind::Secret, strictness: Strictness::Any };
 
 pub fn authorization(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
     let start = skip_to_header_value(text, at)?;
     let scheme_end = text.skip(start, is_name_byte)?;
     let scheme = text.slice(start, scheme_end);
     if text.at(scheme_end)? != b' ' || (scheme.len() > 10 && !shape::looks_written(scheme)) {
-        let setting = Setting { sense: CREDENTIAL.demanding(Demand::Mixed), ..*setting };
+        let setting = Setting { class: CREDENTIAL.with_strictness(Strictness::Mixed), ..*setting };
         return values::value(text, at, &setting);
     }
     text.hold_nothing();
     if scheme.eq_ignore_ascii_case(b"digest") {
         return digest_response(text, scheme_end);
     }
-    let demand = if is_one_of(scheme, SCHEMES) { Demand::Nothing } else { Demand::Random };
-    credential(text, text.skip_blanks(scheme_end)?, demand)
+    let strictness = if is_one_of(scheme, SCHEMES) { Strictness::Any } else { Strictness::Random };
+    credential(text, text.skip_blanks(scheme_end)?, strictness)
 }
 
 fn digest_response(text: &Text, mut at: usize) -> Scan<Outcome> {
@@ -48,12 +48,12 @@ pub fn bearer(text: &Text, at: usize) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     match text.decoded(at + b"bearer".len())? {
-        (b' ' | b'+', start) => credential(text, start, Demand::Mixed),
+        (b' ' | b'+', start) => credential(text, start, Strictness::Mixed),
         _ => Ok(Outcome::NOTHING),
     }
 }
 
-fn credential(text: &Text, start: usize, demand: Demand) -> Scan<Outcome> {
+fn credential(text: &Text, start: usize, strictness: Strictness) -> Scan<Outcome> {
     text.hold_from(start);
     // Parameters, such as `Credential=…` and `realm="…"`, are judged by their own names.
     let word_end = text.skip(start, |byte| byte.is_ascii_alphabetic() || byte == b'_')?;
@@ -68,7 +68,7 @@ fn credential(text: &Text, start: usize, demand: Demand) -> Scan<Outcome> {
     {
         return Ok(Outcome::NOTHING);
     }
-    bare(text, start, &Setting::new(Form::Argument, CREDENTIAL.demanding(demand)))
+    bare(text, start, &Setting::new(Form::Argument, CREDENTIAL.with_strictness(strictness)))
 }
 
 /// Skips a quote, or the bracket in which Go prints a header's values.
@@ -112,7 +112,7 @@ pub fn cookie_value(text: &Text, at: usize, name: &[u8]) -> Scan<Outcome> {
     let value = text.slice(start, end);
     let is_session = names::mentions_secret(name)
         || shape::words(name).any(|word| is_one_of(word, "session sessionid sid"));
-    let is_secret = (judge::meets(value, Demand::Mixed)
+    let is_secret = (judge::meets(value, Strictness::Mixed)
         || (is_session && value.len() >= 6)
         || value.len() >= 20)
         && !is_one_of(name, COOKIE_ATTRIBUTES)

@@ -1,7 +1,7 @@
 //! Decides whether the value beside a secret's name is a secret, or a placeholder, a path, code
 //! or prose. Where the text could be either, a value that could be a password is masked.
 
-use super::names::{self, Demand, Sense, Topic};
+use super::names::{self, NameClass, SecretKind, Strictness};
 use super::values::Setting;
 use crate::shape::{self, is_one_of, is_word_byte};
 
@@ -51,7 +51,7 @@ pub fn is_non_value(value: &[u8]) -> bool {
 }
 
 /// Whether the value is as unusual as the name demands.
-pub fn meets(value: &[u8], demand: Demand) -> bool {
+pub fn meets(value: &[u8], strictness: Strictness) -> bool {
     let has = |test: fn(&u8) -> bool| value.iter().any(test);
     let is_random = |len| {
         value.len() >= len
@@ -59,18 +59,18 @@ pub fn meets(value: &[u8], demand: Demand) -> bool {
             && !value.contains(&b' ')
             && shape::looks_random(value)
     };
-    match demand {
-        Demand::Nothing => {
+    match strictness {
+        Strictness::Any => {
             value.len() >= 3
                 && (has(u8::is_ascii_alphanumeric) || value.len() >= 8 || !value.is_ascii())
         }
-        Demand::Mixed => {
+        Strictness::Mixed => {
             let is_mixed =
                 value.len() >= 6 && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
             (is_mixed && !value.contains(&b' ') && !is_quantity(value)) || is_random(12)
         }
-        Demand::Random => is_random(16) && has(u8::is_ascii_alphabetic) && !is_quantity(value),
-        Demand::Opaque => {
+        Strictness::Random => is_random(16) && has(u8::is_ascii_alphabetic) && !is_quantity(value),
+        Strictness::Opaque => {
             let is_public = ["AAAA", "MII", "MFkw", "MCow"]
                 .iter()
                 .any(|start| value.starts_with(start.as_bytes()));
@@ -225,14 +225,16 @@ fn has_word_of(phrase: &[u8], list: &str) -> bool {
 }
 
 /// Whether the value is too long for a lexer's or a model's token, as `open-sesame-please` is.
-pub fn is_long_word(value: &[u8], sense: Sense) -> bool {
-    sense.demand == Demand::Mixed
+pub fn is_long_word(value: &[u8], name_class: NameClass) -> bool {
+    name_class.strictness == Strictness::Mixed
         && value.len() >= 12
         && value.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-')
 }
 
-pub fn is_quoted_secret(value: &[u8], name: &[u8], sense: Sense) -> bool {
-    if !(meets(value, sense.demand) || is_long_word(value, sense)) || is_harmless(value) {
+pub fn is_quoted_secret(value: &[u8], name: &[u8], name_class: NameClass) -> bool {
+    if !(meets(value, name_class.strictness) || is_long_word(value, name_class))
+        || is_harmless(value)
+    {
         return false;
     }
     if value.contains(&b' ') {
@@ -259,8 +261,11 @@ pub fn is_quoted_secret(value: &[u8], name: &[u8], sense: Sense) -> bool {
 
 /// Whether unquoted words that fill a line are a passphrase, and not a command or a sentence.
 pub fn is_passphrase(phrase: &[u8], setting: &Setting) -> bool {
-    let fewest =
-        if setting.sense.topic == Topic::Passphrase || setting.form == Form::Colon { 2 } else { 3 };
+    let fewest = if setting.class.kind == SecretKind::Passphrase || setting.form == Form::Colon {
+        2
+    } else {
+        3
+    };
     let mut words = phrase.split(|&byte| byte == b' ');
     let first = words.clone().next().unwrap_or_default();
     let is_command = setting.form == Form::Tight && !first.iter().all(u8::is_ascii_alphabetic);

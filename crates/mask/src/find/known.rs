@@ -36,7 +36,7 @@ const ENTITIES: [(&[u8], u8); 7] = [
 
 /// How much of a match is masked. Text that is let through need not be held back.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cover {
+pub enum Coverage {
     All,
     /// All at the start of a word, and elsewhere all but the trigger's first three bytes.
     AllOfWord,
@@ -46,7 +46,7 @@ pub enum Cover {
 #[derive(Clone)]
 struct Form {
     bytes: Arc<[u8]>,
-    cover: Cover,
+    coverage: Coverage,
     /// A match of so many bytes is masked even if the rest is missing.
     enough: usize,
     is_base64: bool,
@@ -93,7 +93,7 @@ impl KnownValues {
         };
         let enough =
             value.windows(LEAK_LEN).position(is_random).map_or(value.len(), |at| at + LEAK_LEN);
-        self.add(value, Cover::All, enough, false);
+        self.add(value, Coverage::All, enough, false);
     }
 
     pub fn add_encoded(&mut self, value: &[u8]) {
@@ -101,33 +101,33 @@ impl KnownValues {
         for shift in 0..3 {
             let shifted = [&[0; 2][..shift], value].concat();
             let whole = (shift * 8).div_ceil(6)..shifted.len() * 8 / 6;
-            let cover = if shift == 0 { Cover::AllOfWord } else { Cover::AfterTrigger };
+            let coverage = if shift == 0 { Coverage::AllOfWord } else { Coverage::AfterTrigger };
             let [standard, url_safe] =
                 [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|engine| engine.encode(&shifted));
-            self.add(&standard.as_bytes()[whole.clone()], cover, ENOUGH_ENCODED, true);
+            self.add(&standard.as_bytes()[whole.clone()], coverage, ENOUGH_ENCODED, true);
             if url_safe != standard {
-                self.add(&url_safe.as_bytes()[whole], cover, ENOUGH_ENCODED, true);
+                self.add(&url_safe.as_bytes()[whole], coverage, ENOUGH_ENCODED, true);
             }
         }
         let hex: String = value.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.add(hex.as_bytes(), Cover::AfterTrigger, ENOUGH_ENCODED * 2, false);
-        self.add(hex.to_uppercase().as_bytes(), Cover::AfterTrigger, ENOUGH_ENCODED * 2, false);
+        self.add(hex.as_bytes(), Coverage::AfterTrigger, ENOUGH_ENCODED * 2, false);
+        self.add(hex.to_uppercase().as_bytes(), Coverage::AfterTrigger, ENOUGH_ENCODED * 2, false);
     }
 
-    fn add(&mut self, bytes: &[u8], cover: Cover, enough: usize, is_base64: bool) {
-        let mut push = |bytes: &[u8], cover, enough: usize| {
+    fn add(&mut self, bytes: &[u8], coverage: Coverage, enough: usize, is_base64: bool) {
+        let mut push = |bytes: &[u8], coverage, enough: usize| {
             let enough = enough.min(bytes.len());
             let bytes = Arc::<[u8]>::from(bytes);
             self.bytes += bytes.len();
-            self.plain.extend((cover == Cover::All).then(|| Arc::clone(&bytes)));
-            self.forms.push_back(Form { bytes, cover, enough, is_base64 });
+            self.plain.extend((coverage == Coverage::All).then(|| Arc::clone(&bytes)));
+            self.forms.push_back(Form { bytes, coverage, enough, is_base64 });
         };
-        push(bytes, cover, enough);
+        push(bytes, coverage, enough);
         // A second way in, for when a line break splits the first trigger.
         if bytes.len() >= WRAPPED_LEN + GRAM_LEN && enough < bytes.len()
             || is_base64 && bytes.len() >= WRAPPED_LEN
         {
-            push(&bytes[GRAM_LEN - 1..], Cover::AfterTrigger, enough.max(WRAPPED_LEN));
+            push(&bytes[GRAM_LEN - 1..], Coverage::AfterTrigger, enough.max(WRAPPED_LEN));
         }
         while (self.forms.len() > MAX_FORMS || self.bytes > MAX_BYTES)
             && let Some(oldest) = self.forms.pop_front()
@@ -145,13 +145,14 @@ impl KnownValues {
             grams.sort_unstable();
             grams.dedup();
             for gram in grams {
-                list.add(&gram, Probe::Known(self.first.wrapping_add(index), form.cover));
+                list.add(&gram, Probe::Known(self.first.wrapping_add(index), form.coverage));
             }
         }
     }
 
-    pub fn find(&self, text: &Text, at: usize, form: u32, cover: Cover) -> Scan<Outcome> {
-        let is_whole = cover == Cover::All || (cover == Cover::AllOfWord && text.starts_word(at));
+    pub fn find(&self, text: &Text, at: usize, form: u32, coverage: Coverage) -> Scan<Outcome> {
+        let is_whole =
+            coverage == Coverage::All || (coverage == Coverage::AllOfWord && text.starts_word(at));
         let start = if is_whole { at } else { at + GRAM_LEN - 1 };
         self.walk(text, at, start, Progress { form, offset: 0, is_counted: false })
     }

@@ -1,7 +1,7 @@
 //! A secret's name in its line: what the text before it, and its own spelling, say of its role.
 
 use super::lines::is_margin;
-use super::names::{Demand, Sense};
+use super::names::{NameClass, Strictness};
 use crate::text::{Quote, Scan, Text};
 use crate::{marker, shape};
 
@@ -10,7 +10,7 @@ pub struct Name<'a> {
     /// What stands before it on its line.
     pub lead: &'a [u8],
     pub quote: Option<Quote>,
-    pub sense: Sense,
+    pub class: NameClass,
 }
 
 impl Name<'_> {
@@ -92,7 +92,7 @@ impl Name<'_> {
     pub fn is_half_of_pair(&self) -> bool {
         let label = self.lead.rsplit(|&byte| byte == b' ').nth(1).unwrap_or_default();
         if label == b"--name" || (label.ends_with(b"variable") && self.quote.is_some()) {
-            return self.sense.demand <= Demand::Mixed && !self.follows_marker();
+            return self.class.strictness <= Strictness::Mixed && !self.follows_marker();
         }
         let key = self
             .lead
@@ -105,7 +105,7 @@ impl Name<'_> {
                 return false;
             }
             let key = shape::words(key).last().unwrap_or_default();
-            self.sense.demand <= Demand::Random
+            self.class.strictness <= Strictness::Random
                 && shape::is_one_of(key, "name key")
                 && (rest.contains(&b'/') || !rest.iter().any(u8::is_ascii_alphanumeric))
         })

@@ -1,7 +1,7 @@
 //! Values that stand on a later line than their name: `name:` and `value:` pairs, and YAML blocks.
 
 use super::judge::Form;
-use super::names::{Demand, Sense};
+use super::names::{NameClass, Strictness};
 use super::values::Setting;
 use super::{Outcome, Probe, Span, assignments, judge, values};
 use crate::shape;
@@ -56,18 +56,18 @@ pub fn is_margin(text: &[u8]) -> bool {
 }
 
 /// Looks for the `value:` that follows a secret's `name:`, on this line or the next few.
-pub fn pair_value(text: &Text, at: usize, sense: Sense, words_left: u8) -> Scan<Outcome> {
+pub fn pair_value(text: &Text, at: usize, class: NameClass, words_left: u8) -> Scan<Outcome> {
     let start = text.skip(at, |byte| !byte.is_ascii_alphabetic() && !b"\\}>".contains(&byte))?;
     let end = text.skip(start, |byte| byte.is_ascii_alphabetic())?;
     let word = shape::words(text.slice(start, end)).last().unwrap_or_default();
     if word == b"value" && text.before(start).ends_with(b"--") && text.at(end)? == b' ' {
-        return values::value(text, end + 1, &Setting::new(Form::Argument, sense));
+        return values::value(text, end + 1, &Setting::new(Form::Argument, class));
     }
     // HTML's `<meta>` and Terraform's `variable` have their own words for it.
     let is_value = word.eq_ignore_ascii_case(b"value")
         || (word == b"content" && text.at(end)? == b'=')
         || (word == b"default" && text.at(text.skip_blanks(end)?)? == b'=');
-    if is_value && let Some(found) = assignments::value_after_key(text, end, sense)? {
+    if is_value && let Some(found) = assignments::value_after_key(text, end, class)? {
         return Ok(found);
     }
     let (next, cost) = match text.line_break(end)? {
@@ -80,7 +80,7 @@ pub fn pair_value(text: &Text, at: usize, sense: Sense, words_left: u8) -> Scan<
     };
     Ok(match words_left.checked_sub(cost) {
         Some(words_left) if !shape::is_one_of(word, "name key from") => {
-            Outcome::go_on(next, Probe::PairValue { sense, words_left })
+            Outcome::go_on(next, Probe::PairValue { class, words_left })
         }
         _ => Outcome::NOTHING,
     })
@@ -107,34 +107,34 @@ fn skip_indent(text: &Text, line: usize, indent: u8) -> Scan<Option<usize>> {
 pub fn block_line(
     text: &Text,
     at: usize,
-    sense: Sense,
+    class: NameClass,
     indent: u8,
     lines_left: u8,
 ) -> Scan<Outcome> {
     let Some(line) = text.line_break(at)? else { return Ok(Outcome::NOTHING) };
     if matches!(text.at(line - 1)?, b'\r' | b'r') {
-        return Ok(Outcome::go_on(line, Probe::BlockLine { sense, indent, lines_left }));
+        return Ok(Outcome::go_on(line, Probe::BlockLine { class, indent, lines_left }));
     }
     let Some(start) = skip_indent(text, line, indent)? else { return Ok(Outcome::NOTHING) };
     text.hold_from(start);
     let end = text.skip(start, |byte| byte >= b' ' && !matches!(byte, b'\\' | b'"'))?;
     let value = text.slice(start, end);
-    if lines_left == 0 || !judge::is_quoted_secret(value, b"", sense) {
+    if lines_left == 0 || !judge::is_quoted_secret(value, b"", class) {
         return Ok(Outcome::NOTHING);
     }
-    let span = Span::new(start, end, sense.kind()).continuing(lines_left < MAX_BLOCK_LINES);
+    let span = Span::new(start, end, class.kind()).continuing(lines_left < MAX_BLOCK_LINES);
     Ok(match text.is_past_window(end) {
         true => Outcome::mask(span).then(end, Probe::ValueRest(values::Ending::Space)),
         false => Outcome::mask(span)
-            .then(end, Probe::BlockLine { sense, indent, lines_left: lines_left - 1 }),
+            .then(end, Probe::BlockLine { class, indent, lines_left: lines_left - 1 }),
     })
 }
 
 /// A value that stands alone, indented, on the line after its name. Starts at a line's end.
-pub fn next_line(text: &Text, at: usize, sense: Sense, indent: u8) -> Scan<Outcome> {
+pub fn next_line(text: &Text, at: usize, class: NameClass, indent: u8) -> Scan<Outcome> {
     let Some(line) = text.line_break(at)? else { return Ok(Outcome::NOTHING) };
     if matches!(text.at(line - 1)?, b'\r' | b'r') {
-        return Ok(Outcome::go_on(line, Probe::NextLine { sense, indent }));
+        return Ok(Outcome::go_on(line, Probe::NextLine { class, indent }));
     }
     let Some(start) = skip_indent(text, line, indent)? else { return Ok(Outcome::NOTHING) };
     text.hold_from(start);
@@ -150,5 +150,9 @@ pub fn next_line(text: &Text, at: usize, sense: Sense, indent: u8) -> Scan<Outco
         }
         end += text.escape(end)?.0.max(1);
     }
-    values::value(text, start, &Setting::new(Form::Spaced, sense.demanding(Demand::Mixed)))
+    values::value(
+        text,
+        start,
+        &Setting::new(Form::Spaced, class.with_strictness(Strictness::Mixed)),
+    )
 }

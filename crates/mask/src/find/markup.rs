@@ -1,12 +1,12 @@
 //! Values in XML: an element's contents, or those of the element after a name's.
 
-use super::names::Sense;
+use super::names::NameClass;
 use super::{Outcome, Probe, Span, judge};
 use crate::shape;
 use crate::text::{Scan, Text};
 
 /// The contents of `<password>…</password>`.
-pub fn element(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+pub fn element(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> {
     text.hold_from(at);
     let is_cdata = text.has(at, b"<![CDATA[")?;
     let (start, closing) =
@@ -16,9 +16,9 @@ pub fn element(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
         end += 1;
     }
     let is_secret = text.has(end, closing)?
-        && judge::is_quoted_secret(text.slice(start, end).trim_ascii(), b"", sense);
+        && judge::is_quoted_secret(text.slice(start, end).trim_ascii(), b"", class);
     Ok(if is_secret {
-        Outcome::mask(Span::new(start, end, sense.kind()))
+        Outcome::mask(Span::new(start, end, class.kind()))
     } else {
         Outcome::NOTHING
     })
@@ -43,19 +43,19 @@ pub fn closes_name(text: &Text, at: usize) -> Scan<bool> {
 }
 
 /// The `<string>` or `<value>` after a name's element, on its line or the next.
-pub fn next_element(text: &Text, mut at: usize, sense: Sense, lines_left: u8) -> Scan<Outcome> {
+pub fn next_element(text: &Text, mut at: usize, class: NameClass, lines_left: u8) -> Scan<Outcome> {
     while text.at(at)? != b'<' {
         if let Some(next) = text.line_break(at)? {
             let cost = u8::from(!matches!(text.at(next - 1)?, b'\r' | b'r'));
             return Ok(lines_left.checked_sub(cost).map_or(Outcome::NOTHING, |lines_left| {
-                Outcome::go_on(next, Probe::NextElement { sense, lines_left })
+                Outcome::go_on(next, Probe::NextElement { class, lines_left })
             }));
         }
         at += text.escape(at)?.0.max(1);
     }
     let end = text.skip(at + 1, |byte| byte.is_ascii_alphabetic())?;
     if shape::is_one_of(text.slice(at + 1, end), "string value data") && text.at(end)? == b'>' {
-        return element(text, end + 1, sense);
+        return element(text, end + 1, class);
     }
     Ok(Outcome::NOTHING)
 }

@@ -107,11 +107,11 @@ pub enum Probe {
     KeyBody(keys::Body),
     WebKey,
     Name,
-    PairValue { sense: names::Sense, words_left: u8 },
-    BlockLine { sense: names::Sense, indent: u8, lines_left: u8 },
-    NextLine { sense: names::Sense, indent: u8 },
-    NextItem { sense: names::Sense, in_list: bool },
-    NextElement { sense: names::Sense, lines_left: u8 },
+    PairValue { class: names::NameClass, words_left: u8 },
+    BlockLine { class: names::NameClass, indent: u8, lines_left: u8 },
+    NextLine { class: names::NameClass, indent: u8 },
+    NextItem { class: names::NameClass, in_list: bool },
+    NextElement { class: names::NameClass, lines_left: u8 },
     ValueRest(values::Ending),
     Bearer,
     Cookie,
@@ -125,7 +125,7 @@ pub enum Probe {
     HereString,
     KeyedCall,
     CookieJar,
-    Known(u32, known::Cover),
+    Known(u32, known::Coverage),
     KnownRest(known::Progress),
     Pattern(u16),
     PatternRest(u16, patterns::DfaState),
@@ -155,15 +155,15 @@ pub fn after_marker(kind: &[u8]) -> Option<Probe> {
 
 /// Whether the name alone makes its value a secret.
 pub fn is_secret_name(name: &[u8]) -> bool {
-    names::sense(name).is_some_and(|sense| {
-        sense.demand <= names::Demand::Mixed && sense.topic <= names::Topic::Secret
+    names::name_class(name).is_some_and(|class| {
+        class.strictness <= names::Strictness::Mixed && class.kind <= names::SecretKind::Secret
     })
 }
 
 /// Whether an environment variable is a secret, by its name and its value.
 pub fn is_secret_variable(name: &[u8], value: &[u8]) -> bool {
-    let sense = names::sense(name).filter(|sense| sense.topic <= names::Topic::Cookie);
-    sense.is_some_and(|sense| value.contains(&b'\n') || judge::is_quoted_secret(value, name, sense))
+    let class = names::name_class(name).filter(|class| class.kind <= names::SecretKind::Cookie);
+    class.is_some_and(|class| value.contains(&b'\n') || judge::is_quoted_secret(value, name, class))
 }
 
 pub fn is_common_word(word: &[u8]) -> bool {
@@ -182,16 +182,16 @@ impl Probe {
             Probe::KeyBody(body) => keys::body(text, at, body),
             Probe::WebKey => keys::web_key(text, at),
             Probe::Name => assignments::name(context, text, at),
-            Probe::PairValue { sense, words_left } => {
-                lines::pair_value(text, at, sense, words_left)
+            Probe::PairValue { class, words_left } => {
+                lines::pair_value(text, at, class, words_left)
             }
-            Probe::BlockLine { sense, indent, lines_left } => {
-                lines::block_line(text, at, sense, indent, lines_left)
+            Probe::BlockLine { class, indent, lines_left } => {
+                lines::block_line(text, at, class, indent, lines_left)
             }
-            Probe::NextLine { sense, indent } => lines::next_line(text, at, sense, indent),
-            Probe::NextItem { sense, in_list } => values::next_item(text, at, sense, in_list),
-            Probe::NextElement { sense, lines_left } => {
-                markup::next_element(text, at, sense, lines_left)
+            Probe::NextLine { class, indent } => lines::next_line(text, at, class, indent),
+            Probe::NextItem { class, in_list } => values::next_item(text, at, class, in_list),
+            Probe::NextElement { class, lines_left } => {
+                markup::next_element(text, at, class, lines_left)
             }
             Probe::ValueRest(ending) => values::rest(text, at, ending),
             Probe::Bearer => headers::bearer(text, at),
@@ -206,7 +206,7 @@ impl Probe {
             Probe::HereString => piped::here_string(text, at),
             Probe::KeyedCall => positions::keyed_call(text, at),
             Probe::CookieJar => positions::cookie_jar(text, at),
-            Probe::Known(form, cover) => context.lexicon.known.find(text, at, form, cover),
+            Probe::Known(form, coverage) => context.lexicon.known.find(text, at, form, coverage),
             Probe::KnownRest(progress) => context.lexicon.known.rest(text, at, progress),
             Probe::Pattern(index) => context.rules.patterns().find(text, at, index),
             Probe::PatternRest(index, state) => {
@@ -257,12 +257,12 @@ impl Probe {
         match self {
             Probe::Token(prefix) => !prefix.vendor().keeps_prefix,
             Probe::KeyWithoutArmour => true,
-            Probe::Known(_, cover) => cover != known::Cover::AfterTrigger,
+            Probe::Known(_, coverage) => coverage != known::Coverage::AfterTrigger,
             _ => false,
         }
     }
 
     pub fn needs_word_start(self) -> bool {
-        !matches!(self, Probe::Known(_, known::Cover::All))
+        !matches!(self, Probe::Known(_, known::Coverage::All))
     }
 }

@@ -8,9 +8,9 @@ pub const MAX_NAME_LEN: usize = 64;
 
 /// What a value must be like to be masked. The surer the name, the less is asked of the value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Demand {
+pub enum Strictness {
     /// Anything but a placeholder, code or prose.
-    Nothing,
+    Any,
     /// Not just a word or a number.
     Mixed,
     /// Long and random.
@@ -20,7 +20,7 @@ pub enum Demand {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Topic {
+pub enum SecretKind {
     Password,
     /// A password that is likely to hold spaces.
     Passphrase,
@@ -34,24 +34,25 @@ pub enum Topic {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Sense {
-    pub topic: Topic,
-    pub demand: Demand,
+pub struct NameClass {
+    pub kind: SecretKind,
+    pub strictness: Strictness,
 }
 
-impl Sense {
-    pub const PASSWORD: Sense = Sense { topic: Topic::Password, demand: Demand::Nothing };
+impl NameClass {
+    pub const PASSWORD: NameClass =
+        NameClass { kind: SecretKind::Password, strictness: Strictness::Any };
 
     pub fn kind(self) -> &'static str {
-        match self.topic {
-            Topic::Password | Topic::Passphrase | Topic::DataSource => "password",
-            Topic::Cookie => "cookie",
-            Topic::Secret | Topic::Authorization | Topic::Parameter => "secret",
+        match self.kind {
+            SecretKind::Password | SecretKind::Passphrase | SecretKind::DataSource => "password",
+            SecretKind::Cookie => "cookie",
+            SecretKind::Secret | SecretKind::Authorization | SecretKind::Parameter => "secret",
         }
     }
 
-    pub fn demanding(self, demand: Demand) -> Sense {
-        Sense { demand: self.demand.max(demand), ..self }
+    pub fn with_strictness(self, strictness: Strictness) -> NameClass {
+        NameClass { strictness: self.strictness.max(strictness), ..self }
     }
 }
 
@@ -98,20 +99,24 @@ pub fn is_vague(name: &[u8]) -> bool {
     shape::is_one_of(name, "pass pwd passwd pw")
 }
 
-/// Like [`sense`], but `API key` and `Unexpected token` are names of two words.
-pub fn sense_after(before: &[u8], name: &[u8]) -> Option<Sense> {
-    let own = sense(name)?;
+/// Like [`name_class`], but `API key` and `Unexpected token` are names of two words.
+pub fn name_class_after(before: &[u8], name: &[u8]) -> Option<NameClass> {
+    let own = name_class(name)?;
     let Some(before) =
-        before.strip_suffix(b" ").filter(|_| name.len() <= 5 && own.demand > Demand::Nothing)
+        before.strip_suffix(b" ").filter(|_| name.len() <= 5 && own.strictness > Strictness::Any)
     else {
         return Some(own);
     };
     let len = before.iter().rev().take(16).take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let both = sense(&[&before[before.len() - len..], b" ", name].concat())?;
-    Some(if both.demand == Demand::Nothing { both.demanding(Demand::Mixed) } else { own })
+    let both = name_class(&[&before[before.len() - len..], b" ", name].concat())?;
+    Some(if both.strictness == Strictness::Any {
+        both.with_strictness(Strictness::Mixed)
+    } else {
+        own
+    })
 }
 
-pub fn sense(name: &[u8]) -> Option<Sense> {
+pub fn name_class(name: &[u8]) -> Option<NameClass> {
     let name = &name[name.len().saturating_sub(MAX_NAME_LEN)..];
     let mut lower = [0; MAX_NAME_LEN];
     let mut bounds = [(0, 0); MAX_NAME_LEN];
@@ -128,64 +133,66 @@ pub fn sense(name: &[u8]) -> Option<Sense> {
 
     let shouted = is_shouted(name);
     let word_at = |index: usize| &lower[bounds[index].0.into()..bounds[index].1.into()];
-    let mut floor = Demand::Nothing;
+    let mut floor = Strictness::Any;
     for index in (0..count).rev() {
         let (word, previous) = (word_at(index), index.checked_sub(1).map_or("", word_at));
-        if let Some(sense) = keyword(word, previous, shouted) {
-            let is_sure = sense.demand == Demand::Nothing && sense.topic <= Topic::Secret;
-            return (floor == Demand::Nothing || is_sure).then(|| sense.demanding(floor));
+        if let Some(name_class) = keyword(word, previous, shouted) {
+            let is_sure =
+                name_class.strictness == Strictness::Any && name_class.kind <= SecretKind::Secret;
+            return (floor == Strictness::Any || is_sure)
+                .then(|| name_class.with_strictness(floor));
         }
         if describes(word) {
             return None;
         }
         if !qualifies(word) {
-            floor = if shouted { Demand::Mixed } else { Demand::Random };
+            floor = if shouted { Strictness::Mixed } else { Strictness::Random };
         }
     }
     None
 }
 
 #[rustfmt::skip]
-fn keyword(word: &str, previous: &str, shouted: bool) -> Option<Sense> {
-    use {Demand::*, Topic::*};
-    let sure_if = |sure: bool, otherwise| if sure { Nothing } else { otherwise };
+fn keyword(word: &str, previous: &str, shouted: bool) -> Option<NameClass> {
+    use {Strictness::*, SecretKind::*};
+    let sure_if = |sure: bool, otherwise| if sure { Any } else { otherwise };
     // `apikey` is read as `api` and `key`.
     let owner = |ending: &str| word.strip_suffix(ending).map(|owner| if owner.is_empty() { previous } else { owner });
-    let (topic, demand) = match word {
+    let (kind, strictness) = match word {
         "nopasswd" | "htpasswd" | "bypass" | "compass" | "oldpwd" => return None,
-        "passphrase" | "mnemonic" => (Passphrase, Nothing),
-        "phrase" if matches!(previous, "pass" | "secret" | "seed" | "recovery") => (Passphrase, Nothing),
-        "passcode" | "requirepass" | "masterauth" | "sshpass" | "pwd" | "psk" => (Password, Nothing),
-        "pin" if is_account(previous) || matches!(previous, "card" | "sim") => (Password, Nothing),
-        "authorization" => (Authorization, Nothing),
-        "cookie" if previous == "erlang" => (Secret, Nothing),
+        "passphrase" | "mnemonic" => (Passphrase, Any),
+        "phrase" if matches!(previous, "pass" | "secret" | "seed" | "recovery") => (Passphrase, Any),
+        "passcode" | "requirepass" | "masterauth" | "sshpass" | "pwd" | "psk" => (Password, Any),
+        "pin" if is_account(previous) || matches!(previous, "card" | "sim") => (Password, Any),
+        "authorization" => (Authorization, Any),
+        "cookie" if previous == "erlang" => (Secret, Any),
         "cookie" | "cookies" => (Cookie, Random),
         "signature" | "sig" | "code" => (Parameter, Random),
         "salt" if shouted => (Secret, Random),
         "dockerconfigjson" => (Secret, Random),
-        "dsn" => (DataSource, Nothing),
+        "dsn" => (DataSource, Any),
         "sessionid" | "jsessionid" | "phpsessid" | "sid" => (Parameter, Random),
         "credential" | "credentials" | "creds" | "auth" | "jwt" => (Secret, Mixed),
         "secrets" | "passwords" => (Secret, Random),
         "pat" if is_grant(previous) || matches!(previous, "gh" | "azure" | "devops" | "ado") => (Secret, Mixed),
         "tokens" | "keys" if is_grant(previous) => (Secret, Random),
-        _ if word.ends_with("password") || word.ends_with("passwd") => (Password, Nothing),
+        _ if word.ends_with("password") || word.ends_with("passwd") => (Password, Any),
         // Kubernetes and Helm name a Secret object so.
         "secret" if matches!(previous, "existing" | "pull" | "tls") => return None,
-        _ if word.ends_with("secret") => (Secret, Nothing),
+        _ if word.ends_with("secret") => (Secret, Any),
         _ => match (owner("token"), owner("key"), owner("pass").or(owner("pwd")).or(owner("pw"))) {
             (Some(owner), _, _) | (_, Some(owner), _) | (_, _, Some(owner @ ("first" | "last" | "next"))) if is_not_a_grant(owner) => return None,
             // `S3_KEY` is an object's name.
             (_, Some("s"), _) => return None,
             (Some(owner), _, _) => (Secret, sure_if(shouted || is_grant(owner), Mixed)),
-            (_, Some(owner), _) if is_grant(owner) => (Secret, Nothing),
+            (_, Some(owner), _) if is_grant(owner) => (Secret, Any),
             _ if word == "key" => (Secret, if shouted { Random } else { Opaque }),
-            (_, _, Some(owner)) if is_account(owner) => (Password, Nothing),
+            (_, _, Some(owner)) if is_account(owner) => (Password, Any),
             _ if matches!(word, "pass" | "pw") => (Password, sure_if(shouted || previous.is_empty(), Mixed)),
             _ => return None,
         },
     };
-    Some(Sense { topic, demand })
+    Some(NameClass { kind, strictness })
 }
 
 /// Before `key` or `token`: it grants access.

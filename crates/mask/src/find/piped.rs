@@ -1,7 +1,7 @@
 //! Passwords that a command line feeds to a program's standard input.
 
 use super::judge::Form;
-use super::names::Sense;
+use super::names::NameClass;
 use super::values::{self, Setting};
 use super::{Outcome, Probe};
 use crate::text::{Quote, Scan, Text};
@@ -24,7 +24,7 @@ pub fn here_string(text: &Text, at: usize) -> Scan<Outcome> {
     if !reads || !text.has(at, b"<<< ")? {
         return Ok(Outcome::NOTHING);
     }
-    values::value(text, at + b"<<< ".len(), &Setting::new(Form::Argument, Sense::PASSWORD))
+    values::value(text, at + b"<<< ".len(), &Setting::new(Form::Argument, NameClass::PASSWORD))
 }
 
 /// `echo PASSWORD | docker login --password-stdin`, or the same with `printf`.
@@ -49,7 +49,11 @@ pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
     while text.line_break(at)?.is_none() && !matches!(text.at(at)?, b'|' | b';' | b'&') {
         for reader in READERS {
             if text.has(at, reader)? {
-                return values::value(text, start, &Setting::new(Form::Argument, Sense::PASSWORD));
+                return values::value(
+                    text,
+                    start,
+                    &Setting::new(Form::Argument, NameClass::PASSWORD),
+                );
             }
         }
         at += 1;

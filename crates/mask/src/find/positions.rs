@@ -1,7 +1,7 @@
 //! Secrets with no name, known by their position: a call's second argument, a cookie jar's column.
 
 use super::judge::Form;
-use super::names::{Demand, Sense, Topic};
+use super::names::{NameClass, SecretKind, Strictness};
 use super::values::{self, Setting};
 use super::{Outcome, Probe, headers};
 use crate::text::{Scan, Text};
@@ -31,10 +31,10 @@ pub fn keyed_call(text: &Text, at: usize) -> Scan<Outcome> {
         }
         at += 1;
     }
-    let sense = Sense { topic: Topic::Secret, demand: Demand::Mixed };
+    let class = NameClass { kind: SecretKind::Secret, strictness: Strictness::Mixed };
     match values::skip_opening(text, text.skip_blanks(at + 1)?)? {
         (start, Some(quote)) => {
-            values::quoted(text, start, quote, &Setting::new(Form::Spaced, sense))
+            values::quoted(text, start, quote, &Setting::new(Form::Spaced, class))
         }
         (_, None) => Ok(Outcome::NOTHING),
     }

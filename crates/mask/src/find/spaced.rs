@@ -4,7 +4,7 @@ use super::assignments::value_of;
 use super::judge::{self, Form};
 use super::lead::Name;
 use super::lines::is_margin;
-use super::names::{self, Demand, Sense, Topic};
+use super::names::{self, NameClass, SecretKind, Strictness};
 use super::values::Setting;
 use super::{Outcome, markup, tokens};
 use crate::shape;
@@ -18,20 +18,20 @@ impl Name<'_> {
             value_of(
                 text,
                 at,
-                &Setting { name: self.text, ..Setting::new(Form::Argument, self.sense) },
+                &Setting { name: self.text, ..Setting::new(Form::Argument, self.class) },
             )
         };
         if markup::opens_tag(self.lead) {
             let end = text.skip(at, |byte| !matches!(byte, b'>' | b'<'))?;
             if markup::are_attributes(text.slice(at, end)) && text.at(end)? == b'>' {
-                return markup::element(text, end + 1, self.sense);
+                return markup::element(text, end + 1, self.class);
             }
         }
         // One of several, as in `Unseal Key 1: …`.
         if text.at(at)?.is_ascii_digit() && text.has(at + 1, b": ")? && !names::is_vague(self.text)
         {
-            let sense = self.sense.demanding(Demand::Random);
-            return Name { sense, ..*self }.after_colon(text, at + 2);
+            let class = self.class.with_strictness(Strictness::Random);
+            return Name { class, ..*self }.after_colon(text, at + 2);
         }
         let lead = self.own_lead();
         let last_word =
@@ -41,7 +41,7 @@ impl Name<'_> {
             return if is_mention { Ok(Outcome::NOTHING) } else { argument(at) };
         }
         // `pass` and `pwd` are also a verb and a command.
-        let is_password = self.sense == Sense::PASSWORD && !names::is_vague(self.text);
+        let is_password = self.class == NameClass::PASSWORD && !names::is_vague(self.text);
         let is_netrc = self.text == b"password"
             && self.lead.last().is_some_and(u8::is_ascii_whitespace)
             && self
@@ -63,17 +63,17 @@ impl Name<'_> {
         if text.quote(at)?.is_some() && self.quote.is_none() {
             let is_sql = is_password
                 && (self.text == b"PASSWORD" || last_word.eq_ignore_ascii_case(b"with"));
-            return self.quoted(text, at, if is_sql { Demand::Nothing } else { Demand::Mixed });
+            return self.quoted(text, at, if is_sql { Strictness::Any } else { Strictness::Mixed });
         }
         for link in [&b"string = "[..], b"<- "] {
             if text.has(at, link)? {
-                return self.quoted(text, at + link.len(), Demand::Nothing);
+                return self.quoted(text, at + link.len(), Strictness::Any);
             }
         }
         for link in [&b"for "[..], b"is generated for "] {
             if text.has(at, link)? {
-                let demand = if is_password { Demand::Mixed } else { Demand::Random };
-                let name = Name { sense: self.sense.demanding(demand), ..*self };
+                let strictness = if is_password { Strictness::Mixed } else { Strictness::Random };
+                let name = Name { class: self.class.with_strictness(strictness), ..*self };
                 return name.after_owner(text, at + link.len());
             }
         }
@@ -103,19 +103,19 @@ impl Name<'_> {
                 return argument(at);
             }
         }
-        if self.sense.topic > Topic::Secret || self.sense.demand == Demand::Opaque {
+        if self.class.kind > SecretKind::Secret || self.class.strictness == Strictness::Opaque {
             return Ok(Outcome::NOTHING);
         }
         let end = tokens::read_body(text, at, "-_+/=.!@#$*", Text::is_far)?;
         let word = text.slice(at, end);
-        let demand = if is_password { Demand::Mixed } else { Demand::Random };
+        let strictness = if is_password { Strictness::Mixed } else { Strictness::Random };
         if word.len() < 7
-            || !judge::meets(word, demand)
+            || !judge::meets(word, strictness)
             || (!is_password && shape::is_hex(word) && word.contains(&b'-'))
         {
             return Ok(Outcome::NOTHING);
         }
-        value_of(text, at, &Setting::new(Form::Argument, self.sense.demanding(demand)))
+        value_of(text, at, &Setting::new(Form::Argument, self.class.with_strictness(strictness)))
     }
 
     /// The value of `Password for the admin user: …`, from the owner's start.
@@ -142,7 +142,7 @@ impl Name<'_> {
         for link in [&b"|| "[..], b"?? ", b"||= ", b"??= ", b"or "] {
             // In prose, another name follows `or`.
             if text.has(at, link)? && (link != b"or " || self.quote.is_some()) {
-                return self.quoted(text, at + link.len(), Demand::Mixed);
+                return self.quoted(text, at + link.len(), Strictness::Mixed);
             }
         }
         Ok(Outcome::NOTHING)
@@ -151,7 +151,7 @@ impl Name<'_> {
     /// A value that only a sentence or a table ties to the name.
     pub fn loose(&self, text: &Text, at: usize) -> Scan<Outcome> {
         text.hold_nothing();
-        let setting = Setting::new(Form::Argument, self.sense.demanding(Demand::Mixed));
+        let setting = Setting::new(Form::Argument, self.class.with_strictness(Strictness::Mixed));
         value_of(text, text.skip_blanks(at)?, &setting)
     }
 
@@ -161,7 +161,7 @@ impl Name<'_> {
         let end = text.skip(at, |byte| byte.is_ascii_alphanumeric())?;
         let word = text.slice(at, end);
         let is_setting = names::is_shouted(self.text) || self.text.contains(&b'.');
-        Ok(self.sense == Sense::PASSWORD
+        Ok(self.class == NameClass::PASSWORD
             && !names::is_vague(self.text)
             && word.len() >= 8
             && (word.iter().all(u8::is_ascii_digit)

@@ -2,7 +2,7 @@
 
 use super::bare::bare;
 use super::judge::{self, Form};
-use super::names::{Demand, Sense, is_name_byte};
+use super::names::{NameClass, Strictness, is_name_byte};
 use super::values::{self, Ending, Setting};
 use super::{Outcome, Probe, Span};
 use crate::shape::{self, is_one_of};
@@ -78,7 +78,7 @@ pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
                 // A token in place of a user, as Git hosts and Sentry take it.
                 let name = text.slice(user, at);
                 if name.len() >= 20
-                    && judge::meets(name, Demand::Random)
+                    && judge::meets(name, Strictness::Random)
                     && !judge::is_placeholder(name)
                 {
                     return Ok(Outcome::mask(Span::new(user, at, "secret")));
@@ -93,7 +93,8 @@ pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
     };
     let name = text.slice(user, at);
     // With an empty or dummy password, the user is the secret.
-    let is_token = name.len() >= 20 && !name.contains(&b'.') && judge::meets(name, Demand::Random);
+    let is_token =
+        name.len() >= 20 && !name.contains(&b'.') && judge::meets(name, Strictness::Random);
     if is_token && (text.at(start)? == b'@' || text.has(start, b"x-oauth-basic@")?) {
         return Ok(Outcome::mask(Span::new(user, at, "secret")));
     }
@@ -176,7 +177,7 @@ pub fn pgpass(text: &Text, at: usize) -> Scan<Outcome> {
         }
         start = end + 1;
     }
-    bare(text, start, &Setting::new(Form::Argument, Sense::PASSWORD))
+    bare(text, start, &Setting::new(Form::Argument, NameClass::PASSWORD))
 }
 
 /// `user:password@tcp(host)`, which has no scheme to announce it.

@@ -2,7 +2,7 @@
 
 use super::bare::{bare, is_enclosed};
 use super::judge::{self, Form};
-use super::names::{self, Sense};
+use super::names::{self, NameClass};
 use super::{Outcome, Probe, Span};
 use crate::shape::{self, is_word_byte};
 use crate::text::{Quote, Scan, Text, is_line_end};
@@ -14,7 +14,7 @@ const WRAPPERS: &str = "some secret secretstr secretstring string ok";
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub form: Form,
-    pub sense: Sense,
+    pub class: NameClass,
     pub name: &'a [u8],
     pub starts_line: bool,
     pub in_query: bool,
@@ -23,8 +23,8 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    pub fn new(form: Form, sense: Sense) -> Self {
-        Setting { form, sense, name: b"", starts_line: false, in_query: false, json_depth: None }
+    pub fn new(form: Form, class: NameClass) -> Self {
+        Setting { form, class, name: b"", starts_line: false, in_query: false, json_depth: None }
     }
 
     /// In a line of `env`, the value is all the rest.
@@ -70,7 +70,7 @@ pub fn value(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
     match skip_opening(text, at)? {
         (start, Some(quote)) => {
             let found = quoted(text, start, quote, setting)?;
-            let next = Probe::NextItem { sense: setting.sense, in_list: text.at(at)? == b'[' };
+            let next = Probe::NextItem { class: setting.class, in_list: text.at(at)? == b'[' };
             Ok(match (found.span, found.next[0]) {
                 (Some(span), None) => found.then(span.end, next),
                 _ => found,
@@ -81,7 +81,7 @@ pub fn value(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
 }
 
 /// After a secret's closing quote: the next of a list, or the new value of `"old" -> "new"`.
-pub fn next_item(text: &Text, at: usize, sense: Sense, in_list: bool) -> Scan<Outcome> {
+pub fn next_item(text: &Text, at: usize, class: NameClass, in_list: bool) -> Scan<Outcome> {
     let Some(quote) = text.quote(at)? else { return Ok(Outcome::NOTHING) };
     let (after, joint) = (at + quote.width(), if in_list { &b","[..] } else { b" ->" });
     if !text.has(after, joint)? {
@@ -92,9 +92,9 @@ pub fn next_item(text: &Text, at: usize, sense: Sense, in_list: bool) -> Scan<Ou
         return Ok(Outcome::NOTHING);
     }
     text.hold_from(opening + quote.width());
-    let found = quoted(text, opening + quote.width(), quote, &Setting::new(Form::Spaced, sense))?;
+    let found = quoted(text, opening + quote.width(), quote, &Setting::new(Form::Spaced, class))?;
     Ok(match (found.span, found.next[0]) {
-        (Some(span), None) => found.then(span.end, Probe::NextItem { sense, in_list }),
+        (Some(span), None) => found.then(span.end, Probe::NextItem { class, in_list }),
         _ => found,
     })
 }
@@ -118,10 +118,10 @@ pub fn quoted(text: &Text, start: usize, quote: Quote, setting: &Setting) -> Sca
     if !closed && !text.is_far(end) {
         return bare(text, start, setting);
     }
-    if !judge::is_quoted_secret(text.slice(start, end), setting.name, setting.sense) {
+    if !judge::is_quoted_secret(text.slice(start, end), setting.name, setting.class) {
         return Ok(Outcome::NOTHING);
     }
-    let found = Outcome::mask(Span::new(start, end, setting.sense.kind()));
+    let found = Outcome::mask(Span::new(start, end, setting.class.kind()));
     Ok(if closed { found } else { found.then(end, Probe::ValueRest(Ending::Quote(quote))) })
 }
 
@@ -170,7 +170,7 @@ pub fn first_of(text: &Text, at: usize, literals: &[&[u8]]) -> Scan<Option<usize
 }
 
 /// The password of `"user", "password"`.
-pub fn second_string(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+pub fn second_string(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> {
     text.hold_nothing();
     let Some(quote) = text.quote(at)? else { return Ok(Outcome::NOTHING) };
     let after = read_quoted(text, at + quote.width(), quote, Text::is_far)?.0;
@@ -178,13 +178,13 @@ pub fn second_string(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     match skip_opening(text, text.skip_blanks(after + quote.width() + 1)?)? {
-        (start, Some(quote)) => quoted(text, start, quote, &Setting::new(Form::Spaced, sense)),
+        (start, Some(quote)) => quoted(text, start, quote, &Setting::new(Form::Spaced, class)),
         (_, None) => Ok(Outcome::NOTHING),
     }
 }
 
 /// A value whose punctuation is encoded: `%3Dvalue%26`, `%22%3A%22value%22` or `&quot;:&quot;…`.
-pub fn encoded(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
+pub fn encoded(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> {
     text.hold_nothing();
     let joints: [&[u8]; _] = [
         b"%3D",
@@ -206,10 +206,10 @@ pub fn encoded(text: &Text, at: usize, sense: Sense) -> Scan<Outcome> {
     {
         end += 1;
     }
-    if !judge::is_quoted_secret(text.slice(start, end), b"", sense) {
+    if !judge::is_quoted_secret(text.slice(start, end), b"", class) {
         return Ok(Outcome::NOTHING);
     }
-    let found = Outcome::mask(Span::new(start, end, sense.kind()));
+    let found = Outcome::mask(Span::new(start, end, class.kind()));
     Ok(if text.is_far(end) { found.then(end, Probe::ValueRest(Ending::Byte(b'&'))) } else { found })
 }
 

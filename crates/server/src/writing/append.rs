@@ -8,7 +8,7 @@ use tailspool_intake::{BatchId, BatchOutcome, BatchWriter, Conflict, Imported, O
 use tailspool_journal::{CheckpointKey, Kind, Labels, StreamName, now};
 use tailspool_query::JsonRecord;
 
-use super::Open;
+use super::OpenStream;
 use crate::access::Caller;
 use crate::problem::{Code, Problem, Result};
 
@@ -67,7 +67,7 @@ impl Caller {
 
     fn store_once(
         &self,
-        open: &mut Open,
+        open: &mut OpenStream,
         Batch { records, source, producer }: Batch<'_>,
         bytes: &mut u64,
     ) -> Result<BatchOutcome> {

@@ -36,11 +36,11 @@ const MAX_OPEN: u64 = 8192;
 
 #[derive(Default)]
 pub(crate) struct Writers {
-    slots: Mutex<HashMap<StreamName, Arc<Mutex<Option<Open>>>>>,
+    slots: Mutex<HashMap<StreamName, Arc<Mutex<Option<OpenStream>>>>>,
     quotas: Quotas,
 }
 
-struct Open {
+struct OpenStream {
     appender: BatchAppender,
     identity: Identity,
     tenant: Option<usize>,
@@ -81,7 +81,7 @@ impl Writers {
         }
     }
 
-    fn slot(&self, name: &StreamName) -> Arc<Mutex<Option<Open>>> {
+    fn slot(&self, name: &StreamName) -> Arc<Mutex<Option<OpenStream>>> {
         self.slots.lock().entry(name.clone()).or_default().clone()
     }
 }
@@ -98,8 +98,9 @@ impl Service {
             }
             slot.take_if(|open| open.presence.is_none() && open.used.elapsed() > idle);
         }
-        let is_kept =
-            |slot: &Arc<Mutex<Option<Open>>>| Arc::strong_count(slot) > 1 || slot.lock().is_some();
+        let is_kept = |slot: &Arc<Mutex<Option<OpenStream>>>| {
+            Arc::strong_count(slot) > 1 || slot.lock().is_some()
+        };
         self.writers.slots.lock().retain(|_, slot| is_kept(slot));
     }
 
@@ -145,7 +146,7 @@ impl Caller {
         &self,
         name: &StreamName,
         labels: &Labels,
-        work: impl FnOnce(&mut Open) -> Result<T>,
+        work: impl FnOnce(&mut OpenStream) -> Result<T>,
     ) -> Result<T> {
         self.may(Scope::Write, name)?;
         let (service, selector) = (&*self.service, &self.grant.reach.selector);
@@ -194,7 +195,7 @@ impl Caller {
                 let masked = "the token's selector looks like a secret, so no stream can have it; mint one with other labels";
                 return Err(Code::Forbidden.because(masked));
             }
-            *slot = Some(Open {
+            *slot = Some(OpenStream {
                 appender: BatchAppender::new(destination),
                 identity: info.snapshot.identity,
                 tenant,

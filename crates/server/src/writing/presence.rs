@@ -10,7 +10,7 @@ use tailspool_intake::{Destination, Imported, Importer};
 use tailspool_journal::{Kind, Labels, Level, Role, RunStatus, StandIn, StreamName, now};
 use utoipa::ToSchema;
 
-use super::Open;
+use super::OpenStream;
 use crate::access::Caller;
 use crate::problem::{Code, Result};
 use crate::service::Service;
@@ -104,7 +104,7 @@ impl Caller {
 
 impl Service {
     /// An append is a sign of life, whichever server was told that the stream is running.
-    pub(super) fn hear_from_writer(&self, open: &mut Open) -> Result<()> {
+    pub(super) fn hear_from_writer(&self, open: &mut OpenStream) -> Result<()> {
         let is_known = |presence: &Presence| presence.checked.elapsed() < ROLE_HOLDS_FOR;
         if open.presence.as_ref().map_or(open.is_running, |presence| !is_known(presence)) {
             self.stand_in(open, false)?;
@@ -116,7 +116,7 @@ impl Service {
     }
 
     /// Becomes the stream's stand-in if another server is, or `in_any_case`.
-    fn stand_in(&self, open: &mut Open, in_any_case: bool) -> Result<()> {
+    fn stand_in(&self, open: &mut OpenStream, in_any_case: bool) -> Result<()> {
         let writer =
             open.presence.as_ref().map_or(open.appender.destination(), |presence| &presence.writer);
         let (name, now) = (open.appender.destination().name(), Instant::now());
@@ -136,7 +136,7 @@ impl Service {
     }
 
     /// No gap is stored, since the shipper may come back with all that it has.
-    pub(super) fn check_presence(&self, open: &mut Open) -> Result<()> {
+    pub(super) fn check_presence(&self, open: &mut OpenStream) -> Result<()> {
         let timeout = self.settings.shipper_timeout;
         let is_silent = |presence: &&mut Presence| presence.heard.elapsed() > timeout;
         let Some(presence) = open.presence.as_mut().filter(is_silent) else { return Ok(()) };

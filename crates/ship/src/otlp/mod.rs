@@ -15,8 +15,8 @@ use tailspool_query::{Error, Filter, Range, Reader, Scan};
 
 pub use self::receiver::OtlpReceiver;
 use self::receiver::Sent;
-use super::progress::{Keeper, Progress};
-use super::{Shipment, Step, Target, Trouble};
+use super::progress::{Progress, ProgressStore};
+use super::{ShipError, Shipment, Step, Target};
 
 /// Within what receivers, and the proxies before them, take by default.
 const BATCH_BYTES: usize = 768 << 10;
@@ -47,7 +47,7 @@ impl Target for ToOtlp {
             position: None,
             first_end: None,
             saved: None,
-            keeper: None,
+            progress_store: None,
             last_notice: String::new(),
         })
     }
@@ -70,22 +70,23 @@ struct Exporter {
     first_end: Option<u64>,
     /// What was saved last, and when.
     saved: Option<(Position, Instant)>,
-    keeper: Option<Keeper>,
+    progress_store: Option<ProgressStore>,
     last_notice: String,
 }
 
 impl Shipment for Exporter {
-    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, Trouble> {
+    fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
         let mut info = self.store.info(&self.name).map_err(Error::from)?;
         if self.position.is_none() {
-            self.keeper = self.open_keeper();
+            self.progress_store = self.open_progress_store();
             // Opening has stored the gaps of writers that died.
             info = self.store.info(&self.name).map_err(Error::from)?;
-            self.position = self.keeper.as_ref().and_then(Keeper::saved).map(|it| it.position);
+            self.position =
+                self.progress_store.as_ref().and_then(ProgressStore::saved).map(|it| it.position);
             self.saved = self.position.map(|position| (position, Instant::now()));
         }
         if self.position.is_some_and(|position| position.identity != info.snapshot.identity) {
-            (self.keeper, self.first_end) = (None, None);
+            (self.progress_store, self.first_end) = (None, None);
         }
         let live = info.snapshot.state == StreamState::Running;
         let sent = self.send(&info, unsent);
@@ -94,7 +95,7 @@ impl Shipment for Exporter {
             self.save();
         }
         if !goes_on {
-            self.keeper = None;
+            self.progress_store = None;
         }
         Ok(Step { more: sent?, live, mentioned: Vec::new() })
     }
@@ -108,7 +109,7 @@ impl Drop for Exporter {
 
 impl Exporter {
     /// Says whether more is left.
-    fn send(&mut self, info: &StreamInfo, unsent: &dyn Fn(u64)) -> Result<bool, Trouble> {
+    fn send(&mut self, info: &StreamInfo, unsent: &dyn Fn(u64)) -> Result<bool, ShipError> {
         let (stream, name, store) = (&info.snapshot, self.name.clone(), self.store.clone());
         let start = *self.position.get_or_insert_with(|| Position::at(stream, 1));
         let first_end = *self.first_end.get_or_insert(stream.next_seq);
@@ -120,11 +121,11 @@ impl Exporter {
             unsent(scan.remaining().count() as u64);
             let mut export = Export::default();
             while export.bytes() < self.batch_bytes && export.count() < BATCH_RECORDS {
-                let Some(place) = scan.peek()?.is_some().then(|| scan.position()) else { break };
+                let Some(position) = scan.peek()?.is_some().then(|| scan.position()) else { break };
                 let Some(item) = scan.peek()? else { break };
                 // A record's own epoch, which the place before it need not have.
-                let epoch = stream.epochs.at(place.seq);
-                export.add(&item, Position { epoch, ..place });
+                let epoch = stream.epochs.at(position.seq);
+                export.add(&item, Position { epoch, ..position });
                 scan.advance();
             }
             let (count, bytes) = (export.count(), export.bytes());
@@ -140,7 +141,7 @@ impl Exporter {
                 }
                 Sent::TooLarge => {
                     let limit = "the receiver finds even one record too large; raise its limit";
-                    return Err(Trouble::Final(limit.into()));
+                    return Err(ShipError::Final(limit.into()));
                 }
             }
             self.position = Some(scan.position());
@@ -164,8 +165,8 @@ impl Exporter {
         }
     }
 
-    fn open_keeper(&self) -> Option<Keeper> {
-        Keeper::open(&*self.store, &self.name, &format!("otlp {}", self.receiver.url()))
+    fn open_progress_store(&self) -> Option<ProgressStore> {
+        ProgressStore::open(&*self.store, &self.name, &format!("otlp {}", self.receiver.url()))
     }
 
     fn save(&mut self) {
@@ -176,11 +177,12 @@ impl Exporter {
         {
             return;
         }
-        self.keeper = self.keeper.take().or_else(|| self.open_keeper());
-        self.keeper.take_if(|keeper| !keeper.save(Progress { position, batch: 1, reported: 0 }));
+        self.progress_store = self.progress_store.take().or_else(|| self.open_progress_store());
+        self.progress_store
+            .take_if(|store| !store.save(Progress { position, batch: 1, reported: 0 }));
         let name = &self.name;
         let failed = format!("cannot save how far {name} is shipped; a new start sends it again");
-        if self.keeper.is_some() {
+        if self.progress_store.is_some() {
             self.saved = Some((position, Instant::now()));
         } else if failed != self.last_notice {
             (self.notice)(&failed);

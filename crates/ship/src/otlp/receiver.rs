@@ -15,7 +15,7 @@ use ureq::Agent;
 use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 
-use crate::Trouble;
+use crate::ShipError;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const BACKOFF: Backoff =
@@ -69,7 +69,7 @@ impl OtlpReceiver {
         self.url.uri()
     }
 
-    pub(super) fn send(&self, mut body: Vec<u8>) -> Result<Sent, Trouble> {
+    pub(super) fn send(&self, mut body: Vec<u8>) -> Result<Sent, ShipError> {
         let (host, path) = (self.url.host_and_port(), self.url().path());
         let unreachable = |cause: &dyn ToString| {
             transient(format!("cannot reach {host}: {}", why_unreachable(cause.to_string())), None)
@@ -77,7 +77,7 @@ impl OtlpReceiver {
         if self.headers.contains_key(CONTENT_ENCODING) {
             let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
             let compressed = gzip.write_all(&body).and_then(|()| gzip.finish());
-            body = compressed.map_err(|error| Trouble::Refused(error.to_string()))?;
+            body = compressed.map_err(|error| ShipError::Refused(error.to_string()))?;
         }
         let mut request = Request::post(self.url());
         for (name, value) in &self.headers {
@@ -87,7 +87,7 @@ impl OtlpReceiver {
             let token = credential.token().map_err(|message| transient(message, None))?;
             request = request.header(AUTHORIZATION, format!("Bearer {token}"));
         }
-        let request = request.body(body).map_err(|error| Trouble::Refused(error.to_string()))?;
+        let request = request.body(body).map_err(|error| ShipError::Refused(error.to_string()))?;
         let (head, mut body) =
             self.agent.run(request).map_err(|error| unreachable(&error))?.into_parts();
         let answer = body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
@@ -115,22 +115,22 @@ impl OtlpReceiver {
         let message = format!("{host}{path} answered with status {status}: {why}");
         match status {
             413 => Ok(Sent::TooLarge),
-            429 | 502..=504 => Err(transient(message, header(RETRY_AFTER).and_then(asked_pause))),
-            _ => Err(Trouble::Final(message)),
+            429 | 502..=504 => Err(transient(message, header(RETRY_AFTER).and_then(retry_after))),
+            _ => Err(ShipError::Final(message)),
         }
     }
 }
 
-fn transient(message: String, asked: Option<Duration>) -> Trouble {
+fn transient(message: String, asked: Option<Duration>) -> ShipError {
     let pause = move |failures: u32| {
         let asked = asked.unwrap_or_default().min(MAX_RETRY_AFTER);
         asked + BACKOFF.delay(failures)
     };
-    Trouble::Transient { message, pause: Box::new(pause), everywhere: true }
+    ShipError::Transient { message, pause: Box::new(pause), everywhere: true }
 }
 
 /// Seconds, or a date.
-fn asked_pause(text: &str) -> Option<Duration> {
+fn retry_after(text: &str) -> Option<Duration> {
     text.parse().ok().map(Duration::from_secs).or_else(|| {
         let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
         then.duration_since(jiff::Timestamp::now()).try_into().ok()

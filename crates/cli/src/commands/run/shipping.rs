@@ -14,7 +14,7 @@ use tailspool_journal::{MemoryStore, Store, StreamName};
 use tailspool_ship::{Shipper, Shipping, ToServer};
 use tailspool_supervise::notice;
 
-use crate::commands::ship::describe_left;
+use crate::commands::ship::describe_backlog;
 use crate::remote::TokenArgs;
 
 /// Compressed.
@@ -109,15 +109,15 @@ impl Outbox {
     pub fn finish(&self, name: &StreamName, shipping: &Shipping) {
         shipping.finish();
         let has_ended = shipping.wait(self.timeout);
-        let mut left = shipping.left();
-        if !has_ended && left.is_empty() {
-            left.insert(name.clone(), None);
+        let mut backlog = shipping.backlog();
+        if !has_ended && backlog.is_empty() {
+            backlog.insert(name.clone(), None);
         }
         let next_step = match self.is_memory {
             true => "there is no other copy".to_owned(),
             false => format!("`tailspool ship {name} --to {}` sends the rest", self.client.url()),
         };
-        if let Some(what) = describe_left(&left) {
+        if let Some(what) = describe_backlog(&backlog) {
             notice(format_args!("{what} not shipped; {next_step}"));
         }
     }

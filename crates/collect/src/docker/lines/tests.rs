@@ -31,13 +31,13 @@ fn interleaved_fragments_give_each_line_once_wherever_a_kill_falls() {
                 expected.push(format!("{} {}", SOURCES[source], std::mem::take(&mut open[source])));
             }
         }
-        let (mut place, mut stored) = (LinePlace::default(), Vec::new());
+        let (mut position, mut stored) = (LinePosition::default(), Vec::new());
         for end in (0..8).map(|_| rng.usize(..60)).chain([60]).collect::<Vec<_>>() {
-            let mut lines = Lines::new(place);
+            let mut lines = Lines::new(position);
             lines.begin();
             messages[..end].iter().for_each(|message| offer(&mut lines, message));
             let kept = if end == 60 { lines.ready.len() } else { rng.usize(..=lines.ready.len()) };
-            place = lines.ready.get(kept).map_or(lines.place(), |(_, before)| *before);
+            position = lines.ready.get(kept).map_or(lines.position(), |(_, before)| *before);
             stored.extend(lines.ready[..kept].iter().map(|(item, _)| text(item)));
         }
         assert_eq!(stored, expected, "seed {seed}");
@@ -57,7 +57,7 @@ fn on_a_tty_the_daemons_stamps_go_and_the_containers_stay() {
         (format!("was{earlier}then"), format!("was{earlier}then")),
         ("T 2026-99-01T00:00:05Z 2026-01-01T".into(), "T 2026-99-01T00:00:05Z 2026-01-01T".into()),
     ] {
-        let mut lines = Lines::new(LinePlace::default());
+        let mut lines = Lines::new(LinePosition::default());
         lines.has_tty = true;
         offer(&mut lines, &LogOutput::Console { message: format!("{now}{sent}\r\n").into() });
         let texts: Vec<_> = lines.ready.iter().map(|(item, _)| text(item)).collect();
@@ -67,7 +67,7 @@ fn on_a_tty_the_daemons_stamps_go_and_the_containers_stay() {
 
 #[test]
 fn a_line_without_end_is_stored_as_it_comes() {
-    let mut lines = Lines::new(LinePlace::default());
+    let mut lines = Lines::new(LinePosition::default());
     let message = format!("2026-01-01T00:00:05Z {}", "x".repeat(FRAGMENT_BYTES)).into();
     let message = LogOutput::StdOut { message };
     (0..130).for_each(|_| offer(&mut lines, &message));

@@ -62,7 +62,7 @@ fn a_deleted_file_is_finished_if_we_held_it_and_else_is_a_gap() {
 }
 
 #[test]
-fn a_truncation_is_seen_after_the_file_has_grown_past_our_place() {
+fn a_truncation_is_seen_after_the_file_has_grown_past_our_position() {
     let banner = "=".repeat(3000);
     let history = |rig: &mut Rig| {
         rig.truncate();
@@ -291,7 +291,7 @@ fn a_checkpoint_holds_no_text_and_goes_with_its_last_file() {
     let [key] = &stream.destination().source_keys().unwrap()[..] else { panic!("not one key") };
     let key = tailspool_journal::CheckpointKey::Source(key.clone());
     let importer = tailspool_intake::Importer::new(stream.destination(), Some(key)).unwrap();
-    assert!(!String::from_utf8_lossy(importer.place().unwrap()).contains("words"));
+    assert!(!String::from_utf8_lossy(importer.position().unwrap()).contains("words"));
 
     rig.remove("");
     assert_eq!(rig.texts(), ["first words", "held words"]);

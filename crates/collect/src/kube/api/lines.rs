@@ -4,7 +4,7 @@
 
 use jiff::fmt::temporal::DateTimeParser;
 
-use crate::overlap::{Mark, Nanos};
+use crate::overlap::{Fingerprint, Nanos};
 
 const PART_BYTES: usize = 1 << 20;
 const LONGEST_STAMP: usize = "2006-01-02T15:04:05.000000000+07:00".len();
@@ -24,8 +24,8 @@ impl StampedLine {
         self.partial && self.text.len() < PART_BYTES
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark::new(self.time, &[&self.part.to_le_bytes(), &self.text])
+    pub fn mark(&self) -> Fingerprint {
+        Fingerprint::new(self.time, &[&self.part.to_le_bytes(), &self.text])
     }
 }
 

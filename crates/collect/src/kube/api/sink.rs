@@ -36,7 +36,7 @@ pub(super) struct Sink<'a> {
     empty_until: Option<Nanos>,
     /// When the latest request was made.
     asked: Nanos,
-    /// The text before the place, until the importer has been reminded of it.
+    /// The text before the position, until the importer has been reminded of it.
     earlier: Option<Vec<u8>>,
     has_progressed: bool,
 }
@@ -48,7 +48,7 @@ impl<'a> Sink<'a> {
         output: &'a mut Output<ContainerCheckpoint>,
     ) -> Result<Self> {
         let name = job.stream.name();
-        let place = match &output.place.lines {
+        let position = match &output.checkpoint.lines {
             Lines::Unread => overlap::Occurrence::default(),
             Lines::Api(bytes) => {
                 overlap::Occurrence::from_bytes(bytes).ok_or_else(|| newer(name))?
@@ -63,7 +63,7 @@ impl<'a> Sink<'a> {
             job,
             instance,
             output,
-            reread: Reread::new(place, Replays::Unannounced),
+            reread: Reread::new(position, Replays::Unannounced),
             empty_until: instance.started,
             asked: 0,
             earlier: Some(Vec::new()),
@@ -80,7 +80,7 @@ impl<'a> Sink<'a> {
 
     /// Of the last line stored.
     pub fn time(&self) -> Option<Nanos> {
-        self.reread.place().time()
+        self.reread.position().time()
     }
 
     pub fn is_seeking(&self) -> bool {
@@ -114,7 +114,7 @@ impl<'a> Sink<'a> {
     pub fn store(&mut self, lines: Vec<(Option<&'static str>, StampedLine)>) -> Result<()> {
         let mut new = Vec::with_capacity(lines.len());
         for (loss, line) in lines {
-            let (mut before, is_late) = (self.reread.place(), self.is_late(line.time));
+            let (mut before, is_late) = (self.reread.position(), self.is_late(line.time));
             let loss = match self.reread.offer(line.time, line.mark()) {
                 Verdict::Old => {
                     self.remember(&line);
@@ -133,7 +133,7 @@ impl<'a> Sink<'a> {
             }
             new.push((before, line));
         }
-        self.write(&new, self.reread.place())
+        self.write(&new, self.reread.position())
     }
 
     fn remember(&mut self, line: &StampedLine) {
@@ -166,16 +166,16 @@ impl<'a> Sink<'a> {
     }
 
     pub fn lose(&mut self, text: &str) -> Result<()> {
-        if self.reread.lose() { self.write_gap(text, self.reread.place()) } else { Ok(()) }
+        if self.reread.lose() { self.write_gap(text, self.reread.position()) } else { Ok(()) }
     }
 
     fn write_gap(&mut self, text: &str, after: overlap::Occurrence) -> Result<()> {
         let gap = Note::gap(&self.job.name, after.time().or(self.instance.started), text);
         self.output.importer.break_off(&self.job.name);
-        self.output.record(&[gap], |place| place.lines = Lines::Api(after.to_bytes()))
+        self.output.record(&[gap], |checkpoint| checkpoint.lines = Lines::Api(after.to_bytes()))
     }
 
-    /// Each line comes with the place before it.
+    /// Each line comes with the position before it.
     fn write(
         &mut self,
         lines: &[(overlap::Occurrence, StampedLine)],
@@ -191,10 +191,10 @@ impl<'a> Sink<'a> {
             ..Imported::line(line.time.div_euclid(1000), &self.job.name, &line.text)
         });
         let records: Vec<_> = records.collect();
-        let Output { importer, place } = &mut *self.output;
+        let Output { importer, checkpoint } = &mut *self.output;
         let mut at = |lines: overlap::Occurrence| {
-            place.lines = Lines::Api(lines.to_bytes());
-            encode(place)
+            checkpoint.lines = Lines::Api(lines.to_bytes());
+            encode(checkpoint)
         };
         block_in_place(|| {
             importer.push(&records, |index| at(lines[index].0))?;

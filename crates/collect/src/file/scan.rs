@@ -18,17 +18,17 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::candidates::{Candidate, find_copies, only_held};
 use super::content::{Content, Signature};
-use super::mark::{Mark, PRINT_LEN};
+use super::mark::{Bookmark, PRINT_LEN};
 use super::member::{Loss, Member, Owners};
 
-/// A file that is not read for now. A change to it, or the end of its owner, calls for a new survey.
-pub(super) struct Aside {
+/// A file that is not read for now. A change to it, or the end of its owner, calls for a new scan.
+pub(super) struct DeferredFile {
     pub path: PathBuf,
     pub signature: Option<Signature>,
     pub owner: Option<Weak<Path>>,
 }
 
-pub(super) struct Survey<'a> {
+pub(super) struct Scan<'a> {
     pub live: &'a Path,
     pub is_asked_for: &'a dyn Fn(&Path) -> bool,
     /// The log has never been read, so its rotated files are from before our time.
@@ -38,12 +38,12 @@ pub(super) struct Survey<'a> {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Fate {
+struct Resolution {
     file: Option<usize>,
     is_truncated: bool,
 }
 
-impl Survey<'_> {
+impl Scan<'_> {
     /// Brings `members` up to date. `spare` are open files that no mark speaks of. None if
     /// `files` must be opened afresh first.
     pub fn run(
@@ -51,40 +51,40 @@ impl Survey<'_> {
         members: &mut Vec<Member>,
         mut files: Vec<Candidate>,
         spare: &mut Vec<Content>,
-    ) -> io::Result<Option<Vec<Aside>>> {
-        // First, so that a truncation during the survey cannot make a copy look new.
+    ) -> io::Result<Option<Vec<DeferredFile>>> {
+        // First, so that a truncation during the scan cannot make a copy look new.
         let is_read = |path: &Path| (self.is_asked_for)(self.live) || (self.is_asked_for)(path);
         let copies = find_copies(members, &mut files, &is_read)?;
-        let mut fates = find_own(members, &mut files)?;
+        let mut resolutions = find_own(members, &mut files)?;
         // The truncation may have come after `files` were opened. Only those opened later are sure
         // to include the whole copy.
         let mut is_news = false;
-        for (member, fate) in members.iter_mut().zip(&fates) {
-            is_news |= fate.is_truncated && !member.was_seen_truncated;
-            member.was_seen_truncated = fate.is_truncated;
+        for (member, resolution) in members.iter_mut().zip(&resolutions) {
+            is_news |= resolution.is_truncated && !member.was_seen_truncated;
+            member.was_seen_truncated = resolution.is_truncated;
         }
         if is_news {
             return Ok(None);
         }
-        self.find_successors(members, &mut fates, &mut files, &copies)?;
+        self.find_successors(members, &mut resolutions, &mut files, &copies)?;
         let held = only_held(&mut files, spare)?;
-        let truncated: Vec<_> = (members.iter().zip(&fates))
-            .filter(|(member, fate)| fate.is_truncated && !member.mark.settled)
+        let truncated: Vec<_> = (members.iter().zip(&resolutions))
+            .filter(|(member, resolution)| resolution.is_truncated && !member.mark.settled)
             .map(|(member, _)| member.mark.id)
             .collect();
-        let unread_live = members.iter().zip(&fates).find_map(|(member, fate)| {
-            let file = &files[fate.file?];
+        let unread_live = members.iter().zip(&resolutions).find_map(|(member, resolution)| {
+            let file = &files[resolution.file?];
             (file.is_live && member.mark.head_len == 0).then_some(file.signature.id.born)
         });
 
         let mut files: Vec<_> = files.into_iter().map(Some).collect();
         let mut kept = Vec::new();
-        for (member, fate) in members.drain(..).zip(fates) {
-            let file = fate.file.and_then(|index| files[index].take());
+        for (member, resolution) in members.drain(..).zip(resolutions) {
+            let file = resolution.file.and_then(|index| files[index].take());
             let follows_another = kept.iter().any(|earlier: &Member| !earlier.is_gone());
-            kept.extend(self.follow(member, file, fate.is_truncated, follows_another)?);
+            kept.extend(self.follow(member, file, resolution.is_truncated, follows_another)?);
         }
-        let mut aside = Vec::new();
+        let mut deferred = Vec::new();
         let held = held.into_iter().map(|file| (Some(file), false));
         for (file, is_copy) in held.chain(files.into_iter().zip(copies)) {
             let Some(file) = file else { continue };
@@ -92,7 +92,7 @@ impl Survey<'_> {
             if owner.is_some() || is_copy && !self.from_end {
                 let (signature, owner) = (Some(file.signature), owner.as_ref().map(Arc::downgrade));
                 let signature = signature.filter(|_| owner.is_none());
-                aside.extend(file.path.map(|path| Aside { path, signature, owner }));
+                deferred.extend(file.path.map(|path| DeferredFile { path, signature, owner }));
                 continue;
             }
             // Beside a truncated file, any other may be a copy from before a further truncation.
@@ -103,7 +103,7 @@ impl Survey<'_> {
         }
         kept.sort_by_key(|member| member.is_live);
         *members = kept;
-        Ok(Some(aside))
+        Ok(Some(deferred))
     }
 
     fn other_owner(&self, file: &Candidate) -> Option<Arc<Path>> {
@@ -113,26 +113,26 @@ impl Survey<'_> {
     fn find_successors(
         &self,
         members: &mut [Member],
-        fates: &mut [Fate],
+        resolutions: &mut [Resolution],
         files: &mut [Candidate],
         copies: &[bool],
     ) -> io::Result<()> {
-        let is_taken = |index| fates.iter().any(|fate| fate.file == Some(index));
+        let is_taken = |index| resolutions.iter().any(|resolution| resolution.file == Some(index));
         let mut taken: Vec<_> = (0..files.len()).map(is_taken).collect();
-        for (member, fate) in members.iter_mut().zip(fates) {
-            if fate.file.is_some() || member.mark.head_len == 0 {
+        for (member, resolution) in members.iter_mut().zip(resolutions) {
+            if resolution.file.is_some() || member.mark.head_len == 0 {
                 continue;
             }
             for (index, file) in files.iter_mut().enumerate() {
                 if taken[index] || file.head.is_empty() || self.other_owner(file).is_some() {
                     continue;
                 }
-                let is_found = goes_on_in(member, fate.is_truncated, file)?
-                    || fate.is_truncated
+                let is_found = goes_on_in(member, resolution.is_truncated, file)?
+                    || resolution.is_truncated
                         && !copies[index]
                         && take_short_copy(&mut member.mark, file)?;
                 if is_found {
-                    (fate.file, taken[index]) = (Some(index), true);
+                    (resolution.file, taken[index]) = (Some(index), true);
                     break;
                 }
             }
@@ -160,7 +160,7 @@ impl Survey<'_> {
                 mark.packed_size = size;
             }
             if member.mark.skipped && file.path.as_deref().is_some_and(self.is_asked_for) {
-                member.mark = Mark::new(file.signature.id, &file.head);
+                member.mark = Bookmark::new(file.signature.id, &file.head);
             }
             return Ok(Some(self.bind(member, file)));
         }
@@ -185,7 +185,7 @@ impl Survey<'_> {
         if !is_asked_for && !(self.is_asked_for)(self.live) {
             return Ok(None);
         }
-        let mut mark = Mark::new(file.signature.id, &file.head);
+        let mut mark = Bookmark::new(file.signature.id, &file.head);
         let is_passed_over = self.is_first && (self.from_end || !is_asked_for);
         if is_passed_over {
             match file.packed_size() {
@@ -225,28 +225,28 @@ impl Survey<'_> {
 }
 
 /// Looks for each mark's text in the file that it was read from.
-fn find_own(members: &mut [Member], files: &mut [Candidate]) -> io::Result<Vec<Fate>> {
-    let mut fates = vec![Fate::default(); members.len()];
+fn find_own(members: &mut [Member], files: &mut [Candidate]) -> io::Result<Vec<Resolution>> {
+    let mut resolutions = vec![Resolution::default(); members.len()];
     let mut taken = vec![false; files.len()];
-    for (member, fate) in members.iter_mut().zip(&mut fates) {
+    for (member, resolution) in members.iter_mut().zip(&mut resolutions) {
         let is_own = |&index: &usize| !taken[index] && files[index].signature.id == member.mark.id;
         if let Some(index) = (0..files.len()).find(is_own) {
             if holds(&mut files[index], &member.mark)? {
-                (fate.file, taken[index]) = (Some(index), true);
+                (resolution.file, taken[index]) = (Some(index), true);
             }
-            fate.is_truncated = fate.file.is_none();
+            resolution.is_truncated = resolution.file.is_none();
         } else if let Some(content) = &mut member.content {
             let head = content.bytes(0, PRINT_LEN)?;
-            fate.is_truncated = !member.mark.fits(&head, content)?;
-            if !fate.is_truncated {
+            resolution.is_truncated = !member.mark.fits(&head, content)?;
+            if !resolution.is_truncated {
                 member.mark.set_head(&head);
             }
         }
     }
-    Ok(fates)
+    Ok(resolutions)
 }
 
-fn holds(file: &mut Candidate, mark: &Mark) -> io::Result<bool> {
+fn holds(file: &mut Candidate, mark: &Bookmark) -> io::Result<bool> {
     let is_unpacked = file.packed_size() == Some(mark.packed_size) && mark.starts(&file.head);
     Ok(is_unpacked || mark.fits(&file.head, &mut file.content)?)
 }
@@ -266,7 +266,7 @@ fn goes_on_in(member: &mut Member, is_truncated: bool, file: &mut Candidate) -> 
 }
 
 /// We may have read on between the copying and the truncation. Nothing of the copy is then new.
-fn take_short_copy(mark: &mut Mark, file: &mut Candidate) -> io::Result<bool> {
+fn take_short_copy(mark: &mut Bookmark, file: &mut Candidate) -> io::Result<bool> {
     let is_short_copy = !file.is_live
         && !mark.settled
         && file.signature.id != mark.id

@@ -13,16 +13,16 @@ use super::split::{Lines, Splitter, Tail};
 const CONTEXT_LEN: u64 = 40 * 1024;
 
 #[derive(Default)]
-pub(super) struct Recall {
+pub(super) struct Lookback {
     pub splitter: Splitter,
     /// By lane: the last of what has been stored, with its newlines.
     pub said: [Vec<u8>; 3],
 }
 
-impl Recall {
+impl Lookback {
     /// For the last of `members`.
     pub fn of(members: &mut [Member], format: Format) -> io::Result<Self> {
-        let (mut recall, mut open) = (Self::default(), Open::Nothing);
+        let (mut lookback, mut open) = (Self::default(), Open::Nothing);
         if let [.., earlier, member] = members
             && member.mark.cursor.offset < CONTEXT_LEN
             && earlier.is_complete()
@@ -31,16 +31,16 @@ impl Recall {
             // Reaching the end of a gzipped file is slow.
             && (!content.is_packed() || member.mark.cursor.offset == 0)
         {
-            let at = recall.replay(content, earlier.mark.cursor, open, format, Tail::End)?;
+            let at = lookback.replay(content, earlier.mark.cursor, open, format, Tail::End)?;
             open = if matches!(at.open, Open::Cri { .. }) { at.open } else { open };
             content.rest();
         }
         if let [.., Member { mark, content: Some(content), .. }] = members
             && mark.cursor.offset > 0
         {
-            recall.replay(content, mark.cursor, open, format, Tail::Cut)?;
+            lookback.replay(content, mark.cursor, open, format, Tail::Cut)?;
         }
-        Ok(recall)
+        Ok(lookback)
     }
 
     fn replay(

@@ -20,7 +20,7 @@ const RACING_TIMEOUT: Duration = Duration::from_secs(20);
 const RACING_BACKOFF: Backoff =
     Backoff::new(Duration::from_micros(250), Duration::from_millis(8)).with_jitter(0.0, 1.0);
 
-pub(crate) struct Tip {
+pub(crate) struct LogTail {
     pub log: Log,
     pub checkpoints: Checkpoints,
     /// With the count of connections when it was learnt. NATS may have lost it since a new one.
@@ -44,7 +44,7 @@ impl<'a> Staged<'a> {
     }
 }
 
-impl Tip {
+impl LogTail {
     pub fn new(log: Log) -> Self {
         Self { log, checkpoints: Checkpoints::default(), head: None }
     }
@@ -69,10 +69,7 @@ impl Tip {
 
     /// Repeats `step` until it gives a value. It gives None when it has lost a race, or has made
     /// some other change first.
-    pub fn persist<T>(
-        &mut self,
-        mut step: impl FnMut(&mut Self) -> Result<Option<T>>,
-    ) -> Result<T> {
+    pub fn retry<T>(&mut self, mut step: impl FnMut(&mut Self) -> Result<Option<T>>) -> Result<T> {
         let began = Instant::now();
         let mut backoff = RACING_BACKOFF;
         let mut delay = Duration::ZERO;

@@ -17,10 +17,10 @@ const NOT_TRUSTED: &str =
     "TLS with NATS fails; check nats.tls_ca, tls_cert and tls_key in the config file";
 
 #[derive(Clone, Default)]
-pub(super) struct Complaints(Arc<Mutex<Option<(Instant, &'static str)>>>);
+pub(super) struct ConnectionErrors(Arc<Mutex<Option<(Instant, &'static str)>>>);
 
-impl Complaints {
-    pub fn hear(&self, event: &Event) {
+impl ConnectionErrors {
+    pub fn record(&self, event: &Event) {
         let said = event.to_string().to_lowercase();
         match event {
             Event::Connected | Event::Disconnected => *self.0.lock() = None,

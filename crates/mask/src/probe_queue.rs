@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use crate::find::{Context, Outcome, Probe, Span};
-use crate::marker::{self, Walls, Written};
-use crate::text::{Beyond, Starved, Text, WINDOW};
+use crate::marker::{self, ExistingMarkers, Written};
+use crate::text::{Beyond, Incomplete, Text, WINDOW};
 
 /// The stream's plain text, as far as it has arrived.
 pub struct Input<'a> {
     pub plain: &'a [u8],
-    pub walls: &'a Walls,
+    pub existing_markers: &'a ExistingMarkers,
     pub ended: bool,
 }
 
@@ -31,20 +31,20 @@ impl Task {
 }
 
 #[derive(Default)]
-pub struct Agenda {
+pub struct ProbeQueue {
     /// Run in the order of the text, so that equal probes meet and become one. That keeps time
     /// linear when each word of a line starts a probe that reads to its end.
     due: BTreeSet<Task>,
-    starved: Vec<Task>,
+    incomplete: Vec<Task>,
     spans: BinaryHeap<Reverse<Span>>,
     held_from: usize,
 }
 
-impl Agenda {
-    /// Makes the starved probes due again, since there is more input.
+impl ProbeQueue {
+    /// Makes the incomplete probes due again, since there is more input.
     pub fn resume(&mut self) {
         self.held_from = usize::MAX;
-        self.due.extend(self.starved.drain(..));
+        self.due.extend(self.incomplete.drain(..));
     }
 
     pub fn add(&mut self, task: Task) {
@@ -55,8 +55,8 @@ impl Agenda {
         self.held_from
     }
 
-    pub fn first_starved(&self) -> Option<usize> {
-        self.starved.iter().map(|task| task.at).min()
+    pub fn first_incomplete(&self) -> Option<usize> {
+        self.incomplete.iter().map(|task| task.at).min()
     }
 
     /// Where the next span starts or the next probe is due.
@@ -73,7 +73,7 @@ impl Agenda {
 
     /// Follows the buffer's positions as they move back.
     pub fn shift(&mut self, shift: usize) {
-        self.starved.iter_mut().for_each(|task| task.at -= shift);
+        self.incomplete.iter_mut().for_each(|task| task.at -= shift);
         let moved = |Reverse(span): Reverse<Span>| Reverse(span.moved(shift, 0));
         self.spans = std::mem::take(&mut self.spans).into_iter().map(moved).collect();
     }
@@ -83,7 +83,7 @@ impl Agenda {
         while let Some(&task) = self.due.first().filter(|task| task.at < before) {
             self.due.pop_first();
             if task.at >= input.plain.len() {
-                self.starved.extend((!input.ended).then_some(task));
+                self.incomplete.extend((!input.ended).then_some(task));
             } else if !task.probe.is_hopeless(input.plain, task.at) {
                 self.run(context, input, task);
             }
@@ -91,8 +91,8 @@ impl Agenda {
     }
 
     pub fn run(&mut self, context: &Context, input: &Input, task: Task) {
-        let (behind, ahead) = input.walls.around(task.at);
-        let (end, beyond) = match (ahead, input.walls.unfinished()) {
+        let (behind, ahead) = input.existing_markers.around(task.at);
+        let (end, beyond) = match (ahead, input.existing_markers.unfinished()) {
             (Some(wall), _) => (wall.start, Beyond::Marker),
             (None, Some(start)) => (start, Beyond::More),
             (None, None) => {
@@ -124,7 +124,7 @@ impl Agenda {
             Err(held_from) => {
                 // If the ending is no marker after all, the probe may want any of it.
                 self.held_from = self.held_from.min(held_from).min(end);
-                self.starved.push(task);
+                self.incomplete.push(task);
             }
         }
     }
@@ -133,7 +133,7 @@ impl Agenda {
 /// What the probe finds, or else from where it holds the text back.
 #[inline]
 fn try_on(context: &Context, text: &Text, at: usize, probe: Probe) -> Result<Outcome, usize> {
-    probe.run(context, text, at).map_err(|Starved| text.held_from())
+    probe.run(context, text, at).map_err(|Incomplete| text.held_from())
 }
 
 /// The same on a copy of the text that starts with a written marker.

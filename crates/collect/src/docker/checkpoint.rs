@@ -2,7 +2,7 @@
 
 use tailspool_journal::bytes::{Input, Put};
 
-use super::lines::LinePlace;
+use super::lines::LinePosition;
 use crate::overlap::{self, Nanos};
 
 const VERSION: u8 = 1;
@@ -15,7 +15,7 @@ pub(super) fn key(name: &str) -> String {
 #[derive(Clone, Debug, Default)]
 pub(super) struct ContainerCheckpoint {
     pub id: String,
-    pub lines: LinePlace,
+    pub lines: LinePosition,
     /// The time of the last event stored, of whichever container.
     pub last_event: Nanos,
     /// How many `started` events this container has.
@@ -30,7 +30,7 @@ impl ContainerCheckpoint {
         Self { id: id.into(), last_event: self.last_event, drained: Some(0), ..Self::default() }
     }
 
-    pub fn encode(&self, lines: LinePlace) -> Vec<u8> {
+    pub fn encode(&self, lines: LinePosition) -> Vec<u8> {
         let mut out = vec![VERSION];
         out.put_counted(&self.id);
         out.put_counted(lines.after.to_bytes());
@@ -45,7 +45,7 @@ impl ContainerCheckpoint {
         let mut input = Input(bytes.strip_prefix(&[VERSION])?);
         Some(Self {
             id: input.string()?,
-            lines: LinePlace {
+            lines: LinePosition {
                 after: overlap::Occurrence::from_bytes(input.counted()?)?,
                 frames_done: input.varint()?,
             },

@@ -7,7 +7,7 @@ use tailspool_parse::classify::Classifier;
 
 use crate::event::word;
 
-pub(super) struct Lane {
+pub(super) struct SourceContext {
     /// As the caller names it, and as it is stored.
     pub given_name: String,
     pub name: String,
@@ -21,7 +21,7 @@ pub(super) struct Lane {
     released_early: Vec<u8>,
 }
 
-impl Lane {
+impl SourceContext {
     pub fn new(name: &str, rules: &Arc<Rules>) -> Self {
         Self {
             given_name: name.into(),

@@ -21,7 +21,7 @@ use crate::{Error, GapReason, Header, Limits, Result, Snapshot, StreamState};
 /// Looks that are overtaken by writers this often in a row mean that something else is wrong.
 const MAX_LOOKS: usize = 1000;
 
-pub(super) struct Survey {
+pub(super) struct StreamScan {
     pub head: Head,
     /// The head was lost, and this one is made from the segments.
     pub rebuilt: bool,
@@ -43,8 +43,8 @@ pub(super) struct Survey {
     pub next_seq: u64,
 }
 
-impl Survey {
-    /// A survey that holds together although no lock is taken.
+impl StreamScan {
+    /// A scan that holds together although no lock is taken.
     pub fn steady(stream: &StreamDir) -> Result<Self> {
         let read_head = || match if_present(stream.dir.open(HEAD, Access::Read))? {
             Some(file) => Head::read(&*file),
@@ -52,21 +52,21 @@ impl Survey {
         };
         let mut before = read_head()?;
         for _ in 0..MAX_LOOKS {
-            let survey = Self::take(stream, before.clone());
+            let scan = Self::take(stream, before.clone());
             let after = read_head()?;
             let unchanged = before == after;
-            match survey {
+            match scan {
                 // A segment went between the listing and the look.
                 Err(Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
                 // While a writer lives, no verdict rests on the head being the latest.
-                Ok(survey)
-                    if survey.markers.has_host()
+                Ok(scan)
+                    if scan.markers.has_host()
                         && before.as_ref().map(|head| &head.epochs)
                             == after.as_ref().map(|head| &head.epochs) =>
                 {
-                    return Ok(survey);
+                    return Ok(scan);
                 }
-                survey if unchanged => return survey,
+                scan if unchanged => return scan,
                 _ => {}
             }
             before = after;
@@ -87,7 +87,7 @@ impl Survey {
             None => rebuild_head(stream, &segments, &markers)?,
         };
         let trimmed_len = segments.partition_point(|id| id.number < head.first_segment);
-        let mut survey = Self {
+        let mut scan = Self {
             rebuilt,
             // Sandboxes that share a volume may have boot ids of their own.
             rebooted: head.boot != stream.machine.boot_id() && markers.live.is_empty(),
@@ -103,15 +103,15 @@ impl Survey {
             last: None,
         };
 
-        survey.find_end(stream, u64::MAX)?;
-        if survey.rebooted && (survey.next_seq > survey.known_end() || !survey.appendable) {
-            let limit = survey.strand_past_first_hole(stream)?;
-            survey.find_end(stream, limit)?;
+        scan.find_end(stream, u64::MAX)?;
+        if scan.rebooted && (scan.next_seq > scan.known_end() || !scan.appendable) {
+            let limit = scan.strand_past_first_hole(stream)?;
+            scan.find_end(stream, limit)?;
         }
         if rebuilt {
-            survey.head.epochs.base = survey.last.map_or(0, |last| last.epoch);
+            scan.head.epochs.base = scan.last.map_or(0, |last| last.epoch);
         }
-        Ok(survey)
+        Ok(scan)
     }
 
     pub fn is_torn(&self) -> bool {
