@@ -13,6 +13,9 @@ ROUNDS = 3
 # What one command's figures vary by from run to run.
 TIME_NOISE = 1.1
 MEMORY_NOISE_MIB = 1.5
+DISTINCT_STREAMS = 10
+# Ten times the records, through a heap: 10 * log(5000) / log(500).
+MERGE_GROWTH = 14
 
 
 def scale(bench: Bench) -> Iterator[Row]:
@@ -33,3 +36,29 @@ def scale(bench: Bench) -> Iterator[Row]:
             "10x and the same memory, within noise",
             growth <= 10 * TIME_NOISE and tenfold.peak_mib <= once.peak_mib + MEMORY_NOISE_MIB,
         )
+    yield merging(bench)
+
+
+def merging(bench: Bench) -> Row:
+    """Streams of 20 lines. They are copies of a few, since recording each would wait for the disk."""
+    streams = bench.store / "streams"
+    names = [f"m{index}" for index in range(5000)]
+    lines = bench.scratch / "lines"
+    lines.write_text("".join(f"line {number} of a small stream\n" for number in range(20)))
+    for index, name in enumerate(names):
+        if index < DISTINCT_STREAMS:
+            bench.piped([lines], [BINARY, "record", name])
+        else:
+            shutil.copytree(streams / names[index % DISTINCT_STREAMS], streams / name)
+
+    def logs(count: int) -> Cost:
+        return bench.drained(["prlimit", "--nofile=1024", BINARY, "logs", *names[:count]])
+
+    few, many = in_turns(partial(logs, 500), partial(logs, 5000), rounds=ROUNDS)
+    growth = many.seconds / few.seconds
+    return Row(
+        "`logs` of 5,000 small streams beside 500, with 1,024 descriptors",
+        f"{growth:.1f}x its time ({many.seconds:.2f} s), in {many.peak_mib:.1f} and {few.peak_mib:.1f} MiB",
+        f"{MERGE_GROWTH:.0f}x, within noise",
+        growth <= MERGE_GROWTH * TIME_NOISE,
+    )

@@ -9,6 +9,8 @@ use tailspool_journal::{Batch, Block, BlockReader, Decoder, Record, Result, Seek
 /// A smaller block is decoded again in no time.
 const MIN_LEFT_BYTES: usize = 32 * 1024;
 const MAX_LEFT: usize = 4;
+/// About what a record, or a field of one, takes in memory beside its text.
+const OVERHEAD_BYTES: usize = 48;
 
 /// Oldest first.
 static LEFT: Mutex<Vec<Loaded>> = Mutex::new(Vec::new());
@@ -66,6 +68,23 @@ impl Blocks {
     pub fn forget(&mut self) {
         self.loaded.batch.clear();
         self.loaded.block = None;
+    }
+
+    /// Keeps only the first of `seqs`, and as many after it as are intact and fit in `max_bytes`,
+    /// whichever blocks they are in.
+    pub(crate) fn shrink(&mut self, seqs: std::ops::Range<u64>, max_bytes: usize) {
+        let (mut kept, mut bytes) = (Batch::default(), 0);
+        for seq in seqs.clone() {
+            // Whoever reads that far meets the error again.
+            let Ok(Some(record)) = self.fetch(seq) else { break };
+            let fields = record.fields().iter().map(|(key, value)| key.len() + value.len());
+            bytes += fields.chain([record.text.len()]).map(|len| len + OVERHEAD_BYTES).sum::<usize>();
+            if bytes > max_bytes && seq > seqs.start || !kept.push(&record) {
+                break;
+            }
+        }
+        self.first_seq = seqs.start;
+        self.loaded = Loaded { batch: kept, ..Loaded::default() };
     }
 
     /// None if the record is missing.

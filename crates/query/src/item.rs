@@ -19,6 +19,10 @@ pub trait Reader {
     /// Takes in what has been appended.
     fn refresh(&mut self) -> Result<()>;
 
+    /// Lets go of its files, and of all but about `keep_bytes` of the records ahead. It yields the
+    /// same afterwards.
+    fn suspend(&mut self, _keep_bytes: usize) {}
+
     /// Whether the last peek found nothing only because its time was up: there is more to look at.
     fn is_paused(&self) -> bool {
         false

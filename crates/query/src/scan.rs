@@ -3,6 +3,7 @@
 //! It passes every sequence number exactly once, as a record or inside a gap. It holds a few blocks,
 //! takes no lock and tells the writers nothing, so a slow reader costs them nothing.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use tailspool_journal::{
@@ -14,6 +15,7 @@ use crate::ahead::{Ahead, Decoded};
 use crate::blocks::Blocks;
 use crate::context::{Context, Step};
 use crate::range::{Gate, Resolver, is_due};
+use crate::reopen::Reopener;
 use crate::search::{Search, Verdict};
 use crate::withhold::without_arguments;
 use crate::{
@@ -46,6 +48,7 @@ enum Next {
 pub struct Scan {
     blocks: Blocks,
     ahead: Option<Ahead>,
+    reopener: Option<Reopener>,
     stream: Snapshot,
     filter: Filter,
     search: Option<Search>,
@@ -109,6 +112,7 @@ impl Scan {
         let mut scan = Self {
             blocks,
             ahead: None,
+            reopener: None,
             search,
             context: Context::new(filter.context),
             filter,
@@ -155,6 +159,14 @@ impl Scan {
         let may_skip = *context == 0 && !withhold && self.stop_at.is_none();
         let sieve = pattern.as_ref().filter(|_| may_skip).and_then(Pattern::sieve);
         self.ahead = Some(Ahead::new(sieve));
+        self
+    }
+
+    /// Lets it be [suspended](Reader::suspend). The store and the name are those that it was opened
+    /// with.
+    #[must_use]
+    pub fn suspendable(mut self, store: Arc<dyn Store>, name: &StreamName) -> Self {
+        self.reopener = Some(Reopener::new(store, name.clone()));
         self
     }
 
@@ -484,6 +496,21 @@ impl Reader for Scan {
         self.look_again()?;
         (self.end, self.live) = (self.stream.next_seq, self.stream.state == StreamState::Running);
         Ok(())
+    }
+
+    fn suspend(&mut self, keep_bytes: usize) {
+        let Some(reopener) = self.reopener.as_ref().filter(|it| it.is_open()) else { return };
+        let mut left = self.remaining();
+        // A record that has been peeked is delivered, even if retention has taken it since.
+        if matches!(self.next, Some(Next::Record { .. })) {
+            left = self.place.seq..left.end.max(self.place.seq + 1);
+        }
+        self.blocks.shrink(left, keep_bytes);
+        self.blocks.reader = reopener.closed_reader(&self.stream);
+        self.search = self.filter.pattern.clone().map(|pattern| {
+            Search::new(pattern, reopener.closed_reader(&self.stream), self.filter.withhold)
+        });
+        self.set_deadline(self.deadline);
     }
 
     fn is_paused(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Keeps text files up with a stream that this process records, on a thread that nobody waits for
 //! without a limit.
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use tailspool_journal::Store;
-use tailspool_query::Wakeup;
+use tailspool_query::{Follower, Pass};
 
 use super::TextFiles;
 
@@ -25,7 +26,7 @@ pub struct TextFollower {
     /// Dropping it asks for the last pass.
     finishing: Sender<()>,
     ended: Receiver<()>,
-    wakeup: Wakeup,
+    wake: Arc<dyn Fn() + Send + Sync>,
     abandoned: Arc<AtomicBool>,
     notice: Notice,
 }
@@ -40,15 +41,20 @@ impl TextFollower {
                 notice(cause);
             }
         });
-        let (wakeup, abandoned) = Default::default();
-        let follower = Self { finishing, ended, wakeup, abandoned, notice };
-        let (wakeup, notice) = (follower.wakeup.clone(), follower.notice.clone());
-        let abandoned = follower.abandoned.clone();
+        let follower = Follower::default();
+        let abandoned = Arc::<AtomicBool>::default();
+        let handle = Self {
+            finishing,
+            ended,
+            wake: follower.waker(),
+            abandoned: abandoned.clone(),
+            notice: notice.clone(),
+        };
         std::thread::Builder::new().name("text-files".into()).spawn(move || {
-            let _watch = store.watch(&files.names.stream, wakeup.waker());
+            follower.watch(&*store, &files.names.stream);
             let finishes_within =
                 |time| finish.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
-            loop {
+            let Ok(()) = follower.run(|| {
                 let is_last = finishes_within(Duration::ZERO);
                 let failed = files
                     .catch_up(&*store, &|| abandoned.load(Ordering::Relaxed))
@@ -58,21 +64,20 @@ impl TextFollower {
                     .inspect(|error| notice(&error.to_string()))
                     .is_some();
                 if is_last {
-                    break;
+                    return Ok::<_, Infallible>(Pass::Done(()));
                 }
-                if !finishes_within(if failed { RETRY_DELAY } else { PAUSE }) && !failed {
-                    wakeup.wait(Duration::from_secs(60));
-                }
-            }
+                let is_due = finishes_within(if failed { RETRY_DELAY } else { PAUSE }) || failed;
+                Ok(Pass::Wait(if is_due { Duration::ZERO } else { Duration::MAX }))
+            });
             let _ = end.send(());
         })?;
-        Ok(follower)
+        Ok(handle)
     }
 
     /// Writes the rest, for a few seconds at most. The next writer of these files does what is left.
     pub fn finish(self) {
         drop(self.finishing);
-        self.wakeup.waker()();
+        (self.wake)();
         if self.ended.recv_timeout(DRAIN_TIMEOUT).is_err() {
             self.abandoned.store(true, Ordering::Relaxed);
             let _ = self.ended.recv_timeout(STOP_TIMEOUT);
