@@ -1,17 +1,14 @@
-//! The flags that point a command at a server, and a server's streams for the MCP tools.
+//! The flags that point a command at a server, and the streams that they lead to.
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use parking_lot::Mutex;
-use tailspool_analysis::Summary;
-use tailspool_client::{Client, Credential, Failure, RemoteReader, Selecting};
+use tailspool_client::{Client, Credential};
 use tailspool_journal::StreamName;
-use tailspool_mcp::{Query, Streams, StreamsError};
-use tailspool_query::{Reader, Status};
 use tailspool_ship::OtlpReceiver;
+use tailspool_streams::{LocalStreams, Streams};
 
 use crate::context::Context;
 use crate::input::text_variable;
@@ -67,77 +64,37 @@ impl ServerArgs {
         self.server_url.is_some()
     }
 
-    /// None for the store. `--dir` is a flag, and so beats the environment.
-    pub fn client(&self, context: &Context) -> Result<Option<Client>> {
-        let url = self
-            .server_url
-            .clone()
-            .or_else(|| text_variable(SERVER_VARIABLE).filter(|_| !context.has_dir_flag));
-        url.map(|url| self.token.client(&url)).transpose()
-    }
-}
-
-/// A server has no last run.
-pub fn unnamed_stream() -> anyhow::Error {
-    Usage("name a stream of the server; `tailspool ls` lists them".into()).into()
-}
-
-/// A wrong call is one whichever side finds it.
-pub fn failed(failure: Failure) -> anyhow::Error {
-    if failure.status == Some(400) { Usage(failure.message).into() } else { failure.into() }
-}
-
-/// A server's streams, for the MCP tools.
-pub struct RemoteStreams {
-    pub client: Client,
-    /// From the last listing, which asks for each of them in turn.
-    listed: Mutex<(Instant, Vec<Status>)>,
-}
-
-impl RemoteStreams {
-    pub fn new(client: Client) -> Self {
-        Self { client, listed: Mutex::new((Instant::now(), Vec::new())) }
-    }
-}
-
-impl Streams for RemoteStreams {
-    fn names(&self) -> Result<Vec<StreamName>, StreamsError> {
-        let streams =
-            self.client.streams(&[]).map_err(|failure| StreamsError::Failed(failure.message))?;
-        let names = streams.iter().filter_map(|status| status.name.parse().ok()).collect();
-        *self.listed.lock() = (Instant::now(), streams);
-        Ok(names)
+    /// The server's, or else the store's.
+    pub fn streams(&self, context: &Context) -> Result<Arc<dyn Streams>> {
+        Ok(match self.client(context)? {
+            Some(client) => Arc::new(client),
+            None => Arc::new(LocalStreams::new(context.store()?.clone())),
+        })
     }
 
-    fn status(&self, name: &StreamName) -> Result<Status, StreamsError> {
-        let mut listed = self.listed.lock();
-        let index = listed.1.iter().position(|status| status.name == name.as_str());
-        if let Some(index) = index.filter(|_| listed.0.elapsed().as_secs() < 1) {
-            return Ok(listed.1.remove(index));
+    /// For a command that was given no stream: the last run, which a server does not have.
+    pub fn default_stream(&self, context: &Context) -> Result<StreamName> {
+        if self.url(context).is_some() {
+            let message = "name a stream of the server; `tailspool ls` lists them";
+            return Err(Usage(message.into()).into());
         }
-        drop(listed);
-        Ok(self
-            .client
-            .persist(|| self.client.status(name))
-            .map_err(|failure| failure.reading(name))?)
+        context.last_run()
     }
 
-    /// The server has a deadline of its own.
-    fn summary(&self, name: &StreamName, _: Instant) -> Result<Summary, StreamsError> {
-        Ok(self
-            .client
-            .persist(|| self.client.summary(name))
-            .map_err(|failure| failure.reading(name))?)
+    /// None for the store.
+    pub fn client(&self, context: &Context) -> Result<Option<Client>> {
+        self.url(context).map(|url| self.token.client(&url)).transpose()
     }
 
-    fn open(
-        &self,
-        name: &StreamName,
-        query: Query<'_>,
-        deadline: Instant,
-    ) -> Result<Box<dyn Reader>, StreamsError> {
-        let selecting =
-            Selecting { name, cursor: query.cursor, range: &query.range, filter: &query.filter };
-        Ok(Box::new(RemoteReader::open(&self.client, selecting, Some(deadline))?))
+    /// `--dir` is a flag, and so beats the environment.
+    fn url(&self, context: &Context) -> Option<String> {
+        let ambient = || text_variable(SERVER_VARIABLE).filter(|_| !context.has_dir_flag);
+        self.server_url.clone().or_else(ambient)
     }
+}
+
+/// A usage error is one whichever side finds it.
+#[cfg(feature = "server")]
+pub fn failed(failure: tailspool_client::Failure) -> anyhow::Error {
+    tailspool_query::Error::from(failure).into()
 }

@@ -1,59 +1,14 @@
-//! The server's routes, as calls. Each is tried once; [`Client::persist`] tries again.
-
-use std::io::Read;
+//! The server's routes that [`tailspool_streams::Streams`] does not cover, and the requests that it
+//! is made of. Unless it says otherwise each is tried once; [`Client::persist`] tries again.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tailspool_analysis::Summary;
-use tailspool_common::rfc3339;
 use tailspool_journal::StreamName;
-use tailspool_query::{Filter, Range, Status};
+use tailspool_query::JsonRecord;
+use tailspool_streams::RecordPage;
 
-use crate::client::{Call, Client, MAX_ANSWER_BYTES, Result};
-use crate::page::Page;
-
-pub(crate) type Query = Vec<(&'static str, String)>;
-
-/// What to read of a stream.
-#[derive(Clone, Copy)]
-pub struct Selecting<'a> {
-    pub name: &'a StreamName,
-    /// From a [`crate::RemoteReader`]. It beats the range's start.
-    pub cursor: Option<&'a str>,
-    pub range: &'a Range,
-    pub filter: &'a Filter,
-}
-
-impl Selecting<'_> {
-    pub(crate) fn start_query(&self) -> Query {
-        let Range { from, since, tail, previous, .. } = *self.range;
-        let mut query = given([
-            ("from", from.map(|from| from.to_string())),
-            ("since", since.map(rfc3339)),
-            ("tail", tail.map(|tail| tail.to_string())),
-            ("previous", previous.then(|| "true".into())),
-        ]);
-        query.extend((query.len() > 1).then(|| ("intersect", "true".into())));
-        query
-    }
-
-    pub(crate) fn filter_query(&self) -> Query {
-        let Filter { until, level, sources, pattern, context, .. } = self.filter;
-        let mut query = given([
-            // A cursor is bound to its filter, and the next call may stop elsewhere.
-            ("until", until.filter(|_| self.range.stop_at.is_none()).map(rfc3339)),
-            ("level", level.map(|level| level.as_str().into())),
-            ("grep", pattern.as_ref().map(|pattern| pattern.as_str().into())),
-            ("context", (*context > 0).then(|| context.to_string())),
-        ]);
-        query.extend(sources.iter().map(|source| ("source", source.clone())));
-        query
-    }
-}
-
-fn given<const N: usize>(parameters: [(&'static str, Option<String>); N]) -> Query {
-    parameters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
-}
+use crate::client::{Call, Client, Result};
+use crate::parameters::Parameters;
 
 /// Records as JSON, one a line.
 #[derive(Clone, Copy)]
@@ -69,24 +24,27 @@ pub(crate) fn stream_path(name: &StreamName, rest: &str) -> String {
 }
 
 impl Client {
-    pub fn status(&self, name: &StreamName) -> Result<Status> {
-        self.parse(&self.bytes(Call::get(&stream_path(name, ""), &[]))?)
+    /// It persists.
+    pub(crate) fn get<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, String)],
+    ) -> Result<T> {
+        self.parse(&self.persist(|| self.bytes(Call::get(path, query)))?)
     }
 
-    /// As full as a server gives it, to be fitted to a budget here.
-    pub fn summary(&self, name: &StreamName) -> Result<Summary> {
-        let query = [("budget", (MAX_ANSWER_BYTES / 2).to_string())];
-        self.parse(&self.bytes(Call::get(&stream_path(name, "/summary"), &query))?)
+    pub(crate) fn fetch_page(
+        &self,
+        name: &StreamName,
+        query: &Parameters,
+    ) -> Result<RecordPage<'static>> {
+        self.parse_page(&self.bytes(Call::get(&stream_path(name, "/records"), query))?)
     }
 
-    /// All of them, by name.
-    pub fn streams(&self, labels: &[(String, String)]) -> Result<Vec<Status>> {
-        let labels = labels.iter().map(|(key, value)| ("label", format!("{key}={value}")));
-        self.list("/v1/streams", labels.collect())
-    }
-
-    pub fn page(&self, name: &StreamName, query: &[(&str, String)]) -> Result<Page<'static>> {
-        Page::parse(self, &self.bytes(Call::get(&stream_path(name, "/records"), query))?)
+    pub(crate) fn parse_page(&self, json: &[u8]) -> Result<RecordPage<'static>> {
+        let page: RecordPage<'_> = self.parse(json)?;
+        let records = page.records.into_iter().map(JsonRecord::into_owned).collect();
+        Ok(RecordPage { records, ..page })
     }
 
     /// Returns the first and the last sequence number.
@@ -119,30 +77,8 @@ impl Client {
         self.send_json("PATCH", &stream_path(name, ""), report).map(drop)
     }
 
-    pub fn delete(&self, name: &StreamName, force: bool) -> Result<()> {
-        let query = [("force", force.to_string())];
-        self.bytes(Call { method: "DELETE", ..Call::get(&stream_path(name, ""), &query) }).map(drop)
-    }
-
-    /// `text` says whether with timestamps; without it, JSON.
-    pub fn export(
-        &self,
-        selecting: Selecting<'_>,
-        text: Option<bool>,
-    ) -> Result<impl Read + use<>> {
-        let mut query = [selecting.start_query(), selecting.filter_query()].concat();
-        query.extend(given([
-            ("format", text.map(|_| "text".into())),
-            ("timestamps", text.map(|on| on.to_string())),
-        ]));
-        // A search sends nothing until it finds something.
-        let (path, may_be_silent) =
-            (stream_path(selecting.name, "/export"), selecting.filter.pattern.is_some());
-        Ok(self.send(Call { may_be_silent, ..Call::get(&path, &query) })?.into_body().into_reader())
-    }
-
     pub fn tokens<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.list("/v1/tokens", Vec::new())
+        self.collect_list("/v1/tokens", Vec::new())
     }
 
     /// Returns the secret, or a link's code.
@@ -173,7 +109,12 @@ impl Client {
         })
     }
 
-    fn list<T: DeserializeOwned>(&self, path: &str, filter: Query) -> Result<Vec<T>> {
+    /// All of its pages. It persists.
+    pub(crate) fn collect_list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        filter: Parameters,
+    ) -> Result<Vec<T>> {
         #[derive(Deserialize)]
         struct List<T> {
             #[serde(alias = "streams", alias = "tokens")]
@@ -182,8 +123,7 @@ impl Client {
         }
         let (mut all, mut query) = (Vec::new(), filter.clone());
         loop {
-            let page: List<T> =
-                self.parse(&self.persist(|| self.bytes(Call::get(path, &query)))?)?;
+            let page: List<T> = self.get(path, &query)?;
             all.extend(page.entries);
             let Some(cursor) = page.cursor else { return Ok(all) };
             query = [&filter[..], &[("cursor", cursor)]].concat();

@@ -1,18 +1,15 @@
 //! The other end of `tailspool serve`, in plain threads. Internal to Tailspool: no stable Rust API.
 //!
-//! A [`Client`] makes requests. A [`RemoteReader`] yields a server's stream as a local reader does,
-//! so every view works on either.
+//! A [`Client`] makes requests, and implements [`tailspool_streams::Streams`] with them.
 
 mod api;
 mod client;
 mod connect;
-mod page;
+mod parameters;
 mod reader;
+mod streams;
 mod watch;
 
-pub use api::{Append, Selecting};
+pub use api::Append;
 pub use client::{Client, Credential, Failure, RetryPolicy};
 pub use connect::{agent_config, why_unreachable};
-pub use page::Page;
-pub use reader::RemoteReader;
-pub use watch::Following;

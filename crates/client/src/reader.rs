@@ -1,153 +1,160 @@
 //! A server's stream as a [`Reader`]: the same items in the same order as on the server's own disk.
+//!
+//! A server signs only the end of a page. A place before that is its cursor and how far to rewind.
 
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tailspool_journal::{Detail, GapReason, Micros, StreamName};
-use tailspool_query::{Error, Item, JsonRecord, Reader, Result};
+use tailspool_query::cursor::Rewound;
+use tailspool_query::{Error, Item, JsonRecord, Merge, Reader, Result};
+use tailspool_streams::{ReadOptions, RecordPage, Selection, Streams};
 
-use crate::api::Query;
-use crate::page::{Page, resume_query};
-use crate::watch::{News, Watcher};
-use crate::{Client, Following, Selecting};
+use crate::Client;
+use crate::parameters::{self, Parameters};
+use crate::watch::{Poller, Subscription, Update};
 
 /// How long a follower waits for a page that has been announced, before it lets its caller go on.
 const MORE_TIMEOUT: Duration = Duration::from_secs(1);
 /// After a server's restart, a shipped run reads as interrupted until its shipper is heard again.
 const SHIPPER_TIMEOUT: Duration = Duration::from_secs(10);
+/// A watch takes a thread and a connection, so more streams than this are polled.
+const MAX_WATCHES: usize = 64;
+/// What a server allows.
+const MIN_PAGE_BYTES: usize = 16 * 1024;
+const MAX_PAGE_BYTES: usize = 512 * 1024;
+const DEADLINE_PAGE_BYTES: usize = 128 * 1024;
 
-enum Supply {
+enum PageSource {
     /// Pages on demand, up to where the stream ended when that first mattered.
-    Pages {
-        filter: Query,
+    Requests {
+        filter: Parameters,
         last_seq: Option<u64>,
         deadline: Option<Instant>,
     },
-    Watch(Receiver<News>),
+    Watch(Receiver<Update>),
+    Poll(Poller),
 }
 
-pub struct RemoteReader {
+pub(crate) struct RemoteReader {
     client: Client,
     name: StreamName,
-    supply: Supply,
-    page: Page<'static>,
+    source: PageSource,
+    page: RecordPage<'static>,
     index: usize,
     /// Of the text of the record at `index`.
     taken: usize,
     /// Where the page began.
     earlier: Option<String>,
     stop_at: Option<Micros>,
-    missing: bool,
+    is_missing: bool,
     reconnected: Option<Instant>,
 }
 
 impl RemoteReader {
-    /// Reads what is there. With a `deadline` it takes small pages, and pauses as a scan does.
     pub fn open(
         client: &Client,
-        selecting: Selecting<'_>,
-        deadline: Option<Instant>,
+        selection: Selection<'_>,
+        ReadOptions { deadline, following, merged_with }: ReadOptions<'_>,
     ) -> Result<Self> {
-        let mut filter = selecting.filter_query();
-        filter.push(if deadline.is_some() {
-            ("max_bytes", "131072".into())
-        } else {
-            ("limit", "10000".into())
-        });
-        let page =
-            fetch(client, selecting.name, [start_query(selecting)?, filter.clone()].concat())?;
-        let supply = Supply::Pages { filter, last_seq: None, deadline };
-        Ok(Self { page, ..Self::new(client, selecting, supply) })
-    }
+        let name = selection.name;
+        let start = start_parameters(selection)?;
+        let mut filter = parameters::filter(selection);
+        let max_bytes = match deadline {
+            Some(_) => DEADLINE_PAGE_BYTES,
+            None => Merge::buffer_share(merged_with + 1).clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES),
+        };
+        filter.push(("max_bytes", max_bytes.to_string()));
+        filter.extend(deadline.is_none().then(|| ("limit", "10000".into())));
 
-    /// Reads on without end, through restarts of the server.
-    pub fn follow(client: &Client, selecting: Selecting<'_>, following: Following) -> Result<Self> {
-        let mut filter = selecting.filter_query();
-        filter.push(("limit", "10000".into()));
-        let (name, start) = (selecting.name.clone(), start_query(selecting)?);
-        let news = Watcher { client: client.clone(), name, start, filter, following }.spawn()?;
-        let mut reader = Self::new(client, selecting, Supply::Watch(news));
-        while reader.page.cursor.is_empty() {
+        let mut page = RecordPage::default();
+        let source = match following {
+            None => {
+                page = fetch(client, name, &[start, filter.clone()].concat())?;
+                PageSource::Requests { filter, last_seq: None, deadline }
+            }
+            Some(following) => {
+                let subscription = Subscription::new(client, name, start, filter, following.notice);
+                if merged_with < MAX_WATCHES {
+                    PageSource::Watch(subscription.watch(following.follower.waker())?)
+                } else {
+                    PageSource::Poll(Poller::new(subscription))
+                }
+            }
+        };
+        let mut reader = Self {
+            client: client.clone(),
+            name: name.clone(),
+            source,
+            page,
+            index: 0,
+            taken: 0,
+            earlier: selection.cursor.map(Into::into),
+            stop_at: selection.range.stop_at,
+            is_missing: false,
+            reconnected: None,
+        };
+        while following.is_some() && reader.page.cursor.is_empty() {
             reader.turn_page(MORE_TIMEOUT)?;
         }
         Ok(reader)
     }
 
-    fn new(client: &Client, selecting: Selecting<'_>, supply: Supply) -> Self {
-        Self {
-            client: client.clone(),
-            name: selecting.name.clone(),
-            supply,
-            page: Page::default(),
-            index: 0,
-            taken: 0,
-            earlier: selecting.cursor.map(Into::into),
-            stop_at: selecting.range.stop_at,
-            missing: false,
-            reconnected: None,
-        }
-    }
-
     /// False if nothing came.
     fn turn_page(&mut self, timeout: Duration) -> Result<bool> {
-        let page = match &mut self.supply {
-            Supply::Pages { deadline, .. }
+        let update = match &mut self.source {
+            PageSource::Requests { deadline, .. }
                 if !self.page.more || deadline.is_some_and(|at| at <= Instant::now()) =>
             {
-                return Ok(false);
+                None
             }
-            Supply::Pages { filter, last_seq, deadline } => {
+            PageSource::Requests { filter, last_seq, deadline } => {
                 // Or the reader of a flood would never finish.
                 if last_seq.is_none() && deadline.is_none() {
-                    let status = self.client.persist(|| self.client.status(&self.name));
-                    *last_seq =
-                        Some(status.map_err(|failure| failure.reading(&self.name))?.last_seq);
+                    let status = self.client.status(&self.name);
+                    *last_seq = Some(status.map_err(|error| as_local(error, &self.name))?.last_seq);
                 }
                 let reached = self.page.records.last().and_then(|record| record.seq);
                 if last_seq.is_some() && reached > *last_seq {
                     self.page.more = false;
                     return Ok(false);
                 }
-                fetch(
-                    &self.client,
-                    &self.name,
-                    [&[("cursor", self.page.cursor.clone())], &filter[..]].concat(),
-                )?
+                let query = [&[("cursor", self.page.cursor.clone())], &filter[..]].concat();
+                Some(Update::Page(fetch(&self.client, &self.name, &query)?))
             }
-            Supply::Watch(news) => match news.recv_timeout(timeout) {
-                Err(std::sync::mpsc::RecvTimeoutError::Timeout) => return Ok(false),
+            PageSource::Watch(updates) => match updates.recv_timeout(timeout) {
+                Ok(update) => Some(update),
+                Err(RecvTimeoutError::Timeout) => None,
                 Err(_) => return Err(Error::Remote("the watch has ended".into())),
-                Ok(News::Page(page)) => page,
-                Ok(News::Failed(failure)) => return Err(failure.reading(&self.name)),
-                Ok(News::Nothing) => return Ok(true),
-                Ok(News::Reconnected) => {
-                    self.reconnected = Some(Instant::now());
-                    return Ok(true);
-                }
-                Ok(News::Missing) => {
-                    // What it still had, or its writer had, went with it.
-                    if self.page.more || self.page.state == "running" {
-                        let detail = Some(Detail::gap(GapReason::Replaced, None));
-                        self.page.records.push(JsonRecord { detail, ..JsonRecord::default() });
-                    }
-                    (self.missing, self.page.more, self.page.state) = (true, false, String::new());
-                    return Ok(true);
-                }
             },
+            PageSource::Poll(poller) => poller.poll(timeout),
         };
-        if !self.page.cursor.is_empty() {
-            self.earlier = Some(self.cursor());
+        let Some(update) = update else { return Ok(false) };
+        match update {
+            Update::Page(page) => {
+                if !self.page.cursor.is_empty() {
+                    self.earlier = Some(self.cursor());
+                }
+                self.page = page;
+                self.index = 0;
+                self.taken = 0;
+                self.is_missing = false;
+            }
+            Update::Missing => {
+                // What it still had, or its writer had, went with it.
+                if self.page.more || self.page.state == "running" {
+                    let detail = Some(Detail::gap(GapReason::Replaced, None));
+                    self.page.records.push(JsonRecord { detail, ..JsonRecord::default() });
+                }
+                self.is_missing = true;
+                self.page.more = false;
+                self.page.state.clear();
+            }
+            Update::Reconnected => self.reconnected = Some(Instant::now()),
+            Update::Failed(failure) => return Err(as_local(failure.into(), &self.name)),
+            Update::Heartbeat => {}
         }
-        (self.page, self.index, self.taken, self.missing) = (page, 0, 0, false);
         Ok(true)
-    }
-
-    fn check_presence(&self) -> Result<()> {
-        if self.missing {
-            Err(tailspool_journal::Error::NotFound(self.name.clone()).into())
-        } else {
-            Ok(())
-        }
     }
 
     fn is_page_done(&self) -> bool {
@@ -155,17 +162,27 @@ impl RemoteReader {
     }
 }
 
-fn start_query(selecting: Selecting<'_>) -> Result<Query> {
-    let foreign =
-        || Error::BadCursor("the cursor is not one of a server's; start again without it".into());
-    selecting.cursor.map_or_else(
-        || Ok(selecting.start_query()),
-        |cursor| resume_query(cursor).ok_or_else(foreign),
-    )
+fn start_parameters(selection: Selection<'_>) -> Result<Parameters> {
+    let Some(cursor) = selection.cursor else { return Ok(parameters::start(selection)) };
+    let Rewound { cursor, rewind } = Rewound::decode(cursor).ok_or_else(|| {
+        Error::BadCursor("the cursor is not one of a server's; start again without it".into())
+    })?;
+    let mut start = parameters::start(Selection { cursor: Some(cursor), ..selection });
+    start.extend(rewind.map(|(seq, offset)| ("rewind", format!("{seq}.{offset}"))));
+    Ok(start)
 }
 
-fn fetch(client: &Client, name: &StreamName, query: Query) -> Result<Page<'static>> {
-    client.persist(|| client.page(name, &query)).map_err(|failure| failure.reading(name))
+fn fetch(client: &Client, name: &StreamName, query: &Parameters) -> Result<RecordPage<'static>> {
+    client.persist(|| client.fetch_page(name, query)).map_err(|it| as_local(it.into(), name))
+}
+
+/// A reader tells of a missing stream in the same words everywhere.
+fn as_local(error: Error, name: &StreamName) -> Error {
+    if error.is_not_found() { not_found(name) } else { error }
+}
+
+fn not_found(name: &StreamName) -> Error {
+    tailspool_journal::Error::NotFound(name.clone()).into()
 }
 
 impl Reader for RemoteReader {
@@ -189,7 +206,8 @@ impl Reader for RemoteReader {
     }
 
     fn advance(&mut self) {
-        (self.index, self.taken) = ((self.index + 1).min(self.page.records.len()), 0);
+        self.index = (self.index + 1).min(self.page.records.len());
+        self.taken = 0;
     }
 
     fn advance_within(&mut self, len: usize) {
@@ -197,11 +215,14 @@ impl Reader for RemoteReader {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        match &mut self.supply {
-            Supply::Pages { last_seq, .. } => (*last_seq, self.page.more) = (None, true),
-            Supply::Watch(_) => while self.is_page_done() && self.turn_page(Duration::ZERO)? {},
+        match &mut self.source {
+            PageSource::Requests { last_seq, .. } => {
+                *last_seq = None;
+                self.page.more = true;
+            }
+            _ => while self.is_page_done() && self.turn_page(Duration::ZERO)? {},
         }
-        self.check_presence()
+        if self.is_missing { Err(not_found(&self.name)) } else { Ok(()) }
     }
 
     fn is_paused(&self) -> bool {
@@ -214,11 +235,19 @@ impl Reader for RemoteReader {
     }
 
     fn cursor(&self) -> String {
-        // A first page that has given no record yet is read again from the stream's start.
-        let from_the_start = || self.page.rewound_to(1, 0);
-        self.page
-            .cursor_at(self.index, self.taken)
-            .or_else(|| self.earlier.clone())
-            .unwrap_or_else(from_the_start)
+        let (passed, left) = self.page.records.split_at(self.index);
+        let rewind = match left.first() {
+            None => None,
+            Some(JsonRecord { seq: Some(seq), offset, .. }) => {
+                Some((*seq, offset.unwrap_or(0) + self.taken as u32))
+            }
+            Some(_) => match (passed.iter().rev().find_map(|record| record.seq), &self.earlier) {
+                (Some(seq), _) => Some((seq + 1, 0)),
+                // Only the page before can name this place.
+                (None, Some(earlier)) => return earlier.clone(),
+                (None, None) => Some((1, 0)),
+            },
+        };
+        Rewound { cursor: &self.page.cursor, rewind }.to_string()
     }
 }

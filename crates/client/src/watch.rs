@@ -1,96 +1,90 @@
-//! Follows a stream by server-sent events, on a thread that reconnects from its last cursor.
+//! Follows a server's stream from its last cursor, through outages and deletions: by server-sent
+//! events on a thread of its own, or by polling on the caller's.
 
-use std::cell::Cell;
 use std::io::{BufRead, BufReader, Read};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
 
 use tailspool_journal::StreamName;
+use tailspool_streams::RecordPage;
 
-use crate::api::{Query, stream_path};
+use crate::api::stream_path;
 use crate::client::{Call, Client, Failure, MAX_ANSWER_BYTES, Result};
-use crate::page::Page;
+use crate::parameters::Parameters;
 
-const MISSING_PAUSE: Duration = Duration::from_millis(500);
+pub(crate) const MISSING_DELAY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A shorter break is not worth a word.
+const FAILURES_BEFORE_NOTICE: u32 = 3;
 
-/// How a follower hears of things.
-#[derive(Clone)]
-pub struct Following {
-    /// There is something new to read.
-    pub wake: Arc<dyn Fn() + Send + Sync>,
-    /// The server has gone, and is being waited for.
-    pub notice: Arc<dyn Fn(&str) + Send + Sync>,
-}
-
-pub(crate) enum News {
-    Page(Page<'static>),
+pub(crate) enum Update {
+    Page(RecordPage<'static>),
     Reconnected,
     /// The stream has gone, and is being waited for.
     Missing,
     /// The end.
     Failed(Failure),
     /// Only finds out whether anyone still listens.
-    Nothing,
+    Heartbeat,
 }
 
-pub(crate) struct Watcher {
-    pub client: Client,
-    pub name: StreamName,
-    pub start: Query,
-    pub filter: Query,
-    pub following: Following,
+pub(crate) struct Subscription {
+    client: Client,
+    name: StreamName,
+    start: Parameters,
+    filter: Parameters,
+    notice: fn(&str),
+    /// A page has come.
+    has_begun: bool,
+    /// Since the last page.
+    failures: u32,
 }
 
-impl Watcher {
+impl Subscription {
+    pub fn new(
+        client: &Client,
+        name: &StreamName,
+        start: Parameters,
+        filter: Parameters,
+        notice: fn(&str),
+    ) -> Self {
+        let client = client.clone();
+        Self { client, name: name.clone(), start, filter, notice, has_begun: false, failures: 0 }
+    }
+
     /// The thread ends soon after the receiver is dropped.
-    pub fn spawn(self) -> std::io::Result<Receiver<News>> {
+    pub fn watch(mut self, wake: Arc<dyn Fn() + Send + Sync>) -> std::io::Result<Receiver<Update>> {
         let (sender, receiver) = mpsc::sync_channel(1);
-        std::thread::Builder::new().name("watch".into()).spawn(move || self.run(&sender))?;
+        let send = move |subscription: &Self, update| {
+            let is_last = matches!(update, Update::Failed(_));
+            let is_heard = sender.send(update).is_ok();
+            // Until then the follower waits on the channel, and a wake-up would cut short its pause
+            // before it opens a missing stream again.
+            if subscription.has_begun {
+                wake();
+            }
+            if is_heard && !is_last { Continue(()) } else { Break(()) }
+        };
+        std::thread::Builder::new().name("watch".into()).spawn(move || {
+            while let Err(failure) = self.listen(&send) {
+                let (update, delay) = self.on_failure(failure);
+                if send(&self, update).is_break() {
+                    return;
+                }
+                std::thread::sleep(delay);
+            }
+        })?;
         Ok(receiver)
     }
 
-    fn run(mut self, sender: &SyncSender<News>) {
-        let (wake, mut failures) = (self.following.wake.clone(), 0);
-        let has_begun = Cell::new(false);
-        let tell = |news| {
-            has_begun.set(has_begun.get() || matches!(news, News::Page(_)));
-            // Until then the follower waits on the channel, and a wake-up would cut short its pause
-            // before it opens a missing stream again.
-            let is_heard = sender.send(news).is_ok();
-            if has_begun.get() {
-                wake();
-            }
-            is_heard
-        };
-        loop {
-            let Err(failure) = self.listen(&tell, &mut failures) else { return };
-            let (news, pause) = if failure.code == "not_found" && has_begun.get() {
-                (News::Missing, MISSING_PAUSE)
-            } else if self.client.is_worth_retrying(&failure) {
-                // A short break is not worth a word.
-                if failures == 3 {
-                    (self.following.notice)(&format!("{failure} (trying on)"));
-                }
-                (News::Nothing, failure.pause(failures))
-            } else {
-                tell(News::Failed(failure));
-                return;
-            };
-            failures += 1;
-            if !tell(news) {
-                return;
-            }
-            std::thread::sleep(pause);
-        }
-    }
-
     /// Ends well only when nobody listens any more.
-    fn listen(&mut self, tell: &dyn Fn(News) -> bool, failures: &mut u32) -> Result<()> {
-        let query = [&self.start[..], &self.filter].concat();
-        let response = self.client.send(Call::get(&stream_path(&self.name, "/watch"), &query))?;
+    fn listen(&mut self, send: &dyn Fn(&Self, Update) -> ControlFlow<()>) -> Result<()> {
+        let path = stream_path(&self.name, "/watch");
+        let response = self.client.send(Call::get(&path, &self.query()))?;
         let mut lines = BufReader::new(response.into_body().into_reader());
-        if *failures > 0 && !tell(News::Reconnected) {
+        if self.failures > 0 && send(self, Update::Reconnected).is_break() {
             return Ok(());
         }
         let (mut line, mut is_problem) = (Vec::new(), false);
@@ -101,11 +95,8 @@ impl Watcher {
             let Some(line) = line.strip_suffix(b"\n") else {
                 return Err(self.client.unreachable("it ended the watch"));
             };
-            let news = match line
-                .iter()
-                .position(|&byte| byte == b':')
-                .map(|colon| line.split_at(colon + 1))
-            {
+            let colon = line.iter().position(|&byte| byte == b':');
+            let update = match colon.map(|colon| line.split_at(colon + 1)) {
                 Some((b"event:", name)) => {
                     is_problem = name.trim_ascii() == b"problem";
                     continue;
@@ -113,17 +104,81 @@ impl Watcher {
                 Some((b"data:", json)) if is_problem => {
                     return Err(Failure::of_problem(None, json, self.client.url()));
                 }
-                Some((b"data:", json)) => {
-                    let page = Page::parse(&self.client, json)?;
-                    (self.start, *failures) = (vec![("cursor", page.cursor.clone())], 0);
-                    News::Page(page)
-                }
-                Some((b":", _)) => News::Nothing,
+                Some((b"data:", json)) => self.on_page(self.client.parse_page(json)?),
+                Some((b":", _)) => Update::Heartbeat,
                 _ => continue,
             };
-            if !tell(news) {
+            if send(self, update).is_break() {
                 return Ok(());
             }
         }
+    }
+
+    fn query(&self) -> Parameters {
+        [&self.start[..], &self.filter].concat()
+    }
+
+    fn on_page(&mut self, page: RecordPage<'static>) -> Update {
+        self.start = vec![("cursor", page.cursor.clone())];
+        self.has_begun = true;
+        self.failures = 0;
+        Update::Page(page)
+    }
+
+    /// With the delay before the next try.
+    fn on_failure(&mut self, failure: Failure) -> (Update, Duration) {
+        let earlier = self.failures;
+        self.failures = earlier.saturating_add(1);
+        if failure.code == "not_found" && self.has_begun {
+            return (Update::Missing, MISSING_DELAY);
+        }
+        if !self.client.is_worth_retrying(&failure) {
+            return (Update::Failed(failure), Duration::ZERO);
+        }
+        if earlier == FAILURES_BEFORE_NOTICE {
+            (self.notice)(&format!("{failure} (trying on)"));
+        }
+        (Update::Heartbeat, failure.pause(earlier))
+    }
+}
+
+/// Holds no thread and no connection.
+pub(crate) struct Poller {
+    subscription: Subscription,
+    not_before: Instant,
+    /// It ended an outage, which is told of first.
+    held: Option<Update>,
+}
+
+impl Poller {
+    pub fn new(subscription: Subscription) -> Self {
+        Self { subscription, not_before: Instant::now(), held: None }
+    }
+
+    /// None if no request is due within `timeout`.
+    pub fn poll(&mut self, timeout: Duration) -> Option<Update> {
+        if let Some(update) = self.held.take() {
+            return Some(update);
+        }
+        let delay = self.not_before.saturating_duration_since(Instant::now());
+        let subscription = &mut self.subscription;
+        // Whoever waits for the first page has nothing else to do.
+        if subscription.has_begun && delay > timeout {
+            return None;
+        }
+        std::thread::sleep(delay);
+        let had_failed = subscription.failures > 0;
+        let page = subscription.client.fetch_page(&subscription.name, &subscription.query());
+        let (update, delay) = match page {
+            Ok(page) if page.more => (subscription.on_page(page), Duration::ZERO),
+            Ok(page) => (subscription.on_page(page), POLL_INTERVAL),
+            Err(failure) => subscription.on_failure(failure),
+        };
+        self.not_before = Instant::now() + delay;
+        if had_failed && matches!(update, Update::Page(_)) {
+            self.held = Some(update);
+            return Some(Update::Reconnected);
+        }
+        Some(update)
     }
 }

@@ -6,14 +6,12 @@
 pub mod lines;
 pub mod message;
 mod server;
-mod streams;
 mod tools;
 pub mod workers;
 
 use sha2::{Digest, Sha256};
 
 pub use self::server::serve;
-pub use self::streams::{LocalStreams, Query, Streams, StreamsError};
 pub use self::tools::{Tool, Tools};
 
 /// On a kept stream: the server that produced it. A proxy reads only streams with its own.

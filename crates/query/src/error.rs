@@ -1,4 +1,4 @@
-//! What can go wrong in reading.
+//! What can go wrong with streams, in a store or on a server.
 
 use tailspool_journal::StreamName;
 
@@ -25,7 +25,27 @@ pub enum Error {
     #[error("{0}")]
     BadParameter(String),
 
-    /// A server refused, or could not be reached.
+    /// A batch is neither new nor a recent repeat.
+    #[error("{0}")]
+    BatchConflict(String),
+
+    /// What is stored, or what answered, is not something that this version can use.
+    #[error("{0}")]
+    Unsupported(String),
+
+    /// A server does not know the token, or the token does not allow this.
+    #[error("{0}")]
+    Denied(String),
+
+    /// A server has no such stream that the token can reach.
+    #[error("{0}")]
+    OutOfReach(String),
+
+    /// A server refused for another reason, and would again.
+    #[error("{0}")]
+    Refused(String),
+
+    /// A server failed, was busy or could not be reached.
     #[error("{0}")]
     Remote(String),
 
@@ -36,6 +56,6 @@ pub enum Error {
 impl Error {
     /// Whether the stream does not exist, which a follower can wait out.
     pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Journal(tailspool_journal::Error::NotFound(_)))
+        matches!(self, Self::Journal(tailspool_journal::Error::NotFound(_)) | Self::OutOfReach(_))
     }
 }

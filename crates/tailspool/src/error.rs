@@ -1,7 +1,6 @@
 //! The one error type. It is built from the internal ones by functions, since a `From` would make
 //! those part of the API.
 
-use std::time::Duration;
 use std::{fmt, io};
 
 /// A result with this crate's [`Error`].
@@ -12,10 +11,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    /// The least that a reader waits before it tries again.
-    pub(crate) pause: Duration,
-    /// A reader tries again without a word.
-    pub(crate) is_brief: bool,
 }
 
 /// What a program can do about an [`Error`].
@@ -45,12 +40,7 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), pause: Duration::ZERO, is_brief: false }
-    }
-
-    #[cfg(feature = "remote")]
-    pub(crate) fn with_pause(self, pause: Duration, is_brief: bool) -> Self {
-        Self { pause, is_brief, ..self }
+        Self { kind, message: message.into() }
     }
 
     pub(crate) fn io(error: io::Error) -> Self {
@@ -71,15 +61,19 @@ impl Error {
         Self::new(kind, error.to_string().replace(" with --dir", ""))
     }
 
-    pub(crate) fn view(error: tailspool_query::Error) -> Self {
-        use tailspool_query::Error as View;
-        match error {
-            View::Journal(error) => Self::journal(error),
-            View::Output(error) => Self::io(error),
-            View::BadCursor(message) => Self::new(ErrorKind::InvalidCursor, message),
-            View::Remote(message) => Self::new(ErrorKind::Io, message),
-            error => Self::new(ErrorKind::InvalidInput, error.to_string()),
-        }
+    pub(crate) fn query(error: tailspool_query::Error) -> Self {
+        use tailspool_query::Error as Query;
+        let kind = match error {
+            Query::Journal(error) => return Self::journal(error),
+            Query::Output(_) | Query::Remote(_) => ErrorKind::Io,
+            Query::BadCursor(_) => ErrorKind::InvalidCursor,
+            Query::OutOfReach(_) => ErrorKind::NotFound,
+            Query::BatchConflict(_) => ErrorKind::BatchConflict,
+            Query::Denied(_) => ErrorKind::Denied,
+            Query::Unsupported(_) => ErrorKind::Unsupported,
+            _ => ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error.to_string())
     }
 }
 

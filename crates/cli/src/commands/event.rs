@@ -3,18 +3,16 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
-use tailspool_client::{Append, Client};
 use tailspool_common::units::{parse_pair, parse_writable_name};
 use tailspool_intake::{Event, OnTrouble};
-use tailspool_journal::{Labels, Level, Role, StreamName};
+use tailspool_journal::{Level, Role, StreamName};
 use tailspool_parse::parse_level;
 
 use crate::context::Context;
 use crate::exit::success_if;
 use crate::masking::MaskArgs;
 use crate::recording::{Recording, StreamArgs};
-use crate::remote::{ServerArgs, failed};
+use crate::remote::ServerArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,10 +55,7 @@ impl Args {
         // No flag sets the source, so nobody's event passes for the supervisor's.
         let event =
             Event { source: "user".into(), reason, level, text: text.unwrap_or_default(), fields };
-        if let Some(client) = server.client(context)? {
-            send(&client, &name, event.masked_and_bounded(&*mask.rules(&context.config)?))?;
-            return Ok(ExitCode::SUCCESS);
-        }
+        let streams = server.streams(context)?;
         let recording = Recording {
             name: &name,
             role: Role::Append,
@@ -69,21 +64,8 @@ impl Args {
             mask: &mask,
             consequence: "the event may be lost",
         };
-        let recorder = recording.start(context)?;
-        recorder.event(event);
-        Ok(success_if(recorder.finish().complete))
+        let rules = mask.rules(&context.config)?;
+        let options = &|rules| recording.options(rules, context);
+        Ok(success_if(streams.record_event(&name, event, rules, options)?))
     }
-}
-
-fn send(
-    client: &Client,
-    name: &StreamName,
-    Event { source, reason, level, text, fields }: Event,
-) -> Result<()> {
-    let (level, fields) = (level.map(Level::as_str), Labels::from_iter(fields));
-    let record = json!({"kind": "event", "source": source, "reason": reason, "level": level, "text": text, "fields": fields});
-    // A producer of its own, so that trying again stores it once.
-    let (producer, body) = (format!("event-{:x}", fastrand::u128(..)), record.to_string());
-    let append = Append { producer: &producer, batch: 1, body: body.as_bytes(), is_zstd: false };
-    client.persist(|| client.append(name, append)).map(drop).map_err(failed)
 }

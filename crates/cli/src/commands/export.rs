@@ -8,16 +8,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::ValueEnum;
-use tailspool_client::{Client, Selecting};
 use tailspool_common::counted;
 use tailspool_journal::StreamName;
-use tailspool_query::Scan;
-use tailspool_report::{Format, Screen, copy_export, export};
+use tailspool_report::{Format, Screen};
+use tailspool_streams::Selection;
 
 use crate::context::Context;
 use crate::output::{Stdout, notice};
 use crate::progress::Progress;
-use crate::remote::{ServerArgs, failed};
+use crate::remote::ServerArgs;
 use crate::replace::{Durable, replace_file};
 use crate::selection::SelectionArgs;
 
@@ -67,14 +66,19 @@ impl Args {
             _ => Format::Json { screen },
         };
 
-        let selecting = Selecting { name: &name, cursor: None, range: &range, filter: &filter };
-        let write = match server.client(context)? {
-            Some(client) => from_server(&client, selecting, format)?,
-            None => from_store(
-                Scan::open(&**context.store()?, &name, &range, filter.clone())?.reading_ahead(),
-                &name,
-                format,
-            ),
+        let selection = Selection { name: &name, cursor: None, range: &range, filter: &filter };
+        let export = server.streams(context)?.export(selection, format)?;
+        let write = |out: &mut dyn Write| {
+            let mut progress = match export.records {
+                Some(records) => Progress::new("Exporting", records),
+                None => Progress::of_bytes("Exported"),
+            };
+            let mut advance = |done| {
+                if screen.is_none() {
+                    progress.set(done);
+                }
+            };
+            Ok((export.write)(out, &mut advance)?)
         };
         let gaps = if to_stdout {
             write(&mut Stdout)?
@@ -90,42 +94,6 @@ impl Args {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// Writes the export, and returns how many gaps it has.
-type Export<'a> = Box<dyn FnOnce(&mut dyn Write) -> Result<u64> + 'a>;
-
-fn from_store<'a>(mut scan: Scan, name: &'a StreamName, format: Format) -> Export<'a> {
-    Box::new(move |out| {
-        let seqs = scan.remaining();
-        let mut progress = Progress::new("Exporting", seqs.end.saturating_sub(seqs.start));
-        let mut advance = |seq: u64| {
-            if format.screen().is_none() {
-                progress.set(seq.saturating_sub(seqs.start));
-            }
-        };
-        Ok(export(name, &mut scan, format, out, &mut advance)?.gap_count())
-    })
-}
-
-/// The server's own bytes, checked against their manifest. A terminal gets them made safe.
-fn from_server<'a>(
-    client: &Client,
-    selecting: Selecting<'a>,
-    format: Format,
-) -> Result<Export<'a>> {
-    let text = if let Format::Text { timestamps, .. } = format { Some(timestamps) } else { None };
-    let download = client.persist(|| client.export(selecting, text)).map_err(failed)?;
-    Ok(Box::new(move |out| {
-        let (mut progress, for_terminal) =
-            (Progress::of_bytes("Exported"), format.screen().is_some());
-        let mut advance = |bytes: u64| {
-            if !for_terminal {
-                progress.set(bytes);
-            }
-        };
-        Ok(copy_export(download, out, for_terminal, &mut advance)?)
-    }))
 }
 
 fn is_terminal(path: &Path) -> bool {

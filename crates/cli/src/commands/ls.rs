@@ -6,13 +6,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tailspool_common::units::{parse_pair, show_size};
 use tailspool_common::{grouped, to_the_second};
-use tailspool_journal::{Error, Store};
 use tailspool_query::Status;
 
 use crate::context::Context;
 use crate::exit::success_if;
 use crate::output::{Stdout, notice};
-use crate::remote::{ServerArgs, failed};
+use crate::remote::ServerArgs;
 use crate::table::print_table;
 
 const HEADINGS: [&str; 8] =
@@ -34,13 +33,10 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let (mut streams, all_read) = match self.server.client(context)? {
-            Some(client) => (client.streams(&self.labels).map_err(failed)?, true),
-            None => local_streams(&**context.store()?)?,
-        };
-        streams.retain(|status| {
-            self.labels.iter().all(|(key, value)| status.labels.get(key) == Some(value))
-        });
+        let statuses = self.server.streams(context)?.statuses(&self.labels)?;
+        let all_read = statuses.iter().all(Result::is_ok);
+        let readable = statuses.into_iter().filter_map(|status| status.map_err(notice).ok());
+        let streams = Vec::from_iter(readable);
         if self.json {
             Stdout.write_all(&streams.iter().flat_map(Status::to_json).collect::<Vec<_>>())?;
         } else {
@@ -48,22 +44,6 @@ impl Args {
         }
         Ok(success_if(all_read))
     }
-}
-
-/// Also says whether all could be read.
-fn local_streams(store: &dyn Store) -> Result<(Vec<Status>, bool)> {
-    let (mut streams, mut all_read) = (Vec::new(), true);
-    for name in store.list()? {
-        match store.info(&name) {
-            Ok(info) => streams.push(Status::new(&name, info)),
-            Err(Error::NotFound(_)) => {}
-            Err(error) => {
-                notice(error);
-                all_read = false;
-            }
-        }
-    }
-    Ok((streams, all_read))
 }
 
 fn row(status: Status) -> [String; HEADINGS.len()] {

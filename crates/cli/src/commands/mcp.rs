@@ -11,14 +11,13 @@ use clap::{ArgGroup, ValueHint};
 use tailspool_common::units::{parse_pair, parse_size};
 use tailspool_guard::mcp;
 use tailspool_guard::mcp::{Budgets, Endpoint, Proxy, Server};
-use tailspool_mcp::{LocalStreams, Streams};
 
 use crate::context::Context;
 use crate::guarding::{guard, parse_budget};
 use crate::input::text_variable;
 use crate::masking::MaskArgs;
 use crate::output::{Stdout, Usage};
-use crate::remote::{RemoteStreams, ServerArgs};
+use crate::remote::ServerArgs;
 use crate::signals::StopSignals;
 
 #[derive(clap::Args)]
@@ -77,10 +76,7 @@ impl Args {
                 return Err(Usage("--bearer-env and --header-env need --url".into()).into());
             }
             None if self.server.is_empty() => {
-                let streams: Arc<dyn Streams> = match self.remote.client(context)? {
-                    Some(client) => Arc::new(RemoteStreams::new(client)),
-                    None => Arc::new(LocalStreams::new(context.store()?.clone())),
-                };
+                let streams = self.remote.streams(context)?;
                 let guard = guard("mcp", &self.mask, context)?;
                 let guard = Arc::new(guard);
                 let reporter = guard.clone();

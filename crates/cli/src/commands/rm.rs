@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tailspool_journal::{Store, StreamName};
+use tailspool_journal::StreamName;
 
 use crate::context::Context;
 use crate::exit::success_if;
@@ -26,14 +26,8 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let client = self.server.client(context)?;
-        let remove = |name| -> Result<()> {
-            match &client {
-                Some(client) => Ok(client.persist(|| client.delete(name, self.force))?),
-                None => Ok(context.store()?.remove(name, self.force)?),
-            }
-        };
-        let failures = self.names.iter().filter_map(|name| remove(name).err());
+        let streams = self.server.streams(context)?;
+        let failures = self.names.iter().filter_map(|name| streams.remove(name, self.force).err());
         Ok(success_if(failures.map(notice).count() == 0))
     }
 }

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use tailspool_analysis::{DEFAULT_SUMMARY_BYTES, Summarizing};
-use tailspool_journal::{Store, StreamName};
+use tailspool_analysis::DEFAULT_SUMMARY_BYTES;
+use tailspool_journal::StreamName;
 
 use crate::context::Context;
 use crate::guarding::parse_budget;
 use crate::output::Stdout;
-use crate::remote::{ServerArgs, failed, unnamed_stream};
+use crate::remote::ServerArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,18 +32,9 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let summary = match (self.server.client(context)?, self.name) {
-            (Some(client), Some(name)) => {
-                client.persist(|| client.summary(&name)).map_err(failed)?
-            }
-            (Some(_), None) => return Err(unnamed_stream()),
-            (None, name) => {
-                let (name, store) =
-                    (&name.map_or_else(|| context.last_run(), Ok)?, context.store()?);
-                let open = &|| store.open_reader(name);
-                Summarizing { open, name, withhold: false, deadline: None }.read()?
-            }
-        };
+        let streams = self.server.streams(context)?;
+        let name = self.name.map_or_else(|| self.server.default_stream(context), Ok)?;
+        let summary = streams.summary(&name, None)?;
         let budget = self.budget.unwrap_or(DEFAULT_SUMMARY_BYTES);
         let output = if self.json {
             summary.to_json(budget)

@@ -10,6 +10,7 @@ mod commands;
 mod console;
 mod grpc;
 mod histogram;
+mod many_streams;
 mod operating;
 mod otlp;
 mod pages;

@@ -16,22 +16,25 @@ use tailspool_journal::StreamName;
 use tailspool_parse::events::ToolCall;
 use tailspool_parse::raw::escaped_len;
 use tailspool_parse::terminal::inert;
-use tailspool_query::{Filter, Item, Pattern, Range, Status};
+use tailspool_query::cursor::Tagged;
+use tailspool_query::{Error, Filter, Item, Pattern, Range, Reader, Status};
+use tailspool_streams::{ReadOptions, Selection, Streams};
 
 pub use self::catalog::Tool;
 use self::catalog::{Arguments, MAX_CONTEXT_LINES};
 use self::excerpts::Excerpts;
 use self::fill::{Filled, Stop};
 use self::page::{Ending, Page};
+use super::SERVER_LABEL;
 use super::message::{Era, Message, clip};
-use super::streams::{Query, Streams, StreamsError, translate};
-use super::{SERVER_LABEL, short_hash};
 
 /// Well within the minute after which clients give up on a call.
-const TIME_FOR_A_CALL: Duration = Duration::from_secs(5);
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
 const MASK: &str = "[redacted:";
+const BAD_CURSOR: &str = "That is not a cursor of this stream. Copy it whole from the last answer, \
+    or leave it out to start again.";
 
 /// What a model is told when its call cannot be answered.
 type Refusal = String;
@@ -41,11 +44,12 @@ pub struct Tools {
     budget: usize,
     /// In a proxy, the value of the label that a stream must have to be within reach.
     server: Option<String>,
+    timeout: Duration,
 }
 
 impl Tools {
     pub fn new(streams: Arc<dyn Streams>, budget: usize, server: Option<String>) -> Self {
-        Self { streams, budget, server }
+        Self { streams, budget, server, timeout: CALL_TIMEOUT }
     }
 
     fn offered(&self) -> &'static [Tool] {
@@ -102,23 +106,23 @@ impl Tools {
 
     fn list(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
         let after = arguments.text("cursor")?.unwrap_or_default();
-        let mut names = self.streams.names().map_err(|error| self.explain(&error))?;
-        names.retain(|name| name.as_str() > after);
+        let mut listed = self.streams.list(&[]).map_err(|error| self.explain(&error))?;
+        listed.retain(|(name, _)| name.as_str() > after);
         let going_on = |last: &str, left: usize| Ending {
             note: format!("[{left} more. To go on, call tailspool_list with cursor=\"{last}\".]"),
             cursor: Some(last.to_owned()),
         };
-        let longest = names.iter().map(StreamName::as_str).max_by_key(|name| name.len());
-        let longest = going_on(longest.unwrap_or_default(), names.len());
+        let longest = listed.iter().map(|(name, _)| name.as_str()).max_by_key(|name| name.len());
+        let longest = going_on(longest.unwrap_or_default(), listed.len());
         let (mut page, mut last) = (Page::new(era, self.budget, &longest), after);
-        for (index, name) in names.iter().enumerate() {
-            let row = match self.streams.status(name) {
+        for (index, (name, status)) in listed.iter().enumerate() {
+            let row = match status.clone().map_or_else(|| self.streams.status(name), Ok) {
                 Ok(status) => row(&status),
-                Err(StreamsError::NotFound) => continue,
+                Err(error) if error.is_not_found() => continue,
                 Err(error) => format!("{name} unreadable: {error}\n"),
             };
             if !page.add_or_start_with(&row) {
-                return Ok(page.finish(&going_on(last, names.len() - index)));
+                return Ok(page.finish(&going_on(last, listed.len() - index)));
             }
             last = name.as_str();
         }
@@ -131,8 +135,7 @@ impl Tools {
         let (from, tail) = (arguments.count("from")?, arguments.count("tail")?);
         // A model that must fill in every argument writes 0 for those that it has no use for.
         let tail = tail.filter(|&lines| lines > 0 || from.is_none());
-        let query = Query { range: Range { from, tail, ..Range::default() }, ..Query::default() };
-        self.page(arguments, era, query)
+        self.page(arguments, era, &Range { from, tail, ..Range::default() }, &Filter::default())
     }
 
     fn search(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
@@ -146,13 +149,12 @@ impl Tools {
         let pattern = pattern.map_err(|error| error.to_string())?;
         let context = arguments.count("context")?.unwrap_or(0).min(MAX_CONTEXT_LINES) as usize;
         let filter = Filter { pattern: Some(pattern), context, ..Filter::default() };
-        self.page(arguments, era, Query { filter, ..Query::default() })
+        self.page(arguments, era, &Range::default(), &filter)
     }
 
     fn summary(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
-        let name = arguments.required("stream")?.parse().map_err(|_| StreamsError::NotFound);
-        let summary =
-            name.and_then(|name| self.streams.summary(&name, Instant::now() + TIME_FOR_A_CALL));
+        let name = self.stream_name(arguments)?;
+        let summary = self.streams.summary(&name, Some(Instant::now() + self.timeout));
         let summary = summary.map_err(|error| self.explain(&error))?;
         let note = "[To read on from #N, call tailspool_read with from=N.]".into();
         let ending = Ending { note, cursor: None };
@@ -166,26 +168,29 @@ impl Tools {
         Ok(page.finish(&ending))
     }
 
-    fn page(&self, arguments: &Arguments, era: Era, query: Query<'_>) -> Result<Value, Refusal> {
-        let deadline = Instant::now() + TIME_FOR_A_CALL;
+    fn page(
+        &self,
+        arguments: &Arguments,
+        era: Era,
+        range: &Range,
+        filter: &Filter,
+    ) -> Result<Value, Refusal> {
+        let deadline = Instant::now() + self.timeout;
         let explain = |error| self.explain(&error);
-        let name: StreamName =
-            arguments.required("stream")?.parse().map_err(|_| explain(StreamsError::NotFound))?;
+        let name = self.stream_name(arguments)?;
         let last_seq = self.status(&name).map_err(explain)?.last_seq;
 
-        // Without it, another stream's cursor would read as this stream having been replaced.
-        let seal = &short_hash([name.as_str()])[..4];
-        let cursor = arguments.text("cursor")?.map(|cursor| cursor.strip_prefix(seal));
-        let cursor = cursor.map(|cursor| cursor.ok_or_else(|| explain(StreamsError::BadCursor)));
-        let pattern = query.filter.pattern.clone();
-        let query = Query { cursor: cursor.transpose()?, ..query };
-        let mut reader = self.streams.open(&name, query, deadline).map_err(explain)?;
+        let cursors = Tagged::new(&name);
+        let cursor = arguments.text("cursor")?.map(|text| cursors.decode(text).ok_or(BAD_CURSOR));
+        let selection = Selection { name: &name, cursor: cursor.transpose()?, range, filter };
+        let mut reader = self.open(selection, deadline).map_err(explain)?;
 
+        let pattern = filter.pattern.clone();
         let mut state = ReadProgress {
             tool: if pattern.is_some() { Tool::Search } else { Tool::Read },
             last_seq,
             live: reader.is_live(),
-            cursor: format!("{seal}{}", reader.cursor()),
+            cursor: cursors.encode(&reader.cursor()),
         };
         let mut page = Page::new(era, self.budget, &state.longest_ending());
         let filled = match pattern {
@@ -200,43 +205,56 @@ impl Tools {
             }
             None => fill::with_text(&mut page, &mut *reader),
         };
-        let filled = filled.map_err(|error| explain(translate(error)))?;
-        state.cursor = format!("{seal}{}", reader.cursor());
+        let filled = filled.map_err(explain)?;
+        state.cursor = cursors.encode(&reader.cursor());
         let ending = state.ending(&filled, page.text().contains(MASK));
         Ok(page.finish(&ending))
     }
 
     fn text_of(&self, name: &StreamName, seq: u64) -> Option<Vec<u8>> {
-        let query =
-            Query { range: Range { from: Some(seq), ..Range::default() }, ..Query::default() };
-        let mut reader = self.streams.open(name, query, Instant::now() + TIME_FOR_A_CALL).ok()?;
+        let range = &Range { from: Some(seq), ..Range::default() };
+        let selection = Selection { name, cursor: None, range, filter: &Filter::default() };
+        let mut reader = self.open(selection, Instant::now() + self.timeout).ok()?;
         match reader.peek().ok()?? {
             Item::Record(entry) if entry.seq == seq => Some(entry.record.text.to_vec()),
             _ => None,
         }
     }
 
-    /// A stream out of reach looks like one that does not exist.
-    fn status(&self, name: &StreamName) -> Result<Status, StreamsError> {
-        let status = self.streams.status(name)?;
-        let reached =
-            self.server.is_none() || status.labels.get(SERVER_LABEL) == self.server.as_ref();
-        if reached { Ok(status) } else { Err(StreamsError::NotFound) }
+    fn open(&self, selection: Selection<'_>, deadline: Instant) -> Result<Box<dyn Reader>, Error> {
+        self.streams.open(selection, ReadOptions { deadline: Some(deadline), ..Default::default() })
     }
 
-    fn explain(&self, error: &StreamsError) -> Refusal {
-        match (error, &self.server) {
-            (StreamsError::NotFound, None) => {
-                "There is no stream of that name; tailspool_list lists the streams.".into()
+    fn stream_name(&self, arguments: &Arguments) -> Result<StreamName, Refusal> {
+        arguments.required("stream")?.parse().map_err(|_| self.no_such_stream())
+    }
+
+    /// A stream out of reach looks like one that does not exist.
+    fn status(&self, name: &StreamName) -> Result<Status, Error> {
+        let status = self.streams.status(name)?;
+        if self.server.is_some() && status.labels.get(SERVER_LABEL) != self.server.as_ref() {
+            return Err(tailspool_journal::Error::NotFound(name.clone()).into());
+        }
+        Ok(status)
+    }
+
+    fn explain(&self, error: &Error) -> Refusal {
+        match error {
+            _ if error.is_not_found() => self.no_such_stream(),
+            Error::BadCursor(_) => BAD_CURSOR.into(),
+            _ => format!("The store cannot be read: {error}"),
+        }
+    }
+
+    fn no_such_stream(&self) -> Refusal {
+        match self.server {
+            None => "There is no stream of that name; tailspool_list lists the streams.".into(),
+            Some(_) => {
+                "No result of this server is kept under that name. Use the name that the cut \
+                result gave, with the tools of the server that gave it; if retention has removed \
+                it, repeat the call that made it."
+                    .into()
             }
-            (StreamsError::NotFound, Some(_)) => "No result of this server is kept under that \
-                name. Use the name that the cut result gave, with the tools of the server that gave \
-                it; if retention has removed it, repeat the call that made it."
-                .into(),
-            (StreamsError::BadCursor, _) => "That is not a cursor of this stream. Copy it whole \
-                from the last answer, or leave it out to start again."
-                .into(),
-            (StreamsError::Failed(cause), _) => format!("The store cannot be read: {cause}"),
         }
     }
 }

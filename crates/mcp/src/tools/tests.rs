@@ -1,39 +1,11 @@
 use serde_json::json;
-use tailspool_analysis::Summary;
 use tailspool_intake::{OnTrouble, Options, Recorder};
 use tailspool_journal::FileStore;
 use tailspool_mask::Rules;
-use tailspool_query::Reader;
+use tailspool_streams::LocalStreams;
 
 use super::*;
-use crate::LocalStreams;
 use crate::message::Frame;
-
-/// A store on which every call has run out of time before it begins.
-struct Slow(LocalStreams);
-
-impl Streams for Slow {
-    fn names(&self) -> Result<Vec<StreamName>, StreamsError> {
-        self.0.names()
-    }
-
-    fn status(&self, name: &StreamName) -> Result<Status, StreamsError> {
-        self.0.status(name)
-    }
-
-    fn open(
-        &self,
-        name: &StreamName,
-        query: Query<'_>,
-        _: Instant,
-    ) -> Result<Box<dyn Reader>, StreamsError> {
-        self.0.open(name, query, Instant::now())
-    }
-
-    fn summary(&self, name: &StreamName, _: Instant) -> Result<Summary, StreamsError> {
-        self.0.summary(name, Instant::now())
-    }
-}
 
 fn recording(dir: &tempfile::TempDir) -> (Arc<FileStore>, Recorder) {
     let store = Arc::new(FileStore::new(dir.path().join("store")));
@@ -56,7 +28,7 @@ fn a_summary_that_runs_out_of_time_still_has_the_end_and_says_so() {
     source.write(format!("{hay}error: midway\n{hay}error: at last\n").as_bytes());
     drop(source);
     recorder.finish();
-    let summary = Slow(LocalStreams::new(store)).summary(&"s".parse().unwrap(), Instant::now());
+    let summary = LocalStreams::new(store).summary(&"s".parse().unwrap(), Some(Instant::now()));
     let summary = summary.unwrap();
     assert_eq!(summary.partial_reasons, ["out_of_time"]);
     assert_eq!(Vec::from_iter(summary.errors.iter().map(|error| error.seq)), [2002]);
@@ -73,7 +45,8 @@ fn a_search_that_runs_out_of_time_goes_on_by_cursor_and_misses_nothing() {
     }
     assert!(recorder.finish().complete);
 
-    let tools = Tools::new(Arc::new(Slow(LocalStreams::new(store))), 1024, None);
+    let tools = Tools::new(Arc::new(LocalStreams::new(store)), 1024, None);
+    let tools = Tools { timeout: Duration::ZERO, ..tools };
     let (mut cursor, mut texts) = (Value::Null, Vec::new());
     while texts.is_empty() || !cursor.is_null() {
         let arguments = json!({"stream": "s", "pattern": "needle", "cursor": cursor});

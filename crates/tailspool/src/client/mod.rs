@@ -1,7 +1,5 @@
-//! The client. What is the same for every kind of store is here: checking arguments, paging and
-//! watching. What differs is behind [`Backend`].
+//! The client: it checks arguments, and turns what [`Streams`] answers into the public types.
 
-mod backend;
 mod item;
 mod local;
 mod new_record;
@@ -15,10 +13,13 @@ mod time;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use self::backend::{Backend, Batch};
+use tailspool_journal::{FileStore, StreamName};
+use tailspool_streams::{LocalStreams, Streams};
+
 pub use self::item::{Gap, GapReason, Item, Level, Record};
-use self::local::Local;
+use self::local::LocalAppender;
 pub use self::new_record::{Appended, NewRecord};
 pub use self::query::Query;
 pub use self::reading::{Page, Pages, Watch};
@@ -29,12 +30,26 @@ use crate::place::{stream_name, writable_name};
 use crate::{Error, ErrorKind, Masking, Result};
 
 const MAX_PRODUCER_BYTES: usize = 200;
+/// The longest that one request for a page is held open.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    producer: &'a str,
+    number: u64,
+}
+
+/// Its arguments have been checked.
+type Append =
+    dyn Fn(&StreamName, Option<Batch<'_>>, &[NewRecord]) -> Result<Appended> + Send + Sync;
 
 /// Reads and appends to the streams of one store. Its calls block. Clones share the store, and any
 /// number of threads may use one.
 #[derive(Clone)]
 pub struct Client {
-    backend: Arc<dyn Backend>,
+    streams: Arc<dyn Streams>,
+    append: Arc<Append>,
+    longest_wait: Duration,
 }
 
 impl Client {
@@ -46,7 +61,14 @@ impl Client {
 
     /// The same, with its own masking of what it appends.
     pub fn local_with(dir: impl Into<PathBuf>, masking: Masking) -> Self {
-        Self { backend: Arc::new(Local::new(dir.into(), masking)) }
+        let dir = dir.into();
+        let store = Arc::new(FileStore::new(std::path::absolute(&dir).unwrap_or(dir)));
+        let appender = LocalAppender::new(store.clone(), masking);
+        Self {
+            streams: Arc::new(LocalStreams::new(store)),
+            append: Arc::new(move |name, batch, records| appender.append(name, batch, records)),
+            longest_wait: LONGEST_WAIT,
+        }
     }
 
     /// A client of the server at `url`. It connects when it is used, and repeats a request that
@@ -65,7 +87,7 @@ impl Client {
     /// As [`Self::remote`].
     #[cfg(feature = "remote")]
     pub fn remote_with(url: &str, token: &str, timeouts: Timeouts) -> Result<Self> {
-        Ok(Self { backend: Arc::new(remote::Remote::new(url, token, timeouts)?) })
+        remote::client(url, token, timeouts)
     }
 
     /// All streams, in order of name.
@@ -73,7 +95,7 @@ impl Client {
     /// # Errors
     /// If the store cannot be read.
     pub fn list(&self) -> Result<Vec<Stream>> {
-        self.backend.list()
+        self.streams.statuses(&[]).map_err(Error::query)?.into_iter().map(Stream::of).collect()
     }
 
     /// One stream.
@@ -81,7 +103,7 @@ impl Client {
     /// # Errors
     /// [`ErrorKind::NotFound`] if there is none of that name.
     pub fn stream(&self, name: &str) -> Result<Stream> {
-        self.backend.stream(&stream_name(name)?)
+        Stream::of(self.streams.status(&stream_name(name)?))
     }
 
     /// Reads what a stream holds, a page at a time.
@@ -89,8 +111,7 @@ impl Client {
     /// # Errors
     /// If the name or the query is wrong. All other errors come from the iterator.
     pub fn pages(&self, stream: &str, query: &Query) -> Result<Pages> {
-        query.check()?;
-        Ok(Pages::new(self.backend.pager(&stream_name(stream)?, query)?, query))
+        Pages::new(self, stream, query)
     }
 
     /// Reads what a stream holds, and then what is added to it. A stream that does not exist is
@@ -100,8 +121,7 @@ impl Client {
     /// If the name or the query is wrong, or that end cannot be read. All other errors come from the
     /// iterator.
     pub fn watch(&self, stream: &str, query: &Query) -> Result<Watch> {
-        query.check()?;
-        Watch::new(self.backend.pager(&stream_name(stream)?, query)?, query)
+        Watch::new(self, stream, query)
     }
 
     /// Masks records and adds them to a stream, which is created if need be. They are on disk when
@@ -154,7 +174,7 @@ impl Client {
             let wrong = |why| format!("the record at index {index} {why}; nothing was appended");
             record.check().map_err(|why| Error::new(ErrorKind::InvalidInput, wrong(why)))?;
         }
-        self.backend.append(&name, batch, records)
+        (self.append)(&name, batch, records)
     }
 }
 

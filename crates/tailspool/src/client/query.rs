@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use tailspool_journal::Micros;
+use tailspool_query::{Filter, Pattern, Range};
 
 use super::Level;
 use super::time::micros;
@@ -20,10 +21,10 @@ const PAGE_BYTES: RangeInclusive<usize> = 16 * 1024..=512 * 1024;
 #[must_use]
 pub struct Query {
     pub(super) start: Start,
-    pub(super) until: Option<Micros>,
-    pub(super) level: Option<Level>,
-    pub(super) sources: Vec<String>,
-    pub(super) grep: Option<String>,
+    until: Option<Micros>,
+    level: Option<Level>,
+    sources: Vec<String>,
+    grep: Option<String>,
     pub(super) limit: usize,
     pub(super) max_bytes: usize,
 }
@@ -35,6 +36,22 @@ pub(super) enum Start {
     From(u64),
     Since(Micros),
     Tail(u64),
+}
+
+impl Start {
+    pub fn cursor(&self) -> Option<&str> {
+        if let Self::Cursor(cursor) = self { Some(cursor) } else { None }
+    }
+
+    pub fn range(&self) -> Range {
+        let all = Range::default();
+        match *self {
+            Self::Oldest | Self::Cursor(_) => all,
+            Self::From(seq) => Range { from: Some(seq), ..all },
+            Self::Since(time) => Range { since: Some(time), ..all },
+            Self::Tail(lines) => Range { tail: Some(lines), ..all },
+        }
+    }
 }
 
 impl Default for Query {
@@ -107,6 +124,17 @@ impl Query {
     /// The most bytes in a page, measured as JSON: from 16 KiB to 512 KiB, which is the default.
     pub fn max_bytes(self, bytes: usize) -> Self {
         Self { max_bytes: bytes, ..self }
+    }
+
+    pub(super) fn filter(&self) -> Result<Filter> {
+        let pattern = self.grep.as_ref().map(|regex| Pattern::new(regex, false)).transpose();
+        Ok(Filter {
+            until: self.until,
+            level: self.level.map(Level::stored),
+            sources: self.sources.clone(),
+            pattern: pattern.map_err(Error::query)?,
+            ..Filter::default()
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {

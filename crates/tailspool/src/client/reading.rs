@@ -4,16 +4,58 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::backend::Pager;
+use tailspool_common::Backoff;
+use tailspool_journal::StreamName;
+use tailspool_query::{Filter, Follower};
+use tailspool_streams::{PageRequest, RetryState, Selection};
+
 use super::query::Start;
-use super::{Item, Query};
+use super::{Client, Item, Query};
+use crate::place::stream_name;
 use crate::{Error, ErrorKind, Result};
 
-/// The longest that one request for a page is held open.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
-const FIRST_BACKOFF: Duration = Duration::from_millis(50);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
-const MISSING_PAUSE: Duration = Duration::from_millis(100);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
+const MISSING_DELAY: Duration = Duration::from_millis(100);
+
+/// Asks for the pages of one stream under one query's filters.
+struct PageFetcher {
+    client: Client,
+    name: StreamName,
+    filter: Filter,
+    max_items: usize,
+    max_bytes: usize,
+    follower: Follower,
+    retry: RetryState,
+}
+
+impl PageFetcher {
+    fn new(client: &Client, stream: &str, query: &Query) -> Result<Self> {
+        query.check()?;
+        Ok(Self {
+            client: client.clone(),
+            name: stream_name(stream)?,
+            filter: query.filter()?,
+            max_items: query.limit,
+            max_bytes: query.max_bytes,
+            follower: Follower::default(),
+            retry: RetryState::default(),
+        })
+    }
+
+    fn fetch(&mut self, start: &Start, wait: Duration) -> Result<Page> {
+        let Self { client, name, filter, max_items, max_bytes, follower, retry } = self;
+        let request = PageRequest {
+            selection: Selection { name, cursor: start.cursor(), range: &start.range(), filter },
+            max_items: *max_items,
+            max_bytes: *max_bytes,
+            wait: wait.min(client.longest_wait),
+            follower,
+        };
+        let page = client.streams.page(request, retry).map_err(Error::query)?;
+        let items = page.records.iter().map(|record| Item::of(&record.item())).collect();
+        Ok(Page { items, cursor: page.cursor, more: page.more })
+    }
+}
 
 /// A bounded stretch of a stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,14 +74,15 @@ pub struct Page {
 /// It ends after an error, or after a page without `more`. Only that last page may be empty.
 #[must_use = "nothing is read until it is iterated"]
 pub struct Pages {
-    pager: Box<dyn Pager>,
+    fetcher: PageFetcher,
     /// None at the end.
     next: Option<Start>,
 }
 
 impl Pages {
-    pub(super) fn new(pager: Box<dyn Pager>, query: &Query) -> Self {
-        Self { pager, next: Some(query.start.clone()) }
+    pub(super) fn new(client: &Client, stream: &str, query: &Query) -> Result<Self> {
+        let fetcher = PageFetcher::new(client, stream, query)?;
+        Ok(Self { fetcher, next: Some(query.start.clone()) })
     }
 }
 
@@ -49,10 +92,10 @@ impl Iterator for Pages {
     fn next(&mut self) -> Option<Result<Page>> {
         loop {
             let start = self.next.take()?;
-            match self.pager.page(&start, Duration::ZERO) {
-                Err(error) if error.is_brief => {
+            match self.fetcher.fetch(&start, Duration::ZERO) {
+                Err(_) if self.fetcher.retry.is_brief => {
                     self.next = Some(start);
-                    std::thread::sleep(error.pause);
+                    std::thread::sleep(self.fetcher.retry.delay);
                 }
                 Ok(page) if page.more => {
                     self.next = Some(Start::Cursor(page.cursor.clone()));
@@ -76,23 +119,23 @@ impl std::iter::FusedIterator for Pages {}
 /// its successor begins with a [`Replaced`](crate::GapReason::Replaced) gap.
 #[must_use = "it yields nothing until it is iterated"]
 pub struct Watch {
-    pager: Box<dyn Pager>,
+    fetcher: PageFetcher,
     next: Start,
     items: VecDeque<Item>,
     not_before: Instant,
-    backoff: Duration,
+    backoff: Backoff,
     /// What ended it.
     failure: Option<Error>,
 }
 
 impl Watch {
-    pub(super) fn new(pager: Box<dyn Pager>, query: &Query) -> Result<Self> {
+    pub(super) fn new(client: &Client, stream: &str, query: &Query) -> Result<Self> {
         let mut watch = Self {
-            pager,
+            fetcher: PageFetcher::new(client, stream, query)?,
             next: query.start.clone(),
             items: VecDeque::new(),
             not_before: Instant::now(),
-            backoff: FIRST_BACKOFF,
+            backoff: BACKOFF,
             failure: None,
         };
         // The end that it counts from is the end now, not when the first item is asked for.
@@ -119,7 +162,7 @@ impl Watch {
                 break;
             }
             std::thread::sleep(pause);
-            self.fetch(left().min(LONGEST_WAIT))?;
+            self.fetch(left())?;
             if left().is_zero() {
                 break;
             }
@@ -130,19 +173,19 @@ impl Watch {
     /// For [`Query::cursor`]: it goes on exactly after the last item that was yielded. There is one
     /// whenever all that has been fetched has been yielded, so at least once a page.
     pub fn cursor(&self) -> Option<&str> {
-        match &self.next {
-            Start::Cursor(cursor) if self.items.is_empty() => Some(cursor),
-            _ => None,
-        }
+        self.next.cursor().filter(|_| self.items.is_empty())
     }
 
     fn fetch(&mut self, wait: Duration) -> Result<()> {
         // A start other than a cursor may mean another place by the time of a second attempt.
-        let wait = if matches!(self.next, Start::Cursor(_)) { wait } else { Duration::ZERO };
-        match self.pager.page(&self.next, wait) {
+        let wait = if self.next.cursor().is_some() { wait } else { Duration::ZERO };
+        let fetched = self.fetcher.fetch(&self.next, wait);
+        let RetryState { delay, is_brief, .. } = self.fetcher.retry;
+        match fetched {
             Ok(Page { items, cursor, .. }) => {
-                (self.items, self.next) = (items.into(), Start::Cursor(cursor));
-                self.backoff = FIRST_BACKOFF;
+                self.items = items.into();
+                self.next = Start::Cursor(cursor);
+                self.backoff.reset();
                 Ok(())
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -150,16 +193,15 @@ impl Watch {
                 if matches!(self.next, Start::Tail(_)) {
                     self.next = Start::Oldest;
                 }
-                self.not_before = Instant::now() + MISSING_PAUSE.max(error.pause);
+                self.not_before = Instant::now() + MISSING_DELAY.max(delay);
                 Ok(())
             }
-            Err(error) if error.is_brief => {
-                self.not_before = Instant::now() + error.pause;
+            Err(_) if is_brief => {
+                self.not_before = Instant::now() + delay;
                 Ok(())
             }
             Err(error) if error.kind() == ErrorKind::Io => {
-                self.not_before = Instant::now() + self.backoff.max(error.pause);
-                self.backoff = LONGEST_BACKOFF.min(2 * self.backoff);
+                self.not_before = Instant::now() + self.backoff.next_delay().max(delay);
                 Err(error)
             }
             Err(error) => Err(self.failure.insert(error).clone()),

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use tailspool_journal::{self as journal, StreamInfo, StreamName};
+use tailspool_common::units::parse_time;
+use tailspool_query::Status;
 
 use super::time::system_time;
+use crate::{Error, ErrorKind, Result};
 
 /// One stream, as `tailspool ls` shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,24 +48,24 @@ pub enum StreamState {
 }
 
 impl Stream {
-    pub(super) fn of(name: &StreamName, info: StreamInfo) -> Self {
-        let StreamInfo { snapshot, labels, disk_bytes } = info;
-        let run = snapshot.run.unwrap_or_default();
-        Self {
-            name: name.to_string(),
-            state: match snapshot.state {
-                journal::StreamState::Running => StreamState::Running,
-                journal::StreamState::Exited => StreamState::Exited,
-                journal::StreamState::Interrupted => StreamState::Interrupted,
-                journal::StreamState::Idle => StreamState::Idle,
+    pub(super) fn of(status: tailspool_query::Result<Status>) -> Result<Self> {
+        let status = status.map_err(Error::query)?;
+        let updated = parse_time(&status.updated);
+        Ok(Self {
+            state: match &*status.state {
+                "running" => StreamState::Running,
+                "exited" => StreamState::Exited,
+                "interrupted" => StreamState::Interrupted,
+                _ => StreamState::Idle,
             },
-            exit_code: run.exit_code,
-            restarts: run.restarts,
-            first_seq: snapshot.first_seq,
-            last_seq: snapshot.next_seq - 1,
-            disk_bytes,
-            updated: system_time(snapshot.updated),
-            labels,
-        }
+            name: status.name,
+            exit_code: status.exit_code,
+            restarts: status.restarts,
+            first_seq: status.first_seq,
+            last_seq: status.last_seq,
+            disk_bytes: status.disk_bytes,
+            updated: system_time(updated.map_err(|why| Error::new(ErrorKind::Unsupported, why))?),
+            labels: status.labels,
+        })
     }
 }

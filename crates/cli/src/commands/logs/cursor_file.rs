@@ -5,7 +5,8 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use tailspool_journal::{Position, StreamName};
+use tailspool_journal::StreamName;
+use tailspool_query::cursor::is_well_formed;
 
 use crate::input::read_at_most;
 use crate::output::Usage;
@@ -37,7 +38,7 @@ impl CursorFile {
             let parsed = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => continue,
                 [name, position] => {
-                    name.parse().ok().zip(is_cursor(position).then(|| position.into()))
+                    name.parse().ok().zip(is_well_formed(position).then(|| position.into()))
                 }
                 _ => None,
             };
@@ -56,8 +57,8 @@ impl CursorFile {
         Ok(file)
     }
 
-    pub fn get(&self, name: &StreamName) -> Option<String> {
-        self.cursors.get(name).cloned()
+    pub fn get(&self, name: &StreamName) -> Option<&str> {
+        self.cursors.get(name).map(String::as_str)
     }
 
     pub fn set(&mut self, name: &StreamName, cursor: String) {
@@ -73,10 +74,4 @@ impl CursorFile {
         }
         Ok(())
     }
-}
-
-/// A position, or a server's cursor, which starts with one.
-fn is_cursor(text: &str) -> bool {
-    let position = if text.contains('.') { text.get(..Position::TEXT_LEN) } else { Some(text) };
-    position.is_some_and(|position| position.parse::<Position>().is_ok())
 }

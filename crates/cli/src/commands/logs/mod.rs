@@ -1,7 +1,6 @@
 //! `tailspool logs`: read to the end, and to follow, wait and do the same again.
 
 mod cursor_file;
-mod origin;
 mod sink;
 
 use std::path::PathBuf;
@@ -10,23 +9,24 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::ColorChoice;
-use tailspool_client::Selecting;
 use tailspool_common::units::parse_size;
-use tailspool_journal::{Micros, StreamName};
-use tailspool_query::{Filter, Item, Range, Reader, Wakeup};
+use tailspool_journal::StreamName;
+use tailspool_query::{Follower, Merge, Pass, Range};
 use tailspool_report::{Format, Screen};
+use tailspool_streams::{Following, ReadOptions, Selection};
 
 use self::cursor_file::CursorFile;
-use self::origin::{Local, Origin};
-use self::sink::{Sink, Taken};
+use self::sink::Sink;
 use crate::context::Context;
 use crate::output::{Stdout, notice};
-use crate::remote::{ServerArgs, unnamed_stream};
+use crate::remote::ServerArgs;
 use crate::replace::Durable;
 use crate::selection::SelectionArgs;
 use crate::signals::StopSignals;
 
 const EXIT_AFTER_GAP: u8 = 3;
+/// A signal that is caught wakes nobody.
+const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -101,188 +101,90 @@ impl OutputArgs {
     }
 }
 
-/// A stream that is being read, or waited for.
-struct Followed<R> {
-    name: StreamName,
-    range: Range,
-    cursor: Option<String>,
-    scan: Option<R>,
-    /// It was not there at the last look.
-    missing: bool,
-}
-
-impl<R: Reader> Followed<R> {
-    /// With `wakeup`, a stream that is missing is waited for.
-    fn look(
-        &mut self,
-        origin: &impl Origin<Reader = R>,
-        filter: &Filter,
-        wakeup: Option<&Wakeup>,
-    ) -> Result<()> {
-        let selecting = Selecting {
-            name: &self.name,
-            cursor: self.cursor.as_deref(),
-            range: &self.range,
-            filter,
-        };
-        let looked = match &mut self.scan {
-            Some(scan) => scan.refresh(),
-            None => origin.open(selecting, wakeup).map(|scan| self.scan = Some(scan)),
-        };
-        let missing = wakeup.is_some() && looked.as_ref().is_err_and(|error| error.is_not_found());
-        if missing && !self.missing {
-            notice(format_args!("there is no stream named {} now; waiting for it", self.name));
-            // All that it will hold is new.
-            self.range.tail = None;
-        }
-        self.missing = missing;
-        if missing { Ok(()) } else { Ok(looked?) }
-    }
-
-    fn has_exited(&self) -> bool {
-        self.scan.as_ref().is_some_and(|scan| self.missing || !(scan.is_live() || scan.is_paused()))
-    }
-
-    /// When its next item was recorded. A gap that the reader found comes before everything.
-    fn next_time(&mut self) -> Result<Option<Micros>> {
-        let Some(scan) = &mut self.scan else { return Ok(None) };
-        Ok(scan.peek()?.map(|item| match item {
-            Item::Record(entry) => entry.record.time,
-            Item::Gap(_) | Item::Withheld(_) => Micros::MIN,
-        }))
-    }
-}
-
 impl Args {
     pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
-        match self.server.client(context)? {
-            Some(_) if self.names.is_empty() => Err(unnamed_stream()),
-            Some(client) => self.read(&client),
-            None => {
-                if self.names.is_empty() {
-                    self.names.push(context.last_run()?);
-                }
-                let reads_ahead = self.names.len() == 1;
-                self.read(&Local { store: &**context.store()?, reads_ahead })
-            }
+        let streams = self.server.streams(context)?;
+        if self.names.is_empty() {
+            self.names.push(self.server.default_stream(context)?);
         }
-    }
-
-    fn read<O: Origin>(self, origin: &O) -> Result<ExitCode> {
-        let filter = self.selection.filter()?;
+        let filter = &self.selection.filter()?;
         let mut cursors = self.cursor_file.map(CursorFile::load).transpose()?;
-        let mut streams: Vec<Followed<O::Reader>> = Vec::new();
-        for name in self.names {
-            if streams.iter().all(|stream| stream.name != name) {
-                let cursor = cursors.as_ref().and_then(|cursors| cursors.get(&name));
-                let stop_at = filter.until.filter(|_| cursors.is_some());
-                let range = Range { stop_at, ..self.selection.range() };
-                streams.push(Followed { name, range, cursor, scan: None, missing: false });
-            }
-        }
+        let stop_at = filter.until.filter(|_| cursors.is_some());
+        let range = Range { stop_at, ..self.selection.range() };
+        let mut merge = Merge::new(self.names);
+        let is_merged = merge.stream_count() > 1;
 
         let follow = self.follow || self.until_exit;
-        let wakeup = Wakeup::default();
-        let watched = streams.iter().filter(|_| follow);
-        let _watches: Vec<_> =
-            watched.filter_map(|stream| origin.watch(&stream.name, &wakeup)).collect();
+        let follower = &Follower::default();
+        let options = ReadOptions {
+            deadline: None,
+            following: follow.then_some(Following { follower, notice: |text| notice(text) }),
+            merged_with: merge.stream_count() - 1,
+        };
+        let on_missing = |name: &StreamName| {
+            notice(format_args!("there is no stream named {name} now; waiting for it"));
+        };
         // Between printing a record and saving the cursor, a signal would repeat it next time.
         let signals = cursors.as_ref().map(|_| StopSignals::catch()).transpose()?;
         let stopped = || signals.as_ref().is_some_and(StopSignals::caught);
-        let timeout = Duration::from_millis(if signals.is_some() { 100 } else { 1000 });
-        let mut sink = Sink::new(self.output.format(), streams.len() > 1, self.output.max_bytes);
+        let mut sink = Sink::new(self.output.format(), is_merged, self.output.max_bytes);
         if filter.pattern.is_some() {
             sink = sink.without_conversation();
         }
 
-        loop {
-            let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
-            for stream in &mut streams {
-                stream.look(origin, &filter, follow.then_some(&wakeup))?;
+        let mut has_waited = false;
+        follower.run(|| -> Result<Pass<()>> {
+            if has_waited && Stdout::has_closed() {
+                return Ok(Pass::Done(()));
             }
-            let printed = print_merged(&mut streams, &mut sink, stopped);
-            let (full, failure) = match printed {
-                Ok(taken) => (taken == Taken::Full, None),
-                // A stream was deleted under us, which the next look deals with.
-                Err(error)
-                    if follow
-                        && error
-                            .downcast_ref()
-                            .is_some_and(tailspool_query::Error::is_not_found) =>
-                {
-                    continue;
-                }
-                Err(error) => (false, Some(error)),
+            let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
+            let open = |name: &StreamName, was_missing: bool| {
+                let cursor = cursors.as_ref().and_then(|cursors| cursors.get(name));
+                let range = &Range { tail: range.tail.filter(|_| !was_missing), ..range.clone() };
+                streams.open(Selection { name, cursor, range, filter }, options)
             };
-            let exited = self.until_exit && streams.iter().all(Followed::has_exited);
-            let gap_ends_it = self.strict && sink.saw_gap && !self.until_exit;
-            let last = !follow
-                || full
-                || failure.is_some()
-                || past_until
-                    && !streams.iter().flat_map(|stream| &stream.scan).any(Reader::is_paused)
-                || exited
-                || gap_ends_it
+            merge.refresh(open, follow.then_some(&on_missing))?;
+            let printed: Result<()> =
+                merge.drain(|name, reader| Ok(!stopped() && sink.take(name, reader)?));
+            // A stream was deleted under us, which the next refresh deals with.
+            if follow && printed.as_ref().is_err_and(is_not_found) {
+                return Ok(Pass::Wait(Duration::ZERO));
+            }
+            let is_last = !follow
+                || sink.is_full
+                || printed.is_err()
+                || past_until && !merge.readers().any(|(_, reader)| reader.is_paused())
+                || self.until_exit && merge.have_all_exited()
+                || self.strict && sink.saw_gap && !self.until_exit
                 || stopped();
 
-            sink.deliver(last)?;
+            sink.deliver(is_last)?;
             if let Some(cursors) = &mut cursors {
-                for Followed { name, scan, .. } in &streams {
-                    scan.iter().for_each(|scan| cursors.set(name, scan.cursor()));
-                }
-                cursors.save(if last { Durable::Yes } else { Durable::No })?;
+                merge.readers().for_each(|(name, reader)| cursors.set(name, reader.cursor()));
+                cursors.save(if is_last { Durable::Yes } else { Durable::No })?;
             }
-            failure.map_or(Ok(()), Err)?;
-            if full {
-                let next = match &mut streams[..] {
-                    [Followed { scan: Some(scan), .. }] => scan.peek()?,
-                    _ => None,
-                };
-                let next_step = match (&cursors, next) {
-                    (Some(_), _) => "call again".into(),
-                    (_, Some(Item::Record(entry))) if entry.offset.unwrap_or(0) == 0 => {
-                        format!("use --from {} or --cursor-file", entry.seq)
-                    }
-                    _ => "use --cursor-file".into(),
-                };
-                notice(format_args!("stopped at --max-bytes; {next_step} to read on"));
-            }
-            if last {
-                break;
-            }
-            wakeup.wait(timeout);
-            if Stdout::has_closed() {
-                break;
-            }
+            printed?;
+            has_waited = true;
+            Ok(match signals {
+                _ if is_last => Pass::Done(()),
+                Some(_) => Pass::Wait(SIGNAL_POLL_INTERVAL),
+                None => Pass::Wait(Duration::MAX),
+            })
+        })?;
+
+        if sink.is_full {
+            let next_step = match (&cursors, sink.first_left) {
+                (Some(_), _) => "call again".into(),
+                (_, Some(seq)) if !is_merged => format!("use --from {seq} or --cursor-file"),
+                _ => "use --cursor-file".into(),
+            };
+            notice(format_args!("stopped at --max-bytes; {next_step} to read on"));
         }
         signals.iter().for_each(StopSignals::die_if_caught);
         Ok(ExitCode::from(if self.strict && sink.saw_gap { EXIT_AFTER_GAP } else { 0 }))
     }
 }
 
-/// Prints all that the streams hold, the earliest first. Each stream keeps its own order.
-fn print_merged(
-    streams: &mut [Followed<impl Reader>],
-    sink: &mut Sink,
-    stopped: impl Fn() -> bool,
-) -> Result<Taken> {
-    while !stopped() {
-        let mut earliest = (streams.len() == 1).then_some((Micros::MIN, 0));
-        if earliest.is_none() {
-            for (index, stream) in streams.iter_mut().enumerate() {
-                earliest =
-                    earliest.into_iter().chain(stream.next_time()?.map(|time| (time, index))).min();
-            }
-        }
-        let Some(Followed { name, scan: Some(scan), .. }) =
-            earliest.map(|(_, index)| &mut streams[index])
-        else {
-            break;
-        };
-        match sink.take(name, scan)? {
-            Taken::One => {}
-            end => return Ok(end),
-        }
-    }
-    Ok(Taken::None)
+fn is_not_found(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(tailspool_query::Error::is_not_found)
 }

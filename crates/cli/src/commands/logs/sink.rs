@@ -12,15 +12,6 @@ use crate::output::{Stdout, Usage, notice};
 
 const CHUNK_BYTES: usize = 128 * 1024;
 
-#[derive(PartialEq, Eq)]
-pub enum Taken {
-    One,
-    /// The reader is at its end.
-    None,
-    /// The budget is spent.
-    Full,
-}
-
 pub struct Sink {
     printer: Printer,
     gaps_in_line: bool,
@@ -30,6 +21,10 @@ pub struct Sink {
     chunk: Vec<u8>,
     written: u64,
     pub saw_gap: bool,
+    /// The budget is spent.
+    pub is_full: bool,
+    /// Then, the record that was left whole.
+    pub first_left: Option<u64>,
 }
 
 impl Sink {
@@ -43,6 +38,8 @@ impl Sink {
             chunk: Vec::new(),
             written: 0,
             saw_gap: false,
+            is_full: false,
+            first_left: None,
         }
     }
 
@@ -51,10 +48,10 @@ impl Sink {
         Self { printer: self.printer.without_conversation(), ..self }
     }
 
-    /// Moves the reader past exactly what was printed.
+    /// Moves the reader past exactly what was printed. False at its end, and when the budget is spent.
     #[inline]
-    pub fn take(&mut self, name: &StreamName, reader: &mut impl Reader) -> Result<Taken> {
-        let Some(item) = reader.peek()? else { return Ok(Taken::None) };
+    pub fn take(&mut self, name: &StreamName, reader: &mut dyn Reader) -> Result<bool> {
+        let Some(item) = reader.peek()? else { return Ok(false) };
         let stream = self.name_streams.then(|| name.as_str());
         let loss = item.loss();
         if let Some(loss) = loss.filter(|_| !self.gaps_in_line) {
@@ -74,9 +71,18 @@ impl Sink {
                 Admitted::Piece(piece, len) => {
                     self.printer.print(stream, &piece, &mut self.chunk);
                     reader.advance_within(len);
-                    return Ok(Taken::Full);
+                    self.is_full = true;
+                    return Ok(false);
                 }
-                Admitted::Nothing => return Ok(Taken::Full),
+                Admitted::Nothing => {
+                    if let Item::Record(entry) = item
+                        && entry.offset.unwrap_or(0) == 0
+                    {
+                        self.first_left = Some(entry.seq);
+                    }
+                    self.is_full = true;
+                    return Ok(false);
+                }
             }
         }
         self.saw_gap |= loss.is_some();
@@ -87,7 +93,7 @@ impl Sink {
             }
             self.flush()?;
         }
-        Ok(Taken::One)
+        Ok(true)
     }
 
     /// Gets all that has been taken to stdout. With `last`, no line is left open.

@@ -22,7 +22,8 @@ use std::time::{Duration, Instant};
 use tailspool_mcp::lines::{Outbox, read_lines};
 use tailspool_mcp::message::Frame;
 use tailspool_mcp::workers::Workers;
-use tailspool_mcp::{LocalStreams, Tools, short_hash};
+use tailspool_mcp::{Tools, short_hash};
+use tailspool_streams::LocalStreams;
 
 pub use self::cut::Budgets;
 pub(super) use self::relay::{Channel, Relay};
@@ -93,7 +94,8 @@ enum News {
 /// Returns once the client or the server has ended, and the server's processes are gone.
 pub fn proxy(proxy: Proxy) -> Result<(), ProxyError> {
     let Proxy { server, name, guard, budgets, input, output, stop } = proxy;
-    let streams = Arc::new(LocalStreams(guard.setup.store.clone()));
+    let streams =
+        Arc::new(guard.setup.store.clone().map_or_else(LocalStreams::empty, LocalStreams::new));
     let identity = identity(&server, name.as_deref());
     let (sender, news) = mpsc::channel();
     let relay = Arc::new(Relay {

@@ -7,7 +7,7 @@ use tailspool_intake::{BatchAppender, BatchId, BatchWriter, Destination, Importe
 use tailspool_journal::{CheckpointKey, Kind, Role, Store, StreamName, WriterOptions, now};
 use tailspool_mask::Rules;
 
-use crate::client::backend::Batch;
+use crate::client::Batch;
 use crate::{Appended, Error, ErrorKind, NewRecord, Result};
 
 /// Keeps these producers apart from a server's.

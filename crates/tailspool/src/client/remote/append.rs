@@ -10,30 +10,45 @@ use tailspool_client::{Append, Client};
 use tailspool_common::rfc3339;
 use tailspool_journal::{Kind, StreamName};
 
-use crate::client::backend::Batch;
+use crate::client::Batch;
 use crate::{Appended, Error, ErrorKind, NewRecord, Result};
 
 /// A server hangs up on more, which would look like an outage.
 const MAX_BODY_BYTES: usize = 16 << 20;
 
-/// The client's own producers that are not in use, with their last batches. A producer's batches
-/// must arrive in order, so appends that overlap take one each.
-#[derive(Default)]
-pub(super) struct Producers(Mutex<Vec<(String, u64)>>);
+pub(super) struct RemoteAppender {
+    client: Client,
+    /// Its own producers that are not in use, with their last batches. A producer's batches must
+    /// arrive in order, so appends that overlap take one each.
+    idle_producers: Mutex<Vec<(String, u64)>>,
+}
 
-impl Producers {
-    pub fn with_next_batch<T>(&self, send: impl FnOnce(Batch<'_>) -> T) -> T {
+impl RemoteAppender {
+    pub fn new(client: Client) -> Self {
+        Self { client, idle_producers: Mutex::default() }
+    }
+
+    pub fn append(
+        &self,
+        name: &StreamName,
+        batch: Option<Batch<'_>>,
+        records: &[NewRecord],
+    ) -> Result<Appended> {
+        if let Some(batch) = batch {
+            return send(&self.client, name, batch, records);
+        }
         let random = || RandomState::new().hash_one(std::process::id());
-        let idle = self.0.lock().pop();
+        let idle = self.idle_producers.lock().pop();
         let (producer, last) =
             idle.unwrap_or_else(|| (format!("{:016x}{:016x}", random(), random()), 0));
-        let answer = send(Batch { producer: &producer, number: last + 1 });
-        self.0.lock().push((producer, last + 1));
+        let batch = Batch { producer: &producer, number: last + 1 };
+        let answer = send(&self.client, name, batch, records);
+        self.idle_producers.lock().push((producer, last + 1));
         answer
     }
 }
 
-pub(super) fn append(
+fn send(
     client: &Client,
     name: &StreamName,
     Batch { producer, number }: Batch<'_>,
@@ -45,8 +60,8 @@ pub(super) fn append(
         return Err(Error::new(ErrorKind::InvalidInput, message));
     }
     let append = Append { producer, batch: number, body: body.as_bytes(), is_zstd: false };
-    let (first_seq, last_seq) =
-        client.persist(|| client.append(name, append)).map_err(super::error)?;
+    let answer = client.persist(|| client.append(name, append));
+    let (first_seq, last_seq) = answer.map_err(|failure| Error::query(failure.into()))?;
     Ok(Appended { first_seq, last_seq })
 }
 

@@ -1,21 +1,14 @@
-//! The backend for a server. Every request is safe to repeat, and is repeated while that may help.
+//! A client of a server: its timeouts, and appending.
 
 mod append;
-mod pager;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tailspool_client as remote;
-use tailspool_client::{Credential, Failure, RetryPolicy};
-use tailspool_common::units::parse_time;
-use tailspool_journal::StreamName;
-use tailspool_query::Status;
+use tailspool_client::{Credential, RetryPolicy};
 
-use self::append::Producers;
-use self::pager::RemotePager;
-use super::backend::{Backend, Batch, Pager};
-use super::time::system_time;
-use super::{Appended, NewRecord, Query, Stream, StreamState};
+use self::append::RemoteAppender;
+use super::{Client, LONGEST_WAIT};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a request is repeated to an address that has never answered.
@@ -47,83 +40,22 @@ impl Timeouts {
     }
 }
 
-pub(super) struct Remote {
-    client: remote::Client,
-    silence: Duration,
-    producers: Producers,
-}
-
-impl Remote {
-    pub fn new(url: &str, token: &str, Timeouts { silence, retry_for }: Timeouts) -> Result<Self> {
-        let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
-        if silence.is_zero() {
-            return Err(invalid("the timeout for silence must be more than zero".into()));
-        }
-        // A deadline must fit an `Instant`.
-        let silence = silence.min(Duration::from_secs(u32::MAX.into()));
-        let policy = RetryPolicy { silence, retry_for, first_retries: FIRST_RETRIES };
-        let client = remote::Client::with_policy(url, Credential::Token(token.into()), policy);
-        Ok(Self { client: client.map_err(invalid)?, silence, producers: Producers::default() })
+pub(super) fn client(url: &str, token: &str, timeouts: Timeouts) -> Result<Client> {
+    let Timeouts { silence, retry_for } = timeouts;
+    let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
+    if silence.is_zero() {
+        return Err(invalid("the timeout for silence must be more than zero".into()));
     }
-}
-
-impl Backend for Remote {
-    fn list(&self) -> Result<Vec<Stream>> {
-        self.client.streams(&[]).map_err(error)?.into_iter().map(stream).collect()
-    }
-
-    fn stream(&self, name: &StreamName) -> Result<Stream> {
-        stream(self.client.persist(|| self.client.status(name)).map_err(error)?)
-    }
-
-    fn pager(&self, name: &StreamName, query: &Query) -> Result<Box<dyn Pager>> {
+    // A deadline must fit an `Instant`.
+    let silence = silence.min(Duration::from_secs(u32::MAX.into()));
+    let policy = RetryPolicy { silence, retry_for, first_retries: FIRST_RETRIES };
+    let credential = Credential::Token(token.into());
+    let server = tailspool_client::Client::with_policy(url, credential, policy).map_err(invalid)?;
+    let appender = RemoteAppender::new(server.clone());
+    Ok(Client {
+        streams: Arc::new(server),
+        append: Arc::new(move |name, batch, records| appender.append(name, batch, records)),
         // A page that is held open must not pass for silence.
-        Ok(Box::new(RemotePager::new(self.client.clone(), name, query, self.silence / 2)))
-    }
-
-    fn append(
-        &self,
-        name: &StreamName,
-        batch: Option<Batch<'_>>,
-        records: &[NewRecord],
-    ) -> Result<Appended> {
-        let send = |batch: Batch<'_>| append::append(&self.client, name, batch, records);
-        match batch {
-            Some(batch) => send(batch),
-            None => self.producers.with_next_batch(send),
-        }
-    }
-}
-
-fn error(failure: Failure) -> Error {
-    let kind = match (&*failure.code, failure.status) {
-        _ if failure.is_transient() => ErrorKind::Io,
-        (_, Some(401 | 403)) => ErrorKind::Denied,
-        ("not_found", _) => ErrorKind::NotFound,
-        ("cursor_invalid", _) => ErrorKind::InvalidCursor,
-        ("batch_conflict", _) => ErrorKind::BatchConflict,
-        ("", _) => ErrorKind::Unsupported,
-        _ => ErrorKind::InvalidInput,
-    };
-    Error::new(kind, failure.message)
-}
-
-fn stream(status: Status) -> Result<Stream> {
-    let updated = parse_time(&status.updated);
-    Ok(Stream {
-        state: match &*status.state {
-            "running" => StreamState::Running,
-            "exited" => StreamState::Exited,
-            "interrupted" => StreamState::Interrupted,
-            _ => StreamState::Idle,
-        },
-        name: status.name,
-        exit_code: status.exit_code,
-        restarts: status.restarts,
-        first_seq: status.first_seq,
-        last_seq: status.last_seq,
-        disk_bytes: status.disk_bytes,
-        updated: system_time(updated.map_err(|why| Error::new(ErrorKind::Unsupported, why))?),
-        labels: status.labels,
+        longest_wait: LONGEST_WAIT.min(silence / 2),
     })
 }

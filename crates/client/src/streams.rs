@@ -1,0 +1,135 @@
+//! A server's streams. Every request here is safe to repeat.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::json;
+use tailspool_analysis::Summary;
+use tailspool_intake::{Event, Options};
+use tailspool_journal::{Labels, Level, StreamName};
+use tailspool_mask::Rules;
+use tailspool_query::{Error, Reader, Result, Status};
+use tailspool_report::{Format, copy_export};
+use tailspool_streams::{
+    Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams,
+};
+
+use crate::api::{Append, stream_path};
+use crate::client::{Call, Client, Failure, MAX_ANSWER_BYTES};
+use crate::parameters;
+use crate::reader::RemoteReader;
+use crate::watch::MISSING_DELAY;
+
+impl Streams for Client {
+    fn list(&self, labels: &[(String, String)]) -> Result<Vec<(StreamName, Option<Status>)>> {
+        let labels = labels.iter().map(|(key, value)| ("label", format!("{key}={value}")));
+        let statuses: Vec<Status> = self.collect_list("/v1/streams", labels.collect())?;
+        statuses.into_iter().map(|status| Ok((status.name.parse()?, Some(status)))).collect()
+    }
+
+    fn status(&self, name: &StreamName) -> Result<Status> {
+        Ok(self.get(&stream_path(name, ""), &[])?)
+    }
+
+    fn open(&self, selection: Selection<'_>, options: ReadOptions<'_>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(RemoteReader::open(self, selection, options)?))
+    }
+
+    fn page(
+        &self,
+        request: PageRequest<'_>,
+        retry: &mut RetryState,
+    ) -> Result<RecordPage<'static>> {
+        let PageRequest { selection, max_items, max_bytes, wait, .. } = request;
+        let size = vec![
+            ("limit", max_items.to_string()),
+            ("max_bytes", max_bytes.to_string()),
+            ("wait", format!("{}ms", wait.as_millis())),
+        ];
+        let query = [parameters::start(selection), parameters::filter(selection), size].concat();
+        let outage = retry.outage.take();
+        self.fetch_page(selection.name, &query).map_err(|failure| {
+            *retry = RetryState { delay: MISSING_DELAY, ..RetryState::default() };
+            if failure.is_transient() {
+                let (since, failures) = outage.unwrap_or((Instant::now(), 0));
+                retry.outage = Some((since, failures.saturating_add(1)));
+                retry.delay = failure.pause(failures);
+                retry.is_brief = self.should_retry(&failure, failures, since);
+            }
+            failure.into()
+        })
+    }
+
+    /// As full as a server gives it, to be fitted to a budget here.
+    fn summary(&self, name: &StreamName, _: Option<Instant>) -> Result<Summary> {
+        let query = [("budget", (MAX_ANSWER_BYTES / 2).to_string())];
+        Ok(self.get(&stream_path(name, "/summary"), &query)?)
+    }
+
+    /// The server's own bytes, checked against their manifest. A terminal gets them made safe.
+    fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export> {
+        let mut query = [parameters::start(selection), parameters::filter(selection)].concat();
+        if let Format::Text { timestamps, .. } = format {
+            query.extend([("format", "text".into()), ("timestamps", timestamps.to_string())]);
+        }
+        let path = stream_path(selection.name, "/export");
+        // A search sends nothing until it finds something.
+        let may_be_silent = selection.filter.pattern.is_some();
+        let call = Call { may_be_silent, ..Call::get(&path, &query) };
+        let download = self.persist(|| self.send(call))?.into_body().into_reader();
+        let for_terminal = format.screen().is_some();
+        Ok(Export {
+            records: None,
+            write: Box::new(move |out, progress| {
+                copy_export(download, out, for_terminal, progress)
+            }),
+        })
+    }
+
+    fn record_event(
+        &self,
+        name: &StreamName,
+        event: Event,
+        rules: Arc<Rules>,
+        _: &dyn Fn(Arc<Rules>) -> Options,
+    ) -> Result<bool> {
+        let Event { source, reason, level, text, fields } = event.masked_and_bounded(&rules);
+        let record = json!({
+            "kind": "event",
+            "source": source,
+            "reason": reason,
+            "level": level.map(Level::as_str),
+            "text": text,
+            "fields": Labels::from_iter(fields),
+        });
+        let body = record.to_string();
+        // A producer of its own, so that trying again stores it once.
+        let producer = &format!("event-{:x}", fastrand::u128(..));
+        let append = Append { producer, batch: 1, body: body.as_bytes(), is_zstd: false };
+        self.persist(|| self.append(name, append))?;
+        Ok(true)
+    }
+
+    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
+        let path = stream_path(name, "");
+        let query = [("force", force.to_string())];
+        self.persist(|| self.bytes(Call { method: "DELETE", ..Call::get(&path, &query) }))?;
+        Ok(())
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let variant = match (&*failure.code, failure.status) {
+            _ if failure.is_transient() => Self::Remote,
+            (_, Some(401 | 403)) => Self::Denied,
+            ("not_found", _) => Self::OutOfReach,
+            ("cursor_invalid", _) => Self::BadCursor,
+            ("batch_conflict", _) => Self::BatchConflict,
+            ("", _) => Self::Unsupported,
+            (_, Some(400)) => Self::BadParameter,
+            _ => Self::Refused,
+        };
+        variant(failure.message)
+    }
+}

@@ -1,0 +1,71 @@
+//! Internal to Tailspool: what can be asked of streams, wherever they are kept.
+//!
+//! The command line, the MCP tools and the library all work through [`Streams`]. [`LocalStreams`]
+//! answers from a store, and the `client` crate from a server, so nothing here knows of HTTP.
+
+mod local;
+mod request;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tailspool_analysis::Summary;
+use tailspool_intake::{Event, Options};
+use tailspool_journal::StreamName;
+use tailspool_mask::Rules;
+use tailspool_query::{Error, Reader, Result, Status};
+use tailspool_report::Format;
+
+pub use self::local::LocalStreams;
+pub use self::request::{
+    Export, Following, PageRequest, ReadOptions, RecordPage, RetryState, Selection,
+};
+
+/// Calls block. But for [`page`](Self::page), they wait out a server's brief trouble.
+pub trait Streams: Send + Sync {
+    /// In order of name, each with its status if that came at no cost. Streams that lack one of
+    /// `labels` may be left out.
+    fn list(&self, labels: &[(String, String)]) -> Result<Vec<(StreamName, Option<Status>)>>;
+
+    fn status(&self, name: &StreamName) -> Result<Status>;
+
+    /// Of the streams with all of `labels`, in order of name. One that cannot be read is an error
+    /// in its place, and one that was deleted just now is left out.
+    fn statuses(&self, labels: &[(String, String)]) -> Result<Vec<Result<Status>>> {
+        let is_wanted = |status: &Result<Status>| match status {
+            Ok(status) => labels.iter().all(|(key, value)| status.labels.get(key) == Some(value)),
+            Err(error) => !Error::is_not_found(error),
+        };
+        let listed = self.list(labels)?.into_iter();
+        let statuses = listed.map(|(name, status)| status.map_or_else(|| self.status(&name), Ok));
+        Ok(statuses.filter(is_wanted).collect())
+    }
+
+    /// The selection's cursor is from [`Reader::cursor`]. A reader's cursors all have one length.
+    fn open(&self, selection: Selection<'_>, options: ReadOptions<'_>) -> Result<Box<dyn Reader>>;
+
+    /// The selection's cursor is from an earlier page with the same filter. It is tried once and
+    /// never sleeps after a failure, so that its caller can keep to a timeout: see `retry`.
+    fn page(&self, request: PageRequest<'_>, retry: &mut RetryState)
+    -> Result<RecordPage<'static>>;
+
+    /// Marked as partial if it could not be finished by `deadline`. A server has its own.
+    fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary>;
+
+    /// Fails, if the stream or the selection is wrong, before anything is written.
+    fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export>;
+
+    /// Masks an event by `rules` and adds it to a stream, which is made if need be. `options` is
+    /// asked only if this process writes the store. False if the event may be lost, in which case
+    /// the options' notice has heard why.
+    fn record_event(
+        &self,
+        name: &StreamName,
+        event: Event,
+        rules: Arc<Rules>,
+        options: &dyn Fn(Arc<Rules>) -> Options,
+    ) -> Result<bool>;
+
+    /// One that is being written needs `force`.
+    fn remove(&self, name: &StreamName, force: bool) -> Result<()>;
+}

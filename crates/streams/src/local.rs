@@ -1,0 +1,148 @@
+//! The streams of a store that this process opens itself.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tailspool_analysis::{Summarizing, Summary};
+use tailspool_intake::{Event, Options, Recorder};
+use tailspool_journal::{MemoryStore, Store, StreamName};
+use tailspool_mask::Rules;
+use tailspool_query::cursor::Checksummed;
+use tailspool_query::{Error, Page, Paging, Pass, Pattern, Range, Reader, Result, Scan, Status};
+use tailspool_report::{Format, export};
+
+use crate::{Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams};
+
+/// How long a search goes on before it hands back an empty page.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct LocalStreams {
+    store: Arc<dyn Store>,
+}
+
+impl LocalStreams {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// For a process that has no store.
+    pub fn empty() -> Self {
+        Self::new(Arc::new(MemoryStore::new(0)))
+    }
+
+    fn scan(&self, Selection { name, cursor, range, filter }: Selection<'_>) -> Result<Scan> {
+        let foreign = |()| {
+            let message = "the cursor is a server's; give --server, or start again without it";
+            Error::BadCursor(message.into())
+        };
+        let cursor = cursor.map(str::parse).transpose().map_err(foreign)?;
+        Scan::open(&*self.store, name, &Range { cursor, ..range.clone() }, filter.clone())
+    }
+}
+
+impl Streams for LocalStreams {
+    fn list(&self, _: &[(String, String)]) -> Result<Vec<(StreamName, Option<Status>)>> {
+        Ok(self.store.list()?.into_iter().map(|name| (name, None)).collect())
+    }
+
+    fn status(&self, name: &StreamName) -> Result<Status> {
+        Ok(Status::new(name, self.store.info(name)?))
+    }
+
+    fn open(&self, selection: Selection<'_>, options: ReadOptions<'_>) -> Result<Box<dyn Reader>> {
+        if let Some(following) = options.following {
+            following.follower.watch(&*self.store, selection.name);
+        }
+        let mut scan = self.scan(selection)?;
+        scan.set_deadline(options.deadline);
+        Ok(Box::new(match options {
+            ReadOptions { merged_with: 1.., .. } => {
+                scan.suspendable(self.store.clone(), selection.name)
+            }
+            ReadOptions { deadline: None, .. } => scan.reading_ahead(),
+            _ => scan,
+        }))
+    }
+
+    fn page(&self, request: PageRequest<'_>, _: &mut RetryState) -> Result<RecordPage<'static>> {
+        let PageRequest { selection, max_items, max_bytes, wait, follower } = request;
+        let Selection { name, filter, .. } = selection;
+        let cursors = page_cursors(selection);
+        let foreign = || {
+            Error::BadCursor(format!(
+                "that is not a cursor of {name} with these filters; give the filters that it was \
+                 made with, or start afresh"
+            ))
+        };
+        let mut range = match selection.cursor {
+            Some(cursor) => cursors.decode(cursor).ok_or_else(foreign)?.into(),
+            None => selection.range.clone(),
+        };
+        if !wait.is_zero() {
+            follower.watch(&*self.store, name);
+        }
+        let began = Instant::now();
+        let open = &|| self.store.open_reader(name);
+        follower.run(|| {
+            let deadline = Instant::now() + SEARCH_TIMEOUT;
+            let paging = Paging { open, name, filter, max_items, max_bytes, deadline };
+            let page: Page = paging.forward(&range)?;
+            let left = wait.saturating_sub(began.elapsed());
+            if page.is_empty() && !page.more && !left.is_zero() {
+                range = page.next.into();
+                return Ok(Pass::Wait(left));
+            }
+            Ok(Pass::Done(RecordPage {
+                records: page.items,
+                cursor: cursors.encode(page.next),
+                more: page.more,
+                state: page.stream.state.as_str().into(),
+            }))
+        })
+    }
+
+    fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary> {
+        let open = &|| self.store.open_reader(name);
+        Summarizing { open, name, withhold: false, deadline }.read()
+    }
+
+    fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export> {
+        let mut scan = self.scan(selection)?.reading_ahead();
+        let name = selection.name.clone();
+        let seqs = scan.remaining();
+        Ok(Export {
+            records: Some(seqs.end.saturating_sub(seqs.start)),
+            write: Box::new(move |out, progress| {
+                let mut progress = |seq: u64| progress(seq.saturating_sub(seqs.start));
+                Ok(export(&name, &mut scan, format, out, &mut progress)?.gap_count())
+            }),
+        })
+    }
+
+    fn record_event(
+        &self,
+        name: &StreamName,
+        event: Event,
+        rules: Arc<Rules>,
+        options: &dyn Fn(Arc<Rules>) -> Options,
+    ) -> Result<bool> {
+        let recorder = Recorder::start(self.store.clone(), name, options(rules))?;
+        recorder.event(event);
+        Ok(recorder.finish().complete)
+    }
+
+    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
+        Ok(self.store.remove(name, force)?)
+    }
+}
+
+/// Saved cursors hold a checksum of this scope, so its text may not change.
+fn page_cursors(Selection { name, filter, .. }: Selection<'_>) -> Checksummed {
+    let mut sources = Vec::from_iter(&filter.sources);
+    sources.sort();
+    sources.dedup();
+    let level = filter.level.map(|level| level.as_str());
+    let pattern = filter.pattern.as_ref().map(Pattern::as_str);
+    let scope = serde_json::json!([name.as_str(), filter.until, level, sources, pattern]);
+    Checksummed { scope: scope.to_string() }
+}

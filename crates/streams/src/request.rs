@@ -1,0 +1,82 @@
+//! The arguments and answers of [`Streams`](crate::Streams).
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use tailspool_journal::StreamName;
+use tailspool_query::{Filter, Follower, JsonRecord, Range, Result};
+
+/// What to read of a stream.
+#[derive(Clone, Copy)]
+pub struct Selection<'a> {
+    pub name: &'a StreamName,
+    /// It beats the range's start.
+    pub cursor: Option<&'a str>,
+    pub range: &'a Range,
+    pub filter: &'a Filter,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ReadOptions<'a> {
+    /// When the reader pauses. It then reads little at a time.
+    pub deadline: Option<Instant>,
+    pub following: Option<Following<'a>>,
+    /// How many other streams are merged with this one, and share threads, files and memory.
+    pub merged_with: usize,
+}
+
+/// For a reader that reads on without end, through restarts of a server.
+#[derive(Clone, Copy)]
+pub struct Following<'a> {
+    /// Is woken when there is something new.
+    pub follower: &'a Follower,
+    /// Hears that the server has gone, and is being waited for.
+    pub notice: fn(&str),
+}
+
+#[derive(Clone, Copy)]
+pub struct PageRequest<'a> {
+    pub selection: Selection<'a>,
+    pub max_items: usize,
+    /// Measured as JSON.
+    pub max_bytes: usize,
+    /// How long a page is held back that would be empty, with no more to read.
+    pub wait: Duration,
+    /// Does the waiting, and keeps the stream watched from one request to the next.
+    pub follower: &'a Follower,
+}
+
+/// A page with its cursor as text, as a server sends it.
+#[derive(Default, Deserialize)]
+pub struct RecordPage<'a> {
+    #[serde(borrow)]
+    pub records: Vec<JsonRecord<'a>>,
+    pub cursor: String,
+    /// More can be read at once.
+    pub more: bool,
+    /// The stream's.
+    #[serde(default)]
+    pub state: String,
+}
+
+/// Kept from one request for a page to the next. A store leaves it alone.
+#[derive(Default)]
+pub struct RetryState {
+    /// Since when requests have failed, and how many.
+    pub outage: Option<(Instant, u32)>,
+    /// The least to wait after the last failure.
+    pub delay: Duration,
+    /// The last failure is to be tried again without a word.
+    pub is_brief: bool,
+}
+
+/// Writes to its first argument, tells its second how far it is, and returns the number of gaps.
+type WriteExport = Box<dyn FnOnce(&mut dyn Write, &mut dyn FnMut(u64)) -> Result<u64>>;
+
+/// An export that is ready to be written.
+pub struct Export {
+    /// How many records it passes, if that is known. Progress then counts those, or else bytes.
+    pub records: Option<u64>,
+    pub write: WriteExport,
+}
