@@ -91,6 +91,23 @@ impl Sandbox {
         streams.into_iter().find(|stream| stream["name"] == name).unwrap_or_default()
     }
 
+    /// For a snapshot: each shell command with its exit status, stdout and stderr. The sandbox's
+    /// directory is shown as `[HOME]`.
+    pub fn transcript(&self, commands: &[impl AsRef<str>]) -> String {
+        let mut transcript = String::new();
+        for command in commands.iter().map(AsRef::as_ref) {
+            let output = output_of(self.program("sh").args(["-c", command]), b"");
+            transcript += &format!("$ {command}\nexit status: {}\n", output.code());
+            for (name, text) in [("stdout", output.text()), ("stderr", &output.stderr)] {
+                if !text.is_empty() {
+                    transcript += &format!("--- {name}\n{text}");
+                }
+            }
+            transcript.push('\n');
+        }
+        transcript.replace(self.dir.path().to_str().unwrap(), "[HOME]")
+    }
+
     /// Starts a call with a pipe to its stdin.
     pub fn spawn(&self, args: &[&str]) -> Process {
         Process::start(&mut self.command(args))

@@ -12,6 +12,7 @@ mod parts;
 mod runs;
 #[cfg(feature = "server")]
 mod served;
+mod snapshots;
 
 use serde_json::Value;
 use testkit::Sandbox;
