@@ -40,11 +40,11 @@ virtualenv() {
     cp "$2" "$1/installed.txt"
 }
 
-# node_modules DIR keeps DIR's packages in step with its lock file.
+# node_modules DIR [FLAG...] keeps DIR's packages in step with its lock file.
 node_modules() {
   cmp -s "$1/package-lock.json" "$1/node_modules/installed.json" && return
   need node:nodejs npm:npm &&
-    npm --prefix "$1" ci --silent --no-audit --no-fund &&
+    npm --prefix "$1" ci --silent --no-audit --no-fund "${@:2}" &&
     cp "$1/package-lock.json" "$1/node_modules/installed.json"
 }
 
