@@ -6,6 +6,7 @@
 
 #![allow(clippy::unwrap_used, clippy::new_without_default)]
 
+pub mod agent_lab;
 pub mod counterparts;
 mod data;
 pub mod http;
@@ -27,4 +28,4 @@ pub use self::sandbox::Sandbox;
 pub use self::server::{ServerHost, TestServer, unique_loopback};
 pub use self::terminal::on_terminal;
 pub use self::tools::skip;
-pub use self::wait::{TIMEOUT, wait_for, wait_until};
+pub use self::wait::{TIMEOUT, wait_for, wait_until, wait_within};

@@ -4,12 +4,12 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use testkit::tools::has_container_lab;
-use testkit::{Output, Process, Sandbox, binary, output_of, support_file};
+use testkit::{Output, Process, Sandbox, binary, output_of, support_file, wait_within};
 
 pub const IMAGE: &str = "localhost/busybox:lab";
 /// Scripts wait with `await NAME` until the test calls [`Namespace::signal`].
@@ -254,9 +254,6 @@ fn brief(record: &Value) -> String {
 /// Asks seldom, since each question starts a program, and allows for the kubelet's back-offs.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(200));
-    }
+    let timeout = Duration::from_secs(180);
+    wait_within(timeout, Duration::from_millis(200), what, || condition().then_some(()));
 }

@@ -1,0 +1,8 @@
+//! Real Claude Code, Codex, Gemini CLI, OpenCode and pi under the real binary, in the agent lab.
+
+#![allow(clippy::unwrap_used)]
+
+mod diagnosis;
+mod isolation;
+mod recording;
+mod shim;
