@@ -1,19 +1,22 @@
 //! Tool calls and the files that they edit, with each call counted once.
 //!
 //! An agent's lines and the shim's events name a call by its id, in any order. The events of `exec`
-//! and of the MCP proxy have no id; `guarded` matches them up.
+//! and of the MCP proxy have no id; `guards` matches them up.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::ops::AddAssign;
 
 use tailspool_common::{Recent, key_of};
 use tailspool_journal::{Micros, Record};
+use tailspool_parse::events::CallReport;
 use tailspool_parse::json::Text;
 
-use super::guarded::Guarded;
-use super::report::{EditedFile, MAX_LINE_BYTES, Quote, SlowCall, Summary, Tool};
-use super::tally::Tally;
-use super::{brief, field, number};
+use crate::guards::GuardCalls;
+use crate::quote::brief;
+use crate::summary::{MAX_LINE_BYTES, Quote, SlowCall, Tool};
+use crate::tally::Tally;
+use crate::totals::Totals;
 
 const MAX_TOOLS: usize = 2048;
 /// Stands for all the names beyond that.
@@ -26,20 +29,21 @@ const MAX_INPUT_BYTES: usize = 80;
 
 /// When a line was recorded, and when it says that it was written.
 #[derive(Clone, Copy)]
-pub(super) struct Moment {
+pub(crate) struct Moment {
     pub seq: u64,
     pub recorded: Micros,
     pub written: Option<Micros>,
 }
 
 /// Tools by name.
-#[derive(Default)]
-pub(super) struct Table {
+#[derive(Clone, Default)]
+pub(crate) struct ToolTable {
     pub tools: Vec<Tool>,
-    places: HashMap<String, usize>,
+    indices: HashMap<String, usize>,
     pub slowest: Vec<SlowCall>,
 }
 
+#[derive(Clone)]
 struct Call {
     tool: usize,
     seq: u64,
@@ -49,26 +53,31 @@ struct Call {
     failed: Option<bool>,
 }
 
-pub(super) struct Tools {
-    table: Table,
-    calls: Recent<Call>,
+#[derive(Clone, Default)]
+pub(crate) struct Tools {
+    table: ToolTable,
+    calls: Recent<Call, REMEMBERED_CALLS>,
     /// Of calls that have not ended: each one's record and paths.
-    edits: Recent<(u64, Vec<String>)>,
+    edits: Recent<(u64, Vec<String>), MAX_EDIT_BYTES>,
     files: Tally,
-    guarded: Guarded,
+    guards: GuardCalls,
 }
 
-impl Table {
+impl ToolTable {
     pub fn add_call(&mut self, name: &str, seq: u64) -> usize {
-        let is_full = self.tools.len() >= MAX_TOOLS && !self.places.contains_key(name);
+        let index = self.index_of(name, seq);
+        self.tools[index].calls += 1;
+        index
+    }
+
+    fn index_of(&mut self, name: &str, seq: u64) -> usize {
+        let is_full = self.tools.len() >= MAX_TOOLS && !self.indices.contains_key(name);
         let name = if is_full { OTHERS } else { name };
-        let place = self.places.get(name).copied().unwrap_or_else(|| {
-            self.places.insert(name.into(), self.tools.len());
+        self.indices.get(name).copied().unwrap_or_else(|| {
+            self.indices.insert(name.into(), self.tools.len());
             self.tools.push(Tool { name: brief(name, 128), seq, ..Tool::default() });
             self.tools.len() - 1
-        });
-        self.tools[place].calls += 1;
-        place
+        })
     }
 
     pub fn add_failure(&mut self, tool: usize, seq: u64, text: &str) {
@@ -77,37 +86,42 @@ impl Table {
     }
 
     pub fn add_duration(&mut self, tool: usize, seq: u64, duration_ms: u64, input: &str) {
-        let place = self.slowest.partition_point(|call| call.duration_ms >= duration_ms);
-        if duration_ms > 0 && place < SLOWEST {
+        let index = self.slowest.partition_point(|call| call.duration_ms >= duration_ms);
+        if duration_ms > 0 && index < SLOWEST {
             let (name, input) = (self.tools[tool].name.clone(), brief(input, MAX_LINE_BYTES));
-            self.slowest.insert(place, SlowCall { name, input, duration_ms, seq });
+            self.slowest.insert(index, SlowCall { name, input, duration_ms, seq });
             self.slowest.truncate(SLOWEST);
         }
     }
 }
 
-impl Tools {
-    pub fn new() -> Self {
-        Self {
-            table: Table::default(),
-            calls: Recent::new(REMEMBERED_CALLS),
-            edits: Recent::new(MAX_EDIT_BYTES),
-            files: Tally::default(),
-            guarded: Guarded::default(),
+impl AddAssign for ToolTable {
+    fn add_assign(&mut self, later: Self) {
+        for more in later.tools {
+            let index = self.index_of(&more.name, more.seq);
+            let tool = &mut self.tools[index];
+            tool.calls += more.calls;
+            tool.failed += more.failed;
+            tool.last_failure = more.last_failure.or(tool.last_failure.take());
         }
+        self.slowest.extend(later.slowest);
+        self.slowest.sort_by_key(|call| Reverse(call.duration_ms));
+        self.slowest.truncate(SLOWEST);
     }
+}
 
+impl Tools {
     pub fn take_call(&mut self, key: u64, at: Moment, name: &str, input: Text<'_>) {
         let call = self.calls.get_mut(key);
         if call.as_ref().is_some_and(|call| call.begun.is_some()) {
             return;
         }
-        self.guarded.take_command(input);
+        self.guards.take_command(input);
         match call {
             Some(call) => call.begun = Some(at),
             None => {
-                let (tool, input) =
-                    (self.table.add_call(name, at.seq), input.decode(MAX_INPUT_BYTES));
+                let tool = self.table.add_call(name, at.seq);
+                let input = input.decode(MAX_INPUT_BYTES);
                 let call =
                     Call { tool, seq: at.seq, begun: Some(at), input: input.into(), failed: None };
                 self.calls.insert(key, call, 1);
@@ -146,17 +160,16 @@ impl Tools {
         self.end(key, at.seq, u64::try_from(micros / 1000).unwrap_or(0), failure.as_deref());
     }
 
-    pub fn take_event(&mut self, seq: u64, record: &Record<'_>) -> bool {
-        let Some(name) = field(record, "tool") else { return false };
-        let name = brief(name, 128);
-        let duration_ms = number(record, "duration_ms").unwrap_or(0);
-        let failed = field(record, "error") == Some("true");
-        let failure = failed.then(|| String::from_utf8_lossy(record.text));
-        let Some(id) = field(record, "id").filter(|id| !id.is_empty()) else {
-            self.guarded.take_event(seq, record, &name, duration_ms, failure.as_deref());
+    /// False if the event names no tool.
+    pub fn take_report(&mut self, seq: u64, record: &Record<'_>, call: CallReport) -> bool {
+        let Some(name) = call.tool.map(|name| brief(&name, 128)) else { return false };
+        let duration_ms = call.duration_ms.unwrap_or(0);
+        let failure = (call.error == Some(true)).then(|| String::from_utf8_lossy(record.text));
+        let Some(id) = call.id.filter(|id| !id.is_empty()) else {
+            self.guards.take_event(seq, record, &name, duration_ms, failure.as_deref());
             return true;
         };
-        self.guarded.take_span(record.time, duration_ms);
+        self.guards.take_span(record.time, duration_ms);
         let key = call_key(0, id.as_bytes());
         if self.calls.get_mut(key).is_none() {
             let tool = self.table.add_call(&name, seq);
@@ -183,34 +196,18 @@ impl Tools {
         }
     }
 
-    /// Returns whether there were too many files to count exactly.
-    pub fn report(mut self, summary: &mut Summary) -> bool {
+    pub fn add_to(&self, totals: &mut Totals) {
+        let mut files = self.files.clone();
         // An edit that got no answer may well have been made.
-        self.edits.into_values().for_each(|edits| add_edits(&mut self.files, edits));
-        let dropped = self.files.dropped;
-        let files = self.files.ranked().into_iter();
-        summary.files =
-            files.map(|it| EditedFile { path: it.text, edits: it.count, seq: it.seq }).collect();
-        if dropped > 0 {
-            summary.omitted.insert("files".into(), dropped);
-        }
-
-        let Table { mut tools, mut slowest, .. } = self.table;
-        self.guarded.add_unmatched(&mut tools, &mut slowest);
-        tools.sort_by_key(|tool| (Reverse(tool.calls), tool.seq));
-        slowest.sort_by_key(|call| Reverse(call.duration_ms));
-        slowest.truncate(SLOWEST);
-        if !tools.is_empty() {
-            summary.tool_calls = Some(tools.iter().map(|tool| tool.calls).sum());
-            summary.failed_tool_calls = Some(tools.iter().map(|tool| tool.failed).sum());
-        }
-        (summary.tools, summary.slowest) = (tools, slowest);
-        dropped > 0
+        self.edits.values().for_each(|edits| add_edits(&mut files, edits.clone()));
+        totals.files += files;
+        totals.tools += self.table.clone();
+        totals.tools += self.guards.unmatched(&self.table.tools);
     }
 }
 
 /// `scope` tells apart the sessions of an agent whose ids start anew in each.
-pub(super) fn call_key(scope: u64, id: &[u8]) -> u64 {
+pub(crate) fn call_key(scope: u64, id: &[u8]) -> u64 {
     key_of((scope, id))
 }
 

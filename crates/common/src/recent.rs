@@ -9,27 +9,28 @@ pub fn key_of(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Holds at least the entries of the last `limit` in weight, and at most twice that.
+/// Holds at least the entries of the last `LIMIT` in weight, and at most twice that.
 #[derive(Clone)]
-pub struct Recent<V> {
+pub struct Recent<V, const LIMIT: usize> {
     young: HashMap<u64, V>,
     old: HashMap<u64, V>,
     weight: usize,
-    limit: usize,
 }
 
-impl<V> Recent<V> {
-    pub fn new(limit: usize) -> Self {
-        Self { young: HashMap::new(), old: HashMap::new(), weight: 0, limit }
+impl<V, const LIMIT: usize> Default for Recent<V, LIMIT> {
+    fn default() -> Self {
+        Self { young: HashMap::new(), old: HashMap::new(), weight: 0 }
     }
+}
 
+impl<V, const LIMIT: usize> Recent<V, LIMIT> {
     pub fn get_mut(&mut self, key: u64) -> Option<&mut V> {
         self.young.get_mut(&key).or_else(|| self.old.get_mut(&key))
     }
 
     /// For a key that it does not hold.
     pub fn insert(&mut self, key: u64, value: V, weight: usize) {
-        if self.weight >= self.limit {
+        if self.weight >= LIMIT {
             std::mem::swap(&mut self.young, &mut self.old);
             self.young.clear();
             self.weight = 0;
@@ -43,12 +44,12 @@ impl<V> Recent<V> {
     }
 
     /// In no order.
-    pub fn into_values(self) -> impl Iterator<Item = V> {
-        self.old.into_values().chain(self.young.into_values())
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.old.values().chain(self.young.values())
     }
 }
 
-impl Recent<()> {
+impl<const LIMIT: usize> Recent<(), LIMIT> {
     /// Remembers the key, and says whether it is new.
     pub fn is_new(&mut self, key: u64) -> bool {
         let is_new = self.get_mut(key).is_none();

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use tailspool_common::grouped;
 use tailspool_intake::{Event, Recorder};
 use tailspool_journal::{Labels, Level, Role, StreamName};
+use tailspool_parse::events::{self, CallReport, Subject};
 
 use crate::ToolCall;
 use crate::guard::Setup;
@@ -139,27 +140,26 @@ impl Writer {
 
     fn event(&self, call: ToolCall) -> Event {
         let ToolCall { tool, id, duration, bytes, failed, kept } = call;
-        let (tool, millis) = (tool_name(&self.setup, &tool), duration.as_millis());
+        let tool = tool_name(&self.setup, &tool);
+        let millis = duration.as_millis() as u64;
         let outcome = if failed { "failed" } else { "returned" };
         let mut text = format!("{tool} {outcome} after {millis} ms with {} bytes", grouped(bytes));
         text.extend(kept.as_ref().map(|kept| format!(", kept in {kept}")));
-        let fields = [
-            ("tool", Some(tool)),
-            ("id", id.map(|id| tool_name(&self.setup, &id))),
-            ("duration_ms", Some(millis.to_string())),
-            ("bytes", Some(bytes.to_string())),
-            ("error", Some(failed.to_string())),
-            ("stream", kept.map(|kept| kept.to_string())),
-        ];
-        Event {
-            source: self.setup.kind.into(),
-            reason: "tool_call".into(),
-            level: Some(if failed { Level::Warn } else { Level::Info }),
-            text,
-            fields: fields
-                .into_iter()
-                .filter_map(|(key, value)| Some((key.into(), value?)))
-                .collect(),
-        }
+        let report = CallReport {
+            tool: Some(tool),
+            id: id.map(|id| tool_name(&self.setup, &id)),
+            duration_ms: Some(millis),
+            bytes: Some(bytes),
+            error: Some(failed),
+            stream: kept.map(|kept| kept.to_string()),
+        };
+        let level = if failed { Level::Warn } else { Level::Info };
+        Event::new(
+            self.setup.kind,
+            &events::Event::ToolCall(report),
+            &Subject::default(),
+            level,
+            &text,
+        )
     }
 }

@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use tailspool_journal::{Detail, Kind, Labels, Level, MAX_TEXT_BYTES, Record, now};
 use tailspool_mask::Rules;
-use tailspool_parse::classify::is_content_key;
+use tailspool_parse::content::ContentKey;
+use tailspool_parse::events::{self, Subject};
 
 use crate::queue::{Queue, Slot};
 
@@ -24,8 +25,25 @@ pub struct Event {
 }
 
 impl Event {
+    /// One of our own.
+    pub fn new(
+        source: &str,
+        event: &events::Event,
+        subject: &Subject,
+        level: Level,
+        text: &str,
+    ) -> Self {
+        Self {
+            source: source.into(),
+            reason: event.reason().into(),
+            level: Some(level),
+            text: text.into(),
+            fields: event.fields(subject),
+        }
+    }
+
     pub(crate) fn record(self, rules: &Rules, queue: &Queue, slot: Slot) {
-        let content = names_content(&self.fields);
+        let content = names_content(&self.fields, true);
         let Self { source, reason, level, text, fields } = self.masked_and_bounded(rules);
         let first = Detail { kind: Kind::Event { reason }, fields };
         let later = Detail { kind: first.kind.clone(), fields: Vec::new() };
@@ -59,8 +77,10 @@ impl Event {
 }
 
 /// Whether a field's key says that it holds conversation or tool output.
-pub(crate) fn names_content(fields: &[(String, String)]) -> bool {
-    fields.iter().any(|(key, _)| is_content_key(key.as_bytes()))
+pub(crate) fn names_content(fields: &[(String, String)], is_event: bool) -> bool {
+    // An event's arguments are withheld by themselves, so that the rest of it can be shown.
+    let mut fields = fields.iter().filter(|(key, _)| !(is_event && key == events::ARGS));
+    fields.any(|(key, value)| ContentKey::of_field(key).holds_in_field(value))
 }
 
 /// The masked fields that fit beside a record's `words`. `excess` gets each other one as text.

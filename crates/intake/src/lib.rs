@@ -12,7 +12,6 @@ mod appending;
 mod chore;
 mod event;
 mod import;
-mod locate;
 mod pump;
 mod queue;
 mod recorder;

@@ -6,12 +6,12 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tailspool_journal::{Result, RunStatus, Store, StreamName, WriterOptions};
+use tailspool_journal::{BlockReader, Result, RunStatus, Store, StreamName, WriterOptions};
 use tailspool_mask::Rules;
 
 use crate::appending::{Appending, Report};
 use crate::queue::{Queue, STALL, Slot};
-use crate::{Event, Source, StructuredSource, locate, masked_labels};
+use crate::{Event, Source, StructuredSource, masked_labels};
 
 /// A little over the stall, so that a stuck lock is reported as such.
 const ANSWER_TIMEOUT: Duration = STALL.saturating_add(Duration::from_secs(1));
@@ -115,10 +115,9 @@ impl Recorder {
         true
     }
 
-    /// The sequence number of the latest of a source's recent lines that holds `needle`.
-    pub fn locate(&self, source: &str, needle: &[u8]) -> Option<u64> {
-        self.flush()
-            .then(|| locate::locate(&mut *self.store.open_reader(&self.name), source, needle))?
+    /// A reader of all that has been recorded so far. None if that could not be stored in time.
+    pub fn read_back(&self) -> Option<Box<dyn BlockReader>> {
+        self.flush().then(|| self.store.open_reader(&self.name))
     }
 
     /// Writes what is queued, syncs and closes the stream. Finish the sources first.

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use serde_json::{Value, json};
-use tailspool_parse::raw as json;
-use tailspool_parse::raw::{Json, Object};
+use tailspool_parse::json;
+use tailspool_parse::json::{Json, Object};
 
 use super::lines::TOO_LONG;
 
@@ -143,8 +143,9 @@ impl<'a> Frame<'a> {
         let line = line.trim_ascii();
         let is_batch = line.starts_with('[');
         let messages = match is_batch {
-            true => json::elements(Json::parse(line)?.text())?
-                .map(Message::parse)
+            true => Json::parse(line)?
+                .elements()
+                .map(|it| Message::parse(it.raw()))
                 .collect::<Option<_>>()?,
             false => vec![Message::parse(line)?],
         };

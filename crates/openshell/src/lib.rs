@@ -1,10 +1,9 @@
-//! OpenShell's log API, and its lines and events to and from records.
+//! Internal to Tailspool: OpenShell's log API, and its lines and events to and from records.
 //!
-//! A line that becomes an [`LogEntry`] and then a line again is unchanged, but for its sandbox's id, its
+//! A line that becomes a [`LogEntry`] and then a line again is unchanged, but for its sandbox's id, its
 //! time below a microsecond, its level's spelling, and an empty source, which is spelled out. Nothing
 //! here masks.
 
-mod decision;
 pub mod old;
 #[cfg(test)]
 mod tests;
@@ -19,6 +18,7 @@ use std::collections::BTreeMap;
 
 use prost_types::Timestamp;
 use tailspool_journal::{Kind, Level, Micros, Record};
+use tailspool_parse::{named_level, ocsf};
 use v1::{PlatformEvent, SandboxLogLine};
 
 /// The descriptors of `v1`, as an encoded `FileDescriptorSet`.
@@ -44,10 +44,10 @@ pub struct LogEntry {
 impl From<SandboxLogLine> for LogEntry {
     fn from(line: SandboxLogLine) -> Self {
         let time = micros(line.event_time, line.timestamp_ms);
-        let (mut level, mut fields) = (level_named(&line.level), line.fields);
+        let (mut level, mut fields) = (named_level(line.level.as_bytes()), line.fields);
         if line.level == OCSF {
-            level = Some(decision::level(&line.message));
-            for (key, value) in decision::fields(&line.message) {
+            level = Some(ocsf::level(&line.message));
+            for (key, value) in ocsf::fields(&line.message) {
                 fields.entry(key.into()).or_insert_with(|| value.into());
             }
         }
@@ -95,9 +95,9 @@ impl LogEntry {
     pub fn into_line(self, sandbox_id: &str) -> SandboxLogLine {
         let mut fields: BTreeMap<_, _> = self.fields.into_iter().collect();
         let mut level = self.level.unwrap_or(Level::Info).as_str().to_ascii_uppercase();
-        if fields.contains_key(decision::CLASS) {
+        if fields.contains_key(ocsf::CLASS) {
             level = OCSF.into();
-            for (key, value) in decision::fields(&self.text) {
+            for (key, value) in ocsf::fields(&self.text) {
                 if fields.get(key).is_some_and(|stored| stored == value) {
                     fields.remove(key);
                 }
@@ -149,15 +149,6 @@ pub fn micros(time: Option<Timestamp>, old_millis: i64) -> Option<Micros> {
 pub fn timestamp(time: Micros) -> Timestamp {
     let nanos = i32::try_from(time.rem_euclid(1_000_000) * 1000).unwrap_or_default();
     Timestamp { seconds: time.div_euclid(1_000_000), nanos }
-}
-
-/// `INFO`, `WARN` and so on, in any case, and what Python's loggers call them.
-fn level_named(name: &str) -> Option<Level> {
-    match name.to_ascii_lowercase().as_str() {
-        "warning" => Some(Level::Warn),
-        "fatal" | "critical" => Some(Level::Error),
-        name => Level::ALL.into_iter().find(|level| level.as_str() == name),
-    }
 }
 
 fn or(text: String, default: &str) -> String {

@@ -9,7 +9,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use tailspool_journal::{Level, Micros};
-use tailspool_parse::parse_level;
+use tailspool_parse::content::ContentKey;
+use tailspool_parse::named_level;
 
 use crate::messages::{AnyValue, KeyValue, LogRecord, ResourceLogs};
 
@@ -20,20 +21,6 @@ const ARGUMENTS: [&str; 2] = ["process.command_args", "process.command_line"];
 /// A resource's attributes are on each of its records, so only this much of them is kept.
 const RESOURCE_BYTES: usize = 1536;
 const MAX_SOURCE_BYTES: usize = 1024;
-/// How the attributes of agents' conventions end, where they hold what a model or a tool said.
-const CONTENT_ENDINGS: [&str; 10] = [
-    "input_value",
-    "output_value",
-    "parameters",
-    "args",
-    "result",
-    "command",
-    "command_line",
-    "query",
-    "stdout",
-    "stderr",
-];
-
 pub struct LogLine {
     pub time: Option<Micros>,
     pub source: Option<String>,
@@ -98,7 +85,8 @@ fn line(
     let mut content = false;
     for KeyValue { key, value } in record.attributes {
         let value = json(value);
-        content |= is_document(&value) || holds_text(&value) && names_content(&key);
+        content |=
+            is_document(&value) || ContentKey::of(key.as_bytes()).holds(|| holds_text(&value));
         fields.insert(key, text(value));
     }
     if !record.event_name.is_empty() {
@@ -117,7 +105,8 @@ fn line(
         source,
         level: match record.severity_number {
             number @ 1..=24 => Level::from_code((number as u8).div_ceil(4).min(Level::Error as u8)),
-            _ => level_named(&record.severity_text),
+            // OTLP's own names may end in a digit, as `WARN2` does.
+            _ => named_level(record.severity_text.trim_end_matches(['2', '3', '4']).as_bytes()),
         },
         content,
         text: match record.body {
@@ -128,33 +117,9 @@ fn line(
     }
 }
 
-/// OTLP's own names may end in a digit, as `WARN2` does. The others are those of common loggers.
-fn level_named(name: &str) -> Option<Level> {
-    match name.trim_end_matches(['2', '3', '4']).to_ascii_lowercase().as_str() {
-        "fatal" | "critical" => Some(Level::Error),
-        "information" => Some(Level::Info),
-        name => parse_level(name).ok(),
-    }
-}
-
 /// A command's arguments, or a tool's results, often come as a list.
 fn holds_text(value: &Value) -> bool {
     value.is_string() || value.as_array().is_some_and(|values| values.iter().any(holds_text))
-}
-
-/// `tool.args`, `toolArgs` and `TOOL-ARGS` are all `tool_args`.
-fn names_content(key: &str) -> bool {
-    let mut words = String::with_capacity(key.len() + 4);
-    let mut follows_small = false;
-    for letter in key.chars() {
-        words.extend((follows_small && letter.is_uppercase()).then_some('_'));
-        words.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { '_' });
-        follows_small = letter.is_lowercase() || letter.is_ascii_digit();
-    }
-    let ends_in = |ending: &&str| {
-        words.strip_suffix(ending).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'))
-    };
-    CONTENT_ENDINGS.iter().any(ends_in)
 }
 
 /// Like a line of JSON, nested data is content unless it is known to be harmless.

@@ -1,6 +1,7 @@
 //! Counts a request's messages before it is decoded: two bytes of one become about two hundred.
 
 use prost::encoding::{WireType, decode_key, decode_varint};
+use tailspool_parse::json;
 
 use crate::Encoding;
 
@@ -30,17 +31,7 @@ pub(crate) fn are_too_many(encoding: Encoding, body: &[u8]) -> bool {
 }
 
 fn count_json(body: &[u8]) -> usize {
-    let (mut in_string, mut escaped, mut count) = (false, false, 0);
-    for byte in body {
-        match byte {
-            _ if std::mem::take(&mut escaped) => {}
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'{' | b'[' if !in_string => count += 1,
-            _ => {}
-        }
-    }
-    count
+    json::compact(body.iter().copied()).filter(|it| matches!(it, (b'{' | b'[', false))).count()
 }
 
 /// None where it is malformed, which is where the decoder will stop.

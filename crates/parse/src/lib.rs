@@ -2,11 +2,13 @@
 
 pub mod agents;
 pub mod classify;
+pub mod content;
 pub mod events;
 pub mod failure;
 pub mod json;
 mod level;
-pub mod raw;
+pub mod log_record;
+pub mod ocsf;
 pub mod terminal;
 
-pub use level::parse_level;
+pub use level::{named_level, numbered_level, parse_level};

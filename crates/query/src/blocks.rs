@@ -78,7 +78,8 @@ impl Blocks {
             // Whoever reads that far meets the error again.
             let Ok(Some(record)) = self.fetch(seq) else { break };
             let fields = record.fields().iter().map(|(key, value)| key.len() + value.len());
-            bytes += fields.chain([record.text.len()]).map(|len| len + OVERHEAD_BYTES).sum::<usize>();
+            bytes +=
+                fields.chain([record.text.len()]).map(|len| len + OVERHEAD_BYTES).sum::<usize>();
             if bytes > max_bytes && seq > seqs.start || !kept.push(&record) {
                 break;
             }

@@ -7,10 +7,10 @@ use std::time::Instant;
 
 use serde::Serialize;
 use tailspool_journal::{BlockReader, Header, Kind, Level, Micros, Record, Seek, Snapshot};
+use tailspool_parse::events::starts_again;
 
 use crate::Result;
 use crate::blocks::Blocks;
-use crate::range::is_restart;
 
 /// What to count.
 pub struct Charting {
@@ -177,7 +177,7 @@ impl Histogram {
         }
         let Some(index) = self.index(record.time) else { return };
         *self.count(index, seq, record.level, record.content) += 1;
-        if is_restart(record) && !(self.withhold && record.content) {
+        if starts_again(record) == Some(true) && !(self.withhold && record.content) {
             let bucket = &mut self.buckets[index];
             bucket.restarts += 1;
             keep_first(&mut bucket.restart_seq, seq);

@@ -72,7 +72,13 @@ impl Item<'_> {
     }
 }
 
-impl SequencedRecord<'_> {
+impl<'a> SequencedRecord<'a> {
+    /// All of a record, and no piece of one.
+    #[inline]
+    pub fn whole(seq: u64, record: Record<'a>) -> Self {
+        Self { seq, record, offset: None, detached: false }
+    }
+
     /// The piece that holds the first `len` bytes of the text.
     pub(crate) fn head(mut self, len: usize) -> Self {
         self.record.text = &self.record.text[..len];

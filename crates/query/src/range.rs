@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
-use tailspool_journal::{Kind, Micros, Position, Record, Seek, Snapshot, StreamName};
+use tailspool_journal::{Micros, Position, Record, Seek, Snapshot, StreamName};
+use tailspool_parse::events::{Subject, starts_again};
 
 use crate::blocks::Blocks;
 use crate::search::{Search, Verdict};
 use crate::{Error, Filter, Result};
-
-const SUPERVISOR: &str = "supervisor";
 
 /// Each bound that is given narrows the range. With none, it is the whole stream.
 #[derive(Clone, Debug, Default)]
@@ -208,7 +207,7 @@ impl Resolver<'_> {
             let source = start.source;
             let is_chosen = sources.is_empty() || sources.iter().any(|it| it == source);
             // Only a pod's containers, whose events have its `uid`, are sources of their own lines.
-            (is_chosen || !has_field(start, "uid"))
+            (is_chosen || Subject::of(start).uid.is_none())
                 && !never_restarted.iter().any(|it| it == source)
         })? {
             if let Some((start, _)) = start_before(self.blocks, latest, |it| it.source == source)? {
@@ -232,25 +231,6 @@ pub fn is_due(deadline: Option<Instant>, seq: u64, record: &Record<'_>) -> bool 
     })
 }
 
-fn has_field(record: &Record<'_>, name: &str) -> bool {
-    record.fields().iter().any(|(key, _)| key == name)
-}
-
-/// Of an attempt, or of a container's instance.
-fn is_start(record: &Record<'_>) -> bool {
-    matches!(record.kind(), Kind::Event { reason } if reason == "started")
-        && record.link.is_none()
-        && (record.source == SUPERVISOR || has_field(record, "restarts"))
-}
-
-/// A start that is not its run's or its container's first.
-pub(crate) fn is_restart(record: &Record<'_>) -> bool {
-    let is_later = |(key, value): &(String, String)| {
-        key == "attempt" && value != "1" || key == "restarts" && value != "0"
-    };
-    is_start(record) && record.fields().iter().any(is_later)
-}
-
 /// The last start of an attempt or a container's instance that is `wanted`.
 fn start_before(
     blocks: &mut Blocks,
@@ -259,7 +239,7 @@ fn start_before(
 ) -> Result<Option<(u64, String)>> {
     let mut source = String::new();
     let is_wanted = |_, record: &Record<'_>| {
-        let is_wanted = is_start(record) && wanted(record);
+        let is_wanted = starts_again(record).is_some() && wanted(record);
         if is_wanted {
             source = record.source.into();
         }

@@ -1,19 +1,16 @@
-//! The readings of chosen lines as JSON, for a reader that shows records and cannot run the adapters.
+//! The readings of chosen lines as JSON, for a reader that shows records and cannot read agents' JSON itself.
 //!
 //! Every answer settles at least the first line asked for, so asking on from `next` ends.
 
 use std::time::Instant;
 
 use serde::Serialize;
-use tailspool_journal::BlockReader;
-use tailspool_parse::agents::{Adapters, Reading};
-use tailspool_parse::json::Abridged;
+use tailspool_journal::{BlockReader, Record};
+use tailspool_parse::agents::{Reading, may_read, read_line};
+use tailspool_parse::json::{Abridged, Index};
 
 use crate::Result;
 use crate::blocks::Blocks;
-
-/// Other writers' records between two parts of a line, past which it counts as unfinished.
-const MAX_RECORDS_BETWEEN: u64 = 4096;
 
 pub struct Readings {
     /// In order of `seq`, with commas between.
@@ -37,17 +34,18 @@ impl Readings {
         max_bytes: usize,
         deadline: Instant,
     ) -> Result<Self> {
-        let (mut blocks, mut adapters) = (Blocks::new(reader), Adapters::default());
-        blocks.reader.snapshot()?;
+        let mut blocks = Blocks::new(reader);
+        let mut index = Index::default();
+        let end = blocks.reader.snapshot()?.next_seq;
         let mut readings = Self { items: Vec::new(), next: None };
-        for (index, &seq) in seqs.iter().enumerate() {
-            let line = json_line(&mut blocks, seq, deadline)?;
-            let reading = line.as_ref().and_then(|line| adapters.read(line.whole()?).ok());
+        for (nth, &seq) in seqs.iter().enumerate() {
+            let line = json_line(&mut blocks, seq, end, deadline)?;
+            let reading = line.as_ref().and_then(|line| read_line(&mut index, line.whole()?).ok());
             let json =
                 reading.and_then(|reading| serde_json::to_vec(&Placed { seq, reading }).ok());
             let json = json.filter(|json| json.len() < max_bytes).unwrap_or_default();
             let fits = readings.items.len() + json.len() < max_bytes;
-            if index > 0 && (!fits || Instant::now() >= deadline) {
+            if nth > 0 && (!fits || Instant::now() >= deadline) {
                 readings.next = Some(seq);
                 break;
             }
@@ -60,27 +58,22 @@ impl Readings {
     }
 }
 
-/// The line that starts at `first`, if it may be an agent's and has ended.
-fn json_line(blocks: &mut Blocks, first: u64, deadline: Instant) -> Result<Option<Abridged>> {
-    let (mut line, mut last) = (Abridged::default(), first);
-    for seq in first..=u64::MAX {
-        let Some(record) = blocks.fetch(seq)? else { break };
-        if seq == first {
-            if !record.is_line() || record.link.is_some() || !Adapters::may_read(record.text) {
-                break;
-            }
-        } else if seq - last > MAX_RECORDS_BETWEEN || Instant::now() >= deadline {
-            break;
-        } else if record.continues(seq) != Some(last) {
-            continue;
-        }
-        if !line.push(record.text) {
-            break;
-        }
+/// The line that starts at `first`, if it may be an agent's and has ended before `end`.
+fn json_line(
+    blocks: &mut Blocks,
+    first: u64,
+    end: u64,
+    deadline: Instant,
+) -> Result<Option<Abridged>> {
+    let starts =
+        |record: &Record<'_>| record.is_line() && record.link.is_none() && may_read(record.text);
+    let mut part = blocks.fetch(first)?.filter(starts).map(|record| (first, record));
+    let mut line = Abridged::default();
+    while let Some((seq, record)) = part.filter(|(_, record)| line.push(record.text)) {
         if line.whole().is_some() || !record.partial {
             return Ok(Some(line));
         }
-        last = seq;
+        part = blocks.next_part(seq, end)?.filter(|_| Instant::now() < deadline);
     }
     Ok(None)
 }

@@ -6,26 +6,21 @@
 //! A reader with a deadline cannot do that through a line of any length. Every part is still
 //! searched, and the one in which a match ends is shown, but the others may not be.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use regex_automata::Input;
 use regex_automata::meta::{Cache, Regex};
 use tailspool_journal::{BlockReader, Record, Result, Snapshot};
 
-use crate::Pattern;
 use crate::blocks::Blocks;
+use crate::{OpenLines, Pattern, SequencedRecord};
 
 /// The longest match across parts that is sure to be found.
 const OVERLAP_BYTES: usize = 4096;
 /// One character, so that anchors and word boundaries see what stands before the window.
 const LOOK_BEHIND_BYTES: usize = 4;
-/// How many other records may lie between two parts before reading ahead stops. The later part is
-/// then judged when it is reached.
-const MAX_DISTANCE: u64 = 4096;
 /// A line still being written holds a reader back only while it is cheap to judge again.
 const MAX_HELD_PARTS: u64 = 256;
-const MAX_OPEN_LINES: usize = 256;
 /// How long a search in a hurry spends on a line's other parts, to judge one of them.
 const LINE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -65,8 +60,7 @@ pub(crate) struct Search {
     /// A part that is content must not make its line match.
     withhold: bool,
     is_hurried: bool,
-    /// By the sequence number of the part that was judged last.
-    open: BTreeMap<u64, OpenLine>,
+    open: OpenLines<OpenLine>,
 }
 
 impl Search {
@@ -76,7 +70,7 @@ impl Search {
         withhold: bool,
     ) -> Self {
         let (cache, ahead) = (regex.create_cache(), Blocks::new(reader));
-        let open = BTreeMap::new();
+        let open = OpenLines::default();
         Self { regex, cache, ahead, ahead_is_stale: true, withhold, is_hurried: false, open }
     }
 
@@ -90,7 +84,7 @@ impl Search {
         self.ahead_is_stale = true;
         if history_changed {
             self.ahead.forget();
-            self.open.clear();
+            self.open = OpenLines::default();
         }
     }
 
@@ -110,15 +104,17 @@ impl Search {
         let deadline = self.is_hurried.then(|| Instant::now() + LINE_TIMEOUT);
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let earlier = record.continues(seq);
-        let mut line = match earlier.and_then(|earlier| self.open.remove(&earlier)) {
+        let mut line = match self.open.resume(&SequencedRecord::whole(seq, *record)) {
             Some(line) => line,
             None => self.line_before(earlier, is_late)?,
         };
         if !line.matched && line.through < seq {
-            self.feed(&mut line, seq, record.text, record.partial);
+            line.slide(seq, record.text);
+            line.matched = self.matches_window(&line, record.partial);
             let (mut parts, mut unfinished) = (1, record.partial);
             while unfinished && !line.matched {
-                let Some((next, text, partial)) = self.part_after(line.through, stream.next_seq)?
+                let next = self.ahead.next_part(line.through, stream.next_seq)?;
+                let Some((next, part)) = next.filter(|(_, part)| !(self.withhold && part.content))
                 else {
                     line.matched = self.matches_window(&line, false);
                     break;
@@ -126,8 +122,10 @@ impl Search {
                 if is_late() {
                     break;
                 }
-                self.feed(&mut line, next, &text, partial);
-                (parts, unfinished) = (parts + 1, partial);
+                parts += 1;
+                unfinished = part.partial;
+                line.slide(next, part.text);
+                line.matched = self.matches_window(&line, unfinished);
             }
             let live = stream.state == tailspool_journal::StreamState::Running;
             let alone =
@@ -138,10 +136,8 @@ impl Search {
         }
         let verdict = if line.matched { Verdict::Match } else { Verdict::Miss };
         if record.partial {
-            self.open.insert(seq, line);
-            if self.open.len() > MAX_OPEN_LINES {
-                self.open.pop_first();
-            }
+            let bytes = line.window.len();
+            self.open.suspend(seq, line, bytes);
         }
         Ok(verdict)
     }
@@ -173,25 +169,6 @@ impl Search {
             }
         }
         Ok(line)
-    }
-
-    fn part_after(&mut self, part: u64, end: u64) -> Result<Option<(u64, Vec<u8>, bool)>> {
-        for seq in part + 1..end.min(part + MAX_DISTANCE) {
-            match self.ahead.fetch(seq)? {
-                Some(next) if next.continues(seq) == Some(part) => {
-                    let hidden = self.withhold && next.content;
-                    return Ok((!hidden).then(|| (seq, next.text.to_vec(), next.partial)));
-                }
-                Some(_) => {}
-                None => break,
-            }
-        }
-        Ok(None)
-    }
-
-    fn feed(&mut self, line: &mut OpenLine, seq: u64, text: &[u8], more: bool) {
-        line.slide(seq, text);
-        line.matched = self.matches_window(line, more);
     }
 
     /// With `more`, the last byte waits for the next window, so that `$` cannot match after it.

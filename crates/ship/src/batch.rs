@@ -4,7 +4,8 @@
 //! line accounts for. The server remembers the last one that it stored, and so knows where to go on.
 
 use tailspool_common::rfc3339;
-use tailspool_journal::{Kind, Position, StreamName};
+use tailspool_journal::{Position, StreamName};
+use tailspool_parse::events::Event;
 use tailspool_query::{Item, Reader, Result, Scan};
 use tailspool_report::{Format, Printer};
 
@@ -46,10 +47,9 @@ pub(super) fn next(
         }
         printer.print(None, &item, &mut body);
         if let Item::Record(entry) = item
-            && matches!(entry.record.kind(), Kind::Event { reason } if reason == "tool_call")
+            && let Some(Event::ToolCall(call)) = Event::of(&entry.record)
         {
-            let kept = entry.record.fields().iter().filter(|(key, _)| key == "stream");
-            mentioned.extend(kept.filter_map(|(_, name)| name.parse().ok()));
+            mentioned.extend(call.stream.and_then(|name| name.parse().ok()));
         }
         scan.advance();
         if found.is_some() {

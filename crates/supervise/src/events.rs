@@ -1,4 +1,4 @@
-//! The supervisor's events: their names and fields.
+//! The supervisor's events.
 //!
 //! None quotes the command's output, and only `started`'s `args` holds its arguments.
 
@@ -6,21 +6,22 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde_json::Value;
-use tailspool_intake::{Event, Recorder};
+use tailspool_intake::Recorder;
 use tailspool_journal::Level;
+use tailspool_parse::events::{
+    Diagnosis, Event, Exited, OutputCut, SUPERVISOR, Signal, Started, Subject,
+};
+use tailspool_query::find_recent_line;
 
 use crate::attempt::{Cut, Ended};
 use crate::diagnosis::{Class, Finding};
 use crate::limits::Timeout;
 use crate::policy::Ending;
 use crate::process::Exit;
-use crate::verdict::Grounds;
 use crate::wording::describe_end;
 
 /// A field that is too long for a record would move into the text, where arguments must not be.
 const MAX_ARGS_BYTES: usize = 2048;
-
-type Fields = Vec<(&'static str, String)>;
 
 /// Writes the events of one attempt.
 #[derive(Clone, Copy)]
@@ -43,12 +44,13 @@ impl Events<'_> {
     /// Takes the command as [`masked`](Self::masked) gave it.
     pub fn started(&self, words: &[String], pid: Option<i32>) {
         let Some((program, args)) = words.split_first() else { return };
-        let mut fields = vec![("program", program.clone())];
-        if !args.is_empty() {
-            fields.push(("args", shortened_to_fit(args)));
-        }
-        fields.extend(pid.map(|pid| ("pid", pid.to_string())));
-        self.emit("started", Level::Info, &format!("{program}, attempt {}", self.attempt), fields);
+        let args = (!args.is_empty()).then(|| shortened_to_fit(args));
+        let start = Started { program: Some(program.clone()), args, pid, ..Started::default() };
+        self.emit(
+            Event::Started(start),
+            Level::Info,
+            &format!("{program}, attempt {}", self.attempt),
+        );
     }
 
     pub fn output_cuts(&self, ended: &Ended) {
@@ -60,64 +62,65 @@ impl Events<'_> {
             let sources = outputs(cut).map(|(source, _)| *source).collect::<Vec<_>>();
             if !sources.is_empty() {
                 let text = format!("{why}; the rest of {} is not recorded", sources.join(" and "));
-                self.emit("output_cut", Level::Warn, &text, vec![("sources", sources.join(","))]);
+                let cut = OutputCut { sources: Some(sources.join(",")) };
+                self.emit(Event::OutputCut(cut), Level::Warn, &text);
             }
         }
     }
 
     pub fn exited(&self, ended: &Ended) {
         let level = if ended.status() == 0 { Level::Info } else { Level::Error };
-        self.emit("exited", level, &describe_end(ended), exit_fields(ended));
+        self.emit(Event::Exited(exit_of(ended)), level, &describe_end(ended));
     }
 
     pub fn not_started(&self, status: i32) {
         let text = Exit::Code(status).to_string();
-        self.emit("exited", Level::Error, &text, vec![("code", status.to_string())]);
+        let exit = Exited { code: Some(status.into()), ..Exited::default() };
+        self.emit(Event::Exited(exit), Level::Error, &text);
     }
 
     pub fn checked(&self, check: &Ended) {
         let done = check.status() == 0;
         let answer = if done { "done" } else { "not done" };
         let text = format!("--done-when says that the work is {answer} ({})", describe_end(check));
-        let mut fields = exit_fields(check);
-        fields.push(("done", done.to_string()));
-        self.emit("checked", Level::Info, &text, fields);
+        self.emit(
+            Event::Checked(Exited { done: Some(done), ..exit_of(check) }),
+            Level::Info,
+            &text,
+        );
     }
 
-    pub fn restarting(&self, text: &str, grounds: &Grounds, delay: Duration) {
-        let mut fields = grounds_fields(grounds);
-        fields.push(("delay_ms", delay.as_millis().to_string()));
-        self.emit("restarting", Level::Warn, text, fields);
+    pub fn restarting(&self, text: &str, diagnosis: Diagnosis, delay: Duration) {
+        let delay_ms = Some(delay.as_millis() as u64);
+        self.emit(Event::Restarting(Diagnosis { delay_ms, ..diagnosis }), Level::Warn, text);
     }
 
-    pub fn gave_up(&self, text: &str, grounds: &Grounds) {
-        self.emit("gave_up", Level::Error, text, grounds_fields(grounds));
+    pub fn gave_up(&self, text: &str, diagnosis: &Diagnosis) {
+        self.emit(Event::GaveUp(diagnosis.clone()), Level::Error, text);
     }
 
     pub fn stopped(&self, text: &str, signal: i32) {
-        self.emit("stopped", Level::Info, text, vec![("signal", signal.to_string())]);
+        self.emit(Event::Stopped(Signal { signal: Some(signal.to_string()) }), Level::Info, text);
     }
 
-    pub fn grounds(&self, cause: &'static str, finding: Option<&Finding>) -> Grounds {
-        Grounds {
-            cause,
+    pub fn diagnosis(&self, cause: &str, finding: Option<&Finding>) -> Diagnosis {
+        let locate =
+            |it: &Finding| find_recent_line(self.recorder.read_back()?, it.source, &it.line);
+        Diagnosis {
+            cause: Some(cause.into()),
             signature: finding.map(|finding| self.mask(&finding.signature)),
-            seq: finding.and_then(|finding| self.recorder.locate(finding.source, &finding.line)),
+            seq: finding.and_then(locate),
             resets_at: finding
                 .and_then(|finding| finding.resets_at)
                 .map(|time| format!("{time:.0}")),
+            delay_ms: None,
         }
     }
 
-    fn emit(&self, reason: &str, level: Level, text: &str, mut fields: Fields) {
-        fields.insert(0, ("attempt", self.attempt.to_string()));
-        self.recorder.event(Event {
-            source: "supervisor".into(),
-            reason: reason.into(),
-            level: Some(level),
-            text: text.into(),
-            fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect(),
-        });
+    fn emit(&self, event: Event, level: Level, text: &str) {
+        let subject = Subject { attempt: Some(self.attempt.into()), ..Subject::default() };
+        self.recorder
+            .event(tailspool_intake::Event::new(SUPERVISOR, &event, &subject, level, text));
     }
 }
 
@@ -143,25 +146,17 @@ fn shortened_to_fit(args: &[String]) -> String {
     }
 }
 
-fn exit_fields(ended: &Ended) -> Fields {
-    let mut fields = vec![match ended.exit {
-        Exit::Code(code) => ("code", code.to_string()),
-        Exit::Signal(signal) => ("signal", signal.to_string()),
-    }];
-    fields.push(("duration_ms", ended.duration.as_millis().to_string()));
-    fields.extend(ended.timeout.map(|timeout| match timeout {
-        Timeout::Total(_) => ("timeout", "total".into()),
-        Timeout::Idle(_) => ("timeout", "idle".into()),
-    }));
-    fields
-}
-
-fn grounds_fields(grounds: &Grounds) -> Fields {
-    let mut fields = vec![("cause", grounds.cause.to_owned())];
-    fields.extend(grounds.signature.clone().map(|signature| ("signature", signature)));
-    fields.extend(grounds.seq.map(|seq| ("seq", seq.to_string())));
-    fields.extend(grounds.resets_at.clone().map(|time| ("resets_at", time)));
-    fields
+fn exit_of(ended: &Ended) -> Exited {
+    let (code, signal) = match ended.exit {
+        Exit::Code(code) => (Some(code.into()), None),
+        Exit::Signal(signal) => (None, Some(signal)),
+    };
+    let timeout = ended.timeout.map(|timeout| match timeout {
+        Timeout::Total(_) => "total".into(),
+        Timeout::Idle(_) => "idle".into(),
+    });
+    let duration_ms = Some(ended.duration.as_millis() as u64);
+    Exited { code, signal, duration_ms, timeout, ..Exited::default() }
 }
 
 /// `restarting`'s `cause`.

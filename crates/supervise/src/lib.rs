@@ -32,11 +32,12 @@ mod wording;
 
 pub use attempt::Wiring;
 pub use capture::Echo;
-pub use diagnosis::{Class, Pattern, PatternError, Signature};
+pub use diagnosis::{Pattern, PatternError, Signature};
 pub use limits::Limits;
 pub use notice::notice;
 pub use piped::{Finished, Piped, PipedError, Sink};
 pub use plan::Plan;
 pub use policy::Policy;
 pub use supervisor::ReadyRun;
-pub use verdict::{Grounds, Outcome, Verdict};
+pub use tailspool_parse::failure::Class;
+pub use verdict::{Outcome, Verdict};

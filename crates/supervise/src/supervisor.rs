@@ -13,6 +13,7 @@ use rustix::fs::SeekFrom;
 use rustix::stdio::stdin;
 use tailspool_intake::Recorder;
 use tailspool_journal::RunStatus;
+use tailspool_parse::events::Diagnosis;
 
 use crate::attempt::{Ended, Job, OurEnds};
 use crate::capture::Echo;
@@ -23,7 +24,7 @@ use crate::plan::Plan;
 use crate::policy::{Cause, Decision, Ending, Failure, Judge};
 use crate::process::{Child, Exit, Standby};
 use crate::signals::{Signals, StopRequest};
-use crate::verdict::{Grounds, Outcome, Verdict};
+use crate::verdict::{Outcome, Verdict};
 use crate::wording;
 
 /// The monotonic clock stands still while a laptop sleeps, so a long wait looks at the time of day.
@@ -160,13 +161,13 @@ impl Supervisor<'_> {
                 Break(self.verdict(outcome, ended.status(), wording::describe_end(ended)))
             }
             Decision::GiveUp(cause) => {
-                let grounds = self.events.grounds(cause.name(), ending.finding());
-                let what = wording::describe_ending(&ending, ended, &grounds);
+                let diagnosis = self.events.diagnosis(cause.name(), ending.finding());
+                let what = wording::describe_ending(&ending, ended, &diagnosis);
                 let advice =
                     wording::advise(cause, &ending, &self.plan.policy, self.events.attempt);
                 let message = format!("gave up ({}): {what}: {advice}", cause.name());
                 // Unfinished work must not look like success to whoever started us.
-                Break(self.give_up(ended.status().max(1), message, grounds))
+                Break(self.give_up(ended.status().max(1), message, diagnosis))
             }
             Decision::Restart(delay) => {
                 self.announce_restart(&ending, ended, delay);
@@ -199,15 +200,16 @@ impl Supervisor<'_> {
     }
 
     fn announce_restart(&self, ending: &Ending, ended: &Ended, delay: Duration) {
-        let grounds = self.events.grounds(events::restart_cause(ending, ended), ending.finding());
+        let diagnosis =
+            self.events.diagnosis(events::restart_cause(ending, ended), ending.finding());
         let text = format!(
             "{}; restart {} of {} in {}",
-            wording::describe_ending(ending, ended, &grounds),
+            wording::describe_ending(ending, ended, &diagnosis),
             self.events.attempt,
             self.plan.policy.restarts,
             wording::brief(delay),
         );
-        self.events.restarting(&text, &grounds, delay);
+        self.events.restarting(&text, diagnosis, delay);
         if self.plan.echo != Echo::Nothing {
             notice(format_args!("{text}"));
         }
@@ -251,13 +253,13 @@ impl Supervisor<'_> {
         self.last_status = Some(status);
         self.publish_status();
         let signature = Some("cannot_start".into());
-        let grounds = Grounds { signature, ..self.events.grounds(Cause::Fatal.name(), None) };
-        self.give_up(status, message, grounds)
+        let diagnosis = Diagnosis { signature, ..self.events.diagnosis(Cause::Fatal.name(), None) };
+        self.give_up(status, message, diagnosis)
     }
 
-    fn give_up(&self, status: i32, message: String, grounds: Grounds) -> Verdict {
-        self.events.gave_up(&message, &grounds);
-        Verdict { grounds: Some(grounds), ..self.verdict(Outcome::GaveUp, status, message) }
+    fn give_up(&self, status: i32, message: String, diagnosis: Diagnosis) -> Verdict {
+        self.events.gave_up(&message, &diagnosis);
+        Verdict { diagnosis: Some(diagnosis), ..self.verdict(Outcome::GaveUp, status, message) }
     }
 
     fn stopped(&self, request: StopRequest, exit: Exit) -> Verdict {
@@ -287,7 +289,7 @@ impl Supervisor<'_> {
             exit_code,
             attempts,
             message: self.events.mask(&message),
-            grounds: None,
+            diagnosis: None,
             interrupted_by_keyboard: false,
         }
     }

@@ -1,6 +1,7 @@
 //! How a whole run ended.
 
 use serde::Serialize;
+use tailspool_parse::events::Diagnosis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,22 +23,8 @@ pub struct Verdict {
     pub attempts: u32,
     pub message: String,
     #[serde(flatten)]
-    pub grounds: Option<Grounds>,
+    pub diagnosis: Option<Diagnosis>,
     /// Ctrl-C ended the run. A shell ends its loop or script only if we die the same way.
     #[serde(skip)]
     pub interrupted_by_keyboard: bool,
-}
-
-/// Why we restarted or gave up.
-#[derive(Clone, Debug, Serialize)]
-pub struct Grounds {
-    pub cause: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub signature: Option<String>,
-    /// The record of the line that the signature matched.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub seq: Option<u64>,
-    /// When a usage limit resets, in RFC 3339.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub resets_at: Option<String>,
 }

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use tailspool_parse::events::Diagnosis;
 
 use crate::attempt::Ended;
 use crate::limits::Timeout;
 use crate::policy::{Cause, Ending, Policy};
 use crate::process::signal_name;
-use crate::verdict::Grounds;
 
 pub(crate) fn describe_end(ended: &Ended) -> String {
     match ended.timeout {
@@ -26,18 +26,18 @@ pub(crate) fn describe_stop(signal: i32) -> String {
 }
 
 /// What became of an attempt, in a few words.
-pub(crate) fn describe_ending(ending: &Ending, ended: &Ended, grounds: &Grounds) -> String {
+pub(crate) fn describe_ending(ending: &Ending, ended: &Ended, diagnosis: &Diagnosis) -> String {
     let mut text = describe_end(ended);
     if let Ending::Unfinished = ending {
         text.push_str(", but the work is not done");
     }
-    if let Some(signature) = &grounds.signature {
+    if let Some(signature) = &diagnosis.signature {
         text.push_str(&format!(", {signature}"));
     }
-    if let Some(seq) = grounds.seq {
+    if let Some(seq) = diagnosis.seq {
         text.push_str(&format!(" at record {seq}"));
     }
-    if let Some(time) = &grounds.resets_at {
+    if let Some(time) = &diagnosis.resets_at {
         text.push_str(&format!(", which resets at {time}"));
     }
     text

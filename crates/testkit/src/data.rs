@@ -12,7 +12,7 @@ pub fn fake_token(seed: u64) -> String {
     format!("ghp_{}", random_alphanumeric(36, seed))
 }
 
-pub fn ndjson(records: impl IntoIterator<Item = Value>) -> String {
+pub fn ndjson(records: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     records.into_iter().map(|record| format!("{record}\n")).collect()
 }
 
@@ -34,4 +34,12 @@ pub fn noise(bytes: usize) -> String {
         };
     }
     String::from_utf8(text).unwrap() + "\n"
+}
+
+/// These members of an object, or of each object in a list.
+pub fn pick(value: &Value, keys: &[&str]) -> Value {
+    match value.as_array() {
+        Some(list) => list.iter().map(|item| pick(item, keys)).collect(),
+        None => keys.iter().map(|key| value[key].clone()).collect(),
+    }
 }

@@ -14,12 +14,13 @@ pub mod nats;
 mod paths;
 mod process;
 mod sandbox;
+pub mod scripted;
 mod server;
 mod terminal;
 pub mod tools;
 mod wait;
 
-pub use self::data::{fake_token, ndjson, noise, numbered, random_alphanumeric};
+pub use self::data::{fake_token, ndjson, noise, numbered, pick, random_alphanumeric};
 pub use self::paths::{binary, make_executable, project_path, support_file};
 pub use self::process::{
     LineReader, Output, Process, is_alive, output_of, process_state, send_signal,

@@ -51,7 +51,10 @@ impl Args {
 
     fn run(&self, context: &Context) -> Result<i32> {
         let notice = |text: &str| drop(TROUBLE.set(format!("tailspool: {}\n", inert(text))));
-        let guard = Arc::new(Guard::new(Setup { notice, ..setup("exec", &self.mask, context)? }));
+        let guard = Arc::new(Guard::new(Setup {
+            notice,
+            ..setup(tailspool_parse::events::EXEC, &self.mask, context)?
+        }));
         let exec = Exec {
             command: &self.command,
             budget: self.budget,

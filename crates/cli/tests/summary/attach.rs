@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use testkit::scripted::{result, say, short_session, transcript};
 use testkit::{Process, Sandbox, output_of, wait_until};
 
-use crate::claude::{result, say, short_session, transcript};
 use crate::conversation::SHORT_SESSION;
 use crate::{lines, pick, summary};
 

@@ -1,11 +1,10 @@
 //! What `logs` shows of an agent's JSON on a screen.
 
 use serde_json::json;
+use testkit::scripted::{answer, call, codex, gemini, short_session};
 use testkit::{Sandbox, on_terminal};
 
-use crate::claude::{answer, call, short_session};
 use crate::lines;
-use crate::others::{codex, gemini};
 
 pub const SHORT_SESSION: &str = "\
 > Mend the parser
@@ -32,7 +31,7 @@ fn shown(input: &str) -> String {
 fn only_text_on_a_terminal_is_a_conversation() {
     let (sandbox, input) = (Sandbox::new(), lines(&short_session()));
     sandbox.record(&["s"], &input);
-    let session = format!("── session {} claude-test\n", crate::claude::SESSION);
+    let session = format!("── session {} claude-test\n", testkit::scripted::SESSION);
     let end = "── finished, 500 tokens in, 50 out, $0.2500\n";
     assert_eq!(uncolored(&sandbox, &["logs", "s"]), session + SHORT_SESSION + end);
     assert_eq!(sandbox.logs(&["s"]), input);

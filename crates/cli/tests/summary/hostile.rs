@@ -2,33 +2,9 @@
 
 use serde_json::json;
 use testkit::Sandbox;
+use testkit::scripted::{answer, call, result, say};
 
-use crate::claude::{answer, call, result, say, short_session};
-use crate::{lines, pick, summary, summary_text};
-
-#[test]
-fn cut_huge_and_malformed_lines_disturb_nothing() {
-    let (sandbox, session) = (Sandbox::new(), short_session());
-    let mut huge = answer("big", true, &"\"quoted\"\n".repeat(300_000));
-    huge["tool_use_result"] = json!({"structuredPatch": [{"lines": vec!["+ line"; 300_000]}]});
-    let write = call("big", "Write", json!({"content": "x".repeat(2 << 20), "file_path": "big"}));
-    let (lost, long) = (call("lost", "Read", json!({})).to_string(), huge.to_string());
-    let mut input = lines(&[write, huge]).into_bytes();
-    for (nth, line) in session.iter().enumerate() {
-        input.extend(format!("{}\n{line}\n", &lost[..10 + nth * 20]).bytes());
-    }
-    input.extend(format!("{}\n{{\"a\":{}\n", &long[..200_000], "[".repeat(50_000)).bytes());
-    input.extend(
-        b"{\"type\":\"assistant\",\"message\":7}\n{\"type\":\"\xff\"}\n{\"type\":\"user\"}}\n",
-    );
-    sandbox.record(&["s"], input);
-
-    let summary = summary(&sandbox, "s");
-    let tools = pick(&summary["tools"], &["name", "calls", "failed"]);
-    assert_eq!(tools, json!([["Write", 1, 1], ["Bash", 1, 1], ["Edit", 1, 0]]));
-    assert_eq!(pick(&summary, &["input_tokens", "cost_usd", "partial"]), json!([500, 0.25, false]));
-    assert_eq!(summary["unreadable"]["count"], 12);
-}
+use crate::{lines, pick, summary_text};
 
 #[test]
 fn every_budget_holds_and_keeps_the_last_error() {

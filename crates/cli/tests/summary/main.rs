@@ -7,15 +7,13 @@ mod claude;
 mod conversation;
 mod counting;
 mod hostile;
-mod others;
-mod parts;
 mod runs;
 #[cfg(feature = "server")]
 mod served;
 mod snapshots;
 
 use serde_json::Value;
-use testkit::Sandbox;
+use testkit::{Sandbox, pick};
 
 #[track_caller]
 fn summary(sandbox: &Sandbox, name: &str) -> Value {
@@ -31,22 +29,6 @@ fn summary_text(sandbox: &Sandbox, name: &str) -> String {
 
 fn lines<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     values.into_iter().map(|value| format!("{value}\n")).collect()
-}
-
-/// The summary of a stream that holds just these lines.
-#[track_caller]
-fn summary_of(values: &[Value]) -> Value {
-    let sandbox = Sandbox::new();
-    sandbox.record(&["s"], lines(values));
-    summary(&sandbox, "s")
-}
-
-/// These members of an object, or of each object in a list.
-fn pick(value: &Value, keys: &[&str]) -> Value {
-    match value.as_array() {
-        Some(list) => list.iter().map(|item| pick(item, keys)).collect(),
-        None => keys.iter().map(|key| value[key].clone()).collect(),
-    }
 }
 
 fn text_at(sandbox: &Sandbox, name: &str, seq: &Value) -> String {

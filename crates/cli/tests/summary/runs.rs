@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
+use testkit::scripted::{answer, call, init, result, say};
 use testkit::{Sandbox, output_of, wait_until};
 
-use crate::claude::{answer, call, init, result, say};
 use crate::{lines, pick, summary, summary_text, text_at};
 
 #[test]
@@ -153,48 +153,4 @@ fn masked_secrets_are_counted_from_the_store() {
     let mut record = sandbox.command(&["record", "s", "--secret-env", "FAKE"]);
     output_of(record.env("FAKE", &secret), input.as_bytes()).exits(0);
     assert_eq!(summary(&sandbox, "s")["masked"], json!({"count": 3, "seq": 2}));
-}
-
-fn event(sandbox: &Sandbox, reason: &str, level: &str, text: &str, fields: &[&str]) {
-    let mut command = sandbox.command(&["event", "s", reason, text, "--level", level]);
-    output_of(command.args(fields.iter().flat_map(|field| ["--field", field])), b"").exits(0);
-}
-
-#[test]
-fn a_pods_events_give_attempts_and_a_cause() {
-    let sandbox = Sandbox::new();
-    for restarts in ["restarts=0", "restarts=1"] {
-        event(&sandbox, "started", "info", "container main", &[restarts]);
-        event(
-            &sandbox,
-            "exited",
-            "error",
-            "exit status 137 (OOMKilled)",
-            &[restarts, "code=137", "cause=OOMKilled"],
-        );
-        event(&sandbox, "BackOff", "warn", "Back-off restarting failed container", &[]);
-    }
-    let summary = summary(&sandbox, "s");
-    assert_eq!(pick(&summary, &["outcome", "exit_code", "attempts"]), json!(["failed", 137, 2]));
-    assert_eq!(pick(&summary["diagnosis"], &["cause", "seq"]), json!(["OOMKilled", 5]));
-    let warnings = pick(&summary["warnings"], &["text", "count"]);
-    assert_eq!(warnings, json!([["BackOff: Back-off restarting failed container", 2]]));
-}
-
-#[test]
-fn denied_hosts_come_from_fields_and_from_a_sandboxs_own_log() {
-    let sandbox = Sandbox::new();
-    let decisions = [
-        "NET:OPEN [MED] DENIED /usr/bin/wget(91) -> files.example.org:443 [policy:- engine:opa]",
-        "HTTP:GET [INFO] ALLOWED GET http://allowed.example.com/v1 [policy:api]",
-        "HTTP:PUT [MED] DENIED PUT https://api.example.com/v1/x [policy:api]",
-        "NET:OPEN [MED] DENIED /tmp/a(1) -> decoy.example:1 (2) -> real.example:443",
-    ];
-    let log: String =
-        decisions.map(|line| format!("2026-03-04T10:15:02.120Z OCSF {line}\n")).concat();
-    sandbox.record(&["s"], log);
-    event(&sandbox, "policy", "warn", "denied", &["action=DENIED", "host=files.example.org"]);
-    let hosts = pick(&summary(&sandbox, "s")["denied_hosts"], &["host", "count", "seq"]);
-    assert_eq!(hosts, json!([["files.example.org", 2, 1], ["api.example.com", 1, 3]]));
-    assert_eq!(summary(&sandbox, "s")["outcome"], Value::Null);
 }

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use testkit::http::HttpClient;
+use testkit::scripted::{SESSION, short_session};
 use testkit::{Process, Sandbox, TestServer, output_of};
 
-use crate::claude::{SESSION, short_session};
 use crate::{lines, pick, summary, summary_text};
 
 /// The body, which must come with this status.

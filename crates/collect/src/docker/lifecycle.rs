@@ -1,7 +1,8 @@
 //! What happens to a container: the daemon's events, and the records that they become.
 
 use bollard::models::EventMessage;
-use tailspool_journal::{Kind, Labels, Level};
+use tailspool_journal::{Labels, Level};
+use tailspool_parse::events::{Event as Stored, Exited, Health, Renamed, Signal, Started, Subject};
 
 use super::SOURCE;
 use super::daemon::{Container, SECOND};
@@ -134,43 +135,49 @@ impl Event {
 
     /// `starts` is how many the container has had before.
     pub fn item(&self, starts: u64) -> Option<Item> {
-        let mut fields = vec![("container", self.id.chars().take(12).collect())];
-        fields.extend(self.is_inferred.then(|| ("inferred", "true".into())));
-        let (reason, level, text) = match &self.action {
+        let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+        let (event, level, text) = match &self.action {
             Action::Seen => return None,
             Action::Started { image } => {
-                fields.extend([("image", image.clone()), ("restarts", starts.to_string())]);
-                ("started", Level::Info, format!("started {image}"))
+                let start =
+                    Started { image: given(image), restarts: Some(starts), ..Started::default() };
+                (Stored::Started(start), Level::Info, format!("started {image}"))
             }
-            Action::Exited { code: None } => ("exited", Level::Warn, "exited".into()),
-            Action::Exited { code: Some(code) } => {
-                fields.push(("code", code.to_string()));
-                let level = if *code == 0 { Level::Info } else { Level::Error };
-                ("exited", level, format!("exit status {code}"))
+            &Action::Exited { code } => {
+                let (level, text) = match code {
+                    None => (Level::Warn, "exited".into()),
+                    Some(0) => (Level::Info, "exit status 0".into()),
+                    Some(code) => (Level::Error, format!("exit status {code}")),
+                };
+                (Stored::Exited(Exited { code, ..Exited::default() }), level, text)
             }
-            Action::OomKilled => ("oom_killed", Level::Error, "ran out of memory".into()),
-            Action::Signalled { signal } => {
-                fields.push(("signal", signal.clone()));
-                ("signalled", Level::Info, "was sent a signal".into())
-            }
-            Action::Paused => ("paused", Level::Info, "was paused".into()),
-            Action::Resumed => ("resumed", Level::Info, "was resumed".into()),
+            Action::OomKilled => (Stored::OomKilled, Level::Error, "ran out of memory".into()),
+            Action::Signalled { signal } => (
+                Stored::Signalled(Signal { signal: given(signal) }),
+                Level::Info,
+                "was sent a signal".into(),
+            ),
+            Action::Paused => (Stored::Paused, Level::Info, "was paused".into()),
+            Action::Resumed => (Stored::Resumed, Level::Info, "was resumed".into()),
             Action::Health { status } => {
-                fields.push(("status", status.clone()));
                 let level = if status == "unhealthy" { Level::Warn } else { Level::Info };
-                ("health", level, format!("is {status}"))
+                (Stored::Health(Health { status: given(status) }), level, format!("is {status}"))
             }
             Action::Renamed { from, to } => {
-                fields.extend([("from", from.clone()), ("to", to.clone())]);
-                ("renamed", Level::Info, format!("was renamed to {to}"))
+                let names = Renamed { from: given(from), to: given(to) };
+                (Stored::Renamed(names), Level::Info, format!("was renamed to {to}"))
             }
-            Action::Deleted => ("deleted", Level::Info, "was removed".into()),
+            Action::Deleted => (Stored::Deleted, Level::Info, "was removed".into()),
         };
-        fields.retain(|(_, value)| !value.is_empty());
+        let subject = Subject {
+            container: given(&self.id.chars().take(12).collect()),
+            inferred: self.is_inferred.then_some(true),
+            ..Subject::default()
+        };
         Some(Item {
             level: Some(level),
-            fields: fields.into_iter().map(|(key, value)| (key.into(), value)).collect(),
-            ..Item::new(self.time / 1000, SOURCE, Kind::Event { reason: reason.into() }, text)
+            fields: event.fields(&subject),
+            ..Item::new(self.time / 1000, SOURCE, event.kind(), text)
         })
     }
 }

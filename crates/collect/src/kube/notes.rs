@@ -1,4 +1,4 @@
-//! The events and gaps of a pod's stream: their names, fields and words.
+//! The events and gaps of a pod's stream, in words.
 //!
 //! Kubernetes' own reasons are in CamelCase and ours in snake_case, so the two never collide. What
 //! concerns one container has it as its source.
@@ -6,6 +6,7 @@
 use k8s_openapi::api::core::v1 as core;
 use tailspool_intake::Imported;
 use tailspool_journal::{GapReason, Kind, Level, now};
+use tailspool_parse::events::{Diagnosis, Event, Exited, Started, Subject};
 
 use super::output::digest;
 use super::pod::{Container, Exit, Instance, Outcome, Pod, PodId, Waiting, nanos};
@@ -46,9 +47,9 @@ impl Note {
         Self { time, source: source.into(), kind, level: None, text: text.into(), fields: vec![] }
     }
 
-    fn event(source: &str, reason: &str, level: Level, uid: &str, text: String) -> Self {
-        let kind = Kind::Event { reason: reason.into() };
-        Self { kind, level: Some(level), ..Self::gap(source, None, text) }.with("uid", Some(uid))
+    fn event(source: &str, event: &Event, level: Level, uid: &str, text: String) -> Self {
+        let fields = event.fields(&subject(uid));
+        Self { kind: event.kind(), level: Some(level), fields, ..Self::gap(source, None, text) }
     }
 
     fn at(self, time: Option<Nanos>) -> Self {
@@ -62,21 +63,22 @@ impl Note {
 
     pub fn pod_created(pod: &Pod) -> Self {
         let text = format!("pod {}, uid {}", pod.id, pod.id.uid);
-        Self::event(POD, "pod_created", Level::Info, &pod.id.uid, text).at(pod.created)
+        Self::event(POD, &Event::PodCreated, Level::Info, &pod.id.uid, text).at(pod.created)
     }
 
     pub fn pod_finished(uid: &str, outcome: &Outcome) -> Self {
-        let (reason, level, text) = match outcome.failed {
-            true => ("pod_failed", Level::Error, "the pod failed"),
-            false => ("pod_succeeded", Level::Info, "the pod succeeded"),
+        let why = Diagnosis { cause: outcome.reason.clone(), ..Diagnosis::default() };
+        let (event, level, text) = match outcome.failed {
+            true => (Event::PodFailed(why), Level::Error, "the pod failed"),
+            false => (Event::PodSucceeded(why), Level::Info, "the pod succeeded"),
         };
         let words = [Some(text), outcome.reason.as_deref(), outcome.message.as_deref()];
         let text = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
-        Self::event(POD, reason, level, uid, text).with("cause", outcome.reason.as_ref())
+        Self::event(POD, &event, level, uid, text)
     }
 
     pub fn pod_deleted(uid: &str) -> Self {
-        Self::event(POD, "pod_deleted", Level::Info, uid, "the pod was deleted".into())
+        Self::event(POD, &Event::PodDeleted, Level::Info, uid, "the pod was deleted".into())
     }
 
     pub fn started(uid: &str, container: &Container, instance: &Instance) -> Self {
@@ -84,10 +86,13 @@ impl Note {
             0 => format!("container {}", container.name),
             number => format!("container {}, restart {number}", container.name),
         };
-        Self::event(&container.name, "started", Level::Info, uid, text)
+        let start = Started {
+            restarts: Some(instance.number.into()),
+            image: container.image.clone(),
+            ..Started::default()
+        };
+        Self::event(&container.name, &Event::Started(start), Level::Info, uid, text)
             .at(instance.started)
-            .with("restarts", Some(instance.number))
-            .with("image", container.image.as_ref())
     }
 
     pub fn exited(uid: &str, container: &str, instance: &Instance, exit: Option<&Exit>) -> Self {
@@ -100,16 +105,19 @@ impl Note {
             (Some(code), None) => (Level::Error, format!("exit status {code}")),
             (Some(code), Some(cause)) => (Level::Error, format!("exit status {code} ({cause})")),
         };
-        Self::event(container, "exited", level, uid, text)
-            .at(exit.and_then(|exit| exit.time))
-            .with("restarts", Some(instance.number))
-            .with("code", exit.map(|exit| exit.code))
-            .with("cause", cause)
+        let event = Event::Exited(Exited {
+            restarts: Some(instance.number.into()),
+            code: exit.map(|exit| exit.code.into()),
+            cause: cause.map(Into::into),
+            ..Exited::default()
+        });
+        Self::event(container, &event, level, uid, text).at(exit.and_then(|exit| exit.time))
     }
 
     pub fn waiting(uid: &str, container: &str, Waiting { reason, message }: &Waiting) -> Self {
         let text = message.as_ref().map_or(reason.clone(), |why| format!("{reason}: {why}"));
-        Self::event(container, "waiting", Level::Warn, uid, text).with("cause", Some(reason))
+        let why = Diagnosis { cause: Some(reason.clone()), ..Diagnosis::default() };
+        Self::event(container, &Event::Waiting(why), Level::Warn, uid, text)
     }
 }
 
@@ -128,16 +136,19 @@ impl PodEvent {
         });
         let is_warning = event.type_.as_deref() == Some("Warning");
         let reporter = event.source.and_then(|source| source.component);
-        let note = Note::event(
-            container.unwrap_or(POD),
-            event.reason.as_deref().filter(|reason| !reason.is_empty()).unwrap_or("Unknown"),
-            if is_warning { Level::Warn } else { Level::Info },
-            &pod.uid,
-            event.message.unwrap_or_default(),
-        )
-        .at(Some(time))
+        let reason = event.reason.filter(|reason| !reason.is_empty()).unwrap_or("Unknown".into());
+        let note = Note {
+            kind: Kind::Event { reason },
+            level: Some(if is_warning { Level::Warn } else { Level::Info }),
+            fields: subject(&pod.uid).fields(),
+            ..Note::gap(container.unwrap_or(POD), Some(time), event.message.unwrap_or_default())
+        }
         .with("count", Some(count))
         .with("reporter", reporter.or(event.reporting_component).filter(|name| !name.is_empty()));
         Some(Self { pod, id: digest(&event.metadata.uid?), count, time, note })
     }
+}
+
+fn subject(uid: &str) -> Subject {
+    Subject { uid: Some(uid.into()), ..Subject::default() }
 }

@@ -3,7 +3,7 @@
 
 use std::error::Error as _;
 
-use tailspool_journal::{Kind, Level, StreamName, now};
+use tailspool_journal::{Level, StreamName, now};
 use tailspool_openshell::v1::SandboxLogLine;
 use tailspool_openshell::{LogEntry, micros};
 use tonic::{Code, Status};
@@ -130,7 +130,7 @@ impl<'a> Lane<'a> {
             if !self.was_seen {
                 return Ok(());
             }
-            let kind = Kind::Event { reason: "deleted".into() };
+            let kind = tailspool_parse::events::Event::Deleted.kind();
             let deleted = Item::new(now(), SOURCE, kind, "the sandbox was deleted");
             let checkpoints = [
                 SandboxCheckpoint { after_gap: true, ..self.checkpoint.clone() }.encode(),

@@ -1,7 +1,7 @@
 //! What may be done to each kind of message when it is over the budget.
 
 use serde_json::{Value, json};
-use tailspool_parse::raw::{Json, word};
+use tailspool_parse::json::Json;
 
 use super::shrink::Cut;
 
@@ -60,21 +60,19 @@ pub(super) fn is_untouchable(key: &str) -> bool {
 }
 
 impl Policy {
-    pub fn of(message: Json<'_>) -> Self {
-        let [kind, request] = message.members(["type", "request"]);
-        match &*word(kind) {
+    pub fn of(message: Json<'_, str>) -> Self {
+        match &*message.get("type").string() {
             "transcript_mirror" => Self::PassWhole("the saved conversation"),
-            "control_request" => request.map_or(Self::PassWhole("a request"), Self::of_request),
+            "control_request" => Self::of_request(message.get("request")),
             kind if kind.starts_with("control_") => Self::PassWhole("the control protocol"),
             _ => Self::Shrink(MESSAGE),
         }
     }
 
-    fn of_request(request: Json<'_>) -> Self {
-        let [subtype, input] = request.members(["subtype", "input"]);
-        match &*word(subtype) {
+    fn of_request(request: Json<'_, str>) -> Self {
+        match &*request.get("subtype").string() {
             "can_use_tool" => Self::Refuse(Gate::Permission),
-            "hook_callback" => match &*word(input.and_then(|input| input.get("hook_event_name"))) {
+            "hook_callback" => match &*request.get("input").get("hook_event_name").string() {
                 "PreToolUse" => Self::Refuse(Gate::PreToolUseHook),
                 "PermissionRequest" => Self::Refuse(Gate::PermissionHook),
                 event if REPORTING_HOOKS.contains(&event) => Self::Shrink(REPORTING_HOOK),
@@ -88,7 +86,7 @@ impl Policy {
 
 impl Gate {
     /// The line that the SDK would send to say no to `request`.
-    pub fn refusal(self, request: Json<'_>, why: &str) -> String {
+    pub fn refusal(self, request: Json<'_, str>, why: &str) -> String {
         let hook = |output: Value| json!({ "hookSpecificOutput": output });
         let denial = json!({ "behavior": "deny", "message": why });
         let response = match self {
@@ -103,7 +101,7 @@ impl Gate {
             }
             Self::OtherHook => json!({ "decision": "block", "reason": why }),
         };
-        let id = request.get("request_id").map_or("null", Json::text);
+        let id = request.get("request_id").or(|| Json::unchecked("null")).raw();
         let answer = format!(r#"{{"subtype":"success","request_id":{id},"response":{response}}}"#);
         format!("{{\"type\":\"control_response\",\"response\":{answer}}}\n")
     }

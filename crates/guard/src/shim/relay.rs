@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::process::{Signal, getpid, kill_process};
 use tailspool_common::grouped;
 use tailspool_journal::Labels;
-use tailspool_parse::raw::{Json, word};
+use tailspool_parse::json::Json;
 use tailspool_report::MIN_DIGEST_BYTES;
 
 use super::input::Input;
@@ -72,18 +72,14 @@ impl<W: Write> Relay<W> {
             return self.handle_oversized(&line);
         }
         self.send(&line);
-        if ToolCalls::may_concern(&line)
-            && let Some(message) = Json::parse(&String::from_utf8_lossy(&line))
-        {
-            self.calls.observe(message).into_iter().for_each(|call| self.guard.report(call));
-        }
+        self.calls.observe(&line).into_iter().for_each(|call| self.guard.report(call));
     }
 
     fn handle_oversized(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(line);
-        let message = Json::parse(&text).filter(|message| message.text().starts_with('{'));
-        let calls = message.map(|message| self.calls.observe(message)).unwrap_or_default();
-        let kind = word(message.and_then(|message| message.get("type")));
+        let message = Json::parse(&text).filter(|message| message.is_object());
+        let calls = message.map(|_| self.calls.observe(line)).unwrap_or_default();
+        let kind = message.map(|message| message.get("type").string()).unwrap_or_default();
         let subject = calls.first().map_or(&*kind, |call| &call.tool);
         let subject = if subject.is_empty() { "line" } else { subject };
         let mut keeping = self.guard.keep(subject, Labels::new(), MIN_DIGEST_BYTES);
@@ -111,7 +107,7 @@ impl<W: Write> Relay<W> {
     fn replacement(
         &self,
         line: &str,
-        message: Option<Json<'_>>,
+        message: Option<Json<'_, str>>,
         shrinker: Shrinker<'_>,
     ) -> Result<String, String> {
         let Some(message) = message else {

@@ -4,7 +4,7 @@
 //! the most, and wherever something is left out a note says how much.
 
 use tailspool_common::grouped;
-use tailspool_parse::raw::{Json, word};
+use tailspool_parse::json::Json;
 
 use super::policy::is_untouchable;
 
@@ -37,13 +37,13 @@ pub(super) struct Shrinker<'a> {
 
 impl Shrinker<'_> {
     /// None if the cuts cannot bring the message within the budget.
-    pub fn fit(&self, message: Json<'_>, cuts: &[Cut], budget: usize) -> Option<String> {
+    pub fn fit(&self, message: Json<'_, str>, cuts: &[Cut], budget: usize) -> Option<String> {
         let mut shrunk: Option<String> = None;
         for &cut in cuts {
             let message = shrunk.as_deref().map_or(Some(message), Json::parse)?;
             let next = self.apply(message, cut, budget);
-            if next.as_ref().map_or(message.len(), String::len) <= budget {
-                return next.or_else(|| Some(message.text().to_owned()));
+            if next.as_ref().map_or(message.raw().len(), String::len) <= budget {
+                return next.or_else(|| Some(message.raw().to_owned()));
             }
             shrunk = next.or(shrunk);
         }
@@ -51,32 +51,33 @@ impl Shrinker<'_> {
     }
 
     /// Comes as near to the budget as one cut can. None if it saves nothing.
-    fn apply(&self, message: Json<'_>, cut: Cut, budget: usize) -> Option<String> {
+    fn apply(&self, message: Json<'_, str>, cut: Cut, budget: usize) -> Option<String> {
         let (Cut::Within(path) | Cut::Strings(path) | Cut::Images(path) | Cut::Trailing(path)) =
             cut;
         let mut values = Vec::new();
         select(message, path, "", &mut values);
         match cut {
             Cut::Within(_) => {}
-            Cut::Strings(_) => values.retain(|value| value.text().starts_with('"')),
-            Cut::Trailing(_) => values.retain(|value| value.text().starts_with('[')),
+            Cut::Strings(_) => values.retain(|value| value.is_string()),
+            Cut::Trailing(_) => values.retain(|value| value.is_array()),
             Cut::Images(_) => {
                 std::mem::take(&mut values).into_iter().for_each(|v| find_images(v, &mut values));
             }
         }
-        let sizes: Vec<_> = values.iter().map(|value| value.len()).collect();
-        let room = sizes.iter().sum::<usize>().saturating_sub(message.len().saturating_sub(budget));
+        let sizes: Vec<_> = values.iter().map(|value| value.raw().len()).collect();
+        let room =
+            sizes.iter().sum::<usize>().saturating_sub(message.raw().len().saturating_sub(budget));
         let share = budget / VALUE_SHARE.max(2 * sizes.len());
         let level = water_level(sizes, room).max(LEAST_BYTES).max(share);
-        values.retain(|value| value.len() > level);
+        values.retain(|value| value.raw().len() > level);
 
-        let (text, mut out, mut copied) = (message.text(), String::new(), 0);
+        let (text, mut out, mut copied) = (message.raw(), String::new(), 0);
         for value in &values {
-            let start = value.text().as_ptr().addr() - text.as_ptr().addr();
+            let start = value.raw().as_ptr().addr() - text.as_ptr().addr();
             out.push_str(&text[copied..start]);
-            copied = start + value.len();
+            copied = start + value.raw().len();
             match cut {
-                Cut::Images(_) => out += &self.note_block(value.len()),
+                Cut::Images(_) => out += &self.note_block(value.raw().len()),
                 Cut::Trailing(_) => self.container(*value, level, usize::MAX, 0, &mut out),
                 _ => self.value(*value, level, 0, &mut out),
             }
@@ -85,8 +86,8 @@ impl Shrinker<'_> {
     }
 
     /// Writes at most `room` bytes, which is at least [`LEAST_BYTES`] if the value is larger.
-    fn value(&self, value: Json<'_>, room: usize, depth: usize, out: &mut String) {
-        let text = value.text();
+    fn value(&self, value: Json<'_, str>, room: usize, depth: usize, out: &mut String) {
+        let text = value.raw();
         if text.len() <= room {
             out.push_str(text);
         } else if text.starts_with(['{', '[']) {
@@ -109,33 +110,34 @@ impl Shrinker<'_> {
     /// after the first that it drops, so that indices hold.
     fn container(
         &self,
-        value: Json<'_>,
+        value: Json<'_, str>,
         room: usize,
         least: usize,
         depth: usize,
         out: &mut String,
     ) {
-        let text = value.text();
+        let text = value.raw();
         let mut free = room - 2 - self.note_block(text.len()).len();
         let (mut kept, mut dropped, mut of_objects) = (Vec::new(), 0, false);
-        value.for_each(|key, member| {
+        for (key, member) in value.entries() {
+            let key = key.is_string().then(|| key.raw());
             let framing = key.map_or(1, |key| key.len() + 2);
-            match free.checked_sub(framing + member.len().min(least)) {
+            match free.checked_sub(framing + member.raw().len().min(least)) {
                 Some(left) if key.is_some() || dropped == 0 => {
                     free = left;
                     kept.push((key, member));
                 }
-                _ => dropped += framing + member.len(),
+                _ => dropped += framing + member.raw().len(),
             }
-            of_objects |= member.text().starts_with('{');
-        });
+            of_objects |= member.is_object();
+        }
 
-        let sizes: Vec<_> = kept.iter().map(|(_, member)| member.len()).collect();
+        let sizes: Vec<_> = kept.iter().map(|(_, member)| member.raw().len()).collect();
         let room = free + sizes.iter().map(|&size| size.min(least)).sum::<usize>();
         let level = water_level(sizes, room).max(least);
         out.push_str(&text[..1]);
         for (key, member) in kept {
-            out.extend(key.into_iter().flat_map(|key| [key.text(), ":"]));
+            out.extend(key.into_iter().flat_map(|key| [key, ":"]));
             self.value(member, level, depth + 1, out);
             out.push(',');
         }
@@ -159,38 +161,41 @@ impl Shrinker<'_> {
 }
 
 /// Finds the values at a path that are large enough to shrink, in the order of the text.
-fn select<'a>(value: Json<'a>, path: &str, its_key: &str, found: &mut Vec<Json<'a>>) {
-    if value.len() <= LEAST_BYTES {
+fn select<'a>(value: Json<'a, str>, path: &str, its_key: &str, found: &mut Vec<Json<'a, str>>) {
+    if value.raw().len() <= LEAST_BYTES {
         return;
     } else if path.is_empty() {
         return found.push(value);
     }
     let (step, rest) = path.split_once('.').unwrap_or((path, ""));
-    value.for_each(|key, member| {
-        let key = word(key);
+    for (key, member) in value.entries() {
+        let key = key.string();
         // The parser needs every key of a conversation's `message` and of its blocks, so only a
         // path that names them leads there.
         let passed_over = || match (its_key, &*key) {
-            ("", "message") => member.get("content").is_some(),
+            ("", "message") => !member.get("content").raw().is_empty(),
             ("message", "content") => true,
             _ => is_untouchable(&key),
         };
         if key == step || step == "*" && !passed_over() {
             select(member, rest, step, found);
         }
-    });
+    }
 }
 
 /// Among content blocks, and among those of their tool results.
-fn find_images<'a>(blocks: Json<'a>, found: &mut Vec<Json<'a>>) {
-    let is_image = |block: Json<'_>| matches!(&*word(block.get("type")), "image" | "document");
-    blocks.for_each(|_, block| {
+fn find_images<'a>(blocks: Json<'a, str>, found: &mut Vec<Json<'a, str>>) {
+    let is_image =
+        |block: Json<'_, str>| matches!(&*block.get("type").string(), "image" | "document");
+    for (_, block) in blocks.entries() {
         if is_image(block) {
             found.push(block);
-        } else if let Some(inner) = block.get("content") {
-            inner.for_each(|_, block| found.extend(Some(block).filter(|&block| is_image(block))));
+        } else {
+            found.extend(
+                block.get("content").entries().map(|(_, inner)| inner).filter(|&it| is_image(it)),
+            );
         }
-    });
+    }
 }
 
 /// The greatest size to which the larger ones can be cut for all to fit in `room`.

@@ -3,59 +3,61 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use tailspool_parse::raw::{Json, word};
+use tailspool_parse::agents::{self, Part};
+use tailspool_parse::json::{Index, Json};
 
 use crate::ToolCall;
 
 /// Calls that never get a result must not add up.
 const MAX_PENDING: usize = 1024;
+const MAX_INDEXED_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct ToolCalls {
     /// Each one's id, tool and start.
     pending: VecDeque<(String, String, Instant)>,
+    index: Index,
 }
 
 impl ToolCalls {
-    /// Spares most lines from being parsed.
-    pub fn may_concern(line: &[u8]) -> bool {
-        [&b"\"tool_use\""[..], b"\"tool_result\""]
-            .iter()
-            .any(|kind| memchr::memmem::find(line, kind).is_some())
-    }
-
-    /// The calls that this message ends. The size of each is that of the message.
-    pub fn observe(&mut self, message: Json<'_>) -> Vec<ToolCall> {
+    /// The calls that this line ends. The size of each is that of the line.
+    pub fn observe(&mut self, line: &[u8]) -> Vec<ToolCall> {
+        let line = line.trim_ascii();
+        // An index of a huge line could take several times its size.
+        let message = match line.len() {
+            ..MAX_INDEXED_BYTES => self.index.parse(line),
+            _ => Some(Json::unchecked(line)),
+        };
         let mut ended = Vec::new();
-        let blocks = message.get("message").and_then(|inner| inner.get("content"));
-        let Some(blocks) = blocks else { return ended };
-        blocks.for_each(|_, block| {
-            let [kind, id, name, answers, is_error] =
-                block.members(["type", "id", "name", "tool_use_id", "is_error"]);
-            match &*word(kind) {
-                "tool_use" => {
+        for part in message.and_then(agents::read).into_iter().flat_map(|reading| reading.parts) {
+            match part {
+                Part::ToolCall { id, name, .. } => {
                     if self.pending.len() == MAX_PENDING {
                         self.pending.pop_front();
                     }
-                    self.pending.push_back((word(id).into(), word(name).into(), Instant::now()));
+                    self.pending.push_back((
+                        id.decode(usize::MAX).into(),
+                        name.into(),
+                        Instant::now(),
+                    ));
                 }
-                "tool_result" => {
-                    let id = word(answers).into_owned();
-                    let place = self.pending.iter().position(|(pending, ..)| *pending == id);
+                Part::ToolResult { id, failed, .. } => {
+                    let id = id.decode(usize::MAX).into_owned();
+                    let index = self.pending.iter().position(|(pending, ..)| *pending == id);
                     // A call that began before a resume has a result and no name.
-                    let begun = place.and_then(|place| self.pending.remove(place));
+                    let begun = index.and_then(|index| self.pending.remove(index));
                     ended.push(ToolCall {
                         id: Some(id),
                         duration: begun.as_ref().map(|begun| begun.2.elapsed()).unwrap_or_default(),
                         tool: begun.map_or_else(|| "unknown".into(), |(_, tool, _)| tool),
-                        bytes: message.len() as u64,
-                        failed: is_error.is_some_and(|flag| flag.text() == "true"),
+                        bytes: line.len() as u64,
+                        failed,
                         kept: None,
                     });
                 }
                 _ => {}
             }
-        });
+        }
         ended
     }
 }

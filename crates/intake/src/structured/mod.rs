@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use tailspool_journal::{Detail, Kind, MAX_TEXT_BYTES, Record, whole_characters};
 use tailspool_mask::{Masker, Rules};
-use tailspool_parse::classify::{Classifier, embeds_content, is_content_key};
+use tailspool_parse::classify::Classifier;
+use tailspool_parse::content::{ContentKey, embeds_content};
 
 use self::entries::Head;
 pub use self::entries::{Draft, Entries};
@@ -33,7 +34,7 @@ pub struct StructuredSource {
     /// The last entry's fields, whose strings the next one uses again.
     detail: Detail,
     /// The keys that were last seen, and whether each names content.
-    keys: Vec<(String, bool)>,
+    keys: Vec<(String, ContentKey)>,
 }
 
 impl StructuredSource {
@@ -130,12 +131,12 @@ impl StructuredSource {
             self.keys.resize_with(fields.len(), Default::default);
         }
         let mut content = false;
-        for ((known, names_content), &(key, value)) in self.keys.iter_mut().zip(fields) {
+        for ((known, rule), &(key, value)) in self.keys.iter_mut().zip(fields) {
             if known != key {
                 key.clone_into(known);
-                *names_content = is_content_key(key.as_bytes());
+                *rule = ContentKey::of_field(key);
             }
-            content |= *names_content || embeds_content(value.as_bytes());
+            content |= rule.holds_in_field(value) || embeds_content(value.as_bytes());
         }
         // The classifier follows pretty-printed JSON, so it sees every line.
         let mut start = 0;

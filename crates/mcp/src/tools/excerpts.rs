@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use tailspool_journal::Kind;
 use tailspool_parse::terminal::inert;
-use tailspool_query::{Pattern, SequencedRecord};
+use tailspool_query::{OpenLines, Pattern, SequencedRecord};
 
 const WHOLE_RECORD_BYTES: usize = 500;
 /// Shown on each side of a match, and of the match itself.
@@ -20,27 +20,25 @@ pub(super) struct Excerpts<'a> {
     pattern: Pattern,
     /// Fetches a record's text, for a part whose earlier one we have not just seen.
     text_of: &'a dyn Fn(u64) -> Option<Vec<u8>>,
-    /// The number and the end of the last part of an unfinished line.
-    carried: (u64, Vec<u8>),
+    /// The end of each unfinished line.
+    open: OpenLines<Vec<u8>>,
 }
 
 impl<'a> Excerpts<'a> {
     pub fn new(pattern: Pattern, text_of: &'a dyn Fn(u64) -> Option<Vec<u8>>) -> Self {
-        Self { pattern, text_of, carried: (0, Vec::new()) }
+        Self { pattern, text_of, open: OpenLines::default() }
     }
 
     /// Empty for a later part of a long line in which nothing matches.
     pub fn of(&mut self, entry: &SequencedRecord<'_>) -> String {
         let SequencedRecord { seq, record, .. } = *entry;
-        let (earlier, mut text) = std::mem::take(&mut self.carried);
-        if record.continues(seq) != Some(earlier) {
-            text = record.continues(seq).and_then(self.text_of).unwrap_or_default();
-            text.drain(..text.len().saturating_sub(CARRIED_BYTES));
-        }
+        let end_of = |text: &[u8]| text[text.len().saturating_sub(CARRIED_BYTES)..].to_vec();
+        let fetched = || record.continues(seq).and_then(self.text_of).map(|text| end_of(&text));
+        let mut text = self.open.resume(entry).or_else(fetched).unwrap_or_default();
         let own = text.len();
         text.extend_from_slice(record.text);
         if record.partial {
-            self.carried = (seq, text[text.len().saturating_sub(CARRIED_BYTES)..].to_vec());
+            self.open.suspend(seq, end_of(&text), CARRIED_BYTES);
         }
 
         let mut shown = String::from(if entry.detached { "--\n" } else { "" });

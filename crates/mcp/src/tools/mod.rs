@@ -14,7 +14,7 @@ use tailspool_analysis::DEFAULT_SUMMARY_BYTES;
 use tailspool_common::to_the_second;
 use tailspool_journal::StreamName;
 use tailspool_parse::events::ToolCall;
-use tailspool_parse::raw::escaped_len;
+use tailspool_parse::json::escaped_len;
 use tailspool_parse::terminal::inert;
 use tailspool_query::cursor::Tagged;
 use tailspool_query::{Error, Filter, Item, Pattern, Range, Reader, Status};

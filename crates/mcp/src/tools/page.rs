@@ -4,7 +4,7 @@
 //! for our note.
 
 use serde_json::{Value, json};
-use tailspool_parse::raw::escaped_len;
+use tailspool_parse::json::escaped_len;
 
 use crate::message::Era;
 

@@ -1,18 +1,42 @@
 //! Claude Code: `--output-format stream-json` and `json`, and the lines of its transcripts, which
 //! hold the same messages under keys in camel case.
 
-use super::{Agent, Json, Part, Reading, Tokens, Totals, first_text, gist, tool_name};
+use super::{Agent, Json, Part, Reading, Tokens, Totals, first_text, main_input, tool_name};
+use crate::failure::{all_strings, cause, names_an_error};
+
+pub(super) static AGENT: Agent = Agent {
+    name: "claude",
+    has_unique_call_ids: true,
+    reports_usage_by_message: true,
+    error_texts: &[
+        (&cause::BUFFER_OVERFLOW, r"(JSON message )?exceeded maximum buffer size"),
+        (&cause::PROMPT_TOO_LONG, r"Prompt is too long"),
+        (&cause::INVALID_API_KEY, r"invalid x-api-key"),
+        (&cause::NO_CREDIT, r"(Your )?Credit balance is too low"),
+        (&cause::MODEL_UNAVAILABLE, r"There's an issue with the selected model"),
+        (&cause::MAX_TURNS, r"Reached max(imum number of)? turns|error_max_turns"),
+        (&cause::NO_CONVERSATION, r"No conversation found with"),
+        (&cause::USAGE_LIMIT, r"Claude AI usage limit reached|[\w-]+ limit reached (·|∙) resets"),
+        (&cause::RATE_LIMIT, r"Request rejected \(429\)"),
+        (&cause::OVERLOADED, r"Repeated 529 Overloaded"),
+    ],
+    read,
+    describe_failure,
+    is_printed_error,
+};
 
 const USAGE: [&str; 4] =
     ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
 const MODEL_USAGE: [&str; 4] =
     ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
 
-pub(super) fn read<'a>(kind: &[u8], line: Json<'_, 'a>) -> Option<Reading<'a>> {
+fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
     let parts = match (kind, line.get("subtype").word()) {
         (b"assistant", _) => message(line, true)?,
         (b"user", _) => message(line, false)?,
-        (b"result", [_, ..]) => result(line),
+        (b"result", subtype) if !subtype.is_empty() || line.get("is_error").is_given() => {
+            result(line)
+        }
         (b"system", b"init") => vec![Part::Session { model: line.get("model").text() }],
         (b"system", b"api_retry") => vec![Part::Warning { text: line.get("error").text()? }],
         // The whole message follows.
@@ -24,11 +48,11 @@ pub(super) fn read<'a>(kind: &[u8], line: Json<'_, 'a>) -> Option<Reading<'a>> {
         session: line.get("session_id").or(|| line.get("sessionId")).text(),
         time: line.get("timestamp").text(),
         subagent: line.get("parent_tool_use_id").is_given() || line.get("isSidechain").is_true(),
-        ..Reading::new(Agent::Claude, parts)
+        ..Reading::new(&AGENT, parts)
     })
 }
 
-fn message<'a>(line: Json<'_, 'a>, is_assistant: bool) -> Option<Vec<Part<'a>>> {
+fn message<'a>(line: Json<'a>, is_assistant: bool) -> Option<Vec<Part<'a>>> {
     let message = line.get("message");
     let content = message.get("content");
     // The CLI words a failed request as a message of the model's.
@@ -65,7 +89,7 @@ fn message<'a>(line: Json<'_, 'a>, is_assistant: bool) -> Option<Vec<Part<'a>>> 
     is_known.then_some(parts)
 }
 
-fn tool_use<'a>(block: Json<'_, 'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
+fn tool_use<'a>(block: Json<'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
     let (id, name) = (block.get("id").text()?, tool_name(block.get("name"))?);
     let input = block.get("input");
     let edited = match &*name {
@@ -73,13 +97,13 @@ fn tool_use<'a>(block: Json<'_, 'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
         "NotebookEdit" => input.get("notebook_path").text(),
         _ => None,
     };
-    parts.push(Part::ToolCall { id, name, input: gist(input) });
+    parts.push(Part::ToolCall { id, name, input: main_input(input) });
     parts.extend(edited.map(|path| Part::FileEdit { id, path }));
     Some(())
 }
 
-fn result<'a>(line: Json<'_, 'a>) -> Vec<Part<'a>> {
-    let by_model = line.get("modelUsage").values();
+fn result<'a>(line: Json<'a>) -> Vec<Part<'a>> {
+    let by_model = line.get("modelUsage").members().map(|(_, usage)| usage);
     let totals = Totals {
         turn: Tokens::of(line.get("usage"), USAGE),
         running: by_model.filter_map(|usage| Tokens::of(usage, MODEL_USAGE)).reduce(Tokens::plus),
@@ -89,4 +113,19 @@ fn result<'a>(line: Json<'_, 'a>) -> Vec<Part<'a>> {
     let cause = || line.get("errors").elements().chain([line.get("subtype")]).find_map(Json::text);
     let text = line.get("result").text().or_else(|| cause().filter(|_| failed));
     vec![Part::End { failed, text: text.unwrap_or_default() }, Part::Totals(totals)]
+}
+
+fn describe_failure(line: Json<'_>) -> String {
+    // The input of a refused tool call is the agent's own writing.
+    let members = line.members().filter(|(key, _)| key.word() != b"permission_denials");
+    let status = line.get("api_error_status").number::<u64>();
+    let status = status.map(|status| format!("API Error: {status}"));
+    members.map(|(_, value)| all_strings(value)).chain(status).collect()
+}
+
+/// Python's `print(message)` shows `UserMessage(…)` and its kin.
+fn is_printed_error(text: &str) -> Option<bool> {
+    let (class, members) = text.split_once('(')?;
+    let is_message = class.ends_with("Message") && !class.contains(' ') && !names_an_error(class);
+    is_message.then(|| class == "ResultMessage" && members.contains(" is_error=True"))
 }

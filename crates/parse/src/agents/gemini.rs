@@ -1,12 +1,27 @@
 //! Gemini CLI: `--output-format stream-json`. Its types are common words, so each line must also
 //! have its time and the members that go with its type.
 
-use super::{Agent, Json, Part, Reading, Tokens, Totals, gist, tool_name};
+use super::{Agent, Json, Part, Reading, Tokens, Totals, main_input, tool_name};
+use crate::failure::cause;
+
+pub(super) static AGENT: Agent = Agent {
+    name: "gemini",
+    error_texts: &[
+        (
+            &cause::PROMPT_TOO_LONG,
+            r"(The input token count \(\d+\) )?exceeds the maximum number of tokens allowed",
+        ),
+        (&cause::INVALID_API_KEY, r"API key not valid"),
+        (&cause::OVERLOADED, r"model is overloaded"),
+    ],
+    read,
+    ..Agent::DEFAULT
+};
 
 /// It reports no cache writes.
 const STATS: [&str; 4] = ["input_tokens", "output_tokens", "cached", "cache_write"];
 
-pub(super) fn read<'a>(kind: &[u8], line: Json<'_, 'a>) -> Option<Reading<'a>> {
+fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
     let time = line.get("timestamp").text()?;
     let (status, error) = (line.get("status").word(), line.get("error").get("message").text());
     let failed = status == b"error";
@@ -27,7 +42,7 @@ pub(super) fn read<'a>(kind: &[u8], line: Json<'_, 'a>) -> Option<Reading<'a>> {
             let input = line.get("parameters");
             let edits = matches!(&*name, "write_file" | "replace");
             let edited = input.get("file_path").text().filter(|_| edits);
-            let call = Part::ToolCall { id, name, input: gist(input) };
+            let call = Part::ToolCall { id, name, input: main_input(input) };
             [call].into_iter().chain(edited.map(|path| Part::FileEdit { id, path })).collect()
         }
         b"tool_result" => {
@@ -52,5 +67,5 @@ pub(super) fn read<'a>(kind: &[u8], line: Json<'_, 'a>) -> Option<Reading<'a>> {
         _ => return None,
     };
     let session = line.get("session_id").text();
-    Some(Reading { session, time: Some(time), ..Reading::new(Agent::Gemini, parts) })
+    Some(Reading { session, time: Some(time), ..Reading::new(&AGENT, parts) })
 }

@@ -1,151 +1,61 @@
-//! What a line of an agent's JSON says, in terms that all agents share.
+//! All that is known about each agent, in a file of its own. Nothing else names an agent or its keys.
 //!
-//! An adapter knows one format and looks at one line, with no memory of others; pairing and counting
-//! are for its callers. Nothing here is stored, so old runs gain from new adapters. A line that no
-//! adapter knows has no [`Reading`], and stays an ordinary line.
+//! To add one, describe it as an [`Agent`] and put it in the list below. An agent's reader looks at
+//! one line, with no memory of others; pairing and counting are for its callers. Nothing here is
+//! stored, so old runs gain from new readers. A line that no reader knows stays an ordinary line.
 
 mod claude;
 mod codex;
 mod gemini;
+mod reading;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 
+pub use self::reading::{Part, Reading, Tokens, Totals};
+use crate::failure::Cause;
 use crate::json::{Index, Json, Text};
+
+/// In the order in which they are asked about a line.
+pub static AGENTS: &[&Agent] = &[&claude::AGENT, &gemini::AGENT, &codex::AGENT];
 
 const MAX_NAME_BYTES: usize = 128;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    Claude,
-    Codex,
-    Gemini,
+pub struct Agent {
+    pub name: &'static str,
+    /// Otherwise the ids of its calls start anew in each session.
+    pub has_unique_call_ids: bool,
+    /// Otherwise only a turn's totals tell its tokens.
+    pub reports_usage_by_message: bool,
+    /// How it words known failures: regular expressions, matched without regard to ASCII case.
+    pub(crate) error_texts: &'static [(&'static Cause, &'static str)],
+    /// Is given the line's `type`, and the line.
+    read: for<'a> fn(&[u8], Json<'a>) -> Option<Reading<'a>>,
+    /// All that the line which ends a failed turn says of the failure.
+    pub(crate) describe_failure: fn(Json<'_>) -> String,
+    /// If a line of text is a message of its SDK as a program printed it, whether that is an error.
+    pub(crate) is_printed_error: fn(&str) -> Option<bool>,
 }
 
-/// One line. It has no parts if it only repeats what another line says.
-#[derive(Clone, Debug, Serialize)]
-pub struct Reading<'a> {
-    pub agent: Agent,
-    /// The same wherever the agent repeats the line, as in its output and its transcript.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<Text<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub session: Option<Text<'a>>,
-    /// By the agent's own clock.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<Text<'a>>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub subagent: bool,
-    pub parts: Vec<Part<'a>>,
+impl Agent {
+    /// For the members that an agent has nothing to say about.
+    const DEFAULT: Self = Self {
+        name: "",
+        has_unique_call_ids: false,
+        reports_usage_by_message: false,
+        error_texts: &[],
+        read: |_, _| None,
+        describe_failure: crate::failure::all_strings,
+        is_printed_error: |_| None,
+    };
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Part<'a> {
-    /// A session starts or resumes. The ids of calls may start anew.
-    Session {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        model: Option<Text<'a>>,
-    },
-    Prompt {
-        text: Text<'a>,
-    },
-    Message {
-        text: Text<'a>,
-        /// A piece, which goes on from the piece in the line before.
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
-        delta: bool,
-    },
-    Thinking {
-        text: Text<'a>,
-    },
-    /// May be said again, with the same id.
-    ToolCall {
-        id: Text<'a>,
-        name: Cow<'a, str>,
-        /// The command, path or query, or else all of the input as JSON.
-        input: Text<'a>,
-    },
-    ToolResult {
-        id: Text<'a>,
-        failed: bool,
-        text: Text<'a>,
-    },
-    /// What the call with this id changes, unless it fails.
-    FileEdit {
-        id: Text<'a>,
-        path: Text<'a>,
-    },
-    /// Of the message with this id so far. Each of its lines repeats it.
-    Usage {
-        id: Text<'a>,
-        tokens: Tokens,
-    },
-    Totals(Totals),
-    Warning {
-        text: Text<'a>,
-    },
-    Error {
-        text: Text<'a>,
-    },
-    /// The end of a turn, with its answer or the cause of its failure.
-    End {
-        failed: bool,
-        text: Text<'a>,
-    },
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Totals {
-    /// Of this turn alone.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub turn: Option<Tokens>,
-    /// Of the session so far, though a resumed one may have started again from nothing.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub running: Option<Tokens>,
-    /// Likewise.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost_usd: Option<f64>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-}
-
-impl Tokens {
-    pub fn with(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
-        Self {
-            input: join(self.input, other.input),
-            output: join(self.output, other.output),
-            cache_read: join(self.cache_read, other.cache_read),
-            cache_write: join(self.cache_write, other.cache_write),
-        }
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        self.with(other, u64::saturating_add)
-    }
-
-    pub fn minus(self, other: Self) -> Self {
-        self.with(other, u64::saturating_sub)
-    }
-
-    pub fn is_zero(self) -> bool {
-        self == Self::default()
-    }
-
-    /// From the members that hold input, output, cache reads and cache writes. None if all are zero.
-    fn of(usage: Json<'_, '_>, keys: [&str; 4]) -> Option<Self> {
-        let [input, output, cache_read, cache_write] = keys.map(|key| usage.get(key).count());
-        Some(Self { input, output, cache_read, cache_write }).filter(|tokens| !tokens.is_zero())
+impl Serialize for Agent {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
     }
 }
 
@@ -157,41 +67,30 @@ pub enum Unread {
     Broken,
 }
 
-/// Reads whole lines.
-#[derive(Clone, Default)]
-pub struct Adapters(Index);
-
-impl Adapters {
-    /// Whether a line that starts so could have a reading.
-    #[inline]
-    pub fn may_read(start: &[u8]) -> bool {
-        matches!(start, [b'{'] | [b'{', b'"' | b' ', ..])
-    }
-
-    pub fn read<'a>(&mut self, line: &'a [u8]) -> Result<Reading<'a>, Unread> {
-        // The pieces of a streamed message are many, and can be told without reading on.
-        if !Self::may_read(line) || line.starts_with(br#"{"type":"content_block_"#) {
-            return Err(Unread::Unknown);
-        }
-        let line = self.0.parse(line).ok_or(Unread::Broken)?;
-        let kind = line.get("type").word();
-        let reading = claude::read(kind, line).or_else(|| gemini::read(kind, line));
-        reading.or_else(|| codex::read(kind, line)).ok_or(Unread::Unknown)
-    }
+/// Whether a line that starts so could have a reading.
+#[inline]
+pub fn may_read(start: &[u8]) -> bool {
+    matches!(start, [b'{'] | [b'{', b'"' | b' ', ..])
 }
 
-impl<'a> Reading<'a> {
-    fn new(agent: Agent, parts: Vec<Part<'a>>) -> Self {
-        Self { agent, id: None, session: None, time: None, subagent: false, parts }
+pub fn read_line<'a>(index: &'a mut Index, line: &'a [u8]) -> Result<Reading<'a>, Unread> {
+    if !may_read(line) {
+        return Err(Unread::Unknown);
     }
+    read(index.parse(line).ok_or(Unread::Broken)?).ok_or(Unread::Unknown)
 }
 
-fn tool_name<'a>(name: Json<'_, 'a>) -> Option<Cow<'a, str>> {
+pub fn read(line: Json<'_>) -> Option<Reading<'_>> {
+    let kind = line.get("type").word();
+    AGENTS.iter().find_map(|agent| (agent.read)(kind, line))
+}
+
+fn tool_name<'a>(name: Json<'a>) -> Option<Cow<'a, str>> {
     Some(name.text()?.decode(MAX_NAME_BYTES))
 }
 
 /// What says most about a call.
-fn gist<'a>(input: Json<'_, 'a>) -> Text<'a> {
+fn main_input<'a>(input: Json<'a>) -> Text<'a> {
     const KEYS: [&str; 9] = [
         "command",
         "file_path",
@@ -207,7 +106,7 @@ fn gist<'a>(input: Json<'_, 'a>) -> Text<'a> {
 }
 
 /// A string, or the first text in a list of blocks.
-fn first_text<'a>(content: Json<'_, 'a>) -> Text<'a> {
+fn first_text<'a>(content: Json<'a>) -> Text<'a> {
     let in_blocks = || content.elements().find_map(|block| block.get("text").text());
     content.text().or_else(in_blocks).unwrap_or_default()
 }

@@ -8,7 +8,8 @@ mod text;
 
 use tailspool_journal::Level;
 
-pub use self::json::{embeds_content, is_content_key};
+use crate::content::embeds_content;
+use crate::json::Index;
 
 /// How far into a coloured line its level is looked for.
 const PLAIN_PREFIX_BYTES: usize = 256;
@@ -27,6 +28,7 @@ pub struct Classifier {
     /// The lines before began a pretty-printed JSON value and have not ended it.
     in_document: bool,
     plain: Vec<u8>,
+    index: Index,
 }
 
 impl Classifier {
@@ -48,22 +50,26 @@ impl Classifier {
 
         if self.in_document && json::could_continue(trimmed) {
             self.in_document = !matches!(plain[0], b'}' | b']') || json::opens_document(trimmed);
-            if whole && plain[0] == b'{' && !json::classify(line).content {
-                self.in_document = false;
-                return json::classify(line);
+            if whole && plain[0] == b'{' {
+                let class = json::classify(line, &mut self.index);
+                if !class.content {
+                    self.in_document = false;
+                    return class;
+                }
             }
             return CONTENT;
         }
         let is_json = json::starts_value(trimmed, whole);
         self.in_document = is_json && json::opens_document(trimmed);
         if is_json {
-            let class = if trimmed[0] == b'{' { json::classify(line) } else { CONTENT };
+            let class =
+                if trimmed[0] == b'{' { json::classify(line, &mut self.index) } else { CONTENT };
             return Class { content: class.content || !whole, ..class };
         }
         if is_simple {
             return Class { level: text::level(line), content: false };
         }
-        Class { level: text::level(last_drawn(plain)), content: json::embeds_content(line) }
+        Class { level: text::level(last_drawn(plain)), content: embeds_content(line) }
     }
 }
 
@@ -94,23 +100,6 @@ fn without_escapes<'a>(mut line: &[u8], plain: &'a mut Vec<u8>) -> &'a [u8] {
         };
     }
     plain
-}
-
-/// The level that a word names, in any case.
-fn named_level(word: &[u8]) -> Option<Level> {
-    let mut buffer = [0; 13];
-    let lower = buffer.get_mut(..word.len())?;
-    lower.copy_from_slice(word);
-    lower.make_ascii_lowercase();
-    Some(match &*lower {
-        b"trace" | b"trc" => Level::Trace,
-        b"debug" | b"dbg" => Level::Debug,
-        b"info" | b"inf" | b"notice" | b"information" | b"informational" => Level::Info,
-        b"warn" | b"warning" | b"wrn" => Level::Warn,
-        b"error" | b"err" | b"fatal" | b"ftl" | b"critical" | b"crit" | b"panic" | b"severe"
-        | b"emerg" | b"emergency" => Level::Error,
-        _ => return None,
-    })
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@
 
 use tailspool_journal::Level;
 
-use super::named_level;
+use crate::failure::crash;
+use crate::{named_level, ocsf};
 
 const MAX_WORDS: usize = 10;
 /// `tracing` pads its levels to one width. Source code and stack frames are indented further.
@@ -32,7 +33,7 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
         return None;
     }
     if indent == 0
-        && let Some(level) = glog(line).or_else(|| crash(line))
+        && let Some(level) = glog(line).or_else(|| crash(line).map(|_| Level::Error))
     {
         return Some(level);
     }
@@ -42,7 +43,7 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
         let len = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
         let (word, after) = (&rest[..len], rest[len..].trim_ascii_start());
         if matches!(word, b"OCSF" | b"[OCSF" | b"[OCSF]") {
-            return ocsf(after);
+            return after.split(u8::is_ascii_whitespace).take(4).find_map(ocsf::tagged_level);
         }
         if let Some(level) = stated(word, after, &before) {
             return Some(level);
@@ -135,30 +136,6 @@ fn glog(line: &[u8]) -> Option<Level> {
     (timed && matches!(digits, 4 | 8)).then_some(level)
 }
 
-/// A panic, the start of a traceback, or the exception that ends one.
-fn crash(line: &[u8]) -> Option<Level> {
-    let is_name = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_');
-    let (name, rest) = line.split_at(line.iter().take_while(is_name).count());
-    let crashed = match name {
-        b"thread" => {
-            rest.starts_with(b" '") && memchr::memmem::find(rest, b" panicked at ").is_some()
-        }
-        b"Traceback" => rest.starts_with(b" (most recent call last)"),
-        _ => rest.starts_with(b": ") && (name.ends_with(b"Error") || name.ends_with(b"Exception")),
-    };
-    crashed.then_some(Level::Error)
-}
-
-/// OpenShell's `NET:OPEN [MED] DENIED …`.
-fn ocsf(rest: &[u8]) -> Option<Level> {
-    rest.split(u8::is_ascii_whitespace).take(4).find_map(|word| match word {
-        b"[INFO]" | b"[LOW]" => Some(Level::Info),
-        b"[MED]" => Some(Level::Warn),
-        b"[HIGH]" | b"[CRIT]" | b"[FATAL]" => Some(Level::Error),
-        _ => None,
-    })
-}
-
 /// `time=… level=warn msg="…"`. What stands in quotes is no key.
 fn logfmt(mut rest: &[u8]) -> Option<Level> {
     loop {
@@ -176,7 +153,8 @@ fn logfmt(mut rest: &[u8]) -> Option<Level> {
             }
             bare => bare.split_at(memchr::memchr(b' ', bare).unwrap_or(bare.len())),
         };
-        if matches!(key, b"level" | b"lvl" | b"severity") {
+        if ["level", "lvl", "severity"].iter().any(|name| name.as_bytes().eq_ignore_ascii_case(key))
+        {
             return named_level(value);
         }
     }

@@ -9,7 +9,7 @@ const CRAMPED_STRING_BYTES: usize = 512;
 /// A message's list of blocks is at this depth, and stays whole.
 const LAST_WHOLE_DEPTH: u32 = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Abridged {
     kept: Vec<u8>,
     depth: u32,
@@ -44,6 +44,11 @@ impl Abridged {
             }
         }
         true
+    }
+
+    /// How many bytes it holds.
+    pub fn size(&self) -> usize {
+        self.kept.len()
     }
 
     /// Once its outermost bracket has closed.

@@ -1,12 +1,14 @@
-//! A string of an agent's line, which is decoded only as far as it is wanted.
+//! A string, which is decoded only as far as it is wanted. Half a surrogate pair, as JavaScript
+//! leaves when it cuts a string, becomes U+FFFD.
 
 use std::borrow::Cow;
 
 use serde::{Serialize, Serializer};
 use tailspool_common::shorten;
 
-/// Of one text in a serialized [`Reading`](super::Reading). The record has the rest.
+/// Of one text in a serialized [`Reading`](crate::agents::Reading). The record has the rest.
 const MAX_SERIALIZED_BYTES: usize = 4096;
+pub(super) const PIECE_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Text<'a> {
@@ -15,11 +17,11 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn escaped(bytes: &'a [u8]) -> Self {
+    pub(super) fn escaped(bytes: &'a [u8]) -> Self {
         Self { bytes, is_escaped: true }
     }
 
-    pub fn literal(bytes: &'a [u8]) -> Self {
+    pub(super) fn literal(bytes: &'a [u8]) -> Self {
         Self { bytes, is_escaped: false }
     }
 
@@ -33,25 +35,50 @@ impl<'a> Text<'a> {
         if self.bytes.len() <= max_bytes && memchr::memchr(b'\\', self.bytes).is_none() {
             return String::from_utf8_lossy(self.bytes);
         }
-        let (mut rest, mut decoded) = (self.bytes, Vec::new());
+        let mut rest = self;
         // A little more, so that the last character that stays is whole.
-        let wanted = max_bytes.saturating_add(4);
-        while !rest.is_empty() && decoded.len() < wanted {
-            let window = &rest[..rest.len().min(wanted - decoded.len())];
-            let escape = memchr::memchr(b'\\', window).filter(|_| self.is_escaped);
-            let plain = escape.unwrap_or(window.len());
-            decoded.extend_from_slice(&rest[..plain]);
-            rest = &rest[plain..];
-            if escape.is_some() {
-                let (character, len) = unescape(rest);
-                decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-                rest = rest.get(len..).unwrap_or_default();
-            }
-        }
+        let decoded = rest.take(max_bytes.saturating_add(4));
         let mut text = String::from_utf8_lossy(&decoded).into_owned();
         shorten(&mut text, max_bytes);
         text.into()
     }
+
+    /// All of it, in pieces of bounded size. A character may lie in two.
+    pub fn pieces(mut self) -> impl Iterator<Item = Vec<u8>> {
+        std::iter::from_fn(move || (!self.bytes.is_empty()).then(|| self.take(PIECE_BYTES)))
+    }
+
+    /// Decodes about `wanted` bytes from its start, and leaves the rest.
+    fn take(&mut self, wanted: usize) -> Vec<u8> {
+        let mut decoded = Vec::new();
+        while !self.bytes.is_empty() && decoded.len() < wanted {
+            let window = &self.bytes[..self.bytes.len().min(wanted - decoded.len())];
+            let escape = memchr::memchr(b'\\', window).filter(|_| self.is_escaped);
+            let (plain, rest) = self.bytes.split_at(escape.unwrap_or(window.len()));
+            decoded.extend_from_slice(plain);
+            self.bytes = rest;
+            if escape.is_some() {
+                let (character, len) = unescape(rest);
+                decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+                self.bytes = rest.get(len..).unwrap_or_default();
+            }
+        }
+        decoded
+    }
+}
+
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// What `text` adds to a JSON string.
+pub fn escaped_len(text: &str) -> usize {
+    let len = |byte| match byte {
+        b'"' | b'\\' | b'\n' | b'\r' | b'\t' | 0x08 | 0x0c => 2,
+        ..0x20 => 6,
+        _ => 1,
+    };
+    text.bytes().map(len).sum()
 }
 
 /// The character of the escape that `bytes` starts with, and the escape's length.

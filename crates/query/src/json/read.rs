@@ -11,7 +11,8 @@ use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tailspool_journal::{Detail, GapReason, Kind, Level, Link, Loss, Micros, Record};
-use tailspool_parse::parse_level;
+use tailspool_parse::json::{Json, compact};
+use tailspool_parse::{numbered_level, parse_level};
 
 use crate::{Item, SequencedRecord};
 
@@ -139,10 +140,7 @@ impl<'de> Visitor<'de> for RecordVisitor {
                 "source" => record.source = string()?,
                 "via" => record.via = string()?,
                 "time" => record.time = string()?.map(|time| parse_time(&time)).transpose()?,
-                "level" => {
-                    let level = string()?.map(|level| parse_level(&level)).transpose();
-                    record.level = level.map_err(A::Error::custom)?;
-                }
+                "level" => record.level = level_of(map.next_value()?)?,
                 "seq" => record.seq = map.next_value().map_err(named)?,
                 "continues" => record.continues = map.next_value().map_err(named)?,
                 "offset" => record.offset = map.next_value().map_err(named)?,
@@ -251,20 +249,26 @@ impl<'de> Visitor<'de> for Fields {
     }
 }
 
-/// Of JSON that is known to be valid.
 fn is_too_deep(json: &str) -> bool {
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    json.bytes().any(|byte| {
-        match byte {
-            _ if std::mem::take(&mut escaped) => {}
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+    let mut depth = 0_usize;
+    compact(json.bytes()).any(|token| {
+        match token {
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
             _ => {}
         }
         depth > MAX_DEPTH
     })
+}
+
+/// By name or by number, as in a line of JSON on a pipe.
+fn level_of<E: Error>(value: &RawValue) -> Result<Option<Level>, E> {
+    let json = Json::unchecked(value.get());
+    match json.number().and_then(numbered_level) {
+        None if json.is_string() => parse_level(&json.string()).map(Some).map_err(E::custom),
+        None if json.is_given() => parse_level(json.raw()).map(Some).map_err(E::custom),
+        level => Ok(level),
+    }
 }
 
 fn parse_time<E: Error>(text: &str) -> Result<Micros, E> {

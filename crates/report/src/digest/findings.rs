@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use tailspool_parse::failure::{Severity, Sign};
+use tailspool_parse::failure::{Severity, Sign, stable_words};
 
 use super::lines::DigestLine;
 
@@ -132,12 +132,10 @@ fn findings_of(families: &mut Vec<Family>, key: u64, form: u64) -> &mut Vec<Find
     &mut families[place].findings
 }
 
-/// Of the first words that hold no digit: times, counts and ids do not make a line new.
+/// Times, counts and ids do not make a line new, and a test's name is several words.
 fn hash_words(text: &str, count: usize) -> u64 {
     let mut hasher = DefaultHasher::new();
-    text.split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty() && !word.bytes().any(|byte| byte.is_ascii_digit()))
-        .take(count)
-        .for_each(|word| word.hash(&mut hasher));
+    let words = text.split(['_', '-']).flat_map(stable_words);
+    words.take(count).for_each(|word| word.hash(&mut hasher));
     hasher.finish()
 }

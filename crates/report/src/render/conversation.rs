@@ -5,14 +5,12 @@
 
 use tailspool_common::{Recent, grouped, key_of, shorten, units};
 use tailspool_journal::{Micros, Record};
-use tailspool_parse::agents::{Adapters, Part, Reading, Totals};
-use tailspool_parse::json::Text;
+use tailspool_parse::agents::{Part, Reading, Totals, may_read, read_line};
+use tailspool_parse::events::SUPERVISOR;
+use tailspool_parse::json::{Index, Text};
 use tailspool_parse::terminal::one_line;
-use tailspool_query::SequencedRecord;
+use tailspool_query::{OpenLines, SequencedRecord};
 
-/// Of all the unfinished lines together. Beyond it, one is shown as it is.
-const MAX_HELD_BYTES: usize = 16 << 20;
-const MAX_HELD_LINES: usize = 8;
 const ROW_BYTES: usize = 160;
 const REMEMBERED: usize = 512;
 
@@ -23,8 +21,8 @@ const YELLOW: &str = "\x1b[33m";
 const CYAN: &str = "\x1b[36m";
 
 /// The parts of a line that have come so far.
-#[derive(Clone)]
-pub(super) struct Held {
+#[derive(Clone, Default)]
+pub(super) struct HeldLine {
     pub stream: Option<String>,
     source: String,
     time: Micros,
@@ -33,7 +31,7 @@ pub(super) struct Held {
     text: Vec<u8>,
 }
 
-pub(super) struct Said {
+pub(super) struct OutputRow {
     pub text: String,
     /// More of this row may come.
     pub is_piece: bool,
@@ -41,76 +39,70 @@ pub(super) struct Said {
     pub joins: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Conversation {
-    adapters: Adapters,
-    held: Vec<Held>,
+    index: Index,
+    held: OpenLines<HeldLine>,
     /// What has been shown, with its source: a transcript repeats the output.
-    shown: Recent<u64>,
+    shown: Recent<u64, REMEMBERED>,
     /// The names of calls that have no result yet.
-    calls: Recent<String>,
+    calls: Recent<String, REMEMBERED>,
     latest_call: u64,
     last_message: u64,
 }
 
-impl Held {
+impl HeldLine {
     /// As one record, from which a later part goes on.
     pub fn entry(&self) -> SequencedRecord<'_> {
         let Self { source, time, partial, text, .. } = self;
         let record = Record { time: *time, source, partial: *partial, text, ..Record::default() };
-        SequencedRecord { seq: self.last_seq, record, offset: None, detached: false }
+        SequencedRecord::whole(self.last_seq, record)
     }
 }
 
 impl Conversation {
-    pub fn new() -> Self {
-        Self {
-            adapters: Adapters::default(),
-            held: Vec::new(),
-            shown: Recent::new(REMEMBERED),
-            calls: Recent::new(REMEMBERED),
-            latest_call: 0,
-            last_message: 0,
-        }
-    }
-
     /// Keeps a part of what may be an agent's line, and says whether it did. `due` gets the lines that
     /// have ended or never will, which go before the entry.
     pub fn hold(
         &mut self,
         stream: Option<&str>,
         entry: &SequencedRecord<'_>,
-        due: &mut Vec<Held>,
+        due: &mut Vec<HeldLine>,
     ) -> bool {
         let record = &entry.record;
-        let is_ours = |held: &Held| held.stream.as_deref() == stream;
-        let place =
-            self.held.iter().position(|it| is_ours(it) && entry.follows() == Some(it.last_seq));
-        let mut held = match place.map(|place| self.held.remove(place)) {
+        let is_ours = |held: &HeldLine| held.stream.as_deref() == stream;
+        let mut held = match self.held.resume_if(entry, is_ours) {
             Some(held) => held,
             None => {
-                let is_over = |held: &mut Held| {
-                    is_ours(held) && (held.source == record.source || record.source == "supervisor")
+                let is_over = |held: &HeldLine| {
+                    is_ours(held) && (held.source == record.source || record.source == SUPERVISOR)
                 };
-                due.extend(self.held.extract_if(.., is_over));
-                if !record.partial || !starts_line(entry) || !Adapters::may_read(record.text) {
+                due.extend(self.held.abandon(is_over));
+                if !record.partial || !starts_line(entry) || !may_read(record.text) {
                     return false;
                 }
-                let (stream, source, time) =
-                    (stream.map(Into::into), record.source.into(), record.time);
-                Held { stream, source, time, last_seq: 0, partial: true, text: Vec::new() }
+                HeldLine {
+                    stream: stream.map(Into::into),
+                    source: record.source.into(),
+                    time: record.time,
+                    ..HeldLine::default()
+                }
             }
         };
         held.text.extend_from_slice(record.text);
-        (held.last_seq, held.partial) = (entry.seq, record.partial);
-        let bytes: usize = self.held.iter().chain([&held]).map(|held| held.text.len()).sum();
-        let waits = held.partial && bytes <= MAX_HELD_BYTES && self.held.len() < MAX_HELD_LINES;
-        if waits { &mut self.held } else { due }.push(held);
+        held.last_seq = entry.seq;
+        held.partial = record.partial;
+        if held.partial {
+            let bytes = held.text.len();
+            due.extend(self.held.suspend(entry.seq, held, bytes));
+        } else {
+            due.push(held);
+        }
         true
     }
 
-    pub fn release(&mut self) -> Vec<Held> {
-        std::mem::take(&mut self.held)
+    pub fn release(&mut self) -> Vec<HeldLine> {
+        self.held.abandon(|_| true)
     }
 
     /// None for an ordinary line. `goes_on` says that the row of a piece is still open.
@@ -119,23 +111,36 @@ impl Conversation {
         stream: Option<&str>,
         entry: &SequencedRecord<'_>,
         goes_on: bool,
-    ) -> Option<Vec<Said>> {
+    ) -> Option<Vec<OutputRow>> {
         let line = Some(entry.record.text).filter(|_| starts_line(entry))?;
-        let reading = self.adapters.read(line).ok()?;
+        let mut index = std::mem::take(&mut self.index);
+        let rows =
+            read_line(&mut index, line).ok().map(|it| self.rows_of(stream, entry, &it, goes_on));
+        self.index = index;
+        rows
+    }
+
+    fn rows_of(
+        &mut self,
+        stream: Option<&str>,
+        entry: &SequencedRecord<'_>,
+        reading: &Reading<'_>,
+        goes_on: bool,
+    ) -> Vec<OutputRow> {
         if let Some(id) = reading.id {
             let (key, source) = (key_of((stream, id)), key_of(entry.record.source));
             match self.shown.get_mut(key) {
-                Some(first) if *first != source => return Some(Vec::new()),
+                Some(first) if *first != source => return Vec::new(),
                 Some(_) => {}
                 None => self.shown.insert(key, source, 1),
             }
         }
         let mut rows =
-            Rows { said: Vec::new(), margin: if reading.subagent { "  ┆ " } else { "" } };
+            Rows { rows: Vec::new(), margin: if reading.subagent { "  ┆ " } else { "" } };
         for part in &reading.parts {
-            self.put(stream, &reading, part, goes_on, &mut rows);
+            self.put(stream, reading, part, goes_on, &mut rows);
         }
-        Some(rows.said)
+        rows.rows
     }
 
     fn put(
@@ -205,7 +210,7 @@ fn starts_line(entry: &SequencedRecord<'_>) -> bool {
 }
 
 struct Rows {
-    said: Vec<Said>,
+    rows: Vec<OutputRow>,
     margin: &'static str,
 }
 
@@ -213,7 +218,7 @@ impl Rows {
     fn put(&mut self, style: &str, mark: &str, text: &str) {
         let reset = if style.is_empty() { "" } else { super::RESET };
         let text = format!("{}{style}{mark} {text}{reset}", self.margin);
-        self.said.push(Said { text, is_piece: false, joins: false });
+        self.rows.push(OutputRow { text, is_piece: false, joins: false });
     }
 
     fn put_lines(&mut self, style: &str, mark: &str, text: Text<'_>) {
@@ -231,7 +236,7 @@ impl Rows {
                 _ => "  ",
             };
             let text = format!("{margin}{}", super::plain(line.as_bytes()));
-            self.said.push(Said { text, is_piece: true, joins: nth == 0 && goes_on });
+            self.rows.push(OutputRow { text, is_piece: true, joins: nth == 0 && goes_on });
         }
     }
 }

@@ -7,7 +7,7 @@ use tailspool_journal::{Kind, Level, Link, Record};
 use tailspool_parse::terminal::{RESET, Row, escape_controls, inert, plain};
 use tailspool_query::{Item, SequencedRecord, describe_gap, describe_withheld, write_json};
 
-use self::conversation::{Conversation, Held, Said};
+use self::conversation::{Conversation, HeldLine, OutputRow};
 
 const DIM: &str = "\x1b[2m";
 
@@ -65,7 +65,7 @@ impl Printer {
     pub fn new(format: Format) -> Self {
         let colour = matches!(format, Format::Text { screen: Some(Screen { colour: true }), .. });
         let on_screen = matches!(format, Format::Text { screen: Some(_), .. });
-        let conversation = on_screen.then(|| Box::new(Conversation::new()));
+        let conversation = on_screen.then(Box::default);
         let (clock, last) = Default::default();
         Self { format, clock, row: Row::new(colour), last, conversation }
     }
@@ -130,7 +130,7 @@ impl Printer {
         self.end_row(out);
     }
 
-    fn print_held(&mut self, lines: &[Held], out: &mut Vec<u8>) {
+    fn print_held(&mut self, lines: &[HeldLine], out: &mut Vec<u8>) {
         for line in lines {
             self.print_line(line.stream.as_deref(), &line.entry(), out);
         }
@@ -144,7 +144,7 @@ impl Printer {
             self.last.is_piece = false;
             return self.print_text(stream, entry, out);
         };
-        for (nth, Said { text, is_piece, joins }) in rows.into_iter().enumerate() {
+        for (nth, OutputRow { text, is_piece, joins }) in rows.into_iter().enumerate() {
             let link = joins.then_some(Link::Seq(self.last.seq));
             let (text, partial) = (text.as_bytes(), is_piece);
             let record = Record { text, partial, link, detail: None, ..entry.record };

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use tailspool_intake::{Destination, Imported, Importer};
-use tailspool_journal::{Kind, Labels, Level, Role, RunStatus, StandIn, StreamName, now};
+use tailspool_journal::{Labels, Level, Role, RunStatus, StandIn, StreamName, now};
+use tailspool_parse::events::Event;
 use utoipa::ToSchema;
 
 use super::OpenStream;
@@ -156,7 +157,7 @@ impl Service {
                 "its shipper has been silent for {timeout:?}, so the rest of this run may be missing"
             );
             let event = Imported {
-                kind: &Kind::Event { reason: "shipper_lost".into() },
+                kind: &Event::ShipperLost.kind(),
                 level: Some(Level::Warn),
                 ..Imported::line(now(), "server", text.as_bytes())
             };

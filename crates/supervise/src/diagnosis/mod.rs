@@ -9,7 +9,6 @@
 
 mod last_words;
 mod quoting;
-mod reset_time;
 mod signatures;
 mod structure;
 mod tail;
@@ -20,15 +19,13 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use jiff::{Timestamp, Zoned};
-use regex_automata::meta::Regex;
-use regex_automata::util::syntax;
-
 pub(crate) use last_words::last_words;
-use signatures::{BUILT_IN, BuiltIn};
-pub use signatures::{Class, Pattern, PatternError, Signature};
-use structure::{Place, Reading};
-use tail::Line;
+pub use signatures::{Pattern, PatternError, Signature};
+use structure::LineInTail;
 pub(crate) use tail::Tail;
+use tail::TailLine;
+pub(crate) use tailspool_parse::failure::Class;
+use tailspool_parse::failure::{Cause, Claim, known_causes, reset_time};
 
 /// How many lines close an output, not counting stack traces.
 const CLOSING_LINES: usize = 10;
@@ -54,7 +51,7 @@ pub(crate) struct Finding {
 /// One of the closing lines.
 struct Candidate<'a> {
     source: &'static str,
-    place: Place<'a>,
+    located: LineInTail<'a>,
     /// How many lines its output printed after it, not counting stack traces.
     lines_after: usize,
     /// Whether the attempt printed nothing after it, as far as can be told.
@@ -67,22 +64,13 @@ pub(crate) fn diagnose(tails: &[Tail], users: &[Signature], now: &Zoned) -> Opti
     if candidates.is_empty() {
         return None;
     }
-    most_telling(&candidates, |candidate| match_users(candidate, users, now)).or_else(|| {
-        let patterns: Vec<_> = BUILT_IN.iter().map(|signature| signature.pattern).collect();
-        let regex = ascii_regex(&patterns)?;
-        most_telling(&candidates, |candidate| match_built_in(candidate, &regex, now))
-    })
+    most_telling(&candidates, |candidate| match_users(candidate, users, now))
+        .or_else(|| most_telling(&candidates, |candidate| match_built_in(candidate, now)))
 }
 
-/// Case-blind for ASCII only, which compiles many times faster.
-fn ascii_regex(patterns: &[&str]) -> Option<Regex> {
-    let syntax = syntax::Config::new().case_insensitive(true).unicode(false).utf8(false);
-    Regex::builder().syntax(syntax).build_many(patterns).ok()
-}
-
-fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<Line>)]) -> Vec<Candidate<'a>> {
+fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<TailLine>)]) -> Vec<Candidate<'a>> {
     let mut candidates = Vec::new();
-    let newest = |lines: &Vec<Line>| lines.first().map(|line| line.arrived);
+    let newest = |lines: &Vec<TailLine>| lines.first().map(|line| line.arrived);
     let last_output = outputs.iter().filter_map(|(_, lines)| newest(lines)).max();
     let mut history_ends = last_output.and_then(|time| time.checked_sub(LONGEST_SHUTDOWN));
     let stderr = outputs.iter().find(|(source, _)| *source == "stderr");
@@ -90,17 +78,18 @@ fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<Line>)]) -> Vec<Candidate<
     for (source, lines) in outputs {
         let mut lines_after = 0;
         for (index, line) in lines.iter().enumerate() {
-            let place = Place { lines, index };
+            let located = LineInTail { lines, index };
             let later = if *source == "stderr" { None } else { last_stderr };
             let is_last =
                 lines_after == 0 && later.is_none_or(|it| it + SAME_MOMENT < line.arrived);
-            candidates.push(Candidate { source, place, lines_after, is_last });
-            lines_after += usize::from(!place.is_continuation());
-            if lines_after == CLOSING_LINES {
-                // What either output printed a while before these lines is history.
+            candidates.push(Candidate { source, located, lines_after, is_last });
+            lines_after += usize::from(!located.is_continuation());
+            let is_success = located.is_success();
+            if lines_after == CLOSING_LINES || is_success {
+                // What either output printed a while before this is history.
                 history_ends = history_ends.max(Some(line.arrived));
             }
-            if lines_after == CLOSING_BURST_LINES || place.is_success() {
+            if lines_after == CLOSING_BURST_LINES || is_success {
                 break;
             }
         }
@@ -127,36 +116,34 @@ fn most_telling(
 }
 
 fn match_users(candidate: &Candidate<'_>, users: &[Signature], now: &Zoned) -> Option<Finding> {
-    let text = &candidate.place.line().text;
+    let text = &candidate.located.line().text;
     let Signature { name, class, advice, .. } =
         users.iter().find(|it| it.pattern.regex.is_match(text))?;
     Some(Finding { advice: advice.clone(), ..candidate.finding(name, *class, text, now) })
 }
 
-fn match_built_in(candidate: &Candidate<'_>, regex: &Regex, now: &Zoned) -> Option<Finding> {
-    let Candidate { place, lines_after, is_last, .. } = *candidate;
-    let text = &place.line().text;
+fn match_built_in(candidate: &Candidate<'_>, now: &Zoned) -> Option<Finding> {
+    let Candidate { located, lines_after, is_last, .. } = *candidate;
+    let text = &located.line().text;
     // Only JSON can spell a signature in another way, and finding a line's context takes time.
-    if !text.contains('{') && !regex.is_match(text) {
+    if !text.contains('{') && known_causes(text).next().is_none() {
         return None;
     }
-    let (text, is_error) = match place.reading() {
-        Reading::Error(text) => (text, true),
-        Reading::Plain => (text.clone(), false),
-        Reading::Quotation => return None,
+    let (text, is_error) = match located.claim() {
+        Some(Claim::Error(text)) => (text, true),
+        Some(Claim::Success | Claim::Neither) => return None,
+        None => (text.clone(), false),
     };
     let is_reported = |before| is_error || quoting::reports(before, lines_after, is_last);
-    let BuiltIn { name, class, advice, .. } = regex
-        .find_iter(&text)
-        .filter(|hit| text.get(..hit.start()).is_some_and(is_reported))
-        .map(|hit| &BUILT_IN[hit.pattern().as_usize()])
-        .min_by_key(|signature| Reverse(signature.class))?;
+    let (_, Cause { name, class, advice }) = known_causes(&text)
+        .filter(|&(start, _)| text.get(..start).is_some_and(is_reported))
+        .min_by_key(|(_, cause)| Reverse(cause.class))?;
     Some(Finding { advice: advice.map(Into::into), ..candidate.finding(name, *class, &text, now) })
 }
 
 impl Candidate<'_> {
     fn arrived(&self) -> Instant {
-        self.place.line().arrived
+        self.located.line().arrived
     }
 
     fn finding(&self, signature: &str, class: Class, text: &str, now: &Zoned) -> Finding {
@@ -164,9 +151,9 @@ impl Candidate<'_> {
             class,
             signature: signature.to_owned(),
             advice: None,
-            resets_at: (class == Class::Quota).then(|| reset_time::find(text, now)).flatten(),
+            resets_at: (class == Class::Quota).then(|| reset_time(text, now)).flatten(),
             source: self.source,
-            line: self.place.line().recorded.clone(),
+            line: self.located.line().recorded.clone(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Tells plain text that reports an error from text that only talks about it.
 
+use tailspool_parse::failure::is_error_label;
+
 use super::CLOSING_LINES;
 
 /// How near the end a message must be that prose introduces: "The run has ended: …".
@@ -52,17 +54,4 @@ fn outside_quotes(text: &str) -> (String, bool) {
 fn is_prose(word: &str) -> bool {
     let word = word.trim_end_matches([':', ',', '.']);
     word == "I" || (word.chars().all(char::is_alphabetic) && word.contains(char::is_lowercase))
-}
-
-/// `Error:`, `ValueError(`, `[ERROR]`, `level=fatal`, `failed:`; not the "error" of "the error was".
-pub(super) fn is_error_label(word: &str) -> bool {
-    let in_a_sentence = word.chars().all(|c| c.is_lowercase() || c == ',' || c == '.');
-    !in_a_sentence && names_an_error(word)
-}
-
-pub(super) fn names_an_error(word: &str) -> bool {
-    let word = word.to_ascii_lowercase();
-    ["error", "exception", "fatal", "critical", "failed", "panic"]
-        .iter()
-        .any(|name| word.contains(name))
 }

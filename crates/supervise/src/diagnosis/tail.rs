@@ -17,7 +17,7 @@ pub(crate) struct Tail {
 }
 
 /// A line that is not blank, as a terminal would show it.
-pub(super) struct Line {
+pub(super) struct TailLine {
     pub text: String,
     /// As it was recorded, with its escape sequences.
     pub recorded: Vec<u8>,
@@ -54,7 +54,7 @@ impl Tail {
     }
 
     /// Newest first. A carriage return ends a line too, since what follows is drawn over it.
-    pub(super) fn lines(&self) -> Vec<Line> {
+    pub(super) fn lines(&self) -> Vec<TailLine> {
         let bytes: Vec<u8> = self.bytes.iter().copied().collect();
         let mut lines = Vec::new();
         let mut start = self.dropped_bytes;
@@ -69,7 +69,12 @@ impl Tail {
             if let Some(&(_, arrived)) = self.arrivals.get(moment.saturating_sub(1))
                 && !text.is_empty()
             {
-                lines.push(Line { text, recorded: recorded.to_vec(), arrived, looks_like_json });
+                lines.push(TailLine {
+                    text,
+                    recorded: recorded.to_vec(),
+                    arrived,
+                    looks_like_json,
+                });
             }
         }
         lines.reverse();

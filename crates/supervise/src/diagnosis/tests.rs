@@ -125,6 +125,38 @@ fn talk_about_an_error_is_not_that_error() {
 }
 
 #[test]
+fn an_error_is_history_once_any_agent_has_ended_a_turn_well() {
+    let error = r#"{"type":"error","message":"Request too large"}"#;
+    assert_eq!(signature_in(error).as_deref(), Some("request_too_large"));
+    let pretty = "{\n  \"type\": \"result\",\n  \"is_error\": false\n}";
+    for success in [
+        r#"{"type":"result","subtype":"success","is_error":false}"#,
+        r#"{"type":"turn.completed","usage":{"input_tokens":1}}"#,
+        r#"{"type":"result","timestamp":"2026-03-04T10:00:00Z","status":"success"}"#,
+        r#"10:15:02 INFO agent said {"type":"turn.completed"}"#,
+        pretty,
+    ] {
+        assert_eq!(signature_in(&format!("{error}\n{success}\n")), None, "{success}");
+        let on_stderr = |second| {
+            signature_of(&[tail("stdout", &[(5, success)]), tail("stderr", &[(second, error)])])
+        };
+        assert_eq!(on_stderr(0), None, "{success}");
+        assert!(on_stderr(5).is_some() && signature_in(&format!("{success}\n{error}\n")).is_some());
+    }
+}
+
+#[test]
+fn half_a_surrogate_pair_hides_no_failure() {
+    for line in [
+        r#"{"type":"result","subtype":"success","is_error":true,"result":"Prompt is too long \ud83d"}"#,
+        r#"{"type":"turn.failed","error":{"message":"\ude00 Prompt is too long"}}"#,
+        r#"{"LEVEL":"FATAL","msg":"Prompt is too long","cut":"\ud83d"}"#,
+    ] {
+        assert_eq!(signature_in(line).as_deref(), Some("prompt_too_long"), "{line}");
+    }
+}
+
+#[test]
 fn the_last_failure_is_the_one_that_counts() {
     let found = signature_in("Prompt is too long\ncompacting\nAPI Error: 500\n");
     assert_eq!(found.as_deref(), Some("server_error"));

@@ -134,7 +134,7 @@ impl Args {
         })?;
         result_file.inspect(|path| result_file::write(path, name.as_str(), verdict.clone()));
         if verdict.outcome == Outcome::GaveUp {
-            let seq = verdict.grounds.as_ref().and_then(|grounds| grounds.seq);
+            let seq = verdict.diagnosis.as_ref().and_then(|diagnosis| diagnosis.seq);
             let hint = seq.map(|seq| format!(" (see `tailspool logs {name} --from {seq}`)"));
             notice(format_args!("{}{}", verdict.message, hint.unwrap_or_default()));
         }

@@ -31,7 +31,7 @@ pub fn clear(path: &Path) {
 
 pub fn write(path: &Path, stream: &str, mut verdict: Verdict) {
     shorten(&mut verdict.message, MAX_MESSAGE_BYTES);
-    if let Some(signature) = verdict.grounds.as_mut().and_then(|it| it.signature.as_mut()) {
+    if let Some(signature) = verdict.diagnosis.as_mut().and_then(|it| it.signature.as_mut()) {
         shorten(signature, MAX_SIGNATURE_BYTES);
     }
     if let Ok(json) = serde_json::to_string(&Body { stream, verdict }) {

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 
 use tailspool_mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 use tailspool_mcp::message::{failure_with, text_of};
-use tailspool_parse::raw::Object;
+use tailspool_parse::json::Object;
 use ureq::http::{Response, StatusCode};
 use ureq::{Agent, Body};
 

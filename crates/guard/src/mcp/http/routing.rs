@@ -7,8 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use tailspool_mcp::message::Message;
-use tailspool_parse::raw as json;
-use tailspool_parse::raw::Object;
+use tailspool_parse::json::{Json, Object};
 
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
 
@@ -26,8 +25,8 @@ pub(super) struct Routing {
 impl Routing {
     /// Takes in a result of `tools/list`.
     pub fn learn(&mut self, result: &Object<'_>) {
-        let tools = result.get("tools").and_then(json::elements).into_iter().flatten();
-        for tool in tools.filter_map(|tool| serde_json::from_str::<Value>(tool).ok()) {
+        let tools = Json::unchecked(result.get("tools").unwrap_or_default()).elements();
+        for tool in tools.filter_map(|tool| serde_json::from_str::<Value>(tool.raw()).ok()) {
             let mut mirrored = Vec::new();
             find_mirrored(&tool["inputSchema"], &[], &mut mirrored);
             self.by_tool.insert(tool["name"].as_str().unwrap_or_default().to_owned(), mirrored);

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 
 use serde_json::json;
-use tailspool_parse::raw as json;
-use tailspool_parse::raw::{Json, Object};
+use tailspool_parse::json;
+use tailspool_parse::json::{Json, Object};
 
 use crate::{Keeping, Kept};
 
@@ -48,7 +48,7 @@ impl Shape {
     }
 
     fn item(self, json: &str) -> Item<'_> {
-        let outer = Object::parse(json).unwrap_or_default();
+        let outer = Object::salvage(json);
         let role = outer.get("role").filter(|_| self == Self::Prompt);
         let block = if self == Self::Prompt { outer.object("content") } else { outer };
         let inner = block.get("resource").and_then(Object::parse).unwrap_or(block);
@@ -92,8 +92,8 @@ impl<'a> Items<'a> {
     pub fn iter(&self) -> impl Iterator<Item = Item<'a>> + use<'a> {
         let (shape, only) = (self.shape, self.only());
         // One huge text, the usual case, is not parsed again.
-        let listed = json::elements(self.list).filter(|_| only.is_none()).into_iter().flatten();
-        only.into_iter().chain(listed.map(move |json| shape.item(json)))
+        let listed = Json::unchecked(if only.is_none() { self.list } else { "" }).elements();
+        only.into_iter().chain(listed.map(move |json| shape.item(json.raw())))
     }
 
     fn only(&self) -> Option<Item<'a>> {
@@ -134,7 +134,7 @@ impl<'a> Item<'a> {
 /// Whether `structured` only says again what the items say, as it does from most servers: as the
 /// JSON that a text spells out, or as one member that holds the text or the items.
 pub(super) fn is_mirror(structured: &str, items: &Items<'_>) -> bool {
-    let wrapped = Json::parse(structured).and_then(only_member);
+    let wrapped = only_member(Json::unchecked(structured));
     if let Some(Item { body: Body::Text(string), .. }) = items.only() {
         let spells = |value: &str| json::compact(bytes_of(string)).eq(json::compact(value.bytes()));
         return wrapped == Some(string) || spells(structured) || wrapped.is_some_and(spells);
@@ -143,21 +143,26 @@ pub(super) fn is_mirror(structured: &str, items: &Items<'_>) -> bool {
         let (copy, item) = (Object::parse(copy)?, Object::parse(item.json)?);
         Some(copy.members().all(|(key, value)| item.get(key) == Some(value)))
     };
-    wrapped.and_then(json::elements).is_some_and(|mut copies| {
+    wrapped.map(Json::unchecked).filter(|list| list.is_array()).is_some_and(|list| {
+        let mut copies = list.elements().map(Json::raw);
         items.iter().all(|item| copies.next().and_then(|copy| same((copy, item))) == Some(true))
             && copies.next().is_none()
     })
 }
 
-fn only_member(object: Json<'_>) -> Option<&str> {
-    let (mut count, mut last) = (0, None);
-    object.for_each(|key, value| (count, last) = (count + 1, key.map(|_| value.text())));
-    last.filter(|_| count == 1)
+fn only_member(object: Json<'_, str>) -> Option<&str> {
+    let mut members = object.members();
+    let (_, first) = members.next()?;
+    members.next().is_none().then(|| first.raw())
+}
+
+fn pieces_of(string: &str) -> impl Iterator<Item = Vec<u8>> {
+    Json::unchecked(string).text().unwrap_or_default().pieces()
 }
 
 /// The text of a JSON string. It may be huge, so it is never held whole.
 fn bytes_of(string: &str) -> impl Iterator<Item = u8> {
-    json::unquoted(string).flat_map(String::into_bytes)
+    pieces_of(string).flatten()
 }
 
 /// Whether the text of a JSON string is itself an object or an array, on one line.
@@ -227,7 +232,7 @@ impl<'a> Transcript<'a> {
         if holds_json_line(string) {
             json::indent(bytes_of(string), |piece| self.put(piece));
         } else {
-            json::unquoted(string).for_each(|piece| self.put(piece.as_bytes()));
+            pieces_of(string).for_each(|piece| self.put(&piece));
         }
     }
 

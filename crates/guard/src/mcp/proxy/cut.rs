@@ -11,8 +11,8 @@ use tailspool_common::grouped;
 use tailspool_journal::{Labels, StreamName};
 use tailspool_mcp::SERVER_LABEL;
 use tailspool_mcp::message::{INTERNAL_ERROR, clip};
-use tailspool_parse::raw as json;
-use tailspool_parse::raw::{Object, escaped_len, quote};
+use tailspool_parse::json;
+use tailspool_parse::json::{Object, escaped_len, quote};
 use tailspool_report::MIN_DIGEST_BYTES;
 
 use super::content::{Item, Items, Shape, Transcript, is_mirror};

@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 use tailspool_journal::Limits;
 use tailspool_mask::Rules;
 use tailspool_mcp::message::{Frame, intended_for, not_a_message, too_long};
-use tailspool_parse::raw as json;
-use tailspool_parse::raw::Json;
+use tailspool_parse::json;
+use tailspool_parse::json::Json;
 
 use super::content::Shape;
 use super::cut::{Budgets, Cutter};
@@ -37,7 +37,8 @@ pub fn check(line: &str, budget: usize) {
         let Some(result) = message.members.get("result") else { continue };
         assert!(offering_tools(result).is_none_or(|json| is_json(&json)));
         // A question to the client passes whole, and so does a task's own state.
-        let is_final = Json::parse(result).is_some_and(|json| json.get("resultType").is_none());
+        let is_final =
+            Json::parse(result).is_some_and(|json| json.get("resultType").raw().is_empty());
         for shape in [Shape::Tool, Shape::Resource, Shape::Prompt] {
             let sent = cutter.result(shape, result).map_or(result.into(), |cut| cut.json);
             assert!(is_json(&sent), "{sent}");
@@ -55,7 +56,7 @@ fn check_text(valid: &str) {
     assert_eq!(json::tokens(valid).collect::<String>().as_bytes(), compact(valid.as_bytes()));
     for token in json::tokens(valid) {
         if let Ok(text) = serde_json::from_str::<String>(token) {
-            assert_eq!(json::unquoted(token).collect::<String>(), text);
+            assert_eq!(Json::unchecked(token).string(), text);
             assert_eq!(json::escaped_len(&text) + 2, json::quote(&text).len());
         }
     }

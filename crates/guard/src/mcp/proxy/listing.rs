@@ -1,8 +1,8 @@
 //! What the proxy changes in a server's account of itself.
 
 use tailspool_mcp::Tools;
-use tailspool_parse::raw as json;
-use tailspool_parse::raw::Object;
+use tailspool_parse::json;
+use tailspool_parse::json::{Json, Object};
 
 /// A result of `initialize` or `server/discover` that offers tools. None if it does already.
 pub(super) fn offering_tools(result: &str) -> Option<String> {
@@ -24,7 +24,8 @@ pub(super) struct Listing {
 pub(super) fn with_our_tools(result: &str, ours: &Tools, is_first_page: bool) -> Option<Listing> {
     let result = Object::parse(result)?;
     let (mut tools, mut had_ours) = (Vec::new(), false);
-    for json in json::elements(result.get("tools")?)? {
+    let listed = Some(Json::unchecked(result.get("tools")?)).filter(|list| list.is_array())?;
+    for json in listed.elements().map(Json::raw) {
         let mut tool = Object::parse(json).unwrap_or_default();
         if tool.string("name").is_some_and(|name| ours.named(&name).is_some()) {
             had_ours = true;

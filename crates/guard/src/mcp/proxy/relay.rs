@@ -20,7 +20,7 @@ use tailspool_mcp::message::{
 };
 use tailspool_mcp::workers::Workers;
 use tailspool_mcp::{Tool, Tools};
-use tailspool_parse::raw::Object;
+use tailspool_parse::json::Object;
 use tailspool_parse::terminal::inert;
 
 use super::content::Shape;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use super::{quote, unquoted, walk};
+use super::{Json, quote};
 
 /// An object's members in order, each value as JSON text.
 #[derive(Clone, Default)]
@@ -11,28 +11,14 @@ pub struct Object<'a>(Vec<(String, Cow<'a, str>)>);
 
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
-        let (object, is_whole) = Self::read(json);
-        is_whole.then_some(object)
+        Json::parse(json).filter(|json| json.is_object()).map(|json| Self::salvage(json.raw()))
     }
 
-    /// The members before the point where `json` breaks off or goes wrong. The member that it
-    /// breaks in has an empty value.
+    /// The members before the point where `json` breaks off. The member that it breaks in has an
+    /// empty value.
     pub fn salvage(json: &'a str) -> Self {
-        Self::read(json).0
-    }
-
-    fn read(json: &'a str) -> (Self, bool) {
-        let mut members = Vec::new();
-        let is_whole = json.trim_ascii_start().starts_with('{')
-            && walk(json, |key, value| {
-                members.extend(key.map(|key| {
-                    let name = key
-                        .string()
-                        .map_or_else(|| unquoted(key.text()).collect(), Cow::into_owned);
-                    (name, value.text().into())
-                }));
-            });
-        (Self(members), is_whole)
+        let members = Json::unchecked(json.trim_ascii_start()).members();
+        Self(members.map(|(key, value)| (key.string().into(), value.raw().into())).collect())
     }
 
     /// A member as it was parsed. Of a repeated key it is the last, which is the one clients see.
@@ -42,11 +28,12 @@ impl<'a> Object<'a> {
 
     /// Empty if the member is missing or no object.
     pub fn object(&self, key: &str) -> Self {
-        self.get(key).and_then(Self::parse).unwrap_or_default()
+        self.get(key).map(Self::salvage).unwrap_or_default()
     }
 
     pub fn string(&self, key: &str) -> Option<String> {
-        serde_json::from_str(self.get(key)?).ok()
+        let value = Json::unchecked(self.get(key)?);
+        value.is_string().then(|| value.string().into())
     }
 
     pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -10,8 +10,8 @@ pub const DEFAULT_SUMMARY_BYTES: usize = 8 * 1024;
 pub const MIN_SUMMARY_BYTES: usize = 1024;
 /// Of a list, whatever the budget.
 pub const MAX_ITEMS: usize = 500;
-pub(super) const MAX_LINE_BYTES: usize = 300;
-pub(super) const MAX_MESSAGE_BYTES: usize = 4000;
+pub(crate) const MAX_LINE_BYTES: usize = 300;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 4000;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -175,7 +175,7 @@ pub struct Gaps {
 }
 
 impl Count {
-    pub(super) fn add(count: &mut Option<Self>, more: u64, seq: u64) {
+    pub(crate) fn add(count: &mut Option<Self>, more: u64, seq: u64) {
         if more > 0 {
             count.get_or_insert(Self { count: 0, seq }).count += more;
         }
@@ -219,7 +219,7 @@ impl Summary {
         Self { first_seq, last_seq, partial, ..least }
     }
 
-    pub(super) fn keep(&mut self, items: usize) {
+    pub(crate) fn keep(&mut self, items: usize) {
         // The last error is often the verdict, however rare.
         for groups in [&mut self.errors, &mut self.warnings] {
             let latest = (0..groups.len()).max_by_key(|&at| groups[at].last_seq);

@@ -1,27 +1,54 @@
-//! Reads the fields of an OCSF line: `CLASS:ACTIVITY [SEVERITY] ACTION details [context]`.
+//! Reads the fields of OpenShell's OCSF lines: `CLASS:ACTIVITY [SEVERITY] ACTION details [context]`.
 //!
 //! The details quote a program's path and a URL, which the agent chooses. What comes before them can
 //! be trusted; where they can be read in two ways, they give no fields.
 
-use tailspool_journal::Level;
+use tailspool_journal::{Level, Record};
+
+use crate::events::field;
 
 /// The field that marks a line as OCSF, and holds its `CLASS:ACTIVITY`.
-pub(super) const CLASS: &str = "ocsf";
+pub const CLASS: &str = "ocsf";
 const ACTIONS: [&str; 3] = ["ALLOWED", "DENIED", "BLOCKED"];
 const ARROW: &str = ") -> ";
 const POLICY: &str = " [policy:";
 
 type Fields<'a> = Vec<(&'static str, &'a str)>;
 
-pub(super) fn level(message: &str) -> Level {
-    match severity(word(message).1).0 {
-        "MED" => Level::Warn,
-        "HIGH" | "CRIT" | "FATAL" => Level::Error,
-        _ => Level::Info,
+pub fn level(message: &str) -> Level {
+    tagged_level(word(word(message).1).0.as_bytes()).unwrap_or(Level::Info)
+}
+
+pub(crate) fn tagged_level(tag: &[u8]) -> Option<Level> {
+    match tag {
+        b"[INFO]" | b"[LOW]" => Some(Level::Info),
+        b"[MED]" => Some(Level::Warn),
+        b"[HIGH]" | b"[CRIT]" | b"[FATAL]" => Some(Level::Error),
+        _ => None,
     }
 }
 
-pub(super) fn fields(message: &str) -> Fields<'_> {
+/// The host that a policy decision refused. A line from a gateway has it as a field, and one from a
+/// sandbox's own log file only in its text.
+#[inline]
+pub fn denied_host<'a>(record: &Record<'a>) -> Option<&'a str> {
+    let is_denial = |action: &str| {
+        ["DENIED", "BLOCKED", "deny"].iter().any(|it| action.eq_ignore_ascii_case(it))
+    };
+    if let Some(action) = field(record, "action") {
+        return field(record, "host").or(field(record, "dst_host")).filter(|_| is_denial(action));
+    }
+    if record.level < Some(Level::Warn) || record.content {
+        return None;
+    }
+    let start = memchr::memmem::find(&record.text[..record.text.len().min(64)], b"OCSF")?;
+    let (_, message) = word(str::from_utf8(&record.text[start..]).ok()?);
+    let fields = fields(message.trim_ascii());
+    let value = |key| fields.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
+    value("host").filter(|host| !host.contains('(') && value("action").is_some_and(is_denial))
+}
+
+pub fn fields(message: &str) -> Fields<'_> {
     let (class, rest) = word(message);
     let (severity, rest) = severity(rest);
     let mut fields = vec![("severity", severity)];

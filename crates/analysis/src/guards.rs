@@ -6,18 +6,20 @@
 use std::collections::{HashMap, VecDeque};
 
 use tailspool_journal::{Micros, Record};
+use tailspool_parse::events::EXEC;
 use tailspool_parse::json::Text;
 
-use super::report::{SlowCall, Tool};
-use super::tools::Table;
+use crate::quote::brief;
+use crate::summary::Tool;
+use crate::tools::ToolTable;
 
 const MAX_PROGRAMS: usize = 2048;
 const MAX_COMMAND_BYTES: usize = 4096;
 
-#[derive(Default)]
-pub(super) struct Guarded {
-    exec: Table,
-    mcp: Table,
+#[derive(Clone, Default)]
+pub(crate) struct GuardCalls {
+    exec: ToolTable,
+    mcp: ToolTable,
     /// How often the agent's own commands run each program through `exec`.
     commanded: HashMap<String, u64>,
     /// How often each ended within a call that the shim timed.
@@ -26,7 +28,7 @@ pub(super) struct Guarded {
     latest: VecDeque<(Micros, usize)>,
 }
 
-impl Guarded {
+impl GuardCalls {
     pub fn take_event(
         &mut self,
         seq: u64,
@@ -35,7 +37,7 @@ impl Guarded {
         duration_ms: u64,
         failure: Option<&str>,
     ) {
-        let is_exec = record.source == "exec";
+        let is_exec = record.source == EXEC;
         let table = if is_exec { &mut self.exec } else { &mut self.mcp };
         let tool = table.add_call(name, seq);
         table.add_duration(tool, seq, duration_ms, "");
@@ -56,7 +58,7 @@ impl Guarded {
             let word = rest.split([' ', ';', '\n', '\'', '"']).find(|word| !word.is_empty());
             let program = word.and_then(|word| word.rsplit('/').next());
             if let Some(program) = program.filter(|_| self.commanded.len() < MAX_PROGRAMS) {
-                *self.commanded.entry(super::brief(program, 128)).or_default() += 1;
+                *self.commanded.entry(brief(program, 128)).or_default() += 1;
             }
         }
     }
@@ -71,34 +73,31 @@ impl Guarded {
         }
     }
 
-    pub fn add_unmatched(self, tools: &mut Vec<Tool>, slowest: &mut Vec<SlowCall>) {
-        let mut unmatched = Vec::new();
-        for mut tool in self.exec.tools {
+    /// The calls that are not among the agent's own.
+    pub fn unmatched(&self, agents: &[Tool]) -> ToolTable {
+        let mut exec = self.exec.clone();
+        for tool in &mut exec.tools {
             let matched = self.commanded.get(&tool.name).max(self.enclosed.get(&tool.name));
             tool.calls = tool.calls.saturating_sub(matched.copied().unwrap_or(0));
-            unmatched.push(tool);
         }
-        for mut tool in self.mcp.tools {
-            for theirs in tools.iter().filter(|theirs| is_alias(&theirs.name, &tool.name)) {
+        let mut mcp = self.mcp.clone();
+        for tool in &mut mcp.tools {
+            for theirs in agents.iter().filter(|theirs| is_alias(&theirs.name, &tool.name)) {
                 tool.calls = tool.calls.saturating_sub(theirs.calls);
                 tool.failed = tool.failed.saturating_sub(theirs.failed);
             }
-            unmatched.push(tool);
         }
-        unmatched.retain(|tool| tool.calls > 0);
-        let timed = self.exec.slowest.into_iter().chain(self.mcp.slowest);
-        slowest.extend(timed.filter(|call| unmatched.iter().any(|tool| tool.name == call.name)));
-        for mut tool in unmatched {
-            tool.failed = tool.failed.min(tool.calls);
-            tool.last_failure.take_if(|_| tool.failed == 0);
-            match tools.iter_mut().find(|theirs| theirs.name == tool.name) {
-                Some(theirs) => {
-                    theirs.calls += tool.calls;
-                    theirs.failed += tool.failed;
-                }
-                None => tools.push(tool),
-            }
+        let mut unmatched = ToolTable::default();
+        for mut table in [exec, mcp] {
+            table.tools.retain_mut(|tool| {
+                tool.failed = tool.failed.min(tool.calls);
+                tool.last_failure.take_if(|_| tool.failed == 0);
+                tool.calls > 0
+            });
+            table.slowest.retain(|call| table.tools.iter().any(|tool| tool.name == call.name));
+            unmatched += table;
         }
+        unmatched
     }
 }
 

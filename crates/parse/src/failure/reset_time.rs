@@ -22,7 +22,7 @@ const WALL_CLOCK: &str = concat!(
     r"(\d\d?)(?::(\d\d))?(?: ?([ap]m))?(?: \(([\w/+-]+)\)| (UTC))?",
 );
 
-pub(super) fn find(text: &str, now: &Zoned) -> Option<Timestamp> {
+pub fn reset_time(text: &str, now: &Zoned) -> Option<Timestamp> {
     if let Some([instant]) = groups(&format!("{LEAD_IN}{INSTANT}"), text) {
         return instant?.parse().ok();
     }
@@ -74,7 +74,7 @@ fn dates_named(month: &str, day: &str, year: Option<&str>, this_year: i16) -> Op
 }
 
 fn groups<'a, const N: usize>(pattern: &str, text: &'a str) -> Option<[Option<&'a str>; N]> {
-    let regex = ascii_regex(&[pattern])?;
+    let regex = ascii_regex(&[format!("(?i){pattern}")]);
     let found = regex.captures_iter(text).next()?;
     Some(std::array::from_fn(|index| text.get(found.get_group(index + 1)?.range())))
 }
@@ -107,7 +107,11 @@ mod tests {
             ("try again in 99999999999999999999 days", None),
             ("try again later", None),
         ] {
-            assert_eq!(find(text, &now), expected.map(|time| time.parse().unwrap()), "{text}");
+            assert_eq!(
+                reset_time(text, &now),
+                expected.map(|time| time.parse().unwrap()),
+                "{text}"
+            );
         }
     }
 }

@@ -4,19 +4,20 @@
 //! they do not cover the sum of its messages. A message counts by its id, at its highest figures.
 
 use std::collections::HashMap;
+use std::ops::Add;
 
 use tailspool_common::{Recent, key_of};
 use tailspool_parse::agents::{Tokens, Totals};
 use tailspool_parse::json::Text;
 
-use super::report::Summary;
+use crate::summary::Summary;
 
 const MAX_SESSIONS: usize = 4096;
 const REMEMBERED_MESSAGES: usize = 50_000;
 
 /// Where a line belongs.
 #[derive(Clone, Copy)]
-pub(super) struct Origin {
+pub(crate) struct Origin {
     pub session: u64,
     pub attempt: u64,
     pub source: u64,
@@ -35,75 +36,98 @@ struct Account {
     is_unmetered: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Session {
     /// Of the last two attempts, the latest last.
     accounts: [Account; 2],
-    earlier: Sum,
+    earlier: UsageTotals,
     /// As last reported.
     running: Tokens,
     running_cost: f64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Sum {
-    tokens: Tokens,
+/// Tokens and cost that are settled.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct UsageTotals {
+    pub tokens: Tokens,
+    pub cost_usd: Option<f64>,
+    /// The last record that added to them.
+    seq: Option<u64>,
     has_totals: bool,
     lacks_totals: bool,
 }
 
-pub(super) struct Spend {
+#[derive(Clone, Default)]
+pub(crate) struct Usage {
     sessions: HashMap<u64, Session>,
-    closed: Sum,
-    cost: Option<f64>,
+    /// All of the cost, and the tokens of sessions that are no longer held.
+    settled: UsageTotals,
     /// With the attempt and session that each was first seen in.
-    messages: Recent<(Tokens, u64, u64)>,
-    seq: Option<u64>,
+    messages: Recent<(Tokens, u64, u64), REMEMBERED_MESSAGES>,
 }
 
-impl Sum {
-    fn plus(self, other: Self) -> Self {
+impl Add for UsageTotals {
+    type Output = Self;
+
+    fn add(self, later: Self) -> Self {
         Self {
-            tokens: self.tokens.plus(other.tokens),
-            has_totals: self.has_totals || other.has_totals,
-            lacks_totals: self.lacks_totals || other.lacks_totals,
+            tokens: self.tokens.plus(later.tokens),
+            cost_usd: self.cost_usd.into_iter().chain(later.cost_usd).reduce(f64::add),
+            seq: later.seq.or(self.seq),
+            has_totals: self.has_totals || later.has_totals,
+            lacks_totals: self.lacks_totals || later.lacks_totals,
         }
     }
 }
 
+impl UsageTotals {
+    pub(crate) fn report(&self, summary: &mut Summary) {
+        if !self.tokens.is_zero() {
+            let Tokens { input, output, cache_read, cache_write } = self.tokens;
+            summary.input_tokens = Some(input);
+            summary.output_tokens = Some(output);
+            summary.cache_read_tokens = Some(cache_read).filter(|&count| count > 0);
+            summary.cache_write_tokens = Some(cache_write).filter(|&count| count > 0);
+        }
+        summary.cost_usd = self.cost_usd.map(|cost| (cost * 1e8).round() / 1e8);
+        summary.usage_seq = self.seq;
+    }
+
+    /// A transcript alone never has totals, and is complete once its run has succeeded.
+    pub(crate) fn misses_totals(&self, has_succeeded: bool) -> bool {
+        self.lacks_totals && (self.has_totals || !has_succeeded)
+    }
+}
+
 impl Account {
-    fn sum(&self) -> Sum {
+    fn sum(&self) -> UsageTotals {
         let has_totals = self.totals_source.is_some();
         let uncovered = if has_totals { self.after_totals } else { self.messages };
         let tokens = self.totals.plus(uncovered).with(self.messages, u64::max);
-        Sum { tokens, has_totals, lacks_totals: self.is_unmetered || !uncovered.is_zero() }
+        let lacks_totals = self.is_unmetered || !uncovered.is_zero();
+        UsageTotals { tokens, has_totals, lacks_totals, ..UsageTotals::default() }
     }
 }
 
 impl Session {
     fn account(&mut self, attempt: u64) -> &mut Account {
         if attempt > self.accounts[1].attempt {
-            self.earlier = self.earlier.plus(self.accounts[0].sum());
+            self.earlier = self.earlier + self.accounts[0].sum();
             self.accounts = [self.accounts[1], Account { attempt, ..Account::default() }];
         }
         &mut self.accounts[usize::from(attempt == self.accounts[1].attempt)]
     }
 
-    fn sum(&self) -> Sum {
-        self.accounts.iter().map(Account::sum).fold(self.earlier, Sum::plus)
+    fn sum(&self) -> UsageTotals {
+        self.accounts.iter().map(Account::sum).fold(self.earlier, Add::add)
     }
 }
 
-impl Spend {
-    pub fn new() -> Self {
-        let messages = Recent::new(REMEMBERED_MESSAGES);
-        Self { sessions: HashMap::new(), closed: Sum::default(), cost: None, messages, seq: None }
-    }
-
+impl Usage {
     fn session(&mut self, key: u64) -> &mut Session {
         if self.sessions.len() == MAX_SESSIONS && !self.sessions.contains_key(&key) {
-            self.closed =
-                self.sessions.drain().map(|(_, it)| it.sum()).fold(self.closed, Sum::plus);
+            self.settled = self.totals();
+            self.sessions.clear();
         }
         self.sessions.entry(key).or_default()
     }
@@ -124,7 +148,7 @@ impl Spend {
         if more.is_zero() {
             return;
         }
-        self.seq = Some(origin.seq);
+        self.settled.seq = Some(origin.seq);
         let account = self.session(session).account(attempt);
         account.messages = account.messages.plus(more);
         if account.totals_source == Some(origin.source)
@@ -147,7 +171,7 @@ impl Spend {
         let (tokens, goes_on) = match running {
             // Whether a resumed session carries its totals over shows only in their size.
             Some(running) => {
-                let all_before = session.earlier.plus(session.accounts[0].sum()).tokens;
+                let all_before = (session.earlier + session.accounts[0].sum()).tokens;
                 let holds = |before: &Tokens| {
                     !before.is_zero()
                         && before.plus(turn.unwrap_or_default()).minus(running).is_zero()
@@ -168,29 +192,18 @@ impl Spend {
         if !tokens.is_zero() {
             let account = session.account(origin.attempt);
             account.totals = account.totals.plus(tokens);
-            (account.totals_source, account.after_totals) =
-                (Some(origin.source), Tokens::default());
+            account.totals_source = Some(origin.source);
+            account.after_totals = Tokens::default();
         }
         if let Some(cost) = cost {
-            *self.cost.get_or_insert(0.0) += cost;
+            *self.settled.cost_usd.get_or_insert(0.0) += cost;
         }
         if cost.is_some() || !tokens.is_zero() {
-            self.seq = Some(origin.seq);
+            self.settled.seq = Some(origin.seq);
         }
     }
 
-    /// Goes after the outcome. Returns whether totals that were due are missing.
-    pub fn report(self, summary: &mut Summary) -> bool {
-        let sum = self.sessions.values().map(Session::sum).fold(self.closed, Sum::plus);
-        if !sum.tokens.is_zero() {
-            let Tokens { input, output, cache_read, cache_write } = sum.tokens;
-            (summary.input_tokens, summary.output_tokens) = (Some(input), Some(output));
-            summary.cache_read_tokens = Some(cache_read).filter(|&count| count > 0);
-            summary.cache_write_tokens = Some(cache_write).filter(|&count| count > 0);
-        }
-        summary.cost_usd = self.cost.map(|cost| (cost * 1e8).round() / 1e8);
-        summary.usage_seq = self.seq;
-        // A transcript alone never has totals, and is complete once its run has succeeded.
-        sum.lacks_totals && (sum.has_totals || summary.outcome.as_deref() != Some("succeeded"))
+    pub fn totals(&self) -> UsageTotals {
+        self.sessions.values().map(Session::sum).fold(self.settled, Add::add)
     }
 }

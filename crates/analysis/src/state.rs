@@ -1,0 +1,213 @@
+//! The fold: hands each record to whatever counts it.
+//!
+//! Asking changes nothing. What is still open, such as a call without a result, is settled in a copy.
+
+use std::ops::AddAssign;
+
+use tailspool_common::key_of;
+use tailspool_journal::{Kind, Level, Loss, Record, RunStatus, StreamState};
+use tailspool_parse::agents::{Unread, may_read, read_line};
+use tailspool_parse::events::Event;
+use tailspool_parse::json::{Abridged, Index};
+use tailspool_parse::ocsf::denied_host;
+use tailspool_parse::terminal::one_line;
+use tailspool_query::{OpenLines, SequencedRecord};
+
+use crate::agent::AgentActivity;
+use crate::attempts::Attempts;
+use crate::masked::MaskedSecrets;
+use crate::plain::PlainLines;
+use crate::quote::{brief, readable};
+use crate::summary::{Count, MAX_ITEMS, Summary};
+use crate::totals::Totals;
+use crate::usage::UsageTotals;
+
+/// What a stream says of its own end, for a run whose records do not say it.
+#[derive(Clone, Copy)]
+pub struct StreamEnd {
+    pub state: StreamState,
+    pub run: Option<RunStatus>,
+}
+
+#[derive(Clone, Default)]
+pub struct RunState {
+    /// What is settled, of this run and of those that were added to it.
+    totals: Totals,
+    attempts: Attempts,
+    plain: PlainLines,
+    agent: AgentActivity,
+    masked: MaskedSecrets,
+    index: Index,
+    open: OpenLines<OpenLine>,
+}
+
+/// A line of which more is to come.
+#[derive(Clone)]
+struct OpenLine {
+    first_seq: u64,
+    /// While it may still be an agent's.
+    json: Option<Abridged>,
+}
+
+impl RunState {
+    /// Takes the next record of the stream.
+    #[inline]
+    pub fn push(&mut self, entry: &SequencedRecord<'_>) {
+        let SequencedRecord { seq, ref record, .. } = *entry;
+        if let Kind::Gap { reason, lost } = *record.kind() {
+            return self.push_gap(seq, Loss { reason, lost });
+        }
+        self.totals.add_time(record.time);
+        Count::add(&mut self.totals.masked, self.masked.count_in(entry), seq);
+        if let Some(host) = denied_host(record) {
+            return self.totals.denied_hosts.add(key_of(host), seq, || brief(host, 255));
+        }
+        match (record.kind(), record.link) {
+            (Kind::Event { reason }, None) => self.push_event(seq, reason, record),
+            (Kind::Line, None) => self.push_line(seq, record),
+            (Kind::Line, Some(_)) => self.push_later_part(entry),
+            _ => {}
+        }
+    }
+
+    /// Takes a gap that stands at `seq`.
+    pub fn push_gap(&mut self, seq: u64, loss: Loss) {
+        self.totals.add_gap(seq, loss);
+    }
+
+    pub fn push_withheld(&mut self, count: u64) {
+        self.totals.withheld += count;
+    }
+
+    /// Records were passed over for lack of time.
+    pub fn note_skipped(&mut self) {
+        self.totals.has_skipped = true;
+    }
+
+    /// Cheap enough to ask after each record.
+    pub fn usage(&self) -> UsageTotals {
+        self.totals.usage + self.agent.usage.totals()
+    }
+
+    /// Without the stream's name and range, which are for the caller to fill in.
+    pub fn summary(&self, end: StreamEnd) -> Summary {
+        let mut summary = Summary::default();
+        self.attempts.report(end, self.agent.turn_failed, &mut summary);
+        let has_succeeded = summary.outcome.as_deref() == Some("succeeded");
+        summary.last_message = self.agent.last_message.clone();
+        if summary.last_message.is_none() || !has_succeeded {
+            summary.last_lines = self.plain.last_lines();
+        }
+        self.settled(end.state == StreamState::Running).report(has_succeeded, &mut summary);
+        summary.keep(MAX_ITEMS);
+        summary
+    }
+
+    /// An unfinished line is broken, unless its writer may yet end it.
+    fn settled(&self, is_live: bool) -> Totals {
+        let mut totals = self.totals.clone();
+        self.plain.clone().close(&mut totals.errors);
+        self.agent.tools.add_to(&mut totals);
+        totals.usage = self.usage();
+        if self.agent.is_present {
+            let open = self.open.iter().filter(|line| line.json.is_some() && !is_live);
+            let unfinished = open.map(|line| Count { count: 1, seq: line.first_seq });
+            for Count { count, seq } in self.agent.unreadable.into_iter().chain(unfinished) {
+                Count::add(&mut totals.unreadable, count, seq);
+            }
+        }
+        totals
+    }
+
+    fn push_event(&mut self, seq: u64, reason: &str, record: &Record<'_>) {
+        let event = Event::of(record);
+        if let Some(Event::Exited(_)) = event {
+            self.plain.close(&mut self.totals.errors);
+        }
+        let is_taken = match event {
+            Some(Event::ToolCall(call)) => self.agent.tools.take_report(seq, record, call),
+            event => self.attempts.take(seq, event, record),
+        };
+        let tally = match record.level {
+            Some(Level::Error) if !is_taken => &mut self.totals.errors,
+            Some(Level::Warn) if !is_taken => &mut self.totals.warnings,
+            _ => return,
+        };
+        let text = format!("{reason}: {}", readable(record.text));
+        tally.add_by_fingerprint(seq, one_line(text.trim_end_matches(": ")));
+    }
+
+    /// A whole line, or the first part of one.
+    #[inline]
+    fn push_line(&mut self, seq: u64, record: &Record<'_>) {
+        let is_json = may_read(record.text);
+        let is_agents = if record.partial {
+            self.extend(
+                OpenLine { first_seq: seq, json: is_json.then(Abridged::default) },
+                seq,
+                record,
+            );
+            is_json && self.agent.is_present && record.level.is_none()
+        } else {
+            is_json && self.read_json(seq, record, record.text)
+        };
+        if !is_agents {
+            self.plain.take(seq, record, &mut self.totals.errors);
+        }
+    }
+
+    fn push_later_part(&mut self, entry: &SequencedRecord<'_>) {
+        if let Some(line) = self.open.resume(entry) {
+            let first_seq = line.first_seq;
+            self.extend(line, entry.seq, &entry.record);
+            self.plain.take_more(first_seq, &entry.record, &mut self.totals.errors);
+        }
+    }
+
+    fn extend(&mut self, mut line: OpenLine, seq: u64, part: &Record<'_>) {
+        if let Some(mut json) = line.json.take() {
+            let is_kept = json.push(part.text);
+            match json.whole() {
+                Some(whole) if is_kept => {
+                    if self.read_json(line.first_seq, part, whole) {
+                        self.plain.forget(line.first_seq);
+                    }
+                }
+                None if is_kept && part.partial => line.json = Some(json),
+                _ => Count::add(&mut self.agent.unreadable, 1, line.first_seq),
+            }
+        }
+        if part.partial {
+            let bytes = line.json.as_ref().map_or(0, Abridged::size);
+            for lost in self.open.suspend(seq, line, bytes) {
+                Count::add(&mut self.agent.unreadable, lost.json.is_some().into(), lost.first_seq);
+            }
+        }
+    }
+
+    /// Whether the line is an agent's.
+    fn read_json(&mut self, seq: u64, record: &Record<'_>, line: &[u8]) -> bool {
+        match read_line(&mut self.index, line) {
+            Ok(reading) => {
+                self.agent.take(seq, record, &reading, &self.attempts, &mut self.totals);
+                return true;
+            }
+            Err(Unread::Broken) => Count::add(&mut self.agent.unreadable, 1, seq),
+            Err(Unread::Unknown) => {}
+        }
+        // An agent's other JSON is bookkeeping, and no last line worth showing.
+        self.agent.is_present && record.content && record.level.is_none()
+    }
+}
+
+/// Adds a later run. The counts are those of both; the outcome and the last words are the later one's,
+/// and further records go on with it. Each `seq` stays that of its own run's stream.
+impl AddAssign for RunState {
+    fn add_assign(&mut self, mut later: Self) {
+        let mut totals = self.settled(false);
+        totals += later.totals;
+        later.totals = totals;
+        later.attempts.add_earlier(&self.attempts);
+        *self = later;
+    }
+}

@@ -1,0 +1,55 @@
+//! Codex and Gemini CLI.
+
+use serde_json::json;
+use testkit::pick;
+use testkit::scripted::{codex, gemini};
+
+use super::summary_of;
+
+const FIGURES: [&str; 5] =
+    ["outcome", "input_tokens", "output_tokens", "cache_read_tokens", "cost_usd"];
+
+#[test]
+fn a_resumed_codex_thread_reuses_its_ids_and_carries_its_totals_over() {
+    let failure = [
+        json!({"type": "error", "message": "Quota exceeded"}),
+        json!({"type": "turn.failed", "error": {"message": "Quota exceeded"}}),
+    ];
+    let summary = summary_of(&[codex(100), codex(250), failure.into()].concat());
+    assert_eq!(pick(&summary, &FIGURES), json!(["failed", 250, 9, 5, null]));
+    assert_eq!(
+        pick(&summary["tools"], &["name", "calls", "failed"]),
+        json!([["command_execution", 2, 2], ["file_change", 2, 0], ["mcp__docs__search", 2, 0]])
+    );
+    assert_eq!(pick(&summary["files"], &["path", "edits"]), json!([["a.c", 2], ["b.c", 2]]));
+    assert_eq!(pick(&summary["errors"], &["text", "count"]), json!([["Quota exceeded", 1]]));
+    assert_eq!(summary["last_message"]["text"], "Built.");
+}
+
+#[test]
+fn geminis_pieces_make_one_message() {
+    let summary = summary_of(&gemini());
+    assert_eq!(pick(&summary, &FIGURES), json!(["succeeded", 80, 7, 30, null]));
+    assert_eq!(
+        pick(&summary["tools"], &["name", "calls", "failed"]),
+        json!([["write_file", 1, 0], ["run_shell_command", 1, 1]])
+    );
+    assert_eq!(summary["files"], json!([{"path": "a.md", "edits": 1, "seq": 3}]));
+    assert_eq!(summary["warnings"][0]["text"], "Loop detected");
+    assert_eq!(summary["last_message"], json!({"text": "It is written.\nBye", "seq": 8}));
+}
+
+#[test]
+fn work_that_no_totals_cover_makes_the_figures_partial() {
+    let mut died = gemini()[..6].to_vec();
+    died[0]["session_id"] = json!("g0");
+    for (lines, tokens, reasons) in [
+        (gemini(), 80, json!(null)),
+        (codex(100), 100, json!(null)),
+        ([died, gemini()].concat(), 80, json!(["no_totals"])),
+        ([&codex(100)[..], &codex(0)[..5]].concat(), 100, json!(["no_totals"])),
+    ] {
+        let figures = pick(&summary_of(&lines), &["input_tokens", "partial_reasons"]);
+        assert_eq!(figures, json!([tokens, reasons]));
+    }
+}

@@ -1,0 +1,125 @@
+//! The figures of runs that are settled, and so can simply be added up.
+
+use std::cmp::Reverse;
+use std::ops::AddAssign;
+
+use tailspool_common::rfc3339;
+use tailspool_journal::{Loss, Micros};
+
+use crate::summary::{Count, DeniedHost, EditedFile, Gaps, Summary};
+use crate::tally::Tally;
+use crate::tools::ToolTable;
+use crate::usage::UsageTotals;
+
+#[derive(Clone, Default)]
+pub(crate) struct Totals {
+    /// Of the earliest record and of the latest.
+    times: Option<(Micros, Micros)>,
+    pub errors: Tally,
+    pub warnings: Tally,
+    pub denied_hosts: Tally,
+    pub files: Tally,
+    pub tools: ToolTable,
+    pub usage: UsageTotals,
+    pub masked: Option<Count>,
+    pub unreadable: Option<Count>,
+    pub withheld: u64,
+    gaps: Vec<Gaps>,
+    pub has_skipped: bool,
+}
+
+impl Totals {
+    #[inline]
+    pub fn add_time(&mut self, time: Micros) {
+        let (first, last) = self.times.unwrap_or((time, time));
+        self.times = Some((first.min(time), last.max(time)));
+    }
+
+    pub fn add_gap(&mut self, seq: u64, Loss { reason, lost }: Loss) {
+        self.add_gaps(Gaps { reason: reason.as_str().into(), count: 1, lost, seq });
+    }
+
+    fn add_gaps(&mut self, more: Gaps) {
+        match self.gaps.iter_mut().find(|gaps| gaps.reason == more.reason) {
+            Some(gaps) => {
+                gaps.count += more.count;
+                gaps.lost =
+                    gaps.lost.zip(more.lost).map(|(before, more)| before.saturating_add(more));
+            }
+            None => self.gaps.push(more),
+        }
+    }
+
+    /// Whatever keeps a figure from being exact marks the summary `partial`.
+    pub fn report(self, has_succeeded: bool, summary: &mut Summary) {
+        if let Some((first, last)) = self.times {
+            summary.started = Some(rfc3339(first));
+            summary.duration_ms = Some(last.abs_diff(first) / 1000);
+        }
+        self.usage.report(summary);
+
+        let mut is_too_varied = false;
+        let mut ranked = |name: &str, tally: Tally| {
+            if tally.dropped > 0 {
+                is_too_varied = true;
+                summary.omitted.insert(name.into(), tally.dropped);
+            }
+            tally.ranked().into_iter()
+        };
+        summary.errors = ranked("errors", self.errors).collect();
+        summary.warnings = ranked("warnings", self.warnings).collect();
+        summary.denied_hosts = ranked("denied_hosts", self.denied_hosts)
+            .map(|it| DeniedHost { host: it.text, count: it.count, seq: it.seq })
+            .collect();
+        summary.files = ranked("files", self.files)
+            .map(|it| EditedFile { path: it.text, edits: it.count, seq: it.seq })
+            .collect();
+
+        let ToolTable { mut tools, slowest, .. } = self.tools;
+        tools.sort_by_key(|tool| (Reverse(tool.calls), tool.seq));
+        if !tools.is_empty() {
+            summary.tool_calls = Some(tools.iter().map(|tool| tool.calls).sum());
+            summary.failed_tool_calls = Some(tools.iter().map(|tool| tool.failed).sum());
+        }
+        summary.tools = tools;
+        summary.slowest = slowest;
+
+        let reasons = [
+            ("gaps", !self.gaps.is_empty()),
+            ("withheld", self.withheld > 0),
+            ("no_totals", self.usage.misses_totals(has_succeeded)),
+            ("too_varied", is_too_varied),
+            ("out_of_time", self.has_skipped),
+        ];
+        let reasons = reasons.into_iter().filter(|(_, holds)| *holds);
+        summary.partial_reasons = reasons.map(|(reason, _)| reason.into()).collect();
+        summary.partial = !summary.partial_reasons.is_empty();
+        summary.unreadable = self.unreadable;
+        summary.withheld = Some(self.withheld).filter(|&count| count > 0);
+        summary.masked = self.masked;
+        summary.gaps = self.gaps;
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, later: Self) {
+        if let Some((first, last)) = later.times {
+            self.add_time(first);
+            self.add_time(last);
+        }
+        self.errors += later.errors;
+        self.warnings += later.warnings;
+        self.denied_hosts += later.denied_hosts;
+        self.files += later.files;
+        self.tools += later.tools;
+        self.usage = self.usage + later.usage;
+        for (sum, more) in
+            [(&mut self.masked, later.masked), (&mut self.unreadable, later.unreadable)]
+        {
+            more.inspect(|more| Count::add(sum, more.count, more.seq));
+        }
+        self.withheld += later.withheld;
+        later.gaps.into_iter().for_each(|gaps| self.add_gaps(gaps));
+        self.has_skipped |= later.has_skipped;
+    }
+}

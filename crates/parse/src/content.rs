@@ -1,0 +1,177 @@
+//! Which keys hold conversation or tool output, the same in JSON, in a record's fields and in OTLP.
+
+use crate::json::Json;
+use crate::log_record::is_level_key;
+
+/// A key that ends in one of these words holds conversation or tool output. `prompt_tokens` and
+/// `content_type` do not.
+const CONTENT_WORDS: &[&str] = &[
+    "prompt",
+    "prompts",
+    "content",
+    "contents",
+    "messages",
+    "completion",
+    "completions",
+    "conversation",
+    "transcript",
+    "thinking",
+    "reasoning",
+    "choices",
+    "delta",
+    "input",
+    "output",
+    "response",
+    "arguments",
+    "instructions",
+    "text",
+    "body",
+    "preview",
+    "toolresult",
+    "tooluseresult",
+    "toolcalls",
+];
+
+/// A key that ends in one of these holds content if its value is text: a `result` may be a count too.
+const TEXT_WORDS: &[&str] = &[
+    "inputvalue",
+    "outputvalue",
+    "parameters",
+    "args",
+    "result",
+    "command",
+    "commandline",
+    "query",
+    "stdout",
+    "stderr",
+];
+
+/// Whatever lies deeper counts as content.
+const MAX_DEPTH: usize = 127;
+
+/// When a key says that its value is content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ContentKey {
+    #[default]
+    Never,
+    IfText,
+    Always,
+}
+
+impl ContentKey {
+    pub fn of(key: &[u8]) -> Self {
+        let ends_in_any = |words: &[&str]| words.iter().any(|word| ends_in(key, word));
+        if !key.last().is_some_and(u8::is_ascii_alphabetic) {
+            Self::Never
+        } else if ends_in_any(CONTENT_WORDS) && !is_level_key(key) {
+            Self::Always
+        } else if ends_in_any(TEXT_WORDS) {
+            Self::IfText
+        } else {
+            Self::Never
+        }
+    }
+
+    /// For a record's field. OpenTelemetry's `resource.process.command` and its like stand on every
+    /// record of a process, and say nothing of one.
+    pub fn of_field(key: &str) -> Self {
+        match Self::of(key.as_bytes()) {
+            Self::IfText if key.starts_with("resource.") => Self::Never,
+            rule => rule,
+        }
+    }
+
+    pub fn holds(self, is_text: impl FnOnce() -> bool) -> bool {
+        self == Self::Always || self == Self::IfText && is_text()
+    }
+
+    /// A field's value is always a string, and spells out any other value as JSON.
+    pub fn holds_in_field(self, value: &str) -> bool {
+        self.holds(|| Json::parse(value).is_none_or(|json| json.raw().contains('"')))
+    }
+}
+
+/// Words are told apart by case or punctuation: `tool_use_result` is `toolUseResult`.
+fn ends_in(key: &[u8], word: &str) -> bool {
+    let mut letters = key.iter().enumerate().rev().filter(|(_, byte)| !b"_-. /:".contains(byte));
+    let mut start = key.len();
+    let has_letters = word.bytes().rev().all(|wanted| {
+        letters.next().is_some_and(|(at, byte)| {
+            start = at;
+            byte.eq_ignore_ascii_case(&wanted)
+        })
+    });
+    has_letters
+        && (start == 0
+            || !key[start - 1].is_ascii_alphabetic()
+            || key[start].is_ascii_uppercase() && key[start - 1].is_ascii_lowercase())
+}
+
+/// At any depth.
+pub(crate) fn has_content_key(value: Json<'_>) -> bool {
+    fn within(value: Json<'_>, depth: usize) -> bool {
+        value.entries().any(|(key, inner)| {
+            ContentKey::of(key.string().as_bytes()).holds(|| inner.raw().contains(&b'"'))
+                || depth == MAX_DEPTH
+                || within(inner, depth + 1)
+        })
+    }
+    within(value, 0)
+}
+
+/// Whether a line of text goes on with JSON, or Python's rendering of it, that has a content key.
+pub fn embeds_content(line: &[u8]) -> bool {
+    let is_quote = |rest: &[u8]| matches!(rest.trim_ascii_start(), [b'"' | b'\'' | b'\\', ..]);
+    let opens = |&brace: &usize| is_quote(&line[brace + 1..]);
+    let Some(start) = memchr::memchr_iter(b'{', line).find(opens) else { return false };
+    let object = &line[start..];
+    memchr::memchr_iter(b':', object).any(|colon| {
+        let [key @ .., b'"' | b'\''] = object[..colon].trim_ascii_end() else { return false };
+        ContentKey::of(key.strip_suffix(b"\\").unwrap_or(key)).holds(|| {
+            match object[colon + 1..].trim_ascii_start() {
+                // Python's bytes, too.
+                [b'[' | b'{' | b'(' | b'b', rest @ ..] | rest => {
+                    is_quote(rest) || rest.starts_with(b"{")
+                }
+            }
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_and_a_member_of_json_follow_one_rule() {
+        for (key, value, is_content) in [
+            ("stdout", r#""private text""#, true),
+            ("toolArgs", r#"["rm", "-r"]"#, true),
+            ("input.value", r#""hello""#, true),
+            ("COMMAND-LINE", r#""ls""#, true),
+            ("result", r#"{"rows":"three"}"#, true),
+            ("user_prompt", "7", true),
+            ("result", "true", false),
+            ("stdout", "1024", false),
+            ("args", "[1, 2]", false),
+            ("stdout_bytes", r#""many""#, false),
+            ("subquery", r#""x""#, false),
+            ("severity_text", r#""INFO""#, false),
+        ] {
+            let object = format!(r#"{{"outer":[{{"{key}": {value}}}]}}"#);
+            assert_eq!(has_content_key(Json::unchecked(object.as_bytes())), is_content, "{object}");
+            assert_eq!(embeds_content(format!("INFO {object}").as_bytes()), is_content, "{object}");
+            let field = value.trim_matches('"');
+            assert_eq!(
+                ContentKey::of_field(key).holds_in_field(field),
+                is_content,
+                "{key}={field}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_process_that_names_its_program_does_not_make_its_records_content() {
+        assert!(!ContentKey::of_field("resource.process.command").holds_in_field("python"));
+    }
+}

@@ -1,0 +1,25 @@
+//! Whether a line tells of a failure, of which, and whether two lines tell of the same.
+
+pub mod cause;
+mod crash;
+mod fingerprint;
+mod report;
+mod reset_time;
+mod severity;
+
+use regex_automata::meta::Regex;
+use regex_automata::util::syntax;
+
+pub use self::cause::{Cause, Class, known_causes};
+pub use self::crash::{Crash, crash};
+pub use self::fingerprint::{fingerprint, stable_words};
+pub(crate) use self::report::all_strings;
+pub use self::report::{Claim, is_error_label, names_an_error};
+pub use self::reset_time::reset_time;
+pub use self::severity::{Severity, Sign, assess, is_failed_check};
+
+/// Its classes and its `(?i)` know only ASCII, which compiles many times faster.
+fn ascii_regex(patterns: &[impl AsRef<str>]) -> Regex {
+    let ascii = syntax::Config::new().unicode(false).utf8(false);
+    Regex::builder().syntax(ascii).build_many(patterns).expect("a built-in pattern is valid")
+}

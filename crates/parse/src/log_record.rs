@@ -1,0 +1,72 @@
+//! Where a logger's JSON has its level and its message. Keys count in any case.
+
+use std::sync::LazyLock;
+
+use regex_automata::util::prefilter::Prefilter;
+use regex_automata::{MatchKind, Span};
+use tailspool_journal::Level;
+
+use crate::json::Json;
+use crate::{named_level, numbered_level};
+
+/// Each has `evel`, `everi` or `lvl` in it, which [`may_state_level`] relies on.
+const LEVEL_KEYS: [&str; 9] = [
+    "level",
+    "lvl",
+    "levelname",
+    "loglevel",
+    "log.level",
+    "@level",
+    "severity",
+    "severitytext",
+    "severity_text",
+];
+const MESSAGE_KEYS: [&str; 4] = ["message", "msg", "@message", "event"];
+pub(crate) fn is_level_key(key: &[u8]) -> bool {
+    is_among(key, &LEVEL_KEYS)
+}
+
+fn is_among(key: &[u8], keys: &[&str]) -> bool {
+    keys.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(key))
+}
+
+pub fn level(record: Json<'_>) -> Option<Level> {
+    let mut stated = record.members().filter(|(key, _)| is_level_key(key.word()));
+    stated.find_map(|(_, value)| {
+        named_level(value.word()).or_else(|| numbered_level(value.number()?))
+    })
+}
+
+/// The values under the names that a message goes by, the most usual name first. `tracing` keeps its
+/// message in `fields`.
+pub fn messages(record: Json<'_>) -> impl Iterator<Item = Json<'_>> {
+    let fields = record.get("fields");
+    MESSAGE_KEYS.iter().flat_map(move |name| {
+        let members = record.members().chain(fields.members());
+        members.filter(|(key, _)| is_among(key.word(), &[name])).map(|(_, value)| value)
+    })
+}
+
+/// Most of what agents print as JSON has no level, which is quicker to see than to parse.
+pub(crate) fn may_state_level(line: &[u8]) -> bool {
+    static HINTS: LazyLock<Option<Prefilter>> = LazyLock::new(|| {
+        let spelled = |word: [u8; 3], capitals: u8| {
+            [0, 1, 2].map(|at| word[at] ^ ((capitals >> at & 1) << 5))
+        };
+        let spellings =
+            (0..8).flat_map(|capitals| [*b"eve", *b"lvl"].map(|it| spelled(it, capitals)));
+        Prefilter::new(MatchKind::LeftmostFirst, &Vec::from_iter(spellings))
+    });
+    let Some(hints) = &*HINTS else { return true };
+    let mut start = 0;
+    while let Some(found) = hints.find(line, Span { start, end: line.len() }) {
+        let has = |word: &[u8]| {
+            line[found.start..].get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
+        };
+        if has(b"evel") || has(b"everity") || has(b"lvl") {
+            return true;
+        }
+        start = found.end;
+    }
+    false
+}
