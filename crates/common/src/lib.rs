@@ -3,10 +3,12 @@
 mod backoff;
 mod recent;
 pub mod units;
+#[cfg(feature = "url")]
 mod url;
 mod words;
 
 pub use backoff::Backoff;
 pub use recent::{Recent, key_of};
+#[cfg(feature = "url")]
 pub use url::{HttpUrl, UrlError, check_authority, check_url};
 pub use words::{Clock, counted, grouped, quoted, rfc3339, shorten, to_the_second};
