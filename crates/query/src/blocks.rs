@@ -7,31 +7,31 @@ use parking_lot::Mutex;
 use tailspool_journal::{Batch, Block, BlockReader, Decoder, Record, Result, Seek};
 
 /// A smaller block is decoded again in no time.
-const MIN_LEFT_BYTES: usize = 32 * 1024;
-const MAX_LEFT: usize = 4;
+const MIN_CACHED_BYTES: usize = 32 * 1024;
+const MAX_CACHED_BLOCKS: usize = 4;
 /// About what a record, or a field of one, takes in memory beside its text.
 const OVERHEAD_BYTES: usize = 48;
 
 /// Oldest first.
-static LEFT: Mutex<Vec<Loaded>> = Mutex::new(Vec::new());
+static BLOCK_CACHE: Mutex<Vec<DecodedBlock>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
-struct Loaded {
+struct DecodedBlock {
     decoder: Decoder,
     batch: Batch,
-    /// What the batch came from, if it is worth leaving.
+    /// What the batch came from, if it is worth caching.
     block: Option<Block>,
 }
 
 pub struct Blocks {
     pub reader: Box<dyn BlockReader>,
-    loaded: Loaded,
+    loaded: DecodedBlock,
     first_seq: u64,
 }
 
 impl Blocks {
     pub fn new(reader: Box<dyn BlockReader>) -> Self {
-        Self { reader, loaded: Loaded::default(), first_seq: 0 }
+        Self { reader, loaded: DecodedBlock::default(), first_seq: 0 }
     }
 
     /// The records that are loaded.
@@ -48,9 +48,9 @@ impl Blocks {
     /// False, with nothing loaded, if the block is malformed.
     pub fn load(&mut self, block: Block) -> bool {
         self.first_seq = block.header.first_seq;
-        let is_large = block.header.decoded_len() >= MIN_LEFT_BYTES;
-        if is_large && let Some(left) = take_left(&block) {
-            self.loaded = left;
+        let is_large = block.header.decoded_len() >= MIN_CACHED_BYTES;
+        if is_large && let Some(cached) = take_cached(&block) {
+            self.loaded = cached;
             return true;
         }
         let is_intact = self.loaded.decoder.decode(&block, &mut self.loaded.batch);
@@ -60,7 +60,8 @@ impl Blocks {
 
     /// Loads a block that was decoded elsewhere, and returns the one that it replaces.
     pub fn replace(&mut self, first_seq: u64, batch: Batch) -> Batch {
-        (self.first_seq, self.loaded.block) = (first_seq, None);
+        self.first_seq = first_seq;
+        self.loaded.block = None;
         std::mem::replace(&mut self.loaded.batch, batch)
     }
 
@@ -85,7 +86,7 @@ impl Blocks {
             }
         }
         self.first_seq = seqs.start;
-        self.loaded = Loaded { batch: kept, ..Loaded::default() };
+        self.loaded = DecodedBlock { batch: kept, ..DecodedBlock::default() };
     }
 
     /// None if the record is missing.
@@ -102,17 +103,17 @@ impl Blocks {
 impl Drop for Blocks {
     fn drop(&mut self) {
         if self.loaded.block.is_some() {
-            let mut left = LEFT.lock();
-            if left.len() == MAX_LEFT {
-                left.remove(0);
+            let mut cache = BLOCK_CACHE.lock();
+            if cache.len() == MAX_CACHED_BLOCKS {
+                cache.remove(0);
             }
-            left.push(std::mem::take(&mut self.loaded));
+            cache.push(std::mem::take(&mut self.loaded));
         }
     }
 }
 
-fn take_left(block: &Block) -> Option<Loaded> {
-    let mut left = LEFT.lock();
-    let place = left.iter().position(|loaded| loaded.block.as_ref() == Some(block))?;
-    Some(left.remove(place))
+fn take_cached(block: &Block) -> Option<DecodedBlock> {
+    let mut cache = BLOCK_CACHE.lock();
+    let index = cache.iter().position(|loaded| loaded.block.as_ref() == Some(block))?;
+    Some(cache.remove(index))
 }

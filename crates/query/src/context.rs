@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use tailspool_journal::Record;
 
-pub(crate) enum Step {
+pub(crate) enum ContextStep {
     Show {
         detached: bool,
     },
@@ -15,7 +15,7 @@ pub(crate) enum Step {
 }
 
 #[derive(Default)]
-pub(crate) struct Context {
+pub(crate) struct MatchContext {
     lines: usize,
     /// Where the latest skipped lines start.
     before: VecDeque<u64>,
@@ -26,7 +26,7 @@ pub(crate) struct Context {
     skipped_more: bool,
 }
 
-impl Context {
+impl MatchContext {
     pub fn new(lines: usize) -> Self {
         Self { lines, ..Self::default() }
     }
@@ -40,7 +40,8 @@ impl Context {
 
     pub fn restore(&mut self, state: u32) {
         self.after_left = self.lines.min((state >> 2) as usize);
-        (self.shown_any, self.skipped_more) = (state & 2 != 0, state & 1 != 0);
+        self.shown_any = state & 2 != 0;
+        self.skipped_more = state & 1 != 0;
     }
 
     /// The first of the lines that a later match would show.
@@ -54,14 +55,20 @@ impl Context {
     }
 
     /// `oldest` is the first record that can still be read.
-    pub fn step(&mut self, seq: u64, record: &Record<'_>, matched: bool, oldest: u64) -> Step {
+    pub fn step(
+        &mut self,
+        seq: u64,
+        record: &Record<'_>,
+        matched: bool,
+        oldest: u64,
+    ) -> ContextStep {
         if self.lines == 0 {
-            return if matched { Step::Show { detached: false } } else { Step::Skip };
+            return if matched { ContextStep::Show { detached: false } } else { ContextStep::Skip };
         }
         if matched {
             if let Some(start) = self.before.drain(..).find(|&start| start >= oldest) {
                 self.show_until = seq;
-                return Step::Back(start);
+                return ContextStep::Back(start);
             }
             self.after_left = self.lines;
         } else if seq >= self.show_until {
@@ -73,12 +80,12 @@ impl Context {
                     self.before.pop_front();
                     self.skipped_more = true;
                 }
-                return Step::Skip;
+                return ContextStep::Skip;
             }
             self.after_left -= usize::from(!record.partial);
         }
         let detached = std::mem::take(&mut self.skipped_more) && self.shown_any;
         self.shown_any = true;
-        Step::Show { detached }
+        ContextStep::Show { detached }
     }
 }

@@ -5,7 +5,6 @@
 //! a [`Follower`] reads to the end, sleeps and refreshes. A [`Merge`] reads several streams as one,
 //! and a [`Budget`] bounds what is made of the items.
 
-mod ahead;
 mod blocks;
 mod budget;
 mod context;
@@ -21,6 +20,7 @@ mod lines;
 mod merge;
 mod page;
 mod range;
+mod read_ahead;
 mod readings;
 mod reopen;
 mod resume;

@@ -11,10 +11,10 @@ use tailspool_journal::{
     StreamName, StreamState, Summary,
 };
 
-use crate::ahead::{Ahead, Decoded};
 use crate::blocks::Blocks;
-use crate::context::{Context, Step};
+use crate::context::{ContextStep, MatchContext};
 use crate::range::{Gate, Resolver, is_due};
+use crate::read_ahead::{Decoded, ReadAhead};
 use crate::reopen::Reopener;
 use crate::search::{Search, Verdict};
 use crate::withhold::without_arguments;
@@ -47,12 +47,12 @@ enum Next {
 
 pub struct Scan {
     blocks: Blocks,
-    ahead: Option<Ahead>,
+    ahead: Option<ReadAhead>,
     reopener: Option<Reopener>,
     stream: Snapshot,
     filter: Filter,
     search: Option<Search>,
-    context: Context,
+    context: MatchContext,
     gate: Gate,
     /// Where the range ends for good.
     range_end: Option<u64>,
@@ -63,7 +63,7 @@ pub struct Scan {
     end: u64,
     /// It had a writer then. A later look may find none, and more records than `end` allows.
     live: bool,
-    place: ScanPosition,
+    position: ScanPosition,
     /// A position that the stream no longer has. It stays the cursor until its gap is delivered.
     broken: Option<Position>,
     next: Option<Next>,
@@ -114,7 +114,7 @@ impl Scan {
             ahead: None,
             reopener: None,
             search,
-            context: Context::new(filter.context),
+            context: MatchContext::new(filter.context),
             filter,
             gate: bounds.gate,
             range_end: bounds.end,
@@ -123,7 +123,7 @@ impl Scan {
             end: stream.next_seq,
             live: stream.state == StreamState::Running,
             stream,
-            place: ScanPosition::at(bounds.start),
+            position: ScanPosition::at(bounds.start),
             broken: None,
             next: None,
             deadline: range.deadline,
@@ -158,7 +158,7 @@ impl Scan {
         // Each of these needs a look at records that do not match.
         let may_skip = *context == 0 && !withhold && self.stop_at.is_none();
         let sieve = pattern.as_ref().filter(|_| may_skip).and_then(Pattern::sieve);
-        self.ahead = Some(Ahead::new(sieve));
+        self.ahead = Some(ReadAhead::new(sieve));
         self
     }
 
@@ -186,7 +186,7 @@ impl Scan {
 
     pub fn position(&self) -> Position {
         let ScanPosition { seq, gaps_told, offset } =
-            self.withheld.map_or(self.place, |(start, _)| start);
+            self.withheld.map_or(self.position, |(start, _)| start);
         // The epoch of the last record seen: a later one may not be on disk yet.
         let epoch = self.stream.epochs.at(seq - u64::from(offset == 0));
         self.broken.unwrap_or(Position {
@@ -240,7 +240,7 @@ impl Scan {
 
     /// The sequence numbers that are left to pass.
     pub fn remaining(&self) -> std::ops::Range<u64> {
-        self.place.seq.max(self.stream.first_seq)..self.range_end.unwrap_or(self.end)
+        self.position.seq.max(self.stream.first_seq)..self.range_end.unwrap_or(self.end)
     }
 
     fn resume(&mut self, position: Position) -> Result<()> {
@@ -249,7 +249,8 @@ impl Scan {
         match resume::reconcile(&position, &self.stream, &mut *self.blocks.reader)? {
             None => {
                 let Position { seq, gaps_told, offset, .. } = position;
-                (self.place, self.broken) = (ScanPosition { seq, gaps_told, offset }, None);
+                self.position = ScanPosition { seq, gaps_told, offset };
+                self.broken = None;
             }
             Some((reason, seq)) => {
                 if reason == GapReason::Replaced {
@@ -285,17 +286,17 @@ impl Scan {
         }
         if history_changed {
             self.blocks.forget();
-            self.ahead.iter_mut().for_each(Ahead::forget);
+            self.ahead.iter_mut().for_each(ReadAhead::forget);
             self.end = self.stream.next_seq;
         }
         self.resume(position)
     }
 
     fn find_next(&mut self) -> Result<Option<Next>> {
-        let (start, mut misses) = (self.place.seq, 0);
+        let (start, mut misses) = (self.position.seq, 0);
         self.paused = self.lines_back > 0;
         while self.next.is_none() && !self.paused {
-            let ScanPosition { seq, gaps_told, .. } = self.place;
+            let ScanPosition { seq, gaps_told, .. } = self.position;
             let end = self.range_end.map_or(self.end, |end| end.min(self.end));
             if self.deleted && (seq >= end || !self.blocks.seqs().contains(&seq)) {
                 return Ok(self.deletion_gap(end));
@@ -306,7 +307,7 @@ impl Scan {
                     self.stream.unstored.get(usize::from(gaps_told)).filter(|_| at_the_very_end);
                 let then = gaps_told
                     .checked_add(1)
-                    .map(|gaps_told| ScanPosition { gaps_told, ..self.place });
+                    .map(|gaps_told| ScanPosition { gaps_told, ..self.position });
                 return Ok(loss.zip(then).map(|(&loss, then)| Next::Gap { loss, then }));
             }
 
@@ -321,7 +322,7 @@ impl Scan {
                 self.context_before = self.context.state();
                 if matches!(record.kind(), Kind::Gap { .. }) {
                     if let Some(gaps_told) = gaps_told.checked_sub(1) {
-                        self.place = ScanPosition { gaps_told, ..ScanPosition::at(seq + 1) };
+                        self.position = ScanPosition { gaps_told, ..ScanPosition::at(seq + 1) };
                         continue;
                     }
                     if self.gate.passes(seq, record.time) {
@@ -331,7 +332,7 @@ impl Scan {
                 } else if !self.gate.passes(seq, record.time) {
                     // The range has not begun.
                 } else if self.filter.withholds(&record) {
-                    self.withheld.get_or_insert((self.place, 0)).1 += 1;
+                    self.withheld.get_or_insert((self.position, 0)).1 += 1;
                     self.context.reset();
                 } else if self.filter.allows(&record) {
                     let Some(search) = &mut self.search else {
@@ -340,18 +341,20 @@ impl Scan {
                     let matched = match search.judge(seq, &record, &self.stream)? {
                         Verdict::Undecided => return Ok(None),
                         // A record that was begun is finished, even if it was only context.
-                        verdict => verdict == Verdict::Match || self.place.offset > 0,
+                        verdict => verdict == Verdict::Match || self.position.offset > 0,
                     };
                     match self.context.step(seq, &record, matched, self.stream.first_seq) {
-                        Step::Show { detached } => return Ok(Some(Next::Record { detached })),
-                        Step::Back(start) => {
-                            self.place = ScanPosition::at(start);
+                        ContextStep::Show { detached } => {
+                            return Ok(Some(Next::Record { detached }));
+                        }
+                        ContextStep::Back(start) => {
+                            self.position = ScanPosition::at(start);
                             continue;
                         }
-                        Step::Skip => {}
+                        ContextStep::Skip => {}
                     }
                 }
-                self.place = ScanPosition::at(seq + 1);
+                self.position = ScanPosition::at(seq + 1);
                 continue;
             }
 
@@ -405,8 +408,8 @@ impl Scan {
 
     /// Moves past a block that has nothing to show.
     fn pass_block(&mut self, block: &Header, end: u64) {
-        self.gate.passes(self.place.seq, block.summary().latest);
-        self.place = ScanPosition::at(block.end_seq().min(end));
+        self.gate.passes(self.position.seq, block.summary().latest);
+        self.position = ScanPosition::at(block.end_seq().min(end));
     }
 
     fn read_ahead(&mut self, last: &Header, end: u64) -> Result<()> {
@@ -419,17 +422,17 @@ impl Scan {
 
     /// What went unread with a deleted stream. If it had a writer, nobody knows how much that is.
     fn deletion_gap(&mut self, end: u64) -> Option<Next> {
-        let unread = end.saturating_sub(self.place.seq);
+        let unread = end.saturating_sub(self.position.seq);
         let open_ended = std::mem::take(&mut self.live);
         let loss = Loss { reason: GapReason::Replaced, lost: (!open_ended).then_some(unread) };
         (unread > 0 || open_ended)
-            .then_some(Next::Gap { loss, then: ScanPosition::at(self.place.seq + unread) })
+            .then_some(Next::Gap { loss, then: ScanPosition::at(self.position.seq + unread) })
     }
 
     fn gap(&mut self, reason: GapReason, until: u64) -> Next {
         let until = self.range_end.map_or(until, |end| until.min(end));
         self.context.reset();
-        let loss = Loss { reason, lost: Some(until - self.place.seq) };
+        let loss = Loss { reason, lost: Some(until - self.position.seq) };
         Next::Gap { loss, then: ScanPosition::at(until) }
     }
 }
@@ -453,7 +456,7 @@ impl Reader for Scan {
             None => None,
             Some(Next::Gap { loss, .. }) => Some(Item::Gap(loss)),
             Some(Next::Record { detached }) => {
-                let ScanPosition { seq, offset, .. } = self.place;
+                let ScanPosition { seq, offset, .. } = self.position;
                 self.blocks.get(seq).map(|mut record| {
                     record.text = record.text.get(offset as usize..).unwrap_or_default();
                     if self.filter.withhold
@@ -478,8 +481,11 @@ impl Reader for Scan {
             return;
         }
         match self.next.take() {
-            Some(Next::Record { .. }) => self.place = ScanPosition::at(self.place.seq + 1),
-            Some(Next::Gap { then, .. }) => (self.place, self.broken) = (then, None),
+            Some(Next::Record { .. }) => self.position = ScanPosition::at(self.position.seq + 1),
+            Some(Next::Gap { then, .. }) => {
+                self.position = then;
+                self.broken = None;
+            }
             None => {}
         }
     }
@@ -487,14 +493,15 @@ impl Reader for Scan {
     fn advance_within(&mut self, len: usize) {
         if let Some(Next::Record { detached }) = &mut self.next {
             *detached = false;
-            let offset = self.place.offset.saturating_add(len as u32);
-            self.place = ScanPosition { offset, ..ScanPosition::at(self.place.seq) };
+            let offset = self.position.offset.saturating_add(len as u32);
+            self.position = ScanPosition { offset, ..ScanPosition::at(self.position.seq) };
         }
     }
 
     fn refresh(&mut self) -> Result<()> {
         self.look_again()?;
-        (self.end, self.live) = (self.stream.next_seq, self.stream.state == StreamState::Running);
+        self.end = self.stream.next_seq;
+        self.live = self.stream.state == StreamState::Running;
         Ok(())
     }
 
@@ -503,7 +510,7 @@ impl Reader for Scan {
         let mut left = self.remaining();
         // A record that has been peeked is delivered, even if retention has taken it since.
         if matches!(self.next, Some(Next::Record { .. })) {
-            left = self.place.seq..left.end.max(self.place.seq + 1);
+            left = self.position.seq..left.end.max(self.position.seq + 1);
         }
         self.blocks.shrink(left, keep_bytes);
         self.blocks.reader = reopener.closed_reader(&self.stream);

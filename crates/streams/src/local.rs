@@ -146,3 +146,31 @@ fn page_cursors(Selection { name, filter, .. }: Selection<'_>) -> Checksummed {
     let scope = serde_json::json!([name.as_str(), filter.until, level, sources, pattern]);
     Checksummed { scope: scope.to_string() }
 }
+
+#[cfg(test)]
+mod tests {
+    use tailspool_journal::Level;
+    use tailspool_query::Filter;
+
+    use super::*;
+
+    #[test]
+    fn a_saved_cursor_is_good_for_its_filters_in_any_order_and_for_no_others() {
+        let saved = "l1.00000000000000010000000000000002-00000000-0000000000000007-000000000000.0..0.05154cad";
+        let seq_with = |sources: &[&str]| {
+            let filter = &Filter {
+                until: Some(5),
+                level: Some(Level::Warn),
+                sources: sources.iter().map(|&source| source.into()).collect(),
+                pattern: Some(Pattern::new("x+", false).unwrap()),
+                ..Filter::default()
+            };
+            let name = &"s".parse().unwrap();
+            let selection = Selection { name, cursor: None, range: &Range::default(), filter };
+            page_cursors(selection).decode(saved).map(|bookmark| bookmark.position.seq)
+        };
+        assert_eq!(seq_with(&["a", "b"]), Some(7));
+        assert_eq!(seq_with(&["b", "a", "b"]), Some(7));
+        assert_eq!(seq_with(&["a"]), None);
+    }
+}

@@ -20,8 +20,8 @@
 mod client;
 mod error;
 mod layer;
+mod location;
 mod masking;
-mod place;
 
 #[cfg(feature = "remote")]
 pub use client::Timeouts;
@@ -31,5 +31,5 @@ pub use client::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use layer::{Guard, Layer, LayerBuilder, TextFiles, WhenFull, layer};
+pub use location::default_dir;
 pub use masking::Masking;
-pub use place::default_dir;

@@ -26,7 +26,7 @@ pub use self::reading::{Page, Pages, Watch};
 #[cfg(feature = "remote")]
 pub use self::remote::Timeouts;
 pub use self::stream::{Stream, StreamState};
-use crate::place::{stream_name, writable_name};
+use crate::location::{stream_name, writable_name};
 use crate::{Error, ErrorKind, Masking, Result};
 
 const MAX_PRODUCER_BYTES: usize = 200;

@@ -11,7 +11,7 @@ use tailspool_streams::{PageRequest, RetryState, Selection};
 
 use super::query::Start;
 use super::{Client, Item, Query};
-use crate::place::stream_name;
+use crate::location::stream_name;
 use crate::{Error, ErrorKind, Result};
 
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));

@@ -12,7 +12,7 @@ use tailspool_report::{Rotation, TextFollower};
 
 use super::queue::{NEVER_WAITS, Queue};
 use super::{Guard, Layer};
-use crate::place::{default_dir, writable_name};
+use crate::location::{default_dir, writable_name};
 use crate::{Error, ErrorKind, Masking, Result};
 
 const DEFAULT_QUEUE_BYTES: usize = 4 << 20;

@@ -26,7 +26,7 @@ struct Worker {
     decoded: Receiver<Option<Decoded>>,
 }
 
-pub(crate) struct Ahead {
+pub(crate) struct ReadAhead {
     /// Matches a block's text if the reader's pattern matches any record of it.
     sieve: Option<Regex>,
     /// Started when first needed. They take turns.
@@ -37,7 +37,7 @@ pub(crate) struct Ahead {
     spare: Vec<Batch>,
 }
 
-impl Ahead {
+impl ReadAhead {
     pub fn new(sieve: Option<Regex>) -> Self {
         Self { sieve, workers: Vec::new(), turn: 0, pending: VecDeque::new(), spare: Vec::new() }
     }
