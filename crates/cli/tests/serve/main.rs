@@ -17,3 +17,4 @@ mod pages;
 mod ship;
 mod tenants;
 mod watch;
+mod ways_in;

@@ -4,9 +4,9 @@ use std::fs;
 
 use testkit::{Sandbox, on_terminal};
 
-use crate::claude::short_session;
-use crate::others::{codex, gemini};
 use crate::{lines, summary, summary_text};
+use testkit::scripted::short_session;
+use testkit::scripted::{codex, gemini};
 
 /// What differs from one run to the next.
 const FILTERS: [(&str, &str); 3] = [
