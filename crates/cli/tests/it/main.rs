@@ -8,3 +8,4 @@ mod journal;
 mod masking;
 mod mcp;
 mod supervision;
+mod urls;
