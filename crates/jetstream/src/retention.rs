@@ -18,14 +18,10 @@ const MIN_GRACE: Micros = 100_000;
 const MAX_GRACE: Micros = 86_400_000_000;
 
 impl ChainState {
-    pub fn max_age(&self) -> Micros {
-        self.limits.max_age.as_micros().try_into().unwrap_or(Micros::MAX)
-    }
-
     /// Records outlive the age limit by at most a quarter of it, so that they go together.
     fn next_expiry(&self) -> Option<Micros> {
-        let grace = (self.max_age() / 4).clamp(MIN_GRACE, MAX_GRACE);
-        Some(self.oldest?.saturating_add(self.max_age()).saturating_add(grace))
+        let grace = (self.limits.max_age_micros() / 4).clamp(MIN_GRACE, MAX_GRACE);
+        Some(self.oldest?.saturating_add(self.limits.max_age_micros()).saturating_add(grace))
     }
 
     pub fn until_next_expiry(&self) -> Option<Duration> {
@@ -48,7 +44,7 @@ impl LogTail {
         let (state, mut chain) = (&head.state, Chain::new(head.clone()));
         let needed = incoming + state.weight(table.as_bytes().len());
         let room = (state.limits.max_size / SHARES * (SHARES - 1)).saturating_sub(needed);
-        let expired = now().saturating_sub(state.max_age());
+        let expired = now().saturating_sub(state.limits.max_age_micros());
         let is_kept = |entry: &ChainEntry| {
             let from_it_on = state.bytes.saturating_sub(entry.state.bytes) + entry.weight();
             from_it_on <= room && entry.state.updated > expired

@@ -95,7 +95,7 @@ fn measure(log: &Log, entries: u64, pools: &Pools) -> Result<Option<Measured>> {
         bytes: state.kept_bytes(),
         is_idle: is_idle(log, &head)?,
         updated: state.updated,
-        has_expired: state.updated.saturating_add(state.max_age()) <= now(),
+        has_expired: state.updated.saturating_add(state.limits.max_age_micros()) <= now(),
     }))
 }
 

@@ -234,6 +234,10 @@ pub struct Limits {
 
 impl Limits {
     pub const MIN_SIZE: u64 = 1 << 20;
+
+    pub fn max_age_micros(self) -> Micros {
+        self.max_age.as_micros().try_into().unwrap_or(Micros::MAX)
+    }
 }
 
 impl Default for Limits {

@@ -1,16 +1,13 @@
-//! Ships to plain text files, which keep their own place.
+//! Ships to plain text files, which keep their own position.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tailspool_journal::{Store, StreamName, StreamState};
 use tailspool_report::{Rotation, TextFiles};
 
-use super::{ShipError, Shipment, Step, Target};
-
-/// Then the other streams have their turn.
-const STEP_TIME: Duration = Duration::from_secs(2);
+use super::{STEP_TIME, ShipError, Shipment, Step, Target};
 
 pub struct ToFiles {
     pub dir: PathBuf,

@@ -26,6 +26,8 @@ pub use self::server::ToServer;
 
 /// How often a live stream is taken in turn with nothing new, for its heartbeat.
 const LIVE_INTERVAL: Duration = Duration::from_secs(1);
+/// How long one stream is sent before the others have their turn.
+const STEP_TIME: Duration = Duration::from_secs(2);
 /// Lets a trickle gather into batches.
 const LINGER: Duration = Duration::from_millis(25);
 const REFUSAL_DELAY: Duration = Duration::from_secs(30);

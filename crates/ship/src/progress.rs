@@ -1,11 +1,14 @@
-//! How far a stream has been sent to one place. It is a checkpoint of that stream, so it goes when
+//! How far a stream has been sent to one target. It is a checkpoint of that stream, so it goes when
 //! the stream does, and a power loss never leaves it ahead of the records.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 use tailspool_intake::{Destination, Importer};
-use tailspool_journal::{CheckpointKey, Position, Role, Store, StreamName, WriterOptions};
+use tailspool_journal::{
+    CheckpointKey, Position, Role, Store, StreamName, WriterOptions, open_pinned,
+};
 use tailspool_mask::Rules;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,20 +21,68 @@ pub(super) struct Progress {
     pub reported: u32,
 }
 
-/// A stream's checkpoint, open for saving.
-pub(super) struct ProgressStore(Importer);
+/// Loads and saves one stream's progress toward one target.
+pub(super) struct ProgressStore {
+    store: Arc<dyn Store>,
+    name: StreamName,
+    key: CheckpointKey,
+    /// None while it is closed, or the store cannot be written.
+    importer: Option<Importer>,
+    /// What was loaded or saved last, and when.
+    pub saved: Option<(Progress, Instant)>,
+}
 
 impl ProgressStore {
-    /// None if the store cannot be written. The stream must exist, or this makes it.
-    pub fn open(store: &dyn Store, name: &StreamName, target: &str) -> Option<Self> {
-        let options = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
-        let destination = Destination::open(store, name, options, Arc::new(Rules::none())).ok()?;
+    pub fn new(store: Arc<dyn Store>, name: StreamName, target: &str) -> Self {
         let key = CheckpointKey::Source([b"ship:", &Sha256::digest(target)[..16]].concat());
-        Importer::new(destination, Some(key)).ok().map(Self)
+        Self { store, name, key, importer: None, saved: None }
     }
 
-    pub fn saved(&self) -> Option<Progress> {
-        match str::from_utf8(self.0.position()?).ok()?.split(' ').collect::<Vec<_>>()[..] {
+    /// The stream must exist, or this makes it. It stores the gaps of writers that died.
+    pub fn load(&mut self) -> Option<Progress> {
+        self.importer = self.open();
+        let progress = self.read();
+        self.saved = progress.map(|progress| (progress, Instant::now()));
+        progress
+    }
+
+    pub fn is_due(&self, interval: Duration) -> bool {
+        self.saved.is_none_or(|(_, at)| at.elapsed() >= interval)
+    }
+
+    /// False if it had to be saved and could not be.
+    pub fn save(&mut self, progress: Progress) -> bool {
+        let Progress { position, batch, reported } = progress;
+        // Saving to a stream that has been deleted would make it again.
+        if self.saved.is_some_and(|(saved, _)| saved == progress)
+            || open_pinned(&*self.store, &self.name, position.identity).snapshot().is_err()
+        {
+            return true;
+        }
+        let Some(mut importer) = self.importer.take().or_else(|| self.open()) else { return false };
+        if importer.commit(format!("1 {position} {batch} {reported}").into()).is_err() {
+            return false;
+        }
+        self.importer = Some(importer);
+        self.saved = Some((progress, Instant::now()));
+        true
+    }
+
+    /// Gives up the stream's descriptors until the next save.
+    pub fn close(&mut self) {
+        self.importer = None;
+    }
+
+    fn open(&self) -> Option<Importer> {
+        let options = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
+        let destination =
+            Destination::open(&*self.store, &self.name, options, Arc::new(Rules::none()));
+        Importer::new(destination.ok()?, Some(self.key.clone())).ok()
+    }
+
+    fn read(&self) -> Option<Progress> {
+        let text = str::from_utf8(self.importer.as_ref()?.position()?).ok()?;
+        match text.split(' ').collect::<Vec<_>>()[..] {
             ["1", position, batch, reported] => Some(Progress {
                 position: position.parse().ok()?,
                 batch: batch.parse().ok()?,
@@ -39,10 +90,5 @@ impl ProgressStore {
             }),
             _ => None,
         }
-    }
-
-    /// After a failure it is of no more use.
-    pub fn save(&mut self, Progress { position, batch, reported }: Progress) -> bool {
-        self.0.commit(format!("1 {position} {batch} {reported}").into()).is_ok()
     }
 }

@@ -16,11 +16,10 @@ use tailspool_query::{Error, Filter, Range, Scan};
 
 use super::batch::{self, Batch};
 use super::progress::{Progress, ProgressStore};
-use super::{ShipError, Shipment, Step, Target};
+use super::{STEP_TIME, ShipError, Shipment, Step, Target};
 
 const BATCH_BYTES: usize = 4 << 20;
 const LEAST_BATCH_BYTES: usize = 16 << 10;
-const TURN: Duration = Duration::from_secs(2);
 /// Several fit the shortest `shipper_timeout` that a server is likely to have.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
@@ -52,9 +51,7 @@ struct Sender {
 /// One stream of that name.
 struct SenderState {
     progress: Progress,
-    /// What was saved last, and when.
-    saved: Option<(Progress, Instant)>,
-    progress_store: Option<ProgressStore>,
+    progress_store: ProgressStore,
     /// The last report before records, and when.
     announced: Option<(u32, Instant)>,
     /// Where it ended at the first look, which is as far as a shipper goes that does not follow.
@@ -63,6 +60,13 @@ struct SenderState {
     unfinished: bool,
     /// Kept until a step ends well.
     mentioned: Vec<StreamName>,
+}
+
+impl SenderState {
+    /// If it fails, the server is asked next time.
+    fn save(&mut self) {
+        self.progress_store.save(self.progress);
+    }
 }
 
 #[derive(Serialize)]
@@ -112,16 +116,16 @@ impl From<Failure> for ShipError {
 
 impl Shipment for Sender {
     fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
-        let (info, mut known) = self.inspect()?;
-        let stepped = self.advance(&info, &mut known, unsent);
+        let (info, mut state) = self.inspect()?;
+        let stepped = self.advance(&info, &mut state, unsent);
         let is_done = stepped.as_ref().is_ok_and(|step| !(step.more || step.live && self.follow));
-        if is_done || known.saved.is_none_or(|(_, at)| at.elapsed() >= SAVE_INTERVAL) {
-            self.save(&mut known);
+        if is_done || state.progress_store.is_due(SAVE_INTERVAL) {
+            state.save();
         }
         if is_done {
-            known.progress_store = None;
+            state.progress_store.close();
         }
-        self.stream = Some(known);
+        self.stream = Some(state);
         match stepped {
             // It was deleted just now, which the next look deals with.
             Err(ShipError::Missing) => Ok(Step { more: true, ..Step::default() }),
@@ -132,8 +136,8 @@ impl Shipment for Sender {
 
 impl Drop for Sender {
     fn drop(&mut self) {
-        if let Some(mut known) = self.stream.take() {
-            self.save(&mut known);
+        if let Some(mut state) = self.stream.take() {
+            state.save();
         }
     }
 }
@@ -142,12 +146,12 @@ impl Sender {
     fn inspect(&mut self) -> Result<(StreamInfo, SenderState), ShipError> {
         let info = self.store.info(&self.name).map_err(Error::from);
         let identity = info.as_ref().ok().map(|info| info.snapshot.identity);
-        if let Some(known) = &self.stream
-            && Some(known.progress.position.identity) != identity
+        if let Some(state) = &self.stream
+            && Some(state.progress.position.identity) != identity
             && info.as_ref().err().is_none_or(Error::is_not_found)
         {
-            if known.unfinished {
-                let producer = format!("{}-end", known.progress.position.identity.producer());
+            if state.unfinished {
+                let producer = format!("{}-end", state.progress.position.identity.producer());
                 self.client.append(
                     &self.name,
                     Append { producer: &producer, batch: 1, body: DELETED, is_zstd: false },
@@ -156,95 +160,94 @@ impl Sender {
             self.stream = None;
         }
         let info = info?;
-        if let Some(known) = self.stream.take() {
-            return Ok((info, known));
+        if let Some(state) = self.stream.take() {
+            return Ok((info, state));
         }
-        let progress_store = ProgressStore::open(&*self.store, &self.name, self.client.url());
-        // Opening has stored the gaps of writers that died.
+        let mut progress_store =
+            ProgressStore::new(self.store.clone(), self.name.clone(), self.client.url());
+        let saved = progress_store.load();
+        // Loading has stored the gaps of writers that died.
         let info = self.store.info(&self.name).map_err(Error::from)?;
-        let saved = progress_store
-            .as_ref()
-            .and_then(ProgressStore::saved)
-            .filter(|saved| saved.position.identity == info.snapshot.identity);
-        let known = SenderState {
+        let saved = saved.filter(|saved| saved.position.identity == info.snapshot.identity);
+        progress_store.saved.take_if(|_| saved.is_none());
+        let state = SenderState {
             progress: saved.unwrap_or(Progress {
                 position: Position::at(&info.snapshot, 1),
                 batch: 1,
                 reported: 0,
             }),
-            saved: saved.map(|saved| (saved, Instant::now())),
             progress_store,
             announced: None,
             first_end: info.snapshot.next_seq,
             unfinished: false,
             mentioned: Vec::new(),
         };
-        Ok((info, known))
+        Ok((info, state))
     }
 
     fn advance(
         &mut self,
         info: &StreamInfo,
-        known: &mut SenderState,
+        state: &mut SenderState,
         unsent: &dyn Fn(u64),
     ) -> Result<Step, ShipError> {
-        let (stream, position) = (&info.snapshot, known.progress.position);
+        let (stream, position) = (&info.snapshot, state.progress.position);
         let live = stream.state == StreamState::Running;
         let is_behind = position.seq != stream.next_seq
             || usize::from(position.gaps_told) < stream.unstored.len();
-        known.unfinished = live || is_behind;
+        state.unfinished = live || is_behind;
         unsent(stream.next_seq.saturating_sub(position.seq));
-        if known.unfinished {
+        if state.unfinished {
             // Labels first, since they choose the tenant. Nobody would keep up a claim that is made
             // for a live stream without following it.
             let report = Report::new(info, (self.follow || !live).then_some(StreamState::Running));
             let is_told = |(checksum, at): (u32, Instant)| {
                 checksum == report.checksum() && at.elapsed() < HEARTBEAT_INTERVAL
             };
-            if !known.announced.is_some_and(is_told) {
-                known.progress.reported = 0;
+            if !state.announced.is_some_and(is_told) {
+                state.progress.reported = 0;
                 self.client.report(&self.name, &report)?;
-                known.announced = Some((report.checksum(), Instant::now()));
+                state.announced = Some((report.checksum(), Instant::now()));
             }
         }
-        let more = self.send_records(stream, known, unsent)?
-            && (self.follow || !live || known.progress.position.seq < known.first_end);
+        let more = self.send_records(stream, state, unsent)?
+            && (self.follow || !live || state.progress.position.seq < state.first_end);
         if !more && !live {
             let report = Report::new(info, Some(stream.state));
-            if known.progress.reported != report.checksum() {
+            if state.progress.reported != report.checksum() {
                 self.client.report(&self.name, &report)?;
             }
-            (known.progress.reported, known.announced, known.unfinished) =
+            (state.progress.reported, state.announced, state.unfinished) =
                 (report.checksum(), None, false);
         }
-        Ok(Step { more, live, mentioned: std::mem::take(&mut known.mentioned) })
+        Ok(Step { more, live, mentioned: std::mem::take(&mut state.mentioned) })
     }
 
     /// Says whether more is left. Each batch is built while the one before is on its way.
     fn send_records(
         &mut self,
         stream: &Snapshot,
-        known: &mut SenderState,
+        state: &mut SenderState,
         unsent: &dyn Fn(u64),
     ) -> Result<bool, ShipError> {
-        let range = Range { cursor: Some(known.progress.position), ..Range::default() };
+        let range = Range { cursor: Some(state.progress.position), ..Range::default() };
         let open = || open_pinned(&*self.store, &self.name, stream.identity);
         let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
         let (started, producer) = (Instant::now(), stream.identity.producer());
         let compress = self.client.is_far();
-        let mut next = batch::next(&mut scan, self.batch_bytes, compress, &mut known.mentioned)?;
+        let mut next = batch::next(&mut scan, self.batch_bytes, compress, &mut state.mentioned)?;
         while let Some(Batch { body, is_zstd, end, is_break }) = next {
             // The server tells a sequence number alone, so its epoch must be the one that is saved.
-            if !is_break && end.epoch > known.progress.position.epoch {
-                known.progress.position.epoch = end.epoch;
-                self.save(known);
+            if !is_break && end.epoch > state.progress.position.epoch {
+                state.progress.position.epoch = end.epoch;
+                state.save();
             }
             let append =
-                Append { producer: &producer, batch: known.progress.batch, body: &body, is_zstd };
+                Append { producer: &producer, batch: state.progress.batch, body: &body, is_zstd };
             let send = || self.client.append(&self.name, append);
             let is_last = scan.remaining().is_empty();
             let mut build =
-                || batch::next(&mut scan, self.batch_bytes, compress, &mut known.mentioned);
+                || batch::next(&mut scan, self.batch_bytes, compress, &mut state.mentioned);
             let (built, sent) = std::thread::scope(|scope| {
                 match (!is_last).then(|| std::thread::Builder::new().spawn_scoped(scope, send)) {
                     Some(Ok(sending)) => (build(), sending.join().unwrap_or_else(|_| send())),
@@ -253,17 +256,17 @@ impl Sender {
             });
             match sent {
                 Ok(_) => {
-                    (known.progress.position, known.progress.batch) =
-                        (end, known.progress.batch + 1)
+                    (state.progress.position, state.progress.batch) =
+                        (end, state.progress.batch + 1)
                 }
                 Err(Failure { progress: Some((latest, seq)), .. }) => {
                     let told = position_after(seq, scan.stream());
-                    let epoch = if known.saved.is_some() {
-                        known.progress.position.epoch
+                    let epoch = if state.progress_store.saved.is_some() {
+                        state.progress.position.epoch
                     } else {
                         told.epoch
                     };
-                    (known.progress.position, known.progress.batch) =
+                    (state.progress.position, state.progress.batch) =
                         (Position { epoch, ..told }, latest.saturating_add(1));
                     return Ok(true);
                 }
@@ -276,29 +279,11 @@ impl Sender {
             }
             unsent(stream.next_seq.saturating_sub(end.seq));
             next = built?;
-            if started.elapsed() >= TURN {
+            if started.elapsed() >= STEP_TIME {
                 return Ok(next.is_some());
             }
         }
         Ok(false)
-    }
-
-    /// If it fails, the server is asked next time.
-    fn save(&self, known: &mut SenderState) {
-        let identity = known.progress.position.identity;
-        // Saving to a stream that has been deleted would make it again.
-        let is_there = || open_pinned(&*self.store, &self.name, identity).snapshot().is_ok();
-        if known.saved.is_some_and(|(saved, _)| saved == known.progress) || !is_there() {
-            return;
-        }
-        known.progress_store = known
-            .progress_store
-            .take()
-            .or_else(|| ProgressStore::open(&*self.store, &self.name, self.client.url()));
-        known.progress_store.take_if(|progress_store| !progress_store.save(known.progress));
-        if known.progress_store.is_some() {
-            known.saved = Some((known.progress, Instant::now()));
-        }
     }
 }
 

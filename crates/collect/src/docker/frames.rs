@@ -6,12 +6,10 @@
 
 use bollard::container::LogOutput;
 
-use super::daemon::nanos;
-use crate::overlap::{Fingerprint, Nanos};
+use crate::overlap::{Fingerprint, Nanos, leading_stamp};
 
 pub(super) const SOURCES: [&str; 2] = ["stdout", "stderr"];
 const SHAPE: &[u8] = b"0000-00-00T00:00:00";
-const LONGEST_STAMP: usize = "0000-00-00T00:00:00.000000000+00:00".len();
 /// A fragment this long was cut by a full buffer. A pty's holds 4,095 bytes.
 const FULL_BUFFER: usize = 4000;
 
@@ -66,12 +64,8 @@ fn next_stamp(frame: &Frame<'_>) -> Option<(usize, Nanos, usize)> {
     })
 }
 
-/// The time that `bytes` start with, and its length with the space after it.
+/// Only in the daemon's own shape, since it is also looked for in the middle of a container's text.
 fn stamp(bytes: &[u8]) -> Option<(Nanos, usize)> {
     let fits = |(byte, shape): (&u8, &u8)| byte == shape || *shape == b'0' && byte.is_ascii_digit();
-    if !bytes.iter().zip(SHAPE).all(fits) {
-        return None;
-    }
-    let len = memchr::memchr(b' ', &bytes[..bytes.len().min(LONGEST_STAMP + 1)])?;
-    Some((nanos(str::from_utf8(&bytes[..len]).ok()?)?, len + 1))
+    bytes.iter().zip(SHAPE).all(fits).then(|| leading_stamp(bytes))?
 }

@@ -21,7 +21,7 @@ use super::output::{BACKOFF, Output, wait_for_source};
 use super::pod::{DEFAULT_GRACE_SECONDS, Instance, Pod, PodId};
 use super::{Shared, api};
 use crate::file::{Expect, Format, Log, LogPlan, Progress};
-use crate::overlap::Nanos;
+use crate::overlap::{Nanos, leading_stamp};
 use crate::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -233,7 +233,7 @@ fn may_lack_its_start(live: &Path, started: Option<Nanos>) -> Result<bool> {
             true => GzDecoder::new(file).read_exact(&mut start).ok()?,
             false => (&file).read_exact(&mut start).ok()?,
         }
-        Some(api::stamp(&start)?.0)
+        Some(leading_stamp(&start)?.0)
     };
     // It may have been gzipped just now.
     let first = first_time(&oldest).or_else(|| first_time(&oldest.with_added_extension("gz")));

@@ -19,7 +19,7 @@ const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
 const SECOND: Micros = 1_000_000;
 const DAY: Micros = 86_400 * SECOND;
-/// For what is not counted ahead: the directory's growth, a draft of the labels, extent trees.
+/// For what is not counted ahead: the directory's growth, a temporary file of labels, extent trees.
 const SLACK_BYTES: u64 = 48 * KIB;
 
 /// The sizes and times that follow from a stream's limits.
@@ -39,7 +39,7 @@ impl Policy {
             segment_bytes,
             budget_bytes: size - segment_bytes - SLACK_BYTES,
             checkpoint_bytes: (size / 32).clamp(192 * KIB, MAX_SECTION_LEN as u64) as usize,
-            max_age: limits.max_age.as_micros().try_into().unwrap_or(Micros::MAX),
+            max_age: limits.max_age_micros(),
         }
     }
 
@@ -47,8 +47,8 @@ impl Policy {
     /// quarter of the age limit, which bounds how long a record outlives that limit.
     pub fn same_period(&self, a: Micros, b: Micros) -> bool {
         let period = (self.max_age / 4).clamp(SECOND / 10, DAY);
-        let place = |time: Micros| (time.div_euclid(DAY), time.rem_euclid(DAY) / period);
-        place(a) == place(b)
+        let period_of = |time: Micros| (time.div_euclid(DAY), time.rem_euclid(DAY) / period);
+        period_of(a) == period_of(b)
     }
 
     pub fn expiry(&self, written: Micros) -> Micros {

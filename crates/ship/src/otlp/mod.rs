@@ -1,7 +1,7 @@
 //! Ships to a receiver of OTLP/HTTP, where each record arrives at least once.
 //!
-//! The place moves only on a success, partial or whole. OTLP has no way to ask what arrived, so a
-//! batch whose answer was lost is sent again, as is one whose place was not saved before a kill.
+//! The position moves only on a success, partial or whole. OTLP has no way to ask what arrived, so a
+//! batch whose answer was lost is sent again, as is one whose position was not saved before a kill.
 
 mod receiver;
 
@@ -16,12 +16,11 @@ use tailspool_query::{Error, Filter, Range, Reader, Scan};
 pub use self::receiver::OtlpReceiver;
 use self::receiver::Sent;
 use super::progress::{Progress, ProgressStore};
-use super::{ShipError, Shipment, Step, Target};
+use super::{STEP_TIME, ShipError, Shipment, Step, Target};
 
 /// Within what receivers, and the proxies before them, take by default.
 const BATCH_BYTES: usize = 768 << 10;
 const BATCH_RECORDS: usize = 4096;
-const TURN: Duration = Duration::from_secs(2);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct ToOtlp {
@@ -37,7 +36,9 @@ impl Target for ToOtlp {
         name: &StreamName,
         follow: bool,
     ) -> Box<dyn Shipment> {
+        let target = format!("otlp {}", self.receiver.url());
         Box::new(Exporter {
+            progress_store: ProgressStore::new(store.clone(), name.clone(), &target),
             receiver: self.receiver.clone(),
             notice: self.notice,
             store,
@@ -46,8 +47,6 @@ impl Target for ToOtlp {
             batch_bytes: BATCH_BYTES,
             position: None,
             first_end: None,
-            saved: None,
-            progress_store: None,
             last_notice: String::new(),
         })
     }
@@ -68,9 +67,7 @@ struct Exporter {
     position: Option<Position>,
     /// Where the stream ended at the first look, which is as far as a shipper goes that does not follow.
     first_end: Option<u64>,
-    /// What was saved last, and when.
-    saved: Option<(Position, Instant)>,
-    progress_store: Option<ProgressStore>,
+    progress_store: ProgressStore,
     last_notice: String,
 }
 
@@ -78,24 +75,22 @@ impl Shipment for Exporter {
     fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
         let mut info = self.store.info(&self.name).map_err(Error::from)?;
         if self.position.is_none() {
-            self.progress_store = self.open_progress_store();
-            // Opening has stored the gaps of writers that died.
+            self.position = self.progress_store.load().map(|progress| progress.position);
+            // Loading has stored the gaps of writers that died.
             info = self.store.info(&self.name).map_err(Error::from)?;
-            self.position =
-                self.progress_store.as_ref().and_then(ProgressStore::saved).map(|it| it.position);
-            self.saved = self.position.map(|position| (position, Instant::now()));
         }
         if self.position.is_some_and(|position| position.identity != info.snapshot.identity) {
-            (self.progress_store, self.first_end) = (None, None);
+            self.progress_store.close();
+            self.first_end = None;
         }
         let live = info.snapshot.state == StreamState::Running;
         let sent = self.send(&info, unsent);
         let goes_on = sent.as_ref().is_ok_and(|&more| more || live && self.follow);
-        if !goes_on || self.saved.is_none_or(|(_, at)| at.elapsed() >= SAVE_INTERVAL) {
+        if !goes_on || self.progress_store.is_due(SAVE_INTERVAL) {
             self.save();
         }
         if !goes_on {
-            self.progress_store = None;
+            self.progress_store.close();
         }
         Ok(Step { more: sent?, live, mentioned: Vec::new() })
     }
@@ -123,7 +118,7 @@ impl Exporter {
             while export.bytes() < self.batch_bytes && export.count() < BATCH_RECORDS {
                 let Some(position) = scan.peek()?.is_some().then(|| scan.position()) else { break };
                 let Some(item) = scan.peek()? else { break };
-                // A record's own epoch, which the place before it need not have.
+                // A record's own epoch, which the position before it need not have.
                 let epoch = stream.epochs.at(position.seq);
                 export.add(&item, Position { epoch, ..position });
                 scan.advance();
@@ -145,7 +140,7 @@ impl Exporter {
                 }
             }
             self.position = Some(scan.position());
-            if started.elapsed() >= TURN {
+            if started.elapsed() >= STEP_TIME {
                 return Ok(self.follow || scan.position().seq < first_end);
             }
         }
@@ -165,26 +160,14 @@ impl Exporter {
         }
     }
 
-    fn open_progress_store(&self) -> Option<ProgressStore> {
-        ProgressStore::open(&*self.store, &self.name, &format!("otlp {}", self.receiver.url()))
-    }
-
     fn save(&mut self) {
         let Some(position) = self.position.filter(|position| position.seq > 1) else { return };
-        // Saving to a stream that has been deleted would make it again.
-        if self.saved.is_some_and(|(saved, _)| saved == position)
-            || open_pinned(&*self.store, &self.name, position.identity).snapshot().is_err()
-        {
+        if self.progress_store.save(Progress { position, batch: 1, reported: 0 }) {
             return;
         }
-        self.progress_store = self.progress_store.take().or_else(|| self.open_progress_store());
-        self.progress_store
-            .take_if(|store| !store.save(Progress { position, batch: 1, reported: 0 }));
         let name = &self.name;
         let failed = format!("cannot save how far {name} is shipped; a new start sends it again");
-        if self.progress_store.is_some() {
-            self.saved = Some((position, Instant::now()));
-        } else if failed != self.last_notice {
+        if failed != self.last_notice {
             (self.notice)(&failed);
             self.last_notice = failed;
         }

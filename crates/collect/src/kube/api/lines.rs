@@ -2,12 +2,9 @@
 //!
 //! How a line is cut into parts depends on its length alone, so a second read gives the same parts.
 
-use jiff::fmt::temporal::DateTimeParser;
-
-use crate::overlap::{Fingerprint, Nanos};
+use crate::overlap::{Fingerprint, Nanos, leading_stamp};
 
 const PART_BYTES: usize = 1 << 20;
-const LONGEST_STAMP: usize = "2006-01-02T15:04:05.000000000+07:00".len();
 
 /// A line, or a part of a very long one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +52,7 @@ impl Splitter {
         if self.open.is_none() {
             let seen = self.unstamped.len();
             self.unstamped.extend(text.iter().take(512_usize.saturating_sub(seen)));
-            let Some((time, len)) = stamp(&self.unstamped) else { return };
+            let Some((time, len)) = leading_stamp(&self.unstamped) else { return };
             text = &text[len - seen..];
             self.unstamped.clear();
             self.complaint = None;
@@ -84,13 +81,6 @@ impl Splitter {
         self.end_unstamped();
         self.complaint.take().map_or(Ok(self.open.take()), Err)
     }
-}
-
-/// The time, and its length with the space after it.
-pub(in crate::kube) fn stamp(line: &[u8]) -> Option<(Nanos, usize)> {
-    let end = memchr::memchr(b' ', &line[..line.len().min(LONGEST_STAMP + 1)])?;
-    let time = DateTimeParser::new().parse_timestamp(&line[..end]).ok()?;
-    Some((time.as_nanosecond().try_into().ok()?, end + 1))
 }
 
 #[cfg(test)]

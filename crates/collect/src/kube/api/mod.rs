@@ -11,7 +11,6 @@ mod sink;
 
 use std::time::Duration;
 
-pub(super) use self::lines::stamp;
 use self::response::{End, Request};
 pub(super) use self::sink::PROMPT_LINE;
 use self::sink::Sink;
