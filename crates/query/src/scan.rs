@@ -139,7 +139,7 @@ impl Scan {
             match (range.rewind, &mut scan.next) {
                 (None, _) => scan.context.restore(range.carried.context),
                 (Some((seq, offset)), None) if (seq, offset) < (cursor.seq, cursor.offset) => {
-                    scan.place = ScanPosition { offset, ..ScanPosition::at(seq.max(1)) };
+                    scan.position = ScanPosition { offset, ..ScanPosition::at(seq.max(1)) };
                 }
                 (Some((seq, _)), Some(Next::Gap { then, .. })) => {
                     then.seq = then.seq.min(seq.max(1))
@@ -147,7 +147,7 @@ impl Scan {
                 _ => {}
             }
         }
-        scan.first = scan.place.seq;
+        scan.first = scan.position.seq;
         Ok(scan)
     }
 
