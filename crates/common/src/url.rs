@@ -53,8 +53,8 @@ pub fn check_authority(authority: &str) -> Result<(), UrlError> {
         }
         None => {
             let (host, after) = address.split_at(address.find(':').unwrap_or(address.len()));
-            // A resolver would take a bare number, which is more likely a port, for an address.
-            if is_digits(host) {
+            // A number alone is more likely a port, and a resolver would take it for an address.
+            if host.is_empty() || is_digits(address) {
                 return Err(UrlError::NoHost);
             }
             if !host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
@@ -147,6 +147,7 @@ mod tests {
                 Some(65535),
             ),
             ("http://127.0.0.1:1/", "127.0.0.1", Some(1)),
+            ("http://2130706433:1", "2130706433", Some(1)),
             ("http://[::1]", "::1", None),
             ("http://[fe80::1%2]:4318?a", "fe80::1%2", Some(4318)),
             ("http://me:p%40ss@logs:4318", "logs", Some(4318)),
