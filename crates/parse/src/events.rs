@@ -100,6 +100,22 @@ fields! {
         /// Where a result that was cut is kept.
         stream: String,
     }
+    /// An agent's session, or a subagent's, whose lines follow.
+    SessionAttached {
+        agent: String,
+        session_id: String,
+        /// Of the records that hold its lines.
+        source: String,
+        cwd: String,
+        subagent: bool,
+        /// It began before this run, and only what is added to it is recorded.
+        resumed: bool,
+    }
+    SessionNotFound {
+        agent: String,
+        /// `missing`, `ambiguous` or `unreadable`.
+        cause: String,
+    }
     Health { status: String }
     Renamed { from: String, to: String }
 }
@@ -147,6 +163,8 @@ events! {
     "stopped" => Stopped(signal: Signal),
     "output_cut" => OutputCut(cut: OutputCut),
     "tool_call" => ToolCall(call: CallReport),
+    "session_attached" => SessionAttached(session: SessionAttached),
+    "session_not_found" => SessionNotFound(session: SessionNotFound),
     "shipper_lost" => ShipperLost,
     "pod_created" => PodCreated,
     "pod_succeeded" => PodSucceeded(diagnosis: Diagnosis),

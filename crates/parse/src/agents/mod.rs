@@ -1,4 +1,4 @@
-//! All that is known about each agent, in a file of its own. Nothing else names an agent or its keys.
+//! All that is known about each agent, in a folder of its own. Nothing else names an agent or its keys.
 //!
 //! To add one, describe it as an [`Agent`] and put it in the list below. An agent's reader looks at
 //! one line, with no memory of others; pairing and counting are for its callers. Nothing here is
@@ -6,7 +6,12 @@
 
 mod claude;
 mod codex;
+mod copilot;
+mod cursor;
 mod gemini;
+mod openclaw;
+mod opencode;
+mod pi;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -20,7 +25,16 @@ use crate::failure::Cause;
 use crate::json::{Index, Json, Text};
 
 /// In the order in which they are asked about a line.
-pub static AGENTS: &[&Agent] = &[&claude::AGENT, &gemini::AGENT, &codex::AGENT];
+pub static AGENTS: &[&Agent] = &[
+    &cursor::AGENT,
+    &claude::AGENT,
+    &gemini::AGENT,
+    &codex::AGENT,
+    &opencode::AGENT,
+    &pi::AGENT,
+    &openclaw::AGENT,
+    &copilot::AGENT,
+];
 
 const MAX_NAME_BYTES: usize = 128;
 

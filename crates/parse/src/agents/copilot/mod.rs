@@ -1,0 +1,5 @@
+//! Copilot CLI.
+
+use super::Agent;
+
+pub(super) static AGENT: Agent = Agent { name: "copilot", ..Agent::DEFAULT };

@@ -1,0 +1,5 @@
+//! OpenClaw.
+
+use super::Agent;
+
+pub(super) static AGENT: Agent = Agent { name: "openclaw", ..Agent::DEFAULT };

@@ -1,0 +1,5 @@
+//! OpenCode.
+
+use super::Agent;
+
+pub(super) static AGENT: Agent = Agent { name: "opencode", ..Agent::DEFAULT };

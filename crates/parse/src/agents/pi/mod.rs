@@ -1,0 +1,5 @@
+//! pi.
+
+use super::Agent;
+
+pub(super) static AGENT: Agent = Agent { name: "pi", ..Agent::DEFAULT };
