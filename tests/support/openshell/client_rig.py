@@ -11,7 +11,7 @@ from openshell._proto import openshell_pb2 as pb
 from openshell._proto import openshell_pb2_grpc
 
 ADDRESS, TOKEN = os.environ["ADDRESS"], os.environ["TOKEN"]
-PATIENCE = 90
+TIMEOUT_S = 90
 # A window that does not grow, so that a reader who pauses really holds the server in its replay.
 channel = grpc.insecure_channel(ADDRESS, options=[("grpc.http2.bdp_probe", 0)])
 stub = openshell_pb2_grpc.OpenShellStub(channel)
@@ -32,7 +32,7 @@ def stored(name):
 
 
 def calling(token=TOKEN):
-    return {"metadata": [("authorization", f"Bearer {token}")], "timeout": PATIENCE}
+    return {"metadata": [("authorization", f"Bearer {token}")], "timeout": TIMEOUT_S}
 
 
 def append(name, words, **extra):
@@ -46,7 +46,7 @@ def append(name, words, **extra):
     body = "".join(json.dumps(record(word)) + "\n" for word in words).encode()
     headers = {"authorization": f"Bearer {TOKEN}", "content-type": "application/x-ndjson"}
     url = f"http://{ADDRESS}/v1/streams/{name}/records"
-    urllib.request.urlopen(urllib.request.Request(url, body, headers), timeout=PATIENCE).read()
+    urllib.request.urlopen(urllib.request.Request(url, body, headers), timeout=TIMEOUT_S).read()
 
 
 def push(name, *batches, token=TOKEN):

@@ -28,7 +28,7 @@ from opentelemetry.sdk.resources import Resource
 
 ADDRESS, TOKEN = os.environ["ADDRESS"], os.environ["TOKEN"]
 URL, PROTOBUF, JSON = f"http://{ADDRESS}/v1/logs", "application/x-protobuf", "application/json"
-PATIENCE = 90
+TIMEOUT_S = 90
 
 
 def tailspool(*args, stdin=b"", exits=0, **env):
@@ -45,7 +45,7 @@ def stored(name):
 
 def post(body, media_type=PROTOBUF, token=TOKEN, **headers):
     headers |= {"authorization": f"Bearer {token}", "content-type": media_type}
-    return requests.post(URL, body, headers=headers, timeout=PATIENCE)
+    return requests.post(URL, body, headers=headers, timeout=TIMEOUT_S)
 
 
 def resource(service, *records):
@@ -61,7 +61,7 @@ def exporting(instance, compression=Compression.NoCompression):
     attributes = {"service.name": "agent", "service.instance.id": instance, "host.name": "h"}
     provider = LoggerProvider(resource=Resource(attributes | {"process.command_args": ["-p", "private"]}))
     headers = {"authorization": f"Bearer {TOKEN}"}
-    exporter = OTLPLogExporter(URL, headers=headers, compression=compression, timeout=PATIENCE)
+    exporter = OTLPLogExporter(URL, headers=headers, compression=compression, timeout=TIMEOUT_S)
     provider.add_log_record_processor(BatchLogRecordProcessor(exporter))
     return provider
 
@@ -81,7 +81,7 @@ def the_sdk_exports_into_a_stream_for_each_instance():
         logger.emit(body=f"key {secret}", attributes={"seen": secret}, severity_number=SeverityNumber.FATAL)
         for number in range(700):
             logger.emit(body=str(number))
-        assert provider.force_flush(PATIENCE * 1000)
+        assert provider.force_flush(TIMEOUT_S * 1000)
         first, second, *rest = stored(f"agent.{instance}")
         assert first == {
             "kind": "line",
@@ -115,7 +115,7 @@ def prompts_and_tool_output_are_content():
     logger.emit(body={"role": "user", "said": "private"})
     logger.emit(body="private", event_name="gen_ai.user.message")
     logger.emit(body="usage", attributes={"prompt_length": 7, "gen_ai.usage.input_tokens": 3})
-    assert provider.force_flush(PATIENCE * 1000)
+    assert provider.force_flush(TIMEOUT_S * 1000)
     assert all("private" in str(it) for it in stored("agent.one")[:10])
     token = tailspool("token", "create", "reader", "--scope", "read").split()[0]
     page = requests.get(
@@ -196,7 +196,7 @@ def what_is_impossible_or_not_served_gets_a_clear_error():
     export = grpc.insecure_channel(ADDRESS).unary_unary(
         "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
     )
-    assert export.future(b"", timeout=PATIENCE).code() == grpc.StatusCode.UNIMPLEMENTED
+    assert export.future(b"", timeout=TIMEOUT_S).code() == grpc.StatusCode.UNIMPLEMENTED
 
 
 class Receiver(HTTPServer):
@@ -226,7 +226,7 @@ class Receiver(HTTPServer):
 
     def wait_for(self, text):
         with self.changed:
-            assert self.changed.wait_for(lambda: text in self.texts(), PATIENCE)
+            assert self.changed.wait_for(lambda: text in self.texts(), TIMEOUT_S)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -315,7 +315,7 @@ def a_follower_outlasts_a_receiver_that_is_down():
         tailspool("record", "s", stdin=b"two\n")
         receiver.wait_for("two")
         shipper.terminate()
-        assert shipper.wait(PATIENCE) == 0
+        assert shipper.wait(TIMEOUT_S) == 0
     finally:
         shipper.kill()
     tailspool("ship", "s", "--otlp", command[-1])
