@@ -174,3 +174,114 @@ impl Tagged {
         text.strip_prefix(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::BASE64_STANDARD;
+    use tailspool_journal::Identity;
+
+    use super::*;
+
+    // The literal cursors are as the first release writes them.
+    const POSITION: &str =
+        "000663ec056d37e8d47e9617625b197d-00000000-0000000000000008-000000000000";
+    const AT_END: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAACAAAAAAAAAAABeE6i4w9udxpqqYoVYegA5";
+
+    fn signed(scope: &[&str]) -> Signed {
+        let key = BASE64_STANDARD.decode("13w37sNu/kak8l1s+zRqUwRU9CE74E7eaCFBrO7a+2I=").unwrap();
+        Signed::new(&key, scope)
+    }
+
+    fn before_its_start() -> Bookmark {
+        let since = Some(2_082_758_400_000_000);
+        let carried = Carried { from: 100, since, ..Carried::default() };
+        Bookmark { position: POSITION.parse().unwrap(), carried }
+    }
+
+    #[test]
+    fn a_servers_saved_cursors_are_read_and_written_alike() {
+        let cursors = signed(&["records", "job", "me", "[null,null,[],null,null]"]);
+        let waiting = "AAAAAAAAAABkAAAAAAAAAADAlfpBZgcAAAAAAAAAAAAcf6smyrTeUEjXelwj6bC5";
+        let at_end = Bookmark::from(before_its_start().position);
+        for (rest, bookmark) in [(waiting, before_its_start()), (AT_END, at_end)] {
+            let cursor = format!("{POSITION}{rest}");
+            assert_eq!(cursors.decode(&cursor), Some(bookmark));
+            assert_eq!(cursors.encode(bookmark), cursor);
+        }
+        let list = signed(&["streams", "me", "[]"]);
+        assert_eq!(list.decode_name("job9zjB4OrlW8obWop2Au2a-w"), Some("job"));
+        assert_eq!(list.encode_name("job"), "job9zjB4OrlW8obWop2Au2a-w");
+    }
+
+    #[test]
+    fn the_librarys_saved_cursors_are_read_and_written_alike() {
+        let cursors = Checksummed { scope: r#"["job",null,null,[],null]"#.into() };
+        let cursor = format!("l1.{POSITION}.100.2082758400000000.0.35990a24");
+        assert_eq!(cursors.decode(&cursor), Some(before_its_start()));
+        assert_eq!(cursors.encode(before_its_start()), cursor);
+    }
+
+    #[test]
+    fn a_cursor_files_cursors_are_read_and_written_alike() {
+        let cursor = &format!("{POSITION}{AT_END}");
+        for (suffix, rewind) in [
+            ("00000000000100000", Some((1, 0))),
+            ("0000000000ff01000", Some((255, 4096))),
+            ("00000000000000000", None),
+        ] {
+            let text = format!("{cursor}.{suffix}");
+            assert_eq!(Rewound::decode(&text), Some(Rewound { cursor, rewind }));
+            assert_eq!(Rewound { cursor, rewind }.to_string(), text);
+            assert!(is_well_formed(&text));
+        }
+        assert!(is_well_formed(POSITION));
+        for text in ["", ".", "é.ééé", cursor, &POSITION[1..]] {
+            assert_eq!((is_well_formed(text), Rewound::decode(text)), (false, None), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_tools_cursor_is_for_its_stream_alone() {
+        let [own, other] = ["big", "job"].map(|name| Tagged::new(&name.parse().unwrap()));
+        let cursor = format!("076b{POSITION}");
+        assert_eq!(own.encode(POSITION), cursor);
+        assert_eq!((own.decode(&cursor), other.decode(&cursor)), (Some(POSITION), None));
+    }
+
+    #[test]
+    fn any_bookmark_comes_back_but_not_changed_or_in_another_scope() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let [signed, other_signed] = [["a", "bc"], ["ab", "c"]].map(|scope| signed(&scope));
+        let [summed, other_summed] = ["a", "b"].map(|scope| Checksummed { scope: scope.into() });
+        for _ in 0..500 {
+            let position = Position {
+                identity: Identity { created: rng.i64(..), nonce: rng.u64(..) },
+                epoch: rng.u32(..),
+                seq: rng.u64(1..),
+                gaps_told: rng.u16(..),
+                offset: rng.u32(..),
+            };
+            let mut carried = Carried {
+                from: rng.u64(..),
+                since: rng.bool().then(|| rng.i64(Micros::MIN + 1..)),
+                lines_back: rng.u32(..),
+                ..Carried::default()
+            };
+            let mut changed = |cursor: &str| {
+                let mut bytes = cursor.as_bytes().to_vec();
+                bytes[rng.usize(..cursor.len())] ^= rng.u8(1..);
+                String::from_utf8_lossy(&bytes).into_owned()
+            };
+            let cursor = summed.encode(Bookmark { position, carried });
+            assert_eq!(summed.decode(&cursor), Some(Bookmark { position, carried }));
+            assert_eq!(summed.decode(&changed(&cursor)).or(other_summed.decode(&cursor)), None);
+
+            carried.end = Some(position.seq);
+            carried.context = position.epoch;
+            let cursor = signed.encode(Bookmark { position, carried });
+            assert_eq!(cursor.len(), Signed::LEN);
+            assert_eq!(signed.decode(&cursor), Some(Bookmark { position, carried }));
+            assert_eq!(signed.decode(&changed(&cursor)).or(other_signed.decode(&cursor)), None);
+        }
+    }
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod model;
+mod paging;
 mod reading;
 mod rig;
 mod storing;
