@@ -10,6 +10,7 @@ import { h } from "./dom.js";
 /** @import { Query } from "../../clients/typescript/src/index.js" */
 /** @import { Histogram } from "./stream/histogram.js" */
 /** @import { Summary } from "./stream/summary.js" */
+/** @import { Span } from "./text/matcher.js" */
 /** @import { Reading } from "./timeline/conversation.js" */
 
 /** With the path under which a proxy serves it. */
@@ -74,6 +75,24 @@ export class Server {
   }
 
   /**
+   * Where a pattern matches in the first few of the texts.
+   * @param {string} grep
+   * @param {string[]} texts
+   * @param {AbortSignal} signal
+   * @returns {Promise<Span[][]>}
+   */
+  async matches(grep, texts, signal) {
+    const body = new TextEncoder().encode(JSON.stringify({ grep, texts }));
+    try {
+      return (await this.#call({ target: "/console/matches", body, signal }, "matches")).matches;
+    } catch (error) {
+      if (!isAbort(error) && !(error instanceof TailspoolError)) throw error;
+      // Lines can be read without highlights, and the search itself tells of a bad pattern or token.
+      return texts.map(() => []);
+    }
+  }
+
+  /**
    * By a form, so that the browser streams it to disk and no URL holds the token.
    * @param {string} stream
    * @param {Query & {format: string, timestamps?: boolean}} query
@@ -102,10 +121,18 @@ export class Server {
    * @param {string} key
    * @param {AbortSignal} signal
    */
-  async #get(path, query, key, signal) {
+  #get(path, query, key, signal) {
+    return this.#call({ target: path + queryString(query), signal }, key);
+  }
+
+  /**
+   * @param {import("../../clients/typescript/src/session.js").Call} call
+   * @param {string} key That the answer must have.
+   */
+  async #call(call, key) {
     for (;;) {
       try {
-        return parse(await this.#session.text({ target: path + queryString(query), signal }), key);
+        return parse(await this.#session.text(call), key);
       } catch (error) {
         // A session gives up on an address that has never answered it, but this one served the page.
         if (!isKind(error, "unavailable")) throw error;

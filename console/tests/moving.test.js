@@ -230,6 +230,60 @@ scenario("a pattern is Rust's, and is highlighted where the server matched it", 
   }
 });
 
+scenario("a pattern is highlighted in every kind of text, and in live lines", async ({ served, page, visit }) => {
+  const claude = (block) => JSON.stringify({ type: "assistant", message: { content: [block] } });
+  const recorded = [
+    "é😀 Id-1 and \x1b[31mid-2\x1b[1m2\x1b[0m",
+    Buffer.from([0xff, 0xf0, 0x9f, ...Buffer.from(" id-3")]),
+    `${"é ".repeat(60_000)}id-4 end`,
+    String.raw`{"id-5":{"deep":["\ud83d id-6"]}}`,
+    claude({ type: "text", text: "I saw\nid-7" }),
+    claude({ type: "tool_use", id: "t", name: "Bash", input: { command: "ls", why: "id-8" } }),
+  ];
+  served.call(["record", "s"], Buffer.concat(recorded.flatMap((text) => [Buffer.from(text), Buffer.from("\n")])));
+  const view = { stream: "s", find: String.raw`id-\d+`, regex: 1 };
+  const all = ["Id-1", "id-2", "2", "id-3", "id-4", "id-5", "id-6", "id-7", "id-8"];
+  await visit(new URLSearchParams(view));
+  await becomes(() => texts(page, "mark"), all);
+  assert.deepEqual(await texts(page, ".saying mark"), ["id-7"]);
+  assert.ok((await held(page))[2].length < 700);
+  await served.client.append("s", ["other", { text: "live id-9", fields: { key: "id-10" } }]);
+  await becomes(() => texts(page, "mark"), [...all, "id-9", "id-10"]);
+  await page.getByRole("button", { name: "Details" }).nth(3).click();
+  await becomes(() => texts(page, ".tree mark"), ["id-5", "id-6"]);
+  await page.locator(".unfold").first().click();
+  assert.deepEqual(await texts(page, ".row:nth-child(3) mark"), ["id-4"]);
+  await visit(new URLSearchParams({ ...view, case: 1, context: 1 }));
+  await becomes(() => texts(page, ".body mark"), [...all.slice(1), "id-9", "id-10"]);
+});
+
+scenario("lines do not wait for slow highlights, nor for those of a bad pattern", async ({ served, page, visit }) => {
+  const call = { type: "tool_use", id: "t", name: "Bash", input: { command: "ls", why: "id-2" } };
+  const said = JSON.stringify({ type: "assistant", message: { content: [call] } });
+  await served.client.append("s", [`${"a ".repeat(1000)}id-1`, said]);
+  const gate = Promise.withResolvers();
+  await page.route("**/console/matches", (route) => gate.promise.then(() => route.continue()));
+  await visit(new URLSearchParams({ stream: "s", find: String.raw`id-\d`, regex: 1 }));
+  await endsWith(page, "Bash ls");
+  assert.deepEqual(await texts(page, "mark"), []);
+  gate.resolve();
+  await becomes(() => texts(page, "mark"), ["id-1", "id-2"]);
+  await visit(new URLSearchParams({ stream: "s", find: "(", regex: 1, context: 1 }));
+  await endsWith(page, "Bash ls");
+  assert.deepEqual(await texts(page, "mark"), []);
+});
+
+scenario("patterns that are slow on long lines hang neither tab nor server", async ({ served, page, visit }) => {
+  served.call(["record", "s"], `${"A".repeat(250_000)}\nB!\n`);
+  for (const [find, last] of [
+    [".*[^A-Z!]|[A-Z]", "B"],
+    ["(A+)+[CD]|A[A-Z]{900}C|!", "!"],
+  ]) {
+    await visit(new URLSearchParams({ stream: "s", find, regex: 1, case: 1, context: 1 }));
+    await becomes(() => texts(page, ".row:last-child mark"), [last]);
+  }
+});
+
 scenario("a search goes on through pages that found nothing", async ({ served, page, visit }) => {
   await served.client.append("s", ["needle", ...lines(2, 9), "needle"]);
   // A server sends these when a search takes seconds.

@@ -9,17 +9,17 @@ import { launch } from "../../tests/support/chromium.js";
 import { Served } from "./served.js";
 
 /** Only a hang takes this long. */
-const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
+const TIMEOUT_MS = Number(process.env.TIMEOUT_MS ?? 90_000);
 const browser = await launch();
 after(() => browser.close());
 
 /** `body` gets `served`, `context`, a `page`, and `visit`, which signs in and shows a view. */
 export function scenario(name, body, { flags = [], ...options } = {}) {
-  test(name, { timeout: 4 * PATIENCE_MS }, async () => {
+  test(name, { timeout: 4 * TIMEOUT_MS }, async () => {
     const served = await Served.start(...flags);
     const context = await browser.newContext({ viewport: { width: 1100, height: 700 }, timezoneId: "UTC", ...options });
     const faults = [];
-    context.setDefaultTimeout(PATIENCE_MS);
+    context.setDefaultTimeout(TIMEOUT_MS);
     context.on("weberror", (error) => faults.push(error.error().stack));
     context.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
     context.on("request", (request) => request.url().startsWith("http://127.0.0.1:") || faults.push(request.url()));
@@ -47,7 +47,7 @@ export async function soon(check) {
     try {
       return await check();
     } catch (error) {
-      if (Date.now() - start > PATIENCE_MS) throw error;
+      if (Date.now() - start > TIMEOUT_MS) throw error;
     }
   }
 }

@@ -7,7 +7,7 @@ import { within } from "../pacing.js";
 import { explain, isAbort, isKind } from "../server.js";
 import { say } from "../shell.js";
 import { inert } from "../text/controls.js";
-import { grepOf, matcherOf } from "../text/matcher.js";
+import { PatternMatcher, grepOf, wordMatcher } from "../text/matcher.js";
 import { copyLink, showInContext } from "../timeline/row.js";
 import { Timeline } from "../timeline/timeline.js";
 import { Overview } from "./overview.js";
@@ -42,6 +42,8 @@ export class StreamPage {
   #noteTimer = 0;
   /** @type {AbortController | undefined} */
   #seeking;
+  /** @type {AbortController | undefined} */
+  #highlighting;
 
   /** @type {import("../keys.js").Binding[]} */
   bindings = [
@@ -106,9 +108,11 @@ export class StreamPage {
     const isFiltered = Boolean(filter.grep || filter.level || view.source?.length);
     const { rows, captions } = this.#timeline;
     const lookKey = `${grepOf(view)} ${isFiltered}`;
-    if (lookKey !== this.#lookKey) rows.spoil();
+    if (lookKey !== this.#lookKey) {
+      rows.spoil();
+      rows.look = { stream: this.#stream, matcher: this.#matcherOf(view), isFiltered };
+    }
     this.#lookKey = lookKey;
-    rows.look = { stream: this.#stream, matcher: matcherOf(view), isFiltered };
     captions.busy = isFiltered ? "Searching" : "Loading";
     captions.start = isFiltered ? "Nothing earlier matches" : "Start of the stream";
     const unfiltered = h("a", { href: href({ stream: this.#stream }) }, "Show all lines");
@@ -125,6 +129,22 @@ export class StreamPage {
     this.#overview.redraw();
     this.#timeline.rows.spoil();
     this.#timeline.paint();
+  }
+
+  /**
+   * Ends the one before.
+   * @param {View} view
+   */
+  #matcherOf(view) {
+    this.#highlighting?.abort();
+    const grep = grepOf(view);
+    if (!grep) return undefined;
+    if (!view.regex) return wordMatcher(view);
+    const { signal } = (this.#highlighting = within(this.#context.signal));
+    return new PatternMatcher(
+      (texts) => this.#context.server.matches(grep, texts, signal),
+      () => this.#timeline.paint(),
+    );
   }
 
   /** @param {Stream | undefined} before */

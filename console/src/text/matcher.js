@@ -1,14 +1,22 @@
 // A search: what the server is asked, and where in a text it matches.
-
-import { compile } from "./pattern.js";
+//
+// Plain words are found here. A pattern is left to the server, since the browser's engine has another syntax, and
+// can take for ever on a pattern that the server answers at once.
 
 /** @import { View } from "../address.js" */
 /** @typedef {[start: number, end: number]} Span */
-/** @typedef {(text: string) => Span[]} Matcher */
+/** @typedef {(spans: Span[]) => void} OnFound */
+/**
+ * @typedef {object} Matcher
+ * @property {(text: string, onFound: OnFound) => Span[]} spansOf Those that are known at once. If the server finds
+ *   some, `onFound` gets them later.
+ */
 
 const MAX_SPANS = 500;
-/** For one text. What lies beyond is not highlighted. */
-const MAX_WORK = 400_000;
+/** For one request. What lies beyond in a single text is not highlighted. */
+const [MAX_TEXTS, MAX_LENGTH] = [1000, 1 << 18];
+/** Where lines come faster than answers, the oldest go without highlights. A text also counts for its elements. */
+const [MAX_QUEUED_LENGTH, ELEMENTS_LENGTH] = [1 << 24, 1000];
 /** Colour codes, as a terminal or a JSON string has them. */
 const UNSEEN = String.raw`(?:(?:\x1b|\\u001b)(?:\[[0-9;:]*[mK]|\(B))*`;
 /** With more places for those, the server would refuse the pattern as too large. */
@@ -27,26 +35,68 @@ export function grepOf({ find, regex, case: heedsCase }) {
 
 /**
  * @param {View} view
- * @returns {Matcher | undefined}
+ * @returns {Matcher}
  */
-export function matcherOf({ find, regex, case: heedsCase }) {
-  if (!find) return undefined;
-  if (!regex) {
-    const words = new RegExp(escaped(find), heedsCase ? "gu" : "giu");
-    return (text) => {
+export function wordMatcher({ find = "", case: heedsCase }) {
+  const words = new RegExp(escaped(find), heedsCase ? "gu" : "giu");
+  return {
+    spansOf(text) {
       /** @type {Span[]} */
       const spans = [];
       for (const { index, 0: found } of text.matchAll(words)) {
         if (spans.push([index, index + found.length]) === MAX_SPANS) break;
       }
       return spans;
-    };
+    },
+  };
+}
+
+/** Asks the server about texts in their order, many in a request and one request at a time. */
+export class PatternMatcher {
+  /** @type {Promise<void> | undefined} Resolves once no text is left to ask about. */
+  pending;
+  /** @type {{text: string, onFound: OnFound}[]} */
+  #queue = [];
+  #queuedLength = 0;
+  #ask;
+  #onAnswer;
+
+  /**
+   * @param {(texts: string[]) => Promise<Span[][]>} ask It answers for the first few, and for one at least.
+   * @param {() => void} onAnswer
+   */
+  constructor(ask, onAnswer) {
+    this.#ask = ask;
+    this.#onAnswer = onAnswer;
   }
-  try {
-    const steps = compile(find, !heedsCase);
-    return (text) => run(steps, text);
-  } catch {
-    return undefined;
+
+  /** @param {string} text @param {OnFound} onFound @returns {Span[]} */
+  spansOf(text, onFound) {
+    // The server takes no half of a surrogate pair, and its replacement is as long.
+    const asked = text.slice(0, MAX_LENGTH).toWellFormed();
+    this.#queue.push({ text: asked, onFound });
+    this.#queuedLength += asked.length + ELEMENTS_LENGTH;
+    while (this.#queuedLength > MAX_QUEUED_LENGTH) this.#shift();
+    this.pending ??= Promise.resolve().then(() => this.#drain());
+    return [];
+  }
+
+  async #drain() {
+    while (this.#queue.length > 0) {
+      let length = 0;
+      const asked = this.#queue.slice(0, MAX_TEXTS).filter(({ text }) => (length += text.length) <= MAX_LENGTH);
+      const answers = await this.#ask(asked.map(({ text }) => text));
+      for (const [index, spans] of answers.entries()) {
+        if (this.#queue[0] === asked[index]) this.#shift();
+        if (spans.length > 0) asked[index]?.onFound(spans);
+      }
+      if (answers.some((spans) => spans.length > 0)) this.#onAnswer();
+    }
+    this.pending = undefined;
+  }
+
+  #shift() {
+    this.#queuedLength -= (this.#queue.shift()?.text.length ?? 0) + ELEMENTS_LENGTH;
   }
 }
 
@@ -60,43 +110,4 @@ function escaped(words) {
     if (run !== undefined) return `\\\\{${run.length},${2 * run.length + 1}}"`;
     return signs.startsWith("\\") ? `\\\\{${signs.length},${2 * signs.length}}` : `\\${signs}`;
   });
-}
-
-/**
- * Backtracks, but never tries a choice twice at one place.
- * @param {import("./pattern.js").Step[]} steps
- * @param {string} text
- */
-function run(steps, text) {
-  /** @type {Span[]} */
-  const spans = [];
-  const tried = new Set();
-  let work = 0;
-
-  /** @param {number} start */
-  function endFrom(start) {
-    /** @type {[step: number, place: number][]} */
-    const open = [[0, start]];
-    for (let next = open.pop(); next && work++ < MAX_WORK; next = open.pop()) {
-      const [index, place] = next;
-      const step = steps[index];
-      if (!step) return place;
-      if ("test" in step) {
-        step.test.lastIndex = place;
-        if (step.test.test(text)) open.push([index + 1, step.takes ? step.test.lastIndex : place]);
-      } else if (!tried.has(place * steps.length + index)) {
-        tried.add(place * steps.length + index);
-        for (const jump of step.jumps.toReversed()) open.push([index + jump, place]);
-      }
-    }
-    return undefined;
-  }
-
-  for (let start = 0; start < text.length && work < MAX_WORK && spans.length < MAX_SPANS;) {
-    const end = endFrom(start);
-    if (end !== undefined) tried.clear();
-    if (end !== undefined && end > start) spans.push([start, end]);
-    start = Math.max(end ?? 0, start + ((text.codePointAt(start) ?? 0) > 0xffff ? 2 : 1));
-  }
-  return spans;
 }

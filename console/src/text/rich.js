@@ -24,7 +24,20 @@ const SLACK = 60;
  * @param {Matcher} [matcher]
  */
 export function literal(text, matcher) {
-  return nodesOf({ text, runs: [] }, matcher?.(text) ?? [], 0, text.length);
+  return unfolded({ text, runs: [] }, matcher);
+}
+
+/**
+ * @param {Screen} screen
+ * @param {Matcher} [matcher]
+ * @returns {Node}
+ */
+function unfolded(screen, matcher) {
+  const nodesWith = (/** @type {Span[]} */ spans) => nodesOf(screen, spans, 0, screen.text.length);
+  if (!matcher) return nodesWith([]);
+  const element = h("span");
+  element.append(nodesWith(matcher.spansOf(screen.text, (found) => element.replaceChildren(nodesWith(found)))));
+  return element;
 }
 
 /**
@@ -37,26 +50,38 @@ export function literal(text, matcher) {
 export function folded(source, room, matcher) {
   const screen = typeof source === "string" ? screenOf(source) : source;
   const { text } = screen;
-  const spans = matcher?.(text) ?? [];
   const endFrom = (/** @type {number} */ start) =>
     start +
     text
       .slice(start, start + room.characters)
       .split("\n", room.rows)
       .join("\n").length;
-  if (endFrom(0) + SLACK >= text.length) return nodesOf(screen, spans, 0, text.length);
+  if (endFrom(0) + SLACK >= text.length) return unfolded(screen, matcher);
 
-  const [first = 0, firstEnd = 0] = spans[0] ?? [];
-  const lead = Math.max(first - LEAD, text.lastIndexOf("\n", first) + 1);
-  const start = firstEnd > endFrom(0) ? whole(text, lead) : 0;
-  const end = whole(text, endFrom(start));
-  const rest = counted(text.length - (end - start), "more character");
-  const unfold = h("button", { class: "unfold" }, rest);
-  const element = h("span", {}, start > 0 && "…", nodesOf(screen, spans, start, end), unfold);
+  const element = h("span");
+  const unfold = h("button", { class: "unfold" });
+  let isFolded = true;
+  /** @type {Span[]} */
+  let spans = [];
+
+  /** @param {Span[]} found */
+  function draw(found) {
+    spans = found;
+    if (!isFolded) return element.replaceChildren(nodesOf(screen, spans, 0, text.length));
+    const [first = 0, firstEnd = 0] = spans[0] ?? [];
+    const lead = Math.max(first - LEAD, text.lastIndexOf("\n", first) + 1);
+    const start = firstEnd > endFrom(0) ? whole(text, lead) : 0;
+    const end = whole(text, endFrom(start));
+    unfold.textContent = counted(text.length - (end - start), "more character");
+    element.replaceChildren(start > 0 ? "…" : "", nodesOf(screen, spans, start, end), unfold);
+  }
+
   unfold.addEventListener("click", () => {
     passFocus(unfold);
-    element.replaceChildren(nodesOf(screen, spans, 0, text.length));
+    isFolded = false;
+    draw(spans);
   });
+  draw(matcher?.spansOf(text, draw) ?? []);
   return element;
 }
 

@@ -21,8 +21,10 @@ export class Rows {
   all = [];
   /** @type {Look} */
   look;
-  /** @type {WeakMap<Line, boolean>} */
-  #hidingMatch = new WeakMap();
+  /** @type {Row[]} Made for the next showing. */
+  #prepared = [];
+  /** @type {Map<string, {inSayings: boolean, inJson: boolean}>} Where the search matches an agent's lines. */
+  #matched = new Map();
 
   /** @param {string} stream */
   constructor(stream) {
@@ -32,7 +34,17 @@ export class Rows {
   /** Has all made anew when they are next shown. */
   spoil() {
     for (const row of this.all) row.version = "";
-    this.#hidingMatch = new WeakMap();
+    this.#prepared = [];
+    this.#matched.clear();
+  }
+
+  /**
+   * Makes the new rows out of sight, where they can wait for their highlights.
+   * @param {Line[]} lines
+   * @param {Readings | undefined} readings
+   */
+  prepare(lines, readings) {
+    this.#prepared = this.#rowsOf(lines, readings, undefined);
   }
 
   /**
@@ -41,29 +53,17 @@ export class Rows {
    * @param {Line | undefined} marked It has a row, whatever it says.
    */
   show(lines, readings, marked) {
-    const known = new Map(this.all.map((row) => [row.line.key, row]));
-    const conversation = readings && converse(lines, readings, !this.look.isFiltered);
+    const shown = byKey(this.all);
     const focused = this.focused();
-    let [quiet, lastDay] = [0, ""];
-    this.all = [];
-    for (const line of lines) {
-      let sayings = conversation?.get(line);
-      const old = known.get(line.key);
-      if (sayings && (this.#hidesMatch(line, sayings) || (line === marked && sayings.length === 0)))
-        sayings = undefined;
-      quiet = sayings?.length === 0 ? quiet + 1 : 0;
-      if (quiet > 0 && (quiet < QUIET_LINES_A_ROW || (line.seq ?? 0) % QUIET_LINES_A_ROW !== 0)) continue;
-
-      const said = sayings?.map(({ who, text }) => who + text.length);
-      const version = `${line.lastSeq} ${line.text.length} ${line.cut} ${line.count} ${said}`;
-      const element = old?.version === version ? old.element : rowOf(line, sayings, this.look);
-      if (old && old.element !== element && old.element.querySelector(".details"))
-        toggleDetails(element, line, this.look);
+    let lastDay = "";
+    this.all = this.#rowsOf(lines, readings, marked);
+    this.#prepared = [];
+    for (const { line, element, day } of this.all) {
+      const old = shown.get(line.key)?.element;
+      if (old !== element && old?.querySelector(".details")) toggleDetails(element, line, this.look);
       element.classList.toggle("marked", line === marked);
-      const day = old?.element === element ? old.day : line.time ? clock(line.time).day : "";
       if (day && lastDay && day !== lastDay) element.dataset.day ??= day;
       lastDay = day || lastDay;
-      this.all.push({ line, element, version, day });
     }
     arrange(
       this.element,
@@ -100,19 +100,57 @@ export class Rows {
   }
 
   /**
-   * The search matches the JSON, and not what is shown of it.
-   * @param {Line} line
-   * @param {Saying[]} sayings
+   * @param {Line[]} lines
+   * @param {Readings | undefined} readings
+   * @param {Line | undefined} marked
    */
-  #hidesMatch(line, sayings) {
+  #rowsOf(lines, readings, marked) {
+    const known = [this.all, this.#prepared].map(byKey);
+    const conversation = readings && converse(lines, readings, !this.look.isFiltered);
+    const hiding = this.#hidingMatch(conversation ?? new Map());
+    /** @type {Row[]} */
+    const rows = [];
+    let quiet = 0;
+    for (const line of lines) {
+      let sayings = conversation?.get(line);
+      if (hiding.has(line) || (line === marked && sayings?.length === 0)) sayings = undefined;
+      quiet = sayings?.length === 0 ? quiet + 1 : 0;
+      if (quiet > 0 && (quiet < QUIET_LINES_A_ROW || (line.seq ?? 0) % QUIET_LINES_A_ROW !== 0)) continue;
+
+      const said = sayings?.map(({ who, text }) => who + text.length);
+      const version = `${line.lastSeq} ${line.text.length} ${line.cut} ${line.count} ${said}`;
+      const old = known.map((own) => own.get(line.key)).find((row) => row?.version === version);
+      const element = old?.element ?? rowOf(line, sayings, this.look);
+      rows.push({ line, element, version, day: old?.day ?? (line.time ? clock(line.time).day : "") });
+    }
+    return rows;
+  }
+
+  /**
+   * The lines in which the search matches the JSON, and not what is shown of it.
+   * @param {Map<Line, Saying[]>} conversation
+   */
+  #hidingMatch(conversation) {
     const { matcher } = this.look;
-    if (!matcher) return false;
-    const matches = (/** @type {string} */ text) => matcher(text).length > 0;
-    const hides =
-      this.#hidingMatch.get(line) ??
-      (matches(line.text) && !sayings.some(({ who, text }) => matches(`${who} ${text}`)));
-    this.#hidingMatch.set(line, hides);
-    return hides;
+    const before = this.#matched;
+    /** @type {Set<Line>} */
+    const hiding = new Set();
+    if (!matcher) return hiding;
+    /** @param {string} text @param {() => void} onMatch */
+    const search = (text, onMatch) => matcher.spansOf(text, onMatch).length > 0 && onMatch();
+    this.#matched = new Map();
+    for (const [line, sayings] of conversation) {
+      const key = `${line.key} ${line.lastSeq} ${line.text.length}`;
+      const matched = before.get(key) ?? { inSayings: false, inJson: false };
+      if (!before.has(key)) {
+        // Answers come in this order, so no line passes for JSON while it waits for the rest.
+        for (const { who, text } of sayings) search(`${who} ${text}`, () => (matched.inSayings = true));
+        search(line.text, () => (matched.inJson = true));
+      }
+      this.#matched.set(key, matched);
+      if (matched.inJson && !matched.inSayings) hiding.add(line);
+    }
+    return hiding;
   }
 
   /** @param {Element | null} inner */
@@ -133,4 +171,9 @@ export class Rows {
       go({ ...NO_PLACE, line: row.line.seq });
     }
   }
+}
+
+/** @param {Row[]} rows */
+function byKey(rows) {
+  return new Map(rows.map((row) => [row.line.key, row]));
 }

@@ -5,6 +5,7 @@
 import { fill, h } from "../dom.js";
 import { sleep, within } from "../pacing.js";
 import { isAbort } from "../server.js";
+import { PatternMatcher } from "../text/matcher.js";
 import { Readings } from "./conversation.js";
 import { Feed } from "./feed.js";
 import { Rows } from "./rows.js";
@@ -26,8 +27,8 @@ import { Viewport } from "./viewport.js";
 const LOAD_WITHIN = 1.5;
 /** Between the paints of a follower. A lone line does not wait. */
 const LEAST_PAINT_GAP_MS = 100;
-/** Lines wait this long to be read as a conversation, rather than flash as JSON. */
-const READING_TIMEOUT_MS = 500;
+/** Lines wait this long to be read as a conversation, and for their highlights, rather than flash without. */
+const ANSWER_TIMEOUT_MS = 500;
 
 export class Timeline {
   /** @type {Line[]} As last shown. */
@@ -41,7 +42,7 @@ export class Timeline {
   #stream;
   #listener;
   #edges = { older: h("div", { class: "edge" }), newer: h("div", { class: "edge" }) };
-  #life = new AbortController();
+  #lifetime = new AbortController();
   #filterKey = "";
   /** @type {AbortController | undefined} */
   #following;
@@ -147,6 +148,7 @@ export class Timeline {
       painting.isDue = false;
       const [feed, lines] = [this.feed, this.feed?.take() ?? []];
       await this.#read(lines);
+      await this.#highlight(feed, lines);
       const started = performance.now();
       if (feed === this.feed && !this.#context.signal.aborted) this.#draw(lines);
       await sleep(Math.max(performance.now() - started, this.isFollowing && lines.length > 0 ? LEAST_PAINT_GAP_MS : 0));
@@ -160,12 +162,12 @@ export class Timeline {
    */
   #open(filter, start) {
     const { server, signal } = this.#context;
-    this.#life.abort();
-    this.#life = within(signal);
-    const life = this.#life.signal;
-    const newReadings = () => new Readings((lines) => server.conversation(this.#stream, lines, life));
+    this.#lifetime.abort();
+    this.#lifetime = within(signal);
+    const lifetime = this.#lifetime.signal;
+    const newReadings = () => new Readings((lines) => server.conversation(this.#stream, lines, lifetime));
     let replacements = 0;
-    const feed = new Feed(server.client, this.#stream, { ...filter, signal: life }, () => {
+    const feed = new Feed(server.client, this.#stream, { ...filter, signal: lifetime }, () => {
       if (feed.replacements !== replacements) {
         [replacements, this.#readings] = [feed.replacements, newReadings()];
         this.rows.spoil();
@@ -185,7 +187,7 @@ export class Timeline {
     const isWanted = this.isFollowing && !document.hidden;
     if (!isWanted) this.#following?.abort();
     if (!isWanted || !this.feed?.chunks.length || this.#following?.signal.aborted === false) return;
-    this.#following = within(this.#life.signal);
+    this.#following = within(this.#lifetime.signal);
     this.feed.follow(this.#following.signal).catch((error) => isAbort(error) || this.#listener.failed(error));
   }
 
@@ -214,7 +216,22 @@ export class Timeline {
     const reading = this.#load("readings", async () => {
       for (let missing; (missing = readings.missing(lines)).length > 0;) await readings.fetch(missing);
     });
-    await Promise.race([reading, sleep(READING_TIMEOUT_MS)]);
+    await Promise.race([reading, sleep(ANSWER_TIMEOUT_MS)]);
+  }
+
+  /**
+   * @param {Feed | undefined} feed That the lines are from.
+   * @param {Line[]} lines
+   */
+  async #highlight(feed, lines) {
+    const { matcher } = this.rows.look;
+    if (!(matcher instanceof PatternMatcher)) return;
+    const timeout = sleep(ANSWER_TIMEOUT_MS);
+    // The first answers may turn an agent's line into JSON, which needs highlights of its own.
+    for (let round = 0; round < 2 && feed === this.feed; round++) {
+      this.rows.prepare(lines, this.#view.raw ? undefined : this.#readings);
+      await Promise.race([matcher.pending, timeout]);
+    }
   }
 
   /** @param {Line[]} lines */

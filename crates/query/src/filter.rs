@@ -138,6 +138,11 @@ impl Pattern {
         Regex::builder().configure(config).build_from_hir(&without_assertions(&pattern)).ok()
     }
 
+    /// At least 1. At worst, a search takes time in proportion to it.
+    pub(crate) fn width(&self) -> usize {
+        syntax::parse_with(&self.text, &dialect()).map_or(MAX_WIDTH, |parsed| width(&parsed, false))
+    }
+
     /// With its flags.
     pub fn as_str(&self) -> &str {
         &self.text

@@ -13,6 +13,7 @@ mod describe;
 mod error;
 mod filter;
 mod follow;
+mod highlight;
 mod histogram;
 mod item;
 mod json;

@@ -9,6 +9,7 @@ mod audit;
 mod commands;
 mod console;
 mod grpc;
+mod highlights;
 mod histogram;
 mod many_streams;
 mod operating;

@@ -188,7 +188,10 @@ pub(super) async fn json<T: DeserializeOwned>(headers: &HeaderMap, body: Body) -
         return Err(Code::MediaTypeUnsupported.because("send `Content-Type: application/json`"));
     }
     let mut received = Received::read(headers, body, MAX_JSON_BYTES).await?;
-    let bytes = received.decompressed()?;
+    parse_json(received.decompressed()?)
+}
+
+pub(super) fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let bytes = bytes.strip_prefix(BOM).unwrap_or(bytes);
     // serde would take an array for the fields in their order.
     if !bytes.trim_ascii_start().starts_with(b"{") {

@@ -192,21 +192,13 @@ impl FilterQuery {
         let filter_text =
             serde_json::json!([until, level.map(|level| level.as_str()), source, grep, context])
                 .to_string();
-        let pattern = |pattern: String| match pattern.len() {
-            ..=MAX_PATTERN_BYTES => Pattern::within(&pattern, false, MAX_COMPILED_PATTERN_BYTES)
-                .map_err(|why| wrong("grep", why)),
-            _ => Err(wrong(
-                "grep",
-                format_args!("a pattern may take {MAX_PATTERN_BYTES} bytes; search for a part"),
-            )),
-        };
         let filter = Filter {
             until: until
                 .map(|until| parse_time(&until).map_err(|why| wrong("until", why)))
                 .transpose()?,
             level,
             sources: source,
-            pattern: grep.map(pattern).transpose()?,
+            pattern: grep.as_deref().map(pattern).transpose()?,
             context: context.unwrap_or(0).into(),
             withhold: true,
             topics: None,
@@ -219,6 +211,15 @@ impl FilterQuery {
             max_bytes: size.max_bytes(),
         })
     }
+}
+
+/// Compiles a `grep`, so it is not for an async thread.
+pub(super) fn pattern(grep: &str) -> Result<Pattern> {
+    if grep.len() > MAX_PATTERN_BYTES {
+        let why = format!("a pattern may take {MAX_PATTERN_BYTES} bytes; search for a part");
+        return Err(wrong("grep", why));
+    }
+    Pattern::within(grep, false, MAX_COMPILED_PATTERN_BYTES).map_err(|why| wrong("grep", why))
 }
 
 #[derive(Clone, Copy, Default, IntoParams)]

@@ -3,7 +3,9 @@
 
 mod assets;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
@@ -11,19 +13,23 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::{get, post};
+use serde::Deserialize;
 
-use super::body::Received;
+use super::body::{self, Received};
 use super::extract::{Admitted, Name, bearer};
-use super::query::{Query, wrong};
+use super::query::{Query, pattern, wrong};
 use super::records;
 use super::respond::Json;
-use crate::access::{Caller, Queueing};
+use crate::access::{Caller, Queueing, Scope};
 use crate::problem::{Code, Result};
 use crate::service::Service;
 
 const MAX_LINES: usize = 500;
 /// As much as a request's head may take.
 const MAX_FORM_BYTES: usize = 64 * 1024;
+/// Room for the longest line that the console shows, with every character escaped.
+const MAX_TEXTS_BYTES: usize = 2 << 20;
+const HIGHLIGHT_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub(super) fn routes() -> Router<Arc<Service>> {
     Router::new()
@@ -31,6 +37,7 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/assets/{*path}", get(assets::asset))
         .route("/console/sign-in", post(sign_in))
         .route("/console/streams/{name}/conversation", get(conversation))
+        .route("/console/matches", post(matches))
         .route("/console/download", post(download))
 }
 
@@ -68,6 +75,26 @@ async fn conversation(
         caller.work(Queueing::Bounded, move |caller| caller.readings(&name, &seqs)).await?;
     let next = readings.next.map(|seq| format!(r#","next":{seq}"#)).unwrap_or_default();
     Ok(Json([br#"{"readings":["#, &readings.items[..], b"]", next.as_bytes(), b"}"].concat()))
+}
+
+#[derive(Deserialize)]
+struct MatchRequest {
+    grep: String,
+    texts: Vec<String>,
+}
+
+/// Where a pattern matches in texts as the console shows them. They come with the request, so no
+/// stream is read, and the answer tells nothing that the caller did not have.
+async fn matches(Admitted(caller): Admitted, headers: HeaderMap, body: Body) -> Result<Json> {
+    let body = body::metered(&caller, body);
+    let mut received = Received::read(&headers, body, MAX_TEXTS_BYTES).await?;
+    let answer = caller.work(Queueing::Bounded, move |caller| {
+        caller.require(Scope::Read, None)?;
+        let MatchRequest { grep, texts } = body::parse_json(received.decompressed()?)?;
+        let spans = pattern(&grep)?.highlight(&texts, Instant::now() + HIGHLIGHT_TIMEOUT);
+        Ok(Json::of(&BTreeMap::from([("matches", spans)])))
+    });
+    answer.await
 }
 
 /// An export, asked for by a form. Only so does a browser save it as it comes, with no token in a URL.
