@@ -49,7 +49,8 @@ impl Budget {
             let middle = low + (high - low) / 2;
             let piece = Item::Record(entry.head(cuts[middle]));
             if total_with(&piece) <= self.bytes {
-                (low, best) = (middle + 1, Some(Admitted::Piece(piece, cuts[middle])));
+                low = middle + 1;
+                best = Some(Admitted::Piece(piece, cuts[middle]));
             } else {
                 high = middle;
             }

@@ -10,7 +10,7 @@ use regex_automata::Input;
 use crate::Pattern;
 
 const MAX_TEXTS: usize = 1000;
-const MAX_SPANS_OF_A_TEXT: usize = 500;
+const MAX_SPANS_PER_TEXT: usize = 500;
 const MAX_SPANS: usize = 20_000;
 /// One search cannot be stopped, so a text's bytes times the pattern's width are bounded. What lies
 /// beyond is not searched.
@@ -63,7 +63,7 @@ impl Pattern {
                 let span = [start.unwrap_or(0), found.end()].map(&mut units_before);
                 spans.extend((span[0] < span[1]).then_some(span));
             }
-            if spans.len() == MAX_SPANS_OF_A_TEXT {
+            if spans.len() == MAX_SPANS_PER_TEXT {
                 break;
             }
             if Instant::now() >= deadline {
@@ -105,7 +105,7 @@ mod tests {
     fn an_answer_is_bounded_and_settles_the_first_text() {
         let many = "a".repeat(1000);
         let all = highlight("a", &[&*many; 100], AMPLE);
-        assert_eq!((all.len(), all[0].len()), (40, MAX_SPANS_OF_A_TEXT));
+        assert_eq!((all.len(), all[0].len()), (40, MAX_SPANS_PER_TEXT));
         assert_eq!(highlight("a", &[""; 2000], AMPLE).len(), MAX_TEXTS);
         assert_eq!(highlight("a", &["aa", "a"], Duration::ZERO), [[[0, 1]]]);
     }

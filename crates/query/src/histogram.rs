@@ -13,7 +13,7 @@ use crate::Result;
 use crate::blocks::Blocks;
 
 /// What to count.
-pub struct Charting {
+pub struct HistogramQuery {
     /// At least one.
     pub buckets: usize,
     /// By default, the earliest record's time.
@@ -69,7 +69,7 @@ fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
-impl Charting {
+impl HistogramQuery {
     pub fn read(&self, reader: Box<dyn BlockReader>) -> Result<Histogram> {
         let mut blocks = Blocks::new(reader);
         let stream = blocks.reader.snapshot()?;
@@ -94,7 +94,8 @@ impl Charting {
             histogram.add_block(&header, seq, &mut blocks)?;
             seq = header.end_seq();
         }
-        (histogram.next_seq, histogram.more) = (seq, seq < stream.next_seq);
+        histogram.next_seq = seq;
+        histogram.more = seq < stream.next_seq;
         // A caller that asks again from the end has been told.
         if !histogram.more && (self.from.is_none() || seq > start) {
             stream.unstored.iter().for_each(|_| histogram.add_gap(stream.next_seq, latest));
@@ -115,7 +116,8 @@ impl Charting {
             && let Some(header) = reader.header(Seek::From(seq))?
         {
             earliest = earliest.min(header.summary().earliest);
-            (latest, seq) = (latest.max(header.summary().latest), header.end_seq());
+            latest = latest.max(header.summary().latest);
+            seq = header.end_seq();
         }
         Ok((earliest, latest))
     }

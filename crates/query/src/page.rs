@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// How long a search goes on once it has something to show.
-const SEARCH_TIME_AFTER_A_MATCH: Duration = Duration::from_secs(1);
+const TIMEOUT_AFTER_A_MATCH: Duration = Duration::from_secs(1);
 /// Past this, a page takes all of its room at once rather than grow by copying.
 const SMALL_PAGE_BYTES: usize = 16 * 1024;
 /// Going backwards, the most that is read forwards at a time.
@@ -123,14 +123,14 @@ impl JsonMeter {
 
 /// A page that is being filled.
 #[derive(Default)]
-struct Filling<I> {
+struct PageBuilder<I> {
     items: I,
     count: usize,
     json_len: usize,
     meter: JsonMeter,
 }
 
-impl<I: PageItems> Filling<I> {
+impl<I: PageItems> PageBuilder<I> {
     /// False if the page would pass `max_bytes`.
     #[inline]
     fn push(&mut self, item: &Item<'_>, max_bytes: usize) -> bool {
@@ -150,7 +150,7 @@ impl Paging<'_> {
         let has_older = scan.is_placed()
             && (start.seq > 1 || start.offset > 0)
             && start.seq >= scan.stream().first_seq;
-        let mut page = Filling::default();
+        let mut page = PageBuilder::default();
         let more = loop {
             let Some(item) = scan.peek()? else { break scan.is_paused() || scan.has_grown() };
             if page.count == self.max_items {
@@ -169,9 +169,7 @@ impl Paging<'_> {
             }
             scan.advance();
             if page.count == 1 {
-                scan.set_deadline(Some(
-                    self.deadline.min(Instant::now() + SEARCH_TIME_AFTER_A_MATCH),
-                ));
+                scan.set_deadline(Some(self.deadline.min(Instant::now() + TIMEOUT_AFTER_A_MATCH)));
             }
         };
         Ok(Page {
@@ -195,7 +193,7 @@ impl Paging<'_> {
         let stream = scan.stream().clone();
         drop(scan);
 
-        let mut page = Filling::default();
+        let mut page = PageBuilder::default();
         let mut newest_first = Vec::new();
         let mut start = end;
         let mut deadline = self.deadline;
@@ -235,7 +233,7 @@ impl Paging<'_> {
                 if position.offset > 0 {
                     break 'windows;
                 }
-                deadline = deadline.min(Instant::now() + SEARCH_TIME_AFTER_A_MATCH);
+                deadline = deadline.min(Instant::now() + TIMEOUT_AFTER_A_MATCH);
             }
             start = window_start;
             if Instant::now() >= deadline {

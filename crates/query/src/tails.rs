@@ -14,7 +14,7 @@ use crate::{Filter, OpenReader, Result};
 const LINES: usize = 0;
 const EVENTS: usize = 1;
 
-pub struct Tails {
+pub struct TailQuery {
     /// How many lines, and how many events. Each part of a long line counts.
     pub asked: [u64; 2],
     /// The most records that may come unasked.
@@ -33,7 +33,7 @@ pub struct TailStart {
     pub trimmed: u64,
 }
 
-impl Tails {
+impl TailQuery {
     pub fn find(&self, open: OpenReader<'_>, filter: &Filter) -> Result<TailStart> {
         let mut blocks = Blocks::new(open());
         let stream = blocks.reader.snapshot()?;
@@ -65,7 +65,8 @@ impl Tails {
             let stopped = find_back(&mut blocks, within.clone(), wanted, |seq, record| {
                 match kind_of(record, filter) {
                     Some(kind) if seq >= starts[kind] && unasked <= self.max_unasked => {
-                        (start, held_back) = (seq, [0; 2]);
+                        start = seq;
+                        held_back = [0; 2];
                     }
                     Some(kind) if filter.allows(record) => {
                         unasked += 1;

@@ -17,9 +17,9 @@ use crate::service::Service;
 const STREAM: &str = "tailspool.audit";
 /// No subject can have this name.
 const UNKNOWN: &str = "(unknown)";
-const VIEW_LASTS: Duration = Duration::from_secs(3600);
+const VIEW_TTL: Duration = Duration::from_secs(3600);
 const MAX_VIEWS: usize = 100_000;
-const DENIALS_FOLD_FOR: Duration = Duration::from_secs(60);
+const DENIALS_WINDOW: Duration = Duration::from_secs(60);
 
 type Fields = Vec<(String, String)>;
 
@@ -33,8 +33,8 @@ pub(crate) struct Audit {
 
 struct Denials {
     /// When the subject's last event was recorded.
-    told: Instant,
-    untold: u64,
+    recorded: Instant,
+    unrecorded: u64,
     /// Of the latest.
     fields: Fields,
 }
@@ -50,7 +50,7 @@ impl Service {
     pub fn audit_view(&self, grant: &Grant, name: &StreamName) -> Result<()> {
         let key = (grant.subject.clone(), name.clone(), grant.sees_content());
         let is_known =
-            || self.audit.views.lock().get(&key).is_some_and(|at| at.elapsed() < VIEW_LASTS);
+            || self.audit.views.lock().get(&key).is_some_and(|at| at.elapsed() < VIEW_TTL);
         if is_known() {
             return Ok(());
         }
@@ -94,7 +94,7 @@ impl Service {
         let fold = |fields: &Fields| {
             let mut denials = self.audit.denials.lock();
             let earlier = denials.get_mut(subject)?;
-            earlier.untold += 1;
+            earlier.unrecorded += 1;
             earlier.fields.clone_from(fields);
             Some(())
         };
@@ -106,7 +106,7 @@ impl Service {
             if let Err(failure) = self.write_audit(&mut writer, "denied", &counted(&fields, 1)) {
                 return failure;
             }
-            let denials = Denials { told: Instant::now(), untold: 0, fields };
+            let denials = Denials { recorded: Instant::now(), unrecorded: 0, fields };
             self.audit.denials.lock().insert(subject.into(), denials);
         }
         refusal
@@ -116,15 +116,15 @@ impl Service {
     pub fn flush_denials(&self, all: bool) {
         let mut due = Vec::new();
         self.audit.denials.lock().retain(|subject, denials| {
-            let is_due = all || denials.told.elapsed() >= DENIALS_FOLD_FOR;
-            if is_due && denials.untold > 0 {
+            let is_due = all || denials.recorded.elapsed() >= DENIALS_WINDOW;
+            if is_due && denials.unrecorded > 0 {
                 due.push((
                     subject.clone(),
-                    denials.untold,
-                    counted(&denials.fields, denials.untold),
+                    denials.unrecorded,
+                    counted(&denials.fields, denials.unrecorded),
                 ));
             }
-            !is_due || denials.untold > 0
+            !is_due || denials.unrecorded > 0
         });
         for (subject, count, fields) in due {
             if let Err(failure) = self.write_audit(&mut self.audit.writer.lock(), "denied", &fields)
@@ -132,8 +132,8 @@ impl Service {
                 return self.report(&failure);
             }
             if let Some(denials) = self.audit.denials.lock().get_mut(&subject) {
-                (denials.told, denials.untold) =
-                    (Instant::now(), denials.untold.saturating_sub(count));
+                denials.recorded = Instant::now();
+                denials.unrecorded = denials.unrecorded.saturating_sub(count);
             }
         }
     }

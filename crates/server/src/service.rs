@@ -8,7 +8,7 @@ use tailspool_journal::{Limits, Store, WriterOptions};
 use tailspool_mask::Rules;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::{Gate, Sessions, Tokens, cursor_key};
+use crate::access::{Limiter, Sessions, Tokens, cursor_key};
 use crate::audit::Audit;
 use crate::metrics::Metrics;
 use crate::problem::{Code, Problem, Result};
@@ -17,10 +17,10 @@ use crate::writing::Writers;
 
 /// Leaves most of the second in which a revoked token must stop working.
 const SESSIONS_INTERVAL: Duration = Duration::from_millis(250);
-const CHORES_INTERVAL: Duration = Duration::from_millis(500);
+const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(500);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// Anybody may ask whether we are ready, and the store is asked no more often than this.
-const READINESS_HOLDS_FOR: Duration = Duration::from_secs(1);
+const READINESS_TTL: Duration = Duration::from_secs(1);
 /// A failing store fails every request, and the operator need not hear of each.
 const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -47,7 +47,7 @@ pub(crate) struct Service {
     pub settings: Settings,
     pub tokens: Tokens,
     pub cursor_key: Vec<u8>,
-    pub gate: Gate,
+    pub limiter: Limiter,
     pub sessions: Sessions,
     pub audit: Audit,
     pub feeds: Feeds,
@@ -63,7 +63,7 @@ impl Service {
         Ok(Self {
             tokens: Tokens::new(settings.store.clone()),
             cursor_key: cursor_key(&*settings.store)?,
-            gate: Gate::new(&settings),
+            limiter: Limiter::new(&settings),
             sessions: Sessions::default(),
             audit: Audit::default(),
             feeds: Feeds::default(),
@@ -82,9 +82,7 @@ impl Service {
 
     pub async fn check_ready(&self) -> Result<()> {
         let mut latest = self.readiness.clone().lock_owned().await;
-        if let Some((_, known)) =
-            latest.as_ref().filter(|(at, _)| at.elapsed() < READINESS_HOLDS_FOR)
-        {
+        if let Some((_, known)) = latest.as_ref().filter(|(at, _)| at.elapsed() < READINESS_TTL) {
             return known.clone();
         }
         // The lock goes with the work, so that clients who give up start no second check.
@@ -110,12 +108,12 @@ impl Service {
     }
 
     /// Each has a turn of its own, so that a slow sweep delays no revocation.
-    pub fn start_chores(self: &Arc<Self>) {
+    pub fn start_maintenance(self: &Arc<Self>) {
         self.every(SESSIONS_INTERVAL, |service| service.sessions.end_revoked(&service.tokens));
-        self.every(CHORES_INTERVAL, |service| {
+        self.every(MAINTENANCE_INTERVAL, |service| {
             service.tend_writers();
             service.flush_denials(false);
-            service.gate.forget_idle();
+            service.limiter.forget_idle();
         });
         self.every(SWEEP_INTERVAL, |service| {
             service.sweep().unwrap_or_else(|problem| service.report(&problem))
@@ -129,12 +127,12 @@ impl Service {
         self.audit.close();
     }
 
-    fn every(self: &Arc<Self>, interval: Duration, chore: fn(&Self)) {
+    fn every(self: &Arc<Self>, interval: Duration, task: fn(&Self)) {
         let service = self.clone();
         tokio::spawn(async move {
             while tokio::time::timeout(interval, service.stopping.cancelled()).await.is_err() {
                 let service = service.clone();
-                let _ = tokio::task::spawn_blocking(move || chore(&service)).await;
+                let _ = tokio::task::spawn_blocking(move || task(&service)).await;
             }
         });
     }

@@ -3,8 +3,8 @@
 //! A missing scope is told before a stream is looked at, and a stream out of reach is answered like
 //! one that does not exist.
 
-mod gate;
 mod grant;
+mod limiter;
 mod sessions;
 mod tokens;
 
@@ -13,9 +13,9 @@ use std::sync::Arc;
 use tailspool_journal::{Error as StoreError, Store, StreamInfo, StreamName};
 use tokio_util::sync::CancellationToken;
 
-use self::gate::Admission;
-pub(crate) use self::gate::{Gate, Queueing, Resource, Share};
 pub use self::grant::{Grant, Scope, TokenRequest};
+use self::limiter::Admission;
+pub(crate) use self::limiter::{Limiter, Queueing, Reservation, Resource};
 pub(crate) use self::sessions::Sessions;
 use self::tokens::Fingerprint;
 pub use self::tokens::Tokens;
@@ -46,8 +46,8 @@ impl Caller {
                 .zip(fingerprint)
                 .ok_or_else(|| shared.deny(None, None, Code::TokenInvalid.because(detail)))
         };
-        let (grant, fingerprint) = service.gate.look_up(look_up).await?;
-        let admission = service.gate.admit(&grant.subject)?;
+        let (grant, fingerprint) = service.limiter.look_up(look_up).await?;
+        let admission = service.limiter.admit(&grant.subject)?;
         Ok(Arc::new(Self { service: service.clone(), grant, fingerprint, admission }))
     }
 
@@ -58,18 +58,18 @@ impl Caller {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let caller = self.clone();
-        self.service.gate.work(&self.admission, queueing, move || work(&caller)).await
+        self.service.limiter.work(&self.admission, queueing, move || work(&caller)).await
     }
 
     /// Holds nothing yet.
-    pub fn share(&self, resource: Resource) -> Share {
-        Gate::share(&self.admission, resource)
+    pub fn reservation(&self, resource: Resource) -> Reservation {
+        Limiter::reservation(&self.admission, resource)
     }
 
     /// Once its session is cancelled, fails if that was only for want of a look at the token.
     pub async fn confirm_revoked(&self) -> Result<()> {
         let (service, fingerprint) = (self.service.clone(), self.fingerprint);
-        match self.service.gate.look_up(move || service.tokens.find(fingerprint)).await? {
+        match self.service.limiter.look_up(move || service.tokens.find(fingerprint)).await? {
             Some(_) => Err(Code::StoreFailed.because("the token could not be checked; try again")),
             None => Ok(()),
         }

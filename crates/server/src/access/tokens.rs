@@ -20,7 +20,7 @@ use crate::problem::{Code, Problem, Result};
 /// The masker knows it.
 const PREFIX: &str = "tsp_";
 const VERSION: u32 = 1;
-const LINK_LASTS: Micros = 10 * 60 * 1_000_000;
+const LINK_TTL: Micros = 10 * 60 * 1_000_000;
 
 /// Finds a token, and is no secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +82,7 @@ impl Tokens {
 
     /// Returns the link's code.
     pub fn create_link(&self, grant: &Grant) -> Result<String> {
-        self.add(grant, Some(now() + LINK_LASTS))
+        self.add(grant, Some(now() + LINK_TTL))
     }
 
     /// The token that a link's code stands for, and its secret. None from the second time on.

@@ -18,7 +18,7 @@ use tailspool_query::JsonRecord;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use crate::access::{Caller, Resource, Share};
+use crate::access::{Caller, Reservation, Resource};
 use crate::problem::{Code, Problem, Result};
 use crate::writing::Records;
 
@@ -26,7 +26,7 @@ pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_JSON_BYTES: usize = 128 * 1024;
 /// A body has this long, and a second more for each so many bytes that have come.
 const TIMEOUT: Duration = Duration::from_secs(5);
-const BYTES_A_SECOND: usize = 16 * 1024;
+const MIN_BYTES_PER_SECOND: usize = 16 * 1024;
 /// More records or fields than this are parsed twice rather than held.
 const HELD_RECORDS: usize = 100_000;
 const HELD_FIELDS: usize = 200_000;
@@ -34,7 +34,7 @@ const MAX_ZSTD_WINDOW_LOG: u32 = 24;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// The bytes of all bodies in memory.
-static ROOM: Semaphore = Semaphore::const_new(256 << 20);
+static BODY_MEMORY: Semaphore = Semaphore::const_new(256 << 20);
 
 #[derive(Clone, Copy)]
 enum Encoding {
@@ -47,15 +47,15 @@ pub(super) struct Received {
     bytes: Vec<u8>,
     encoding: Encoding,
     limit: usize,
-    room: Option<SemaphorePermit<'static>>,
+    memory: Option<SemaphorePermit<'static>>,
 }
 
 /// Counts against the caller's subject for as long as it is coming.
 pub(super) fn metered(caller: &Caller, body: Body) -> Body {
-    Body::new(Metered(body, caller.share(Resource::BodyBytes)))
+    Body::new(Metered(body, caller.reservation(Resource::BodyBytes)))
 }
 
-struct Metered(Body, Share);
+struct Metered(Body, Reservation);
 
 impl HttpBody for Metered {
     type Data = Bytes;
@@ -102,13 +102,13 @@ impl Received {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));
         }
-        let mut received = Self { bytes: Vec::new(), encoding, limit, room: None };
+        let mut received = Self { bytes: Vec::new(), encoding, limit, memory: None };
         // Pages that are never written cost nothing.
         received.bytes.reserve_exact(body.size_hint().lower() as usize);
-        let (started, mut heard) = (Instant::now(), Instant::now());
+        let (started, mut last_frame) = (Instant::now(), Instant::now());
         loop {
-            let earned = Duration::from_secs((received.bytes.len() / BYTES_A_SECOND) as u64);
-            let deadline = (started + TIMEOUT + earned).min(heard + 2 * TIMEOUT);
+            let earned = Duration::from_secs((received.bytes.len() / MIN_BYTES_PER_SECOND) as u64);
+            let deadline = (started + TIMEOUT + earned).min(last_frame + 2 * TIMEOUT);
             let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
                 Code::RequestTimeout
                     .because("the body came slower than 16 KiB a second; nothing was stored")
@@ -122,10 +122,10 @@ impl Received {
                 if received.bytes.len() + data.len() > limit {
                     return Err(too_large(limit));
                 }
-                received.take_room(data.len())?;
+                received.reserve_memory(data.len())?;
                 received.bytes.extend_from_slice(data);
             }
-            heard = Instant::now();
+            last_frame = Instant::now();
         }
     }
 
@@ -156,19 +156,19 @@ impl Received {
         if plain.len() > self.limit {
             return Err(too_large(self.limit));
         }
-        self.take_room(plain.len().saturating_sub(self.bytes.len()))?;
+        self.reserve_memory(plain.len().saturating_sub(self.bytes.len()))?;
         self.bytes = plain;
         Ok(&self.bytes)
     }
 
-    fn take_room(&mut self, bytes: usize) -> Result<()> {
+    fn reserve_memory(&mut self, bytes: usize) -> Result<()> {
         let full = |_| {
             Code::Overloaded
                 .because("the server is receiving too much at once; wait, and try again")
         };
-        let more = ROOM.try_acquire_many(bytes as u32).map_err(full)?;
-        match &mut self.room {
-            Some(room) => room.merge(more),
+        let more = BODY_MEMORY.try_acquire_many(bytes as u32).map_err(full)?;
+        match &mut self.memory {
+            Some(memory) => memory.merge(more),
             none => *none = Some(more),
         }
         Ok(())

@@ -25,7 +25,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::respond;
-use crate::metrics::Counted;
+use crate::metrics::GaugeGuard;
 use crate::problem::{Code, Problem};
 use crate::service::Service;
 
@@ -55,10 +55,10 @@ struct ConnectionState {
 }
 
 #[derive(Clone)]
-struct Lent(Arc<Mutex<ConnectionState>>);
+struct SharedSocket(Arc<Mutex<ConnectionState>>);
 
 /// Held from a request's head to the end of its answer.
-struct Answering(Lent);
+struct RequestGuard(SharedSocket);
 
 /// Without a router, the server has too many connections.
 pub(super) async fn serve(
@@ -67,7 +67,7 @@ pub(super) async fn serve(
     tls: Option<TlsAcceptor>,
     router: Option<Router>,
 ) {
-    let _counted = Counted::new(&service.metrics.connections);
+    let _gauge = GaugeGuard::new(&service.metrics.connections);
     let _ = tcp.set_nodelay(true);
     let socket: Box<dyn Socket> = match tls {
         None => Box::new(tcp),
@@ -85,15 +85,15 @@ pub(super) async fn serve(
         idle_since: now,
         blocked_since: None,
     };
-    let lent = Lent(Arc::new(Mutex::new(state)));
+    let shared = SharedSocket(Arc::new(Mutex::new(state)));
     let refusal = match router {
-        Some(router) => converse(&service, &lent, router).await,
+        Some(router) => serve_requests(&service, &shared, router).await,
         None => Some(
             Code::Overloaded.because("the server has too many connections; wait, and try again"),
         ),
     };
 
-    let Some(mut socket) = lent.0.lock().socket.take() else { return };
+    let Some(mut socket) = shared.0.lock().socket.take() else { return };
     let linger = match refusal {
         _ if service.stopping.is_cancelled() => LINGER / 10,
         Some(_) => LINGER,
@@ -113,17 +113,19 @@ pub(super) async fn serve(
 }
 
 /// Returns what is left to tell the peer.
-async fn converse(service: &Service, lent: &Lent, router: Router) -> Option<Problem> {
-    let (routes, shared) = (TowerToHyperService::new(router), lent.clone());
+async fn serve_requests(
+    service: &Service,
+    shared: &SharedSocket,
+    router: Router,
+) -> Option<Problem> {
+    let (routes, for_requests) = (TowerToHyperService::new(router), shared.clone());
     let answer = service_fn(move |request: Request<Incoming>| {
-        let answering = Answering::begin(&shared, request.version());
+        let guard = RequestGuard::begin(&for_requests, request.version());
         let response = routes.call(request);
         async move {
             let Ok(response) = response.await;
             // Unlike other adapters, this one keeps the body's length.
-            Ok::<_, Infallible>(
-                response.map(|body| body.map_err(move |error| answering.keep(error))),
-            )
+            Ok::<_, Infallible>(response.map(|body| body.map_err(move |error| guard.keep(error))))
         }
     });
     let mut builder = Builder::new(TokioExecutor::new());
@@ -135,7 +137,7 @@ async fn converse(service: &Service, lent: &Lent, router: Router) -> Option<Prob
         .max_concurrent_streams(HTTP2_STREAMS)
         .max_send_buf_size(BUFFER_BYTES)
         .max_header_list_size(BUFFER_BYTES as u32);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(lent.clone()), answer));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(shared.clone()), answer));
     let (mut ticks, mut closing) = (tokio::time::interval(Duration::from_secs(1)), false);
     let mut stopping = pin!(service.stopping.cancelled());
     loop {
@@ -144,7 +146,7 @@ async fn converse(service: &Service, lent: &Lent, router: Router) -> Option<Prob
             _ = connection.as_mut() => return None,
             () = stopping.as_mut(), if !closing => true,
             _ = ticks.tick() => {
-                let state = lent.0.lock();
+                let state = shared.0.lock();
                 let over = |since: Option<Instant>, limit| since.is_some_and(|since| since.elapsed() > limit);
                 if over(state.head_begun, HEAD_TIMEOUT) {
                     let detail = format!("a request's head must come within {HEAD_TIMEOUT:?}");
@@ -163,12 +165,13 @@ async fn converse(service: &Service, lent: &Lent, router: Router) -> Option<Prob
     }
 }
 
-impl Answering {
-    fn begin(lent: &Lent, version: Version) -> Self {
-        let mut state = lent.0.lock();
-        (state.open, state.head_begun, state.is_http2) =
-            (state.open + 1, None, version == Version::HTTP_2);
-        Self(lent.clone())
+impl RequestGuard {
+    fn begin(shared: &SharedSocket, version: Version) -> Self {
+        let mut state = shared.0.lock();
+        state.open += 1;
+        state.head_begun = None;
+        state.is_http2 = version == Version::HTTP_2;
+        Self(shared.clone())
     }
 
     fn keep<T>(&self, value: T) -> T {
@@ -176,10 +179,11 @@ impl Answering {
     }
 }
 
-impl Drop for Answering {
+impl Drop for RequestGuard {
     fn drop(&mut self) {
         let mut state = self.0.0.lock();
-        (state.open, state.idle_since) = (state.open - 1, Instant::now());
+        state.open -= 1;
+        state.idle_since = Instant::now();
     }
 }
 
@@ -207,7 +211,7 @@ impl ConnectionState {
     }
 }
 
-impl AsyncRead for Lent {
+impl AsyncRead for SharedSocket {
     fn poll_read(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -224,7 +228,7 @@ impl AsyncRead for Lent {
     }
 }
 
-impl AsyncWrite for Lent {
+impl AsyncWrite for SharedSocket {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -113,7 +113,7 @@ impl Server {
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let stop = pipe::Receiver::from_owned_fd(stop)?;
         let (router, mut connections) = (router(&service), JoinSet::new());
-        service.start_chores();
+        service.start_maintenance();
         loop {
             tokio::select! {
                 accepted = listener.accept() => match accepted {

@@ -72,8 +72,8 @@ pub(super) struct StreamPath {
 }
 
 #[derive(ToSchema)]
-#[schema(rename_all = "lowercase")]
-enum State {
+#[schema(as = State, rename_all = "lowercase")]
+enum StreamState {
     Running,
     Exited,
     Interrupted,
@@ -83,7 +83,7 @@ enum State {
 #[derive(ToSchema)]
 pub(super) struct Stream {
     name: String,
-    state: State,
+    state: StreamState,
     #[schema(nullable = false)]
     exit_code: Option<i32>,
     restarts: u32,
@@ -131,7 +131,7 @@ pub(super) struct Page {
     /// Where older records exist, goes back to them through `before`.
     #[schema(nullable = false)]
     older: Option<String>,
-    state: State,
+    state: StreamState,
 }
 
 #[derive(ToSchema)]

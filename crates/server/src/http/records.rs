@@ -60,7 +60,8 @@ pub(super) async fn page(
     let deadline = Instant::now() + wait;
     let (reading, mut page, is_forward) = caller
         .work(Queueing::Bounded, move |caller| {
-            let (reading, direction) = caller.reading(filter.selection(name, size)?, start)?;
+            let (reading, direction) =
+                caller.authorize_read(filter.selection(name, size)?, start)?;
             let page = caller.page(&reading, &direction)?;
             Ok((Arc::new(reading), page, matches!(direction, Direction::Forward(_))))
         })
@@ -111,17 +112,19 @@ pub(super) async fn export(
     let (format, media_type, ending) = chosen?.unwrap_or(ndjson);
     query.finish()?;
 
-    let (mut share, session) = (caller.share(Resource::Exports), caller.session());
-    share.take(1)?;
+    let (mut reservation, session) = (caller.reservation(Resource::Exports), caller.session());
+    reservation.take(1)?;
     let busy =
         |_| Code::Overloaded.because("the server has too many exports going; wait, and try again");
     let (turn, stream) = (EXPORTS.try_acquire().map_err(busy)?, name.clone());
-    let unwanted = session.child_token();
-    let wanted = unwanted.clone().drop_guard();
+    let cancellation = session.child_token();
+    let wanted = cancellation.clone().drop_guard();
     let mut scan = caller
         .work(Queueing::Bounded, move |caller| {
-            match caller.reading(filter.selection(stream, SizeQuery::default())?, start)? {
-                (reading, Direction::Forward(range)) => caller.export(&reading, &range, &unwanted),
+            match caller.authorize_read(filter.selection(stream, SizeQuery::default())?, start)? {
+                (reading, Direction::Forward(range)) => {
+                    caller.export(&reading, &range, &cancellation)
+                }
                 (_, Direction::Backward(_)) => {
                     Err(Code::ParameterInvalid.because("an export goes forwards"))
                 }
@@ -138,7 +141,7 @@ pub(super) async fn export(
             // The connection is then cut, so that no client takes the part for the whole.
             let _ = out.0.blocking_send(Err(io::Error::other(error.to_string())));
         }
-        drop((turn, share, caller));
+        drop((turn, reservation, caller));
     });
     let chunks = futures_util::stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(move |chunk| {
         let _as_long_as_the_body = &wanted;

@@ -16,7 +16,7 @@ use super::openapi::StreamPath;
 use super::query::{FilterQuery, Query, SizeQuery, StartQuery};
 use crate::access::Queueing;
 use crate::problem::Result;
-use crate::reading::{Follower, Reading, Start};
+use crate::reading::{AuthorizedRead, Follower, Start};
 use crate::service::Service;
 
 /// Well within the minute after which proxies give up.
@@ -55,16 +55,21 @@ pub(super) async fn watch(
     query.finish()?;
     let (reading, page) = caller
         .work(Queueing::Bounded, move |caller| {
-            let (reading, direction) = caller.reading(filter.selection(name, size)?, start)?;
+            let (reading, direction) =
+                caller.authorize_read(filter.selection(name, size)?, start)?;
             let page = caller.page(&reading, &direction)?;
             Ok((Arc::new(reading), page))
         })
         .await?;
 
     let follower = Follower::after(&page, caller.clone(), reading.clone());
-    let mut events =
-        Events { service: caller.service.clone(), reading, follower, told: Default::default() };
-    let first = events.tell(&page);
+    let mut events = Events {
+        service: caller.service.clone(),
+        reading,
+        follower,
+        last_sent: Default::default(),
+    };
+    let first = events.encode(&page);
     let rest = stream::unfold(Some(events), async |events: Option<Events>| events?.next().await);
     let body = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
     Ok((HEADERS, Body::from_stream(body)).into_response())
@@ -72,10 +77,10 @@ pub(super) async fn watch(
 
 struct Events {
     service: Arc<Service>,
-    reading: Arc<Reading>,
+    reading: Arc<AuthorizedRead>,
     follower: Follower,
     /// The last page's cursor, state and `more`.
-    told: (String, &'static str, bool),
+    last_sent: (String, &'static str, bool),
 }
 
 impl Events {
@@ -84,7 +89,7 @@ impl Events {
             return None;
         }
         Some(match self.follower.next(Instant::now() + HEARTBEAT_INTERVAL).await {
-            Ok(page) => (self.tell(&page), Some(self)),
+            Ok(page) => (self.encode(&page), Some(self)),
             Err(problem) => {
                 self.service.report(&problem);
                 ([b"event: problem\ndata: ", &problem.json()[..], b"\n\n"].concat(), None)
@@ -93,16 +98,16 @@ impl Events {
     }
 
     /// JSON holds no line break, so no text can end an event or forge one.
-    fn tell(&mut self, page: &Page<JsonItems>) -> Vec<u8> {
-        let telling = (self.reading.cursor(page), page.stream.state.as_str(), page.more);
-        if page.is_empty() && telling == self.told {
+    fn encode(&mut self, page: &Page<JsonItems>) -> Vec<u8> {
+        let sending = (self.reading.cursor(page), page.stream.state.as_str(), page.more);
+        if page.is_empty() && sending == self.last_sent {
             return b": heartbeat\n\n".into();
         }
-        let mut event = format!("event: page\nid: {}\ndata: ", telling.0).into_bytes();
-        self.reading.write_json(page, &telling.0, &mut event);
+        let mut event = format!("event: page\nid: {}\ndata: ", sending.0).into_bytes();
+        self.reading.write_json(page, &sending.0, &mut event);
         event.extend_from_slice(b"\n\n");
         self.service.metrics.page_bytes.inc_by(event.len() as u64);
-        self.told = telling;
+        self.last_sent = sending;
         event
     }
 }

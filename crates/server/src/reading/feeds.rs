@@ -1,4 +1,4 @@
-//! Looks at a stream once for all who wait on it, and keeps its last few small blocks in memory.
+//! Reads a stream's tail once for all who wait on it, and keeps its last few small blocks in memory.
 //!
 //! So a line reaches any number of followers that keep up for one read of the store. There is no
 //! queue for each: one that has fallen behind finds its place missing here, and reads the store.
@@ -18,23 +18,24 @@ const RECENT_BLOCKS: usize = 32;
 const RECENT_RECORDS: u64 = 256;
 
 /// None while the stream is missing or cannot be read.
-pub(super) type Latest = Option<Look>;
+pub(super) type LatestTail = Option<CachedTail>;
 
+/// A stream's state and its last few blocks, as one read found them.
 #[derive(Clone)]
-pub(super) struct Look(Arc<Seen>);
+pub(super) struct CachedTail(Arc<TailContents>);
 
-struct Seen {
+struct TailContents {
     stream: Snapshot,
     /// Without a hole, up to the stream's end.
     recent: VecDeque<Arc<Block>>,
 }
 
 #[derive(Default)]
-pub(crate) struct Feeds(Mutex<HashMap<StreamName, watch::Sender<Latest>>>);
+pub(crate) struct Feeds(Mutex<HashMap<StreamName, watch::Sender<LatestTail>>>);
 
 impl Service {
-    /// Changes at least once, with a look that is taken after the store's watch is in place.
-    pub(super) fn feed(self: &Arc<Self>, name: &StreamName) -> watch::Receiver<Latest> {
+    /// Changes at least once, with a tail that is read after the store's watch is in place.
+    pub(super) fn feed(self: &Arc<Self>, name: &StreamName) -> watch::Receiver<LatestTail> {
         let mut feeds = self.feeds.0.lock();
         if let Some(feed) = feeds.get(name) {
             let mut latest = feed.subscribe();
@@ -48,7 +49,7 @@ impl Service {
     }
 }
 
-async fn run(service: Arc<Service>, name: StreamName, feed: watch::Sender<Latest>) {
+async fn run(service: Arc<Service>, name: StreamName, feed: watch::Sender<LatestTail>) {
     let changed = Arc::new(Notify::new());
     let wake = changed.clone();
     let _watch = service.store().watch(&name, Arc::new(move || wake.notify_one()));
@@ -56,13 +57,15 @@ async fn run(service: Arc<Service>, name: StreamName, feed: watch::Sender<Latest
     loop {
         let mut own = reader.take().unwrap_or_else(|| service.store().open_reader(&name));
         let before = feed.borrow().clone();
-        let looked = tokio::task::spawn_blocking(move || (look(&mut *own, before).ok(), own)).await;
-        let now = looked.ok().and_then(|(look, own)| {
+        let refreshed =
+            tokio::task::spawn_blocking(move || (refresh(&mut *own, before).ok(), own)).await;
+        let now = refreshed.ok().and_then(|(tail, own)| {
             reader = Some(own);
-            look
+            tail
         });
         feed.send_if_modified(|latest| {
-            let differs = latest.as_ref().map(Look::outline) != now.as_ref().map(Look::outline);
+            let differs =
+                latest.as_ref().map(CachedTail::version) != now.as_ref().map(CachedTail::version);
             *latest = now;
             std::mem::take(&mut first) || differs
         });
@@ -79,7 +82,7 @@ async fn run(service: Arc<Service>, name: StreamName, feed: watch::Sender<Latest
     }
 }
 
-fn look(reader: &mut dyn BlockReader, before: Latest) -> Result<Look> {
+fn refresh(reader: &mut dyn BlockReader, before: LatestTail) -> Result<CachedTail> {
     let stream = reader.snapshot()?;
     let before = before.filter(|before| {
         let earlier = before.stream();
@@ -107,23 +110,23 @@ fn look(reader: &mut dyn BlockReader, before: Latest) -> Result<Look> {
             recent.pop_front();
         }
     }
-    Ok(Look(Arc::new(Seen { stream, recent })))
+    Ok(CachedTail(Arc::new(TailContents { stream, recent })))
 }
 
-impl Look {
+impl CachedTail {
     pub fn stream(&self) -> &Snapshot {
         &self.0.stream
     }
 
     /// Whether all from `seq` on can be read from it.
     pub fn holds(&self, seq: u64) -> bool {
-        let Seen { stream, recent } = &*self.0;
+        let TailContents { stream, recent } = &*self.0;
         let start = recent.front().map_or(stream.next_seq, |block| block.header.first_seq);
         (start.max(stream.first_seq)..=stream.next_seq).contains(&seq)
     }
 
     /// All that a follower could find new.
-    fn outline(&self) -> impl PartialEq {
+    fn version(&self) -> impl PartialEq {
         let stream = self.stream();
         (
             stream.identity,
@@ -143,7 +146,7 @@ impl Look {
     }
 }
 
-impl BlockReader for Look {
+impl BlockReader for CachedTail {
     fn snapshot(&mut self) -> Result<Snapshot> {
         Ok(self.stream().clone())
     }

@@ -11,20 +11,20 @@ use tailspool_query::{Bookmark, Page, PageItems};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::feeds::{Latest, Look};
-use super::{Direction, Reading};
+use super::feeds::{CachedTail, LatestTail};
+use super::{AuthorizedRead, Direction};
 use crate::access::{Caller, Queueing};
-use crate::metrics::Counted;
+use crate::metrics::GaugeGuard;
 use crate::problem::{Code, Problem, Result};
 
 /// How long pages may come from memory before labels, and the audit's hour, are looked at again.
-const LABELS_HOLD_FOR: Duration = Duration::from_secs(1);
-const VIEW_HOLDS_FOR: Duration = Duration::from_secs(300);
+const LABELS_TTL: Duration = Duration::from_secs(1);
+const VIEW_TTL: Duration = Duration::from_secs(300);
 
 pub(crate) struct Follower {
     caller: Arc<Caller>,
-    reading: Arc<Reading>,
-    feed: watch::Receiver<Latest>,
+    reading: Arc<AuthorizedRead>,
+    feed: watch::Receiver<LatestTail>,
     session: Arc<CancellationToken>,
     next: Bookmark,
     /// As the last page saw it.
@@ -32,11 +32,11 @@ pub(crate) struct Follower {
     /// The store must be read without waiting.
     behind: bool,
     checked: Instant,
-    _counted: Counted,
+    _gauge: GaugeGuard,
 }
 
 impl Follower {
-    pub fn after<I>(page: &Page<I>, caller: Arc<Caller>, reading: Arc<Reading>) -> Self {
+    pub fn after<I>(page: &Page<I>, caller: Arc<Caller>, reading: Arc<AuthorizedRead>) -> Self {
         Self {
             feed: caller.service.feed(&reading.selection.name),
             session: caller.session(),
@@ -44,7 +44,7 @@ impl Follower {
             stream: page.stream.clone(),
             behind: page.more,
             checked: Instant::now(),
-            _counted: Counted::new(&caller.service.metrics.watches),
+            _gauge: GaugeGuard::new(&caller.service.metrics.watches),
             caller,
             reading,
         }
@@ -72,7 +72,8 @@ impl Follower {
                 page => page?,
             };
             let Some(page) = page else { continue };
-            (self.next, self.behind) = (page.next, page.more);
+            self.next = page.next;
+            self.behind = page.more;
             self.stream.clone_from(&page.stream);
             if is_over || page.more || !page.is_empty() || page.stream.state != state {
                 return Ok(page);
@@ -83,13 +84,13 @@ impl Follower {
     /// None if there is nothing new to read.
     async fn step<I: PageItems>(&mut self, must_answer: bool) -> Result<Option<Page<I>>> {
         let direction = Direction::Forward(self.next.into());
-        let look = self.feed.borrow_and_update().clone();
-        let is_stale = |look: &Look| look.stream().next_seq < self.stream.next_seq;
-        match look.filter(|look| self.agrees_with(look)) {
-            // Our last page was newer than this look, and another look will follow.
-            Some(look) if is_stale(&look) && !must_answer => return Ok(None),
-            Some(look) if !is_stale(&look) && look.holds(self.next.position.seq) => {
-                return self.reading.page(&|| Box::new(look.clone()), &direction).map(Some);
+        let tail = self.feed.borrow_and_update().clone();
+        let is_stale = |tail: &CachedTail| tail.stream().next_seq < self.stream.next_seq;
+        match tail.filter(|tail| self.agrees_with(tail)) {
+            // Our last page was newer than this tail, and another will follow.
+            Some(tail) if is_stale(&tail) && !must_answer => return Ok(None),
+            Some(tail) if !is_stale(&tail) && tail.holds(self.next.position.seq) => {
+                return self.reading.page(&|| Box::new(tail.clone()), &direction).map(Some);
             }
             _ => {}
         }
@@ -100,13 +101,13 @@ impl Follower {
             .await
     }
 
-    /// Whether the look differs from the last page's by nothing but records, and is enough to go by.
-    fn agrees_with(&self, look: &Look) -> bool {
-        let (stream, position) = (look.stream(), self.next.position);
+    /// Whether the cached tail differs from the last page's by nothing but records, and is enough to go by.
+    fn agrees_with(&self, tail: &CachedTail) -> bool {
+        let (stream, position) = (tail.stream(), self.next.position);
         let has_selector = !self.caller.grant.reach.selector.is_empty();
         !self.behind
             && self.reading.selection.filter.pattern.is_none()
-            && self.checked.elapsed() < if has_selector { LABELS_HOLD_FOR } else { VIEW_HOLDS_FOR }
+            && self.checked.elapsed() < if has_selector { LABELS_TTL } else { VIEW_TTL }
             && (stream.identity, stream.epochs.current()) == (position.identity, position.epoch)
             && (stream.state, &stream.unstored) == (self.stream.state, &self.stream.unstored)
     }

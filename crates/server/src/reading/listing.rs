@@ -7,7 +7,7 @@ use tailspool_journal::{Error as StoreError, StreamName};
 use tailspool_query::Status;
 use tailspool_query::cursor::Signed;
 
-use super::SEARCH_TIME;
+use super::SEARCH_TIMEOUT;
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 
@@ -15,7 +15,7 @@ use crate::problem::{Code, Result};
 const ENVELOPE_BYTES: usize = 288;
 
 /// Streams that are looked at together, which a store on the network does side by side.
-const LOOKS_AT_ONCE: usize = 128;
+const INFO_BATCH: usize = 128;
 
 pub(crate) struct Listing {
     pub labels: Vec<(String, String)>,
@@ -38,7 +38,7 @@ impl Caller {
         let mut infos = VecDeque::new();
         self.list("streams", listing, names, StreamName::as_str, |name, rest, room| {
             if infos.is_empty() {
-                let count = rest.len().min(LOOKS_AT_ONCE).min(listing.max_items + 1);
+                let count = rest.len().min(INFO_BATCH).min(listing.max_items + 1);
                 infos = self.service.store().infos(&rest[..count]).into();
             }
             let Some(info) = infos.pop_front() else { return Ok(None) };
@@ -88,7 +88,7 @@ impl Caller {
             self.deny(None, Code::CursorInvalid.because(detail))
         })?;
 
-        let (all, deadline) = (all()?, Instant::now() + SEARCH_TIME);
+        let (all, deadline) = (all()?, Instant::now() + SEARCH_TIMEOUT);
         let mut json = format!(r#"{{"{key}":["#).into_bytes();
         let (room, mut count, mut last, mut cursor) =
             (listing.max_bytes - ENVELOPE_BYTES, 0, None, None);
@@ -107,7 +107,8 @@ impl Caller {
             if let Some(rendered) = rendered {
                 json.extend(last.map(|_| b','));
                 json.extend(rendered);
-                (count, last) = (count + 1, Some(name_of(entry)));
+                count += 1;
+                last = Some(name_of(entry));
             }
         }
         json.push(b']');

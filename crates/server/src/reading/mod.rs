@@ -1,7 +1,7 @@
 //! Pages of a stream for one caller: checked, audited, withheld and bounded.
 
-mod attended;
-mod confirmed;
+mod cancellable;
+mod confirming;
 mod feeds;
 mod follower;
 mod listing;
@@ -12,13 +12,13 @@ use tailspool_analysis::{Summarizing, Summary};
 use tailspool_journal::{BlockReader, Identity, Micros, Position, StreamName, open_pinned};
 use tailspool_query::cursor::Signed;
 use tailspool_query::{
-    Charting, Filter, Histogram, JsonItems, OpenReader, Page, PageItems, Paging, Range, Readings,
-    Scan,
+    Filter, Histogram, HistogramQuery, JsonItems, OpenReader, Page, PageItems, Paging, Range,
+    Readings, Scan,
 };
 use tokio_util::sync::CancellationToken;
 
-use self::attended::Attended;
-use self::confirmed::Confirmed;
+use self::cancellable::CancellableReader;
+use self::confirming::ConfirmingReader;
 pub(crate) use self::feeds::Feeds;
 pub(crate) use self::follower::{Follower, revoked};
 pub(crate) use self::listing::Listing;
@@ -28,9 +28,9 @@ use crate::problem::{Code, Result};
 pub(crate) const MIN_PAGE_BYTES: usize = 16_384;
 pub(crate) const MAX_PAGE_BYTES: usize = 524_288;
 /// With the wait for a turn, within ten seconds.
-const SEARCH_TIME: Duration = Duration::from_secs(4);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(4);
 /// A chart is drawn while the rest is counted.
-const CHART_TIME: Duration = Duration::from_millis(500);
+const HISTOGRAM_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What a request asks of a stream, apart from where to start.
 pub(crate) struct Selection {
@@ -56,14 +56,18 @@ pub(crate) enum Direction {
 }
 
 /// A selection that its caller has the scope for.
-pub(crate) struct Reading {
+pub(crate) struct AuthorizedRead {
     pub selection: Selection,
     cursors: Signed,
 }
 
 impl Caller {
     /// Refuses a bad cursor before anything is read.
-    pub fn reading(&self, mut selection: Selection, start: Start) -> Result<(Reading, Direction)> {
+    pub fn authorize_read(
+        &self,
+        mut selection: Selection,
+        start: Start,
+    ) -> Result<(AuthorizedRead, Direction)> {
         let name = &selection.name;
         self.may(Scope::Read, name)?;
         let scope = ["records", name.as_str(), &self.grant.subject, &selection.filter_text];
@@ -82,7 +86,7 @@ impl Caller {
             Start::Before(cursor) => Direction::Backward(bookmark(cursor)?.position),
         };
         selection.filter.withhold = !self.grant.sees_content();
-        Ok((Reading { selection, cursors }, direction))
+        Ok((AuthorizedRead { selection, cursors }, direction))
     }
 
     /// The stream that may be read, once the view is on record.
@@ -92,7 +96,11 @@ impl Caller {
         Ok(identity)
     }
 
-    pub fn page<I: PageItems>(&self, reading: &Reading, direction: &Direction) -> Result<Page<I>> {
+    pub fn page<I: PageItems>(
+        &self,
+        reading: &AuthorizedRead,
+        direction: &Direction,
+    ) -> Result<Page<I>> {
         let name = &reading.selection.name;
         let cursor = match direction {
             Direction::Forward(range) => range.cursor,
@@ -111,7 +119,7 @@ impl Caller {
         let open = || -> Box<dyn BlockReader> {
             let (store, name) = (self.service.settings.store.clone(), name.clone());
             let reader = open_pinned(&*store, &name, identity);
-            Box::new(Confirmed { reader, store, name, cursor })
+            Box::new(ConfirmingReader { reader, store, name, cursor })
         };
         reading.page(&open, direction)
     }
@@ -119,7 +127,8 @@ impl Caller {
     pub fn summary(&self, name: &StreamName) -> Result<Summary> {
         let identity = self.view(name)?;
         let open = &|| open_pinned(self.service.store(), name, identity);
-        let (withhold, deadline) = (!self.grant.sees_content(), Some(Instant::now() + SEARCH_TIME));
+        let (withhold, deadline) =
+            (!self.grant.sees_content(), Some(Instant::now() + SEARCH_TIMEOUT));
         Ok(Summarizing { open, name, withhold, deadline }.read()?)
     }
 
@@ -132,8 +141,8 @@ impl Caller {
         from: Option<u64>,
     ) -> Result<Histogram> {
         let reader = open_pinned(self.service.store(), name, self.view(name)?);
-        let (withhold, deadline) = (!self.grant.sees_content(), Instant::now() + CHART_TIME);
-        Ok(Charting { buckets, since, until, from, withhold, deadline }.read(reader)?)
+        let (withhold, deadline) = (!self.grant.sees_content(), Instant::now() + HISTOGRAM_TIMEOUT);
+        Ok(HistogramQuery { buckets, since, until, from, withhold, deadline }.read(reader)?)
     }
 
     /// Of the lines that start at `seqs`, which rise.
@@ -142,15 +151,15 @@ impl Caller {
         let reader = open_pinned(self.service.store(), name, self.view(name)?);
         let longest = r#"{"readings":[],"next":18446744073709551615}"#;
         let max_bytes = MAX_PAGE_BYTES - longest.len();
-        Ok(Readings::of(reader, seqs, max_bytes, Instant::now() + SEARCH_TIME)?)
+        Ok(Readings::of(reader, seqs, max_bytes, Instant::now() + SEARCH_TIMEOUT)?)
     }
 
     /// A reader for an export, which is on record every time.
     pub fn export(
         &self,
-        reading: &Reading,
+        reading: &AuthorizedRead,
         range: &Range,
-        unwanted: &CancellationToken,
+        cancellation: &CancellationToken,
     ) -> Result<Scan> {
         let Selection { name, filter, .. } = &reading.selection;
         let identity = self.stream(Scope::Read, name)?.snapshot.identity;
@@ -162,13 +171,13 @@ impl Caller {
         )?;
         let open = || -> Box<dyn BlockReader> {
             let reader = open_pinned(self.service.store(), name, identity);
-            Box::new(Attended { reader, unwanted: unwanted.clone() })
+            Box::new(CancellableReader { reader, cancellation: cancellation.clone() })
         };
         Ok(Scan::open_with(&open, name, range, filter.clone())?)
     }
 }
 
-impl Reading {
+impl AuthorizedRead {
     fn page<I: PageItems>(&self, open: OpenReader<'_>, direction: &Direction) -> Result<Page<I>> {
         let Selection { name, filter, max_items, max_bytes, .. } = &self.selection;
         let longest = r#"{"stream":"","records":[],"cursor":"","more":false,"older":"","state":"interrupted"}"#;
@@ -178,7 +187,7 @@ impl Reading {
             filter,
             max_items: *max_items,
             max_bytes: max_bytes - longest.len() - name.as_str().len() - 2 * Signed::LEN,
-            deadline: Instant::now() + SEARCH_TIME,
+            deadline: Instant::now() + SEARCH_TIMEOUT,
         };
         Ok(match direction {
             Direction::Forward(range) => paging.forward(range)?,

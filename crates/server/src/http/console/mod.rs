@@ -54,7 +54,7 @@ async fn sign_in(State(service): State<Arc<Service>>, headers: HeaderMap) -> Res
         })?;
         Ok(Json::of(&serde_json::json!({ "token": token })))
     };
-    service.gate.look_up(redeem).await
+    service.limiter.look_up(redeem).await
 }
 
 /// What the lines that start at `seq` say, where they are an agent's.

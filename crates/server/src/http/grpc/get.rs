@@ -9,8 +9,8 @@ use tailspool_openshell::LogEntry;
 use tailspool_openshell::v1::{GetSandboxLogsRequest, GetSandboxLogsResponse, SandboxLogLine};
 use tailspool_query::{Item, Page, Range, Topics};
 
-use super::messages::{self, Told};
-use super::selecting::{self, SEARCH_TIMEOUT};
+use super::messages::{self, Outgoing};
+use super::params::{self, TAIL_TIMEOUT};
 use crate::access::{Caller, Queueing};
 use crate::problem::Result;
 use crate::reading::{Direction, MAX_PAGE_BYTES, Start};
@@ -19,48 +19,48 @@ const DEFAULT_LINES: u32 = 2000;
 /// For gRPC's frame and `buffer_total`.
 const ENVELOPE_BYTES: usize = 5 + 6;
 /// The source and target of a line that stands for a warning, since the answer has no other place.
-const OURS: &str = "tailspool";
+const WARNING_SOURCE: &str = "tailspool";
 
 pub(super) async fn get(
     caller: &Arc<Caller>,
     request: GetSandboxLogsRequest,
 ) -> Result<GetSandboxLogsResponse> {
     let name: StreamName = request.sandbox.parse()?;
-    let since = selecting::time("since_time", request.since_time, request.since_ms)?;
+    let since = params::time("since_time", request.since_time, request.since_ms)?;
     let lines = Topics { lines: true, events: false, lines_since: None };
     let wanted = Topics { lines_since: since, ..lines };
-    let wanted = selecting::filter(wanted, request.sources, &request.min_level)?;
+    let wanted = params::filter(wanted, request.sources, &request.min_level)?;
     let asked = if request.lines == 0 { DEFAULT_LINES } else { request.lines };
     let work = move |caller: &Caller| -> Result<GetSandboxLogsResponse> {
         // As on a gateway, the tail is taken first and filtered afterwards.
-        let mut all = selecting::selection(name.clone(), selecting::filter(lines, Vec::new(), "")?);
+        let mut all = params::selection(name.clone(), params::filter(lines, Vec::new(), "")?);
         all.max_items = all.max_items.min(asked as usize);
-        let (reading, _) = caller.reading(all, Start::At(Range::default()))?;
+        let (reading, _) = caller.authorize_read(all, Start::At(Range::default()))?;
         // Gaps that no writer has stored yet stand after the last record.
         let at_end = Direction::Forward(Range { tail: Some(0), ..Range::default() });
         let mut page: Page = caller.page(&reading, &at_end)?;
-        let mut answer = Answer::new(&name, page.stream.updated);
-        let deadline = Instant::now() + 2 * SEARCH_TIMEOUT;
+        let mut response = LogsResponse::new(&name, page.stream.updated);
+        let deadline = Instant::now() + 2 * TAIL_TIMEOUT;
         loop {
             for record in page.items.iter().rev() {
                 let item = record.item();
                 let is_wanted = matches!(item, Item::Record(found) if wanted.allows(&found.record));
-                let fits = match messages::tell(&item) {
-                    Told::Record { entry, .. } => {
-                        let fits = !is_wanted || answer.add(entry);
-                        answer.passed += u32::from(fits);
+                let fits = match messages::outgoing(&item) {
+                    Outgoing::Record { entry, .. } => {
+                        let fits = !is_wanted || response.add(entry);
+                        response.passed += u32::from(fits);
                         fits
                     }
-                    Told::Warning(text) => answer.warn(text),
+                    Outgoing::Warning(text) => response.warn(text),
                 };
-                if !fits || answer.passed == asked {
-                    return Ok(answer.finish());
+                if !fits || response.passed == asked {
+                    return Ok(response.finish());
                 }
             }
-            let Some(end) = page.older else { return Ok(answer.finish()) };
+            let Some(end) = page.older else { return Ok(response.finish()) };
             if Instant::now() >= deadline {
-                answer.warn(messages::SEARCH_STOPPED.into());
-                return Ok(answer.finish());
+                response.warn(messages::SEARCH_STOPPED.into());
+                return Ok(response.finish());
             }
             page = caller.page(&reading, &Direction::Backward(end))?;
         }
@@ -68,7 +68,7 @@ pub(super) async fn get(
     caller.work(Queueing::Bounded, work).await
 }
 
-struct Answer<'a> {
+struct LogsResponse<'a> {
     name: &'a StreamName,
     /// Newest first.
     logs: Vec<SandboxLogLine>,
@@ -79,7 +79,7 @@ struct Answer<'a> {
     time: Micros,
 }
 
-impl<'a> Answer<'a> {
+impl<'a> LogsResponse<'a> {
     fn new(name: &'a StreamName, time: Micros) -> Self {
         Self { name, logs: Vec::new(), room: MAX_PAGE_BYTES - ENVELOPE_BYTES, passed: 0, time }
     }
@@ -100,11 +100,11 @@ impl<'a> Answer<'a> {
     fn warn(&mut self, text: String) -> bool {
         self.add(LogEntry {
             time: Some(self.time),
-            source: OURS.into(),
+            source: WARNING_SOURCE.into(),
             kind: Kind::Line,
             level: Some(Level::Warn),
             text,
-            fields: vec![("target".into(), OURS.into())],
+            fields: vec![("target".into(), WARNING_SOURCE.into())],
         })
     }
 

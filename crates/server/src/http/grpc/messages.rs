@@ -14,24 +14,24 @@ const PARTIAL: &str = "tailspool.partial";
 pub(super) const SEARCH_STOPPED: &str = "search_stopped: the search for the tail ran out of time, \
     and older records may match; read them with `tailspool logs`";
 
-/// What a page says, a record at a time.
-pub(super) enum Told {
+/// A page's item, as it is sent.
+pub(super) enum Outgoing {
     Record { seq: u64, entry: LogEntry },
     Warning(String),
 }
 
-pub(super) fn tell(item: &Item<'_>) -> Told {
+pub(super) fn outgoing(item: &Item<'_>) -> Outgoing {
     match (item, item.loss()) {
         (Item::Record(found), None) => {
             let mut entry = LogEntry::from(&found.record);
             entry.fields.extend(found.record.partial.then(|| (PARTIAL.into(), "true".into())));
-            Told::Record { seq: found.seq, entry }
+            Outgoing::Record { seq: found.seq, entry }
         }
         (&Item::Withheld(count), _) => {
-            Told::Warning(format!("withheld: {}", describe_withheld(count)))
+            Outgoing::Warning(format!("withheld: {}", describe_withheld(count)))
         }
         (_, Some(loss)) | (&Item::Gap(loss), _) => {
-            Told::Warning(format!("{}: {}", loss.reason.as_str(), describe_gap(item)))
+            Outgoing::Warning(format!("{}: {}", loss.reason.as_str(), describe_gap(item)))
         }
     }
 }

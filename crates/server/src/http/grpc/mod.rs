@@ -3,11 +3,11 @@
 //! A call is admitted before its message is read, and is then served by the same pages, follower and
 //! appends as HTTP. Only `Health` needs no token.
 
+mod framing;
 mod get;
-mod inbox;
 mod messages;
+mod params;
 mod push;
-mod selecting;
 mod watch;
 
 use std::sync::Arc;
@@ -119,7 +119,7 @@ fn stopping() -> Problem {
 
 struct Api;
 
-type Answer<T> = std::result::Result<tonic::Response<T>, Status>;
+type RpcResult<T> = std::result::Result<tonic::Response<T>, Status>;
 
 fn split<T>(request: tonic::Request<T>) -> std::result::Result<(Arc<Caller>, T), Status> {
     let caller = request.extensions().get::<Arc<Caller>>().cloned();
@@ -128,7 +128,7 @@ fn split<T>(request: tonic::Request<T>) -> std::result::Result<(Arc<Caller>, T),
 
 #[tonic::async_trait]
 impl OpenShell for Api {
-    async fn health(&self, _: tonic::Request<v1::HealthRequest>) -> Answer<v1::HealthResponse> {
+    async fn health(&self, _: tonic::Request<v1::HealthRequest>) -> RpcResult<v1::HealthResponse> {
         let (status, version) = (v1::ServiceStatus::Healthy, env!("CARGO_PKG_VERSION"));
         Ok(v1::HealthResponse { status: status.into(), version: version.into() }.into())
     }
@@ -136,7 +136,7 @@ impl OpenShell for Api {
     async fn get_sandbox_logs(
         &self,
         request: tonic::Request<v1::GetSandboxLogsRequest>,
-    ) -> Answer<v1::GetSandboxLogsResponse> {
+    ) -> RpcResult<v1::GetSandboxLogsResponse> {
         let (caller, request) = split(request)?;
         let logs = get::get(&caller, request).await;
         Ok(logs.map_err(|problem| status(&caller.service, problem))?.into())
@@ -145,14 +145,14 @@ impl OpenShell for Api {
     async fn push_sandbox_logs(
         &self,
         _stored: tonic::Request<Streaming<v1::PushSandboxLogsRequest>>,
-    ) -> Answer<v1::PushSandboxLogsResponse> {
+    ) -> RpcResult<v1::PushSandboxLogsResponse> {
         Ok(v1::PushSandboxLogsResponse {}.into())
     }
 
     async fn watch_sandbox(
         &self,
         request: tonic::Request<v1::WatchSandboxRequest>,
-    ) -> Answer<BoxStream<v1::SandboxStreamEvent>> {
+    ) -> RpcResult<BoxStream<v1::SandboxStreamEvent>> {
         let (caller, request) = split(request)?;
         Ok(tonic::Response::new(watch::watch(caller, request).await?))
     }

@@ -10,8 +10,8 @@ use tailspool_openshell::LogEntry;
 use tailspool_openshell::v1::PushSandboxLogsRequest;
 use tailspool_query::JsonRecord;
 
-use super::inbox::{Gathered, Inbox, too_large};
-use super::{selecting, stopping};
+use super::framing::{MessageBatch, MessageReader, too_large};
+use super::{params, stopping};
 use crate::access::{Caller, Queueing, Scope};
 use crate::problem::{Code, Problem, Result};
 use crate::reading::revoked;
@@ -21,31 +21,31 @@ const MAX_LINES: usize = 100_000;
 
 /// Counts a message's lines without making them, since an empty one grows a hundredfold.
 #[derive(Message)]
-struct Outline {
+struct LineCount {
     #[prost(message, repeated, tag = "2")]
     logs: Vec<()>,
 }
 
 pub(super) async fn push(caller: &Arc<Caller>, body: Body) -> Result<()> {
     caller.work(Queueing::Bounded, |caller| caller.require(Scope::Write, None)).await?;
-    let (session, inbox) = (caller.session(), Inbox::new(body));
+    let (session, reader) = (caller.session(), MessageReader::new(body));
     loop {
-        let gathered = tokio::select! {
+        let batch = tokio::select! {
             biased;
             () = session.cancelled() => return caller.confirm_revoked().await.and(Err(revoked())),
             () = caller.service.stopping.cancelled() => return Err(stopping()),
-            gathered = inbox.gather(caller) => gathered?,
+            batch = reader.next_batch(caller) => batch?,
         };
-        let Some(gathered) = gathered else { return Ok(()) };
+        let Some(batch) = batch else { return Ok(()) };
         // A sandbox does not send a batch again, so it is made to wait and never refused for haste.
-        caller.work(Queueing::Unbounded, move |caller| store(caller, gathered)).await?;
+        caller.work(Queueing::Unbounded, move |caller| store(caller, batch)).await?;
         caller.pace().await;
     }
 }
 
-fn store(caller: &Caller, mut gathered: Gathered) -> Result<()> {
+fn store(caller: &Caller, mut batch: MessageBatch) -> Result<()> {
     let (mut runs, mut outcome) = (Vec::<(StreamName, Vec<LogEntry>)>::new(), Ok(()));
-    for message in gathered.messages()? {
+    for message in batch.messages()? {
         match (entries(message), runs.last_mut()) {
             (Ok((name, entries)), Some(run)) if run.0 == name => run.1.extend(entries),
             (Ok(run), _) => runs.push(run),
@@ -63,12 +63,12 @@ fn store(caller: &Caller, mut gathered: Gathered) -> Result<()> {
 }
 
 fn entries(message: &[u8]) -> Result<(StreamName, Vec<LogEntry>)> {
-    if Outline::decode(message).map_err(unreadable)?.logs.len() > MAX_LINES {
+    if LineCount::decode(message).map_err(unreadable)?.logs.len() > MAX_LINES {
         return Err(too_large());
     }
     let message = PushSandboxLogsRequest::decode(message).map_err(unreadable)?;
     for (index, line) in message.logs.iter().enumerate() {
-        selecting::time(&format!("logs[{index}].event_time"), line.event_time, line.timestamp_ms)?;
+        params::time(&format!("logs[{index}].event_time"), line.event_time, line.timestamp_ms)?;
     }
     Ok((message.sandbox_id.parse()?, message.logs.into_iter().map(LogEntry::from).collect()))
 }

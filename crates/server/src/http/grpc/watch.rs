@@ -1,4 +1,4 @@
-//! `WatchSandbox`: pages from one start, told a record at a time.
+//! `WatchSandbox`: pages from one start, sent a record at a time.
 //!
 //! Lines and events share one sequence and replay and live are one loop, so cursors only rise and
 //! nothing that is followed lies between two of them. The next page is read only once the last has
@@ -12,17 +12,17 @@ use futures_util::stream;
 use tailspool_journal::{GapReason, Kind, Labels, Position, StreamState, open_pinned};
 use tailspool_openshell::v1::sandbox_stream_event::Payload;
 use tailspool_openshell::v1::{SandboxStatus, SandboxStreamEvent, WatchSandboxRequest};
-use tailspool_query::{Item, JsonRecord, Page, Range, Tails, Topics, describe_gap};
+use tailspool_query::{Item, JsonRecord, Page, Range, TailQuery, Topics, describe_gap};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use tonic::codegen::BoxStream;
 
-use super::messages::{self, Told};
-use super::selecting::{self, SEARCH_TIMEOUT};
+use super::messages::{self, Outgoing};
+use super::params::{self, TAIL_TIMEOUT};
 use super::{status, stopping};
 use crate::access::{Caller, Queueing, Scope};
 use crate::problem::Result;
-use crate::reading::{Direction, Follower, Reading, Start, revoked};
+use crate::reading::{AuthorizedRead, Direction, Follower, Start, revoked};
 
 const DEFAULT_LINES: u32 = 200;
 const MAX_UNASKED: u64 = 10_000;
@@ -30,7 +30,7 @@ const MAX_UNASKED: u64 = 10_000;
 const WAIT: Duration = Duration::from_secs(60);
 
 struct Opened {
-    reading: Arc<Reading>,
+    reading: Arc<AuthorizedRead>,
     labels: Labels,
     warnings: Vec<String>,
     page: Page,
@@ -38,18 +38,18 @@ struct Opened {
 
 struct Watch {
     caller: Arc<Caller>,
-    reading: Arc<Reading>,
+    reading: Arc<AuthorizedRead>,
     follower: Follower,
     session: Arc<CancellationToken>,
     labels: Labels,
-    /// As it was last told, if it is followed.
+    /// As it was last sent, if it is followed.
     status: Option<SandboxStatus>,
     follows_records: bool,
     stop_on_terminal: bool,
     /// The last page said that there is more, so even an empty one is news.
     is_behind: bool,
     is_over: bool,
-    untold: VecDeque<SandboxStreamEvent>,
+    unsent: VecDeque<SandboxStreamEvent>,
 }
 
 pub(super) async fn watch(
@@ -70,10 +70,10 @@ pub(super) async fn watch(
         return Err(Status::out_of_range(format!("after the cursor, {gap}; watch without it")));
     }
 
-    let mut untold = VecDeque::new();
+    let mut unsent = VecDeque::new();
     let name = &reading.selection.name;
-    untold.extend(follow_status.then(|| messages::snapshot(name, &labels, &page.stream)));
-    untold.extend(warnings.into_iter().map(messages::warning));
+    unsent.extend(follow_status.then(|| messages::snapshot(name, &labels, &page.stream)));
+    unsent.extend(warnings.into_iter().map(messages::warning));
     let mut watch = Watch {
         follower: Follower::after(&page, caller.clone(), reading.clone()),
         session: caller.session(),
@@ -85,7 +85,7 @@ pub(super) async fn watch(
         reading,
         labels,
         stop_on_terminal,
-        untold,
+        unsent,
     };
     watch.take(&page);
     Ok(Box::pin(stream::unfold(Some(watch), |watch| async move {
@@ -101,16 +101,16 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
     let topics = Topics {
         lines: request.follow_logs,
         events: request.follow_events,
-        lines_since: selecting::time("since_time", request.since_time, request.log_since_ms)?,
+        lines_since: params::time("since_time", request.since_time, request.log_since_ms)?,
     };
-    let filter = selecting::filter(topics, request.log_sources, &request.log_min_level)?;
-    let selection = selecting::selection(request.sandbox.parse()?, filter);
+    let filter = params::filter(topics, request.log_sources, &request.log_min_level)?;
+    let selection = params::selection(request.sandbox.parse()?, filter);
     let is_resumed = !request.resume_after_cursor.is_empty();
     let start = match request.resume_after_cursor {
         cursor if is_resumed => Start::Cursor(cursor, None),
         _ => Start::At(Range::default()),
     };
-    let (reading, mut direction) = caller.reading(selection, start)?;
+    let (reading, mut direction) = caller.authorize_read(selection, start)?;
     let (name, mut warnings) = (&reading.selection.name, Vec::new());
     if !is_resumed {
         let lines = Some(request.log_tail_lines).filter(|&lines| lines > 0);
@@ -119,7 +119,7 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
             if topics.events { request.event_tail.into() } else { 0 },
         ];
         let identity = caller.view(name)?;
-        let start = Tails { asked, max_unasked: MAX_UNASKED, timeout: SEARCH_TIMEOUT }.find(
+        let start = TailQuery { asked, max_unasked: MAX_UNASKED, timeout: TAIL_TIMEOUT }.find(
             &|| open_pinned(caller.service.store(), name, identity),
             &reading.selection.filter,
         )?;
@@ -138,7 +138,7 @@ impl Watch {
             if self.session.is_cancelled() {
                 return self.caller.confirm_revoked().await.and(Err(revoked()));
             }
-            if let Some(message) = self.untold.pop_front() {
+            if let Some(message) = self.unsent.pop_front() {
                 return Ok(Some(message));
             }
             if self.is_over {
@@ -147,7 +147,7 @@ impl Watch {
             if self.caller.service.stopping.is_cancelled() {
                 return Err(stopping());
             }
-            self.untold.shrink_to(16);
+            self.unsent.shrink_to(16);
             let wait = if self.is_behind { Duration::ZERO } else { WAIT };
             let page = self.follower.next(Instant::now() + wait).await?;
             self.take(&page);
@@ -158,9 +158,9 @@ impl Watch {
         let name = &self.reading.selection.name;
         self.caller.service.metrics.page_bytes.inc_by(page.json_len as u64);
         for record in page.items.iter().filter(|_| self.follows_records) {
-            self.untold.push_back(match messages::tell(&record.item()) {
-                Told::Warning(text) => messages::warning(text),
-                Told::Record { seq, entry } => SandboxStreamEvent {
+            self.unsent.push_back(match messages::outgoing(&record.item()) {
+                Outgoing::Warning(text) => messages::warning(text),
+                Outgoing::Record { seq, entry } => SandboxStreamEvent {
                     cursor: self.reading.cursor_at(Position::at(&page.stream, seq + 1)),
                     payload: Some(match entry.kind {
                         Kind::Line => Payload::Log(entry.into_line(name.as_str())),
@@ -170,12 +170,12 @@ impl Watch {
             });
         }
         self.is_behind = page.more;
-        // An end is told after the records that led to it.
+        // An end is sent after the records that led to it.
         if !page.more {
             let now = messages::status(&page.stream);
-            if self.status.is_some_and(|told| told != now) {
+            if self.status.is_some_and(|sent| sent != now) {
                 self.status = Some(now);
-                self.untold.push_back(messages::snapshot(name, &self.labels, &page.stream));
+                self.unsent.push_back(messages::snapshot(name, &self.labels, &page.stream));
             }
             self.is_over = self.stop_on_terminal
                 && matches!(page.stream.state, StreamState::Exited | StreamState::Interrupted);

@@ -13,7 +13,7 @@ use crate::reading::{MAX_PAGE_BYTES, Selection};
 const MAX_SOURCES: usize = 64;
 const PAGE_RECORDS: usize = 1000;
 /// For each search of a tail. With the wait for a turn, within ten seconds.
-pub(super) const SEARCH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
+pub(super) const TAIL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// As on a gateway, a cursor is good whatever the filters.
 pub(super) fn selection(name: StreamName, filter: Filter) -> Selection {

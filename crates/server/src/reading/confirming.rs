@@ -7,14 +7,14 @@ use tailspool_journal::{
     Block, BlockReader, Header, Micros, Position, Result, Seek, Snapshot, Store, StreamName,
 };
 
-pub(super) struct Confirmed {
+pub(super) struct ConfirmingReader {
     pub reader: Box<dyn BlockReader>,
     pub store: Arc<dyn Store>,
     pub name: StreamName,
     pub cursor: Option<Position>,
 }
 
-impl BlockReader for Confirmed {
+impl BlockReader for ConfirmingReader {
     fn snapshot(&mut self) -> Result<Snapshot> {
         let stream = self.reader.snapshot()?;
         let is_ahead = |cursor: Position| {

@@ -6,18 +6,18 @@ use std::io;
 use tailspool_journal::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot};
 use tokio_util::sync::CancellationToken;
 
-pub(super) struct Attended {
+pub(super) struct CancellableReader {
     pub reader: Box<dyn BlockReader>,
-    pub unwanted: CancellationToken,
+    pub cancellation: CancellationToken,
 }
 
-impl BlockReader for Attended {
+impl BlockReader for CancellableReader {
     fn snapshot(&mut self) -> Result<Snapshot> {
         self.reader.snapshot()
     }
 
     fn block(&mut self, seek: Seek) -> Result<Option<Block>> {
-        if self.unwanted.is_cancelled() {
+        if self.cancellation.is_cancelled() {
             return Err(io::Error::other("an export's client or token has gone").into());
         }
         self.reader.block(seek)

@@ -13,17 +13,17 @@ use crate::problem::{Code, Problem, Result};
 use crate::service::Settings;
 
 const WORKERS: usize = 32;
-const WORKERS_OF_A_SUBJECT: usize = 8;
+const WORKERS_PER_SUBJECT: usize = 8;
 /// Half of the server's room for bodies, and a quarter of its exports.
-const BODY_BYTES_OF_A_SUBJECT: usize = 128 << 20;
-const EXPORTS_OF_A_SUBJECT: usize = 8;
+const BODY_BYTES_PER_SUBJECT: usize = 128 << 20;
+const EXPORTS_PER_SUBJECT: usize = 8;
 /// Tokens are looked up apart from the work, so that a busy server still tells who is calling.
-const LOOK_UPS: usize = 8;
+const LOOKUPS: usize = 8;
 /// With a search's own time, within ten seconds.
-const TURN_TIMEOUT: Duration = Duration::from_secs(4);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(4);
 /// By then a subject's allowance is whole again.
-const IDLE: Duration = Duration::from_secs(2);
-const PACE: Duration = Duration::from_millis(20);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+const PACE_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Queueing {
@@ -41,13 +41,13 @@ pub(crate) enum Resource {
 }
 
 /// What one request has of its subject's resource, until it is dropped.
-pub(crate) struct Share {
+pub(crate) struct Reservation {
     what: &'static str,
     resource: Arc<Semaphore>,
     held: Option<OwnedSemaphorePermit>,
 }
 
-impl Share {
+impl Reservation {
     pub fn take(&mut self, amount: usize) -> Result<()> {
         let more =
             self.resource.clone().try_acquire_many_owned(amount.try_into().unwrap_or(u32::MAX));
@@ -65,12 +65,12 @@ impl Share {
     }
 }
 
-pub(crate) struct Gate {
+pub(crate) struct Limiter {
     rate: Option<NonZeroU32>,
     max_concurrent: usize,
     subjects: Mutex<HashMap<String, (Arc<Subject>, Instant)>>,
     workers: Arc<Semaphore>,
-    look_ups: Arc<Semaphore>,
+    lookups: Arc<Semaphore>,
 }
 
 struct Subject {
@@ -86,25 +86,25 @@ pub(super) struct Admission(Arc<Subject>);
 impl Admission {
     pub(super) async fn pace(&self) {
         while self.0.rate.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
-            tokio::time::sleep(PACE).await;
+            tokio::time::sleep(PACE_INTERVAL).await;
         }
     }
 }
 
-impl Gate {
+impl Limiter {
     pub fn new(settings: &Settings) -> Self {
         Self {
             rate: NonZeroU32::new(settings.rate_limit),
             max_concurrent: settings.max_concurrent,
             subjects: Mutex::default(),
             workers: Arc::new(Semaphore::new(WORKERS)),
-            look_ups: Arc::new(Semaphore::new(LOOK_UPS)),
+            lookups: Arc::new(Semaphore::new(LOOKUPS)),
         }
     }
 
     pub fn forget_idle(&self) {
         let is_kept = |(subject, seen): &(Arc<Subject>, Instant)| {
-            Arc::strong_count(subject) > 1 || seen.elapsed() < IDLE
+            Arc::strong_count(subject) > 1 || seen.elapsed() < IDLE_TIMEOUT
         };
         self.subjects.lock().retain(|_, entry| is_kept(entry));
     }
@@ -114,7 +114,7 @@ impl Gate {
         let (subject, seen) = subjects.entry(name.into()).or_insert_with(|| {
             let rate = self.rate.map(|rate| RateLimiter::direct(Quota::per_second(rate)));
             let [workers, bodies, exports] =
-                [WORKERS_OF_A_SUBJECT, BODY_BYTES_OF_A_SUBJECT, EXPORTS_OF_A_SUBJECT]
+                [WORKERS_PER_SUBJECT, BODY_BYTES_PER_SUBJECT, EXPORTS_PER_SUBJECT]
                     .map(|limit| Arc::new(Semaphore::new(limit)));
             (Arc::new(Subject { rate, bodies, exports, workers }), Instant::now())
         });
@@ -132,19 +132,19 @@ impl Gate {
             .because(format!("a subject is limited to {limit}; wait, and try again")))
     }
 
-    pub(super) fn share(Admission(subject): &Admission, resource: Resource) -> Share {
+    pub(super) fn reservation(Admission(subject): &Admission, resource: Resource) -> Reservation {
         let (what, resource) = match resource {
             Resource::BodyBytes => ("large uploads", &subject.bodies),
             Resource::Exports => ("exports", &subject.exports),
         };
-        Share { what, resource: resource.clone(), held: None }
+        Reservation { what, resource: resource.clone(), held: None }
     }
 
     pub async fn look_up<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        run([&self.look_ups], Queueing::Bounded, work).await
+        run([&self.lookups], Queueing::Bounded, work).await
     }
 
     pub(super) async fn work<T: Send + 'static>(
@@ -159,22 +159,22 @@ impl Gate {
 
 /// The turns are held until the work ends, even if its client has gone.
 async fn run<T: Send + 'static, const N: usize>(
-    turns: [&Arc<Semaphore>; N],
+    semaphores: [&Arc<Semaphore>; N],
     queueing: Queueing,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let take_turns = async {
+    let acquire = async {
         let mut held: Vec<OwnedSemaphorePermit> = Vec::with_capacity(N);
-        for turn in turns {
-            held.extend(turn.clone().acquire_owned().await);
+        for semaphore in semaphores {
+            held.extend(semaphore.clone().acquire_owned().await);
         }
         held
     };
     let held = match queueing {
         Queueing::Bounded => {
-            tokio::time::timeout(TURN_TIMEOUT, take_turns).await.map_err(|_| busy())?
+            tokio::time::timeout(QUEUE_TIMEOUT, acquire).await.map_err(|_| busy())?
         }
-        Queueing::Unbounded => take_turns.await,
+        Queueing::Unbounded => acquire.await,
     };
     let done = tokio::task::spawn_blocking(move || (work(), drop(held)).0).await;
     done.unwrap_or_else(|failure| Err(Problem { cause: Some(failure.to_string()), ..busy() }))

@@ -1,4 +1,4 @@
-//! A push's messages, as bytes. Like any body they count against their subject's stock and the
+//! A push's messages, as bytes. Like any body they count against their subject's limit and the
 //! server's room, and must come in time. Between messages a push holds nothing, and may be silent.
 
 use std::future::poll_fn;
@@ -9,20 +9,20 @@ use axum::body::{Body, BodyDataStream};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use crate::access::{Caller, Resource, Share};
+use crate::access::{Caller, Reservation, Resource};
 use crate::http::body::Received;
 use crate::problem::{Code, Problem, Result};
 
 /// What gRPC's own servers take.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Messages that have already come share one sync, up to about this much.
-const GATHERED_BYTES: usize = 256 * 1024;
+const BATCH_BYTES: usize = 256 * 1024;
 /// Before each message: whether it is compressed, and its length.
 const PREFIX_BYTES: usize = 5;
 
-pub(super) struct Inbox(Arc<Mutex<Wire>>);
+pub(super) struct MessageReader(Arc<Mutex<BodyBuffer>>);
 
-struct Wire {
+struct BodyBuffer {
     /// None once it has ended.
     body: Option<BodyDataStream>,
     is_broken: bool,
@@ -30,51 +30,55 @@ struct Wire {
 }
 
 /// Whole messages, which hold their part of the budgets until they are dropped.
-pub(super) struct Gathered {
+pub(super) struct MessageBatch {
     received: Received,
-    _share: Share,
+    _reservation: Reservation,
 }
 
-impl Inbox {
+impl MessageReader {
     pub fn new(body: Body) -> Self {
-        let wire = Wire { body: Some(body.into_data_stream()), is_broken: false, unread: vec![] };
-        Self(Arc::new(Mutex::new(wire)))
+        let buffer =
+            BodyBuffer { body: Some(body.into_data_stream()), is_broken: false, unread: vec![] };
+        Self(Arc::new(Mutex::new(buffer)))
     }
 
     /// The next message, and those that have wholly come behind it. None at the end.
-    pub async fn gather(&self, caller: &Caller) -> Result<Option<Gathered>> {
+    pub async fn next_batch(&self, caller: &Caller) -> Result<Option<MessageBatch>> {
         poll_fn(|cx| self.0.lock().fill(PREFIX_BYTES, cx)).await;
-        let mut share = caller.share(Resource::BodyBytes);
+        let mut reservation = caller.reservation(Resource::BodyBytes);
         let wanted = {
-            let mut wire = self.0.lock();
-            if wire.unread.is_empty() && !wire.is_broken {
+            let mut buffer = self.0.lock();
+            if buffer.unread.is_empty() && !buffer.is_broken {
                 return Ok(None);
             }
-            let _ = wire.fill(GATHERED_BYTES, &mut Context::from_waker(Waker::noop()));
-            let mut wanted = framed_len(&wire.unread)?;
-            while let Some(rest) = wire.unread.get(wanted..)
+            let _ = buffer.fill(BATCH_BYTES, &mut Context::from_waker(Waker::noop()));
+            let mut wanted = framed_len(&buffer.unread)?;
+            while let Some(rest) = buffer.unread.get(wanted..)
                 && let Some(len) = framed_len(rest).ok().filter(|&len| len <= rest.len())
             {
                 wanted += len;
             }
-            share.take(wanted.max(wire.unread.len()))?;
+            reservation.take(wanted.max(buffer.unread.len()))?;
             wanted
         };
-        let (wire, mut left) = (self.0.clone(), wanted);
-        let body = Body::from_stream(stream::poll_fn(move |cx| wire.lock().take(&mut left, cx)));
+        let (buffer, mut left) = (self.0.clone(), wanted);
+        let body = Body::from_stream(stream::poll_fn(move |cx| buffer.lock().take(&mut left, cx)));
         // Without the headers, since gRPC has no `Content-Encoding`.
         let received = Received::read(&Default::default(), body, wanted).await?;
-        Ok(Some(Gathered { received, _share: share }))
+        Ok(Some(MessageBatch { received, _reservation: reservation }))
     }
 }
 
-impl Wire {
+impl BodyBuffer {
     /// Ready once that much is unread, or no more will come.
     fn fill(&mut self, bytes: usize, cx: &mut Context<'_>) -> Poll<()> {
         while let Some(body) = self.body.as_mut().filter(|_| self.unread.len() < bytes) {
             match ready!(body.poll_next_unpin(cx)) {
                 Some(Ok(data)) => self.unread.extend_from_slice(&data),
-                end => (self.body, self.is_broken) = (None, end.is_some()),
+                end => {
+                    self.body = None;
+                    self.is_broken = end.is_some();
+                }
             }
         }
         Poll::Ready(())
@@ -92,7 +96,7 @@ impl Wire {
     }
 }
 
-impl Gathered {
+impl MessageBatch {
     pub fn messages(&mut self) -> Result<impl Iterator<Item = &[u8]>> {
         let mut rest = self.received.decompressed()?;
         Ok(std::iter::from_fn(move || {
