@@ -25,46 +25,11 @@ struct Histogram<'a> {
     #[schema(format = DateTime)]
     until: String,
     /// As many as were asked for, of equal width.
-    #[schema(value_type = Vec<BucketSchema>)]
     buckets: Vec<Bucket>,
     /// To count on from, with the same `since` and `until`.
     next_seq: u64,
     /// Time ran out before the end of the stream.
     more: bool,
-}
-
-/// Counts of records. What is zero or absent is left out.
-#[derive(ToSchema)]
-#[schema(as = Bucket)]
-#[allow(dead_code, reason = "it is read by the document alone")]
-struct BucketSchema {
-    /// Its first record.
-    #[schema(required = false)]
-    seq: u64,
-    #[schema(required = false)]
-    trace: u64,
-    #[schema(required = false)]
-    debug: u64,
-    /// Also those without a level.
-    #[schema(required = false)]
-    info: u64,
-    #[schema(required = false)]
-    warn: u64,
-    #[schema(required = false)]
-    error: u64,
-    /// Content of any level, for a token without `content`.
-    #[schema(required = false)]
-    withheld: u64,
-    #[schema(required = false)]
-    restarts: u64,
-    /// The first restart's `started` event.
-    #[schema(required = false)]
-    restart_seq: u64,
-    #[schema(required = false)]
-    gaps: u64,
-    /// Reading from here meets the first gap.
-    #[schema(required = false)]
-    gap_seq: u64,
 }
 
 /// Volume over time
