@@ -27,7 +27,7 @@ import { timestamp } from "./format.js";
 /** @type {Level[]} */
 const LEVELS = ["debug", "info", "warn", "error"];
 /** @type {View} */
-export const NO_PLACE = { line: undefined, at: undefined, time: undefined };
+export const NO_POSITION = { line: undefined, at: undefined, time: undefined };
 
 /** @returns {View} What makes no sense is left out. */
 export function currentView() {

@@ -166,6 +166,6 @@ export function checkbox(name, checked, change) {
  * @param {string} title
  * @param {...Child} advice
  */
-export function placard(title, ...advice) {
-  return h("div", { class: "placard" }, h("h2", {}, title), h("p", {}, ...advice));
+export function placeholder(title, ...advice) {
+  return h("div", { class: "placeholder" }, h("h2", {}, title), h("p", {}, ...advice));
 }

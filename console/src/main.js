@@ -1,7 +1,7 @@
 // Starts the console: signs in, and shows the page that the address names.
 
 import { currentView, href } from "./address.js";
-import { closeOtherMenus, h, placard } from "./dom.js";
+import { closeOtherMenus, h, placeholder } from "./dom.js";
 import { press, showKeys } from "./keys.js";
 import { ListPage } from "./list/page.js";
 import { Server, explain, isAbort, isKind, redeem } from "./server.js";
@@ -108,7 +108,7 @@ function showFailure(error) {
   const action = isDenied
     ? h("button", { click: () => signOut("") }, "Use another token")
     : h("button", { click: route }, "Try again");
-  const failure = placard(isDenied ? "Access denied" : "This cannot be shown", inert(explain(error)));
+  const failure = placeholder(isDenied ? "Access denied" : "This cannot be shown", inert(explain(error)));
   failure.setAttribute("role", "alert");
   failure.append(action);
   session?.shell.showTrouble();

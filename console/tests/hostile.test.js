@@ -47,7 +47,7 @@ scenario(
     ]) {
       await visit(new URLSearchParams({ stream: "s", find, context: 1 }));
       await becomes(async () => (await texts(page, "mark"))[0], highlight);
-      await page.locator(".saying.call").waitFor();
+      await page.locator(".utterance.call").waitFor();
       await page.locator(".errors .text").waitFor();
       await page.locator(".opener[aria-expanded=false]").evaluateAll((all) => all.forEach((opener) => opener.click()));
       const rows = await held(page);

@@ -245,7 +245,7 @@ scenario("a pattern is highlighted in every kind of text, and in live lines", as
   const all = ["Id-1", "id-2", "2", "id-3", "id-4", "id-5", "id-6", "id-7", "id-8"];
   await visit(new URLSearchParams(view));
   await becomes(() => texts(page, "mark"), all);
-  assert.deepEqual(await texts(page, ".saying mark"), ["id-7"]);
+  assert.deepEqual(await texts(page, ".utterance mark"), ["id-7"]);
   assert.ok((await held(page))[2].length < 700);
   await served.client.append("s", ["other", { text: "live id-9", fields: { key: "id-10" } }]);
   await becomes(() => texts(page, "mark"), [...all, "id-9", "id-10"]);

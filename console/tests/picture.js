@@ -16,7 +16,7 @@ try {
     timezoneId: "UTC",
   });
   await page.goto(`${served.call(["token", "link", "--url", served.url])}&stream=nightly`);
-  for (const part of [".saying", ".outcome", ".flag"]) await page.locator(part).last().waitFor();
+  for (const part of [".utterance", ".outcome", ".flag"]) await page.locator(part).last().waitFor();
   const path = fileURLToPath(new URL("../../docs/console.png", import.meta.url));
   await page.screenshot({ path });
   execFileSync("pngquant", ["--force", "--nofs", "--speed=1", "--output", path, path]);

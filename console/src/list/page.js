@@ -2,7 +2,7 @@
 
 import { currentView, go, href, note } from "../address.js";
 import { labelBadges, standing, stateBadge } from "../badges.js";
-import { arrange, fill, h, icon, placard } from "../dom.js";
+import { arrange, fill, h, icon, placeholder } from "../dom.js";
 import { ago, counted, grouped, moment, size } from "../format.js";
 import { repeat } from "../pacing.js";
 import { USUAL_ORDER, matching, sorted } from "./choose.js";
@@ -135,10 +135,10 @@ export class ListPage {
   }
 
   #whyEmpty() {
-    if (!this.#isWhole) return h("p", { class: "placard busy" }, "Loading streams");
-    if (this.#all.length > 0) return placard("No stream matches", h("a", { href: "#" }, "Show all streams"));
+    if (!this.#isWhole) return h("p", { class: "placeholder busy" }, "Loading streams");
+    if (this.#all.length > 0) return placeholder("No stream matches", h("a", { href: "#" }, "Show all streams"));
     const command = h("code", {}, "tailspool run --name demo -- COMMAND");
-    return placard("No streams yet", "Those that your token reaches appear here. Record one with ", command);
+    return placeholder("No streams yet", "Those that your token reaches appear here. Record one with ", command);
   }
 
   async #load() {

@@ -1,6 +1,6 @@
 // The picture of a run: volume over time by level, with restarts, gaps and the part that is in sight.
 
-import { NO_PLACE, go } from "../address.js";
+import { NO_POSITION, go } from "../address.js";
 import { fill, h, icon, svg } from "../dom.js";
 import { clock, counted, duration, grouped, moment } from "../format.js";
 
@@ -134,7 +134,7 @@ export class Chart {
     const flag = (kind, count, line) => {
       const name = `${counted(count, kind)} at ${moment(this.#timeAt(index))}`;
       const attributes = { class: `flag ${kind}`, title: name, "aria-label": name, tabindex: -1, "data-line": line };
-      const button = h("button", { ...attributes, click: () => go({ ...NO_PLACE, line }) });
+      const button = h("button", { ...attributes, click: () => go({ ...NO_POSITION, line }) });
       button.style.left = `${(100 * (index + 0.5)) / this.#buckets.length}%`;
       return button;
     };
@@ -193,7 +193,7 @@ export class Chart {
     if (!bucket) return;
     const [since, until] = [Math.floor(this.#timeAt(first)), Math.ceil(this.#timeAt(end)) + 1];
     const zoom = end - first > 1 && { since: new Date(since).toJSON(), until: new Date(until).toJSON() };
-    go({ ...NO_PLACE, line: bucket.seq, ...zoom });
+    go({ ...NO_POSITION, line: bucket.seq, ...zoom });
   }
 
   /** @param {KeyboardEvent} event */

@@ -1,7 +1,7 @@
 // A stream's page. It turns the address into what its parts show, and the reader's moves into the address.
 
-import { NO_PLACE, currentView, go, href, note } from "../address.js";
-import { fill, h, icon, placard } from "../dom.js";
+import { NO_POSITION, currentView, go, href, note } from "../address.js";
+import { fill, h, icon, placeholder } from "../dom.js";
 import { counted } from "../format.js";
 import { within } from "../pacing.js";
 import { explain, isAbort, isKind } from "../server.js";
@@ -35,8 +35,8 @@ export class StreamPage {
   #timeline;
   #toolbar;
   #absence = h("div", { class: "absence", role: "status" });
-  #toEnd = h("button", { class: "to-end", hidden: true, tabindex: -1, click: () => go(NO_PLACE) });
-  #lookKey = "";
+  #toEnd = h("button", { class: "to-end", hidden: true, tabindex: -1, click: () => go(NO_POSITION) });
+  #optionsKey = "";
   #isMissing = false;
   #replacements = 0;
   #noteTimer = 0;
@@ -50,10 +50,10 @@ export class StreamPage {
     [["j", "ArrowDown"], "Next line", () => this.#step(1)],
     [["k", "ArrowUp"], "Previous line", () => this.#step(-1)],
     [["Enter"], "Open or close the line", () => this.#withRow((row) => this.#timeline.rows.toggle(row))],
-    [["y"], "Copy a link to the line", () => this.#withRow((row) => copyLink(row.line, this.#timeline.rows.look))],
+    [["y"], "Copy a link to the line", () => this.#withRow((row) => copyLink(row.line, this.#timeline.rows.options))],
     [["f"], "Follow or pause", () => this.#toggleFollowing()],
-    [["g", "Home"], "The start", () => go({ ...NO_PLACE, at: 1 })],
-    [["G", "End"], "The end, and follow", () => go(NO_PLACE)],
+    [["g", "Home"], "The start", () => go({ ...NO_POSITION, at: 1 })],
+    [["G", "End"], "The end, and follow", () => go(NO_POSITION)],
     [["t"], "Go to a time", () => this.#toolbar.open("time")],
     [["e"], "Next error", () => this.#seek("error", false)],
     [["E"], "Previous error", () => this.#seek("error", true)],
@@ -107,19 +107,19 @@ export class StreamPage {
     const filter = filterOf(view);
     const isFiltered = Boolean(filter.grep || filter.level || view.source?.length);
     const { rows, captions } = this.#timeline;
-    const lookKey = `${grepOf(view)} ${isFiltered}`;
-    if (lookKey !== this.#lookKey) {
-      rows.spoil();
-      rows.look = { stream: this.#stream, matcher: this.#matcherOf(view), isFiltered };
+    const optionsKey = `${grepOf(view)} ${isFiltered}`;
+    if (optionsKey !== this.#optionsKey) {
+      rows.invalidate();
+      rows.options = { stream: this.#stream, matcher: this.#matcherOf(view), isFiltered };
     }
-    this.#lookKey = lookKey;
+    this.#optionsKey = optionsKey;
     captions.busy = isFiltered ? "Searching" : "Loading";
     captions.start = isFiltered ? "Nothing earlier matches" : "Start of the stream";
     const unfiltered = h("a", { href: href({ stream: this.#stream }) }, "Show all lines");
     const searched = filter.grep ? "The text of every line was searched, but no fields. " : "";
     captions.empty = isFiltered
-      ? placard("Nothing matches", searched, unfiltered)
-      : placard("No lines yet", "They appear here as they are recorded.");
+      ? placeholder("Nothing matches", searched, unfiltered)
+      : placeholder("No lines yet", "They appear here as they are recorded.");
     this.#toolbar.show(view);
     this.#overview.show(view);
     this.#timeline.show(view, filter, afresh);
@@ -127,7 +127,7 @@ export class StreamPage {
 
   redraw() {
     this.#overview.redraw();
-    this.#timeline.rows.spoil();
+    this.#timeline.rows.invalidate();
     this.#timeline.paint();
   }
 
@@ -159,7 +159,7 @@ export class StreamPage {
     this.#absence.classList.remove("whole");
     // A feed that is asked for more learns by itself that the stream is another.
     if (isAnother && (!timeline.feed?.chunks.length || !timeline.isFollowing)) {
-      if (timeline.feed?.chunks.length) note(NO_PLACE);
+      if (timeline.feed?.chunks.length) note(NO_POSITION);
       this.show(currentView(), true);
       this.#overview.readAnew();
     } else if (isAnother || status.last_seq !== before?.last_seq || status.state !== before.state) {
@@ -173,7 +173,7 @@ export class StreamPage {
     const advice = "It is not there, or not within your token's reach. It will be shown as soon as it is. ";
     const words = hasLines
       ? h("p", {}, h("strong", {}, "This stream has been deleted."), " If it is recorded again, it goes on here.")
-      : placard("No such stream", advice, h("a", { href: "#" }, "All streams"));
+      : placeholder("No such stream", advice, h("a", { href: "#" }, "All streams"));
     this.#absence.classList.toggle("whole", !hasLines);
     fill(this.#absence, words);
   }
@@ -195,8 +195,8 @@ export class StreamPage {
     const { sources } = this.#toolbar;
     for (const { source } of lines) if (source && sources.size < MAX_SOURCES_LISTED) sources.add(source);
     viewport.element.classList.toggle("one-source", sources.size < 2);
-    this.#toolbar.showState(isFollowing, rows.element.querySelector(".saying") !== null);
-    const expectsNoneSoon = feed?.chunks.length && (!feed.hasOlder || rows.look.isFiltered);
+    this.#toolbar.showState(isFollowing, rows.element.querySelector(".utterance") !== null);
+    const expectsNoneSoon = feed?.chunks.length && (!feed.hasOlder || rows.options.isFiltered);
     if (this.#overview.status && (lines.length > 0 || expectsNoneSoon)) this.#overview.begin();
     if ((feed?.replacements ?? 0) > this.#replacements) this.#overview.readAnew();
     this.#replacements = feed?.replacements ?? 0;
@@ -206,7 +206,7 @@ export class StreamPage {
     const later = (this.#overview.status?.last_seq ?? 0) - (sight.at(-1)?.line.lastSeq ?? Infinity);
     this.#toEnd.hidden = isFollowing || later <= 0 || (viewport.isAtEnd && !feed?.hasNewer);
     if (!this.#toEnd.hidden)
-      fill(this.#toEnd, icon("end"), rows.look.isFiltered ? "To the end" : counted(later, "later record"));
+      fill(this.#toEnd, icon("end"), rows.options.isFiltered ? "To the end" : counted(later, "later record"));
   }
 
   #inSight() {
@@ -217,7 +217,7 @@ export class StreamPage {
     clearTimeout(this.#noteTimer);
     const noteNow = () => {
       const at = this.#inSight()[0]?.line.seq ?? currentView().at ?? 1;
-      note(this.#timeline.isFollowing ? NO_PLACE : { at });
+      note(this.#timeline.isFollowing ? NO_POSITION : { at });
     };
     const { at, line, time } = currentView();
     // Whether it follows must be right at once; the exact place can wait.
@@ -227,7 +227,7 @@ export class StreamPage {
 
   #toggleFollowing() {
     if (this.#timeline.isFollowing) this.#timeline.pause();
-    else go(NO_PLACE);
+    else go(NO_POSITION);
   }
 
   /** The row that keys act on: the focused one, or else the marked one, if it is in sight. */
@@ -261,7 +261,7 @@ export class StreamPage {
 
   #toggleContext() {
     const row = this.#current() ?? this.#inSight().at(-1);
-    if (!this.#timeline.rows.look.isFiltered) go({ context: false });
+    if (!this.#timeline.rows.options.isFiltered) go({ context: false });
     else if (row) showInContext(row.line);
   }
 
@@ -293,7 +293,7 @@ export class StreamPage {
       say(near ? "" : line ? `Went round to the ${isBack ? "last" : "first"} ${what}.` : none);
       if (!line) return;
       if (this.#timeline.rows.focused()) this.#timeline.viewport.element.focus();
-      go({ ...NO_PLACE, line });
+      go({ ...NO_POSITION, line });
     } catch (error) {
       say("");
       if (!isAbort(error)) this.#failed(error);

@@ -1,6 +1,6 @@
 // The controls over the timeline. They change the address, and show what it says.
 
-import { NO_PLACE, currentView, go } from "../address.js";
+import { NO_POSITION, currentView, go } from "../address.js";
 import { checkbox, fill, h, icon, menu, signButton, withChevron } from "../dom.js";
 import { parseTime } from "../format.js";
 import { inert } from "../text/controls.js";
@@ -109,7 +109,7 @@ export class Toolbar {
         "Error",
       ),
     );
-    const start = signButton("Go to the start", icon("start"), () => go({ ...NO_PLACE, at: 1 }), "g");
+    const start = signButton("Go to the start", icon("start"), () => go({ ...NO_POSITION, at: 1 }), "g");
     const filters = h("div", { class: "cluster filters" }, withChevron(this.#level), this.#menus.source, this.#raw);
     this.#unfold.addEventListener(
       "click",
@@ -181,7 +181,7 @@ export class Toolbar {
    */
   #search(changes) {
     const find = this.#find.value;
-    go({ ...(find && NO_PLACE), find, context: false, ...changes });
+    go({ ...(find && NO_POSITION), find, context: false, ...changes });
   }
 
   /**
@@ -236,7 +236,7 @@ export class Toolbar {
       refusal.textContent = time ? "" : "Write 10:15, 2026-03-04 10:15:02, or 15m for so long ago.";
       if (!time) return;
       this.#menus.time.open = false;
-      go({ ...NO_PLACE, time });
+      go({ ...NO_POSITION, time });
       leave();
     };
     return h("form", { submit }, h("div", { class: "cluster" }, this.#time, h("button", {}, "Go")), refusal);

@@ -7,7 +7,7 @@ import { screenOf } from "./terminal.js";
 
 /** @import { Matcher, Span } from "./matcher.js" */
 /** @import { Screen, Style } from "./terminal.js" */
-/** @typedef {{characters: number, rows: number}} Room */
+/** @typedef {{characters: number, rows: number}} FoldLimit */
 
 const MASKS = /\[redacted:[\w.-]{1,64}\]/g;
 const MASK_OPENING = "[redacted:".length;
@@ -43,7 +43,7 @@ function unfolded(screen, matcher) {
 /**
  * As a terminal would leave it, and folded if it needs more room. A fold never hides the first match.
  * @param {string | Screen} source
- * @param {Room} room
+ * @param {FoldLimit} room
  * @param {Matcher} [matcher]
  * @returns {Node}
  */

@@ -6,7 +6,7 @@ import { isKind } from "../server.js";
 import { folded, literal } from "../text/rich.js";
 
 /** @import { Matcher } from "../text/matcher.js" */
-/** @import { Line } from "./lines.js" */
+/** @import { LogLine } from "./lines.js" */
 /** @typedef {{input: number, output: number}} Tokens */
 
 /**
@@ -24,10 +24,10 @@ import { folded, literal } from "../text/rich.js";
  * @property {number} [cost_usd]
  */
 /** @typedef {{seq: number, agent: string, id?: string, subagent?: boolean, parts: Part[]}} Reading */
-/** @typedef {{kind: string, who: string, text: string, subagent?: boolean}} Saying */
+/** @typedef {{kind: string, who: string, text: string, subagent?: boolean}} Utterance */
 
-const LINES_A_REQUEST = 500;
-const [PROSE, GLIMPSE] = [
+const LINES_PER_REQUEST = 500;
+const [PROSE, PREVIEW] = [
   { characters: 1500, rows: 16 },
   { characters: 300, rows: 3 },
 ];
@@ -44,14 +44,14 @@ export class Readings {
     this.#ask = ask;
   }
 
-  /** @param {Line} line */
+  /** @param {LogLine} line */
   of(line) {
     return line.follows ? undefined : this.#known.get(line.seq)?.reading;
   }
 
   /**
    * Those of the lines that have not been asked about. All other lines are forgotten.
-   * @param {Line[]} lines
+   * @param {LogLine[]} lines
    */
   missing(lines) {
     const held = new Set(lines.map((line) => line.seq));
@@ -63,9 +63,9 @@ export class Readings {
     });
   }
 
-  /** @param {Line[]} lines Of which it may leave some for another call. */
+  /** @param {LogLine[]} lines Of which it may leave some for another call. */
   async fetch(lines) {
-    const asked = lines.slice(-LINES_A_REQUEST);
+    const asked = lines.slice(-LINES_PER_REQUEST);
     try {
       const { readings, next = Infinity } = await this.#ask(asked.map((line) => line.seq ?? 0));
       const bySeq = new Map(readings.map((reading) => [reading.seq, reading]));
@@ -80,30 +80,30 @@ export class Readings {
   }
 }
 
-/** @param {Line} line */
+/** @param {LogLine} line */
 function lengthOf({ text, cut = 0 }) {
   return text.length + cut;
 }
 
 /**
  * What each of an agent's lines adds: nothing, if it only repeats another or is a later piece of a message.
- * @param {Line[]} lines
+ * @param {LogLine[]} lines
  * @param {Readings} readings
  * @param {boolean} isUnbroken No line is left out between these.
  */
-export function converse(lines, readings, isUnbroken) {
-  /** @type {Map<Line, Saying[]>} */
+export function conversationOf(lines, readings, isUnbroken) {
+  /** @type {Map<LogLine, Utterance[]>} */
   const all = new Map();
   /** @type {Map<string, string | undefined>} Which source had a message first. */
   const sources = new Map();
   /** @type {Map<string, string>} Their names. */
   const calls = new Map();
-  /** @type {Saying | undefined} */
+  /** @type {Utterance | undefined} */
   let growing;
   let [lastMessage, lastCall] = ["", ""];
 
-  /** @param {Part} part @param {Reading} reading @returns {Saying[]} */
-  function sayingsOf({ kind, text = "", id = "", name = "", input = "", model, failed, delta }, reading) {
+  /** @param {Part} part @param {Reading} reading @returns {Utterance[]} */
+  function utterancesOf({ kind, text = "", id = "", name = "", input = "", model, failed, delta }, reading) {
     const say = (kind = "", who = "", text = "") => ({ kind, who, text, subagent: reading.subagent });
     if (delta && growing && isUnbroken) {
       growing.text += text;
@@ -139,7 +139,7 @@ export function converse(lines, readings, isUnbroken) {
     if (!reading) continue;
     if (reading.id && !sources.has(reading.id)) sources.set(reading.id, line.source);
     const isRepeat = reading.id && sources.get(reading.id) !== line.source;
-    all.set(line, isRepeat ? [] : reading.parts.flatMap((part) => sayingsOf(part, reading)));
+    all.set(line, isRepeat ? [] : reading.parts.flatMap((part) => utterancesOf(part, reading)));
   }
   return all;
 }
@@ -157,14 +157,14 @@ export function dollars(cost) {
 }
 
 /**
- * @param {Saying} saying
+ * @param {Utterance} utterance
  * @param {Matcher} [matcher]
  */
-export function sayingElement({ kind, who, text, subagent }, matcher) {
-  const room = ["message", "prompt", "error"].includes(kind) ? PROSE : GLIMPSE;
+export function utteranceElement({ kind, who, text, subagent }, matcher) {
+  const room = ["message", "prompt", "error"].includes(kind) ? PROSE : PREVIEW;
   return h(
     "div",
-    { class: `saying ${kind}${subagent ? " subagent" : ""}` },
+    { class: `utterance ${kind}${subagent ? " subagent" : ""}` },
     h("span", { class: "who" }, literal(who, matcher), " "),
     folded(text.trim(), room, matcher),
   );

@@ -5,11 +5,11 @@
 
 import { sleep, within } from "../pacing.js";
 import { joined, lineOf } from "./lines.js";
-import { claimSeat, hasSeat } from "./seats.js";
+import { claimSlot, hasSlot } from "./slots.js";
 
 /** @import { Client, Page, Query } from "../../../clients/typescript/src/index.js" */
-/** @import { Line } from "./lines.js" */
-/** @typedef {{lines: Line[], older?: string, cursor: string}} Chunk */
+/** @import { LogLine } from "./lines.js" */
+/** @typedef {{lines: LogLine[], older?: string, cursor: string}} Chunk */
 
 const CHUNK_LINES = 150;
 const POLL_MS = 1000;
@@ -88,13 +88,13 @@ export class Feed {
    */
   async follow(signal) {
     let watching = within(signal);
-    claimSeat(signal, () => watching.abort());
+    claimSlot(signal, () => watching.abort());
     for (let behind = 0; !signal.aborted;) {
       if (behind >= MOST_RECORDS_BEHIND) {
         const end = await this.#page({ tail: 0, signal });
         this.#restart(end.older ? await this.#page({ before: end.older, signal }) : end);
         behind = 0;
-      } else if (hasSeat()) {
+      } else if (hasSlot()) {
         watching.abort();
         watching = within(signal);
         behind = await this.#watch(watching.signal);

@@ -5,7 +5,7 @@
 /** @import { Item, Level } from "../../../clients/typescript/src/index.js" */
 
 /**
- * @typedef {object} Line Never changed, only replaced.
+ * @typedef {object} LogLine Never changed, only replaced.
  * @property {string} key The same while the line grows at its end.
  * @property {Item["kind"]} kind
  * @property {string} text
@@ -28,7 +28,7 @@ let unnumbered = 0;
 
 /**
  * @param {Item} item
- * @returns {Line}
+ * @returns {LogLine}
  */
 export function lineOf(item) {
   if (item.kind === "withheld") return { ...item, key: `-${unnumbered++}`, text: "" };
@@ -40,11 +40,11 @@ export function lineOf(item) {
 }
 
 /**
- * @param {Line[]} lines Oldest first.
- * @returns {Line[]}
+ * @param {LogLine[]} lines Oldest first.
+ * @returns {LogLine[]}
  */
 export function joined(lines) {
-  /** @type {Line[]} */
+  /** @type {LogLine[]} */
   const all = [];
   /** @type {Map<number | undefined, number>} Where the line that ends in a record is. */
   const places = new Map();
@@ -64,9 +64,9 @@ export function joined(lines) {
 
 /**
  * A line that is too long keeps its start; or, if it is redrawn, its last state.
- * @param {Line} start
- * @param {Line} rest
- * @returns {Line}
+ * @param {LogLine} start
+ * @param {LogLine} rest
+ * @returns {LogLine}
  */
 function extended(start, rest) {
   const line = { ...start, lastSeq: rest.lastSeq, text: start.text + rest.text, cut: rest.cut };

@@ -1,6 +1,6 @@
 // One line, event, gap or withheld count as an element, and the details that it opens into.
 
-import { NO_PLACE, currentView, go, href, lineHref } from "../address.js";
+import { NO_POSITION, currentView, go, href, lineHref } from "../address.js";
 import { h } from "../dom.js";
 import { clock, counted } from "../format.js";
 import { copy } from "../shell.js";
@@ -8,14 +8,14 @@ import { inert } from "../text/controls.js";
 import { jsonTree, looksLikeJson, tinted } from "../text/json.js";
 import { folded, literal } from "../text/rich.js";
 import { screenOf } from "../text/terminal.js";
-import { sayingElement } from "./conversation.js";
+import { utteranceElement } from "./conversation.js";
 
 /** @import { Matcher } from "../text/matcher.js" */
-/** @import { Saying } from "./conversation.js" */
-/** @import { Line } from "./lines.js" */
+/** @import { Utterance } from "./conversation.js" */
+/** @import { LogLine } from "./lines.js" */
 
 /**
- * @typedef {object} Look How a row is shown.
+ * @typedef {object} RowOptions How a row is shown.
  * @property {string} stream
  * @property {Matcher} [matcher]
  * @property {boolean} isFiltered Lines are left out around it.
@@ -28,11 +28,11 @@ const RECORDED = { characters: 2000, rows: 20 };
 const FIELDS_IN_ROW = 8;
 
 /**
- * @param {Line} line
- * @param {Saying[] | undefined} sayings
- * @param {Look} look
+ * @param {LogLine} line
+ * @param {Utterance[] | undefined} utterances
+ * @param {RowOptions} options
  */
-export function rowOf(line, sayings, look) {
+export function rowOf(line, utterances, options) {
   const { kind, seq, time, level, source = "" } = line;
   const row = h("div", { class: `row ${kind} ${level ?? ""}`, tabindex: -1, "data-seq": seq });
   if (kind === "withheld") {
@@ -48,14 +48,14 @@ export function rowOf(line, sayings, look) {
   }
   const { day, second, fraction } = clock(time ?? "");
   const title = `${day} ${second}${fraction}, line ${seq}${level ? `, ${level}` : ""}`;
-  const link = { class: "time", href: lineHref(look.stream, seq ?? 0), tabindex: -1, title, draggable: "false" };
+  const link = { class: "time", href: lineHref(options.stream, seq ?? 0), tabindex: -1, title, draggable: "false" };
   row.append(
     h("button", { class: "opener", tabindex: -1, "aria-label": "Details", "aria-expanded": "false" }),
     h("a", { ...link, "data-fraction": fraction }, second),
     h("span", { class: "source", title: inert(source) }, inert(source)),
-    h("div", { class: "body" }, ...bodyOf(line, sayings, look.matcher)),
+    h("div", { class: "body" }, ...bodyOf(line, utterances, options.matcher)),
   );
-  if (look.isFiltered) row.append(h("button", { class: "in-context", tabindex: -1 }, "Context"));
+  if (options.isFiltered) row.append(h("button", { class: "in-context", tabindex: -1 }, "Context"));
   const attempt = attemptOf(line);
   if (attempt) row.dataset.attempt = `Attempt ${attempt}`;
   setTabStops(row, false);
@@ -64,7 +64,7 @@ export function rowOf(line, sayings, look) {
 
 /**
  * A supervisor counts attempts, and a container's runtime restarts.
- * @param {Line} line
+ * @param {LogLine} line
  */
 function attemptOf({ kind, reason, fields }) {
   if (kind !== "event" || reason !== "started") return undefined;
@@ -72,14 +72,15 @@ function attemptOf({ kind, reason, fields }) {
 }
 
 /**
- * @param {Line} line
- * @param {Saying[] | undefined} sayings
+ * @param {LogLine} line
+ * @param {Utterance[] | undefined} utterances
  * @param {Matcher} [matcher]
  * @returns {import("../dom.js").Child[]}
  */
-function bodyOf({ kind, text, reason = "", fields = {}, follows, cut }, sayings, matcher) {
-  if (sayings?.length === 0) return [h("span", { class: "dim" }, "⋯ pieces and repeats, which the JSON view shows")];
-  if (sayings) return sayings.map((saying) => sayingElement(saying, matcher));
+function bodyOf({ kind, text, reason = "", fields = {}, follows, cut }, utterances, matcher) {
+  if (utterances?.length === 0)
+    return [h("span", { class: "dim" }, "⋯ pieces and repeats, which the JSON view shows")];
+  if (utterances) return utterances.map((utterance) => utteranceElement(utterance, matcher));
   const screen = screenOf(text);
   const pairs = Object.entries(fields).map(([key, value]) => `${key}=${value}`);
   const shown = pairs
@@ -97,16 +98,16 @@ function bodyOf({ kind, text, reason = "", fields = {}, follows, cut }, sayings,
 
 /**
  * @param {HTMLElement} row
- * @param {Line} line
- * @param {Look} look
+ * @param {LogLine} line
+ * @param {RowOptions} options
  */
-export function toggleDetails(row, line, look) {
+export function toggleDetails(row, line, options) {
   const [opener, open] = [row.querySelector(".opener"), row.querySelector(".details")];
   if (!opener) return;
   if (open?.contains(document.activeElement)) row.focus({ preventScroll: true });
   opener.ariaExpanded = String(!open);
   if (open) open.remove();
-  else row.append(detailsOf(line, look));
+  else row.append(detailsOf(line, options));
   setTabStops(row, !open);
 }
 
@@ -120,19 +121,19 @@ function setTabStops(row, isOpen) {
 }
 
 /**
- * @param {Line} line
- * @param {Look} look
+ * @param {LogLine} line
+ * @param {RowOptions} options
  */
-function detailsOf(line, look) {
+function detailsOf(line, options) {
   const { seq, lastSeq, time, source, level, via, text, fields = {} } = line;
   const facts = { line: lastSeq === seq ? `${seq}` : `${seq}, in parts up to ${lastSeq}`, time, source, level, via };
   const pairs = [...Object.entries(facts), ...Object.entries(fields)].flatMap(([key, value]) =>
     value === undefined
       ? []
-      : [h("dt", {}, literal(key)), h("dd", {}, folded({ text: value, runs: [] }, LINE, look.matcher))],
+      : [h("dt", {}, literal(key)), h("dd", {}, folded({ text: value, runs: [] }, LINE, options.matcher))],
   );
   const screen = screenOf(text);
-  const tree = looksLikeJson(screen.text) ? jsonTree(screen.text, look.matcher) : undefined;
+  const tree = looksLikeJson(screen.text) ? jsonTree(screen.text, options.matcher) : undefined;
   const recorded = screen.text !== text && [
     h("dt", {}, "as recorded"),
     h("dd", {}, folded({ text, runs: [] }, RECORDED)),
@@ -141,15 +142,15 @@ function detailsOf(line, look) {
     "div",
     { class: "actions" },
     h("button", { click: () => copy(inert(screen.text), "text") }, "Copy text"),
-    h("button", { click: () => copyLink(line, look) }, "Copy link"),
-    look.isFiltered && h("button", { click: () => showInContext(line) }, "Show in context"),
+    h("button", { click: () => copyLink(line, options) }, "Copy link"),
+    options.isFiltered && h("button", { click: () => showInContext(line) }, "Show in context"),
   );
   return h("div", { class: "details" }, tree, h("dl", {}, ...pairs, ...(recorded || [])), actions);
 }
 
 /**
- * @param {Line} line
- * @param {Look} look
+ * @param {LogLine} line
+ * @param {RowOptions} options
  */
 export function copyLink({ seq }, { stream }) {
   return copy(new URL(href({ stream, line: seq }), location.href).href, "link");
@@ -157,8 +158,8 @@ export function copyLink({ seq }, { stream }) {
 
 /**
  * Lifts every filter, and keeps the highlights.
- * @param {Line} line
+ * @param {LogLine} line
  */
 export function showInContext({ seq }) {
-  go({ ...NO_PLACE, line: seq, context: Boolean(currentView().find), level: undefined, source: [] });
+  go({ ...NO_POSITION, line: seq, context: Boolean(currentView().find), level: undefined, source: [] });
 }

@@ -1,38 +1,38 @@
 // The elements of the lines that are held. A row is made once and kept while its line stays the same, so that
 // selection, focus and open details survive whatever happens around it.
 
-import { NO_PLACE, go } from "../address.js";
+import { NO_POSITION, go } from "../address.js";
 import { arrange, h } from "../dom.js";
 import { clock } from "../format.js";
-import { converse } from "./conversation.js";
+import { conversationOf } from "./conversation.js";
 import { rowOf, showInContext, toggleDetails } from "./row.js";
 
-/** @import { Readings, Saying } from "./conversation.js" */
-/** @import { Line } from "./lines.js" */
-/** @import { Look } from "./row.js" */
-/** @typedef {{line: Line, element: HTMLElement, version: string, day: string}} Row */
+/** @import { Readings, Utterance } from "./conversation.js" */
+/** @import { LogLine } from "./lines.js" */
+/** @import { RowOptions } from "./row.js" */
+/** @typedef {{line: LogLine, element: HTMLElement, version: string, day: string}} Row */
 
 /** In a long run of lines that say nothing, one in so many has a row: a screen is then full some time. */
-const QUIET_LINES_A_ROW = 64;
+const QUIET_LINES_PER_ROW = 64;
 
 export class Rows {
   element = h("div", { class: "rows", click: (event) => this.#click(event) });
   /** @type {Row[]} In order. */
   all = [];
-  /** @type {Look} */
-  look;
+  /** @type {RowOptions} */
+  options;
   /** @type {Row[]} Made for the next showing. */
   #prepared = [];
-  /** @type {Map<string, {inSayings: boolean, inJson: boolean}>} Where the search matches an agent's lines. */
+  /** @type {Map<string, {inUtterances: boolean, inJson: boolean}>} Where the search matches an agent's lines. */
   #matched = new Map();
 
   /** @param {string} stream */
   constructor(stream) {
-    this.look = { stream, isFiltered: false };
+    this.options = { stream, isFiltered: false };
   }
 
   /** Has all made anew when they are next shown. */
-  spoil() {
+  invalidate() {
     for (const row of this.all) row.version = "";
     this.#prepared = [];
     this.#matched.clear();
@@ -40,7 +40,7 @@ export class Rows {
 
   /**
    * Makes the new rows out of sight, where they can wait for their highlights.
-   * @param {Line[]} lines
+   * @param {LogLine[]} lines
    * @param {Readings | undefined} readings
    */
   prepare(lines, readings) {
@@ -48,9 +48,9 @@ export class Rows {
   }
 
   /**
-   * @param {Line[]} lines
+   * @param {LogLine[]} lines
    * @param {Readings | undefined} readings Without them, an agent's lines stay JSON.
-   * @param {Line | undefined} marked It has a row, whatever it says.
+   * @param {LogLine | undefined} marked It has a row, whatever it says.
    */
   show(lines, readings, marked) {
     const shown = byKey(this.all);
@@ -60,7 +60,7 @@ export class Rows {
     this.#prepared = [];
     for (const { line, element, day } of this.all) {
       const old = shown.get(line.key)?.element;
-      if (old !== element && old?.querySelector(".details")) toggleDetails(element, line, this.look);
+      if (old !== element && old?.querySelector(".details")) toggleDetails(element, line, this.options);
       element.classList.toggle("marked", line === marked);
       if (day && lastDay && day !== lastDay) element.dataset.day ??= day;
       lastDay = day || lastDay;
@@ -96,31 +96,31 @@ export class Rows {
 
   /** @param {Row} row */
   toggle({ element, line }) {
-    toggleDetails(element, line, this.look);
+    toggleDetails(element, line, this.options);
   }
 
   /**
-   * @param {Line[]} lines
+   * @param {LogLine[]} lines
    * @param {Readings | undefined} readings
-   * @param {Line | undefined} marked
+   * @param {LogLine | undefined} marked
    */
   #rowsOf(lines, readings, marked) {
     const known = [this.all, this.#prepared].map(byKey);
-    const conversation = readings && converse(lines, readings, !this.look.isFiltered);
+    const conversation = readings && conversationOf(lines, readings, !this.options.isFiltered);
     const hiding = this.#hidingMatch(conversation ?? new Map());
     /** @type {Row[]} */
     const rows = [];
     let quiet = 0;
     for (const line of lines) {
-      let sayings = conversation?.get(line);
-      if (hiding.has(line) || (line === marked && sayings?.length === 0)) sayings = undefined;
-      quiet = sayings?.length === 0 ? quiet + 1 : 0;
-      if (quiet > 0 && (quiet < QUIET_LINES_A_ROW || (line.seq ?? 0) % QUIET_LINES_A_ROW !== 0)) continue;
+      let utterances = conversation?.get(line);
+      if (hiding.has(line) || (line === marked && utterances?.length === 0)) utterances = undefined;
+      quiet = utterances?.length === 0 ? quiet + 1 : 0;
+      if (quiet > 0 && (quiet < QUIET_LINES_PER_ROW || (line.seq ?? 0) % QUIET_LINES_PER_ROW !== 0)) continue;
 
-      const said = sayings?.map(({ who, text }) => who + text.length);
+      const said = utterances?.map(({ who, text }) => who + text.length);
       const version = `${line.lastSeq} ${line.text.length} ${line.cut} ${line.count} ${said}`;
       const old = known.map((own) => own.get(line.key)).find((row) => row?.version === version);
-      const element = old?.element ?? rowOf(line, sayings, this.look);
+      const element = old?.element ?? rowOf(line, utterances, this.options);
       rows.push({ line, element, version, day: old?.day ?? (line.time ? clock(line.time).day : "") });
     }
     return rows;
@@ -128,27 +128,27 @@ export class Rows {
 
   /**
    * The lines in which the search matches the JSON, and not what is shown of it.
-   * @param {Map<Line, Saying[]>} conversation
+   * @param {Map<LogLine, Utterance[]>} conversation
    */
   #hidingMatch(conversation) {
-    const { matcher } = this.look;
+    const { matcher } = this.options;
     const before = this.#matched;
-    /** @type {Set<Line>} */
+    /** @type {Set<LogLine>} */
     const hiding = new Set();
     if (!matcher) return hiding;
     /** @param {string} text @param {() => void} onMatch */
     const search = (text, onMatch) => matcher.spansOf(text, onMatch).length > 0 && onMatch();
     this.#matched = new Map();
-    for (const [line, sayings] of conversation) {
+    for (const [line, utterances] of conversation) {
       const key = `${line.key} ${line.lastSeq} ${line.text.length}`;
-      const matched = before.get(key) ?? { inSayings: false, inJson: false };
+      const matched = before.get(key) ?? { inUtterances: false, inJson: false };
       if (!before.has(key)) {
         // Answers come in this order, so no line passes for JSON while it waits for the rest.
-        for (const { who, text } of sayings) search(`${who} ${text}`, () => (matched.inSayings = true));
+        for (const { who, text } of utterances) search(`${who} ${text}`, () => (matched.inUtterances = true));
         search(line.text, () => (matched.inJson = true));
       }
       this.#matched.set(key, matched);
-      if (matched.inJson && !matched.inSayings) hiding.add(line);
+      if (matched.inJson && !matched.inUtterances) hiding.add(line);
     }
     return hiding;
   }
@@ -168,7 +168,7 @@ export class Rows {
     if (target.matches(".in-context")) showInContext(row.line);
     if (target.matches(".time") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
       event.preventDefault();
-      go({ ...NO_PLACE, line: row.line.seq });
+      go({ ...NO_POSITION, line: row.line.seq });
     }
   }
 }

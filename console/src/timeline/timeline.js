@@ -14,7 +14,7 @@ import { Viewport } from "./viewport.js";
 
 /** @import { Query } from "../../../clients/typescript/src/index.js" */
 /** @import { View } from "../address.js" */
-/** @import { Line } from "./lines.js" */
+/** @import { LogLine } from "./lines.js" */
 
 /**
  * @typedef {object} Listener
@@ -31,7 +31,7 @@ const LEAST_PAINT_GAP_MS = 100;
 const ANSWER_TIMEOUT_MS = 500;
 
 export class Timeline {
-  /** @type {Line[]} As last shown. */
+  /** @type {LogLine[]} As last shown. */
   lines = [];
   /** @type {Feed | undefined} */
   feed;
@@ -170,13 +170,16 @@ export class Timeline {
     const feed = new Feed(server.client, this.#stream, { ...filter, signal: lifetime }, () => {
       if (feed.replacements !== replacements) {
         [replacements, this.#readings] = [feed.replacements, newReadings()];
-        this.rows.spoil();
+        this.rows.invalidate();
       }
       this.#keepFollowing();
       this.paint();
     });
-    [this.feed, this.#readings, this.#loading, this.lines] = [feed, newReadings(), new Set(), []];
-    this.rows.spoil();
+    this.feed = feed;
+    this.#readings = newReadings();
+    this.#loading = new Set();
+    this.lines = [];
+    this.rows.invalidate();
     this.#load("start", async () => {
       await feed.open(start);
       if (!start && feed.hasOlder) this.#load("older", () => feed.loadOlder());
@@ -209,7 +212,7 @@ export class Timeline {
     }
   }
 
-  /** @param {Line[]} lines */
+  /** @param {LogLine[]} lines */
   async #read(lines) {
     const readings = this.#readings;
     if (!readings || this.#view.raw || this.#loading.has("readings") || readings.missing(lines).length === 0) return;
@@ -221,10 +224,10 @@ export class Timeline {
 
   /**
    * @param {Feed | undefined} feed That the lines are from.
-   * @param {Line[]} lines
+   * @param {LogLine[]} lines
    */
   async #highlight(feed, lines) {
-    const { matcher } = this.rows.look;
+    const { matcher } = this.rows.options;
     if (!(matcher instanceof PatternMatcher)) return;
     const timeout = sleep(ANSWER_TIMEOUT_MS);
     // The first answers may turn an agent's line into JSON, which needs highlights of its own.
@@ -234,7 +237,7 @@ export class Timeline {
     }
   }
 
-  /** @param {Line[]} lines */
+  /** @param {LogLine[]} lines */
   #draw(lines) {
     const { viewport, rows, feed, captions } = this;
     viewport.notice();
@@ -250,7 +253,7 @@ export class Timeline {
       } else {
         fill(
           this.#edges.older,
-          isOpening || hasOlder || hasNewer ? h("p", { class: "placard" }, busy()) : captions.empty,
+          isOpening || hasOlder || hasNewer ? h("p", { class: "placeholder" }, busy()) : captions.empty,
         );
         fill(this.#edges.newer);
       }

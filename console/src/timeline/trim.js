@@ -1,6 +1,6 @@
 // Lets go of what is far out of sight. It goes by height, so that nothing is dropped that would be loaded again.
 
-/** @import { Line } from "./lines.js" */
+/** @import { LogLine } from "./lines.js" */
 
 /** In screens beyond what is in sight. */
 const KEEP_WITHIN = 3;
@@ -19,7 +19,7 @@ export function trim(feed, { lines, rows, viewport, isFollowing }) {
   const above = new Set(lines.slice(0, Math.max(0, placeOf(first))).map((line) => line.key));
   const below = new Set(last < rows.all.length ? lines.slice(placeOf(last) + 1).map((line) => line.key) : []);
   // What is joined to an earlier row has none of its own, and goes with its neighbours.
-  const isAmong = (/** @type {Set<string>} */ keys, /** @type {Line[]} */ own) =>
+  const isAmong = (/** @type {Set<string>} */ keys, /** @type {LogLine[]} */ own) =>
     own.some(({ key }) => keys.has(key)) && own.every(({ key, follows, count }) => keys.has(key) || follows || count);
   const before = feed.chunks.length;
   const firstBelow = isFollowing ? -1 : feed.chunks.findIndex((chunk) => isAmong(below, chunk.lines));

@@ -3,10 +3,10 @@
 // A browser has six connections to a host for all its tabs, and a watch keeps one. Hidden tabs hold none.
 // Of windows that are in sight together, the latest few watch, and the others ask for pages.
 
-const SEATS = 3;
+const SLOTS = 3;
 const channel = new BroadcastChannel("tailspool:watches");
 const tab = Math.random();
-/** @type {Set<number>} The tabs that have sat down after this one. */
+/** @type {Set<number>} The tabs that have claimed a slot after this one. */
 const later = new Set();
 let claimed = 0;
 let onLost = () => {};
@@ -14,14 +14,14 @@ let onLost = () => {};
 channel.addEventListener("message", ({ data }) => {
   if (data.claimed > claimed || (data.claimed === claimed && data.tab > tab)) later.add(data.tab);
   else later.delete(data.tab);
-  if (!hasSeat()) onLost();
+  if (!hasSlot()) onLost();
 });
 
 /**
- * @param {AbortSignal} signal Gives the seat up.
+ * @param {AbortSignal} signal Gives the slot up.
  * @param {() => void} lost
  */
-export function claimSeat(signal, lost) {
+export function claimSlot(signal, lost) {
   later.clear();
   [claimed, onLost] = [Date.now(), lost];
   channel.postMessage({ tab, claimed });
@@ -30,6 +30,6 @@ export function claimSeat(signal, lost) {
   addEventListener("pagehide", leave, { signal });
 }
 
-export function hasSeat() {
-  return later.size < SEATS;
+export function hasSlot() {
+  return later.size < SLOTS;
 }
