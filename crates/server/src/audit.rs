@@ -17,6 +17,8 @@ use crate::service::Service;
 const STREAM: &str = "tailspool.audit";
 /// No subject can have this name.
 const UNKNOWN: &str = "(unknown)";
+/// The reason of the one event that is a warning.
+const DENIED: &str = "denied";
 const VIEW_TTL: Duration = Duration::from_secs(3600);
 const MAX_VIEWS: usize = 100_000;
 const DENIALS_WINDOW: Duration = Duration::from_secs(60);
@@ -103,7 +105,7 @@ impl Service {
         }
         let mut writer = self.audit.writer.lock();
         if fold(&fields).is_none() {
-            if let Err(failure) = self.write_audit(&mut writer, "denied", &counted(&fields, 1)) {
+            if let Err(failure) = self.write_audit(&mut writer, DENIED, &counted(&fields, 1)) {
                 return failure;
             }
             let denials = Denials { recorded: Instant::now(), unrecorded: 0, fields };
@@ -127,8 +129,7 @@ impl Service {
             !is_due || denials.unrecorded > 0
         });
         for (subject, count, fields) in due {
-            if let Err(failure) = self.write_audit(&mut self.audit.writer.lock(), "denied", &fields)
-            {
+            if let Err(failure) = self.write_audit(&mut self.audit.writer.lock(), DENIED, &fields) {
                 return self.report(&failure);
             }
             if let Some(denials) = self.audit.denials.lock().get_mut(&subject) {
@@ -148,7 +149,7 @@ impl Service {
             let mut importer = writer.take().map_or_else(|| self.open_audit(), Ok)?;
             let event = Imported {
                 kind: &Kind::Event { reason: reason.into() },
-                level: Some(if reason == "denied" { Level::Warn } else { Level::Info }),
+                level: Some(if reason == DENIED { Level::Warn } else { Level::Info }),
                 fields,
                 ..Imported::line(now(), "audit", &[])
             };
