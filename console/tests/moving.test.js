@@ -261,12 +261,13 @@ scenario("lines do not wait for slow highlights, nor for those of a bad pattern"
   const call = { type: "tool_use", id: "t", name: "Bash", input: { command: "ls", why: "id-2" } };
   const said = JSON.stringify({ type: "assistant", message: { content: [call] } });
   await served.client.append("s", [`${"a ".repeat(1000)}id-1`, said]);
-  const gate = Promise.withResolvers();
-  await page.route("**/console/matches", (route) => gate.promise.then(() => route.continue()));
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route("**/console/matches", (route) => released.then(() => route.continue()));
   await visit(new URLSearchParams({ stream: "s", find: String.raw`id-\d`, regex: 1 }));
   await endsWith(page, "Bash ls");
   assert.deepEqual(await texts(page, "mark"), []);
-  gate.resolve();
+  release();
   await becomes(() => texts(page, "mark"), ["id-1", "id-2"]);
   await visit(new URLSearchParams({ stream: "s", find: "(", regex: 1, context: 1 }));
   await endsWith(page, "Bash ls");

@@ -138,9 +138,10 @@ impl Pattern {
         Regex::builder().configure(config).build_from_hir(&without_assertions(&pattern)).ok()
     }
 
-    /// At least 1. At worst, a search takes time in proportion to it.
+    /// At least 1. At worst, a search takes time in proportion to it. A literal counts by its
+    /// length, since it may overlap itself.
     pub(crate) fn width(&self) -> usize {
-        syntax::parse_with(&self.text, &dialect()).map_or(MAX_WIDTH, |parsed| width(&parsed, false))
+        syntax::parse_with(&self.text, &dialect()).map_or(MAX_WIDTH, |parsed| width(&parsed, true))
     }
 
     /// With its flags.

@@ -114,6 +114,8 @@ mod tests {
     fn a_wide_pattern_searches_only_the_start_of_a_long_text() {
         let text = format!("!{}!", " ".repeat(100_000));
         assert_eq!(highlight("!| $", &[&text], AMPLE), [[[0, 1], [100_001, 100_002]]]);
-        assert_eq!(highlight("!| $|[xy]{1000}", &[&text], AMPLE), [[[0, 1]]]);
+        for wide in ["[xy]{1000}", &"x".repeat(1000)] {
+            assert_eq!(highlight(&format!("!| $|{wide}"), &[&text], AMPLE), [[[0, 1]]]);
+        }
     }
 }
