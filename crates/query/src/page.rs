@@ -53,16 +53,29 @@ impl<I> Page<I> {
     pub fn is_empty(&self) -> bool {
         self.json_len == 0
     }
+
+    fn with_items<J>(self, items: J) -> Page<J> {
+        let Self { json_len, next, more, older, stream, .. } = self;
+        Page { items, json_len, next, more, older, stream }
+    }
 }
 
 /// The form in which a page holds its items.
-pub trait PageItems: Default + Send + 'static {
+pub trait PageItems: Send + 'static {
+    fn empty() -> Self
+    where
+        Self: Sized;
+
     /// Adds the item if its JSON takes at most `room` bytes, and gives that length.
     fn push_within(&mut self, item: &Item<'_>, room: usize, meter: &mut JsonMeter)
     -> Option<usize>;
 }
 
 impl PageItems for Vec<JsonRecord<'static>> {
+    fn empty() -> Self {
+        Self::new()
+    }
+
     fn push_within(
         &mut self,
         item: &Item<'_>,
@@ -76,11 +89,13 @@ impl PageItems for Vec<JsonRecord<'static>> {
 }
 
 /// For a page that is about to leave the process: the JSON that measures it, with commas between.
-#[derive(Default)]
 pub struct JsonItems(pub Vec<u8>);
 
 impl PageItems for JsonItems {
-    #[inline]
+    fn empty() -> Self {
+        Self(Vec::new())
+    }
+
     fn push_within(
         &mut self,
         item: &Item<'_>,
@@ -122,15 +137,18 @@ impl JsonMeter {
 }
 
 /// A page that is being filled.
-#[derive(Default)]
-struct PageBuilder<I> {
-    items: I,
+struct PageBuilder<'a> {
+    items: &'a mut dyn PageItems,
     count: usize,
     json_len: usize,
     meter: JsonMeter,
 }
 
-impl<I: PageItems> PageBuilder<I> {
+impl<'a> PageBuilder<'a> {
+    fn new(items: &'a mut dyn PageItems) -> Self {
+        Self { items, count: 0, json_len: 0, meter: JsonMeter::default() }
+    }
+
     /// False if the page would pass `max_bytes`.
     #[inline]
     fn push(&mut self, item: &Item<'_>, max_bytes: usize) -> bool {
@@ -145,12 +163,24 @@ impl<I: PageItems> PageBuilder<I> {
 
 impl Paging<'_> {
     pub fn forward<I: PageItems>(&self, range: &Range) -> Result<Page<I>> {
+        let mut items = I::empty();
+        Ok(self.fill_forward(range, &mut items)?.with_items(items))
+    }
+
+    /// The page that ends at `end`.
+    pub fn backward<I: PageItems>(&self, end: Position) -> Result<Page<I>> {
+        let mut items = I::empty();
+        Ok(self.fill_backward(end, &mut items)?.with_items(items))
+    }
+
+    /// Not generic, so that the loop is compiled once, beside the scan that it calls.
+    fn fill_forward(&self, range: &Range, items: &mut dyn PageItems) -> Result<Page<()>> {
         let mut scan = self.scan(&Range { deadline: Some(self.deadline), ..range.clone() })?;
         let start = scan.position();
         let has_older = scan.is_placed()
             && (start.seq > 1 || start.offset > 0)
             && start.seq >= scan.stream().first_seq;
-        let mut page = PageBuilder::default();
+        let mut page = PageBuilder::new(items);
         let more = loop {
             let Some(item) = scan.peek()? else { break scan.is_paused() || scan.has_grown() };
             if page.count == self.max_items {
@@ -173,7 +203,7 @@ impl Paging<'_> {
             }
         };
         Ok(Page {
-            items: page.items,
+            items: (),
             json_len: page.json_len,
             next: scan.bookmark(),
             more,
@@ -182,18 +212,17 @@ impl Paging<'_> {
         })
     }
 
-    /// The page that ends at `end`.
-    pub fn backward<I: PageItems>(&self, end: Position) -> Result<Page<I>> {
+    fn fill_backward(&self, end: Position, items: &mut dyn PageItems) -> Result<Page<()>> {
         let at_end = Range { cursor: Some(end), ..Range::default() };
         let scan = self.scan(&at_end)?;
         if !scan.is_placed() {
             // Nothing stands before a place that is gone; its gap says so.
-            return Self { max_items: 1, ..*self }.forward(&at_end);
+            return Self { max_items: 1, ..*self }.fill_forward(&at_end, items);
         }
         let stream = scan.stream().clone();
         drop(scan);
 
-        let mut page = PageBuilder::default();
+        let mut page = PageBuilder::new(items);
         let mut newest_first = Vec::new();
         let mut start = end;
         let mut deadline = self.deadline;
@@ -244,7 +273,7 @@ impl Paging<'_> {
             page.push(&kept.item(), taken);
         }
         Ok(Page {
-            items: page.items,
+            items: (),
             json_len: page.json_len,
             next: end.into(),
             more: end.seq < stream.next_seq,
