@@ -13,7 +13,7 @@ use crate::Result;
 use crate::blocks::Blocks;
 
 /// What to count.
-pub struct Charting {
+pub struct HistogramQuery {
     /// At least one.
     pub buckets: usize,
     /// By default, the earliest record's time.
@@ -38,29 +38,35 @@ pub struct Histogram {
     withhold: bool,
 }
 
-/// Each `seq` is the first of its kind, and 0 for none.
+/// Counts of records. What is zero or absent is left out.
 #[derive(Clone, Copy, Default, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Bucket {
+    /// Its first record.
     #[serde(skip_serializing_if = "is_zero")]
     seq: u64,
     #[serde(skip_serializing_if = "is_zero")]
     trace: u64,
     #[serde(skip_serializing_if = "is_zero")]
     debug: u64,
+    /// Also those without a level.
     #[serde(skip_serializing_if = "is_zero")]
     info: u64,
     #[serde(skip_serializing_if = "is_zero")]
     warn: u64,
     #[serde(skip_serializing_if = "is_zero")]
     error: u64,
+    /// Content of any level, for a token without `content`.
     #[serde(skip_serializing_if = "is_zero")]
     withheld: u64,
     #[serde(skip_serializing_if = "is_zero")]
     restarts: u64,
+    /// The first restart's `started` event.
     #[serde(skip_serializing_if = "is_zero")]
     restart_seq: u64,
     #[serde(skip_serializing_if = "is_zero")]
     gaps: u64,
+    /// Reading from here meets the first gap.
     #[serde(skip_serializing_if = "is_zero")]
     gap_seq: u64,
 }
@@ -69,7 +75,7 @@ fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
-impl Charting {
+impl HistogramQuery {
     pub fn read(&self, reader: Box<dyn BlockReader>) -> Result<Histogram> {
         let mut blocks = Blocks::new(reader);
         let stream = blocks.reader.snapshot()?;
@@ -94,7 +100,8 @@ impl Charting {
             histogram.add_block(&header, seq, &mut blocks)?;
             seq = header.end_seq();
         }
-        (histogram.next_seq, histogram.more) = (seq, seq < stream.next_seq);
+        histogram.next_seq = seq;
+        histogram.more = seq < stream.next_seq;
         // A caller that asks again from the end has been told.
         if !histogram.more && (self.from.is_none() || seq > start) {
             stream.unstored.iter().for_each(|_| histogram.add_gap(stream.next_seq, latest));
@@ -115,7 +122,8 @@ impl Charting {
             && let Some(header) = reader.header(Seek::From(seq))?
         {
             earliest = earliest.min(header.summary().earliest);
-            (latest, seq) = (latest.max(header.summary().latest), header.end_seq());
+            latest = latest.max(header.summary().latest);
+            seq = header.end_seq();
         }
         Ok((earliest, latest))
     }
