@@ -13,6 +13,7 @@ mod openclaw;
 mod opencode;
 mod pi;
 mod reading;
+pub mod sessions;
 #[cfg(test)]
 mod tests;
 
@@ -52,6 +53,7 @@ pub struct Agent {
     pub(crate) describe_failure: fn(Json<'_>) -> String,
     /// If a line of text is a message of its SDK as a program printed it, whether that is an error.
     pub(crate) is_printed_error: fn(&str) -> Option<bool>,
+    pub sessions: Option<&'static sessions::Sessions>,
 }
 
 impl Agent {
@@ -64,6 +66,7 @@ impl Agent {
         read: |_, _| None,
         describe_failure: crate::failure::all_strings,
         is_printed_error: |_| None,
+        sessions: None,
     };
 }
 

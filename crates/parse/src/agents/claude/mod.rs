@@ -1,11 +1,14 @@
 //! Claude Code: `--output-format stream-json` and `json`, and the lines of its transcripts, which
 //! hold the same messages under keys in camel case.
 
+mod sessions;
+
 use super::{Agent, Json, Part, Reading, Tokens, Totals, first_text, main_input, tool_name};
 use crate::failure::{all_strings, cause, names_an_error};
 
 pub(super) static AGENT: Agent = Agent {
     name: "claude",
+    sessions: Some(&sessions::SESSIONS),
     has_unique_call_ids: true,
     reports_usage_by_message: true,
     error_texts: &[

@@ -1,11 +1,14 @@
 //! Codex: `exec --json`. An item is said whole each time that it starts, changes or completes.
 
+mod sessions;
+
 use super::{Agent, Json, Part, Reading, Tokens, Totals, first_text, main_input, tool_name};
 use crate::failure::cause;
 use crate::json::Text;
 
 pub(super) static AGENT: Agent = Agent {
     name: "codex",
+    sessions: Some(&sessions::SESSIONS),
     error_texts: &[
         (&cause::PROMPT_TOO_LONG, r"(Codex )?ran out of room in the model's context window"),
         (&cause::NO_CREDIT, r"Quota exceeded\. Check your plan"),

@@ -1,11 +1,14 @@
 //! Gemini CLI: `--output-format stream-json`. Its types are common words, so each line must also
 //! have its time and the members that go with its type.
 
+mod sessions;
+
 use super::{Agent, Json, Part, Reading, Tokens, Totals, main_input, tool_name};
 use crate::failure::cause;
 
 pub(super) static AGENT: Agent = Agent {
     name: "gemini",
+    sessions: Some(&sessions::SESSIONS),
     error_texts: &[
         (
             &cause::PROMPT_TOO_LONG,

@@ -1,5 +1,8 @@
 //! OpenCode.
 
+mod sessions;
+
 use super::Agent;
 
-pub(super) static AGENT: Agent = Agent { name: "opencode", ..Agent::DEFAULT };
+pub(super) static AGENT: Agent =
+    Agent { name: "opencode", sessions: Some(&sessions::SESSIONS), ..Agent::DEFAULT };

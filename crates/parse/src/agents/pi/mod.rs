@@ -1,5 +1,8 @@
 //! pi.
 
+pub(super) mod sessions;
+
 use super::Agent;
 
-pub(super) static AGENT: Agent = Agent { name: "pi", ..Agent::DEFAULT };
+pub(super) static AGENT: Agent =
+    Agent { name: "pi", sessions: Some(&sessions::SESSIONS), ..Agent::DEFAULT };
