@@ -20,6 +20,29 @@ pub fn named_level(word: &[u8]) -> Option<Level> {
     })
 }
 
+/// Whether a text starts as some level's name does, which is quicker to see than which.
+#[inline]
+pub(crate) fn may_name_level(text: &[u8]) -> bool {
+    let [first, second, ..] = text else { return false };
+    matches!(
+        &[first | 0x20, second | 0x20],
+        b"tr"
+            | b"de"
+            | b"db"
+            | b"in"
+            | b"no"
+            | b"wa"
+            | b"wr"
+            | b"er"
+            | b"fa"
+            | b"ft"
+            | b"cr"
+            | b"pa"
+            | b"se"
+            | b"em"
+    )
+}
+
 /// The numbers of pino and Bunyan, where 60 is fatal.
 pub fn numbered_level(number: u64) -> Option<Level> {
     let is_level = (10..=60).contains(&number) && number.is_multiple_of(10);
@@ -30,4 +53,19 @@ pub fn numbered_level(number: u64) -> Option<Level> {
 pub fn parse_level(text: &str) -> Result<Level, String> {
     named_level(text.as_bytes())
         .ok_or_else(|| format!("{text:?} is not a level: use trace, debug, info, warn or error"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_glance_lets_every_name_through() {
+        let names = "trace trc debug dbg info inf notice information warn wrn error err fatal ftl \
+                     critical panic severe emerg";
+        for name in names.split(' ').flat_map(|name| [name.to_owned(), name.to_uppercase()]) {
+            assert!(named_level(name.as_bytes()).is_some(), "{name}");
+            assert!(may_name_level(name.as_bytes()), "{name}");
+        }
+    }
 }

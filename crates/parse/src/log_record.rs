@@ -22,6 +22,9 @@ const LEVEL_KEYS: [&str; 9] = [
     "severity_text",
 ];
 const MESSAGE_KEYS: [&str; 4] = ["message", "msg", "@message", "event"];
+/// Under these, shippers and some loggers put the record, or its level.
+const WRAPPER_KEYS: [&str; 6] = ["body", "log", "record", "fields", "payload", "jsonPayload"];
+
 pub(crate) fn is_level_key(key: &[u8]) -> bool {
     is_among(key, &LEVEL_KEYS)
 }
@@ -35,6 +38,14 @@ pub fn level(record: Json<'_>) -> Option<Level> {
     stated.find_map(|(_, value)| {
         named_level(value.word()).or_else(|| numbered_level(value.number()?))
     })
+}
+
+/// The level of a record that another object wraps. Without a message beside it or above it, a `level`
+/// is only some program's data.
+pub(crate) fn wrapped_level(outer: Json<'_>) -> Option<Level> {
+    let has_message = |record| messages(record).any(Json::is_string);
+    let mut wrapped = outer.members().filter(|(key, _)| is_among(key.word(), &WRAPPER_KEYS));
+    wrapped.find_map(|(_, inner)| level(inner).filter(|_| has_message(inner) || has_message(outer)))
 }
 
 /// The values under the names that a message goes by, the most usual name first. `tracing` keeps its

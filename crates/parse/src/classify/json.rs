@@ -56,10 +56,12 @@ pub(super) fn classify(line: &[u8], index: &mut Index) -> Class {
         };
     };
     let level = log_record::level(record);
+    if level.is_none() {
+        return Class { level: log_record::wrapped_level(record), ..CONTENT };
+    }
 
     // An object where the message should be is a conversation's message.
-    let is_plain = level.is_some()
-        && log_record::messages(record).any(Json::is_string)
+    let is_plain = log_record::messages(record).any(Json::is_string)
         && !log_record::messages(record).any(Json::is_object)
         && !content::has_content_key(record);
     Class { level, content: !is_plain }

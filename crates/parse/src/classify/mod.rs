@@ -5,6 +5,8 @@
 
 mod json;
 mod text;
+mod tools;
+mod word;
 
 use tailspool_journal::Level;
 

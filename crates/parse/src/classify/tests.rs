@@ -6,9 +6,16 @@ fn class(line: &str) -> Class {
     Classifier::default().classify(line.as_bytes(), true)
 }
 
+#[track_caller]
+fn assert_levels(cases: &[(Level, &str)]) {
+    for &(level, line) in cases {
+        assert_eq!(class(line).level, Some(level), "{line}");
+    }
+}
+
 #[test]
 fn the_usual_shapes_give_their_level() {
-    let cases: &[(Level, &str)] = &[
+    assert_levels(&[
         (Warn, r#"{"level":"WARNING","msg":"slow"}"#),
         (Error, r#"{"severity":"CRITICAL","message":"down"}"#),
         (Error, r#"{"LEVEL":"ERROR"}"#),
@@ -57,9 +64,90 @@ fn the_usual_shapes_give_their_level() {
         (Warn, "2026-03-04T10:15:02.120Z OCSF NET:OPEN [MED] DENIED /usr/bin/wget(91) -> a:443"),
         (Info, "OCSF HTTP:GET [INFO] ALLOWED GET http://api.example.com/"),
         (Error, "2026-03-04T10:15:02.120Z OCSF FINDING:BLOCKED [HIGH] bypass"),
-    ];
-    for &(level, line) in cases {
-        assert_eq!(class(line).level, Some(level), "{line}");
+    ]);
+}
+
+#[test]
+fn other_preambles_are_read_past() {
+    assert_levels(&[
+        (Warn, "251130 235901 7 WARN queue.Worker: the backlog grows"),
+        (Info, "20251130 235901 INFO started"),
+        (Error, "[Sun Nov 30 23:59:01 2025] [error] a child has gone"),
+        (Warn, "[Sun Nov 30 23:59:01.120331 2025] [ssl:warn] [pid 7] an old cipher"),
+        (Error, "11-30 23:59:01.120  4021  4077 E Player: no codec"),
+        (Trace, "11-30 23:59:01.120  4021  4077 V Player: a frame"),
+        (Warn, "11-30 23:59:01.120 W/Player  ( 4021): a late frame"),
+        (Debug, "D/Player( 4021): paused"),
+        (Error, "[Nest] 77  - 11/30/2025, 11:59:01 PM   ERROR [Mailer] no route"),
+        (Info, "[Nest] 77  - 11/30/2025, 11:59:01 PM     LOG [Mailer] ready"),
+        (Info, "2025-11-30 23:59:01.120 UTC [77] LOG:  checkpoint starting"),
+        (Warn, "api.log.1 2025-11-30 23:59:01.120 77 WARNING api.pool is nearly full"),
+        (Error, "web-1  | 2025-11-30T23:59:01Z ERROR lost"),
+        (Error, "- 1764547141 2025.11.30 N7-C 2025-11-30-23.59.01.120 N7-C HW CORE FATAL halted"),
+        (Error, "hub:error 2025-11-30 23:59:01: the sensor is silent"),
+        (Warn, "2025-11-30T23:59:01.120Z hub:warn the battery is low"),
+        (Warn, r#"{"body":{"level":"warn","message":"the queue is long"}}"#),
+        (Error, r#"{"log":{"level":"error"},"message":"lost"}"#),
+    ]);
+    assert!(class(r#"{"payload":{"level":"info","message":"private"}}"#).content);
+}
+
+#[test]
+fn tools_that_name_no_level_have_forms_of_their_own() {
+    assert_levels(&[
+        (Error, "./store/disk.go:88:13: declared and not used: size"),
+        (Error, "--- FAIL: TestOpen (0.02s)"),
+        (Error, "    --- FAIL: TestOpen/twice (0.00s)"),
+        (Error, "FAIL\texample.com/store\t0.021s"),
+        (Error, " FAIL  src/disk.test.ts > opens"),
+        (Error, "FAILED tests/test_disk.py::test_open - KeyError: 'size'"),
+        (Error, "(fail) disk > opens twice [1.20ms]"),
+        (Error, "not ok 4 - opens twice"),
+        (Error, "test disk::opens ... FAILED"),
+        (Error, "make[2]: *** [Makefile:7: all] Error 1"),
+        (Error, " ERR_PNPM_OUTDATED_LOCKFILE  Cannot install"),
+        (Error, "\u{2009}ELIFECYCLE\u{2009} Command failed with exit code 1."),
+        (Warn, "\u{2009}WARN\u{2009} 2 deprecated subdependencies"),
+        (Error, "##[error]The job was cancelled."),
+        (Warn, "2025-11-30T23:59:01.1203310Z ##[warning]The cache was not saved."),
+        (Error, "::error file=a.js,line=1::A semicolon is missing"),
+        (Error, "/bin/bash: line 2: protoc: command not found"),
+        (Error, "sh: 1: vite: not found"),
+        (Error, "zsh: command not found: rg"),
+        (Error, "./release: line 9: TAG: unbound variable"),
+        (Error, "  12:30  error    'size' is not defined  no-undef"),
+        (Warn, "    9:1  warning  Unexpected console statement  no-console"),
+        (Error, "fail: Store.Disk[13]"),
+        (Debug, "dbug: Store.Disk[0]"),
+        (Info, "info: Microsoft.Hosting.Lifetime[14]"),
+    ]);
+}
+
+#[test]
+fn tables_and_what_grep_finds_have_no_level() {
+    for line in [
+        "lib/disk.ts:9:      error: cause,",
+        "lib/disk.ts:9:\terror: cause,",
+        "disk.go:88:13:\treturn err",
+        "disk.go:88: opened",
+        "deploy.sh:4: echo command not found",
+        "| Warning | Meaning |",
+        "| ERROR | 2 |",
+        "fail: true",
+        "FAILED = 3",
+        "FAILURES",
+        "ERR_PNPM_NO_SCRIPT,",
+        "not ok 4 # TODO later",
+        "not ok at all",
+        "make it so",
+        "E/F is a ratio (2)",
+        "// 2025-11-30 23:59:01 ERROR a sample",
+        "Since 2025-11-30 error handling is new",
+        "2025-11-30 23:59:01 app::error moved",
+        "100644 100755 error",
+        r#"{"body":{"level":"error"}}"#,
+    ] {
+        assert_eq!(class(line).level, None, "{line}");
     }
 }
 
@@ -159,7 +247,7 @@ fn pretty_printed_json_is_content_to_its_end_and_no_further() {
 #[test]
 fn no_input_panics() {
     let pieces: Vec<&[u8]> =
-        "{|}|[|]|\"|\\|:|=| |\r|\x1b|\x1b[|m|E|0304|10:15:02|level|ERROR|err|<|OCSF|,|npm|thread"
+        "{|}|[|]|\"|\\|:|=| |\r|\x1b|\x1b[|m|E|0304|10:15:02|level|ERROR|err|<|OCSF|,|npm|thread|/|(|##|::|sh|.go|FAIL|2026-03-04|\u{2009}"
             .split('|')
             .map(str::as_bytes)
             .chain([&b"\xff"[..]])

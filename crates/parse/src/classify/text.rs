@@ -5,7 +5,10 @@
 
 use tailspool_journal::Level;
 
+use super::tools;
+use super::word::Word;
 use crate::failure::crash;
+use crate::level::may_name_level;
 use crate::{named_level, ocsf};
 
 const MAX_WORDS: usize = 10;
@@ -19,55 +22,99 @@ struct Preamble {
     timed: bool,
     /// The last word was a time.
     just_timed: bool,
-    /// Words after a time that may be a host's or a logger's name.
+    /// Words after the last time that may be a host's or a logger's name.
     names: usize,
-    /// Every word ended in a colon, as in `cc1: ` and `main.c:3:5: `.
+    /// How many of the last words were plain numbers, such as the ids of a process and a thread.
+    numbers: usize,
+    /// Every word ended in a colon and one space, as in `cc1: ` and `main.c:3:5: `.
     located: bool,
+    /// The first word was a tag, or `npm`.
+    tagged: bool,
 }
 
 pub(super) fn level(line: &[u8]) -> Option<Level> {
     let line = line.trim_ascii_end();
     let mut rest = line.trim_ascii_start();
     let indent = line.len() - rest.len();
-    if indent > MAX_INDENT && !is_uptime(rest) {
+    if let Some(level) = tools::by_start(rest, indent) {
+        return Some(level);
+    }
+    // A table's row has a bar before its first cell, which a logger's columns have not.
+    if indent > MAX_INDENT && !is_uptime(rest) || rest.starts_with(b"|") {
         return None;
     }
-    if indent == 0
-        && let Some(level) = glog(line).or_else(|| crash(line).map(|_| Level::Error))
-    {
-        return Some(level);
+    let mut next = Word::first_of(rest);
+    if indent == 0 {
+        let may_be_crash = matches!(next.text, [.., b':'] | [b't' | b'T', ..]);
+        if may_be_crash && crash(line).is_some() {
+            return Some(Level::Error);
+        }
+        if let Some(level) = glog(line) {
+            return Some(level);
+        }
     }
 
     let mut before = Preamble { located: indent == 0, ..Preamble::default() };
     while !rest.is_empty() && before.words < MAX_WORDS {
-        let len = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
-        let (word, after) = (&rest[..len], rest[len..].trim_ascii_start());
+        let Word { text: word, after, .. } = next;
         if matches!(word, b"OCSF" | b"[OCSF" | b"[OCSF]") {
             return after.split(u8::is_ascii_whitespace).take(4).find_map(ocsf::tagged_level);
         }
-        if let Some(level) = stated(word, after, &before) {
-            return Some(level);
+        if !word[0].is_ascii_digit() {
+            let after_time = || stated_after_time(word, rest, &before);
+            if let Some(level) = stated(word, after, &before).or_else(after_time) {
+                return Some(level);
+            }
         }
-        if word.iter().position(|&byte| byte == b'=').is_some_and(|equals| equals > 0) {
+        if next.is_pair() {
             return logfmt(rest);
         }
-        if !before.admit(word, after) {
+        // What `grep -n` finds keeps its indentation.
+        before.located = before.located
+            && word.ends_with(b":")
+            && rest.len() == word.len() + 1 + after.len()
+            && rest[word.len()] == b' ';
+        if before.located
+            && before.words == 0
+            && let Some(level) = tools::by_name(&word[..word.len() - 1], after)
+        {
+            return Some(level);
+        }
+        if before.words == 0
+            && !word[0].is_ascii_digit()
+            && is_timestamp(after)
+            && let Some(level) = namespaced(word)
+        {
+            return Some(level);
+        }
+        if !before.admit(next) {
             return None;
         }
         rest = after;
+        next = Word::first_of(rest);
     }
     None
 }
 
 impl Preamble {
     /// False if no level can follow this word.
-    fn admit(&mut self, word: &[u8], after: &[u8]) -> bool {
+    fn admit(&mut self, next: Word<'_>) -> bool {
+        let Word { text: word, after, .. } = next;
         self.words += 1;
-        self.located &= word.ends_with(b":");
-        self.just_timed = is_time(word) || is_uptime(word);
-        self.timed |= self.just_timed;
+        let is_number = next.is_number();
+        self.numbers = if is_number { self.numbers + 1 } else { 0 };
+        self.just_timed =
+            is_time(word) || is_uptime(word) || is_number && is_compact_time(word, after);
+        if self.just_timed {
+            self.timed = true;
+            self.names = 0;
+            return true;
+        }
         let is_tag = word.starts_with(b"[") || word.ends_with(b"]") || word == b"|";
-        if self.just_timed || self.located || is_tag || self.words == 1 && word == b"npm" {
+        if self.words == 1 {
+            self.tagged = is_tag || word == b"npm";
+        }
+        if self.located || is_tag || self.tagged && self.words == 1 {
             return true;
         }
         // Python's `app.db - ERROR - …`.
@@ -75,11 +122,68 @@ impl Preamble {
             return true;
         }
         if self.timed {
-            self.names += usize::from(word.iter().any(u8::is_ascii_alphabetic));
+            // Capitals alone are a code, such as `PM`, `UTC` or a facility, and start no sentence.
+            self.names += usize::from(next.has_lowercase());
             return self.names <= 2;
         }
-        // The month and day of syslog's `Mar  4 10:15:02`.
-        self.words <= 2 && word.len() <= 3 && after.first().is_some_and(u8::is_ascii_digit)
+        if self.words == 1 {
+            // A file's or a host's name, or Compose's `web-1  | `, but no mark of a comment.
+            let next = after.strip_prefix(b"| ").unwrap_or(after);
+            if is_timestamp(next) {
+                return word[0].is_ascii_alphanumeric()
+                    || word[0] == b'/' && word != b"//"
+                    || word == b"-";
+            }
+        }
+        // The month and day of syslog's `Mar  4 10:15:02`, of Apache's `[Wed Mar 04 10:15:02`, and
+        // the dash of Nest's `[Nest] 4312  - 03/04/2026`.
+        self.words <= 2 + usize::from(self.tagged)
+            && word.len() <= 3
+            && after.first().is_some_and(u8::is_ascii_digit)
+    }
+}
+
+/// Whether a text starts with a date and a time to the second, or with Unix time and a date.
+fn is_timestamp(text: &[u8]) -> bool {
+    text.first().is_some_and(u8::is_ascii_digit)
+        && match text.get(4..17) {
+            Some([b'-' | b'/', _, _, b'-' | b'/', _, _, b' ' | b'T', _, _, b':', _, _, b':']) => {
+                true
+            }
+            Some([.., b' ', _, _, _, _, b'.' | b'-', _]) => {
+                text[..10].iter().all(u8::is_ascii_digit)
+            }
+            _ => false,
+        }
+}
+
+/// For a number: the date of `260304 101502`, or Unix time before a date.
+fn is_compact_time(number: &[u8], after: &[u8]) -> bool {
+    let digits = after.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    matches!((number.len(), digits), (6 | 8, 6) | (10, 4))
+}
+
+/// `bridge:error`, of Node's `debug`, and Apache's `[core:error]`.
+fn namespaced(word: &[u8]) -> Option<Level> {
+    let word = word.strip_suffix(b"]").unwrap_or(word);
+    let colon = word.iter().rposition(|&byte| byte == b':')?;
+    // Not Rust's `app::error`.
+    named_level(&word[colon + 1..]).filter(|_| !word[..colon].ends_with(b":"))
+}
+
+/// The forms that count only in a line that has a time. `rest` starts with `word`.
+fn stated_after_time(word: &[u8], rest: &[u8], before: &Preamble) -> Option<Level> {
+    match word {
+        _ if !before.timed => None,
+        &[letter] if before.numbers >= 2 && before.names == 0 => tools::logcat_priority(letter),
+        &[letter, b'/', ..] if before.just_timed => tools::logcat_brief(letter, &rest[2..]),
+        [b'#', ..] if before.just_timed => tools::annotation(word),
+        // Nest's, and PostgreSQL's `LOG:`.
+        b"LOG" | b"LOG:" if before.names == 0 => Some(Level::Info),
+        b"VERBOSE" if before.names == 0 => Some(Level::Trace),
+        [b'[', .., b']'] if before.names == 0 => namespaced(word),
+        [b'a'..=b'z' | b'A'..=b'Z', .., b'a'..=b'z'] if before.just_timed => namespaced(word),
+        _ => None,
     }
 }
 
@@ -100,6 +204,9 @@ fn is_uptime(text: &[u8]) -> bool {
 fn stated(word: &[u8], after: &[u8], before: &Preamble) -> Option<Level> {
     let bracketed = matches!(word[0], b'[' | b'<');
     let word = &word[usize::from(bracketed)..];
+    if !may_name_level(word) && !(before.located && word.ends_with(b"Warning:")) {
+        return None;
+    }
     let len = word.iter().position(|byte| !byte.is_ascii_alphabetic()).unwrap_or(word.len());
     let (name, tail) = word.split_at(len);
     // Python's `app.py:3: DeprecationWarning: …`.
@@ -116,8 +223,8 @@ fn stated(word: &[u8], after: &[u8], before: &Preamble) -> Option<Level> {
             level >= Level::Warn || before.words == 0 && after.contains(&b' ')
         }
         [] if before.located => after.starts_with(b"error:") || after.starts_with(b"TS"),
-        // After a time, or `npm`.
-        [] | [b':'] => before.just_timed || before.words == 1 && !before.timed,
+        // After a time, a tag or `npm`.
+        [] | [b':'] => before.just_timed || before.words == 1 && before.tagged && !before.timed,
         _ => false,
     };
     stated.then_some(level)

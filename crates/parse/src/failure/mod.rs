@@ -1,6 +1,7 @@
 //! Whether a line tells of a failure, of which, and whether two lines tell of the same.
 
 pub mod cause;
+mod check;
 mod crash;
 mod fingerprint;
 mod report;
@@ -11,12 +12,14 @@ use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
 pub use self::cause::{Cause, Class, known_causes};
+pub use self::check::is_failed_check;
+pub(crate) use self::check::states_failed_check;
 pub use self::crash::{Crash, crash};
 pub use self::fingerprint::{fingerprint, stable_words};
 pub(crate) use self::report::all_strings;
 pub use self::report::{Claim, is_error_label, names_an_error};
 pub use self::reset_time::reset_time;
-pub use self::severity::{Severity, Sign, assess, is_failed_check};
+pub use self::severity::{Severity, Sign, assess};
 
 /// Its classes and its `(?i)` know only ASCII, which compiles many times faster.
 fn ascii_regex(patterns: &[impl AsRef<str>]) -> Regex {

@@ -3,11 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
 use regex_automata::meta::Regex;
 
 use super::ascii_regex;
-use crate::terminal::one_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -84,21 +82,6 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         ],
     }
 });
-
-/// Whether a line that states no level is a test runner's or `make`'s report of a failure. Almost
-/// every other line is told by a glance.
-#[inline]
-pub fn is_failed_check(line: &[u8]) -> bool {
-    const STARTS: [&str; 7] = ["not ok", "make", "E   ", "✕", "✗", "✘", "✖"];
-    static FAIL: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("FAIL"));
-    let line = line.trim_ascii_start();
-    let may_be = matches!(line, [b'n' | b'm' | b'E' | 0xe2, ..])
-        && STARTS.iter().any(|start| line.starts_with(start.as_bytes()))
-        || FAIL.find(line).is_some();
-    may_be
-        && assess(&one_line(&String::from_utf8_lossy(line)))
-            .is_some_and(|(sign, _)| sign.severity == Severity::Failure)
-}
 
 /// The line's gravest sign, and where in it that is.
 pub fn assess(line: &str) -> Option<(Sign, usize)> {
