@@ -42,8 +42,8 @@ impl Event {
         }
     }
 
-    pub(crate) fn record(self, rules: &Rules, queue: &Queue, slot: Slot) {
-        let content = names_content(&self.fields, true);
+    pub(crate) fn record(self, rules: &Rules, queue: &Queue, slot: Slot, is_content: bool) {
+        let content = is_content || names_content(&self.fields, true);
         let Self { source, reason, level, text, fields } = self.masked_and_bounded(rules);
         let first = Detail { kind: Kind::Event { reason }, fields };
         let later = Detail { kind: first.kind.clone(), fields: Vec::new() };

@@ -11,6 +11,7 @@
 mod appending;
 mod chore;
 mod event;
+mod event_source;
 mod import;
 mod pump;
 mod queue;
@@ -19,6 +20,7 @@ mod source;
 mod structured;
 
 pub use event::{Event, masked_labels};
+pub use event_source::EventSource;
 pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
     MAX_POSITION_BYTES, Origin, Span,

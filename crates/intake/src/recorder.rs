@@ -11,7 +11,7 @@ use tailspool_mask::Rules;
 
 use crate::appending::{Appending, Report};
 use crate::queue::{Queue, STALL, Slot};
-use crate::{Event, Source, StructuredSource, masked_labels};
+use crate::{Event, EventSource, Source, StructuredSource, masked_labels};
 
 /// A little over the stall, so that a stuck lock is reported as such.
 const ANSWER_TIMEOUT: Duration = STALL.saturating_add(Duration::from_secs(1));
@@ -93,8 +93,11 @@ impl Recorder {
 
     /// Stands after all that the sources have passed on so far.
     pub fn event(&self, event: Event) {
-        event.record(&self.rules, &self.queue, self.slot());
-        self.queue.ran_dry();
+        self.event_source().record(event);
+    }
+
+    pub fn event_source(&self) -> EventSource {
+        EventSource { queue: self.queue.clone(), slot: self.slot(), rules: self.rules.clone() }
     }
 
     pub fn set_run(&self, status: RunStatus) {

@@ -12,6 +12,8 @@ use tailspool_journal::{Kind, Record, StreamName};
 pub const SUPERVISOR: &str = "supervisor";
 /// The source of the events of `exec`.
 pub const EXEC: &str = "exec";
+/// The source of the events about a run's repository.
+pub const GIT: &str = "git";
 /// The field that holds a command's arguments. They often hold the prompt, so a reader who may not see
 /// content gets the event without it.
 pub const ARGS: &str = "args";
@@ -116,6 +118,29 @@ fields! {
         /// `missing`, `ambiguous` or `unreadable`.
         cause: String,
     }
+    /// A run's repository, before it or after it.
+    GitState {
+        /// The root of the working tree.
+        repo: String,
+        /// The URL of `origin`, without credentials.
+        remote: String,
+        branch: String,
+        head: String,
+    }
+    /// The text is its subject.
+    GitCommit { id: String }
+    GitChange {
+        path: String,
+        /// `added`, `modified`, `deleted` or `renamed`.
+        status: String,
+        /// The path before it was renamed.
+        from: String,
+        /// Lines, if they were counted.
+        added: u64,
+        removed: u64,
+        binary: bool,
+    }
+    GitIncomplete { cause: String }
     Health { status: String }
     Renamed { from: String, to: String }
 }
@@ -165,6 +190,12 @@ events! {
     "tool_call" => ToolCall(call: CallReport),
     "session_attached" => SessionAttached(session: SessionAttached),
     "session_not_found" => SessionNotFound(session: SessionNotFound),
+    "git_started" => GitStarted(state: GitState),
+    "git_commit" => GitCommit(commit: GitCommit),
+    "git_patch" => GitPatch,
+    "git_change" => GitChange(change: GitChange),
+    "git_incomplete" => GitIncomplete(why: GitIncomplete),
+    "git_finished" => GitFinished(state: GitState),
     "shipper_lost" => ShipperLost,
     "pod_created" => PodCreated,
     "pod_succeeded" => PodSucceeded(diagnosis: Diagnosis),
