@@ -6,6 +6,7 @@
 
 mod agent;
 mod attempts;
+mod git;
 mod guards;
 mod last_run;
 mod masked;
@@ -20,6 +21,7 @@ mod tools;
 mod totals;
 mod usage;
 
+pub use self::git::{ChangedFile, GitSummary};
 pub use self::last_run::Summarizing;
 pub use self::state::{RunState, StreamEnd};
 pub use self::summary::{DEFAULT_SUMMARY_BYTES, Group, MAX_ITEMS, MIN_SUMMARY_BYTES, Summary};

@@ -109,6 +109,9 @@ impl RunState {
         self.plain.clone().close(&mut totals.errors);
         self.agent.tools.add_to(&mut totals);
         totals.usage = self.usage();
+        if !is_live {
+            totals.git.close();
+        }
         if self.agent.is_present {
             let open = self.open.iter().filter(|line| line.json.is_some() && !is_live);
             let unfinished = open.map(|line| Count { count: 1, seq: line.first_seq });
@@ -125,6 +128,7 @@ impl RunState {
             self.plain.close(&mut self.totals.errors);
         }
         let is_taken = match event {
+            _ if self.totals.git.take(seq, event.as_ref(), record) => true,
             Some(Event::ToolCall(call)) => self.agent.tools.take_report(seq, record, call),
             event => self.attempts.take(seq, event, record),
         };

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use tailspool_common::shorten;
 use tailspool_parse::terminal::escape_controls;
 
+use crate::git::GitSummary;
+
 pub const DEFAULT_SUMMARY_BYTES: usize = 8 * 1024;
 pub const MIN_SUMMARY_BYTES: usize = 1024;
 /// Of a list, whatever the budget.
@@ -32,7 +34,7 @@ pub struct Summary {
     pub first_seq: u64,
     pub last_seq: u64,
     pub partial: bool,
-    /// `gaps`, `withheld`, `no_totals`, `too_varied` or `out_of_time`.
+    /// `gaps`, `withheld`, `no_totals`, `too_varied`, `out_of_time` or `git`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partial_reasons: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,6 +58,8 @@ pub struct Summary {
     pub slowest: Vec<SlowCall>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<EditedFile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitSummary>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied_hosts: Vec<DeniedHost>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -230,7 +234,8 @@ impl Summary {
         fn cut<T>(list: &mut Vec<T>, items: usize) -> u64 {
             list.drain(items.min(list.len())..).count() as u64
         }
-        for (name, count) in [
+        let of_git = self.git.iter_mut().flat_map(|git| git.keep(items));
+        for (name, count) in of_git.chain([
             ("endings", cut(&mut self.endings, items)),
             ("errors", cut(&mut self.errors, items)),
             ("warnings", cut(&mut self.warnings, items)),
@@ -238,7 +243,7 @@ impl Summary {
             ("files", cut(&mut self.files, items * 2)),
             ("denied_hosts", cut(&mut self.denied_hosts, items)),
             ("gaps", cut(&mut self.gaps, items * 3)),
-        ] {
+        ]) {
             if count > 0 {
                 let omitted = self.omitted.entry(name.into()).or_default();
                 *omitted = omitted.saturating_add(count);
@@ -254,6 +259,7 @@ impl Summary {
             .chain(self.endings.iter_mut().map(|ending| &mut ending.text))
             .chain(self.errors.iter_mut().chain(&mut self.warnings).map(|group| &mut group.text))
             .chain(failures.chain(&mut self.last_lines).map(|quote| &mut quote.text))
+            .chain(self.git.iter_mut().flat_map(GitSummary::texts))
             .chain(self.slowest.iter_mut().map(|call| &mut call.input));
         lines.for_each(|line| shorten(line, line_bytes));
         let messages = (self.last_message.iter_mut().map(|quote| &mut quote.text))

@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use tailspool_common::rfc3339;
 use tailspool_journal::{Loss, Micros};
 
+use crate::git::GitActivity;
 use crate::summary::{Count, DeniedHost, EditedFile, Gaps, Summary};
 use crate::tally::Tally;
 use crate::tools::ToolTable;
@@ -20,6 +21,7 @@ pub(crate) struct Totals {
     pub denied_hosts: Tally,
     pub files: Tally,
     pub tools: ToolTable,
+    pub git: GitActivity,
     pub usage: UsageTotals,
     pub masked: Option<Count>,
     pub unreadable: Option<Count>,
@@ -90,10 +92,12 @@ impl Totals {
             ("no_totals", self.usage.misses_totals(has_succeeded)),
             ("too_varied", is_too_varied),
             ("out_of_time", self.has_skipped),
+            ("git", self.git.is_partial()),
         ];
         let reasons = reasons.into_iter().filter(|(_, holds)| *holds);
         summary.partial_reasons = reasons.map(|(reason, _)| reason.into()).collect();
         summary.partial = !summary.partial_reasons.is_empty();
+        summary.git = self.git.summary();
         summary.unreadable = self.unreadable;
         summary.withheld = Some(self.withheld).filter(|&count| count > 0);
         summary.masked = self.masked;
@@ -112,6 +116,7 @@ impl AddAssign for Totals {
         self.denied_hosts += later.denied_hosts;
         self.files += later.files;
         self.tools += later.tools;
+        self.git += later.git;
         self.usage = self.usage + later.usage;
         for (sum, more) in
             [(&mut self.masked, later.masked), (&mut self.unreadable, later.unreadable)]

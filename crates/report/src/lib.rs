@@ -4,6 +4,7 @@
 
 mod digest;
 mod export;
+mod git;
 mod render;
 pub mod summary;
 mod text_files;

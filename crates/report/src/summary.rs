@@ -4,6 +4,8 @@ use tailspool_analysis::{Group, MAX_ITEMS, Summary};
 use tailspool_common::{counted, grouped, units};
 use tailspool_parse::terminal::{inert, plain};
 
+use crate::git;
+
 /// A list gets an item for each so many bytes of budget, so that the default is about a screen.
 const BYTES_AN_ITEM: usize = 1024;
 
@@ -81,6 +83,7 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         text.inspect(|text| layout.line(&format!("{label:11}{text}")));
     };
     put("Command", summary.command.clone());
+    put("Repository", summary.git.as_ref().and_then(git::place));
     let from = summary.started.as_ref().map(|time| format!(", from {:.19}Z", time));
     let records =
         format!("#{} to #{}{}", summary.first_seq, summary.last_seq, from.unwrap_or_default());
@@ -88,12 +91,14 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         "Records",
         Some(if summary.first_seq <= summary.last_seq { records } else { "none".into() }),
     );
+    let of_git = summary.git.as_ref().map_or_else(String::new, |git| git.incomplete.join("; "));
     let reasons = summary.partial_reasons.iter().map(|reason| match &**reason {
         "gaps" => "records are missing",
         "withheld" => "this token may not see content",
         "no_totals" => "an attempt gave no totals, so its tokens are summed by message, or missing",
         "too_varied" => "too many different items to count them all",
         "out_of_time" => "the stream was too long to read in time",
+        "git" => &of_git,
         other => other,
     });
     let reasons = reasons.collect::<Vec<_>>().join("; ");
@@ -159,6 +164,14 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
     layout.list("Slowest calls", 0, slowest);
     let files = summary.files.iter().map(|it| (it.seq, format!("{}{}", times(it.edits), it.path)));
     layout.list("Files edited", omitted("files"), files);
+    if let Some(it) = &summary.git {
+        layout.list("Commits", omitted("commits"), git::commits(it));
+        layout.list(
+            &git::changes_title(it, omitted("changes")),
+            omitted("changes"),
+            git::changes(it),
+        );
+    }
     let hosts =
         summary.denied_hosts.iter().map(|it| (it.seq, format!("{}{}", times(it.count), it.host)));
     layout.list("Hosts denied", omitted("denied_hosts"), hosts);

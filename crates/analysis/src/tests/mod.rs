@@ -4,6 +4,7 @@ mod adding;
 mod agents;
 mod counting;
 mod events;
+mod git;
 mod lines;
 
 use serde_json::{Value, json};

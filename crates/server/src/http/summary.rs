@@ -48,7 +48,7 @@ struct Summary {
     last_seq: u64,
     /// The figures may be too low.
     partial: bool,
-    /// `gaps`, `withheld`, `no_totals`, `too_varied` or `out_of_time`.
+    /// `gaps`, `withheld`, `no_totals`, `too_varied`, `out_of_time` or `git`.
     #[schema(required = false)]
     partial_reasons: Vec<String>,
     /// `succeeded`, `failed`, `timed_out`, `stopped`, `gave_up`, `running` or `interrupted`.
@@ -83,6 +83,8 @@ struct Summary {
     slowest: Vec<SlowCall>,
     #[schema(required = false)]
     files: Vec<EditedFile>,
+    #[schema(required = false)]
+    git: GitSummary,
     #[schema(required = false)]
     denied_hosts: Vec<DeniedHost>,
     #[schema(required = false)]
@@ -178,6 +180,61 @@ struct SlowCall {
 struct EditedFile {
     path: String,
     edits: u64,
+    seq: u64,
+}
+
+/// What the run did to its repository.
+#[derive(ToSchema)]
+struct GitSummary {
+    /// The root of the working tree.
+    #[schema(required = false)]
+    repo: String,
+    #[schema(required = false)]
+    remote: String,
+    #[schema(required = false)]
+    branch: String,
+    /// Only if it is another.
+    #[schema(required = false)]
+    branch_before: String,
+    #[schema(required = false)]
+    head_before: String,
+    #[schema(required = false)]
+    head_after: String,
+    /// The oldest first.
+    #[schema(required = false)]
+    commits: Vec<Commit>,
+    #[schema(required = false)]
+    changes: Vec<ChangedFile>,
+    /// Lines, of all the changes, listed or not.
+    added: u64,
+    removed: u64,
+    /// Why this is not all.
+    #[schema(required = false)]
+    incomplete: Vec<String>,
+    seq: u64,
+}
+
+#[derive(ToSchema)]
+struct Commit {
+    id: String,
+    subject: String,
+    seq: u64,
+}
+
+#[derive(ToSchema)]
+struct ChangedFile {
+    /// Within the repository.
+    path: String,
+    /// `added`, `modified`, `deleted` or `renamed`.
+    status: String,
+    /// The path before it was renamed.
+    #[schema(required = false)]
+    from: String,
+    /// Lines; 0 where they were not counted.
+    added: u64,
+    removed: u64,
+    #[schema(required = false)]
+    binary: bool,
     seq: u64,
 }
 
