@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod diagnosis;
+mod git;
 mod isolation;
 mod recording;
 mod shim;

@@ -6,6 +6,7 @@ mod attach;
 mod claude;
 mod conversation;
 mod counting;
+mod git;
 mod hostile;
 mod runs;
 #[cfg(feature = "server")]

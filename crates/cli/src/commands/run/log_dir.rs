@@ -24,10 +24,13 @@ pub struct LogDirArgs {
 }
 
 impl LogDirArgs {
+    pub fn dir(&self) -> Option<PathBuf> {
+        self.log_dir.clone().or_else(|| variable("TAILSPOOL_LOG_DIR").map(Into::into))
+    }
+
     /// No trouble with the files is a reason not to run the command.
     pub fn start(&self, store: &Arc<dyn Store>, name: &StreamName) -> Option<TextFollower> {
-        let from_environment = || variable("TAILSPOOL_LOG_DIR").map(Into::into);
-        let Some(dir) = self.log_dir.clone().or_else(from_environment) else {
+        let Some(dir) = self.dir() else {
             let flag = self.rotation.given_flag()?;
             notice(format_args!("{flag} has no effect without --log-dir DIR"));
             return None;

@@ -2,6 +2,7 @@
 
 mod attach;
 mod flags;
+mod git;
 mod log_dir;
 mod result_file;
 mod shipping;
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
 use tailspool_common::units::parse_writable_name;
+use tailspool_git::GitRecorder;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Role, StreamName};
 use tailspool_mask::Rules;
@@ -21,6 +23,7 @@ use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice
 use self::attach::{AttachArgs, Attached};
 use self::flags::SupervisionArgs;
 pub use self::flags::parse_limit;
+use self::git::GitArgs;
 use self::log_dir::LogDirArgs;
 use self::shipping::ShipArgs;
 use crate::config::SignatureConfig;
@@ -59,6 +62,9 @@ pub struct Args {
 
     #[command(flatten)]
     attach: AttachArgs,
+
+    #[command(flatten)]
+    git: GitArgs,
 
     #[command(flatten)]
     supervision: SupervisionArgs,
@@ -117,11 +123,13 @@ impl Args {
         let result_file = self.supervision.result_file.as_deref();
         result_file.inspect(|path| result_file::clear(path));
 
+        let git = self.git.start(&recorder, context.store()?.dir().into(), self.log_dir.dir());
         let attached = Attached::start(patterns, &recorder, outbox.as_ref(), context)?;
         let catch_up = || attached.iter().for_each(Attached::catch_up);
         let await_guest = attached.is_some().then_some(&catch_up as &dyn Fn());
         let verdict = ready.and_then(|ready| ready.supervise(&recorder, await_guest));
         attached.into_iter().for_each(Attached::drain);
+        git.into_iter().for_each(GitRecorder::finish);
         recorder.finish();
         if let Some(text_files) = text_files {
             text_files.finish();

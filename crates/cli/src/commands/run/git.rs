@@ -1,0 +1,43 @@
+//! `run --git`: when the repository is recorded.
+
+use std::path::PathBuf;
+
+use tailspool_git::{GitRecorder, Settings};
+use tailspool_intake::Recorder;
+use tailspool_parse::terminal::inert;
+use tailspool_supervise::notice;
+
+#[derive(clap::Args)]
+pub struct GitArgs {
+    /// Record what the run changes in the Git repository, as is done for a known agent
+    #[arg(long, overrides_with = "no_git")]
+    git: bool,
+
+    /// Record nothing of the repository, even for a known agent
+    #[arg(long, overrides_with = "git")]
+    no_git: bool,
+}
+
+impl GitArgs {
+    /// Call it just before the command starts. Without `--git`, nothing is read until an agent is seen.
+    pub fn start(
+        &self,
+        recorder: &Recorder,
+        store: PathBuf,
+        log_dir: Option<PathBuf>,
+    ) -> Option<GitRecorder> {
+        if self.no_git {
+            return None;
+        }
+        let git = GitRecorder::new(Settings {
+            events: recorder.event_source(),
+            // The first counts where the store is the repository's root itself.
+            own_dirs: [store.join("streams"), store].into_iter().chain(log_dir).collect(),
+            notice: |text| notice(format_args!("--git: {}", inert(text))),
+        });
+        if self.git {
+            git.begin_and_wait();
+        }
+        Some(git)
+    }
+}
