@@ -50,7 +50,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
     let open = &|| store.open_reader(name);
     let summary =
-        Summarizing { open, name, withhold: false, deadline: None }.read().expect("it reads");
+        Summarizing { open, name, prices: &Default::default(), withhold: false, deadline: None }
+            .read()
+            .expect("it reads");
     assert!(summary.to_json(MIN_SUMMARY_BYTES).len() <= MIN_SUMMARY_BYTES);
     let mut digester = Digester::new(MIN_DIGEST_BYTES);
     digester.push(0, data);

@@ -1,19 +1,21 @@
 //! What an agent's JSON gives a run: hands each part of a line's reading to whatever counts it.
 
-use jiff::Timestamp;
-use tailspool_common::{Recent, key_of, shorten};
-use tailspool_journal::Record;
-use tailspool_parse::agents::{Part, Reading};
+use tailspool_common::{key_of, shorten};
+use tailspool_journal::{Micros, Record};
+use tailspool_parse::agents::{Channel, Part, Reading};
+use tailspool_parse::events::SessionAttached;
 use tailspool_parse::json::Text;
 use tailspool_parse::terminal::one_line;
 
 use crate::attempts::Attempts;
-use crate::summary::{Count, MAX_LINE_BYTES, MAX_MESSAGE_BYTES, Quote};
-use crate::tools::{Moment, Tools, call_key};
-use crate::totals::Totals;
+use crate::quote::brief;
+use crate::summary::{Count, MAX_ITEMS, MAX_LINE_BYTES, MAX_MESSAGE_BYTES, Quote, Summary};
+use crate::tools::{Moment, Tools};
+use crate::totals::{Totals, widen};
 use crate::usage::{Origin, Usage};
 
-const REMEMBERED_LINES: usize = 50_000;
+const MAX_ID_BYTES: usize = 128;
+const MAX_PATH_BYTES: usize = 512;
 
 #[derive(Clone, Default)]
 pub(crate) struct AgentActivity {
@@ -23,21 +25,44 @@ pub(crate) struct AgentActivity {
     pub usage: Usage,
     /// Lines that start as JSON and are cut or malformed. They count only among an agent's.
     pub unreadable: Option<Count>,
-    pub last_message: Option<Quote>,
-    /// Of the last turn that ended.
+    /// Of the last turn, if it has ended.
     pub turn_failed: Option<bool>,
-    seen: Recent<(), REMEMBERED_LINES>,
+    /// Of its first line and of its last, by its own clock.
+    pub times: Option<(Micros, Micros)>,
+    name: Option<String>,
+    /// Formats resemble each other, so the name is sure only once there has been work.
+    has_worked: bool,
+    has_printed: bool,
+    /// The last one before the work began: those before it were commands to the agent's own program.
+    prompt: Option<Quote>,
+    cwd: Option<String>,
+    session_ids: Vec<String>,
     session: u64,
-    sessions_started: u64,
+    last_message: Option<Quote>,
     /// The last line was a piece of the last message.
     in_message: bool,
-    /// A turn's end often repeats it.
-    last_error: u64,
-    /// A turn's failure and its source. A transcript's line for it may be recorded later.
-    last_failure: Option<(u64, u64)>,
+    /// The last error's text, and whether it was an end's. A failed turn's end often repeats it, before or after.
+    last_error: Option<(u64, bool)>,
 }
 
 impl AgentActivity {
+    pub fn take_event(&mut self, session: &SessionAttached) {
+        let id = session.session_id.as_deref().unwrap_or_default();
+        if session.resumed == Some(true) {
+            self.usage.note_resumed(key_of(id.as_bytes()));
+        }
+        self.name_from(session.agent.as_deref());
+        if session.subagent != Some(true) {
+            self.add_session_id(id);
+            self.cwd =
+                self.cwd.take().or(session.cwd.as_deref().map(|cwd| brief(cwd, MAX_PATH_BYTES)));
+        }
+    }
+
+    pub fn name_from(&mut self, event: Option<&str>) {
+        self.name = self.name.take().or(event.map(|name| brief(name, MAX_ID_BYTES)));
+    }
+
     pub fn take(
         &mut self,
         seq: u64,
@@ -47,77 +72,117 @@ impl AgentActivity {
         totals: &mut Totals,
     ) {
         self.is_present = true;
+        self.take_context(reading);
         if reading.parts.is_empty() {
             return;
         }
-        self.session = reading.session.map_or(self.session, key_of);
-        let written = reading.time.and_then(|time| {
-            let time = str::from_utf8(time.as_written()).ok()?.parse::<Timestamp>().ok()?;
-            Some(time.as_microsecond())
-        });
-        let at = Moment { seq, recorded: record.time, written };
-        let attempt = attempts.attempt_at(written);
-        let source = key_of(record.source);
-        let origin = Origin { session: self.session, attempt, source, seq };
-        let scope = match reading.agent.has_unique_call_ids {
-            true => 0,
-            false => key_of((self.sessions_started, attempt, source)),
-        };
-        let key = |id: &Text<'_>| call_key(scope, id.as_written());
-        let is_new = reading.id.is_none_or(|id| self.seen.is_new(key_of(id)));
-        let goes_on = std::mem::take(&mut self.in_message);
-        let is_work = |part: &Part<'_>| {
-            matches!(part, Part::Message { .. } | Part::Thinking { .. } | Part::ToolCall { .. })
-        };
-        if !reading.agent.reports_usage_by_message && reading.parts.iter().any(is_work) {
-            self.usage.take_unmetered(origin);
+        if let Some(time) = reading.time {
+            widen(&mut self.times, time);
         }
-
+        let at = Moment { seq, recorded: record.time, written: reading.time };
+        let origin = Origin {
+            session: self.session,
+            attempt: attempts.attempt_at(reading.time),
+            source: key_of(record.source),
+            channel: reading.channel,
+            seq,
+            time: reading.time.unwrap_or(record.time),
+        };
+        let goes_on = self.in_message;
         for part in &reading.parts {
+            if part.is_work() && reading.channel == Channel::Stdout && !reading.agent.prints_usage {
+                self.usage.take_unmetered(origin);
+            }
+            if !reading.subagent {
+                self.take_own(seq, reading, part, goes_on);
+            }
             match part {
-                Part::ToolCall { id, name, input } => {
-                    self.tools.take_call(key(id), at, name, *input)
-                }
-                Part::FileEdit { id, path } => self.tools.take_edit(key(id), seq, *path),
+                Part::ToolCall { id, name, input } => self.tools.take_call(id, at, name, input),
+                Part::FileEdit { id, path, .. } => self.tools.take_edit(id, seq, path),
                 Part::ToolResult { id, failed, text } => {
-                    self.tools.take_result(key(id), at, *failed, *text);
+                    self.tools.take_result(id, at, *failed, text)
                 }
-                Part::Usage { id, tokens } => self.usage.take_message(origin, *id, *tokens),
-                _ if !is_new => {}
-                Part::Session { .. } => self.sessions_started += 1,
-                Part::Totals(reported) => self.usage.take_totals(origin, *reported),
-                Part::Message { text, delta } if !reading.subagent => {
-                    self.take_message(seq, *text, *delta && goes_on);
-                    self.in_message = *delta;
+                Part::Usage { key, is_final, usage } => {
+                    self.usage.take_answer(origin, *key, *is_final, usage)
                 }
-                Part::Warning { text } => totals.warnings.add_by_fingerprint(seq, line_of(*text)),
-                Part::Error { text } => {
-                    let error = key_of((attempt, text));
-                    let is_echo = |it: &mut (u64, u64)| it.0 == error && it.1 != source;
-                    if self.last_failure.take_if(is_echo).is_none() {
-                        self.last_error = error;
-                        totals.errors.add_by_fingerprint(seq, line_of(*text));
+                Part::Totals(reported) => self.usage.take_totals(origin, reported),
+                Part::Warning { text } => totals.warnings.add_by_fingerprint(seq, line_of(text)),
+                Part::Error { text } | Part::End { failed: true, text } if !text.is_empty() => {
+                    let error = key_of((origin.attempt, text));
+                    let is_end = matches!(part, Part::End { .. });
+                    if self.last_error.take() != Some((error, !is_end)) {
+                        self.last_error = Some((error, is_end));
+                        totals.errors.add_by_fingerprint(seq, line_of(text));
                     }
                 }
-                Part::End { failed, text } => {
-                    self.turn_failed = Some(*failed);
-                    let error = key_of((attempt, text));
-                    let is_repeat = std::mem::take(&mut self.last_error) == error;
-                    match failed {
-                        _ if text.as_written().is_empty() || is_repeat => {}
-                        true => {
-                            self.last_failure = Some((error, source));
-                            totals.errors.add_by_fingerprint(seq, line_of(*text));
-                        }
-                        false => self.take_message(seq, *text, false),
-                    }
-                }
-                Part::Message { .. } | Part::Prompt { .. } | Part::Thinking { .. } => {}
+                _ => {}
             }
         }
     }
 
-    fn take_message(&mut self, seq: u64, text: Text<'_>, goes_on: bool) {
+    pub fn report(&self, summary: &mut Summary) {
+        summary.agent = self.name.clone();
+        summary.prompt = self.prompt.clone();
+        summary.cwd = self.cwd.clone();
+        summary.session_ids = self.session_ids.clone();
+        summary.last_message = self.last_message.clone();
+    }
+
+    fn take_context(&mut self, reading: &Reading<'_>) {
+        if let Some(id) = &reading.session {
+            let key = key_of(id.as_written());
+            let is_other = std::mem::replace(&mut self.session, key) != key;
+            if (is_other || self.session_ids.is_empty()) && !reading.subagent {
+                self.add_session_id(&id.decode(MAX_ID_BYTES));
+            }
+        }
+        if self.cwd.is_none() {
+            self.cwd = reading.cwd.as_ref().map(|cwd| one_line(&cwd.decode(MAX_PATH_BYTES)));
+        }
+        if !self.has_worked && !reading.parts.is_empty() {
+            self.name = Some(reading.agent.name.into());
+        }
+    }
+
+    /// Follows the turns of the agent itself, and not its subagents'.
+    fn take_own(&mut self, seq: u64, reading: &Reading<'_>, part: &Part<'_>, goes_on: bool) {
+        // A session's file may be behind what is printed, so it then takes back no end.
+        let is_printed = reading.channel == Channel::Stdout;
+        self.has_printed |= is_printed;
+        if (is_printed || !self.has_printed)
+            && (part.is_work() || matches!(part, Part::Session { .. } | Part::Prompt { .. }))
+        {
+            self.turn_failed = None;
+        }
+        if part.is_work() || matches!(part, Part::End { .. }) {
+            self.in_message = matches!(part, Part::Message { delta: true, .. });
+        }
+        match part {
+            Part::Prompt { text }
+                if !text.is_empty() && (!self.has_worked || self.prompt.is_none()) =>
+            {
+                self.prompt = Some(Quote { text: text.decode(MAX_MESSAGE_BYTES).into(), seq });
+            }
+            Part::Message { text, delta } => self.take_message(seq, text, *delta && goes_on),
+            Part::End { failed, text } => {
+                self.turn_failed = Some(*failed);
+                if !failed && !text.is_empty() {
+                    self.take_message(seq, text, false);
+                }
+            }
+            _ => {}
+        }
+        self.has_worked |= part.is_work();
+    }
+
+    fn add_session_id(&mut self, id: &str) {
+        let id = brief(id, MAX_ID_BYTES);
+        if !id.is_empty() && self.session_ids.len() < MAX_ITEMS && !self.session_ids.contains(&id) {
+            self.session_ids.push(id);
+        }
+    }
+
+    fn take_message(&mut self, seq: u64, text: &Text<'_>, goes_on: bool) {
         let last = self.last_message.get_or_insert_default();
         if !goes_on {
             last.text.clear();
@@ -130,6 +195,6 @@ impl AgentActivity {
     }
 }
 
-fn line_of(text: Text<'_>) -> String {
+fn line_of(text: &Text<'_>) -> String {
     one_line(&text.decode(MAX_LINE_BYTES))
 }

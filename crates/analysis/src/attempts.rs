@@ -80,6 +80,10 @@ impl Attempts {
         true
     }
 
+    pub fn has_started(&self) -> bool {
+        self.starts > 0
+    }
+
     pub fn add_earlier(&mut self, earlier: &Self) {
         self.earlier_attempts += earlier.earlier_attempts + earlier.attempts;
         self.forgotten_endings += earlier.forgotten_endings;

@@ -41,7 +41,7 @@ impl GuardCalls {
         let table = if is_exec { &mut self.exec } else { &mut self.mcp };
         let tool = table.add_call(name, seq);
         table.add_duration(tool, seq, duration_ms, "");
-        failure.inspect(|text| table.add_failure(tool, seq, text));
+        failure.inspect(|text| table.add_failure(tool, seq, "", text));
         if is_exec {
             self.latest.push_front((record.time, tool));
             self.latest.truncate(MAX_PROGRAMS);
@@ -49,7 +49,7 @@ impl GuardCalls {
     }
 
     /// Takes the input of an agent's call, which may be a shell command.
-    pub fn take_command(&mut self, input: Text<'_>) {
+    pub fn take_command(&mut self, input: &Text<'_>) {
         if memchr::memmem::find(input.as_written(), b"tailspool exec").is_none() {
             return;
         }

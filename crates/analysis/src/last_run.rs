@@ -8,7 +8,7 @@ use tailspool_query::{
     Blocks, Filter, Item, OpenReader, Range, Reader, Result, Scan, find_back, is_due,
 };
 
-use crate::{RunState, StreamEnd, Summary};
+use crate::{Prices, RunState, StreamEnd, Summary};
 
 /// When time is up, this many of the last records are still read, since they tell the outcome.
 const LAST_RECORDS: u64 = 256;
@@ -16,6 +16,7 @@ const LAST_RECORDS: u64 = 256;
 pub struct Summarizing<'a> {
     pub open: OpenReader<'a>,
     pub name: &'a StreamName,
+    pub prices: &'a Prices,
     /// As in a [`Filter`].
     pub withhold: bool,
     /// When to leave out the rest but for its very end.
@@ -24,7 +25,7 @@ pub struct Summarizing<'a> {
 
 impl Summarizing<'_> {
     pub fn read(&self) -> Result<Summary> {
-        let mut state = RunState::default();
+        let mut state = RunState::new(self.prices.clone());
         let mut scan = self.scan(self.last_run()?, self.deadline)?;
         let first_seq = scan.remaining().start;
         if !fold(&mut state, &mut scan, self.deadline)? {

@@ -10,7 +10,9 @@ mod git;
 mod guards;
 mod last_run;
 mod masked;
+mod models;
 mod plain;
+mod prices;
 mod quote;
 mod state;
 mod summary;
@@ -23,6 +25,7 @@ mod usage;
 
 pub use self::git::{ChangedFile, GitSummary};
 pub use self::last_run::Summarizing;
+pub use self::prices::Prices;
 pub use self::state::{RunState, StreamEnd};
 pub use self::summary::{DEFAULT_SUMMARY_BYTES, Group, MAX_ITEMS, MIN_SUMMARY_BYTES, Summary};
 pub use self::usage::UsageTotals;

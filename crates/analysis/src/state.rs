@@ -5,10 +5,10 @@
 use std::ops::AddAssign;
 
 use tailspool_common::key_of;
-use tailspool_journal::{Kind, Level, Loss, Record, RunStatus, StreamState};
-use tailspool_parse::agents::{Unread, may_read, read_line};
+use tailspool_journal::{Kind, Level, Loss, Micros, Record, RunStatus, StreamState};
+use tailspool_parse::agents::{AgentReader, Unread, may_read};
 use tailspool_parse::events::Event;
-use tailspool_parse::json::{Abridged, Index};
+use tailspool_parse::json::Abridged;
 use tailspool_parse::ocsf::denied_host;
 use tailspool_parse::terminal::one_line;
 use tailspool_query::{OpenLines, SequencedRecord};
@@ -17,10 +17,11 @@ use crate::agent::AgentActivity;
 use crate::attempts::Attempts;
 use crate::masked::MaskedSecrets;
 use crate::plain::PlainLines;
+use crate::prices::Prices;
 use crate::quote::{brief, readable};
 use crate::summary::{Count, MAX_ITEMS, Summary};
-use crate::totals::Totals;
-use crate::usage::UsageTotals;
+use crate::totals::{Totals, widen};
+use crate::usage::{Usage, UsageTotals};
 
 /// What a stream says of its own end, for a run whose records do not say it.
 #[derive(Clone, Copy)]
@@ -37,7 +38,9 @@ pub struct RunState {
     plain: PlainLines,
     agent: AgentActivity,
     masked: MaskedSecrets,
-    index: Index,
+    reader: AgentReader,
+    /// Of this run's records, which are kept apart until it is known whose clock counts.
+    times: Option<(Micros, Micros)>,
     open: OpenLines<OpenLine>,
 }
 
@@ -50,6 +53,12 @@ struct OpenLine {
 }
 
 impl RunState {
+    pub fn new(prices: Prices) -> Self {
+        let mut state = Self::default();
+        state.agent.usage = Usage::new(prices);
+        state
+    }
+
     /// Takes the next record of the stream.
     #[inline]
     pub fn push(&mut self, entry: &SequencedRecord<'_>) {
@@ -57,7 +66,7 @@ impl RunState {
         if let Kind::Gap { reason, lost } = *record.kind() {
             return self.push_gap(seq, Loss { reason, lost });
         }
-        self.totals.add_time(record.time);
+        widen(&mut self.times, record.time);
         Count::add(&mut self.totals.masked, self.masked.count_in(entry), seq);
         if let Some(host) = denied_host(record) {
             return self.totals.denied_hosts.add(key_of(host), seq, || brief(host, 255));
@@ -86,7 +95,9 @@ impl RunState {
 
     /// Cheap enough to ask after each record.
     pub fn usage(&self) -> UsageTotals {
-        self.totals.usage + self.agent.usage.totals()
+        let mut usage = self.totals.usage.clone();
+        usage += self.agent.usage.totals();
+        usage
     }
 
     /// Without the stream's name and range, which are for the caller to fill in.
@@ -94,11 +105,11 @@ impl RunState {
         let mut summary = Summary::default();
         self.attempts.report(end, self.agent.turn_failed, &mut summary);
         let has_succeeded = summary.outcome.as_deref() == Some("succeeded");
-        summary.last_message = self.agent.last_message.clone();
+        self.agent.report(&mut summary);
         if summary.last_message.is_none() || !has_succeeded {
             summary.last_lines = self.plain.last_lines();
         }
-        self.settled(end.state == StreamState::Running).report(has_succeeded, &mut summary);
+        self.settled(end.state == StreamState::Running).report(&mut summary);
         summary.keep(MAX_ITEMS);
         summary
     }
@@ -112,6 +123,9 @@ impl RunState {
         if !is_live {
             totals.git.close();
         }
+        // A session may be recorded long after it was written.
+        let times = self.agent.times.filter(|_| !self.attempts.has_started()).or(self.times);
+        times.into_iter().flat_map(<[_; 2]>::from).for_each(|time| widen(&mut totals.times, time));
         if self.agent.is_present {
             let open = self.open.iter().filter(|line| line.json.is_some() && !is_live);
             let unfinished = open.map(|line| Count { count: 1, seq: line.first_seq });
@@ -124,8 +138,17 @@ impl RunState {
 
     fn push_event(&mut self, seq: u64, reason: &str, record: &Record<'_>) {
         let event = Event::of(record);
-        if let Some(Event::Exited(_)) = event {
-            self.plain.close(&mut self.totals.errors);
+        match &event {
+            Some(Event::Exited(_)) => self.plain.close(&mut self.totals.errors),
+            Some(Event::SessionAttached(session)) => {
+                self.reader.attach(session);
+                self.agent.take_event(session);
+            }
+            Some(Event::SessionNotFound(session)) => {
+                self.totals.lacks_session = true;
+                self.agent.name_from(session.agent.as_deref());
+            }
+            _ => {}
         }
         let is_taken = match event {
             _ if self.totals.git.take(seq, event.as_ref(), record) => true,
@@ -171,6 +194,10 @@ impl RunState {
     fn extend(&mut self, mut line: OpenLine, seq: u64, part: &Record<'_>) {
         if let Some(mut json) = line.json.take() {
             let is_kept = json.push(part.text);
+            // A list of messages may be as long as the run.
+            if let Some(elements) = json.take_elements() {
+                self.read_json(line.first_seq, part, &elements);
+            }
             match json.whole() {
                 Some(whole) if is_kept => {
                     if self.read_json(line.first_seq, part, whole) {
@@ -191,13 +218,16 @@ impl RunState {
 
     /// Whether the line is an agent's.
     fn read_json(&mut self, seq: u64, record: &Record<'_>, line: &[u8]) -> bool {
-        match read_line(&mut self.index, line) {
+        match self.reader.read(record.source, line) {
             Ok(reading) => {
                 self.agent.take(seq, record, &reading, &self.attempts, &mut self.totals);
                 return true;
             }
             Err(Unread::Broken) => Count::add(&mut self.agent.unreadable, 1, seq),
-            Err(Unread::Unknown) => {}
+            Err(Unread::NotUnderstood) if record.content => {
+                Count::add(&mut self.totals.not_understood, 1, seq)
+            }
+            Err(Unread::NotUnderstood | Unread::Unknown) => {}
         }
         // An agent's other JSON is bookkeeping, and no last line worth showing.
         self.agent.is_present && record.content && record.level.is_none()

@@ -27,6 +27,15 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    /// What the agent was asked first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<Quote>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub session_ids: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
@@ -34,7 +43,8 @@ pub struct Summary {
     pub first_seq: u64,
     pub last_seq: u64,
     pub partial: bool,
-    /// `gaps`, `withheld`, `no_totals`, `too_varied`, `out_of_time` or `git`.
+    /// `gaps`, `withheld`, `no_totals`, `no_price`, `not_understood`, `session_not_found`,
+    /// `too_varied`, `out_of_time` or `git`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partial_reasons: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,6 +82,15 @@ pub struct Summary {
     pub cache_write_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
+    /// Some of the cost is from a list of prices, and not from the agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_estimated: bool,
+    /// The dearest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub models: Vec<Model>,
+    /// The cost leaves them out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unpriced_models: Vec<String>,
     /// The last record that added to the tokens or the cost.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage_seq: Option<u64>,
@@ -80,6 +99,9 @@ pub struct Summary {
     /// Lines among an agent's that start as JSON and are cut or malformed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<Count>,
+    /// Lines that look like an agent's, in a format that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_understood: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -98,6 +120,31 @@ pub struct Summary {
 pub struct Quote {
     pub text: String,
     pub seq: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Failure {
+    /// The command, or what else the call was given.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub input: String,
+    /// The line of its output that says what failed.
+    pub text: String,
+    pub seq: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Model {
+    pub name: String,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_estimated: bool,
 }
 
 /// `seq` is the first one's.
@@ -141,7 +188,7 @@ pub struct Tool {
     pub failed: u64,
     pub seq: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_failure: Option<Quote>,
+    pub last_failure: Option<Failure>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -212,7 +259,10 @@ impl Summary {
                 return summary;
             }
         }
-        (summary.command, summary.last_message) = (None, None);
+        summary.command = None;
+        summary.prompt = None;
+        summary.cwd = None;
+        summary.last_message = None;
         if fits(&summary) {
             return summary;
         }
@@ -242,6 +292,9 @@ impl Summary {
             ("tools", cut(&mut self.tools, items * 2)),
             ("files", cut(&mut self.files, items * 2)),
             ("denied_hosts", cut(&mut self.denied_hosts, items)),
+            ("models", cut(&mut self.models, items)),
+            ("unpriced_models", cut(&mut self.unpriced_models, items)),
+            ("session_ids", cut(&mut self.session_ids, items)),
             ("gaps", cut(&mut self.gaps, items * 3)),
         ]) {
             if count > 0 {
@@ -258,12 +311,14 @@ impl Summary {
         let lines = (self.command.iter_mut())
             .chain(self.endings.iter_mut().map(|ending| &mut ending.text))
             .chain(self.errors.iter_mut().chain(&mut self.warnings).map(|group| &mut group.text))
-            .chain(failures.chain(&mut self.last_lines).map(|quote| &mut quote.text))
+            .chain(failures.flat_map(|failure| [&mut failure.input, &mut failure.text]))
+            .chain(self.last_lines.iter_mut().map(|quote| &mut quote.text))
             .chain(self.git.iter_mut().flat_map(GitSummary::texts))
             .chain(self.slowest.iter_mut().map(|call| &mut call.input));
         lines.for_each(|line| shorten(line, line_bytes));
-        let messages = (self.last_message.iter_mut().map(|quote| &mut quote.text))
-            .chain(self.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.text));
+        let messages =
+            (self.last_message.iter_mut().chain(&mut self.prompt).map(|quote| &mut quote.text))
+                .chain(self.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.text));
         messages.for_each(|message| shorten(message, message_bytes));
     }
 }

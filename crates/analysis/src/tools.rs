@@ -10,11 +10,12 @@ use std::ops::AddAssign;
 use tailspool_common::{Recent, key_of};
 use tailspool_journal::{Micros, Record};
 use tailspool_parse::events::CallReport;
+use tailspool_parse::failure::telling_line;
 use tailspool_parse::json::Text;
 
 use crate::guards::GuardCalls;
 use crate::quote::brief;
-use crate::summary::{MAX_LINE_BYTES, Quote, SlowCall, Tool};
+use crate::summary::{Failure, MAX_LINE_BYTES, SlowCall, Tool};
 use crate::tally::Tally;
 use crate::totals::Totals;
 
@@ -25,7 +26,9 @@ const SLOWEST: usize = 5;
 const REMEMBERED_CALLS: usize = 50_000;
 const MAX_EDIT_BYTES: usize = 2 << 20;
 const MAX_PATH_BYTES: usize = 512;
-const MAX_INPUT_BYTES: usize = 80;
+const MAX_INPUT_BYTES: usize = 120;
+/// How much of a failed call's output is searched for the line that tells.
+const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 
 /// When a line was recorded, and when it says that it was written.
 #[derive(Clone, Copy)]
@@ -80,9 +83,10 @@ impl ToolTable {
         })
     }
 
-    pub fn add_failure(&mut self, tool: usize, seq: u64, text: &str) {
+    pub fn add_failure(&mut self, tool: usize, seq: u64, input: &str, text: &str) {
+        let (input, text) = (brief(input, MAX_LINE_BYTES), brief(text, MAX_LINE_BYTES));
         self.tools[tool].failed += 1;
-        self.tools[tool].last_failure = Some(Quote { text: brief(text, MAX_LINE_BYTES), seq });
+        self.tools[tool].last_failure = Some(Failure { input, text, seq });
     }
 
     pub fn add_duration(&mut self, tool: usize, seq: u64, duration_ms: u64, input: &str) {
@@ -111,52 +115,46 @@ impl AddAssign for ToolTable {
 }
 
 impl Tools {
-    pub fn take_call(&mut self, key: u64, at: Moment, name: &str, input: Text<'_>) {
-        let call = self.calls.get_mut(key);
-        if call.as_ref().is_some_and(|call| call.begun.is_some()) {
+    /// The reader has left out repeats, so a known id with a line of its own is one that is used again.
+    pub fn take_call(&mut self, id: &Text<'_>, at: Moment, name: &str, input: &Text<'_>) {
+        let key = key_of(id.as_written());
+        self.guards.take_command(input);
+        let input = input.decode(MAX_INPUT_BYTES).into();
+        if let Some(call) = self.calls.get_mut(key).filter(|call| call.begun.is_none()) {
+            call.begun = Some(at);
+            call.input = input;
             return;
         }
-        self.guards.take_command(input);
-        match call {
-            Some(call) => call.begun = Some(at),
-            None => {
-                let tool = self.table.add_call(name, at.seq);
-                let input = input.decode(MAX_INPUT_BYTES);
-                let call =
-                    Call { tool, seq: at.seq, begun: Some(at), input: input.into(), failed: None };
-                self.calls.insert(key, call, 1);
-            }
-        }
+        self.calls.remove(key);
+        self.edits.remove(key).into_iter().for_each(|edits| add_edits(&mut self.files, edits));
+        let tool = self.table.add_call(name, at.seq);
+        self.calls.insert(key, Call { tool, seq: at.seq, begun: Some(at), input, failed: None }, 1);
     }
 
-    pub fn take_edit(&mut self, key: u64, seq: u64, path: Text<'_>) {
+    pub fn take_edit(&mut self, id: &Text<'_>, seq: u64, path: &Text<'_>) {
+        let key = key_of(id.as_written());
         let Some(call) = self.calls.get_mut(key) else { return };
         let path = path.decode(MAX_PATH_BYTES).into_owned();
-        match call.failed {
-            None => {
-                let (seq, mut paths) = self.edits.remove(key).unwrap_or((seq, Vec::new()));
-                let weight = path.len() + 128;
-                if paths.len() < 1024 && !paths.contains(&path) {
-                    paths.push(path);
-                }
-                self.edits.insert(key, (seq, paths), weight);
+        // The shim's event may have come before the transcript's line, and then the edit stays open.
+        if call.failed != Some(true) {
+            let (seq, mut paths) = self.edits.remove(key).unwrap_or((seq, Vec::new()));
+            let weight = path.len() + 128;
+            if paths.len() < 1024 && !paths.contains(&path) {
+                paths.push(path);
             }
-            // The shim's event came before the transcript's line.
-            Some(false) if call.begun.is_some_and(|begun| begun.seq == seq) => {
-                add_edits(&mut self.files, (seq, vec![path]));
-            }
-            Some(_) => {}
+            self.edits.insert(key, (seq, paths), weight);
         }
     }
 
     /// A result whose call was never seen has no name, and is left out.
-    pub fn take_result(&mut self, key: u64, at: Moment, failed: bool, text: Text<'_>) {
+    pub fn take_result(&mut self, id: &Text<'_>, at: Moment, failed: bool, text: &Text<'_>) {
+        let key = key_of(id.as_written());
         let begun = self.calls.get_mut(key).and_then(|call| call.begun);
         let micros = begun.map_or(0, |begun| match (begun.written, at.written) {
             (Some(start), Some(end)) => end.saturating_sub(start),
             _ => at.recorded.saturating_sub(begun.recorded),
         });
-        let failure = failed.then(|| text.decode(MAX_LINE_BYTES));
+        let failure = failed.then(|| telling_line(&text.decode(MAX_OUTPUT_BYTES)));
         self.end(key, at.seq, u64::try_from(micros / 1000).unwrap_or(0), failure.as_deref());
     }
 
@@ -170,7 +168,7 @@ impl Tools {
             return true;
         };
         self.guards.take_span(record.time, duration_ms);
-        let key = call_key(0, id.as_bytes());
+        let key = key_of(id.as_bytes());
         if self.calls.get_mut(key).is_none() {
             let tool = self.table.add_call(&name, seq);
             self.calls.insert(
@@ -183,17 +181,20 @@ impl Tools {
         true
     }
 
+    /// A call may end twice, by the shim's event and by its result. A failure counts whenever it comes.
     fn end(&mut self, key: u64, seq: u64, duration_ms: u64, failure: Option<&str>) {
-        let Some(call) = self.calls.get_mut(key).filter(|call| call.failed.is_none()) else {
-            return;
-        };
-        call.failed = Some(failure.is_some());
-        self.table.add_duration(call.tool, call.seq, duration_ms, &std::mem::take(&mut call.input));
-        match (failure, self.edits.remove(key)) {
-            (Some(text), _) => self.table.add_failure(call.tool, seq, text),
-            (None, Some(edits)) => add_edits(&mut self.files, edits),
-            (None, None) => {}
+        let Some(call) = self.calls.get_mut(key) else { return };
+        if call.failed.is_none() {
+            self.table.add_duration(call.tool, call.seq, duration_ms, &call.input);
         }
+        match (failure, self.edits.remove(key)) {
+            (Some(text), _) if call.failed != Some(true) => {
+                self.table.add_failure(call.tool, seq, &call.input, text)
+            }
+            (None, Some(edits)) => add_edits(&mut self.files, edits),
+            _ => {}
+        }
+        call.failed = call.failed.max(Some(failure.is_some()));
     }
 
     pub fn add_to(&self, totals: &mut Totals) {
@@ -204,11 +205,6 @@ impl Tools {
         totals.tools += self.table.clone();
         totals.tools += self.guards.unmatched(&self.table.tools);
     }
-}
-
-/// `scope` tells apart the sessions of an agent whose ids start anew in each.
-pub(crate) fn call_key(scope: u64, id: &[u8]) -> u64 {
-    key_of((scope, id))
 }
 
 fn add_edits(files: &mut Tally, (seq, paths): (u64, Vec<String>)) {

@@ -15,7 +15,7 @@ use crate::usage::UsageTotals;
 #[derive(Clone, Default)]
 pub(crate) struct Totals {
     /// Of the earliest record and of the latest.
-    times: Option<(Micros, Micros)>,
+    pub times: Option<(Micros, Micros)>,
     pub errors: Tally,
     pub warnings: Tally,
     pub denied_hosts: Tally,
@@ -25,18 +25,14 @@ pub(crate) struct Totals {
     pub usage: UsageTotals,
     pub masked: Option<Count>,
     pub unreadable: Option<Count>,
+    pub not_understood: Option<Count>,
+    pub lacks_session: bool,
     pub withheld: u64,
     gaps: Vec<Gaps>,
     pub has_skipped: bool,
 }
 
 impl Totals {
-    #[inline]
-    pub fn add_time(&mut self, time: Micros) {
-        let (first, last) = self.times.unwrap_or((time, time));
-        self.times = Some((first.min(time), last.max(time)));
-    }
-
     pub fn add_gap(&mut self, seq: u64, Loss { reason, lost }: Loss) {
         self.add_gaps(Gaps { reason: reason.as_str().into(), count: 1, lost, seq });
     }
@@ -53,12 +49,13 @@ impl Totals {
     }
 
     /// Whatever keeps a figure from being exact marks the summary `partial`.
-    pub fn report(self, has_succeeded: bool, summary: &mut Summary) {
+    pub fn report(self, summary: &mut Summary) {
         if let Some((first, last)) = self.times {
             summary.started = Some(rfc3339(first));
             summary.duration_ms = Some(last.abs_diff(first) / 1000);
         }
-        self.usage.report(summary);
+        self.usage.models.report(summary);
+        summary.usage_seq = self.usage.seq;
 
         let mut is_too_varied = false;
         let mut ranked = |name: &str, tally: Tally| {
@@ -89,7 +86,10 @@ impl Totals {
         let reasons = [
             ("gaps", !self.gaps.is_empty()),
             ("withheld", self.withheld > 0),
-            ("no_totals", self.usage.misses_totals(has_succeeded)),
+            ("no_totals", self.usage.lacks_totals),
+            ("no_price", !summary.unpriced_models.is_empty()),
+            ("not_understood", self.not_understood.is_some()),
+            ("session_not_found", self.lacks_session),
             ("too_varied", is_too_varied),
             ("out_of_time", self.has_skipped),
             ("git", self.git.is_partial()),
@@ -99,17 +99,25 @@ impl Totals {
         summary.partial = !summary.partial_reasons.is_empty();
         summary.git = self.git.summary();
         summary.unreadable = self.unreadable;
+        summary.not_understood = self.not_understood;
         summary.withheld = Some(self.withheld).filter(|&count| count > 0);
         summary.masked = self.masked;
         summary.gaps = self.gaps;
     }
 }
 
+/// Makes a span of time hold `time`.
+#[inline]
+pub(crate) fn widen(span: &mut Option<(Micros, Micros)>, time: Micros) {
+    let (first, last) = span.unwrap_or((time, time));
+    *span = Some((first.min(time), last.max(time)));
+}
+
 impl AddAssign for Totals {
     fn add_assign(&mut self, later: Self) {
         if let Some((first, last)) = later.times {
-            self.add_time(first);
-            self.add_time(last);
+            widen(&mut self.times, first);
+            widen(&mut self.times, last);
         }
         self.errors += later.errors;
         self.warnings += later.warnings;
@@ -117,10 +125,13 @@ impl AddAssign for Totals {
         self.files += later.files;
         self.tools += later.tools;
         self.git += later.git;
-        self.usage = self.usage + later.usage;
-        for (sum, more) in
-            [(&mut self.masked, later.masked), (&mut self.unreadable, later.unreadable)]
-        {
+        self.usage += later.usage;
+        self.lacks_session |= later.lacks_session;
+        for (sum, more) in [
+            (&mut self.masked, later.masked),
+            (&mut self.unreadable, later.unreadable),
+            (&mut self.not_understood, later.not_understood),
+        ] {
             more.inspect(|more| Count::add(sum, more.count, more.seq));
         }
         self.withheld += later.withheld;

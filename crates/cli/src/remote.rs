@@ -68,7 +68,10 @@ impl ServerArgs {
     pub fn streams(&self, context: &Context) -> Result<Arc<dyn Streams>> {
         Ok(match self.client(context)? {
             Some(client) => Arc::new(client),
-            None => Arc::new(LocalStreams::new(context.store()?.clone())),
+            None => Arc::new(
+                LocalStreams::new(context.store()?.clone())
+                    .with_prices(context.config.prices.clone()),
+            ),
         })
     }
 

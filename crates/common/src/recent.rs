@@ -28,6 +28,18 @@ impl<V, const LIMIT: usize> Recent<V, LIMIT> {
         self.young.get_mut(&key).or_else(|| self.old.get_mut(&key))
     }
 
+    /// A new value weighs one.
+    pub fn get_or_default(&mut self, key: u64) -> &mut V
+    where
+        V: Default,
+    {
+        if !self.young.contains_key(&key) {
+            let value = self.old.remove(&key).unwrap_or_default();
+            self.insert(key, value, 1);
+        }
+        self.young.entry(key).or_default()
+    }
+
     /// For a key that it does not hold.
     pub fn insert(&mut self, key: u64, value: V, weight: usize) {
         if self.weight >= LIMIT {

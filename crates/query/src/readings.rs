@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use serde::Serialize;
 use tailspool_journal::{BlockReader, Record};
-use tailspool_parse::agents::{Reading, may_read, read_line};
-use tailspool_parse::json::{Abridged, Index};
+use tailspool_parse::agents::{AgentReader, Reading, may_read};
+use tailspool_parse::json::Abridged;
 
 use crate::Result;
 use crate::blocks::Blocks;
@@ -35,12 +35,12 @@ impl Readings {
         deadline: Instant,
     ) -> Result<Self> {
         let mut blocks = Blocks::new(reader);
-        let mut index = Index::default();
+        let mut reader = AgentReader::default();
         let end = blocks.reader.snapshot()?.next_seq;
         let mut readings = Self { items: Vec::new(), next: None };
         for (nth, &seq) in seqs.iter().enumerate() {
             let line = json_line(&mut blocks, seq, end, deadline)?;
-            let reading = line.as_ref().and_then(|line| read_line(&mut index, line.whole()?).ok());
+            let reading = line.as_ref().and_then(|line| reader.read("", line.whole()?).ok());
             let json =
                 reading.and_then(|reading| serde_json::to_vec(&Placed { seq, reading }).ok());
             let json = json.filter(|json| json.len() < max_bytes).unwrap_or_default();

@@ -1,13 +1,14 @@
 //! A summary for people and for models. Recorded text never starts a line, and never acts on a terminal.
 
 use tailspool_analysis::{Group, MAX_ITEMS, Summary};
-use tailspool_common::{counted, grouped, units};
-use tailspool_parse::terminal::{inert, plain};
+use tailspool_common::{counted, grouped, shorten, units};
+use tailspool_parse::terminal::{inert, one_line, plain};
 
 use crate::git;
 
 /// A list gets an item for each so many bytes of budget, so that the default is about a screen.
 const BYTES_AN_ITEM: usize = 1024;
+const MAX_PROMPT_BYTES: usize = 300;
 
 #[derive(Default)]
 struct Layout(String);
@@ -83,6 +84,18 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         text.inspect(|text| layout.line(&format!("{label:11}{text}")));
     };
     put("Command", summary.command.clone());
+    let models = summary.models.iter().map(|model| model.name.as_str());
+    let agent = summary.agent.as_deref().into_iter().chain(models).collect::<Vec<_>>().join(", ");
+    let directory = summary.cwd.as_ref().map(|cwd| format!(", in {cwd}")).unwrap_or_default();
+    put("Agent", summary.agent.as_ref().map(|_| agent + &directory));
+    put(
+        "Asked",
+        summary.prompt.as_ref().map(|prompt| {
+            let mut text = one_line(&prompt.text);
+            shorten(&mut text, MAX_PROMPT_BYTES);
+            format!("{text} (#{})", prompt.seq)
+        }),
+    );
     put("Repository", summary.git.as_ref().and_then(git::place));
     let from = summary.started.as_ref().map(|time| format!(", from {:.19}Z", time));
     let records =
@@ -92,10 +105,24 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         Some(if summary.first_seq <= summary.last_seq { records } else { "none".into() }),
     );
     let of_git = summary.git.as_ref().map_or_else(String::new, |git| git.incomplete.join("; "));
+    let no_price = format!(
+        "no price is known for {} (set one under [prices] in the config file)",
+        summary.unpriced_models.join(", ")
+    );
+    let not_understood = summary.not_understood.map_or(String::new(), |it| {
+        format!(
+            "{} (#{}) of an agent's JSON in a format that is not known",
+            counted(it.count, "line"),
+            it.seq
+        )
+    });
     let reasons = summary.partial_reasons.iter().map(|reason| match &**reason {
         "gaps" => "records are missing",
         "withheld" => "this token may not see content",
-        "no_totals" => "an attempt gave no totals, so its tokens are summed by message, or missing",
+        "no_totals" => "the agent gave no final totals, so some tokens are missing",
+        "no_price" => &no_price,
+        "not_understood" => &not_understood,
+        "session_not_found" => "the agent's session was not found",
         "too_varied" => "too many different items to count them all",
         "out_of_time" => "the stream was too long to read in time",
         "git" => &of_git,
@@ -114,7 +141,11 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
     ];
     let tokens =
         tokens.iter().filter_map(|(count, what)| Some(format!("{} {what}", grouped((*count)?))));
-    let usage = tokens.chain(summary.cost_usd.map(units::show_cost)).collect::<Vec<_>>().join(", ");
+    let about = if summary.cost_estimated { "about " } else { "" };
+    let usage = tokens
+        .chain(summary.cost_usd.map(|cost| format!("{about}{}", units::show_cost(cost))))
+        .collect::<Vec<_>>()
+        .join(", ");
     put("Usage", summary.usage_seq.map(|seq| format!("{usage} (#{seq})")));
     put(
         "Masked",
@@ -125,6 +156,7 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
 }
 
 fn put_lists(summary: &Summary, layout: &mut Layout) {
+    let relative = |text: &str| relative_to(summary.cwd.as_deref(), text);
     let omitted = |name: &str| summary.omitted.get(name).copied().unwrap_or(0);
     let gaps = summary.gaps.iter().map(|gaps| {
         let lost =
@@ -152,17 +184,23 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
     let tools = summary.tools.iter().map(|tool| {
         let mut text = format!("{}: {}", tool.name, counted(tool.calls, "call"));
         text.extend((tool.failed > 0).then(|| format!(", {} failed", grouped(tool.failed))));
-        text.extend(
-            tool.last_failure.as_ref().map(|it| format!(", last at #{}: {}", it.seq, it.text)),
-        );
+        text.extend(tool.last_failure.as_ref().map(|it| {
+            let input =
+                if it.input.is_empty() { String::new() } else { relative(&it.input) + " → " };
+            format!(", last at #{}: {input}{}", it.seq, it.text)
+        }));
         (tool.seq, text)
     });
     layout.list(&title, omitted("tools"), tools);
     let slowest = summary.slowest.iter().take(3);
-    let slowest = slowest
-        .map(|it| (it.seq, format!("{} {} {}", duration(it.duration_ms), it.name, it.input)));
+    let slowest = slowest.map(|it| {
+        (it.seq, format!("{} {} {}", duration(it.duration_ms), it.name, relative(&it.input)))
+    });
     layout.list("Slowest calls", 0, slowest);
-    let files = summary.files.iter().map(|it| (it.seq, format!("{}{}", times(it.edits), it.path)));
+    let files = summary
+        .files
+        .iter()
+        .map(|it| (it.seq, format!("{}{}", times(it.edits), relative(&it.path))));
     layout.list("Files edited", omitted("files"), files);
     if let Some(it) = &summary.git {
         layout.list("Commits", omitted("commits"), git::commits(it));
@@ -175,6 +213,13 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
     let hosts =
         summary.denied_hosts.iter().map(|it| (it.seq, format!("{}{}", times(it.count), it.host)));
     layout.list("Hosts denied", omitted("denied_hosts"), hosts);
+}
+
+/// A path within the working directory, without that directory.
+fn relative_to(cwd: Option<&str>, path: &str) -> String {
+    let within =
+        cwd.and_then(|cwd| path.strip_prefix(cwd.trim_end_matches('/'))?.strip_prefix('/'));
+    within.filter(|rest| !rest.is_empty()).unwrap_or(path).into()
 }
 
 fn times(count: u64) -> String {

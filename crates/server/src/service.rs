@@ -27,6 +27,7 @@ const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
 pub struct Settings {
     pub store: Arc<dyn Store>,
     pub rules: Arc<Rules>,
+    pub prices: tailspool_analysis::Prices,
     /// For the streams that clients write to.
     pub writer: WriterOptions,
     pub audit_limits: Limits,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tailspool_analysis::{Summarizing, Summary};
+use tailspool_analysis::{Prices, Summarizing, Summary};
 use tailspool_intake::{Event, Options, Recorder};
 use tailspool_journal::{MemoryStore, Store, StreamName};
 use tailspool_mask::Rules;
@@ -18,11 +18,17 @@ const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct LocalStreams {
     store: Arc<dyn Store>,
+    prices: Prices,
 }
 
 impl LocalStreams {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store }
+        Self { store, prices: Prices::default() }
+    }
+
+    #[must_use]
+    pub fn with_prices(self, prices: Prices) -> Self {
+        Self { prices, ..self }
     }
 
     /// For a process that has no store.
@@ -103,7 +109,7 @@ impl Streams for LocalStreams {
 
     fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary> {
         let open = &|| self.store.open_reader(name);
-        Summarizing { open, name, withhold: false, deadline }.read()
+        Summarizing { open, name, prices: &self.prices, withhold: false, deadline }.read()
     }
 
     fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export> {

@@ -40,7 +40,10 @@ fn asking_after_every_record_changes_no_answer() {
     for (index, line) in lines.iter().enumerate() {
         let so_far = asked.print(format!("{line}\n")).summary();
         assert_eq!(so_far, Run::default().print(ndjson(&lines[..=index])).summary());
-        assert_eq!(asked.state.usage().tokens.input, so_far["input_tokens"].as_u64().unwrap_or(0));
+        assert_eq!(
+            asked.state.usage().tokens().input,
+            so_far["input_tokens"].as_u64().unwrap_or(0)
+        );
     }
     assert_eq!(asked.summary()["tool_calls"], 7);
 }
@@ -56,7 +59,7 @@ fn the_figures_of_a_sum_are_the_sums_of_the_figures_however_it_is_bracketed() {
         for key in SUMS {
             let figure = |summary: &Value| summary[key].as_f64().unwrap_or(0.0);
             let expected: f64 = runs.iter().map(|run| figure(&run.summary())).sum();
-            assert_eq!(figure(&sum), expected, "{key}");
+            assert!((figure(&sum) - expected).abs() < 1e-7, "{key}");
         }
     }
 }

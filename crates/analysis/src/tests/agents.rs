@@ -16,7 +16,7 @@ fn a_resumed_codex_thread_reuses_its_ids_and_carries_its_totals_over() {
         json!({"type": "turn.failed", "error": {"message": "Quota exceeded"}}),
     ];
     let summary = summary_of(&[codex(100), codex(250), failure.into()].concat());
-    assert_eq!(pick(&summary, &FIGURES), json!(["failed", 250, 9, 5, null]));
+    assert_eq!(pick(&summary, &FIGURES), json!(["failed", 245, 9, 5, null]));
     assert_eq!(
         pick(&summary["tools"], &["name", "calls", "failed"]),
         json!([["command_execution", 2, 2], ["file_change", 2, 0], ["mcp__docs__search", 2, 0]])
@@ -29,7 +29,7 @@ fn a_resumed_codex_thread_reuses_its_ids_and_carries_its_totals_over() {
 #[test]
 fn geminis_pieces_make_one_message() {
     let summary = summary_of(&gemini());
-    assert_eq!(pick(&summary, &FIGURES), json!(["succeeded", 80, 7, 30, null]));
+    assert_eq!(pick(&summary, &FIGURES), json!(["succeeded", 50, 7, 30, null]));
     assert_eq!(
         pick(&summary["tools"], &["name", "calls", "failed"]),
         json!([["write_file", 1, 0], ["run_shell_command", 1, 1]])
@@ -44,10 +44,10 @@ fn work_that_no_totals_cover_makes_the_figures_partial() {
     let mut died = gemini()[..6].to_vec();
     died[0]["session_id"] = json!("g0");
     for (lines, tokens, reasons) in [
-        (gemini(), 80, json!(null)),
-        (codex(100), 100, json!(null)),
-        ([died, gemini()].concat(), 80, json!(["no_totals"])),
-        ([&codex(100)[..], &codex(0)[..5]].concat(), 100, json!(["no_totals"])),
+        (gemini(), 50, json!(["no_price"])),
+        (codex(100), 95, json!(["no_price"])),
+        ([died, gemini()].concat(), 50, json!(["no_totals", "no_price"])),
+        ([&codex(100)[..], &codex(0)[..5]].concat(), 95, json!(["no_totals", "no_price"])),
     ] {
         let figures = pick(&summary_of(&lines), &["input_tokens", "partial_reasons"]);
         assert_eq!(figures, json!([tokens, reasons]));

@@ -29,7 +29,7 @@ fn output_and_transcript_count_once_in_either_order() {
 }
 
 #[test]
-fn without_totals_each_message_counts_at_its_highest() {
+fn without_totals_each_message_counts_at_its_highest_and_a_transcripts_figures_are_final() {
     let stream = &short_session()[..8];
     let mut entries = transcript(stream);
     entries[2]["message"]["usage"]["output_tokens"] = json!(70);
@@ -37,7 +37,7 @@ fn without_totals_each_message_counts_at_its_highest() {
     assert_eq!(pick(&summary, &USAGE), json!([30, 74, null, true]));
     assert_eq!(
         pick(&summary, &["cache_read_tokens", "partial_reasons"]),
-        json!([300, ["no_totals"]])
+        json!([300, ["no_price"]])
     );
 }
 
@@ -45,7 +45,7 @@ fn without_totals_each_message_counts_at_its_highest() {
 fn running_totals_are_not_summed_and_a_turn_that_died_is_added() {
     let turns =
         [result(false, "a", 100, 100, 1.0), result(false, "b", 200, 300, 3.0), say("m", "c")];
-    assert_eq!(pick(&summary_of(&turns), &USAGE), json!([310, 32, 3.0, true]));
+    assert_eq!(pick(&summary_of(&turns), &USAGE), json!([310, 32, 3.2, true]));
 }
 
 #[test]
@@ -76,7 +76,10 @@ fn a_failed_edit_edits_nothing_and_a_subagent_has_not_the_last_word() {
         pick(&summary, &["files", "last_message"]),
         json!([null, {"text": "main", "seq": 3}])
     );
-    assert_eq!(summary["tools"][0]["last_failure"], json!({"text": "read-only", "seq": 2}));
+    assert_eq!(
+        summary["tools"][0]["last_failure"],
+        json!({"input": "a", "text": "read-only", "seq": 2})
+    );
 }
 
 #[test]

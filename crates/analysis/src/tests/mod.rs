@@ -6,6 +6,8 @@ mod counting;
 mod events;
 mod git;
 mod lines;
+mod sessions;
+mod transcripts;
 
 use serde_json::{Value, json};
 use tailspool_journal::{Detail, Kind, Level, Link, MAX_TEXT_BYTES, Record, StreamState};
@@ -32,6 +34,10 @@ impl Run {
 
     /// A text that does not end in a newline stands for a pause in mid-line.
     fn print(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        self.print_to("stdout", text)
+    }
+
+    fn print_to(&mut self, source: &str, text: impl AsRef<[u8]>) -> &mut Self {
         let mut classifier = Classifier::default();
         let lines = text.as_ref().split_inclusive(|&byte| byte == b'\n');
         for part in lines.flat_map(|line| line.chunks(MAX_TEXT_BYTES)) {
@@ -40,15 +46,7 @@ impl Run {
             let link = self.open.map(|(_, seq)| Link::Seq(seq));
             let class = self.open.map_or_else(|| classifier.classify(text, !partial), |it| it.0);
             let Class { level, content } = class;
-            self.push(Record {
-                source: "stdout",
-                level,
-                content,
-                partial,
-                link,
-                text,
-                ..Record::default()
-            });
+            self.push(Record { source, level, content, partial, link, text, ..Record::default() });
             self.open = partial.then_some((class, self.seq));
         }
         self

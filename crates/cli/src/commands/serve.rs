@@ -92,6 +92,7 @@ impl Args {
         let settings = Settings {
             store: store.clone(),
             rules: rules.clone(),
+            prices: context.config.prices.clone(),
             writer: self.stream.writer_options(Role::Guest, &context.config),
             audit_limits: Limits {
                 max_size: config.audit_max_size.unwrap_or(Limits::default().max_size),

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
+use tailspool_analysis::Prices;
 use tailspool_journal::Tenants;
 
 use self::collect::CollectorConfig;
@@ -38,6 +39,7 @@ pub struct Config {
     pub collect: Vec<CollectorConfig>,
     pub mask: MaskConfig,
     pub nats: NatsConfig,
+    pub prices: Prices,
     pub serve: ServeConfig,
     #[serde(with = "tenants")]
     pub tenants: Option<Tenants>,

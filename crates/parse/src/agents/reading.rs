@@ -2,32 +2,47 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use tailspool_journal::{Level, Micros};
 
-use super::Agent;
+use super::{Agent, Tokens};
 use crate::json::{Json, Text};
 
-/// One line. It has no parts if it only repeats what another line says.
+/// One line. It has no parts if it is bookkeeping, or only repeats what another line says.
 #[derive(Clone, Serialize)]
 pub struct Reading<'a> {
     pub agent: &'static Agent,
-    /// The same wherever the agent repeats the line, as in its output and its transcript.
+    #[serde(skip)]
+    pub channel: Channel,
+    /// The same wherever the agent repeats the line, or writes it again with more in it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<Text<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<Text<'a>>,
+    #[serde(skip)]
+    pub cwd: Option<Text<'a>>,
+    /// The one at work from this line on.
+    #[serde(skip)]
+    pub model: Option<Text<'a>>,
     /// By the agent's own clock.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<Text<'a>>,
+    #[serde(skip)]
+    pub time: Option<Micros>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub subagent: bool,
     pub parts: Vec<Part<'a>>,
 }
 
+/// Where an agent writes a line. A run may hold both, and then has most things twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Stdout,
+    SessionFile,
+}
+
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Part<'a> {
-    /// A session starts or resumes. The ids of calls may start anew.
+    /// A session starts or resumes.
     Session {
         #[serde(skip_serializing_if = "Option::is_none")]
         model: Option<Text<'a>>,
@@ -44,13 +59,14 @@ pub enum Part<'a> {
     Thinking {
         text: Text<'a>,
     },
-    /// May be said again, with the same id.
+    /// Its id may be used again once it has a result.
     ToolCall {
         id: Text<'a>,
         name: Cow<'a, str>,
-        /// The command, path or query, or else all of the input as JSON.
+        /// The command, path or query, or else the rest of the input in words.
         input: Text<'a>,
     },
+    /// A later one for the same call may correct a success to a failure.
     ToolResult {
         id: Text<'a>,
         failed: bool,
@@ -60,13 +76,20 @@ pub enum Part<'a> {
     FileEdit {
         id: Text<'a>,
         path: Text<'a>,
+        #[serde(flatten)]
+        change: Change<'a>,
     },
-    /// Of the message with this id so far. Each of its lines repeats it.
+    /// Of one answer so far. Several lines may give it, under the same key.
     Usage {
-        id: Text<'a>,
-        tokens: Tokens,
+        #[serde(skip)]
+        key: u64,
+        /// Otherwise only totals will tell the rest of its tokens.
+        #[serde(skip)]
+        is_final: bool,
+        #[serde(flatten)]
+        usage: ModelUsage<'a>,
     },
-    Totals(Totals),
+    Totals(Totals<'a>),
     Warning {
         text: Text<'a>,
     },
@@ -80,66 +103,105 @@ pub enum Part<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Totals {
-    /// Of this turn alone.
+/// As much of an edit as its line tells.
+#[derive(Clone, Debug, Default, Hash, Serialize)]
+pub struct Change<'a> {
+    /// The text that is replaced. A file that is written whole has none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub turn: Option<Tokens>,
-    /// Of the session so far, though a resumed one may have started again from nothing.
+    pub old: Option<Text<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub running: Option<Tokens>,
+    pub new: Option<Text<'a>>,
+    /// In place of those two: lines that start with `+`, `-`, a space or `@@`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Text<'a>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ModelUsage<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<Text<'a>>,
+    pub tokens: Tokens,
+    /// The agent's own figure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Totals<'a> {
+    /// Of this turn alone. It may leave out subagents, unless it has costs.
+    pub turn: Vec<ModelUsage<'a>>,
+    /// Of the session so far. A resumed one may go on from its earlier life, or start from nothing.
+    pub running: Vec<ModelUsage<'a>>,
     /// Likewise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Tokens {
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-}
-
-impl Tokens {
-    pub fn with(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
-        Self {
-            input: join(self.input, other.input),
-            output: join(self.output, other.output),
-            cache_read: join(self.cache_read, other.cache_read),
-            cache_write: join(self.cache_write, other.cache_write),
-        }
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        self.with(other, u64::saturating_add)
-    }
-
-    pub fn minus(self, other: Self) -> Self {
-        self.with(other, u64::saturating_sub)
-    }
-
-    pub fn is_zero(self) -> bool {
-        self == Self::default()
-    }
-
-    /// From the members that hold input, output, cache reads and cache writes. None if all are zero.
-    pub(super) fn of(usage: Json<'_>, keys: [&str; 4]) -> Option<Self> {
-        let [input, output, cache_read, cache_write] = keys.map(|key| usage.get(key).count());
-        Some(Self { input, output, cache_read, cache_write }).filter(|tokens| !tokens.is_zero())
-    }
-}
-
 impl<'a> Reading<'a> {
-    pub(super) fn new(agent: &'static Agent, parts: Vec<Part<'a>>) -> Self {
-        Self { agent, id: None, session: None, time: None, subagent: false, parts }
+    pub(super) fn new(agent: &'static Agent, channel: Channel, parts: Vec<Part<'a>>) -> Self {
+        Self {
+            agent,
+            channel,
+            id: None,
+            session: None,
+            cwd: None,
+            model: None,
+            time: None,
+            subagent: false,
+            parts,
+        }
     }
 
     /// Whether the turn failed, if this line ends one.
     pub fn turn_failed(&self) -> Option<bool> {
-        self.parts.iter().find_map(|part| match part {
+        self.parts.iter().rev().find_map(|part| match part {
             Part::End { failed, .. } => Some(*failed),
             _ => None,
         })
+    }
+
+    /// Error for the agent's errors and failed calls, and warn for its warnings.
+    pub fn level(&self) -> Option<Level> {
+        let level = |part: &Part<'_>| match part {
+            Part::Error { .. }
+            | Part::End { failed: true, .. }
+            | Part::ToolResult { failed: true, .. } => Some(Level::Error),
+            Part::Warning { .. } => Some(Level::Warn),
+            _ => None,
+        };
+        self.parts.iter().filter_map(level).max()
+    }
+}
+
+impl Part<'_> {
+    /// Whether the model itself has done something.
+    pub fn is_work(&self) -> bool {
+        matches!(self, Self::Message { .. } | Self::Thinking { .. } | Self::ToolCall { .. })
+    }
+}
+
+impl<'a> Change<'a> {
+    pub(super) fn writing(content: Json<'a>) -> Self {
+        Self { new: content.text(), ..Self::default() }
+    }
+
+    pub(super) fn replacing(old: Json<'a>, new: Json<'a>) -> Self {
+        Self { old: old.text(), new: new.text(), patch: None }
+    }
+}
+
+impl<'a> ModelUsage<'a> {
+    /// None without tokens. A cost of zero is an agent's way to say that it knows no price.
+    pub(super) fn new(model: Json<'a>, tokens: Tokens, cost: Option<f64>) -> Option<Self> {
+        let cost_usd = cost.filter(|&cost| cost > 0.0 && cost < 1e12);
+        (!tokens.is_zero()).then(|| Self { model: model.text(), tokens, cost_usd })
+    }
+}
+
+impl Totals<'_> {
+    /// Of the session if that is known, and else of the turn.
+    pub fn tokens(&self) -> Tokens {
+        let models = if self.running.is_empty() { &self.turn } else { &self.running };
+        models.iter().map(|it| it.tokens).fold(Tokens::default(), Tokens::plus)
     }
 }

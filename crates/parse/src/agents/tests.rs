@@ -1,7 +1,6 @@
 use serde_json::json;
 
 use super::*;
-use crate::json::Index;
 
 #[test]
 fn a_reading_serializes_small() {
@@ -12,7 +11,7 @@ fn a_reading_serializes_small() {
     let reading = read(Json::unchecked(line.as_bytes())).unwrap();
     let parts = json!([
         {"kind": "tool_call", "id": "t", "name": "Write", "input": "a.rs"},
-        {"kind": "file_edit", "id": "t", "path": "a.rs"},
+        {"kind": "file_edit", "id": "t", "path": "a.rs", "new": "x".repeat(4096) + "…"},
     ]);
     assert_eq!(json!(reading), json!({"agent": "claude", "id": "u", "parts": parts}));
 }
@@ -25,9 +24,11 @@ fn lookalikes_have_no_reading() {
         r#"{"type":"error","message":"x","code":3}"#,
         r#"{"type":"message","timestamp":"1","content":"x"}"#,
         r#"{"type":"assistant","message":{"content":[{"type":"hologram"}]}}"#,
-        r#"{"type":"item.completed","item":{"id":"1","type":"hologram"}}"#,
+        r#"{"type":"session","id":7}"#,
+        r#"{"type":"user.created","data":{"id":7}}"#,
+        r#"[{"type":"user"}]"#,
     ] {
-        let unread = read_line(&mut Index::default(), line.as_bytes()).err();
+        let unread = AgentReader::default().read("", line.as_bytes()).err();
         assert_eq!(unread, Some(Unread::Unknown), "{line}");
     }
 }

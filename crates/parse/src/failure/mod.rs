@@ -7,6 +7,7 @@ mod fingerprint;
 mod report;
 mod reset_time;
 mod severity;
+mod telling;
 
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
@@ -20,6 +21,8 @@ pub(crate) use self::report::all_strings;
 pub use self::report::{Claim, is_error_label, names_an_error};
 pub use self::reset_time::reset_time;
 pub use self::severity::{Severity, Sign, assess};
+pub use self::telling::telling_line;
+pub(crate) use self::telling::{error_message, without_json};
 
 /// Its classes and its `(?i)` know only ASCII, which compiles many times faster.
 fn ascii_regex(patterns: &[impl AsRef<str>]) -> Regex {

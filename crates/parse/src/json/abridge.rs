@@ -22,6 +22,8 @@ pub struct Abridged {
     /// The depth of the array whose rest is being left out.
     skipping: Option<u32>,
     is_closed: bool,
+    /// Where the last whole element of an outermost array ends.
+    elements_end: usize,
 }
 
 impl Abridged {
@@ -49,6 +51,16 @@ impl Abridged {
     /// How many bytes it holds.
     pub fn size(&self) -> usize {
         self.kept.len()
+    }
+
+    /// If the line is an array that goes on, takes out its whole elements so far, as an array.
+    pub fn take_elements(&mut self) -> Option<Vec<u8>> {
+        let end = Some(std::mem::take(&mut self.elements_end))
+            .filter(|&end| end > 0 && !self.is_closed)?;
+        // An empty object stands for them, so that the comma after them is still in place.
+        let mut taken = Vec::from_iter(self.kept.splice(..end, *b"[{}"));
+        taken.push(b']');
+        Some(taken)
     }
 
     /// Once its outermost bracket has closed.
@@ -81,6 +93,7 @@ impl Abridged {
 
     fn take_token(&mut self, byte: u8) {
         let is_cramped = self.kept.len() > ROOMY_BYTES;
+        let is_list = self.kept.starts_with(b"[");
         let bit = |depth| 1_u64.checked_shl(depth).unwrap_or(0);
         match byte {
             b'"' if self.skipping.is_some() => self.string_room = Some(0),
@@ -98,12 +111,16 @@ impl Abridged {
             }
             b',' if self.arrays & bit(self.depth) != 0
                 && is_cramped
-                && (self.depth > LAST_WHOLE_DEPTH || self.kept.len() > MAX_BYTES * 3 / 4) =>
+                && (self.depth > LAST_WHOLE_DEPTH + u32::from(is_list)
+                    || self.kept.len() > MAX_BYTES * 3 / 4) =>
             {
                 self.skipping.get_or_insert(self.depth);
             }
             _ => {}
         }
         self.kept.extend(self.skipping.is_none().then_some(byte));
+        if is_list && byte == b'}' && self.depth == 1 {
+            self.elements_end = self.kept.len();
+        }
     }
 }

@@ -10,60 +10,80 @@ use tailspool_common::shorten;
 const MAX_SERIALIZED_BYTES: usize = 4096;
 pub(super) const PIECE_BYTES: usize = 16 << 10;
 
-#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 pub struct Text<'a> {
-    bytes: &'a [u8],
+    bytes: Cow<'a, [u8]>,
     is_escaped: bool,
 }
 
 impl<'a> Text<'a> {
     pub(super) fn escaped(bytes: &'a [u8]) -> Self {
-        Self { bytes, is_escaped: true }
+        Self { bytes: bytes.into(), is_escaped: true }
     }
 
     pub(super) fn literal(bytes: &'a [u8]) -> Self {
-        Self { bytes, is_escaped: false }
+        Self { bytes: bytes.into(), is_escaped: false }
     }
 
     /// Not decoded: for telling ids apart.
-    pub fn as_written(self) -> &'a [u8] {
-        self.bytes
+    pub fn as_written(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    pub fn into_owned(self) -> Text<'static> {
+        Text { bytes: self.bytes.into_owned().into(), is_escaped: self.is_escaped }
     }
 
     /// At most `max_bytes` of it, and then `…` if there was more.
-    pub fn decode(self, max_bytes: usize) -> Cow<'a, str> {
-        if self.bytes.len() <= max_bytes && memchr::memchr(b'\\', self.bytes).is_none() {
-            return String::from_utf8_lossy(self.bytes);
+    pub fn decode(&self, max_bytes: usize) -> Cow<'a, str> {
+        if let Cow::Borrowed(bytes) = self.bytes
+            && bytes.len() <= max_bytes
+            && memchr::memchr(b'\\', bytes).is_none()
+        {
+            return String::from_utf8_lossy(bytes);
         }
-        let mut rest = self;
         // A little more, so that the last character that stays is whole.
-        let decoded = rest.take(max_bytes.saturating_add(4));
+        let decoded = self.decode_from(&mut 0, max_bytes.saturating_add(4));
         let mut text = String::from_utf8_lossy(&decoded).into_owned();
         shorten(&mut text, max_bytes);
         text.into()
     }
 
     /// All of it, in pieces of bounded size. A character may lie in two.
-    pub fn pieces(mut self) -> impl Iterator<Item = Vec<u8>> {
-        std::iter::from_fn(move || (!self.bytes.is_empty()).then(|| self.take(PIECE_BYTES)))
+    pub fn pieces(self) -> impl Iterator<Item = Vec<u8>> {
+        let mut at = 0;
+        std::iter::from_fn(move || {
+            (at < self.bytes.len()).then(|| self.decode_from(&mut at, PIECE_BYTES))
+        })
     }
 
-    /// Decodes about `wanted` bytes from its start, and leaves the rest.
-    fn take(&mut self, wanted: usize) -> Vec<u8> {
+    /// Decodes about `wanted` bytes, and moves `at` past them.
+    fn decode_from(&self, at: &mut usize, wanted: usize) -> Vec<u8> {
         let mut decoded = Vec::new();
-        while !self.bytes.is_empty() && decoded.len() < wanted {
-            let window = &self.bytes[..self.bytes.len().min(wanted - decoded.len())];
+        while *at < self.bytes.len() && decoded.len() < wanted {
+            let rest = &self.bytes[*at..];
+            let window = &rest[..rest.len().min(wanted - decoded.len())];
             let escape = memchr::memchr(b'\\', window).filter(|_| self.is_escaped);
-            let (plain, rest) = self.bytes.split_at(escape.unwrap_or(window.len()));
+            let (plain, rest) = rest.split_at(escape.unwrap_or(window.len()));
             decoded.extend_from_slice(plain);
-            self.bytes = rest;
+            *at += plain.len();
             if escape.is_some() {
                 let (character, len) = unescape(rest);
                 decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-                self.bytes = rest.get(len..).unwrap_or_default();
+                *at += len;
             }
         }
         decoded
+    }
+}
+
+impl From<String> for Text<'_> {
+    fn from(text: String) -> Self {
+        Self { bytes: text.into_bytes().into(), is_escaped: false }
     }
 }
 

@@ -5,9 +5,9 @@
 
 use tailspool_common::{Recent, grouped, key_of, shorten, units};
 use tailspool_journal::{Micros, Record};
-use tailspool_parse::agents::{Part, Reading, Totals, may_read, read_line};
+use tailspool_parse::agents::{AgentReader, Part, Reading, Totals, may_read};
 use tailspool_parse::events::SUPERVISOR;
-use tailspool_parse::json::{Index, Text};
+use tailspool_parse::json::Text;
 use tailspool_parse::terminal::one_line;
 use tailspool_query::{OpenLines, SequencedRecord};
 
@@ -41,10 +41,8 @@ pub(super) struct OutputRow {
 
 #[derive(Clone, Default)]
 pub(super) struct Conversation {
-    index: Index,
+    readers: Recent<AgentReader, 64>,
     held: OpenLines<HeldLine>,
-    /// What has been shown, with its source: a transcript repeats the output.
-    shown: Recent<u64, REMEMBERED>,
     /// The names of calls that have no result yet.
     calls: Recent<String, REMEMBERED>,
     latest_call: u64,
@@ -113,28 +111,19 @@ impl Conversation {
         goes_on: bool,
     ) -> Option<Vec<OutputRow>> {
         let line = Some(entry.record.text).filter(|_| starts_line(entry))?;
-        let mut index = std::mem::take(&mut self.index);
-        let rows =
-            read_line(&mut index, line).ok().map(|it| self.rows_of(stream, entry, &it, goes_on));
-        self.index = index;
+        let mut readers = std::mem::take(&mut self.readers);
+        let reading = readers.get_or_default(key_of(stream)).read(entry.record.source, line);
+        let rows = reading.ok().map(|reading| self.rows_of(stream, &reading, goes_on));
+        self.readers = readers;
         rows
     }
 
     fn rows_of(
         &mut self,
         stream: Option<&str>,
-        entry: &SequencedRecord<'_>,
         reading: &Reading<'_>,
         goes_on: bool,
     ) -> Vec<OutputRow> {
-        if let Some(id) = reading.id {
-            let (key, source) = (key_of((stream, id)), key_of(entry.record.source));
-            match self.shown.get_mut(key) {
-                Some(first) if *first != source => return Vec::new(),
-                Some(_) => {}
-                None => self.shown.insert(key, source, 1),
-            }
-        }
         let mut rows =
             Rows { rows: Vec::new(), margin: if reading.subagent { "  ┆ " } else { "" } };
         for part in &reading.parts {
@@ -155,22 +144,22 @@ impl Conversation {
             Part::Session { model } => {
                 let words = ["session".into()]
                     .into_iter()
-                    .chain(reading.session.into_iter().chain(*model).map(row));
+                    .chain(reading.session.iter().chain(model).map(row));
                 rows.put(DIM, "──", &words.collect::<Vec<_>>().join(" "));
             }
-            Part::Prompt { text } => rows.put_lines(BOLD, ">", *text),
-            Part::Message { text, delta: true } => rows.put_piece(*text, goes_on),
+            Part::Prompt { text } => rows.put_lines(BOLD, ">", text),
+            Part::Message { text, delta: true } => rows.put_piece(text, goes_on),
             Part::Message { text, delta: false } => {
                 self.last_message = key_of(text);
-                rows.put_lines("", "●", *text);
+                rows.put_lines("", "●", text);
             }
-            Part::Thinking { text } => rows.put(DIM, "…", &row(*text)),
+            Part::Thinking { text } => rows.put(DIM, "…", &row(text)),
             Part::ToolCall { id, name, input } => {
                 let key = key_of((stream, id));
                 if self.calls.get_mut(key).is_none_or(|known| known != name) {
                     self.calls.insert(key, name.to_string(), 1);
                     self.latest_call = key;
-                    rows.put(CYAN, "→", &format!("{} {}", one_line(name), row(*input)));
+                    rows.put(CYAN, "→", &format!("{} {}", one_line(name), row(input)));
                 }
             }
             Part::ToolResult { id, failed, text } => {
@@ -178,20 +167,20 @@ impl Conversation {
                 // Of calls side by side, it must say which one it answers.
                 let name = self.calls.remove(key).filter(|_| key != self.latest_call);
                 let name = name.map(|name| format!("{}: ", one_line(&name))).unwrap_or_default();
-                let text = Some(row(*text)).filter(|text| !text.is_empty());
+                let text = Some(row(text)).filter(|text| !text.is_empty());
                 let (style, mark, word) =
                     if *failed { (RED, "  ✗", "failed") } else { (DIM, "  ←", "done") };
                 rows.put(style, mark, &(name + text.as_deref().unwrap_or(word)));
             }
-            Part::Warning { text } => rows.put(YELLOW, "!", &row(*text)),
+            Part::Warning { text } => rows.put(YELLOW, "!", &row(text)),
             Part::Error { text } => {
                 self.last_message = key_of(text);
-                rows.put_lines(RED, "✗", *text);
+                rows.put_lines(RED, "✗", text);
             }
             Part::End { failed, text } => {
                 if std::mem::take(&mut self.last_message) != key_of(text) {
                     let (style, mark) = if *failed { (RED, "✗") } else { ("", "●") };
-                    rows.put_lines(style, mark, *text);
+                    rows.put_lines(style, mark, text);
                 }
                 let totals = reading.parts.iter().filter_map(|part| match part {
                     Part::Totals(totals) => Some(describe(totals)),
@@ -221,13 +210,13 @@ impl Rows {
         self.rows.push(OutputRow { text, is_piece: false, joins: false });
     }
 
-    fn put_lines(&mut self, style: &str, mark: &str, text: Text<'_>) {
+    fn put_lines(&mut self, style: &str, mark: &str, text: &Text<'_>) {
         for (nth, line) in text.decode(usize::MAX).trim().lines().enumerate() {
             self.put(style, if nth == 0 { mark } else { " " }, &super::plain(line.as_bytes()));
         }
     }
 
-    fn put_piece(&mut self, text: Text<'_>, goes_on: bool) {
+    fn put_piece(&mut self, text: &Text<'_>, goes_on: bool) {
         let text = text.decode(usize::MAX);
         for (nth, line) in text.split('\n').enumerate() {
             let margin = match (nth, goes_on) {
@@ -241,15 +230,18 @@ impl Rows {
     }
 }
 
-fn row(text: Text<'_>) -> String {
+fn row(text: &Text<'_>) -> String {
     let mut line = one_line(&text.decode(4 * ROW_BYTES));
     shorten(&mut line, ROW_BYTES);
     line
 }
 
-fn describe(Totals { turn, running, cost_usd }: &Totals) -> String {
-    let tokens = running
-        .or(*turn)
+fn describe(totals: &Totals<'_>) -> String {
+    let tokens = Some(totals.tokens())
+        .filter(|tokens| !tokens.is_zero())
         .map(|it| format!(", {} tokens in, {} out", grouped(it.input), grouped(it.output)));
-    tokens.into_iter().chain(cost_usd.map(|cost| format!(", {}", units::show_cost(cost)))).collect()
+    tokens
+        .into_iter()
+        .chain(totals.cost_usd.map(|cost| format!(", {}", units::show_cost(cost))))
+        .collect()
 }

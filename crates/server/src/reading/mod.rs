@@ -129,7 +129,8 @@ impl Caller {
         let open = &|| open_pinned(self.service.store(), name, identity);
         let (withhold, deadline) =
             (!self.grant.sees_content(), Some(Instant::now() + SEARCH_TIMEOUT));
-        Ok(Summarizing { open, name, withhold, deadline }.read()?)
+        Ok(Summarizing { open, name, prices: &self.service.settings.prices, withhold, deadline }
+            .read()?)
     }
 
     pub fn histogram(

@@ -1,8 +1,123 @@
-//! pi.
+//! pi: `--mode json` and its session's file, which hold the same messages. On stdout each is also said
+//! as it starts, as it grows, and at the end of its turn.
 
 pub(super) mod sessions;
 
-use super::Agent;
+use tailspool_common::key_of;
+
+use super::shapes::{
+    call_parts, error_text, first_text, is_failing_status, patch_edits, time, tool_name,
+};
+use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens};
+use crate::json::{Json, Text};
 
 pub(super) static AGENT: Agent =
-    Agent { name: "pi", sessions: Some(&sessions::SESSIONS), ..Agent::DEFAULT };
+    Agent { name: "pi", sessions: Some(&sessions::SESSIONS), read, ..Agent::DEFAULT };
+
+const BOOKKEEPING: [&[u8]; 11] = [
+    b"agent_start",
+    b"agent_end",
+    b"turn_start",
+    b"turn_end",
+    b"message_update",
+    b"tool_execution_start",
+    b"tool_execution_update",
+    b"tool_execution_end",
+    b"model_change",
+    b"thinking_level_change",
+    b"compaction",
+];
+
+pub(super) fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Reading<'a>> {
+    let message = line.get("message");
+    let is_message = message.get("role").is_string() && !message.get("id").is_given();
+    let channel = if kind == b"message_end" { Channel::Stdout } else { Channel::SessionFile };
+    let mut reading = Reading::new(&AGENT, channel, Vec::new());
+    match kind {
+        b"session" if line.get("cwd").is_string() => {
+            reading.session = Some(line.get("id").text()?);
+            reading.id = reading.session.clone();
+            reading.cwd = line.get("cwd").text();
+            reading.parts.push(Part::Session { model: None });
+        }
+        b"message" | b"message_end" if is_message => {
+            // Only the file gives a message an id, but both have its time to the millisecond.
+            let made = Some(message.get("timestamp")).filter(|time| time.is_given());
+            reading.id = made.map(Json::source).or(line.get("id").text());
+            reading.parts = of_message(message).unwrap_or_default();
+        }
+        b"message_start" if is_message => {}
+        _ if BOOKKEEPING.contains(&kind) => {}
+        [_, ..] if !line.get("parentId").raw().is_empty() && line.get("id").word().len() == 8 => {}
+        _ => return None,
+    }
+    Some(Reading { time: time(line.get("timestamp").or(|| message.get("timestamp"))), ..reading })
+}
+
+fn of_message(message: Json<'_>) -> Option<Vec<Part<'_>>> {
+    let content = message.get("content");
+    Some(match message.get("role").word() {
+        b"user" => vec![Part::Prompt { text: first_text(content) }],
+        b"bashExecution" => {
+            vec![Part::Prompt { text: format!("! {}", message.get("command").string()).into() }]
+        }
+        b"toolResult" => {
+            let failed = message.get("isError").is_true()
+                || is_failing_status(message.get("details").get("exitCode"));
+            vec![Part::ToolResult {
+                id: message.get("toolCallId").text()?,
+                failed,
+                text: first_text(content),
+            }]
+        }
+        b"assistant" => {
+            let mut parts = Vec::from_iter(content.elements().filter_map(of_block).flatten());
+            let usage = message.get("usage");
+            let tokens = Tokens::of(usage, ["input", "output", "cacheRead", "cacheWrite"]);
+            let key =
+                key_of((message.get("timestamp").raw(), message.get("responseId").raw(), tokens));
+            let usage = ModelUsage::new(
+                message.get("model"),
+                tokens,
+                usage.get("cost").get("total").number(),
+            );
+            parts.extend(usage.map(|usage| Part::Usage { key, is_final: true, usage }));
+            let error = error_text(&message.get("errorMessage").text().unwrap_or_default());
+            parts.extend(match message.get("stopReason").word() {
+                b"stop" => Some(Part::End { failed: false, text: Text::default() }),
+                b"error" => Some(Part::End { failed: true, text: error }),
+                b"aborted" if !error.is_empty() => Some(Part::Warning { text: error }),
+                _ => None,
+            });
+            parts
+        }
+        _ => return None,
+    })
+}
+
+fn of_block<'a>(block: Json<'a>) -> Option<Vec<Part<'a>>> {
+    match block.get("type").word() {
+        b"text" => {
+            return Some(vec![Part::Message { text: block.get("text").text()?, delta: false }]);
+        }
+        b"thinking" => return Some(vec![Part::Thinking { text: block.get("thinking").text()? }]),
+        b"toolCall" => {}
+        _ => return None,
+    }
+    let id = block.get("id").text()?;
+    let name = tool_name(block.get("name"))?;
+    let input = block.get("arguments");
+    let replacing = |edit: Json<'a>| Change::replacing(edit.get("oldText"), edit.get("newText"));
+    let changes = match &*name {
+        "edit" if input.get("edits").is_array() => {
+            input.get("edits").elements().map(replacing).collect()
+        }
+        "edit" => vec![replacing(input)],
+        "write" => vec![Change::writing(input.get("content"))],
+        _ => Vec::new(),
+    };
+    let mut parts =
+        call_parts(&id, name, input, input.get("path").or(|| input.get("file_path")), changes);
+    parts.extend(patch_edits(&id, &input.get("input").text().unwrap_or_default()));
+    Some(parts)
+}

@@ -1,0 +1,212 @@
+//! `--output-format stream-json` and `json`, and the lines of a transcript, which hold the same
+//! messages under keys in camel case. Most of a transcript is bookkeeping.
+
+use super::{AGENT, usage};
+use crate::agents::shapes::{call_parts, error_text, first_text, main_input, time, tool_name};
+use crate::agents::{Change, Channel, Part, Reading, SourceContext};
+use crate::failure::error_message;
+use crate::json::{Json, Text};
+
+/// The kinds of bookkeeping that may name no session.
+const BOOKKEEPING: [&[u8]; 5] =
+    [b"file-history-snapshot", b"progress", b"attachment", b"queue-operation", b"stream_event"];
+/// How the CLI's own notes start, which it stores as the user's.
+const NOTES: [&str; 6] = [
+    "<local-command-",
+    "<bash-std",
+    "<task-notification>",
+    "<system-reminder>",
+    "<user-prompt-submit-hook>",
+    "<ide_",
+];
+/// The model of the messages that the CLI makes up.
+const SYNTHETIC: &[u8] = b"<synthetic>";
+
+pub fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Reading<'a>> {
+    let printed_session = line.get("session_id");
+    let session = printed_session.or(|| line.get("sessionId"));
+    let channel = if printed_session.is_given() { Channel::Stdout } else { Channel::SessionFile };
+    // Older transcripts hold a subagent's lines inside lines of progress.
+    let inner =
+        (kind == b"progress").then(|| line.get("data").get("message")).filter(|it| it.is_object());
+    let (kind, own) = inner.map_or((kind, line), |inner| (inner.get("type").word(), inner));
+    let mut model = None;
+    let parts = match kind {
+        b"assistant" => {
+            model =
+                own.get("message").get("model").text().filter(|it| it.as_written() != SYNTHETIC);
+            answer(own, channel)?
+        }
+        b"user" => user(own)?,
+        b"result" if line.get("subtype").is_string() || line.get("is_error").is_given() => {
+            result(line)
+        }
+        b"cost-state" => vec![usage::totals(line, line.get("totalCostUSD"))],
+        b"system" if line.get("subtype").word() == b"init" => {
+            model = line.get("model").text();
+            vec![Part::Session { model: model.clone() }]
+        }
+        b"system" if line.get("subtype").is_string() => Vec::from_iter(system(line)),
+        // An answer of a kind that we do not know must not pass for bookkeeping.
+        _ if own.get("message").get("usage").is_given() => return None,
+        _ if BOOKKEEPING.contains(&kind) || line.get("leafUuid").is_given() => Vec::new(),
+        [_, ..]
+            if line.get("sessionId").is_given()
+                || session.is_given() && line.get("uuid").is_given() =>
+        {
+            Vec::new()
+        }
+        _ => return None,
+    };
+    let parts = if line.get("forkedFrom").is_given() { Vec::new() } else { parts };
+    let subagent = inner.is_some()
+        || line.get("parent_tool_use_id").is_given()
+        || line.get("isSidechain").is_true();
+    Some(Reading {
+        id: own.get("uuid").text(),
+        session: session.text(),
+        cwd: line.get("cwd").text(),
+        model: model.filter(|_| !subagent),
+        time: if parts.is_empty() { None } else { time(own.get("timestamp")) },
+        subagent,
+        ..Reading::new(&AGENT, channel, parts)
+    })
+}
+
+fn answer(line: Json<'_>, channel: Channel) -> Option<Vec<Part<'_>>> {
+    let message = line.get("message");
+    let content = message.get("content");
+    // The CLI words a failed request as a message of the model's.
+    let is_error = line.get("error").is_given() || line.get("isApiErrorMessage").is_true();
+    let is_placeholder = message.get("model").word() == SYNTHETIC;
+    let said = |text| match is_error {
+        true => Some(Part::Error { text: error_text(&text) }),
+        false => (!is_placeholder).then_some(Part::Message { text, delta: false }),
+    };
+    let mut parts = Vec::from_iter(content.text().and_then(said));
+    let mut is_known = content.is_string();
+    for block in content.elements() {
+        match block.get("type").word() {
+            b"text" => parts.extend(block.get("text").text().and_then(said)),
+            b"thinking" | b"redacted_thinking" => {
+                parts.extend(block.get("thinking").text().map(|text| Part::Thinking { text }));
+            }
+            b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => tool_use(block, &mut parts)?,
+            kind if kind.ends_with(b"tool_result") => parts.push(tool_result(block)?),
+            _ => continue,
+        }
+        is_known = true;
+    }
+    parts.extend(usage::of_answer(line, channel));
+    (is_known || message.get("usage").is_given()).then_some(parts)
+}
+
+fn user(line: Json<'_>) -> Option<Vec<Part<'_>>> {
+    let content = Some(line.get("message").get("content")).filter(|content| content.is_given())?;
+    let is_made_up =
+        ["isMeta", "isSynthetic", "isCompactSummary"].iter().any(|key| line.get(key).is_true());
+    let typed = |text: Option<_>| prompt(text.filter(|_| !is_made_up)?);
+    let of_block = |block| match Json::get(block, "type").word() {
+        b"text" => typed(block.get("text").text()),
+        kind if kind.ends_with(b"tool_result") => tool_result(block),
+        _ => None,
+    };
+    Some(typed(content.text()).into_iter().chain(content.elements().filter_map(of_block)).collect())
+}
+
+fn prompt(text: Text<'_>) -> Option<Part<'_>> {
+    let starts = |start: &&str| text.as_written().starts_with(start.as_bytes());
+    if NOTES.iter().any(starts) {
+        return None;
+    } else if starts(&"[Request interrupted") {
+        return Some(Part::Warning { text });
+    } else if !["<command-", "<bash-input>"].iter().any(starts) {
+        return Some(Part::Prompt { text });
+    }
+    let whole = text.decode(usize::MAX);
+    let tag = |name: &str| {
+        Some(whole.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?.0)
+    };
+    let typed = match tag("command-name") {
+        Some(name) => format!("{name} {}", tag("command-args").unwrap_or_default()),
+        None => format!("! {}", tag("bash-input")?),
+    };
+    Some(Part::Prompt { text: typed.trim_end().to_owned().into() })
+}
+
+fn tool_use<'a>(block: Json<'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
+    let id = block.get("id").text()?;
+    let name = tool_name(block.get("name"))?;
+    let input = block.get("input");
+    let replacing =
+        |edit: Json<'a>| Change::replacing(edit.get("old_string"), edit.get("new_string"));
+    let writing = |key| Change::writing(input.get(key));
+    let changes = match &*name {
+        "Edit" => vec![replacing(input)],
+        "MultiEdit" if input.get("edits").is_array() => {
+            input.get("edits").elements().map(replacing).collect()
+        }
+        "MultiEdit" | "Write" => vec![writing("content")],
+        "NotebookEdit" => vec![writing("new_source")],
+        _ => Vec::new(),
+    };
+    parts.extend(call_parts(
+        &id,
+        name,
+        input,
+        input.get("file_path").or(|| input.get("notebook_path")),
+        changes,
+    ));
+    Some(())
+}
+
+fn tool_result(block: Json<'_>) -> Option<Part<'_>> {
+    Some(Part::ToolResult {
+        id: block.get("tool_use_id").text()?,
+        failed: block.get("is_error").is_true(),
+        text: first_text(block.get("content")),
+    })
+}
+
+fn system(line: Json<'_>) -> Option<Part<'_>> {
+    let error = line.get("error");
+    match line.get("subtype").word() {
+        b"api_retry" => Some(Part::Warning { text: error.text()? }),
+        b"api_error" => {
+            let status = error.get("status").number::<u64>().map(|status| format!("{status} "));
+            let message = error_message(error).unwrap_or_else(|| "The API did not answer".into());
+            Some(Part::Error { text: (status.unwrap_or_default() + &message).into() })
+        }
+        _ => None,
+    }
+}
+
+fn result(line: Json<'_>) -> Vec<Part<'_>> {
+    let failed = line.get("is_error").is_true() || line.get("subtype").word().starts_with(b"error");
+    let text = match (failed, line.get("result").text()) {
+        (false, text) => text,
+        (true, text) => {
+            let cause =
+                || line.get("errors").elements().chain([line.get("subtype")]).find_map(Json::text);
+            text.or_else(cause).map(|text| error_text(&text))
+        }
+    };
+    let end = Part::End { failed, text: text.unwrap_or_default() };
+    let totals = usage::totals(line, line.get("total_cost_usd"));
+    denials(line.get("permission_denials")).into_iter().chain([end, totals]).collect()
+}
+
+fn denials(denied: Json<'_>) -> Option<Part<'static>> {
+    let count = Some(denied.elements().count() as u64).filter(|&count| count > 0)?;
+    let describe = |call: Json<'_>| {
+        format!(
+            "{} {}",
+            call.get("tool_name").string(),
+            main_input(call.get("tool_input")).decode(60)
+        )
+    };
+    let calls = Vec::from_iter(denied.elements().take(8).map(describe)).join("; ");
+    let text =
+        format!("Permission was denied for {}: {calls}", tailspool_common::counted(count, "call"));
+    Some(Part::Warning { text: text.into() })
+}

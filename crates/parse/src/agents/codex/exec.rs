@@ -1,0 +1,90 @@
+//! `exec --json`. An item is said whole each time that it starts, changes or completes.
+
+use super::{AGENT, tokens};
+use crate::agents::shapes::{error_text, first_text, is_failing_status, main_input, tool_name};
+use crate::agents::{Change, Channel, ModelUsage, Part, Reading, Totals};
+use crate::json::{Json, Text};
+
+pub(super) fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
+    let parts = match kind {
+        b"thread.started" => vec![Part::Session { model: None }],
+        b"turn.started" => Vec::new(),
+        b"turn.completed" => {
+            let running =
+                Vec::from_iter(ModelUsage::new(line.get("model"), tokens(line.get("usage")), None));
+            vec![
+                Part::End { failed: false, text: Text::default() },
+                Part::Totals(Totals { running, ..Totals::default() }),
+            ]
+        }
+        b"turn.failed" => vec![Part::End {
+            failed: true,
+            text: error_text(&line.get("error").get("message").text()?),
+        }],
+        b"item.started" | b"item.updated" => item(line.get("item"), false)?,
+        b"item.completed" => item(line.get("item"), true)?,
+        // With more members it is some other program's.
+        b"error" if line.members().count() == 2 => {
+            let text = error_text(&line.get("message").text()?);
+            let is_retry = text.as_written().starts_with(b"Reconnecting");
+            vec![if is_retry { Part::Warning { text } } else { Part::Error { text } }]
+        }
+        _ => return None,
+    };
+    Some(Reading {
+        session: line.get("thread_id").text(),
+        ..Reading::new(&AGENT, Channel::Stdout, parts)
+    })
+}
+
+fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
+    let id = item.get("id").text()?;
+    let kind = item.get("type");
+    let paths = || item.get("changes").elements().filter_map(|change| change.get("path").text());
+    let once_complete = |part: Option<_>| Some(Vec::from_iter(part.filter(|_| is_complete)));
+    let (name, input, output) = match kind.word() {
+        b"agent_message" => {
+            return once_complete(
+                item.get("text").text().map(|text| Part::Message { text, delta: false }),
+            );
+        }
+        b"reasoning" => {
+            return once_complete(item.get("text").text().map(|text| Part::Thinking { text }));
+        }
+        b"error" => {
+            return once_complete(item.get("message").text().map(|text| Part::Warning { text }));
+        }
+        b"command_execution" | b"web_search" => {
+            (tool_name(kind)?, main_input(item), item.get("aggregated_output").text())
+        }
+        b"collab_tool_call" => {
+            (tool_name(item.get("tool"))?, item.get("prompt").text().unwrap_or_default(), None)
+        }
+        b"file_change" => (tool_name(kind)?, paths().next().unwrap_or_default(), None),
+        b"mcp_tool_call" => {
+            let name = format!(
+                "mcp__{}__{}",
+                tool_name(item.get("server"))?,
+                tool_name(item.get("tool"))?
+            );
+            let error = item.get("error").get("message").text();
+            let output = error.unwrap_or(first_text(item.get("result").get("content")));
+            (name.into(), main_input(item.get("arguments")), Some(output))
+        }
+        // A kind of call that we do not know must not pass for bookkeeping.
+        kind if kind.ends_with(b"_call") => (tool_name(item.get("type"))?, Text::default(), None),
+        _ => return Some(Vec::new()),
+    };
+    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input }];
+    if is_complete {
+        parts.extend(paths().map(|path| Part::FileEdit {
+            id: id.clone(),
+            path,
+            change: Change::default(),
+        }));
+        let failed = matches!(item.get("status").word(), b"failed" | b"declined")
+            || is_failing_status(item.get("exit_code"));
+        parts.push(Part::ToolResult { id, failed, text: output.unwrap_or_default() });
+    }
+    Some(parts)
+}

@@ -1,0 +1,155 @@
+//! Reads a stream's lines in order, and remembers what one line says of those after it.
+
+use tailspool_common::{Recent, key_of};
+use tailspool_journal::Micros;
+
+use super::repeats::Repeats;
+use super::shapes::is_agent_like;
+use super::{AGENTS, Agent, Channel, Part, Reading};
+use crate::events::SessionAttached;
+use crate::json::{Index, Json, Text};
+use crate::log_record;
+
+const REMEMBERED_SOURCES: usize = 4096;
+const MAX_NAME_BYTES: usize = 200;
+
+/// Why a line has no reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unread {
+    Unknown,
+    /// It tells of answers, calls or tokens, in a format that we do not know.
+    NotUnderstood,
+    /// It starts as JSON, and is cut or malformed.
+    Broken,
+}
+
+/// What the earlier lines of one source have said.
+#[derive(Clone, Default)]
+pub(super) struct SourceContext {
+    pub agent: Option<&'static Agent>,
+    pub session: Option<Text<'static>>,
+    model: Option<Text<'static>>,
+    pub subagent: bool,
+    /// The session is a fork that was made at this time, and its own work has not begun.
+    pub forked_at: Option<Micros>,
+    /// Its lines are a copy of its parent's.
+    pub is_copying: bool,
+    /// A message has come since the last end of a turn: whether in pieces.
+    pub spoke_in_pieces: Option<bool>,
+}
+
+/// For one stream. What the agent says twice, as on stdout and in its session, is given once.
+#[derive(Clone, Default)]
+pub struct AgentReader {
+    index: Index,
+    sources: Recent<SourceContext, REMEMBERED_SOURCES>,
+    repeats: Repeats,
+}
+
+impl AgentReader {
+    /// Takes the event that announces a source's lines.
+    pub fn attach(&mut self, event: &SessionAttached) {
+        let key = key_of(event.source.as_deref().unwrap_or_default());
+        let context = SourceContext {
+            agent: event.agent.as_deref().and_then(Agent::named),
+            session: event.session_id.clone().map(Text::from),
+            subagent: event.subagent == Some(true),
+            // A resumed session does not always name it again.
+            model: self.sources.remove(key).and_then(|known| known.model),
+            ..SourceContext::default()
+        };
+        self.sources.insert(key, context, 1);
+    }
+
+    pub fn read<'a>(&'a mut self, source: &str, line: &'a [u8]) -> Result<Reading<'a>, Unread> {
+        if !may_read(line) {
+            return Err(Unread::Unknown);
+        }
+        let line = self.index.parse(line).ok_or(Unread::Broken)?;
+        let source = key_of(source);
+        let context = self.sources.get_or_default(source);
+        let mut read_one = |line| {
+            let mut reading = read_in(line, context)?;
+            self.repeats.remove(source, &mut reading);
+            Some(reading)
+        };
+        let reading = if line.is_array() {
+            line.elements().filter_map(read_one).reduce(joined)
+        } else {
+            read_one(line)
+        };
+        match (reading, context.agent) {
+            (Some(reading), _) => Ok(reading),
+            _ if is_agent_like(line) => Err(Unread::NotUnderstood),
+            // Each release of an agent adds kinds of bookkeeping.
+            (_, Some(agent))
+                if line.get("type").is_string() && log_record::level(line).is_none() =>
+            {
+                Ok(Reading::new(agent, Channel::SessionFile, Vec::new()))
+            }
+            _ => Err(Unread::Unknown),
+        }
+    }
+}
+
+/// Whether a line that starts so could have a reading.
+#[inline]
+pub fn may_read(start: &[u8]) -> bool {
+    matches!(start, [b'{'] | [b'{', b'"' | b' ', ..] | [b'[', b'{', b'"' | b'}', ..])
+}
+
+/// One line by itself, with no memory of others.
+pub fn read(line: Json<'_>) -> Option<Reading<'_>> {
+    let context = &mut SourceContext::default();
+    match line.is_array() {
+        true => line.elements().filter_map(|line| read_in(line, context)).reduce(joined),
+        false => read_in(line, context),
+    }
+}
+
+fn read_in<'a>(line: Json<'a>, context: &mut SourceContext) -> Option<Reading<'a>> {
+    let kind = line.get("type").word();
+    // Formats resemble each other, so the agent that wrote the line before is asked first.
+    let mut agents = context.agent.into_iter().chain(AGENTS.iter().copied());
+    let mut reading =
+        agents.find_map(|agent| Some(Reading { agent, ..(agent.read)(kind, line, context)? }))?;
+    context.agent = Some(reading.agent);
+    if context.is_copying {
+        return Some(Reading::new(reading.agent, reading.channel, Vec::new()));
+    }
+    remember(&mut context.session, &reading.session);
+    remember(&mut context.model, &reading.model);
+    reading.subagent |= context.subagent;
+    if reading.session.is_none() && !reading.parts.is_empty() {
+        reading.session = context.session.clone();
+    }
+    for part in &mut reading.parts {
+        let unnamed = match part {
+            Part::Usage { usage, .. } => std::slice::from_mut(usage).iter_mut().chain(&mut []),
+            Part::Totals(totals) => totals.turn.iter_mut().chain(&mut totals.running[..]),
+            _ => continue,
+        };
+        unnamed.filter(|it| it.model.is_none()).for_each(|it| it.model = context.model.clone());
+    }
+    Some(reading)
+}
+
+fn remember(known: &mut Option<Text<'static>>, said: &Option<Text<'_>>) {
+    if let Some(said) = said.as_ref().filter(|it| it.as_written().len() <= MAX_NAME_BYTES)
+        && known.as_ref() != Some(said)
+    {
+        *known = Some(said.clone().into_owned());
+    }
+}
+
+/// A line that holds a list of messages says what they all say.
+fn joined<'a>(mut all: Reading<'a>, next: Reading<'a>) -> Reading<'a> {
+    all.parts.extend(next.parts);
+    Reading {
+        id: None,
+        subagent: false,
+        session: next.session.or(all.session),
+        cwd: all.cwd.or(next.cwd),
+        ..all
+    }
+}
