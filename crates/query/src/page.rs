@@ -69,6 +69,9 @@ pub trait PageItems: Send + 'static {
     /// Adds the item if its JSON takes at most `room` bytes, and gives that length.
     fn push_within(&mut self, item: &Item<'_>, room: usize, meter: &mut JsonMeter)
     -> Option<usize>;
+
+    /// Reverses the order of the items, whose JSON has these lengths.
+    fn reverse_items(&mut self, lens: &[usize]);
 }
 
 impl PageItems for Vec<JsonRecord<'static>> {
@@ -85,6 +88,10 @@ impl PageItems for Vec<JsonRecord<'static>> {
         let len = Some(meter.len(item)).filter(|&len| len <= room)?;
         self.push(JsonRecord::from(*item).into_owned());
         Some(len)
+    }
+
+    fn reverse_items(&mut self, _: &[usize]) {
+        self.reverse();
     }
 }
 
@@ -119,6 +126,17 @@ impl PageItems for JsonItems {
         }
         Some(len)
     }
+
+    fn reverse_items(&mut self, lens: &[usize]) {
+        let mut start = 0;
+        let mut items = Vec::with_capacity(lens.len());
+        for len in lens {
+            items.push(&self.0[start..start + len]);
+            start += len + 1;
+        }
+        items.reverse();
+        self.0 = items.join(&b',');
+    }
 }
 
 /// Measures items by writing them.
@@ -149,15 +167,15 @@ impl<'a> PageBuilder<'a> {
         Self { items, count: 0, json_len: 0, meter: JsonMeter::default() }
     }
 
-    /// False if the page would pass `max_bytes`.
+    /// The length of the item's JSON, unless the page would pass `max_bytes`.
     #[inline]
-    fn push(&mut self, item: &Item<'_>, max_bytes: usize) -> bool {
+    fn push(&mut self, item: &Item<'_>, max_bytes: usize) -> Option<usize> {
         let taken = self.json_len + usize::from(self.count > 0);
         let room = max_bytes.saturating_sub(taken);
-        let Some(len) = self.items.push_within(item, room, &mut self.meter) else { return false };
+        let len = self.items.push_within(item, room, &mut self.meter)?;
         self.count += 1;
         self.json_len = taken + len;
-        true
+        Some(len)
     }
 }
 
@@ -186,7 +204,7 @@ impl Paging<'_> {
             if page.count == self.max_items {
                 break true;
             }
-            if !page.push(&item, self.max_bytes) {
+            if page.push(&item, self.max_bytes).is_none() {
                 let size = |item: &Item<'_>| page.meter.len(item) as u64;
                 if page.count == 0
                     && let Admitted::Piece(piece, len) =
@@ -223,11 +241,9 @@ impl Paging<'_> {
         drop(scan);
 
         let mut page = PageBuilder::new(items);
-        let mut newest_first = Vec::new();
+        let mut lens = Vec::new();
         let mut start = end;
         let mut deadline = self.deadline;
-        // With a comma after each item.
-        let mut taken = 0;
         let mut headers = (self.open)();
         headers.snapshot()?;
         'windows: while start.seq > 1 || start.offset > 0 {
@@ -241,24 +257,24 @@ impl Paging<'_> {
                 first = header.map_or(1, |header| header.first_seq.min(first - 1));
             }
             let window_start = Position::at(&stream, first);
-            for (mut position, mut kept) in self.window(window_start, start)?.into_iter().rev() {
-                if newest_first.len() == self.max_items {
+            for (mut position, kept) in self.window(window_start, start)?.into_iter().rev() {
+                if page.count == self.max_items {
                     break 'windows;
                 }
-                let mut len = page.meter.len(&kept.item());
-                let fits = taken + len <= self.max_bytes;
-                if !fits && !newest_first.is_empty() {
-                    break 'windows;
+                let mut item = kept.item();
+                let mut len = page.push(&item, self.max_bytes);
+                if len.is_none() {
+                    if page.count > 0 {
+                        break 'windows;
+                    }
+                    if let Item::Record(record) = &mut item {
+                        *record = self.longest_ending(*record, &mut page.meter);
+                        position.offset = record.offset.unwrap_or(0);
+                    }
+                    len = page.push(&item, usize::MAX);
                 }
-                if !fits && let Item::Record(record) = kept.item() {
-                    let piece = self.longest_ending(record, &mut page.meter);
-                    position.offset = piece.offset.unwrap_or(0);
-                    len = page.meter.len(&Item::Record(piece));
-                    kept = JsonRecord::from(Item::Record(piece)).into_owned();
-                }
+                lens.extend(len);
                 start = position;
-                taken += len + 1;
-                newest_first.push(kept);
                 if position.offset > 0 {
                     break 'windows;
                 }
@@ -269,9 +285,7 @@ impl Paging<'_> {
                 break;
             }
         }
-        for kept in newest_first.into_iter().rev() {
-            page.push(&kept.item(), taken);
-        }
+        page.items.reverse_items(&lens);
         Ok(Page {
             items: (),
             json_len: page.json_len,
