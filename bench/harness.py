@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 
 ROOT = Path(__file__).resolve().parent.parent
-BINARY = Path(os.environ.get("BENCH_BINARY", ROOT / "target/release/tailspool"))
+BINARY = Path(os.environ.get("BENCH_BINARY", ROOT / "target/dist/tailspool"))
 ROUNDS = 7
 
 Command = Sequence[str | Path]

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from .harness import BINARY, ROOT, Bench, Cost, Row, corpus, in_turns
 
-BURST = ROOT / "target/release/examples/burst"
+BURST = ROOT / "target/dist/examples/burst"
 EVENTS = 1_000_000
 
 
 def burst(bench: Bench) -> Iterator[Row]:
-    build = ["cargo", "build", "--locked", "--release", "--package", "tailspool", "--example", "burst"]
+    build = ["cargo", "build", "--locked", "--profile=dist", "--package", "tailspool", "--example", "burst"]
     subprocess.run(build, cwd=ROOT, check=True)
     yield compare(bench, "with a span and three fields", [])
     yield compare(bench, "each a line of the corpus", [corpus(256)])

@@ -7,7 +7,7 @@ ARG BUILDER=rust:1.95-bookworm
 ARG BASE=debian:bookworm-slim
 
 FROM $BUILDER AS build
-ARG PROFILE=release
+ARG PROFILE=dist
 ARG FEATURES=default
 WORKDIR /src
 COPY . .
