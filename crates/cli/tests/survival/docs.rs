@@ -27,6 +27,10 @@ fn arrows_of_the_manifests() -> Arrows {
     paths_in("crates").map(arrows).collect()
 }
 
+fn leads_to(arrows: &Arrows, from: &str, to: &str) -> bool {
+    arrows[from].iter().any(|used| used == to || leads_to(arrows, used, to))
+}
+
 #[test]
 fn the_architecture_has_the_crates_arrows() {
     let (page, mut drawn) = (read("ARCHITECTURE.md"), Arrows::new());
@@ -40,10 +44,7 @@ fn the_architecture_has_the_crates_arrows() {
 
     let real = arrows_of_the_manifests();
     let shortened = real.iter().map(|(name, used)| {
-        let is_implied = |it: &String| {
-            ["mask", "journal"].contains(&it.as_str())
-                && used.iter().any(|other| real[other].contains(it))
-        };
+        let is_implied = |it: &String| used.iter().any(|other| leads_to(&real, other, it));
         (name.clone(), used.iter().filter(|it| !is_implied(it)).cloned().collect())
     });
     assert_eq!(drawn, shortened.collect());
