@@ -11,7 +11,7 @@ use crate::find::{self, Context};
 use crate::marker::ExistingMarkers;
 use crate::probe_queue::{Input, ProbeQueue, Task};
 use crate::rewrite::Rewriter;
-use crate::rules::{Lexicon, Rules};
+use crate::rules::Rules;
 use crate::text::{Beyond, Text};
 use crate::triggers::GRAM_LEN;
 
@@ -83,31 +83,24 @@ impl Stream {
 
     pub fn push(&mut self, rules: &Rules, input: &[u8], ended: bool, out: &mut Vec<u8>) {
         let Some(lexicon) = rules.lexicon() else { return out.extend_from_slice(input) };
+        let context = &Context { rules, lexicon: &lexicon };
         for slice in input.chunks(SLICE_LEN) {
-            self.take(rules, &lexicon, slice, false, out);
+            self.take(context, slice, false, out);
         }
         if ended {
-            self.take(rules, &lexicon, &[], true, out);
+            self.take(context, &[], true, out);
             self.rewriter.reset();
             *self = Stream { rewriter: std::mem::take(&mut self.rewriter), ..Stream::default() };
         }
     }
 
-    fn take(
-        &mut self,
-        rules: &Rules,
-        lexicon: &Lexicon,
-        input: &[u8],
-        ended: bool,
-        out: &mut Vec<u8>,
-    ) {
+    fn take(&mut self, context: &Context, input: &[u8], ended: bool, out: &mut Vec<u8>) {
         self.buffer.extend(input, ended);
-        let (context, existing_markers) =
-            (Context { rules, lexicon }, ExistingMarkers::find(self.buffer.plain(), ended));
-        let safe = self.search(&context, &existing_markers, ended);
+        let existing_markers = ExistingMarkers::find(self.buffer.plain(), ended);
+        let safe = self.search(context, &existing_markers, ended);
         let out_start = out.len();
-        self.release(&context, &existing_markers, ended, safe, out);
-        self.release_backslashes(rules, lexicon, out_start, out);
+        self.release(context, &existing_markers, ended, safe, out);
+        self.release_backslashes(context, out_start, out);
         self.forget();
     }
 
@@ -206,13 +199,8 @@ impl Stream {
     }
 
     /// Lets a spinner's backslash through at once, unless a secret could start with it.
-    fn release_backslashes(
-        &mut self,
-        rules: &Rules,
-        lexicon: &Lexicon,
-        out_start: usize,
-        out: &mut Vec<u8>,
-    ) {
+    fn release_backslashes(&mut self, context: &Context, out_start: usize, out: &mut Vec<u8>) {
+        let Context { rules, lexicon } = context;
         let repeated = self.released_early.min(out.len() - out_start);
         out.drain(out_start..out_start + repeated);
         self.released_early -= repeated;

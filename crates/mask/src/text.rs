@@ -210,6 +210,12 @@ impl<'a> Text<'a> {
         Ok(is_quote.then(|| Quote { mark, depth: slashes.trailing_ones() as u8 }))
     }
 
+    /// `index`, or the position after a quotation mark there.
+    #[inline]
+    pub fn skip_quote(&self, index: usize) -> Scan<usize> {
+        Ok(index + self.quote(index)?.map_or(0, Quote::width))
+    }
+
     /// Where the next line starts, if this one ends at `index`, for real or by an escape.
     pub fn line_break(&self, index: usize) -> Scan<Option<usize>> {
         Ok(match self.escape(index)? {

@@ -42,11 +42,7 @@ pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
         span = Span { end, quote_depth: setting.json_depth, ..span };
     }
     let ending = if setting.in_query { Ending::Byte(b'&') } else { Ending::Space };
-    Ok(if goes_on {
-        Outcome::mask(span).then(end, Probe::ValueRest(ending))
-    } else {
-        Outcome::mask(span)
-    })
+    Ok(Outcome::mask(span).then_if(goes_on, end, Probe::ValueRest(ending)))
 }
 
 fn ends_line(text: &Text, end: usize) -> Scan<bool> {

@@ -6,7 +6,7 @@ use super::judge::{self, Form};
 use super::names::{MAX_NAME_LEN, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Setting};
 use super::{Outcome, Probe, Span, headers};
-use crate::text::{Quote, Scan, Text};
+use crate::text::{Scan, Text};
 use crate::triggers::TriggerList;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -214,7 +214,7 @@ fn flag_value(text: &Text, flag_end: usize, takes: FlagValue, may_attach: bool) 
     } else if (is_attached && !may_attach) || (!is_attached && takes == FlagValue::Attached) {
         return Ok(Outcome::NOTHING);
     }
-    let setting = Setting::new(Form::Argument, NameClass::PASSWORD);
+    let setting = Setting::PASSWORD;
     match takes {
         FlagValue::Password | FlagValue::Attached => {
             // `-p 8080:80` is a port, and `-pubout` another flag.
@@ -257,10 +257,10 @@ fn operand(text: &Text, mut at: usize, mut skipped: u8) -> Scan<Outcome> {
         } else {
             skipped -= 1;
         }
-        let closed = end + text.quote(end)?.map_or(0, Quote::width);
+        let closed = text.skip_quote(end)?;
         let next = text.skip(closed, |byte| matches!(byte, b' ' | b','))?;
         text.hold_from(next);
-        at = next + text.quote(next)?.map_or(0, Quote::width);
+        at = text.skip_quote(next)?;
         if next == closed || b"|&;<>#".contains(&text.at(next)?) {
             return Ok(Outcome::NOTHING);
         }
@@ -269,7 +269,7 @@ fn operand(text: &Text, mut at: usize, mut skipped: u8) -> Scan<Outcome> {
             return Ok(Outcome::NOTHING);
         }
         if !is_switch && skipped == 0 {
-            return values::value(text, next, &Setting::new(Form::Argument, NameClass::PASSWORD));
+            return values::value(text, next, &Setting::PASSWORD);
         }
         text.hold_nothing();
     }
@@ -294,7 +294,7 @@ fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {
             return Ok(Outcome::mask(Span::new(user, user_end, "secret")));
         }
     }
-    let setting = Setting::new(Form::Argument, NameClass::PASSWORD);
+    let setting = Setting::PASSWORD;
     match quote {
         Some(quote) => values::quoted(text, start, quote, &setting),
         None => values::value(text, start, &setting),

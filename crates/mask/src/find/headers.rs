@@ -6,7 +6,7 @@ use super::names::{self, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Ending, Setting};
 use super::{Outcome, Probe, Span, code};
 use crate::shape::{self, is_one_of};
-use crate::text::{Quote, Scan, Text};
+use crate::text::{Scan, Text};
 
 const SCHEMES: &str =
     "bearer basic token apikey api-key key bot negotiate ntlm oauth jwt ssws splunk sharedkey dpop";
@@ -101,7 +101,7 @@ pub fn cookie(text: &Text, at: usize) -> Scan<Outcome> {
 
 pub fn cookie_value(text: &Text, at: usize, name: &[u8]) -> Scan<Outcome> {
     text.hold_from(at);
-    let start = at + text.quote(at)?.map_or(0, Quote::width);
+    let start = text.skip_quote(at)?;
     let mut end = start;
     while !text.is_far(end) {
         match text.decoded(end)? {
@@ -118,13 +118,9 @@ pub fn cookie_value(text: &Text, at: usize, name: &[u8]) -> Scan<Outcome> {
         && !is_one_of(name, COOKIE_ATTRIBUTES)
         && !judge::is_placeholder(value)
         && !code::opens_code(text, start)?;
-    let found =
-        if is_secret { Outcome::mask(Span::new(start, end, "cookie")) } else { Outcome::NOTHING };
-    Ok(if text.is_far(end) {
-        found.then(end, Probe::ValueRest(Ending::Byte(b';'))).then(end, Probe::NextCookie)
-    } else {
-        found.then(end, Probe::NextCookie)
-    })
+    let found = Outcome::mask_if(is_secret, Span::new(start, end, "cookie"));
+    let found = found.then_if(text.is_far(end), end, Probe::ValueRest(Ending::Byte(b';')));
+    Ok(found.then(end, Probe::NextCookie))
 }
 
 /// Goes from within or after one cookie's value to the next cookie.

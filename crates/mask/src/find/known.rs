@@ -213,7 +213,7 @@ impl KnownValues {
         let is_piece = first == 0 || is_complete || goes_on || offset - first >= LEAK_LEN;
         let is_secret = is_piece && end > start && (offset >= form.enough || is_suspect);
         let span = Span::new(start, end, "known").ranked(100).continuing(progress.is_counted);
-        let found = if is_secret { Outcome::mask(span) } else { Outcome::NOTHING };
+        let found = Outcome::mask_if(is_secret, span);
         if !goes_on || offset == 0 || (offset == first && text.is_far(at)) {
             return Ok(found);
         }

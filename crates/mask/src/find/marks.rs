@@ -68,11 +68,7 @@ pub fn marked(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
     let end = read_body(text, body, mark.punctuation, Text::is_far)?;
     // A longer run is some other data, which holds the mark by chance.
     let fits = (mark.min_len..mark.min_len + 16).contains(&(end - body));
-    Ok(if fits {
-        Outcome::mask(Span::new(start, end, mark.kind).ranked(0))
-    } else {
-        Outcome::NOTHING
-    })
+    Ok(Outcome::mask_if(fits, Span::new(start, end, mark.kind).ranked(0)))
 }
 
 /// From where the last word must be held back, in case a mark follows or has just begun.

@@ -17,11 +17,7 @@ pub fn element(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> {
     }
     let is_secret = text.has(end, closing)?
         && judge::is_quoted_secret(text.slice(start, end).trim_ascii(), b"", class);
-    Ok(if is_secret {
-        Outcome::mask(Span::new(start, end, class.kind()))
-    } else {
-        Outcome::NOTHING
-    })
+    Ok(Outcome::mask_if(is_secret, Span::new(start, end, class.kind())))
 }
 
 /// Whether a name after `lead` is a tag's, as after `<` and `<wsse:`.

@@ -82,12 +82,20 @@ impl Outcome {
         Outcome { span: (span.start < span.end).then_some(span), ..Outcome::NOTHING }
     }
 
+    fn mask_if(is_secret: bool, span: Span) -> Outcome {
+        if is_secret { Outcome::mask(span) } else { Outcome::NOTHING }
+    }
+
     fn go_on(at: usize, probe: Probe) -> Outcome {
         Outcome::NOTHING.then(at, probe)
     }
 
     fn then(self, at: usize, probe: Probe) -> Outcome {
         Outcome { span: self.span, next: [Some((at, probe)), self.next[0]] }
+    }
+
+    fn then_if(self, goes_on: bool, at: usize, probe: Probe) -> Outcome {
+        if goes_on { self.then(at, probe) } else { self }
     }
 }
 

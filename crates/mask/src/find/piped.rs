@@ -1,10 +1,8 @@
 //! Passwords that a command line feeds to a program's standard input.
 
-use super::judge::Form;
-use super::names::NameClass;
 use super::values::{self, Setting};
 use super::{Outcome, Probe};
-use crate::text::{Quote, Scan, Text};
+use crate::text::{Scan, Text};
 use crate::triggers::TriggerList;
 
 /// What tells that a program reads a password there.
@@ -24,7 +22,7 @@ pub fn here_string(text: &Text, at: usize) -> Scan<Outcome> {
     if !reads || !text.has(at, b"<<< ")? {
         return Ok(Outcome::NOTHING);
     }
-    values::value(text, at + b"<<< ".len(), &Setting::new(Form::Argument, NameClass::PASSWORD))
+    values::value(text, at + b"<<< ".len(), &Setting::PASSWORD)
 }
 
 /// `echo PASSWORD | docker login --password-stdin`, or the same with `printf`.
@@ -36,12 +34,11 @@ pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
     }
     let mut start = at + if is_printf { b"ntf ".len() } else { b"echo ".len() };
     text.hold_from(start);
-    let opened = start + text.quote(start)?.map_or(0, Quote::width);
+    let opened = text.skip_quote(start)?;
     if text.has(start, b"-n ")? || (is_printf && text.has(opened, b"%s")?) {
         start = text.skip_blanks(text.skip(start, |byte| byte > b' ')?)?;
     }
-    let word_end =
-        text.skip(start + text.quote(start)?.map_or(0, Quote::width), |byte| byte > b' ')?;
+    let word_end = text.skip(text.skip_quote(start)?, |byte| byte > b' ')?;
     if !text.has(word_end, b" | ")? {
         return Ok(Outcome::NOTHING);
     }
@@ -49,11 +46,7 @@ pub fn echo(text: &Text, at: usize) -> Scan<Outcome> {
     while text.line_break(at)?.is_none() && !matches!(text.at(at)?, b'|' | b';' | b'&') {
         for reader in READERS {
             if text.has(at, reader)? {
-                return values::value(
-                    text,
-                    start,
-                    &Setting::new(Form::Argument, NameClass::PASSWORD),
-                );
+                return values::value(text, start, &Setting::PASSWORD);
             }
         }
         at += 1;

@@ -1,9 +1,7 @@
 //! Secrets with no name, known by their position: a call's second argument, a cookie jar's column.
 
-use super::judge::Form;
 use super::names::{NameClass, SecretKind, Strictness};
-use super::values::{self, Setting};
-use super::{Outcome, Probe, headers};
+use super::{Outcome, Probe, headers, values};
 use crate::text::{Scan, Text};
 use crate::triggers::TriggerList;
 
@@ -32,12 +30,7 @@ pub fn keyed_call(text: &Text, at: usize) -> Scan<Outcome> {
         at += 1;
     }
     let class = NameClass { kind: SecretKind::Secret, strictness: Strictness::Mixed };
-    match values::skip_opening(text, text.skip_blanks(at + 1)?)? {
-        (start, Some(quote)) => {
-            values::quoted(text, start, quote, &Setting::new(Form::Spaced, class))
-        }
-        (_, None) => Ok(Outcome::NOTHING),
-    }
+    values::string_argument(text, at + 1, class)
 }
 
 /// A line of the file that curl and wget keep: host, flag, path, flag, expiry, name and value.

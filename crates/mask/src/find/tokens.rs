@@ -95,10 +95,8 @@ pub fn token(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
     let found = Outcome::mask(Span::new(start, end, vendor.kind).ranked(rank));
     Ok(if goes_on {
         found.then(end, Probe::TokenRest(prefix))
-    } else if is_aws_key_id {
-        found.then(end, Probe::AwsSecret { words_left: AWS_SECRET_REACH })
     } else {
-        found
+        found.then_if(is_aws_key_id, end, Probe::AwsSecret { words_left: AWS_SECRET_REACH })
     })
 }
 
@@ -106,7 +104,7 @@ pub fn rest(text: &Text, at: usize, prefix: Prefix) -> Scan<Outcome> {
     text.hold_from(at);
     let end = read_body(text, at, prefix.vendor().punctuation, Text::is_stage_end)?;
     let found = Outcome::mask(Span::new(at, end, prefix.vendor().kind).continuing(true));
-    Ok(if text.is_stage_end(end) { found.then(end, Probe::TokenRest(prefix)) } else { found })
+    Ok(found.then_if(text.is_stage_end(end), end, Probe::TokenRest(prefix)))
 }
 
 /// The secret half of an AWS key has no prefix, but follows its id in CSV files and tables.

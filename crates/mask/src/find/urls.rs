@@ -1,10 +1,9 @@
 //! Passwords that stand between a user and a host: in URLs, data source names and `.pgpass`.
 
 use super::bare::bare;
-use super::judge::{self, Form};
-use super::names::{NameClass, Strictness, is_name_byte};
+use super::names::{Strictness, is_name_byte};
 use super::values::{self, Ending, Setting};
-use super::{Outcome, Probe, Span};
+use super::{Outcome, Probe, Span, judge};
 use crate::shape::{self, is_one_of};
 use crate::text::{Scan, Text};
 use crate::triggers::{GRAM_LEN, TriggerList};
@@ -149,7 +148,7 @@ pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     let found = Outcome::mask(Span::new(start, end, "password"));
-    Ok(if is_endless { found.then(end, Probe::ValueRest(Ending::Byte(b'@'))) } else { found })
+    Ok(found.then_if(is_endless, end, Probe::ValueRest(Ending::Byte(b'@'))))
 }
 
 fn is_host(text: &[u8]) -> bool {
@@ -177,7 +176,7 @@ pub fn pgpass(text: &Text, at: usize) -> Scan<Outcome> {
         }
         start = end + 1;
     }
-    bare(text, start, &Setting::new(Form::Argument, NameClass::PASSWORD))
+    bare(text, start, &Setting::PASSWORD)
 }
 
 /// `user:password@tcp(host)`, which has no scheme to announce it.
@@ -190,11 +189,7 @@ pub fn go_data_source(text: &Text, at: usize) -> Scan<Outcome> {
     let is_secret = text.has(at, b"@tcp(")?
         && !judge::is_placeholder(password)
         && !is_one_of(password, "pass password passwd pwd pw");
-    Ok(if is_secret {
-        Outcome::mask(Span::new(at - len, at, "password"))
-    } else {
-        Outcome::NOTHING
-    })
+    Ok(Outcome::mask_if(is_secret, Span::new(at - len, at, "password")))
 }
 
 /// From where a last word like `user:password` must be held back, in case `@tcp(` follows.

@@ -23,7 +23,10 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    pub fn new(form: Form, class: NameClass) -> Self {
+    /// Of a password on a command line.
+    pub const PASSWORD: Self = Self::new(Form::Argument, NameClass::PASSWORD);
+
+    pub const fn new(form: Form, class: NameClass) -> Self {
         Setting { form, class, name: b"", starts_line: false, in_query: false, json_depth: None }
     }
 
@@ -70,11 +73,7 @@ pub fn value(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
     match skip_opening(text, at)? {
         (start, Some(quote)) => {
             let found = quoted(text, start, quote, setting)?;
-            let next = Probe::NextItem { class: setting.class, in_list: text.at(at)? == b'[' };
-            Ok(match (found.span, found.next[0]) {
-                (Some(span), None) => found.then(span.end, next),
-                _ => found,
-            })
+            Ok(and_next_item(found, setting.class, text.at(at)? == b'['))
         }
         (_, None) => bare(text, at, setting),
     }
@@ -93,10 +92,14 @@ pub fn next_item(text: &Text, at: usize, class: NameClass, in_list: bool) -> Sca
     }
     text.hold_from(opening + quote.width());
     let found = quoted(text, opening + quote.width(), quote, &Setting::new(Form::Spaced, class))?;
-    Ok(match (found.span, found.next[0]) {
+    Ok(and_next_item(found, class, in_list))
+}
+
+fn and_next_item(found: Outcome, class: NameClass, in_list: bool) -> Outcome {
+    match (found.span, found.next[0]) {
         (Some(span), None) => found.then(span.end, Probe::NextItem { class, in_list }),
         _ => found,
-    })
+    }
 }
 
 pub fn quoted(text: &Text, start: usize, quote: Quote, setting: &Setting) -> Scan<Outcome> {
@@ -177,10 +180,15 @@ pub fn second_string(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> 
     if text.quote(after)? != Some(quote) || text.at(after + quote.width())? != b',' {
         return Ok(Outcome::NOTHING);
     }
-    match skip_opening(text, text.skip_blanks(after + quote.width() + 1)?)? {
-        (start, Some(quote)) => quoted(text, start, quote, &Setting::new(Form::Spaced, class)),
-        (_, None) => Ok(Outcome::NOTHING),
-    }
+    string_argument(text, after + quote.width() + 1, class)
+}
+
+/// A call's argument after the comma before `at`, if it is a string.
+pub fn string_argument(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> {
+    let (start, Some(quote)) = skip_opening(text, text.skip_blanks(at)?)? else {
+        return Ok(Outcome::NOTHING);
+    };
+    quoted(text, start, quote, &Setting::new(Form::Spaced, class))
 }
 
 /// A value whose punctuation is encoded: `%3Dvalue%26`, `%22%3A%22value%22` or `&quot;:&quot;…`.
@@ -210,7 +218,7 @@ pub fn encoded(text: &Text, at: usize, class: NameClass) -> Scan<Outcome> {
         return Ok(Outcome::NOTHING);
     }
     let found = Outcome::mask(Span::new(start, end, class.kind()));
-    Ok(if text.is_far(end) { found.then(end, Probe::ValueRest(Ending::Byte(b'&'))) } else { found })
+    Ok(found.then_if(text.is_far(end), end, Probe::ValueRest(Ending::Byte(b'&'))))
 }
 
 fn is_ending(byte: u8, own: u8) -> bool {
@@ -234,5 +242,5 @@ pub fn rest(text: &Text, at: usize, ending: Ending) -> Scan<Outcome> {
         }
     }
     let found = Outcome::mask(Span::new(at, end, "secret").continuing(true));
-    Ok(if text.is_stage_end(end) { found.then(end, Probe::ValueRest(ending)) } else { found })
+    Ok(found.then_if(text.is_stage_end(end), end, Probe::ValueRest(ending)))
 }
