@@ -7,9 +7,9 @@
 use std::time::Duration;
 
 use tailspool_journal::bytes::{Input, Put, with_checksum};
-use tailspool_journal::{
-    Epochs, GapReason, Header, Identity, Labels, Limits, Loss, Micros, Role, RunStatus,
-};
+use tailspool_journal::{Epochs, Header, Identity, Labels, Limits, Loss, Micros, Role, RunStatus};
+
+use crate::log::End;
 
 const VERSION: u8 = 1;
 const ROLES: [Role; 4] = [Role::Run, Role::Append, Role::Resumable, Role::StandIn];
@@ -87,15 +87,6 @@ pub(crate) struct Link {
     pub next_seq: u64,
     /// Of all the entries that it stands for.
     pub latest: Micros,
-}
-
-/// What a message of a log can be.
-pub(crate) enum Decoded {
-    ChainEntry(Box<ChainEntry>),
-    /// The stream was deleted then.
-    Tombstone(Micros),
-    Newer,
-    Damaged,
 }
 
 impl ChainState {
@@ -237,30 +228,30 @@ fn start(is_tombstone: bool) -> Vec<u8> {
     out
 }
 
-pub(crate) fn decode(seq: u64, bytes: &[u8]) -> Decoded {
-    let decode = || {
-        let mut input = Input::checked(bytes)?;
-        if input.u8()? != VERSION {
-            return Some(Decoded::Newer);
-        }
-        if let (1, _) = (input.u8()?, input.u64()?) {
-            return Some(Decoded::Tombstone(input.i64()?));
-        }
-        let state = decode_state(&mut input)?;
-        let mut block = None;
-        if !input.is_empty() {
-            let header = Header::take(&mut input)?;
-            let is_inline = input.0.len() == header.body_len();
-            block = Some((
-                header,
-                if is_inline { Storage::Inline(input.0.into()) } else { Storage::Apart },
-            ));
-        }
-        // Every walk then comes to an end.
-        let leads_back = state.links.iter().all(|link| link.seq < seq) && state.checkpointed < seq;
-        leads_back.then(|| Decoded::ChainEntry(Box::new(ChainEntry { seq, state, block })))
-    };
-    decode().unwrap_or(Decoded::Damaged)
+/// None if a newer version wrote it.
+pub(crate) fn decode(seq: u64, bytes: &[u8]) -> Option<End> {
+    let Some(mut input) = Input::checked(bytes) else { return Some(End::Damaged { seq }) };
+    if input.u8().is_some_and(|version| version != VERSION) {
+        return None;
+    }
+    Some(decode_current(seq, input).unwrap_or(End::Damaged { seq }))
+}
+
+fn decode_current(seq: u64, mut input: Input<'_>) -> Option<End> {
+    if let (1, _) = (input.u8()?, input.u64()?) {
+        return Some(End::Vacant { seq, deleted: input.i64()? });
+    }
+    let state = decode_state(&mut input)?;
+    let mut block = None;
+    if !input.is_empty() {
+        let header = Header::take(&mut input)?;
+        let is_inline = input.0.len() == header.body_len();
+        let storage = if is_inline { Storage::Inline(input.0.into()) } else { Storage::Apart };
+        block = Some((header, storage));
+    }
+    // Every walk then comes to an end.
+    let leads_back = state.links.iter().all(|link| link.seq < seq) && state.checkpointed < seq;
+    leads_back.then(|| End::ChainEntry(ChainEntry { seq, state, block }.into()))
 }
 
 fn decode_state(input: &mut Input<'_>) -> Option<ChainState> {
@@ -284,8 +275,7 @@ fn decode_state(input: &mut Input<'_>) -> Option<ChainState> {
         })
     })?;
     let losses = counted(input, |input| {
-        let lost = input.varint()?.checked_sub(1);
-        Some(Loss { reason: lost.map_or(GapReason::Interrupted, |_| GapReason::Overflow), lost })
+        Some(input.varint()?.checked_sub(1).map_or(Loss::DEATH, Loss::overflow))
     })?;
     let links = counted(input, |input| {
         let (seq, next_seq) = (input.varint()?, next_seq.checked_sub(input.varint()?)?);

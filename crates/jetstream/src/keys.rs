@@ -3,13 +3,13 @@
 
 use std::io;
 
+use tailspool_journal::Result;
 use tailspool_journal::bytes::{Input, Put};
-use tailspool_journal::{Error, Result};
+use tailspool_journal::parts::check_key_value;
 
 use crate::nats::{Nats, Subject};
 
 const VERSION: u8 = 1;
-const MAX_LEN: usize = 512 * 1024;
 
 pub(crate) fn read(nats: &Nats, subject: &Subject) -> Result<Option<Vec<u8>>> {
     Ok(latest(nats, subject)?.1)
@@ -21,9 +21,7 @@ pub(crate) fn compare_and_set(
     expected: Option<&[u8]>,
     value: Option<&[u8]>,
 ) -> Result<bool> {
-    if let Some(size) = value.map(<[u8]>::len).filter(|&size| size > MAX_LEN) {
-        return Err(Error::TooLarge { what: "the key's value", size, limit: MAX_LEN });
-    }
+    check_key_value(value)?;
     let (seq, stored) = latest(nats, subject)?;
     if stored.as_deref() != expected {
         return Ok(false);

@@ -9,9 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tailspool_journal::bytes::{Input, Put};
-use tailspool_journal::{
-    GapReason, Loss, Micros, Result, Role, Snapshot, StreamName, StreamState, now,
-};
+use tailspool_journal::{Loss, Micros, Result, Role, Snapshot, StreamName, StreamState, now};
 
 use crate::entry::{ChainState, Host};
 use crate::keys;
@@ -26,7 +24,6 @@ const RENEWALS_A_LEASE: u32 = 5;
 const DEATH_HOLDS_FOR: Micros = 500_000;
 const MAX_KNOWN: usize = 10_000;
 const REMEMBERED_SERVERS: usize = 64;
-const DEATH: Loss = Loss { reason: GapReason::Interrupted, lost: None };
 
 pub(crate) struct Liveness {
     pub process: u64,
@@ -54,8 +51,11 @@ impl Liveness {
 impl ChainState {
     pub fn remove_host(&mut self, host: Host, died: bool) {
         self.hosts.retain(|other| *other != host);
-        if died && matches!(host.role, Role::Run | Role::Append) && !self.losses.contains(&DEATH) {
-            self.losses.push(DEATH);
+        if died
+            && matches!(host.role, Role::Run | Role::Append)
+            && !self.losses.contains(&Loss::DEATH)
+        {
+            self.losses.push(Loss::DEATH);
         }
         if let Some(run) = self.run.as_mut().filter(|_| died && host.role == Role::Run) {
             run.exit_code = None;
@@ -93,18 +93,14 @@ impl Shared {
         self.write_tombstone(&mut state)?;
         let is_live = !state.hosts.is_empty();
         let unstored = if is_live { Vec::new() } else { state.losses };
-        let has_died = unstored.contains(&DEATH);
+
         Ok(Snapshot {
             identity: state.identity,
             epochs: state.epochs,
             first_seq: state.floor.next_seq,
             next_seq: state.next_seq,
+            state: StreamState::of(is_live, &unstored, state.run),
             unstored,
-            state: if has_died {
-                StreamState::Interrupted
-            } else {
-                StreamState::of(is_live, state.run)
-            },
             run: state.run,
             limits: state.limits,
             updated: state.updated,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tailspool_journal::{Block, Error, Micros, Result, StreamName};
 
-use crate::entry::{self, ChainEntry, Decoded, Floor, Storage};
+use crate::entry::{self, ChainEntry, Floor, Storage};
 use crate::layout::{shard_subject, token};
 use crate::nats::{Message, Nats, Subject};
 use crate::store::Shared;
@@ -66,16 +66,8 @@ impl Log {
         let Some(Message { seq, data, .. }) = self.nats().last(&self.entries)? else {
             return Ok(End::Vacant { seq: 0, deleted: 0 });
         };
-        match entry::decode(seq, &data) {
-            Decoded::ChainEntry(entry) => Ok(End::ChainEntry(entry.into())),
-            Decoded::Tombstone(deleted) => Ok(End::Vacant { seq, deleted }),
-            Decoded::Damaged => Ok(End::Damaged { seq }),
-            Decoded::Newer => {
-                let newer =
-                    format!("{} was written by a newer tailspool; upgrade this one", self.name);
-                Err(io::Error::other(newer).into())
-            }
-        }
+        let newer = || format!("{} was written by a newer tailspool; upgrade this one", self.name);
+        Ok(entry::decode(seq, &data).ok_or_else(|| io::Error::other(newer()))?)
     }
 
     pub fn head(&self) -> Result<Arc<ChainEntry>> {
@@ -170,10 +162,6 @@ impl Log {
 }
 
 fn of(other: &ChainEntry, message: &Message) -> Option<Arc<ChainEntry>> {
-    match entry::decode(message.seq, &message.data) {
-        Decoded::ChainEntry(entry) if entry.state.identity == other.state.identity => {
-            Some(entry.into())
-        }
-        _ => None,
-    }
+    let End::ChainEntry(entry) = entry::decode(message.seq, &message.data)? else { return None };
+    (entry.state.identity == other.state.identity).then_some(entry)
 }

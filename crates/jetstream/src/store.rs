@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
 use tailspool_journal::{
-    Appender, BlockReader, GapReason, Labels, Loss, Result, Store, StreamInfo, StreamName, Tenants,
-    Watch, WriterOptions,
+    Appender, BlockReader, Labels, Loss, Result, Store, StreamInfo, StreamName, Tenants, Watch,
+    WriterOptions,
 };
 
 use crate::layout::{self, Layout, key_subject, name_in, shard_subject, token, wake_subject};
@@ -109,7 +109,7 @@ impl Store for JetStreamStore {
             let is_full = state.losses.len() >= MAX_LOSSES;
             match state.losses.iter_mut().rev().find_map(|loss| loss.lost.as_mut()) {
                 Some(latest) if is_full => *latest = latest.saturating_add(lost),
-                _ => state.losses.push(Loss { reason: GapReason::Overflow, lost: Some(lost) }),
+                _ => state.losses.push(Loss::overflow(lost)),
             }
             Ok(tail.add(&head, state, None)?.map(drop))
         })

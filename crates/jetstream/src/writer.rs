@@ -177,15 +177,12 @@ impl Appender for Writer {
                 let Some(table) = tail.checkpoints.as_of(&tail.log, &head)? else {
                     return tail.start_over();
                 };
-                let (size, limit) = (table.weight_with(&changes), checkpoints::MAX_BYTES);
                 let refusal = if fence.is_some_and(|fence| !table.passes(fence)) {
                     Some(Error::Overtaken(tail.log.name.clone()))
                 } else {
-                    (size > limit).then_some(Error::TooLarge {
-                        what: "the stream's checkpoints",
-                        size,
-                        limit,
-                    })
+                    let size = table.weight_with(&changes);
+                    Error::check_size("the stream's checkpoints", size, checkpoints::MAX_BYTES)
+                        .err()
                 };
                 if let Some(refusal) = refusal {
                     return if std::mem::replace(&mut is_fresh, true) {

@@ -6,7 +6,7 @@
 
 use crate::batch::{MAX_RECORDS, flag};
 use crate::bytes::{Input, Put};
-use crate::{Batch, Kind, Level, Micros};
+use crate::{Batch, Checkpoint, Kind, Level, Micros, checkpoint};
 
 /// Starts with a byte that UTF-8 never holds.
 pub(crate) const MAGIC: [u8; 4] = *b"\xf7TSB";
@@ -83,9 +83,11 @@ pub struct Body {
     pub(crate) bytes: Vec<u8>,
 }
 
-impl Body {
-    pub(crate) fn checkpoints(&self) -> &[u8] {
-        self.bytes.get(..self.layout.checkpoints_len as usize).unwrap_or_default()
+impl BodyLayout {
+    /// Those in `body`, as the block at `first_seq` commits them.
+    pub fn checkpoints(&self, body: &[u8], first_seq: u64) -> Vec<Checkpoint> {
+        let bytes = body.get(..self.checkpoints_len as usize).unwrap_or_default();
+        checkpoint::decode(bytes, first_seq).unwrap_or_default()
     }
 }
 

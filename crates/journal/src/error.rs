@@ -67,6 +67,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
+        if size > limit { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
+    }
+
     /// Whether the store has said no, as opposed to having failed: trying again will not help.
     pub fn is_refusal(&self) -> bool {
         matches!(

@@ -43,6 +43,6 @@ pub use record::{
 };
 pub use store::{
     Appender, BlockReader, Fence, Labels, Limits, Loss, RUN_LABEL, Role, RunStatus, Seek, Snapshot,
-    StandIn, Store, StreamInfo, StreamState, Watch, WriterOptions,
+    StandIn, Store, StreamInfo, StreamState, Wake, Watch, WriterOptions,
 };
 pub use tenants::{Tenant, Tenants};

@@ -11,14 +11,13 @@ use parking_lot::Mutex;
 use crate::checkpoint::Table;
 use crate::{
     Appender, Block, BlockReader, Body, Checkpoint, CheckpointKey, Epochs, Error, Fence, Header,
-    Identity, Labels, Limits, Micros, Result, Role, RunStatus, Seek, Snapshot, StandIn, Store,
-    StreamInfo, StreamName, StreamState, Watch, WriterOptions, now,
+    Identity, Labels, Limits, Loss, Micros, Result, Role, RunStatus, Seek, Snapshot, StandIn,
+    Store, StreamInfo, StreamName, StreamState, Wake, Watch, WriterOptions, now,
 };
 
 /// A block's header and the allocator's share, which is most of a block of one line.
 const BLOCK_OVERHEAD: u64 = 2 * size_of::<Block>() as u64;
 
-type Wake = Arc<dyn Fn() + Send + Sync>;
 type Shared = Arc<Mutex<Stream>>;
 
 #[derive(Clone)]
@@ -75,7 +74,7 @@ impl Stream {
     }
 
     fn snapshot(&self) -> Snapshot {
-        let state = StreamState::of(!self.hosts.is_empty(), self.snapshot.run);
+        let state = StreamState::of(!self.hosts.is_empty(), &[], self.snapshot.run);
         Snapshot { state, ..self.snapshot.clone() }
     }
 }
@@ -112,8 +111,7 @@ impl Store for MemoryStore {
     }
 
     fn note_overflow(&self, name: &StreamName, lost: u64) -> Result<()> {
-        let loss = crate::Loss { reason: crate::GapReason::Overflow, lost: Some(lost) };
-        self.stream(name).map(|stream| stream.lock().snapshot.unstored.push(loss))
+        self.stream(name).map(|stream| stream.lock().snapshot.unstored.push(Loss::overflow(lost)))
     }
 
     fn list(&self) -> Result<Vec<StreamName>> {
@@ -184,13 +182,11 @@ impl Appender for Writer {
         let first_seq = snapshot.next_seq;
         checkpoints.apply(body.checkpoints_at(first_seq));
         if body.layout.summary.count > 0 {
-            let (written, layout) = (now(), body.layout);
-            let high_water = blocks.back().map_or(Micros::MIN, |last| last.header.high_water);
-            let high_water = high_water.max(layout.summary.latest);
-            let header =
-                Header { epoch: 0, first_seq, written, high_water, opens_segment: false, layout };
+            let mut header = body.header(0, first_seq, now(), false);
+            let before = blocks.back().map_or(Micros::MIN, |last| last.header.high_water);
+            header.high_water = header.high_water.max(before);
             let block = Block { header, bytes: body.bytes.clone() };
-            (snapshot.next_seq, snapshot.updated) = (header.end_seq(), written);
+            (snapshot.next_seq, snapshot.updated) = (header.end_seq(), header.written);
             *bytes += size(&block);
             while *bytes > snapshot.limits.max_size
                 && let Some(oldest) = blocks.pop_front()

@@ -6,10 +6,11 @@ pub use crate::checkpoint::Table;
 pub use crate::pools::Pools;
 use crate::{
     Batch, Block, Body, Checkpoint, Detail, Encoder, Epochs, Error, Header, Labels, Loss, Micros,
-    Record, Result, checkpoint,
+    Record, Result,
 };
 
 const MAX_LABELS_LEN: usize = 16 * 1024;
+const MAX_KEY_VALUE_LEN: usize = 512 * 1024;
 /// For a header that is found by other means than by searching bytes.
 const NO_SEAL: Seal = Seal { salt: 0, segment: 0, offset: 0 };
 
@@ -18,12 +19,12 @@ pub fn encode_labels(labels: &Labels) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.put_pairs(labels.iter());
     let bytes = crate::bytes::with_checksum(bytes);
-    match bytes.len() {
-        size if size > MAX_LABELS_LEN => {
-            Err(Error::TooLarge { what: "the stream's labels", size, limit: MAX_LABELS_LEN })
-        }
-        _ => Ok(bytes),
-    }
+    Error::check_size("the stream's labels", bytes.len(), MAX_LABELS_LEN)?;
+    Ok(bytes)
+}
+
+pub fn check_key_value(value: Option<&[u8]>) -> Result<()> {
+    Error::check_size("the key's value", value.map_or(0, <[u8]>::len), MAX_KEY_VALUE_LEN)
 }
 
 /// Whether a writer with that selector may open a stream.
@@ -61,7 +62,7 @@ impl Body {
     }
 
     pub fn checkpoints_at(&self, first_seq: u64) -> Vec<Checkpoint> {
-        checkpoint::decode(self.checkpoints(), first_seq).unwrap_or_default()
+        self.layout.checkpoints(&self.bytes, first_seq)
     }
 }
 
@@ -91,8 +92,7 @@ impl Block {
     }
 
     pub fn checkpoints(&self) -> Vec<Checkpoint> {
-        let bytes = self.bytes.get(..self.header.layout.checkpoints_len as usize);
-        checkpoint::decode(bytes.unwrap_or_default(), self.header.first_seq).unwrap_or_default()
+        self.header.layout.checkpoints(&self.bytes, self.header.first_seq)
     }
 }
 

@@ -16,6 +16,7 @@ pub const RUN_LABEL: &str = "tailspool.run";
 
 /// Calls back for as long as it is kept.
 pub type Watch = Box<dyn Send>;
+pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 pub trait Store: Send + Sync {
     /// Opens a stream for appending. Creates it if need be, recovers it from a crash and applies
@@ -81,7 +82,7 @@ pub trait Store: Send + Sync {
     ) -> Result<bool>;
 
     /// Calls `wake` soon after the stream changes, and sometimes when it has not. It must not block.
-    fn watch(&self, name: &StreamName, wake: Arc<dyn Fn() + Send + Sync>) -> Watch;
+    fn watch(&self, name: &StreamName, wake: Wake) -> Watch;
 }
 
 /// One writer of a stream; any number may be open, in any number of processes. One that is dropped
@@ -177,6 +178,15 @@ pub struct Loss {
     pub lost: Option<u64>,
 }
 
+impl Loss {
+    /// What a writer's death may have cost.
+    pub const DEATH: Self = Self { reason: GapReason::Interrupted, lost: None };
+
+    pub fn overflow(lost: u64) -> Self {
+        Self { reason: GapReason::Overflow, lost: Some(lost) }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct StreamInfo {
     pub snapshot: Snapshot,
@@ -199,10 +209,10 @@ pub enum StreamState {
 impl StreamState {
     pub const ALL: [Self; 4] = [Self::Running, Self::Exited, Self::Interrupted, Self::Idle];
 
-    /// Of a stream in which no writer has left word of its death.
-    pub fn of(has_writer: bool, run: Option<RunStatus>) -> Self {
+    pub fn of(has_writer: bool, unstored: &[Loss], run: Option<RunStatus>) -> Self {
         match run {
             _ if has_writer => Self::Running,
+            _ if unstored.contains(&Loss::DEATH) => Self::Interrupted,
             Some(run) if run.exit_code.is_some() => Self::Exited,
             Some(_) => Self::Interrupted,
             None => Self::Idle,

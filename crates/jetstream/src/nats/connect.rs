@@ -47,8 +47,7 @@ pub(super) async fn connect(
             ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
                 "check the user and password in the URL, or nats.credentials in the config file"
             }
-            ConnectErrorKind::Tls => "check nats.tls_ca, tls_cert and tls_key in the config file",
-            _ if error.to_string().contains("ertificate") => {
+            kind if kind == ConnectErrorKind::Tls || error.to_string().contains("ertificate") => {
                 "check nats.tls_ca, tls_cert and tls_key in the config file"
             }
             _ => "check that nats-server runs there",

@@ -7,7 +7,8 @@ use std::io;
 
 use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
-use crate::checkpoint::{self, Checkpoint, Table};
+use crate::Header;
+use crate::checkpoint::{Checkpoint, Table};
 use crate::disk::Access;
 
 /// A place between blocks.
@@ -34,7 +35,7 @@ impl CheckpointLog {
         segments: &[SegmentId],
         end: Option<BlockBoundary>,
     ) -> io::Result<&Table> {
-        let open = |id| Segment::open(&*stream.dir, id, salt, Access::Read);
+        let open = |id| stream.segment(id, salt, Access::Read);
         match (self.place.take(), end) {
             (Some(place), Some(end)) if place == end => {}
             (Some(place), Some(end))
@@ -79,15 +80,14 @@ impl CheckpointLog {
     fn replay(&mut self, segment: Option<Segment>, mut at: u64) -> io::Result<()> {
         let Some(mut segment) = segment else { return Ok(()) };
         while let Some(found) = segment.header_from(at)? {
-            let len = found.header.layout.checkpoints_len as usize;
-            if (len > 0 || found.header.opens_segment)
+            let Header { layout, opens_segment, first_seq, .. } = found.header;
+            if (layout.checkpoints_len > 0 || opens_segment)
                 && let Some(body) = segment.body(&found)?
             {
-                if found.header.opens_segment {
+                if opens_segment {
                     self.table = Table::default();
                 }
-                let checkpoints = checkpoint::decode(&body[..len], found.header.first_seq);
-                self.table.apply(checkpoints.unwrap_or_default());
+                self.table.apply(layout.checkpoints(body, first_seq));
             }
             at = found.end();
         }

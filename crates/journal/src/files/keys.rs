@@ -6,11 +6,11 @@ use super::root::{LOCK_TIMEOUT, PRIVATE, Root, TempFile, lock_within, read_small
 use crate::bytes::{Input, with_checksum};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
+use crate::parts::check_key_value;
 use crate::{Error, Result, StreamName};
 
 const KEYS: &str = "keys";
 const LOCK: &str = ".lock";
-const MAX_LEN: usize = 512 * 1024;
 
 pub(super) fn read(root: &Root, key: &StreamName) -> Result<Option<Vec<u8>>> {
     let Some(store) = root.open()? else { return Ok(None) };
@@ -31,9 +31,7 @@ pub(super) fn compare_and_set(
     expected: Option<&[u8]>,
     value: Option<&[u8]>,
 ) -> Result<bool> {
-    if let Some(size) = value.map(<[u8]>::len).filter(|&size| size > MAX_LEN) {
-        return Err(Error::TooLarge { what: "the key's value", size, limit: MAX_LEN });
-    }
+    check_key_value(value)?;
     let store = root.create()?;
     store.make_dir(KEYS, PRIVATE)?;
     let keys = store.open_dir(KEYS)?;

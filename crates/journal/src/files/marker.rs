@@ -8,7 +8,7 @@ use std::io;
 use super::root::StreamDir;
 use crate::disk::{Access, File};
 use crate::error::if_present;
-use crate::{GapReason, Identity, Loss, Micros, Role};
+use crate::{Identity, Loss, Micros, Role};
 
 const ROLES: [(Role, &str); 5] = [
     (Role::Run, "run"),
@@ -121,9 +121,7 @@ impl Markers {
     /// The gaps that they stand for, oldest first, so that a later one never moves one that a reader
     /// has been told of. `torn` says that the last block is incomplete.
     pub fn losses(&self, torn: bool) -> Vec<Loss> {
-        let overflow =
-            |&(_, lost): &(_, u64)| Loss { reason: GapReason::Overflow, lost: Some(lost) };
-        let mut losses: Vec<_> = self.notes.iter().map(overflow).collect();
+        let mut losses = Vec::from_iter(self.notes.iter().map(|note| Loss::overflow(note.1)));
         let died = self.dead.iter().find(|(_, role)| matches!(role, Role::Run | Role::Append));
         let place = match died {
             Some((name, _)) => {
@@ -132,7 +130,7 @@ impl Markers {
             None => (torn && self.dead.is_empty() && self.live.is_empty()).then_some(losses.len()),
         };
         if let Some(place) = place {
-            losses.insert(place, Loss { reason: GapReason::Interrupted, lost: None });
+            losses.insert(place, Loss::DEATH);
         }
         losses
     }

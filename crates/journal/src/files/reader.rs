@@ -188,6 +188,6 @@ impl View {
     }
 
     fn open(&self, index: usize) -> io::Result<Option<Segment>> {
-        Segment::open(&*self.stream.dir, self.segments[index], self.salt, Access::Read)
+        self.stream.segment(self.segments[index], self.salt, Access::Read)
     }
 }

@@ -44,7 +44,7 @@ impl Session {
     /// False if another process is repacking the stream.
     fn repack_segment(&self, id: SegmentId, metadata: &StreamMetadata) -> Result<bool> {
         let dir = &*self.stream.dir;
-        let Some(mut old) = Segment::open(dir, id, metadata.salt, Access::Read)? else {
+        let Some(mut old) = self.stream.segment(id, metadata.salt, Access::Read)? else {
             return Ok(true);
         };
         if !is_worthwhile(&mut old)? {

@@ -6,7 +6,7 @@
 use std::io;
 
 use super::root::StreamDir;
-use super::segment::{Segment, SegmentId};
+use super::segment::SegmentId;
 use super::session::{CachePolicy, Session};
 use super::sync::SyncScope;
 use super::tail::{Locked, Tail};
@@ -123,7 +123,7 @@ fn plan(tail: &mut Tail, locked: &mut Locked<'_>, incoming: u64) -> Result<Plan>
 
 /// None for a segment that is damaged throughout. It goes when the next one does.
 fn last_written(stream: &StreamDir, id: SegmentId, salt: u64) -> io::Result<Option<Micros>> {
-    let Some(mut segment) = Segment::open(&*stream.dir, id, salt, Access::Read)? else {
+    let Some(mut segment) = stream.segment(id, salt, Access::Read)? else {
         return Ok(None);
     };
     Ok(segment.header_before(u64::MAX)?.map(|last| last.header.written))

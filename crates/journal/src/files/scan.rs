@@ -16,7 +16,7 @@ use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
 use crate::disk::Access;
 use crate::error::if_present;
-use crate::{Error, GapReason, Header, Limits, Result, Snapshot, StreamState};
+use crate::{Error, Header, Limits, Result, Snapshot, StreamState};
 
 /// Looks that are overtaken by writers this often in a row mean that something else is wrong.
 const MAX_LOOKS: usize = 1000;
@@ -122,15 +122,14 @@ impl StreamScan {
         let Self { head, markers, .. } = self;
         let live = markers.has_host();
         let unstored = if live { Vec::new() } else { markers.losses(self.is_torn()) };
-        let died = unstored.iter().any(|loss| loss.reason == GapReason::Interrupted);
-        let state = if died { StreamState::Interrupted } else { StreamState::of(live, head.run) };
+
         Snapshot {
             identity: head.metadata.identity,
             epochs: head.epochs.clone(),
             first_seq: head.first_seq,
             next_seq: self.next_seq,
+            state: StreamState::of(live, &unstored, head.run),
             unstored,
-            state,
             run: head.run,
             limits: head.metadata.limits,
             updated: self.last.map_or(head.metadata.identity.created, |last| last.written),
@@ -138,7 +137,7 @@ impl StreamScan {
     }
 
     pub fn open(&self, stream: &StreamDir, id: SegmentId) -> io::Result<Segment> {
-        Segment::open(&*stream.dir, id, self.head.metadata.salt, Access::Read)?.ok_or_else(|| {
+        stream.segment(id, self.head.metadata.salt, Access::Read)?.ok_or_else(|| {
             io::Error::new(io::ErrorKind::NotFound, format!("{} has gone", id.file_name()))
         })
     }
@@ -228,7 +227,7 @@ fn rebuild_head(stream: &StreamDir, segments: &[SegmentId], markers: &Markers) -
         return Ok(Head::new(metadata, stream.machine.boot_id()));
     };
     for &id in segments.iter().rev() {
-        if let Some(mut segment) = Segment::open(&*stream.dir, id, 0, Access::Read)?
+        if let Some(mut segment) = stream.segment(id, 0, Access::Read)?
             && let Some(metadata) = segment.metadata()?
         {
             let head = Head::new(metadata, stream.machine.boot_id());

@@ -8,9 +8,10 @@ use std::io;
 use memchr::memmem;
 
 use super::head::StreamMetadata;
+use super::root::StreamDir;
 use crate::block::{HEADER_LEN, MAGIC, MAX_SEQ, Seal};
 use crate::bytes::{Input, Put, with_checksum};
-use crate::disk::{Access, Dir, File};
+use crate::disk::{Access, File};
 use crate::error::if_present;
 use crate::{Block, Header};
 
@@ -79,19 +80,18 @@ pub(super) struct Segment {
     window_at: u64,
 }
 
-impl Segment {
+impl StreamDir {
     /// None if the file has gone.
-    pub fn open(
-        dir: &dyn Dir,
-        id: SegmentId,
-        salt: u64,
-        access: Access,
-    ) -> io::Result<Option<Self>> {
-        let Some(file) = if_present(dir.open(&id.file_name(), access))? else { return Ok(None) };
+    pub fn segment(&self, id: SegmentId, salt: u64, access: Access) -> io::Result<Option<Segment>> {
+        let Some(file) = if_present(self.dir.open(&id.file_name(), access))? else {
+            return Ok(None);
+        };
         let len = file.stat()?.len;
-        Ok(Some(Self { id, file, len, salt, window: Vec::new(), window_at: 0 }))
+        Ok(Some(Segment { id, file, len, salt, window: Vec::new(), window_at: 0 }))
     }
+}
 
+impl Segment {
     /// Catches up with appends. False if the file has been removed or replaced.
     pub fn refresh(&mut self) -> io::Result<bool> {
         let stat = self.file.stat()?;

@@ -238,7 +238,7 @@ pub(super) fn remove(stream: &StreamDir, force: bool) -> Result<()> {
     match remove_if(stream, |eviction_info| force || eviction_info.idle) {
         Ok(true) => Ok(()),
         Ok(false) => Err(Error::InUse(stream.name.clone())),
-        Err(Error::Busy(_)) if force => discard(stream),
+        Err(Error::Busy(_)) if force => empty_trash(stream, &move_to_trash(stream)?),
         Err(error) => Err(error),
     }
 }
@@ -256,10 +256,6 @@ fn remove_if(stream: &StreamDir, wanted: impl Fn(&EvictionInfo) -> bool) -> Resu
     let trash = move_to_trash(stream)?;
     drop(head);
     empty_trash(stream, &trash).map(|()| true)
-}
-
-fn discard(stream: &StreamDir) -> Result<()> {
-    empty_trash(stream, &move_to_trash(stream)?)
 }
 
 fn move_to_trash(stream: &StreamDir) -> Result<String> {

@@ -72,9 +72,7 @@ impl Session {
         let head = &scan.head;
         let access = if head.failed_syncs > 0 { Access::Write } else { Access::Read };
         for &id in scan.unsynced() {
-            if let Some(mut segment) =
-                Segment::open(&*self.stream.dir, id, head.metadata.salt, access)?
-            {
+            if let Some(mut segment) = self.stream.segment(id, head.metadata.salt, access)? {
                 if head.failed_syncs > 0 {
                     write_again(&mut segment)?;
                 }

@@ -13,7 +13,7 @@ use super::repack::REPACK_FILE;
 use super::retention::Policy;
 use super::root::StreamDir;
 use super::scan::StreamScan;
-use super::segment::{self, PREAMBLE_LEN, Segment, SegmentId};
+use super::segment::{self, PREAMBLE_LEN, SegmentId};
 use crate::block::{HEADER_LEN, Seal};
 use crate::checkpoint::Table;
 use crate::disk::{Access, File};
@@ -97,8 +97,7 @@ impl Tail {
 
         let mut active = None;
         if let Some(&id) = scan.segments.last().filter(|_| scan.appendable)
-            && let Some(mut segment) =
-                Segment::open(&*stream.dir, id, scan.head.metadata.salt, Access::Write)?
+            && let Some(mut segment) = stream.segment(id, scan.head.metadata.salt, Access::Write)?
         {
             let opening_end = segment.header_at(PREAMBLE_LEN)?.map_or(0, |opening| opening.end());
             active = Some(Active { id, len: segment.len, opening_end, file: segment.file });
@@ -161,9 +160,7 @@ impl Tail {
             let table = self.checkpoints(locked)?;
             let size = table.weight_with(&checkpoints);
             let limit = policy.checkpoint_bytes.max(table.weight_with(&[]));
-            if size > limit {
-                return Err(Error::TooLarge { what: "the stream's checkpoints", size, limit });
-            }
+            Error::check_size("the stream's checkpoints", size, limit)?;
         }
 
         let mut needed = on_disk(body.bytes.len() as u64) + DISK_BLOCK;
@@ -233,14 +230,9 @@ impl Tail {
     }
 
     fn header_for(&self, body: &Body, opens_segment: bool) -> Header {
-        Header {
-            epoch: self.head.epochs.current(),
-            first_seq: self.next_seq,
-            written: self.written,
-            high_water: self.high_water,
-            opens_segment,
-            layout: body.layout,
-        }
+        let header =
+            body.header(self.head.epochs.current(), self.next_seq, self.written, opens_segment);
+        Header { high_water: self.high_water, ..header }
     }
 
     fn end(&self) -> Option<BlockBoundary> {

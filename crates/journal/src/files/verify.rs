@@ -6,7 +6,7 @@ use super::head::{HEAD, Head};
 use super::labels::{self, LABELS};
 use super::root::StreamDir;
 use super::scan::StreamScan;
-use super::segment::{PREAMBLE_LEN, Segment};
+use super::segment::PREAMBLE_LEN;
 use crate::disk::Access;
 use crate::error::if_present;
 use crate::{Batch, Decoder, Result, StreamState};
@@ -70,7 +70,7 @@ pub(super) fn verify(stream: &StreamDir, progress: &mut dyn FnMut(u64)) -> Resul
     let mut next_seq = scan.head.first_seq;
     for &id in &scan.segments {
         let salt = scan.head.metadata.salt;
-        let Some(mut segment) = Segment::open(&*stream.dir, id, salt, Access::Read)? else {
+        let Some(mut segment) = stream.segment(id, salt, Access::Read)? else {
             continue;
         };
         let bad_bytes = |bytes| Finding::BadBytes { file: id.file_name(), bytes };

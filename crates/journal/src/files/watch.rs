@@ -13,12 +13,10 @@ use notify::event::{AccessKind, AccessMode};
 use notify::{EventKind, RecursiveMode, Watcher};
 use parking_lot::{Condvar, Mutex};
 
-use crate::Watch;
+use crate::{Wake, Watch};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SAFETY_INTERVAL: Duration = Duration::from_secs(1);
-
-type Wake = Arc<dyn Fn() + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Watches(Arc<Hub>);

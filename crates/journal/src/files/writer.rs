@@ -10,6 +10,7 @@ use super::root::Root;
 use super::session::{CachePolicy, Session};
 use super::sweep::Sweeper;
 use super::sync::SyncScope;
+use super::tail::{Locked, Tail};
 use crate::parts::encode_labels;
 use crate::{
     Appender, Body, Checkpoint, CheckpointKey, Error, Fence, Labels, Result, Role, RunStatus,
@@ -70,6 +71,13 @@ impl FileWriter {
         }
     }
 
+    fn locked<T: Default>(
+        &self,
+        work: impl Fn(&mut Tail, &mut Locked<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.if_present(|session| session.locked(CachePolicy::Trust, &work))
+    }
+
     fn replace(&self, old: &Arc<Session>) -> Result<Arc<Session>> {
         let mut current = self.session.lock();
         if Arc::ptr_eq(&current, old) {
@@ -119,27 +127,17 @@ impl Appender for FileWriter {
     }
 
     fn checkpoint(&self, key: &CheckpointKey) -> Result<Option<Checkpoint>> {
-        self.if_present(|session| {
-            session.locked(CachePolicy::Trust, |tail, locked| {
-                Ok(tail.checkpoints(locked)?.get(key).cloned())
-            })
-        })
+        self.locked(|tail, locked| Ok(tail.checkpoints(locked)?.get(key).cloned()))
     }
 
     fn source_keys(&self) -> Result<Vec<Vec<u8>>> {
-        self.if_present(|session| {
-            session.locked(CachePolicy::Trust, |tail, locked| {
-                Ok(tail.checkpoints(locked)?.source_keys())
-            })
-        })
+        self.locked(|tail, locked| Ok(tail.checkpoints(locked)?.source_keys()))
     }
 
     fn set_run(&self, status: RunStatus) -> Result<()> {
-        self.if_present(|session| {
-            session.locked(CachePolicy::Trust, |tail, locked| {
-                tail.head.run = Some(status);
-                Ok(tail.head.write(locked.head_file)?)
-            })
+        self.locked(|tail, locked| {
+            tail.head.run = Some(status);
+            Ok(tail.head.write(locked.head_file)?)
         })
     }
 
