@@ -5,11 +5,12 @@
 //! goes on exactly. Its source can be read again, so when the store fails it waits and drops
 //! nothing. [`Running`] gives each collector a thread.
 
-#[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
 mod claim;
 mod environment;
 mod error;
 pub mod file;
+#[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
+mod item;
 #[cfg(feature = "kubernetes")]
 pub mod kube;
 mod running;

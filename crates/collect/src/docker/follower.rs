@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::checkpoint::{ContainerCheckpoint, key};
 use super::daemon::{Container, Daemon, now, uses_local_files};
 use super::inbox::Inbox;
-use super::lifecycle::{Action, Event};
+use super::lifecycle::Event;
 use super::lines::Lines;
 use super::reading::{FEWEST_FRAMES, Read};
 use crate::follow::{Attempt, Sink, Waiter};
@@ -85,7 +85,7 @@ impl Follower<'_> {
             self.receive();
             while self
                 .queue
-                .pop_front_if(|it| it.action == Action::Seen && it.id == self.checkpoint.id)
+                .pop_front_if(|it| it.action.is_none() && it.id == self.checkpoint.id)
                 .is_some()
             {}
             let look_again = match self.queue.front() {
@@ -104,12 +104,15 @@ impl Follower<'_> {
     /// Queues what has come, but for what is stored or queued already.
     pub fn receive(&mut self) {
         for event in self.task.inbox.take() {
-            let latest =
-                self.queue.iter().map(|it| it.time).fold(self.checkpoint.last_event, Nanos::max);
-            if event.is_live || event.action == Action::Seen || event.time > latest {
+            if event.is_live || event.action.is_none() || event.time > self.latest_event() {
                 self.queue.push_back(event);
             }
         }
+    }
+
+    /// The time of the latest event that is stored or queued.
+    fn latest_event(&self) -> Nanos {
+        self.queue.iter().map(|it| it.time).fold(self.checkpoint.last_event, Nanos::max)
     }
 
     /// Deals with an event of another container at the front of the queue.
@@ -122,7 +125,7 @@ impl Follower<'_> {
         self.visit(false)?;
         // Tools often give a container its name before they start it.
         let has_run = |container: Container| container.started.is_some();
-        let is_renaming = |event: &Event| matches!(event.action, Action::Renamed { .. });
+        let is_renaming = |event: &Event| event.renaming().is_some();
         if id.is_empty()
             || self.queue.front().is_some_and(is_renaming)
                 && !self.waiter.wait(self.task.daemon.inspect(&id))??.is_some_and(has_run)
@@ -184,9 +187,9 @@ impl Follower<'_> {
     /// Waits for the event of the container's last start, since its lines go after that and after the
     /// exit before it. True if events came.
     fn await_start(&mut self) -> Attempt<bool> {
-        let latest =
-            self.queue.iter().map(|it| it.time).fold(self.checkpoint.last_event, Nanos::max);
-        if self.container.started <= Some(latest) || self.container.name != self.task.name {
+        if self.container.started <= Some(self.latest_event())
+            || self.container.name != self.task.name
+        {
             return Ok(false);
         }
         let filled = async { timeout(START_EVENT, self.task.inbox.filled()).await.is_ok() };

@@ -2,11 +2,11 @@
 
 use bollard::models::EventMessage;
 use tailspool_journal::{Labels, Level};
-use tailspool_parse::events::{Event as Stored, Exited, Health, Renamed, Signal, Started, Subject};
+use tailspool_parse::events::{Event as Action, Exited, Health, Renamed, Signal, Started, Subject};
 
 use super::SOURCE;
 use super::daemon::{Container, SECOND};
-use crate::follow::Item;
+use crate::item::Item;
 use crate::overlap::Nanos;
 
 /// Attributes of an event that are not the container's labels.
@@ -23,37 +23,12 @@ const NOT_LABELS: [&str; 8] = [
 /// A start is announced after the first lines have been stamped, but not by this much.
 const START_LAG: Nanos = 5 * SECOND;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Action {
-    /// No event: the container has this name now. With an empty id, none has.
-    Seen,
-    Started {
-        image: String,
-    },
-    Exited {
-        code: Option<i64>,
-    },
-    OomKilled,
-    Signalled {
-        signal: String,
-    },
-    Paused,
-    Resumed,
-    Health {
-        status: String,
-    },
-    Renamed {
-        from: String,
-        to: String,
-    },
-    Deleted,
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Event {
     pub id: String,
     pub time: Nanos,
-    pub action: Action,
+    /// None is no event: the container has this name now. With an empty id, none has.
+    pub action: Option<Action>,
     /// It happened while we watched, so it cannot be stored already.
     pub is_live: bool,
     /// The daemon has forgotten it, and it was read from the container's state.
@@ -71,113 +46,120 @@ impl Announced {
     pub fn read(message: EventMessage) -> Option<Self> {
         let actor = message.actor?;
         let mut labels: Labels = actor.attributes?.into_iter().collect();
-        let get = |key: &str| labels.get(key).map_or("", String::as_str).to_owned();
+        let get = |key: &str| labels.get(key).map_or("", String::as_str);
         let name = get("name").trim_start_matches('/').to_owned();
         let action = match message.action?.as_str() {
-            "start" => Action::Started { image: get("image") },
-            "die" | "died" => Action::Exited { code: get("exitCode").parse().ok() },
+            "start" => started(get("image")),
+            "die" | "died" => exited(get("exitCode").parse().ok()),
             "oom" => Action::OomKilled,
-            "kill" => Action::Signalled { signal: get("signal") },
+            "kill" => Action::Signalled(Signal { signal: given(get("signal")) }),
             "pause" => Action::Paused,
             "unpause" => Action::Resumed,
-            "rename" => Action::Renamed {
-                from: get("oldName").trim_start_matches('/').into(),
-                to: name.clone(),
-            },
+            "rename" => {
+                let from = given(get("oldName").trim_start_matches('/'));
+                Action::Renamed(Renamed { from, to: given(&name) })
+            }
             "destroy" | "remove" => Action::Deleted,
-            other => Action::Health { status: other.strip_prefix("health_status: ")?.into() },
+            other => {
+                Action::Health(Health { status: given(other.strip_prefix("health_status: ")?) })
+            }
         };
         labels.retain(|key, _| !NOT_LABELS.contains(&key.as_str()));
-        Some(Self { name, labels, event: Event::new(&actor.id?, message.time_nano?, action) })
+        Some(Self { name, labels, event: Event::new(&actor.id?, message.time_nano?, Some(action)) })
     }
 }
 
 impl Event {
-    pub fn new(id: &str, time: Nanos, action: Action) -> Self {
+    pub fn new(id: &str, time: Nanos, action: Option<Action>) -> Self {
         Self { id: id.into(), time, action, is_live: false, is_inferred: false }
     }
 
     /// The last start and exit that a container's state tells of.
     pub fn inferred(id: &str, container: &Container) -> impl Iterator<Item = Self> {
-        let start = container.started.zip(Some(Action::Started { image: container.image.clone() }));
+        let start = container.started.zip(Some(started(&container.image)));
         let exit = container.finished.filter(|_| start.is_some() && !container.is_running);
         // A short run can be noted as finished before it is noted as started.
         let exit = exit.max(exit.and(container.started.map(|started| started + 1)));
-        let exit = exit.zip(Some(Action::Exited { code: container.exit_code }));
-        let event = |(time, action)| Self { is_inferred: true, ..Self::new(id, time, action) };
+        let exit = exit.zip(Some(exited(container.exit_code)));
+        let event =
+            |(time, action)| Self { is_inferred: true, ..Self::new(id, time, Some(action)) };
         start.into_iter().chain(exit).map(event)
     }
 
     pub fn is_start(&self) -> bool {
-        matches!(self.action, Action::Started { .. })
+        matches!(self.action, Some(Action::Started(_)))
     }
 
     pub fn is_exit(&self) -> bool {
-        matches!(self.action, Action::Exited { .. })
+        matches!(self.action, Some(Action::Exited(_)))
     }
 
     /// Whether it shows that its container has the name.
     pub fn introduces(&self, name: &str) -> bool {
-        match &self.action {
-            Action::Renamed { to, .. } => to == name,
-            action => self.is_start() || *action == Action::Seen,
-        }
+        let takes_name = self.renaming().is_some_and(|it| it.to.as_deref() == Some(name));
+        takes_name || self.is_start() || self.action.is_none()
+    }
+
+    pub fn renaming(&self) -> Option<&Renamed> {
+        let Some(Action::Renamed(names)) = &self.action else { return None };
+        Some(names)
     }
 
     pub fn precedes_line_at(&self, time: Nanos) -> bool {
         match self.action {
-            Action::Started { .. } => self.time.saturating_sub(START_LAG) <= time,
+            Some(Action::Started(_)) => self.time.saturating_sub(START_LAG) <= time,
             // A last line without a newline is stamped after the state's time of exit.
-            Action::Exited { .. } if self.is_inferred => false,
+            Some(Action::Exited(_)) if self.is_inferred => false,
             _ => self.time <= time,
         }
     }
 
     /// `starts` is how many the container has had before.
     pub fn item(&self, starts: u64) -> Option<Item> {
-        let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        let (event, level, text) = match &self.action {
-            Action::Seen => return None,
-            Action::Started { image } => {
-                let start =
-                    Started { image: given(image), restarts: Some(starts), ..Started::default() };
-                (Stored::Started(start), Level::Info, format!("started {image}"))
+        let mut action = self.action.clone()?;
+        let shown = |text: &Option<String>| text.clone().unwrap_or_default();
+        let (level, text) = match &mut action {
+            Action::Started(start) => {
+                start.restarts = Some(starts);
+                (Level::Info, format!("started {}", shown(&start.image)))
             }
-            &Action::Exited { code } => {
-                let (level, text) = match code {
-                    None => (Level::Warn, "exited".into()),
-                    Some(0) => (Level::Info, "exit status 0".into()),
-                    Some(code) => (Level::Error, format!("exit status {code}")),
-                };
-                (Stored::Exited(Exited { code, ..Exited::default() }), level, text)
+            Action::Exited(exit) => match exit.code {
+                None => (Level::Warn, "exited".into()),
+                Some(0) => (Level::Info, "exit status 0".into()),
+                Some(code) => (Level::Error, format!("exit status {code}")),
+            },
+            Action::OomKilled => (Level::Error, "ran out of memory".into()),
+            Action::Signalled(_) => (Level::Info, "was sent a signal".into()),
+            Action::Paused => (Level::Info, "was paused".into()),
+            Action::Resumed => (Level::Info, "was resumed".into()),
+            Action::Health(health) => {
+                let status = shown(&health.status);
+                (
+                    if status == "unhealthy" { Level::Warn } else { Level::Info },
+                    format!("is {status}"),
+                )
             }
-            Action::OomKilled => (Stored::OomKilled, Level::Error, "ran out of memory".into()),
-            Action::Signalled { signal } => (
-                Stored::Signalled(Signal { signal: given(signal) }),
-                Level::Info,
-                "was sent a signal".into(),
-            ),
-            Action::Paused => (Stored::Paused, Level::Info, "was paused".into()),
-            Action::Resumed => (Stored::Resumed, Level::Info, "was resumed".into()),
-            Action::Health { status } => {
-                let level = if status == "unhealthy" { Level::Warn } else { Level::Info };
-                (Stored::Health(Health { status: given(status) }), level, format!("is {status}"))
-            }
-            Action::Renamed { from, to } => {
-                let names = Renamed { from: given(from), to: given(to) };
-                (Stored::Renamed(names), Level::Info, format!("was renamed to {to}"))
-            }
-            Action::Deleted => (Stored::Deleted, Level::Info, "was removed".into()),
+            Action::Renamed(names) => (Level::Info, format!("was renamed to {}", shown(&names.to))),
+            Action::Deleted => (Level::Info, "was removed".into()),
+            _ => return None,
         };
         let subject = Subject {
-            container: given(&self.id.chars().take(12).collect()),
+            container: given(&String::from_iter(self.id.chars().take(12))),
             inferred: self.is_inferred.then_some(true),
             ..Subject::default()
         };
-        Some(Item {
-            level: Some(level),
-            fields: event.fields(&subject),
-            ..Item::new(self.time / 1000, SOURCE, event.kind(), text)
-        })
+        Some(Item::event(SOURCE, &action, &subject, level, text).at(Some(self.time)))
     }
+}
+
+fn started(image: &str) -> Action {
+    Action::Started(Started { image: given(image), ..Started::default() })
+}
+
+fn exited(code: Option<i64>) -> Action {
+    Action::Exited(Exited { code, ..Exited::default() })
+}
+
+fn given(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.into())
 }

@@ -7,7 +7,8 @@
 use super::SOURCE;
 use super::daemon::SECOND;
 use super::frames::{Frame, SOURCES};
-use crate::follow::{CONTEXT_BYTES, Ending, Item};
+use crate::follow::CONTEXT_BYTES;
+use crate::item::{Ending, Item};
 use crate::overlap::{Nanos, Occurrence, Replays, Reread, Verdict};
 
 /// Docker's fragments are this long, but for a line's last.
@@ -159,7 +160,7 @@ impl Lines {
     fn add_gap(&mut self, cause: &str, time: Nanos) {
         self.frames_done = 0;
         self.cut();
-        self.ready.push((Item { time: time / 1000, ..Item::gap(SOURCE, cause) }, self.position()));
+        self.ready.push((Item::gap(SOURCE, cause).at(Some(time)), self.position()));
         self.after = self.after.after_gap();
     }
 

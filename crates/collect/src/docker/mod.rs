@@ -27,14 +27,6 @@ use crate::{Collector, Environment, Error, Result};
 /// The source of lifecycle events and gaps.
 const SOURCE: &str = "docker";
 
-pub struct Options {
-    pub socket: PathBuf,
-    /// Names or globs, of which one must match. None means any name.
-    pub names: Vec<String>,
-    /// `KEY` or `KEY=VALUE`, all of which must match.
-    pub selectors: Vec<String>,
-}
-
 pub struct Docker {
     socket: String,
     names: Vec<Pattern>,
@@ -42,8 +34,9 @@ pub struct Docker {
 }
 
 impl Docker {
-    /// Checks the options; it connects to nothing yet.
-    pub fn new(options: Options) -> Result<Self> {
+    /// One of `names`, which may be globs, must match, unless there is none. All of `selectors`, each
+    /// `KEY` or `KEY=VALUE`, must. It connects to nothing yet.
+    pub fn new(socket: PathBuf, names: &[String], selectors: &[String]) -> Result<Self> {
         let name = |name: &String| {
             let wrong = |error| Error::Usage(format!("{name:?} is not a name or a glob: {error}"));
             Pattern::new(name.trim_start_matches('/')).map_err(wrong)
@@ -56,11 +49,11 @@ impl Docker {
             }
             Ok((key.into(), value.map(Into::into)))
         };
-        let socket = options.socket.into_os_string().into_string();
+        let socket = socket.into_os_string().into_string();
         Ok(Self {
             socket: socket.map_err(|_| Error::Usage("the socket's path must be UTF-8".into()))?,
-            names: options.names.iter().map(name).collect::<Result<_>>()?,
-            selectors: options.selectors.iter().map(selector).collect::<Result<_>>()?,
+            names: names.iter().map(name).collect::<Result<_>>()?,
+            selectors: selectors.iter().map(selector).collect::<Result<_>>()?,
         })
     }
 

@@ -15,7 +15,7 @@ use futures_util::{StreamExt, stream};
 use super::daemon::{Answers, Start, is_gone, is_unreadable, now};
 use super::follower::Follower;
 use super::frames::{Frame, split};
-use super::lifecycle::Action;
+use super::lifecycle::Event;
 use crate::follow::{Attempt, Failure, Gathered, after};
 use crate::overlap::Verdict;
 
@@ -59,8 +59,7 @@ impl<'a> Follower<'a> {
             self.store_events(|_| true)?;
             self.waiter.wait(self.task.inbox.filled())?;
             self.receive();
-            if self.queue.iter().any(|it| it.id != self.checkpoint.id || it.action == Action::Seen)
-            {
+            if self.queue.iter().any(|it| it.id != self.checkpoint.id || it.action.is_none()) {
                 break;
             }
         }
@@ -193,15 +192,13 @@ impl<'a> Follower<'a> {
             let gathered = self.waiter.gather(log.as_mut(), instead)?;
             self.receive();
             let name = &self.task.name;
+            let id = &self.checkpoint.id;
             let leaves =
-                |action: &Action| matches!(action, Action::Renamed { from, .. } if from == name);
-            if self
-                .queue
-                .iter()
-                .any(|event| event.id == self.checkpoint.id && leaves(&event.action))
+                |event: &Event| event.renaming().is_some_and(|it| it.from.as_ref() == Some(name));
+            if self.queue.iter().any(|event| event.id == *id && leaves(event))
                 && self
                     .waiter
-                    .wait(self.task.daemon.inspect(&self.checkpoint.id))??
+                    .wait(self.task.daemon.inspect(id))??
                     .is_none_or(|it| it.name != *name)
             {
                 return Ok(None);

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::daemon::{Daemon, now};
 use super::inbox::Inbox;
-use super::lifecycle::{Action, Announced, Event};
+use super::lifecycle::{Announced, Event};
 use super::{Docker, departed, follower};
 use crate::follow::{Attempt, Failure, Waiter, after, has_failed, stream_exists};
 use crate::overlap::Nanos;
@@ -129,7 +129,7 @@ impl Watcher<'_> {
                 }
             }
             if events.iter().any(|it| it.id == container.id && it.is_start()) {
-                events.push(Event::new(&container.id, 0, Action::Seen));
+                events.push(Event::new(&container.id, 0, None));
             }
         }
         let is_missing = |name: &&str| !listed.iter().any(|it| it.name == *name);
@@ -138,7 +138,7 @@ impl Watcher<'_> {
         let unfinished = unfinished.iter().map(String::as_str).filter(is_missing);
         let named = missing.iter().copied().filter(|name| self.is_collected(name));
         for name in BTreeSet::from_iter(named.chain(unfinished)) {
-            names.entry(name.into()).or_default().1.push(Event::new("", 0, Action::Seen));
+            names.entry(name.into()).or_default().1.push(Event::new("", 0, None));
         }
         for (name, (labels, events)) in names {
             self.deliver(daemon, &name, labels, events)?;
@@ -174,10 +174,7 @@ impl Watcher<'_> {
     /// The selected names whose streams an event belongs in: two, for a renaming.
     fn addressees(&self, announced: Announced) -> Vec<(String, Labels, Event)> {
         let Announced { name, labels, event } = announced;
-        let former = match &event.action {
-            Action::Renamed { from, .. } => Some(from.clone()).filter(|from| !from.is_empty()),
-            _ => None,
-        };
+        let former = event.renaming().and_then(|names| names.from.clone());
         let names = former.into_iter().chain([name]);
         let selected = names.filter(|name| self.docker.selects(name, &labels));
         selected.map(|name| (name, labels.clone(), event.clone())).collect()

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 #[cfg(feature = "docker")]
 pub use self::sink::stream_exists;
-pub use self::sink::{CONTEXT_BYTES, Ending, Item, Sink};
+pub use self::sink::{CONTEXT_BYTES, Sink};
 use crate::{Environment, Error, Result};
 
 /// What lives only briefly is missed by a follower that comes back late.

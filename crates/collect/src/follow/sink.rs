@@ -1,53 +1,14 @@
 //! Where one follower writes. Its stream is made only once there is something to store.
 
-use tailspool_intake::{Imported, Importer};
-use tailspool_journal::{CheckpointKey, GapReason, Kind, Labels, Level, Micros, StreamName, now};
+use tailspool_intake::Importer;
+use tailspool_journal::{CheckpointKey, Kind, Labels, StreamName};
 
 use super::{Attempt, Failure};
+use crate::item::{Ending, Item};
 use crate::{Claim, Environment, Error, Stream};
 
 /// How much of what a source said before its checkpoint the masker is reminded of.
 pub const CONTEXT_BYTES: usize = 8 * 1024;
-
-/// A record, not yet masked.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Item {
-    pub time: Micros,
-    pub source: String,
-    pub kind: Kind,
-    pub level: Option<Level>,
-    pub text: Vec<u8>,
-    pub ending: Ending,
-    pub fields: Vec<(String, String)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Newline,
-    /// The source's next item is more of this line.
-    #[cfg_attr(not(feature = "docker"), allow(dead_code))]
-    GoesOn,
-    /// No newline came, and no more of this line will.
-    Cut,
-}
-
-impl Item {
-    pub fn new(time: Micros, source: &str, kind: Kind, text: impl Into<Vec<u8>>) -> Self {
-        let (source, text) = (source.into(), text.into());
-        Self { time, source, kind, level: None, text, ending: Ending::Newline, fields: Vec::new() }
-    }
-
-    pub fn gap(source: &str, text: impl Into<Vec<u8>>) -> Self {
-        Self::new(now(), source, Kind::Gap { reason: GapReason::SourceLost, lost: None }, text)
-    }
-
-    fn imported(&self) -> Imported<'_> {
-        let partial = self.ending != Ending::Newline;
-        let line = Imported::line(self.time, &self.source, &self.text);
-        let (kind, level, fields) = (&self.kind, self.level, &self.fields[..]);
-        Imported { kind, level, fields, partial, settle: partial, ..line }
-    }
-}
 
 pub struct Sink {
     environment: Environment,

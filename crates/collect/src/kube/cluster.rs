@@ -10,8 +10,8 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
 use tailspool_common::check_authority;
 
+use super::Options;
 use super::pod::PodId;
-use super::{Namespaces, Options};
 use crate::{Error, Result};
 
 /// For anything but a watch or a follow.
@@ -50,11 +50,8 @@ impl Cluster {
             (None, Some(_)) => Config::from_kubeconfig(&choice).await.map_err(|e| unusable(&e))?,
             (None, None) => Config::infer().await.map_err(|error| unusable(&error))?,
         };
-        let namespace = match &options.namespaces {
-            Namespaces::All => None,
-            Namespaces::Default => Some(config.default_namespace.clone()),
-            Namespaces::One(name) => Some(name.clone()),
-        };
+        let namespace = options.namespace.as_ref().unwrap_or(&config.default_namespace);
+        let namespace = (!options.all_namespaces).then(|| namespace.clone());
         for (whose, url) in [
             ("the cluster's", Some(&config.cluster_url)),
             ("the proxy's", config.proxy_url.as_ref()),

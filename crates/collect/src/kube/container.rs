@@ -8,10 +8,10 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::notes::Note;
-use super::output::{BACKOFF, Output, digest, wait_for_store};
+use super::output::{BACKOFF, Output, digest};
 use super::pod::{Container, Instance, Pod, PodId};
-use super::{Shared, api, node};
+use super::{Shared, api, node, notes};
+use crate::item::Item;
 use crate::overlap::Nanos;
 use crate::{Result, Stream};
 
@@ -54,6 +54,11 @@ pub(super) enum Lines {
 }
 
 impl ContainerCheckpoint {
+    fn new(uid: &str, instance: Option<&Instance>) -> Self {
+        let instance = instance.map(|it| (it.number, it.id, it.started));
+        Self { uid: uid.into(), instance, ..Self::default() }
+    }
+
     fn instance(&self) -> Option<Instance> {
         let (number, id, started) = self.instance?;
         Some(Instance { number, id, started, ..Instance::default() })
@@ -70,8 +75,7 @@ impl Job {
             if began.elapsed() > RECOVERED {
                 backoff.reset();
             }
-            wait_for_store(&mut backoff, &self.shared.environment, self.stream.name(), error)
-                .await?;
+            self.shared.wait_out(error, self.stream.name(), &mut backoff).await?;
         }
     }
 
@@ -79,8 +83,7 @@ impl Job {
         let mut output =
             Output::<ContainerCheckpoint>::open(&self.stream, &format!("kube/{}", self.name))?;
         if output.checkpoint.uid != self.id.uid {
-            output.checkpoint =
-                ContainerCheckpoint { uid: self.id.uid.clone(), ..ContainerCheckpoint::default() };
+            output.checkpoint = ContainerCheckpoint::new(&self.id.uid, None);
         }
         loop {
             let unfinished = output.checkpoint.instance().filter(|_| !output.checkpoint.exited);
@@ -107,7 +110,7 @@ impl Job {
                 return Ok(());
             }
             let exit = self.pod.borrow().exit(&self.name, &instance).cloned();
-            let exited = Note::exited(&self.id.uid, &self.name, &instance, exit.as_ref());
+            let exited = notes::exited(&self.id.uid, &self.name, &instance, exit.as_ref());
             output.record(&[exited], |checkpoint| {
                 (checkpoint.exited, checkpoint.lines) = (true, Lines::Unread)
             })?;
@@ -149,17 +152,12 @@ impl Job {
             let instances = if missed == 1 { "instance" } else { "instances" };
             let name = &self.name;
             let text = format!("the logs of {missed} earlier {instances} of {name} are gone");
-            Note::gap(name, next.started, text)
+            Item::gap(name, text).at(next.started)
         });
-        let started = Note::started(&self.id.uid, &container, &next);
+        let started = notes::started(&self.id.uid, &container, &next);
         output.importer.break_off(&self.name);
         output.record(&Vec::from_iter(gap.into_iter().chain([started])), |checkpoint| {
-            let instance = Some((next.number, next.id, next.started));
-            *checkpoint = ContainerCheckpoint {
-                uid: self.id.uid.clone(),
-                instance,
-                ..ContainerCheckpoint::default()
-            };
+            *checkpoint = ContainerCheckpoint::new(&self.id.uid, Some(&next));
         })?;
         Ok(true)
     }
@@ -174,7 +172,7 @@ impl Job {
         if reason == output.checkpoint.waiting {
             return Ok(());
         }
-        let note = Note::waiting(&self.id.uid, &self.name, waiting);
+        let note = notes::waiting(&self.id.uid, &self.name, waiting);
         output.record(&[note], |checkpoint| checkpoint.waiting = reason)
     }
 

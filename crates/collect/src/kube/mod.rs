@@ -33,20 +33,14 @@ use crate::{Collector, Environment, Error, Result};
 pub struct Options {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
-    pub namespaces: Namespaces,
+    /// By default that of the kubeconfig's context, or of our own pod.
+    pub namespace: Option<String>,
+    pub all_namespaces: bool,
     pub selector: Option<String>,
     /// Only the pods on this node.
     pub node: Option<String>,
     /// The directory that holds `pods/`.
     pub node_logs: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Namespaces {
-    /// That of the kubeconfig's context, or of our own pod.
-    Default,
-    One(String),
-    All,
 }
 
 pub struct Pods(Options);
@@ -62,12 +56,12 @@ struct Shared {
 impl Pods {
     /// Every error is a wrong call.
     pub fn new(mut options: Options) -> Result<Self> {
-        let namespace = match &options.namespaces {
-            Namespaces::One(name) => Some(("namespace", name)),
-            _ => None,
-        };
+        if options.namespace.is_some() && options.all_namespaces {
+            return Err(Error::Usage("give either namespace or all_namespaces".into()));
+        }
         let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
-        for (what, name) in namespace.into_iter().chain(options.node.iter().map(|n| ("node", n))) {
+        for (what, name) in [("namespace", &options.namespace), ("node", &options.node)] {
+            let Some(name) = name else { continue };
             if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_allowed) {
                 return Err(Error::Usage(format!(
                     "{name:?} is not the name of a {what}: use lowercase letters, digits and hyphens"

@@ -16,11 +16,11 @@ use tailspool_journal::Labels;
 use tokio::task::block_in_place;
 
 use super::container::{ContainerCheckpoint, Job, Lines};
-use super::notes::Note;
-use super::output::{BACKOFF, Output, wait_for_source};
+use super::output::{BACKOFF, Output};
 use super::pod::{DEFAULT_GRACE_SECONDS, Instance, Pod, PodId};
 use super::{Shared, api};
 use crate::file::{Expect, Format, Log, LogPlan, Progress};
+use crate::item::Item;
 use crate::overlap::{Nanos, leading_stamp};
 use crate::{Error, Result};
 
@@ -124,7 +124,7 @@ pub(super) async fn drain(
     let mut log = Log::new(plan, environment);
     if output.checkpoint.lines == Lines::Unread {
         let is_cut = block_in_place(|| may_lack_its_start(&path, instance.started))?;
-        let gap = is_cut.then(|| Note::gap(&job.name, instance.started, ROTATED_AWAY));
+        let gap = is_cut.then(|| Item::gap(&job.name, ROTATED_AWAY).at(instance.started));
         output
             .record(gap.as_slice(), |checkpoint| checkpoint.lines = Lines::Node(Stage::Sought))?;
     }
@@ -151,8 +151,15 @@ pub(super) async fn drain(
         let progress = match polled {
             Ok(progress) => progress,
             // The log is kept meanwhile, since it holds files that may have no name by then.
+            Err(error @ Error::Source(_)) if !job.is_once() => {
+                if backoff.failures() == 0 {
+                    environment.notice(format_args!("{error}; trying again"));
+                }
+                tokio::time::sleep(backoff.next_delay()).await;
+                continue;
+            }
             Err(error) => {
-                wait_for_source(&mut backoff, environment, job.stream.name(), error).await?;
+                job.shared.wait_out(error, job.stream.name(), &mut backoff).await?;
                 continue;
             }
         };
@@ -173,7 +180,7 @@ pub(super) async fn drain(
             }
             // A static pod can run on, and be listed again.
             (_, Expect::End) if is_missing || job.has_ended(instance) => {
-                let gap = is_missing.then(|| Note::gap(&job.name, instance.started, REMOVED));
+                let gap = is_missing.then(|| Item::gap(&job.name, REMOVED).at(instance.started));
                 output.record(gap.as_slice(), |checkpoint| {
                     checkpoint.lines = Lines::Node(Stage::Read)
                 })?;

@@ -4,26 +4,16 @@
 //! concerns one container has it as its source.
 
 use k8s_openapi::api::core::v1 as core;
-use tailspool_intake::Imported;
-use tailspool_journal::{GapReason, Kind, Level, now};
+use tailspool_journal::{Kind, Level};
 use tailspool_parse::events::{Diagnosis, Event, Exited, Started, Subject};
 
 use super::output::digest;
 use super::pod::{Container, Exit, Instance, Outcome, Pod, PodId, Waiting, nanos};
+use crate::item::Item;
 use crate::overlap::Nanos;
 
 /// The source of what concerns the whole pod.
 pub(super) const POD: &str = "kubernetes";
-
-#[derive(Clone, Debug)]
-pub(super) struct Note {
-    time: Option<Nanos>,
-    source: String,
-    kind: Kind,
-    level: Option<Level>,
-    text: String,
-    fields: Vec<(String, String)>,
-}
 
 /// One state of an Event object. A repeat changes the object's count and time.
 #[derive(Clone, Debug)]
@@ -32,93 +22,66 @@ pub(super) struct PodEvent {
     pub id: u64,
     pub count: i32,
     pub time: Nanos,
-    pub note: Note,
+    pub note: Item,
 }
 
-impl Note {
-    pub fn imported(&self) -> Imported<'_> {
-        let time = self.time.map_or_else(now, |time| time.div_euclid(1000));
-        let line = Imported::line(time, &self.source, self.text.as_bytes());
-        Imported { kind: &self.kind, level: self.level, fields: &self.fields, ..line }
-    }
+pub(super) fn pod_created(pod: &Pod) -> Item {
+    let text = format!("pod {}, uid {}", pod.id, pod.id.uid);
+    Item::event(POD, &Event::PodCreated, &subject(&pod.id.uid), Level::Info, text).at(pod.created)
+}
 
-    pub fn gap(source: &str, time: Option<Nanos>, text: impl Into<String>) -> Self {
-        let kind = Kind::Gap { reason: GapReason::SourceLost, lost: None };
-        Self { time, source: source.into(), kind, level: None, text: text.into(), fields: vec![] }
-    }
+pub(super) fn pod_finished(uid: &str, outcome: &Outcome) -> Item {
+    let why = Diagnosis { cause: outcome.reason.clone(), ..Diagnosis::default() };
+    let (event, level, text) = match outcome.failed {
+        true => (Event::PodFailed(why), Level::Error, "the pod failed"),
+        false => (Event::PodSucceeded(why), Level::Info, "the pod succeeded"),
+    };
+    let words = [Some(text), outcome.reason.as_deref(), outcome.message.as_deref()];
+    let text = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
+    Item::event(POD, &event, &subject(uid), level, text)
+}
 
-    fn event(source: &str, event: &Event, level: Level, uid: &str, text: String) -> Self {
-        let fields = event.fields(&subject(uid));
-        Self { kind: event.kind(), level: Some(level), fields, ..Self::gap(source, None, text) }
-    }
+pub(super) fn pod_deleted(uid: &str) -> Item {
+    Item::event(POD, &Event::PodDeleted, &subject(uid), Level::Info, "the pod was deleted".into())
+}
 
-    fn at(self, time: Option<Nanos>) -> Self {
-        Self { time, ..self }
-    }
+pub(super) fn started(uid: &str, container: &Container, instance: &Instance) -> Item {
+    let text = match instance.number {
+        0 => format!("container {}", container.name),
+        number => format!("container {}, restart {number}", container.name),
+    };
+    let start = Started {
+        restarts: Some(instance.number.into()),
+        image: container.image.clone(),
+        ..Started::default()
+    };
+    Item::event(&container.name, &Event::Started(start), &subject(uid), Level::Info, text)
+        .at(instance.started)
+}
 
-    fn with(mut self, key: &str, value: Option<impl ToString>) -> Self {
-        self.fields.extend(value.map(|value| (key.into(), value.to_string())));
-        self
-    }
+pub(super) fn exited(uid: &str, container: &str, instance: &Instance, exit: Option<&Exit>) -> Item {
+    // The other two only repeat the code.
+    let cause = exit.and_then(|exit| exit.reason.as_deref());
+    let cause = cause.filter(|cause| !matches!(*cause, "Completed" | "Error"));
+    let (level, text) = match (exit.map(|exit| exit.code), cause) {
+        (None, _) => (Level::Warn, "exit status unknown".into()),
+        (Some(0), None) => (Level::Info, "exit status 0".into()),
+        (Some(code), None) => (Level::Error, format!("exit status {code}")),
+        (Some(code), Some(cause)) => (Level::Error, format!("exit status {code} ({cause})")),
+    };
+    let event = Event::Exited(Exited {
+        restarts: Some(instance.number.into()),
+        code: exit.map(|exit| exit.code.into()),
+        cause: cause.map(Into::into),
+        ..Exited::default()
+    });
+    Item::event(container, &event, &subject(uid), level, text).at(exit.and_then(|exit| exit.time))
+}
 
-    pub fn pod_created(pod: &Pod) -> Self {
-        let text = format!("pod {}, uid {}", pod.id, pod.id.uid);
-        Self::event(POD, &Event::PodCreated, Level::Info, &pod.id.uid, text).at(pod.created)
-    }
-
-    pub fn pod_finished(uid: &str, outcome: &Outcome) -> Self {
-        let why = Diagnosis { cause: outcome.reason.clone(), ..Diagnosis::default() };
-        let (event, level, text) = match outcome.failed {
-            true => (Event::PodFailed(why), Level::Error, "the pod failed"),
-            false => (Event::PodSucceeded(why), Level::Info, "the pod succeeded"),
-        };
-        let words = [Some(text), outcome.reason.as_deref(), outcome.message.as_deref()];
-        let text = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
-        Self::event(POD, &event, level, uid, text)
-    }
-
-    pub fn pod_deleted(uid: &str) -> Self {
-        Self::event(POD, &Event::PodDeleted, Level::Info, uid, "the pod was deleted".into())
-    }
-
-    pub fn started(uid: &str, container: &Container, instance: &Instance) -> Self {
-        let text = match instance.number {
-            0 => format!("container {}", container.name),
-            number => format!("container {}, restart {number}", container.name),
-        };
-        let start = Started {
-            restarts: Some(instance.number.into()),
-            image: container.image.clone(),
-            ..Started::default()
-        };
-        Self::event(&container.name, &Event::Started(start), Level::Info, uid, text)
-            .at(instance.started)
-    }
-
-    pub fn exited(uid: &str, container: &str, instance: &Instance, exit: Option<&Exit>) -> Self {
-        // The other two only repeat the code.
-        let cause = exit.and_then(|exit| exit.reason.as_deref());
-        let cause = cause.filter(|cause| !matches!(*cause, "Completed" | "Error"));
-        let (level, text) = match (exit.map(|exit| exit.code), cause) {
-            (None, _) => (Level::Warn, "exit status unknown".into()),
-            (Some(0), None) => (Level::Info, "exit status 0".into()),
-            (Some(code), None) => (Level::Error, format!("exit status {code}")),
-            (Some(code), Some(cause)) => (Level::Error, format!("exit status {code} ({cause})")),
-        };
-        let event = Event::Exited(Exited {
-            restarts: Some(instance.number.into()),
-            code: exit.map(|exit| exit.code.into()),
-            cause: cause.map(Into::into),
-            ..Exited::default()
-        });
-        Self::event(container, &event, level, uid, text).at(exit.and_then(|exit| exit.time))
-    }
-
-    pub fn waiting(uid: &str, container: &str, Waiting { reason, message }: &Waiting) -> Self {
-        let text = message.as_ref().map_or(reason.clone(), |why| format!("{reason}: {why}"));
-        let why = Diagnosis { cause: Some(reason.clone()), ..Diagnosis::default() };
-        Self::event(container, &Event::Waiting(why), Level::Warn, uid, text)
-    }
+pub(super) fn waiting(uid: &str, container: &str, Waiting { reason, message }: &Waiting) -> Item {
+    let text = message.as_ref().map_or(reason.clone(), |why| format!("{reason}: {why}"));
+    let why = Diagnosis { cause: Some(reason.clone()), ..Diagnosis::default() };
+    Item::event(container, &Event::Waiting(why), &subject(uid), Level::Warn, text)
 }
 
 impl PodEvent {
@@ -137,14 +100,13 @@ impl PodEvent {
         let is_warning = event.type_.as_deref() == Some("Warning");
         let reporter = event.source.and_then(|source| source.component);
         let reason = event.reason.filter(|reason| !reason.is_empty()).unwrap_or("Unknown".into());
-        let note = Note {
-            kind: Kind::Event { reason },
-            level: Some(if is_warning { Level::Warn } else { Level::Info }),
-            fields: subject(&pod.uid).fields(),
-            ..Note::gap(container.unwrap_or(POD), Some(time), event.message.unwrap_or_default())
-        }
-        .with("count", Some(count))
-        .with("reporter", reporter.or(event.reporting_component).filter(|name| !name.is_empty()));
+        let reporter = reporter.or(event.reporting_component).filter(|name| !name.is_empty());
+        let (source, text) = (container.unwrap_or(POD), event.message.unwrap_or_default());
+        let mut note = Item::new(time.div_euclid(1000), source, Kind::Event { reason }, text);
+        note.level = Some(if is_warning { Level::Warn } else { Level::Info });
+        note.fields = subject(&pod.uid).fields();
+        note.fields.push(("count".into(), count.to_string()));
+        note.fields.extend(reporter.map(|reporter| ("reporter".into(), reporter)));
         Some(Self { pod, id: digest(&event.metadata.uid?), count, time, note })
     }
 }

@@ -10,8 +10,9 @@ use tailspool_intake::Importer;
 use tailspool_journal::{CheckpointKey, StreamName};
 use tokio::task::block_in_place;
 
-use super::notes::Note;
-use crate::{Environment, Error, Result, Stream};
+use super::Shared;
+use crate::item::Item;
+use crate::{Error, Result, Stream};
 
 pub(super) const BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
@@ -41,10 +42,10 @@ impl<P: Serialize + DeserializeOwned + Default> Output<P> {
     }
 
     /// Stores events and gaps together with the change of checkpoint that they stand for.
-    pub fn record(&mut self, notes: &[Note], change: impl FnOnce(&mut P)) -> Result<()> {
+    pub fn record(&mut self, notes: &[Item], change: impl FnOnce(&mut P)) -> Result<()> {
         let before = encode(&self.checkpoint);
         change(&mut self.checkpoint);
-        let records: Vec<_> = notes.iter().map(Note::imported).collect();
+        let records: Vec<_> = notes.iter().map(Item::imported).collect();
         block_in_place(|| {
             self.importer.push(&records, |_| before.clone())?;
             Ok(self.importer.commit(encode(&self.checkpoint))?)
@@ -70,38 +71,21 @@ pub(super) fn digest(text: &str) -> u64 {
     Sha256::digest(text).first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
-/// Waits for a file that cannot be read now, as well as for the store.
-pub(super) async fn wait_for_source(
-    backoff: &mut Backoff,
-    environment: &Environment,
-    name: &StreamName,
-    error: Error,
-) -> Result<()> {
-    if !matches!(error, Error::Source(_)) || environment.once() {
-        return wait_for_store(backoff, environment, name, error).await;
-    }
-    if backoff.failures() == 0 {
-        environment.notice(format_args!("{error}; trying again"));
-    }
-    tokio::time::sleep(backoff.next_delay()).await;
-    Ok(())
-}
-
-/// Waits if the error is the store's and may pass, as a full disk does. Returns any other.
-pub(super) async fn wait_for_store(
-    backoff: &mut Backoff,
-    environment: &Environment,
-    name: &StreamName,
-    error: Error,
-) -> Result<()> {
-    match error {
-        Error::Store(error) if !error.is_refusal() && !environment.once() => {
-            if backoff.failures() == 0 {
-                environment.notice_waiting(name, &error);
-            }
-            tokio::time::sleep(backoff.next_delay()).await;
-            Ok(())
+impl Shared {
+    /// Waits if the error is the store's and may pass, as a full disk does. Returns any other.
+    pub async fn wait_out(
+        &self,
+        error: Error,
+        name: &StreamName,
+        backoff: &mut Backoff,
+    ) -> Result<()> {
+        if self.environment.once() || !matches!(&error, Error::Store(it) if !it.is_refusal()) {
+            return Err(error);
         }
-        other => Err(other),
+        if backoff.failures() == 0 {
+            self.environment.notice_waiting(name, &error);
+        }
+        tokio::time::sleep(backoff.next_delay()).await;
+        Ok(())
     }
 }

@@ -13,10 +13,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::container::Job;
 use super::ledger::{self, Ledger, Stage};
-use super::notes::{self, Note, PodEvent};
-use super::output::{BACKOFF, Output, digest, wait_for_store};
+use super::notes::{self, PodEvent};
+use super::output::{BACKOFF, Output, digest};
 use super::pod::Pod;
 use super::{Shared, joined};
+use crate::item::Item;
 use crate::{Claim, Result, Stream};
 
 /// These are OpenTelemetry's names.
@@ -105,7 +106,7 @@ impl Recorder {
             let mut backoff = BACKOFF;
             while let Err(error) = block_in_place(|| self.advance()) {
                 self.ledger = None;
-                wait_for_store(&mut backoff, &self.shared.environment, &self.name, error).await?;
+                self.shared.wait_out(error, &self.name, &mut backoff).await?;
             }
         }
         Ok(())
@@ -154,7 +155,7 @@ impl Recorder {
         let Ledger { uid: last, stage, .. } = &output.checkpoint;
         if last != uid {
             let mut notes = deletion(last, *stage);
-            notes.push(Note::pod_created(pod));
+            notes.push(notes::pod_created(pod));
             output.record(&notes, |ledger| ledger.begin(cluster, uid))?;
         } else if *stage == Stage::Deleted {
             // A static pod keeps its uid.
@@ -179,7 +180,7 @@ impl Recorder {
         }
         let output = self.ledger()?;
         if let (Some(outcome), Stage::Open) = (&pod.outcome, output.checkpoint.stage) {
-            let finished = Note::pod_finished(&pod.id.uid, outcome);
+            let finished = notes::pod_finished(&pod.id.uid, outcome);
             output.record(&[finished], |ledger| ledger.stage = Stage::Finished)?;
         }
         if pod.deleted {
@@ -267,10 +268,10 @@ impl Recorder {
 }
 
 /// What is left to say of a pod that is gone.
-fn deletion(uid: &str, stage: Stage) -> Vec<Note> {
+fn deletion(uid: &str, stage: Stage) -> Vec<Item> {
     match stage {
-        Stage::Open => vec![Note::gap(notes::POD, None, DELETED_UNSEEN), Note::pod_deleted(uid)],
-        Stage::Finished => vec![Note::pod_deleted(uid)],
+        Stage::Open => vec![Item::gap(notes::POD, DELETED_UNSEEN), notes::pod_deleted(uid)],
+        Stage::Finished => vec![notes::pod_deleted(uid)],
         Stage::Deleted => Vec::new(),
     }
 }

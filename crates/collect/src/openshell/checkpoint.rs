@@ -21,8 +21,8 @@ pub(super) struct SandboxCheckpoint {
 }
 
 impl SandboxCheckpoint {
-    pub fn start_of(id: &str) -> Self {
-        Self { id: id.into(), ..Self::default() }
+    pub fn start_of(id: &str, after_gap: bool) -> Self {
+        Self { id: id.into(), after_gap, ..Self::default() }
     }
 
     pub fn is_polled(&self) -> bool {

@@ -125,15 +125,11 @@ pub(super) struct Sandbox {
 
 #[derive(Clone)]
 pub(super) struct Gateway<'a> {
-    options: &'a Options,
-    channel: Channel,
+    pub options: &'a Options,
+    pub channel: Channel,
 }
 
-impl<'a> Gateway<'a> {
-    pub fn new(options: &'a Options, channel: Channel) -> Self {
-        Self { options, channel }
-    }
-
+impl Gateway<'_> {
     pub async fn find(&self, name: &str) -> Answer<Sandbox> {
         let request = v1::GetSandboxRequest { name: name.into(), workspace_scope: self.scope() };
         let (answer, is_old_wire) =

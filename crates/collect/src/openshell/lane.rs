@@ -6,12 +6,14 @@ use std::error::Error as _;
 use tailspool_journal::{Level, StreamName, now};
 use tailspool_openshell::v1::SandboxLogLine;
 use tailspool_openshell::{LogEntry, micros};
+use tailspool_parse::events::{Event, Subject};
 use tonic::{Code, Status};
 
 use super::checkpoint::SandboxCheckpoint;
 use super::gateway::{Gateway, Sandbox};
 use super::{OpenShell, Options};
-use crate::follow::{Attempt, CONTEXT_BYTES, Ending, Failure, Item, Sink, Waiter, root_cause};
+use crate::follow::{Attempt, CONTEXT_BYTES, Failure, Sink, Waiter, root_cause};
+use crate::item::{Ending, Item};
 use crate::overlap::Fingerprint;
 use crate::{Environment, Error, Result};
 
@@ -51,7 +53,6 @@ pub(super) enum Outcome {
 }
 
 pub(super) struct Lane<'a> {
-    pub options: &'a Options,
     pub topic: Topic,
     pub environment: &'a Environment,
     pub waiter: &'a Waiter,
@@ -75,11 +76,10 @@ impl<'a> Lane<'a> {
         let channel = waiter.wait(async { collector.endpoint.connect_lazy() })?;
         let what = format!("the {} of sandbox {}/{name}", topic.name(), options.workspace);
         Ok(Self {
-            options,
             topic,
             environment,
             waiter,
-            gateway: Gateway::new(options, channel),
+            gateway: Gateway { options, channel },
             sandbox: Sandbox { name: name.into(), ..Sandbox::default() },
             sink: Sink::new(environment, StreamName::derive(name), what),
             checkpoint: SandboxCheckpoint::default(),
@@ -130,17 +130,13 @@ impl<'a> Lane<'a> {
             if !self.was_seen {
                 return Ok(());
             }
-            let kind = tailspool_parse::events::Event::Deleted.kind();
-            let deleted = Item::new(now(), SOURCE, kind, "the sandbox was deleted");
-            let checkpoints = [
-                SandboxCheckpoint { after_gap: true, ..self.checkpoint.clone() }.encode(),
-                Vec::new(),
-            ];
-            self.sink.store(&[Item { level: Some(Level::Info), ..deleted }], |at| {
-                checkpoints[at].clone()
-            })
+            let text = "the sandbox was deleted".into();
+            let deleted =
+                Item::event(SOURCE, &Event::Deleted, &Subject::default(), Level::Info, text);
+            let before = SandboxCheckpoint { after_gap: true, ..self.checkpoint.clone() };
+            self.sink.store(&[deleted], |at| if at == 0 { before.encode() } else { Vec::new() })
         })?;
-        let (name, Options { workspace, access, .. }) = (&self.sandbox.name, self.options);
+        let (name, Options { workspace, access, .. }) = (&self.sandbox.name, self.gateway.options);
         if self.was_seen {
             self.environment.notice(format_args!("sandbox {name} was deleted"));
             return Ok(());
@@ -170,18 +166,13 @@ impl<'a> Lane<'a> {
             return Ok(());
         }
         if self.checkpoint.id.is_empty() {
-            return self.move_to(SandboxCheckpoint {
-                id: self.sandbox.id.clone(),
-                ..self.checkpoint.clone()
-            });
+            self.checkpoint.id = self.sandbox.id.clone();
+            return self.move_to(self.checkpoint.clone());
         }
         if self.topic == Topic::Lines {
             self.lose("another sandbox has this name now; the last one's last lines may be lost")?;
         }
-        self.move_to(SandboxCheckpoint {
-            after_gap: self.checkpoint.after_gap,
-            ..SandboxCheckpoint::start_of(&self.sandbox.id)
-        })
+        self.move_to(SandboxCheckpoint::start_of(&self.sandbox.id, self.checkpoint.after_gap))
     }
 
     /// Stores a gap, unless one stands here.
@@ -231,7 +222,7 @@ impl<'a> Lane<'a> {
             (None, "") => status.code().description().into(),
             (None, message) => message.into(),
         };
-        let (name, url) = (&self.sandbox.name, &self.options.access.url);
+        let (name, url) = (&self.sandbox.name, &self.gateway.options.access.url);
         let topic = self.topic.name();
         let message = format!("cannot get the {topic} of {name} from {url}: {cause}{advice}");
         if is_refusal && !self.was_seen {

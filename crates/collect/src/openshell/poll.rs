@@ -46,7 +46,7 @@ impl Lane<'_> {
                     0 => self.checkpoint.clone(),
                     _ => SandboxCheckpoint {
                         window: Window::after(&marks[..fresh.from + stored]),
-                        ..SandboxCheckpoint::start_of(&self.checkpoint.id)
+                        ..SandboxCheckpoint::start_of(&self.checkpoint.id, false)
                     },
                 };
                 self.sink.store(&items, |stored| checkpoint(stored).encode())?;
@@ -55,7 +55,7 @@ impl Lane<'_> {
             if self.environment.once() {
                 return Ok(Outcome::End(End::CaughtUp));
             }
-            self.waiter.sleep(self.options.poll)?;
+            self.waiter.sleep(self.gateway.options.poll)?;
         }
     }
 }

@@ -14,7 +14,8 @@ use tonic::{Code, Status};
 use super::checkpoint::SandboxCheckpoint;
 use super::gateway::TAIL;
 use super::lane::{End, Lane, Outcome, SOURCE, Topic, item, mark};
-use crate::follow::{Attempt, Item, after};
+use crate::follow::{Attempt, after};
+use crate::item::Item;
 use crate::overlap::{Fingerprint, Replays, Reread, Verdict, Window};
 
 /// A watch that the gateway closes sooner than this is not opened again at once.
@@ -190,10 +191,7 @@ impl Lane<'_> {
                 let (topic, message) = (self.topic.name(), status.message());
                 self.lose(&format!("the gateway cannot go on after the last {topic}: {message}"))?;
                 // Its tail now holds only what came after.
-                self.move_to(SandboxCheckpoint {
-                    after_gap: true,
-                    ..SandboxCheckpoint::start_of(&self.checkpoint.id)
-                })?;
+                self.move_to(SandboxCheckpoint::start_of(&self.checkpoint.id, true))?;
                 Ok(Outcome::Again)
             }
             _ => Err(self.failure(&status)),

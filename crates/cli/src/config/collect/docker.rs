@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 use tailspool_collect::Collector;
-use tailspool_collect::docker::{Docker, Options};
+use tailspool_collect::docker::Docker;
 
 use super::source::Source;
 use crate::input::variable;
@@ -39,8 +39,7 @@ impl Source for Args {
             Some(address) => socket_at(&address)?,
             None => usual_socket(variable("XDG_RUNTIME_DIR").map(PathBuf::from), Path::exists),
         };
-        let (names, selectors) = (self.containers.clone(), self.selector.clone());
-        let docker = Docker::new(Options { socket, names, selectors });
+        let docker = Docker::new(socket, &self.containers, &self.selector);
         Ok(Box::new(docker.map_err(|error| Usage(error.to_string()))?))
     }
 

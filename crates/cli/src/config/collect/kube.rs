@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 use tailspool_collect::Collector;
-use tailspool_collect::kube::{Namespaces, Options, Pods};
+use tailspool_collect::kube::{Options, Pods};
 
 use super::source::Source;
 use crate::output::Usage;
@@ -45,18 +45,11 @@ pub struct Args {
 
 impl Source for Args {
     fn collector(&self) -> Result<Box<dyn Collector>> {
-        let namespaces = match (&self.namespace, self.all_namespaces) {
-            (None, false) => Namespaces::Default,
-            (None, true) => Namespaces::All,
-            (Some(name), false) => Namespaces::One(name.clone()),
-            (Some(_), true) => {
-                return Err(Usage("give either namespace or all_namespaces".into()).into());
-            }
-        };
         let pods = Pods::new(Options {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
-            namespaces,
+            namespace: self.namespace.clone(),
+            all_namespaces: self.all_namespaces,
             selector: self.selector.clone(),
             node: self.node.clone(),
             node_logs: self.node_logs.clone(),

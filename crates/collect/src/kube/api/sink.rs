@@ -5,8 +5,8 @@ use tailspool_journal::now;
 use tokio::task::block_in_place;
 
 use super::lines::StampedLine;
+use crate::item::Item;
 use crate::kube::container::{ContainerCheckpoint, Job, Lines};
-use crate::kube::notes::Note;
 use crate::kube::output::{Output, encode, newer};
 use crate::kube::pod::Instance;
 use crate::overlap::{self, Nanos, Replays, Reread, Verdict};
@@ -170,7 +170,7 @@ impl<'a> Sink<'a> {
     }
 
     fn write_gap(&mut self, text: &str, after: overlap::Occurrence) -> Result<()> {
-        let gap = Note::gap(&self.job.name, after.time().or(self.instance.started), text);
+        let gap = Item::gap(&self.job.name, text).at(after.time().or(self.instance.started));
         self.output.importer.break_off(&self.job.name);
         self.output.record(&[gap], |checkpoint| checkpoint.lines = Lines::Api(after.to_bytes()))
     }
