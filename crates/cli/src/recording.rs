@@ -3,16 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use clap::Args;
 use tailspool_common::units::{parse_age_limit, parse_pair, parse_size_limit, show_size};
-use tailspool_intake::{OnTrouble, Options, Recorder};
+use tailspool_intake::{OnTrouble, Options};
 use tailspool_journal::{Limits, Role, StreamName, WriterOptions};
 use tailspool_mask::Rules;
 
 use crate::config::Config;
 use crate::context::Context;
-use crate::masking::MaskArgs;
 use crate::output::notice;
 
 /// What is stored with a stream.
@@ -49,20 +47,14 @@ pub struct Recording<'a> {
     pub role: Role,
     pub on_trouble: OnTrouble,
     pub stream: &'a StreamArgs,
-    pub mask: &'a MaskArgs,
+
     /// What the notice of a failing store says will happen.
     pub consequence: &'static str,
 }
 
 impl Recording<'_> {
-    pub fn start(self, context: &Context) -> Result<Recorder> {
-        let (store, rules) = (context.store()?.clone(), self.mask.rules(&context.config)?);
-        Ok(Recorder::start(store, self.name, self.options(rules, context))?)
-    }
-
-    /// `rules` are those of its flags.
     pub fn options(&self, rules: Arc<Rules>, context: &Context) -> Options {
-        let Self { name, role, on_trouble, stream, consequence, .. } = *self;
+        let Self { name, role, on_trouble, stream, consequence } = *self;
         let config = &context.config;
         let writer = stream.writer_options(role, config);
         if let Some(size) =

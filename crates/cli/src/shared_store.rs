@@ -55,14 +55,9 @@ impl StoreArgs {
         use tailspool_jetstream::{JetStreamStore, OpenError, Settings};
 
         let config = &context.config.nats;
-        let tls_identity = match (&config.tls_cert, &config.tls_key) {
-            (Some(certificate), Some(key)) => Some((certificate.clone(), key.clone())),
-            (None, None) => None,
-            _ => {
-                let both = "the config file needs both nats.tls_cert and nats.tls_key";
-                return Err(Usage(both.into()).into());
-            }
-        };
+        let half = "the config file needs both nats.tls_cert and nats.tls_key";
+        let tls_identity =
+            crate::config::key_pair(config.tls_cert.clone(), config.tls_key.clone(), half)?;
         let settings = Settings {
             replicas: self.replicas.or(config.replicas),
             shards: self.shards.or(config.shards),

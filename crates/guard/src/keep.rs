@@ -98,7 +98,7 @@ impl Keeping {
             masked += inlet.masked();
         }
         let digest = self.digester.finish();
-        let complete = self.recorder.is_some_and(|recorder| recorder.finish().complete);
+        let complete = self.recorder.is_some_and(|recorder| recorder.finish());
         let name = self.name.clone();
         let stored = self.setup.ask(move |store| store.open_reader(&name).snapshot().ok());
         let stored = stored.filter(|stored| complete || stored.next_seq > stored.first_seq);

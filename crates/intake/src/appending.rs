@@ -13,9 +13,9 @@ use tailspool_journal::{
     Appender, Encoder, Error, Link, Result, Role, RunStatus, Store, StreamName, WriterOptions,
 };
 
+use crate::OnTrouble;
 use crate::chore::Chore;
 use crate::queue::{Pending, Queue, QueueState, Slot};
-use crate::{OnTrouble, Outcome};
 
 /// Leaves the rest of the promised second for the sync itself.
 pub(crate) const SYNC_DELAY: Duration = Duration::from_millis(400);
@@ -30,7 +30,9 @@ pub(crate) enum Report {
     Opened(Result<()>),
     /// All is written or given up; only the last sync remains.
     Closing,
-    Closed(Outcome),
+    Closed {
+        complete: bool,
+    },
 }
 
 pub(crate) struct Appending {
@@ -78,7 +80,7 @@ impl Appending {
         let _ = reports.send(Report::Closing);
         let closed = self.close(pen.open, unstored);
         let complete = closed && unstored == 0 && self.queue.state.lock().lost == 0;
-        let _ = reports.send(Report::Closed(Outcome { complete }));
+        let _ = reports.send(Report::Closed { complete });
     }
 
     fn open(&self) -> Result<Open> {

@@ -23,7 +23,7 @@ pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
     MAX_POSITION_BYTES, Origin, Span,
 };
-pub use pump::{PumpEnd, pump};
-pub use recorder::{OnTrouble, Options, Outcome, Recorder};
+pub use pump::pump;
+pub use recorder::{OnTrouble, Options, Recorder};
 pub use source::Source;
 pub use structured::{Draft, Entries, StructuredSource};

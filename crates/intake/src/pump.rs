@@ -15,12 +15,6 @@ const FLOOD_BYTES: usize = 64 * 1024;
 /// More than a terminal holds. It counts only a part of what it has, and its writer may go on.
 const TERMINAL_BYTES: u64 = 128 * 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PumpEnd {
-    Eof,
-    Stopped,
-}
-
 /// Records `input` until it ends or `stop` becomes readable, and finishes the source. What the
 /// input holds at a stop is still read. `tee` gets the raw and the masked bytes once they are queued.
 pub fn pump(
@@ -28,7 +22,7 @@ pub fn pump(
     source: &mut Source,
     stop: Option<BorrowedFd<'_>>,
     mut tee: impl FnMut(&[u8], &[u8]),
-) -> io::Result<PumpEnd> {
+) -> io::Result<()> {
     let end = read_all(input, source, stop, &mut tee);
     let held_back = source.finish();
     if !held_back.is_empty() {
@@ -42,7 +36,7 @@ fn read_all(
     source: &mut Source,
     stop: Option<BorrowedFd<'_>>,
     tee: &mut impl FnMut(&[u8], &[u8]),
-) -> io::Result<PumpEnd> {
+) -> io::Result<()> {
     let mut buffer = vec![0; READ_BYTES];
     let (mut widened, mut flooding) = (false, false);
     // How much more to read, once stopped.
@@ -65,7 +59,7 @@ fn read_all(
             continue;
         }
         if left.is_some_and(|left| left == 0 || !readable) {
-            return Ok(PumpEnd::Stopped);
+            return Ok(());
         }
         if !readable {
             if std::mem::take(&mut flooding) {
@@ -75,11 +69,11 @@ fn read_all(
         }
 
         let len = match rustix::io::read(input, &mut buffer[..]) {
-            Ok(0) => return Ok(PumpEnd::Eof),
+            Ok(0) => return Ok(()),
             Ok(len) => len,
             Err(Errno::INTR | Errno::AGAIN) => continue,
             // A terminal whose other side has closed.
-            Err(Errno::IO) if rustix::termios::isatty(input) => return Ok(PumpEnd::Eof),
+            Err(Errno::IO) if rustix::termios::isatty(input) => return Ok(()),
             Err(error) => return Err(error.into()),
         };
         left = left.map(|left| left.saturating_sub(len as u64));
@@ -91,7 +85,7 @@ fn read_all(
         let raw = &buffer[..len];
         tee(raw, source.write_some(raw, flooding));
     }
-    Ok(PumpEnd::Stopped)
+    Ok(())
 }
 
 /// Whether each of the two can be read without waiting.

@@ -189,19 +189,8 @@ impl Queue {
     }
 
     /// Queues or counts one slot's records. `linked` says whether the slot's last record was queued
-    /// as a partial one; the next then continues it.
+    /// as a partial one; the next then continues it. The caller wakes the appending thread.
     pub fn offer<'a>(
-        &self,
-        slot: Slot,
-        linked: &mut bool,
-        records: impl Iterator<Item = Record<'a>>,
-    ) {
-        self.offer_quietly(slot, linked, records);
-        self.work.notify_one();
-    }
-
-    /// The same, for a caller that has more and then wakes the appending thread itself.
-    pub fn offer_quietly<'a>(
         &self,
         slot: Slot,
         linked: &mut bool,

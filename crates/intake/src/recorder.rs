@@ -36,12 +36,6 @@ pub struct Options {
     pub notice: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Outcome {
-    /// Every record is on disk. If not, `notice` has heard why.
-    pub complete: bool,
-}
-
 pub struct Recorder {
     store: Arc<dyn Store>,
     name: StreamName,
@@ -120,15 +114,16 @@ impl Recorder {
         self.flush().then(|| self.store.open_reader(&self.name))
     }
 
-    /// Writes what is queued, syncs and closes the stream. Finish the sources first.
-    pub fn finish(self) -> Outcome {
+    /// Writes what is queued, syncs and closes the stream. Finish the sources first. True if every
+    /// record is on disk; if not, `notice` has heard why.
+    pub fn finish(self) -> bool {
         self.stop();
         let reports = self.reports.lock();
         let mut stored = self.queue.state.lock().stored;
         let mut timeout = ANSWER_TIMEOUT;
         loop {
             match reports.recv_timeout(timeout) {
-                Ok(Report::Closed(outcome)) => return outcome,
+                Ok(Report::Closed { complete }) => return complete,
                 Ok(Report::Closing) => timeout = CLOSE_TIMEOUT,
                 Ok(Report::Opened(Ok(()))) => {}
                 Ok(Report::Opened(Err(error))) => self.queue.notice(&error.to_string()),
@@ -142,7 +137,7 @@ impl Recorder {
                 }
             }
         }
-        Outcome { complete: false }
+        false
     }
 
     fn stop(&self) {

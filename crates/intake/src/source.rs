@@ -173,6 +173,7 @@ impl Source {
             });
             if record.is_some() {
                 self.queue.offer(self.slot, &mut self.linked, record.into_iter());
+                self.queue.work.notify_one();
             }
         }
         self.parts.clear();

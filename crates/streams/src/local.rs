@@ -128,7 +128,7 @@ impl Streams for LocalStreams {
     ) -> Result<bool> {
         let recorder = Recorder::start(self.store.clone(), name, options(rules))?;
         recorder.event(event);
-        Ok(recorder.finish().complete)
+        Ok(recorder.finish())
     }
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {

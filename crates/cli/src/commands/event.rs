@@ -61,7 +61,7 @@ impl Args {
             role: Role::Append,
             on_trouble: OnTrouble::Count,
             stream: &StreamArgs::default(),
-            mask: &mask,
+
             consequence: "the event may be lost",
         };
         let rules = mask.rules(&context.config)?;

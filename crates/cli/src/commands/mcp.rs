@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{ArgGroup, ValueHint};
 use tailspool_common::units::{parse_pair, parse_size};
 use tailspool_guard::mcp;
@@ -63,17 +63,14 @@ pub struct Args {
 impl Args {
     pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
         if self.remote.is_given() && (self.url.is_some() || !self.server.is_empty()) {
-            return Err(Usage(
-                "a proxy keeps results in the local store; leave out --server".into(),
-            )
-            .into());
+            bail!(Usage("a proxy keeps results in the local store; leave out --server".into()));
         }
         let server = match &self.url {
             Some(url) => {
                 Server::Url(Box::new(Endpoint::new(url, &self.headers()?).map_err(Usage)?))
             }
             None if self.credentials().next().is_some() => {
-                return Err(Usage("--bearer-env and --header-env need --url".into()).into());
+                bail!(Usage("--bearer-env and --header-env need --url".into()));
             }
             None if self.server.is_empty() => {
                 let streams = self.remote.streams(context)?;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 use rustix::fs::FileType;
 use tailspool_common::units::parse_writable_name;
-use tailspool_intake::{OnTrouble, pump};
+use tailspool_intake::{OnTrouble, Recorder, pump};
 use tailspool_journal::{Role, StreamName};
 
 use crate::context::Context;
@@ -41,15 +41,15 @@ impl Args {
         };
         let Self { name, stream, mask } = &self;
         let signals = StopSignals::catch()?;
-        let recorder =
-            Recording { name, role: Role::Append, on_trouble, stream, mask, consequence }
-                .start(context)?;
+        let (store, rules) = (context.store()?.clone(), mask.rules(&context.config)?);
+        let recording = Recording { name, role: Role::Append, on_trouble, stream, consequence };
+        let recorder = Recorder::start(store, name, recording.options(rules, context))?;
 
         let read =
             pump(stdin.as_fd(), &mut recorder.source("stdin"), Some(signals.as_fd()), |_, _| {});
-        let outcome = recorder.finish();
+        let is_complete = recorder.finish();
         read.context("cannot read stdin")?;
         signals.die_if_caught();
-        Ok(success_if(outcome.complete))
+        Ok(success_if(is_complete))
     }
 }

@@ -14,6 +14,7 @@ use tailspool_server::{Server, Settings, Tls, Tokens};
 
 use super::collect::Collecting;
 use super::token::{create_admin, create_link};
+use crate::config::key_pair;
 use crate::config::serve::{DEFAULT_ADDRESS, browsable};
 use crate::context::Context;
 use crate::exit::success_if;
@@ -64,19 +65,12 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let config = &context.config.serve;
-        let tls = match (
+        let pair = key_pair(
             self.tls_cert.as_ref().or(config.tls_cert.as_ref()),
             self.tls_key.as_ref().or(config.tls_key.as_ref()),
-        ) {
-            (Some(certificate), Some(key)) => Some(Tls::load(certificate, key).map_err(Usage)?),
-            (None, None) => None,
-            _ => {
-                return Err(Usage(
-                    "the config file needs both serve.tls_cert and serve.tls_key".into(),
-                )
-                .into());
-            }
-        };
+            "the config file needs both serve.tls_cert and serve.tls_key",
+        )?;
+        let tls = pair.map(|(cert, key)| Tls::load(cert, key)).transpose().map_err(Usage)?;
         let is_safe = tls.is_some() || self.allow_plaintext || config.allow_plaintext;
         let listener = listen(
             self.listen.as_deref().or(config.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS),

@@ -1,10 +1,10 @@
 //! `tailspool ship`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{ArgGroup, ValueHint};
 use tailspool_common::counted;
 use tailspool_common::units::{parse_duration, parse_writable_name};
@@ -67,23 +67,6 @@ struct TargetArgs {
     files: Option<PathBuf>,
 }
 
-enum Destination<'a> {
-    Server(&'a str),
-    Otlp(&'a str),
-    Files(&'a Path),
-}
-
-impl TargetArgs {
-    fn destination(&self) -> Destination<'_> {
-        match self {
-            Self { to: Some(url), .. } => Destination::Server(url),
-            Self { otlp: Some(url), .. } => Destination::Otlp(url),
-            Self { files: Some(dir), .. } => Destination::Files(dir),
-            _ => unreachable!("clap requires one"),
-        }
-    }
-}
-
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let shipper = Shipper {
@@ -116,18 +99,17 @@ impl Args {
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
-        Ok(match (self.target.destination(), self.rotation.given_flag()) {
-            (Destination::Files(dir), _) => {
-                Box::new(ToFiles { dir: dir.into(), rotation: self.rotation.rotation() })
+        Ok(match (&self.target, self.rotation.given_flag()) {
+            (TargetArgs { files: Some(dir), .. }, _) => {
+                Box::new(ToFiles { dir: dir.clone(), rotation: self.rotation.rotation() })
             }
-            (_, Some(flag)) => {
-                return Err(Usage(format!("{flag} is for --files; leave it out")).into());
-            }
-            (Destination::Otlp(url), None) => {
+            (_, Some(flag)) => bail!(Usage(format!("{flag} is for --files; leave it out"))),
+            (TargetArgs { otlp: Some(url), .. }, _) => {
                 let receiver = self.token.otlp_receiver(url)?.into();
                 Box::new(ToOtlp { receiver, notice: |message| notice(message) })
             }
-            (Destination::Server(url), None) => Box::new(ToServer(self.token.client(url)?)),
+            (TargetArgs { to: Some(url), .. }, _) => Box::new(ToServer(self.token.client(url)?)),
+            _ => unreachable!("clap requires one"),
         })
     }
 }

@@ -94,19 +94,21 @@ impl Config {
         })?;
         config.dir = config.dir.map(|dir| resolve(&path, &dir));
         config.collect.iter_mut().for_each(|entry| entry.resolve_paths(&|to| resolve(&path, to)));
-        let files = config
-            .mask
-            .secret_files
-            .iter_mut()
-            .chain(&mut config.serve.tls_cert)
-            .chain(&mut config.serve.tls_key)
-            .chain(&mut config.nats.credentials)
-            .chain(&mut config.nats.tls_ca)
-            .chain(&mut config.nats.tls_cert)
-            .chain(&mut config.nats.tls_key);
-        files.for_each(|file| *file = resolve(&path, file));
+        let Self { mask, serve, nats, .. } = &mut config;
+        let of_serve = [&mut serve.tls_cert, &mut serve.tls_key];
+        let of_nats =
+            [&mut nats.credentials, &mut nats.tls_ca, &mut nats.tls_cert, &mut nats.tls_key];
+        for file in of_serve.into_iter().chain(of_nats).flatten().chain(&mut mask.secret_files) {
+            *file = resolve(&path, file);
+        }
         Ok(config)
     }
+}
+
+/// A certificate and its key, or neither. `half` is the message for just one of them.
+#[cfg(any(feature = "jetstream", feature = "openshell", feature = "server"))]
+pub fn key_pair<T>(cert: Option<T>, key: Option<T>, half: &str) -> Result<Option<(T, T)>, Usage> {
+    if cert.is_some() == key.is_some() { Ok(cert.zip(key)) } else { Err(Usage(half.into())) }
 }
 
 /// A home that is not ours to enter, as after `su`, holds no config of ours.

@@ -53,7 +53,7 @@ impl Blocks {
     pub fn new(destination: Arc<Destination>, key: Option<CheckpointKey>) -> Result<Self> {
         let (mut progress, mut committed) = Default::default();
         if let Some(key @ (CheckpointKey::Source(name) | CheckpointKey::Producer(name))) = &key {
-            within("a checkpoint's key", name, MAX_KEY_BYTES)?;
+            Error::check_size("a checkpoint's key", name.len(), MAX_KEY_BYTES)?;
             if let Some(stored) = destination.checkpoint(key)? {
                 let name = destination.name();
                 let newer = format!("{name} has a checkpoint of a newer tailspool; upgrade it");
@@ -208,7 +208,7 @@ impl Blocks {
     fn seal(&mut self, position: Vec<u8>) -> Result<Sealed> {
         let spare = self.catch_up()?;
         self.failed = true;
-        within("a place in a source", &position, MAX_POSITION_BYTES)?;
+        Error::check_size("a place in a source", position.len(), MAX_POSITION_BYTES)?;
         self.progress.position = position;
         self.progress.begun = self.progress.begun.filter(|_| !self.has_no_position);
         let mut fence = None;
@@ -261,12 +261,5 @@ impl Drop for Blocks {
     /// So that the next importer finds the checkpoint that this one leaves.
     fn drop(&mut self) {
         let _ = self.behind.take().map(JoinHandle::join);
-    }
-}
-
-fn within(what: &'static str, bytes: &[u8], limit: usize) -> Result<()> {
-    match bytes.len() {
-        size if size > limit => Err(Error::TooLarge { what, size, limit }),
-        _ => Ok(()),
     }
 }

@@ -123,7 +123,7 @@ impl StructuredSource {
                 ..Record::default()
             })
         });
-        self.queue.offer_quietly(self.slot, &mut false, parts);
+        self.queue.offer(self.slot, &mut false, parts);
     }
 
     fn holds_content(&mut self, text: &[u8], fields: &[(&str, &str)]) -> bool {

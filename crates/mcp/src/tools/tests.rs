@@ -43,7 +43,7 @@ fn a_search_that_runs_out_of_time_goes_on_by_cursor_and_misses_nothing() {
         source.write(block.as_bytes());
         assert!(recorder.flush());
     }
-    assert!(recorder.finish().complete);
+    assert!(recorder.finish());
 
     let tools = Tools::new(Arc::new(LocalStreams::new(store)), 1024, None);
     let tools = Tools { timeout: Duration::ZERO, ..tools };

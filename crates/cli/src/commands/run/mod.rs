@@ -100,7 +100,7 @@ impl Args {
             role: Role::Run,
             on_trouble: OnTrouble::Count,
             stream: &self.stream,
-            mask: &self.mask,
+
             consequence: "the command runs on, and a gap will count what is lost",
         };
         let (disk, options) = (context.store()?.clone(), recording.options(rules, context));

@@ -10,6 +10,7 @@ use tailspool_collect::openshell::{Access, OpenShell, Options, Token};
 use tailspool_common::units::parse_duration;
 
 use super::source::Source;
+use crate::config::key_pair;
 use crate::config::values::parsed;
 use crate::input::text_variable;
 use crate::output::Usage;
@@ -59,16 +60,14 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
 
 impl Source for Args {
     fn collector(&self) -> Result<Box<dyn Collector>> {
-        if self.tls_cert.is_some() != self.tls_key.is_some() {
-            return Err(Usage("mTLS needs both --tls-cert and --tls-key".into()).into());
-        }
+        let half = "mTLS needs both --tls-cert and --tls-key";
         let variable = text_variable("OPENSHELL_TOKEN");
         let options = Options {
             access: Access {
                 url: self.gateway.clone(),
                 token: self.token_file.clone().map(Token::File).or(variable.map(Token::Fixed)),
                 authority: self.tls_ca.clone(),
-                identity: self.tls_cert.clone().zip(self.tls_key.clone()),
+                identity: key_pair(self.tls_cert.clone(), self.tls_key.clone(), half)?,
             },
             workspace: self.workspace.clone().unwrap_or_else(|| "default".into()),
             sandboxes: self.sandboxes.clone(),
