@@ -1,4 +1,4 @@
-//! A summary's JSON, and how it is made to fit. What is not known is left out.
+//! A summary's JSON, and how it is made to fit.
 
 use std::collections::BTreeMap;
 
@@ -13,8 +13,9 @@ pub const MAX_ITEMS: usize = 500;
 pub(crate) const MAX_LINE_BYTES: usize = 300;
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4000;
 
+/// What is not known is left out. Each `seq` is a record to read on from.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Summary {
     pub stream: String,
     /// `succeeded`, `failed`, `timed_out`, `stopped`, `gave_up`, `running` or `interrupted`.
@@ -31,32 +32,33 @@ pub struct Summary {
     /// The records that it is drawn from.
     pub first_seq: u64,
     pub last_seq: u64,
+    /// The figures may be too low.
     pub partial: bool,
     /// `gaps`, `withheld`, `no_totals`, `too_varied` or `out_of_time`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partial_reasons: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempts: Option<u64>,
     /// How each attempt ended, the latest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub endings: Vec<Ending>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<Group>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Group>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_calls: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_tool_calls: Option<u64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<Tool>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slowest: Vec<SlowCall>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<EditedFile>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denied_hosts: Vec<DeniedHost>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<u64>,
@@ -78,19 +80,20 @@ pub struct Summary {
     pub unreadable: Option<Count>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld: Option<u64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gaps>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_message: Option<Quote>,
     /// The latest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub last_lines: Vec<Quote>,
     /// For each list, how many of its items did not fit.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub omitted: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Quote {
     pub text: String,
     pub seq: u64,
@@ -98,12 +101,14 @@ pub struct Quote {
 
 /// `seq` is the first one's.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Count {
     pub count: u64,
     pub seq: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Ending {
     pub attempt: u64,
     pub text: String,
@@ -113,6 +118,7 @@ pub struct Ending {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Diagnosis {
     pub cause: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -123,6 +129,7 @@ pub struct Diagnosis {
 
 /// Lines that are alike, by the first of them.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Group {
     pub text: String,
     pub count: u64,
@@ -131,6 +138,7 @@ pub struct Group {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Tool {
     pub name: String,
     pub calls: u64,
@@ -141,6 +149,7 @@ pub struct Tool {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct SlowCall {
     pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -150,6 +159,7 @@ pub struct SlowCall {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct EditedFile {
     pub path: String,
     pub edits: u64,
@@ -157,6 +167,7 @@ pub struct EditedFile {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct DeniedHost {
     pub host: String,
     pub count: u64,
@@ -165,6 +176,7 @@ pub struct DeniedHost {
 
 /// All the gaps of one reason. `seq` is where the first stands.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Gaps {
     pub reason: String,
     pub count: u64,
