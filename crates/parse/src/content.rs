@@ -127,7 +127,9 @@ pub fn embeds_content(line: &[u8]) -> bool {
     let object = &line[start..];
     memchr::memchr_iter(b':', object).any(|colon| {
         let [key @ .., b'"' | b'\''] = object[..colon].trim_ascii_end() else { return false };
-        ContentKey::of(key.strip_suffix(b"\\").unwrap_or(key)).holds(|| {
+        let key = key.strip_suffix(b"\\").unwrap_or(key);
+        let key = &key[memchr::memrchr2(b'"', b'\'', key).map_or(0, |quote| quote + 1)..];
+        ContentKey::of(key).holds(|| {
             match object[colon + 1..].trim_ascii_start() {
                 // Python's bytes, too.
                 [b'[' | b'{' | b'(' | b'b', rest @ ..] | rest => {
