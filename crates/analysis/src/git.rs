@@ -17,7 +17,7 @@ const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct GitSummary {
     /// The root of the working tree.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,21 +35,22 @@ pub struct GitSummary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_after: Option<String>,
     /// The oldest first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commits: Vec<Commit>,
     /// By path.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<ChangedFile>,
     /// Of all the changes, listed or not.
     pub added: u64,
     pub removed: u64,
     /// Why this is not all.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incomplete: Vec<String>,
     pub seq: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Commit {
     pub id: String,
     pub subject: String,
@@ -57,7 +58,7 @@ pub struct Commit {
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct ChangedFile {
     /// Within the repository.
     pub path: String,
@@ -68,7 +69,7 @@ pub struct ChangedFile {
     /// 0 where lines were not counted.
     pub added: u64,
     pub removed: u64,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub binary: bool,
     pub seq: u64,
 }
