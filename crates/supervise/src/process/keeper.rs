@@ -16,7 +16,7 @@ use rustix::process::{WaitOptions, getpid, getppid};
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr, tcsetpgrp};
 
 use super::protocol::{Channel, Order, Placement, Report, Setup};
-use super::{Exit, descendants, sys};
+use super::{Exit, descendants, sys, table};
 use crate::signals::{self, Delivery};
 
 /// Without "tailspool" in it, so that killing the recorder by name spares the one who cleans up.
@@ -139,7 +139,7 @@ impl Keeper {
             self.outputs.retain(|output| ready.next() != Some(true) || discard_some(output));
         }
         if self.is_killing_in_vain() {
-            let pids = descendants::list().iter().map(|process| process.pid).collect();
+            let pids = table::descendants().iter().map(|process| process.pid).collect();
             channel.send(&Report::Unkillable { pids });
         }
     }
@@ -243,8 +243,8 @@ impl Keeper {
         self.signal_descendants(signal, |_| true);
     }
 
-    fn signal_descendants(&self, signal: i32, chosen: impl Fn(&descendants::Process) -> bool) {
-        let processes = descendants::list();
+    fn signal_descendants(&self, signal: i32, chosen: impl Fn(&table::Process) -> bool) {
+        let processes = table::descendants();
         if processes.is_empty() {
             sys::signal_group(self.command_pid, signal);
             if self.command_running && sys::group_of(self.command_pid) != self.command_pid {

@@ -14,6 +14,7 @@ mod inherited;
 mod keeper;
 mod protocol;
 pub(crate) mod sys;
+pub mod table;
 
 use std::ffi::OsString;
 use std::io;

@@ -27,6 +27,21 @@ pub(super) fn own_program() -> io::Result<PathBuf> {
     std::env::current_exe().or_else(|error| std::env::args_os().next().map(Into::into).ok_or(error))
 }
 
+/// In microseconds, with the time that the machine has slept.
+pub(super) fn time_since_boot() -> i64 {
+    #[cfg(target_os = "linux")]
+    let clock = libc::CLOCK_BOOTTIME;
+    #[cfg(not(target_os = "linux"))]
+    let clock = libc::CLOCK_MONOTONIC;
+    // SAFETY: `timespec` holds only integers, and the call writes to nothing else.
+    let time = unsafe {
+        let mut time: libc::timespec = zeroed();
+        libc::clock_gettime(clock, &raw mut time);
+        time
+    };
+    time.tv_sec * 1_000_000 + time.tv_nsec / 1000
+}
+
 /// Has the keeper start in its place, with the descriptors `lent` and our original signal state.
 pub(super) fn prepare_keeper(keeper: &mut Command, placement: Placement, lent: Vec<RawFd>) {
     // SAFETY: the closure allocates nothing and makes only async-signal-safe calls, on descriptors
