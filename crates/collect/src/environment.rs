@@ -134,10 +134,15 @@ impl Environment {
     pub fn peek(&self, name: &StreamName, key: &str) -> Option<Vec<u8>> {
         let store = self.store();
         store.open_reader(name).snapshot().ok().filter(|it| it.state != StreamState::Running)?;
-        let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
-        let destination = Destination::open(&**store, name, guest, self.rules().clone()).ok()?;
+        let destination = self.visit(name).ok()?;
         let importer = Importer::new(destination, Some(CheckpointKey::Source(key.into()))).ok()?;
         importer.position().map(Vec::from)
+    }
+
+    /// Opens a stream for its checkpoints, and changes neither its state, labels nor limits.
+    pub(crate) fn visit(&self, name: &StreamName) -> tailspool_journal::Result<Arc<Destination>> {
+        let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
+        Destination::open(&**self.store(), name, guest, self.rules().clone())
     }
 
     /// Makes this collector the only one that reads `what` into the stream, or fails with

@@ -1,4 +1,4 @@
-//! Internal to Tailspool: follows files, Kubernetes, Docker and OpenShell.
+//! Internal to Tailspool: follows files, agents' sessions, Kubernetes, Docker and OpenShell.
 //!
 //! A [`Collector`] reads one kind of source into streams, which it gets from its [`Environment`].
 //! It commits its position in the source with the records, so it can be killed at any moment and
@@ -14,7 +14,9 @@ mod item;
 #[cfg(feature = "kubernetes")]
 pub mod kube;
 mod running;
+pub mod sessions;
 mod stop;
+mod wake;
 
 pub use claim::Claim;
 pub use environment::{Environment, Notice, Settings, Stream};

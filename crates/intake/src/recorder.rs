@@ -101,15 +101,13 @@ impl Recorder {
 
     /// Waits until readers can see all that is queued. False if the store fails or is stuck.
     pub fn flush(&self) -> bool {
-        self.queue.ran_dry();
-        let mut state = self.queue.state.lock();
-        let target = state.queued;
-        while state.stored < target {
-            if !self.queue.await_progress(&mut state) {
-                return false;
-            }
-        }
-        true
+        flush(&self.queue)
+    }
+
+    /// [`Self::flush`], for another thread to keep.
+    pub fn flusher(&self) -> impl Fn() -> bool + Send + use<> {
+        let queue = self.queue.clone();
+        move || flush(&queue)
     }
 
     /// A reader of all that has been recorded so far. None if that could not be stored in time.
@@ -151,6 +149,18 @@ impl Recorder {
     fn slot(&self) -> Slot {
         self.slots.fetch_add(1, Ordering::Relaxed)
     }
+}
+
+fn flush(queue: &Queue) -> bool {
+    queue.ran_dry();
+    let mut state = queue.state.lock();
+    let target = state.queued;
+    while state.stored < target {
+        if !queue.await_progress(&mut state) {
+            return false;
+        }
+    }
+    true
 }
 
 impl Drop for Recorder {

@@ -38,6 +38,6 @@ pub use notice::notice;
 pub use piped::{Finished, Piped, PipedError, Sink};
 pub use plan::Plan;
 pub use policy::Policy;
-pub use supervisor::ReadyRun;
+pub use supervisor::{Guest, ReadyRun};
 pub use tailspool_parse::failure::Class;
 pub use verdict::{Outcome, Verdict};

@@ -30,6 +30,15 @@ use crate::wording;
 /// The monotonic clock stands still while a laptop sleeps, so a long wait looks at the time of day.
 const WALL_CLOCK_CHECK: Duration = Duration::from_secs(60);
 
+/// Another writer to the run's stream.
+pub trait Guest {
+    /// An attempt's command has just been executed. This must not wait.
+    fn started(&self, _command: &[OsString], _pid: i32) {}
+
+    /// Waits for what it has to write, so that an attempt's lines stand before its `exited` event.
+    fn catch_up(&self);
+}
+
 /// A plan whose first attempt is ready to start. Make it before opening the store, so that the two
 /// overlap; if it is dropped, nothing has run.
 pub struct ReadyRun<'a> {
@@ -46,17 +55,12 @@ impl<'a> ReadyRun<'a> {
 
     /// Runs the plan to its end. Call it on the main thread: it takes over the process's signals.
     ///
-    /// An error is a failure of ours; whatever was running is then killed. `await_guest` waits for
-    /// another writer to the stream, so that an attempt's lines stand before its `exited` event.
-    pub fn supervise(
-        self,
-        recorder: &Recorder,
-        await_guest: Option<&dyn Fn()>,
-    ) -> io::Result<Verdict> {
+    /// An error is a failure of ours; whatever was running is then killed.
+    pub fn supervise(self, recorder: &Recorder, guests: &[&dyn Guest]) -> io::Result<Verdict> {
         let ReadyRun { plan, mut job, mut prepared } = self;
         let mut supervisor = Supervisor {
             plan,
-            await_guest,
+            guests,
             events: Events { recorder, attempt: 1 },
             signals: Signals::install()?,
             judge: Judge::new(plan.policy),
@@ -79,7 +83,7 @@ impl<'a> ReadyRun<'a> {
 
 struct Supervisor<'a> {
     plan: &'a Plan,
-    await_guest: Option<&'a dyn Fn()>,
+    guests: &'a [&'a dyn Guest],
     events: Events<'a>,
     signals: Signals,
     judge: Judge,
@@ -95,14 +99,16 @@ impl Supervisor<'_> {
         self.publish_status();
         let shown = self.events.masked(&job.command);
         let started = standby.start();
-        self.events.started(&shown, started.as_ref().ok().and_then(Child::pid));
+        let pid = started.as_ref().ok().and_then(Child::pid);
+        self.events.started(&shown, pid);
+        if let Some(pid) = pid {
+            self.guests.iter().for_each(|guest| guest.started(&job.command, pid));
+        }
         let ended = match started {
             Ok(child) => job.watch(child, ends, self.events.recorder, &mut self.signals)?,
             Err(error) => return Ok(Break(self.not_started(&job.command, &shown, &error))),
         };
-        if let Some(await_guest) = self.await_guest {
-            await_guest();
-        }
+        self.guests.iter().for_each(|guest| guest.catch_up());
         self.events.output_cuts(&ended);
         self.events.exited(&ended);
         self.last_status = Some(ended.status());
@@ -119,8 +125,8 @@ impl Supervisor<'_> {
             }
             Continue(delay) => {
                 let since = (Instant::now(), SystemTime::now());
-                if self.await_guest.is_some() {
-                    // Or its lines of the next attempt could overtake the events in our queue.
+                if !self.guests.is_empty() {
+                    // Or their lines of the next attempt could overtake the events in our queue.
                     self.events.recorder.flush();
                 }
                 remains.for_each(|child| self.sweep(child));

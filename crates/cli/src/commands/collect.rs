@@ -30,6 +30,8 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Kind {
+    /// Keep the sessions of coding agents, each in a stream of its own
+    Agents(With<kinds::agents::Args>),
     /// Follow files through rotation, each from its start or its checkpoint
     File(With<kinds::file::Args>),
     /// Follow pods, each into the stream NAMESPACE.POD
@@ -46,6 +48,7 @@ enum Kind {
 impl Kind {
     fn into_parts(self) -> (Box<dyn Source>, Shared) {
         match self {
+            Self::Agents(args) => args.into_parts(),
             Self::File(args) => args.into_parts(),
             #[cfg(feature = "kubernetes")]
             Self::Kube(args) => args.into_parts(),

@@ -10,3 +10,4 @@ mod file;
 mod kube;
 #[cfg(feature = "openshell")]
 mod openshell;
+mod sessions;

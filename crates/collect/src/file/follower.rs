@@ -17,8 +17,8 @@ use super::followed::Followed;
 use super::log::Expect;
 use super::pattern::Found;
 use super::tracked::Workspace;
-use super::wake::{CatchUp, Wake};
 use super::{Files, live_path, names};
+use crate::wake::{CatchUp, Wake};
 use crate::{Environment, Error, Result, Stream};
 
 /// The time between sweeps, for each log and directory. It keeps their cost to a fixed share.

@@ -144,6 +144,6 @@ fn tick(metadata: &Metadata) -> Duration {
     if metadata.ctime_nsec() == 0 { COARSE_TICK } else { FINE_TICK }
 }
 
-pub(super) fn is_absent(error: &io::Error) -> bool {
+pub(crate) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

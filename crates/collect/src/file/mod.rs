@@ -23,7 +23,6 @@ mod reader;
 mod scan;
 mod split;
 mod tracked;
-mod wake;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -33,10 +32,11 @@ use tailspool_journal::StreamName;
 
 pub use self::follower::Follower;
 pub use self::format::Format;
+pub(crate) use self::listing::is_absent;
 pub use self::log::{Expect, Log, LogPlan, Progress};
 pub use self::pattern::Pattern;
 pub use self::tracked::Workspace;
-pub use self::wake::CatchUp;
+pub use crate::wake::CatchUp;
 use crate::{Collector, Environment, Result};
 
 #[derive(Clone, Default)]

@@ -65,6 +65,9 @@ impl Part {
 
 impl Pattern {
     pub fn new(text: &Path) -> Result<Self> {
+        // The quotes that keep a shell from the wildcards keep it from the tilde too.
+        let at_home = text.strip_prefix("~").ok().zip(std::env::home_dir());
+        let text = &at_home.map_or(text.to_owned(), |(rest, home)| home.join(rest));
         let wrong = |why: &str| Error::Usage(format!("{} {why}", text.display()));
         if text.is_dir() || text.as_os_str().as_bytes().ends_with(b"/") {
             let glob = text.join("*");
@@ -124,6 +127,11 @@ impl Pattern {
             || below.iter().count() == self.dirs.len()
                 && below.iter().zip(&self.dirs).all(|(name, part)| part.matches(name));
         (fits && self.name.matches(live.file_name()?)).then(|| self.name.clone())
+    }
+
+    /// Whether a follower of it reads this file.
+    pub(crate) fn matches(&self, file: &Path) -> bool {
+        fs::canonicalize(file).is_ok_and(|file| self.could_name(&file).is_some())
     }
 
     /// Adds what matches, outside `excluded`. Says whether anything did.

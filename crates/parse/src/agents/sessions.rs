@@ -24,6 +24,10 @@ pub struct Sessions {
     pub has_common_name: bool,
     /// First arguments with which it starts no session.
     pub(super) other_commands: &'static [&'static str],
+    /// Arguments of a daemon that writes the sessions of all its clients, whoever started it.
+    pub(super) daemon_flags: &'static [&'static str],
+    /// Flags that name its working directory.
+    pub directory_flags: &'static [&'static str],
     /// Whether, with these arguments, it works in any directory and not only in its own.
     pub is_server: fn(&[String]) -> bool,
     /// A new session is dated when the process starts, and not at the first prompt.
@@ -104,6 +108,8 @@ pub struct Description {
     pub parent: Option<String>,
     pub directory: Option<String>,
     pub branch: Option<String>,
+    /// If that is not the time of its first line.
+    pub created: Option<Micros>,
     /// It goes on from another session.
     pub is_fork: bool,
 }
@@ -126,6 +132,8 @@ impl Sessions {
         packages: &[],
         has_common_name: false,
         other_commands: &[],
+        daemon_flags: &[],
+        directory_flags: &[],
         is_server: |_| false,
         dates_session_at_launch: false,
         locate: |_, _| None,
@@ -143,7 +151,8 @@ impl Sessions {
     pub fn is_at_work(&self, args: &[String]) -> bool {
         let is_other = args.first().is_some_and(|first| self.other_commands.contains(&&**first));
         let is_inquiry = args.len() <= 2 && args.iter().any(|arg| INQUIRIES.contains(&&**arg));
-        !is_other && !is_inquiry
+        let is_daemon = args.iter().any(|arg| self.daemon_flags.contains(&&**arg));
+        !is_other && !is_inquiry && !is_daemon
     }
 
     fn is_program(&self, path: &str) -> bool {
@@ -170,6 +179,14 @@ pub fn recognize(command: &[String]) -> Option<(&'static Agent, &'static Session
     }
     let (agent, sessions) = keepers().find(|(_, it)| it.is_program(&command[program]))?;
     Some((agent, sessions, &command[program + 1..]))
+}
+
+/// What follows one of these flags, or its `=`.
+pub fn flag_value<'a>(args: &'a [String], flags: &[&str]) -> Option<&'a str> {
+    args.iter().enumerate().find_map(|(index, arg)| match arg.split_once('=') {
+        Some((flag, value)) => flags.contains(&flag).then_some(value),
+        None => args.get(index + 1).filter(|_| flags.contains(&&**arg)).map(String::as_str),
+    })
 }
 
 /// Whether an id is safe in a path and in a glob.
@@ -249,7 +266,8 @@ mod tests {
     #[test]
     fn a_mention_or_an_errand_is_not_an_agent_at_work() {
         let others = ["vim claude", "sh -c claude", "bash -lc codex", "node", "node app.js pi", ""];
-        for command in others.into_iter().chain(["claude -v", "codex exec --help", "codex login"]) {
+        let errands = ["claude -v", "codex exec --help", "codex app-server --managed-daemon"];
+        for command in others.into_iter().chain(errands) {
             assert_eq!(working(command), None, "{command}");
         }
     }

@@ -3,34 +3,33 @@
 //! It is a guest there, so its fate says nothing about the run's, and its trouble is only a notice.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ValueHint;
+use tailspool_collect::Environment;
 use tailspool_collect::file::{CatchUp, Files, Follower, Format, Pattern};
-use tailspool_collect::{Environment, Settings};
 use tailspool_intake::Recorder;
-use tailspool_journal::{Role, Store, StreamName, WriterOptions};
-use tailspool_supervise::notice;
+use tailspool_journal::StreamName;
+use tailspool_supervise::{Guest, notice};
 
+use super::guest::{self, TIMEOUT, end_of};
 use super::shipping::Outbox;
 use crate::context::Context;
 use crate::output::Usage;
 
-/// How long the store may stand still before we go on without it.
-const TIMEOUT: Duration = Duration::from_secs(5);
-/// A file that something else keeps filling must not keep us from exiting.
-const LONGEST_DRAIN: Duration = Duration::from_secs(60);
 const START_POLL: Duration = Duration::from_millis(2);
 
 #[derive(clap::Args)]
 pub struct AttachArgs {
-    /// Also record what is written to these files during the run, such as the agent's transcript.
-    /// Quote it; may repeat
+    /// Also record what is written to these files during the run. Quote it; may repeat
     #[arg(long = "attach", value_name = "GLOB", value_hint = ValueHint::FilePath)]
     globs: Vec<PathBuf>,
+
+    /// Do not look for a known agent among the command's processes, nor record its session
+    #[arg(long)]
+    pub no_attach: bool,
 }
 
 pub struct Attached {
@@ -43,11 +42,7 @@ pub struct Attached {
 
 impl AttachArgs {
     pub fn patterns(&self) -> Result<Vec<Pattern>> {
-        let patterns = self.globs.iter().map(|glob| {
-            // The quotes that keep a shell from the wildcards keep it from the tilde too.
-            let at_home = glob.strip_prefix("~").ok().zip(std::env::home_dir());
-            Pattern::new(&at_home.map_or(glob.clone(), |(rest, home)| home.join(rest)))
-        });
+        let patterns = self.globs.iter().map(|glob| Pattern::new(glob));
         Ok(patterns.collect::<Result<_, _>>().map_err(|why| Usage(format!("--attach: {why}")))?)
     }
 }
@@ -63,20 +58,8 @@ impl Attached {
         if patterns.is_empty() {
             return Ok(None);
         }
-        let (disk, name) = (context.store()?, recorder.name().clone());
-        let default_limits = crate::recording::default_limits(&context.config);
-        let environment = Environment::new(Settings {
-            store: outbox.map_or(disk.clone() as Arc<dyn Store>, |outbox| outbox.store.clone()),
-            rules: recorder.rules().clone(),
-            writer: WriterOptions { role: Role::Guest, default_limits, ..WriterOptions::default() },
-            once: false,
-            claims: outbox
-                .is_none_or(|it| !it.is_memory)
-                .then(|| disk.dir().join("collectors.lock")),
-            notice: Arc::new(|message| {
-                notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
-            }),
-        });
+        let name = recorder.name().clone();
+        let environment = guest::environment(recorder, outbox, context)?;
         let files =
             Files { patterns, stream: Some(name.clone()), format: Format::Text, attached: true };
         let ((ready, started), (finished, done)) = (mpsc::channel(), mpsc::channel());
@@ -106,30 +89,21 @@ impl Attached {
         Ok(Some(Self { name, environment, catch_up: started.ok().flatten(), done }))
     }
 
-    /// Waits for what has been written so far. Whatever takes too long is only recorded later.
-    pub fn catch_up(&self) {
+    /// Reads what is left, for as long as that makes progress.
+    pub fn drain(self) {
+        self.environment.stop().request();
+        if !guest::await_end(&self.done, &self.environment, &self.name) {
+            notice(format_args!("--attach could not record the end of its files in time"));
+        }
+    }
+}
+
+impl Guest for Attached {
+    /// Whatever takes too long is only recorded later.
+    fn catch_up(&self) {
         let is_following = self.done.try_recv() == Err(TryRecvError::Empty);
         if let Some(catch_up) = self.catch_up.as_ref().filter(|_| is_following) {
             catch_up.wait_until(Instant::now() + TIMEOUT);
         }
     }
-
-    /// Reads what is left, for as long as that makes progress.
-    pub fn drain(self) {
-        let Self { name, environment, done, .. } = self;
-        environment.stop().request();
-        let (since, mut end) = (Instant::now(), None);
-        while done.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout) {
-            let before = end.replace(end_of(&environment, &name));
-            if before == end || since.elapsed() >= LONGEST_DRAIN {
-                return notice(format_args!(
-                    "--attach could not record the end of its files in time"
-                ));
-            }
-        }
-    }
-}
-
-fn end_of(environment: &Environment, name: &StreamName) -> u64 {
-    environment.store().open_reader(name).snapshot().map_or(0, |stream| stream.next_seq)
 }

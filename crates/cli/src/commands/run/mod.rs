@@ -3,13 +3,16 @@
 mod attach;
 mod flags;
 mod git;
+mod guest;
 mod log_dir;
 mod result_file;
+mod sessions;
 mod shipping;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
@@ -18,13 +21,14 @@ use tailspool_git::GitRecorder;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Role, StreamName};
 use tailspool_mask::Rules;
-use tailspool_supervise::{Echo, Outcome, Plan, ReadyRun, Verdict, Wiring, notice};
+use tailspool_supervise::{Echo, Guest, Outcome, Plan, ReadyRun, Verdict, Wiring, notice};
 
 use self::attach::{AttachArgs, Attached};
 use self::flags::SupervisionArgs;
 pub use self::flags::parse_limit;
 use self::git::GitArgs;
 use self::log_dir::LogDirArgs;
+use self::sessions::Sessions;
 use self::shipping::ShipArgs;
 use crate::config::SignatureConfig;
 use crate::context::Context;
@@ -124,12 +128,18 @@ impl Args {
         result_file.inspect(|path| result_file::clear(path));
 
         let git = self.git.start(&recorder, context.store()?.dir().into(), self.log_dir.dir());
+        let git = git.map(Arc::new);
+        let start_sessions =
+            || Sessions::start(&patterns, git.as_ref(), &recorder, outbox.as_ref(), context);
+        let sessions = (!self.attach.no_attach).then(start_sessions).transpose()?;
         let attached = Attached::start(patterns, &recorder, outbox.as_ref(), context)?;
-        let catch_up = || attached.iter().for_each(Attached::catch_up);
-        let await_guest = attached.is_some().then_some(&catch_up as &dyn Fn());
-        let verdict = ready.and_then(|ready| ready.supervise(&recorder, await_guest));
+        let mut guests: Vec<&dyn Guest> = Vec::new();
+        guests.extend(sessions.as_ref().map(|it| it as &dyn Guest));
+        guests.extend(attached.as_ref().map(|it| it as &dyn Guest));
+        let verdict = ready.and_then(|ready| ready.supervise(&recorder, &guests));
+        sessions.iter().for_each(Sessions::drain);
         attached.into_iter().for_each(Attached::drain);
-        git.into_iter().for_each(GitRecorder::finish);
+        git.into_iter().filter_map(Arc::into_inner).for_each(GitRecorder::finish);
         recorder.finish();
         if let Some(text_files) = text_files {
             text_files.finish();

@@ -2,6 +2,7 @@
 //!
 //! Each kind has one `Args`, which is read from flags and from a `[[collect]]` table alike.
 
+pub mod agents;
 #[cfg(feature = "docker")]
 pub mod docker;
 pub mod file;
@@ -46,6 +47,7 @@ struct Table {
 fn source(kind: &str, own: toml::Table) -> Result<Box<dyn Source>, String> {
     type Read = fn(toml::Table) -> Result<Box<dyn Source>, String>;
     let kinds: &[(&str, Read)] = &[
+        ("agents", read::<agents::Args>),
         ("file", read::<file::Args>),
         #[cfg(feature = "kubernetes")]
         ("kube", read::<kube::Args>),

@@ -1,4 +1,7 @@
 //! Codex keeps `sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl`. A subagent has a rollout of its own.
+//!
+//! `exec` holds its rollout open. The interactive program leaves that to a daemon, which the first of
+//! them starts and all later ones share.
 
 use std::path::Path;
 
@@ -6,11 +9,13 @@ use jiff::Timestamp;
 use tailspool_journal::Micros;
 
 use crate::agents::sessions::{
-    Description, Launch, Location, Scope, Sessions, Tie, prompt_text, word,
+    Description, Launch, Location, Scope, Sessions, Tie, moment, prompt_text, word,
 };
 use crate::json::Json;
 
 const DAY: Micros = 86_400_000_000;
+/// Of the messages that Codex adds in the user's name.
+const CONTEXT_STARTS: [&str; 3] = ["<environment_context>", "<user_instructions>", "# AGENTS.md"];
 
 pub(super) static SESSIONS: Sessions = Sessions {
     programs: &["codex"],
@@ -26,6 +31,9 @@ pub(super) static SESSIONS: Sessions = Sessions {
         "sandbox",
         "--codex-run-as-apply-patch",
     ],
+    daemon_flags: &["--managed-daemon", "pid-update-loop"],
+    directory_flags: &["-C", "--cd"],
+    dates_session_at_launch: true,
     is_server: |args| args.iter().any(|arg| arg == "app-server" || arg == "mcp-server"),
     locate,
     tie: Tie::OpenFile,
@@ -62,6 +70,7 @@ fn describe(_: &Path, line: Json<'_>, description: &mut Description) -> bool {
             parent: word(parent).filter(|_| subagent.is_given()),
             directory: word(header.get("cwd")),
             branch: word(header.get("git").get("branch")),
+            created: moment(header.get("timestamp")),
             is_fork: header.get("forked_from_id").is_given(),
         };
     }
@@ -70,5 +79,6 @@ fn describe(_: &Path, line: Json<'_>, description: &mut Description) -> bool {
 
 fn prompt(line: Json<'_>) -> Option<String> {
     let item = line.get("payload");
-    (item.get("role").word() == b"user").then(|| prompt_text(item.get("content")))?
+    let text = (item.get("role").word() == b"user").then(|| prompt_text(item.get("content")))?;
+    text.filter(|text| !CONTEXT_STARTS.iter().any(|start| text.starts_with(start)))
 }

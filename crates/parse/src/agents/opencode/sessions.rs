@@ -20,6 +20,7 @@ pub(super) static SESSIONS: Sessions = Sessions {
         "uninstall",
         "upgrade",
     ],
+    directory_flags: &["--dir"],
     is_server: |args| args.first().is_some_and(|first| ["acp", "serve", "web"].contains(&&**first)),
     locate,
     prompt,

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::agents::sessions::{Description, Launch, Location, Scope, Sessions, prompt_text, word};
+use crate::agents::sessions::{
+    Description, Launch, Location, Scope, Sessions, flag_value, prompt_text, word,
+};
 use crate::json::Json;
 
 pub(super) static SESSIONS: Sessions = Sessions {
@@ -19,7 +21,7 @@ pub(super) static SESSIONS: Sessions = Sessions {
 };
 
 fn locate(launch: &Launch<'_>, scope: Scope<'_>) -> Option<Location> {
-    let flag = launch.args.iter().skip_while(|arg| *arg != "--session-dir").nth(1);
+    let flag = flag_value(launch.args, &["--session-dir"]);
     let chosen =
         flag.map(PathBuf::from).or_else(|| (launch.variable)("PI_CODING_AGENT_SESSION_DIR"));
     if let Some(directory) = chosen {

@@ -15,7 +15,7 @@ use crate::Stop;
 const MAX_PATHS: usize = 4096;
 
 #[derive(Default)]
-pub(super) struct Changes {
+pub(crate) struct Changes {
     pub paths: HashSet<PathBuf>,
     /// Files came or went, or events were lost.
     pub needs_sweep: bool,
@@ -41,7 +41,7 @@ impl CatchUp {
     }
 }
 
-pub(super) struct Wake {
+pub(crate) struct Wake {
     pending: Arc<(Mutex<Changes>, Condvar)>,
     watcher: Option<RecommendedWatcher>,
     watched: BTreeSet<PathBuf>,

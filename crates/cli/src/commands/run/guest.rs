@@ -1,0 +1,54 @@
+//! What the collectors that write to a run's own stream have in common.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tailspool_collect::{Environment, Settings};
+use tailspool_intake::Recorder;
+use tailspool_journal::{Role, Store, StreamName, WriterOptions};
+use tailspool_supervise::notice;
+
+use super::shipping::Outbox;
+use crate::context::Context;
+
+/// How long the store may stand still before we go on without it.
+pub const TIMEOUT: Duration = Duration::from_secs(5);
+/// A file that something else keeps filling must not keep us from exiting.
+const LONGEST_DRAIN: Duration = Duration::from_secs(60);
+
+pub fn environment(
+    recorder: &Recorder,
+    outbox: Option<&Outbox>,
+    context: &Context,
+) -> Result<Environment> {
+    let disk = context.store()?;
+    let default_limits = crate::recording::default_limits(&context.config);
+    Ok(Environment::new(Settings {
+        store: outbox.map_or(disk.clone() as Arc<dyn Store>, |outbox| outbox.store.clone()),
+        rules: recorder.rules().clone(),
+        writer: WriterOptions { role: Role::Guest, default_limits, ..WriterOptions::default() },
+        once: false,
+        claims: outbox.is_none_or(|it| !it.is_memory).then(|| disk.dir().join("collectors.lock")),
+        notice: Arc::new(|message| {
+            notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
+        }),
+    }))
+}
+
+/// Waits for `done` to hang up, for as long as the stream grows. Says whether it did.
+pub fn await_end(done: &Receiver<()>, environment: &Environment, name: &StreamName) -> bool {
+    let (since, mut end) = (Instant::now(), None);
+    while done.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout) {
+        let before = end.replace(end_of(environment, name));
+        if before == end || since.elapsed() >= LONGEST_DRAIN {
+            return false;
+        }
+    }
+    true
+}
+
+pub fn end_of(environment: &Environment, name: &StreamName) -> u64 {
+    environment.store().open_reader(name).snapshot().map_or(0, |stream| stream.next_seq)
+}

@@ -1,0 +1,68 @@
+//! Records the sessions of the agents that a run starts, as a guest in its stream.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tailspool_collect::Environment;
+use tailspool_collect::file::Pattern;
+use tailspool_collect::sessions::{RunPlan, RunSessions};
+use tailspool_git::GitRecorder;
+use tailspool_intake::Recorder;
+use tailspool_journal::StreamName;
+use tailspool_supervise::{Guest, notice};
+
+use super::guest::{self, TIMEOUT};
+use super::shipping::Outbox;
+use crate::context::Context;
+
+pub struct Sessions {
+    name: StreamName,
+    environment: Environment,
+    following: RunSessions,
+}
+
+impl Sessions {
+    /// `attached` are the globs of `--attach`, whose files are not recorded a second time.
+    pub fn start(
+        attached: &[Pattern],
+        git: Option<&Arc<GitRecorder>>,
+        recorder: &Recorder,
+        outbox: Option<&Outbox>,
+        context: &Context,
+    ) -> Result<Self> {
+        let name = recorder.name().clone();
+        let environment = guest::environment(recorder, outbox, context)?;
+        let git = git.map(Arc::downgrade).unwrap_or_default();
+        let following = RunSessions::start(RunPlan {
+            environment: environment.clone(),
+            stream: name.clone(),
+            attached: attached.to_vec(),
+            flush: Box::new(recorder.flusher()),
+            on_agent: Box::new(move |directory| {
+                if let Some(git) = git.upgrade() {
+                    git.begin(Some(directory));
+                }
+            }),
+        })?;
+        Ok(Self { name, environment, following })
+    }
+
+    /// Reads what is left, for as long as that makes progress.
+    pub fn drain(&self) {
+        if !guest::await_end(&self.following.finish(), &self.environment, &self.name) {
+            notice(format_args!("the end of the agent's session could not be recorded in time"));
+        }
+    }
+}
+
+impl Guest for Sessions {
+    fn started(&self, command: &[OsString], pid: i32) {
+        self.following.command_started(command, pid);
+    }
+
+    /// Whatever takes too long is only recorded later.
+    fn catch_up(&self) {
+        let _ = self.following.catch_up().recv_timeout(TIMEOUT);
+    }
+}
