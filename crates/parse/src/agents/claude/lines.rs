@@ -91,8 +91,10 @@ fn answer(line: Json<'_>, channel: Channel) -> Option<Vec<Part<'_>>> {
             b"thinking" | b"redacted_thinking" => {
                 parts.extend(block.get("thinking").text().map(|text| Part::Thinking { text }));
             }
-            b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => tool_use(block, &mut parts)?,
-            kind if kind.ends_with(b"tool_result") => parts.push(tool_result(block)?),
+            b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => {
+                let Some(()) = tool_use(block, &mut parts) else { continue };
+            }
+            kind if kind.ends_with(b"tool_result") => parts.extend(tool_result(block)),
             _ => continue,
         }
         is_known = true;

@@ -19,7 +19,7 @@ pub(super) fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
         }
         b"turn.failed" => vec![Part::End {
             failed: true,
-            text: error_text(&line.get("error").get("message").text()?),
+            text: error_text(&line.get("error").get("message").text().unwrap_or_default()),
         }],
         b"item.started" | b"item.updated" => item(line.get("item"), false)?,
         b"item.completed" => item(line.get("item"), true)?,

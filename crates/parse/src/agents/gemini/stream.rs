@@ -1,4 +1,4 @@
-//! `--output-format stream-json`.
+//! `--output-format stream-json`, and the outcome in `json`.
 
 use super::{AGENT, command_failed, tool_call};
 use crate::agents::shapes::{error_text, time};
@@ -6,6 +6,12 @@ use crate::agents::{Channel, ModelUsage, Part, Reading, Tokens, Totals};
 use crate::json::Json;
 
 pub(super) fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
+    // All that `--output-format json` prints.
+    if kind.is_empty() && line.get("response").is_string() && line.get("stats").is_object() {
+        let failed = line.get("error").is_given();
+        let text = line.get("error").get("message").text().unwrap_or_default();
+        return Some(Reading::new(&AGENT, Channel::Stdout, vec![Part::End { failed, text }]));
+    }
     let written = Some(line.get("timestamp")).filter(|time| time.is_string())?;
     let status = line.get("status").word();
     let error = line.get("error").get("message").text().map(|text| error_text(&text));
