@@ -108,6 +108,13 @@ fn a_fork_does_not_count_its_copy_of_its_parent() {
 }
 
 #[test]
+fn a_resumed_turn_does_not_count_the_earlier_answer_that_it_repeats() {
+    let mut turn = codex_turn(2, 9, 9);
+    turn.insert(3, codex_turn(1, 0, 9).pop().unwrap());
+    assert_eq!(summary_of(&turn)["input_tokens"], 100);
+}
+
+#[test]
 fn codex_counts_once_though_its_stdout_and_its_session_share_no_ids() {
     let printed = codex(5000);
     let printed = ndjson([&printed[..4], &printed[7..]].concat());

@@ -34,6 +34,8 @@ pub(super) struct SourceContext {
     pub forked_at: Option<Micros>,
     /// Its lines are a copy of its parent's.
     pub is_copying: bool,
+    /// A turn has started, and the model has not yet said anything in it.
+    pub is_unanswered: bool,
     /// A message has come since the last end of a turn: whether in pieces.
     pub spoke_in_pieces: Option<bool>,
 }

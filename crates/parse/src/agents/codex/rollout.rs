@@ -38,6 +38,9 @@ pub(super) fn read<'a>(
     let written = Some(line.get("timestamp")).filter(|it| it.is_string() && !kind.is_empty())?;
     let mut reading =
         Reading { time: time(written), ..Reading::new(&AGENT, Channel::SessionFile, Vec::new()) };
+    let is_answer = kind == b"response_item"
+        && !matches!(payload.get("role").word(), b"user" | b"developer");
+    context.is_unanswered &= !is_answer && kind != b"compacted";
     match kind {
         // A fork's own header is followed by its parent's, and by a copy of all its parent's lines.
         b"session_meta" if context.forked_at.is_some() => context.is_copying = true,
@@ -87,6 +90,7 @@ fn event<'a>(
     let item = event.get("item");
     match (event.get("type").word(), item.get("type").word()) {
         (b"task_started", _) => {
+            context.is_unanswered = true;
             // A copied line is stamped anew, at once, but its turn keeps its start.
             let started = event
                 .get("started_at")
@@ -107,6 +111,8 @@ fn event<'a>(
             let text = item.get("error").get("message").text().unwrap_or_default();
             Some(Part::ToolResult { id: item.get("id").text()?, failed: true, text })
         }
+        // A turn starts by repeating the last count, which may be a parent's or an earlier life's.
+        (b"token_count", _) if context.is_unanswered => None,
         (b"token_count", _) => {
             let info = event.get("info");
             // A count is often said again, and its running total tells.
