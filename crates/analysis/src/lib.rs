@@ -25,6 +25,7 @@ mod usage;
 
 pub use self::git::{ChangedFile, GitSummary};
 pub use self::last_run::Summarizing;
+pub use self::models::UNKNOWN_MODEL;
 pub use self::prices::Prices;
 pub use self::state::{RunState, StreamEnd};
 pub use self::summary::{DEFAULT_SUMMARY_BYTES, Group, MAX_ITEMS, MIN_SUMMARY_BYTES, Summary};

@@ -10,7 +10,8 @@ use crate::summary::{Model, Summary};
 const MAX_MODELS: usize = 64;
 /// Stands for all the names beyond that.
 const OTHERS: &str = "(others)";
-pub(crate) const UNKNOWN: &str = "(unknown)";
+/// Stands for a model that the agent does not name.
+pub const UNKNOWN_MODEL: &str = "(unknown)";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ModelTotal {
@@ -122,7 +123,7 @@ impl ByModel {
     }
 
     pub fn names_no_model(&self) -> bool {
-        self.0.iter().all(|model| &*model.name == UNKNOWN)
+        self.0.iter().all(|model| &*model.name == UNKNOWN_MODEL)
     }
 
     pub fn has_own_cost(&self) -> bool {

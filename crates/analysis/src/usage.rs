@@ -12,7 +12,7 @@ use tailspool_common::Recent;
 use tailspool_journal::Micros;
 use tailspool_parse::agents::{Channel, ModelUsage, Tokens, Totals};
 
-use crate::models::{ByModel, ModelTotal, UNKNOWN};
+use crate::models::{ByModel, ModelTotal, UNKNOWN_MODEL};
 use crate::prices::{PriceBook, Prices, Rates};
 use crate::quote::brief;
 
@@ -319,7 +319,7 @@ impl Usage {
 
     /// Without a note in brackets, such as the size of its context.
     fn name_of(&mut self, usage: &ModelUsage<'_>) -> Arc<str> {
-        let Some(model) = &usage.model else { return UNKNOWN.into() };
+        let Some(model) = &usage.model else { return UNKNOWN_MODEL.into() };
         self.last_name.take_if(|(written, _)| written != model.as_written());
         let (_, name) = self.last_name.get_or_insert_with(|| {
             let name = brief(&model.decode(MAX_NAME_BYTES), MAX_NAME_BYTES);

@@ -1,6 +1,6 @@
 //! A summary for people and for models. Recorded text never starts a line, and never acts on a terminal.
 
-use tailspool_analysis::{Group, MAX_ITEMS, Summary};
+use tailspool_analysis::{Group, MAX_ITEMS, Summary, UNKNOWN_MODEL};
 use tailspool_common::{counted, grouped, shorten, units};
 use tailspool_parse::terminal::{inert, one_line, plain};
 
@@ -84,7 +84,7 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         text.inspect(|text| layout.line(&format!("{label:11}{text}")));
     };
     put("Command", summary.command.clone());
-    let models = summary.models.iter().map(|model| model.name.as_str());
+    let models = summary.models.iter().map(|model| &*model.name).filter(|&it| it != UNKNOWN_MODEL);
     let agent = summary.agent.as_deref().into_iter().chain(models).collect::<Vec<_>>().join(", ");
     let directory = summary.cwd.as_ref().map(|cwd| format!(", in {cwd}")).unwrap_or_default();
     put("Agent", summary.agent.as_ref().map(|_| agent + &directory));
@@ -105,10 +105,12 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         Some(if summary.first_seq <= summary.last_seq { records } else { "none".into() }),
     );
     let of_git = summary.git.as_ref().map_or_else(String::new, |git| git.incomplete.join("; "));
-    let no_price = format!(
-        "no price is known for {} (set one under [prices] in the config file)",
-        summary.unpriced_models.join(", ")
-    );
+    let no_price = match &*summary.unpriced_models.join(", ") {
+        UNKNOWN_MODEL => "the agent does not name its model, so its tokens have no price".into(),
+        names => {
+            format!("no price is known for {names} (set one under [prices] in the config file)")
+        }
+    };
     let not_understood = summary.not_understood.map_or(String::new(), |it| {
         format!(
             "{} (#{}) of an agent's JSON in a format that is not known",

@@ -101,8 +101,14 @@ fn a_transcript_gives_the_work_once_whatever_the_agent_prints() {
             "cat; cp entries t.jsonl",
         ];
         output_of(&mut sandbox.command(&args), printed.as_bytes()).exits(0);
-        let keys = ["outcome", "tool_calls", "failed_tool_calls", "input_tokens", "partial"];
-        assert_eq!(pick(&summary(&sandbox, "s"), &keys), json!(["succeeded", 2, 1, tokens, false]));
+        let keys =
+            ["outcome", "tool_calls", "failed_tool_calls", "input_tokens", "partial_reasons"];
+        // Only the printed result has a cost, and the model is in no list of prices.
+        let reasons = (tokens == 30).then_some(["no_price"]);
+        assert_eq!(
+            pick(&summary(&sandbox, "s"), &keys),
+            json!(["succeeded", 2, 1, tokens, reasons])
+        );
         let shown = sandbox.logs(&["s", "--color", "never"]);
         for row in SHORT_SESSION.lines().take(6) {
             assert_eq!(shown.matches(row).count(), 1, "{row} in {shown}");

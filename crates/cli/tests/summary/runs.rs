@@ -35,7 +35,10 @@ fn three_attempts_with_a_gap_and_a_fatal_end() {
     let summary = summary(&sandbox, "s");
     let keys =
         ["outcome", "attempts", "tool_calls", "failed_tool_calls", "partial", "partial_reasons"];
-    assert_eq!(pick(&summary, &keys), json!(["gave_up", 3, 500, 20, true, ["gaps", "no_totals"]]));
+    assert_eq!(
+        pick(&summary, &keys),
+        json!(["gave_up", 3, 500, 20, true, ["gaps", "no_totals", "no_price"]])
+    );
     let tools = pick(&summary["tools"], &["name", "calls", "failed"]);
     assert_eq!(tools, json!([["Bash", 200, 20], ["Read", 200, 0], ["Edit", 100, 0]]));
     assert_eq!(
@@ -64,6 +67,18 @@ fn three_attempts_with_a_gap_and_a_fatal_end() {
     {
         assert!(text.contains(part), "{part} in {text}");
     }
+}
+
+#[test]
+fn a_model_without_a_price_is_named_until_the_config_file_gives_it_one() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("printed"), lines(&[init(), say("m1", "On.")])).unwrap();
+    sandbox.call(&["run", "-q", "--name", "s", "--", "cat", "printed"]).exits(0);
+    let keys = ["cost_usd", "cost_estimated", "unpriced_models"];
+    assert_eq!(pick(&summary(&sandbox, "s"), &keys), json!([null, null, ["claude-test"]]));
+
+    sandbox.write_config("[prices.claude-test]\ninput = 100000\noutput = 0\ncache_read = 0");
+    assert_eq!(pick(&summary(&sandbox, "s"), &keys), json!([1.0, true, null]));
 }
 
 #[test]
