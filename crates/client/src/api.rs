@@ -10,15 +10,6 @@ use tailspool_streams::RecordPage;
 use crate::client::{Call, Client, Result};
 use crate::parameters::Parameters;
 
-/// Records as JSON, one a line.
-#[derive(Clone, Copy)]
-pub struct Append<'a> {
-    pub producer: &'a str,
-    pub batch: u64,
-    pub body: &'a [u8],
-    pub is_zstd: bool,
-}
-
 pub(crate) fn stream_path(name: &StreamName, rest: &str) -> String {
     format!("/v1/streams/{name}{rest}")
 }
@@ -47,31 +38,6 @@ impl Client {
         Ok(RecordPage { records, ..page })
     }
 
-    /// Returns the first and the last sequence number.
-    pub fn append(&self, name: &StreamName, append: Append<'_>) -> Result<(u64, u64)> {
-        #[derive(Deserialize)]
-        struct Appended {
-            first_seq: u64,
-            last_seq: u64,
-        }
-        let headers = [
-            ("content-type", "application/x-ndjson"),
-            ("content-encoding", if append.is_zstd { "zstd" } else { "identity" }),
-            ("tailspool-producer", append.producer),
-            ("tailspool-batch", &append.batch.to_string()),
-        ];
-        let path = &stream_path(name, "/records");
-        let answer = self.bytes(Call {
-            method: "POST",
-            path,
-            query: &[],
-            headers: &headers,
-            body: Some(append.body),
-            may_be_silent: false,
-        })?;
-        self.parse(&answer).map(|Appended { first_seq, last_seq }| (first_seq, last_seq))
-    }
-
     /// Sends labels and a run's state.
     pub fn report(&self, name: &StreamName, report: &impl Serialize) -> Result<()> {
         self.send_json("PATCH", &stream_path(name, ""), report).map(drop)
@@ -92,21 +58,17 @@ impl Client {
     }
 
     pub fn revoke(&self, name: &StreamName) -> Result<()> {
-        self.bytes(Call { method: "DELETE", ..Call::get(&format!("/v1/tokens/{name}"), &[]) })
-            .map(drop)
+        self.delete(&format!("/v1/tokens/{name}"), &[])
+    }
+
+    pub(crate) fn delete(&self, path: &str, query: &[(&str, String)]) -> Result<()> {
+        self.bytes(Call { method: "DELETE", path, query, ..Call::default() }).map(drop)
     }
 
     fn send_json(&self, method: &str, path: &str, value: &impl Serialize) -> Result<Vec<u8>> {
-        let (body, headers) =
-            (serde_json::to_vec(value).unwrap_or_default(), [("content-type", "application/json")]);
-        self.bytes(Call {
-            method,
-            path,
-            query: &[],
-            headers: &headers,
-            body: Some(&body),
-            may_be_silent: false,
-        })
+        let body = serde_json::to_vec(value).unwrap_or_default();
+        let headers = &[("content-type", "application/json")];
+        self.bytes(Call { method, path, headers, body: Some(&body), ..Call::default() })
     }
 
     /// All of its pages. It persists.

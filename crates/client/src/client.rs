@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tailspool_common::{Backoff, HttpUrl};
-use tailspool_journal::StreamName;
 use tailspool_parse::terminal::inert;
 use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
@@ -46,6 +46,7 @@ impl Default for RetryPolicy {
     }
 }
 
+#[derive(Clone)]
 pub enum Credential {
     Token(String),
     /// Read for each request, since platforms rotate such files.
@@ -99,16 +100,6 @@ impl Failure {
         self.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER)
     }
 
-    /// As a reader of that stream reports it.
-    pub fn reading(self, name: &StreamName) -> tailspool_query::Error {
-        match &*self.code {
-            "not_found" => tailspool_journal::Error::NotFound(name.clone()).into(),
-            "cursor_invalid" => tailspool_query::Error::BadCursor(self.message),
-            "parameter_invalid" => tailspool_query::Error::BadParameter(self.message),
-            _ => tailspool_query::Error::Remote(self.message),
-        }
-    }
-
     /// From the body of an answer, or of a watch's last event.
     pub(crate) fn of_problem(status: Option<u16>, json: &[u8], server: &str) -> Self {
         #[derive(Deserialize)]
@@ -138,15 +129,16 @@ impl Failure {
 }
 
 #[derive(Clone)]
-pub struct Client(Arc<Shared>);
-
-struct Shared {
+pub struct Client {
     /// Without a final slash.
-    url: String,
+    url: Arc<str>,
     credential: Credential,
     agent: Agent,
     policy: RetryPolicy,
-    has_answered: AtomicBool,
+    has_answered: Arc<AtomicBool>,
+    /// Its own producers that are not in use, with their last batches. A producer's batches must
+    /// arrive in order, so appends that overlap take one each.
+    pub(crate) idle_producers: Arc<Mutex<Vec<(String, u64)>>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -187,12 +179,18 @@ impl Client {
             .timeout_per_read(Some(policy.silence))
             .timeout_per_write(Some(policy.silence))
             .max_idle_age(IDLE_AGE);
-        let (url, agent) = (url.trim_end_matches('/').into(), config.build().new_agent());
-        Ok(Self(Arc::new(Shared { url, credential, agent, policy, has_answered: false.into() })))
+        Ok(Self {
+            url: url.trim_end_matches('/').into(),
+            credential,
+            agent: config.build().new_agent(),
+            policy,
+            has_answered: Arc::default(),
+            idle_producers: Arc::default(),
+        })
     }
 
     pub fn url(&self) -> &str {
-        &self.0.url
+        &self.url
     }
 
     /// Whether there is a network on the way, so that compressing pays.
@@ -216,7 +214,7 @@ impl Client {
 
     /// Of a request that was first tried at `started`, and had failed this often before.
     pub fn should_retry(&self, failure: &Failure, failures: u32, started: Instant) -> bool {
-        let RetryPolicy { retry_for, first_retries, .. } = self.0.policy;
+        let RetryPolicy { retry_for, first_retries, .. } = self.policy;
         let is_early = failure.is_transient() && failures < first_retries;
         (is_early || self.is_worth_retrying(failure))
             && started.elapsed() + failure.asked_pause() < retry_for
@@ -224,7 +222,7 @@ impl Client {
 
     /// An address that has never answered is more likely misspelt than down.
     pub(crate) fn is_worth_retrying(&self, failure: &Failure) -> bool {
-        failure.is_transient() && self.0.has_answered.load(Relaxed)
+        failure.is_transient() && self.has_answered.load(Relaxed)
     }
 
     pub(crate) fn bytes(&self, call: Call<'_>) -> Result<Vec<u8>> {
@@ -240,19 +238,12 @@ impl Client {
     }
 
     pub(crate) fn send(&self, call: Call<'_>) -> Result<Response<Body>> {
-        let token = self
-            .0
-            .credential
-            .token()
-            .map_err(|message| Failure { message, ..Failure::default() })?;
+        let token =
+            self.credential.token().map_err(|message| Failure { message, ..Failure::default() })?;
         let query =
             form_urlencoded::Serializer::new(String::new()).extend_pairs(call.query).finish();
-        let url = format!(
-            "{}{}{}{query}",
-            self.url(),
-            call.path,
-            if query.is_empty() { "" } else { "?" }
-        );
+        let separator = if query.is_empty() { "" } else { "?" };
+        let url = format!("{}{}{separator}{query}", self.url, call.path);
         let mut request = Request::builder().method(call.method).uri(url);
         for (name, value) in
             call.headers.iter().chain(&[("authorization", &*format!("Bearer {token}"))])
@@ -260,12 +251,12 @@ impl Client {
             request = request.header(*name, *value);
         }
         let response = match call.body {
-            Some(body) => request.body(body).map(|request| self.0.agent.run(request)),
+            Some(body) => request.body(body).map(|request| self.agent.run(request)),
             None if call.may_be_silent => request.body(()).map(|request| {
-                let request = self.0.agent.configure_request(request).timeout_per_read(None);
-                self.0.agent.run(request.build())
+                let request = self.agent.configure_request(request).timeout_per_read(None);
+                self.agent.run(request.build())
             }),
-            None => request.body(()).map(|request| self.0.agent.run(request)),
+            None => request.body(()).map(|request| self.agent.run(request)),
         };
         let unsendable = |error| Failure {
             status: Some(400),
@@ -275,7 +266,7 @@ impl Client {
         };
         let mut response =
             response.map_err(unsendable)?.map_err(|error| self.unreachable(error))?;
-        self.0.has_answered.store(true, Relaxed);
+        self.has_answered.store(true, Relaxed);
         if response.status().is_success() {
             return Ok(response);
         }

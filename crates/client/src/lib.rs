@@ -3,6 +3,7 @@
 //! A [`Client`] makes requests, and implements [`tailspool_streams::Streams`] with them.
 
 mod api;
+mod append;
 mod client;
 mod connect;
 mod parameters;
@@ -10,6 +11,5 @@ mod reader;
 mod streams;
 mod watch;
 
-pub use api::Append;
 pub use client::{Client, Credential, Failure, RetryPolicy};
 pub use connect::{agent_config, why_unreachable};

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde_json::json;
 use tailspool_analysis::Summary;
 use tailspool_intake::{Event, Options};
-use tailspool_journal::{Labels, Level, StreamName};
+use tailspool_journal::{Detail, Kind, Labels, StreamName};
 use tailspool_mask::Rules;
-use tailspool_query::{Error, Reader, Result, Status};
+use tailspool_query::{Error, JsonRecord, Reader, Result, Status};
 use tailspool_report::{Format, copy_export};
 use tailspool_streams::{
-    Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams,
+    Export, PageRequest, ProducerBatch, ReadOptions, RecordPage, RetryState, Selection, Streams,
 };
 
-use crate::api::{Append, stream_path};
+use crate::api::stream_path;
 use crate::client::{Call, Client, Failure, MAX_ANSWER_BYTES};
 use crate::parameters;
 use crate::reader::RemoteReader;
@@ -86,6 +85,16 @@ impl Streams for Client {
         })
     }
 
+    fn append(
+        &self,
+        name: &StreamName,
+        _: Arc<Rules>,
+        batch: Option<ProducerBatch<'_>>,
+        records: &[&JsonRecord<'_>],
+    ) -> Result<(u64, u64)> {
+        self.append_records(name, batch, records)
+    }
+
     fn record_event(
         &self,
         name: &StreamName,
@@ -94,27 +103,21 @@ impl Streams for Client {
         _: &dyn Fn(Arc<Rules>) -> Options,
     ) -> Result<bool> {
         let Event { source, reason, level, text, fields } = event.masked_and_bounded(&rules);
-        let record = json!({
-            "kind": "event",
-            "source": source,
-            "reason": reason,
-            "level": level.map(Level::as_str),
-            "text": text,
-            "fields": Labels::from_iter(fields),
-        });
-        let body = record.to_string();
-        // A producer of its own, so that trying again stores it once.
-        let producer = &format!("event-{:x}", fastrand::u128(..));
-        let append = Append { producer, batch: 1, body: body.as_bytes(), is_zstd: false };
-        self.persist(|| self.append(name, append))?;
+        let fields = Labels::from_iter(fields).into_iter().collect();
+        let record = JsonRecord {
+            source: Some(source.into()),
+            level,
+            text: text.into_bytes().into(),
+            detail: Some(Detail { kind: Kind::Event { reason }, fields }),
+            ..JsonRecord::default()
+        };
+        self.append_records(name, None, &[&record])?;
         Ok(true)
     }
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
-        let path = stream_path(name, "");
         let query = [("force", force.to_string())];
-        self.persist(|| self.bytes(Call { method: "DELETE", ..Call::get(&path, &query) }))?;
-        Ok(())
+        Ok(self.persist(|| self.delete(&stream_path(name, ""), &query))?)
     }
 }
 

@@ -12,13 +12,6 @@ use tailspool_journal::{Store, StreamName, Watch};
 /// A writer's death may change no file, so nothing is sure to wake a follower for it.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
-/// How one pass of a follower over its streams ended.
-pub enum Pass<T> {
-    Done(T),
-    /// Pass again after the next change, or after this long.
-    Wait(Duration),
-}
-
 #[derive(Default)]
 pub struct Follower {
     wakeup: Wakeup,
@@ -40,13 +33,9 @@ impl Follower {
         self.wakeup.waker()
     }
 
-    pub fn run<T, E>(&self, mut pass: impl FnMut() -> Result<Pass<T>, E>) -> Result<T, E> {
-        loop {
-            match pass()? {
-                Pass::Done(outcome) => return Ok(outcome),
-                Pass::Wait(at_most) => self.wakeup.wait(at_most.min(LONGEST_SLEEP)),
-            }
-        }
+    /// Sleeps until the next pass is due: after a change, or after this long.
+    pub fn wait(&self, at_most: Duration) {
+        self.wakeup.wait(at_most.min(LONGEST_SLEEP));
     }
 }
 

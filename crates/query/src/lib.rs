@@ -36,7 +36,7 @@ pub use budget::{Admitted, Budget};
 pub use describe::{describe_gap, describe_withheld};
 pub use error::{Error, Result};
 pub use filter::{Filter, Pattern, Topics};
-pub use follow::{Follower, Pass, Wakeup};
+pub use follow::{Follower, Wakeup};
 pub use histogram::{Bucket, Histogram, HistogramQuery};
 pub use item::{Item, Reader, SequencedRecord};
 pub use json::{JsonRecord, write_json};

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use tailspool_client::{Append, Client, Failure};
+use tailspool_client::{Client, Failure};
 use tailspool_journal::{
     Labels, Position, Snapshot, Store, StreamInfo, StreamName, StreamState, open_pinned,
 };
 use tailspool_query::{Error, Filter, Range, Scan};
+use tailspool_streams::ProducerBatch;
 
 use super::batch::{self, Batch};
 use super::progress::{Progress, ProgressStore};
@@ -152,10 +153,8 @@ impl Sender {
         {
             if state.unfinished {
                 let producer = format!("{}-end", state.progress.position.identity.producer());
-                self.client.append(
-                    &self.name,
-                    Append { producer: &producer, batch: 1, body: DELETED, is_zstd: false },
-                )?;
+                let batch = ProducerBatch { producer: &producer, number: 1 };
+                self.client.post_batch(&self.name, batch, DELETED, false)?;
             }
             self.stream = None;
         }
@@ -242,9 +241,8 @@ impl Sender {
                 state.progress.position.epoch = end.epoch;
                 state.save();
             }
-            let append =
-                Append { producer: &producer, batch: state.progress.batch, body: &body, is_zstd };
-            let send = || self.client.append(&self.name, append);
+            let numbered = ProducerBatch { producer: &producer, number: state.progress.batch };
+            let send = || self.client.post_batch(&self.name, numbered, &body, is_zstd);
             let is_last = scan.remaining().is_empty();
             let mut build =
                 || batch::next(&mut scan, self.batch_bytes, compress, &mut state.mentioned);

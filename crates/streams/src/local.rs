@@ -8,10 +8,14 @@ use tailspool_intake::{Event, Options, Recorder};
 use tailspool_journal::{MemoryStore, Store, StreamName};
 use tailspool_mask::Rules;
 use tailspool_query::cursor::Checksummed;
-use tailspool_query::{Error, Page, Paging, Pass, Pattern, Range, Reader, Result, Scan, Status};
+use tailspool_query::{
+    Error, JsonRecord, Page, Paging, Pattern, Range, Reader, Result, Scan, Status,
+};
 use tailspool_report::{Format, export};
 
-use crate::{Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams};
+use crate::{
+    Export, PageRequest, ProducerBatch, ReadOptions, RecordPage, RetryState, Selection, Streams,
+};
 
 /// How long a search goes on before it hands back an empty page.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
@@ -83,22 +87,23 @@ impl Streams for LocalStreams {
         }
         let began = Instant::now();
         let open = &|| self.store.open_reader(name);
-        follower.run(|| {
+        loop {
             let deadline = Instant::now() + SEARCH_TIMEOUT;
             let paging = Paging { open, name, filter, max_items, max_bytes, deadline };
             let page: Page = paging.forward(&range)?;
             let left = wait.saturating_sub(began.elapsed());
             if page.is_empty() && !page.more && !left.is_zero() {
                 range = page.next.into();
-                return Ok(Pass::Wait(left));
+                follower.wait(left);
+                continue;
             }
-            Ok(Pass::Done(RecordPage {
+            return Ok(RecordPage {
                 records: page.items,
                 cursor: cursors.encode(page.next),
                 more: page.more,
                 state: page.stream.state.as_str().into(),
-            }))
-        })
+            });
+        }
     }
 
     fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary> {
@@ -117,6 +122,16 @@ impl Streams for LocalStreams {
                 Ok(export(&name, &mut scan, format, out, &mut progress)?.gap_count())
             }),
         })
+    }
+
+    fn append(
+        &self,
+        name: &StreamName,
+        rules: Arc<Rules>,
+        batch: Option<ProducerBatch<'_>>,
+        records: &[&JsonRecord<'_>],
+    ) -> Result<(u64, u64)> {
+        crate::append::append(&*self.store, name, rules, batch, records)
     }
 
     fn record_event(

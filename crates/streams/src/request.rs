@@ -71,6 +71,13 @@ pub struct RetryState {
     pub is_brief: bool,
 }
 
+/// Names a batch, so that it is stored once however often it is appended.
+#[derive(Clone, Copy)]
+pub struct ProducerBatch<'a> {
+    pub producer: &'a str,
+    pub number: u64,
+}
+
 /// Writes to its first argument, tells its second how far it is, and returns the number of gaps.
 type WriteExport = Box<dyn FnOnce(&mut dyn Write, &mut dyn FnMut(u64)) -> Result<u64>>;
 

@@ -1,13 +1,14 @@
 //! The one error type. It is built from the internal ones by functions, since a `From` would make
 //! those part of the API.
 
-use std::{fmt, io};
+use std::io;
 
 /// A result with this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What went wrong. Its message names the cause and, where there is one, the next step.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -76,11 +77,3 @@ impl Error {
         Self::new(kind, error.to_string())
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -19,7 +19,7 @@ use crate::{Item, SequencedRecord};
 const MAX_FIELDS: usize = 1024;
 const MAX_DEPTH: usize = 64;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct JsonRecord<'a> {
     pub seq: Option<u64>,
     pub time: Option<Micros>,
@@ -47,6 +47,10 @@ impl JsonRecord<'_> {
             text: Cow::Owned(self.text.into_owned()),
             ..self
         }
+    }
+
+    pub fn kind(&self) -> &Kind {
+        self.detail.as_ref().map_or(&Kind::Line, |detail| &detail.kind)
     }
 
     pub fn fields(&self) -> &[(String, String)] {

@@ -1,7 +1,6 @@
 //! Keeps text files up with a stream that this process records, on a thread that nobody waits for
 //! without a limit.
 
-use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use tailspool_journal::Store;
-use tailspool_query::{Follower, Pass};
+use tailspool_query::Follower;
 
 use super::TextFiles;
 
@@ -54,7 +53,7 @@ impl TextFollower {
             follower.watch(&*store, &files.names.stream);
             let finishes_within =
                 |time| finish.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
-            let Ok(()) = follower.run(|| {
+            loop {
                 let is_last = finishes_within(Duration::ZERO);
                 let failed = files
                     .catch_up(&*store, &|| abandoned.load(Ordering::Relaxed))
@@ -64,11 +63,11 @@ impl TextFollower {
                     .inspect(|error| notice(&error.to_string()))
                     .is_some();
                 if is_last {
-                    return Ok::<_, Infallible>(Pass::Done(()));
+                    break;
                 }
                 let is_due = finishes_within(if failed { RETRY_DELAY } else { PAUSE }) || failed;
-                Ok(Pass::Wait(if is_due { Duration::ZERO } else { Duration::MAX }))
-            });
+                follower.wait(if is_due { Duration::ZERO } else { Duration::MAX });
+            }
             let _ = end.send(());
         })?;
         Ok(handle)

@@ -1,7 +1,6 @@
 //! The client: it checks arguments, and turns what [`Streams`] answers into the public types.
 
 mod item;
-mod local;
 mod new_record;
 mod query;
 mod reading;
@@ -12,14 +11,14 @@ mod time;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tailspool_journal::{FileStore, StreamName};
-use tailspool_streams::{LocalStreams, Streams};
+use tailspool_journal::FileStore;
+use tailspool_mask::Rules;
+use tailspool_streams::{LocalStreams, ProducerBatch, Streams};
 
 pub use self::item::{Gap, GapReason, Item, Level, Record};
-use self::local::LocalAppender;
 pub use self::new_record::{Appended, NewRecord};
 pub use self::query::Query;
 pub use self::reading::{Page, Pages, Watch};
@@ -33,22 +32,14 @@ const MAX_PRODUCER_BYTES: usize = 200;
 /// The longest that one request for a page is held open.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy)]
-struct Batch<'a> {
-    producer: &'a str,
-    number: u64,
-}
-
-/// Its arguments have been checked.
-type Append =
-    dyn Fn(&StreamName, Option<Batch<'_>>, &[NewRecord]) -> Result<Appended> + Send + Sync;
-
 /// Reads and appends to the streams of one store. Its calls block. Clones share the store, and any
 /// number of threads may use one.
 #[derive(Clone)]
 pub struct Client {
     streams: Arc<dyn Streams>,
-    append: Arc<Append>,
+    masking: Masking,
+    /// Made by the first append, since readers need none.
+    rules: Arc<OnceLock<Result<Arc<Rules>>>>,
     longest_wait: Duration,
 }
 
@@ -63,12 +54,7 @@ impl Client {
     pub fn local_with(dir: impl Into<PathBuf>, masking: Masking) -> Self {
         let dir = dir.into();
         let store = Arc::new(FileStore::new(std::path::absolute(&dir).unwrap_or(dir)));
-        let appender = LocalAppender::new(store.clone(), masking);
-        Self {
-            streams: Arc::new(LocalStreams::new(store)),
-            append: Arc::new(move |name, batch, records| appender.append(name, batch, records)),
-            longest_wait: LONGEST_WAIT,
-        }
+        Self::new(Arc::new(LocalStreams::new(store)), masking, LONGEST_WAIT)
     }
 
     /// A client of the server at `url`. It connects when it is used, and repeats a request that
@@ -157,13 +143,17 @@ impl Client {
             let message = "a producer's name is 1 to 200 visible ASCII characters, without spaces";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        self.append_batch(stream, Some(Batch { producer, number: batch }), records)
+        self.append_batch(stream, Some(ProducerBatch { producer, number: batch }), records)
+    }
+
+    fn new(streams: Arc<dyn Streams>, masking: Masking, longest_wait: Duration) -> Self {
+        Self { streams, masking, rules: Arc::default(), longest_wait }
     }
 
     fn append_batch(
         &self,
         stream: &str,
-        batch: Option<Batch<'_>>,
+        batch: Option<ProducerBatch<'_>>,
         records: &[NewRecord],
     ) -> Result<Appended> {
         let name = writable_name(stream)?;
@@ -174,7 +164,10 @@ impl Client {
             let wrong = |why| format!("the record at index {index} {why}; nothing was appended");
             record.check().map_err(|why| Error::new(ErrorKind::InvalidInput, wrong(why)))?;
         }
-        (self.append)(&name, batch, records)
+        let rules = self.rules.get_or_init(|| self.masking.rules()).clone()?;
+        let records = Vec::from_iter(records.iter().map(|record| &record.0));
+        let span = self.streams.append(&name, rules, batch, &records).map_err(Error::query);
+        span.map(|(first_seq, last_seq)| Appended { first_seq, last_seq })
     }
 }
 

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
-use tailspool_journal::Micros;
 use tailspool_query::{Filter, Pattern, Range};
 
 use super::Level;
@@ -20,47 +19,22 @@ const PAGE_BYTES: RangeInclusive<usize> = 16 * 1024..=512 * 1024;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Query {
-    pub(super) start: Start,
-    until: Option<Micros>,
-    level: Option<Level>,
-    sources: Vec<String>,
+    /// It beats the range.
+    pub(super) cursor: Option<String>,
+    pub(super) range: Range,
+    /// It has its pattern only once it is compiled.
+    pub(super) filter: Filter,
     grep: Option<String>,
     pub(super) limit: usize,
     pub(super) max_bytes: usize,
 }
 
-#[derive(Clone, Debug)]
-pub(super) enum Start {
-    Oldest,
-    Cursor(String),
-    From(u64),
-    Since(Micros),
-    Tail(u64),
-}
-
-impl Start {
-    pub fn cursor(&self) -> Option<&str> {
-        if let Self::Cursor(cursor) = self { Some(cursor) } else { None }
-    }
-
-    pub fn range(&self) -> Range {
-        let all = Range::default();
-        match *self {
-            Self::Oldest | Self::Cursor(_) => all,
-            Self::From(seq) => Range { from: Some(seq), ..all },
-            Self::Since(time) => Range { since: Some(time), ..all },
-            Self::Tail(lines) => Range { tail: Some(lines), ..all },
-        }
-    }
-}
-
 impl Default for Query {
     fn default() -> Self {
         Self {
-            start: Start::Oldest,
-            until: None,
-            level: None,
-            sources: Vec::new(),
+            cursor: None,
+            range: Range::default(),
+            filter: Filter::default(),
             grep: None,
             limit: 1000,
             max_bytes: *PAGE_BYTES.end(),
@@ -77,37 +51,41 @@ impl Query {
     /// Goes on where a page or a watch stopped. A cursor is good for the same store, stream and
     /// filters.
     pub fn cursor(self, cursor: &str) -> Self {
-        Self { start: Start::Cursor(cursor.into()), ..self }
+        Self { cursor: Some(cursor.into()), range: Range::default(), ..self }
     }
 
     /// Starts at the record with this `seq`.
     pub fn from_seq(self, seq: u64) -> Self {
-        Self { start: Start::From(seq), ..self }
+        Self { cursor: None, range: Range { from: Some(seq), ..Range::default() }, ..self }
     }
 
     /// Starts at the first record stamped at or after `time`, and hides nothing later.
     pub fn since(self, time: SystemTime) -> Self {
-        Self { start: Start::Since(micros(time)), ..self }
+        Self {
+            cursor: None,
+            range: Range { since: Some(micros(time)), ..Range::default() },
+            ..self
+        }
     }
 
     /// Starts at the Nth matching line from the end. With 0, only what is added is read.
     pub fn tail(self, lines: u64) -> Self {
-        Self { start: Start::Tail(lines), ..self }
+        Self { cursor: None, range: Range { tail: Some(lines), ..Range::default() }, ..self }
     }
 
     /// Only records stamped before `time`.
     pub fn until(self, time: SystemTime) -> Self {
-        Self { until: Some(micros(time)), ..self }
+        Self { filter: Filter { until: Some(micros(time)), ..self.filter }, ..self }
     }
 
     /// Only records of this level or a graver one. One without a level counts as `Info`.
     pub fn level(self, minimum: Level) -> Self {
-        Self { level: Some(minimum), ..self }
+        Self { filter: Filter { level: Some(minimum.stored()), ..self.filter }, ..self }
     }
 
     /// Only records of this source, or of another that is named so.
     pub fn source(mut self, source: &str) -> Self {
-        self.sources.push(source.into());
+        self.filter.sources.push(source.into());
         self
     }
 
@@ -126,15 +104,12 @@ impl Query {
         Self { max_bytes: bytes, ..self }
     }
 
-    pub(super) fn filter(&self) -> Result<Filter> {
+    /// A copy that is ready for reading.
+    pub(super) fn compiled(&self) -> Result<Self> {
         let pattern = self.grep.as_ref().map(|regex| Pattern::new(regex, false)).transpose();
-        Ok(Filter {
-            until: self.until,
-            level: self.level.map(Level::stored),
-            sources: self.sources.clone(),
-            pattern: pattern.map_err(Error::query)?,
-            ..Filter::default()
-        })
+        let mut query = self.clone();
+        query.filter.pattern = pattern.map_err(Error::query)?;
+        Ok(query)
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use tailspool_common::Backoff;
 use tailspool_journal::StreamName;
-use tailspool_query::{Filter, Follower};
+use tailspool_query::{Follower, Range};
 use tailspool_streams::{PageRequest, RetryState, Selection};
 
-use super::query::Start;
 use super::{Client, Item, Query};
 use crate::location::stream_name;
 use crate::{Error, ErrorKind, Result};
@@ -17,13 +16,12 @@ use crate::{Error, ErrorKind, Result};
 const BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
 const MISSING_DELAY: Duration = Duration::from_millis(100);
 
-/// Asks for the pages of one stream under one query's filters.
+/// Asks for the pages of one stream, each from where the last one ended.
 struct PageFetcher {
     client: Client,
     name: StreamName,
-    filter: Filter,
-    max_items: usize,
-    max_bytes: usize,
+    /// Its start moves on with each page.
+    query: Query,
     follower: Follower,
     retry: RetryState,
 }
@@ -34,24 +32,25 @@ impl PageFetcher {
         Ok(Self {
             client: client.clone(),
             name: stream_name(stream)?,
-            filter: query.filter()?,
-            max_items: query.limit,
-            max_bytes: query.max_bytes,
+            query: query.compiled()?,
             follower: Follower::default(),
             retry: RetryState::default(),
         })
     }
 
-    fn fetch(&mut self, start: &Start, wait: Duration) -> Result<Page> {
-        let Self { client, name, filter, max_items, max_bytes, follower, retry } = self;
+    fn fetch(&mut self, wait: Duration) -> Result<Page> {
+        let Self { client, name, query, follower, retry } = self;
+        let Query { cursor, range, filter, .. } = &*query;
         let request = PageRequest {
-            selection: Selection { name, cursor: start.cursor(), range: &start.range(), filter },
-            max_items: *max_items,
-            max_bytes: *max_bytes,
+            selection: Selection { name, cursor: cursor.as_deref(), range, filter },
+            max_items: query.limit,
+            max_bytes: query.max_bytes,
             wait: wait.min(client.longest_wait),
             follower,
         };
         let page = client.streams.page(request, retry).map_err(Error::query)?;
+        query.cursor = Some(page.cursor.clone());
+        query.range = Range::default();
         let items = page.records.iter().map(|record| Item::of(&record.item())).collect();
         Ok(Page { items, cursor: page.cursor, more: page.more })
     }
@@ -75,14 +74,12 @@ pub struct Page {
 #[must_use = "nothing is read until it is iterated"]
 pub struct Pages {
     fetcher: PageFetcher,
-    /// None at the end.
-    next: Option<Start>,
+    has_ended: bool,
 }
 
 impl Pages {
     pub(super) fn new(client: &Client, stream: &str, query: &Query) -> Result<Self> {
-        let fetcher = PageFetcher::new(client, stream, query)?;
-        Ok(Self { fetcher, next: Some(query.start.clone()) })
+        Ok(Self { fetcher: PageFetcher::new(client, stream, query)?, has_ended: false })
     }
 }
 
@@ -90,23 +87,20 @@ impl Iterator for Pages {
     type Item = Result<Page>;
 
     fn next(&mut self) -> Option<Result<Page>> {
-        loop {
-            let start = self.next.take()?;
-            match self.fetcher.fetch(&start, Duration::ZERO) {
+        while !self.has_ended {
+            match self.fetcher.fetch(Duration::ZERO) {
                 Err(_) if self.fetcher.retry.is_brief => {
-                    self.next = Some(start);
-                    std::thread::sleep(self.fetcher.retry.delay);
+                    std::thread::sleep(self.fetcher.retry.delay)
                 }
-                Ok(page) if page.more => {
-                    self.next = Some(Start::Cursor(page.cursor.clone()));
-                    // A long search pauses now and then with nothing to show.
-                    if !page.items.is_empty() {
-                        return Some(Ok(page));
-                    }
+                // A long search pauses now and then with nothing to show.
+                Ok(page) if page.more && page.items.is_empty() => {}
+                page => {
+                    self.has_ended = !page.as_ref().is_ok_and(|page| page.more);
+                    return Some(page);
                 }
-                last => return Some(last),
             }
         }
+        None
     }
 }
 
@@ -120,7 +114,6 @@ impl std::iter::FusedIterator for Pages {}
 #[must_use = "it yields nothing until it is iterated"]
 pub struct Watch {
     fetcher: PageFetcher,
-    next: Start,
     items: VecDeque<Item>,
     not_before: Instant,
     backoff: Backoff,
@@ -132,14 +125,13 @@ impl Watch {
     pub(super) fn new(client: &Client, stream: &str, query: &Query) -> Result<Self> {
         let mut watch = Self {
             fetcher: PageFetcher::new(client, stream, query)?,
-            next: query.start.clone(),
             items: VecDeque::new(),
             not_before: Instant::now(),
             backoff: BACKOFF,
             failure: None,
         };
         // The end that it counts from is the end now, not when the first item is asked for.
-        while matches!(watch.next, Start::Tail(_)) {
+        while watch.fetcher.query.range.tail.is_some() {
             std::thread::sleep(watch.not_before.saturating_duration_since(Instant::now()));
             watch.fetch(Duration::ZERO)?;
         }
@@ -173,39 +165,34 @@ impl Watch {
     /// For [`Query::cursor`]: it goes on exactly after the last item that was yielded. There is one
     /// whenever all that has been fetched has been yielded, so at least once a page.
     pub fn cursor(&self) -> Option<&str> {
-        self.next.cursor().filter(|_| self.items.is_empty())
+        self.fetcher.query.cursor.as_deref().filter(|_| self.items.is_empty())
     }
 
     fn fetch(&mut self, wait: Duration) -> Result<()> {
         // A start other than a cursor may mean another place by the time of a second attempt.
-        let wait = if self.next.cursor().is_some() { wait } else { Duration::ZERO };
-        let fetched = self.fetcher.fetch(&self.next, wait);
+        let wait = if self.fetcher.query.cursor.is_some() { wait } else { Duration::ZERO };
+        let fetched = self.fetcher.fetch(wait);
         let RetryState { delay, is_brief, .. } = self.fetcher.retry;
-        match fetched {
-            Ok(Page { items, cursor, .. }) => {
-                self.items = items.into();
-                self.next = Start::Cursor(cursor);
+        let delay = match fetched {
+            Ok(page) => {
+                self.items = page.items.into();
                 self.backoff.reset();
-                Ok(())
+                Duration::ZERO
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 // All that it will hold is new.
-                if matches!(self.next, Start::Tail(_)) {
-                    self.next = Start::Oldest;
-                }
-                self.not_before = Instant::now() + MISSING_DELAY.max(delay);
-                Ok(())
+                self.fetcher.query.range.tail = None;
+                MISSING_DELAY.max(delay)
             }
-            Err(_) if is_brief => {
-                self.not_before = Instant::now() + delay;
-                Ok(())
-            }
+            Err(_) if is_brief => delay,
             Err(error) if error.kind() == ErrorKind::Io => {
                 self.not_before = Instant::now() + self.backoff.next_delay().max(delay);
-                Err(error)
+                return Err(error);
             }
-            Err(error) => Err(self.failure.insert(error).clone()),
-        }
+            Err(error) => return Err(self.failure.insert(error).clone()),
+        };
+        self.not_before = Instant::now() + delay;
+        Ok(())
     }
 }
 
@@ -219,12 +206,12 @@ impl Iterator for Watch {
 
 impl fmt::Debug for Pages {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pages").field("next", &self.next).finish_non_exhaustive()
+        f.debug_struct("Pages").field("cursor", &self.fetcher.query.cursor).finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Watch").field("next", &self.next).finish_non_exhaustive()
+        f.debug_struct("Watch").field("cursor", &self.fetcher.query.cursor).finish_non_exhaustive()
     }
 }

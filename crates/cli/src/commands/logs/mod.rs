@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::ColorChoice;
 use tailspool_common::units::parse_size;
 use tailspool_journal::StreamName;
-use tailspool_query::{Follower, Merge, Pass, Range};
+use tailspool_query::{Follower, Merge, Range};
 use tailspool_report::{Format, Screen};
 use tailspool_streams::{Following, ReadOptions, Selection};
 
@@ -133,10 +133,7 @@ impl Args {
         }
 
         let mut has_waited = false;
-        follower.run(|| -> Result<Pass<()>> {
-            if has_waited && Stdout::has_closed() {
-                return Ok(Pass::Done(()));
-            }
+        while !(has_waited && Stdout::has_closed()) {
             let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
             let open = |name: &StreamName, was_missing: bool| {
                 let cursor = cursors.as_ref().and_then(|cursors| cursors.get(name));
@@ -148,7 +145,7 @@ impl Args {
                 merge.drain(|name, reader| Ok(!stopped() && sink.take(name, reader)?));
             // A stream was deleted under us, which the next refresh deals with.
             if follow && printed.as_ref().is_err_and(is_not_found) {
-                return Ok(Pass::Wait(Duration::ZERO));
+                continue;
             }
             let is_last = !follow
                 || sink.is_full
@@ -164,13 +161,12 @@ impl Args {
                 cursors.save(if is_last { Durable::Yes } else { Durable::No })?;
             }
             printed?;
+            if is_last {
+                break;
+            }
+            follower.wait(if signals.is_some() { SIGNAL_POLL_INTERVAL } else { Duration::MAX });
             has_waited = true;
-            Ok(match signals {
-                _ if is_last => Pass::Done(()),
-                Some(_) => Pass::Wait(SIGNAL_POLL_INTERVAL),
-                None => Pass::Wait(Duration::MAX),
-            })
-        })?;
+        }
 
         if sink.is_full {
             let next_step = match (&cursors, sink.first_left) {

@@ -1,15 +1,12 @@
-//! A client of a server: its timeouts, and appending.
-
-mod append;
+//! A client of a server, and its timeouts.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tailspool_client::{Credential, RetryPolicy};
 
-use self::append::RemoteAppender;
 use super::{Client, LONGEST_WAIT};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Masking, Result};
 
 /// How often a request is repeated to an address that has never answered.
 const FIRST_RETRIES: u32 = 3;
@@ -51,11 +48,6 @@ pub(super) fn client(url: &str, token: &str, timeouts: Timeouts) -> Result<Clien
     let policy = RetryPolicy { silence, retry_for, first_retries: FIRST_RETRIES };
     let credential = Credential::Token(token.into());
     let server = tailspool_client::Client::with_policy(url, credential, policy).map_err(invalid)?;
-    let appender = RemoteAppender::new(server.clone());
-    Ok(Client {
-        streams: Arc::new(server),
-        append: Arc::new(move |name, batch, records| appender.append(name, batch, records)),
-        // A page that is held open must not pass for silence.
-        longest_wait: LONGEST_WAIT.min(silence / 2),
-    })
+    // A page that is held open must not pass for silence.
+    Ok(Client::new(Arc::new(server), Masking::off(), LONGEST_WAIT.min(silence / 2)))
 }
