@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use tailspool_common::grouped;
 use tailspool_intake::{Event, Recorder};
 use tailspool_journal::{Labels, Level, Role, StreamName};
+use tailspool_mcp::workers::spawn;
 use tailspool_parse::events::{self, CallReport, Subject};
 
 use crate::ToolCall;
@@ -36,31 +37,26 @@ enum Message {
 
 pub(crate) struct CallLog {
     queue: SyncSender<Message>,
-    dropped: Arc<AtomicU64>,
-    is_late: Arc<AtomicBool>,
+    writer: Arc<Writer>,
 }
 
 impl CallLog {
     pub fn start(setup: &Arc<Setup>) -> Option<Self> {
         let (queue, messages) = mpsc::sync_channel(QUEUED_CALLS);
-        let writer = Writer {
+        let writer = Arc::new(Writer {
             run: setup.run.clone()?,
             setup: setup.clone(),
-            dropped: Arc::default(),
-            is_late: Arc::default(),
-            complained: Arc::default(),
-        };
-        let (dropped, is_late) = (writer.dropped.clone(), writer.is_late.clone());
-        std::thread::Builder::new()
-            .name("calls".into())
-            .spawn(move || writer.run(&messages))
-            .ok()?;
-        Some(Self { queue, dropped, is_late })
+            dropped: 0.into(),
+            is_late: false.into(),
+            complained: false.into(),
+        });
+        let log = Self { queue, writer: writer.clone() };
+        spawn("calls", move || writer.run(&messages)).ok().map(|_| log)
     }
 
     pub fn report(&self, call: ToolCall) {
         if self.queue.try_send(Message::Call(call)).is_err() {
-            self.dropped.fetch_add(1, Relaxed);
+            self.writer.dropped.fetch_add(1, Relaxed);
         }
     }
 
@@ -68,7 +64,7 @@ impl CallLog {
         let (done, waiting) = mpsc::channel();
         let (began, mut unsent) = (Instant::now(), Some(Message::Finish(done)));
         while began.elapsed() < FINISH_TIMEOUT + COUNT_TIMEOUT {
-            self.is_late.store(began.elapsed() >= FINISH_TIMEOUT, Relaxed);
+            self.writer.is_late.store(began.elapsed() >= FINISH_TIMEOUT, Relaxed);
             if let Some(Err(TrySendError::Full(message))) =
                 unsent.take().map(|message| self.queue.try_send(message))
             {
@@ -84,13 +80,13 @@ impl CallLog {
 struct Writer {
     setup: Arc<Setup>,
     run: StreamName,
-    dropped: Arc<AtomicU64>,
-    is_late: Arc<AtomicBool>,
-    complained: Arc<AtomicBool>,
+    dropped: AtomicU64,
+    is_late: AtomicBool,
+    complained: AtomicBool,
 }
 
 impl Writer {
-    fn run(self, messages: &Receiver<Message>) {
+    fn run(self: &Arc<Self>, messages: &Receiver<Message>) {
         while let Ok(first) = messages.recv() {
             let Message::Call(call) = first else { continue };
             let recorder = self.open();
@@ -123,12 +119,14 @@ impl Writer {
     }
 
     /// None if the run's stream is not in this store: it is not for us to make.
-    fn open(&self) -> Option<Recorder> {
-        let (run, notice, complained) =
-            (self.run.clone(), self.setup.notice, self.complained.clone());
+    fn open(self: &Arc<Self>) -> Option<Recorder> {
+        let writer = self.clone();
         let complain = move |cause: &str| {
+            let Self { setup, run, complained, .. } = &*writer;
             if !complained.swap(true, Relaxed) {
-                notice(&format!("cannot record tool calls to {run}: {cause} (the calls go on)"));
+                (setup.notice)(&format!(
+                    "cannot record tool calls to {run}: {cause} (the calls go on)"
+                ));
             }
         };
         let found = self.setup.store.as_ref()?.open_reader(&self.run).snapshot();

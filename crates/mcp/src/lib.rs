@@ -21,5 +21,5 @@ pub const SERVER_LABEL: &str = "tailspool.server";
 pub fn short_hash(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     let add = |hash: Sha256, part| hash.chain_update(part).chain_update([0]);
     let hash = parts.into_iter().fold(Sha256::new(), add).finalize();
-    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    tailspool_common::hex(&hash[..8])
 }

@@ -8,9 +8,11 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
-use tailspool_journal::{Level, Micros};
+use tailspool_common::hex;
+use tailspool_journal::{Detail, Kind, Level, Micros};
 use tailspool_parse::content::ContentKey;
 use tailspool_parse::named_level;
+use tailspool_query::JsonRecord;
 
 use crate::messages::{AnyValue, KeyValue, LogRecord, ResourceLogs};
 
@@ -21,14 +23,6 @@ const ARGUMENTS: [&str; 2] = ["process.command_args", "process.command_line"];
 /// A resource's attributes are on each of its records, so only this much of them is kept.
 const RESOURCE_BYTES: usize = 1536;
 const MAX_SOURCE_BYTES: usize = 1024;
-pub struct LogLine {
-    pub time: Option<Micros>,
-    pub source: Option<String>,
-    pub level: Option<Level>,
-    pub content: bool,
-    pub text: Vec<u8>,
-    pub fields: Vec<(String, String)>,
-}
 
 impl ResourceLogs {
     /// Of its records.
@@ -47,7 +41,7 @@ impl ResourceLogs {
         named(INSTANCE).map_or(service.clone(), |instance| format!("{service}.{instance}"))
     }
 
-    pub fn lines(self) -> impl Iterator<Item = LogLine> {
+    pub fn lines(self) -> impl Iterator<Item = JsonRecord<'static>> {
         let shared = shared_fields(self.resource.unwrap_or_default().attributes);
         let records = self.scope_logs.into_iter().flat_map(|logs| {
             let scope = logs.scope.map(|scope| scope.name);
@@ -81,7 +75,7 @@ fn line(
     record: LogRecord,
     source: Option<String>,
     mut fields: BTreeMap<String, String>,
-) -> LogLine {
+) -> JsonRecord<'static> {
     let mut content = false;
     for KeyValue { key, value } in record.attributes {
         let value = json(value);
@@ -94,15 +88,16 @@ fn line(
     }
     for (key, id) in [("trace_id", record.trace_id), ("span_id", record.span_id)] {
         if id.iter().any(|&byte| byte != 0) {
-            fields.insert(key.into(), id.iter().map(|byte| format!("{byte:02x}")).collect());
+            fields.insert(key.into(), hex(&id));
         }
     }
     // These events are the turns of a conversation, whatever their bodies look like.
     content |= fields.get("event.name").is_some_and(|name| name.starts_with("gen_ai."));
     let nanos = [record.time_unix_nano, record.observed_time_unix_nano];
-    LogLine {
+    let fields = Vec::from_iter(fields);
+    JsonRecord {
         time: nanos.into_iter().find(|&nanos| nanos > 0).map(|nanos| (nanos / 1000) as Micros),
-        source,
+        source: source.map(Into::into),
         level: match record.severity_number {
             number @ 1..=24 => Level::from_code((number as u8).div_ceil(4).min(Level::Error as u8)),
             // OTLP's own names may end in a digit, as `WARN2` does.
@@ -110,10 +105,11 @@ fn line(
         },
         content,
         text: match record.body {
-            Some(AnyValue { bytes_value: Some(bytes), .. }) => bytes,
-            body => text(json(body)).into_bytes(),
+            Some(AnyValue { bytes_value: Some(bytes), .. }) => bytes.into(),
+            body => text(json(body)).into_bytes().into(),
         },
-        fields: fields.into_iter().collect(),
+        detail: (!fields.is_empty()).then_some(Detail { kind: Kind::Line, fields }),
+        ..JsonRecord::default()
     }
 }
 

@@ -11,7 +11,6 @@ mod parts;
 use prost::Message;
 
 pub use self::export::Export;
-pub use self::import::LogLine;
 use self::messages::{PartialSuccess, Response, Status};
 pub use self::messages::{Request, ResourceLogs};
 

@@ -163,7 +163,7 @@ pub struct Tagged(String);
 impl Tagged {
     pub fn new(name: &StreamName) -> Self {
         let hash = Sha256::new().chain_update(name.as_str()).chain_update([0]).finalize();
-        Self(format!("{:02x}{:02x}", hash[0], hash[1]))
+        Self(tailspool_common::hex(&hash[..2]))
     }
 
     pub fn encode(&self, cursor: &str) -> String {

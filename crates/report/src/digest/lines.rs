@@ -54,9 +54,10 @@ pub(super) struct Splitter {
     sources: Vec<Unfinished>,
     /// How much of each end of a line to keep.
     keep: usize,
-    records: u64,
-    lines: u64,
-    bytes: u64,
+    /// So far.
+    pub records: u64,
+    pub lines: u64,
+    pub bytes: u64,
 }
 
 impl Splitter {
@@ -66,10 +67,6 @@ impl Splitter {
 
     pub fn sources(&self) -> usize {
         self.sources.len()
-    }
-
-    pub fn records(&self) -> u64 {
-        self.records
     }
 
     /// Takes from `input` up to the end of a line, or else all of it.

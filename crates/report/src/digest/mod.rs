@@ -35,6 +35,7 @@ pub struct Digester {
     end_bytes: usize,
 }
 
+#[derive(Default)]
 pub struct Digest {
     budget: usize,
     lines: u64,
@@ -49,16 +50,7 @@ pub struct Digest {
 
 impl Digester {
     pub fn new(budget: usize) -> Self {
-        let digest = Digest {
-            budget,
-            lines: 0,
-            bytes: 0,
-            records: 0,
-            start: Vec::new(),
-            end: VecDeque::new(),
-            findings: Findings::default(),
-            last_words: Vec::new(),
-        };
+        let digest = Digest { budget, ..Digest::default() };
         Self { splitter: Splitter::new(budget), digest, open: None, start_bytes: 0, end_bytes: 0 }
     }
 
@@ -79,13 +71,11 @@ impl Digester {
     pub fn finish(mut self) -> Digest {
         (0..self.splitter.sources()).for_each(|source| self.end_source(source));
         self.close_line();
-        self.digest.records = self.splitter.records();
-        self.digest
+        let Splitter { records, lines, bytes, .. } = self.splitter;
+        Digest { records, lines, bytes, ..self.digest }
     }
 
     fn take(&mut self, line: DigestLine) {
-        self.digest.lines += 1;
-        self.digest.bytes += line.bytes;
         if !self.open.as_mut().is_some_and(|open| open.fold(&line)) {
             self.close_line();
             self.forget_redrawn(&line);
@@ -133,11 +123,6 @@ impl Digest {
     /// How many records a stream holds that was given the same text.
     pub fn records(&self) -> u64 {
         self.records
-    }
-
-    /// The size of the whole text.
-    pub fn bytes(&self) -> u64 {
-        self.bytes
     }
 }
 

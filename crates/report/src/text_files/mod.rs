@@ -146,7 +146,7 @@ impl TextFiles {
             };
             if open_file.committed.is_none_or(|len| open_file.len >= len + COMMIT_BYTES) {
                 open_file.sync()?;
-                bookmark.write(before, Some((open_file.date, open_file.len)))?;
+                bookmark.write(before, Some((date_of(open_file.day), open_file.len)))?;
                 open_file.committed = Some(open_file.len);
             }
             open_file.write(&line)?;
@@ -186,11 +186,11 @@ impl TextFiles {
         {
             // So that joining the files fuses no lines. Its owner may have made it read-only.
             let path = self.names.path(FileId::latest(earlier));
-            let _ = OpenFile::open(&path, earlier, day).and_then(OpenFile::finish);
+            let _ = OpenFile::open(&path, day).and_then(OpenFile::finish);
         }
         let latest = FileId::latest(date_of(day));
         let path = self.names.path(latest);
-        let mut open_file = OpenFile::open(&path, latest.date, day)?;
+        let mut open_file = OpenFile::open(&path, day)?;
         if !open_file.fits(line, self.rotation.max_file_size) {
             open_file.finish()?;
             let numbers = files.iter().filter_map(|file| match file.part {
@@ -201,7 +201,7 @@ impl TextFiles {
             let full = FileId { part: Part::Full(number), ..latest };
             fs_err::rename(&path, self.names.path(full))?;
             files.push(full);
-            open_file = OpenFile::open(&path, latest.date, day)?;
+            open_file = OpenFile::open(&path, day)?;
         }
 
         files.retain(|&file| file != latest);

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use fs_err::File;
 use fs_err::os::unix::fs::FileExt;
-use jiff::civil::Date;
 
 use super::line::TextLine;
 use super::names::open_regular;
@@ -14,8 +13,7 @@ const BUFFER_BYTES: usize = 64 * 1024;
 
 pub(super) struct OpenFile {
     file: BufWriter<File>,
-    pub date: Date,
-    /// The same, counted from 1970.
+    /// Counted from 1970.
     pub day: i64,
     pub len: u64,
     /// The length that the bookmark knows.
@@ -25,14 +23,14 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    pub fn open(path: &Path, date: Date, day: i64) -> io::Result<Self> {
+    pub fn open(path: &Path, day: i64) -> io::Result<Self> {
         let file = open_regular(path, true)?;
         let (len, mut last) = (file.metadata()?.len(), [b'\n']);
         if len > 0 {
             file.read_at(&mut last, len - 1)?;
         }
         let file = BufWriter::with_capacity(BUFFER_BYTES, file);
-        Ok(Self { file, date, day, len, committed: None, synced: len, mid_line: last != [b'\n'] })
+        Ok(Self { file, day, len, committed: None, synced: len, mid_line: last != [b'\n'] })
     }
 
     /// There is always room left to end the line.

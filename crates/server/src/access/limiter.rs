@@ -20,27 +20,13 @@ const EXPORTS_PER_SUBJECT: usize = 8;
 /// Tokens are looked up apart from the work, so that a busy server still tells who is calling.
 const LOOKUPS: usize = 8;
 /// With a search's own time, within ten seconds.
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(4);
+pub(super) const QUEUE_TIMEOUT: Duration = Duration::from_secs(4);
 /// By then a subject's allowance is whole again.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const PACE_INTERVAL: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Queueing {
-    /// For a request, which can be told to come back.
-    Bounded,
-    /// For a watch.
-    Unbounded,
-}
-
-/// What a slow client can hold for long, so that nobody waits for it.
-#[derive(Clone, Copy)]
-pub(crate) enum Resource {
-    BodyBytes,
-    Exports,
-}
-
-/// What one request has of its subject's resource, until it is dropped.
+/// What one request has, until it is dropped, of something that a slow client can hold for long. Nobody
+/// waits for it.
 pub(crate) struct Reservation {
     what: &'static str,
     resource: Arc<Semaphore>,
@@ -48,6 +34,10 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
+    fn new(what: &'static str, resource: &Arc<Semaphore>) -> Self {
+        Self { what, resource: resource.clone(), held: None }
+    }
+
     pub fn take(&mut self, amount: usize) -> Result<()> {
         let more =
             self.resource.clone().try_acquire_many_owned(amount.try_into().unwrap_or(u32::MAX));
@@ -73,19 +63,28 @@ pub(crate) struct Limiter {
     lookups: Arc<Semaphore>,
 }
 
-struct Subject {
+/// Each reference to it, beside the limiter's own, counts as one of its open requests.
+pub(crate) struct Subject {
     rate: Option<DefaultDirectRateLimiter>,
     bodies: Arc<Semaphore>,
     exports: Arc<Semaphore>,
     workers: Arc<Semaphore>,
 }
 
-/// Counts as one of its subject's open requests.
-pub(super) struct Admission(Arc<Subject>);
+impl Subject {
+    /// Holds nothing yet.
+    pub fn body_bytes(&self) -> Reservation {
+        Reservation::new("large uploads", &self.bodies)
+    }
 
-impl Admission {
-    pub(super) async fn pace(&self) {
-        while self.0.rate.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
+    pub fn export(&self) -> Result<Reservation> {
+        let mut reservation = Reservation::new("exports", &self.exports);
+        reservation.take(1).map(|()| reservation)
+    }
+
+    /// Counts as one more request, and waits until it may make one.
+    pub async fn pace(&self) {
+        while self.rate.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
             tokio::time::sleep(PACE_INTERVAL).await;
         }
     }
@@ -109,7 +108,7 @@ impl Limiter {
         self.subjects.lock().retain(|_, entry| is_kept(entry));
     }
 
-    pub(super) fn admit(&self, name: &str) -> Result<Admission> {
+    pub(super) fn admit(&self, name: &str) -> Result<Arc<Subject>> {
         let mut subjects = self.subjects.lock();
         let (subject, seen) = subjects.entry(name.into()).or_insert_with(|| {
             let rate = self.rate.map(|rate| RateLimiter::direct(Quota::per_second(rate)));
@@ -126,41 +125,33 @@ impl Limiter {
         {
             format!("{rate} requests a second")
         } else {
-            return Ok(Admission(subject.clone()));
+            return Ok(subject.clone());
         };
         Err(Code::RateLimited
             .because(format!("a subject is limited to {limit}; wait, and try again")))
-    }
-
-    pub(super) fn reservation(Admission(subject): &Admission, resource: Resource) -> Reservation {
-        let (what, resource) = match resource {
-            Resource::BodyBytes => ("large uploads", &subject.bodies),
-            Resource::Exports => ("exports", &subject.exports),
-        };
-        Reservation { what, resource: resource.clone(), held: None }
     }
 
     pub async fn look_up<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        run([&self.lookups], Queueing::Bounded, work).await
+        run([&self.lookups], QUEUE_TIMEOUT, work).await
     }
 
     pub(super) async fn work<T: Send + 'static>(
         &self,
-        admission: &Admission,
-        queueing: Queueing,
+        subject: &Subject,
+        timeout: Duration,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        run([&admission.0.workers, &self.workers], queueing, work).await
+        run([&subject.workers, &self.workers], timeout, work).await
     }
 }
 
 /// The turns are held until the work ends, even if its client has gone.
 async fn run<T: Send + 'static, const N: usize>(
     semaphores: [&Arc<Semaphore>; N],
-    queueing: Queueing,
+    timeout: Duration,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let acquire = async {
@@ -170,12 +161,7 @@ async fn run<T: Send + 'static, const N: usize>(
         }
         held
     };
-    let held = match queueing {
-        Queueing::Bounded => {
-            tokio::time::timeout(QUEUE_TIMEOUT, acquire).await.map_err(|_| busy())?
-        }
-        Queueing::Unbounded => acquire.await,
-    };
+    let held = tokio::time::timeout(timeout, acquire).await.map_err(|_| busy())?;
     let done = tokio::task::spawn_blocking(move || (work(), drop(held)).0).await;
     done.unwrap_or_else(|failure| Err(Problem { cause: Some(failure.to_string()), ..busy() }))
 }

@@ -9,13 +9,14 @@ mod sessions;
 mod tokens;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tailspool_journal::{Error as StoreError, Store, StreamInfo, StreamName};
 use tokio_util::sync::CancellationToken;
 
 pub use self::grant::{Grant, Scope, TokenRequest};
-use self::limiter::Admission;
-pub(crate) use self::limiter::{Limiter, Queueing, Reservation, Resource};
+pub(crate) use self::limiter::{Limiter, Reservation};
+use self::limiter::{QUEUE_TIMEOUT, Subject};
 pub(crate) use self::sessions::Sessions;
 use self::tokens::Fingerprint;
 pub use self::tokens::Tokens;
@@ -27,7 +28,7 @@ pub(crate) struct Caller {
     pub service: Arc<Service>,
     pub grant: Grant,
     fingerprint: Fingerprint,
-    admission: Admission,
+    pub subject: Arc<Subject>,
 }
 
 impl Caller {
@@ -47,37 +48,36 @@ impl Caller {
                 .ok_or_else(|| shared.deny(None, None, Code::TokenInvalid.because(detail)))
         };
         let (grant, fingerprint) = service.limiter.look_up(look_up).await?;
-        let admission = service.limiter.admit(&grant.subject)?;
-        Ok(Arc::new(Self { service: service.clone(), grant, fingerprint, admission }))
+        let subject = service.limiter.admit(&grant.subject)?;
+        Ok(Arc::new(Self { service: service.clone(), grant, fingerprint, subject }))
     }
 
-    /// Runs blocking work in the subject's turn.
+    /// Runs blocking work in the subject's turn, for a request, which can be told to come back.
     pub async fn work<T: Send + 'static>(
         self: &Arc<Self>,
-        queueing: Queueing,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.work_within(QUEUE_TIMEOUT, work).await
+    }
+
+    /// `timeout` bounds the wait for the turn.
+    pub async fn work_within<T: Send + 'static>(
+        self: &Arc<Self>,
+        timeout: Duration,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let caller = self.clone();
-        self.service.limiter.work(&self.admission, queueing, move || work(&caller)).await
+        self.service.limiter.work(&self.subject, timeout, move || work(&caller)).await
     }
 
-    /// Holds nothing yet.
-    pub fn reservation(&self, resource: Resource) -> Reservation {
-        Limiter::reservation(&self.admission, resource)
-    }
-
-    /// Once its session is cancelled, fails if that was only for want of a look at the token.
-    pub async fn confirm_revoked(&self) -> Result<()> {
+    /// Why its session was cancelled, which may be only for want of a look at the token.
+    pub async fn cancellation(&self) -> Problem {
         let (service, fingerprint) = (self.service.clone(), self.fingerprint);
-        match self.service.limiter.look_up(move || service.tokens.find(fingerprint)).await? {
-            Some(_) => Err(Code::StoreFailed.because("the token could not be checked; try again")),
-            None => Ok(()),
+        match self.service.limiter.look_up(move || service.tokens.find(fingerprint)).await {
+            Ok(None) => Code::TokenInvalid.because("the token has expired or been revoked"),
+            Ok(Some(_)) => Code::StoreFailed.because("the token could not be checked; try again"),
+            Err(problem) => problem,
         }
-    }
-
-    /// Counts as one more request, and waits until its subject may make one.
-    pub async fn pace(&self) {
-        self.admission.pace().await;
     }
 
     /// Is cancelled when the token is revoked or expires.

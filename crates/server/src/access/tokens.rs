@@ -6,12 +6,12 @@
 //! A link is a token that nobody holds yet. Its code opens nothing, and can be traded for the
 //! token's secret once, so a URL in a browser's history or a terminal's scrollback is soon worthless.
 
-use std::fmt::Write;
 use std::io;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tailspool_common::hex;
 use tailspool_journal::{Error as StoreError, Micros, Store, StreamName, now};
 
 use super::{Grant, random};
@@ -195,11 +195,4 @@ fn shard_of(name: &str) -> u8 {
 
 fn key(shard: u8) -> StreamName {
     StreamName::derive(&format!("tokens-{shard:02x}"))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut text, byte| {
-        let _ = write!(text, "{byte:02x}");
-        text
-    })
 }

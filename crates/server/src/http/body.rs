@@ -3,22 +3,18 @@
 
 use std::borrow::Cow;
 use std::io::Read;
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use axum::BoxError;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
-use hyper::body::{Frame, SizeHint};
 use serde::de::DeserializeOwned;
 use tailspool_query::JsonRecord;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use crate::access::{Caller, Reservation, Resource};
+use crate::access::Caller;
 use crate::problem::{Code, Problem, Result};
 use crate::writing::Records;
 
@@ -50,34 +46,6 @@ pub(super) struct Received {
     memory: Option<SemaphorePermit<'static>>,
 }
 
-/// Counts against the caller's subject for as long as it is coming.
-pub(super) fn metered(caller: &Caller, body: Body) -> Body {
-    Body::new(Metered(body, caller.reservation(Resource::BodyBytes)))
-}
-
-struct Metered(Body, Reservation);
-
-impl HttpBody for Metered {
-    type Data = Bytes;
-    type Error = BoxError;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<std::result::Result<Frame<Bytes>, BoxError>>> {
-        let frame = ready!(Pin::new(&mut self.0).poll_frame(cx));
-        Poll::Ready(frame.map(|frame| -> std::result::Result<_, BoxError> {
-            let frame = frame?;
-            self.1.take(frame.data_ref().map_or(0, Bytes::len))?;
-            Ok(frame)
-        }))
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.0.size_hint()
-    }
-}
-
 /// In lower case, without its parameters.
 pub(super) fn media_type(headers: &HeaderMap) -> String {
     let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
@@ -85,7 +53,13 @@ pub(super) fn media_type(headers: &HeaderMap) -> String {
 }
 
 impl Received {
-    pub async fn read(headers: &HeaderMap, mut body: Body, limit: usize) -> Result<Self> {
+    /// It counts against the subject of `sender` for as long as it is coming.
+    pub async fn read(
+        headers: &HeaderMap,
+        mut body: Body,
+        limit: usize,
+        sender: Option<&Caller>,
+    ) -> Result<Self> {
         let encoding = match headers
             .get(CONTENT_ENCODING)
             .map(|name| name.as_bytes().to_ascii_lowercase())
@@ -105,6 +79,7 @@ impl Received {
         let mut received = Self { bytes: Vec::new(), encoding, limit, memory: None };
         // Pages that are never written cost nothing.
         received.bytes.reserve_exact(body.size_hint().lower() as usize);
+        let mut reservation = sender.map(|caller| caller.subject.body_bytes());
         let (started, mut last_frame) = (Instant::now(), Instant::now());
         loop {
             let earned = Duration::from_secs((received.bytes.len() / MIN_BYTES_PER_SECOND) as u64);
@@ -119,6 +94,7 @@ impl Received {
                 Err(_) => Code::BodyInvalid.because("the body was cut short; nothing was stored"),
             })?;
             if let Some(data) = frame.data_ref() {
+                reservation.as_mut().map_or(Ok(()), |held| held.take(data.len()))?;
                 if received.bytes.len() + data.len() > limit {
                     return Err(too_large(limit));
                 }
@@ -183,11 +159,15 @@ fn too_large(limit: usize) -> Problem {
 }
 
 /// A small JSON object.
-pub(super) async fn json<T: DeserializeOwned>(headers: &HeaderMap, body: Body) -> Result<T> {
+pub(super) async fn json<T: DeserializeOwned>(
+    caller: &Caller,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<T> {
     if media_type(headers) != "application/json" {
         return Err(Code::MediaTypeUnsupported.because("send `Content-Type: application/json`"));
     }
-    let mut received = Received::read(headers, body, MAX_JSON_BYTES).await?;
+    let mut received = Received::read(headers, body, MAX_JSON_BYTES, Some(caller)).await?;
     parse_json(received.decompressed()?)
 }
 

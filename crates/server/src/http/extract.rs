@@ -9,6 +9,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use tailspool_journal::StreamName;
 
+use super::query::Query;
 use crate::access::Caller;
 use crate::problem::{Code, Problem, Result};
 use crate::service::Service;
@@ -28,16 +29,22 @@ pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
-/// A stream's or a token's.
-pub(super) struct Name(pub StreamName);
+/// A request about the stream or the token that its path names.
+pub(super) struct NamedRequest {
+    pub caller: Arc<Caller>,
+    pub name: StreamName,
+    pub query: Query,
+}
 
-impl<S: Send + Sync> FromRequestParts<S> for Name {
+impl FromRequestParts<Arc<Service>> for NamedRequest {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let name = Path::<String>::from_request_parts(parts, state).await;
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Result<Self> {
+        let Admitted(caller) = Admitted::from_request_parts(parts, service).await?;
+        let name = Path::<String>::from_request_parts(parts, service).await;
         let Path(name) =
             name.map_err(|_| Code::NameInvalid.because("the name in the path is not UTF-8"))?;
-        Ok(Self(name.parse()?))
+        let query = Query::from_request_parts(parts, service).await?;
+        Ok(Self { caller, name: name.parse()?, query })
     }
 }

@@ -6,11 +6,10 @@ use tailspool_common::units::parse_time;
 use tailspool_query::Bucket;
 use utoipa::ToSchema;
 
-use super::extract::{Admitted, Name};
+use super::extract::NamedRequest;
 use super::openapi::StreamPath;
-use super::query::{MAX_NUMBER, Query, wrong};
+use super::query::{MAX_NUMBER, wrong};
 use super::respond::Json;
-use crate::access::Queueing;
 use crate::problem::Result;
 
 const DEFAULT_BUCKETS: usize = 120;
@@ -47,9 +46,7 @@ struct Histogram<'a> {
     responses((status = 200, description = "The counts", body = Histogram)),
 )]
 pub(super) async fn histogram(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
+    NamedRequest { caller, name, mut query }: NamedRequest,
 ) -> Result<Json> {
     let buckets = query.number("buckets", 1..=MAX_BUCKETS)?.unwrap_or(DEFAULT_BUCKETS);
     let (since, until) = (query.parsed("since", parse_time)?, query.parsed("until", parse_time)?);
@@ -58,7 +55,7 @@ pub(super) async fn histogram(
     if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(wrong("until", "give a time after `since`"));
     }
-    let counted = caller.work(Queueing::Bounded, move |caller| {
+    let counted = caller.work(move |caller| {
         let counted = caller.histogram(&name, buckets, since, until, from)?;
         Ok(Json::of(&Histogram {
             stream: name.as_str(),

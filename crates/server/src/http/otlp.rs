@@ -1,21 +1,19 @@
 //! `POST /v1/logs`: OpenTelemetry's logs, answered in the encoding that they came in.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use axum::body::Body;
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Response};
-use tailspool_journal::{Detail, Kind, StreamName};
-use tailspool_otlp::{Encoding, LogLine, Refusal, Request, ResourceLogs};
-use tailspool_query::JsonRecord;
+use tailspool_journal::StreamName;
+use tailspool_otlp::{Encoding, Refusal, Request, ResourceLogs};
 use utoipa::ToSchema;
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, RefOr};
 
 use super::body::{self, MAX_BODY_BYTES, Received};
 use super::extract::Admitted;
-use crate::access::{Caller, Queueing, Scope};
+use crate::access::{Caller, Scope};
 use crate::problem::{Code, Problem, Result};
 use crate::writing::Batch;
 
@@ -88,10 +86,9 @@ async fn receive(
 ) -> Result<Vec<u8>> {
     let Admitted(caller) = admitted?;
     if !caller.grant.has(Scope::Write) {
-        caller.work(Queueing::Bounded, |caller| caller.require(Scope::Write, None)).await?;
+        caller.work(|caller| caller.require(Scope::Write, None)).await?;
     }
-    let mut received =
-        Received::read(headers, body::metered(&caller, body), MAX_BODY_BYTES).await?;
+    let mut received = Received::read(headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
     let work = move |caller: &Caller| {
         let request = encoding.request(received.decompressed()?).map_err(|refusal| {
             let code = match refusal {
@@ -103,7 +100,7 @@ async fn receive(
         let (rejected, why) = store(caller, request)?;
         Ok(encoding.answer(rejected, why))
     };
-    caller.work(Queueing::Bounded, work).await
+    caller.work(work).await
 }
 
 /// How many records were refused for good, and why. Any other failure is the whole request's, since
@@ -121,7 +118,7 @@ fn store(caller: &Caller, request: Request) -> Result<(usize, String)> {
     let (mut stored, mut rejected, mut refusal) = (0, 0, None::<Problem>);
     for (name, resources) in streams {
         let count: usize = resources.iter().map(ResourceLogs::count).sum();
-        let records = Box::new(resources.into_iter().flat_map(ResourceLogs::lines).map(record));
+        let records = Box::new(resources.into_iter().flat_map(ResourceLogs::lines));
         match caller.append(&name, Batch { records, source: "otlp", producer: None }) {
             Ok(_) => stored += count,
             Err(problem) if matches!(problem.code, Code::NotFound | Code::Forbidden) => {
@@ -134,18 +131,5 @@ fn store(caller: &Caller, request: Request) -> Result<(usize, String)> {
     match refusal {
         Some(problem) if stored == 0 => Err(problem),
         refusal => Ok((rejected, refusal.map(|problem| problem.detail).unwrap_or_default())),
-    }
-}
-
-fn record(line: LogLine) -> JsonRecord<'static> {
-    let LogLine { time, source, level, content, text, fields } = line;
-    JsonRecord {
-        time,
-        source: source.map(Cow::Owned),
-        level,
-        content,
-        text: Cow::Owned(text),
-        detail: (!fields.is_empty()).then_some(Detail { kind: Kind::Line, fields }),
-        ..JsonRecord::default()
     }
 }

@@ -1,7 +1,6 @@
 //! A stream's records: a page, an export, an append.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -16,13 +15,13 @@ use tailspool_report::Format;
 use tokio::sync::{Semaphore, mpsc};
 
 use super::body::{self, MAX_BODY_BYTES, Received};
-use super::extract::{Admitted, Name};
+use super::extract::NamedRequest;
 use super::openapi::{Page, StreamPath};
-use super::query::{FilterQuery, MAX_NUMBER, Query, SizeQuery, StartQuery};
+use super::query::{FilterQuery, MAX_NUMBER, SizeQuery, StartQuery};
 use super::respond::Json;
-use crate::access::{Queueing, Resource, Scope};
+use crate::access::Scope;
 use crate::problem::{Code, Result};
-use crate::reading::{Direction, Follower};
+use crate::reading::{Direction, Follower, Start};
 use crate::writing::{Appended, Batch, Producer};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -47,25 +46,16 @@ static EXPORTS: Semaphore = Semaphore::const_new(32);
     ),
     responses((status = 200, description = "The page", body = Page)),
 )]
-pub(super) async fn page(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
-) -> Result<Json> {
+pub(super) async fn page(NamedRequest { caller, name, mut query }: NamedRequest) -> Result<Json> {
     let start = StartQuery::take(&mut query)?.start(query.text("before")?)?;
     let (filter, size) = (FilterQuery::take(&mut query)?, SizeQuery::take(&mut query)?);
     let wait = query.parsed("wait", parse_duration)?.unwrap_or_default().min(MAX_WAIT);
     query.finish()?;
 
     let deadline = Instant::now() + wait;
-    let (reading, mut page, is_forward) = caller
-        .work(Queueing::Bounded, move |caller| {
-            let (reading, direction) =
-                caller.authorize_read(filter.selection(name, size)?, start)?;
-            let page = caller.page(&reading, &direction)?;
-            Ok((Arc::new(reading), page, matches!(direction, Direction::Forward(_))))
-        })
-        .await?;
+    let is_forward = !matches!(start, Start::Before(_));
+    let first = caller.work(move |caller| caller.first_page(filter.selection(name, size)?, start));
+    let (reading, mut page) = first.await?;
     if is_forward && !wait.is_zero() && page.is_empty() && !page.more {
         let mut follower = Follower::after(&page, caller.clone(), reading.clone());
         while page.is_empty()
@@ -96,9 +86,7 @@ pub(super) async fn page(
     responses((status = 200, description = "The records, then the manifest", content(("application/x-ndjson"), ("text/plain")))),
 )]
 pub(super) async fn export(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
+    NamedRequest { caller, name, mut query }: NamedRequest,
 ) -> Result<Response> {
     let (start, filter) =
         (StartQuery::take(&mut query)?.start(None)?, FilterQuery::take(&mut query)?);
@@ -112,15 +100,15 @@ pub(super) async fn export(
     let (format, media_type, ending) = chosen?.unwrap_or(ndjson);
     query.finish()?;
 
-    let (mut reservation, session) = (caller.reservation(Resource::Exports), caller.session());
-    reservation.take(1)?;
+    let reservation = caller.subject.export()?;
+    let session = caller.session();
     let busy =
         |_| Code::Overloaded.because("the server has too many exports going; wait, and try again");
     let (turn, stream) = (EXPORTS.try_acquire().map_err(busy)?, name.clone());
     let cancellation = session.child_token();
     let wanted = cancellation.clone().drop_guard();
     let mut scan = caller
-        .work(Queueing::Bounded, move |caller| {
+        .work(move |caller| {
             match caller.authorize_read(filter.selection(stream, SizeQuery::default())?, start)? {
                 (reading, Direction::Forward(range)) => {
                     caller.export(&reading, &range, &cancellation)
@@ -181,9 +169,7 @@ impl Write for Chunks {
     responses((status = 200, description = "It is on disk", body = Appended)),
 )]
 pub(super) async fn append(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
+    NamedRequest { caller, name, mut query }: NamedRequest,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Json> {
@@ -192,7 +178,7 @@ pub(super) async fn append(
         || name.is_reserved()
         || !caller.grant.reach.holds_name(&name)
     {
-        caller.work(Queueing::Bounded, move |caller| caller.may(Scope::Write, &stream)).await?;
+        caller.work(move |caller| caller.may(Scope::Write, &stream)).await?;
     }
     let source = query.text("source")?.unwrap_or_else(|| "http".into());
     query.finish()?;
@@ -205,9 +191,8 @@ pub(super) async fn append(
         }
     };
     let producer = producer(&headers)?;
-    let mut received =
-        Received::read(&headers, body::metered(&caller, body), MAX_BODY_BYTES).await?;
-    let appended = caller.work(Queueing::Bounded, move |caller| {
+    let mut received = Received::read(&headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
+    let appended = caller.work(move |caller| {
         let bytes = received.decompressed()?;
         let again =
             || if is_json { body::json_records(bytes) } else { Ok(body::text_records(bytes)) };

@@ -5,11 +5,11 @@ use axum::http::{HeaderMap, StatusCode};
 use tailspool_query::Status;
 
 use super::body;
-use super::extract::{Admitted, Name};
+use super::extract::{Admitted, NamedRequest};
 use super::openapi::{Stream, StreamPath, Streams};
 use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
-use crate::access::{Queueing, Scope};
+use crate::access::Scope;
 use crate::problem::Result;
 use crate::writing::Report;
 
@@ -27,7 +27,7 @@ use crate::writing::Report;
 )]
 pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
     let listing = listing(query, true)?;
-    caller.work(Queueing::Bounded, move |caller| caller.list_streams(&listing)).await.map(Json)
+    caller.work(move |caller| caller.list_streams(&listing)).await.map(Json)
 }
 
 /// One stream
@@ -37,15 +37,10 @@ pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Jso
     get, path = "/v1/streams/{name}", operation_id = "getStream", params(StreamPath),
     responses((status = 200, description = "As `ls --json` prints it", body = Stream)),
 )]
-pub(super) async fn status(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    query: Query,
-) -> Result<Json> {
+pub(super) async fn status(NamedRequest { caller, name, query }: NamedRequest) -> Result<Json> {
     query.finish()?;
-    let status = caller.work(Queueing::Bounded, move |caller| {
-        Ok(Status::new(&name, caller.stream(Scope::Read, &name)?))
-    });
+    let status =
+        caller.work(move |caller| Ok(Status::new(&name, caller.stream(Scope::Read, &name)?)));
     Ok(Json::of(&status.await?))
 }
 
@@ -58,15 +53,12 @@ pub(super) async fn status(
     responses((status = 204, description = "Done")),
 )]
 pub(super) async fn report(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    query: Query,
+    NamedRequest { caller, name, query }: NamedRequest,
     headers: HeaderMap,
     body: Body,
 ) -> Result<StatusCode> {
-    let report =
-        query.finish().and(body::json::<Report>(&headers, body::metered(&caller, body)).await);
-    let done = caller.work(Queueing::Bounded, move |caller| {
+    let report = query.finish().and(body::json::<Report>(&caller, &headers, body).await);
+    let done = caller.work(move |caller| {
         caller.may(Scope::Write, &name)?;
         caller.report(&name, &report?)
     });
@@ -82,12 +74,10 @@ pub(super) async fn report(
     responses((status = 204, description = "It is gone")),
 )]
 pub(super) async fn delete(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
+    NamedRequest { caller, name, mut query }: NamedRequest,
 ) -> Result<StatusCode> {
     let force = query.flag("force")?;
     query.finish()?;
-    caller.work(Queueing::Bounded, move |caller| caller.delete(&name, force)).await?;
+    caller.work(move |caller| caller.delete(&name, force)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

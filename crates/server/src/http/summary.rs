@@ -2,11 +2,9 @@
 
 use tailspool_analysis::{DEFAULT_SUMMARY_BYTES, MIN_SUMMARY_BYTES, Summary};
 
-use super::extract::{Admitted, Name};
+use super::extract::NamedRequest;
 use super::openapi::StreamPath;
-use super::query::Query;
 use super::respond::Json;
-use crate::access::Queueing;
 use crate::problem::Result;
 use crate::reading::MAX_PAGE_BYTES;
 
@@ -24,14 +22,10 @@ use crate::reading::MAX_PAGE_BYTES;
     responses((status = 200, description = "The summary", body = Summary)),
 )]
 pub(super) async fn summary(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
+    NamedRequest { caller, name, mut query }: NamedRequest,
 ) -> Result<Json> {
     let budget = query.number("budget", MIN_SUMMARY_BYTES..=MAX_PAGE_BYTES)?;
     let budget = budget.unwrap_or(DEFAULT_SUMMARY_BYTES);
     query.finish()?;
-    caller
-        .work(Queueing::Bounded, move |caller| Ok(Json(caller.summary(&name)?.to_json(budget))))
-        .await
+    caller.work(move |caller| Ok(Json(caller.summary(&name)?.to_json(budget)))).await
 }

@@ -5,11 +5,11 @@ use axum::http::{HeaderMap, StatusCode};
 use serde::Serialize;
 
 use super::body;
-use super::extract::{Admitted, Name};
+use super::extract::{Admitted, NamedRequest};
 use super::openapi::{NewToken, TokenList};
 use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
-use crate::access::{Grant, Queueing, Scope, TokenRequest};
+use crate::access::{Grant, Scope, TokenRequest};
 use crate::problem::{Code, Result};
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ struct Minted {
 )]
 pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
     let listing = listing(query, false)?;
-    caller.work(Queueing::Bounded, move |caller| caller.list_tokens(&listing)).await.map(Json)
+    caller.work(move |caller| caller.list_tokens(&listing)).await.map(Json)
 }
 
 /// Mint a token
@@ -47,10 +47,8 @@ pub(super) async fn mint(
     body: Body,
 ) -> Result<(StatusCode, Json)> {
     let is_link = query.flag("link");
-    let request = query
-        .finish()
-        .and(body::json::<TokenRequest>(&headers, body::metered(&caller, body)).await);
-    let minted = caller.work(Queueing::Bounded, move |caller| {
+    let request = query.finish().and(body::json::<TokenRequest>(&caller, &headers, body).await);
+    let minted = caller.work(move |caller| {
         caller.require(Scope::Admin, None)?;
         let (own, mut grant) = (&caller.grant, Grant::try_from(request?)?);
         grant.expires = grant.expires.or(own.expires);
@@ -81,12 +79,10 @@ pub(super) async fn mint(
     responses((status = 204, description = "It is revoked")),
 )]
 pub(super) async fn revoke(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    query: Query,
+    NamedRequest { caller, name, query }: NamedRequest,
 ) -> Result<StatusCode> {
     query.finish()?;
-    let revoked = caller.work(Queueing::Bounded, move |caller| {
+    let revoked = caller.work(move |caller| {
         caller.require(Scope::Admin, None)?;
         caller
             .service

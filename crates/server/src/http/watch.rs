@@ -11,10 +11,9 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use tailspool_query::{JsonItems, Page};
 
-use super::extract::{Admitted, Name};
+use super::extract::NamedRequest;
 use super::openapi::StreamPath;
-use super::query::{FilterQuery, Query, SizeQuery, StartQuery};
-use crate::access::Queueing;
+use super::query::{FilterQuery, SizeQuery, StartQuery};
 use crate::problem::Result;
 use crate::reading::{AuthorizedRead, Follower, Start};
 use crate::service::Service;
@@ -41,9 +40,7 @@ const HEADERS: [(&str, &str); 3] = [
     responses((status = 200, description = "Events without end", content_type = "text/event-stream")),
 )]
 pub(super) async fn watch(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
+    NamedRequest { caller, name, mut query }: NamedRequest,
     headers: HeaderMap,
 ) -> Result<Response> {
     let start = StartQuery::take(&mut query)?;
@@ -53,14 +50,8 @@ pub(super) async fn watch(
     };
     let (filter, size) = (FilterQuery::take(&mut query)?, SizeQuery::take(&mut query)?);
     query.finish()?;
-    let (reading, page) = caller
-        .work(Queueing::Bounded, move |caller| {
-            let (reading, direction) =
-                caller.authorize_read(filter.selection(name, size)?, start)?;
-            let page = caller.page(&reading, &direction)?;
-            Ok((Arc::new(reading), page))
-        })
-        .await?;
+    let first = caller.work(move |caller| caller.first_page(filter.selection(name, size)?, start));
+    let (reading, page) = first.await?;
 
     let follower = Follower::after(&page, caller.clone(), reading.clone());
     let mut events = Events {

@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::feeds::{CachedTail, LatestTail};
 use super::{AuthorizedRead, Direction};
-use crate::access::{Caller, Queueing};
+use crate::access::Caller;
 use crate::metrics::GaugeGuard;
-use crate::problem::{Code, Problem, Result};
+use crate::problem::Result;
 
 /// How long pages may come from memory before labels, and the audit's hour, are looked at again.
 const LABELS_TTL: Duration = Duration::from_secs(1);
@@ -67,7 +67,7 @@ impl Follower {
             }
             let page = match self.step(is_over).await {
                 _ if session.is_cancelled() => {
-                    return self.caller.confirm_revoked().await.and(Err(revoked()));
+                    return Err(self.caller.cancellation().await);
                 }
                 page => page?,
             };
@@ -97,7 +97,7 @@ impl Follower {
         let reading = self.reading.clone();
         self.checked = Instant::now();
         self.caller
-            .work(Queueing::Unbounded, move |caller| caller.page(&reading, &direction).map(Some))
+            .work_within(Duration::MAX, move |caller| caller.page(&reading, &direction).map(Some))
             .await
     }
 
@@ -111,8 +111,4 @@ impl Follower {
             && (stream.identity, stream.epochs.current()) == (position.identity, position.epoch)
             && (stream.state, &stream.unstored) == (self.stream.state, &self.stream.unstored)
     }
-}
-
-pub(crate) fn revoked() -> Problem {
-    Code::TokenInvalid.because("the token has expired or been revoked")
 }

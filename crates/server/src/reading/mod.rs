@@ -6,6 +6,7 @@ mod feeds;
 mod follower;
 mod listing;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_analysis::{Summarizing, Summary};
@@ -20,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use self::cancellable::CancellableReader;
 use self::confirming::ConfirmingReader;
 pub(crate) use self::feeds::Feeds;
-pub(crate) use self::follower::{Follower, revoked};
+pub(crate) use self::follower::Follower;
 pub(crate) use self::listing::Listing;
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
@@ -87,6 +88,16 @@ impl Caller {
         };
         selection.filter.withhold = !self.grant.sees_content();
         Ok((AuthorizedRead { selection, cursors }, direction))
+    }
+
+    pub fn first_page(
+        &self,
+        selection: Selection,
+        start: Start,
+    ) -> Result<(Arc<AuthorizedRead>, Page<JsonItems>)> {
+        let (reading, direction) = self.authorize_read(selection, start)?;
+        let page = self.page(&reading, &direction)?;
+        Ok((Arc::new(reading), page))
     }
 
     /// The stream that may be read, once the view is on record.

@@ -5,7 +5,7 @@ use std::io;
 
 use sha2::{Digest, Sha256};
 use tailspool_intake::{BatchId, BatchOutcome, BatchWriter, Conflict, Imported, Origin};
-use tailspool_journal::{CheckpointKey, Kind, Labels, StreamName, now};
+use tailspool_journal::{CheckpointKey, Labels, StreamName, now};
 use tailspool_query::JsonRecord;
 
 use super::OpenStream;
@@ -124,7 +124,7 @@ fn imported<'a>(
         Imported {
             time: record.time.unwrap_or(time),
             source: record.source.as_deref().unwrap_or(source),
-            kind: record.detail.as_ref().map_or(&Kind::Line, |detail| &detail.kind),
+            kind: record.kind(),
             level: record.level,
             content: record.content,
             partial: record.partial,

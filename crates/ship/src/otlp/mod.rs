@@ -23,6 +23,7 @@ const BATCH_BYTES: usize = 768 << 10;
 const BATCH_RECORDS: usize = 4096;
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub struct ToOtlp {
     pub receiver: Arc<OtlpReceiver>,
     /// Hears of what the receiver rejected, which is not sent again.
@@ -39,8 +40,7 @@ impl Target for ToOtlp {
         let target = format!("otlp {}", self.receiver.url());
         Box::new(Exporter {
             progress_store: ProgressStore::new(store.clone(), name.clone(), &target),
-            receiver: self.receiver.clone(),
-            notice: self.notice,
+            target: self.clone(),
             store,
             name: name.clone(),
             follow,
@@ -57,8 +57,7 @@ impl Target for ToOtlp {
 }
 
 struct Exporter {
-    receiver: Arc<OtlpReceiver>,
-    notice: fn(&str),
+    target: ToOtlp,
     store: Arc<dyn Store>,
     name: StreamName,
     follow: bool,
@@ -128,7 +127,7 @@ impl Exporter {
                 self.position = Some(scan.position());
                 return Ok(false);
             }
-            match self.receiver.send(export.encode(&name, &info.labels))? {
+            match self.target.receiver.send(export.encode(&name, &info.labels))? {
                 Sent::Taken { rejected, message } => self.tell_rejection(rejected, count, &message),
                 Sent::TooLarge if count > 1 => {
                     self.batch_bytes = (bytes.min(self.batch_bytes) / 2).max(1);
@@ -150,12 +149,12 @@ impl Exporter {
         let name = &self.name;
         if rejected > 0 {
             let (rejected, count) = (grouped(rejected), grouped(count as u64));
-            (self.notice)(&format!(
+            (self.target.notice)(&format!(
                 "the receiver rejected {rejected} of {count} records of {name}, which are not sent \
                  again: {message}"
             ));
         } else if !message.is_empty() && message != self.last_notice {
-            (self.notice)(&format!("the receiver took {name} with a warning: {message}"));
+            (self.target.notice)(&format!("the receiver took {name} with a warning: {message}"));
             self.last_notice = message.into();
         }
     }
@@ -168,7 +167,7 @@ impl Exporter {
         let name = &self.name;
         let failed = format!("cannot save how far {name} is shipped; a new start sends it again");
         if failed != self.last_notice {
-            (self.notice)(&failed);
+            (self.target.notice)(&failed);
             self.last_notice = failed;
         }
     }

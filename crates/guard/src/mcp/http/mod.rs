@@ -15,7 +15,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tailspool_common::Backoff;
-use tailspool_mcp::lines::TOO_LONG;
 use tailspool_mcp::message::{Frame, Id, Message};
 use tailspool_mcp::workers::Threads;
 use ureq::http::Response;
@@ -25,7 +24,7 @@ pub use self::endpoint::Endpoint;
 use self::endpoint::Exchange;
 use self::events::{End, MAX_RETRY_DELAY, Resumption, read_events};
 use self::routing::{Routing, VERSION_HEADER};
-use super::proxy::{Channel, Relay, Upstream};
+use super::proxy::{Channel, Relay, Upstream, sent_too_long};
 use super::spawn;
 
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -44,7 +43,8 @@ struct Shared {
     relay: Arc<Relay>,
     session: Mutex<Session>,
     routing: Mutex<Routing>,
-    open: Mutex<Vec<Open>>,
+    /// Those whose responses are still being read.
+    open: Mutex<Vec<Arc<Post>>>,
     threads: Threads,
     ended: AtomicBool,
 }
@@ -65,11 +65,6 @@ struct Post {
     method: String,
     is_stateless: bool,
     sent: Instant,
-}
-
-/// A POST whose response is still being read.
-struct Open {
-    post: Arc<Post>,
     agent: Agent,
 }
 
@@ -85,9 +80,9 @@ impl Upstream for HttpServer {
         let (shared, Some(first)) = (&self.0, frame.messages.first()) else { return };
         // The stateless revision cancels by hanging up; the others say so and may hang up too.
         let cancelled = first.cancels();
-        let was_stateless = shared.hang_up(|open| match &cancelled {
-            Some(id) => open.post.is_stateless && open.post.ids.contains(id),
-            None => open.post.sent.elapsed() > LINGER && !shared.is_awaited(&open.post),
+        let was_stateless = shared.hang_up(|post| match &cancelled {
+            Some(id) => post.is_stateless && post.ids.contains(id),
+            None => post.sent.elapsed() > LINGER && !shared.is_awaited(post),
         });
         if cancelled.is_some() && (was_stateless || shared.session.lock().version.is_none()) {
             return;
@@ -109,13 +104,13 @@ impl Upstream for HttpServer {
                 .collect(),
             method: first.method.clone().unwrap_or_default(),
             sent: Instant::now(),
+            agent: shared.endpoint.borrow_agent(),
         });
-        let agent = shared.endpoint.borrow_agent();
-        shared.open.lock().push(Open { post: post.clone(), agent: agent.clone() });
+        shared.open.lock().push(post.clone());
         let (answered, awaiting) = mpsc::channel();
         let spawned = shared.threads.run({
             let (shared, post) = (shared.clone(), post.clone());
-            move || shared.carry_out(&post, agent, answered)
+            move || shared.carry_out(&post, answered)
         });
         if let Err(error) = spawned {
             shared.fail(&post, &format!("cannot start a thread for the request: {error}"));
@@ -154,7 +149,7 @@ impl Shared {
                     let end =
                         read_events(body, &mut resumption, |data| _ = self.pass_on(data, &[]));
                     if let End::TooLong = end {
-                        self.relay.notice(&too_long());
+                        self.relay.notice(&sent_too_long());
                         resumption.last_id = None;
                     }
                 }
@@ -197,9 +192,10 @@ impl Shared {
     }
 
     /// True if any was chosen.
-    fn hang_up(&self, chosen: impl Fn(&Open) -> bool) -> bool {
+    fn hang_up(&self, chosen: impl Fn(&Post) -> bool) -> bool {
         let mut open = self.open.lock();
-        open.extract_if(.., |open| chosen(open)).map(|open| open.agent.shutdown()).count() > 0
+        open.extract_if(.., |post| chosen(post)).map(|post| post.agent.clone().shutdown()).count()
+            > 0
     }
 
     fn is_awaited(&self, post: &Post) -> bool {
@@ -214,8 +210,4 @@ impl Shared {
 fn is_event_stream(response: &Response<Body>) -> bool {
     let kind = response.body().mime_type().unwrap_or_default();
     response.status().is_success() && kind.trim().eq_ignore_ascii_case("text/event-stream")
-}
-
-fn too_long() -> String {
-    format!("the server sent {TOO_LONG}; ask for less at a time")
 }

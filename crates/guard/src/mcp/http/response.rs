@@ -7,21 +7,22 @@ use std::sync::mpsc::Sender;
 use tailspool_mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 use tailspool_mcp::message::{failure_with, text_of};
 use tailspool_parse::json::Object;
+use ureq::Body;
 use ureq::http::{Response, StatusCode};
-use ureq::{Agent, Body};
 
 use super::endpoint::Exchange;
 use super::events::{End, Resumption, read_events};
-use super::{Open, Post, SESSION_HEADER, Shared, is_event_stream, too_long};
+use super::{Post, SESSION_HEADER, Shared, is_event_stream};
+use crate::mcp::proxy::sent_too_long;
 
 const MAX_FAILED_RETRIES: u32 = 2;
 const MAX_ERROR_BODY_BYTES: u64 = 1 << 20;
 
 impl Shared {
     /// Drops `answered` as soon as nothing more is awaited, which may be before the response ends.
-    pub(super) fn carry_out(&self, post: &Arc<Post>, agent: Agent, answered: Sender<()>) {
+    pub(super) fn carry_out(&self, post: &Arc<Post>, answered: Sender<()>) {
         let mut answered = Some(answered);
-        let outcome = self.exchange(post, &agent, &mut |message| {
+        let outcome = self.exchange(post, &mut |message| {
             let is_message = self.take(post, message);
             answered.take_if(|_| !self.is_awaited(post));
             is_message
@@ -32,20 +33,15 @@ impl Shared {
         }
         self.fail(post, reason.as_deref().unwrap_or("the server's response ended with no answer"));
         // If it is no longer there, we have hung up, and the agent is of no more use.
-        let is_ours = |open: &mut Open| Arc::ptr_eq(&open.post, post);
-        if self.open.lock().extract_if(.., is_ours).count() > 0 {
-            self.endpoint.return_agent(agent);
+        if self.open.lock().extract_if(.., |open| Arc::ptr_eq(open, post)).count() > 0 {
+            self.endpoint.return_agent(post.agent.clone());
         }
     }
 
     /// `take` says whether it was given JSON-RPC.
-    fn exchange(
-        &self,
-        post: &Post,
-        agent: &Agent,
-        take: &mut dyn FnMut(Vec<u8>) -> bool,
-    ) -> Result<(), String> {
-        let (headers, body) = (&post.headers, Some(&post.body[..]));
+    fn exchange(&self, post: &Post, take: &mut dyn FnMut(Vec<u8>) -> bool) -> Result<(), String> {
+        let Post { agent, headers, .. } = post;
+        let body = Some(&post.body[..]);
         let mut response =
             self.endpoint.run(agent, Exchange { method: "POST", headers, body, timeout: None })?;
         if !response.status().is_success() {
@@ -62,7 +58,7 @@ impl Shared {
             let body = read_whole(response.into_body())
                 .map_err(|error| format!("the server's response broke off: {error}"))?;
             return match body.len() {
-                len if len > MAX_MESSAGE_BYTES => Err(too_long()),
+                len if len > MAX_MESSAGE_BYTES => Err(sent_too_long()),
                 len if len == 0 || take(body) => Ok(()),
                 _ => {
                     Err("the server's response is not JSON-RPC; is the URL its MCP endpoint?"
@@ -75,7 +71,7 @@ impl Shared {
         loop {
             let body = response.into_body().into_reader();
             if let End::TooLong = read_events(body, &mut resumption, |data| _ = take(data)) {
-                return Err(too_long());
+                return Err(sent_too_long());
             }
             if !self.is_awaited(post) || resumption.last_id.is_none() || post.is_stateless {
                 return Ok(());

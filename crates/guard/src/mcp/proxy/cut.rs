@@ -52,11 +52,8 @@ pub(super) struct Cutter<'a> {
     pub uri: &'a str,
 }
 
-/// A member of the result, or of its `_meta`, that has no room.
-struct Moved<'a> {
-    name: String,
-    value: &'a str,
-}
+/// The name and the value of a member of the result, or of its `_meta`, that has no room.
+type Moved<'a> = (String, &'a str);
 
 impl Cutter<'_> {
     /// None if it fits.
@@ -103,7 +100,7 @@ impl Cutter<'_> {
             }
         }
         structured.into_iter().for_each(|json| transcript.member("structuredContent", json, false));
-        moved.iter().for_each(|Moved { name, value }| transcript.member(name, value, true));
+        moved.iter().for_each(|(name, value)| transcript.member(name, value, true));
         let kept = transcript.finish();
 
         let with = |digest: &str, media: &[&str]| {
@@ -251,9 +248,7 @@ fn make_room<'a>(result: &mut Object<'a>, budget: usize) -> (Object<'a>, Vec<Mov
     for (object, prefix) in [(&mut *result, ""), (&mut meta, "_meta.")] {
         let taken =
             object.take_if(|key, value| too_large.is_some_and(|limit| size(key, value) >= limit));
-        moved.extend(
-            taken.into_iter().map(|(key, value)| Moved { name: format!("{prefix}{key}"), value }),
-        );
+        moved.extend(taken.into_iter().map(|(key, value)| (format!("{prefix}{key}"), value)));
     }
     (meta, moved)
 }

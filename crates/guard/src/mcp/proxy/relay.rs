@@ -230,11 +230,7 @@ impl Relay {
 
     /// Junk has come, or has begun to.
     pub fn doubt(&self, on: Channel<'_>) {
-        let has_new_due = match on {
-            Channel::Stdout => self.waiting.lock().doubt_all(),
-            Channel::Response(ids) => self.waiting.lock().doubt(|id| ids.contains(id)),
-        };
-        if has_new_due {
+        if self.waiting.lock().doubt(on) {
             self.tell(News::Look);
         }
     }
@@ -242,7 +238,7 @@ impl Relay {
     /// Takes the start of a message that is over the limit. Most servers put the id last, and then
     /// it may be meant for any request.
     pub fn take_too_long(&self, start: &[u8]) {
-        let reason = format!("the server sent {TOO_LONG}; ask for less at a time");
+        let reason = sent_too_long();
         self.notice(&reason);
         match intended_for(start) {
             Some(id) => self.fail(&id, Instant::now(), &reason),
@@ -309,6 +305,10 @@ impl Relay {
     pub(super) fn tell(&self, news: News) {
         let _ = self.news.send(news);
     }
+}
+
+pub(in crate::mcp) fn sent_too_long() -> String {
+    format!("the server sent {TOO_LONG}; ask for less at a time")
 }
 
 fn lacks_method(response: &Message<'_>) -> bool {

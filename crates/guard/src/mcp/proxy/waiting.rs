@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use tailspool_mcp::message::{Era, Id, Message};
 
+use super::Channel;
+
 /// Junk may be a stray log line or all the answer that there will be. Only waiting tells.
 const TIMEOUT_AFTER_JUNK: Duration = Duration::from_secs(5);
 /// A launcher such as `npm run` prints a banner, and then the server has yet to load.
@@ -117,19 +119,17 @@ impl Waiting {
         self.failed.contains(id)
     }
 
-    /// The server has printed junk, which may have been all the answer to the `suspected`. True if
-    /// that sets a new time to give up.
-    pub fn doubt(&mut self, suspected: impl Fn(&Id) -> bool) -> bool {
-        let doubted = self.requests.values_mut().filter(|request| suspected(&request.id));
-        self.questions.is_empty() && doubted.filter_map(|r| r.doubt().then_some(())).count() > 0
-    }
-
-    /// The same on stdio, where junk may stand for any answer, also to a request yet to come.
-    pub fn doubt_all(&mut self) -> bool {
-        if self.said == Said::Nothing {
+    /// The server has printed junk, which may have been all the answer to the channel's requests. On
+    /// stdio those are all, also any yet to come. True if that sets a new time to give up.
+    pub fn doubt(&mut self, on: Channel<'_>) -> bool {
+        if matches!(on, Channel::Stdout) && self.said == Said::Nothing {
             self.said = Said::OnlyJunk;
         }
-        self.doubt(|_| true)
+        let doubted = self.requests.values_mut().filter(|request| match on {
+            Channel::Stdout => true,
+            Channel::Response(ids) => ids.contains(&request.id),
+        });
+        self.questions.is_empty() && doubted.filter_map(|r| r.doubt().then_some(())).count() > 0
     }
 
     /// The client has answered one of the server's requests.

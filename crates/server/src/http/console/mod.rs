@@ -16,11 +16,11 @@ use axum::routing::{get, post};
 use serde::Deserialize;
 
 use super::body::{self, Received};
-use super::extract::{Admitted, Name, bearer};
+use super::extract::{Admitted, NamedRequest, bearer};
 use super::query::{Query, pattern, wrong};
 use super::records;
 use super::respond::Json;
-use crate::access::{Caller, Queueing, Scope};
+use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 use crate::service::Service;
 
@@ -58,11 +58,7 @@ async fn sign_in(State(service): State<Arc<Service>>, headers: HeaderMap) -> Res
 }
 
 /// What the lines that start at `seq` say, where they are an agent's.
-async fn conversation(
-    Admitted(caller): Admitted,
-    Name(name): Name,
-    mut query: Query,
-) -> Result<Json> {
+async fn conversation(NamedRequest { caller, name, mut query }: NamedRequest) -> Result<Json> {
     let seqs = query.parsed("seq", |list| list.split(',').map(str::parse).collect())?;
     let mut seqs: Vec<u64> = seqs.unwrap_or_default();
     query.finish()?;
@@ -71,8 +67,7 @@ async fn conversation(
     }
     seqs.sort_unstable();
     seqs.dedup();
-    let readings =
-        caller.work(Queueing::Bounded, move |caller| caller.readings(&name, &seqs)).await?;
+    let readings = caller.work(move |caller| caller.readings(&name, &seqs)).await?;
     let next = readings.next.map(|seq| format!(r#","next":{seq}"#)).unwrap_or_default();
     Ok(Json([br#"{"readings":["#, &readings.items[..], b"]", next.as_bytes(), b"}"].concat()))
 }
@@ -86,9 +81,8 @@ struct MatchRequest {
 /// Where a pattern matches in texts as the console shows them. They come with the request, so no
 /// stream is read, and the answer tells nothing that the caller did not have.
 async fn matches(Admitted(caller): Admitted, headers: HeaderMap, body: Body) -> Result<Json> {
-    let body = body::metered(&caller, body);
-    let mut received = Received::read(&headers, body, MAX_TEXTS_BYTES).await?;
-    let answer = caller.work(Queueing::Bounded, move |caller| {
+    let mut received = Received::read(&headers, body, MAX_TEXTS_BYTES, Some(&caller)).await?;
+    let answer = caller.work(move |caller| {
         caller.require(Scope::Read, None)?;
         let MatchRequest { grep, texts } = body::parse_json(received.decompressed()?)?;
         let spans = pattern(&grep)?.highlight(&texts, Instant::now() + HIGHLIGHT_TIMEOUT);
@@ -103,9 +97,9 @@ async fn download(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let form = Received::read(&headers, body, MAX_FORM_BYTES).await?;
+    let form = Received::read(&headers, body, MAX_FORM_BYTES, None).await?;
     let mut form = Query::parse(form.as_sent());
     let caller = Caller::admit(&service, form.text("token")?.as_deref()).await?;
     let name = form.text("stream")?.unwrap_or_default().parse()?;
-    records::export(Admitted(caller), Name(name), form).await
+    records::export(NamedRequest { caller, name, query: form }).await
 }

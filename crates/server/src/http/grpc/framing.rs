@@ -9,7 +9,7 @@ use axum::body::{Body, BodyDataStream};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use crate::access::{Caller, Reservation, Resource};
+use crate::access::{Caller, Reservation};
 use crate::http::body::Received;
 use crate::problem::{Code, Problem, Result};
 
@@ -45,7 +45,7 @@ impl MessageReader {
     /// The next message, and those that have wholly come behind it. None at the end.
     pub async fn next_batch(&self, caller: &Caller) -> Result<Option<MessageBatch>> {
         poll_fn(|cx| self.0.lock().fill(PREFIX_BYTES, cx)).await;
-        let mut reservation = caller.reservation(Resource::BodyBytes);
+        let mut reservation = caller.subject.body_bytes();
         let wanted = {
             let mut buffer = self.0.lock();
             if buffer.unread.is_empty() && !buffer.is_broken {
@@ -64,7 +64,7 @@ impl MessageReader {
         let (buffer, mut left) = (self.0.clone(), wanted);
         let body = Body::from_stream(stream::poll_fn(move |cx| buffer.lock().take(&mut left, cx)));
         // Without the headers, since gRPC has no `Content-Encoding`.
-        let received = Received::read(&Default::default(), body, wanted).await?;
+        let received = Received::read(&Default::default(), body, wanted, None).await?;
         Ok(Some(MessageBatch { received, _reservation: reservation }))
     }
 }

@@ -11,7 +11,7 @@ use tailspool_query::{Item, Page, Range, Topics};
 
 use super::messages::{self, Outgoing};
 use super::params::{self, TAIL_TIMEOUT};
-use crate::access::{Caller, Queueing};
+use crate::access::Caller;
 use crate::problem::Result;
 use crate::reading::{Direction, MAX_PAGE_BYTES, Start};
 
@@ -65,7 +65,7 @@ pub(super) async fn get(
             page = caller.page(&reading, &Direction::Backward(end))?;
         }
     };
-    caller.work(Queueing::Bounded, work).await
+    caller.work(work).await
 }
 
 struct LogsResponse<'a> {

@@ -86,7 +86,7 @@ async fn admit(service: &Arc<Service>, request: Request) -> Result<Request> {
         limit = MAX_REQUEST_BYTES;
     }
     // Without the headers, since gRPC has no `Content-Encoding`.
-    let mut received = Received::read(&Default::default(), body, limit).await?;
+    let mut received = Received::read(&Default::default(), body, limit, None).await?;
     Ok(Request::from_parts(parts, Bytes::copy_from_slice(received.decompressed()?).into()))
 }
 

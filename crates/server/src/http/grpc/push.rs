@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
 use prost::Message;
@@ -12,9 +13,8 @@ use tailspool_query::JsonRecord;
 
 use super::framing::{MessageBatch, MessageReader, too_large};
 use super::{params, stopping};
-use crate::access::{Caller, Queueing, Scope};
+use crate::access::{Caller, Scope};
 use crate::problem::{Code, Problem, Result};
-use crate::reading::revoked;
 use crate::writing::Batch;
 
 const MAX_LINES: usize = 100_000;
@@ -27,19 +27,19 @@ struct LineCount {
 }
 
 pub(super) async fn push(caller: &Arc<Caller>, body: Body) -> Result<()> {
-    caller.work(Queueing::Bounded, |caller| caller.require(Scope::Write, None)).await?;
+    caller.work(|caller| caller.require(Scope::Write, None)).await?;
     let (session, reader) = (caller.session(), MessageReader::new(body));
     loop {
         let batch = tokio::select! {
             biased;
-            () = session.cancelled() => return caller.confirm_revoked().await.and(Err(revoked())),
+            () = session.cancelled() => return Err(caller.cancellation().await),
             () = caller.service.stopping.cancelled() => return Err(stopping()),
             batch = reader.next_batch(caller) => batch?,
         };
         let Some(batch) = batch else { return Ok(()) };
         // A sandbox does not send a batch again, so it is made to wait and never refused for haste.
-        caller.work(Queueing::Unbounded, move |caller| store(caller, batch)).await?;
-        caller.pace().await;
+        caller.work_within(Duration::MAX, move |caller| store(caller, batch)).await?;
+        caller.subject.pace().await;
     }
 }
 

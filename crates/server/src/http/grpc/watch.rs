@@ -20,9 +20,9 @@ use tonic::codegen::BoxStream;
 use super::messages::{self, Outgoing};
 use super::params::{self, TAIL_TIMEOUT};
 use super::{status, stopping};
-use crate::access::{Caller, Queueing, Scope};
+use crate::access::{Caller, Scope};
 use crate::problem::Result;
-use crate::reading::{AuthorizedRead, Direction, Follower, Start, revoked};
+use crate::reading::{AuthorizedRead, Direction, Follower, Start};
 
 const DEFAULT_LINES: u32 = 200;
 const MAX_UNASKED: u64 = 10_000;
@@ -59,7 +59,7 @@ pub(super) async fn watch(
     let WatchSandboxRequest { follow_status, follow_logs, follow_events, stop_on_terminal, .. } =
         request;
     let is_resumed = !request.resume_after_cursor.is_empty();
-    let opened = caller.work(Queueing::Bounded, move |caller| open(caller, request)).await;
+    let opened = caller.work(move |caller| open(caller, request)).await;
     let Opened { reading, labels, warnings, page } =
         opened.map_err(|problem| status(&caller.service, problem))?;
     if let Some(gap @ Item::Gap(loss)) = page.items.first().map(JsonRecord::item)
@@ -136,7 +136,7 @@ impl Watch {
     async fn next(&mut self) -> Result<Option<SandboxStreamEvent>> {
         loop {
             if self.session.is_cancelled() {
-                return self.caller.confirm_revoked().await.and(Err(revoked()));
+                return Err(self.caller.cancellation().await);
             }
             if let Some(message) = self.unsent.pop_front() {
                 return Ok(Some(message));
