@@ -76,7 +76,7 @@ impl ContentKey {
     /// record of a process, and say nothing of one.
     pub fn of_field(key: &str) -> Self {
         match Self::of(key.as_bytes()) {
-            Self::IfText if key.starts_with("resource.") => Self::Never,
+            Self::IfText if key.starts_with("resource.process.") => Self::Never,
             rule => rule,
         }
     }
@@ -129,15 +129,23 @@ pub fn embeds_content(line: &[u8]) -> bool {
         let [key @ .., b'"' | b'\''] = object[..colon].trim_ascii_end() else { return false };
         let key = key.strip_suffix(b"\\").unwrap_or(key);
         let key = &key[memchr::memrchr2(b'"', b'\'', key).map_or(0, |quote| quote + 1)..];
-        ContentKey::of(key).holds(|| {
-            match object[colon + 1..].trim_ascii_start() {
-                // Python's bytes, too.
-                [b'[' | b'{' | b'(' | b'b', rest @ ..] | rest => {
-                    is_quote(rest) || rest.starts_with(b"{")
-                }
-            }
-        })
+        ContentKey::of(key).holds(|| holds_quote(&object[colon + 1..]))
     })
+}
+
+/// Whether the value that `text` starts with has a string in it, in JSON or in Python.
+fn holds_quote(text: &[u8]) -> bool {
+    let mut depth = 0_usize;
+    for byte in text {
+        match byte {
+            b'"' | b'\'' => return true,
+            b',' | b']' | b'}' | b')' if depth == 0 => break,
+            b'[' | b'{' | b'(' => depth += 1,
+            b']' | b'}' | b')' => depth -= 1,
+            _ => {}
+        }
+    }
+    false
 }
 
 #[cfg(test)]
@@ -152,6 +160,9 @@ mod tests {
             ("input.value", r#""hello""#, true),
             ("COMMAND-LINE", r#""ls""#, true),
             ("result", r#"{"rows":"three"}"#, true),
+            ("args", r#"[ {"a":"private"}]"#, true),
+            ("result", r#"[[1], 2, ["private"]]"#, true),
+            ("resource.stdout", r#""private""#, true),
             ("user_prompt", "7", true),
             ("result", "true", false),
             ("stdout", "1024", false),

@@ -30,20 +30,29 @@ fn is_among(key: &[u8], keys: &[&str]) -> bool {
     keys.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(key))
 }
 
+fn is_named(key: Json<'_>, names: &[&str]) -> bool {
+    is_among(key.word(), names)
+        || key.word().contains(&b'\\') && is_among(key.string().as_bytes(), names)
+}
+
+/// The values under the names that a level goes by, known levels or not.
+pub(crate) fn stated_levels(record: Json<'_>) -> impl Iterator<Item = Json<'_>> {
+    record.members().filter(|(key, _)| is_named(*key, &LEVEL_KEYS)).map(|(_, value)| value)
+}
+
 pub fn level(record: Json<'_>) -> Option<Level> {
-    let mut stated = record.members().filter(|(key, _)| is_level_key(key.word()));
-    stated.find_map(|(_, value)| {
-        named_level(value.word()).or_else(|| numbered_level(value.number()?))
+    stated_levels(record).find_map(|value| {
+        named_level(value.string().as_bytes()).or_else(|| numbered_level(value.number()?))
     })
 }
 
 /// The values under the names that a message goes by, the most usual name first. `tracing` keeps its
 /// message in `fields`.
 pub fn messages(record: Json<'_>) -> impl Iterator<Item = Json<'_>> {
-    let fields = record.get("fields");
     MESSAGE_KEYS.iter().flat_map(move |name| {
-        let members = record.members().chain(fields.members());
-        members.filter(|(key, _)| is_among(key.word(), &[name])).map(|(_, value)| value)
+        let fields = record.members().filter(|(key, _)| is_named(*key, &["fields"]));
+        let members = record.members().chain(fields.flat_map(|(_, fields)| fields.members()));
+        members.filter(|(key, _)| is_named(*key, &[name])).map(|(_, value)| value)
     })
 }
 

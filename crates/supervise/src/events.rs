@@ -14,7 +14,7 @@ use tailspool_parse::events::{
 use tailspool_query::find_recent_line;
 
 use crate::attempt::{Cut, Ended};
-use crate::diagnosis::{Class, Finding};
+use crate::diagnosis::{FailureClass, Finding};
 use crate::limits::Timeout;
 use crate::policy::Ending;
 use crate::process::Exit;
@@ -164,7 +164,7 @@ pub(crate) fn restart_cause(ending: &Ending, ended: &Ended) -> &'static str {
     match ending {
         Ending::Succeeded => "always",
         Ending::Unfinished => "unfinished",
-        Ending::Known(_) if ending.is(Class::Quota) => "quota",
+        Ending::Known(_) if ending.is(FailureClass::Quota) => "quota",
         Ending::Known(_) => "transient",
         Ending::Unknown(_) if ended.timeout.is_some() => "timeout",
         Ending::Unknown(_) => "failure",

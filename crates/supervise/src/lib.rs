@@ -39,5 +39,5 @@ pub use piped::{Finished, Piped, PipedError, Sink};
 pub use plan::Plan;
 pub use policy::Policy;
 pub use supervisor::ReadyRun;
-pub use tailspool_parse::failure::Class;
+pub use tailspool_parse::failure::FailureClass;
 pub use verdict::{Outcome, Verdict};

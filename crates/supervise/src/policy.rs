@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tailspool_common::Backoff;
 
-use crate::diagnosis::{Class, Finding};
+use crate::diagnosis::{FailureClass, Finding};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(10 * 60);
 /// A wait is longer than its nominal length by up to this share.
@@ -74,7 +74,7 @@ impl Ending {
         }
     }
 
-    pub fn is(&self, class: Class) -> bool {
+    pub fn is(&self, class: FailureClass) -> bool {
         self.finding().is_some_and(|finding| finding.class == class)
     }
 }
@@ -103,8 +103,10 @@ impl Judge {
         let until_reset: Duration = until_reset.unwrap_or_default();
         match ending {
             Ending::Succeeded if spent || !self.policy.restart_after_success => Decision::End,
-            _ if ending.is(Class::Fatal) => Decision::GiveUp(Cause::Fatal),
-            _ if ending.is(Class::Quota) && (spent || until_reset > self.policy.max_wait) => {
+            _ if ending.is(FailureClass::Fatal) => Decision::GiveUp(Cause::Fatal),
+            _ if ending.is(FailureClass::Quota)
+                && (spent || until_reset > self.policy.max_wait) =>
+            {
                 Decision::GiveUp(Cause::Quota)
             }
             // A plain run of a command that fails has given up on nothing.

@@ -17,7 +17,7 @@ use tailspool_parse::events::Diagnosis;
 
 use crate::attempt::{Ended, Job, OurEnds};
 use crate::capture::Echo;
-use crate::diagnosis::{Class, diagnose, last_words};
+use crate::diagnosis::{FailureClass, diagnose, last_words};
 use crate::events::{self, Events};
 use crate::notice::notice;
 use crate::plan::Plan;
@@ -140,7 +140,9 @@ impl Supervisor<'_> {
             return Ok(Break(self.stopped(request, ended.exit)));
         }
         let mut ending = self.examine(ended);
-        if let Some(script) = self.plan.done_when.as_ref().filter(|_| !ending.is(Class::Fatal)) {
+        if let Some(script) =
+            self.plan.done_when.as_ref().filter(|_| !ending.is(FailureClass::Fatal))
+        {
             if check.insert(self.run_check(script)?).status() == 0 {
                 return Ok(Break(self.verdict(Outcome::Succeeded, 0, "the work is done".into())));
             }

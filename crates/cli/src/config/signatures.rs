@@ -1,14 +1,14 @@
 //! The config file's `[[signatures]]`, which extend the table of known failures.
 
 use serde::Deserialize;
-use tailspool_supervise::{Class, Signature};
+use tailspool_supervise::{FailureClass, Signature};
 
 /// Its pattern is compiled by `run` alone, so that no other command pays for it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignatureConfig {
     name: String,
-    class: Class,
+    class: FailureClass,
     pattern: String,
     advice: Option<String>,
 }

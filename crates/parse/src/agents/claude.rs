@@ -71,7 +71,9 @@ fn message<'a>(line: Json<'a>, is_assistant: bool) -> Option<Vec<Part<'a>>> {
             b"thinking" | b"redacted_thinking" => {
                 parts.extend(block.get("thinking").text().map(|text| Part::Thinking { text }));
             }
-            b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => tool_use(block, &mut parts)?,
+            b"tool_use" | b"server_tool_use" | b"mcp_tool_use" => {
+                let Some(()) = tool_use(block, &mut parts) else { continue };
+            }
             kind if kind.ends_with(b"tool_result") => parts.push(Part::ToolResult {
                 id: block.get("tool_use_id").text()?,
                 failed: block.get("is_error").is_true(),

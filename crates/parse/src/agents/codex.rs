@@ -30,7 +30,8 @@ fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
             }),
         ],
         b"turn.failed" => {
-            vec![Part::End { failed: true, text: line.get("error").get("message").text()? }]
+            let text = line.get("error").get("message").text().unwrap_or_default();
+            vec![Part::End { failed: true, text }]
         }
         b"item.started" | b"item.updated" => item(line.get("item"), false)?,
         b"item.completed" => item(line.get("item"), true)?,

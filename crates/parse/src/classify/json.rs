@@ -61,6 +61,8 @@ pub(super) fn classify(line: &[u8], index: &mut Index) -> Class {
     let is_plain = level.is_some()
         && log_record::messages(record).any(Json::is_string)
         && !log_record::messages(record).any(Json::is_object)
-        && !content::has_content_key(record);
+        && !content::has_content_key(record)
+        // The index is lenient, and what is malformed may hold anything.
+        && str::from_utf8(line).is_ok_and(|line| Json::parse(line).is_some());
     Class { level, content: !is_plain }
 }

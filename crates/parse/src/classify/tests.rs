@@ -133,6 +133,24 @@ fn only_plain_log_records_and_text_are_not_content() {
 }
 
 #[test]
+fn a_log_record_that_is_malformed_or_hides_a_message_is_content() {
+    let is_content = |rest: &[u8]| {
+        let line = [br#"{"level":"info","msg":"x","#, rest, b"}"].concat();
+        Classifier::default().classify(&line, true).content
+    };
+    assert!(!is_content(br#""n":1"#));
+    for rest in [
+        &br#""n":1privateText"#[..],
+        br#""a":"\q""#,
+        b"\"a\":\"\xff\"",
+        br#""m\u0065ssage":{"role":"user"}"#,
+        br#""fields":{"message":{"a":"private"}},"fields":{}"#,
+    ] {
+        assert!(is_content(rest), "{}", rest.escape_ascii());
+    }
+}
+
+#[test]
 fn a_first_part_is_content_while_it_could_be_json() {
     for part in [r#"{"level":"info","msg":"ok"}"#, "{", "  ", "[1", "\"a"] {
         assert!(Classifier::default().classify(part.as_bytes(), false).content, "{part}");

@@ -13,7 +13,7 @@ use crate::agents::AGENTS;
 /// a usage limit also arrives as a 429.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Class {
+pub enum FailureClass {
     Transient,
     Fatal,
     Quota,
@@ -22,16 +22,16 @@ pub enum Class {
 pub struct Cause {
     /// The `signature` of an event.
     pub name: &'static str,
-    pub class: Class,
+    pub class: FailureClass,
     pub advice: Option<&'static str>,
 }
 
 const fn fatal(name: &'static str, advice: &'static str) -> Cause {
-    Cause { name, class: Class::Fatal, advice: Some(advice) }
+    Cause { name, class: FailureClass::Fatal, advice: Some(advice) }
 }
 
 const fn transient(name: &'static str) -> Cause {
-    Cause { name, class: Class::Transient, advice: None }
+    Cause { name, class: FailureClass::Transient, advice: None }
 }
 
 pub const BUFFER_OVERFLOW: Cause = fatal(
@@ -68,7 +68,8 @@ pub const UNKNOWN_OPTION: Cause = fatal(
     "unknown_option",
     "the command does not know one of its options; check them against its version",
 );
-pub const USAGE_LIMIT: Cause = Cause { name: "usage_limit", class: Class::Quota, advice: None };
+pub const USAGE_LIMIT: Cause =
+    Cause { name: "usage_limit", class: FailureClass::Quota, advice: None };
 pub const RATE_LIMIT: Cause = transient("rate_limit");
 pub const OVERLOADED: Cause = transient("overloaded");
 pub const SERVER_ERROR: Cause = transient("server_error");

@@ -10,7 +10,7 @@ mod severity;
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
-pub use self::cause::{Cause, Class, known_causes};
+pub use self::cause::{Cause, FailureClass, known_causes};
 pub use self::crash::{Crash, crash};
 pub use self::fingerprint::{fingerprint, stable_words};
 pub(crate) use self::report::all_strings;

@@ -33,7 +33,10 @@ impl Claim {
 
     /// For an agent's end of a turn that a logger put after its own prefix.
     pub fn of_embedded_json(text: &str) -> Option<Self> {
-        Self::of_turn(Index::default().parse(text[text.find("{\"")?..].as_bytes())?)
+        let mut index = Index::default();
+        let record = index.parse(text[text.find("{\"")?..].as_bytes())?;
+        let is_failed_result = record.get("type").word() == b"result" && is_error_record(record);
+        Self::of_turn(record).or_else(|| is_failed_result.then(|| Self::Error(all_strings(record))))
     }
 
     /// For a message or a dictionary as Python prints it.
@@ -55,9 +58,14 @@ impl Claim {
 }
 
 fn is_error_record(record: Json<'_>) -> bool {
-    match (record.get("type").word(), log_record::level(record)) {
+    match (record.get("type").word(), log_record::stated_levels(record).next()) {
         (b"error", _) => true,
-        (_, Some(level)) => level == Level::Error,
+        // A program's own levels count too, such as `exception` or 55.
+        (_, Some(level)) => {
+            log_record::level(record) == Some(Level::Error)
+                || names_an_error(&level.string())
+                || level.count() >= 50
+        }
         (b"result", None) => record.get("status").word() == b"error",
         (b"", None) => record.get("error").is_given() || record.get("is_error").is_true(),
         _ => false,

@@ -24,7 +24,7 @@ pub use signatures::{Pattern, PatternError, Signature};
 use structure::LineInTail;
 pub(crate) use tail::Tail;
 use tail::TailLine;
-pub(crate) use tailspool_parse::failure::Class;
+pub(crate) use tailspool_parse::failure::FailureClass;
 use tailspool_parse::failure::{Cause, Claim, known_causes, reset_time};
 
 /// How many lines close an output, not counting stack traces.
@@ -40,7 +40,7 @@ const LONGEST_SHUTDOWN: Duration = Duration::from_secs(60);
 /// A known failure, and where it was printed.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
-    pub class: Class,
+    pub class: FailureClass,
     pub signature: String,
     pub advice: Option<String>,
     pub resets_at: Option<Timestamp>,
@@ -86,8 +86,9 @@ fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<TailLine>)]) -> Vec<Candid
             lines_after += usize::from(!located.is_continuation());
             let is_success = located.is_success();
             if lines_after == CLOSING_LINES || is_success {
-                // What either output printed a while before this is history.
-                history_ends = history_ends.max(Some(line.arrived));
+                // What either output printed a while before this is history; before a success, all is.
+                let slack = if is_success { SAME_MOMENT } else { Duration::ZERO };
+                history_ends = history_ends.max(Some(line.arrived + slack));
             }
             if lines_after == CLOSING_BURST_LINES || is_success {
                 break;
@@ -107,8 +108,8 @@ fn most_telling(
     let latest = found.iter().map(|(candidate, _)| candidate.arrived()).max()?;
     found.retain(|(candidate, _)| candidate.arrived() + SAME_MOMENT >= latest);
     // A usage limit explains the 429 that a wrapper prints after it.
-    if found.iter().any(|(_, finding)| finding.class == Class::Quota) {
-        found.retain(|(_, finding)| finding.class != Class::Transient);
+    if found.iter().any(|(_, finding)| finding.class == FailureClass::Quota) {
+        found.retain(|(_, finding)| finding.class != FailureClass::Transient);
     }
     let best =
         found.into_iter().min_by_key(|(it, finding)| (it.lines_after, Reverse(finding.class)));
@@ -146,12 +147,12 @@ impl Candidate<'_> {
         self.located.line().arrived
     }
 
-    fn finding(&self, signature: &str, class: Class, text: &str, now: &Zoned) -> Finding {
+    fn finding(&self, signature: &str, class: FailureClass, text: &str, now: &Zoned) -> Finding {
         Finding {
             class,
             signature: signature.to_owned(),
             advice: None,
-            resets_at: (class == Class::Quota).then(|| reset_time(text, now)).flatten(),
+            resets_at: (class == FailureClass::Quota).then(|| reset_time(text, now)).flatten(),
             source: self.source,
             line: self.located.line().recorded.clone(),
         }

@@ -1,13 +1,13 @@
 //! The failures that users describe to us.
 
 use regex_automata::meta::Regex;
-use tailspool_parse::failure::Class;
+use tailspool_parse::failure::FailureClass;
 
 /// A user's own signature, which beats the built-in ones.
 #[derive(Clone, Debug)]
 pub struct Signature {
     pub name: String,
-    pub class: Class,
+    pub class: FailureClass,
     pub pattern: Pattern,
     /// What to do about it, for the message that we give up with.
     pub advice: Option<String>,

@@ -146,6 +146,36 @@ fn an_error_is_history_once_any_agent_has_ended_a_turn_well() {
 }
 
 #[test]
+fn an_error_just_before_a_success_is_history_and_one_just_after_is_not() {
+    let signature_with_error_at = |millis| {
+        let start = Instant::now();
+        let (mut stdout, mut stderr) = (Tail::new("stdout"), Tail::new("stderr"));
+        stdout.push(b"{\"type\":\"turn.completed\"}\n", start + Duration::from_millis(100));
+        stderr.push(b"Error: API key not valid\n", start + Duration::from_millis(millis));
+        signature_of(&[stdout, stderr])
+    };
+    assert_eq!(signature_with_error_at(90), None);
+    assert_eq!(signature_with_error_at(110).as_deref(), Some("invalid_api_key"));
+}
+
+#[test]
+fn a_record_is_an_error_by_its_own_level_or_type_whatever_its_members() {
+    for (line, is_error) in [
+        (r#"{"level":55,"msg":"Invalid API key"}"#, true),
+        (r#"{"level":"exception","msg":"Invalid API key"}"#, true),
+        (r#"{"type":"turn.failed","error":"Invalid API key"}"#, true),
+        (
+            "INFO {\"type\":\"result\",\"status\":\"error\",\"why\":\"Invalid API key\"}\na\nb\nc",
+            true,
+        ),
+        (r#"{"level":"verbose","error":"Invalid API key"}"#, false),
+        (r#"{"level":7,"error":"Invalid API key"}"#, false),
+    ] {
+        assert_eq!(signature_in(&format!("{line}\n")).is_some(), is_error, "{line}");
+    }
+}
+
+#[test]
 fn half_a_surrogate_pair_hides_no_failure() {
     for line in [
         r#"{"type":"result","subtype":"success","is_error":true,"result":"Prompt is too long \ud83d"}"#,

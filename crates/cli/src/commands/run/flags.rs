@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 use tailspool_common::units::parse_duration;
-use tailspool_supervise::{Class, Limits, Pattern, Policy, Signature};
+use tailspool_supervise::{FailureClass, Limits, Pattern, Policy, Signature};
 
 #[derive(Args)]
 #[command(next_help_heading = "Supervision")]
@@ -93,8 +93,8 @@ impl SupervisionArgs {
 
     /// Each is named by its pattern.
     pub fn signatures(&self) -> impl Iterator<Item = Signature> {
-        let fatal = self.fatal.iter().map(|pattern| (Class::Fatal, pattern));
-        let transient = self.transient.iter().map(|pattern| (Class::Transient, pattern));
+        let fatal = self.fatal.iter().map(|pattern| (FailureClass::Fatal, pattern));
+        let transient = self.transient.iter().map(|pattern| (FailureClass::Transient, pattern));
         fatal.chain(transient).map(|(class, pattern)| Signature {
             name: pattern.text.clone(),
             class,
