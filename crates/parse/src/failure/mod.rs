@@ -12,7 +12,7 @@ mod telling;
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
-pub use self::cause::{Cause, Class, known_causes};
+pub use self::cause::{Cause, FailureClass, known_causes};
 pub use self::check::is_failed_check;
 pub(crate) use self::check::states_failed_check;
 pub use self::crash::{Crash, crash};

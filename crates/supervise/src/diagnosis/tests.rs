@@ -135,6 +135,7 @@ fn an_error_is_history_once_any_agent_has_ended_a_turn_well() {
         r#"{"type":"result","timestamp":"2026-03-04T10:00:00Z","status":"success"}"#,
         r#"10:15:02 INFO agent said {"type":"turn.completed"}"#,
         pretty,
+        "{\n  \"response\": \"Done.\",\n  \"stats\": {}\n}",
     ] {
         assert_eq!(signature_in(&format!("{error}\n{success}\n")), None, "{success}");
         let on_stderr = |second| {
@@ -142,6 +143,36 @@ fn an_error_is_history_once_any_agent_has_ended_a_turn_well() {
         };
         assert_eq!(on_stderr(0), None, "{success}");
         assert!(on_stderr(5).is_some() && signature_in(&format!("{success}\n{error}\n")).is_some());
+    }
+}
+
+#[test]
+fn an_error_just_before_a_success_is_history_and_one_just_after_is_not() {
+    let signature_with_error_at = |millis| {
+        let start = Instant::now();
+        let (mut stdout, mut stderr) = (Tail::new("stdout"), Tail::new("stderr"));
+        stdout.push(b"{\"type\":\"turn.completed\"}\n", start + Duration::from_millis(100));
+        stderr.push(b"Error: API key not valid\n", start + Duration::from_millis(millis));
+        signature_of(&[stdout, stderr])
+    };
+    assert_eq!(signature_with_error_at(90), None);
+    assert_eq!(signature_with_error_at(110).as_deref(), Some("invalid_api_key"));
+}
+
+#[test]
+fn a_record_is_an_error_by_its_own_level_or_type_whatever_its_members() {
+    for (line, is_error) in [
+        (r#"{"level":55,"msg":"Invalid API key"}"#, true),
+        (r#"{"level":"exception","msg":"Invalid API key"}"#, true),
+        (r#"{"type":"turn.failed","error":"Invalid API key"}"#, true),
+        (
+            "INFO {\"type\":\"result\",\"status\":\"error\",\"why\":\"Invalid API key\"}\na\nb\nc",
+            true,
+        ),
+        (r#"{"level":"verbose","error":"Invalid API key"}"#, false),
+        (r#"{"level":7,"error":"Invalid API key"}"#, false),
+    ] {
+        assert_eq!(signature_in(&format!("{line}\n")).is_some(), is_error, "{line}");
     }
 }
 
