@@ -16,12 +16,39 @@ fn each(git: &Value, list: &str, key: &str) -> Value {
 }
 
 #[test]
-fn an_agents_changes_and_its_commit_are_recorded() {
+fn each_agents_changes_and_its_commit_are_recorded_with_no_flag() {
+    for agent in [Agent::Claude, Agent::Codex, Agent::Gemini, Agent::OpenCode, Agent::Pi] {
+        let command = agent.print_command();
+        let script = format!("echo mine >TODO; tailspool run --name job -- {command}");
+        let Some(git) = git_after(&script) else { return };
+        assert_eq!(each(&git, "changes", "path"), json!(["NOTES.md", "src/cart.rs", "src/tax.rs"]));
+        assert_eq!(each(&git, "commits", "subject"), json!(["Round half up"]));
+        assert_eq!(git["branch"], "main");
+        assert_eq!(git.get("incomplete"), None, "{agent:?}");
+    }
+}
+
+#[test]
+fn what_a_script_does_before_its_agent_is_seen_is_the_runs_too() {
+    let job = format!(
+        "git switch -qc work; echo x >committed; git add committed; git commit -qm Prepare
+         echo x >created; echo '# x' >>test.sh; {}",
+        Agent::Claude.print_command()
+    );
+    let script = format!("echo mine >TODO; tailspool run --name job -- bash -c \"{job}\"");
+    let Some(git) = git_after(&script) else { return };
+    let paths = ["NOTES.md", "committed", "created", "src/cart.rs", "src/tax.rs", "test.sh"];
+    assert_eq!(each(&git, "changes", "path"), json!(paths));
+    assert_eq!(each(&git, "commits", "subject"), json!(["Prepare", "Round half up"]));
+    assert_eq!([&git["branch_before"], &git["branch"]], ["main", "work"]);
+    assert!(git["incomplete"][0].as_str().unwrap().contains("before the agent was seen"), "{git}");
+}
+
+#[test]
+fn the_repository_is_the_one_that_the_agent_works_in() {
     let command = Agent::Claude.print_command();
-    let script = format!("echo mine >TODO; tailspool run --name job --git -- {command}");
+    let script = format!("cd ~; tailspool run --name job -- bash -c \"cd $OLDPWD; {command}\"");
     let Some(git) = git_after(&script) else { return };
     assert_eq!(each(&git, "changes", "path"), json!(["NOTES.md", "src/cart.rs", "src/tax.rs"]));
     assert_eq!(each(&git, "commits", "subject"), json!(["Round half up"]));
-    assert_eq!(git["branch"], "main");
-    assert_eq!(git.get("incomplete"), None);
 }
