@@ -40,8 +40,7 @@ pub struct GitRecorder {
 }
 
 struct WorkerHandle {
-    /// Dropped when the run is over.
-    running: Sender<()>,
+    run_is_over: Sender<()>,
     /// Hears when the snapshot is taken, and hangs up when all is recorded.
     progress: Mutex<Receiver<()>>,
 }
@@ -79,12 +78,10 @@ impl GitRecorder {
     }
 
     /// Records what has changed, if a snapshot was begun.
-    pub fn finish(self) {
-        let Some(WorkerHandle { running, progress }) = self.worker.into_inner().flatten() else {
-            return;
-        };
-        drop(running);
-        let progress = progress.into_inner().unwrap_or_else(PoisonError::into_inner);
+    pub fn finish(&self) {
+        let Some(worker) = self.worker.get_or_init(|| None) else { return };
+        let _ = worker.run_is_over.send(());
+        let progress = worker.progress.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             match progress.recv_timeout(TIMEOUT + GRACE) {
                 Ok(()) => {}
@@ -92,7 +89,8 @@ impl GitRecorder {
                 Err(RecvTimeoutError::Timeout) => break,
             }
         }
-        Reporter(self.settings.events).failed("the repository", &io::ErrorKind::TimedOut.into());
+        Reporter(self.settings.events.clone())
+            .failed("the repository", &io::ErrorKind::TimedOut.into());
     }
 
     fn spawn(&self, dir: &Path, is_awaited: bool) -> Option<WorkerHandle> {
@@ -103,18 +101,18 @@ impl GitRecorder {
             start: self.start.clone(),
             is_awaited,
         };
-        let (running, run_is_over) = mpsc::channel();
+        let (run_is_over, end_of_run) = mpsc::channel();
         let (progressed, progress) = mpsc::channel();
         let dir = dir.to_owned();
         let thread = std::thread::Builder::new().name("git".into());
-        let spawned = thread.spawn(move || worker.run(&dir, &progressed, &run_is_over));
+        let spawned = thread.spawn(move || worker.run(&dir, &progressed, &end_of_run));
         spawned.inspect_err(|error| drop(reporter.failed("the repository", error))).ok()?;
-        Some(WorkerHandle { running, progress: progress.into() })
+        Some(WorkerHandle { run_is_over, progress: progress.into() })
     }
 }
 
 impl Worker {
-    fn run(mut self, dir: &Path, progressed: &Sender<()>, run_is_over: &Receiver<()>) {
+    fn run(mut self, dir: &Path, progressed: &Sender<()>, end_of_run: &Receiver<()>) {
         let deadline = Instant::now() + TIMEOUT;
         self.resolve_own_dirs();
         let found = self.find(dir, deadline).map(|(repository, head)| {
@@ -133,7 +131,7 @@ impl Worker {
         self.reporter.started(&repository, &head);
         let snapshot =
             snapshot.inspect_err(|error| self.complain("the files before the run", error));
-        let _ = run_is_over.recv();
+        let _ = end_of_run.recv();
         if let Err(error) = self.conclude(&repository, &head, snapshot.ok(), shortfalls) {
             self.complain("the repository after the run", &error);
         }

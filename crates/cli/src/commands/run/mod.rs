@@ -17,7 +17,6 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use clap::ValueHint;
 use tailspool_common::units::parse_writable_name;
-use tailspool_git::GitRecorder;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Role, StreamName};
 use tailspool_mask::Rules;
@@ -139,7 +138,7 @@ impl Args {
         let verdict = ready.and_then(|ready| ready.supervise(&recorder, &guests));
         sessions.iter().for_each(Sessions::drain);
         attached.into_iter().for_each(Attached::drain);
-        git.into_iter().filter_map(Arc::into_inner).for_each(GitRecorder::finish);
+        git.iter().for_each(|git| git.finish());
         recorder.finish();
         if let Some(text_files) = text_files {
             text_files.finish();
