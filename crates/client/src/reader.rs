@@ -33,7 +33,7 @@ enum PageSource {
         deadline: Option<Instant>,
     },
     Watch(Receiver<Update>),
-    Poll(Poller),
+    Poll(Box<Poller>),
 }
 
 pub(crate) struct RemoteReader {
@@ -78,7 +78,7 @@ impl RemoteReader {
                 if merged_with < MAX_WATCHES {
                     PageSource::Watch(subscription.watch(following.follower.waker())?)
                 } else {
-                    PageSource::Poll(Poller::new(subscription))
+                    PageSource::Poll(Poller::new(subscription).into())
                 }
             }
         };

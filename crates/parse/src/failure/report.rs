@@ -34,7 +34,7 @@ impl Claim {
     /// For an agent's end of a turn that a logger put after its own prefix.
     pub fn of_embedded_json(text: &str) -> Option<Self> {
         let mut index = Index::default();
-        let record = index.parse(text[text.find("{\"")?..].as_bytes())?;
+        let record = index.parse(&text.as_bytes()[text.find("{\"")?..])?;
         let is_failed_result = record.get("type").word() == b"result" && is_error_record(record);
         Self::of_turn(record).or_else(|| is_failed_result.then(|| Self::Error(all_strings(record))))
     }

@@ -10,8 +10,6 @@ use testkit::{Process, TIMEOUT};
 
 use super::rust_driver::RustDriver;
 
-/// Only a hang takes this long.
-
 pub struct Driver {
     calls: Sender<Value>,
     answers: Receiver<Value>,
