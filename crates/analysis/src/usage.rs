@@ -105,7 +105,7 @@ impl AddAssign for UsageTotals {
     fn add_assign(&mut self, later: Self) {
         self.models.add_all(&later.models);
         self.seq = later.seq.or(self.seq);
-        self.lacks_totals |= later.lacks_totals;
+        self.lacks_totals = self.lacks_totals || later.lacks_totals;
     }
 }
 

@@ -104,7 +104,7 @@ fn the_proxys_events_are_matched_to_the_agents_calls_by_name() {
     for tool in ["tool=search", "tool=search", "tool=fetch"] {
         run.event("mcp", "tool_call", Level::Info, "", &[tool, "error=false"]);
     }
-    run.print(ndjson(&["a", "b"].map(|id| call(id, "mcp__docs__search", json!({})))));
+    run.print(ndjson(["a", "b"].map(|id| call(id, "mcp__docs__search", json!({})))));
     let tools = pick(&run.summary()["tools"], &CALLS);
     assert_eq!(tools, json!([["mcp__docs__search", 2, 0], ["fetch", 1, 0]]));
 }

@@ -204,7 +204,7 @@ fn is_uptime(text: &[u8]) -> bool {
 fn stated(word: &[u8], after: &[u8], before: &Preamble) -> Option<Level> {
     let bracketed = matches!(word[0], b'[' | b'<');
     let word = &word[usize::from(bracketed)..];
-    if !may_name_level(word) && !(before.located && word.ends_with(b"Warning:")) {
+    if !(may_name_level(word) || before.located && word.ends_with(b"Warning:")) {
         return None;
     }
     let len = word.iter().position(|byte| !byte.is_ascii_alphabetic()).unwrap_or(word.len());

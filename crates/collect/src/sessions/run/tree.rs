@@ -36,7 +36,7 @@ impl Tree {
         let Some((keeper, args)) = at_work(command) else { return false };
         let process = Process::of(pid).filter(|process| process.started() <= time);
         let started = process.as_ref().map_or(self.looked.max(time - SECOND), Process::started);
-        if !process.as_ref().is_some_and(|process| self.member(process).is_some()) {
+        if process.as_ref().is_none_or(|process| self.member(process).is_none()) {
             let (surroundings, ties) = (Surroundings::ours(), Vec::new());
             let agent = AgentProcess {
                 keeper,

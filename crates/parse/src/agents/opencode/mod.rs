@@ -17,7 +17,8 @@ fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Readin
     let session = line.get("sessionID");
     // Recordings by other tools have the bare part, with its message's members beside its own.
     let is_bare = line.get("_role").is_string();
-    if !is_bare && !(session.is_string() && line.get("timestamp").is_given()) {
+    let is_wrapped = session.is_string() && line.get("timestamp").is_given();
+    if !is_bare && !is_wrapped {
         return None;
     }
     let part = if is_bare { line } else { line.get("part") };
