@@ -38,8 +38,8 @@ pub(super) fn read<'a>(
     let written = Some(line.get("timestamp")).filter(|it| it.is_string() && !kind.is_empty())?;
     let mut reading =
         Reading { time: time(written), ..Reading::new(&AGENT, Channel::SessionFile, Vec::new()) };
-    let is_answer = kind == b"response_item"
-        && !matches!(payload.get("role").word(), b"user" | b"developer");
+    let is_answer =
+        kind == b"response_item" && !matches!(payload.get("role").word(), b"user" | b"developer");
     context.is_unanswered &= !is_answer && kind != b"compacted";
     match kind {
         // A fork's own header is followed by its parent's, and by a copy of all its parent's lines.
