@@ -66,12 +66,13 @@ export class Server {
   /**
    * @param {string} stream
    * @param {number[]} lines
+   * @param {Query["source"]} source Those that are shown.
    * @param {AbortSignal} signal
    * @returns {Promise<{readings: Reading[], next?: number}>}
    */
-  conversation(stream, lines, signal) {
+  conversation(stream, lines, source, signal) {
     const path = `/console/streams/${encodeURIComponent(stream)}/conversation`;
-    return this.#get(path, { seq: lines.join(",") }, "readings", signal);
+    return this.#get(path, { seq: lines.join(","), source }, "readings", signal);
   }
 
   /**

@@ -113,7 +113,8 @@ scenario("an agent's JSON reads as messages and calls, each once", async ({ serv
       claude("user", result),
       piece("In "),
       piece("pieces."),
-      '{"type":"unknown"}\n',
+      '{"type":"a_later_kind_of_bookkeeping"}',
+      '{"kind":"unknown"}\n',
     ].join("\n"),
   );
   await visit("stream=s");
@@ -123,12 +124,34 @@ scenario("an agent's JSON reads as messages and calls, each once", async ({ serv
     "Bash cargo test",
     "✗ boom",
     "gemini In pieces.",
-    '{"type":"unknown"}',
+    '{"kind":"unknown"}',
   ]);
   await page.keyboard.press("r");
   await becomes(async () => (await held(page)).filter((text) => text.startsWith('{"type"')).length, 8);
   await visit("stream=s&find=needle");
   await becomes(() => texts(page, "mark"), ["needle"]);
+});
+
+scenario("an edit is a diff, a late repeat is not shown, and a failed call is an error", async ({ served, page, visit }) => {
+  const claude = (type, uuid, block) =>
+    JSON.stringify({ type, uuid, sessionId: "s1", cwd: "/shop", message: { content: [block] } });
+  const input = { file_path: "/shop/a.rs", old_string: "same\nold", new_string: "same\n<b>new</b>" };
+  const call = claude("assistant", "u1", { type: "tool_use", id: "t", name: "Edit", input });
+  const content = "checking\nerror: read-only";
+  const failure = claude("user", "u2", { type: "tool_result", tool_use_id: "t", is_error: true, content });
+  await served.client.append("s", [call]);
+  await visit("stream=s");
+  await becomes(() => texts(page, ".diff > div"), [" same", "-old", "+<b>new</b>"]);
+  await served.client.append("s", [{ text: call, source: "session" }, "between", failure]);
+  const rows = ["Edit a.rs same-old+<b>new</b>", "between", "✗ Edit a.rs: error: read-only"];
+  await becomes(() => held(page), rows);
+  await page.keyboard.press("g");
+  await page.keyboard.press("e");
+  await becomes(() => texts(page, ".row.marked .body"), rows.slice(2));
+  await visit("stream=s&level=error");
+  await becomes(() => texts(page, ".row.error .body"), rows.slice(2));
+  await visit("stream=s&source=session");
+  await becomes(() => held(page), rows.slice(0, 1));
 });
 
 scenario("a long line is one folded row, whatever parts and pages it came in", async ({ served, page, visit }) => {

@@ -70,7 +70,9 @@ export async function recordScene(served, stream = "nightly", start = Date.parse
   );
   tool("Grep", { pattern: "round_dp" }, "src/tax.rs:41\nsrc/invoice.rs:118");
   stderr(300, `connecting to postgres://shop:${"s3cr".repeat(3)}@db.internal/shop_test`);
-  tool("Edit", { file_path: "src/tax.rs" }, "The file has been updated.");
+  const old_string = "items.iter().map(|item| item.tax(rate).round_dp(2)).sum()";
+  const new_string = "items.iter().map(|item| item.tax(rate)).sum::<Money>().round_dp(2)";
+  tool("Edit", { file_path: "src/tax.rs", old_string, new_string }, "The file has been updated.");
   test(true, 2);
   const result = "All 84 tests pass. Tax was rounded for each item; it is now rounded once.";
   say(result);

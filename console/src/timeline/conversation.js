@@ -1,31 +1,32 @@
-// An agent's JSON as a conversation. The server's adapters read each line; here lines are set in relation.
+// An agent's JSON as a conversation. The server says what each line adds; here that is laid out.
 
 import { h } from "../dom.js";
-import { grouped } from "../format.js";
 import { isKind } from "../server.js";
 import { folded, literal } from "../text/rich.js";
 
 /** @import { Matcher } from "../text/matcher.js" */
 /** @import { LogLine } from "./lines.js" */
-/** @typedef {{input: number, output: number}} Tokens */
 
 /**
- * @typedef {object} Part As in crates/parse/src/agents.
+ * @typedef {object} Part A `Remark` of crates/query/src/conversation.
  * @property {string} kind
  * @property {string} [text]
  * @property {string} [id]
  * @property {string} [name]
  * @property {string} [input]
  * @property {string} [model]
+ * @property {string} [path]
+ * @property {string[]} [lines]
+ * @property {string} [call]
  * @property {boolean} [failed]
- * @property {boolean} [delta]
- * @property {Tokens} [turn]
- * @property {Tokens} [running]
- * @property {number} [cost_usd]
+ * @property {string} [totals]
+ * @property {boolean} [subagent]
  */
-/** @typedef {{seq: number, agent: string, id?: string, subagent?: boolean, parts: Part[]}} Reading */
+/** @typedef {{seq: number, agent: string, parts: Part[]}} Reading */
 /** @typedef {{kind: string, who: string, text: string, subagent?: boolean}} Utterance */
 
+/** @type {Record<string, string>} */
+const DIFF_CLASSES = { "+": "added", "-": "removed" };
 const LINES_PER_REQUEST = 500;
 const [PROSE, PREVIEW] = [
   { characters: 1500, rows: 16 },
@@ -57,7 +58,7 @@ export class Readings {
     const held = new Set(lines.map((line) => line.seq));
     for (const seq of this.#known.keys()) if (!held.has(seq)) this.#known.delete(seq);
     return lines.filter((line) => {
-      if (this.#isRefused || !line.content || line.follows || !line.text.startsWith("{")) return false;
+      if (this.#isRefused || !line.content || line.follows || !/^\[?\{/.test(line.text)) return false;
       const known = this.#known.get(line.seq);
       return !known || (!known.reading && known.length !== lengthOf(line));
     });
@@ -86,7 +87,7 @@ function lengthOf({ text, cut = 0 }) {
 }
 
 /**
- * What each of an agent's lines adds: nothing, if it only repeats another or is a later piece of a message.
+ * What each of an agent's lines adds: nothing, if it is bookkeeping, a repeat, or a later piece of a message.
  * @param {LogLine[]} lines
  * @param {Readings} readings
  * @param {boolean} isUnbroken No line is left out between these.
@@ -94,61 +95,40 @@ function lengthOf({ text, cut = 0 }) {
 export function conversationOf(lines, readings, isUnbroken) {
   /** @type {Map<LogLine, Utterance[]>} */
   const all = new Map();
-  /** @type {Map<string, string | undefined>} Which source had a message first. */
-  const sources = new Map();
-  /** @type {Map<string, string>} Their names. */
-  const calls = new Map();
   /** @type {Utterance | undefined} */
   let growing;
-  let [lastMessage, lastCall] = ["", ""];
+  /** @type {string | undefined} The call in the row above. */
+  let above;
 
   /** @param {Part} part @param {Reading} reading @returns {Utterance[]} */
-  function utterancesOf({ kind, text = "", id = "", name = "", input = "", model, failed, delta }, reading) {
-    const say = (kind = "", who = "", text = "") => ({ kind, who, text, subagent: reading.subagent });
-    if (delta && growing && isUnbroken) {
+  function utterancesOf(part, { agent }) {
+    const { kind, text = "", id, failed, subagent } = part;
+    const say = (kind = "", who = "", text = "") => ({ kind, who, text, subagent });
+    const isUnderItsCall = id === above;
+    if (kind !== "edit") above = kind === "call" ? id : undefined;
+    if (kind === "piece" && growing && isUnbroken) {
       growing.text += text;
       return [];
     }
-    growing = delta ? say(kind, reading.agent, text) : undefined;
+    growing = kind === "piece" ? say("message", agent, text) : undefined;
     if (growing) return [growing];
-    if (kind === "message" || kind === "error") lastMessage = text;
-    if (kind === "message") return [say(kind, reading.agent, text)];
-    if (["prompt", "thinking", "warning", "error"].includes(kind)) return [say(kind, kind, text)];
-    if (kind === "session") {
-      calls.clear();
-      return [say(kind, kind, model ?? reading.agent)];
-    }
-    if (kind === "tool_call" && calls.get(id) !== name) {
-      calls.set(id, name);
-      lastCall = id;
-      return [say("call", name, input)];
-    }
-    if (kind === "tool_result") {
-      // Of calls side by side, it must say which one it answers.
-      const who = `${failed ? "✗" : "↳"}${id !== lastCall && calls.has(id) ? ` ${calls.get(id)}` : ""}`;
-      return [say(failed ? "result failed" : "result", who, text.trim() || (failed ? "failed" : "done"))];
-    }
-    if (kind !== "end") return [];
-    const answer = failed ? say("error", "error", text) : say("message", reading.agent, text);
-    const ending = say("end", failed ? "failed" : "finished", totalsOf(reading));
-    return text && text !== lastMessage ? [answer, ending] : [ending];
+    if (kind === "message") return [say(kind, agent, text)];
+    if (kind === "session") return [say(kind, kind, part.model || agent)];
+    if (kind === "call") return [say(kind, part.name, part.input)];
+    if (kind === "edit") return [say(kind, part.path, part.lines?.join("\n"))];
+    if (kind === "end") return [say(kind, failed ? "failed" : "finished", part.totals)];
+    if (kind !== "result") return [say(kind, kind, text)];
+    const who = `${failed ? "✗" : "↳"}${part.call && !isUnderItsCall ? ` ${part.call}:` : ""}`;
+    return [say(failed ? "result failed" : "result", who, text || (failed ? "failed" : "done"))];
   }
 
   for (const line of lines) {
     const reading = readings.of(line);
-    if (!reading) continue;
-    if (reading.id && !sources.has(reading.id)) sources.set(reading.id, line.source);
-    const isRepeat = reading.id && sources.get(reading.id) !== line.source;
-    all.set(line, isRepeat ? [] : reading.parts.flatMap((part) => utterancesOf(part, reading)));
+    if (line.reason === "session_attached") all.set(line, []);
+    else if (!reading) above = undefined;
+    else all.set(line, reading.parts.flatMap((part) => utterancesOf(part, reading)));
   }
   return all;
-}
-
-/** @param {Reading} reading */
-function totalsOf({ parts }) {
-  const { turn, running: tokens = turn, cost_usd: cost } = parts.find((part) => part.kind === "totals") ?? {};
-  const used = tokens && `${grouped(tokens.input)} tokens in, ${grouped(tokens.output)} out`;
-  return [used, cost !== undefined && dollars(cost)].filter(Boolean).join(", ");
 }
 
 /** @param {number} cost */
@@ -162,10 +142,13 @@ export function dollars(cost) {
  */
 export function utteranceElement({ kind, who, text, subagent }, matcher) {
   const room = ["message", "prompt", "error"].includes(kind) ? PROSE : PREVIEW;
+  const diffLine = (/** @type {string} */ line) =>
+    h("div", { class: DIFF_CLASSES[line.charAt(0)] ?? "dim" }, literal(line.replace(/\r$/, ""), matcher));
   return h(
     "div",
     { class: `utterance ${kind}${subagent ? " subagent" : ""}` },
-    h("span", { class: "who" }, literal(who, matcher), " "),
-    folded(text.trim(), room, matcher),
+    who !== "" && h("span", { class: "who" }, literal(who, matcher), " "),
+    kind !== "edit" && folded(text.trim(), room, matcher),
+    kind === "edit" && text !== "" && h("div", { class: "diff" }, ...text.split("\n").map(diffLine)),
   );
 }

@@ -79,7 +79,7 @@ function attemptOf({ kind, reason, fields }) {
  */
 function bodyOf({ kind, text, reason = "", fields = {}, follows, cut }, utterances, matcher) {
   if (utterances?.length === 0)
-    return [h("span", { class: "dim" }, "⋯ pieces and repeats, which the JSON view shows")];
+    return [h("span", { class: "dim", title: "Bookkeeping and repeats, which the JSON view shows" }, "⋯")];
   if (utterances) return utterances.map((utterance) => utteranceElement(utterance, matcher));
   const screen = screenOf(text);
   const pairs = Object.entries(fields).map(([key, value]) => `${key}=${value}`);

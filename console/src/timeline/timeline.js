@@ -165,7 +165,7 @@ export class Timeline {
     this.#lifetime.abort();
     this.#lifetime = within(signal);
     const lifetime = this.#lifetime.signal;
-    const newReadings = () => new Readings((lines) => server.conversation(this.#stream, lines, lifetime));
+    const newReadings = () => new Readings((lines) => server.conversation(this.#stream, lines, filter.source, lifetime));
     let replacements = 0;
     const feed = new Feed(server.client, this.#stream, { ...filter, signal: lifetime }, () => {
       if (feed.replacements !== replacements) {

@@ -14,8 +14,6 @@ use crate::ToolCall;
 use crate::calls::CallLog;
 use crate::keep::tool_name;
 
-/// On a kept stream: [`Setup::kind`].
-pub(crate) const KIND_LABEL: &str = "tailspool.kind";
 /// On a kept stream: the tool or program whose output it is.
 pub(crate) const TOOL_LABEL: &str = "tailspool.tool";
 

@@ -9,10 +9,11 @@ use std::sync::{Arc, OnceLock};
 use tailspool_intake::{Recorder, Source};
 use tailspool_journal::{Labels, Role, StreamName};
 use tailspool_mask::Masker;
+use tailspool_mcp::KIND_LABEL;
 use tailspool_parse::terminal::inert;
 use tailspool_report::{Digest, Digester, Frame, Rest};
 
-use crate::guard::{Guard, KIND_LABEL, Setup, TOOL_LABEL};
+use crate::guard::{Guard, Setup, TOOL_LABEL};
 
 /// Bounds the copies that one large write makes.
 const SLICE_BYTES: usize = 128 * 1024;

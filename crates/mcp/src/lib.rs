@@ -14,6 +14,8 @@ use sha2::{Digest, Sha256};
 pub use self::server::serve;
 pub use self::tools::{Tool, Tools};
 
+/// On every kept stream: the kind of guard that kept it.
+pub const KIND_LABEL: &str = "tailspool.kind";
 /// On a kept stream: the server that produced it. A proxy reads only streams with its own.
 pub const SERVER_LABEL: &str = "tailspool.server";
 

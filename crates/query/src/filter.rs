@@ -14,7 +14,8 @@ const MAX_WIDTH: usize = 1024;
 pub struct Filter {
     /// Exclusive.
     pub until: Option<Micros>,
-    /// A minimum. A record without a level counts as `info`.
+    /// A minimum. A record without a level counts as `info`, unless it is an agent's error, failed
+    /// call or warning.
     pub level: Option<Level>,
     /// Empty means all.
     pub sources: Vec<String>,
@@ -51,6 +52,17 @@ impl Filter {
         self.hides(record) && self.allows_origin(record)
     }
 
+    /// Whether agents' lines are read for their levels. Those would tell of withheld content.
+    pub fn reads_agents(&self) -> bool {
+        self.level > Some(Level::Info) && !self.withhold && self.topics.is_none()
+    }
+
+    /// Whether a record that it does not allow may pass by what an agent says in it.
+    #[inline]
+    pub(crate) fn may_allow_as_agents(&self, record: &Record<'_>) -> bool {
+        record.content && record.level.is_none() && record.is_line() && self.allows_origin(record)
+    }
+
     fn hides(&self, record: &Record<'_>) -> bool {
         self.withhold && record.content
     }
@@ -79,6 +91,7 @@ impl Filter {
             || self.topics.is_none_or(may_want_lines)
                 && self.until.is_none_or(|until| block.earliest < until)
                 && (self.withhold && block.levels[1] != [0; 6]
+                    || self.reads_agents() && block.levels[1][0] > 0
                     || levels.any(|level| self.allows_level(level) && block.with_level(level) > 0))
     }
 

@@ -5,9 +5,11 @@
 //! a [`Follower`] reads to the end, sleeps and refreshes. A [`Merge`] reads several streams as one,
 //! and a [`Budget`] bounds what is made of the items.
 
+mod agent_levels;
 mod blocks;
 mod budget;
 mod context;
+mod conversation;
 pub mod cursor;
 mod describe;
 mod error;
@@ -33,6 +35,7 @@ mod withhold;
 
 pub use blocks::Blocks;
 pub use budget::{Admitted, Budget};
+pub use conversation::{Conversation, ConversationLine, Lookback, Remark, Speech, Step, Utterance};
 pub use describe::{describe_gap, describe_withheld};
 pub use error::{Error, Result};
 pub use filter::{Filter, Pattern, Topics};
@@ -44,7 +47,7 @@ pub use lines::{OpenLines, find_recent_line};
 pub use merge::Merge;
 pub use page::{JsonItems, Page, PageItems, Paging};
 pub use range::{Bookmark, Carried, Range, find_back, is_due};
-pub use readings::Readings;
+pub use readings::{Readings, ReadingsQuery};
 pub use scan::{OpenReader, Scan};
 pub use status::Status;
 pub use tails::{TailQuery, TailStart};

@@ -12,7 +12,7 @@ use crate::range::find_back;
 const MAX_OPEN_LINES: usize = 256;
 const MAX_OPEN_BYTES: usize = 16 << 20;
 /// With more records than this between two parts, looking ahead does not find the later one.
-const MAX_DISTANCE: u64 = 4096;
+pub(crate) const MAX_DISTANCE: u64 = 4096;
 /// How far back a recent line is looked for.
 const MAX_RECENT_BYTES: usize = 256 * 1024;
 const MAX_RECENT_RECORDS: u64 = 128 * 1024;

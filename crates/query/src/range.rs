@@ -5,6 +5,7 @@ use std::time::Instant;
 use tailspool_journal::{Micros, Position, Record, Seek, Snapshot, StreamName};
 use tailspool_parse::events::{Subject, starts_again};
 
+use crate::agent_levels::{Admission, AgentLevels};
 use crate::blocks::Blocks;
 use crate::search::{Search, Verdict};
 use crate::{Error, Filter, Result};
@@ -19,6 +20,8 @@ pub struct Range {
     pub since: Option<Micros>,
     /// Starts at the Nth matching line from the end.
     pub tail: Option<u64>,
+    /// Exclusive. A server's reader may go on past it.
+    pub end: Option<u64>,
     /// The attempt, or the container's instance, before the latest.
     pub previous: bool,
     /// Ends before the first record stamped at or after it, so that a cursor does not pass what a
@@ -102,12 +105,13 @@ pub(crate) struct Resolver<'a> {
     pub blocks: &'a mut Blocks,
     pub filter: &'a Filter,
     pub search: Option<&'a mut Search>,
+    pub levels: Option<&'a mut AgentLevels>,
 }
 
 impl Resolver<'_> {
     pub fn resolve(&mut self, range: &Range) -> Result<Bounds> {
         let mut bounds =
-            Bounds { start: 1, end: None, gate: Gate::default(), lines_back: 0, cursor: None };
+            Bounds { start: 1, end: range.end, gate: Gate::default(), lines_back: 0, cursor: None };
         if range.previous {
             let (start, end) = self.previous_attempt()?;
             (bounds.start, bounds.end) = (start, Some(end));
@@ -178,9 +182,15 @@ impl Resolver<'_> {
             return Ok(());
         }
         let (filter, stream, search) = (self.filter, self.stream, &mut self.search);
+        let levels = &mut self.levels;
         let wanted = |summary: &_| filter.may_want(summary);
         let found = find_back(self.blocks, bounds.start..end, wanted, |seq, record| {
-            let counts = record.is_line() && record.link.is_none() && filter.allows(record);
+            let counts = record.is_line()
+                && record.link.is_none()
+                && matches!(
+                    AgentLevels::admit(levels.as_deref_mut(), filter, (seq, record), stream)?,
+                    Admission::Passes(_)
+                );
             if counts
                 && match search {
                     Some(search) => search.judge(seq, record, stream)? == Verdict::Match,

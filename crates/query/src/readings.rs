@@ -1,16 +1,23 @@
-//! The readings of chosen lines as JSON, for a reader that shows records and cannot read agents' JSON itself.
+//! What chosen lines add to the conversation, as JSON, for a reader that shows records and cannot read
+//! agents' JSON itself.
 //!
 //! Every answer settles at least the first line asked for, so asking on from `next` ends.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use serde::Serialize;
-use tailspool_journal::{BlockReader, Record};
-use tailspool_parse::agents::{AgentReader, Reading, may_read};
-use tailspool_parse::json::Abridged;
+use tailspool_common::counted;
+use tailspool_journal::StreamName;
 
-use crate::Result;
-use crate::blocks::Blocks;
+use crate::conversation::{Conversation, Lookback, Remark, Speech, Utterance};
+use crate::lines::MAX_DISTANCE;
+use crate::{Filter, Item, OpenReader, Range, Reader, Result, Scan};
+
+/// A line that is further on than this gets a reader of its own.
+const MAX_STRIDE: u64 = 512;
+/// Of the lines that may end while an earlier one is waited for.
+const MAX_WAITING_LINES: usize = 64;
 
 pub struct Readings {
     /// In order of `seq`, with commas between.
@@ -19,33 +26,71 @@ pub struct Readings {
     pub next: Option<u64>,
 }
 
-#[derive(Serialize)]
-struct Placed<'a> {
-    seq: u64,
-    #[serde(flatten)]
-    reading: Reading<'a>,
+pub struct ReadingsQuery<'a> {
+    pub name: &'a StreamName,
+    /// Where the lines start. They rise.
+    pub seqs: &'a [u64],
+    /// Those that the reader shows, or none for all. A line is a repeat only of a line among them.
+    pub sources: Vec<String>,
+    pub max_bytes: usize,
+    pub deadline: Instant,
 }
 
-impl Readings {
-    /// `seqs` rise. A line whose reading alone passes `max_bytes` has none.
-    pub fn of(
-        reader: Box<dyn BlockReader>,
-        seqs: &[u64],
-        max_bytes: usize,
-        deadline: Instant,
-    ) -> Result<Self> {
-        let mut blocks = Blocks::new(reader);
-        let mut reader = AgentReader::default();
-        let end = blocks.reader.snapshot()?.next_seq;
-        let mut readings = Self { items: Vec::new(), next: None };
-        for (nth, &seq) in seqs.iter().enumerate() {
-            let line = json_line(&mut blocks, seq, end, deadline)?;
-            let reading = line.as_ref().and_then(|line| reader.read("", line.whole()?).ok());
-            let json =
-                reading.and_then(|reading| serde_json::to_vec(&Placed { seq, reading }).ok());
-            let json = json.filter(|json| json.len() < max_bytes).unwrap_or_default();
-            let fits = readings.items.len() + json.len() < max_bytes;
-            if nth > 0 && (!fits || Instant::now() >= deadline) {
+#[derive(Serialize)]
+struct NumberedSpeech<'a> {
+    seq: u64,
+    #[serde(flatten)]
+    speech: &'a Speech,
+}
+
+impl ReadingsQuery<'_> {
+    pub fn read(&self, open: OpenReader<'_>) -> Result<Readings> {
+        let filter = &Filter { sources: self.sources.clone(), ..Filter::default() };
+        let open = &|range: &Range, filter: &Filter| -> Result<Box<dyn Reader>> {
+            let range = Range { deadline: Some(self.deadline), ..range.clone() };
+            Ok(Box::new(Scan::open_with(open, self.name, &range, filter.clone())?))
+        };
+        let mut readings = Readings { items: Vec::new(), next: None };
+        let mut conversation = Conversation::default();
+        let mut ended = BTreeMap::new();
+        let mut reader = None;
+        // The record after the last that was read.
+        let mut position = 0;
+        for (nth, &seq) in self.seqs.iter().enumerate() {
+            let reader = match &mut reader {
+                Some(reader) if seq.saturating_sub(position) <= MAX_STRIDE => reader,
+                stale => {
+                    Lookback { open, filter }.read_before(&mut conversation, seq)?;
+                    position = seq;
+                    stale.insert(open(&Range { from: Some(seq), ..Range::default() }, filter)?)
+                }
+            };
+            let is_awaited = |conversation: &Conversation, position: u64, waiting: usize| {
+                conversation.held_seqs().any(|held| held == seq)
+                    && position - seq < MAX_DISTANCE
+                    && waiting < MAX_WAITING_LINES
+                    && Instant::now() < self.deadline
+            };
+            while position <= seq || is_awaited(&conversation, position, ended.len()) {
+                let is_live = reader.is_live();
+                let item = reader.peek()?;
+                let lines = match &item {
+                    Some(item) => conversation.take(item).lines,
+                    None if is_live => Vec::new(),
+                    None => conversation.release(),
+                };
+                let asked = lines.into_iter().filter(|it| self.seqs.binary_search(&it.seq).is_ok());
+                ended.extend(asked.filter_map(|it| Some((it.seq, self.json(it.seq, it.speech?)?))));
+                match item {
+                    Some(Item::Record(entry)) => position = entry.seq + 1,
+                    Some(_) => {}
+                    None => break,
+                }
+                reader.advance();
+            }
+            let json = ended.remove(&seq).unwrap_or_default();
+            let fits = readings.items.len() + json.len() < self.max_bytes;
+            if nth > 0 && (!fits || Instant::now() >= self.deadline) {
                 readings.next = Some(seq);
                 break;
             }
@@ -56,24 +101,20 @@ impl Readings {
         readings.items.pop();
         Ok(readings)
     }
-}
 
-/// The line that starts at `first`, if it may be an agent's and has ended before `end`.
-fn json_line(
-    blocks: &mut Blocks,
-    first: u64,
-    end: u64,
-    deadline: Instant,
-) -> Result<Option<Abridged>> {
-    let starts =
-        |record: &Record<'_>| record.is_line() && record.link.is_none() && may_read(record.text);
-    let mut part = blocks.fetch(first)?.filter(starts).map(|record| (first, record));
-    let mut line = Abridged::default();
-    while let Some((seq, record)) = part.filter(|(_, record)| line.push(record.text)) {
-        if line.whole().is_some() || !record.partial {
-            return Ok(Some(line));
+    /// A line that says too much keeps its end.
+    fn json(&self, seq: u64, mut speech: Speech) -> Option<Vec<u8>> {
+        let mut left_out = 0;
+        loop {
+            let json = serde_json::to_vec(&NumberedSpeech { seq, speech: &speech }).ok()?;
+            if json.len() < self.max_bytes {
+                return Some(json);
+            }
+            let half = Some(speech.parts.len() / 2).filter(|&half| half > 1)?;
+            left_out += half as u64 - u64::from(left_out > 0);
+            let text = format!("{} of this line left out", counted(left_out, "earlier item"));
+            let utterance = Utterance::Warning { text };
+            speech.parts.splice(..half, [Remark { utterance, subagent: false }]);
         }
-        part = blocks.next_part(seq, end)?.filter(|_| Instant::now() < deadline);
     }
-    Ok(None)
 }

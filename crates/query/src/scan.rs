@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tailspool_journal::{
-    BlockReader, Detail, GapReason, Header, Kind, Loss, Micros, Position, Seek, Snapshot, Store,
-    StreamName, StreamState, Summary,
+    BlockReader, Detail, GapReason, Header, Kind, Level, Loss, Micros, Position, Seek, Snapshot,
+    Store, StreamName, StreamState, Summary,
 };
 
+use crate::agent_levels::{Admission, AgentLevels};
 use crate::blocks::Blocks;
 use crate::context::{ContextStep, MatchContext};
 use crate::range::{Gate, Resolver, is_due};
@@ -41,7 +42,7 @@ impl ScanPosition {
 
 #[derive(Clone, Copy)]
 enum Next {
-    Record { detached: bool },
+    Record { detached: bool, agent_level: Option<Level> },
     Gap { loss: Loss, then: ScanPosition },
 }
 
@@ -52,6 +53,7 @@ pub struct Scan {
     stream: Snapshot,
     filter: Filter,
     search: Option<Search>,
+    levels: Option<Box<AgentLevels>>,
     context: MatchContext,
     gate: Gate,
     /// Where the range ends for good.
@@ -101,12 +103,14 @@ impl Scan {
         let mut search =
             filter.pattern.clone().map(|pattern| Search::new(pattern, open(), filter.withhold));
         search.iter_mut().filter(|_| range.deadline.is_some()).for_each(Search::hurry);
+        let mut levels = filter.reads_agents().then(|| Box::new(AgentLevels::new(open())));
         let bounds = Resolver {
             name,
             stream: &stream,
             blocks: &mut blocks,
             filter: &filter,
             search: search.as_mut(),
+            levels: levels.as_deref_mut(),
         }
         .resolve(range)?;
         let mut scan = Self {
@@ -114,6 +118,7 @@ impl Scan {
             ahead: None,
             reopener: None,
             search,
+            levels,
             context: MatchContext::new(filter.context),
             filter,
             gate: bounds.gate,
@@ -280,6 +285,7 @@ impl Scan {
         if let Some(search) = &mut self.search {
             search.refreshed(history_changed);
         }
+        self.levels.iter_mut().for_each(|levels| levels.refreshed(history_changed));
         // A gap is worked out again, from what is true now.
         if history_changed || matches!(self.next, Some(Next::Gap { .. })) {
             self.next = None;
@@ -327,16 +333,30 @@ impl Scan {
                     }
                     if self.gate.passes(seq, record.time) {
                         self.context.reset();
-                        return Ok(Some(Next::Record { detached: false }));
+                        return Ok(Some(Next::Record { detached: false, agent_level: None }));
                     }
                 } else if !self.gate.passes(seq, record.time) {
                     // The range has not begun.
                 } else if self.filter.withholds(&record) {
                     self.withheld.get_or_insert((self.position, 0)).1 += 1;
                     self.context.reset();
-                } else if self.filter.allows(&record) {
+                } else {
+                    let levels = self.levels.as_deref_mut();
+                    let agent_level = match AgentLevels::admit(
+                        levels,
+                        &self.filter,
+                        (seq, &record),
+                        &self.stream,
+                    )? {
+                        Admission::Passes(level) => level,
+                        Admission::Undecided => return Ok(None),
+                        Admission::Hidden => {
+                            self.position = ScanPosition::at(seq + 1);
+                            continue;
+                        }
+                    };
                     let Some(search) = &mut self.search else {
-                        return Ok(Some(Next::Record { detached: false }));
+                        return Ok(Some(Next::Record { detached: false, agent_level }));
                     };
                     let matched = match search.judge(seq, &record, &self.stream)? {
                         Verdict::Undecided => return Ok(None),
@@ -345,7 +365,7 @@ impl Scan {
                     };
                     match self.context.step(seq, &record, matched, self.stream.first_seq) {
                         ContextStep::Show { detached } => {
-                            return Ok(Some(Next::Record { detached }));
+                            return Ok(Some(Next::Record { detached, agent_level }));
                         }
                         ContextStep::Back(start) => {
                             self.position = ScanPosition::at(start);
@@ -455,10 +475,11 @@ impl Reader for Scan {
         Ok(match self.next {
             None => None,
             Some(Next::Gap { loss, .. }) => Some(Item::Gap(loss)),
-            Some(Next::Record { detached }) => {
+            Some(Next::Record { detached, agent_level }) => {
                 let ScanPosition { seq, offset, .. } = self.position;
                 self.blocks.get(seq).map(|mut record| {
                     record.text = record.text.get(offset as usize..).unwrap_or_default();
+                    record.level = agent_level.or(record.level);
                     if self.filter.withhold
                         && let Some(detail) = without_arguments(&record)
                     {
@@ -491,7 +512,7 @@ impl Reader for Scan {
     }
 
     fn advance_within(&mut self, len: usize) {
-        if let Some(Next::Record { detached }) = &mut self.next {
+        if let Some(Next::Record { detached, .. }) = &mut self.next {
             *detached = false;
             let offset = self.position.offset.saturating_add(len as u32);
             self.position = ScanPosition { offset, ..ScanPosition::at(self.position.seq) };
@@ -517,6 +538,9 @@ impl Reader for Scan {
         self.search = self.filter.pattern.clone().map(|pattern| {
             Search::new(pattern, reopener.closed_reader(&self.stream), self.filter.withhold)
         });
+        if let Some(levels) = &mut self.levels {
+            **levels = AgentLevels::new(reopener.closed_reader(&self.stream));
+        }
         self.set_deadline(self.deadline);
     }
 

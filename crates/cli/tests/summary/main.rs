@@ -7,6 +7,7 @@ mod claude;
 mod conversation;
 mod counting;
 mod git;
+mod errors;
 mod hostile;
 mod runs;
 #[cfg(feature = "server")]

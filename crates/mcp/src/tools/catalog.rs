@@ -41,7 +41,8 @@ impl Tool {
             Self::Read => (
                 format!(
                     "Read one page of {subject}, from its start unless told otherwise. A record is \
-                     a line, or up to 64 KiB of a longer one. To find something, \
+                     a line, or up to 64 KiB of a longer one. An agent's JSON is shown as a \
+                     short conversation, with #N for its records. To find something, \
                      tailspool_search is quicker than paging."
                 ),
                 json!({
@@ -49,6 +50,7 @@ impl Tool {
                     "cursor": cursor,
                     "from": count("Start at this record number"),
                     "tail": count("Start this many lines before the end"),
+                    "raw": {"type": "boolean", "description": "Give an agent's JSON whole, as recorded"},
                 }),
                 &["stream"][..],
             ),
@@ -114,6 +116,12 @@ impl Arguments {
 
     pub fn required(&self, name: &str) -> Result<&str, String> {
         self.text(name)?.ok_or(format!("`{name}` is required."))
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool, String> {
+        let Some(value) = self.0.get(name) else { return Ok(false) };
+        let flag = value.as_bool().or_else(|| value.as_str()?.parse().ok());
+        flag.ok_or(format!("`{name}` must be true or false."))
     }
 
     pub fn count(&self, name: &str) -> Result<Option<u64>, String> {

@@ -17,7 +17,7 @@ use tailspool_parse::events::ToolCall;
 use tailspool_parse::json::escaped_len;
 use tailspool_parse::terminal::inert;
 use tailspool_query::cursor::Tagged;
-use tailspool_query::{Error, Filter, Item, Pattern, Range, Reader, Status};
+use tailspool_query::{Error, Filter, Item, Lookback, Pattern, Range, Reader, Status};
 use tailspool_streams::{ReadOptions, Selection, Streams};
 
 pub use self::catalog::Tool;
@@ -25,8 +25,8 @@ use self::catalog::{Arguments, MAX_CONTEXT_LINES};
 use self::excerpts::Excerpts;
 use self::fill::{Filled, Stop};
 use self::page::{Ending, Page};
-use super::SERVER_LABEL;
 use super::message::{Era, Message, clip};
+use super::{KIND_LABEL, SERVER_LABEL};
 
 /// Well within the minute after which clients give up on a call.
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -178,10 +178,22 @@ impl Tools {
         let deadline = Instant::now() + self.timeout;
         let explain = |error| self.explain(&error);
         let name = self.stream_name(arguments)?;
-        let last_seq = self.status(&name).map_err(explain)?.last_seq;
+        let Status { last_seq, labels, .. } = self.status(&name).map_err(explain)?;
+        let is_raw = arguments.flag("raw")?;
+        // A tool's result is wanted exactly, even if it holds an agent's JSON.
+        let is_kept = labels.contains_key(KIND_LABEL);
+        let open = &|range: &Range, filter: &Filter| {
+            self.open(Selection { name: &name, cursor: None, range, filter }, deadline)
+        };
+        let lookback = Some(Lookback { open, filter })
+            .filter(|_| !is_raw && !is_kept && self.server.is_none() && filter.pattern.is_none());
 
         let cursors = Tagged::new(&name);
         let cursor = arguments.text("cursor")?.map(|text| cursors.decode(text).ok_or(BAD_CURSOR));
+        let range = &match lookback.filter(|_| cursor.is_none()) {
+            Some(lookback) => lookback.widen(range.clone()),
+            None => range.clone(),
+        };
         let selection = Selection { name: &name, cursor: cursor.transpose()?, range, filter };
         let mut reader = self.open(selection, deadline).map_err(explain)?;
 
@@ -189,10 +201,11 @@ impl Tools {
         let mut state = ReadProgress {
             tool: if pattern.is_some() { Tool::Search } else { Tool::Read },
             last_seq,
+            is_raw,
             live: reader.is_live(),
             cursor: cursors.encode(&reader.cursor()),
         };
-        let mut page = Page::new(era, self.budget, &state.longest_ending());
+        let mut page = Page::new(era, self.budget, &state.longest_ending(lookback.is_some()));
         let filled = match pattern {
             Some(pattern) => {
                 let text_of = &|seq| self.text_of(&name, seq);
@@ -203,7 +216,7 @@ impl Tools {
                     deadline,
                 )
             }
-            None => fill::with_text(&mut page, &mut *reader),
+            None => fill::with_text(&mut page, &mut *reader, lookback, deadline),
         };
         let filled = filled.map_err(explain)?;
         state.cursor = cursors.encode(&reader.cursor());
@@ -263,13 +276,14 @@ impl Tools {
 struct ReadProgress {
     tool: Tool,
     last_seq: u64,
+    is_raw: bool,
     live: bool,
     cursor: String,
 }
 
 impl ReadProgress {
     fn ending(&self, filled: &Filled, masked: bool) -> Ending {
-        let Self { tool, last_seq, live, cursor } = self;
+        let Self { tool, last_seq, is_raw, live, cursor } = self;
         let shown = match (tool, filled.records) {
             (Tool::Search, Some(_)) => String::new(),
             (Tool::Search, None) => "No match. ".into(),
@@ -280,7 +294,9 @@ impl ReadProgress {
         };
         let masks =
             if masked { "Secrets are masked: never write a [redacted:…] back. " } else { "" };
-        let again = format!("call {} again with cursor=\"{cursor}\".", tool.name());
+        let whole = if filled.has_conversation { "For all of #N: from=N, raw=true. " } else { "" };
+        let raw = if *is_raw { "raw=true and " } else { "" };
+        let again = format!("call {} again with {raw}cursor=\"{cursor}\".", tool.name());
         let next = match filled.stop {
             Stop::PageFull => format!("For more, {again}"),
             Stop::OutOfTime => format!("Time ran out before the end; to go on, {again}"),
@@ -288,13 +304,13 @@ impl ReadProgress {
             Stop::End => "End of the stream.".into(),
         };
         let cursor = (filled.stop != Stop::End || *live).then(|| cursor.clone());
-        Ending { note: format!("[{shown}{masks}{next}]"), cursor }
+        Ending { note: format!("[{shown}{whole}{masks}{next}]"), cursor }
     }
 
-    fn longest_ending(&self) -> Ending {
+    fn longest_ending(&self, has_conversation: bool) -> Ending {
         let live = Self { live: true, cursor: self.cursor.clone(), ..*self };
         let records = (self.tool == Tool::Read).then_some((u64::MAX, u64::MAX));
-        live.ending(&Filled { stop: Stop::End, records }, true)
+        live.ending(&Filled { stop: Stop::End, records, has_conversation }, true)
     }
 }
 

@@ -66,6 +66,13 @@ impl Page {
         is_first
     }
 
+    /// As much of the text as fits with `mark` after it.
+    pub fn add_cut(&mut self, text: &str, mark: &str) {
+        let room = self.room.saturating_sub(self.size_with(mark));
+        self.add(&shortened(text, room));
+        self.add(mark);
+    }
+
     pub fn finish(self, ending: &Ending) -> Value {
         // Model APIs refuse a block of nothing but white space, so that goes with the note.
         let cursor = ending.cursor.as_deref();

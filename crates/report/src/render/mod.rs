@@ -3,11 +3,13 @@
 mod conversation;
 
 use tailspool_common::{Clock, quoted};
-use tailspool_journal::{Kind, Level, Link, Record};
-use tailspool_parse::terminal::{RESET, Row, escape_controls, inert, plain};
-use tailspool_query::{Item, SequencedRecord, describe_gap, describe_withheld, write_json};
+use tailspool_journal::{Kind, Level, Record};
+use tailspool_parse::terminal::{RESET, Row, escape_controls, inert};
+use tailspool_query::{
+    ConversationLine, Item, SequencedRecord, describe_gap, describe_withheld, write_json,
+};
 
-use self::conversation::{Conversation, HeldLine, OutputRow};
+use self::conversation::{Above, OutputRow, rows_of};
 
 const DIM: &str = "\x1b[2m";
 
@@ -46,8 +48,8 @@ pub struct Printer {
     row: Row,
     /// The last record that was printed as text.
     last: Last,
-    /// For text on a screen.
-    conversation: Option<Box<Conversation>>,
+    /// Each line of a conversation starts with its record's number.
+    is_numbered: bool,
 }
 
 #[derive(Clone, Default)]
@@ -57,22 +59,20 @@ struct Last {
     seq: u64,
     /// Its line has not been ended.
     open: bool,
-    /// It was a piece of an agent's message.
-    is_piece: bool,
+    row: Above,
 }
 
 impl Printer {
     pub fn new(format: Format) -> Self {
         let colour = matches!(format, Format::Text { screen: Some(Screen { colour: true }), .. });
-        let on_screen = matches!(format, Format::Text { screen: Some(_), .. });
-        let conversation = on_screen.then(Box::default);
         let (clock, last) = Default::default();
-        Self { format, clock, row: Row::new(colour), last, conversation }
+        Self { format, clock, row: Row::new(colour), last, is_numbered: false }
     }
 
-    /// Shows an agent's JSON as it is, even on a screen.
-    pub fn without_conversation(self) -> Self {
-        Self { conversation: None, ..self }
+    /// Puts `#41` before what record 41 adds to a conversation.
+    #[must_use]
+    pub fn numbered(self) -> Self {
+        Self { is_numbered: true, ..self }
     }
 
     /// `stream` names the item's stream, when several are printed together.
@@ -95,13 +95,8 @@ impl Printer {
                 out.push(b'\n');
             }
             (Format::Text { .. }, Item::Record(entry)) if item.loss().is_none() => {
-                let mut due = Vec::new();
-                let conversation = self.conversation.as_mut();
-                let is_held = conversation.is_some_and(|it| it.hold(stream, entry, &mut due));
-                self.print_held(&due, out);
-                if !is_held {
-                    self.print_line(stream, entry, out);
-                }
+                self.last.row = Above::Other;
+                self.print_text(stream, entry, out);
             }
             (Format::Text { .. }, Item::Withheld(count)) => {
                 self.end_line(out);
@@ -123,41 +118,42 @@ impl Printer {
         }
     }
 
-    /// Ends an unfinished line of text, so that nothing else fuses with it.
-    pub fn end_line(&mut self, out: &mut Vec<u8>) {
-        let held = self.conversation.as_mut().map(|it| it.release()).unwrap_or_default();
-        self.print_held(&held, out);
-        self.end_row(out);
-    }
-
-    fn print_held(&mut self, lines: &[HeldLine], out: &mut Vec<u8>) {
-        for line in lines {
-            self.print_line(line.stream.as_deref(), &line.entry(), out);
-        }
-    }
-
-    fn print_line(&mut self, stream: Option<&str>, entry: &SequencedRecord<'_>, out: &mut Vec<u8>) {
-        let Last { open, is_piece, .. } = self.last;
-        let goes_on = open && is_piece && self.last.stream == stream.unwrap_or_default();
-        let Some(rows) = self.conversation.as_mut().and_then(|it| it.rows(stream, entry, goes_on))
-        else {
-            self.last.is_piece = false;
-            return self.print_text(stream, entry, out);
+    /// For text.
+    pub fn print_conversation(
+        &mut self,
+        stream: Option<&str>,
+        line: &ConversationLine,
+        out: &mut Vec<u8>,
+    ) {
+        let entry = line.recorded();
+        let Some(speech) = &line.speech else {
+            return self.print(stream, &Item::Record(entry), out);
         };
-        for (nth, OutputRow { text, is_piece, joins }) in rows.into_iter().enumerate() {
-            let link = joins.then_some(Link::Seq(self.last.seq));
-            let (text, partial) = (text.as_bytes(), is_piece);
-            let record = Record { text, partial, link, detail: None, ..entry.record };
+        let is_piece_ended = self.last.row == Above::Piece && !self.last.open;
+        if is_piece_ended || self.last.stream != stream.unwrap_or_default() && !line.is_silent() {
+            self.last.row = Above::Other;
+        }
+        let rows = rows_of(speech, &mut self.last.row, self.format.screen().is_some());
+        for (nth, OutputRow { mut text, is_piece, joins }) in rows.into_iter().enumerate() {
+            if self.is_numbered && nth == 0 && !joins {
+                text.insert_str(0, &format!("#{} ", line.seq));
+            }
+            if !joins {
+                self.end_line(out);
+            }
+            let record = Record { text: text.as_bytes(), partial: is_piece, ..entry.record };
+            // As a later piece of the last record, it goes on in that one's row.
+            self.last.seq = entry.seq;
             self.print_text(
                 stream,
-                &SequencedRecord { record, detached: entry.detached && nth == 0, ..*entry },
+                &SequencedRecord { record, offset: joins.then_some(1), ..entry },
                 out,
             );
-            self.last.is_piece = is_piece;
         }
     }
 
-    fn end_row(&mut self, out: &mut Vec<u8>) {
+    /// Ends an unfinished line of text, so that nothing else fuses with it.
+    pub fn end_line(&mut self, out: &mut Vec<u8>) {
         if std::mem::take(&mut self.last.open) {
             match self.format {
                 Format::Text { screen: Some(_), .. } => self.row.end(out),
@@ -171,7 +167,7 @@ impl Printer {
         let record = &entry.record;
         let same_stream = self.last.stream == stream.unwrap_or_default();
         if !(self.last.open && same_stream && entry.follows() == Some(self.last.seq)) {
-            self.end_row(out);
+            self.end_line(out);
             if entry.detached {
                 out.extend_from_slice(b"--\n");
             }
@@ -200,7 +196,7 @@ impl Printer {
             for (key, value) in record.fields() {
                 put(format!(" {}={}", quoted(key), quoted(value)).as_bytes());
             }
-            self.end_row(out);
+            self.end_line(out);
         }
     }
 

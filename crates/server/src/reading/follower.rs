@@ -107,6 +107,7 @@ impl Follower {
         let has_selector = !self.caller.grant.reach.selector.is_empty();
         !self.behind
             && self.reading.selection.filter.pattern.is_none()
+            && !self.reading.selection.filter.reads_agents()
             && self.checked.elapsed() < if has_selector { LABELS_TTL } else { VIEW_TTL }
             && (stream.identity, stream.epochs.current()) == (position.identity, position.epoch)
             && (stream.state, &stream.unstored) == (self.stream.state, &self.stream.unstored)

@@ -14,7 +14,7 @@ use tailspool_journal::{BlockReader, Identity, Micros, Position, StreamName, ope
 use tailspool_query::cursor::Signed;
 use tailspool_query::{
     Filter, Histogram, HistogramQuery, JsonItems, OpenReader, Page, PageItems, Paging, Range,
-    Readings, Scan,
+    Readings, ReadingsQuery, Scan,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -158,12 +158,19 @@ impl Caller {
     }
 
     /// Of the lines that start at `seqs`, which rise.
-    pub fn readings(&self, name: &StreamName, seqs: &[u64]) -> Result<Readings> {
+    pub fn readings(
+        &self,
+        name: &StreamName,
+        seqs: &[u64],
+        sources: Vec<String>,
+    ) -> Result<Readings> {
         self.require(Scope::Content, Some(name))?;
-        let reader = open_pinned(self.service.store(), name, self.view(name)?);
+        let identity = self.view(name)?;
+        let open = &|| open_pinned(self.service.store(), name, identity);
         let longest = r#"{"readings":[],"next":18446744073709551615}"#;
         let max_bytes = MAX_PAGE_BYTES - longest.len();
-        Ok(Readings::of(reader, seqs, max_bytes, Instant::now() + SEARCH_TIMEOUT)?)
+        let deadline = Instant::now() + SEARCH_TIMEOUT;
+        Ok(ReadingsQuery { name, seqs, sources, max_bytes, deadline }.read(open)?)
     }
 
     /// A reader for an export, which is on record every time.

@@ -11,9 +11,9 @@ use anyhow::Result;
 use clap::ColorChoice;
 use tailspool_common::units::parse_size;
 use tailspool_journal::StreamName;
-use tailspool_query::{Follower, Merge, Range};
+use tailspool_query::{Filter, Follower, Lookback, Merge, Range, Reader};
 use tailspool_report::{Format, Screen};
-use tailspool_streams::{Following, ReadOptions, Selection};
+use tailspool_streams::{Following, ReadOptions, Selection, Streams};
 
 use self::cursor_file::CursorFile;
 use self::sink::Sink;
@@ -75,6 +75,10 @@ struct OutputArgs {
     #[arg(long)]
     raw: bool,
 
+    /// Show an agent's JSON as a conversation, as a terminal does
+    #[arg(long, conflicts_with_all = ["raw", "json", "grep"])]
+    conversation: bool,
+
     /// Print no more than this
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_bytes: Option<u64>,
@@ -88,6 +92,9 @@ impl OutputArgs {
     fn format(&self) -> Format {
         let variable = |name| std::env::var_os(name).unwrap_or_default();
         let screen = match self.color {
+            ColorChoice::Auto if self.conversation && !Stdout::is_terminal() => {
+                Some(Screen { colour: false })
+            }
             ColorChoice::Auto => Stdout::is_terminal().then(|| Screen {
                 colour: variable("NO_COLOR").is_empty() && variable("TERM") != "dumb",
             }),
@@ -127,9 +134,13 @@ impl Args {
         // Between printing a record and saving the cursor, a signal would repeat it next time.
         let signals = cursors.as_ref().map(|_| StopSignals::catch()).transpose()?;
         let stopped = || signals.as_ref().is_some_and(StopSignals::caught);
-        let mut sink = Sink::new(self.output.format(), is_merged, self.output.max_bytes);
-        if filter.pattern.is_some() {
-            sink = sink.without_conversation();
+        let format = self.output.format();
+        // A conversation might not show what a search has matched.
+        let is_conversation =
+            matches!(format, Format::Text { screen: Some(_), .. }) && filter.pattern.is_none();
+        let mut sink = Sink::new(format, is_merged, self.output.max_bytes);
+        if is_conversation {
+            sink = sink.with_conversations(&*streams, filter);
         }
 
         let mut has_waited = false;
@@ -137,8 +148,12 @@ impl Args {
             let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
             let open = |name: &StreamName, was_missing: bool| {
                 let cursor = cursors.as_ref().and_then(|cursors| cursors.get(name));
-                let range = &Range { tail: range.tail.filter(|_| !was_missing), ..range.clone() };
-                streams.open(Selection { name, cursor, range, filter }, options)
+                let mut range =
+                    Range { tail: range.tail.filter(|_| !was_missing), ..range.clone() };
+                if is_conversation && cursor.is_none() {
+                    range = Lookback { open: &opener(&*streams, name), filter }.widen(range);
+                }
+                streams.open(Selection { name, cursor, range: &range, filter }, options)
             };
             merge.refresh(open, follow.then_some(&on_missing))?;
             let printed: Result<()> =
@@ -178,6 +193,16 @@ impl Args {
         }
         signals.iter().for_each(StopSignals::die_if_caught);
         Ok(ExitCode::from(if self.strict && sink.saw_gap { EXIT_AFTER_GAP } else { 0 }))
+    }
+}
+
+/// Opens more readers of a stream, which do not follow it.
+fn opener(
+    streams: &dyn Streams,
+    name: &StreamName,
+) -> impl Fn(&Range, &Filter) -> tailspool_query::Result<Box<dyn Reader>> {
+    move |range, filter| {
+        streams.open(Selection { name, cursor: None, range, filter }, ReadOptions::default())
     }
 }
 

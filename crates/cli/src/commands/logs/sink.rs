@@ -1,18 +1,34 @@
 //! Where `logs` puts its items: stdout, within `--max-bytes`, and stderr for gaps that the format
 //! has no place for.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
 use tailspool_journal::StreamName;
-use tailspool_query::{Admitted, Budget, Item, Reader, describe_gap, describe_withheld};
+use tailspool_parse::terminal::RESET;
+use tailspool_query::{
+    Admitted, Budget, Conversation, ConversationLine, Filter, Item, Lookback, Reader, describe_gap,
+    describe_withheld,
+};
 use tailspool_report::{Format, Printer};
+use tailspool_streams::Streams;
 
+use super::opener;
 use crate::output::{Stdout, Usage, notice};
 
 const CHUNK_BYTES: usize = 128 * 1024;
 
-pub struct Sink {
+struct Conversations<'a> {
+    streams: &'a dyn Streams,
+    filter: &'a Filter,
+    by_stream: BTreeMap<StreamName, Conversation>,
+}
+
+pub struct Sink<'a> {
+    conversations: Option<Conversations<'a>>,
+    has_colour: bool,
+    max_bytes: Option<u64>,
     printer: Printer,
     gaps_in_line: bool,
     is_raw: bool,
@@ -27,9 +43,12 @@ pub struct Sink {
     pub first_left: Option<u64>,
 }
 
-impl Sink {
+impl<'s> Sink<'s> {
     pub fn new(format: Format, name_streams: bool, max_bytes: Option<u64>) -> Self {
         Self {
+            conversations: None,
+            has_colour: format.screen().is_some_and(|screen| screen.colour),
+            max_bytes,
             printer: Printer::new(format),
             gaps_in_line: matches!(format, Format::Json { .. }),
             is_raw: format == Format::Raw,
@@ -43,9 +62,10 @@ impl Sink {
         }
     }
 
-    /// For a search, whose match a conversation might not show.
-    pub fn without_conversation(self) -> Self {
-        Self { printer: self.printer.without_conversation(), ..self }
+    /// Shows agents' JSON as conversations. `filter` is that of its readers.
+    pub fn with_conversations(self, streams: &'s dyn Streams, filter: &'s Filter) -> Self {
+        let conversations = Conversations { streams, filter, by_stream: BTreeMap::new() };
+        Self { conversations: Some(conversations), ..self }
     }
 
     /// Moves the reader past exactly what was printed. False at its end, and when the budget is spent.
@@ -54,7 +74,19 @@ impl Sink {
         let Some(item) = reader.peek()? else { return Ok(false) };
         let stream = self.name_streams.then(|| name.as_str());
         let loss = item.loss();
-        if let Some(loss) = loss.filter(|_| !self.gaps_in_line) {
+        let mut is_taken = false;
+        if let Some(Conversations { streams, filter, by_stream }) = &mut self.conversations {
+            let conversation = by_stream.entry(name.clone()).or_default();
+            Lookback { open: &opener(*streams, name), filter }.catch_up(conversation, &item);
+            let step = conversation.take(&item);
+            if !step.lines.iter().all(|line| self.print_conversation(stream, line)) {
+                return Ok(false);
+            }
+            is_taken = step.is_taken;
+        }
+        if is_taken {
+            // The conversation has shown it, or holds it.
+        } else if let Some(loss) = loss.filter(|_| !self.gaps_in_line) {
             self.printer.end_line(&mut self.chunk);
             self.flush()?;
             notice(format_args!(
@@ -99,12 +131,43 @@ impl Sink {
     /// Gets all that has been taken to stdout. With `last`, no line is left open.
     pub fn deliver(&mut self, last: bool) -> Result<()> {
         if last {
+            let conversations = self.conversations.take().filter(|_| !self.is_full);
+            for (name, mut conversation) in conversations.into_iter().flat_map(|it| it.by_stream) {
+                let stream = self.name_streams.then(|| name.as_str());
+                conversation.release().iter().all(|line| self.print_conversation(stream, line));
+            }
             self.printer.end_line(&mut self.chunk);
         } else if self.budget.is_none() {
             // Redrawing a line on a terminal would cost bytes that were not counted.
             self.printer.show(&mut self.chunk);
         }
         self.flush()
+    }
+
+    /// False if the budget has no room for it. The first line is cut instead, so that reading goes on.
+    fn print_conversation(&mut self, stream: Option<&str>, line: &ConversationLine) -> bool {
+        let used = self.written + self.chunk.len() as u64;
+        if let Some(room) = self.max_bytes.map(|max| max.saturating_sub(used) as usize) {
+            let (mut printer, mut bytes) = (self.printer.clone(), Vec::new());
+            printer.print_conversation(stream, line, &mut bytes);
+            printer.end_line(&mut bytes);
+            if bytes.len() > room && used > 0 {
+                self.first_left = Some(line.seq);
+                self.is_full = true;
+                return false;
+            } else if bytes.len() > room {
+                let mark = format!("…{}\n", if self.has_colour { RESET } else { "" });
+                bytes.truncate(room.saturating_sub(mark.len()));
+                // No character and no colour code holds white space.
+                bytes.truncate(bytes.iter().rposition(u8::is_ascii_whitespace).unwrap_or(0));
+                self.chunk
+                    .extend(bytes.into_iter().chain(mark.bytes().filter(|_| mark.len() <= room)));
+                notice(format_args!("record {} is cut to fit --max-bytes", line.seq));
+                return true;
+            }
+        }
+        self.printer.print_conversation(stream, line, &mut self.chunk);
+        true
     }
 
     fn admit<'a>(&mut self, stream: Option<&str>, item: &Item<'a>) -> Result<Admitted<'a>> {
@@ -115,7 +178,11 @@ impl Sink {
             printer.end_line(&mut bytes);
             self.written + (self.chunk.len() + bytes.len()) as u64
         });
-        if matches!(admitted, Admitted::Nothing) && !budget.admitted_any() {
+        if matches!(admitted, Admitted::Nothing)
+            && !budget.admitted_any()
+            && self.written == 0
+            && self.chunk.is_empty()
+        {
             let too_small =
                 "--max-bytes is too small for any of the next record; give at least 5KiB";
             return Err(Usage(too_small.into()).into());

@@ -224,3 +224,33 @@ fn a_tail_of_0_beside_from_is_taken_as_left_out() {
         assert_eq!(client.call("tailspool_read", arguments)["content"][0]["text"], text);
     }
 }
+
+#[test]
+fn an_agents_json_is_read_as_a_conversation_and_raw_on_request() {
+    use testkit::scripted::{answer, call, say};
+    let sandbox = Sandbox::new();
+    let bookkeeping = "{\"type\":\"of_a_later_release\"}\n".repeat(100);
+    let mut lines =
+        Vec::from_iter((0..60).map(|nth| say(&format!("m{nth}"), &format!("Step {nth}"))));
+    lines.push(call("c", "Bash", json!({"command": "make"})));
+    lines.push(answer("c", true, &format!("{}error: no rule", "building\n".repeat(20_000))));
+    lines.push(say("long", &"word ".repeat(1000)));
+    let text: String = lines.iter().map(|line| format!("{line}\n{bookkeeping}")).collect();
+    sandbox.record(&["s"], &text);
+
+    let mut client = Client::of(&sandbox, &["--budget", "1KiB"]);
+    let pages = client.pages("tailspool_read", json!({"stream": "s"}), 1024);
+    assert!(pages.len() < 9 && !pages[..pages.len() - 1].contains(&String::new()), "{pages:?}");
+    let shown = pages.concat();
+    let steps: String = (0..60).map(|nth| format!("#{} ● Step {nth}\n", 101 * nth + 1)).collect();
+    assert!(shown.starts_with(&(steps + "#6061 → Bash make\n#6162   ✗ ")), "{shown}");
+    assert!(shown.contains("error: no rule\n") && shown.ends_with("with raw=true]\n"), "{shown}");
+    let tail = client.call("tailspool_read", json!({"stream": "s", "tail": 3}));
+    assert!(text_of(&tail).starts_with("#6061 → Bash make\n"), "{tail}");
+
+    let mut client = Client::of(&sandbox, &[]);
+    let raw = json!({"stream": "s", "raw": true});
+    assert!(client.pages("tailspool_read", raw, BUDGET).concat() == text);
+    sandbox.record(&["kept", "--label", "tailspool.kind=mcp"], &text);
+    assert!(client.pages("tailspool_read", json!({"stream": "kept"}), BUDGET).concat() == text);
+}

@@ -61,13 +61,14 @@ async fn sign_in(State(service): State<Arc<Service>>, headers: HeaderMap) -> Res
 async fn conversation(NamedRequest { caller, name, mut query }: NamedRequest) -> Result<Json> {
     let seqs = query.parsed("seq", |list| list.split(',').map(str::parse).collect())?;
     let mut seqs: Vec<u64> = seqs.unwrap_or_default();
+    let sources = query.all("source");
     query.finish()?;
     if seqs.len() > MAX_LINES {
         return Err(wrong("seq", format_args!("give at most {MAX_LINES}")));
     }
     seqs.sort_unstable();
     seqs.dedup();
-    let readings = caller.work(move |caller| caller.readings(&name, &seqs)).await?;
+    let readings = caller.work(move |caller| caller.readings(&name, &seqs, sources)).await?;
     let next = readings.next.map(|seq| format!(r#","next":{seq}"#)).unwrap_or_default();
     Ok(Json([br#"{"readings":["#, &readings.items[..], b"]", next.as_bytes(), b"}"].concat()))
 }

@@ -1,0 +1,206 @@
+//! An agent's JSON as a conversation: the one fold behind the terminal, the console and MCP's reads.
+//!
+//! It joins a line's parts, reads it, and gives what it adds. A line that no agent's reader knows stays
+//! as it was recorded. It sees only what its reader yields, so it tells nothing of withheld content.
+
+mod diff;
+mod lookback;
+#[cfg(test)]
+mod tests;
+mod utterance;
+
+use serde::Serialize;
+use tailspool_journal::{Micros, Record};
+use tailspool_parse::agents::{self, AgentReader, may_read};
+use tailspool_parse::events::{Event, SUPERVISOR};
+use tailspool_parse::json::{Index, Json};
+
+pub use self::lookback::Lookback;
+use self::utterance::Narrator;
+pub use self::utterance::Utterance;
+use crate::{Item, OpenLines, SequencedRecord};
+
+/// For one stream.
+#[derive(Default)]
+pub struct Conversation {
+    reader: AgentReader,
+    narrator: Narrator,
+    held: OpenLines<HeldLine>,
+    /// Until an agent has spoken, other JSON passes part by part.
+    is_cautious: bool,
+    /// It knows what it needs of the records up to this one.
+    heard_through: u64,
+    has_looked_back: bool,
+}
+
+/// What an item adds.
+#[derive(Default)]
+pub struct Step {
+    /// The lines that have ended, or never will.
+    pub lines: Vec<ConversationLine>,
+    /// Otherwise the item is shown as it is, after them.
+    pub is_taken: bool,
+}
+
+#[derive(Default)]
+pub struct ConversationLine {
+    pub seq: u64,
+    pub last_seq: u64,
+    pub source: String,
+    pub time: Micros,
+    /// None if it is no agent's after all.
+    pub speech: Option<Speech>,
+    /// Then, as it was recorded.
+    text: Vec<u8>,
+    partial: bool,
+}
+
+#[derive(Serialize)]
+pub struct Speech {
+    pub agent: &'static str,
+    /// Empty for bookkeeping and repeats.
+    pub parts: Vec<Remark>,
+}
+
+#[derive(Serialize)]
+pub struct Remark {
+    #[serde(flatten)]
+    pub utterance: Utterance,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub subagent: bool,
+}
+
+struct HeldLine {
+    line: ConversationLine,
+    /// Not all of its parts came from looking back.
+    is_wanted: bool,
+}
+
+impl ConversationLine {
+    /// As one record, from which a later part goes on.
+    pub fn recorded(&self) -> SequencedRecord<'_> {
+        let Self { source, time, partial, text, .. } = self;
+        let record = Record { time: *time, source, partial: *partial, text, ..Record::default() };
+        SequencedRecord::whole(self.last_seq, record)
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.speech.as_ref().is_some_and(|speech| speech.parts.is_empty())
+    }
+
+    fn starting_at(SequencedRecord { seq, record, .. }: &SequencedRecord<'_>) -> Self {
+        let source = record.source.into();
+        Self { seq: *seq, last_seq: *seq, source, time: record.time, ..Self::default() }
+    }
+}
+
+impl Conversation {
+    /// For a reader that must be able to stop anywhere in a long line which is no agent's.
+    pub fn cautious() -> Self {
+        Self { is_cautious: true, ..Self::default() }
+    }
+
+    pub fn take(&mut self, item: &Item<'_>) -> Step {
+        match item {
+            Item::Record(entry) if item.loss().is_none() => self.take_record(entry, true),
+            _ => Step { lines: self.release(), is_taken: false },
+        }
+    }
+
+    /// The unfinished lines, as they are so far.
+    pub fn release(&mut self) -> Vec<ConversationLine> {
+        let held = self.held.abandon(|_| true);
+        self.finish(held)
+    }
+
+    /// Where the unfinished lines start.
+    pub fn held_seqs(&self) -> impl Iterator<Item = u64> {
+        self.held.iter().filter(|held| held.is_wanted).map(|held| held.line.seq)
+    }
+
+    fn take_record(&mut self, entry: &SequencedRecord<'_>, is_wanted: bool) -> Step {
+        let record = &entry.record;
+        if entry.seq - 1 == self.heard_through || may_be_agents(entry) {
+            self.heard_through = entry.seq;
+        }
+        if let Some(held) = self.held.resume(entry) {
+            return Step { lines: self.extend(held.line, entry, is_wanted), is_taken: true };
+        }
+        if let Some(Event::SessionAttached(session)) = Event::of(record) {
+            self.reader.attach(&session);
+            self.narrator.attach(&session);
+            return Step { lines: Vec::new(), is_taken: true };
+        }
+        let is_over =
+            |held: &HeldLine| held.line.source == record.source || record.source == SUPERVISOR;
+        let over = self.held.abandon(is_over);
+        let mut step = Step { lines: self.finish(over), is_taken: false };
+        if !starts_json(entry) {
+            return step;
+        }
+        if !record.partial {
+            let speech = self.read(record.source, record.text);
+            step.is_taken = speech.is_some();
+            let line = || ConversationLine { speech, ..ConversationLine::starting_at(entry) };
+            step.lines.extend(step.is_taken.then(line));
+        } else if !self.is_cautious || agents::read(Json::unchecked(record.text)).is_some() {
+            step.is_taken = true;
+            step.lines.extend(self.extend(ConversationLine::starting_at(entry), entry, is_wanted));
+        }
+        step
+    }
+
+    fn extend(
+        &mut self,
+        mut line: ConversationLine,
+        part: &SequencedRecord<'_>,
+        is_wanted: bool,
+    ) -> Vec<ConversationLine> {
+        line.text.extend_from_slice(part.record.text);
+        line.last_seq = part.seq;
+        line.partial = part.record.partial;
+        let bytes = line.text.len();
+        let held = HeldLine { line, is_wanted };
+        let due =
+            if part.record.partial { self.held.suspend(part.seq, held, bytes) } else { vec![held] };
+        self.finish(due)
+    }
+
+    fn finish(&mut self, due: Vec<HeldLine>) -> Vec<ConversationLine> {
+        let read = |HeldLine { mut line, is_wanted }| {
+            line.speech = self.read(&line.source, &line.text);
+            is_wanted.then_some(line)
+        };
+        due.into_iter().filter_map(read).collect()
+    }
+
+    /// The messages of a list are read one by one, since some may be a subagent's.
+    fn read(&mut self, source: &str, line: &[u8]) -> Option<Speech> {
+        if !line.starts_with(b"[") {
+            return self.read_message(source, line);
+        }
+        let mut index = Index::default();
+        let messages = index.parse(line)?.elements();
+        let speeches = messages.filter_map(|message| self.read_message(source, message.raw()));
+        speeches.reduce(|mut all, next| {
+            all.parts.extend(next.parts);
+            all
+        })
+    }
+
+    fn read_message(&mut self, source: &str, message: &[u8]) -> Option<Speech> {
+        let reading = self.reader.read(source, message).ok()?;
+        self.is_cautious = false;
+        let remark = |utterance| Remark { utterance, subagent: reading.subagent };
+        let parts = self.narrator.tell(&reading).into_iter().map(remark).collect();
+        Some(Speech { agent: reading.agent.name, parts })
+    }
+}
+
+fn starts_json(SequencedRecord { record, offset, .. }: &SequencedRecord<'_>) -> bool {
+    record.link.is_none() && offset.unwrap_or(0) == 0 && record.is_line() && may_read(record.text)
+}
+
+fn may_be_agents(entry: &SequencedRecord<'_>) -> bool {
+    starts_json(entry) || entry.record.content && entry.follows().is_some()
+}

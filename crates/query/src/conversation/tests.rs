@@ -1,0 +1,52 @@
+use serde_json::{Value, json};
+use tailspool_journal::{Link, Record};
+
+use super::*;
+
+fn line(seq: u64, text: &[u8]) -> SequencedRecord<'_> {
+    SequencedRecord::whole(seq, Record { source: "stdout", text, ..Record::default() })
+}
+
+fn parts(step: Step) -> Value {
+    json!(Vec::from_iter(step.lines.into_iter().flat_map(|line| line.speech.unwrap().parts)))
+}
+
+#[test]
+fn a_failure_names_its_call_and_paths_are_within_the_first_directory() {
+    let call = json!({"type": "tool_use", "id": "t", "name": "Read", "input": {"path": "/shop/a"}});
+    let output = "Exit code 1\nlooking\nerror: no /shop/a in /usr/shop/a";
+    let result =
+        json!({"type": "tool_result", "tool_use_id": "t", "is_error": true, "content": output});
+    let mut conversation = Conversation::default();
+    let mut say = |seq, kind: &str, cwd: &str, block: Value| {
+        let text =
+            json!({"type": kind, "sessionId": "s", "cwd": cwd, "message": {"content": [block]}});
+        parts(conversation.take(&Item::Record(line(seq, text.to_string().as_bytes()))))
+    };
+    assert_eq!(say(1, "assistant", "/shop", call)[0]["input"], "a");
+    let failure = &say(2, "user", "/usr", result)[0];
+    assert_eq!(failure["call"], "Read a");
+    assert_eq!(failure["text"], "error: no a in /usr/shop/a");
+}
+
+#[test]
+fn a_line_is_read_when_its_last_part_comes() {
+    let text = br#"{"type":"assistant","message":{"content":"Hello"}}"#;
+    let mut first = line(1, &text[..20]);
+    first.record.partial = true;
+    let mut last = line(2, &text[20..]);
+    last.record.link = Some(Link::Seq(1));
+    let mut conversation = Conversation::default();
+    let step = conversation.take(&Item::Record(first));
+    assert!(step.is_taken && step.lines.is_empty());
+    let expected = json!([{"kind": "message", "text": "Hello"}]);
+    assert_eq!(parts(conversation.take(&Item::Record(last))), expected);
+}
+
+#[test]
+fn a_cautious_one_does_not_hold_other_json() {
+    let mut part = line(1, br#"{"rows":[1,2,"#);
+    part.record.partial = true;
+    assert!(Conversation::default().take(&Item::Record(part)).is_taken);
+    assert!(!Conversation::cautious().take(&Item::Record(part)).is_taken);
+}
