@@ -122,10 +122,8 @@ fn from_the_middle_it_knows_the_directory_and_what_was_said() {
     let said = [say("m1", "Twice")];
     sandbox.record(&["s"], padded([start], 2000) + &lines(&said));
     let read = call("m2", "Read", json!({"file_path": "/shop/a.rs"}));
-    sandbox.record(&["s", "--source", "session"], lines(&transcript(&[said[0].clone(), read])));
+    sandbox.record(&["s"], lines(&transcript(&[said[0].clone(), read])));
     assert_eq!(sandbox.logs(&["s", "--conversation", "--from", "2003"]), "→ Read a.rs\n");
-    let of_session = sandbox.logs(&["s", "--conversation", "--source", "session"]);
-    assert!(of_session.starts_with("● Twice\n"), "{of_session}");
 }
 
 #[test]

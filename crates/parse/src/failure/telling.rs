@@ -7,7 +7,9 @@ use crate::terminal::one_line;
 /// The first of the gravest lines of a failed command's output, or else its first few.
 pub fn telling_line(output: &str) -> String {
     let lines = || output.lines().map(one_line).filter(|line| !line.is_empty());
-    let graded = lines().filter_map(|line| Some((assess(&line)?.0.severity, line)));
+    // Python's heading says nothing, and its last line says all.
+    let telling = lines().filter(|line| !line.starts_with("Traceback (most recent call last)"));
+    let graded = telling.filter_map(|line| Some((assess(&line)?.0.severity, line)));
     let gravest = graded.min_by_key(|(severity, _)| std::cmp::Reverse(*severity));
     gravest.map(|(_, line)| line).unwrap_or_else(|| Vec::from_iter(lines().take(3)).join(" "))
 }
@@ -41,6 +43,8 @@ mod tests {
             format!("Exit code 1\n{passed}cannot find a cache\n--- FAIL: TestTax (0.00s)\nFAIL\n");
         assert_eq!(telling_line(&output), "--- FAIL: TestTax (0.00s)");
         assert_eq!(telling_line("Exit code 2\n\nno rule\n"), "Exit code 2 no rule");
+        let traceback = "Traceback (most recent call last):\n  File \"a.py\"\nKeyError: 'tax'";
+        assert_eq!(telling_line(traceback), "KeyError: 'tax'");
     }
 
     #[test]

@@ -163,11 +163,13 @@ fn tool_use<'a>(block: Json<'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
 }
 
 fn tool_result(block: Json<'_>) -> Option<Part<'_>> {
-    Some(Part::ToolResult {
-        id: block.get("tool_use_id").text()?,
-        failed: block.get("is_error").is_true(),
-        text: first_text(block.get("content")),
-    })
+    let mut text = first_text(block.get("content"));
+    if text.as_written().starts_with(b"<tool_use_error>") {
+        let tagged = text.decode(usize::MAX);
+        text = tagged.replace("<tool_use_error>", "").replace("</tool_use_error>", "").into();
+    }
+    let failed = block.get("is_error").is_true();
+    Some(Part::ToolResult { id: block.get("tool_use_id").text()?, failed, text })
 }
 
 fn system(line: Json<'_>) -> Option<Part<'_>> {

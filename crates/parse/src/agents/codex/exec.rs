@@ -54,9 +54,11 @@ fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
         b"error" => {
             return once_complete(item.get("message").text().map(|text| Part::Warning { text }));
         }
-        b"command_execution" | b"web_search" => {
-            (tool_name(kind)?, main_input(item), item.get("aggregated_output").text())
-        }
+        b"command_execution" | b"web_search" => (
+            tool_name(kind)?,
+            without_shell(main_input(item)),
+            item.get("aggregated_output").text(),
+        ),
         b"collab_tool_call" => {
             (tool_name(item.get("tool"))?, item.get("prompt").text().unwrap_or_default(), None)
         }
@@ -87,4 +89,37 @@ fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
         parts.push(Part::ToolResult { id, failed, text: output.unwrap_or_default() });
     }
     Some(parts)
+}
+
+/// Of `/bin/bash -lc 'SCRIPT'`, the script, unless its quoting takes a shell to undo.
+fn without_shell(command: Text<'_>) -> Text<'_> {
+    let whole = command.decode(usize::MAX);
+    let is_shell = |program: &str| program.ends_with("sh") && !program.contains(' ');
+    let Some((_, script)) = whole.split_once(" -lc ").filter(|(program, _)| is_shell(program))
+    else {
+        return command;
+    };
+    let within = |quote: char, special: &[char]| {
+        script.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(special))
+    };
+    let bare = Some(script).filter(|script| !script.contains([' ', '\'', '"']));
+    let script = within('\'', &['\'']).or(within('"', &['"', '\\'])).or(bare);
+    script.map_or(command, |script| script.to_owned().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_loses_its_shell_only_where_that_is_plain() {
+        let shown =
+            |command: &str| without_shell(command.to_owned().into()).decode(99).into_owned();
+        assert_eq!(shown("/bin/bash -lc 'sh test.sh'"), "sh test.sh");
+        assert_eq!(shown(r#"zsh -lc "echo 'a'""#), "echo 'a'");
+        assert_eq!(shown("bash -lc ls"), "ls");
+        for kept in [r#"bash -lc 'a'"'"'b'"#, "wc -lc a"] {
+            assert_eq!(shown(kept), kept);
+        }
+    }
 }
