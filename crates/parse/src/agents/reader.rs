@@ -49,6 +49,13 @@ pub struct AgentReader {
 }
 
 impl AgentReader {
+    /// For a view, not for a count: an edit may come twice, where only its session has its patch.
+    pub fn keeping_patches() -> Self {
+        let mut reader = Self::default();
+        reader.repeats.keeps_patches = true;
+        reader
+    }
+
     /// Takes the event that announces a source's lines.
     pub fn attach(&mut self, event: &SessionAttached) {
         let key = key_of(event.source.as_deref().unwrap_or_default());

@@ -28,6 +28,8 @@ pub(super) struct Repeats {
     unechoed: Recent<(u64, u64), 4096>,
     /// Sessions that have started on stdout. Some agents number their calls anew in each.
     starts: u64,
+    /// A patch is heard from either channel, though the other may have named its file.
+    pub keeps_patches: bool,
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +57,7 @@ impl Repeats {
     /// Where the two channels share no ids, only the one that spoke first is heard.
     fn is_from_leader(&mut self, reading: &Reading<'_>, part: &Part<'_>) -> bool {
         let shares_ids = match part {
+            Part::FileEdit { change, .. } if self.keeps_patches && change.patch.is_some() => true,
             Part::ToolCall { .. } | Part::ToolResult { .. } | Part::FileEdit { .. } => {
                 reading.agent.prints_call_ids
             }

@@ -21,7 +21,6 @@ pub use self::utterance::Utterance;
 use crate::{Item, OpenLines, SequencedRecord};
 
 /// For one stream.
-#[derive(Default)]
 pub struct Conversation {
     reader: AgentReader,
     narrator: Narrator,
@@ -91,6 +90,19 @@ impl ConversationLine {
     fn starting_at(SequencedRecord { seq, record, .. }: &SequencedRecord<'_>) -> Self {
         let source = record.source.into();
         Self { seq: *seq, last_seq: *seq, source, time: record.time, ..Self::default() }
+    }
+}
+
+impl Default for Conversation {
+    fn default() -> Self {
+        Self {
+            reader: AgentReader::keeping_patches(),
+            narrator: Narrator::default(),
+            held: OpenLines::default(),
+            is_cautious: false,
+            heard_through: 0,
+            has_looked_back: false,
+        }
     }
 }
 

@@ -50,3 +50,21 @@ fn a_cautious_one_does_not_hold_other_json() {
     assert!(Conversation::default().take(&Item::Record(part)).is_taken);
     assert!(!Conversation::cautious().take(&Item::Record(part)).is_taken);
 }
+
+#[test]
+fn a_patch_that_only_the_session_has_is_shown_without_its_call() {
+    let input = "*** Begin Patch\n*** Update File: a.c\n@@\n-a\n+b\n*** End Patch";
+    let call =
+        json!({"type": "custom_tool_call", "call_id": "c", "name": "apply_patch", "input": input});
+    let stored = |kind, payload| json!({"timestamp": "2026-03-04T10:00:00Z", "type": kind, "payload": payload});
+    let mut conversation = Conversation::default();
+    let mut say = |source, value: Value| {
+        let text = value.to_string();
+        let record = Record { source, text: text.as_bytes(), ..Record::default() };
+        parts(conversation.take(&Item::Record(SequencedRecord::whole(1, record))))
+    };
+    say("stdout", json!({"type": "thread.started", "thread_id": "t"}));
+    say("session", stored("session_meta", json!({"id": "t"})));
+    let expected = json!([{"kind": "edit", "path": "a.c", "lines": ["-a", "+b"]}]);
+    assert_eq!(say("session", stored("response_item", call)), expected);
+}

@@ -203,6 +203,10 @@ fn output<'a>(id: Text<'a>, output: Json<'a>) -> Part<'a> {
             (is_failing_status(json.get("metadata").get("exit_code")), json.get("output").string())
         }
         (_, Some((heading, text))) => {
+            // A patch that is given to the shell has a heading of its own.
+            let inner =
+                text.strip_prefix("Exit code: 0\n").and_then(|it| it.split_once("Output:\n"));
+            let text = inner.map_or(text, |(_, text)| text);
             let labels = ["Process exited with code ", "Exit code: "];
             (labels.iter().any(|label| states_failure(heading.as_bytes(), label)), text.into())
         }
