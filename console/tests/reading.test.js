@@ -143,10 +143,10 @@ scenario("an edit is a diff, a late repeat is not shown, and a failed call is an
   await visit("stream=s");
   await becomes(() => texts(page, ".diff > div"), [" same", "-old", "+<b>new</b>"]);
   await served.client.append("s", [{ text: call, source: "session" }, "between", failure]);
+  await served.client.append("s", [{ text: failure, source: "twin" }]);
   const rows = ["Edit a.rs same-old+<b>new</b>", "between", "✗ Edit a.rs: error: read-only"];
   await becomes(() => held(page), rows);
-  await page.keyboard.press("g");
-  await page.keyboard.press("e");
+  await page.keyboard.press("E");
   await becomes(() => texts(page, ".row.marked .body"), rows.slice(2));
   await visit("stream=s&level=error");
   await becomes(() => texts(page, ".row.error .body"), rows.slice(2));

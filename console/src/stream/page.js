@@ -11,7 +11,7 @@ import { PatternMatcher, grepOf, wordMatcher } from "../text/matcher.js";
 import { copyLink, showInContext } from "../timeline/row.js";
 import { Timeline } from "../timeline/timeline.js";
 import { Overview } from "./overview.js";
-import { firstFrom, lastBefore } from "./seek.js";
+import { nearest } from "./seek.js";
 import { Toolbar } from "./toolbar.js";
 
 /** @import { Query, Stream } from "../../../clients/typescript/src/index.js" */
@@ -281,13 +281,12 @@ export class StreamPage {
     const current =
       this.#timeline.rows.focused() || view.at ? this.#current()?.line.seq : (view.line ?? this.#current()?.line.seq);
     const edge = this.#inSight().at(isBack ? -1 : 0)?.line.seq;
-    const [{ client }, stream] = [this.#context.server, this.#stream];
+    const search = { stream: this.#stream, filter, isBack, skipsRepeats: what === "error" && !view.raw };
     const slow = setTimeout(() => say(`Looking for the ${isBack ? "previous" : "next"} ${what}…`, true), 300);
     try {
-      const near = isBack
-        ? await lastBefore(client, stream, filter, current ?? (edge && edge + 1))
-        : await firstFrom(client, stream, filter, current ? current + 1 : (edge ?? 1));
-      const line = near ?? (await (isBack ? lastBefore(client, stream, filter) : firstFrom(client, stream, filter, 1)));
+      const start = isBack ? (current ?? (edge && edge + 1)) : current ? current + 1 : edge;
+      const near = await nearest(this.#context.server, search, start, signal);
+      const line = near ?? (await nearest(this.#context.server, search, undefined, signal));
       const isNarrowed = view.source?.length || (what === "error" ? filter.grep : filter.level);
       const none = isNarrowed ? `No ${what} passes the filters.` : `There is no ${what}.`;
       say(near ? "" : line ? `Went round to the ${isBack ? "last" : "first"} ${what}.` : none);

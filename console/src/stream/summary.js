@@ -14,6 +14,7 @@ import { dollars } from "../timeline/conversation.js";
  * @typedef {object} Summary As docs/summary.md has it.
  * @property {string} [outcome]
  * @property {string} [command]
+ * @property {string} [cwd]
  * @property {number} [first_seq]
  * @property {number} [duration_ms]
  * @property {number} [attempts]
@@ -29,6 +30,7 @@ import { dollars } from "../timeline/conversation.js";
  * @property {number} [input_tokens]
  * @property {number} [output_tokens]
  * @property {number} [cost_usd]
+ * @property {boolean} [cost_estimated]
  * @property {number} [usage_seq]
  * @property {{count: number, seq: number}} [masked]
  * @property {{count: number, seq: number}} [unreadable]
@@ -86,7 +88,8 @@ export class SummaryPanel {
     const { outcome, diagnosis, duration_ms, attempts = 0, input_tokens, output_tokens, cost_usd, usage_seq } = summary;
     const tokens =
       input_tokens !== undefined && `${grouped(input_tokens)} tokens in, ${grouped(output_tokens ?? 0)} out`;
-    const usage = [tokens, cost_usd !== undefined && dollars(cost_usd)].filter(Boolean).join(", ");
+    const cost = cost_usd !== undefined && `${summary.cost_estimated ? "about " : ""}${dollars(cost_usd)}`;
+    const usage = [tokens, cost].filter(Boolean).join(", ");
     const why = summary.partial_reasons?.map((reason) => WHY_PARTIAL[reason] ?? reason).join("; ");
     // The outcome beside it has said the first words.
     const cause = diagnosis?.text?.replace(/^gave up \(\w+\): /, "") ?? diagnosis?.cause;
@@ -206,13 +209,21 @@ function listsOf(summary) {
     ],
     ["Warnings", "warnings", warnings?.map(({ seq, count, text }) => [seq, times(count), text, "warn"])],
     ["Denied hosts", "denied_hosts", denied_hosts?.map(({ seq, count, host }) => [seq, times(count), host, "warn"])],
-    ["Files edited", "files", files?.map(({ seq, edits, path }) => [seq, times(edits), path])],
+    ["Files edited", "files", files?.map(({ seq, edits, path }) => [seq, times(edits), relative(path, summary.cwd)])],
     [
       "Slowest calls",
       "slowest",
-      slowest?.map(({ seq, name, input = "", duration_ms: ms }) => [seq, duration(ms), `${name} ${input}`]),
+      slowest?.map(({ seq, name, input = "", duration_ms: ms }) => [seq, duration(ms), `${name} ${relative(input, summary.cwd)}`]),
     ],
     ["Last lines", "last_lines", lastLines.toReversed().map(({ seq, text }) => [seq, "", text])],
     ["In the record", "gaps", notes.filter((note) => Array.isArray(note))],
   ];
+}
+
+/**
+ * @param {string} path
+ * @param {string} [directory]
+ */
+function relative(path, directory) {
+  return (directory && path.startsWith(`${directory}/`) && path.slice(directory.length + 1)) || path;
 }

@@ -6,8 +6,8 @@ mod attach;
 mod claude;
 mod conversation;
 mod counting;
-mod git;
 mod errors;
+mod git;
 mod hostile;
 mod runs;
 #[cfg(feature = "server")]
