@@ -56,11 +56,12 @@ fn codex_and_gemini_read_alike() {
 → command_execution make
   ✗ no rule
 → file_change a.c
+  ± b.c
   ← done
 → mcp__docs__search make
   ← found
 ● Built.
-── finished, 100 tokens in, 9 out
+── finished, 95 tokens in, 9 out
 ── session g1 gemini-test
 > Write it
 → write_file a.md
@@ -70,7 +71,7 @@ fn codex_and_gemini_read_alike() {
 ! Loop detected
 ● It is written.
   Bye
-── finished, 80 tokens in, 7 out
+── finished, 50 tokens in, 7 out
 ";
     assert_eq!(shown(&lines(&[codex(100), gemini()].concat())), expected);
 }

@@ -11,12 +11,12 @@ use anyhow::Result;
 use clap::ColorChoice;
 use tailspool_common::units::parse_size;
 use tailspool_journal::StreamName;
-use tailspool_query::{Filter, Follower, Lookback, Merge, Range, Reader};
+use tailspool_query::{Follower, Lookback, Merge, Range};
 use tailspool_report::{Format, Screen};
-use tailspool_streams::{Following, ReadOptions, Selection, Streams};
+use tailspool_streams::{Following, ReadOptions, Selection};
 
 use self::cursor_file::CursorFile;
-use self::sink::Sink;
+use self::sink::{Sink, opener};
 use crate::context::Context;
 use crate::output::{Stdout, notice};
 use crate::remote::ServerArgs;
@@ -193,16 +193,6 @@ impl Args {
         }
         signals.iter().for_each(StopSignals::die_if_caught);
         Ok(ExitCode::from(if self.strict && sink.saw_gap { EXIT_AFTER_GAP } else { 0 }))
-    }
-}
-
-/// Opens more readers of a stream, which do not follow it.
-fn opener(
-    streams: &dyn Streams,
-    name: &StreamName,
-) -> impl Fn(&Range, &Filter) -> tailspool_query::Result<Box<dyn Reader>> {
-    move |range, filter| {
-        streams.open(Selection { name, cursor: None, range, filter }, ReadOptions::default())
     }
 }
 

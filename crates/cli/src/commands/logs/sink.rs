@@ -8,13 +8,12 @@ use anyhow::Result;
 use tailspool_journal::StreamName;
 use tailspool_parse::terminal::RESET;
 use tailspool_query::{
-    Admitted, Budget, Conversation, ConversationLine, Filter, Item, Lookback, Reader, describe_gap,
-    describe_withheld,
+    Admitted, Budget, Conversation, ConversationLine, Filter, Item, Lookback, Range, Reader,
+    describe_gap, describe_withheld,
 };
 use tailspool_report::{Format, Printer};
-use tailspool_streams::Streams;
+use tailspool_streams::{ReadOptions, Selection, Streams};
 
-use super::opener;
 use crate::output::{Stdout, Usage, notice};
 
 const CHUNK_BYTES: usize = 128 * 1024;
@@ -195,5 +194,15 @@ impl<'s> Sink<'s> {
         self.written += self.chunk.len() as u64;
         self.chunk.clear();
         Ok(())
+    }
+}
+
+/// Opens more readers of a stream, which do not follow it.
+pub fn opener(
+    streams: &dyn Streams,
+    name: &StreamName,
+) -> impl Fn(&Range, &Filter) -> tailspool_query::Result<Box<dyn Reader>> {
+    move |range, filter| {
+        streams.open(Selection { name, cursor: None, range, filter }, ReadOptions::default())
     }
 }

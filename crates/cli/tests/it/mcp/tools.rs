@@ -159,7 +159,7 @@ fn a_wrong_call_tells_the_model_what_to_do() {
         ("read", json!({"stream": "../a"}), "tailspool_list lists"),
         ("read", json!({"stream": "c"}), "tailspool_list lists"),
         ("read", json!({"stream": "a", "from": -1}), "whole number"),
-        ("read", json!({"stream": "a", "offset": 1}), "it takes cursor, from, stream, tail"),
+        ("read", json!({"stream": "a", "offset": 1}), "it takes cursor, from, raw, stream, tail"),
         ("read", json!({"stream": "a", "cursor": "é"}), "not a cursor of this stream"),
         ("read", json!({"stream": "b", "cursor": cursor_of(&page)}), "not a cursor of this stream"),
         ("search", json!({"stream": "a", "pattern": "("}), "unclosed group"),
