@@ -10,6 +10,8 @@ use tailspool_journal::{Kind, Record, StreamName};
 
 /// The source of the events of `run`.
 pub const SUPERVISOR: &str = "supervisor";
+/// The source of the events about agents' sessions.
+pub const SESSIONS: &str = "sessions";
 /// The source of the events of `exec`.
 pub const EXEC: &str = "exec";
 /// The source of the events about a run's repository.

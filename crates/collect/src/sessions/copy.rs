@@ -4,15 +4,13 @@
 
 use tailspool_intake::{Imported, Importer};
 use tailspool_journal::{GapReason, Kind, Labels, Level, Micros, StreamName, now};
-use tailspool_parse::events::{Event, SessionAttached, Subject};
+use tailspool_parse::events::{Event, SESSIONS, SessionAttached, Subject};
 
 use super::checkpoint::Checkpoint;
 use super::inventory::Session;
 use super::lines::{Form, Reading, SessionLine, Sink};
 use crate::{Environment, Error, Result, Stream};
 
-/// Of the events about sessions.
-const EVENT_SOURCE: &str = "sessions";
 const LOST: Kind = Kind::Gap { reason: GapReason::SourceLost, lost: None };
 
 /// A stream that is not made until there is something to store.
@@ -175,7 +173,7 @@ fn push_event(
         kind: &event.kind(),
         level: Some(level),
         fields: &event.fields(&Subject::default()),
-        ..Imported::line(time, EVENT_SOURCE, text.as_bytes())
+        ..Imported::line(time, SESSIONS, text.as_bytes())
     };
     Ok(importer.push(&[record], |_| position_before())?)
 }

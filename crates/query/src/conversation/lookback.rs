@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 
 use tailspool_parse::agents;
-use tailspool_parse::events::{Event, SUPERVISOR, starts_again};
+use tailspool_parse::events::{Event, SESSIONS, SUPERVISOR, starts_again};
 use tailspool_parse::json::Json;
 
 use super::{Conversation, may_be_agents};
@@ -111,7 +111,7 @@ impl Lookback<'_> {
         // A store goes by the topics, and a server by the source.
         let events = Filter {
             topics: Some(Topics { lines: false, events: true, lines_since: None }),
-            sources: vec![SUPERVISOR.into()],
+            sources: vec![SUPERVISOR.into(), SESSIONS.into()],
             ..Filter::default()
         };
         let mut start = seqs.start;
