@@ -6,6 +6,7 @@ mod attach;
 mod claude;
 mod conversation;
 mod counting;
+mod errors;
 mod git;
 mod hostile;
 mod runs;
