@@ -9,12 +9,15 @@ import { literal } from "../text/rich.js";
 import { dollars } from "../timeline/conversation.js";
 
 /** @typedef {{text: string, seq: number}} Quote */
+/** @typedef {{path: string, added: number, removed: number, seq: number}} Change */
 
 /**
  * @typedef {object} Summary As docs/summary.md has it.
  * @property {string} [outcome]
  * @property {string} [command]
  * @property {string} [cwd]
+ * @property {Quote} [prompt]
+ * @property {{commits?: {id: string, subject: string, seq: number}[], changes?: Change[]}} [git]
  * @property {number} [first_seq]
  * @property {number} [duration_ms]
  * @property {number} [attempts]
@@ -50,6 +53,10 @@ const WHY_PARTIAL = {
   gaps: "records are missing",
   withheld: "content is withheld",
   no_totals: "an attempt gave no totals",
+  no_price: "a model has no price",
+  not_understood: "some of the agent's JSON is not understood",
+  session_not_found: "the agent's session was not found",
+  git: "not all of the repository's changes were read",
   too_varied: "rare items were let go",
   out_of_time: "the middle of the stream was not read",
 };
@@ -164,6 +171,7 @@ function listsOf(summary) {
     tools,
     slowest,
     files,
+    git,
     denied_hosts,
     masked,
     unreadable,
@@ -193,6 +201,7 @@ function listsOf(summary) {
         ms === undefined ? text : `${duration(ms)}, ${text}`,
       ]),
     ],
+    ["Asked", "prompt", summary.prompt && [[summary.prompt.seq, "", summary.prompt.text]]],
     ["Errors", "errors", errors?.map(({ seq, count, text }) => [seq, times(count), text, "error"])],
     [
       "Last message",
@@ -209,6 +218,8 @@ function listsOf(summary) {
     ],
     ["Warnings", "warnings", warnings?.map(({ seq, count, text }) => [seq, times(count), text, "warn"])],
     ["Denied hosts", "denied_hosts", denied_hosts?.map(({ seq, count, host }) => [seq, times(count), host, "warn"])],
+    ["Commits", "commits", git?.commits?.map(({ seq, id, subject }) => [seq, id.slice(0, 7), subject])],
+    ["Changes", "changes", git?.changes?.map(({ seq, added, removed, path }) => [seq, `+${added} -${removed}`, path])],
     ["Files edited", "files", files?.map(({ seq, edits, path }) => [seq, times(edits), relative(path, summary.cwd)])],
     [
       "Slowest calls",
