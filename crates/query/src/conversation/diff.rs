@@ -5,6 +5,8 @@ use tailspool_common::{counted, shorten};
 use tailspool_parse::agents::Change;
 use tailspool_parse::json::Text;
 
+use super::Utterance;
+
 const MAX_LINES: usize = 20;
 const MAX_LINE_BYTES: usize = 160;
 const CONTEXT_LINES: usize = 2;
@@ -20,6 +22,14 @@ pub(super) fn lines_of(change: &Change<'_>) -> Vec<String> {
         Some(_) => bounded(of_patch(&decode(&change.patch))),
         None => bounded(compare(&decode(&change.old), &decode(&change.new)).into_iter()),
     }
+}
+
+/// One file's part of what a run changed in its repository.
+pub(super) fn of_git_patch(patch: &str) -> Utterance {
+    let heading = patch.lines().next().unwrap_or_default();
+    let path = heading.rsplit_once(" b/").or(heading.rsplit_once(" \"b/")).unwrap_or_default().1;
+    let hunks = patch.find("\n@@").map_or("", |start| &patch[start + 1..]);
+    Utterance::Edit { path: path.trim_end_matches('"').into(), lines: bounded(of_patch(hunks)) }
 }
 
 fn of_patch(patch: &str) -> impl Iterator<Item = (&'static str, &str)> {
@@ -85,6 +95,13 @@ mod tests {
     fn a_patch_loses_its_headings() {
         let patch = text("--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n@@ -9 +9 @@\n--- c");
         assert_eq!(lines_of(&Change { patch, ..Change::default() }), ["-a", "+b", "…", "--- c"]);
+    }
+
+    #[test]
+    fn a_repositorys_patch_is_an_edit_of_its_file() {
+        let patch = "diff --git a/a b b/a b\nnew file mode 100644\n--- /dev/null\n+++ b/a b\n@@ -0,0 +1 @@\n+x";
+        let Utterance::Edit { path, lines } = of_git_patch(patch) else { panic!("not an edit") };
+        assert_eq!((&*path, lines), ("a b", vec!["+x".to_owned()]));
     }
 
     #[test]

@@ -138,10 +138,20 @@ impl Conversation {
         if let Some(held) = self.held.resume(entry) {
             return Step { lines: self.extend(held.line, entry, is_wanted), is_taken: true };
         }
-        if let Some(Event::SessionAttached(session)) = Event::of(record) {
-            self.reader.attach(&session);
-            self.narrator.attach(&session);
-            return Step { lines: Vec::new(), is_taken: true };
+        match Event::of(record) {
+            Some(Event::SessionAttached(session)) => {
+                self.reader.attach(&session);
+                self.narrator.attach(&session);
+                return Step { lines: Vec::new(), is_taken: true };
+            }
+            Some(Event::GitPatch) => {
+                let utterance = diff::of_git_patch(&String::from_utf8_lossy(record.text));
+                let parts = vec![Remark { utterance, subagent: false }];
+                let speech = Some(Speech { agent: "git", parts });
+                let line = ConversationLine { speech, ..ConversationLine::starting_at(entry) };
+                return Step { lines: vec![line], is_taken: true };
+            }
+            _ => {}
         }
         let is_over =
             |held: &HeldLine| held.line.source == record.source || record.source == SUPERVISOR;
