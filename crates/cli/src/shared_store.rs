@@ -56,8 +56,11 @@ impl StoreArgs {
 
         let config = &context.config.nats;
         let half = "the config file needs both nats.tls_cert and nats.tls_key";
-        let tls_identity =
-            crate::config::key_pair(config.tls_cert.clone(), config.tls_key.clone(), half)?;
+        let tls_identity = crate::config::key_pair::key_pair(
+            config.tls_cert.clone(),
+            config.tls_key.clone(),
+            half,
+        )?;
         let settings = Settings {
             replicas: self.replicas.or(config.replicas),
             shards: self.shards.or(config.shards),

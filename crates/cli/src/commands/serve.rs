@@ -14,7 +14,7 @@ use tailspool_server::{Server, Settings, Tls, Tokens};
 
 use super::collect::Collecting;
 use super::token::{create_admin, create_link};
-use crate::config::key_pair;
+use crate::config::key_pair::key_pair;
 use crate::config::serve::{DEFAULT_ADDRESS, browsable};
 use crate::context::Context;
 use crate::exit::success_if;

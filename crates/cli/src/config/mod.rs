@@ -3,6 +3,8 @@
 //! An unknown key is an error: a misspelt limit or secret pattern must not pass in silence.
 
 pub mod collect;
+#[cfg(any(feature = "jetstream", feature = "openshell", feature = "server"))]
+pub mod key_pair;
 pub mod serve;
 mod signatures;
 mod tenants;
@@ -103,12 +105,6 @@ impl Config {
         }
         Ok(config)
     }
-}
-
-/// A certificate and its key, or neither. `half` is the message for just one of them.
-#[cfg(any(feature = "jetstream", feature = "openshell", feature = "server"))]
-pub fn key_pair<T>(cert: Option<T>, key: Option<T>, half: &str) -> Result<Option<(T, T)>, Usage> {
-    if cert.is_some() == key.is_some() { Ok(cert.zip(key)) } else { Err(Usage(half.into())) }
 }
 
 /// A home that is not ours to enter, as after `su`, holds no config of ours.

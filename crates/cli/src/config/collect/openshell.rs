@@ -10,7 +10,7 @@ use tailspool_collect::openshell::{Access, OpenShell, Options, Token};
 use tailspool_common::units::parse_duration;
 
 use super::source::Source;
-use crate::config::key_pair;
+use crate::config::key_pair::key_pair;
 use crate::config::values::parsed;
 use crate::input::text_variable;
 use crate::output::Usage;
