@@ -11,4 +11,6 @@ pub use backoff::Backoff;
 pub use recent::{Recent, key_of};
 #[cfg(feature = "url")]
 pub use url::{HttpUrl, UrlError, check_authority, check_url};
-pub use words::{Clock, counted, grouped, hex, quoted, rfc3339, shorten, to_the_second};
+pub use words::{
+    Clock, counted, grouped, hex, quoted, relative_to, rfc3339, shorten, to_the_second,
+};

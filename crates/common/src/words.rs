@@ -64,3 +64,10 @@ pub fn hex(bytes: &[u8]) -> String {
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
 }
+
+/// A path as it is shown to someone in `directory`. One that is not within it stays as it is.
+pub fn relative_to<'a>(directory: &str, path: &'a str) -> &'a str {
+    let directory = Some(directory.trim_end_matches('/')).filter(|it| !it.is_empty());
+    let within = directory.and_then(|it| path.strip_prefix(it)?.strip_prefix('/'));
+    within.filter(|rest| !rest.trim().is_empty()).unwrap_or(path)
+}

@@ -1,7 +1,7 @@
 //! A summary for people and for models. Recorded text never starts a line, and never acts on a terminal.
 
 use tailspool_analysis::{Group, MAX_ITEMS, Summary, UNKNOWN_MODEL};
-use tailspool_common::{counted, grouped, shorten, units};
+use tailspool_common::{counted, grouped, relative_to, shorten, units};
 use tailspool_parse::terminal::{inert, one_line, plain};
 
 use crate::git;
@@ -158,7 +158,8 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
 }
 
 fn put_lists(summary: &Summary, layout: &mut Layout) {
-    let relative = |text: &str| relative_to(summary.cwd.as_deref(), text);
+    let relative =
+        |text: &str| relative_to(summary.cwd.as_deref().unwrap_or_default(), text).to_owned();
     let omitted = |name: &str| summary.omitted.get(name).copied().unwrap_or(0);
     let gaps = summary.gaps.iter().map(|gaps| {
         let lost =
@@ -218,12 +219,6 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
 }
 
 /// A path within the working directory, without that directory.
-fn relative_to(cwd: Option<&str>, path: &str) -> String {
-    let within =
-        cwd.and_then(|cwd| path.strip_prefix(cwd.trim_end_matches('/'))?.strip_prefix('/'));
-    within.filter(|rest| !rest.is_empty()).unwrap_or(path).into()
-}
-
 fn times(count: u64) -> String {
     if count == 1 { String::new() } else { format!("{}x ", grouped(count)) }
 }

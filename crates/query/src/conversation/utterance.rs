@@ -1,7 +1,7 @@
 //! What a reading shows, once it is set in relation to those before it.
 
 use serde::Serialize;
-use tailspool_common::{Recent, grouped, key_of, shorten, units};
+use tailspool_common::{Recent, grouped, key_of, relative_to, shorten, units};
 use tailspool_parse::agents::{Part, Reading, Totals};
 use tailspool_parse::events::SessionAttached;
 use tailspool_parse::failure::telling_line;
@@ -111,7 +111,7 @@ impl Narrator {
     fn enter(&mut self, session: Option<&[u8]>, cwd: Option<&str>) {
         let known = self.directories.get_or_default(key_of(session));
         if let Some(cwd) = cwd.filter(|_| known.is_empty() || session.is_none()) {
-            *known = format!("{}/", cwd.trim_end_matches('/'));
+            *known = cwd.into();
         }
         if !known.is_empty() && (session.is_some() || cwd.is_some()) {
             self.directory.clone_from(known);
@@ -133,14 +133,14 @@ impl Narrator {
             }
             Part::Thinking { text } => Utterance::Thinking { text: excerpt(&unless_blank(text)?) },
             Part::ToolCall { id, name, input } => {
-                let input = self.relative(&excerpt(input)).to_owned();
+                let input = relative_to(&self.directory, &excerpt(input)).to_owned();
                 let mut label = one_line(&format!("{name} {input}"));
                 shorten(&mut label, name.len() + LABEL_BYTES);
                 *self.call(id) = KnownCall { label, input: key_of(&input) };
                 Utterance::Call { id: excerpt(id), name: name.to_string(), input }
             }
             Part::FileEdit { id, path, change } => {
-                let mut path = self.relative(&excerpt(path)).to_owned();
+                let mut path = relative_to(&self.directory, &excerpt(path)).to_owned();
                 // The next edit of this call may be of another file, and then all are named.
                 if std::mem::take(&mut self.call(id).input) == key_of(&path) {
                     path.clear();
@@ -156,7 +156,7 @@ impl Narrator {
                 };
                 shorten(&mut text, EXCERPT_BYTES);
                 let words = text.split_inclusive([' ', '\n']);
-                let text = words.map(|word| self.relative(word)).collect();
+                let text = words.map(|word| relative_to(&self.directory, word)).collect();
                 let call = self.call(id).label.clone();
                 Utterance::Result { id: excerpt(id), call, failed: *failed, text }
             }
@@ -182,11 +182,6 @@ impl Narrator {
             self.last_message = key_of(excerpt(&text));
         }
         Some(text)
-    }
-
-    fn relative<'a>(&self, path: &'a str) -> &'a str {
-        let within = path.strip_prefix(&self.directory).filter(|_| self.directory != "/");
-        within.filter(|rest| !rest.trim().is_empty()).unwrap_or(path)
     }
 }
 
