@@ -97,7 +97,10 @@ impl AgentActivity {
                 self.take_own(seq, reading, part, goes_on);
             }
             match part {
-                Part::ToolCall { id, name, input } => self.tools.take_call(id, at, name, input),
+                Part::ToolCall { id, name, input } => {
+                    let begun = Moment { written: reading.call_time.or(at.written), ..at };
+                    self.tools.take_call(id, begun, name, input);
+                }
                 Part::FileEdit { id, path, .. } => self.tools.take_edit(id, seq, path),
                 Part::ToolResult { id, failed, text } => {
                     self.tools.take_result(id, at, *failed, text)

@@ -8,7 +8,7 @@ use genai_prices::{PriceRequest, Usage, UsageKey};
 use serde::Deserialize;
 use tailspool_common::key_of;
 use tailspool_journal::Micros;
-use tailspool_parse::agents::Tokens;
+use tailspool_parse::agents::{AGENTS, Tokens};
 
 /// A request whose input passes a threshold costs more. Every threshold is a multiple of this.
 const TIER_TOKENS: u64 = 8000;
@@ -88,7 +88,8 @@ impl PriceBook {
 
     /// For a request with so much input, cached tokens included.
     pub fn rates(&mut self, model: &str, time: Micros, input_tokens: u64) -> Option<Rates> {
-        if let Some(&Price { input, output, cache_read, cache_write }) = self.own.0.get(model) {
+        let own = names_of(model).find_map(|name| self.own.0.get(name));
+        if let Some(&Price { input, output, cache_read, cache_write }) = own {
             let write = cache_write.unwrap_or(input);
             return Some(Rates(
                 [input, output, cache_read.unwrap_or(input), write, write].map(|it| it.0 / 1e6),
@@ -100,14 +101,20 @@ impl PriceBook {
             self.known.clear();
         }
         *self.known.entry(key_of((model, time, tier))).or_insert_with(|| {
-            // A gateway puts the provider before the name.
-            let bare = model.rsplit_once('/').map(|(_, name)| name);
-            [model]
-                .into_iter()
-                .chain(bare)
-                .find_map(|name| look_up(name, time, (tier * TIER_TOKENS) as f64))
+            let twins = AGENTS.iter().flat_map(|agent| agent.priced_as);
+            let twins = twins.filter(|(new, _)| names_of(model).any(|name| name == *new));
+            let mut names = names_of(model).chain(twins.map(|(_, twin)| *twin));
+            names.find_map(|name| look_up(name, time, (tier * TIER_TOKENS) as f64))
         })
     }
+}
+
+/// As it is given, then without the provider that a gateway puts before it, then without its date.
+fn names_of(model: &str) -> impl Iterator<Item = &str> {
+    let bare = model.rsplit('/').next().unwrap_or(model);
+    let is_date = |it: &str| it.len() == 8 && it.bytes().all(|byte| byte.is_ascii_digit());
+    let undated = bare.rsplit_once('-').filter(|(_, date)| is_date(date)).map(|(name, _)| name);
+    [model, bare].into_iter().chain(undated)
 }
 
 /// The library prices whole requests, so each rate is found from a request of that size.
@@ -152,6 +159,7 @@ mod tests {
             );
         }
         assert_eq!(per_million(book, "claude-sonnet-4-5", 200_001).unwrap()[..2], [6.0, 22.5]);
+        assert_eq!(per_million(book, "claude-opus-5-6", 10).unwrap()[..3], [4.0, 20.0, 0.2]);
         assert_eq!(per_million(book, "a model of my own", 10), None);
     }
 
@@ -159,7 +167,9 @@ mod tests {
     fn the_users_prices_come_first_and_must_be_prices() {
         let own = r#"{"claude-sonnet-4-5": {"input": 1, "output": 2, "cache_read": 0.5}}"#;
         let book = &mut PriceBook::new(serde_json::from_str(own).unwrap());
-        assert_eq!(per_million(book, "claude-sonnet-4-5", 10), Some([1.0, 2.0, 0.5, 1.0, 1.0]));
+        for name in ["claude-sonnet-4-5", "anthropic/claude-sonnet-4-5-20250929"] {
+            assert_eq!(per_million(book, name, 10), Some([1.0, 2.0, 0.5, 1.0, 1.0]));
+        }
         for wrong in [r#"{"m": {"input": -1, "output": 2}}"#, r#"{"m": {"input": 1}}"#] {
             assert!(serde_json::from_str::<Prices>(wrong).is_err());
         }

@@ -1,10 +1,10 @@
-//! When a repository is read. All the reading is done by one thread, which sleeps through the run and
+//! When a repository is read. Each working tree is read by one thread, which sleeps through the run and
 //! is left behind if a file system hangs.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tailspool_intake::EventSource;
@@ -18,10 +18,11 @@ use crate::process::find_program;
 use crate::report::Reporter;
 use crate::repository::{Head, Repository};
 use crate::snapshot::{Snapshot, SnapshotTaker};
-use crate::start::{RunStart, find_git_dir};
+use crate::start::{RunStart, find_worktree};
 
 /// How long after its deadline the thread is given up.
 const GRACE: Duration = Duration::from_secs(2);
+const MAX_LINKED_WORKTREES: usize = 8;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -36,13 +37,16 @@ pub struct GitRecorder {
     settings: Settings,
     dir: PathBuf,
     start: RunStart,
-    worker: OnceLock<Option<WorkerHandle>>,
+    /// The first is the run's own working tree, and the others are linked to it. None once it is over.
+    workers: Mutex<Option<Vec<WorkerHandle>>>,
 }
 
 struct WorkerHandle {
-    run_is_over: Sender<()>,
+    root: PathBuf,
+    /// Takes the roots of the working trees that are recorded after this one.
+    run_is_over: Sender<Vec<PathBuf>>,
     /// Hears when the snapshot is taken, and hangs up when all is recorded.
-    progress: Mutex<Receiver<()>>,
+    progress: Receiver<()>,
 }
 
 struct Worker {
@@ -51,68 +55,81 @@ struct Worker {
     start: RunStart,
     /// The command waits for the snapshot.
     is_awaited: bool,
+    /// The others say nothing until their turn at the end, so that events of two never mix.
+    is_first: bool,
 }
 
 impl GitRecorder {
     /// Call it just before the command starts. It starts no thread and no process.
     pub fn new(settings: Settings) -> Self {
         let dir = std::env::current_dir().unwrap_or_else(|_| ".".into());
-        Self { settings, start: RunStart::note(&dir), dir, worker: OnceLock::new() }
+        Self { settings, start: RunStart::note(&dir), dir, workers: Mutex::new(Some(Vec::new())) }
     }
 
     /// Takes the snapshot before the command starts, and waits for it.
     pub fn begin_and_wait(&self) {
-        if let Some(worker) = self.worker.get_or_init(|| self.spawn(&self.dir, true)) {
-            let progress = worker.progress.lock().unwrap_or_else(PoisonError::into_inner);
-            let _ = progress.recv_timeout(TIMEOUT + GRACE);
-        }
+        let Some(workers) = &mut *self.workers() else { return };
+        let root = find_worktree(&self.dir).map_or(self.dir.clone(), |tree| tree.root);
+        workers.extend(self.spawn(root, true, true));
+        workers.first().inspect(|worker| _ = worker.progress.recv_timeout(TIMEOUT + GRACE));
     }
 
-    /// Takes the snapshot in the background, if `dir` is in a repository and none has been taken. `dir`
-    /// is ours by default.
-    pub fn begin(&self, dir: Option<&Path>) {
-        let dir = dir.unwrap_or(&self.dir);
-        if self.worker.get().is_none() && find_git_dir(dir).is_some() {
-            self.worker.get_or_init(|| self.spawn(dir, false));
+    /// Takes a snapshot in the background, if `dir` is in the first working tree that an agent is seen
+    /// in, or in a linked one.
+    pub fn begin(&self, dir: &Path) {
+        let Some(workers) = &mut *self.workers() else { return };
+        let Some(tree) = find_worktree(dir) else { return };
+        let is_new = workers.iter().all(|worker| worker.root != tree.root);
+        let is_wanted = workers.first().is_none_or(|first| {
+            let shared = find_worktree(&first.root).and_then(|first| first.common_dir());
+            workers.len() <= MAX_LINKED_WORKTREES && tree.is_linked() && tree.common_dir() == shared
+        });
+        if is_new && is_wanted {
+            workers.extend(self.spawn(tree.root, false, workers.is_empty()));
         }
     }
 
     /// Records what has changed, if a snapshot was begun.
     pub fn finish(&self) {
-        let Some(worker) = self.worker.get_or_init(|| None) else { return };
-        let _ = worker.run_is_over.send(());
-        let progress = worker.progress.lock().unwrap_or_else(PoisonError::into_inner);
-        loop {
-            match progress.recv_timeout(TIMEOUT + GRACE) {
-                Ok(()) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-                Err(RecvTimeoutError::Timeout) => break,
+        let workers = self.workers().take().unwrap_or_default();
+        for (nth, worker) in workers.iter().enumerate() {
+            let later = workers[nth + 1..].iter().map(|it| it.root.clone());
+            let _ = worker.run_is_over.send(later.collect());
+            let mut heard =
+                std::iter::repeat_with(|| worker.progress.recv_timeout(TIMEOUT + GRACE));
+            if heard.find_map(Result::err) == Some(RecvTimeoutError::Timeout) {
+                let reporter = Reporter(self.settings.events.clone());
+                reporter.failed("the repository", &io::ErrorKind::TimedOut.into());
+                return;
             }
         }
-        Reporter(self.settings.events.clone())
-            .failed("the repository", &io::ErrorKind::TimedOut.into());
     }
 
-    fn spawn(&self, dir: &Path, is_awaited: bool) -> Option<WorkerHandle> {
+    fn workers(&self) -> MutexGuard<'_, Option<Vec<WorkerHandle>>> {
+        self.workers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn spawn(&self, root: PathBuf, is_awaited: bool, is_first: bool) -> Option<WorkerHandle> {
         let reporter = Reporter(self.settings.events.clone());
         let worker = Worker {
             settings: self.settings.clone(),
             reporter: reporter.clone(),
             start: self.start.clone(),
             is_awaited,
+            is_first,
         };
         let (run_is_over, end_of_run) = mpsc::channel();
         let (progressed, progress) = mpsc::channel();
-        let dir = dir.to_owned();
+        let dir = root.clone();
         let thread = std::thread::Builder::new().name("git".into());
         let spawned = thread.spawn(move || worker.run(&dir, &progressed, &end_of_run));
         spawned.inspect_err(|error| drop(reporter.failed("the repository", error))).ok()?;
-        Some(WorkerHandle { run_is_over, progress: progress.into() })
+        Some(WorkerHandle { root, run_is_over, progress })
     }
 }
 
 impl Worker {
-    fn run(mut self, dir: &Path, progressed: &Sender<()>, end_of_run: &Receiver<()>) {
+    fn run(mut self, dir: &Path, progressed: &Sender<()>, end_of_run: &Receiver<Vec<PathBuf>>) {
         let deadline = Instant::now() + TIMEOUT;
         self.resolve_own_dirs();
         let found = self.find(dir, deadline).map(|(repository, head)| {
@@ -128,10 +145,12 @@ impl Worker {
             Ok(found) => found,
             Err(error) => return self.complain("the repository", &error),
         };
+        let later_trees = (!self.is_first).then(|| end_of_run.recv());
         self.reporter.started(&repository, &head);
         let snapshot =
             snapshot.inspect_err(|error| self.complain("the files before the run", error));
-        let _ = end_of_run.recv();
+        let later_trees = later_trees.unwrap_or_else(|| end_of_run.recv());
+        self.settings.own_dirs.extend(later_trees.unwrap_or_default());
         if let Err(error) = self.conclude(&repository, &head, snapshot.ok(), shortfalls) {
             self.complain("the repository after the run", &error);
         }

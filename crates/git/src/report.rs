@@ -60,7 +60,10 @@ impl Reporter {
             };
             room -= patch.len();
             let text = patch.strip_suffix('\n').unwrap_or(&patch);
-            self.0.record_content(event_of(&events::Event::GitPatch, Level::Info, text));
+            // A change to a secret alone leaves only a heading, which would spoil the next file's patch.
+            if text.contains('\n') {
+                self.0.record_content(event_of(&events::Event::GitPatch, Level::Info, text));
+            }
         }
         for (change, counts) in changes.iter().zip(counts) {
             let event = events::Event::GitChange(GitChange {

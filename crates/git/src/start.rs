@@ -34,7 +34,7 @@ pub(crate) struct HeadMove {
 
 impl RunStart {
     pub fn note(dir: &Path) -> Self {
-        Self::note_in(find_git_dir(dir))
+        Self::note_in(find_worktree(dir).map(|tree| tree.git_dir))
     }
 
     fn note_in(git_dir: Option<PathBuf>) -> Self {
@@ -90,14 +90,31 @@ impl HeadMove {
 }
 
 /// A guess, which git has yet to confirm.
-pub(crate) fn find_git_dir(dir: &Path) -> Option<PathBuf> {
-    dir.ancestors().find_map(|dir| {
-        let dot_git = dir.join(".git");
-        if dot_git.metadata().ok()?.is_dir() {
-            return Some(dot_git);
+pub(crate) struct FoundWorktree {
+    pub root: PathBuf,
+    git_dir: PathBuf,
+}
+
+impl FoundWorktree {
+    pub fn is_linked(&self) -> bool {
+        self.git_dir.parent().is_some_and(|parent| parent.ends_with("worktrees"))
+    }
+
+    /// The same for all the working trees of one repository.
+    pub fn common_dir(&self) -> Option<PathBuf> {
+        self.git_dir.join(if self.is_linked() { "../.." } else { "." }).canonicalize().ok()
+    }
+}
+
+pub(crate) fn find_worktree(dir: &Path) -> Option<FoundWorktree> {
+    dir.ancestors().find_map(|root| {
+        let mut git_dir = root.join(".git");
+        if !git_dir.metadata().ok()?.is_dir() {
+            let link = read_end(&git_dir, SMALL_FILE_BYTES)?;
+            git_dir =
+                root.join(OsStr::from_bytes(link.strip_prefix(b"gitdir: ")?.trim_ascii_end()));
         }
-        let link = read_end(&dot_git, SMALL_FILE_BYTES)?;
-        Some(dir.join(OsStr::from_bytes(link.strip_prefix(b"gitdir: ")?.trim_ascii_end())))
+        Some(FoundWorktree { root: root.into(), git_dir })
     })
 }
 

@@ -188,9 +188,8 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
         let mut text = format!("{}: {}", tool.name, counted(tool.calls, "call"));
         text.extend((tool.failed > 0).then(|| format!(", {} failed", grouped(tool.failed))));
         text.extend(tool.last_failure.as_ref().map(|it| {
-            let input =
-                if it.input.is_empty() { String::new() } else { relative(&it.input) + " → " };
-            format!(", last at #{}: {input}{}", it.seq, it.text)
+            let arrow = if it.input.is_empty() || it.text.is_empty() { "" } else { " → " };
+            format!(", last at #{}: {}{arrow}{}", it.seq, relative(&it.input), it.text)
         }));
         (tool.seq, text)
     });

@@ -1,4 +1,4 @@
-//! Codex and Gemini CLI.
+//! Codex, Gemini CLI and OpenCode.
 
 use serde_json::json;
 use testkit::pick;
@@ -52,4 +52,13 @@ fn work_that_no_totals_cover_makes_the_figures_partial() {
         let figures = pick(&summary_of(&lines), &["input_tokens", "partial_reasons"]);
         assert_eq!(figures, json!([tokens, reasons]));
     }
+}
+
+#[test]
+fn a_call_that_is_told_with_its_result_has_its_own_duration() {
+    let state = json!({"status": "completed", "input": {"command": "make"}, "time": {"start": 1000, "end": 1250}});
+    let part = json!({"id": "p", "type": "tool", "tool": "bash", "state": state});
+    let line = json!({"type": "tool_use", "timestamp": 1300, "sessionID": "s", "part": part});
+    let slowest = &summary_of(&[line])["slowest"];
+    assert_eq!(pick(slowest, &["input", "duration_ms"]), json!([["make", 250]]));
 }

@@ -53,8 +53,10 @@ fn an_apis_errors_are_one_group_in_words() {
     let error =
         json!({"status": 529, "error": {"type": "error", "error": {"message": "Overloaded"}}});
     let line = |parent| json!({"parentUuid": parent, "type": "system", "subtype": "api_error", "level": "error", "error": error});
-    let summary = summary_of(&[done(), line("aaaa"), line("bbbb")]);
-    assert_eq!(pick(&summary["errors"], &["text", "count"]), json!([["529 Overloaded", 2]]));
+    let mut as_text = line("cccc");
+    as_text["error"] = json!({"status": 529, "message": format!("529 {}", error["error"])});
+    let summary = summary_of(&[done(), line("aaaa"), line("bbbb"), as_text]);
+    assert_eq!(pick(&summary["errors"], &["text", "count"]), json!([["529 Overloaded", 3]]));
 }
 
 #[test]

@@ -52,3 +52,17 @@ fn the_repository_is_the_one_that_the_agent_works_in() {
     assert_eq!(each(&git, "changes", "path"), json!(["NOTES.md", "src/cart.rs", "src/tax.rs"]));
     assert_eq!(each(&git, "commits", "subject"), json!(["Round half up"]));
 }
+
+#[test]
+fn a_worktree_that_the_agent_makes_and_goes_into_is_recorded() {
+    let script =
+        format!("tailspool run --name job -- {} --worktree side", Agent::Claude.print_command());
+    let Some(lab) = AgentLab::new() else { return };
+    let work = "sed -i s/8/9/ src/tax.rs; git commit -qam Aside; echo x >new";
+    let steps = json!({"": [["bash", "git status"], ["bash", work], ["say", "Done."]]});
+    lab.run(&Scenario::Custom(steps), &script).exits(0);
+    let git = &lab.sandbox.call(&["summary", "job", "--json"]).exits(0).json()[0]["git"];
+    assert!(git["repo"].as_str().unwrap().ends_with("/side"), "{git}");
+    assert_eq!(each(git, "changes", "path"), json!(["new", "src/tax.rs"]));
+    assert_eq!(each(git, "commits", "subject"), json!(["Aside"]));
+}

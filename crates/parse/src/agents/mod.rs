@@ -50,6 +50,10 @@ pub struct Agent {
     prints_message_ids: bool,
     /// What it prints has each answer's tokens. Otherwise only the totals of a turn tell them.
     pub prints_usage: bool,
+    /// In print mode it also tells of its work on stderr, as text.
+    pub narrates: bool,
+    /// Its models that the list of prices does not have yet, each with one that costs the same.
+    pub priced_as: &'static [(&'static str, &'static str)],
     /// How it words known failures: regular expressions, matched without regard to ASCII case.
     pub(crate) error_texts: &'static [(&'static Cause, &'static str)],
     /// Is given the line's `type` and the line. None if the line is not this agent's.
@@ -72,6 +76,8 @@ impl Agent {
         prints_call_ids: true,
         prints_message_ids: true,
         prints_usage: true,
+        narrates: false,
+        priced_as: &[],
         error_texts: &[],
         read: |_, _, _| None,
         describe_failure: crate::failure::all_strings,

@@ -91,14 +91,18 @@ impl AgentReader {
             (Some(reading), _) => Ok(reading),
             _ if is_agent_like(line) => Err(Unread::NotUnderstood),
             // Each release of an agent adds kinds of bookkeeping.
-            (_, Some(agent))
-                if line.get("type").is_string() && log_record::level(line).is_none() =>
-            {
+            (_, Some(agent)) if is_bookkeeping(line) => {
                 Ok(Reading::new(agent, Channel::SessionFile, Vec::new()))
             }
             _ => Err(Unread::Unknown),
         }
     }
+}
+
+fn is_bookkeeping(line: Json<'_>) -> bool {
+    line.get("type").is_string()
+        && !line.get("error").is_given()
+        && log_record::level(line).is_none()
 }
 
 /// Whether a line that starts so could have a reading.

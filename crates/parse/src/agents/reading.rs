@@ -27,6 +27,9 @@ pub struct Reading<'a> {
     /// By the agent's own clock.
     #[serde(skip)]
     pub time: Option<Micros>,
+    /// Of a call that is told together with its result.
+    #[serde(skip)]
+    pub call_time: Option<Micros>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub subagent: bool,
     pub parts: Vec<Part<'a>>,
@@ -147,6 +150,7 @@ impl<'a> Reading<'a> {
             cwd: None,
             model: None,
             time: None,
+            call_time: None,
             subagent: false,
             parts,
         }

@@ -128,8 +128,7 @@ impl Lookback<'_> {
         let end = seqs.end.min(start + OPENING_RECORDS);
         self.replay(conversation, start..end)?;
         for (_, session) in attached.iter().filter(|(seq, _)| *seq >= end) {
-            conversation.reader.attach(session);
-            conversation.narrator.attach(session);
+            conversation.attach(session);
         }
         Ok(())
     }

@@ -10,9 +10,9 @@ mod tests;
 mod utterance;
 
 use serde::Serialize;
-use tailspool_journal::{Micros, Record};
-use tailspool_parse::agents::{self, AgentReader, may_read};
-use tailspool_parse::events::{Event, SUPERVISOR};
+use tailspool_journal::{Level, Micros, Record};
+use tailspool_parse::agents::{self, Agent, AgentReader, may_read};
+use tailspool_parse::events::{Event, SUPERVISOR, SessionAttached};
 use tailspool_parse::json::{Index, Json};
 
 pub use self::lookback::Lookback;
@@ -30,6 +30,8 @@ pub struct Conversation {
     /// It knows what it needs of the records up to this one.
     heard_through: u64,
     has_looked_back: bool,
+    /// The attempt's command, if that is an agent, and whether its session is attached.
+    command: Option<(&'static Agent, bool)>,
 }
 
 /// What an item adds.
@@ -102,6 +104,7 @@ impl Default for Conversation {
             is_cautious: false,
             heard_through: 0,
             has_looked_back: false,
+            command: None,
         }
     }
 }
@@ -140,10 +143,14 @@ impl Conversation {
         }
         match Event::of(record) {
             Some(Event::SessionAttached(session)) => {
-                self.reader.attach(&session);
-                self.narrator.attach(&session);
+                self.attach(&session);
                 return Step { lines: Vec::new(), is_taken: true };
             }
+            Some(Event::Started(start)) => {
+                let name = start.program.as_deref().and_then(|path| path.rsplit('/').next());
+                self.command = name.and_then(Agent::named).map(|agent| (agent, false));
+            }
+            Some(Event::Exited(_)) => self.command = None,
             Some(Event::GitPatch) => {
                 let utterance = diff::of_git_patch(&String::from_utf8_lossy(record.text));
                 let parts = vec![Remark { utterance, subagent: false }];
@@ -158,6 +165,7 @@ impl Conversation {
         let over = self.held.abandon(is_over);
         let mut step = Step { lines: self.finish(over), is_taken: false };
         if !starts_json(entry) {
+            step.is_taken = self.is_echo(record);
             return step;
         }
         if !record.partial {
@@ -170,6 +178,25 @@ impl Conversation {
             step.lines.extend(self.extend(ConversationLine::starting_at(entry), entry, is_wanted));
         }
         step
+    }
+
+    fn attach(&mut self, session: &SessionAttached) {
+        self.reader.attach(session);
+        self.narrator.attach(session);
+        if let Some((agent, is_attached)) = &mut self.command {
+            *is_attached |= session.agent.as_deref() == Some(agent.name);
+        }
+    }
+
+    /// Whether it is the agent's screen or its account of its work, which its session tells better.
+    fn is_echo(&self, record: &Record<'_>) -> bool {
+        let Some((agent, true)) = self.command else { return false };
+        let is_plain = record.is_line() && record.level.is_none_or(|level| level < Level::Warn);
+        match record.source {
+            "stderr" => is_plain && agent.narrates,
+            "stdout" => is_plain && record.text.contains(&0x1b),
+            _ => false,
+        }
     }
 
     fn extend(

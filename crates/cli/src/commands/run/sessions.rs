@@ -41,7 +41,7 @@ impl Sessions {
             flush: Box::new(recorder.flusher()),
             on_agent: Box::new(move |directory| {
                 if let Some(git) = git.upgrade() {
-                    git.begin(Some(directory));
+                    git.begin(directory);
                 }
             }),
         })?;

@@ -179,7 +179,8 @@ fn system(line: Json<'_>) -> Option<Part<'_>> {
         b"api_error" => {
             let status = error.get("status").number::<u64>().map(|status| format!("{status} "));
             let message = error_message(error).unwrap_or_else(|| "The API did not answer".into());
-            Some(Part::Error { text: (status.unwrap_or_default() + &message).into() })
+            let status = status.filter(|status| !message.starts_with(status)).unwrap_or_default();
+            Some(Part::Error { text: error_text(&(status + &message).into()) })
         }
         _ => None,
     }

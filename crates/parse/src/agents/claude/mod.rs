@@ -10,6 +10,8 @@ use crate::json::Json;
 
 pub(super) static AGENT: Agent = Agent {
     name: "claude",
+    // By the costs that Claude Code 2.1.358 reports.
+    priced_as: &[("claude-opus-5-6", "claude-opus-5-5")],
     sessions: Some(&sessions::SESSIONS),
     error_texts: &[
         (&cause::BUFFER_OVERFLOW, r"(JSON message )?exceeded maximum buffer size"),

@@ -10,6 +10,7 @@ use crate::json::Json;
 
 pub(super) static AGENT: Agent = Agent {
     name: "codex",
+    narrates: true,
     sessions: Some(&sessions::SESSIONS),
     error_texts: &[
         (&cause::PROMPT_TOO_LONG, r"(Codex )?ran out of room in the model's context window"),

@@ -62,7 +62,9 @@ fn call(call: Json<'_>) -> Option<Vec<Part<'_>>> {
         let output = response.get("output");
         let is_shell = call.get("name").word() == b"run_shell_command";
         let failed = status != b"success" || is_shell && command_failed(output);
-        let text = [response.get("error"), call.get("resultDisplay"), output]
+        // The model's copy of a command's output has wrapping, even if it is empty.
+        let shown = Some(call.get("resultDisplay")).filter(|it| it.is_string() && is_shell);
+        let text = [response.get("error"), call.get("resultDisplay"), shown.unwrap_or(output)]
             .into_iter()
             .find_map(Json::text);
         parts.push(Part::ToolResult { id, failed, text: text.unwrap_or_default() });

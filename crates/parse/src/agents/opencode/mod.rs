@@ -10,8 +10,13 @@ use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, To
 use crate::failure::error_message;
 use crate::json::{Json, Text};
 
-pub(super) static AGENT: Agent =
-    Agent { name: "opencode", sessions: Some(&sessions::SESSIONS), read, ..Agent::DEFAULT };
+pub(super) static AGENT: Agent = Agent {
+    name: "opencode",
+    narrates: true,
+    sessions: Some(&sessions::SESSIONS),
+    read,
+    ..Agent::DEFAULT
+};
 
 fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Reading<'a>> {
     let session = line.get("sessionID");
@@ -32,13 +37,15 @@ fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Readin
         }
         _ => of_part(part, message.get("role").or(|| line.get("_role")).word() == b"user"),
     };
+    let call = part.get("state").get("time");
     let is_stored = is_bare || matches!(kind, b"session" | b"part");
     Some(Reading {
         id: part.get("id").text(),
         session: session.text(),
         cwd: line.get("session").get("directory").or(|| line.get("_cwd")).text(),
         model: message.get("modelID").or(|| line.get("_model")).text(),
-        time: time(line.get("timestamp").or(|| line.get("_ts"))),
+        time: time(call.get("end").or(|| line.get("timestamp")).or(|| line.get("_ts"))),
+        call_time: time(call.get("start")),
         subagent: line.get("parentSessionID").is_given(),
         ..Reading::new(
             &AGENT,
