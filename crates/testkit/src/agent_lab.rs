@@ -25,16 +25,35 @@ pub enum Agent {
 }
 
 impl Agent {
-    /// A shell command that does the scenario unattended, and prints its answer.
-    pub fn print_command(self) -> String {
-        let program = match self {
+    /// As Tailspool names it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// The start of a shell command that works unattended. The prompt follows.
+    pub fn print_program(self) -> &'static str {
+        match self {
             Self::Claude => "claude -p",
             Self::Codex => "codex exec",
             Self::Gemini => "gemini --yolo -p",
             Self::OpenCode => "opencode run",
             Self::Pi => "pi -p",
+        }
+    }
+
+    /// A shell command that does the scenario unattended, and prints its answer.
+    pub fn print_command(self) -> String {
+        format!("{} 'Make the tests pass.'", self.print_program())
+    }
+
+    /// One that goes on with the latest session.
+    pub fn resume_command(self) -> String {
+        let flags = match self {
+            Self::Claude | Self::OpenCode | Self::Pi => "--continue",
+            Self::Codex => return "codex exec resume --last 'Go on.'".into(),
+            Self::Gemini => "--resume latest",
         };
-        format!("{program} 'Make the tests pass.'")
+        format!("{} 'Go on.' {flags}", self.print_program())
     }
 
     /// The same, printing its work as lines of JSON.

@@ -6,4 +6,5 @@ mod diagnosis;
 mod git;
 mod isolation;
 mod recording;
+mod sessions;
 mod shim;
