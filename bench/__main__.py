@@ -22,6 +22,7 @@ from . import (
     reading,
     scaling,
     serving,
+    sessions,
     summary,
     supervision,
 )
@@ -35,6 +36,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "follow": following.follow,
     "scale": scaling.scale,
     "collect": collecting.files,
+    "sessions": sessions.collect,
     "summary": summary.summary,
     "mask": masking.mask,
     "run": supervision.run,

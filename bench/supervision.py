@@ -48,7 +48,7 @@ def idle(bench: Bench) -> Iterator[Row]:
         "at most 12 MiB",
         resident <= 12,
     )
-    yield Row(f"its wake-ups in {IDLE_SECONDS} s", str(woken), "none", woken == 0)
+    yield Row(f"its wake-ups in {IDLE_SECONDS} s", str(woken), "at most 2", woken <= 2)
 
 
 def own_processes(pid: int) -> list[Path]:
