@@ -50,6 +50,12 @@ impl Surroundings {
         Self { variables: std::env::vars_os().collect(), directory }
     }
 
+    /// None if the process is not ours to look at.
+    pub fn of(process: &Process) -> Option<Self> {
+        let variables = Some(process.environment()).filter(|variables| !variables.is_empty())?;
+        Some(Self { variables, directory: process.directory()? })
+    }
+
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.variables.get(OsStr::new(name)).map(|value| &**value).filter(|it| !it.is_empty())
     }
@@ -87,19 +93,26 @@ pub(super) fn at_work(command: &[String]) -> Option<(Keeper, Option<Vec<String>>
 }
 
 impl AgentProcess {
-    /// None if it is not ours to look at.
-    pub fn of(process: &Process, keeper: Keeper, args: Option<Vec<String>>) -> Option<Self> {
-        let variables = Some(process.environment()).filter(|variables| !variables.is_empty())?;
-        Some(Self {
+    pub fn new(
+        process: &Process,
+        (keeper, args): (Keeper, Option<Vec<String>>),
+        surroundings: Surroundings,
+    ) -> Self {
+        Self {
             keeper,
             pid: process.pid,
             process: Some(process.clone()),
             args,
-            surroundings: Surroundings { variables, directory: process.directory()? },
+            surroundings,
             started: process.started(),
             ended: None,
             ties: Vec::new(),
-        })
+        }
+    }
+
+    /// None if it is not ours to look at.
+    pub fn of(process: &Process, keeper: Keeper, args: Option<Vec<String>>) -> Option<Self> {
+        Some(Self::new(process, (keeper, args), Surroundings::of(process)?))
     }
 
     pub fn is(&self, process: &Process) -> bool {

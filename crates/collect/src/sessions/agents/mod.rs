@@ -26,7 +26,7 @@ use crate::{Collector, Environment, Error, Result};
 /// More than the cores that it takes, since each waits for the disk when it closes a stream.
 const WORKERS: usize = 3;
 const MAX_WATCHED_DIRECTORIES: usize = 512;
-/// Between passes. Listing takes at most one part in `REST_FACTOR` of that.
+/// Between passes. It is at least `REST_FACTOR` times what looking takes.
 const SHORTEST_REST: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 20;
 /// For what raises no event.
@@ -38,7 +38,7 @@ const BYTES_A_SESSION: u64 = 64 * 1024;
 pub type Progress = Box<dyn FnMut(u64) + Send>;
 
 pub struct Agents {
-    /// None stands for all.
+    /// All, if it is empty.
     pub names: Vec<String>,
     /// For the first pass, from the total of its work.
     pub show_progress: fn(u64) -> Progress,
@@ -54,6 +54,8 @@ struct Collecting<'a> {
     done: HashMap<SessionKey, u64>,
     /// A session in a database that has not been prompted since then is done.
     databases_since: Micros,
+    /// What the last pass took to look at the stores and the runs.
+    survey_time: Duration,
     /// What has been said, and is still so.
     problems: HashSet<String>,
 }
@@ -71,6 +73,7 @@ impl Collector for Agents {
             runs: Runs::default(),
             done: HashMap::new(),
             databases_since: 0,
+            survey_time: Duration::ZERO,
             problems: HashSet::new(),
         };
         let mut listing = collecting.list();
@@ -91,19 +94,18 @@ impl Collecting<'_> {
         let stop = self.environment.stop();
         let mut wake = Wake::new(stop);
         let reported = Vec::from_iter(self.tallies.iter().map(Tally::to_string));
-        let mut rest = SHORTEST_REST;
+
         loop {
             wake.watch(&listing.walk.liveliest_directories(MAX_WATCHED_DIRECTORIES));
+            let rest = SHORTEST_REST.max(self.survey_time * REST_FACTOR);
             let is_waiting = self.tallies.iter().any(|tally| tally.left_to_runs > 0);
-            let interval = if is_waiting { rest } else { SWEEP_INTERVAL.max(rest * 5) };
+            let interval = if is_waiting { rest * 2 } else { SWEEP_INTERVAL.max(rest * 5) };
             wake.sleep_until(Instant::now() + interval);
             // Also gives a run the time to take a session that has just begun.
             if stop.sleep(rest) {
                 break;
             }
-            let listed = Instant::now();
             listing = self.list();
-            rest = SHORTEST_REST.max(listed.elapsed() * REST_FACTOR);
             match self.copy(&mut listing, |_| Box::new(drop)) {
                 Err(Error::Stopped) => break,
                 copied => copied?,
@@ -120,6 +122,7 @@ impl Collecting<'_> {
     }
 
     fn list(&mut self) -> Listing {
+        let since = Instant::now();
         let mut listing = Listing::default();
         for tally in &mut self.tallies {
             let Some(mut location) = self.surroundings.locate(tally.keeper, &[], Scope::All) else {
@@ -135,6 +138,7 @@ impl Collecting<'_> {
         }
         listing.drop_copies();
         self.inventory.forget_unlisted();
+        self.survey_time = since.elapsed();
         listing
     }
 
@@ -148,7 +152,9 @@ impl Collecting<'_> {
         }
         groups.retain(|group| !group.members.is_empty());
         if !groups.is_empty() {
+            let since = Instant::now();
             problems.extend(self.runs.refresh(self.environment, &names));
+            self.survey_time += since.elapsed();
         }
 
         self.tallies.iter_mut().for_each(|tally| tally.left_to_runs = 0);

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tailspool_parse::agents::sessions::{Scope, Tie, keepers};
@@ -69,14 +69,12 @@ impl Alarm {
 
     /// For `longest` at most. During `rest`, only the bell ends it.
     pub fn sleep(&mut self, rest: Duration, longest: Duration) -> Woken {
-        let mut ready = readable(&[self.bell.as_fd()], rest.min(longest));
-        if !ready[0] {
-            let exits = self.exits.iter().map(AsFd::as_fd);
-            let sources = [self.bell.as_fd()].into_iter().chain(exits);
-            let sources = sources.chain(self.watcher.as_ref().and_then(Watcher::descriptor));
-            ready = readable(&Vec::from_iter(sources), longest.saturating_sub(rest));
-        }
-        if ready[0] {
+        let rested = Instant::now() + rest.min(longest);
+        let sources = [self.bell.as_fd()].into_iter().chain(self.exits.iter().map(AsFd::as_fd));
+        let sources = sources.chain(self.watcher.as_ref().and_then(Watcher::descriptor));
+        let ready = readable(&Vec::from_iter(sources), longest);
+        let left = rested.checked_duration_since(Instant::now());
+        if ready[0] || left.is_some_and(|left| readable(&[self.bell.as_fd()], left)[0]) {
             let _ = self.bell.read(&mut [0; 64]);
             return Woken::Bell;
         }

@@ -115,7 +115,11 @@ impl Tree {
             member.args = args.filter(|args| !args.is_empty()).or(member.args.take());
             return;
         }
-        let Some(mut agent) = AgentProcess::of(process, keeper, args) else { return };
+        // An agent may hide itself from `/proc`. It then has what it inherited, as far as we can tell.
+        let inherited = || Surroundings::of(&Process::of(process.parent)?);
+        let surroundings =
+            Surroundings::of(process).or_else(inherited).unwrap_or_else(Surroundings::ours);
+        let mut agent = AgentProcess::new(process, (keeper, args), surroundings);
         // A run within this one records its own agents.
         if agent.run().is_some_and(|stream| stream != self.stream.as_str()) {
             return;
