@@ -63,7 +63,7 @@ def write_session(text: Corpus, projects: Path, project: int, size: float) -> No
     with path.open("wb") as file:
         while file.tell() < size:
             prompt: Json = {"type": "user", "message": {"role": "user", "content": text.pick(text.prose)}}
-            for line in [prompt, *(line for _ in range(5) for line in turn(text))]:
+            for line in [prompt, *(line for _ in range(2) for line in turn(text))]:
                 own = text.uuid()
                 whole = {"parentUuid": parent, **about, **line, "uuid": own, "timestamp": text.timestamp()}
                 file.write(json.dumps(whole, separators=(",", ":"), ensure_ascii=False).encode() + b"\n")

@@ -127,16 +127,12 @@ impl Family {
     pub fn find_sessions(&mut self, search: &mut Search<'_>) {
         self.note_ties(search.now);
         let problems = search.listing.walk.problems.len();
-        search.listing.sessions.clear();
-        search.listing.not_understood.clear();
-        self.list_near(search);
-        self.choose(search);
+        self.survey(false, search);
         let lacks_tie =
             self.tie_starts.is_empty() && self.expects_tie() && !self.may_yet_be_tied(search.now);
         if self.attached.is_empty() && (self.has_ended() || lacks_tie) {
             // The agent may have resumed an old session, or keep it where we did not expect.
-            self.list(Scope::All, self.members.len() - 1, search);
-            self.choose(search);
+            self.survey(true, search);
         }
         self.add_subagents(search);
 
@@ -146,6 +142,31 @@ impl Family {
         if !self.has_ended() {
             self.members.extract_if(1.., |member| member.ended.is_some()).for_each(drop);
         }
+    }
+
+    fn survey(&mut self, is_wide: bool, search: &mut Search<'_>) {
+        self.list_afresh(is_wide, search);
+        if self.tie_starts.is_empty() {
+            let is_due = search.now - self.rivals_sought > RIVALS_INTERVAL;
+            if self.probe(search.listing) || is_due {
+                search.rivals.search(&self.members[self.members.len() - 1], search.now);
+                self.rivals_sought = search.now;
+                // A rival that has just gone is known only by all that it wrote.
+                self.list_afresh(is_wide, search);
+                self.probe(search.listing);
+            }
+        }
+        self.choose(search);
+    }
+
+    fn list_afresh(&self, is_wide: bool, search: &mut Search<'_>) {
+        search.listing.sessions.clear();
+        search.listing.not_understood.clear();
+        self.list_near(search);
+        if is_wide {
+            self.list(Scope::All, self.members.len() - 1, search);
+        }
+        search.listing.drop_copies();
     }
 
     fn expects_tie(&self) -> bool {
@@ -219,7 +240,6 @@ impl Family {
     }
 
     fn choose(&mut self, search: &mut Search<'_>) {
-        search.listing.drop_copies();
         for session in &search.listing.sessions {
             if let Some(since) =
                 self.tie_starts.iter().find(|(tie, _)| tie.names(session)).map(|it| it.1)
@@ -234,20 +254,25 @@ impl Family {
         }
     }
 
+    fn could_write(&self, session: &Session) -> bool {
+        !session.is_subagent() && self.members.iter().any(|member| member.could_write(session))
+    }
+
+    /// Says whether any session that could be ours has news.
+    fn probe(&mut self, listing: &Listing) -> bool {
+        let mut has_news = false;
+        for session in &listing.sessions {
+            if self.could_write(session) {
+                let probe = self.probes.entry(session.key()).or_insert_with(|| Probe::new(session));
+                has_news |= probe.read_on(session, self.launched);
+            }
+        }
+        has_news
+    }
+
     fn choose_by_directory(&mut self, search: &mut Search<'_>) {
-        let could_be_ours = |session: &&Session| {
-            !session.is_subagent() && self.members.iter().any(|member| member.could_write(session))
-        };
-        let sessions = Vec::from_iter(search.listing.sessions.iter().filter(could_be_ours));
-        let mut has_news = search.now - self.rivals_sought > RIVALS_INTERVAL;
-        for session in &sessions {
-            let probe = self.probes.entry(session.key()).or_insert_with(|| Probe::new(session));
-            has_news |= probe.read_on(session, self.launched);
-        }
-        if let Some(youngest) = self.members.last().filter(|_| has_news) {
-            search.rivals.search(youngest, search.now);
-            self.rivals_sought = search.now;
-        }
+        let sessions =
+            Vec::from_iter(search.listing.sessions.iter().filter(|it| self.could_write(it)));
         if self.may_yet_be_tied(search.now) {
             return;
         }

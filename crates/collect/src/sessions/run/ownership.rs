@@ -113,13 +113,15 @@ impl Contest<'_> {
         }
     }
 
-    /// A process writes one session at a time. So if more were being written than we know writers of,
-    /// there was one that came and went between two looks, or that is in another container.
+    /// A process writes one session at a time, and asks what its arguments say once. If there are more
+    /// such sessions than writers, one came and went between two looks, or is in another container.
     fn has_unseen_rival(&self, candidate: &Candidate, prompted: Micros) -> bool {
         let is_unexplained = |other: &&&Candidate| {
             other.prompt.as_ref().is_some_and(|&(time, _)| {
                 let overlaps = time <= candidate.modified && prompted <= other.modified;
-                overlaps && !self.rivals.iter().any(|rival| rival.lived_at(time))
+                let has_same_prompt = self.ours.asked(candidate) && self.ours.asked(other);
+                (overlaps || has_same_prompt)
+                    && !self.rivals.iter().any(|rival| rival.lived_at(time))
             })
         };
         self.others.iter().filter(is_unexplained).count() > self.siblings
@@ -199,6 +201,7 @@ mod tests {
         let lives = [(100, None, Some("-p test"))];
         assert_eq!(owners(&lives, &[(101, 102, "test"), (101, 102, "test")]), [Unsure, Unsure]);
         assert_eq!(owners(&lives, &[(101, 102, "test"), (101, 102, "other")]), [Ours, Another]);
+        assert_eq!(owners(&lives, &[(101, 102, "test"), (105, 106, "test")]), [Unsure, Unsure]);
     }
 
     #[test]
