@@ -22,7 +22,8 @@ fn codex_is_not_restarted_after_a_refused_key() {
     let scenario = Scenario::Named("bad-key");
     let Some(records) = run_with_a_failing_check(Agent::Codex, &scenario) else { return };
     assert_eq!(attempts(&records), 1);
-    assert_eq!(records.last().unwrap()["fields"]["signature"], "invalid_api_key");
+    let verdict = records.iter().rfind(|record| record["source"] == "supervisor").unwrap();
+    assert_eq!(verdict["fields"]["signature"], "invalid_api_key");
 }
 
 #[test]
