@@ -7,4 +7,5 @@ mod diagnosis;
 mod git;
 mod isolation;
 mod recording;
+mod sessions;
 mod shim;
