@@ -147,13 +147,12 @@ impl Family {
     fn survey(&mut self, is_wide: bool, search: &mut Search<'_>) {
         self.list_afresh(is_wide, search);
         if self.tie_starts.is_empty() {
-            let is_due = search.now - self.rivals_sought > RIVALS_INTERVAL;
-            if self.probe(search.listing) || is_due {
+            // No prompt is judged before rivals have been sought after it.
+            while self.probe(search.listing) || search.now - self.rivals_sought > RIVALS_INTERVAL {
                 search.rivals.search(&self.members[self.members.len() - 1], search.now);
                 self.rivals_sought = search.now;
                 // A rival that has just gone is known only by all that it wrote.
                 self.list_afresh(is_wide, search);
-                self.probe(search.listing);
             }
         }
         self.choose(search);
@@ -258,7 +257,7 @@ impl Family {
         !session.is_subagent() && self.members.iter().any(|member| member.could_write(session))
     }
 
-    /// Says whether any session that could be ours has news.
+    /// Says whether any session that could be ours has had its first prompt.
     fn probe(&mut self, listing: &Listing) -> bool {
         let mut has_news = false;
         for session in &listing.sessions {
@@ -364,7 +363,7 @@ impl Probe {
         Self { keeper: session.keeper, candidate, cursor: Cursor::default(), version: None }
     }
 
-    /// Says whether there was anything new to look at.
+    /// Says whether it has just found the prompt.
     fn read_on(&mut self, session: &Session, since: Micros) -> bool {
         self.candidate.modified = session.modified;
         let has_changed = self.version.replace(session.version) != Some(session.version);
@@ -378,7 +377,7 @@ impl Probe {
             self.version = None;
         }
         self.cursor = cursor;
-        true
+        self.candidate.prompt.is_some()
     }
 }
 
