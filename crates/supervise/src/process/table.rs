@@ -122,7 +122,11 @@ pub fn all() -> Vec<Process> {
 
 /// Our descendants at this moment, parents first.
 pub(super) fn descendants() -> Vec<Process> {
-    below(all(), vec![own_pid()])
+    descendants_among(all())
+}
+
+pub fn descendants_among(processes: Vec<Process>) -> Vec<Process> {
+    below(processes, vec![own_pid()])
 }
 
 /// The same at a cost that does not grow with the machine. It can miss one while others exit.

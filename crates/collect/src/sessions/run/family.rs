@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 
-use tailspool_journal::Micros;
+use tailspool_journal::{Micros, StreamName};
 use tailspool_parse::agents::sessions::{Location, Scope, Tie, is_plain_id};
 use tailspool_parse::json::Json;
 
@@ -67,8 +67,7 @@ struct Probe {
 pub(super) struct Search<'a> {
     pub inventory: &'a mut Inventory,
     pub rivals: &'a mut Rivals,
-    /// The pids of all our agents.
-    pub ours: &'a [i32],
+    pub stream: &'a StreamName,
     /// How many other families there are of the same agent.
     pub siblings: usize,
     pub listing: &'a mut Listing,
@@ -149,7 +148,11 @@ impl Family {
         if self.tie_starts.is_empty() {
             // No prompt is judged before rivals have been sought after it.
             while self.probe(search.listing) || search.now - self.rivals_sought > RIVALS_INTERVAL {
-                search.rivals.search(&self.members[self.members.len() - 1], search.now);
+                search.rivals.search(
+                    &self.members[self.members.len() - 1],
+                    search.stream,
+                    search.now,
+                );
                 self.rivals_sought = search.now;
                 // A rival that has just gone is known only by all that it wrote.
                 self.list_afresh(is_wide, search);
@@ -281,7 +284,7 @@ impl Family {
             if self.attached.contains_key(&key) || search.rivals.have(session) {
                 continue;
             }
-            let rivals = search.rivals.for_session(session, search.ours);
+            let rivals = search.rivals.for_session(session);
             self.rival_count = self.rival_count.max(rivals.len());
             match self.owner(session, &rivals, search.siblings) {
                 Owner::Ours => self.attach(session, self.started()),

@@ -1,6 +1,6 @@
 //! The agents that this run did not start, and that could write the same sessions as one of ours.
 
-use tailspool_journal::Micros;
+use tailspool_journal::{Micros, StreamName};
 use tailspool_supervise::process::table;
 
 use crate::sessions::inventory::Session;
@@ -11,8 +11,10 @@ pub(super) struct Rivals(Vec<AgentProcess>);
 
 impl Rivals {
     /// Looks through all processes for the rivals of `ours`.
-    pub fn search(&mut self, ours: &AgentProcess, now: Micros) {
-        for process in table::all() {
+    pub fn search(&mut self, ours: &AgentProcess, stream: &StreamName, now: Micros) {
+        let processes = table::all();
+        let descendants = table::descendants_among(processes.clone());
+        for process in processes {
             if ours.is(&process) || self.0.iter().any(|rival| rival.is(&process)) {
                 continue;
             }
@@ -27,7 +29,13 @@ impl Rivals {
                 continue;
             }
             let rival = AgentProcess::of(&process, keeper, args);
-            if let Some(mut rival) = rival.filter(|rival| rival.root() == ours.root()) {
+            let is_rival = |rival: &AgentProcess| {
+                // Of our descendants, only those of a run within this one are.
+                let is_ours = descendants.contains(&process)
+                    && rival.run().is_none_or(|run| run == stream.as_str());
+                !is_ours && rival.root() == ours.root()
+            };
+            if let Some(mut rival) = rival.filter(is_rival) {
                 rival.refresh(now);
                 self.0.push(rival);
             }
@@ -45,10 +53,8 @@ impl Rivals {
     }
 
     /// Those that could have written the session, and are not known to write another.
-    pub fn for_session(&self, session: &Session, ours: &[i32]) -> Vec<&AgentProcess> {
-        let could = |rival: &&AgentProcess| {
-            rival.is_untied(&self.0) && rival.could_write(session) && !ours.contains(&rival.pid)
-        };
+    pub fn for_session(&self, session: &Session) -> Vec<&AgentProcess> {
+        let could = |rival: &&AgentProcess| rival.is_untied(&self.0) && rival.could_write(session);
         self.0.iter().filter(could).collect()
     }
 }

@@ -79,7 +79,7 @@ impl Tracker {
             member.refresh(now());
             member.ended = member.ended.or(is_last.then(now));
         }
-        let ours = Vec::from_iter(families.iter().flat_map(|it| &it.members).map(|it| it.pid));
+
         let since = families.iter().map(Family::started).min();
         self.rivals.refresh(now(), since.unwrap_or(Micros::MAX));
 
@@ -93,7 +93,7 @@ impl Tracker {
             family.find_sessions(&mut Search {
                 inventory: &mut self.inventory,
                 rivals: &mut self.rivals,
-                ours: &ours,
+                stream: &self.output.plan.stream,
                 siblings: agents.iter().filter(|name| **name == family.keeper().name).count() - 1,
                 listing: &mut listing,
                 now: now(),
