@@ -64,7 +64,7 @@ scenario("a line without end, and lines that say nothing, stay bounded", async (
 
   served.call(["record", "quiet"], '{"type":"stream_event","event":{"type":"ping"}}\n'.repeat(50_000));
   await visit("stream=quiet");
-  await soon(async () => assert.ok((await page.locator(".row").getByText("pieces and repeats").count()) > 30));
+  await soon(async () => assert.ok((await page.locator(".row").getByTitle("Bookkeeping and repeats").count()) > 30));
   assert.ok(Number(await page.locator(".row").first().getAttribute("data-seq")) > 43_000);
 });
 

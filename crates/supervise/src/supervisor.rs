@@ -12,7 +12,7 @@ use jiff::{Timestamp, Zoned};
 use rustix::fs::SeekFrom;
 use rustix::stdio::stdin;
 use tailspool_intake::Recorder;
-use tailspool_journal::RunStatus;
+use tailspool_journal::{Micros, RunStatus};
 use tailspool_parse::events::Diagnosis;
 
 use crate::attempt::{Ended, Job, OurEnds};
@@ -32,8 +32,8 @@ const WALL_CLOCK_CHECK: Duration = Duration::from_secs(60);
 
 /// Another writer to the run's stream.
 pub trait Guest {
-    /// An attempt's command has just been executed. This must not wait.
-    fn started(&self, _command: &[OsString], _pid: i32) {}
+    /// An attempt's command has just been executed, at `_since` or later. This must not wait.
+    fn started(&self, _command: &[OsString], _pid: i32, _since: Micros) {}
 
     /// Waits for what it has to write, so that an attempt's lines stand before its `exited` event.
     fn catch_up(&self);
@@ -98,11 +98,12 @@ impl Supervisor<'_> {
     ) -> io::Result<ControlFlow<Verdict>> {
         self.publish_status();
         let shown = self.events.masked(&job.command);
+        let since = tailspool_journal::now();
         let started = standby.start();
         let pid = started.as_ref().ok().and_then(Child::pid);
         self.events.started(&shown, pid);
         if let Some(pid) = pid {
-            self.guests.iter().for_each(|guest| guest.started(&job.command, pid));
+            self.guests.iter().for_each(|guest| guest.started(&job.command, pid, since));
         }
         let ended = match started {
             Ok(child) => job.watch(child, ends, self.events.recorder, &mut self.signals)?,

@@ -9,7 +9,7 @@ use tailspool_collect::file::Pattern;
 use tailspool_collect::sessions::{RunPlan, RunSessions};
 use tailspool_git::GitRecorder;
 use tailspool_intake::Recorder;
-use tailspool_journal::StreamName;
+use tailspool_journal::{Micros, StreamName};
 use tailspool_supervise::{Guest, notice};
 
 use super::guest::{self, TIMEOUT};
@@ -57,8 +57,8 @@ impl Sessions {
 }
 
 impl Guest for Sessions {
-    fn started(&self, command: &[OsString], pid: i32) {
-        self.following.command_started(command, pid);
+    fn started(&self, command: &[OsString], pid: i32, since: Micros) {
+        self.following.command_started(command, pid, since);
     }
 
     /// Whatever takes too long is only recorded later.

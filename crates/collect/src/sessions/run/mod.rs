@@ -13,6 +13,7 @@ mod tree;
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter, Write};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::time::{Duration, Instant};
@@ -58,7 +59,7 @@ pub struct RunSessions {
 
 /// A sender is dropped when its request has been met.
 enum Request {
-    Started { command: Vec<String>, pid: i32, time: Micros },
+    Started { command: Vec<String>, pid: i32, between: Range<Micros> },
     CatchUp(Sender<()>),
     Finish(Sender<()>),
 }
@@ -74,9 +75,9 @@ impl RunSessions {
         Ok(Self { requests, bell })
     }
 
-    pub fn command_started(&self, command: &[OsString], pid: i32) {
+    pub fn command_started(&self, command: &[OsString], pid: i32, since: Micros) {
         let command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        self.send(Request::Started { command, pid, time: now() });
+        self.send(Request::Started { command, pid, between: since..now() });
     }
 
     /// The receiver hangs up when all that the sessions hold now is stored.
@@ -112,8 +113,8 @@ fn follow(mut tracker: Tracker, mut alarm: Alarm, inbox: &Receiver<Request>) {
         let mut should_look = woken != Woken::Bell;
         loop {
             match inbox.try_recv() {
-                Ok(Request::Started { command, pid, time }) => {
-                    should_look |= tracker.tree.command_started(&command, pid, time);
+                Ok(Request::Started { command, pid, between }) => {
+                    should_look |= tracker.tree.command_started(&command, pid, between);
                     interval = FIRST_INTERVAL;
                 }
                 Ok(Request::CatchUp(waiter)) => waiters.push(waiter),

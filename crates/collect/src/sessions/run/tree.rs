@@ -1,6 +1,7 @@
 //! Notices the agents among our descendants, and when they end.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use tailspool_journal::{Micros, StreamName};
 use tailspool_supervise::process::table::{self, Process};
@@ -10,6 +11,8 @@ use crate::sessions::SECOND;
 use crate::sessions::inventory::Keeper;
 use crate::sessions::process::{AgentProcess, Surroundings, at_work};
 
+/// Agents cut their times to this.
+const MILLISECOND: Micros = SECOND / 1000;
 /// Of the processes that are not agents, the exit of so many wakes us: a script goes on then.
 const MAX_AWAITED: usize = 16;
 /// The command is busy if it uses one part in so many of a core.
@@ -32,10 +35,15 @@ impl Tree {
     }
 
     /// A command that is itself an agent is known however brief it is. Says whether it is one.
-    pub fn command_started(&mut self, command: &[String], pid: i32, time: Micros) -> bool {
+    pub fn command_started(
+        &mut self,
+        command: &[String],
+        pid: i32,
+        between: Range<Micros>,
+    ) -> bool {
         let Some((keeper, args)) = at_work(command) else { return false };
-        let process = Process::of(pid).filter(|process| process.started() <= time);
-        let started = process.as_ref().map_or(self.looked.max(time - SECOND), Process::started);
+        let process = Process::of(pid).filter(|process| process.started() <= between.end);
+        let started = process.as_ref().map_or(between.start - MILLISECOND, Process::started);
         if process.as_ref().is_none_or(|process| self.member(process).is_none()) {
             let (surroundings, ties) = (Surroundings::ours(), Vec::new());
             let agent = AgentProcess {
