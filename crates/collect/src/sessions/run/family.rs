@@ -303,8 +303,8 @@ impl Family {
         let dates_session_at_launch = self.keeper().sessions.dates_session_at_launch;
         let judged = self.members.iter().filter(|it| it.could_write(session)).map(|member| {
             let ended = member.ended.filter(|_| self.has_ended());
-            let ours =
-                Claimant { started: member.started.max(self.launched), ended, ..claimant(member) };
+            // A member may be a brief child, whose own start says nothing of the session's.
+            let ours = Claimant { started: self.launched, ended, ..claimant(member) };
             Contest { ours, rivals: &rivals, others: &others, siblings, dates_session_at_launch }
                 .owner(&probe.candidate)
         });
