@@ -8,7 +8,7 @@ use super::{Change, Part};
 use crate::failure::without_json;
 use crate::json::{Json, Text};
 
-const MAX_NAME_BYTES: usize = 128;
+const MAX_NAME_BYTES: usize = 256;
 const MAX_VALUE_BYTES: usize = 200;
 const MAX_ERROR_BYTES: usize = 8192;
 
