@@ -14,9 +14,6 @@ use crate::ToolCall;
 use crate::calls::CallLog;
 use crate::keep::tool_name;
 
-/// On a kept stream: the tool or program whose output it is.
-pub(crate) const TOOL_LABEL: &str = "tailspool.tool";
-
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Setup {

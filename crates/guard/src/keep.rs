@@ -7,19 +7,18 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 
 use tailspool_intake::{Recorder, Source};
-use tailspool_journal::{Labels, Role, StreamName};
+use tailspool_journal::{Labels, Role, StreamName, TOOL_LABEL, result_prefix};
 use tailspool_mask::Masker;
 use tailspool_mcp::KIND_LABEL;
 use tailspool_parse::terminal::inert;
 use tailspool_report::{Digest, Digester, Frame, Rest};
 
-use crate::guard::{Guard, Setup, TOOL_LABEL};
+use crate::guard::{Guard, Setup};
 
 /// Bounds the copies that one large write makes.
 const SLICE_BYTES: usize = 128 * 1024;
 const MAX_TOOL_BYTES: usize = 200;
 const MAX_TOOL_BYTES_IN_NAME: usize = 32;
-const MAX_RUN_BYTES_IN_NAME: usize = 64;
 const MAX_CAUSE_BYTES: usize = 200;
 
 /// A text on its way into the store. As [`io::Write`] it takes the source `result`, and never
@@ -194,7 +193,7 @@ pub(crate) fn tool_name(setup: &Setup, tool: &str) -> String {
 /// Short, since an agent has to type it. It starts with its run's name, so that the globs of tokens
 /// and tenants take both.
 fn unique_name(setup: &Setup, tool: &str) -> StreamName {
-    let run = setup.run.as_ref().map(|run| format!("{run:.MAX_RUN_BYTES_IN_NAME$}."));
+    let run = setup.run.as_ref().map(result_prefix);
     let (run, kind) = (run.unwrap_or_default(), setup.kind);
     let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let tool: String = tool.chars().map(safe).take(MAX_TOOL_BYTES_IN_NAME).collect();

@@ -36,7 +36,7 @@ pub(crate) struct ChainState {
     pub identity: Identity,
     pub number: u64,
     pub next_seq: u64,
-    /// When the last block was appended, or else when the stream was made. It never falls.
+    /// As [`tailspool_journal::Snapshot::updated`]. From the first record on it never falls.
     pub updated: Micros,
     /// Of the last block that has records.
     pub latest: Micros,
@@ -185,10 +185,7 @@ impl ChainEntry {
         numbers.as_flattened().iter().for_each(|&number| out.put_varint(number));
         out.put_varint(floor.seq);
         state.epochs.put(&mut out);
-        out.push(state.run.map_or(0, |run| 1 + u8::from(run.exit_code.is_some())));
-        let run = state.run.unwrap_or_default();
-        out.put_signed(run.exit_code.unwrap_or(0).into());
-        out.put_varint(run.restarts.into());
+        RunStatus::put(state.run, &mut out);
         out.put_pairs(state.labels.iter());
         out.put_len(state.hosts.len());
         for host in &state.hosts {
@@ -264,8 +261,7 @@ fn decode_state(input: &mut Input<'_>) -> Option<ChainState> {
         Floor { seq, number, next_seq, latest: floor_latest, bytes, last_body }
     };
     let epochs = Epochs::take(input)?;
-    let (stage, code, restarts) = (input.u8()?, input.signed()? as i32, input.varint()? as u32);
-    let run = (stage > 0).then_some(RunStatus { exit_code: (stage > 1).then_some(code), restarts });
+    let run = RunStatus::take(input)?;
     let labels = input.pairs()?;
     let hosts = counted(input, |input| {
         Some(Host {

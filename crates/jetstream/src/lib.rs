@@ -19,6 +19,7 @@ mod liveness;
 mod log;
 mod nats;
 mod reader;
+mod removal;
 mod retention;
 mod store;
 mod sweep;
@@ -41,6 +42,7 @@ pub struct Settings {
     pub tls_ca: Option<PathBuf>,
     /// A client's certificate and its key.
     pub tls_identity: Option<(PathBuf, PathBuf)>,
+    /// For a store that has no limit of its own.
     pub max_store_size: u64,
     /// How long after its last sign of life a process counts as dead.
     pub lease: Duration,

@@ -2,7 +2,6 @@
 //!
 //! Keeping those apart makes a look at the stream, a seek and a lost race cheap.
 
-use std::io;
 use std::sync::Arc;
 
 use tailspool_journal::{Block, Error, Micros, Result, StreamName};
@@ -66,8 +65,7 @@ impl Log {
         let Some(Message { seq, data, .. }) = self.nats().last(&self.entries)? else {
             return Ok(End::Vacant { seq: 0, deleted: 0 });
         };
-        let newer = || format!("{} was written by a newer tailspool; upgrade this one", self.name);
-        Ok(entry::decode(seq, &data).ok_or_else(|| io::Error::other(newer()))?)
+        entry::decode(seq, &data).ok_or_else(|| Error::NewerStream(self.name.clone()))
     }
 
     pub fn head(&self) -> Result<Arc<ChainEntry>> {

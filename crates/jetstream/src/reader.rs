@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tailspool_journal::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot};
+use tailspool_journal::{
+    Block, BlockReader, Header, Micros, Removal, Result, Seek, Snapshot, removals,
+};
 
 use crate::chain::Chain;
 use crate::entry::ChainEntry;
@@ -63,6 +65,10 @@ impl BlockReader for Reader {
         let head = &*chain.head;
         let first = chain.first_reaching(&self.log, head, &head.state.links, time)?;
         Ok(first.unwrap_or(head.state.next_seq))
+    }
+
+    fn removals(&mut self) -> Vec<Removal> {
+        removals::of(&*self.log.shared, &self.log.name).unwrap_or_default()
     }
 }
 

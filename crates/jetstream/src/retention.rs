@@ -47,7 +47,8 @@ impl LogTail {
         let expired = now().saturating_sub(state.limits.max_age_micros());
         let is_kept = |entry: &ChainEntry| {
             let from_it_on = state.bytes.saturating_sub(entry.state.bytes) + entry.weight();
-            from_it_on <= room && entry.state.updated > expired
+            // Entries before the first record may look newer than a copy that follows them.
+            from_it_on <= room && entry.state.updated > expired && entry.state.next_seq > 1
         };
         let Some(last_dropped) = chain.last_early(&self.log, is_kept)? else {
             // Another writer may have trimmed already.

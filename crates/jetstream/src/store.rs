@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
+use tailspool_journal::parts::{Grounds, Keys, remove_results};
 use tailspool_journal::{
-    Appender, BlockReader, Labels, Loss, Result, Store, StreamInfo, StreamName, Tenants, Watch,
-    WriterOptions,
+    Appender, BlockReader, Labels, Loss, RemovalReason, Result, Store, StreamInfo, StreamName,
+    Tenants, Watch, WriterOptions,
 };
 
 use crate::layout::{self, Layout, key_subject, name_in, shard_subject, token, wake_subject};
@@ -16,7 +17,7 @@ use crate::nats::{Nats, Subject};
 use crate::reader::Reader;
 use crate::tail::LogTail;
 use crate::writer::{MAX_LOSSES, Writer};
-use crate::{OpenError, Settings, keys, sweep};
+use crate::{OpenError, Settings, keys, removal, sweep};
 
 /// Requests in flight when many streams are looked at.
 const THREADS: usize = 16;
@@ -64,7 +65,7 @@ impl Shared {
     }
 
     pub fn tenants(&self) -> Result<Tenants> {
-        Tenants::stored(keys::read(&self.nats, &value_subject(&Tenants::key()))?)
+        Tenants::stored(self.read_key(&Tenants::key())?)
     }
 
     /// Each name that has a log, with its count of messages. Some end in a tombstone.
@@ -85,6 +86,16 @@ impl Shared {
         let seq = self.nats.publish(&shard_subject(shard, "barrier"), Bytes::new())?;
         self.barriers[usize::from(shard)].fetch_max(seq, Ordering::Relaxed);
         Ok(())
+    }
+}
+
+impl Keys for Shared {
+    fn read_key(&self, key: &StreamName) -> Result<Option<Vec<u8>>> {
+        keys::read(&self.nats, &value_subject(key))
+    }
+
+    fn swap_key(&self, key: &StreamName, from: Option<&[u8]>, to: Option<&[u8]>) -> Result<bool> {
+        keys::compare_and_set(&self.nats, &value_subject(key), from, to)
     }
 }
 
@@ -154,7 +165,12 @@ impl Store for JetStreamStore {
     }
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
-        sweep::remove(self.log(name), force)
+        let remove = |name: &StreamName, with_run| {
+            let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
+            removal::remove(&self.log(name), grounds, force)
+        };
+        remove(name, false)?;
+        remove_results(self, name, |result| remove(result, true))
     }
 
     fn enforce_limits(&self) -> Result<Vec<u64>> {
@@ -162,7 +178,7 @@ impl Store for JetStreamStore {
     }
 
     fn key(&self, key: &StreamName) -> Result<Option<Vec<u8>>> {
-        keys::read(&self.0.nats, &value_subject(key))
+        self.0.read_key(key)
     }
 
     fn compare_and_set(
@@ -171,7 +187,7 @@ impl Store for JetStreamStore {
         expected: Option<&[u8]>,
         value: Option<&[u8]>,
     ) -> Result<bool> {
-        keys::compare_and_set(&self.0.nats, &value_subject(key), expected, value)
+        self.0.swap_key(key, expected, value)
     }
 
     fn watch(&self, name: &StreamName, wake: Arc<dyn Fn() + Send + Sync>) -> Watch {

@@ -119,8 +119,8 @@ impl LogTail {
         let mut block = None;
         if let Some(staged) = staged {
             let storage = self.send(staged, &mut state)?;
-            // A table is no news, and must not keep a stream from expiring.
-            state.updated = if staged.is_table { state.updated } else { state.updated.max(now()) };
+            state.updated =
+                staged.body.written(state.updated, state.next_seq, now().max(state.updated));
             let (epoch, first_seq) = (state.epochs.current(), state.next_seq);
             let header = staged.body.header(epoch, first_seq, state.updated, staged.is_table);
             if header.summary().count > 0 {

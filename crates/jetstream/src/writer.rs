@@ -90,7 +90,7 @@ impl Writer {
             if state.number == 1 { options.default_limits } else { state.limits };
         state.limits = Limits {
             max_size: options.max_size.unwrap_or(max_size).max(Limits::MIN_SIZE),
-            max_age: options.max_age.unwrap_or(max_age).min(Duration::from_micros(u64::MAX)),
+            max_age: options.max_age.unwrap_or(max_age).min(Limits::NO_MAX_AGE),
         };
         state.hosts.retain(|&host| {
             Some(host) != self.host && (host.role, options.role) != (Role::StandIn, Role::StandIn)

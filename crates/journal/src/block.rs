@@ -16,6 +16,8 @@ pub(crate) const MAX_SECTION_LEN: usize = 4 * 1024 * 1024;
 /// Leaves room to add a count to a sequence number, and to tag one in a link.
 pub(crate) const MAX_SEQ: u64 = 1 << 62;
 const VERSION: u8 = 1;
+/// A higher byte in its place is more likely damage.
+const MAX_PLAUSIBLE_VERSION: u8 = 15;
 const OPENS_SEGMENT: u8 = 1;
 
 /// What a block holds, so that seeks, filters and charts can skip its body.
@@ -81,6 +83,8 @@ pub(crate) struct BodyLayout {
 pub struct Body {
     pub(crate) layout: BodyLayout,
     pub(crate) bytes: Vec<u8>,
+    /// See [`Self::copied_from`].
+    pub(crate) first_written: Option<Micros>,
 }
 
 impl BodyLayout {
@@ -95,7 +99,7 @@ impl BodyLayout {
 pub struct Header {
     pub epoch: u32,
     pub first_seq: u64,
-    /// When the block was appended. Retention goes by this, not by its records' times.
+    /// When it counts as appended: see [`Body::written`]. Retention goes by this, not by its records' times.
     pub written: Micros,
     /// The latest time of any record of its segment up to here. It never falls, so a search by time
     /// can halve, although records' own times may step back. An opening block has that of the
@@ -173,6 +177,21 @@ impl Header {
         }
         let checksum = seal.checksum(&out[start..]);
         out.put(checksum.to_le_bytes());
+    }
+
+    /// Whether a later format wrote the header that `bytes` start with. One whose checksum fails may
+    /// have another layout, so it counts if it lies where a block must start, unless damage to the
+    /// version alone explains it.
+    pub(crate) fn is_newer(bytes: &[u8], seal: Seal, must_start_here: bool) -> bool {
+        let Some([version, ..]) = bytes.strip_prefix(&MAGIC) else { return false };
+        let holds_with = |version: u8| {
+            let Some(mut header) = bytes.first_chunk::<HEADER_LEN>().copied() else { return false };
+            header[MAGIC.len()] = version;
+            let (fields, checksum) = header.split_at(HEADER_LEN - 4);
+            seal.checksum(fields).to_le_bytes() == checksum
+        };
+        let is_plausible = must_start_here && *version <= MAX_PLAUSIBLE_VERSION;
+        *version > VERSION && (holds_with(*version) || is_plausible && !holds_with(VERSION))
     }
 
     pub(crate) fn decode(bytes: &[u8], seal: Seal) -> Option<Self> {

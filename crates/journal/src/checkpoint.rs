@@ -41,6 +41,10 @@ impl Checkpoint {
 }
 
 impl CheckpointKey {
+    pub fn is_source_under(&self, prefix: &[u8]) -> bool {
+        matches!(self, Self::Source(name) if name.starts_with(prefix))
+    }
+
     fn parts(&self) -> (u8, &[u8]) {
         match self {
             Self::Source(name) => (0, name),

@@ -58,7 +58,8 @@ impl Encoder {
         let text = self.put_section(&batch.text, &mut bytes);
 
         let (summary, checksum) = (Summary::of(batch), crc32fast::hash(&bytes));
-        Body { layout: BodyLayout { summary, checkpoints_len, columns, text, checksum }, bytes }
+        let layout = BodyLayout { summary, checkpoints_len, columns, text, checksum };
+        Body { layout, bytes, first_written: None }
     }
 
     fn put_section(&mut self, raw: &[u8], out: &mut Vec<u8>) -> Section {
@@ -170,7 +171,7 @@ mod tests {
     }
 
     fn block(body: Body) -> Block {
-        let Body { layout, bytes } = body;
+        let Body { layout, bytes, .. } = body;
         let header = Header {
             epoch: 0,
             first_seq: 1,

@@ -34,6 +34,9 @@ pub enum Error {
     )]
     NewerFormat { store: String, found: u64, known: u64 },
 
+    #[error("{0} was written by a newer tailspool; upgrade this one")]
+    NewerStream(StreamName),
+
     #[error(
         "the FORMAT file of the store at {0} is damaged; restore it (this tailspool writes the \
          line `tailspool store 1`), or choose another store with --dir"

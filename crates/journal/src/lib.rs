@@ -15,7 +15,9 @@ mod codec;
 mod columns;
 pub mod disk;
 mod error;
+mod eviction;
 mod files;
+mod keys;
 mod memory;
 mod name;
 pub mod parts;
@@ -24,8 +26,11 @@ mod pools;
 mod position;
 mod reach;
 mod record;
+pub mod removals;
 mod store;
+pub mod store_limit;
 mod tenants;
+mod tool_results;
 
 pub use batch::{Batch, WholeLine};
 pub use block::{Block, Body, Header, Summary};
@@ -41,8 +46,10 @@ pub use reach::{Glob, Reach};
 pub use record::{
     Detail, GapReason, Kind, Level, Link, MAX_TEXT_BYTES, Micros, Record, now, whole_characters,
 };
+pub use removals::{Removal, RemovalReason, RemovedStream};
 pub use store::{
-    Appender, BlockReader, Fence, Labels, Limits, Loss, RUN_LABEL, Role, RunStatus, Seek, Snapshot,
-    StandIn, Store, StreamInfo, StreamState, Wake, Watch, WriterOptions,
+    Appender, BlockReader, Fence, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, StandIn,
+    Store, StreamInfo, StreamState, Wake, Watch, WriterOptions,
 };
 pub use tenants::{Tenant, Tenants};
+pub use tool_results::{RUN_LABEL, TOOL_LABEL, is_tool_result, result_prefix, run_of};

@@ -182,7 +182,8 @@ impl Appender for Writer {
         let first_seq = snapshot.next_seq;
         checkpoints.apply(body.checkpoints_at(first_seq));
         if body.layout.summary.count > 0 {
-            let mut header = body.header(0, first_seq, now(), false);
+            let written = body.written(snapshot.updated, first_seq, now());
+            let mut header = body.header(0, first_seq, written, false);
             let before = blocks.back().map_or(Micros::MIN, |last| last.header.high_water);
             header.high_water = header.high_water.max(before);
             let block = Block { header, bytes: body.bytes.clone() };

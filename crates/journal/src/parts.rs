@@ -3,10 +3,14 @@
 use crate::block::{HEADER_LEN, Seal};
 use crate::bytes::{Input, Put};
 pub use crate::checkpoint::Table;
+pub use crate::eviction::{Candidate, Grounds, Kinship, evict};
+pub use crate::keys::Keys;
 pub use crate::pools::Pools;
+pub use crate::removals::RemovalRecorder;
+pub use crate::tool_results::remove_results;
 use crate::{
     Batch, Block, Body, Checkpoint, Detail, Encoder, Epochs, Error, Header, Labels, Loss, Micros,
-    Record, Result,
+    Record, Result, RunStatus,
 };
 
 const MAX_LABELS_LEN: usize = 16 * 1024;
@@ -48,7 +52,24 @@ impl Body {
             let fitted = batch.push(&gap);
             debug_assert!(fitted);
         }
-        Encoder::plain().encode(&batch)
+        Encoder::plain().encode(&batch).copied_from(Some(written))
+    }
+
+    /// For records that were first appended at that time, here or in another store.
+    #[must_use]
+    pub fn copied_from(self, first_written: Option<Micros>) -> Self {
+        Self { first_written, ..self }
+    }
+
+    /// When it counts as appended, to a stream that was last `updated` then and ends at `next_seq`.
+    /// Neither bookkeeping nor a late copy makes a stream look new, and no copy makes it older.
+    pub fn written(&self, updated: Micros, next_seq: u64, now: Micros) -> Micros {
+        match self.first_written {
+            _ if self.layout.summary.count == 0 => updated,
+            None => now,
+            Some(first) if next_seq == 1 => first.min(now),
+            Some(first) => first.min(now).max(updated),
+        }
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -107,5 +128,20 @@ impl Epochs {
         let base = input.varint()?.try_into().ok()?;
         let count = input.count().filter(|&count| count <= Self::REMEMBERED)?;
         Some(Self { base, starts: (0..count).map(|_| input.varint()).collect::<Option<_>>()? })
+    }
+}
+
+impl RunStatus {
+    pub fn put(run: Option<Self>, out: &mut Vec<u8>) {
+        out.push(run.map_or(0, |run| 1 + u8::from(run.exit_code.is_some())));
+        let run = run.unwrap_or_default();
+        out.put_signed(run.exit_code.unwrap_or(0).into());
+        out.put_varint(run.restarts.into());
+    }
+
+    /// None if it is malformed.
+    pub fn take(input: &mut Input<'_>) -> Option<Option<Self>> {
+        let (stage, code, restarts) = (input.u8()?, input.signed()? as i32, input.varint()? as u32);
+        Some((stage > 0).then_some(Self { exit_code: (stage > 1).then_some(code), restarts }))
     }
 }

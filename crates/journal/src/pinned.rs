@@ -1,7 +1,8 @@
 //! A reader of one stream, to which a later stream of the same name does not exist.
 
 use crate::{
-    Block, BlockReader, Error, Header, Identity, Micros, Result, Seek, Snapshot, Store, StreamName,
+    Block, BlockReader, Error, Header, Identity, Micros, Removal, Result, Seek, Snapshot, Store,
+    StreamName,
 };
 
 /// For a reader whose right to the stream, or whose place in it, holds for this one alone.
@@ -37,5 +38,9 @@ impl BlockReader for Pinned {
 
     fn seek_time(&mut self, time: Micros) -> Result<u64> {
         self.reader.seek_time(time)
+    }
+
+    fn removals(&mut self) -> Vec<Removal> {
+        self.reader.removals()
     }
 }

@@ -5,14 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Block, Body, Checkpoint, CheckpointKey, Epochs, GapReason, Header, Identity, Micros, Result,
-    StreamName,
+    Block, Body, Checkpoint, CheckpointKey, Epochs, GapReason, Header, Identity, Micros, Removal,
+    Result, StreamName, removals,
 };
 
 pub type Labels = BTreeMap<String, String>;
-
-/// The label of a kept tool result that names the run that it was made in.
-pub const RUN_LABEL: &str = "tailspool.run";
 
 /// Calls back for as long as it is kept.
 pub type Watch = Box<dyn Send>;
@@ -63,11 +60,23 @@ pub trait Store: Send + Sync {
         self.key(&crate::Tenants::key()).map(drop)
     }
 
-    /// Deletes a stream. One that is being written needs `force`; its writers then start a new one.
+    /// Deletes a stream and its tool results. One that is being written needs `force`; its writers
+    /// then start a new one.
     fn remove(&self, name: &StreamName, force: bool) -> Result<()>;
 
-    /// Removes expired streams, and the oldest idle ones beyond the store's limit or their tenant's
-    /// quota, now. Returns what each of the store's [`crate::Tenants`] then takes.
+    /// What is remembered of the removed streams that had this name, oldest first. One with the
+    /// identity of the stream that has the name now was never carried out.
+    fn removals(&self, name: &StreamName) -> Result<Vec<Removal>> {
+        removals::of(self, name)
+    }
+
+    /// [`Self::removals`] of every name. Those of one name are oldest first.
+    fn all_removals(&self) -> Result<Vec<Removal>> {
+        removals::all(self)
+    }
+
+    /// Removes expired streams, and idle ones beyond the store's limit or their tenant's quota,
+    /// now. Returns what each of the store's [`crate::Tenants`] then takes.
     fn enforce_limits(&self) -> Result<Vec<u64>>;
 
     /// Reads a small value that belongs to the whole store. Keys have the form of stream names.
@@ -145,6 +154,11 @@ pub trait BlockReader: Send {
     /// A sequence number before which every record is stamped before `time`, at most a block before
     /// the first that is not. It is 1 if the records that were trimmed last reach that time.
     fn seek_time(&mut self, time: Micros) -> Result<u64>;
+
+    /// [`Store::removals`] of its name, as far as they can be read.
+    fn removals(&mut self) -> Vec<Removal> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -168,7 +182,7 @@ pub struct Snapshot {
     pub state: StreamState,
     pub run: Option<RunStatus>,
     pub limits: Limits,
-    /// When the last block was appended, or else when the stream was made.
+    /// When the last record was appended, here or where it was copied from, or else when the stream was made.
     pub updated: Micros,
 }
 
@@ -244,6 +258,8 @@ pub struct Limits {
 
 impl Limits {
     pub const MIN_SIZE: u64 = 1 << 20;
+    /// The most that can be stored, which no clock reaches.
+    pub const NO_MAX_AGE: Duration = Duration::from_micros(u64::MAX);
 
     pub fn max_age_micros(self) -> Micros {
         self.max_age.as_micros().try_into().unwrap_or(Micros::MAX)
@@ -252,7 +268,7 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_size: 256 << 20, max_age: Duration::from_secs(30 * 86_400) }
+        Self { max_size: 256 << 20, max_age: Self::NO_MAX_AGE }
     }
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::bytes::{Input, Put};
+use crate::keys::Keys;
 use crate::{Labels, Reach, Result, Store, StreamName, WriterOptions};
 
 const VERSION: u8 = 1;
@@ -44,15 +45,7 @@ impl Tenants {
 
     /// Makes them the store's.
     pub fn publish(&self, store: &dyn Store) -> Result<()> {
-        let (key, value) = (Self::key(), (!self.0.is_empty()).then(|| self.encode()));
-        loop {
-            let stored = store.key(&key)?;
-            if stored == value
-                || store.compare_and_set(&key, stored.as_deref(), value.as_deref())?
-            {
-                return Ok(());
-            }
-        }
+        store.update_key(&Self::key(), |_| Ok((!self.0.is_empty()).then(|| self.encode())))
     }
 
     pub fn of(store: &dyn Store) -> Result<Self> {

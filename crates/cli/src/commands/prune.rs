@@ -33,7 +33,7 @@ impl Args {
         notice(format_args!(
             "removed {} and freed {}; the store takes {}",
             counted(pruned.removed.len() as u64, "stream"),
-            show_size(pruned.bytes_before - pruned.bytes_after),
+            show_size(pruned.bytes_before.saturating_sub(pruned.bytes_after)),
             show_size(pruned.bytes_after),
         ));
         Ok(success_if(pruned.failures.is_empty()))

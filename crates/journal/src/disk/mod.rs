@@ -15,12 +15,15 @@ pub(crate) use os::OsMachine;
 
 use crate::Micros;
 
+/// The boot id of a machine that does not tell it.
+pub const UNKNOWN_BOOT: [u8; 16] = [0; 16];
+
 pub trait Machine: Send + Sync {
     /// Opens the store's directory, private to the user if it has to be created.
     fn open_root(&self, create: bool) -> io::Result<Box<dyn Dir>>;
     fn root_path(&self) -> &Path;
     fn now(&self) -> Micros;
-    /// Changes whenever the page cache may have been lost.
+    /// Changes whenever the page cache may have been lost, unless it is [`UNKNOWN_BOOT`].
     fn boot_id(&self) -> [u8; 16];
     fn random(&self) -> io::Result<u64>;
     fn sleep(&self, duration: Duration);

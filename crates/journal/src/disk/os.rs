@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{Access, Dir, File, Machine, Stat};
+use super::{Access, Dir, File, Machine, Stat, UNKNOWN_BOOT};
 use crate::Micros;
 
 pub(crate) struct OsMachine {
@@ -38,8 +38,8 @@ impl Machine for OsMachine {
     }
 
     fn boot_id(&self) -> [u8; 16] {
-        static ID: OnceLock<u128> = OnceLock::new();
-        ID.get_or_init(|| linux_boot_id().unwrap_or(0)).to_be_bytes()
+        static ID: OnceLock<[u8; 16]> = OnceLock::new();
+        *ID.get_or_init(|| linux_boot_id().map_or(UNKNOWN_BOOT, u128::to_be_bytes))
     }
 
     fn random(&self) -> io::Result<u64> {

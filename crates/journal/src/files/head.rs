@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::block::MAX_SEQ;
 use crate::bytes::{Input, Put, with_checksum};
 use crate::disk::File;
-use crate::{Epochs, Identity, Limits, RunStatus};
+use crate::{Epochs, Error, Identity, Limits, Result, RunStatus, StreamName};
 
 pub(super) const HEAD: &str = "head";
 const MAGIC: [u8; 8] = *b"TSHEAD\x00\x01";
@@ -18,6 +18,11 @@ const COPY_LEN: usize = 512;
 const HAS_RUN: u8 = 1;
 const HAS_EXIT_CODE: u8 = 2;
 const EPOCH_UNSYNCED: u8 = 4;
+
+/// Whether `bytes` start like `magic`, whose last byte is a version, but with a later one.
+pub(super) fn has_newer_magic(bytes: &[u8], magic: &[u8; 8]) -> bool {
+    bytes.first_chunk::<8>().is_some_and(|found| found[..7] == magic[..7] && found[7] > magic[7])
+}
 
 /// What each segment repeats, so that a lost head can be made again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,14 +88,25 @@ impl Head {
         }
     }
 
-    pub fn read(file: &dyn File) -> io::Result<Option<Self>> {
-        Ok(Self::read_copies(file)?.into_iter().flatten().max_by_key(|head| head.generation))
+    /// None if it is damaged.
+    pub fn read(file: &dyn File, name: &StreamName) -> Result<Option<Self>> {
+        let copies = Self::read_copies(file, name)?;
+        Ok(copies.into_iter().flatten().max_by_key(|head| head.generation))
     }
 
-    pub fn read_copies(file: &dyn File) -> io::Result<[Option<Self>; 2]> {
+    pub fn read_copies(file: &dyn File, name: &StreamName) -> Result<[Option<Self>; 2]> {
         let mut bytes = [0; 2 * COPY_LEN];
         file.read_at(&mut bytes, 0)?;
         let (first, second) = bytes.split_at(COPY_LEN);
+        let is_newer = |copy: &[u8]| {
+            // Its checksum may lie elsewhere, and damage does not strike both copies alike.
+            let is_believed =
+                || first[..MAGIC.len()] == second[..MAGIC.len()] || Input::checked(copy).is_some();
+            has_newer_magic(copy, &MAGIC) && is_believed()
+        };
+        if is_newer(first) || is_newer(second) {
+            return Err(Error::NewerStream(name.clone()));
+        }
         Ok([first, second].map(Self::decode))
     }
 

@@ -6,11 +6,22 @@ use super::root::{LOCK_TIMEOUT, PRIVATE, Root, TempFile, lock_within, read_small
 use crate::bytes::{Input, with_checksum};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
+use crate::keys::Keys;
 use crate::parts::check_key_value;
-use crate::{Error, Result, StreamName};
+use crate::{Error, Result, StreamName, removals};
 
-const KEYS: &str = "keys";
+pub(super) const KEYS: &str = "keys";
 const LOCK: &str = ".lock";
+
+impl Keys for Root {
+    fn read_key(&self, key: &StreamName) -> Result<Option<Vec<u8>>> {
+        read(self, key)
+    }
+
+    fn swap_key(&self, key: &StreamName, from: Option<&[u8]>, to: Option<&[u8]>) -> Result<bool> {
+        compare_and_set(self, key, from, to)
+    }
+}
 
 pub(super) fn read(root: &Root, key: &StreamName) -> Result<Option<Vec<u8>>> {
     let Some(store) = root.open()? else { return Ok(None) };
@@ -21,8 +32,11 @@ pub(super) fn read(root: &Root, key: &StreamName) -> Result<Option<Vec<u8>>> {
 fn read_from(keys: &dyn Dir, key: &StreamName) -> Result<Option<Vec<u8>>> {
     let Some(bytes) = read_small(keys, key.as_str())? else { return Ok(None) };
     let damaged = || format!("{KEYS}/{key} in the store is damaged; restore or delete that file");
-    let value = Input::checked(&bytes).ok_or_else(|| io::Error::other(damaged()))?;
-    Ok(Some(value.0.to_vec()))
+    match Input::checked(&bytes) {
+        Some(value) => Ok(Some(value.0.to_vec())),
+        None if removals::owns_key(key) => Ok(None),
+        None => Err(io::Error::other(damaged()).into()),
+    }
 }
 
 pub(super) fn compare_and_set(

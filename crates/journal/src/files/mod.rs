@@ -4,10 +4,11 @@
 //!
 //! - Readers take no lock that anyone waits for, and change nothing.
 //! - The head is written, and segments are made, extended or replaced, only under the append lock.
-//!   Nothing is compressed, synced or repacked under it.
+//!   Nothing is compressed, synced or repacked under it, but for the record of a removal.
 //! - A block that a reader can see is never taken back, except by a power loss or damage, and its
 //!   sequence numbers are then used again only in a new epoch that is already on disk.
 //! - A segment is deleted only once the head, on disk, says that retention has passed it.
+//! - A writer that meets a newer format, in the store, a head or a block, changes nothing more.
 
 mod checkpoint_log;
 mod head;
@@ -15,6 +16,7 @@ mod keys;
 mod labels;
 mod marker;
 mod reader;
+mod removal;
 mod repack;
 mod retention;
 mod root;
@@ -39,9 +41,11 @@ pub use verify::{Finding, Verified};
 use self::root::Root;
 use self::scan::StreamScan;
 use crate::disk::{Machine, OsMachine};
+use crate::eviction::Grounds;
+use crate::tool_results::remove_results;
 use crate::{
-    Appender, BlockReader, Labels, Result, Store, StreamInfo, StreamName, Tenants, Watch,
-    WriterOptions,
+    Appender, BlockReader, Labels, RemovalReason, Result, Store, StreamInfo, StreamName, Tenants,
+    Watch, WriterOptions,
 };
 
 pub struct FileStore {
@@ -63,12 +67,24 @@ impl FileStore {
         Self { root: Root { machine }, sweeper: None, watches, tenants }
     }
 
-    /// Has writers remove expired streams, and the oldest idle ones beyond `max_store_size`, in the
-    /// background and at most once a minute.
+    /// Has writers remove expired streams, and idle ones beyond the store's limit, in the background
+    /// and at most once a minute. `default_limit` is for a store that has none.
     #[must_use]
-    pub fn sweeping_to(mut self, max_store_size: u64) -> Self {
-        self.sweeper = Some(Arc::new(sweep::Sweeper::new(self.root.clone(), max_store_size)));
+    pub fn sweeping_to(mut self, default_limit: u64) -> Self {
+        self.sweeper = Some(Arc::new(sweep::Sweeper::new(self.root.clone(), default_limit)));
         self
+    }
+
+    /// Makes this the limit of a store that is swept, before its first write or sweep.
+    #[must_use]
+    pub fn with_limit(self, max_store_size: Option<u64>) -> Self {
+        self.sweeper.iter().for_each(|sweeper| *sweeper.new_limit.lock() = max_store_size);
+        self
+    }
+
+    /// What sweeps go by.
+    pub fn limit(&self) -> Result<u64> {
+        self.sweeper.as_ref().map_or(Ok(u64::MAX), |sweeper| sweeper.limit())
     }
 
     /// Makes these the store's tenants, before its first write or sweep.
@@ -86,7 +102,7 @@ impl FileStore {
         self.sweeper.as_ref().is_none_or(|sweeper| sweeper.wait(at_most))
     }
 
-    /// Removes expired streams, and the oldest idle ones beyond `max_store_size`, now.
+    /// Removes expired streams, and idle ones beyond `max_store_size`, now.
     pub fn sweep(&self, max_store_size: u64) -> Result<Pruned> {
         self.tenants()?;
         sweep::sweep(&self.root, max_store_size)
@@ -108,7 +124,10 @@ impl FileStore {
         self.root.last_run()
     }
 
+    /// Publishes them and the limit first.
     fn tenants(&self) -> Result<Tenants> {
+        // It is tried again by the next writer or sweep.
+        let _ = self.sweeper.as_ref().map(|sweeper| sweeper.publish_limit());
         let mut unpublished = self.tenants.lock();
         if let Some(tenants) = &*unpublished {
             tenants.publish(self)?;
@@ -151,7 +170,7 @@ impl Store for FileStore {
     }
 
     fn note_overflow(&self, name: &StreamName, lost: u64) -> Result<()> {
-        Ok(marker::leave_overflow_note(&self.root.stream(name)?, lost)?)
+        Ok(marker::leave_overflow_note(&self.root.stream_of_any_format(name)?, lost)?)
     }
 
     fn list(&self) -> Result<Vec<StreamName>> {
@@ -168,12 +187,16 @@ impl Store for FileStore {
     }
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
-        sweep::remove(&self.root.stream(name)?, force)
+        let remove = |name: &StreamName, with_run, force| {
+            let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
+            removal::remove(&self.root, &self.root.stream(name)?, grounds, force)
+        };
+        remove(name, false, force)?;
+        remove_results(self, name, |result| remove(result, true, force))
     }
 
     fn enforce_limits(&self) -> Result<Vec<u64>> {
-        let limit = self.sweeper.as_ref().map_or(u64::MAX, |sweeper| sweeper.max_store_size);
-        Ok(self.sweep(limit)?.bytes_of_tenants)
+        Ok(self.sweep(self.limit()?)?.bytes_of_tenants)
     }
 
     fn key(&self, key: &StreamName) -> Result<Option<Vec<u8>>> {

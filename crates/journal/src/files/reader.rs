@@ -6,7 +6,9 @@ use super::root::{Root, StreamDir};
 use super::scan::StreamScan;
 use super::segment::{Located, PREAMBLE_LEN, Segment, SegmentId};
 use crate::disk::Access;
-use crate::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot, StreamName};
+use crate::{
+    Block, BlockReader, Header, Micros, Removal, Result, Seek, Snapshot, StreamName, removals,
+};
 
 pub(super) struct FileReader {
     root: Root,
@@ -73,6 +75,10 @@ impl BlockReader for FileReader {
     fn seek_time(&mut self, time: Micros) -> Result<u64> {
         let Some(view) = &mut self.view else { return Ok(1) };
         Ok(view.seek_time(time)?.min(view.next_seq))
+    }
+
+    fn removals(&mut self) -> Vec<Removal> {
+        removals::of(&self.root, &self.name).unwrap_or_default()
     }
 }
 

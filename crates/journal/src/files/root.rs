@@ -1,6 +1,7 @@
 //! The store's directory and the streams' directories in it.
 //!
 //! Every way in passes the format check first, so a store of a newer format is never touched.
+//! Only a writer that it has overtaken still leaves the count of what it could not store.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -84,6 +85,11 @@ impl Root {
         self.stream_in(parent, name)
     }
 
+    pub fn stream_of_any_format(&self, name: &StreamName) -> Result<StreamDir> {
+        let parent = self.machine.open_root(false).and_then(|root| root.open_dir(STREAMS));
+        self.stream_in(if_present(parent)?.ok_or_else(|| Error::NotFound(name.clone()))?, name)
+    }
+
     pub fn create_stream(&self, name: &StreamName) -> Result<StreamDir> {
         let root = self.create()?;
         let parent = match if_present(root.open_dir(STREAMS))? {
@@ -137,6 +143,15 @@ impl StreamDir {
     pub fn is_current(&self) -> io::Result<bool> {
         let named = if_present(self.parent.stat(self.name.as_str()))?;
         Ok(named.is_some_and(|stat| stat.inode == self.inode))
+    }
+
+    /// Fails if the store has been upgraded since it was opened.
+    pub fn check_format(&self) -> Result<()> {
+        match (Root { machine: self.machine.clone() }).open() {
+            Err(error @ Error::NewerFormat { .. }) => Err(error),
+            // No other trouble with that file is a reason to stop recording.
+            _ => Ok(()),
+        }
     }
 
     pub fn gone(&self) -> Error {

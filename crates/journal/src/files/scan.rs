@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | a hole, with blocks after it | damage | damage; after a reboot, the end |
 //! | no intact block at the end | damage | a torn tail: "not yet" while a writer lives |
+//! | a newer format at the end | an error | an error |
 
 use std::io;
 
@@ -14,7 +15,7 @@ use super::head::{HEAD, Head, StreamMetadata};
 use super::marker::Markers;
 use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
-use crate::disk::Access;
+use crate::disk::{Access, UNKNOWN_BOOT};
 use crate::error::if_present;
 use crate::{Error, Header, Limits, Result, Snapshot, StreamState};
 
@@ -47,7 +48,7 @@ impl StreamScan {
     /// A scan that holds together although no lock is taken.
     pub fn steady(stream: &StreamDir) -> Result<Self> {
         let read_head = || match if_present(stream.dir.open(HEAD, Access::Read))? {
-            Some(file) => Head::read(&*file),
+            Some(file) => Head::read(&*file, &stream.name),
             None => Ok(None),
         };
         let mut before = read_head()?;
@@ -87,10 +88,12 @@ impl StreamScan {
             None => rebuild_head(stream, &segments, &markers)?,
         };
         let trimmed_len = segments.partition_point(|id| id.number < head.first_segment);
+        // Without a boot id, any pause between writers may have been a power loss.
+        let is_same_boot = head.boot == stream.machine.boot_id() && head.boot != UNKNOWN_BOOT;
         let mut scan = Self {
             rebuilt,
             // Sandboxes that share a volume may have boot ids of their own.
-            rebooted: head.boot != stream.machine.boot_id() && markers.live.is_empty(),
+            rebooted: !is_same_boot && markers.live.is_empty(),
             trimmed: segments.drain(..trimmed_len).collect(),
             next_seq: 1,
             head,
@@ -158,14 +161,19 @@ impl StreamScan {
     }
 
     /// Takes the last intact block that starts before `limit` in the last segment as the end.
-    fn find_end(&mut self, stream: &StreamDir, limit: u64) -> io::Result<()> {
+    fn find_end(&mut self, stream: &StreamDir, limit: u64) -> Result<()> {
         (self.next_seq, self.cut, self.appendable) = (self.known_end(), None, false);
         self.last = None;
         let Some((&id, earlier)) = self.segments.split_last() else { return Ok(()) };
         self.next_seq = self.next_seq.max(id.first_seq);
         let mut segment = self.open(stream, id)?;
         let mut keep = limit;
-        if let Some(last) = segment.intact_before(limit)? {
+        let intact = segment.intact_before(limit)?;
+        let intact_end = intact.map_or(PREAMBLE_LEN, |last| last.end());
+        if intact_end != segment.len && segment.has_newer_format(intact_end)? {
+            return Err(Error::NewerStream(stream.name.clone()));
+        }
+        if let Some(last) = intact {
             self.last = Some(last.header);
             if last.header.end_seq() >= self.next_seq {
                 (self.next_seq, self.appendable, keep) = (last.header.end_seq(), true, last.end());

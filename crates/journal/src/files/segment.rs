@@ -7,7 +7,7 @@ use std::io;
 
 use memchr::memmem;
 
-use super::head::StreamMetadata;
+use super::head::{StreamMetadata, has_newer_magic};
 use super::root::StreamDir;
 use crate::block::{HEADER_LEN, MAGIC, MAX_SEQ, Seal};
 use crate::bytes::{Input, Put, with_checksum};
@@ -111,6 +111,29 @@ impl Segment {
         let seal = Seal { salt: self.salt, segment: self.id.number, offset: at };
         let header = Header::decode(self.bytes_from(at, HEADER_LEN)?, seal);
         Ok(header.map(|header| Located { at, header }))
+    }
+
+    /// Whether a later format made the file, or wrote a block from `start` on, where one must begin.
+    pub fn has_newer_format(&mut self, start: u64) -> io::Result<bool> {
+        let preamble = self.bytes_from(0, PREAMBLE_LEN as usize)?.get(..PREAMBLE_LEN as usize);
+        if preamble
+            .and_then(Input::checked)
+            .is_some_and(|it| has_newer_magic(it.0, &PREAMBLE_MAGIC))
+        {
+            return Ok(true);
+        }
+        let mut at = start;
+        loop {
+            let seal = Seal { salt: self.salt, segment: self.id.number, offset: at };
+            let bytes = self.bytes_from(at, HEADER_LEN)?;
+            if Header::is_newer(bytes, seal, at == start) {
+                return Ok(true);
+            }
+            if bytes.len() < HEADER_LEN {
+                return Ok(false);
+            }
+            at += 1 + memmem::find(&bytes[1..], &MAGIC).unwrap_or(bytes.len() - MAGIC.len()) as u64;
+        }
     }
 
     /// The first header that starts at or after `at`.

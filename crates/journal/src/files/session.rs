@@ -134,7 +134,8 @@ impl Session {
         let _unlock = Unlock(&*self.head_file);
 
         let mut locked = Locked { stream: &self.stream, head_file: &*self.head_file, checkpoints };
-        let stored = Head::read(&*self.head_file)?;
+        self.stream.check_format()?;
+        let stored = Head::read(&*self.head_file, &self.stream.name)?;
         let mut found = match (tail.take(), cache_policy) {
             (Some(known), CachePolicy::Trust) if known.is_current(stored.as_ref())? => known,
             (_, CachePolicy::Create(limits)) => Tail::find(&locked, stored, Some(limits))?,

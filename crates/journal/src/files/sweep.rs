@@ -1,6 +1,5 @@
-//! Removing whole streams: by name, when they have expired, and while the store is over its limit.
+//! Finds the streams that have expired, or that the store has no room for, and removes them.
 //!
-//! A stream goes in one step, by a rename under its append lock; its files are deleted after that.
 //! A sweep never takes a stream that has a writer, or that has grown since it was measured.
 
 use std::io;
@@ -9,20 +8,20 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::head::{HEAD, Head};
-use super::marker::Markers;
+use super::keys::{self, KEYS};
+use super::labels;
+use super::removal::{EvictionInfo, TRASH_PREFIX, delete_directory, eviction_info, remove_if};
 use super::repack::is_worthwhile;
 use super::retention::Policy;
-use super::root::{LOCK_TIMEOUT, Root, StreamDir, lock_within};
+use super::root::{Root, STREAMS, StreamDir};
 use super::scan::StreamScan;
 use super::session::Session;
-use super::{keys, labels};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
+use crate::eviction::{Candidate, Kinship, evict};
 use crate::pools::Pools;
-use crate::{Error, Limits, Micros, Result, StreamName, StreamState, Tenants};
+use crate::{Error, Micros, Result, StreamName, StreamState, Tenants, store_limit};
 
-const TRASH_PREFIX: &str = ".trash-";
 const STAMP: &str = "swept";
 const INTERVAL: Micros = 60_000_000;
 
@@ -39,7 +38,10 @@ pub struct Pruned {
 /// Sweeps on a thread of its own, at most once a minute among all the store's processes.
 pub(super) struct Sweeper {
     root: Root,
-    pub max_store_size: u64,
+    /// For a store that has no limit of its own.
+    default_limit: u64,
+    /// Until it has been made the store's.
+    pub new_limit: Mutex<Option<u64>>,
     state: Mutex<SweeperState>,
     done: Condvar,
 }
@@ -52,8 +54,24 @@ struct SweeperState {
 }
 
 impl Sweeper {
-    pub fn new(root: Root, max_store_size: u64) -> Self {
-        Self { root, max_store_size, state: Mutex::default(), done: Condvar::new() }
+    pub fn new(root: Root, default_limit: u64) -> Self {
+        let (new_limit, state, done) = Default::default();
+        Self { root, default_limit, new_limit, state, done }
+    }
+
+    /// If this fails, as on a full disk, the limit still holds for this process.
+    pub fn publish_limit(&self) -> Result<()> {
+        let Some(limit) = *self.new_limit.lock() else { return Ok(()) };
+        store_limit::publish(&self.root, limit)?;
+        *self.new_limit.lock() = None;
+        Ok(())
+    }
+
+    pub fn limit(&self) -> Result<u64> {
+        if let Some(limit) = *self.new_limit.lock() {
+            return Ok(limit);
+        }
+        Ok(store_limit::read(&self.root)?.unwrap_or(self.default_limit))
     }
 
     pub fn start_if_due(self: &Arc<Self>) {
@@ -86,7 +104,7 @@ impl Sweeper {
         let mut state = self.state.lock();
         let spawned = std::thread::Builder::new().name("sweep".into()).spawn(move || {
             // Nobody is there to tell; `prune` reports the same failures.
-            let _ = sweep(&sweeper.root, sweeper.max_store_size);
+            let _ = sweeper.limit().and_then(|limit| sweep(&sweeper.root, limit));
             sweeper.state.lock().running = false;
             sweeper.done.notify_all();
         });
@@ -100,30 +118,6 @@ impl Sweeper {
     }
 }
 
-/// What decides whether a stream may go.
-#[derive(PartialEq, Eq)]
-struct EvictionInfo {
-    idle: bool,
-    updated: Micros,
-    expiry: Micros,
-}
-
-fn eviction_info(stream: &StreamDir) -> Result<EvictionInfo> {
-    let (idle, updated, limits) = match StreamScan::steady(stream).map(|scan| scan.snapshot()) {
-        Ok(snapshot) => (snapshot.state != StreamState::Running, snapshot.updated, snapshot.limits),
-        // A stream that never got a head. Any other directory is not ours to remove.
-        Err(Error::NotFound(_)) if stream.holds_only_our_files()? => {
-            (Markers::probe(stream, &stream.dir.list()?)?.live.is_empty(), 0, Limits::default())
-        }
-        // Somebody may yet want to mend it, so only the lack of room removes it.
-        Err(Error::Unreadable(_)) => {
-            (true, 0, Limits { max_age: Duration::MAX, ..Limits::default() })
-        }
-        Err(error) => return Err(error),
-    };
-    Ok(EvictionInfo { idle, updated, expiry: Policy::new(limits).expiry(updated) })
-}
-
 pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     let mut pruned = Pruned::default();
     let (Some(store), Some(streams)) = (root.open()?, root.streams()?) else { return Ok(pruned) };
@@ -132,56 +126,71 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
         let _ = delete_directory(&*streams, name);
     }
 
-    let mut total = 0;
-    for name in store.list()?.iter().map(String::as_str).filter(|name| is_ours(name)).chain(["."]) {
-        total += if_present(store.stat(name))?.map_or(0, |stat| stat.allocated);
-    }
     let tenants = Tenants::stored(keys::read(root, &Tenants::key())?)?;
-    let mut pools = Pools::new(tenants, max_store_size, total);
+    let mut pools = Pools::new(tenants, max_store_size);
+    pools.set_overhead(overhead(&*store)?);
     let mut candidates = Vec::new();
     for name in root.list()? {
-        let measure = |stream: StreamDir| {
-            let labels = if pools.need_labels() { labels::read(&stream)? } else { None };
-            let pool = pools.index_of(&name, &labels.unwrap_or_default());
-            Ok((pool, stream.disk_bytes()?, eviction_info(&stream)?))
-        };
-        match root.stream(&name).and_then(measure) {
-            Ok((pool, bytes, eviction_info)) => {
-                pools.get(pool).bytes += bytes;
-                candidates.extend(eviction_info.idle.then_some((eviction_info, name, pool, bytes)));
+        match root.stream(&name).and_then(|stream| measure(&stream, &pools)) {
+            Ok(candidate) => {
+                pools.add(&candidate);
+                candidates.push(candidate);
             }
             Err(error) => pruned.fail(name, error),
         }
     }
 
     pruned.bytes_before = pools.bytes();
-    let now = root.machine.now();
-    // The expired go first, since they may make room enough.
-    candidates
-        .sort_by_key(|(eviction_info, ..)| (eviction_info.expiry > now, eviction_info.updated));
-    for (measured, name, pool, bytes) in candidates {
-        let pool = pools.get(pool);
-        if measured.expiry > now && !pool.is_over() {
-            continue;
-        }
-        match root.stream(&name).and_then(|stream| remove_if(&stream, |now| *now == measured)) {
-            Ok(true) => {
-                pool.bytes -= bytes;
-                pruned.removed.push(name);
+    evict(&mut pools, candidates, |Candidate { name, version, .. }, grounds, pools| {
+        let remove = |stream| remove_if(root, &stream, grounds, |found| found == *version);
+        match root.stream(name).and_then(remove) {
+            Ok(true) => pruned.removed.push(name.clone()),
+            Ok(false) => return Ok(false),
+            Err(Error::NotFound(_)) => {}
+            Err(error) => {
+                pruned.fail(name.clone(), error);
+                return Ok(false);
             }
-            Ok(false) => {}
-            Err(Error::NotFound(_)) => pool.bytes -= bytes,
-            Err(error) => pruned.fail(name, error),
         }
-    }
+        // Remembering a removal takes room too.
+        pools.set_overhead(overhead(&*store)?);
+        Ok(true)
+    })?;
     pruned.bytes_after = pools.bytes();
     pruned.bytes_of_tenants = pools.bytes_of_tenants();
     Ok(pruned)
 }
 
-/// The store may have been put in a directory that holds other things.
-fn is_ours(name: &str) -> bool {
-    matches!(name, "FORMAT" | "last-run" | "streams" | "keys" | STAMP)
+fn measure(stream: &StreamDir, pools: &Pools) -> Result<Candidate<EvictionInfo>> {
+    let kinship = Kinship::new(pools, &stream.name, &labels::read(stream)?.unwrap_or_default());
+    let bytes = stream.disk_bytes()?;
+    let version = eviction_info(stream)?;
+    Ok(Candidate {
+        name: stream.name.clone(),
+        bytes,
+        updated: version.updated,
+        is_idle: version.idle,
+        has_expired: version.expiry <= stream.machine.now(),
+        kinship,
+        version,
+    })
+}
+
+/// What the store takes beside its streams. It may lie in a directory that holds other things.
+fn overhead(store: &dyn Dir) -> io::Result<u64> {
+    let allocated = |dir: &dyn Dir, name: &str| -> io::Result<u64> {
+        Ok(if_present(dir.stat(name))?.map_or(0, |stat| stat.allocated))
+    };
+    let mut total = 0;
+    for name in [".", "FORMAT", "last-run", STREAMS, KEYS, STAMP] {
+        total += allocated(store, name)?;
+    }
+    if let Some(keys) = if_present(store.open_dir(KEYS))? {
+        for name in keys.list()? {
+            total += allocated(&*keys, &name)?;
+        }
+    }
+    Ok(total)
 }
 
 pub(super) fn prune(root: &Root, max_store_size: u64) -> Result<Pruned> {
@@ -231,60 +240,5 @@ impl Pruned {
             Error::Io(error) if error.kind() == io::ErrorKind::NotFound => {}
             _ => self.failures.push((name, error)),
         }
-    }
-}
-
-pub(super) fn remove(stream: &StreamDir, force: bool) -> Result<()> {
-    match remove_if(stream, |eviction_info| force || eviction_info.idle) {
-        Ok(true) => Ok(()),
-        Ok(false) => Err(Error::InUse(stream.name.clone())),
-        Err(Error::Busy(_)) if force => empty_trash(stream, &move_to_trash(stream)?),
-        Err(error) => Err(error),
-    }
-}
-
-fn remove_if(stream: &StreamDir, wanted: impl Fn(&EvictionInfo) -> bool) -> Result<bool> {
-    // Before a head is made in what may be no stream.
-    eviction_info(stream)?;
-    let head = if_present(stream.dir.open(HEAD, Access::Create))?.ok_or_else(|| stream.gone())?;
-    if !lock_within(&*stream.machine, &*head, LOCK_TIMEOUT)? {
-        return Err(Error::Busy(stream.name.clone()));
-    }
-    if !wanted(&eviction_info(stream)?) {
-        return Ok(false);
-    }
-    let trash = move_to_trash(stream)?;
-    drop(head);
-    empty_trash(stream, &trash).map(|()| true)
-}
-
-fn move_to_trash(stream: &StreamDir) -> Result<String> {
-    if !stream.is_current()? {
-        return Err(stream.gone());
-    }
-    let trash = format!("{TRASH_PREFIX}{}", stream.unique_id()?);
-    stream.parent.rename(stream.name.as_str(), &trash)?;
-    // Tells its writers, whose quick check looks no further than the head.
-    if let Some(head) = if_present(stream.dir.open(HEAD, Access::Write))? {
-        let _ = Head::read(&*head)?.map(|mut stored| stored.write(&*head));
-    }
-    Ok(trash)
-}
-
-fn empty_trash(stream: &StreamDir, trash: &str) -> Result<()> {
-    // Or a power loss could bring the stream back with some of its files.
-    stream.parent.sync()?;
-    Ok(delete_directory(&*stream.parent, trash)?)
-}
-
-fn delete_directory(parent: &dyn Dir, name: &str) -> io::Result<()> {
-    let Some(dir) = if_present(parent.open_dir(name))? else { return Ok(()) };
-    for entry in if_present(dir.list())?.unwrap_or_default() {
-        if_present(dir.remove(&entry))?;
-    }
-    match if_present(parent.remove_dir(name)) {
-        // A writer made a file there just now. The next sweep takes it.
-        Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => Ok(()),
-        result => result.map(drop),
     }
 }

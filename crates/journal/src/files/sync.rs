@@ -7,10 +7,11 @@
 use std::io;
 
 use super::scan::StreamScan;
-use super::segment::Segment;
+use super::segment::{Segment, SegmentId};
 use super::session::{CachePolicy, Session};
 use crate::Result;
 use crate::disk::Access;
+use crate::error::if_present;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum SyncScope {
@@ -60,6 +61,16 @@ impl Session {
             self.noting_failure(&mut progress, self.head_file.sync())?;
         }
         progress.named_through = Some(last_segment);
+        Ok(())
+    }
+
+    /// All that can be done without understanding the stream, or writing to it.
+    pub fn sync_segments(&self) -> io::Result<()> {
+        for name in self.stream.dir.list()?.iter().filter(|name| SegmentId::parse(name).is_some()) {
+            if let Some(file) = if_present(self.stream.dir.open(name, Access::Read))? {
+                file.sync()?;
+            }
+        }
         Ok(())
     }
 

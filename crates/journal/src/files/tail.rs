@@ -154,6 +154,7 @@ impl Tail {
         if self.head.epoch_unsynced {
             return Ok(Err(Prerequisite::Sync));
         }
+        let written = body.written(self.written, self.next_seq, now);
         let policy = self.policy();
         let checkpoints = body.checkpoints_at(self.next_seq);
         if !checkpoints.is_empty() {
@@ -166,7 +167,7 @@ impl Tail {
         let mut needed = on_disk(body.bytes.len() as u64) + DISK_BLOCK;
         let rotate = self.active.as_ref().is_none_or(|active| {
             let full = active.len + needed > policy.segment_bytes.max(2 * active.opening_end);
-            self.last_has_grown() && (full || !policy.same_period(self.written, now))
+            self.last_has_grown() && (full || !policy.same_period(self.written, written))
         });
         if rotate {
             needed += on_disk(self.checkpoints(locked)?.weight_with(&[]) as u64);
@@ -181,7 +182,7 @@ impl Tail {
         }
 
         let (from, first_seq) = (self.end(), self.next_seq);
-        self.written = now;
+        self.written = written;
         self.high_water = self.high_water.max(body.layout.summary.latest);
         let header = self.header_for(body, false);
         let active = self.active.as_mut().ok_or_else(|| locked.stream.gone())?;

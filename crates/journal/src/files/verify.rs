@@ -108,7 +108,7 @@ fn head_is_whole(stream: &StreamDir) -> Result<bool> {
     let Some(file) = if_present(stream.dir.open(HEAD, Access::Read))? else { return Ok(false) };
     // A read that meets a write can see half of it.
     for _ in 0..3 {
-        if Head::read_copies(&*file)?.iter().all(Option::is_some) {
+        if Head::read_copies(&*file, &stream.name)?.iter().all(Option::is_some) {
             return Ok(true);
         }
         std::thread::yield_now();

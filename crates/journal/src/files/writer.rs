@@ -173,6 +173,9 @@ impl Appender for FileWriter {
             match session.sync(SyncScope::RecordsAndHead) {
                 // The records are on disk; only the head could not be told.
                 Ok(()) | Err(Error::Busy(_)) => {}
+                Err(Error::NewerFormat { .. } | Error::NewerStream(_)) => {
+                    session.sync_segments()?
+                }
                 Err(error) => return Err(error),
             }
             session.retire()?;
