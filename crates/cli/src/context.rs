@@ -19,6 +19,7 @@ const SWEEP_GRACE: Duration = Duration::from_millis(25);
 
 pub struct Context {
     pub config: Config,
+    /// For a store that has no limit of its own.
     pub max_store_size: u64,
     pub has_dir_flag: bool,
     /// None if nothing says where it is, which only matters to commands that use it.
@@ -27,6 +28,8 @@ pub struct Context {
 
 impl Context {
     pub fn new(dir: Option<PathBuf>, config: Option<&Path>) -> Result<Self> {
+        // An agent's own calls find the default config file, which its run may not have been given.
+        let is_guest = variable("TAILSPOOL_STREAM").is_some() && config.is_none() && dir.is_none();
         let config = Config::load(config)?;
         let max_store_size = config.max_store_size.unwrap_or(DEFAULT_MAX_STORE_SIZE);
         let has_dir_flag = dir.is_some();
@@ -40,7 +43,8 @@ impl Context {
             Arc::new(
                 FileStore::new(dir)
                     .sweeping_to(max_store_size)
-                    .with_tenants(config.tenants.clone()),
+                    .with_limit(config.max_store_size.filter(|_| !is_guest))
+                    .with_tenants(config.tenants.clone().filter(|_| !is_guest)),
             )
         });
         Ok(Self { config, max_store_size, has_dir_flag, store })
@@ -70,10 +74,12 @@ impl Context {
             return;
         };
         let Ok(program) = std::env::current_exe() else { return };
+        let limit = store.known_limit().map(|limit| format!("--max-store-size={limit}"));
         // If it cannot start, the next writer sweeps in a minute.
         let _ = Command::new(program)
             .args(["prune", "--sweep-only", "--config", "/dev/null"])
-            .args(["--max-store-size", &self.max_store_size.to_string(), "--dir"])
+            .args(limit)
+            .arg("--dir")
             .arg(store.dir())
             .env_clear()
             .current_dir("/")

@@ -25,7 +25,7 @@ pub struct StreamArgs {
     #[arg(long, value_name = "SIZE", value_parser = parse_size_limit)]
     max_size: Option<u64>,
 
-    /// How long records are kept [new streams: 30d]
+    /// How long records are kept, or `none` [new streams: none]
     #[arg(long, value_name = "DURATION", value_parser = parse_age_limit)]
     max_age: Option<Duration>,
 }
@@ -57,14 +57,17 @@ impl Recording<'_> {
         let Self { name, role, on_trouble, stream, consequence } = *self;
         let config = &context.config;
         let writer = stream.writer_options(role, config);
-        if let Some(size) =
-            stream.max_size.or(config.max_size).filter(|&size| size > context.max_store_size)
+        // The store is asked last, since it may be slow.
+        if let Some(size) = stream.max_size.or(config.max_size)
+            && size > context.max_store_size
+            && let Some(limit) = context.store().ok().and_then(|store| store.limit().ok())
+            && size > limit
         {
             notice(format_args!(
                 "{name} may grow to {}, but the store is limited to {} and removes idle streams \
                  whole; raise max_store_size in the config file",
                 show_size(size),
-                show_size(context.max_store_size),
+                show_size(limit),
             ));
         }
         let shown = name.clone();

@@ -12,6 +12,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tailspool_common::Backoff;
 use tailspool_intake::{Destination, Importer};
+use tailspool_journal::removals::sources;
 use tailspool_journal::{
     CheckpointKey, Labels, Role, Store, StreamName, StreamState, WriterOptions,
 };
@@ -139,6 +140,31 @@ impl Environment {
         importer.position().map(Vec::from)
     }
 
+    /// Where a source had got to in a stream of that name that has been removed. It counts unless the
+    /// stream that has the name now has a checkpoint of the source.
+    pub(crate) fn position_before_removal(
+        &self,
+        name: &StreamName,
+        key: &[u8],
+    ) -> tailspool_journal::Result<Option<Vec<u8>>> {
+        self.shared.position_before_removal(name, key)
+    }
+
+    /// For a source whose checkpoint is cleared, or the earlier position would count again.
+    pub(crate) fn forget_position(
+        &self,
+        name: &StreamName,
+        key: &[u8],
+    ) -> tailspool_journal::Result<()> {
+        sources::forget(&**self.store(), name, key)
+    }
+
+    /// True also where the store cannot say.
+    pub(crate) fn has_stream(&self, name: &StreamName) -> bool {
+        let stream = self.store().open_reader(name).snapshot();
+        !matches!(stream, Err(tailspool_journal::Error::NotFound(_)))
+    }
+
     /// Opens a stream for its checkpoints, and changes neither its state, labels nor limits.
     pub(crate) fn visit(&self, name: &StreamName) -> tailspool_journal::Result<Arc<Destination>> {
         let guest = WriterOptions { role: Role::Guest, ..WriterOptions::default() };
@@ -148,8 +174,13 @@ impl Environment {
     /// Makes this collector the only one that reads `what` into the stream, or fails with
     /// [`Error::Claimed`]. Take it before reading the checkpoint.
     pub fn claim(&self, stream: &Stream, what: &str) -> Result<Claim> {
-        let claim = self.shared.claims.take(stream.name(), what.as_bytes())?;
-        claim.ok_or_else(|| Error::Claimed { what: what.into(), stream: stream.name().clone() })
+        self.claim_by_name(stream.name(), what)
+    }
+
+    /// The same in a store that exists.
+    pub(crate) fn claim_by_name(&self, name: &StreamName, what: &str) -> Result<Claim> {
+        let claim = self.shared.claims.take(name, what.as_bytes())?;
+        claim.ok_or_else(|| Error::Claimed { what: what.into(), stream: name.clone() })
     }
 
     /// Repeats `write` for as long as the store fails, as on a full disk, and says so once. It gives
@@ -187,7 +218,26 @@ impl Environment {
     }
 }
 
+impl Shared {
+    fn position_before_removal(
+        &self,
+        name: &StreamName,
+        key: &[u8],
+    ) -> tailspool_journal::Result<Option<Vec<u8>>> {
+        let checkpoint = sources::checkpoint(&*self.settings.store, name, key)?;
+        Ok(checkpoint.as_ref().and_then(Importer::position_in).filter(|it| !it.is_empty()))
+    }
+}
+
 impl Stream {
+    /// See [`Environment::position_before_removal`].
+    pub fn position_before_removal(
+        &self,
+        key: &[u8],
+    ) -> tailspool_journal::Result<Option<Vec<u8>>> {
+        self.0.shared.position_before_removal(self.name(), key)
+    }
+
     pub fn name(&self) -> &StreamName {
         &self.0.name
     }

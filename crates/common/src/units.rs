@@ -121,6 +121,9 @@ pub fn parse_size_limit(text: &str) -> Result<u64, String> {
 }
 
 pub fn parse_age_limit(text: &str) -> Result<Duration, String> {
+    if text == "none" {
+        return Ok(tailspool_journal::Limits::NO_MAX_AGE);
+    }
     match parse_duration(text)? {
         Duration::ZERO => Err(format!("{text:?} would keep nothing: give an age like 12h or 30d")),
         age => Ok(age),

@@ -41,8 +41,15 @@ impl Checkpoint {
 }
 
 impl CheckpointKey {
+    pub fn as_source(&self) -> Option<&[u8]> {
+        match self {
+            Self::Source(name) => Some(name),
+            Self::Producer(_) => None,
+        }
+    }
+
     pub fn is_source_under(&self, prefix: &[u8]) -> bool {
-        matches!(self, Self::Source(name) if name.starts_with(prefix))
+        self.as_source().is_some_and(|name| name.starts_with(prefix))
     }
 
     fn parts(&self) -> (u8, &[u8]) {
@@ -134,11 +141,7 @@ impl Table {
     }
 
     pub fn source_keys(&self) -> Vec<Vec<u8>> {
-        let source = |checkpoint: &Checkpoint| match &checkpoint.key {
-            CheckpointKey::Source(key) => Some(key.clone()),
-            CheckpointKey::Producer(_) => None,
-        };
-        self.iter().filter_map(source).collect()
+        self.iter().filter_map(|checkpoint| checkpoint.key.as_source()).map(Vec::from).collect()
     }
 
     fn remove(&mut self, key: &CheckpointKey) {

@@ -53,9 +53,10 @@ impl Error {
         let kind = match &error {
             Journal::BadName(_) | Journal::TooLarge { .. } => ErrorKind::InvalidInput,
             Journal::NotFound(_) => ErrorKind::NotFound,
-            Journal::NewerFormat { .. } | Journal::UnknownFormat(_) | Journal::NotAStore(_) => {
-                ErrorKind::Unsupported
-            }
+            Journal::NewerFormat { .. }
+            | Journal::NewerStream(_)
+            | Journal::UnknownFormat(_)
+            | Journal::NotAStore(_) => ErrorKind::Unsupported,
             _ => ErrorKind::Io,
         };
         // The messages are written for the command line.

@@ -12,8 +12,7 @@ use crate::output::notice;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Remove the oldest idle streams until the store is within this [default: 4GiB, or the config
-    /// file's]
+    /// Remove idle streams until the store is within this, for once [default: the store's limit]
     #[arg(long, value_name = "SIZE", value_parser = parse_size_limit)]
     max_store_size: Option<u64>,
 
@@ -24,8 +23,8 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let (store, limit) =
-            (context.store()?, self.max_store_size.unwrap_or(context.max_store_size));
+        let store = context.store()?;
+        let limit = self.max_store_size.map_or_else(|| store.limit(), Ok)?;
         let pruned = if self.sweep_only { store.sweep(limit)? } else { store.prune(limit)? };
         for (name, error) in &pruned.failures {
             notice(format_args!("cannot prune {name}: {error}"));

@@ -83,6 +83,9 @@ impl Args {
         crate::descriptors::raise_limit();
 
         context.config.tenants.clone().unwrap_or_default().publish(&*store)?;
+        if let Some(limit) = context.config.max_store_size {
+            tailspool_journal::store_limit::publish(&*store, limit)?;
+        }
         let settings = Settings {
             store: store.clone(),
             rules: rules.clone(),

@@ -16,7 +16,7 @@ use super::daemon::{Daemon, now};
 use super::inbox::Inbox;
 use super::lifecycle::{Announced, Event};
 use super::{Docker, departed, follower};
-use crate::follow::{Attempt, Failure, Waiter, after, has_failed, stream_exists};
+use crate::follow::{Attempt, Failure, Waiter, after, has_failed};
 use crate::overlap::Nanos;
 use crate::{Environment, Error, ORIGIN_LABEL, Result};
 
@@ -181,8 +181,7 @@ impl Watcher<'_> {
     }
 
     fn is_collected(&self, name: &str) -> bool {
-        self.followers.contains_key(name)
-            || stream_exists(self.environment, &StreamName::derive(name))
+        self.followers.contains_key(name) || self.environment.has_stream(&StreamName::derive(name))
     }
 
     fn deliver(

@@ -9,7 +9,8 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use tailspool_journal::{Labels, StreamName};
+use tailspool_journal::removals::sources;
+use tailspool_journal::{CheckpointKey, Labels, Removal, StreamName};
 
 use super::Files;
 use super::content::Signature;
@@ -106,22 +107,34 @@ impl Discovery<'_> {
         Some(Log::matching(plan, self.environment, matched.patterns, start))
     }
 
-    /// Its stream's name, and whether that exists.
+    /// Its stream's name, and whether that exists or has been removed.
     fn own_stream(&self, path: &Path, matched: &MatchedLog) -> (StreamName, bool) {
+        let key = [KEY_PREFIX, &key_for(path, self.environment)].concat();
+        let was_in =
+            |name| matches!(self.environment.position_before_removal(name, &key), Ok(Some(_)));
         let (store, path) = (self.environment.store(), path.to_string_lossy());
         let masked = |text: &str| self.environment.rules().mask_str(text);
         let (short, long) = (masked(&matched.title.to_string_lossy()), masked(&path));
         let (short, long) = (StreamName::derive(&short), StreamName::derive(&long));
-        if store.info(&long).is_ok() {
+        if store.info(&long).is_ok() || was_in(&long) {
             return (long, true);
         }
         let label = self.environment.rules().mask_field(ORIGIN_LABEL, &path);
         match store.info(&short) {
             Ok(info) if info.labels.get(ORIGIN_LABEL) == Some(&label) => (short, true),
             Ok(_) => (long, false),
+            Err(_) if was_in(&short) => (short, true),
+            // The name is kept for the file that had it.
+            Err(_) if is_kept_for_another(store.removals(&short).unwrap_or_default(), &label) => {
+                (long, false)
+            }
             Err(_) => (short, false),
         }
     }
+}
+
+fn is_kept_for_another(removals: Vec<Removal>, origin: &str) -> bool {
+    removals.last().and_then(|it| it.labels.get(ORIGIN_LABEL)).is_some_and(|it| it != origin)
 }
 
 /// Whether any of its files is not another log's already.
@@ -135,4 +148,14 @@ pub(super) fn has_free_file(matched: &MatchedLog, workspace: &Workspace) -> bool
 pub(super) fn known_logs(stream: &crate::Stream) -> Result<BTreeSet<Vec<u8>>> {
     let keys = stream.destination().source_keys()?;
     Ok(keys.iter().filter_map(|key| key.strip_prefix(KEY_PREFIX)).map(Vec::from).collect())
+}
+
+/// Those that earlier streams of the name had. Trouble with the store comes again when they are read.
+pub(super) fn logs_before_removal(
+    environment: &Environment,
+    name: &StreamName,
+) -> BTreeSet<Vec<u8>> {
+    let all = sources::checkpoints(&**environment.store(), KEY_PREFIX).unwrap_or_default();
+    let path_in = |key: CheckpointKey| Some(key.as_source()?.strip_prefix(KEY_PREFIX)?.to_vec());
+    all.into_iter().filter(|(of, _)| of == name).filter_map(|(_, it)| path_in(it.key)).collect()
 }

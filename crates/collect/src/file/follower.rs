@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use tailspool_journal::Labels;
 
-use super::discover::{Discovery, has_free_file, known_logs};
+use super::discover::{Discovery, has_free_file, known_logs, logs_before_removal};
 use super::followed::Followed;
 use super::log::Expect;
 use super::pattern::Found;
@@ -47,7 +47,8 @@ pub struct Follower {
     wake: Option<Wake>,
     interval: Duration,
     has_failed: bool,
-    shared: Option<Stream>,
+    /// Keeps the stream of all the logs open.
+    _shared: Option<Stream>,
 }
 
 impl Follower {
@@ -63,12 +64,17 @@ impl Follower {
             wake: (!environment.once()).then(|| Wake::new(environment.stop())),
             interval: SWEEP_INTERVALS.0,
             has_failed: false,
-            shared: None,
+            _shared: None,
         };
         if let Some(name) = follower.files.stream.as_ref().filter(|_| !follower.files.attached) {
-            let stream = environment.retrying(name, || environment.stream(name, &Labels::new()))?;
-            follower.known = known_logs(&stream)?;
-            follower.shared = Some(stream);
+            follower.known = logs_before_removal(environment, name);
+            // One look at files that have not changed does not bring a removed stream back.
+            if !environment.once() || follower.known.is_empty() || environment.has_stream(name) {
+                let open = || environment.stream(name, &Labels::new());
+                let stream = environment.retrying(name, open)?;
+                follower.known.extend(known_logs(&stream)?);
+                follower._shared = Some(stream);
+            }
         }
         follower.sweep(true)?;
         Ok(follower)
@@ -236,7 +242,8 @@ impl Follower {
     }
 
     fn poll_due(&mut self, expect: Expect) -> Result<()> {
-        let (now, turns) = (Instant::now(), self.shared.as_ref().map_or(1, |_| TURNS_IN_A_ROW));
+        let is_shared = self.files.stream.is_some() && !self.files.attached;
+        let (now, turns) = (Instant::now(), if is_shared { TURNS_IN_A_ROW } else { 1 });
         for index in 0..self.logs.len() {
             if self.logs[index].due.is_none_or(|due| due > now) {
                 continue;

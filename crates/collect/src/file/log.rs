@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
+use tailspool_journal::removals::ATTACHED_PREFIX;
 use tailspool_journal::{CheckpointKey, Labels, StreamName};
 
 use super::format::Format;
@@ -58,7 +59,8 @@ pub enum Progress {
 
 pub struct Log {
     plan: LogPlan,
-    key: CheckpointKey,
+    /// Of its checkpoint.
+    key: Vec<u8>,
     pub(super) files: Tracked,
     claim: Option<Claim>,
     /// The checkpoint as it is stored. None until it has been loaded, and after an error.
@@ -82,8 +84,8 @@ impl Log {
         patterns: Vec<Arc<Part>>,
         start: Start,
     ) -> Self {
-        let prefix = if start == Start::Checkpoint { KEY_PREFIX } else { b"attached:" };
-        let key = CheckpointKey::Source([prefix, &key_for(&plan.path, environment)].concat());
+        let prefix = if start == Start::Checkpoint { KEY_PREFIX } else { ATTACHED_PREFIX };
+        let key = [prefix, &key_for(&plan.path, environment)].concat();
         let (files, used) = (Tracked::new(plan.path.clone(), patterns, start), Instant::now());
         Self { plan, key, files, claim: None, stored: None, reader: None, stream: None, used }
     }
@@ -137,6 +139,7 @@ impl Log {
 
     /// Clears the checkpoint, for a log that will never be read again.
     pub fn forget(mut self, environment: &Environment) -> Result<()> {
+        environment.forget_position(&self.plan.stream, &self.key)?;
         self.reader(environment)?.0.commit(&[])
     }
 
@@ -176,7 +179,7 @@ impl Log {
     /// Says whether the files kept still for long enough to be told apart.
     fn look(&mut self, environment: &Environment, workspace: &mut Workspace) -> Result<bool> {
         if self.stored.is_none() {
-            let position = self.reader(environment)?.0.position().to_vec();
+            let position = self.load(environment)?;
             let (horizon, marks) = mark::decode(&position).ok_or_else(|| {
                 let name = &self.plan.stream;
                 Error::Source(format!("{name} has a checkpoint of a newer tailspool; upgrade it"))
@@ -189,6 +192,36 @@ impl Log {
         }
         self.reader = None;
         Ok(self.files.scan(workspace)?)
+    }
+
+    /// A stream that was removed is not made again just to look for a checkpoint.
+    fn load(&mut self, environment: &Environment) -> Result<Vec<u8>> {
+        let name = self.plan.stream.clone();
+        let before_removal = |log: &Self| environment.position_before_removal(&name, &log.key);
+        if !environment.has_stream(&name) && before_removal(self)?.is_some() {
+            self.take_claim(environment)?;
+        }
+        if self.claim.is_some()
+            && !environment.has_stream(&name)
+            && let Some(position) = before_removal(self)?
+        {
+            return Ok(position);
+        }
+        let position = self.reader(environment)?.0.position().to_vec();
+        Ok(if position.is_empty() { before_removal(self)?.unwrap_or_default() } else { position })
+    }
+
+    fn take_claim(&mut self, environment: &Environment) -> Result<()> {
+        if self.claim.is_none() {
+            let role = if self.files.start == Start::Checkpoint { "" } else { " for a run" };
+            let what = format!("{}{role}", self.plan.path.display());
+            let claimed = environment.claim_by_name(&self.plan.stream, &what);
+            self.claim = Some(claimed.map_err(|error| match error {
+                Error::Io(error) => Error::Store(error.into()),
+                other => other,
+            })?);
+        }
+        Ok(())
     }
 
     fn read(
@@ -262,6 +295,9 @@ impl Log {
         let position =
             mark::encode(self.files.horizon, self.files.members.iter().map(|member| member.mark));
         if self.stored.as_ref() != Some(&position) {
+            if position.is_empty() {
+                environment.forget_position(&self.plan.stream, &self.key)?;
+            }
             self.reader(environment)?;
         }
         if let Some(reader) = &mut self.reader {
@@ -272,20 +308,14 @@ impl Log {
     }
 
     fn reader(&mut self, environment: &Environment) -> Result<(&mut Reader, &mut [Member])> {
-        let LogPlan { path, stream, labels, source, format } = &self.plan;
         self.used = Instant::now();
-        let stream = match self.stream.take() {
-            Some(stream) => self.stream.insert(stream),
-            None => self.stream.insert(environment.stream(stream, labels)?),
+        let stream = match &self.stream {
+            Some(stream) => stream.clone(),
+            None => environment.stream(&self.plan.stream, &self.plan.labels)?,
         };
-        if self.claim.is_none() {
-            let role = if self.files.start == Start::Checkpoint { "" } else { " for a run" };
-            let claimed = environment.claim(stream, &format!("{}{role}", path.display()));
-            self.claim = Some(claimed.map_err(|error| match error {
-                Error::Io(error) => Error::Store(error.into()),
-                other => other,
-            })?);
-        }
+        self.stream = Some(stream.clone());
+        self.take_claim(environment)?;
+        let LogPlan { path, source, format, .. } = &self.plan;
         let sources = || match source {
             Some(source) => [0, 1, 2].map(|lane| format!("{source}\0{lane}")),
             None => {
@@ -295,7 +325,10 @@ impl Log {
         };
         let reader = match self.reader.take() {
             Some(reader) => reader,
-            None => Reader::new(stream, &self.key, self.files.horizon, *format, sources())?,
+            None => {
+                let key = CheckpointKey::Source(self.key.clone());
+                Reader::new(&stream, &key, self.files.horizon, *format, sources())?
+            }
         };
         Ok((self.reader.insert(reader), &mut self.files.members))
     }

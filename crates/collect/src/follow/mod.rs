@@ -17,7 +17,6 @@ use tokio::time::{sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 #[cfg(feature = "docker")]
-pub use self::sink::stream_exists;
 pub use self::sink::{CONTEXT_BYTES, Sink};
 use crate::{Environment, Error, Result};
 

@@ -31,13 +31,19 @@ impl Sink {
 
     /// The stored checkpoint. An attempt starts with this.
     pub fn load<P>(&mut self, decode: fn(&[u8]) -> Option<P>) -> Attempt<Option<P>> {
-        if self.held.is_none() && !stream_exists(&self.environment, &self.name) {
-            return Ok(None);
+        let mut position = None;
+        if self.held.is_some() || self.environment.has_stream(&self.name) {
+            position = self.importer()?.position().map(Vec::from);
         }
-        let Some(bytes) = self.importer()?.position() else { return Ok(None) };
+        if position.is_none() {
+            let earlier =
+                self.environment.position_before_removal(&self.name, self.what.as_bytes());
+            position = earlier.map_err(|error| failure(&self.name, error))?;
+        }
+        let Some(bytes) = position else { return Ok(None) };
         let newer = "holds a checkpoint of a newer tailspool; upgrade this one";
         let checkpoint =
-            decode(bytes).ok_or_else(|| Error::Source(format!("{} {newer}", self.name)))?;
+            decode(&bytes).ok_or_else(|| Error::Source(format!("{} {newer}", self.name)))?;
         Ok(Some(checkpoint))
     }
 
@@ -48,10 +54,15 @@ impl Sink {
 
     /// Gives the masker each source's last lines before the checkpoint, unless it has seen them.
     pub fn remind<'a>(&mut self, earlier: impl IntoIterator<Item = (&'a str, &'a [u8])>) {
+        // A stream that was removed has a position to go on from, and is not open yet.
+        let mut earlier = earlier.into_iter().peekable();
+        if self.lacks_context && earlier.peek().is_some() {
+            let _ = self.importer();
+        }
         if let (true, Some(importer)) =
             (std::mem::take(&mut self.lacks_context), &mut self.importer)
         {
-            earlier.into_iter().for_each(|(source, text)| importer.remind(source, text));
+            earlier.for_each(|(source, text)| importer.remind(source, text));
         }
     }
 
@@ -65,6 +76,8 @@ impl Sink {
             return Err(Failure::Transient(format!("another collector has made {}", self.name)));
         }
         self.lacks_context &= !items.iter().any(|item| item.kind == Kind::Line);
+        let (environment, name, what) =
+            (self.environment.clone(), self.name.clone(), self.what.clone());
         let importer = self.importer()?;
         let mut write = || {
             let mut done = 0;
@@ -76,7 +89,11 @@ impl Sink {
                 }
                 done += run.len();
             }
-            importer.commit(checkpoint_before(done))
+            let checkpoint = checkpoint_before(done);
+            if checkpoint.is_empty() {
+                environment.forget_position(&name, what.as_bytes())?;
+            }
+            importer.commit(checkpoint)
         };
         write().map_err(|error| {
             (self.importer, self.lacks_context) = (None, true);
@@ -109,11 +126,6 @@ impl Sink {
             opened => opened,
         }
     }
-}
-
-/// True also where the store cannot say.
-pub fn stream_exists(environment: &Environment, name: &StreamName) -> bool {
-    !matches!(environment.store().info(name), Err(tailspool_journal::Error::NotFound(_)))
 }
 
 fn failure(name: &StreamName, error: tailspool_journal::Error) -> Failure {

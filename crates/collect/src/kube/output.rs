@@ -34,9 +34,13 @@ struct Stored<P> {
 
 impl<P: Serialize + DeserializeOwned + Default> Output<P> {
     pub fn open(stream: &Stream, key: &str) -> Result<Self> {
-        let key = CheckpointKey::Source(key.into());
-        let importer = block_in_place(|| Importer::new(stream.destination(), Some(key)))?;
-        let checkpoint = importer.position().map_or(Some(P::default()), decode);
+        let own_key = CheckpointKey::Source(key.into());
+        let importer = block_in_place(|| Importer::new(stream.destination(), Some(own_key)))?;
+        let position = match importer.position() {
+            Some(position) => Some(position.to_vec()),
+            None => block_in_place(|| stream.position_before_removal(key.as_bytes()))?,
+        };
+        let checkpoint = position.as_deref().map_or(Some(P::default()), decode);
         let checkpoint = checkpoint.ok_or_else(|| newer(stream.name()))?;
         Ok(Self { importer, checkpoint })
     }

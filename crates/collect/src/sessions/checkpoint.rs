@@ -5,10 +5,11 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 use tailspool_intake::{Destination, Importer};
 use tailspool_journal::bytes::{Input, Put};
-use tailspool_journal::{CheckpointKey, Micros};
+use tailspool_journal::removals::sources;
+use tailspool_journal::{CheckpointKey, Micros, StreamName};
 
 use super::inventory::Session;
-use crate::Result;
+use crate::{Environment, Result};
 
 const VERSION: u8 = 1;
 const KEY_PREFIX: &[u8] = b"session:";
@@ -76,6 +77,30 @@ impl Checkpoint {
         };
         let checkpoint = importer.position().map(|it| Self::decode(it).ok_or_else(newer));
         Ok((importer, checkpoint.transpose()?))
+    }
+
+    /// What a removed stream of that name remembered of the session.
+    pub fn before_removal(
+        environment: &Environment,
+        name: &StreamName,
+        session: &Session,
+    ) -> Result<Option<Self>> {
+        let position = environment.position_before_removal(name, &Self::key(session))?;
+        Ok(position.and_then(|bytes| Self::decode(&bytes)))
+    }
+
+    /// What all removed streams remembered, by the sessions' keys.
+    pub fn all_before_removal(environment: &Environment) -> Result<Vec<(Vec<u8>, Self)>> {
+        let decode = |(_, stored): (StreamName, tailspool_journal::Checkpoint)| {
+            Some((
+                stored.key.as_source()?.to_vec(),
+                Self::decode(&Importer::position_in(&stored)?)?,
+            ))
+        };
+        Ok(sources::checkpoints(&**environment.store(), KEY_PREFIX)?
+            .into_iter()
+            .filter_map(decode)
+            .collect())
     }
 
     /// What the stream's runs have recorded.

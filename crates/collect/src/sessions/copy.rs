@@ -39,6 +39,8 @@ pub(super) struct Copying<'a> {
     pub checkpoint: Checkpoint,
     /// The stream had no checkpoint of the session.
     pub is_new: bool,
+    /// It goes on from where a removed stream of the name had got to.
+    follows_removal: bool,
     announcement: Option<SessionAttached>,
     bytes: u64,
 }
@@ -75,12 +77,17 @@ impl<'a> Copying<'a> {
             importer = Some(loaded.0);
             stored = loaded.1;
         }
+        let is_new = stored.is_none();
+        if is_new {
+            stored = Checkpoint::before_removal(&target.environment, &target.name, session)?;
+        }
         Ok(Self {
+            follows_removal: is_new && stored.is_some(),
             target,
             session,
             storing,
             importer,
-            is_new: stored.is_none(),
+            is_new,
             checkpoint: stored.unwrap_or_default(),
             announcement: None,
             bytes: 0,
@@ -97,8 +104,19 @@ impl<'a> Copying<'a> {
             source: Some(file_name.map_or(source.clone(), |name| name.to_string_lossy().into())),
             cwd: description.directory.clone(),
             subagent: Some(description.parent.is_some()),
-            resumed: Some(is_resumed),
+            resumed: Some(is_resumed || self.follows_removal),
         });
+    }
+
+    fn open_importer(&mut self) -> Result<()> {
+        if self.importer.is_none() {
+            let destination = self.target.open()?.destination();
+            match Checkpoint::load(destination, Checkpoint::key(self.session))? {
+                (importer, None) => self.importer = Some(importer),
+                _ => return Err(overtaken(self.session, &self.target.name)),
+            }
+        }
+        Ok(())
     }
 
     /// Returns how many bytes of lines there were.
@@ -120,16 +138,8 @@ impl Sink for Copying<'_> {
             return Err(Error::Stopped);
         }
         let Some(first) = lines.first() else { return Ok(()) };
-        let importer = match &mut self.importer {
-            Some(importer) => importer,
-            none => {
-                let destination = self.target.open()?.destination();
-                match Checkpoint::load(destination, Checkpoint::key(self.session))? {
-                    (importer, None) => none.insert(importer),
-                    _ => return Err(overtaken(self.session, &self.target.name)),
-                }
-            }
-        };
+        self.open_importer()?;
+        let Some(importer) = &mut self.importer else { return Ok(()) };
         let live_time = (self.storing != Storing::WithOwnTimes).then(now);
         let position_before = |index: usize| self.checkpoint.encode_at(&lines[index].before);
         if let Some(attached) = self.announcement.take() {
@@ -151,6 +161,8 @@ impl Sink for Copying<'_> {
     }
 
     fn resume_line(&mut self, earlier: Option<&[u8]>) {
+        // After a removal the stream may not be open yet. A failure comes again with the lines.
+        let _ = self.open_importer();
         let Some(importer) = &mut self.importer else { return };
         match earlier {
             Some(earlier) => importer.remind(&self.session.source, earlier),

@@ -16,7 +16,7 @@ mod progress;
 use std::sync::Arc;
 
 use tailspool_journal::{
-    CheckpointKey, Detail, Kind, Level, MAX_TEXT_BYTES, Micros, Record, Result,
+    Checkpoint, CheckpointKey, Detail, Kind, Level, MAX_TEXT_BYTES, Micros, Record, Result,
 };
 
 use self::blocks::Blocks;
@@ -24,7 +24,7 @@ use self::context::SourceContext;
 pub use self::destination::Destination;
 pub use self::ledger::{BatchId, Span};
 pub use self::once::{BatchAppender, BatchOutcome, BatchWriter, Conflict};
-use self::progress::RecordRef;
+use self::progress::{Progress, RecordRef};
 use crate::event::{append_to, bounded_fields, names_content, word};
 
 pub const MAX_POSITION_BYTES: usize = 40 * 1024;
@@ -120,6 +120,11 @@ impl Importer {
     /// Where to read on from, when the importer is new or has just committed.
     pub fn position(&self) -> Option<&[u8]> {
         Some(&*self.blocks.progress.position).filter(|position| !position.is_empty())
+    }
+
+    /// The position in a checkpoint that an importer stored. None if a newer one did.
+    pub fn position_in(checkpoint: &Checkpoint) -> Option<Vec<u8>> {
+        Progress::decode(checkpoint).map(|progress| progress.position)
     }
 
     /// Shows a new importer what a source said just before its position, newlines included: 8 KiB

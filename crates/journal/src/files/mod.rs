@@ -93,6 +93,11 @@ impl FileStore {
         Self { tenants: Mutex::new(tenants), ..self }
     }
 
+    /// The same as it was last read, with no look at a disk that may be stuck.
+    pub fn known_limit(&self) -> Option<u64> {
+        self.sweeper.as_ref()?.known_limit()
+    }
+
     pub fn dir(&self) -> &Path {
         self.root.machine.root_path()
     }

@@ -42,6 +42,7 @@ pub(super) struct Sweeper {
     default_limit: u64,
     /// Until it has been made the store's.
     pub new_limit: Mutex<Option<u64>>,
+    known_limit: Mutex<Option<u64>>,
     state: Mutex<SweeperState>,
     done: Condvar,
 }
@@ -55,8 +56,8 @@ struct SweeperState {
 
 impl Sweeper {
     pub fn new(root: Root, default_limit: u64) -> Self {
-        let (new_limit, state, done) = Default::default();
-        Self { root, default_limit, new_limit, state, done }
+        let (new_limit, known_limit, state, done) = Default::default();
+        Self { root, default_limit, new_limit, known_limit, state, done }
     }
 
     /// If this fails, as on a full disk, the limit still holds for this process.
@@ -68,10 +69,17 @@ impl Sweeper {
     }
 
     pub fn limit(&self) -> Result<u64> {
-        if let Some(limit) = *self.new_limit.lock() {
-            return Ok(limit);
-        }
-        Ok(store_limit::read(&self.root)?.unwrap_or(self.default_limit))
+        let new_limit = *self.new_limit.lock();
+        let limit = match new_limit {
+            Some(limit) => limit,
+            None => store_limit::read(&self.root)?.unwrap_or(self.default_limit),
+        };
+        *self.known_limit.lock() = Some(limit);
+        Ok(limit)
+    }
+
+    pub fn known_limit(&self) -> Option<u64> {
+        *self.known_limit.lock()
     }
 
     pub fn start_if_due(self: &Arc<Self>) {

@@ -1,6 +1,6 @@
 //! What `run` has recorded of sessions, and what it is recording now.
 //!
-//! That is kept in the checkpoints of each run's stream, so it is forgotten when the stream goes.
+//! That is kept in the checkpoints of each run's stream, which the store remembers when it goes.
 
 use std::collections::{HashMap, HashSet};
 
@@ -117,6 +117,15 @@ impl Runs {
             }
         }
         self.sessions.clear();
+        // After the streams, so that one which is removed meanwhile is found in either.
+        match Checkpoint::all_before_removal(environment) {
+            Ok(removed) => removed.into_iter().for_each(|(key, checkpoint)| {
+                self.sessions.entry(key).or_default().0.extend(checkpoint.spans());
+            }),
+            Err(error) => {
+                problems.push(format!("cannot tell which sessions removed runs had: {error}"))
+            }
+        }
         for stream in self.streams.values() {
             for (key, checkpoint) in &stream.checkpoints {
                 let (spans, is_followed) = self.sessions.entry(key.clone()).or_default();
