@@ -12,7 +12,8 @@ use crate::output::notice;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Remove idle streams until the store is within this, for once [default: the store's limit]
+    /// Remove idle streams until the store is within this, for this call [default: the store's own
+    /// limit, or 4GiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size_limit)]
     max_store_size: Option<u64>,
 

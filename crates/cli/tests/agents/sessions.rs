@@ -55,7 +55,7 @@ fn assert_changes_of_the_fix(summary: &Value) {
     assert_eq!(summary["git"]["commits"].as_array().unwrap().len(), 1, "{summary:#}");
 }
 
-/// The collector takes nothing that the run has. Without the run, it gives the same figures.
+/// The collector takes nothing that the run has, or had. In a new store, it gives the same figures.
 #[track_caller]
 fn assert_is_collected(lab: &AgentLab, agent: Agent, failures: u64) {
     let collect = || {
@@ -64,6 +64,8 @@ fn assert_is_collected(lab: &AgentLab, agent: Agent, failures: u64) {
     };
     assert_eq!(pick(&collect().into(), &["name"]), json!([["job"]]));
     lab.sandbox.call(&["rm", "job"]).exits(0);
+    assert_eq!(collect(), [] as [Value; 0]);
+    std::fs::remove_dir_all(lab.sandbox.path("store")).unwrap();
     let streams = collect();
     let [stream] = &streams[..] else { panic!("not one stream: {streams:?}") };
     assert_eq!(pick(&stream["labels"], &["agent", "project"]), json!([agent.name(), "shop"]));
@@ -169,7 +171,8 @@ fn a_forks_copy_counts_neither_in_its_run_nor_when_it_is_collected() {
         (Agent::Pi, "pi --fork ~/.pi/agent/sessions/*/* -p more"),
     ] {
         let Some((lab, earlier)) = after_the_fix(agent, command) else { return };
-        lab.run(&FIX, "tailspool rm job && tailspool collect agents --once").exits(0);
+        std::fs::remove_dir_all(lab.sandbox.path("store")).unwrap();
+        lab.run(&FIX, "tailspool collect agents --once").exits(0);
         let streams = lab.sandbox.call(&["ls", "--json"]).exits(0).json();
         let mut summaries =
             Vec::from_iter(streams.iter().map(|it| summary(&lab, it["name"].as_str().unwrap())));

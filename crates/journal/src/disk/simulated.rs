@@ -37,6 +37,7 @@ struct World {
     rng: fastrand::Rng,
     now: Micros,
     boot: u8,
+    hides_boot_id: bool,
     handles: u64,
     /// How many more changes succeed before all fail.
     changes_left: Option<u64>,
@@ -56,6 +57,7 @@ impl SimulatedMachine {
             rng: fastrand::Rng::with_seed(seed),
             now,
             boot: 1,
+            hides_boot_id: false,
             handles: 0,
             changes_left: None,
             full: false,
@@ -78,6 +80,10 @@ impl SimulatedMachine {
     /// While full, files do not grow by more than a part of one write.
     pub fn set_full(&self, full: bool) {
         self.0.lock().full = full;
+    }
+
+    pub fn hide_boot_id(&self) {
+        self.0.lock().hides_boot_id = true;
     }
 
     pub fn fail_syncs(&self, count: u32) {
@@ -204,7 +210,8 @@ impl Machine for SimulatedMachine {
     }
 
     fn boot_id(&self) -> [u8; 16] {
-        [self.0.lock().boot; 16]
+        let world = self.0.lock();
+        if world.hides_boot_id { super::UNKNOWN_BOOT } else { [world.boot; 16] }
     }
 
     fn random(&self) -> io::Result<u64> {

@@ -327,6 +327,9 @@ fn no_cursor_skips_or_repeats_without_a_gap() {
             written: 0,
             reached: &mut reached,
         };
+        if seed % 4 == 3 {
+            world.rig.machine.hide_boot_id();
+        }
         for _ in 0..400 {
             world.step();
             world.check();

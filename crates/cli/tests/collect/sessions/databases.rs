@@ -126,7 +126,7 @@ fn a_database_is_read_during_a_write_and_nothing_beside_it_changes() {
     for files in [killed, closed] {
         fs::remove_dir_all(&directory).and_then(|()| fs::create_dir(&directory)).unwrap();
         files.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
-        sandbox.call(&["rm", STREAM]).exits(0);
+        fs::remove_dir_all(sandbox.path("store")).unwrap();
         collect(&sandbox, &["opencode"]).exits(0);
         assert_eq!(lines(&sandbox, STREAM).len(), 302);
         assert!(files_in(&directory) == files);

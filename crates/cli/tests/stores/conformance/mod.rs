@@ -2,6 +2,7 @@
 
 mod limits;
 mod reading;
+mod removals;
 mod writing;
 
 use std::sync::Arc;
@@ -57,6 +58,10 @@ conformance! {
     limits::trims_race_with_appends_and_leave_no_hole,
     limits::age_drops_every_record_and_the_sequence_goes_on,
     limits::a_sweep_takes_the_expired_and_the_oldest_idle_of_each_pool,
+    removals::a_removal_is_remembered_with_its_count_and_its_sources,
+    removals::removals_under_a_busy_writer_count_every_record,
+    removals::the_stores_own_limit_holds_and_tool_results_go_first,
+    removals::neither_a_checkpoint_nor_a_late_copy_makes_a_stream_new,
 }
 
 /// A cluster takes long to start, so one serves all the checks in which writers race.

@@ -36,10 +36,9 @@ fn least_stream_size() {
 
 #[test]
 fn age() {
-    let trial = Trial::new(30 * DAY, CapMib(32));
-    trial.is_the_default("record", "--max-age");
+    let trial = Trial::new(1, CapMib(32));
     let records = trial.json(
-        "seq 3 | tailspool record idle --max-age 1s
+        "seq 3 | tailspool record idle --max-age ${LIMIT}s
          seq 3 | tailspool record s --max-age 1s; sleep 1.1; tailspool record s
          tailspool logs s --json",
     );
