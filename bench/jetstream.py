@@ -180,7 +180,7 @@ def delivery(first: Server, second: Server) -> Row:
 def revocation(bench: Bench, url: str, server: Server) -> Row:
     longest = 0.0
     for _ in range(ROUNDS):
-        token = bench.call([BINARY, "token", "create", "brief", "--scope", "read", "--store", url])
+        token = bench.call([BINARY, "token", "create", "brief", "--scope", "read,content", "--store", url])
         events = Client(Server(server.pid, server.port, token.decode().strip())).ask("/live/watch?tail=0")
         bench.call([BINARY, "token", "revoke", "brief", "--store", url])
         start = time.perf_counter()

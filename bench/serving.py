@@ -126,7 +126,8 @@ def revocation(bench: Bench) -> Iterator[Row]:
     times = []
     with serving(bench, bench.store) as server:
         for number in range(3 * ROUNDS):
-            token = bench.call([BINARY, "token", "create", f"t{number}", "--scope", "read"]).decode().strip()
+            create = [BINARY, "token", "create", f"t{number}", "--scope", "read,content"]
+            token = bench.call(create).decode().strip()
             connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
             connection.request("GET", "/v1/streams/s/watch", headers={"Authorization": f"Bearer {token}"})
             watch = connection.getresponse()

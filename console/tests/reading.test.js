@@ -49,7 +49,8 @@ scenario("each item of the summary leads to its line, past any filter", async ({
 
 scenario("no filter hides a gap or a withheld count", async ({ served, page, visit }) => {
   const gap = { kind: "gap", reason: "source_lost", lost: 5 };
-  await served.client.append("s", ["a", gap, { text: "x", content: true }, { text: "y", content: true }, "b"]);
+  const logged = { text: "a", level: "info" };
+  await served.client.append("s", [logged, gap, { text: "x", content: true }, "an answer", logged]);
   await visit("stream=s&find=zzz&level=error&source=http", served.token("read"));
   await soon(async () => assert.match((await held(page)).join("|"), /^Gap: .*5.*\|2 records withheld[^|]*$/));
   await page.locator(".flag.gap").waitFor();

@@ -57,7 +57,7 @@ scenario("tabs share signing in and out", async ({ served, context, page }) => {
 
 scenario("a revoked token takes the lines off the page, and says why", async ({ served, page, visit }) => {
   await served.client.append("s", ["hello"]);
-  await visit("stream=s", served.token("read", "brief"));
+  await visit("stream=s", served.token("read,content", "brief"));
   await endsWith(page, "hello");
   served.call(["token", "revoke", "brief"]);
   await page.getByText("Your token has expired or been revoked.").waitFor();

@@ -50,7 +50,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 
     let open = &|| store.open_reader(name);
     let summary =
-        Summarizing { open, name, prices: &Default::default(), withhold: false, deadline: None }
+        Summarizing { open, name, prices: &Default::default(), withhold: None, deadline: None }
             .read()
             .expect("it reads");
     assert!(summary.to_json(MIN_SUMMARY_BYTES).len() <= MIN_SUMMARY_BYTES);

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use tailspool_journal::{Record, StreamName, Summary as BlockSummary};
+use tailspool_parse::content::ContentRule;
 use tailspool_parse::events::{SUPERVISOR, starts_again};
 use tailspool_query::{
     Blocks, Filter, Item, OpenReader, Range, Reader, Result, Scan, find_back, is_due,
@@ -18,7 +19,7 @@ pub struct Summarizing<'a> {
     pub name: &'a StreamName,
     pub prices: &'a Prices,
     /// As in a [`Filter`].
-    pub withhold: bool,
+    pub withhold: Option<ContentRule>,
     /// When to leave out the rest but for its very end.
     pub deadline: Option<Instant>,
 }

@@ -62,7 +62,7 @@ impl PlainLines {
         }
         match record.level {
             Some(Level::Error) => self.take_error(seq, record, head, errors),
-            None if !record.content => line.check(errors),
+            None if !trimmed.starts_with(b"{") && !trimmed.starts_with(b"\"") => line.check(errors),
             _ => {}
         }
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tailspool_analysis::MIN_SUMMARY_BYTES;
 use tailspool_common::units::parse_size;
 use tailspool_guard::{Guard, Setup};
-use tailspool_journal::{Store, StreamName};
+use tailspool_journal::Store;
 use tailspool_report::MIN_DIGEST_BYTES;
 use tailspool_supervise::PipedError;
 
@@ -16,19 +16,19 @@ use crate::exit::OUR_FAILURE;
 use crate::masking::MaskArgs;
 use crate::output::{Usage, notice};
 use crate::recording::default_limits;
+use crate::run_masking::{enclosing_stream, rules_for_writer};
 
 pub fn guard(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<Guard> {
     setup(kind, mask, context).map(Guard::new)
 }
 
 pub fn setup(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<Setup> {
-    let run = std::env::var("TAILSPOOL_STREAM").ok().and_then(|name| name.parse().ok());
     Ok(Setup {
         kind,
         store: context.store().ok().map(|store| store.clone() as Arc<dyn Store>),
-        rules: mask.rules(&context.config)?,
+        rules: rules_for_writer(mask, None, context)?,
         limits: default_limits(&context.config),
-        run: run.filter(|name: &StreamName| !name.is_reserved()),
+        run: enclosing_stream(),
         notice: |text| notice(text),
     })
 }

@@ -17,6 +17,7 @@ mod recording;
 mod remote;
 mod replace;
 mod rotation;
+mod run_masking;
 mod selection;
 mod shared_store;
 mod shell;

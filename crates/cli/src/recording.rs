@@ -8,6 +8,7 @@ use tailspool_common::units::{parse_age_limit, parse_pair, parse_size_limit, sho
 use tailspool_intake::{OnTrouble, Options};
 use tailspool_journal::{Limits, Role, StreamName, WriterOptions};
 use tailspool_mask::Rules;
+use tailspool_parse::content::PLAIN_LOGS_LABEL;
 
 use crate::config::Config;
 use crate::context::Context;
@@ -38,6 +39,23 @@ impl StreamArgs {
             max_size: self.max_size,
             max_age: self.max_age,
             labels: self.labels.iter().cloned().collect(),
+        }
+    }
+}
+
+#[derive(Args, Clone, Copy, Default)]
+#[command(next_help_heading = "Stream")]
+pub struct PlainLogsArgs {
+    /// Declare that the stream has no conversation, so a token without `content` reads its text
+    #[arg(long)]
+    pub plain_logs: bool,
+}
+
+impl PlainLogsArgs {
+    /// Adds the label, unless the user has given it a value.
+    pub fn declare(self, is_configured: bool, writer: &mut WriterOptions) {
+        if self.plain_logs || is_configured {
+            writer.labels.entry(PLAIN_LOGS_LABEL.into()).or_insert_with(|| "true".into());
         }
     }
 }

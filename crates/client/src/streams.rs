@@ -103,6 +103,7 @@ impl Streams for Client {
         _: &dyn Fn(Arc<Rules>) -> Options,
     ) -> Result<bool> {
         let Event { source, reason, level, text, fields } = event.masked_and_bounded(&rules);
+        tailspool_intake::check_masking(&rules).map_err(tailspool_journal::Error::Io)?;
         let fields = Labels::from_iter(fields).into_iter().collect();
         let record = JsonRecord {
             source: Some(source.into()),

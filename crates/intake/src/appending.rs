@@ -12,10 +12,11 @@ use parking_lot::MutexGuard;
 use tailspool_journal::{
     Appender, Encoder, Error, Link, Result, Role, RunStatus, Store, StreamName, WriterOptions,
 };
+use tailspool_mask::Rules;
 
-use crate::OnTrouble;
 use crate::chore::Chore;
 use crate::queue::{Pending, Queue, QueueState, Slot};
+use crate::{OnTrouble, check_masking};
 
 /// Leaves the rest of the promised second for the sync itself.
 pub(crate) const SYNC_DELAY: Duration = Duration::from_millis(400);
@@ -40,6 +41,7 @@ pub(crate) struct Appending {
     pub name: StreamName,
     pub options: WriterOptions,
     pub queue: Arc<Queue>,
+    pub rules: Arc<Rules>,
 }
 
 struct Open {
@@ -84,6 +86,7 @@ impl Appending {
     }
 
     fn open(&self) -> Result<Open> {
+        check_masking(&self.rules)?;
         let appender = self.store.open_writer(&self.name, &self.options)?;
         let chore = |name, job: fn(&dyn Appender) -> Result<Option<Duration>>| {
             let (appender, queue) = (appender.clone(), self.queue.clone());
@@ -188,6 +191,7 @@ impl Appending {
             *run = None;
         }
         let Some(pending) = pending else { return Ok(()) };
+        check_masking(&self.rules)?;
         for &(slot, index) in &pending.continuing {
             if let Some(&seq) = pen.unfinished.get(&slot) {
                 pending.batch.relink(index, Link::Seq(seq));

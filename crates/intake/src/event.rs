@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use tailspool_journal::{Detail, Kind, Labels, Level, MAX_TEXT_BYTES, Record, now};
 use tailspool_mask::Rules;
-use tailspool_parse::content::ContentKey;
+use tailspool_parse::content::{ContentKey, embeds_content};
 use tailspool_parse::events::{self, Subject};
 
 use crate::queue::{Queue, Slot};
@@ -80,7 +80,9 @@ impl Event {
 pub(crate) fn names_content(fields: &[(String, String)], is_event: bool) -> bool {
     // An event's arguments are withheld by themselves, so that the rest of it can be shown.
     let mut fields = fields.iter().filter(|(key, _)| !(is_event && key == events::ARGS));
-    fields.any(|(key, value)| ContentKey::of_field(key).holds_in_field(value))
+    fields.any(|(key, value)| {
+        ContentKey::of_field(key).holds_in_field(value) || embeds_content(value.as_bytes())
+    })
 }
 
 /// The masked fields that fit beside a record's `words`. `excess` gets each other one as text.
@@ -124,6 +126,11 @@ pub(crate) fn append_to(text: &mut Vec<u8>) -> impl FnMut(&str) {
         text.extend((!text.is_empty()).then_some(b' '));
         text.extend_from_slice(excess.as_bytes());
     }
+}
+
+/// Fails if text has passed without some of its rules, after which nothing more may be stored.
+pub fn check_masking(rules: &Rules) -> std::io::Result<()> {
+    rules.failure().map_or(Ok(()), |cause| Err(std::io::Error::other(cause)))
 }
 
 /// Labels are masked like everything else.

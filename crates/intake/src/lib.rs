@@ -19,7 +19,7 @@ mod recorder;
 mod source;
 mod structured;
 
-pub use event::{Event, masked_labels};
+pub use event::{Event, check_masking, masked_labels};
 pub use event_source::EventSource;
 pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,

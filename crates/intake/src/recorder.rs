@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tailspool_journal::{BlockReader, Result, RunStatus, Store, StreamName, WriterOptions};
 use tailspool_mask::Rules;
+use tailspool_parse::content::ContentRule;
 
 use crate::appending::{Appending, Report};
 use crate::queue::{Queue, STALL, Slot};
@@ -28,7 +29,7 @@ pub enum OnTrouble {
 }
 
 pub struct Options {
-    /// Its labels are masked like everything else.
+    /// Its labels are masked like everything else, and say which lines are content.
     pub writer: WriterOptions,
     pub rules: Arc<Rules>,
     pub on_trouble: OnTrouble,
@@ -40,6 +41,7 @@ pub struct Recorder {
     store: Arc<dyn Store>,
     name: StreamName,
     rules: Arc<Rules>,
+    content_rule: ContentRule,
     queue: Arc<Queue>,
     slots: AtomicU64,
     reports: Mutex<Receiver<Report>>,
@@ -50,12 +52,14 @@ impl Recorder {
     pub fn start(store: Arc<dyn Store>, name: &StreamName, options: Options) -> Result<Self> {
         let Options { mut writer, rules, on_trouble, notice } = options;
         writer.labels = masked_labels(&rules, &writer.labels);
+        let content_rule = ContentRule::of(&writer.labels);
         let queue = Arc::new(Queue::new(on_trouble, notice));
         let appending = Appending {
             store: store.clone(),
             name: name.clone(),
             options: writer,
             queue: queue.clone(),
+            rules: rules.clone(),
         };
         let (sender, reports) = mpsc::channel();
         std::thread::Builder::new().name("append".into()).spawn(move || appending.run(&sender))?;
@@ -66,7 +70,15 @@ impl Recorder {
             _ => queue.notice_stall(),
         }
         let reports = Mutex::new(reports);
-        Ok(Self { store, name: name.clone(), rules, queue, slots: AtomicU64::new(0), reports })
+        Ok(Self {
+            store,
+            name: name.clone(),
+            rules,
+            content_rule,
+            queue,
+            slots: AtomicU64::new(0),
+            reports,
+        })
     }
 
     pub fn name(&self) -> &StreamName {
@@ -77,12 +89,21 @@ impl Recorder {
         &self.rules
     }
 
+    pub fn content_rule(&self) -> ContentRule {
+        self.content_rule
+    }
+
     pub fn source(&self, name: &str) -> Source {
-        Source::new(self.queue.clone(), self.slot(), name, self.rules.clone())
+        Source::new(self.queue.clone(), self.slot(), name, self.rules.clone(), self.content_rule)
     }
 
     pub fn structured_source(&self) -> StructuredSource {
-        StructuredSource::new(self.queue.clone(), self.slot(), self.rules.clone())
+        StructuredSource::new(
+            self.queue.clone(),
+            self.slot(),
+            self.rules.clone(),
+            self.content_rule,
+        )
     }
 
     /// Stands after all that the sources have passed on so far.

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use tailspool_journal::{MAX_TEXT_BYTES, Micros, Record, WholeLine, now, whole_characters};
 use tailspool_mask::{Masker, Rules};
 use tailspool_parse::classify::{Class, Classifier};
+use tailspool_parse::content::ContentRule;
 
 use crate::OnTrouble;
 use crate::event::word;
@@ -52,13 +53,19 @@ pub struct Source {
 }
 
 impl Source {
-    pub(crate) fn new(queue: Arc<Queue>, slot: Slot, name: &str, rules: Arc<Rules>) -> Self {
+    pub(crate) fn new(
+        queue: Arc<Queue>,
+        slot: Slot,
+        name: &str,
+        rules: Arc<Rules>,
+        rule: ContentRule,
+    ) -> Self {
         Self {
             queue,
             slot,
             name: word(&rules, name),
             masker: Masker::new(rules),
-            classifier: Classifier::default(),
+            classifier: Classifier::new(rule),
             buffer: Vec::new(),
             passed: 0,
             parts: Vec::new(),
@@ -196,7 +203,10 @@ impl Source {
         }
         // The input's last line is all there, although no newline follows it.
         let whole = !partial || unfinished == Unfinished::All && len == rest.len();
-        let mut class = self.line.unwrap_or_else(|| self.classifier.classify(&rest[..len], whole));
+        let mut class = match self.line {
+            Some(earlier) => self.classifier.classify_more(earlier, &rest[..len]),
+            None => self.classifier.classify(&rest[..len], whole),
+        };
         class.content |= self.all_content;
         self.line = partial.then_some(class);
         let text = self.passed..self.passed + len;

@@ -16,6 +16,7 @@ mod buffer;
 mod find;
 mod marker;
 mod masker;
+mod outer;
 mod probe_queue;
 mod rewrite;
 mod rules;
@@ -26,6 +27,7 @@ mod triggers;
 
 pub use find::{PatternError, token_recipes};
 pub use masker::Masker;
+pub use outer::{OuterMasker, OuterRules};
 pub use rules::{Rules, SecretSource};
 pub use secrets::Unmaskable;
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::buffer::Buffer;
 use crate::find::{self, Context};
 use crate::marker::ExistingMarkers;
+use crate::outer::OuterChain;
 use crate::probe_queue::{Input, ProbeQueue, Task};
 use crate::rewrite::Rewriter;
 use crate::rules::Rules;
@@ -24,32 +25,35 @@ const RETRY_LAG: usize = GRAM_LEN - 1;
 /// The streaming state of one source.
 pub struct Masker {
     rules: Arc<Rules>,
+    outer: OuterChain,
     stream: Stream,
 }
 
 impl Masker {
     pub fn new(rules: Arc<Rules>) -> Masker {
-        Masker { rules, stream: Stream::default() }
+        Masker { outer: rules.outer_chain(), rules, stream: Stream::default() }
     }
 
     /// Takes more input, and appends to `out` all that is safe to release.
     pub fn push(&mut self, input: &[u8], out: &mut Vec<u8>) {
-        self.stream.push(&self.rules, input, false, out);
+        let released = self.outer.push(input, false);
+        self.stream.push(&self.rules, released.as_deref().unwrap_or(input), false, out);
     }
 
     /// Ends the input and releases the rest. The masker can then take another stream.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
-        self.stream.push(&self.rules, &[], true, out);
+        let released = self.outer.push(&[], true).unwrap_or_default();
+        self.stream.push(&self.rules, &released, true, out);
     }
 
     /// The number of secrets masked so far, in all streams.
     pub fn masked(&self) -> u64 {
-        self.stream.rewriter.masked()
+        self.outer.masked + self.stream.rewriter.masked()
     }
 
     /// The number of input bytes held back.
     pub fn held(&self) -> usize {
-        self.stream.buffer.held() - self.stream.released_early
+        self.outer.held() + self.stream.buffer.held() - self.stream.released_early
     }
 }
 

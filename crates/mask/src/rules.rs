@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use crate::find::{self, KnownValues, PatternError, Patterns};
 use crate::masker::Stream;
+use crate::outer::{OuterChain, OuterRules};
 use crate::secrets::{self, Unmaskable};
 use crate::triggers::{TriggerList, Triggers};
 
@@ -12,6 +13,7 @@ pub struct Rules {
     enabled: bool,
     patterns: Patterns,
     learned: Mutex<Learned>,
+    outer: Vec<Arc<dyn OuterRules>>,
 }
 
 /// Supplies secrets that can change while we run, such as a file's.
@@ -50,7 +52,12 @@ static BUILTIN: LazyLock<Arc<Lexicon>> = LazyLock::new(|| Lexicon::with(KnownVal
 impl Rules {
     /// Masks secrets that are known by their shape, name or place.
     pub fn builtin() -> Rules {
-        Rules { enabled: true, patterns: Patterns::default(), learned: Mutex::default() }
+        Rules {
+            enabled: true,
+            patterns: Patterns::default(),
+            learned: Mutex::default(),
+            outer: Vec::new(),
+        }
     }
 
     /// Passes everything and holds nothing back.
@@ -92,10 +99,25 @@ impl Rules {
         self.patterns.add_exception(regex)
     }
 
+    /// Has every text pass through another process's rules first.
+    pub fn add_outer(&mut self, rules: Arc<dyn OuterRules>) {
+        self.outer.push(rules);
+    }
+
+    /// Why what has been masked so far may still hold secrets, and must not be stored.
+    pub fn failure(&self) -> Option<String> {
+        self.outer.iter().find_map(|rules| rules.failure())
+    }
+
+    pub(crate) fn outer_chain(&self) -> OuterChain {
+        OuterChain::new(&self.outer)
+    }
+
     /// Masks a whole text.
     pub fn mask(&self, text: &[u8]) -> Vec<u8> {
         let mut out = Vec::with_capacity(text.len());
-        Stream::default().push(self, text, true, &mut out);
+        let released = self.outer_chain().push(text, true);
+        Stream::default().push(self, released.as_deref().unwrap_or(text), true, &mut out);
         out
     }
 

@@ -2,9 +2,10 @@
 
 use prost::Message;
 use tailspool_journal::{Kind, Labels, Level, Micros, Position, StreamName, now};
+use tailspool_parse::content::ContentRule;
 use tailspool_query::{Item, SequencedRecord, describe_gap};
 
-use crate::import::SERVICE;
+use crate::import::{LABEL_PREFIX, SERVICE};
 use crate::json::from_hex;
 use crate::messages::{
     AnyValue, KeyValue, LogRecord, Request, Resource, ResourceLogs, Scope, ScopeLogs,
@@ -30,9 +31,9 @@ impl Export {
     }
 
     /// `place` is where the reader stands before the item.
-    pub fn add(&mut self, item: &Item<'_>, place: Position) {
+    pub fn add(&mut self, item: &Item<'_>, place: Position, rule: ContentRule) {
         let mut record = match item {
-            Item::Record(entry) => stored(entry),
+            Item::Record(entry) => stored(entry, rule),
             _ => LogRecord { time_unix_nano: nanos(now()), ..LogRecord::default() },
         };
         let kind = match (item.loss(), item) {
@@ -63,7 +64,7 @@ impl Export {
     pub fn encode(self, name: &StreamName, labels: &Labels) -> Vec<u8> {
         let mut attributes = vec![pair(SERVICE, string(name.as_str()))];
         for (key, value) in labels {
-            attributes.push(pair(&format!("tailspool.label.{key}"), string(value)));
+            attributes.push(pair(&format!("{LABEL_PREFIX}{key}"), string(value)));
         }
         let scope = Scope { name: "tailspool".into(), version: env!("CARGO_PKG_VERSION").into() };
         let logs = ResourceLogs {
@@ -74,7 +75,10 @@ impl Export {
     }
 }
 
-fn stored(&SequencedRecord { seq, record, .. }: &SequencedRecord<'_>) -> LogRecord {
+fn stored(
+    &SequencedRecord { seq, record, .. }: &SequencedRecord<'_>,
+    rule: ContentRule,
+) -> LogRecord {
     let body = match str::from_utf8(record.text) {
         Ok(text) => string(text),
         Err(_) => AnyValue { bytes_value: Some(record.text.into()), ..AnyValue::default() },
@@ -103,7 +107,7 @@ fn stored(&SequencedRecord { seq, record, .. }: &SequencedRecord<'_>) -> LogReco
         ("tailspool.source", Some(string(record.source))),
         ("tailspool.reason", reason.map(string)),
         ("tailspool.via", record.via.map(string)),
-        ("tailspool.content", record.content.then(yes)),
+        ("tailspool.content", rule.covers(&record).then(yes)),
         ("tailspool.partial", record.partial.then(yes)),
         ("tailspool.continues", record.continues(seq).map(int)),
     ];

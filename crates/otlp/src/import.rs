@@ -10,13 +10,14 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use tailspool_common::hex;
 use tailspool_journal::{Detail, Kind, Level, Micros};
-use tailspool_parse::content::ContentKey;
+use tailspool_parse::content::{ContentKey, PLAIN_LOGS_LABEL};
 use tailspool_parse::named_level;
 use tailspool_query::JsonRecord;
 
 use crate::messages::{AnyValue, KeyValue, LogRecord, ResourceLogs};
 
 pub(crate) const SERVICE: &str = "service.name";
+pub(crate) const LABEL_PREFIX: &str = "tailspool.label.";
 const INSTANCE: &str = "service.instance.id";
 /// They often hold the prompt, and would make every record content.
 const ARGUMENTS: [&str; 2] = ["process.command_args", "process.command_line"];
@@ -32,13 +33,20 @@ impl ResourceLogs {
 
     /// `SERVICE.INSTANCE`, which may need altering to be a name.
     pub fn stream_name(&self) -> String {
-        let named = |key| {
-            let mut attributes = self.resource.iter().flat_map(|resource| &resource.attributes);
-            let value = attributes.rfind(|pair| pair.key == key)?.value.clone();
-            Some(text(json(value))).filter(|text| !text.is_empty())
-        };
-        let service = named(SERVICE).unwrap_or_else(|| "unknown_service".into());
-        named(INSTANCE).map_or(service.clone(), |instance| format!("{service}.{instance}"))
+        let service = self.attribute(SERVICE).unwrap_or_else(|| "unknown_service".into());
+        self.attribute(INSTANCE).map_or(service.clone(), |instance| format!("{service}.{instance}"))
+    }
+
+    /// The one label that a resource can give its stream: by its own name, or as we export it.
+    pub fn plain_logs_label(&self) -> Option<(String, String)> {
+        let exported = || self.attribute(&format!("{LABEL_PREFIX}{PLAIN_LOGS_LABEL}"));
+        Some((PLAIN_LOGS_LABEL.into(), self.attribute(PLAIN_LOGS_LABEL).or_else(exported)?))
+    }
+
+    fn attribute(&self, key: &str) -> Option<String> {
+        let mut attributes = self.resource.iter().flat_map(|resource| &resource.attributes);
+        let value = attributes.rfind(|pair| pair.key == key)?.value.clone();
+        Some(text(json(value))).filter(|text| !text.is_empty())
     }
 
     pub fn lines(self) -> impl Iterator<Item = JsonRecord<'static>> {

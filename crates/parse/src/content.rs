@@ -1,7 +1,43 @@
-//! Which keys hold conversation or tool output, the same in JSON, in a record's fields and in OTLP.
+//! What is conversation or tool output: a stream's rule, and the keys that hold it, which are the
+//! same in JSON, in a record's fields and in OTLP.
+
+use tailspool_journal::{Labels, Record};
 
 use crate::json::Json;
 use crate::log_record::is_level_key;
+
+/// With the value `true`, it declares that a stream has no conversation.
+pub const PLAIN_LOGS_LABEL: &str = "tailspool.plain-logs";
+
+/// Which lines of a stream are content.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ContentRule {
+    /// All but a logger's records that hold none.
+    #[default]
+    AllButLogRecords,
+    /// Only JSON that is no logger's record, and what has a key of content.
+    PlainLogs,
+}
+
+impl ContentRule {
+    pub fn of(labels: &Labels) -> Self {
+        match labels.get(PLAIN_LOGS_LABEL).map(String::as_str) {
+            Some("true") => Self::PlainLogs,
+            _ => Self::AllButLogRecords,
+        }
+    }
+
+    /// Whether a stored record is content. Earlier releases marked no plain text, so a line without
+    /// a level counts whether it is marked or not.
+    #[inline]
+    pub fn covers(self, record: &Record<'_>) -> bool {
+        record.content || record.level.is_none() && record.is_line() && self.covers_levelless()
+    }
+
+    pub fn covers_levelless(self) -> bool {
+        self == Self::AllButLogRecords
+    }
+}
 
 /// A key that ends in one of these words holds conversation or tool output. `prompt_tokens` and
 /// `content_type` do not.
@@ -46,6 +82,25 @@ const TEXT_WORDS: &[&str] = &[
     "stderr",
 ];
 
+/// By its last two letters, whether a key may end in one of the words. Few do.
+static ENDINGS: [u32; 32] = with_endings(with_endings([0; 32], CONTENT_WORDS), TEXT_WORDS);
+
+const fn with_endings(mut endings: [u32; 32], mut words: &[&str]) -> [u32; 32] {
+    while let [word, rest @ ..] = words {
+        if let [.., before, last] = word.as_bytes() {
+            endings[(*last % 32) as usize] |= 1 << (*before % 32);
+        }
+        words = rest;
+    }
+    endings
+}
+
+fn may_end_in_word(key: &[u8]) -> bool {
+    let [.., before, last] = *key else { return false };
+    let is_known = || ENDINGS[usize::from(last % 32)] >> (before % 32) & 1 == 1;
+    last.is_ascii_alphabetic() && (!before.is_ascii_alphabetic() || is_known())
+}
+
 /// Whatever lies deeper counts as content.
 const MAX_DEPTH: usize = 127;
 
@@ -61,7 +116,7 @@ pub enum ContentKey {
 impl ContentKey {
     pub fn of(key: &[u8]) -> Self {
         let ends_in_any = |words: &[&str]| words.iter().any(|word| ends_in(key, word));
-        if !key.last().is_some_and(u8::is_ascii_alphabetic) {
+        if !may_end_in_word(key) {
             Self::Never
         } else if ends_in_any(CONTENT_WORDS) && !is_level_key(key) {
             Self::Always

@@ -29,7 +29,7 @@ pub(crate) fn is_level_key(key: &[u8]) -> bool {
     is_among(key, &LEVEL_KEYS)
 }
 
-fn is_among(key: &[u8], keys: &[&str]) -> bool {
+pub(crate) fn is_among(key: &[u8], keys: &[&str]) -> bool {
     keys.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(key))
 }
 

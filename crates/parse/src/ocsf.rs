@@ -38,10 +38,14 @@ pub fn denied_host<'a>(record: &Record<'a>) -> Option<&'a str> {
     if let Some(action) = field(record, "action") {
         return field(record, "host").or(field(record, "dst_host")).filter(|_| is_denial(action));
     }
-    if record.level < Some(Level::Warn) || record.content {
+    if record.level < Some(Level::Warn) {
         return None;
     }
     let start = memchr::memmem::find(&record.text[..record.text.len().min(64)], b"OCSF")?;
+    // JSON only quotes a decision.
+    if record.text[..start].contains(&b'"') {
+        return None;
+    }
     let (_, message) = word(str::from_utf8(&record.text[start..]).ok()?);
     let fields = fields(message.trim_ascii());
     let value = |key| fields.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);

@@ -4,7 +4,9 @@ use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 use regex_syntax::hir::{Hir, HirKind};
 use tailspool_journal::{Level, Micros, Record, Summary};
+use tailspool_parse::content::ContentRule;
 
+use crate::withhold::{is_withheld, may_hold_content};
 use crate::{Error, Result};
 
 /// At worst, each unit of a pattern's width costs a few milliseconds on the longest record.
@@ -22,9 +24,9 @@ pub struct Filter {
     pub pattern: Option<Pattern>,
     /// Lines to show on each side of a match.
     pub context: usize,
-    /// Content is only counted, whatever the level and the pattern, so that no count reveals what
-    /// it says. A command's arguments are left out.
-    pub withhold: bool,
+    /// What is content by this rule is only counted, whatever the level and the pattern, so that no
+    /// count reveals what it says. A command's arguments are left out.
+    pub withhold: Option<ContentRule>,
     /// With it, the level and the sources choose among lines alone.
     pub topics: Option<Topics>,
 }
@@ -54,7 +56,7 @@ impl Filter {
 
     /// Whether agents' lines are read for their levels. Those would tell of withheld content.
     pub fn reads_agents(&self) -> bool {
-        self.level > Some(Level::Info) && !self.withhold && self.topics.is_none()
+        self.level > Some(Level::Info) && self.withhold.is_none() && self.topics.is_none()
     }
 
     /// Whether a record that it does not allow may pass by what an agent says in it.
@@ -64,7 +66,7 @@ impl Filter {
     }
 
     fn hides(&self, record: &Record<'_>) -> bool {
-        self.withhold && record.content
+        is_withheld(self.withhold, record)
     }
 
     fn allows_origin(&self, record: &Record<'_>) -> bool {
@@ -90,7 +92,7 @@ impl Filter {
             || block.events > 0 && self.topics.is_some_and(|topics| topics.events)
             || self.topics.is_none_or(may_want_lines)
                 && self.until.is_none_or(|until| block.earliest < until)
-                && (self.withhold && block.levels[1] != [0; 6]
+                && (self.withhold.is_some_and(|rule| may_hold_content(rule, block))
                     || self.reads_agents() && block.levels[1][0] > 0
                     || levels.any(|level| self.allows_level(level) && block.with_level(level) > 0))
     }

@@ -7,10 +7,12 @@ use std::time::Instant;
 
 use serde::Serialize;
 use tailspool_journal::{BlockReader, Header, Kind, Level, Micros, Record, Seek, Snapshot};
+use tailspool_parse::content::ContentRule;
 use tailspool_parse::events::starts_again;
 
 use crate::Result;
 use crate::blocks::Blocks;
+use crate::withhold::is_withheld;
 
 /// What to count.
 pub struct HistogramQuery {
@@ -22,7 +24,7 @@ pub struct HistogramQuery {
     pub until: Option<Micros>,
     pub from: Option<u64>,
     /// Content is counted apart, whatever its level.
-    pub withhold: bool,
+    pub withhold: Option<ContentRule>,
     pub deadline: Instant,
 }
 
@@ -35,7 +37,7 @@ pub struct Histogram {
     pub next_seq: u64,
     /// The deadline came first.
     pub more: bool,
-    withhold: bool,
+    withhold: Option<ContentRule>,
 }
 
 /// Counts of records. What is zero or absent is left out.
@@ -159,10 +161,11 @@ impl Histogram {
         let is_plain = block.events == 0 && block.gaps == 0 && from <= header.first_seq;
         match self.index(block.earliest) {
             Some(index) if is_plain && self.index(block.latest) == Some(index) => {
-                for (counts, is_content) in block.levels.iter().zip([false, true]) {
+                for (counts, content) in block.levels.iter().zip([false, true]) {
                     for (code, &count) in (0..).zip(counts) {
                         let level = Level::from_code(code);
-                        *self.count(index, header.first_seq, level, is_content) += u64::from(count);
+                        let line = Record { level, content, ..Record::default() };
+                        *self.count(index, header.first_seq, &line) += u64::from(count);
                     }
                 }
             }
@@ -184,8 +187,8 @@ impl Histogram {
             return self.add_gap(seq, record.time);
         }
         let Some(index) = self.index(record.time) else { return };
-        *self.count(index, seq, record.level, record.content) += 1;
-        if starts_again(record) == Some(true) && !(self.withhold && record.content) {
+        *self.count(index, seq, record) += 1;
+        if starts_again(record) == Some(true) && !is_withheld(self.withhold, record) {
             let bucket = &mut self.buckets[index];
             bucket.restarts += 1;
             keep_first(&mut bucket.restart_seq, seq);
@@ -199,11 +202,11 @@ impl Histogram {
         keep_first(&mut bucket.gap_seq, seq);
     }
 
-    fn count(&mut self, index: usize, seq: u64, level: Option<Level>, content: bool) -> &mut u64 {
+    fn count(&mut self, index: usize, seq: u64, record: &Record<'_>) -> &mut u64 {
         let bucket = &mut self.buckets[index];
         keep_first(&mut bucket.seq, seq);
-        match level.unwrap_or(Level::Info) {
-            _ if content && self.withhold => &mut bucket.withheld,
+        match record.level.unwrap_or(Level::Info) {
+            _ if is_withheld(self.withhold, record) => &mut bucket.withheld,
             Level::Trace => &mut bucket.trace,
             Level::Debug => &mut bucket.debug,
             Level::Info => &mut bucket.info,

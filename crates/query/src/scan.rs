@@ -161,7 +161,7 @@ impl Scan {
     pub fn reading_ahead(mut self) -> Self {
         let Filter { pattern, context, withhold, .. } = &self.filter;
         // Each of these needs a look at records that do not match.
-        let may_skip = *context == 0 && !withhold && self.stop_at.is_none();
+        let may_skip = *context == 0 && withhold.is_none() && self.stop_at.is_none();
         let sieve = pattern.as_ref().filter(|_| may_skip).and_then(Pattern::sieve);
         self.ahead = Some(ReadAhead::new(sieve));
         self
@@ -480,7 +480,7 @@ impl Reader for Scan {
                 self.blocks.get(seq).map(|mut record| {
                     record.text = record.text.get(offset as usize..).unwrap_or_default();
                     record.level = agent_level.or(record.level);
-                    if self.filter.withhold
+                    if self.filter.withhold.is_some()
                         && let Some(detail) = without_arguments(&record)
                     {
                         record.detail = Some(self.shown_detail.insert(detail));

@@ -11,8 +11,10 @@ use std::time::{Duration, Instant};
 use regex_automata::Input;
 use regex_automata::meta::{Cache, Regex};
 use tailspool_journal::{BlockReader, Record, Result, Snapshot};
+use tailspool_parse::content::ContentRule;
 
 use crate::blocks::Blocks;
+use crate::withhold::is_withheld;
 use crate::{OpenLines, Pattern, SequencedRecord};
 
 /// The longest match across parts that is sure to be found.
@@ -58,7 +60,7 @@ pub(crate) struct Search {
     ahead: Blocks,
     ahead_is_stale: bool,
     /// A part that is content must not make its line match.
-    withhold: bool,
+    withhold: Option<ContentRule>,
     is_hurried: bool,
     open: OpenLines<OpenLine>,
 }
@@ -67,7 +69,7 @@ impl Search {
     pub fn new(
         Pattern { regex, .. }: Pattern,
         reader: Box<dyn BlockReader>,
-        withhold: bool,
+        withhold: Option<ContentRule>,
     ) -> Self {
         let (cache, ahead) = (regex.create_cache(), Blocks::new(reader));
         let open = OpenLines::default();
@@ -114,7 +116,7 @@ impl Search {
             let (mut parts, mut unfinished) = (1, record.partial);
             while unfinished && !line.matched {
                 let next = self.ahead.next_part(line.through, stream.next_seq)?;
-                let Some((next, part)) = next.filter(|(_, part)| !(self.withhold && part.content))
+                let Some((next, part)) = next.filter(|(_, part)| !is_withheld(self.withhold, part))
                 else {
                     line.matched = self.matches_window(&line, false);
                     break;
@@ -149,11 +151,9 @@ impl Search {
         let mut bytes = 0;
         while let Some(seq) = part {
             let is_wanted = bytes < OVERLAP_BYTES + LOOK_BEHIND_BYTES || !is_late();
-            let Some(record) = self
-                .ahead
-                .fetch(seq)?
-                .filter(|record| is_wanted && record.partial && !(self.withhold && record.content))
-            else {
+            let Some(record) = self.ahead.fetch(seq)?.filter(|record| {
+                is_wanted && record.partial && !is_withheld(self.withhold, record)
+            }) else {
                 // The line's start is gone or too far, and nothing left may pass for it.
                 (line.window, line.slid) = (vec![b' '; LOOK_BEHIND_BYTES], true);
                 break;

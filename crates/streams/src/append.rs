@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use tailspool_intake::{BatchAppender, BatchId, BatchWriter, Destination, Imported};
 use tailspool_journal::{CheckpointKey, Kind, Role, Store, StreamName, WriterOptions, now};
 use tailspool_mask::Rules;
+use tailspool_parse::content::PLAIN_LOGS_LABEL;
 use tailspool_query::{Error, JsonRecord, Result};
 
 use crate::ProducerBatch;
@@ -22,7 +23,10 @@ pub(super) fn append(
 ) -> Result<(u64, u64)> {
     // No name is stored as it came, since it might hold a secret.
     let key = batch.map(|batch| [KEY_PREFIX, &Sha256::digest(batch.producer)[..16]].concat());
-    let options = WriterOptions { role: Role::Resumable, ..WriterOptions::default() };
+    // The stream's own label says which of these lines are content.
+    let mut labels = store.info(name).map(|info| info.labels).unwrap_or_default();
+    labels.retain(|key, _| key == PLAIN_LOGS_LABEL);
+    let options = WriterOptions { role: Role::Resumable, labels, ..WriterOptions::default() };
     let destination = Destination::open(store, name, options, rules)?;
     let id = batch.map(|batch| BatchId { number: batch.number, checksum: checksum(records) });
     let time = now();

@@ -219,10 +219,11 @@ def a_cursor_is_good_for_its_stream_and_subject_while_its_records_last():
 def gaps_and_withheld_content_are_warnings():
     prompt = json.dumps({"prompt": "private"})
     started = {"kind": "event", "reason": "started", "text": "e1", "fields": {"args": "private"}}
-    append("s", ["l1", prompt, prompt, started, {"kind": "gap", "reason": "overflow", "lost": 7}, "l2"])
+    answer, gap = {"text": "private"}, {"kind": "gap", "reason": "overflow", "lost": 7}
+    append("s", ["l1", prompt, answer, started, gap, "l2"], level="info")
     reader = new_token("reader", "read")
     messages = watch("s", reader)
-    append("s", [prompt, "last"])
+    append("s", [prompt, "last"], level="info")
     seen = until(messages, "last")
     starts = ["l1", "withheld: 2 records", "e1", "overflow: 7 records", "l2", "withheld: 1 record"]
     assert [text(it)[: len(start)] for it, start in zip(seen, starts, strict=True)] == starts
@@ -230,14 +231,14 @@ def gaps_and_withheld_content_are_warnings():
     ours = [line.message.split(":")[0] for line in answer.logs if line.source == "tailspool"]
     assert (ours, answer.buffer_total) == (["withheld", "overflow", "withheld"], 3)
     assert "private" not in f"{seen}{answer}"
-    assert [line.message for line in get("s").logs].count(prompt) == 3
+    assert [line.message for line in get("s").logs].count(prompt) == 2
 
 
 def tokens_are_checked_and_views_and_refusals_audited():
     append("s", ["l1"])
     append("hidden", ["l1"])
     assert stub.Health(pb.HealthRequest()).status == pb.SERVICE_STATUS_HEALTHY
-    reader = new_token("reader", "read", "--streams", "s*")
+    reader = new_token("reader", "read,content", "--streams", "s*")
     writer = new_token("writer", "write", "--streams", "s*")
     line = [Line(message="l2")]
     for call in [get, watch, lambda name, token: push(name, line, token=token)]:
@@ -304,7 +305,7 @@ def a_cursor_outlives_a_killed_server_behind_tls():
     token, cursor = new_token("reader", "read"), ""
     serve = "tailspool serve --listen 127.0.0.1:0 --tls-cert cert --tls-key key"
     for line in ["l1", "l2"]:
-        tailspool("record", "s", stdin=f"{line}\n")
+        tailspool("record", "s", "--plain-logs", stdin=f"{line}\n")
         with subprocess.Popen(serve.split(), stdout=subprocess.PIPE, text=True) as server:
             try:
                 address = server.stdout.readline().strip().split("//")[1]

@@ -1,6 +1,7 @@
 """OpenTelemetry's SDK and protobuf classes against the real binary. The argument names a scenario."""
 
 import email.utils
+import functools
 import gzip
 import json
 import os
@@ -105,16 +106,16 @@ def the_sdk_exports_into_a_stream_for_each_instance():
 
 def prompts_and_tool_output_are_content():
     provider = exporting("one")
-    logger = provider.get_logger("agent")
+    emit = functools.partial(provider.get_logger("agent").emit, severity_number=SeverityNumber.INFO)
     keys = ["prompt", "gen_ai.input.messages", "gen_ai.tool.call.result", "tool_parameters", "output.value"]
     for key in keys:
-        logger.emit(body="event", attributes={key: "private"})
-    logger.emit(body="event", attributes={"details": {"said": "private"}})
-    logger.emit(body="event", attributes={"details": '[{"said": "private"}]'})
-    logger.emit(body="event", attributes={"prompt": "private " * 2000})
-    logger.emit(body={"role": "user", "said": "private"})
-    logger.emit(body="private", event_name="gen_ai.user.message")
-    logger.emit(body="usage", attributes={"prompt_length": 7, "gen_ai.usage.input_tokens": 3})
+        emit(body="event", attributes={key: "private"})
+    emit(body="event", attributes={"details": {"said": "private"}})
+    emit(body="event", attributes={"details": '[{"said": "private"}]'})
+    emit(body="event", attributes={"prompt": "private " * 2000})
+    emit(body={"role": "user", "said": "private"})
+    emit(body="private", event_name="gen_ai.user.message")
+    emit(body="usage", attributes={"prompt_length": 7, "gen_ai.usage.input_tokens": 3})
     assert provider.force_flush(TIMEOUT_S * 1000)
     assert all("private" in str(it) for it in stored("agent.one")[:10])
     token = tailspool("token", "create", "reader", "--scope", "read").split()[0]
@@ -262,7 +263,7 @@ def numbered(numbers):
 
 def records_and_gaps_decode_with_the_official_classes():
     script = r"""echo 'ERROR boom' >&2; echo '{"prompt":"x"}' >&2; printf '\377' >&2"""
-    tailspool("run", "--name", "s", "--label", "team=a", "--", "sh", "-c", script)
+    tailspool("run", "--name", "s", "--label", "team=a", "--plain-logs", "--", "sh", "-c", script)
     gap = json.dumps({"kind": "gap", "reason": "overflow", "lost": 7})
     headers = {"authorization": f"Bearer {TOKEN}", "content-type": "application/x-ndjson"}
     assert requests.post(f"http://{ADDRESS}/v1/streams/s/records", gap, headers=headers).ok
@@ -379,7 +380,8 @@ def a_refusal_ends_a_follower_after_the_other_streams():
 
 def lists_of_text_are_content_by_their_names():
     def listing(key, value):
-        return {"attributes": [{"key": key, "value": {"array_value": {"values": [value]}}}]}
+        attribute = {"key": key, "value": {"array_value": {"values": [value]}}}
+        return {"severity_text": "INFO", "attributes": [attribute]}
 
     word = {"string_value": "private"}
     content = [listing(key, word) for key in ("process.command_args", "command", "tool.result")]
@@ -390,7 +392,7 @@ def lists_of_text_are_content_by_their_names():
 
 
 def content_stays_content_when_it_is_shipped_to_a_server():
-    lines = '{"text": "plain words", "content": true}\n{"text": "open"}\n'
+    lines = '{"text": "plain words", "content": true}\n{"text": "open", "level": "info"}\n'
     headers = {"authorization": f"Bearer {TOKEN}", "content-type": "application/x-ndjson"}
     assert requests.post(f"http://{ADDRESS}/v1/streams/s/records", lines, headers=headers).ok
     tailspool("ship", "s", "--otlp", URL, TAILSPOOL_TOKEN=TOKEN)

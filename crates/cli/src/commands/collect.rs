@@ -14,7 +14,7 @@ use crate::config::collect::{self as kinds, CollectorConfig, Source};
 use crate::context::Context;
 use crate::masking::MaskArgs;
 use crate::output::{Usage, notice};
-use crate::recording::StreamArgs;
+use crate::recording::{PlainLogsArgs, StreamArgs};
 use crate::shared_store::StoreArgs;
 use crate::signals::StopSignals;
 
@@ -89,6 +89,9 @@ struct Shared {
     stream: StreamArgs,
 
     #[command(flatten)]
+    plain_logs: PlainLogsArgs,
+
+    #[command(flatten)]
     mask: MaskArgs,
 }
 
@@ -108,6 +111,7 @@ impl Args {
             store: shared.store.open(context)?,
             rules: shared.mask.rules(&context.config)?,
             stream: &shared.stream,
+            plain_logs: shared.plain_logs,
             once: shared.once,
         };
         let signals = Arc::new(StopSignals::catch()?);
@@ -131,6 +135,7 @@ pub struct Collecting<'a> {
     pub store: Arc<dyn Store>,
     pub rules: Arc<Rules>,
     pub stream: &'a StreamArgs,
+    pub plain_logs: PlainLogsArgs,
     pub once: bool,
 }
 
@@ -162,7 +167,10 @@ impl Collecting<'_> {
 
         let mut running = Running::default();
         for (collector, entry) in collectors.into_iter().zip(entries) {
-            running.start(collector, environment.with_writer(entry.beneath(writer.clone())))?;
+            let mut writer = entry.beneath(writer.clone());
+            self.plain_logs
+                .declare(entry.plain_logs.unwrap_or(context.config.plain_logs), &mut writer);
+            running.start(collector, environment.with_writer(writer))?;
         }
         Ok((running, environment.stop().clone()))
     }

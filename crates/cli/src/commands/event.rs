@@ -13,6 +13,7 @@ use crate::exit::success_if;
 use crate::masking::MaskArgs;
 use crate::recording::{Recording, StreamArgs};
 use crate::remote::ServerArgs;
+use crate::run_masking::rules_for_writer;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +65,7 @@ impl Args {
 
             consequence: "the event may be lost",
         };
-        let rules = mask.rules(&context.config)?;
+        let rules = rules_for_writer(&mask, Some(&name), context)?;
         let options = &|rules| recording.options(rules, context);
         Ok(success_if(streams.record_event(&name, event, rules, options)?))
     }

@@ -13,7 +13,8 @@ use tailspool_journal::{Role, StreamName};
 use crate::context::Context;
 use crate::exit::success_if;
 use crate::masking::MaskArgs;
-use crate::recording::{Recording, StreamArgs};
+use crate::recording::{PlainLogsArgs, Recording, StreamArgs};
+use crate::run_masking::rules_for_writer;
 use crate::signals::StopSignals;
 
 #[derive(clap::Args)]
@@ -24,6 +25,9 @@ pub struct Args {
 
     #[command(flatten)]
     stream: StreamArgs,
+
+    #[command(flatten)]
+    plain_logs: PlainLogsArgs,
 
     #[command(flatten)]
     mask: MaskArgs,
@@ -39,11 +43,14 @@ impl Args {
         } else {
             (OnTrouble::Count, "reading goes on, and a gap will count what is lost")
         };
-        let Self { name, stream, mask } = &self;
+        let Self { name, stream, plain_logs, mask } = &self;
         let signals = StopSignals::catch()?;
-        let (store, rules) = (context.store()?.clone(), mask.rules(&context.config)?);
+        let (store, rules) =
+            (context.store()?.clone(), rules_for_writer(mask, Some(name), context)?);
         let recording = Recording { name, role: Role::Append, on_trouble, stream, consequence };
-        let recorder = Recorder::start(store, name, recording.options(rules, context))?;
+        let mut options = recording.options(rules, context);
+        plain_logs.declare(context.config.plain_logs, &mut options.writer);
+        let recorder = Recorder::start(store, name, options)?;
 
         let read =
             pump(stdin.as_fd(), &mut recorder.source("stdin"), Some(signals.as_fd()), |_, _| {});

@@ -102,8 +102,13 @@ impl Args {
             notice: Box::new(|message| notice(message)),
         };
         let server = Server::new(listener, tls, settings)?;
-        let collecting =
-            Collecting { store: store.clone(), rules, stream: &self.stream, once: false };
+        let collecting = Collecting {
+            store: store.clone(),
+            rules,
+            stream: &self.stream,
+            plain_logs: Default::default(),
+            once: false,
+        };
         let collectors = collecting.start(context)?;
         let address = server.address()?.to_string();
         let welcome = welcome(&Tokens::new(store), &browsable(scheme, &address))?;

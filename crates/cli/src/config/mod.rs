@@ -38,6 +38,7 @@ pub struct Config {
     pub max_age: Option<Duration>,
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
+    pub plain_logs: bool,
     pub collect: Vec<CollectorConfig>,
     pub mask: MaskConfig,
     pub nats: NatsConfig,
@@ -49,7 +50,7 @@ pub struct Config {
 }
 
 /// The `[mask]` table.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MaskConfig {
     pub patterns: Vec<String>,

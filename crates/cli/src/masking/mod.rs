@@ -13,7 +13,7 @@ use clap::{Args, ValueHint};
 use tailspool_mask::{Rules, Unmaskable};
 
 use self::secret_file::SecretFile;
-use crate::config::Config;
+use crate::config::{Config, MaskConfig};
 use crate::output::{Usage, notice};
 
 #[derive(Args)]
@@ -38,11 +38,26 @@ impl MaskArgs {
         self.secret_env.extend(names);
     }
 
+    pub fn is_off(&self) -> bool {
+        self.no_mask
+    }
+
+    /// Whether the user has named a secret, or given a pattern.
+    pub fn names_secrets(&self, config: &MaskConfig) -> bool {
+        let flags = self.secret_env.len() + self.secret_file.len();
+        let keys = config.patterns.len() + config.secret_env.len() + config.secret_files.len();
+        !self.no_mask && flags + keys > 0
+    }
+
     pub fn rules(&self, config: &Config) -> Result<Arc<Rules>> {
+        self.own_rules(&config.mask).map(Arc::new)
+    }
+
+    pub fn own_rules(&self, config: &MaskConfig) -> Result<Rules> {
         if self.no_mask {
-            return Ok(Arc::new(Rules::none()));
+            return Ok(Rules::none());
         }
-        let (mut rules, config) = (Rules::builtin(), &config.mask);
+        let mut rules = Rules::builtin();
         let wrong = |key, error| Usage(format!("config key mask.{key}: {error}"));
         for pattern in &config.patterns {
             rules.add_pattern(pattern).map_err(|error| wrong("patterns", error))?;
@@ -74,7 +89,7 @@ impl MaskArgs {
         for path in self.secret_file.iter().chain(&config.secret_files) {
             SecretFile::add_to(&mut rules, path)?;
         }
-        Ok(Arc::new(rules))
+        Ok(rules)
     }
 }
 

@@ -9,3 +9,4 @@ mod isolation;
 mod recording;
 mod sessions;
 mod shim;
+mod withholding;

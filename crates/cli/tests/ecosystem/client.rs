@@ -83,7 +83,7 @@ fn appends_masked_records_that_the_binary_reads() {
         assert_eq!((appended.first_seq, appended.last_seq), (1, 3));
         let records = sandbox.records(&["s"]);
         let first = serde_json::json!({"kind": "line", "seq": 1, "source": "app", "level": "error",
-            "time": "2026-03-04T10:15:02.120331Z", "text": "ERROR with [redacted:github]"});
+            "time": "2026-03-04T10:15:02.120331Z", "text": "ERROR with [redacted:github]", "content": true});
         assert_eq!(records[0], first);
         assert_eq!(records[1]["fields"]["password"], "[redacted:password]");
         assert_eq!([&records[1]["reason"], &records[1]["level"]], ["deployed", "warn"]);

@@ -177,7 +177,7 @@ fn one_subjects_exports_leave_room_for_the_others_and_end_with_their_clients() {
     let server = TestServer::new();
     let mut rng = fastrand::Rng::with_seed(1);
     let block = String::from_iter((0..4000).map(|_| rng.char('a'..='b'))) + "\n";
-    server.sandbox.record(&["s"], block.repeat(8000));
+    server.sandbox.record(&["s", "--plain-logs"], block.repeat(8000));
     server.post("small", &[TEXT], "x\n").ok();
     let hog = server.token(&["hog", "--scope", "read"]);
     let begin = |query: &str| {
@@ -216,7 +216,7 @@ fn a_watch_ends_when_its_token_is_revoked_or_expires() {
 fn content_is_only_counted_and_no_filter_reveals_what_it_says() {
     let server = TestServer::new();
     let script = r#"echo before; echo '{"prompt":"hidden one","level":"error"}'; echo '{"content":"two"}'; echo after # hidden"#;
-    server.sandbox.call(&["run", "--name", "s", "--", "sh", "-c", script]).exits(0);
+    server.sandbox.call(&["run", "--name", "s", "--plain-logs", "--", "sh", "-c", script]).exits(0);
     server.append(
         "s",
         [

@@ -30,7 +30,7 @@ fn a_record_keeps_its_own_keys_but_not_its_number_or_its_sender() {
         [
             json!({"kind": "line", "seq": 1, "time": time, "source": "app", "via": "root", "level": "warn", "text": "a", "fields": {"job": "7", "k": "v", "stream": "err"}}),
             json!({"kind": "event", "seq": 2, "time": time, "source": "http", "via": "root", "reason": "deployed", "text": "b"}),
-            json!({"kind": "line", "seq": 3, "time": time, "source": "http", "via": "root", "text": "\u{fffd}", "bytes": "/w=="}),
+            json!({"kind": "line", "seq": 3, "time": time, "source": "http", "via": "root", "text": "\u{fffd}", "bytes": "/w==", "content": true}),
         ]
     );
     assert_eq!(server.post("s", &[TEXT], "").ok(), json!({"first_seq": 4, "last_seq": 3}));

@@ -153,7 +153,7 @@ fn an_agents_lines_are_read_whole_within_a_budget_and_only_with_content() {
 #[test]
 fn a_form_downloads_what_its_token_may_export() {
     let server = TestServer::new();
-    server.post("s", &[TEXT], format!("plain\n{}", said("private"))).ok();
+    server.sandbox.record(&["s", "--plain-logs"], format!("plain\n{}\n", said("private")));
     let (plain, stranger) =
         (server.token(&["plain", "--scope", "read"]), HttpClient::new(&server.url, ""));
     let download = |form: String| stranger.call("POST", "/console/download", &[FORM], form);

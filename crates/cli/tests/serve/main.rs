@@ -19,3 +19,4 @@ mod ship;
 mod tenants;
 mod watch;
 mod ways_in;
+mod withholding;

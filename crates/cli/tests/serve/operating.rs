@@ -47,7 +47,7 @@ fn a_client_reaches_a_server_over_tls_only_if_it_trusts_it() {
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
     output_of(sandbox.program("openssl").args(request.split_whitespace()), b"").exits(0);
-    sandbox.record(&["s"], "hello\n");
+    sandbox.record(&["s", "--plain-logs"], "hello\n");
     let token = sandbox.call(&["token", "create", "t", "--scope", "read"]).exits(0);
     assert!(
         sandbox

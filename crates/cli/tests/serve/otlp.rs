@@ -54,7 +54,7 @@ fn a_name_tells_content_in_any_spelling_and_at_any_size() {
     for len in [1, 9000] {
         let records = stored(names.iter().map(|name| {
             let value = json!({"stringValue": "a ".repeat(len)});
-            json!({"attributes": [{"key": name, "value": value}]})
+            json!({"severityText": "INFO", "attributes": [{"key": name, "value": value}]})
         }));
         let marked = names.iter().zip(&records).filter(|(_, record)| record["content"] == true);
         assert_eq!(Vec::from_iter(marked.map(|(name, _)| *name)), content);

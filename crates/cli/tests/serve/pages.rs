@@ -169,7 +169,7 @@ fn a_start_that_has_not_come_yet_travels_with_the_cursor() {
 fn a_cursor_outlives_the_server_and_is_good_for_one_use_alone() {
     let mut server = TestServer::new();
     let (same, other) = (
-        server.token(&["same", "--scope", "read", "--subject", "root"]),
+        server.token(&["same", "--scope", "read,content", "--subject", "root"]),
         server.token(&["other", "--scope", "read"]),
     );
     for stream in ["s", "t"] {

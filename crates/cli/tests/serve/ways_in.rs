@@ -70,7 +70,7 @@ fn a_process_that_names_its_program_still_has_plain_logs() {
     let server = TestServer::new();
     let resource =
         json!({"attributes": [{"key": "process.command", "value": {"stringValue": "node"}}]});
-    let logs = json!({"resource": resource, "scopeLogs": [{"logRecords": [{"body": {"stringValue": "up"}}]}]});
+    let logs = json!({"resource": resource, "scopeLogs": [{"logRecords": [{"body": {"stringValue": "up"}, "severityText": "INFO"}]}]});
     server.call("POST", "/v1/logs", &[JSON], json!({"resourceLogs": [logs]}).to_string()).ok();
     let record = &server.records("unknown_service", "")[0];
     assert_eq!(record["fields"]["resource.process.command"], "node");

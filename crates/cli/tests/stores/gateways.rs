@@ -111,7 +111,7 @@ fn a_line_goes_on_through_either(a: TestServer, b: TestServer) {
 
 fn cursors_tokens_and_the_trail_are_shared(a: TestServer, b: TestServer) {
     a.post("s", &[TEXT], "one\ntwo\n").ok();
-    let request = json!({"name": "viewer", "scopes": ["read"]}).to_string();
+    let request = json!({"name": "viewer", "scopes": ["read", "content"]}).to_string();
     let minted = a.call("POST", "/v1/tokens", &[JSON], request).ok();
     let [at_a, at_b] =
         [&a, &b].map(|server| HttpClient::new(&server.url, minted["token"].as_str().unwrap()));

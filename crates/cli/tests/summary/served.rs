@@ -28,7 +28,10 @@ fn served_run() -> TestServer {
     let server = TestServer::new();
     std::fs::write(server.sandbox.path("lines"), lines(&short_session())).unwrap();
     let script = "tailspool shim -- cat lines; echo 'error: in the open' # the prompt";
-    server.sandbox.call(&["run", "-q", "--name", "s", "--", "sh", "-c", script]).exits(0);
+    server
+        .sandbox
+        .call(&["run", "-q", "--name", "s", "--plain-logs", "--", "sh", "-c", script])
+        .exits(0);
     server
 }
 

@@ -1,10 +1,9 @@
 //! What masking and classifying remember of one source between its records.
 
-use std::sync::Arc;
-
-use tailspool_mask::{MAX_HELD_BYTES, Masker, Rules};
+use tailspool_mask::{MAX_HELD_BYTES, Masker};
 use tailspool_parse::classify::Classifier;
 
+use super::Destination;
 use crate::event::word;
 
 pub(super) struct SourceContext {
@@ -22,12 +21,13 @@ pub(super) struct SourceContext {
 }
 
 impl SourceContext {
-    pub fn new(name: &str, rules: &Arc<Rules>) -> Self {
+    pub fn new(name: &str, destination: &Destination) -> Self {
+        let rules = destination.rules();
         Self {
             given_name: name.into(),
             name: word(rules, name.split('\0').next().unwrap_or_default()),
             line_name: word(rules, name),
-            classifier: Classifier::default(),
+            classifier: Classifier::new(destination.content_rule()),
             masker: Masker::new(rules.clone()),
             tail: Vec::new(),
             released_early: Vec::new(),

@@ -11,10 +11,11 @@ use tailspool_journal::{
     Store, StreamName, WriterOptions,
 };
 use tailspool_mask::Rules;
+use tailspool_parse::content::ContentRule;
 
 use crate::appending::SYNC_DELAY;
 use crate::chore::Chore;
-use crate::masked_labels;
+use crate::{check_masking, masked_labels};
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 /// An encoder holds about a megabyte, so they are shared.
@@ -29,6 +30,7 @@ pub struct Destination {
     name: StreamName,
     appender: Arc<dyn Appender>,
     rules: Arc<Rules>,
+    content_rule: ContentRule,
     closed: Mutex<bool>,
 }
 
@@ -53,7 +55,14 @@ impl Destination {
         options.labels = masked_labels(&rules, &options.labels);
         let appender = store.open_writer_within(name, &options, selector)?;
         MAINTAINING.add(&appender, SYNC_DELAY);
-        Ok(Arc::new(Self { name: name.clone(), appender, rules, closed: Mutex::new(false) }))
+        let content_rule = ContentRule::of(&options.labels);
+        Ok(Arc::new(Self {
+            name: name.clone(),
+            appender,
+            rules,
+            content_rule,
+            closed: Mutex::new(false),
+        }))
     }
 
     pub fn name(&self) -> &StreamName {
@@ -62,6 +71,11 @@ impl Destination {
 
     pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
+    }
+
+    /// By the labels that it was opened with.
+    pub fn content_rule(&self) -> ContentRule {
+        self.content_rule
     }
 
     pub fn set_run(&self, status: RunStatus) -> Result<()> {
@@ -97,6 +111,7 @@ impl Destination {
     }
 
     pub(super) fn append(&self, batch: &Batch, fence: Option<Fence<'_>>) -> Result<u64> {
+        check_masking(&self.rules)?;
         let mut encoder = ENCODERS.lock().pop().unwrap_or_else(Encoder::fast);
         let body = encoder.encode(batch);
         if let mut spare = ENCODERS.lock()

@@ -18,6 +18,7 @@ use std::sync::Arc;
 use tailspool_journal::{
     Checkpoint, CheckpointKey, Detail, Kind, Level, MAX_TEXT_BYTES, Micros, Record, Result,
 };
+use tailspool_parse::classify::{Class, Classifier};
 
 use self::blocks::Blocks;
 use self::context::SourceContext;
@@ -263,7 +264,7 @@ fn context<'a>(
         Some(index) => contexts[index..].rotate_left(1),
         None => {
             contexts.drain(..contexts.len().saturating_sub(MAX_CONTEXTS - 1));
-            contexts.push(SourceContext::new(source, destination.rules()));
+            contexts.push(SourceContext::new(source, destination));
         }
     }
     let last = contexts.len() - 1;
@@ -301,11 +302,8 @@ fn add_line(
         Some((earlier, name)) => (earlier.as_ref().map(|name| &name[..]), &name[..]),
         None => (Some(context.line_name.as_bytes()), context.line_name.as_bytes()),
     };
-    let class = earlier.and_then(|name| blocks.class_of(name)).unwrap_or_else(|| {
-        let first_part = &masked[..masked.len().min(MAX_TEXT_BYTES)];
-        let ends = !record.partial || record.settle && record.origin.is_none();
-        context.classifier.classify(first_part, ends && first_part.len() == masked.len())
-    });
+    let earlier_class = earlier.and_then(|name| blocks.class_of(name));
+    let class = classify(&mut context.classifier, earlier_class, record, masked);
     let (mut longer, mut detail) = (Vec::new(), None);
     if !record.fields.is_empty() {
         longer.extend_from_slice(masked);
@@ -326,6 +324,25 @@ fn add_line(
         detail: detail.as_ref(),
     };
     blocks.add(stored, (earlier, name), position_before)
+}
+
+fn classify(
+    classifier: &mut Classifier,
+    earlier: Option<Class>,
+    record: &Imported<'_>,
+    masked: &[u8],
+) -> Class {
+    if let Some(earlier) = earlier {
+        return classifier.classify_more(earlier, masked);
+    }
+    let (first_part, rest) = masked.split_at(masked.len().min(MAX_TEXT_BYTES));
+    let ends = !record.partial || record.settle && record.origin.is_none();
+    let whole = ends && rest.is_empty();
+    let class = match record.level {
+        Some(_) => classifier.classify_message(first_part, whole),
+        None => classifier.classify(first_part, whole),
+    };
+    classifier.classify_more(class, rest)
 }
 
 /// The names of the unfinished line that a copy continues, and of the one that it may become.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tailspool_journal::{Detail, Kind, MAX_TEXT_BYTES, Record, whole_characters};
 use tailspool_mask::{Masker, Rules};
 use tailspool_parse::classify::Classifier;
-use tailspool_parse::content::{ContentKey, embeds_content};
+use tailspool_parse::content::{ContentKey, ContentRule, embeds_content};
 
 use self::entries::Head;
 pub use self::entries::{Draft, Entries};
@@ -38,13 +38,13 @@ pub struct StructuredSource {
 }
 
 impl StructuredSource {
-    pub(crate) fn new(queue: Arc<Queue>, slot: Slot, rules: Arc<Rules>) -> Self {
+    pub(crate) fn new(queue: Arc<Queue>, slot: Slot, rules: Arc<Rules>, rule: ContentRule) -> Self {
         Self {
             queue,
             slot,
             masker: Masker::new(rules.clone()),
             rules,
-            classifier: Classifier::default(),
+            classifier: Classifier::new(rule),
             screen: Screen::default(),
             masked: Vec::new(),
             detail: Detail { kind: Kind::Line, fields: Vec::new() },
@@ -142,7 +142,7 @@ impl StructuredSource {
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
             let line = &text[start..end.min(start + MAX_TEXT_BYTES)];
-            content |= self.classifier.classify(line, line.len() == end - start).content;
+            content |= self.classifier.classify_message(line, line.len() == end - start).content;
             start = end + 1;
         }
         content

@@ -102,6 +102,10 @@ impl FileStore {
         self.root.machine.root_path()
     }
 
+    pub fn stream_dir(&self, name: &StreamName) -> PathBuf {
+        self.dir().join(root::STREAMS).join(name.as_str())
+    }
+
     /// Waits for a background sweep to end. False if it is still going.
     pub fn await_sweep(&self, at_most: Duration) -> bool {
         self.sweeper.as_ref().is_none_or(|sweeper| sweeper.wait(at_most))

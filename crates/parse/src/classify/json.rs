@@ -2,9 +2,10 @@
 
 use serde::de;
 
-use super::{CONTENT, Class};
+use super::{CONTENT, Class, quoting};
+use crate::content::{self, ContentRule};
 use crate::json::{Index, Json};
-use crate::{content, log_record};
+use crate::log_record;
 
 /// Whether a trimmed line starts a JSON value, or a member of one whose start we did not see.
 pub(super) fn starts_value(line: &[u8], whole: bool) -> bool {
@@ -44,7 +45,7 @@ pub(super) fn could_continue(line: &[u8]) -> bool {
 }
 
 /// The class of a line that starts with a brace.
-pub(super) fn classify(line: &[u8], index: &mut Index) -> Class {
+pub(super) fn classify(line: &[u8], index: &mut Index, rule: ContentRule) -> Class {
     if !log_record::may_state_level(line) {
         return CONTENT;
     }
@@ -64,6 +65,7 @@ pub(super) fn classify(line: &[u8], index: &mut Index) -> Class {
     let is_plain = log_record::messages(record).any(Json::is_string)
         && !log_record::messages(record).any(Json::is_object)
         && !content::has_content_key(record)
+        && (rule == ContentRule::PlainLogs || !quoting::strings_quote_content(record))
         // The index is lenient, and what is malformed may hold anything.
         && str::from_utf8(line).is_ok_and(|line| Json::parse(line).is_some());
     Class { level, content: !is_plain }

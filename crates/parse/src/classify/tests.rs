@@ -6,6 +6,10 @@ fn class(line: &str) -> Class {
     Classifier::default().classify(line.as_bytes(), true)
 }
 
+fn plain_logs() -> Classifier {
+    Classifier::new(ContentRule::PlainLogs)
+}
+
 #[track_caller]
 fn assert_levels(cases: &[(Level, &str)]) {
     for &(level, line) in cases {
@@ -177,7 +181,98 @@ fn a_word_in_a_sentence_or_in_code_is_no_level() {
 }
 
 #[test]
-fn only_plain_log_records_and_text_are_not_content() {
+fn a_loggers_record_that_holds_no_content_is_not_content() {
+    for line in [
+        "2026-03-04T10:15:02.120331Z  INFO app::prompt: listening port=80 result=3",
+        "\x1b[2m2026-03-04T10:15:02Z\x1b[0m \x1b[33m WARN\x1b[0m job{id=7}: app: \"a\" is slow\r",
+        "2026-03-04 10:15:02,120 - app.db - ERROR - lost",
+        "2026-03-04 10:15 INFO to the minute",
+        "10:15:02 [INFO] prompt_tokens=7 content_type=text/plain",
+        "3:04PM INF started",
+        "INFO [main] 2026-03-04 10:15:02,120 Disk.java:7 - opened",
+        "[WARN] [10:15:02] slow",
+        "INFO[2026-03-04T10:15:02Z] started",
+        "Mar  4 10:15:02 host app[7]: ERROR lost",
+        "[Sun Nov 30 23:59:01 2025] [error] a child has gone",
+        "E0304 10:15:02.120331       1 main.go:7] failed",
+        "251130 235901 7 WARN queue.Worker: the backlog grows",
+        "   0.001234567s  WARN app: early",
+        "web-1  | 2025-11-30T23:59:01Z ERROR lost",
+        "hub:error 2025-11-30 23:59:01: the sensor is silent",
+        "[1775014132.690] [sandbox] [OCSF ] [ocsf] NET:OPEN [MED] DENIED",
+        r#"2026-03-04T10:15:02Z INFO config={"port":80}"#,
+        "2026-03-04T10:15:02Z\tinfo\tstarted\t{\"host\": \"a\"}",
+        r#"level=info msg="disk low" severity_text=INFO"#,
+        "ts=2026-03-04T10:15:02Z level=warn err=eof",
+        r#"{"level":30,"msg":"listening on a:80","tags":["a"]}"#,
+    ] {
+        assert!(!class(line).content, "{line}");
+    }
+}
+
+#[test]
+fn every_other_line_is_content() {
+    for line in [
+        "The tests pass now.",
+        "",
+        "error: the cart is empty",
+        "ERROR the cart is empty",
+        "WARNING: do not deploy before 10:15:02",
+        "10:30 Info session with the board",
+        "2026-03-04 ERROR in the report",
+        "At 10:15:02 ERROR was logged",
+        "- 2026-03-04 10:15:02 ERROR is the first",
+        "12: 2026-03-04T10:15:02Z ERROR a line of a digest",
+        "12: level=info msg=digest",
+        "level=debug makes it talk",
+        "2026-03-04T10:15:02Z the answer, after a time",
+        "Traceback (most recent call last):",
+        "AssistantMessage(content=[TextBlock(text='private')])",
+        "2026-03-04 10:15:02 INFO AssistantMessage(content=[TextBlock(text='private')])",
+        "2026-03-04 10:15:02 INFO prompt: private",
+        "2026-03-04 10:15:02 INFO ran command=ls",
+        "2026-03-04 10:15:02 INFO \x1b[3mprompt\x1b[0m\x1b[2m=\x1b[0mprivate",
+        r#"2026-03-04 10:15:02 INFO {"role":"user","said":"private"}"#,
+        "2026-03-04 10:15:02 INFO got { role: 'user', said: 'private' }",
+        r#"2026-03-04 10:15:02 INFO got ["private"]"#,
+        "2026-03-04T10:15:02Z\tinfo\tasked\t{\"prompt\": \"private\"}",
+        "private\r2026-03-04 10:15:02 INFO drawn over it",
+        "2026-03-04 10:15:02 INFO a screen\x1b[3;1Hprivate",
+        "2026-03-04 10:15:02 INFO one record\nand a private line",
+        r#"level=info msg=asked prompt="private""#,
+        r#"{"level":"info","msg":"got {\"said\":\"private\"}"}"#,
+        r#"{"level":"info","msg":"ok","more":{"got":"Block(text='private')"}}"#,
+    ] {
+        assert!(class(line).content, "{line}");
+    }
+}
+
+#[test]
+fn a_message_whose_level_is_given_apart_needs_no_heading() {
+    let is_content =
+        |text: &str| Classifier::default().classify_message(text.as_bytes(), true).content;
+    assert!(!is_content("listening") && !is_content(""));
+    assert!(is_content("prompt=private") && is_content(r#"got {"said":"private"}"#));
+}
+
+#[test]
+fn a_record_that_pauses_is_content_from_where_it_may_go_on_with_some() {
+    let mut classifier = Classifier::default();
+    let start = classifier.classify(b"2026-03-04 10:15:02 INFO working", false);
+    assert!(!start.content && !classifier.classify_more(start, b"... done").content);
+    for more in [r#" {"said":"private"}"#, "pt=private", "\rprivate"] {
+        let next = classifier.classify_more(start, more.as_bytes());
+        assert!(next.content && classifier.classify_more(next, b"private").content, "{more}");
+        assert_eq!(plain_logs().classify_more(start, more.as_bytes()), start);
+    }
+    for start in ["2026-03-04 10:15:02 INFO {", "2026-03-04 10:15:02 INFO result=", "Continue? "] {
+        assert!(classifier.classify(start.as_bytes(), false).content, "{start}");
+    }
+}
+
+#[test]
+fn in_plain_logs_only_log_records_and_text_are_not_content() {
+    let class = |line: &str| plain_logs().classify(line.as_bytes(), true);
     for line in [
         r#"{"level":"info","msg":"ok","prompt_tokens":7,"content_type":"text/plain"}"#,
         r#"{"timestamp":"…","level":"INFO","fields":{"message":"ok"},"target":"app"}"#,
@@ -241,14 +336,14 @@ fn a_log_record_that_is_malformed_or_hides_a_message_is_content() {
 #[test]
 fn a_first_part_is_content_while_it_could_be_json() {
     for part in [r#"{"level":"info","msg":"ok"}"#, "{", "  ", "[1", "\"a"] {
-        assert!(Classifier::default().classify(part.as_bytes(), false).content, "{part}");
+        assert!(plain_logs().classify(part.as_bytes(), false).content, "{part}");
     }
-    assert!(!Classifier::default().classify(b"Continue? ", false).content);
+    assert!(!plain_logs().classify(b"Continue? ", false).content);
 }
 
 #[test]
 fn pretty_printed_json_is_content_to_its_end_and_no_further() {
-    let mut classifier = Classifier::default();
+    let mut classifier = plain_logs();
     let mut check = |lines: &str, content| {
         for line in lines.split('\n') {
             assert_eq!(classifier.classify(line.as_bytes(), true).content, content, "{line}");

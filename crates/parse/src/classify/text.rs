@@ -1,25 +1,47 @@
-//! The level of a line of text.
+//! The level of a line of text, and whether the line is a logger's record.
 //!
 //! Loggers put it among the first few words, after nothing but a time, tags and a logger's name.
 //! Reading stops at the first word that is none of those, so "error" in a sentence is only a word.
 
 use tailspool_journal::Level;
 
-use super::tools;
 use super::word::Word;
+use super::{clock, tools};
 use crate::failure::crash;
 use crate::level::may_name_level;
+use crate::log_record::is_among;
 use crate::{named_level, ocsf};
 
 const MAX_WORDS: usize = 10;
 /// `tracing` pads its levels to one width. Source code and stack frames are indented further.
 const MAX_INDENT: usize = 2;
 
+/// With a level, any of these makes a line of logfmt a record.
+const RECORD_KEYS: [&str; 7] = ["msg", "message", "event", "time", "ts", "t", "timestamp"];
+
+/// What a line's start says.
+#[derive(Clone, Copy)]
+pub(super) struct Heading {
+    pub level: Level,
+    /// It also has a time, or is logfmt with a message. A compiler's error has neither.
+    pub is_record: bool,
+}
+
+impl Heading {
+    fn of_tool(level: Level) -> Self {
+        Self { level, is_record: false }
+    }
+}
+
 /// What the words so far have been.
 #[derive(Default)]
 struct Preamble {
     words: usize,
     timed: bool,
+    /// One of the times was a time of day, or since some start.
+    clocked: bool,
+    /// The first word was no logger's.
+    quoted: bool,
     /// The last word was a time.
     just_timed: bool,
     /// Words after the last time that may be a host's or a logger's name.
@@ -32,12 +54,12 @@ struct Preamble {
     tagged: bool,
 }
 
-pub(super) fn level(line: &[u8]) -> Option<Level> {
+pub(super) fn heading(line: &[u8]) -> Option<Heading> {
     let line = line.trim_ascii_end();
     let mut rest = line.trim_ascii_start();
     let indent = line.len() - rest.len();
     if let Some(level) = tools::by_start(rest, indent) {
-        return Some(level);
+        return Some(Heading::of_tool(level));
     }
     // A table's row has a bar before its first cell, which a logger's columns have not.
     if indent > MAX_INDENT && !is_uptime(rest) || rest.starts_with(b"|") {
@@ -47,10 +69,10 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
     if indent == 0 {
         let may_be_crash = matches!(next.text, [.., b':'] | [b't' | b'T', ..]);
         if may_be_crash && crash(line).is_some() {
-            return Some(Level::Error);
+            return Some(Heading::of_tool(Level::Error));
         }
         if let Some(level) = glog(line) {
-            return Some(level);
+            return Some(Heading { level, is_record: true });
         }
     }
 
@@ -58,16 +80,21 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
     while !rest.is_empty() && before.words < MAX_WORDS {
         let Word { text: word, after, .. } = next;
         if matches!(word, b"OCSF" | b"[OCSF" | b"[OCSF]") {
-            return after.split(u8::is_ascii_whitespace).take(4).find_map(ocsf::tagged_level);
+            let level =
+                after.split(u8::is_ascii_whitespace).take(4).find_map(ocsf::tagged_level)?;
+            return Some(before.heading(level, || false));
         }
         if !word[0].is_ascii_digit() {
             let after_time = || stated_after_time(word, rest, &before);
             if let Some(level) = stated(word, after, &before).or_else(after_time) {
-                return Some(level);
+                return Some(before.heading(level, || clock::follows_level(rest)));
             }
         }
         if next.is_pair() {
-            return logfmt(rest);
+            let is_level = |key| is_among(key, &["level", "lvl", "severity"]);
+            let level = named_level(logfmt(rest).find(|&(key, _)| is_level(key))?.1)?;
+            let has_record_key = || logfmt(rest).any(|(key, _)| is_among(key, &RECORD_KEYS));
+            return Some(before.heading(level, has_record_key));
         }
         // What `grep -n` finds keeps its indentation.
         before.located = before.located
@@ -78,14 +105,14 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
             && before.words == 0
             && let Some(level) = tools::by_name(&word[..word.len() - 1], after)
         {
-            return Some(level);
+            return Some(Heading::of_tool(level));
         }
         if before.words == 0
             && !word[0].is_ascii_digit()
             && is_timestamp(after)
             && let Some(level) = namespaced(word)
         {
-            return Some(level);
+            return Some(Heading { level, is_record: true });
         }
         if !before.admit(next) {
             return None;
@@ -97,20 +124,28 @@ pub(super) fn level(line: &[u8]) -> Option<Level> {
 }
 
 impl Preamble {
+    fn heading(&self, level: Level, goes_on_as_record: impl FnOnce() -> bool) -> Heading {
+        Heading { level, is_record: !self.quoted && (self.clocked || goes_on_as_record()) }
+    }
+
     /// False if no level can follow this word.
     fn admit(&mut self, next: Word<'_>) -> bool {
         let Word { text: word, after, .. } = next;
         self.words += 1;
         let is_number = next.is_number();
         self.numbers = if is_number { self.numbers + 1 } else { 0 };
-        self.just_timed =
-            is_time(word) || is_uptime(word) || is_number && is_compact_time(word, after);
+        self.quoted |= self.words == 1 && clock::opens_quotation(word, after);
+        let follows_date = self.just_timed;
+        let is_counted = is_uptime(word) || is_number && is_compact_time(word, after);
+        self.just_timed = is_counted || is_time(word);
         if self.just_timed {
+            self.clocked = self.clocked || is_counted || clock::has_clock(word, follows_date);
             self.timed = true;
             self.names = 0;
             return true;
         }
         let is_tag = word.starts_with(b"[") || word.ends_with(b"]") || word == b"|";
+        self.clocked = self.clocked || is_tag && clock::is_unix_time(word);
         if self.words == 1 {
             self.tagged = is_tag || word == b"npm";
         }
@@ -243,26 +278,28 @@ fn glog(line: &[u8]) -> Option<Level> {
     (timed && matches!(digits, 4 | 8)).then_some(level)
 }
 
-/// `time=… level=warn msg="…"`. What stands in quotes is no key.
-fn logfmt(mut rest: &[u8]) -> Option<Level> {
-    loop {
+/// The keys and values of `time=… level=warn msg="…"`. What stands in quotes is no key.
+fn logfmt(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    std::iter::from_fn(move || {
         let equals = memchr::memchr(b'=', rest)?;
         let key = rest[..equals].rsplit(u8::is_ascii_whitespace).next()?;
         let value;
         (value, rest) = match &rest[equals + 1..] {
             [b'"', quoted @ ..] => {
                 let mut escaped = false;
-                quoted.split_at(quoted.iter().position(|&byte| {
-                    let closes = byte == b'"' && !escaped;
-                    escaped = byte == b'\\' && !escaped;
-                    closes
-                })?)
+                quoted.split_at(
+                    quoted
+                        .iter()
+                        .position(|&byte| {
+                            let closes = byte == b'"' && !escaped;
+                            escaped = byte == b'\\' && !escaped;
+                            closes
+                        })
+                        .unwrap_or(quoted.len()),
+                )
             }
             bare => bare.split_at(memchr::memchr(b' ', bare).unwrap_or(bare.len())),
         };
-        if ["level", "lvl", "severity"].iter().any(|name| name.as_bytes().eq_ignore_ascii_case(key))
-        {
-            return named_level(value);
-        }
-    }
+        Some((key, value))
+    })
 }

@@ -118,8 +118,13 @@ fn store(caller: &Caller, request: Request) -> Result<(usize, String)> {
     let (mut stored, mut rejected, mut refusal) = (0, 0, None::<Problem>);
     for (name, resources) in streams {
         let count: usize = resources.iter().map(ResourceLogs::count).sum();
+        let labels = resources.iter().filter_map(ResourceLogs::plain_logs_label).collect();
         let records = Box::new(resources.into_iter().flat_map(ResourceLogs::lines));
-        match caller.append(&name, Batch { records, source: "otlp", producer: None }) {
+        match caller.append_labelled(
+            &name,
+            &labels,
+            Batch { records, source: "otlp", producer: None },
+        ) {
             Ok(_) => stored += count,
             Err(problem) if matches!(problem.code, Code::NotFound | Code::Forbidden) => {
                 rejected += count;

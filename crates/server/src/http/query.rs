@@ -200,7 +200,7 @@ impl FilterQuery {
             sources: source,
             pattern: grep.as_deref().map(pattern).transpose()?,
             context: context.unwrap_or(0).into(),
-            withhold: true,
+            withhold: Some(Default::default()),
             topics: None,
         };
         Ok(Selection {

@@ -104,11 +104,12 @@ impl Follower {
     /// Whether the cached tail differs from the last page's by nothing but records, and is enough to go by.
     fn agrees_with(&self, tail: &CachedTail) -> bool {
         let (stream, position) = (tail.stream(), self.next.position);
-        let has_selector = !self.caller.grant.reach.selector.is_empty();
+        let grant = &self.caller.grant;
+        let depends_on_labels = !grant.reach.selector.is_empty() || !grant.sees_content();
         !self.behind
             && self.reading.selection.filter.pattern.is_none()
             && !self.reading.selection.filter.reads_agents()
-            && self.checked.elapsed() < if has_selector { LABELS_TTL } else { VIEW_TTL }
+            && self.checked.elapsed() < if depends_on_labels { LABELS_TTL } else { VIEW_TTL }
             && (stream.identity, stream.epochs.current()) == (position.identity, position.epoch)
             && (stream.state, &stream.unstored) == (self.stream.state, &self.stream.unstored)
     }

@@ -9,8 +9,10 @@ mod listing;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tailspool_analysis::{Summarizing, Summary};
-use tailspool_journal::{BlockReader, Identity, Micros, Position, StreamName, open_pinned};
+use tailspool_journal::{BlockReader, Identity, Labels, Micros, Position, StreamName, open_pinned};
+use tailspool_parse::content::ContentRule;
 use tailspool_query::cursor::Signed;
 use tailspool_query::{
     Filter, Histogram, HistogramQuery, JsonItems, OpenReader, Page, PageItems, Paging, Range,
@@ -56,10 +58,20 @@ pub(crate) enum Direction {
     Backward(Position),
 }
 
+/// A stream as a caller may read it now.
+#[derive(Clone, Copy)]
+pub(crate) struct View {
+    pub identity: Identity,
+    /// None if the caller sees content.
+    pub withhold: Option<ContentRule>,
+}
+
 /// A selection that its caller has the scope for.
 pub(crate) struct AuthorizedRead {
     pub selection: Selection,
     cursors: Signed,
+    /// By the stream's labels at the last look, for the pages that are made from memory.
+    withhold: Mutex<Option<ContentRule>>,
 }
 
 impl Caller {
@@ -86,8 +98,9 @@ impl Caller {
             }
             Start::Before(cursor) => Direction::Backward(bookmark(cursor)?.position),
         };
-        selection.filter.withhold = !self.grant.sees_content();
-        Ok((AuthorizedRead { selection, cursors }, direction))
+        selection.filter.withhold = self.withholding(&Labels::new());
+        let withhold = Mutex::new(selection.filter.withhold);
+        Ok((AuthorizedRead { selection, cursors, withhold }, direction))
     }
 
     pub fn first_page(
@@ -101,10 +114,19 @@ impl Caller {
     }
 
     /// The stream that may be read, once the view is on record.
-    pub fn view(&self, name: &StreamName) -> Result<Identity> {
-        let identity = self.stream(Scope::Read, name)?.snapshot.identity;
+    pub fn view(&self, name: &StreamName) -> Result<View> {
+        let view = self.unaudited_view(name)?;
         self.service.audit_view(&self.grant, name)?;
-        Ok(identity)
+        Ok(view)
+    }
+
+    fn unaudited_view(&self, name: &StreamName) -> Result<View> {
+        let info = self.stream(Scope::Read, name)?;
+        Ok(View { identity: info.snapshot.identity, withhold: self.withholding(&info.labels) })
+    }
+
+    fn withholding(&self, labels: &Labels) -> Option<ContentRule> {
+        (!self.grant.sees_content()).then(|| ContentRule::of(labels))
     }
 
     pub fn page<I: PageItems>(
@@ -118,8 +140,8 @@ impl Caller {
             Direction::Backward(end) => Some(*end),
         };
         // The cursor's holder has seen the stream, so its being gone or another is news to confirm.
-        let identity = match (self.view(name), cursor) {
-            (Ok(identity), Some(cursor)) if identity >= cursor.identity => identity,
+        let view = match (self.view(name), cursor) {
+            (Ok(view), Some(cursor)) if view.identity >= cursor.identity => view,
             (viewed, None) => viewed?,
             (Err(problem), _) if problem.code != Code::NotFound => return Err(problem),
             _ => {
@@ -129,17 +151,17 @@ impl Caller {
         };
         let open = || -> Box<dyn BlockReader> {
             let (store, name) = (self.service.settings.store.clone(), name.clone());
-            let reader = open_pinned(&*store, &name, identity);
+            let reader = open_pinned(&*store, &name, view.identity);
             Box::new(ConfirmingReader { reader, store, name, cursor })
         };
+        *reading.withhold.lock() = view.withhold;
         reading.page(&open, direction)
     }
 
     pub fn summary(&self, name: &StreamName) -> Result<Summary> {
-        let identity = self.view(name)?;
+        let View { identity, withhold } = self.view(name)?;
         let open = &|| open_pinned(self.service.store(), name, identity);
-        let (withhold, deadline) =
-            (!self.grant.sees_content(), Some(Instant::now() + SEARCH_TIMEOUT));
+        let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
         Ok(Summarizing { open, name, prices: &self.service.settings.prices, withhold, deadline }
             .read()?)
     }
@@ -152,8 +174,9 @@ impl Caller {
         until: Option<Micros>,
         from: Option<u64>,
     ) -> Result<Histogram> {
-        let reader = open_pinned(self.service.store(), name, self.view(name)?);
-        let (withhold, deadline) = (!self.grant.sees_content(), Instant::now() + HISTOGRAM_TIMEOUT);
+        let View { identity, withhold } = self.view(name)?;
+        let reader = open_pinned(self.service.store(), name, identity);
+        let deadline = Instant::now() + HISTOGRAM_TIMEOUT;
         Ok(HistogramQuery { buckets, since, until, from, withhold, deadline }.read(reader)?)
     }
 
@@ -165,7 +188,7 @@ impl Caller {
         sources: Vec<String>,
     ) -> Result<Readings> {
         self.require(Scope::Content, Some(name))?;
-        let identity = self.view(name)?;
+        let identity = self.view(name)?.identity;
         let open = &|| open_pinned(self.service.store(), name, identity);
         let longest = r#"{"readings":[],"next":18446744073709551615}"#;
         let max_bytes = MAX_PAGE_BYTES - longest.len();
@@ -180,30 +203,36 @@ impl Caller {
         range: &Range,
         cancellation: &CancellationToken,
     ) -> Result<Scan> {
-        let Selection { name, filter, .. } = &reading.selection;
-        let identity = self.stream(Scope::Read, name)?.snapshot.identity;
+        let name = &reading.selection.name;
+        let View { identity, withhold } = self.unaudited_view(name)?;
         self.service.audit(
             "export",
             &self.grant,
             Some(name),
-            &[("withheld", &filter.withhold.to_string())],
+            &[("withheld", &withhold.is_some().to_string())],
         )?;
         let open = || -> Box<dyn BlockReader> {
             let reader = open_pinned(self.service.store(), name, identity);
             Box::new(CancellableReader { reader, cancellation: cancellation.clone() })
         };
-        Ok(Scan::open_with(&open, name, range, filter.clone())?)
+        Ok(Scan::open_with(&open, name, range, reading.filter(withhold))?)
     }
 }
 
 impl AuthorizedRead {
+    pub fn filter(&self, withhold: Option<ContentRule>) -> Filter {
+        Filter { withhold, ..self.selection.filter.clone() }
+    }
+
     fn page<I: PageItems>(&self, open: OpenReader<'_>, direction: &Direction) -> Result<Page<I>> {
         let Selection { name, filter, max_items, max_bytes, .. } = &self.selection;
+        let withhold = *self.withhold.lock();
+        let relaxed = (withhold != filter.withhold).then(|| self.filter(withhold));
         let longest = r#"{"stream":"","records":[],"cursor":"","more":false,"older":"","state":"interrupted"}"#;
         let paging = Paging {
             open,
             name,
-            filter,
+            filter: relaxed.as_ref().unwrap_or(filter),
             max_items: *max_items,
             max_bytes: max_bytes - longest.len() - name.as_str().len() - 2 * Signed::LEN,
             deadline: Instant::now() + SEARCH_TIMEOUT,

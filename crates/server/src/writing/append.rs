@@ -42,7 +42,17 @@ pub(crate) struct Appended {
 
 impl Caller {
     pub fn append(&self, name: &StreamName, batch: Batch<'_>) -> Result<Appended> {
-        let (outcome, destination, tenant, bytes) = self.write(name, &Labels::new(), |open| {
+        self.append_labelled(name, &Labels::new(), batch)
+    }
+
+    /// The stream gains `labels` first.
+    pub fn append_labelled(
+        &self,
+        name: &StreamName,
+        labels: &Labels,
+        batch: Batch<'_>,
+    ) -> Result<Appended> {
+        let (outcome, destination, tenant, bytes) = self.write(name, labels, |open| {
             self.service.hear_from_writer(open)?;
             let mut bytes = 0;
             let outcome = self.store_once(open, batch, &mut bytes)?;

@@ -18,6 +18,7 @@ use tailspool_intake::{BatchAppender, Destination, masked_labels};
 use tailspool_journal::{
     Error as StoreError, Identity, Labels, Role, StreamName, StreamState, Tenants, WriterOptions,
 };
+use tailspool_parse::content::ContentRule;
 
 pub(crate) use self::append::{Appended, Batch, Producer, Records};
 use self::presence::Presence;
@@ -182,7 +183,10 @@ impl Caller {
         });
         let is_held = self.grant.reach.holds_labels(&held_to);
         held_to.extend(selector.clone());
-        if !(is_current && is_held && is_labelled && before == after) {
+        // Another server, or a recorder, may have declared plain logs or taken that back.
+        let rule = slot.as_ref().map(|open| open.appender.destination().content_rule());
+        let has_rule = rule == Some(ContentRule::of(&after));
+        if !(is_current && is_held && is_labelled && has_rule && before == after) {
             let tenant = self.tenant_after(name, &before, &after)?;
             if identity.is_none() {
                 service.make_room(tenant, None)?;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use tailspool_common::grouped;
 use tailspool_journal::{Position, Store, StreamInfo, StreamName, StreamState, open_pinned};
 use tailspool_otlp::Export;
+use tailspool_parse::content::ContentRule;
 use tailspool_query::{Error, Filter, Range, Reader, Scan};
 
 pub use self::receiver::OtlpReceiver;
@@ -119,7 +120,7 @@ impl Exporter {
                 let Some(item) = scan.peek()? else { break };
                 // A record's own epoch, which the position before it need not have.
                 let epoch = stream.epochs.at(position.seq);
-                export.add(&item, Position { epoch, ..position });
+                export.add(&item, Position { epoch, ..position }, ContentRule::of(&info.labels));
                 scan.advance();
             }
             let (count, bytes) = (export.count(), export.bytes());

@@ -6,7 +6,8 @@
 
 use std::io;
 use std::mem::zeroed;
-use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -25,6 +26,23 @@ pub(super) fn own_program() -> io::Result<PathBuf> {
         return Ok(running.into());
     }
     std::env::current_exe().or_else(|error| std::env::args_os().next().map(Into::into).ok_or(error))
+}
+
+/// Whether the process at a socket's other end has our user id.
+pub fn is_own_user(socket: &UnixStream) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+        let mut len = size_of_val(&peer) as libc::socklen_t;
+        let (socket, into) = (socket.as_raw_fd(), (&raw mut peer).cast());
+        // SAFETY: the call writes at most `len` bytes to `peer`, which holds only integers.
+        let status = unsafe {
+            libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, into, &raw mut len)
+        };
+        status == 0 && peer.uid == rustix::process::geteuid().as_raw()
+    }
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 /// In microseconds, with the time that the machine has slept.

@@ -35,6 +35,10 @@ impl Process {
         Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
     }
 
+    pub fn own() -> Option<Self> {
+        Self::of(own_pid()).filter(|_| numbers_as_we_do())
+    }
+
     /// Reads `PID (NAME) STATE PARENT GROUP …`, in which NAME may hold anything.
     fn parse(pid: i32, stat: &str) -> Option<Self> {
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
@@ -79,10 +83,20 @@ impl Process {
 
     /// The pid that it knows itself by, which differs in a namespace of its own.
     pub fn own_pid(&self) -> i32 {
+        self.last_of_status("NSpid:").unwrap_or(self.pid)
+    }
+
+    /// Whether its network has a Unix socket of this name in the abstract namespace.
+    pub fn has_abstract_socket(&self, name: &str) -> bool {
+        let sockets = self.read("net/unix");
+        String::from_utf8_lossy(&sockets).contains(&format!(" @{name}\n"))
+    }
+
+    fn last_of_status<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         let status = self.read("status");
         let status = String::from_utf8_lossy(&status);
-        let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-        pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(self.pid)
+        let values = status.lines().find_map(|line| line.strip_prefix(key))?;
+        values.split_whitespace().last()?.parse().ok()
     }
 
     pub fn files_open_for_writing(&self) -> Vec<PathBuf> {
@@ -142,6 +156,17 @@ pub fn glance_at_descendants() -> Vec<Process> {
         visited += 1;
     }
     found
+}
+
+/// Our ancestors that have our user id and run a command through a keeper, the nearest first.
+pub fn own_supervisors() -> Vec<Process> {
+    // A process id that is used again could close a circle.
+    const MAX_DEPTH: usize = 1024;
+    let ancestors = std::iter::successors(Process::own(), |child| Process::of(child.parent));
+    let keepers = ancestors.take(MAX_DEPTH).filter(|process| process.is_keeper);
+    let user = rustix::process::geteuid().as_raw();
+    let supervisors = keepers.filter_map(|keeper| Process::of(keeper.parent));
+    supervisors.filter(|process| process.last_of_status("Uid:") == Some(user)).collect()
 }
 
 /// All that runs under any keeper.

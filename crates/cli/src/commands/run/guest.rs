@@ -8,10 +8,12 @@ use anyhow::Result;
 use tailspool_collect::{Environment, Settings};
 use tailspool_intake::Recorder;
 use tailspool_journal::{Role, Store, StreamName, WriterOptions};
+use tailspool_parse::content::ContentRule;
 use tailspool_supervise::notice;
 
 use super::shipping::Outbox;
 use crate::context::Context;
+use crate::recording::PlainLogsArgs;
 
 /// How long the store may stand still before we go on without it.
 pub const TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,10 +27,14 @@ pub fn environment(
 ) -> Result<Environment> {
     let disk = context.store()?;
     let default_limits = crate::recording::default_limits(&context.config);
+    let mut writer =
+        WriterOptions { role: Role::Guest, default_limits, ..WriterOptions::default() };
+    PlainLogsArgs::default()
+        .declare(recorder.content_rule() == ContentRule::PlainLogs, &mut writer);
     Ok(Environment::new(Settings {
         store: outbox.map_or(disk.clone() as Arc<dyn Store>, |outbox| outbox.store.clone()),
         rules: recorder.rules().clone(),
-        writer: WriterOptions { role: Role::Guest, default_limits, ..WriterOptions::default() },
+        writer,
         once: false,
         claims: outbox.is_none_or(|it| !it.is_memory).then(|| disk.dir().join("collectors.lock")),
         notice: Arc::new(|message| {

@@ -34,8 +34,9 @@ use crate::context::Context;
 use crate::exit::OUR_FAILURE;
 use crate::masking::MaskArgs;
 use crate::output::{self, Usage};
-use crate::recording::{Recording, StreamArgs};
+use crate::recording::{PlainLogsArgs, Recording, StreamArgs};
 use crate::remote::{SERVER_VARIABLE, TOKEN_VARIABLE};
+use crate::run_masking::RunMasking;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,6 +77,9 @@ pub struct Args {
     stream: StreamArgs,
 
     #[command(flatten)]
+    plain_logs: PlainLogsArgs,
+
+    #[command(flatten)]
     ship: ShipArgs,
 
     #[command(flatten)]
@@ -98,7 +102,8 @@ impl Args {
     }
 
     fn run(&self, context: &Context) -> Result<Verdict> {
-        let rules = self.mask.rules(&context.config)?;
+        let masking = RunMasking::new(&self.mask, context)?;
+        let rules = masking.rules.clone();
         let name = &self.name.clone().unwrap_or_else(|| fresh_name(&self.command[0], &rules));
         let plan = self.plan(name, context)?;
         let patterns = self.attach.patterns()?;
@@ -112,8 +117,10 @@ impl Args {
 
             consequence: "the command runs on, and a gap will count what is lost",
         };
-        let (disk, options) = (context.store()?.clone(), recording.options(rules, context));
+        let (disk, mut options) = (context.store()?.clone(), recording.options(rules, context));
+        self.plain_logs.declare(context.config.plain_logs, &mut options.writer);
         let (recorder, outbox) = self.ship.record(disk.clone(), name, options)?;
+        masking.share(name, context)?;
         let store = outbox.as_ref().map_or(disk as _, |outbox| outbox.store.clone());
         let text_files = self.log_dir.start(&store, name);
         let shipping = outbox.as_ref().map(|outbox| outbox.start(name)).transpose()?;

@@ -29,6 +29,7 @@ pub struct CollectorConfig {
     labels: Labels,
     max_size: Option<u64>,
     max_age: Option<Duration>,
+    pub plain_logs: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -40,6 +41,7 @@ struct Table {
     max_size: Option<u64>,
     #[serde(default, deserialize_with = "age_limit")]
     max_age: Option<Duration>,
+    plain_logs: Option<bool>,
     #[serde(flatten)]
     own: toml::Table,
 }
@@ -74,16 +76,17 @@ fn read<T: Source + DeserializeOwned + 'static>(
 
 impl<'de> Deserialize<'de> for CollectorConfig {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Table { kind, labels, max_size, max_age, own } = Table::deserialize(deserializer)?;
+        let Table { kind, labels, max_size, max_age, plain_logs, own } =
+            Table::deserialize(deserializer)?;
         let source = source(&kind, own)
             .map_err(|cause| D::Error::custom(format!("[[collect]]: {cause}")))?;
-        Ok(Self { source, labels, max_size, max_age })
+        Ok(Self { source, labels, max_size, max_age, plain_logs })
     }
 }
 
 impl CollectorConfig {
     pub fn of(source: Box<dyn Source>) -> Self {
-        Self { source, labels: Labels::new(), max_size: None, max_age: None }
+        Self { source, labels: Labels::new(), max_size: None, max_age: None, plain_logs: None }
     }
 
     pub fn resolve_paths(&mut self, resolve: &dyn Fn(&Path) -> PathBuf) {

@@ -5,6 +5,7 @@ mod inside_run;
 mod launcher;
 mod real_failures;
 mod real_sdk;
+mod run_masking;
 mod shim;
 
 use testkit::{Output, Sandbox, output_of};

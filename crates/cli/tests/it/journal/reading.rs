@@ -82,7 +82,10 @@ fn a_cursor_from_a_stream_that_was_made_again_gets_replaced_once() {
 #[test]
 fn filters_combine_and_context_is_set_off() {
     let sandbox = Sandbox::new();
-    sandbox.record(&["s"], "DEBUG a\nplain\nERROR Boom\r\nx\ny\nz\nWARN boom again\n{\"a\":1}\n");
+    sandbox.record(
+        &["s", "--plain-logs"],
+        "DEBUG a\nplain\nERROR Boom\r\nx\ny\nz\nWARN boom again\n{\"a\":1}\n",
+    );
     assert_eq!(sandbox.logs(&["s", "--level", "warn"]), "ERROR Boom\r\nWARN boom again\n");
     assert!(sandbox.logs(&["s", "--level", "info"]).starts_with("plain\n"));
     assert_eq!(sandbox.logs(&["s", "--grep", "boom$", "-i"]), "ERROR Boom\r\n");

@@ -118,10 +118,10 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
             if topics.lines { lines.unwrap_or(DEFAULT_LINES).into() } else { 0 },
             if topics.events { request.event_tail.into() } else { 0 },
         ];
-        let identity = caller.view(name)?;
+        let view = caller.view(name)?;
         let start = TailQuery { asked, max_unasked: MAX_UNASKED, timeout: TAIL_TIMEOUT }.find(
-            &|| open_pinned(caller.service.store(), name, identity),
-            &reading.selection.filter,
+            &|| open_pinned(caller.service.store(), name, view.identity),
+            &reading.filter(view.withhold),
         )?;
         warnings = messages::shortfalls(&start);
         direction = Direction::Forward(Range { cursor: Some(start.position), ..Range::default() });
