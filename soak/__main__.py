@@ -68,6 +68,9 @@ def report(dealer: Dealer) -> None:
         counts_ = [account.delivered, account.missed, account.sequence.repeats, account.stored_again]
         cells = zip(counts_ + [account.gaps[reason] for reason in REASONS], columns, strict=True)
         print(f"{reader.name:24}", *(f"{count:{max(9, len(column))},}" for count, column in cells))
+    history, followers = scene.removals.history, scene.removals.followers
+    gaps = " and ".join(str(follower.account.gaps.total()) for follower in followers)
+    print(f"{history.removals} removals among {history.written:,} lines gave their two readers {gaps} gaps")
     print(f"{scene.fresh_reads} fresh reads met these gaps: {dict(scene.fresh_gaps)}")
     fullest = max(size for disk in dealer.stage.disks.values() for size in disk.fullest.values())
     own, others = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))

@@ -102,11 +102,14 @@ class Disk:
 
     def measure(self) -> None:
         for stream in (self.store / "streams").glob("[!.]*"):
-            size = stream.stat().st_blocks * 512
-            # Newest first: what grows meanwhile is then not counted beside what made room for it.
-            for name in sorted(os.listdir(stream), reverse=True):
-                with contextlib.suppress(FileNotFoundError):
-                    size += os.stat(f"{stream}/{name}").st_blocks * 512
+            size = 0
+            # The stream may be removed meanwhile.
+            with contextlib.suppress(FileNotFoundError):
+                size = stream.stat().st_blocks * 512
+                # Newest first: what grows meanwhile is then not counted beside what made room for it.
+                for name in sorted(os.listdir(stream), reverse=True):
+                    with contextlib.suppress(FileNotFoundError):
+                        size += os.stat(f"{stream}/{name}").st_blocks * 512
             self.fullest[stream.name] = max(size, self.fullest.get(stream.name, 0))
             if size > STREAM_BYTES:
                 raise Violation(f"{stream.name} takes {size} bytes of the {self.name} store, over its limit")

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 
+from . import removals
 from .actor import Actor
 from .disk import STREAM_BYTES
 from .facts import HOME, SERVER, Fault
@@ -49,6 +50,7 @@ class Dealer:
             self.deck["damage", store] = partial(self._damage, store)
         self.deck["restart", "watch"] = self._reconnect
         self.deck["overtake", "a reader"] = self._overtake
+        self.deck["remove", "a stream"] = self._remove
         self.deck["truncate", "plainly"] = partial(self._truncate, with_copy=False)
         self.deck["truncate", "after a copy"] = partial(self._truncate, with_copy=True)
 
@@ -176,6 +178,12 @@ class Dealer:
             else:
                 async with watcher.away():
                     await flood(SERVER)
+
+    async def _remove(self) -> None:
+        # On a full disk its lines would be lost in another way.
+        async with self._filling[HOME]:
+            with self._fault("remove", removals.STREAM, HOME, removals.STREAM):
+                await self.scene.removals.strike()
 
     async def _truncate(self, with_copy: bool) -> None:
         file = self.scene.file

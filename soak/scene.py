@@ -8,6 +8,7 @@ from .actor import Actor, Stage, until
 from .disk import STREAM_BYTES
 from .facts import HOME, SERVER, Violation
 from .readers import HOST, PORT, URL, Follower, Reader, Watcher, read_afresh
+from .removals import Removals
 from .writers import FileWriter, Recorder, Writer
 
 WRITERS = {"agent": ["alone"], "shared": ["host", "first", "second"], "files": ["rotated"]}
@@ -34,11 +35,13 @@ class Scene:
         self.server = Actor(stage, "serve", SERVER, None, ["serve", "--config", "serve.toml", *LIMIT])
         self.followers = [Follower(stage, store, stream) for store in (HOME, SERVER) for stream in WRITERS]
         self.watchers = [Watcher(stage, stream) for stream in WRITERS]
+        self.removals = Removals(stage)
 
         self.recorders = self.runs + self.records
         self.writers: list[Writer] = [*(recorder.writer for recorder in self.recorders), self.file]
         self.readers = [each.reader for each in self.followers] + [each.reader for each in self.watchers]
         self.actors = [*self.recorders, self.collector, self.shipper, *self.followers, self.server]
+        self.actors[:0] = self.removals.actors
         # What the readers that came later met.
         self.fresh_reads = 0
         self.fresh_gaps: Counter[str] = Counter()

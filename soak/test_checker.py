@@ -11,6 +11,7 @@ from .account import Account
 from .disk import STREAM_BYTES, Disk
 from .facts import HOME, Facts, Fault, Violation
 from .lines import compose
+from .removals import History, RemovalAccount
 from .sequence import Record
 
 Step = int | tuple[str, int] | Record
@@ -138,6 +139,21 @@ class Checker(unittest.TestCase):
         self.assertFalse(
             read(account_of([during(FULL, 0, 99)]), 1, 2, gap("overflow", 1)).has_reached(written)
         )
+
+    def test_a_removal_whose_gap_is_missing_miscounted_or_told_twice(self) -> None:
+        def read_removed(*steps: int | Record) -> bool:
+            account = RemovalAccount(History(written=5, removals=1))
+            for step in steps:
+                account.take({"kind": "line", "text": str(step)} if isinstance(step, int) else step)
+            return account.has_caught_up()
+
+        self.assertTrue(read_removed(1, gap("replaced", 3), 5))
+        self.assertFalse(read_removed(1, gap("replaced", 3)))
+        self.assertRaisesRegex(Violation, "counts lead to 2", read_removed, 1, 5)
+        self.assertRaisesRegex(Violation, "counts lead to 4", read_removed, 1, gap("replaced", 2), 5)
+        self.assertRaisesRegex(Violation, "of 5 written", read_removed, 1, gap("replaced", 5))
+        self.assertRaisesRegex(Violation, "only a counted", read_removed, 1, gap("replaced"))
+        self.assertRaisesRegex(Violation, "no removal is left", read_removed, *[gap("replaced", 1)] * 2)
 
     def test_a_store_over_its_limit_or_with_the_secret(self) -> None:
         with tempfile.TemporaryDirectory() as root:
