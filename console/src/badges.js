@@ -7,10 +7,11 @@ import { inert } from "./text/controls.js";
 /** @import { Stream } from "../../clients/typescript/src/index.js" */
 
 /**
- * The server's state, except that an exit with a status other than 0 is told apart.
- * @param {Stream} stream
+ * The server's state, except that an exit with a status other than 0 is told apart, as is a stream that it cannot read.
+ * @param {Stream & {problem?: string}} stream
  */
-export function standing({ state, exit_code }) {
+export function standing({ state, exit_code, problem }) {
+  if (problem !== undefined) return "unreadable";
   return state === "exited" && exit_code ? "failed" : state;
 }
 

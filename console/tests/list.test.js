@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
 import { becomes, scenario, texts } from "./rig.js";
 
@@ -19,6 +21,16 @@ scenario("the list tells how each stream stands, and keeps up", async ({ served,
   await becomes(() => texts(page, ".streams .state"), ["running", "failed"]);
   recorder.stdin.end();
   await becomes(() => texts(page, ".streams .state"), ["idle", "failed"]);
+});
+
+scenario("a stream that cannot be read is listed, with the cause", async ({ served, page, visit }) => {
+  for (const name of ["broken", "whole"]) served.call(["record", name], "hello\n");
+  const directory = join(served.home, "store/streams/broken");
+  for (const file of readdirSync(directory)) writeFileSync(join(directory, file), "damage");
+  await visit("", served.token("read"));
+  await becomes(() => names(page), ["broken", "whole"]);
+  await becomes(() => texts(page, ".streams .state"), ["unreadable", "idle"]);
+  await page.getByText("nothing can be read from broken").waitFor();
 });
 
 scenario("filters and the order live in the address", async ({ served, page, visit }) => {

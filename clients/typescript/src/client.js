@@ -38,17 +38,20 @@ export class Client {
   }
 
   /**
-   * The same a page at a time, so that the first of many can be shown at once.
-   * @param {{labels?: Record<string, string>, signal?: AbortSignal}} [options]
+   * The same a page at a time, so that the first of many can be shown at once. `onUnreadable` hears of each
+   * stream that the server cannot read, before its page.
+   * @param {{labels?: Record<string, string>, signal?: AbortSignal,
+   *   onUnreadable?: (name: string, detail: string) => void}} [options]
    * @returns {AsyncGenerator<Stream[], void>}
    */
-  async *listPages({ labels = {}, signal } = {}) {
+  async *listPages({ labels = {}, signal, onUnreadable } = {}) {
     const label = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
     /** @type {string | undefined} */
     let cursor;
     do {
       const target = `/v1/streams${queryString({ label, cursor })}`;
       const page = parse(await this.#session.text({ target, signal }), "streams");
+      for (const { name, detail } of page.unreadable ?? []) onUnreadable?.(name, detail);
       yield page.streams;
       cursor = page.cursor;
     } while (cursor);

@@ -20,13 +20,16 @@ export declare class Client {
         signal?: AbortSignal;
     }): Promise<Stream[]>;
     /**
-     * The same a page at a time, so that the first of many can be shown at once.
-     * @param {{labels?: Record<string, string>, signal?: AbortSignal}} [options]
+     * The same a page at a time, so that the first of many can be shown at once. `onUnreadable` hears of each
+     * stream that the server cannot read, before its page.
+     * @param {{labels?: Record<string, string>, signal?: AbortSignal,
+     *   onUnreadable?: (name: string, detail: string) => void}} [options]
      * @returns {AsyncGenerator<Stream[], void>}
      */
-    listPages({ labels, signal }?: {
+    listPages({ labels, signal, onUnreadable }?: {
         labels?: Record<string, string>;
         signal?: AbortSignal;
+        onUnreadable?: (name: string, detail: string) => void;
     }): AsyncGenerator<Stream[], void>;
     /**
      * One stream.

@@ -2,25 +2,28 @@
 
 import { standing } from "../badges.js";
 
-/** @import { Stream } from "../../../clients/typescript/src/index.js" */
+/**
+ * With a problem, the server cannot read it, and only its name is known.
+ * @typedef {import("../../../clients/typescript/src/index.js").Stream & {problem?: string}} Listed
+ */
 
-/** @type {Map<string, (stream: Stream) => string | number>} */
+/** @type {Map<string, (stream: Listed) => string | number>} */
 const ORDERS = new Map(
   Object.entries({
-    name: (/** @type {Stream} */ stream) => stream.name,
+    name: (/** @type {Listed} */ stream) => stream.name,
     state: standing,
-    restarts: (/** @type {Stream} */ stream) => stream.restarts,
-    exit: (/** @type {Stream} */ stream) => stream.exit_code ?? -1,
-    size: (/** @type {Stream} */ stream) => stream.disk_bytes,
-    // All that run are as recent as can be, or they would swap places at each refresh.
-    activity: (/** @type {Stream} */ stream) => (stream.state === "running" ? "now" : stream.updated),
+    restarts: (/** @type {Listed} */ stream) => stream.restarts,
+    exit: (/** @type {Listed} */ stream) => stream.exit_code ?? -1,
+    size: (/** @type {Listed} */ stream) => stream.disk_bytes,
+    // All that run are as recent as can be, or they would swap places at each refresh. Trouble stands with them.
+    activity: (/** @type {Listed} */ stream) => (stream.state === "running" || stream.problem ? "now" : stream.updated),
   }),
 );
 export const USUAL_ORDER = "-activity";
 
 /**
  * Each word must be a whole label if it has `=`, and else a part of the name or of a label. A leading `-` excludes.
- * @param {Stream[]} streams
+ * @param {Listed[]} streams
  * @param {string} filter
  */
 export function matching(streams, filter) {
@@ -36,7 +39,7 @@ export function matching(streams, filter) {
 
 /**
  * Equals stay in the server's order, which is by name.
- * @param {Stream[]} streams
+ * @param {Listed[]} streams
  * @param {string} order A column, after `-` for the greatest first.
  */
 export function sorted(streams, order) {

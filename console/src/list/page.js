@@ -5,13 +5,16 @@ import { labelBadges, standing, stateBadge } from "../badges.js";
 import { arrange, fill, h, icon, placeholder } from "../dom.js";
 import { ago, counted, grouped, moment, size } from "../format.js";
 import { repeat } from "../pacing.js";
+import { inert } from "../text/controls.js";
 import { USUAL_ORDER, matching, sorted } from "./choose.js";
 
-/** @import { Stream } from "../../../clients/typescript/src/index.js" */
+/** @import { Listed } from "./choose.js" */
 
 const REFRESH_MS = 2000;
 const SPARE_ROWS = 10;
-const STATES = ["running", "failed", "interrupted", "exited", "idle"];
+const STATES = ["running", "failed", "interrupted", "exited", "idle", "unreadable"];
+/** @type {Omit<Listed, "name">} */
+const UNREADABLE = { state: "idle", restarts: 0, first_seq: 1, last_seq: 0, disk_bytes: 0, updated: "", labels: {} };
 /** Each with the order that a first click gives. */
 const COLUMNS = [
   ["Stream", "name"],
@@ -21,14 +24,14 @@ const COLUMNS = [
   ["Size", "-size"],
   ["Last activity", USUAL_ORDER],
 ];
-/** @type {WeakMap<object, {streams: Stream[], scrollTop: number}>} As it was left, for each sign-in. */
+/** @type {WeakMap<object, {streams: Listed[], scrollTop: number}>} As it was left, for each sign-in. */
 const left = new WeakMap();
 
 export class ListPage {
   #context;
-  /** @type {Stream[]} */
+  /** @type {Listed[]} */
   #all = [];
-  /** @type {Stream[]} */
+  /** @type {Listed[]} */
   #chosen = [];
   #isWhole = false;
   /** @type {{scrollTop: number, stream?: string} | undefined} To go back to, when it is first shown. */
@@ -143,9 +146,12 @@ export class ListPage {
 
   async #load() {
     const { server, signal } = this.#context;
-    /** @type {Stream[]} */
+    /** @type {Listed[]} */
     const streams = [];
-    for await (const page of server.client.listPages({ signal })) {
+    const onUnreadable = (/** @type {string} */ name, /** @type {string} */ problem) => {
+      streams.push({ ...UNREADABLE, name, problem });
+    };
+    for await (const page of server.client.listPages({ signal, onUnreadable })) {
       streams.push(...page);
       server.answered();
       if (this.#isWhole) continue;
@@ -206,11 +212,16 @@ function cell() {
   return h("div", { role: "cell" });
 }
 
-/** @param {Stream} stream */
+/** @param {Listed} stream */
 function cellsOf(stream) {
-  const { name, restarts, exit_code: exit, updated } = stream;
+  const { name, restarts, exit_code: exit, updated, problem } = stream;
+  const link = h("a", { class: "name", href: href({ stream: name }), title: name }, name);
+  if (problem !== undefined) {
+    const unknown = Array.from({ length: 4 }, () => [h("span", { class: "none" }, "–")]);
+    return [[link], [stateBadge(stream)], ...unknown, [h("span", { class: "dim" }, inert(problem))]];
+  }
   return [
-    [h("a", { class: "name", href: href({ stream: name }), title: name }, name)],
+    [link],
     [stateBadge(stream)],
     [h("span", { class: restarts > 0 ? "restarts warn" : "none" }, grouped(restarts))],
     [h("span", { class: exit ? "exit error" : "none" }, String(exit ?? "–"))],

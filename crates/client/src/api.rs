@@ -4,7 +4,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tailspool_journal::StreamName;
-use tailspool_query::JsonRecord;
+use tailspool_query::{JsonRecord, Status};
 use tailspool_streams::RecordPage;
 
 use crate::client::{Call, Client, Result};
@@ -14,7 +14,25 @@ pub(crate) fn stream_path(name: &StreamName, rest: &str) -> String {
     format!("/v1/streams/{name}{rest}")
 }
 
+#[derive(Deserialize)]
+pub(crate) struct Listed<T> {
+    #[serde(alias = "streams", alias = "tokens")]
+    pub entries: Vec<T>,
+    #[serde(default)]
+    pub unreadable: Vec<Unreadable>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Unreadable {
+    pub detail: String,
+}
+
 impl Client {
+    pub(crate) fn list_streams(&self, labels: &[(String, String)]) -> Result<Listed<Status>> {
+        let labels = labels.iter().map(|(key, value)| ("label", format!("{key}={value}")));
+        self.collect_list("/v1/streams", labels.collect())
+    }
+
     /// It persists.
     pub(crate) fn get<T: DeserializeOwned>(
         &self,
@@ -44,7 +62,7 @@ impl Client {
     }
 
     pub fn tokens<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.collect_list("/v1/tokens", Vec::new())
+        Ok(self.collect_list("/v1/tokens", Vec::new())?.entries)
     }
 
     /// Returns the secret, or a link's code.
@@ -72,21 +90,23 @@ impl Client {
     }
 
     /// All of its pages. It persists.
-    pub(crate) fn collect_list<T: DeserializeOwned>(
+    fn collect_list<T: DeserializeOwned>(
         &self,
         path: &str,
         filter: Parameters,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Listed<T>> {
         #[derive(Deserialize)]
         struct List<T> {
-            #[serde(alias = "streams", alias = "tokens")]
-            entries: Vec<T>,
+            #[serde(flatten)]
+            listed: Listed<T>,
             cursor: Option<String>,
         }
-        let (mut all, mut query) = (Vec::new(), filter.clone());
+        let mut all = Listed { entries: Vec::new(), unreadable: Vec::new() };
+        let mut query = filter.clone();
         loop {
             let page: List<T> = self.get(path, &query)?;
-            all.extend(page.entries);
+            all.entries.extend(page.listed.entries);
+            all.unreadable.extend(page.listed.unreadable);
             let Some(cursor) = page.cursor else { return Ok(all) };
             query = [&filter[..], &[("cursor", cursor)]].concat();
         }

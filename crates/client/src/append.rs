@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tailspool_common::rfc3339;
-use tailspool_journal::{Kind, StreamName};
+use tailspool_journal::{Kind, Micros, StreamName};
 use tailspool_query::{Error, JsonRecord};
 use tailspool_streams::ProducerBatch;
 
@@ -27,6 +27,18 @@ impl Client {
         body: &[u8],
         is_zstd: bool,
     ) -> Result<(u64, u64)> {
+        self.post_copy(name, batch, body, is_zstd, None)
+    }
+
+    /// The same for records that were first stored at `written`.
+    pub fn post_copy(
+        &self,
+        name: &StreamName,
+        batch: ProducerBatch<'_>,
+        body: &[u8],
+        is_zstd: bool,
+        written: Option<Micros>,
+    ) -> Result<(u64, u64)> {
         #[derive(Deserialize)]
         struct Appended {
             first_seq: u64,
@@ -39,7 +51,10 @@ impl Client {
             ("tailspool-producer", batch.producer),
             ("tailspool-batch", &batch.number.to_string()),
         ];
-        let path = &stream_path(name, "/records");
+        let written = written.map(rfc3339);
+        let mut headers = headers.to_vec();
+        headers.extend(written.as_deref().map(|written| ("tailspool-written", written)));
+        let (path, headers) = (&stream_path(name, "/records"), &headers);
         let call = Call { method: "POST", path, headers, body: Some(body), ..Call::default() };
         self.parse(&self.bytes(call)?).map(|Appended { first_seq, last_seq }| (first_seq, last_seq))
     }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use tailspool_common::{Backoff, HttpUrl};
 use tailspool_parse::terminal::inert;
+use tailspool_query::RemovalNotice;
 use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
 
@@ -81,6 +82,7 @@ pub struct Failure {
     pub code: String,
     pub message: String,
     pub retry_after: Option<Duration>,
+    pub removed: Option<Box<RemovalNotice>>,
     /// With a batch's conflict: the producer's latest batch, and the last `seq` that it sent.
     pub progress: Option<(u64, u64)>,
 }
@@ -107,11 +109,16 @@ impl Failure {
             status: u16,
             code: String,
             detail: String,
+            removed: Option<Box<RemovalNotice>>,
         }
         match serde_json::from_slice(json) {
-            Ok(Problem { status, code, detail }) => {
-                Self { status: Some(status), code, message: inert(&detail), ..Self::default() }
-            }
+            Ok(Problem { status, code, detail, removed }) => Self {
+                status: Some(status),
+                code,
+                message: inert(&detail),
+                removed,
+                ..Self::default()
+            },
             Err(_) if matches!(status, Some(413 | 414 | 431)) => {
                 let message =
                     format!("the request is too large for {server}, or a proxy before it");

@@ -178,7 +178,7 @@ fn fetch(client: &Client, name: &StreamName, query: &Parameters) -> Result<Recor
 
 /// A reader tells of a missing stream in the same words everywhere.
 fn as_local(error: Error, name: &StreamName) -> Error {
-    if error.is_not_found() { not_found(name) } else { error }
+    if matches!(error, Error::OutOfReach(_)) { not_found(name) } else { error }
 }
 
 fn not_found(name: &StreamName) -> Error {

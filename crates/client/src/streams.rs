@@ -7,13 +7,14 @@ use tailspool_analysis::Summary;
 use tailspool_intake::{Event, Options};
 use tailspool_journal::{Detail, Kind, Labels, StreamName};
 use tailspool_mask::Rules;
+use tailspool_parse::terminal::inert;
 use tailspool_query::{Error, JsonRecord, Reader, Result, Status};
 use tailspool_report::{Format, copy_export};
 use tailspool_streams::{
     Export, PageRequest, ProducerBatch, ReadOptions, RecordPage, RetryState, Selection, Streams,
 };
 
-use crate::api::stream_path;
+use crate::api::{Listed, Unreadable, stream_path};
 use crate::client::{Call, Client, Failure, MAX_ANSWER_BYTES};
 use crate::parameters;
 use crate::reader::RemoteReader;
@@ -21,9 +22,14 @@ use crate::watch::MISSING_DELAY;
 
 impl Streams for Client {
     fn list(&self, labels: &[(String, String)]) -> Result<Vec<(StreamName, Option<Status>)>> {
-        let labels = labels.iter().map(|(key, value)| ("label", format!("{key}={value}")));
-        let statuses: Vec<Status> = self.collect_list("/v1/streams", labels.collect())?;
+        let statuses = self.list_streams(labels)?.entries;
         statuses.into_iter().map(|status| Ok((status.name.parse()?, Some(status)))).collect()
+    }
+
+    fn statuses(&self, labels: &[(String, String)]) -> Result<Vec<Result<Status>>> {
+        let Listed { entries, unreadable } = self.list_streams(labels)?;
+        let failure = |it: Unreadable| Err(Error::Refused(inert(&it.detail)));
+        Ok(entries.into_iter().map(Ok).chain(unreadable.into_iter().map(failure)).collect())
     }
 
     fn status(&self, name: &StreamName) -> Result<Status> {
@@ -124,6 +130,9 @@ impl Streams for Client {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
+        if let Some(removed) = &failure.removed {
+            return Self::Removed { with_run: removed.with_run, message: failure.message };
+        }
         let variant = match (&*failure.code, failure.status) {
             _ if failure.is_transient() => Self::Remote,
             (_, Some(401 | 403)) => Self::Denied,

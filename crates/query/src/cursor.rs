@@ -17,7 +17,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use hmac::{Hmac, Mac};
 use sha2::{Digest, Sha256};
 use tailspool_journal::bytes::{Input, Put};
-use tailspool_journal::{Micros, Position, StreamName};
+use tailspool_journal::{Micros, Position, RemovedStream, StreamName};
 
 use crate::{Bookmark, Carried};
 
@@ -29,6 +29,12 @@ const OFFSET_DIGITS: usize = 5;
 pub fn is_well_formed(text: &str) -> bool {
     let position = if text.contains('.') { text.get(..Position::TEXT_LEN) } else { Some(text) };
     position.is_some_and(|position| position.parse::<Position>().is_ok())
+}
+
+/// Whether a reader's cursor has passed the gap for a stream that was removed.
+pub fn is_past_removal(text: &str) -> bool {
+    let position = text.get(..Position::TEXT_LEN).and_then(|it| it.parse::<Position>().ok());
+    position.is_some_and(|position| position.epoch == RemovedStream::FINAL_EPOCH)
 }
 
 /// Cursors that cannot be forged, and are good for one scope alone.

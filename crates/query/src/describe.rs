@@ -27,6 +27,9 @@ pub fn describe_gap(item: &Item<'_>) -> String {
             format!("{records} {were} lost while the store could not be written")
         }
         GapReason::SourceLost => format!("{records} {were} lost by the source"),
+        GapReason::Replaced if lost == Some(0) => {
+            "the stream was deleted, and no record was missed; the numbers start over".into()
+        }
         GapReason::Replaced => format!("the stream was deleted, and {records} {were} lost with it"),
     }
 }

@@ -21,6 +21,10 @@ pub enum Error {
     #[error("{0}")]
     BadCursor(String),
 
+    /// The stream is not there, and the store remembers why.
+    #[error("{message}")]
+    Removed { message: String, with_run: bool },
+
     /// A server found the call wrong.
     #[error("{0}")]
     BadParameter(String),
@@ -56,6 +60,11 @@ pub enum Error {
 impl Error {
     /// Whether the stream does not exist, which a follower can wait out.
     pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Journal(tailspool_journal::Error::NotFound(_)) | Self::OutOfReach(_))
+        matches!(
+            self,
+            Self::Journal(tailspool_journal::Error::NotFound(_))
+                | Self::OutOfReach(_)
+                | Self::Removed { .. }
+        )
     }
 }

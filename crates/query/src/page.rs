@@ -233,7 +233,7 @@ impl Paging<'_> {
     fn fill_backward(&self, end: Position, items: &mut dyn PageItems) -> Result<Page<()>> {
         let at_end = Range { cursor: Some(end), ..Range::default() };
         let scan = self.scan(&at_end)?;
-        if !scan.is_placed() {
+        if !scan.is_placed() || scan.stream().identity != end.identity {
             // Nothing stands before a place that is gone; its gap says so.
             return Self { max_items: 1, ..*self }.fill_forward(&at_end, items);
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tailspool_journal::{
-    Block, BlockReader, Error, Header, Micros, Result, Seek, Snapshot, Store, StreamName,
+    Block, BlockReader, Error, Header, Micros, Removal, Result, Seek, Snapshot, Store, StreamName,
 };
 
 pub(crate) struct Reopener {
@@ -83,5 +83,9 @@ impl BlockReader for LazyReader {
 
     fn seek_time(&mut self, time: Micros) -> Result<u64> {
         if self.reopen()? { self.reader.seek_time(time) } else { Ok(1) }
+    }
+
+    fn removals(&mut self) -> Vec<Removal> {
+        self.reader.removals()
     }
 }

@@ -16,6 +16,7 @@ use crate::blocks::Blocks;
 use crate::context::{ContextStep, MatchContext};
 use crate::range::{Gate, Resolver, is_due};
 use crate::read_ahead::{Decoded, ReadAhead};
+use crate::removal::Unread;
 use crate::reopen::Reopener;
 use crate::search::{Search, Verdict};
 use crate::withhold::without_arguments;
@@ -99,7 +100,12 @@ impl Scan {
         filter: Filter,
     ) -> Result<Self> {
         let mut blocks = Blocks::new(open());
-        let stream = blocks.reader.snapshot()?;
+        let (stream, deleted) = match blocks.reader.snapshot().map_err(Error::from) {
+            Err(error) if error.is_not_found() => {
+                (remains_to_tell_of(&mut *blocks.reader, range).ok_or(error)?, true)
+            }
+            stream => (stream?, false),
+        };
         let mut search =
             filter.pattern.clone().map(|pattern| Search::new(pattern, open(), filter.withhold));
         search.iter_mut().filter(|_| range.deadline.is_some()).for_each(Search::hurry);
@@ -124,7 +130,7 @@ impl Scan {
             gate: bounds.gate,
             range_end: bounds.end,
             stop_at: range.stop_at,
-            deleted: false,
+            deleted,
             end: stream.next_seq,
             live: stream.state == StreamState::Running,
             stream,
@@ -140,8 +146,11 @@ impl Scan {
             shown_detail: None,
         };
         if let Some(cursor) = bounds.cursor {
+            let is_replaced = deleted || cursor.identity != scan.stream.identity;
+            let cursor = if is_replaced { rewound(cursor, range) } else { cursor };
             scan.resume(cursor)?;
             match (range.rewind, &mut scan.next) {
+                _ if is_replaced => {}
                 (None, _) => scan.context.restore(range.carried.context),
                 (Some((seq, offset)), None) if (seq, offset) < (cursor.seq, cursor.offset) => {
                     scan.position = ScanPosition { offset, ..ScanPosition::at(seq.max(1)) };
@@ -251,6 +260,10 @@ impl Scan {
     fn resume(&mut self, position: Position) -> Result<()> {
         // Until it has been checked.
         self.broken = Some(position);
+        if self.deleted || position.identity != self.stream.identity {
+            self.resume_after_removal(position);
+            return Ok(());
+        }
         match resume::reconcile(&position, &self.stream, &mut *self.blocks.reader)? {
             None => {
                 let Position { seq, gaps_told, offset, .. } = position;
@@ -258,9 +271,6 @@ impl Scan {
                 self.broken = None;
             }
             Some((reason, seq)) => {
-                if reason == GapReason::Replaced {
-                    self.gate = Gate::default();
-                }
                 self.next = Some(Next::Gap {
                     loss: Loss { reason, lost: None },
                     then: ScanPosition::at(seq),
@@ -268,6 +278,22 @@ impl Scan {
             }
         }
         Ok(())
+    }
+
+    /// For a position in a stream that is gone.
+    fn resume_after_removal(&mut self, position: Position) {
+        let current = (!self.deleted).then_some(self.stream.identity);
+        let unread = Unread::after(&position, self.blocks.reader.removals(), current);
+        let (loss, then) = match current {
+            Some(_) => (unread.gap_before_successor(), ScanPosition::at(1)),
+            None => (unread.gap_at_the_end(), ScanPosition::at(self.stream.next_seq)),
+        };
+        self.gate = Gate::default();
+        self.next = loss.map(|loss| Next::Gap { loss, then });
+        if loss.is_none() {
+            self.position = then;
+            self.broken = None;
+        }
     }
 
     fn look_again(&mut self) -> Result<()> {
@@ -440,8 +466,27 @@ impl Scan {
         Ok(ahead.fill(&mut *blocks.reader, last, end, wanted)?)
     }
 
-    /// What went unread with a deleted stream. If it had a writer, nobody knows how much that is.
+    /// What went unread with a deleted stream. If the store does not remember it and it had a writer,
+    /// nobody knows how much that is.
     fn deletion_gap(&mut self, end: u64) -> Option<Next> {
+        // What is withheld lies before the gap, and is told first.
+        if self.withheld.is_some() {
+            return None;
+        }
+        let position = self.position();
+        let unread = Unread::after(&position, self.blocks.reader.removals(), None);
+        if self.range_end.is_none()
+            && unread.is_counted()
+            && let Some(remains) = unread.remains.clone()
+        {
+            self.live = false;
+            let loss = unread.gap_at_the_end()?;
+            self.blocks.forget();
+            self.broken = Some(position);
+            self.end = remains.next_seq;
+            self.stream = remains;
+            return Some(Next::Gap { loss, then: ScanPosition::at(self.end) });
+        }
         let unread = end.saturating_sub(self.position.seq);
         let open_ended = std::mem::take(&mut self.live);
         let loss = Loss { reason: GapReason::Replaced, lost: (!open_ended).then_some(unread) };
@@ -455,6 +500,18 @@ impl Scan {
         let loss = Loss { reason, lost: Some(until - self.position.seq) };
         Next::Gap { loss, then: ScanPosition::at(until) }
     }
+}
+
+/// What is left of a removed stream, if the range's cursor is owed a gap.
+fn remains_to_tell_of(reader: &mut dyn BlockReader, range: &Range) -> Option<Snapshot> {
+    let cursor = range.cursor.filter(|_| !range.previous && range.carried.lines_back == 0)?;
+    let unread = Unread::after(&rewound(cursor, range), reader.removals(), None);
+    unread.gap_at_the_end().and(unread.remains)
+}
+
+/// The first place that the cursor's holder has not taken.
+fn rewound(cursor: Position, range: &Range) -> Position {
+    Position { seq: range.rewind.map_or(cursor.seq, |(seq, _)| seq.clamp(1, cursor.seq)), ..cursor }
 }
 
 /// False only if no record of the block can be shown, or end the range.

@@ -2,8 +2,8 @@
 //! people, is bounded, and names no path of the server.
 
 use serde::Serialize;
-use tailspool_journal::{Error as StoreError, StreamName};
-use tailspool_query::Error as ViewError;
+use tailspool_journal::{Error as StoreError, Removal, StreamName};
+use tailspool_query::{Error as ViewError, RemovalNotice, describe_removal};
 use utoipa::ToSchema;
 
 const MAX_DETAIL_BYTES: usize = 1024;
@@ -70,7 +70,7 @@ impl Code {
                 "…",
             );
         }
-        Problem { code: self, detail, cause: None, progress: None }
+        Problem { code: self, detail, cause: None, removed: None, progress: None }
     }
 }
 
@@ -81,6 +81,7 @@ pub struct Problem {
     pub(crate) detail: String,
     /// For the operator alone.
     pub(crate) cause: Option<String>,
+    pub(crate) removed: Option<Box<RemovalNotice>>,
     /// How far a producer has come: its latest batch, and the last `seq` that it sent.
     pub(crate) progress: Option<(u64, u64)>,
 }
@@ -89,6 +90,11 @@ impl Problem {
     /// Whether the call was wrong in itself.
     pub fn is_usage(&self) -> bool {
         self.code.status() == 400
+    }
+
+    pub(crate) fn removed(removal: &Removal) -> Self {
+        let removed = Some(Box::new(removal.into()));
+        Self { removed, ..Code::NotFound.because(describe_removal(removal)) }
     }
 
     /// The same for a stream that does not exist and for one that is out of reach.
@@ -110,9 +116,10 @@ impl From<StoreError> for Problem {
             StoreError::InUse(name) => Code::StreamInUse
                 .because(format!("{name} is being recorded; stop its writer first, or force it")),
             StoreError::Io(cause) => failed(cause.kind().to_string()),
-            StoreError::Busy(_) | StoreError::Unreadable(_) | StoreError::Unavailable(_) => {
-                failed(error.to_string())
-            }
+            StoreError::Busy(_)
+            | StoreError::Unreadable(_)
+            | StoreError::NewerStream(_)
+            | StoreError::Unavailable(_) => failed(error.to_string()),
             _ => failed("its log says how".into()),
         }
     }

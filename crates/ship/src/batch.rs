@@ -4,9 +4,9 @@
 //! line accounts for. The server remembers the last one that it stored, and so knows where to go on.
 
 use tailspool_common::rfc3339;
-use tailspool_journal::{Position, StreamName};
+use tailspool_journal::{GapReason, Position, StreamName};
 use tailspool_parse::events::Event;
-use tailspool_query::{Item, Reader, Result, Scan};
+use tailspool_query::{Error, Item, Reader, Result, Scan};
 use tailspool_report::{Format, Printer};
 
 const COMPRESSION_LEVEL: i32 = 1;
@@ -39,6 +39,13 @@ pub(super) fn next(
         && let Some(item) = scan.peek()?
     {
         let found = if let Item::Gap(loss) = item { Some(loss) } else { None };
+        // The next look at the stream tells the server, with the cause.
+        if found.is_some_and(|loss| loss.reason == GapReason::Replaced) {
+            if body.is_empty() {
+                return Err(Error::Removed { message: "it was removed".into(), with_run: false });
+            }
+            break;
+        }
         if found.is_some_and(|loss| loss.lost.is_none()) {
             if !body.is_empty() {
                 break;

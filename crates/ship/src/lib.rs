@@ -8,6 +8,7 @@ mod batch;
 mod files;
 mod otlp;
 mod progress;
+mod removed;
 mod server;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +18,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tailspool_journal::{RUN_LABEL, Store, StreamName, Watch};
+use tailspool_journal::{RUN_LABEL, Removal, Store, StreamName, Watch};
 use tailspool_query::Wakeup;
 
 pub use self::files::ToFiles;
@@ -42,6 +43,11 @@ pub trait Target: Send {
     /// Whether a stream that is named brings its stored tool results along.
     fn takes_tool_results(&self) -> bool {
         true
+    }
+
+    /// The streams that are gone, and that it has to be told of.
+    fn unreported_removals(&self, _store: &dyn Store) -> Vec<Removal> {
+        Vec::new()
     }
 }
 
@@ -223,6 +229,10 @@ impl Scheduler {
         });
         wanted.retain(|name| !name.is_reserved() && (names.is_none() || self.is_tool_result(name)));
         wanted.extend(names.iter().flatten().cloned());
+        if names.is_none() {
+            let removed = target.unreported_removals(&**store).into_iter().map(|it| it.name);
+            wanted.extend(removed.filter(|name| !name.is_reserved()));
+        }
         wanted.iter().for_each(|name| self.add(name));
     }
 

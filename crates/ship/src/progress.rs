@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 use tailspool_intake::{Destination, Importer};
+use tailspool_journal::removals::SHIPPER_PREFIX;
 use tailspool_journal::{
-    CheckpointKey, Position, Role, Store, StreamName, WriterOptions, open_pinned,
+    CheckpointKey, Position, Removal, Role, Store, StreamName, WriterOptions, open_pinned,
 };
 use tailspool_mask::Rules;
 
@@ -34,7 +35,7 @@ pub(super) struct ProgressStore {
 
 impl ProgressStore {
     pub fn new(store: Arc<dyn Store>, name: StreamName, target: &str) -> Self {
-        let key = CheckpointKey::Source([b"ship:", &Sha256::digest(target)[..16]].concat());
+        let key = CheckpointKey::Source(key_for(target));
         Self { store, name, key, importer: None, saved: None }
     }
 
@@ -81,7 +82,30 @@ impl ProgressStore {
     }
 
     fn read(&self) -> Option<Progress> {
-        let text = str::from_utf8(self.importer.as_ref()?.position()?).ok()?;
+        Progress::decode(self.importer.as_ref()?.position()?)
+    }
+
+    /// In the latest of the removed streams of the name that had been shipped to the target.
+    pub fn before_removal(&self) -> Option<Progress> {
+        let (removals, key) = (self.store.removals(&self.name).ok()?, self.key.as_source()?);
+        removals.iter().rev().find_map(|removal| Progress::at_removal(removal, key))
+    }
+}
+
+/// Of the checkpoint.
+pub(super) fn key_for(target: &str) -> Vec<u8> {
+    [SHIPPER_PREFIX, &Sha256::digest(target)[..16]].concat()
+}
+
+impl Progress {
+    /// As it was last saved.
+    pub fn at_removal(removal: &Removal, key: &[u8]) -> Option<Self> {
+        let checkpoint = removal.checkpoints.iter().find(|it| it.key.as_source() == Some(key))?;
+        Self::decode(&Importer::position_in(checkpoint)?)
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?;
         match text.split(' ').collect::<Vec<_>>()[..] {
             ["1", position, batch, reported] => Some(Progress {
                 position: position.parse().ok()?,

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use tailspool_client::{Client, Failure};
 use tailspool_journal::{
-    Labels, Position, Snapshot, Store, StreamInfo, StreamName, StreamState, open_pinned,
+    Labels, Position, Removal, Snapshot, Store, StreamInfo, StreamName, StreamState, open_pinned,
 };
 use tailspool_query::{Error, Filter, Range, Scan};
 use tailspool_streams::ProducerBatch;
 
 use super::batch::{self, Batch};
 use super::progress::{Progress, ProgressStore};
-use super::{STEP_TIME, ShipError, Shipment, Step, Target};
+use super::{STEP_TIME, ShipError, Shipment, Step, Target, removed};
 
 const BATCH_BYTES: usize = 4 << 20;
 const LEAST_BATCH_BYTES: usize = 16 << 10;
@@ -37,6 +37,10 @@ impl Target for ToServer {
     ) -> Box<dyn Shipment> {
         let (client, name) = (self.0.clone(), name.clone());
         Box::new(Sender { client, store, name, follow, batch_bytes: BATCH_BYTES, stream: None })
+    }
+
+    fn unreported_removals(&self, store: &dyn Store) -> Vec<Removal> {
+        removed::unreported(&self.0, store)
     }
 }
 
@@ -71,7 +75,7 @@ impl SenderState {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+pub(super) struct Report<'a> {
     labels: &'a Labels,
     producer: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -83,7 +87,7 @@ struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    fn new(info: &'a StreamInfo, state: Option<StreamState>) -> Self {
+    pub fn new(info: &'a StreamInfo, state: Option<StreamState>) -> Self {
         let run = info.snapshot.run.filter(|_| state.is_some());
         let exit_code =
             run.and_then(|run| run.exit_code).filter(|_| state == Some(StreamState::Exited));
@@ -117,6 +121,9 @@ impl From<Failure> for ShipError {
 
 impl Shipment for Sender {
     fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
+        if !self.report_removals()? {
+            return Ok(Step::default());
+        }
         let (info, mut state) = self.inspect()?;
         let stepped = self.advance(&info, &mut state, unsent);
         let is_done = stepped.as_ref().is_ok_and(|step| !(step.more || step.live && self.follow));
@@ -144,6 +151,22 @@ impl Drop for Sender {
 }
 
 impl Sender {
+    /// Before anything of a new stream. False if the last one was removed, and there is no other.
+    fn report_removals(&mut self) -> Result<bool, ShipError> {
+        let current = match self.store.open_reader(&self.name).snapshot().map_err(Error::from) {
+            Err(error) if error.is_not_found() => None,
+            stream => Some(stream?.identity),
+        };
+        let known = self.stream.as_ref().map(|state| &state.progress);
+        let shipped = known.map(|known| known.position.identity);
+        if current.is_some() && current == shipped {
+            return Ok(true);
+        }
+        let removals = removed::report(&self.client, &*self.store, &self.name, current, known)?;
+        self.stream.take_if(|_| removals.iter().any(|removal| removal.identity() == shipped));
+        Ok(current.is_some() || removals.is_empty() || self.stream.is_some())
+    }
+
     fn inspect(&mut self) -> Result<(StreamInfo, SenderState), ShipError> {
         let info = self.store.info(&self.name).map_err(Error::from);
         let identity = info.as_ref().ok().map(|info| info.snapshot.identity);
@@ -242,7 +265,8 @@ impl Sender {
                 state.save();
             }
             let numbered = ProducerBatch { producer: &producer, number: state.progress.batch };
-            let send = || self.client.post_batch(&self.name, numbered, &body, is_zstd);
+            let written = Some(scan.stream().updated);
+            let send = || self.client.post_copy(&self.name, numbered, &body, is_zstd, written);
             let is_last = scan.remaining().is_empty();
             let mut build =
                 || batch::next(&mut scan, self.batch_bytes, compress, &mut state.mentioned);

@@ -9,7 +9,7 @@ use tailspool_journal::{MemoryStore, Store, StreamName};
 use tailspool_mask::Rules;
 use tailspool_query::cursor::Checksummed;
 use tailspool_query::{
-    Error, JsonRecord, Page, Paging, Pattern, Range, Reader, Result, Scan, Status,
+    Error, JsonRecord, Page, Paging, Pattern, Range, Reader, Result, Scan, Status, explain_missing,
 };
 use tailspool_report::{Format, export};
 
@@ -47,6 +47,11 @@ impl LocalStreams {
         };
         let cursor = cursor.map(str::parse).transpose().map_err(foreign)?;
         Scan::open(&*self.store, name, &Range { cursor, ..range.clone() }, filter.clone())
+            .map_err(|error| self.explain(error))
+    }
+
+    fn explain(&self, error: impl Into<Error>) -> Error {
+        explain_missing(&*self.store, error)
     }
 }
 
@@ -56,7 +61,7 @@ impl Streams for LocalStreams {
     }
 
     fn status(&self, name: &StreamName) -> Result<Status> {
-        Ok(Status::new(name, self.store.info(name)?))
+        Ok(Status::new(name, self.store.info(name).map_err(|error| self.explain(error))?))
     }
 
     fn open(&self, selection: Selection<'_>, options: ReadOptions<'_>) -> Result<Box<dyn Reader>> {
@@ -96,7 +101,7 @@ impl Streams for LocalStreams {
         loop {
             let deadline = Instant::now() + SEARCH_TIMEOUT;
             let paging = Paging { open, name, filter, max_items, max_bytes, deadline };
-            let page: Page = paging.forward(&range)?;
+            let page: Page = paging.forward(&range).map_err(|error| self.explain(error))?;
             let left = wait.saturating_sub(began.elapsed());
             if page.is_empty() && !page.more && !left.is_zero() {
                 range = page.next.into();
@@ -114,7 +119,9 @@ impl Streams for LocalStreams {
 
     fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary> {
         let open = &|| self.store.open_reader(name);
-        Summarizing { open, name, prices: &self.prices, withhold: None, deadline }.read()
+        Summarizing { open, name, prices: &self.prices, withhold: None, deadline }
+            .read()
+            .map_err(|error| self.explain(error))
     }
 
     fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export> {
@@ -153,7 +160,7 @@ impl Streams for LocalStreams {
     }
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
-        Ok(self.store.remove(name, force)?)
+        self.store.remove(name, force).map_err(|error| self.explain(error))
     }
 }
 

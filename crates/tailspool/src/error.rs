@@ -69,7 +69,7 @@ impl Error {
             Query::Journal(error) => return Self::journal(error),
             Query::Output(_) | Query::Remote(_) => ErrorKind::Io,
             Query::BadCursor(_) => ErrorKind::InvalidCursor,
-            Query::OutOfReach(_) => ErrorKind::NotFound,
+            Query::OutOfReach(_) | Query::Removed { .. } => ErrorKind::NotFound,
             Query::BatchConflict(_) => ErrorKind::BatchConflict,
             Query::Denied(_) => ErrorKind::Denied,
             Query::Unsupported(_) => ErrorKind::Unsupported,

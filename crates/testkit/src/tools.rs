@@ -25,6 +25,17 @@ pub fn installed(path: &str) -> Option<String> {
     Some(absolute)
 }
 
+/// The command under libfaketime, with the wall clock moved by an offset such as `-3d`.
+pub fn with_clock<'a>(command: &'a mut Command, offset: &str) -> Option<&'a mut Command> {
+    let library = libfaketime()?;
+    command.env("LD_PRELOAD", library).env("FAKETIME", offset);
+    Some(command.envs([("FAKETIME_DONT_FAKE_MONOTONIC", "1"), ("NO_FAKE_STAT", "1")]))
+}
+
+pub fn libfaketime() -> Option<String> {
+    installed(&format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH))
+}
+
 /// Whether the command succeeds here.
 pub fn command_works(needs: &str, command: &[&str]) -> bool {
     let output = Sandbox::new().program(command[0]).args(&command[1..]).current_dir("/").output();

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tailspool_common::counted;
 use tailspool_journal::{Error, Finding, Store, StreamName, Verified};
+use tailspool_query::explain_missing;
 
 use crate::context::Context;
 use crate::exit::success_if;
@@ -45,7 +46,7 @@ impl Args {
                 Err(Error::NotFound(_)) if all => {}
                 Err(error) => {
                     whole = false;
-                    progress.aside(|| notice(error));
+                    progress.aside(|| notice(explain_missing(&**store, error)));
                 }
             }
         }

@@ -1,11 +1,10 @@
 //! A server whose clocks are libfaketime's, so that no test waits and none depends on the load.
 
-use std::env::consts::ARCH;
 use std::ops::Deref;
-use std::path::Path;
 
 use rustix::process::Signal;
-use testkit::{Process, TestServer, skip};
+use testkit::tools::libfaketime;
+use testkit::{Process, TestServer};
 
 pub struct Timed {
     server: TestServer,
@@ -42,11 +41,7 @@ impl Timed {
     }
 
     fn restart_with(mut self, settings: &[(&str, &str)]) -> Option<Self> {
-        let library = format!("/usr/lib/{ARCH}-linux-gnu/faketime/libfaketimeMT.so.1");
-        if !Path::new(&library).exists() {
-            skip("libfaketime, which scripts/test installs");
-            return None;
-        }
+        let library = libfaketime()?;
         self.server.stop(Signal::TERM);
         let mut serve = self.sandbox.command(&["serve", "--listen", self.address()]);
         serve.env("LD_PRELOAD", library).envs([("TZ", "UTC"), ("NO_FAKE_STAT", "1")]);

@@ -1,5 +1,5 @@
-//! The real binary under conditions that a test has to arrange: another clock, a read-only file
-//! system, systemd, an image.
+//! The real binary under conditions that a test has to arrange: another clock, a read-only or overlay
+//! file system, another version, systemd, an image.
 
 #![cfg(feature = "server")]
 #![allow(clippy::unwrap_used)]
@@ -7,6 +7,8 @@
 mod client;
 mod clock;
 mod deploy;
+mod overlay;
 mod protocols;
 mod read_only;
 mod time;
+mod upgrades;

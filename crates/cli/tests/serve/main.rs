@@ -15,6 +15,7 @@ mod many_streams;
 mod operating;
 mod otlp;
 mod pages;
+mod removals;
 mod ship;
 mod tenants;
 mod watch;

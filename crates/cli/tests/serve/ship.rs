@@ -8,20 +8,20 @@ use testkit::http::{HttpClient, TEXT, texts};
 use testkit::{Process, Sandbox, TestServer, noise, numbered, output_of, wait_until};
 
 /// A machine that has a token which can only write.
-struct Sender {
-    sandbox: Sandbox,
+pub struct Sender {
+    pub sandbox: Sandbox,
     client: HttpClient,
 }
 
 impl Sender {
-    fn to(server: &TestServer) -> Self {
+    pub fn to(server: &TestServer) -> Self {
         Self {
             sandbox: Sandbox::new(),
             client: server.token(&["sandbox", "--scope", "write", "--streams", "s*"]),
         }
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub fn command(&self, args: &[&str]) -> Command {
         let args = Vec::from_iter(
             args.iter().map(|&arg| if arg == "URL" { &self.client.url } else { arg }),
         );
@@ -30,7 +30,7 @@ impl Sender {
         command
     }
 
-    fn ship(&self) {
+    pub fn ship(&self) {
         assert_eq!(
             output_of(&mut self.command(&["ship", "s", "--to", "URL"]), b"").exits(0).stderr,
             ""

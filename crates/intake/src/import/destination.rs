@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tailspool_journal::{
-    Appender, Batch, Checkpoint, CheckpointKey, Encoder, Fence, Labels, Result, RunStatus, StandIn,
-    Store, StreamName, WriterOptions,
+    Appender, Batch, Checkpoint, CheckpointKey, Encoder, Fence, Labels, Micros, Result, RunStatus,
+    StandIn, Store, StreamName, WriterOptions,
 };
 use tailspool_mask::Rules;
 use tailspool_parse::content::ContentRule;
@@ -32,6 +32,7 @@ pub struct Destination {
     rules: Arc<Rules>,
     content_rule: ContentRule,
     closed: Mutex<bool>,
+    first_written: Mutex<Option<Micros>>,
 }
 
 impl Destination {
@@ -62,6 +63,7 @@ impl Destination {
             rules,
             content_rule,
             closed: Mutex::new(false),
+            first_written: Mutex::default(),
         }))
     }
 
@@ -76,6 +78,14 @@ impl Destination {
     /// By the labels that it was opened with.
     pub fn content_rule(&self) -> ContentRule {
         self.content_rule
+    }
+
+    /// All that is committed during `work` counts as first written at that time, if there is one.
+    pub fn copying<T>(&self, first_written: Option<Micros>, work: impl FnOnce() -> T) -> T {
+        *self.first_written.lock() = first_written;
+        let done = work();
+        *self.first_written.lock() = None;
+        done
     }
 
     pub fn set_run(&self, status: RunStatus) -> Result<()> {
@@ -113,7 +123,7 @@ impl Destination {
     pub(super) fn append(&self, batch: &Batch, fence: Option<Fence<'_>>) -> Result<u64> {
         check_masking(&self.rules)?;
         let mut encoder = ENCODERS.lock().pop().unwrap_or_else(Encoder::fast);
-        let body = encoder.encode(batch);
+        let body = encoder.encode(batch).copied_from(*self.first_written.lock());
         if let mut spare = ENCODERS.lock()
             && spare.len() < SPARE_ENCODERS
         {

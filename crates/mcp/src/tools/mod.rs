@@ -178,7 +178,12 @@ impl Tools {
         let deadline = Instant::now() + self.timeout;
         let explain = |error| self.explain(&error);
         let name = self.stream_name(arguments)?;
-        let Status { last_seq, labels, .. } = self.status(&name).map_err(explain)?;
+        let (last_seq, labels) = match self.status(&name) {
+            Ok(Status { last_seq, labels, .. }) => (last_seq, labels),
+            // A cursor may be owed a gap.
+            Err(Error::Removed { .. }) if self.server.is_none() => Default::default(),
+            Err(error) => return Err(explain(error)),
+        };
         let is_raw = arguments.flag("raw")?;
         // A tool's result is wanted exactly, even if it holds an agent's JSON.
         let is_kept = labels.contains_key(KIND_LABEL);
@@ -253,6 +258,7 @@ impl Tools {
 
     fn explain(&self, error: &Error) -> Refusal {
         match error {
+            Error::Removed { message, .. } if self.server.is_none() => format!("{message}."),
             _ if error.is_not_found() => self.no_such_stream(),
             Error::BadCursor(_) => BAD_CURSOR.into(),
             _ => format!("The store cannot be read: {error}"),

@@ -110,15 +110,20 @@ impl Caller {
     /// The stream, if it exists and the token reaches it with that scope.
     pub fn stream(&self, scope: Scope, name: &StreamName) -> Result<StreamInfo> {
         self.may(scope, name)?;
-        match self.service.store().info(name) {
+        let info = self.service.store().info(name);
+        if matches!(info, Err(StoreError::NotFound(_)))
+            && let Some(last) = self.service.store().removals(name).unwrap_or_default().pop()
+            && self.grant.reach.holds_labels(&last.labels)
+        {
+            return Err(Problem::removed(&last));
+        }
+        match info {
             Ok(info) if self.grant.reach.holds_labels(&info.labels) => Ok(info),
             Ok(_) => Err(self.out_of_reach(name)),
             // Alike in every way, so that a selector learns nothing.
-            Err(StoreError::NotFound(_) | StoreError::Unreadable(_))
-                if !self.grant.reach.selector.is_empty() =>
-            {
-                Err(self.out_of_reach(name))
-            }
+            Err(
+                StoreError::NotFound(_) | StoreError::Unreadable(_) | StoreError::NewerStream(_),
+            ) if !self.grant.reach.selector.is_empty() => Err(self.out_of_reach(name)),
             Err(error) => Err(error.into()),
         }
     }

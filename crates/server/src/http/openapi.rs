@@ -99,9 +99,34 @@ pub(super) struct Stream {
 #[derive(ToSchema)]
 pub(super) struct Streams {
     streams: Vec<Stream>,
+    /// Left out if there are none.
+    #[schema(required = false)]
+    unreadable: Vec<UnreadableStream>,
     /// Left out on the last page.
     #[schema(nullable = false)]
     cursor: Option<String>,
+}
+
+#[derive(ToSchema)]
+struct UnreadableStream {
+    name: String,
+    /// The cause and the next step, for people.
+    detail: String,
+}
+
+/// Why a stream is not found, for as long as the store remembers.
+#[derive(ToSchema)]
+pub(super) struct Removal {
+    #[schema(format = DateTime)]
+    time: String,
+    #[schema(pattern = "^(deleted|expired|store_limit|quota)$")]
+    reason: String,
+    /// How many it held, unless it could not be read.
+    #[schema(required = false)]
+    records: u64,
+    /// It was a tool result, and the reason is its run's.
+    #[schema(required = false)]
+    with_run: bool,
 }
 
 #[derive(ToSchema)]

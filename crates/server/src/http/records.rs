@@ -8,8 +8,9 @@ use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use tailspool_common::units::parse_duration;
+use tailspool_common::units::{parse_duration, parse_time};
 use tailspool_intake::BatchId;
+use tailspool_journal::Micros;
 use tailspool_mask::Rules;
 use tailspool_report::Format;
 use tokio::sync::{Semaphore, mpsc};
@@ -164,6 +165,7 @@ impl Write for Chunks {
         ("source" = Option<String>, Query, description = "For records that name none; by default `http`."),
         ("Tailspool-Producer" = Option<String>, Header, nullable = false, min_length = 1, max_length = 200, description = "Names a writer that numbers its batches."),
         ("Tailspool-Batch" = Option<u64>, Header, nullable = false, description = "Rises with each new batch of that producer."),
+        ("Tailspool-Written" = Option<String>, Header, nullable = false, format = DateTime, description = "When a producer's records were first stored, if these are copies. `updated` and retention go by it."),
     ),
     request_body(content((String = "text/plain"), ("application/x-ndjson"))),
     responses((status = 200, description = "It is on disk", body = Appended)),
@@ -191,6 +193,7 @@ pub(super) async fn append(
         }
     };
     let producer = producer(&headers)?;
+    let written = written(&headers)?;
     let mut received = Received::read(&headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
     let appended = caller.work(move |caller| {
         let bytes = received.decompressed()?;
@@ -201,6 +204,7 @@ pub(super) async fn append(
             id,
             batch: BatchId { number, checksum: checksum(&caller.service.settings.rules, bytes) },
             again: &again,
+            written,
         });
         caller.append(&name, Batch { records, source: &source, producer })
     });
@@ -212,6 +216,12 @@ pub(super) async fn append(
 fn checksum(rules: &Rules, body: &[u8]) -> u32 {
     let start = rules.mask(&body[..body.len().min(CHECKED_BYTES)]);
     crc32fast::hash(&[&(body.len() as u64).to_le_bytes(), &start[..]].concat())
+}
+
+fn written(headers: &HeaderMap) -> Result<Option<Micros>> {
+    let Some(time) = headers.get("tailspool-written") else { return Ok(None) };
+    let wrong = |cause| Code::ParameterInvalid.because(format!("`Tailspool-Written`: {cause}"));
+    parse_time(&String::from_utf8_lossy(time.as_bytes())).map(Some).map_err(wrong)
 }
 
 fn producer(headers: &HeaderMap) -> Result<Option<(Vec<u8>, u64)>> {

@@ -11,6 +11,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
+use tailspool_query::RemovalNotice;
 use utoipa::ToSchema;
 
 use crate::problem::{Code, Problem};
@@ -29,6 +30,9 @@ pub(super) struct ProblemJson<'a> {
     code: Code,
     /// The cause and the next step, for people.
     detail: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<super::openapi::Removal>, nullable = false)]
+    removed: Option<&'a RemovalNotice>,
 }
 
 pub(super) struct Json(pub Vec<u8>);
@@ -53,6 +57,7 @@ impl Problem {
             status: self.code.status(),
             code: self.code,
             detail: &self.detail,
+            removed: self.removed.as_deref(),
         })
         .0
     }

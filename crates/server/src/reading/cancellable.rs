@@ -3,7 +3,7 @@
 
 use std::io;
 
-use tailspool_journal::{Block, BlockReader, Header, Micros, Result, Seek, Snapshot};
+use tailspool_journal::{Block, BlockReader, Header, Micros, Removal, Result, Seek, Snapshot};
 use tokio_util::sync::CancellationToken;
 
 pub(super) struct CancellableReader {
@@ -29,5 +29,9 @@ impl BlockReader for CancellableReader {
 
     fn seek_time(&mut self, time: Micros) -> Result<u64> {
         self.reader.seek_time(time)
+    }
+
+    fn removals(&mut self) -> Vec<Removal> {
+        self.reader.removals()
     }
 }

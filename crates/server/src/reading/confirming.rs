@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use tailspool_journal::{
-    Block, BlockReader, Header, Micros, Position, Result, Seek, Snapshot, Store, StreamName,
+    Block, BlockReader, Header, Micros, Position, Reach, Removal, Result, Seek, Snapshot, Store,
+    StreamName,
 };
 
 pub(super) struct ConfirmingReader {
@@ -12,6 +13,8 @@ pub(super) struct ConfirmingReader {
     pub store: Arc<dyn Store>,
     pub name: StreamName,
     pub cursor: Option<Position>,
+    /// The name may have been another tenant's, of whose streams nothing is told.
+    pub reach: Reach,
 }
 
 impl BlockReader for ConfirmingReader {
@@ -39,5 +42,11 @@ impl BlockReader for ConfirmingReader {
 
     fn seek_time(&mut self, time: Micros) -> Result<u64> {
         self.reader.seek_time(time)
+    }
+
+    fn removals(&mut self) -> Vec<Removal> {
+        let mut removals = self.reader.removals();
+        removals.retain(|removal| self.reach.holds_labels(&removal.labels));
+        removals
     }
 }

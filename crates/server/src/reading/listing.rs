@@ -12,7 +12,7 @@ use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 
 /// For the cursor, which holds a name, and the keys around it.
-const ENVELOPE_BYTES: usize = 288;
+const ENVELOPE_BYTES: usize = 304;
 
 /// Streams that are looked at together, which a store on the network does side by side.
 const INFO_BATCH: usize = 128;
@@ -22,6 +22,13 @@ pub(crate) struct Listing {
     pub cursor: Option<String>,
     pub max_items: usize,
     pub max_bytes: usize,
+}
+
+/// The JSON of what a list has for one name.
+enum Listed {
+    Entry(Vec<u8>),
+    /// Apart from the entries, whose keys it lacks.
+    Unreadable(Vec<u8>),
 }
 
 impl Caller {
@@ -43,14 +50,27 @@ impl Caller {
             }
             let Some(info) = infos.pop_front() else { return Ok(None) };
             let info = match info {
-                // Its own route tells of a stream that cannot be read.
-                Err(StoreError::NotFound(_) | StoreError::Unreadable(_)) => return Ok(None),
-                info => info?,
+                Ok(info) => info,
+                Err(StoreError::NotFound(_)) => return Ok(None),
+                Err(
+                    error @ (StoreError::Unreadable(_)
+                    | StoreError::NewerStream(_)
+                    | StoreError::Io(_)),
+                ) => {
+                    // Its labels are not known, so a selector may not reach it.
+                    return Ok(self
+                        .grant
+                        .reach
+                        .selector
+                        .is_empty()
+                        .then(|| unreadable(name, error)));
+                }
+                Err(error) => return Err(error.into()),
             };
             let has = |(key, value): &(String, String)| info.labels.get(key) == Some(value);
             let wanted =
                 self.grant.reach.holds_labels(&info.labels) && listing.labels.iter().all(has);
-            Ok(wanted.then(|| fitted(Status::new(name, info), room)))
+            Ok(wanted.then(|| Listed::Entry(fitted(Status::new(name, info), room))))
         })
     }
 
@@ -64,7 +84,7 @@ impl Caller {
             |grant| &grant.name,
             |grant, _, _| {
                 let is_within = self.grant.exceeded_by(grant).is_none();
-                Ok(is_within.then(|| serde_json::to_vec(grant).unwrap_or_default()))
+                Ok(is_within.then(|| Listed::Entry(serde_json::to_vec(grant).unwrap_or_default())))
             },
         )
     }
@@ -76,7 +96,7 @@ impl Caller {
         listing: &Listing,
         all: impl FnOnce() -> Result<Vec<T>>,
         name_of: fn(&T) -> &str,
-        mut render: impl FnMut(&T, &[T], usize) -> Result<Option<Vec<u8>>>,
+        mut render: impl FnMut(&T, &[T], usize) -> Result<Option<Listed>>,
     ) -> Result<Vec<u8>> {
         let scope = [key, &self.grant.subject, &format!("{:?}", listing.labels)];
         let cursors = Signed::new(&self.service.cursor_key, &scope);
@@ -90,13 +110,14 @@ impl Caller {
 
         let (all, deadline) = (all()?, Instant::now() + SEARCH_TIMEOUT);
         let mut json = format!(r#"{{"{key}":["#).into_bytes();
+        let mut unreadable = Vec::new();
         let (room, mut count, mut last, mut cursor) =
             (listing.max_bytes - ENVELOPE_BYTES, 0, None, None);
         for (index, entry) in all.iter().enumerate().filter(|(_, entry)| name_of(entry) > after) {
             // A cursor shows its name, so a page ends only on one that it lists.
             let rendered = render(entry, &all[index..], room)?;
-            let is_full = |rendered: &Vec<u8>| {
-                count == listing.max_items || json.len() + rendered.len() >= room
+            let is_full = |(Listed::Entry(rendered) | Listed::Unreadable(rendered)): &Listed| {
+                count == listing.max_items || json.len() + unreadable.len() + rendered.len() >= room
             };
             if last.is_some()
                 && (rendered.as_ref().is_some_and(is_full) || Instant::now() >= deadline)
@@ -105,19 +126,37 @@ impl Caller {
                 break;
             }
             if let Some(rendered) = rendered {
-                json.extend(last.map(|_| b','));
-                json.extend(rendered);
+                let (list, rendered) = match rendered {
+                    Listed::Entry(rendered) => (&mut json, rendered),
+                    Listed::Unreadable(rendered) => (&mut unreadable, rendered),
+                };
+                list.extend(list.ends_with(b"}").then_some(b','));
+                list.extend(rendered);
                 count += 1;
                 last = Some(name_of(entry));
             }
         }
         json.push(b']');
+        if !unreadable.is_empty() {
+            json.extend([br#","unreadable":["#, &unreadable[..], b"]"].concat());
+        }
         json.extend(
             cursor.map(|cursor| format!(r#","cursor":"{cursor}""#)).unwrap_or_default().bytes(),
         );
         json.push(b'}');
         Ok(json)
     }
+}
+
+fn unreadable(name: &StreamName, error: StoreError) -> Listed {
+    let detail = match error {
+        // Its text names a path of the server.
+        StoreError::Io(error) => format!("{name} cannot be read: {}", error.kind()),
+        error => error.to_string(),
+    };
+    Listed::Unreadable(
+        serde_json::json!({"name": name.as_str(), "detail": detail}).to_string().into(),
+    )
 }
 
 /// Labels that would overflow a page by themselves are left to the stream's own route.

@@ -146,16 +146,31 @@ impl Caller {
             (Err(problem), _) if problem.code != Code::NotFound => return Err(problem),
             _ => {
                 self.service.store().confirm(name)?;
-                self.view(name)?
+                match (self.view(name), direction) {
+                    (Err(problem), Direction::Forward(Range { cursor: Some(cursor), .. }))
+                        if problem.removed.is_some() =>
+                    {
+                        // The cursor may be owed a gap.
+                        let open = || self.open_reader(name, cursor.identity, None);
+                        return reading.page(&open, direction).map_err(|_| problem);
+                    }
+                    (viewed, _) => viewed?,
+                }
             }
         };
-        let open = || -> Box<dyn BlockReader> {
-            let (store, name) = (self.service.settings.store.clone(), name.clone());
-            let reader = open_pinned(&*store, &name, view.identity);
-            Box::new(ConfirmingReader { reader, store, name, cursor })
-        };
         *reading.withhold.lock() = view.withhold;
-        reading.page(&open, direction)
+        reading.page(&|| self.open_reader(name, view.identity, cursor), direction)
+    }
+
+    fn open_reader(
+        &self,
+        name: &StreamName,
+        identity: Identity,
+        cursor: Option<Position>,
+    ) -> Box<dyn BlockReader> {
+        let (store, name) = (self.service.settings.store.clone(), name.clone());
+        let reader = open_pinned(&*store, &name, identity);
+        Box::new(ConfirmingReader { reader, store, name, cursor, reach: self.grant.reach.clone() })
     }
 
     pub fn summary(&self, name: &StreamName) -> Result<Summary> {
@@ -212,7 +227,7 @@ impl Caller {
             &[("withheld", &withhold.is_some().to_string())],
         )?;
         let open = || -> Box<dyn BlockReader> {
-            let reader = open_pinned(self.service.store(), name, identity);
+            let reader = self.open_reader(name, identity, None);
             Box::new(CancellableReader { reader, cancellation: cancellation.clone() })
         };
         Ok(Scan::open_with(&open, name, range, reading.filter(withhold))?)

@@ -5,7 +5,7 @@ use std::io;
 
 use sha2::{Digest, Sha256};
 use tailspool_intake::{BatchId, BatchOutcome, BatchWriter, Conflict, Imported, Origin};
-use tailspool_journal::{CheckpointKey, Labels, StreamName, now};
+use tailspool_journal::{CheckpointKey, Labels, Micros, StreamName, now};
 use tailspool_query::JsonRecord;
 
 use super::OpenStream;
@@ -31,6 +31,8 @@ pub(crate) struct Producer<'a> {
     pub batch: BatchId,
     /// The batch's records once more, for when another server has stored some of them meanwhile.
     pub again: &'a dyn Fn() -> Result<Records<'a>>,
+    /// When the records were first stored, if they are copies.
+    pub written: Option<Micros>,
 }
 
 /// With no record, `first_seq` is one more than `last_seq`.
@@ -55,8 +57,11 @@ impl Caller {
         let (outcome, destination, tenant, bytes) = self.write(name, labels, |open| {
             self.service.hear_from_writer(open)?;
             let mut bytes = 0;
-            let outcome = self.store_once(open, batch, &mut bytes)?;
-            Ok((outcome, open.appender.destination().clone(), open.tenant, bytes))
+            let destination = open.appender.destination().clone();
+            let written = batch.producer.as_ref().and_then(|producer| producer.written);
+            let outcome =
+                destination.copying(written, || self.store_once(open, batch, &mut bytes))?;
+            Ok((outcome, destination, open.tenant, bytes))
         })?;
         // Outside the turn, so that appends to one stream share syncs. A repeat and a conflict
         // wait too, since each tells of records that may not be on disk yet.

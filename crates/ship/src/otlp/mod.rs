@@ -75,7 +75,8 @@ impl Shipment for Exporter {
     fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
         let mut info = self.store.info(&self.name).map_err(Error::from)?;
         if self.position.is_none() {
-            self.position = self.progress_store.load().map(|progress| progress.position);
+            let saved = self.progress_store.load().or_else(|| self.progress_store.before_removal());
+            self.position = saved.map(|progress| progress.position);
             // Loading has stored the gaps of writers that died.
             info = self.store.info(&self.name).map_err(Error::from)?;
         }

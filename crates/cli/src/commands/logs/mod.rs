@@ -11,9 +11,10 @@ use anyhow::Result;
 use clap::ColorChoice;
 use tailspool_common::units::parse_size;
 use tailspool_journal::StreamName;
-use tailspool_query::{Follower, Lookback, Merge, Range};
+use tailspool_query::cursor::is_past_removal;
+use tailspool_query::{Error, Follower, Lookback, Merge, Range};
 use tailspool_report::{Format, Screen};
-use tailspool_streams::{Following, ReadOptions, Selection};
+use tailspool_streams::{Following, ReadOptions, Selection, Streams};
 
 use self::cursor_file::CursorFile;
 use self::sink::{Sink, opener};
@@ -128,8 +129,9 @@ impl Args {
             following: follow.then_some(Following { follower, notice: |text| notice(text) }),
             merged_with: merge.stream_count() - 1,
         };
-        let on_missing = |name: &StreamName| {
-            notice(format_args!("there is no stream named {name} now; waiting for it"));
+        let on_missing = |name: &StreamName| match removal_of(&*streams, name) {
+            Some(removal) => notice(format_args!("{removal}; waiting for it to be made again")),
+            None => notice(format_args!("there is no stream named {name} now; waiting for it")),
         };
         // Between printing a record and saving the cursor, a signal would repeat it next time.
         let signals = cursors.as_ref().map(|_| StopSignals::catch()).transpose()?;
@@ -183,6 +185,10 @@ impl Args {
             has_waited = true;
         }
 
+        if !follow && sink.saw_gap {
+            let removed = merge.readers().filter(|(_, reader)| is_past_removal(&reader.cursor()));
+            removed.filter_map(|(name, _)| removal_of(&*streams, name)).for_each(notice);
+        }
         if sink.is_full {
             let next_step = match (&cursors, sink.first_left) {
                 (Some(_), _) => "call again".into(),
@@ -196,6 +202,10 @@ impl Args {
     }
 }
 
+fn removal_of(streams: &dyn Streams, name: &StreamName) -> Option<Error> {
+    streams.status(name).err().filter(|error| matches!(error, Error::Removed { .. }))
+}
+
 fn is_not_found(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(tailspool_query::Error::is_not_found)
+    error.downcast_ref().is_some_and(Error::is_not_found)
 }

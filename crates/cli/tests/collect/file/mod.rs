@@ -2,6 +2,7 @@
 
 mod finding;
 mod formats;
+mod removed;
 mod surviving;
 
 use std::fs::{self, OpenOptions};

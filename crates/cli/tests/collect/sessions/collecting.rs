@@ -178,3 +178,20 @@ fn collect_file_takes_a_leading_tilde() {
     sandbox.call(&["collect", "file", "~/logs/*.log", "--once"]).exits(0);
     assert_eq!(sandbox.logs(&["a.log", "--raw"]), "1\n");
 }
+
+#[test]
+fn a_session_whose_stream_was_removed_gives_only_what_is_new() {
+    let sandbox = Sandbox::new();
+    append(&sandbox, FILE, &[said(ID, 1, "one")]);
+    append(&sandbox, &FILE.replace(".jsonl", "/subagents/agent-a1.jsonl"), &[said(ID, 2, "sub")]);
+    collect(&sandbox, &[]).exits(0);
+    for second in [3, 4] {
+        sandbox.call(&["rm", STREAM]).exits(0);
+        collect(&sandbox, &[]).exits(0);
+        assert_eq!(streams(&sandbox), [""; 0]);
+        append(&sandbox, FILE, &[said(ID, second, "more")]);
+        collect(&sandbox, &[]).exits(0);
+        assert_eq!(lines(&sandbox, STREAM), [said(ID, second, "more")]);
+        assert_eq!(events(&sandbox, STREAM, "session_attached")[0]["resumed"], "true");
+    }
+}

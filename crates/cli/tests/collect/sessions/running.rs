@@ -232,6 +232,10 @@ fn the_collector_leaves_a_session_to_the_run_that_is_recording_it() {
     assert!(run.finish().success());
     collect(&sandbox, &["pi"]).exits(0);
     assert_eq!(streams(&sandbox), ["job"]);
+    // Nor does it bring back what was removed with the run.
+    sandbox.call(&["rm", "job"]).exits(0);
+    collect(&sandbox, &["pi"]).exits(0);
+    assert_eq!(streams(&sandbox), [""; 0]);
 }
 
 #[test]

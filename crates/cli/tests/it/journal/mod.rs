@@ -6,6 +6,7 @@ mod disk_trouble;
 mod exactness;
 mod following;
 mod reading;
+mod removals;
 mod retention;
 mod terminal;
 

@@ -74,7 +74,7 @@ fn a_cursor_from_a_stream_that_was_made_again_gets_replaced_once() {
     let records = read();
     assert_eq!(
         (gaps(&records[..1]), &records[1]["text"]),
-        (vec![("replaced", None)], &json!("new"))
+        (vec![("replaced", Some(0))], &json!("new"))
     );
     assert_eq!((records.len(), read().len()), (3, 0));
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
-use testkit::{Sandbox, wait_until};
+use testkit::tools::with_clock;
+use testkit::{Sandbox, output_of, wait_until};
 
 use super::{account_for, gaps, number_of, numbered_noise, segments};
 
@@ -137,4 +138,68 @@ fn prune_repacks_an_idle_trickle_and_a_cursor_does_not_notice() {
     sandbox.record(&["s"], "goes on\n");
     assert_eq!(account_for(sandbox.records(&["s"])), 101);
     sandbox.call(&["verify"]).exits(0);
+}
+
+fn names(sandbox: &Sandbox) -> Vec<String> {
+    let streams = sandbox.call(&["ls", "--json"]).exits(0).json();
+    streams.iter().map(|stream| stream["name"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn the_stores_limit_holds_for_every_process_until_another_sets_it() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("large.toml"), "max_store_size = '100GiB'").unwrap();
+    for name in ["a", "b", "c"] {
+        sandbox.record(&[name], numbered_noise(1..=16_000));
+    }
+    // What the agent's own calls find.
+    sandbox.write_config("max_store_size = '2MiB'");
+    let agent = "rm store/swept; tailspool exec -- seq 100000; tailspool prune";
+    sandbox
+        .call(&["--config", "large.toml", "run", "--name", "job", "--", "sh", "-c", agent])
+        .exits(0);
+    assert_eq!(names(&sandbox)[..4], ["a", "b", "c", "job"]);
+
+    // Outside a run that file sets the limit, which then holds without it.
+    sandbox.call(&["prune"]).exits(0);
+    sandbox.write_config("");
+    sandbox.record(&["d"], numbered_noise(1..=16_000));
+    sandbox.call(&["prune"]).exits(0);
+    assert_eq!(names(&sandbox), ["c", "d", "job"]);
+    assert!(allocated(&sandbox.path("store")) <= 2 * MIB);
+    let said = sandbox.call(&["logs", "a"]).exits(1).stderr;
+    assert!(said.contains("16,000 records") && said.contains("max_store_size"), "{said}");
+}
+
+#[test]
+fn tool_results_go_before_older_runs_and_with_their_own() {
+    let sandbox = Sandbox::new();
+    std::fs::write(sandbox.path("noise"), numbered_noise(1..=16_000)).unwrap();
+    sandbox.call(&["run", "--name", "old", "--", "cat", "noise"]).exits(0);
+    let agent = "for _ in 1 2 3 4 5 6 7 8; do tailspool exec -- cat noise; done";
+    sandbox.call(&["run", "--name", "job", "--", "sh", "-c", agent]).exits(0);
+    sandbox.call(&["prune", "--max-store-size", "3MiB"]).exits(0);
+    let [job, first, second, .., old] = &names(&sandbox)[..] else {
+        panic!("{:?}", names(&sandbox))
+    };
+    assert_eq!([job, old], ["job", "old"]);
+
+    sandbox.call(&["rm", "job", first]).exits(0);
+    assert_eq!(names(&sandbox), ["old"]);
+    assert!(sandbox.call(&["logs", second]).exits(1).stderr.contains("along with its run"));
+}
+
+#[test]
+fn under_a_wrong_clock_only_a_stream_with_an_age_limit_expires() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["plain"], "kept\n");
+    sandbox.record(&["lifted", "--max-age", "30d"], "kept\n");
+    sandbox.record(&["lifted", "--max-age", "none"], "");
+    sandbox.write_config("max_age = '30d'");
+    sandbox.record(&["as-before"], "gone\n");
+    let mut prune = sandbox.command(&["prune"]);
+    let Some(prune) = with_clock(&mut prune, "+3650d") else { return };
+    output_of(prune, b"").exits(0);
+    assert_eq!(names(&sandbox), ["lifted", "plain"]);
+    assert!(sandbox.call(&["logs", "as-before"]).exits(1).stderr.contains("expired"));
 }

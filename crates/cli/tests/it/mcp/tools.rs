@@ -127,6 +127,10 @@ fn both_tools_report_gaps() {
     }
 
     sandbox.call(&["rm", "s"]).exits(0);
+    let text = text_of(&client.call("tailspool_read", resumed.clone()));
+    assert!(text.starts_with("[gap] the stream was deleted, and 3"), "{text}");
+    let text = text_of(&client.call("tailspool_read", json!({"stream": "s"})));
+    assert!(text.starts_with("s was removed at"), "{text}");
     sandbox.record(&["s"], "anew\n");
     let text = text_of(&client.call("tailspool_read", resumed));
     assert!(text.starts_with("[gap] the stream was deleted") && text.contains("anew"), "{text}");

@@ -6,7 +6,7 @@ use serde_json::Value;
 use testkit::{TestServer, unique_loopback};
 use tracing_subscriber::prelude::*;
 
-use super::{CapMib, DAY, KIB, MIB, Trial, number};
+use super::{CapMib, KIB, MIB, Trial, number};
 
 /// The lines that were stored, and those that the gaps of this reason count. There is no other gap.
 #[track_caller]

@@ -1,0 +1,126 @@
+//! Tells a server of what was removed here before it had been shipped.
+//!
+//! The gap is the removed stream's last batch, under that stream's producer. So the server's own word
+//! on how far it had come makes the count exact, however far the saved progress lagged.
+
+use serde_json::json;
+use tailspool_client::{Client, Failure};
+use tailspool_common::{counted, rfc3339};
+use tailspool_journal::removals::mark_reported;
+use tailspool_journal::{
+    Identity, Position, Removal, RemovalReason, Store, StreamInfo, StreamName, StreamState,
+    is_tool_result,
+};
+use tailspool_query::{Error, describe_removal};
+use tailspool_streams::ProducerBatch;
+
+use super::ShipError;
+use super::progress::{Progress, key_for};
+use super::server::Report;
+
+/// The removals that a shipper of everything has yet to tell of. It leaves out what the server has never
+/// had a part of, if that was deleted on request or is a tool result.
+pub(super) fn unreported(client: &Client, store: &dyn Store) -> Vec<Removal> {
+    let key = key_for(client.url());
+    let mut removals = store.all_removals().unwrap_or_default();
+    removals.retain(|removal| {
+        let saved = Progress::at_removal(removal, &key);
+        let was_begun = saved.as_ref().is_some_and(|saved| saved.batch > 1);
+        let is_expected =
+            removal.reason != RemovalReason::Deleted && !is_tool_result(&removal.labels);
+        !removal.reported_to.contains(&key)
+            && (was_begun || is_expected)
+            && needs_gap(removal, saved.map(|saved| saved.position))
+    });
+    removals
+}
+
+/// Tells of each removed stream of the name once, oldest first, and returns them all. `current` is the
+/// stream that has the name now, and `known` a later progress than was saved.
+pub(super) fn report(
+    client: &Client,
+    store: &dyn Store,
+    name: &StreamName,
+    current: Option<Identity>,
+    known: Option<&Progress>,
+) -> Result<Vec<Removal>, ShipError> {
+    let key = key_for(client.url());
+    let mut removals = store.removals(name).map_err(Error::from)?;
+    removals.retain(|removal| current.is_none() || removal.identity() != current);
+    for removal in removals.iter().filter(|removal| !removal.reported_to.contains(&key)) {
+        let saved = Progress::at_removal(removal, &key);
+        let known = known.filter(|known| Some(known.position.identity) == removal.identity());
+        let sent = send_gap(client, removal, known.or(saved.as_ref()));
+        // What the token may not write must not hold up the name for ever.
+        let is_settled = sent.as_ref().err().is_none_or(|it| matches!(it.status, Some(403 | 404)));
+        if is_settled {
+            // If this fails, the server knows the batch again.
+            let _ = mark_reported(store, removal, &key);
+        }
+        sent?;
+    }
+    Ok(removals)
+}
+
+/// How many of its records lay after the position, or after its start.
+fn unshipped(removal: &Removal, shipped: Option<Position>) -> Option<u64> {
+    let stream = removal.stream.as_ref()?;
+    shipped.map_or(Some(stream.next_seq - 1), |position| stream.records_after(&position))
+}
+
+fn needs_gap(removal: &Removal, shipped: Option<Position>) -> bool {
+    let had_writer = removal.stream.as_ref().is_some_and(|it| it.state == StreamState::Running);
+    had_writer || unshipped(removal, shipped) != Some(0)
+}
+
+fn send_gap(
+    client: &Client,
+    removal: &Removal,
+    progress: Option<&Progress>,
+) -> Result<(), Failure> {
+    let mut shipped = progress.map(|progress| progress.position);
+    if !needs_gap(removal, shipped) {
+        return Ok(());
+    }
+    let Removal { name, labels, stream, time, .. } = removal;
+    let Some(stream) = stream else {
+        let batch = ProducerBatch { producer: &format!("ship-removed-{time:x}"), number: 1 };
+        return client.post_batch(name, batch, &gap_line(removal, None), false).map(drop);
+    };
+    let info = StreamInfo { snapshot: stream.remains(), labels: labels.clone(), disk_bytes: 0 };
+    // Labels first, since they choose the tenant.
+    client.report(name, &Report::new(&info, None))?;
+    let producer = &stream.identity.producer();
+    let mut number = progress.map_or(1, |progress| progress.batch);
+    while needs_gap(removal, shipped) {
+        let line = gap_line(removal, unshipped(removal, shipped));
+        let batch = ProducerBatch { producer, number };
+        match client.post_copy(name, batch, &line, false, Some(stream.updated)) {
+            Err(Failure { progress: Some((latest, seq)), .. }) if latest >= number => {
+                shipped = Some(Position::at(&info.snapshot, seq.saturating_add(1)));
+                number = latest.saturating_add(1);
+            }
+            sent => {
+                sent?;
+                break;
+            }
+        }
+    }
+    client.report(name, &Report::new(&info, Some(info.snapshot.state)))
+}
+
+fn gap_line(removal: &Removal, lost: Option<u64>) -> Vec<u8> {
+    let missing = lost.map_or("records may be missing".into(), |lost| {
+        format!("{} had not been shipped", counted(lost, "record"))
+    });
+    let text = format!("{missing}: where it was recorded, {}", describe_removal(removal));
+    let time = rfc3339(removal.time);
+    let mut gap = json!({"kind": "gap", "reason": "replaced", "time": time, "text": text});
+    if let Some(lost) = lost {
+        gap["lost"] = lost.into();
+    }
+    if let Some(stream) = removal.stream.as_ref().filter(|stream| stream.next_seq > 1) {
+        gap["seq"] = (stream.next_seq - 1).into();
+    }
+    format!("{gap}\n").into()
+}
