@@ -31,7 +31,9 @@ impl Context {
         // An agent's own calls find the default config file, which its run may not have been given.
         let is_guest = variable("TAILSPOOL_STREAM").is_some() && config.is_none() && dir.is_none();
         let config = Config::load(config)?;
-        let max_store_size = config.max_store_size.unwrap_or(DEFAULT_MAX_STORE_SIZE);
+        let own_limit = config.max_store_size.filter(|_| !is_guest);
+        let no_lower = config.max_store_size.unwrap_or(0).max(DEFAULT_MAX_STORE_SIZE);
+        let max_store_size = own_limit.unwrap_or(no_lower);
         let has_dir_flag = dir.is_some();
         let dir = dir
             .or_else(|| variable("TAILSPOOL_DIR").map(Into::into))
@@ -43,7 +45,7 @@ impl Context {
             Arc::new(
                 FileStore::new(dir)
                     .sweeping_to(max_store_size)
-                    .with_limit(config.max_store_size.filter(|_| !is_guest))
+                    .with_limit(own_limit)
                     .with_tenants(config.tenants.clone().filter(|_| !is_guest)),
             )
         });

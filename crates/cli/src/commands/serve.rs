@@ -28,7 +28,6 @@ const DEFAULT_RATE_LIMIT: u32 = 2000;
 const DEFAULT_MAX_CONCURRENT: usize = 2048;
 const DEFAULT_MAX_CONNECTIONS: usize = 8192;
 const DEFAULT_SHIPPER_TIMEOUT: Duration = Duration::from_secs(15);
-const DEFAULT_AUDIT_AGE: Duration = Duration::from_secs(365 * 86_400);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,7 +92,7 @@ impl Args {
             writer: self.stream.writer_options(Role::Guest, &context.config),
             audit_limits: Limits {
                 max_size: config.audit_max_size.unwrap_or(Limits::default().max_size),
-                max_age: config.audit_max_age.unwrap_or(DEFAULT_AUDIT_AGE),
+                max_age: config.audit_max_age.unwrap_or(Limits::NO_MAX_AGE),
             },
             rate_limit: self.rate_limit.or(config.rate_limit).unwrap_or(DEFAULT_RATE_LIMIT),
             max_concurrent: config.max_concurrent.map_or(DEFAULT_MAX_CONCURRENT, Into::into),

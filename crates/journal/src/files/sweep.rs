@@ -79,7 +79,7 @@ impl Sweeper {
     }
 
     pub fn known_limit(&self) -> Option<u64> {
-        *self.known_limit.lock()
+        self.new_limit.lock().or(*self.known_limit.lock())
     }
 
     pub fn start_if_due(self: &Arc<Self>) {
