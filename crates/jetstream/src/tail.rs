@@ -113,7 +113,8 @@ impl LogTail {
         let boot = self.log.shared.boot()?;
         if boot > state.boot {
             state.boot = boot;
-            state.epochs.begin(state.next_seq);
+            state.epochs.begin(state.next_seq, now().saturating_sub(state.identity.created));
+            state.epochs.forget_skips();
         }
         let mut changes = Vec::new();
         let mut block = None;

@@ -175,6 +175,11 @@ impl Batch {
         true
     }
 
+    /// For a decoded block that is copied to another stream.
+    pub fn clear_checkpoints(&mut self) {
+        self.checkpoints.clear();
+    }
+
     /// Replaces the link of a record that was pushed with one.
     pub fn relink(&mut self, index: usize, link: Link) {
         if let Some(entry) = self.entries.get(index)

@@ -14,6 +14,7 @@ mod checkpoint;
 mod codec;
 mod columns;
 pub mod disk;
+mod epoch_note;
 mod error;
 mod eviction;
 mod files;

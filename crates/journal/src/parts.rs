@@ -126,8 +126,9 @@ impl Epochs {
 
     pub fn take(input: &mut Input<'_>) -> Option<Self> {
         let base = input.varint()?.try_into().ok()?;
-        let count = input.count().filter(|&count| count <= Self::REMEMBERED)?;
-        Some(Self { base, starts: (0..count).map(|_| input.varint()).collect::<Option<_>>()? })
+        let count = input.count().filter(|&count| count <= Self::MAX_STARTS)?;
+        let starts = (0..count).map(|_| input.varint()).collect::<Option<_>>()?;
+        Some(Self { base, starts, skips: Vec::new() })
     }
 }
 

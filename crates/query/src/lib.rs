@@ -50,6 +50,7 @@ pub use page::{JsonItems, Page, PageItems, Paging};
 pub use range::{Bookmark, Carried, Range, find_back, is_due};
 pub use readings::{Readings, ReadingsQuery};
 pub use removal::{RemovalNotice, describe_removal, explain_missing};
+pub use resume::reconcile;
 pub use scan::{OpenReader, Scan};
 pub use status::Status;
 pub use tails::{TailQuery, TailStart};

@@ -3,7 +3,7 @@
 use tailspool_journal::{BlockReader, GapReason, Position, Result, Seek, Snapshot};
 
 /// None if the position still stands. Otherwise why not, and the record to go on from.
-pub(crate) fn reconcile(
+pub fn reconcile(
     position: &Position,
     stream: &Snapshot,
     reader: &mut dyn BlockReader,
@@ -38,5 +38,7 @@ fn end_of_forgotten(
     {
         end = header.first_seq;
     }
-    Ok(end)
+    // Repacking joins the blocks of many epochs.
+    let epochs = reader.block(Seek::Before(end))?.map(|block| block.epochs()).unwrap_or_default();
+    Ok(epochs.iter().find(|(later, _)| *later > epoch).map_or(end, |&(_, start)| start.min(end)))
 }

@@ -136,6 +136,9 @@ impl Head {
         for start in &self.epochs.starts {
             out.put(start.to_le_bytes());
         }
+        for skip in &self.epochs.skips {
+            out.put(skip.to_le_bytes());
+        }
         out.resize(COPY_LEN - 4, 0);
         with_checksum(out)
     }
@@ -153,6 +156,10 @@ impl Head {
         let run = RunStatus { exit_code, restarts: input.u32()? };
         let base = input.u32()?;
         let starts = (0..starts).map(|_| number(&mut input)).collect::<Option<_>>()?;
+        let mut epochs = Epochs { base, starts, skips: Vec::new() };
+        if epochs.starts.len() <= Epochs::REMEMBERED {
+            epochs.set_skips(std::iter::from_fn(|| input.u32()).take(epochs.starts.len()));
+        }
         Some(Self {
             generation,
             metadata,
@@ -164,7 +171,7 @@ impl Head {
             run: (flags & HAS_RUN != 0).then_some(run),
             epoch_unsynced: flags & EPOCH_UNSYNCED != 0,
             failed_syncs,
-            epochs: Epochs { base, starts },
+            epochs,
         })
     }
 }

@@ -7,13 +7,14 @@ use std::io;
 
 use super::head::StreamMetadata;
 use super::retention::Policy;
-use super::segment::{self, Located, PREAMBLE_LEN, Segment, SegmentId};
+use super::segment::{self, PREAMBLE_LEN, Segment, SegmentId};
 use super::session::{CachePolicy, Session};
 use super::sync::SyncScope;
 use crate::block::Seal;
 use crate::disk::{Access, File};
+use crate::epoch_note::{EpochStart, MAX_EPOCHS, is_note, note_of};
 use crate::error::if_present;
-use crate::{Batch, Decoder, Encoder, Header, Result};
+use crate::{Batch, Block, Decoder, Encoder, Header, Result};
 
 pub(super) const REPACK_FILE: &str = "repack.tmp";
 /// Blocks with less text than this gain from being joined.
@@ -150,26 +151,35 @@ impl Output<'_> {
 /// Small blocks on their way to becoming one.
 struct Joined {
     batch: Batch,
-    /// The last one's header, with the first one's sequence number.
+    /// The last one's header, with the first one's epoch and sequence number.
     header: Option<Header>,
+    epochs: Vec<EpochStart>,
     encoder: Encoder,
 }
 
 impl Joined {
-    fn add(&mut self, block: &Located, records: &Batch) -> bool {
-        let first = self.header.unwrap_or(block.header);
-        let adjoins = first.epoch == block.header.epoch
-            && first.first_seq + self.batch.len() as u64 == block.header.first_seq;
+    fn add(&mut self, block: &Block, records: &Batch) -> bool {
+        let (first, epochs) = (self.header.unwrap_or(block.header), block.epochs());
+        let adjoins = first.first_seq + self.batch.len() as u64 == block.header.first_seq
+            && self.epochs.last().is_none_or(|&(epoch, seq)| {
+                epoch <= block.header.epoch && seq <= block.header.first_seq
+            })
+            && self.epochs.len() + epochs.len() <= MAX_EPOCHS;
         let added = adjoins && self.batch.absorb(records);
         if added {
-            self.header = Some(Header { first_seq: first.first_seq, ..block.header });
+            self.header =
+                Some(Header { epoch: first.epoch, first_seq: first.first_seq, ..block.header });
+            self.epochs.extend(epochs);
+            self.epochs.dedup_by_key(|(epoch, _)| *epoch);
         }
         added
     }
 
     fn flush(&mut self, output: &mut Output<'_>) -> io::Result<bool> {
         let Some(header) = self.header.take() else { return Ok(true) };
-        let body = self.encoder.encode(&self.batch);
+        let note = note_of(&std::mem::take(&mut self.epochs));
+        let checkpoints = self.batch.checkpoints.iter().filter(|it| !is_note(it)).chain(&note);
+        let body = self.encoder.encode_with(&self.batch, checkpoints);
         self.batch.clear();
         output.write_block(&Header { layout: body.layout, ..header }, &body.bytes)
     }
@@ -177,7 +187,12 @@ impl Joined {
 
 /// False if the segment is damaged or would not shrink.
 fn copy_joined(old: &mut Segment, output: &mut Output<'_>) -> io::Result<bool> {
-    let mut joined = Joined { batch: Batch::default(), header: None, encoder: Encoder::thorough() };
+    let mut joined = Joined {
+        batch: Batch::default(),
+        header: None,
+        epochs: Vec::new(),
+        encoder: Encoder::thorough(),
+    };
     let (mut decoder, mut records) = (Decoder::default(), Batch::default());
     let mut at = PREAMBLE_LEN;
     while at < old.len {
@@ -185,13 +200,13 @@ fn copy_joined(old: &mut Segment, output: &mut Output<'_>) -> io::Result<bool> {
         let Some(block) = old.block(&found)? else { return Ok(false) };
         at = found.end();
         let small = is_small(&found.header) && decoder.decode(&block, &mut records);
-        if small && joined.add(&found, &records) {
+        if small && joined.add(&block, &records) {
             continue;
         }
         if !joined.flush(output)? {
             return Ok(false);
         }
-        if !(small && joined.add(&found, &records)
+        if !(small && joined.add(&block, &records)
             || output.write_block(&found.header, &block.bytes)?)
         {
             return Ok(false);

@@ -17,7 +17,7 @@ use super::root::StreamDir;
 use super::segment::{PREAMBLE_LEN, Segment, SegmentId};
 use crate::disk::{Access, UNKNOWN_BOOT};
 use crate::error::if_present;
-use crate::{Error, Header, Limits, Result, Snapshot, StreamState};
+use crate::{Epochs, Error, Header, Limits, Result, Snapshot, StreamState};
 
 /// Looks that are overtaken by writers this often in a row mean that something else is wrong.
 const MAX_LOOKS: usize = 1000;
@@ -111,8 +111,9 @@ impl StreamScan {
             let limit = scan.strand_past_first_hole(stream)?;
             scan.find_end(stream, limit)?;
         }
-        if rebuilt {
-            scan.head.epochs.base = scan.last.map_or(0, |last| last.epoch);
+        // The head was lost, or a backup copied it before the segments.
+        if let Some(last) = scan.last.filter(|last| last.epoch > scan.head.epochs.current()) {
+            scan.head.epochs = Epochs { base: last.epoch, ..Epochs::default() };
         }
         Ok(scan)
     }

@@ -72,6 +72,7 @@ impl Tail {
         if !stream.is_current()? || !head_file.stat()?.linked {
             return Err(stream.gone());
         }
+        let had_head = stored.is_some();
         let mut scan = match (StreamScan::take(stream, stored), create) {
             (Err(error @ (Error::NotFound(_) | Error::Unreadable(_))), Some(limits)) => {
                 if matches!(error, Error::Unreadable(_)) {
@@ -91,7 +92,9 @@ impl Tail {
             (scan, _) => scan?,
         };
         let after_a_death = create.is_some() && !scan.markers.dead.is_empty();
-        if scan.is_torn() || scan.rebooted || scan.rebuilt || after_a_death {
+        // Nothing on disk tells a snapshot that was rolled back from a stream that was left alone.
+        let may_be_restored = create.is_some() && had_head && scan.markers.live.is_empty();
+        if scan.is_torn() || scan.rebooted || scan.rebuilt || after_a_death || may_be_restored {
             scan = recover(locked, scan)?;
         }
 
@@ -274,7 +277,8 @@ fn recover(locked: &Locked<'_>, mut scan: StreamScan) -> Result<StreamScan> {
     if let (Some(len), Some(id)) = (scan.cut, scan.segments.last()) {
         stream.dir.open(&id.file_name(), Access::Write)?.set_len(len)?;
     }
-    scan.head.epochs.begin(scan.next_seq);
+    let age = stream.machine.now().saturating_sub(scan.head.metadata.identity.created);
+    scan.head.epochs.begin(scan.next_seq, age);
     scan.head.epoch_unsynced = true;
     scan.head.boot = stream.machine.boot_id();
     scan.head.write(head_file)?;

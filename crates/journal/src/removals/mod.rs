@@ -13,7 +13,7 @@ use self::record::is_of_tool_result;
 pub use self::record::{Removal, RemovalReason, RemovedStream};
 use self::shards::{ShardedTable, weight};
 use crate::keys::Keys;
-use crate::{Checkpoint, CheckpointKey, Result, StreamName, store_limit};
+use crate::{Checkpoint, CheckpointKey, Micros, Result, StreamName, store_limit};
 
 /// Starts the key of a shipper's checkpoint.
 pub const SHIPPER_PREFIX: &[u8] = b"ship:";
@@ -33,6 +33,24 @@ const MAX_CHECKPOINTS: usize = 8;
 /// Of the streams that had the name, oldest first.
 pub fn of(keys: &(impl Keys + ?Sized), name: &StreamName) -> Result<Vec<Removal>> {
     TABLE.select(keys, shard_of(name), |row| Removal::decode_if_of(row, name))
+}
+
+/// Whether a removal of that name, at some time after `since`, may have had to make room for others.
+pub fn may_be_forgotten(
+    keys: &(impl Keys + ?Sized),
+    name: &StreamName,
+    since: Micros,
+) -> Result<bool> {
+    let outline =
+        |row: &[u8]| Some((is_of_tool_result(row), weight(row), Removal::decode(row)?.time));
+    let rows = TABLE.select(keys, shard_of(name), outline)?;
+    let is_crowded_by_later = |only_results: bool, budget: usize| {
+        let mut rows = rows.iter().filter(|(is_result, ..)| *is_result || !only_results);
+        rows.clone().map(|(_, weight, _)| weight).sum::<usize>() > budget / 2
+            && rows.all(|&(_, _, time)| time >= since)
+    };
+    let budget = shard_budget(keys);
+    Ok(is_crowded_by_later(false, budget) || is_crowded_by_later(true, budget / TOOL_RESULTS_SHARE))
 }
 
 pub(crate) fn all(keys: &(impl Keys + ?Sized)) -> Result<Vec<Removal>> {
@@ -82,13 +100,11 @@ impl RemovalRecorder {
     /// Replaces what was written of the same stream before.
     pub fn write(&self, keys: &impl Keys) -> Result<()> {
         let Self { removal, of_collectors } = self;
-        let limit = store_limit::read(keys).ok().flatten().unwrap_or(u64::MAX);
-        let budget =
-            (limit / STORE_SHARE / u64::from(TABLE.shards)).clamp(SHARD_BYTES.0, SHARD_BYTES.1);
+        let budget = shard_budget(keys);
         TABLE.update(keys, shard_of(&removal.name), |rows| {
             rows.retain(|row| decode_if_same(row, removal).is_none());
             let added = removal.encode();
-            make_room(rows, budget as usize, weight(&added));
+            make_room(rows, budget, weight(&added));
             rows.push(added);
         })?;
         sources::remember(keys, &removal.name, of_collectors)
@@ -105,6 +121,11 @@ impl RemovalRecorder {
 /// Whether a key is one of ours. Damage to it must not keep later removals from being remembered.
 pub(crate) fn owns_key(key: &StreamName) -> bool {
     [TABLE.prefix, sources::TABLE.prefix].iter().any(|prefix| key.as_str().starts_with(prefix))
+}
+
+fn shard_budget(keys: &(impl Keys + ?Sized)) -> usize {
+    let limit = store_limit::read(keys).ok().flatten().unwrap_or(u64::MAX);
+    (limit / STORE_SHARE / u64::from(TABLE.shards)).clamp(SHARD_BYTES.0, SHARD_BYTES.1) as usize
 }
 
 fn shard_of(name: &StreamName) -> u32 {

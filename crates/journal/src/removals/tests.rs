@@ -4,7 +4,7 @@ use crate::{Epochs, Identity, Labels, MemoryStore, RUN_LABEL, RunStatus, Store, 
 fn removal(name: &str, nonce: u64, labels: &[(&str, &str)]) -> Removal {
     let stream = RemovedStream {
         identity: Identity { created: 5, nonce },
-        epochs: Epochs { base: 1, starts: vec![40] },
+        epochs: Epochs { base: 1, starts: vec![40], skips: Vec::new() },
         first_seq: 11,
         next_seq: 101,
         updated: 7,
@@ -55,6 +55,20 @@ fn a_removal_is_read_back_once_and_no_bytes_make_its_decoder_panic() {
         row.truncate(rng.usize(at..=2 * row.len()));
         assert!(Removal::decode(&row).and_then(|it| it.stream).is_none_or(|it| it.next_seq > 0));
     }
+}
+
+#[test]
+fn a_removal_may_be_forgotten_only_once_later_ones_fill_the_room() {
+    let (store, name) = (MemoryStore::new(0), "s".parse().unwrap());
+    store_limit::publish(&store, 1 << 20).unwrap();
+    let write_runs = |times: std::ops::Range<u64>| {
+        times.for_each(|time| write(&store, removal(&format!("run-{time}"), time, &[])))
+    };
+    write_runs(10..200);
+    assert!(!may_be_forgotten(&store, &name, 5).unwrap());
+    write_runs(200..4000);
+    assert!(may_be_forgotten(&store, &name, 5).unwrap());
+    assert!(!may_be_forgotten(&store, &name, 3900).unwrap());
 }
 
 #[test]
