@@ -48,6 +48,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "revocation": serving.revocation,
     "watchers": serving.watchers,
     "ship": serving.ship,
+    "shippers": serving.shippers,
     "console": console.console,
     "jetstream": jetstream.jetstream,
 }

@@ -23,6 +23,7 @@ from urllib.parse import urlencode
 from .harness import BINARY, ROUNDS, Bench, Cost, Row, corpus, in_turns
 
 STREAMS, WATCHERS, LINES_A_SECOND, SECONDS = 100, 1000, 10, 15
+SHIPPERS, SHIPPED_LINES = 300, 50_000
 STAMP = re.compile(rb"written at (\d+)")
 
 
@@ -212,3 +213,32 @@ def ship(bench: Bench) -> Iterator[Row]:
     speed = local.seconds / shipped.seconds
     measured = f"{speed:.2f}x its speed ({source.stat().st_size / 1e6 / shipped.seconds:.0f} MB/s)"
     yield Row("`ship` over loopback, 256 MB, beside `record`", measured, "at least 0.25x", speed >= 0.25)
+
+
+def shippers(bench: Bench) -> Iterator[Row]:
+    """All at once, each with a store and a subject of its own, so that only the server's limits hold them."""
+    remote, lines = bench.scratch / "remote", b"".join(b"line %d\n" % n for n in range(SHIPPED_LINES))
+    names = [f"s{number}" for number in range(SHIPPERS)]
+    for name in names:
+        record: list[str | Path] = [BINARY, "--dir", bench.scratch / name, "record", name]
+        subprocess.run(record, env=bench.env, input=lines, check=True)
+        token = bench.call([BINARY, "--dir", remote, "token", "create", name, "--scope", "write"])
+        (bench.scratch / f"{name}.token").write_bytes(token)
+    with serving(bench, remote) as server:
+        flags, start = ["--to", f"http://127.0.0.1:{server.port}", "--token-file"], time.perf_counter()
+        running = [
+            subprocess.Popen(
+                [BINARY, "--dir", name, "ship", name, *flags, f"{name}.token"],
+                env=bench.env,
+                cwd=bench.scratch,
+                stderr=subprocess.DEVNULL,
+            )
+            for name in names
+        ]
+        statuses = {shipper.wait() for shipper in running}
+        seconds, peak = time.perf_counter() - start, server.peak_mib()
+    stored = (bench.call([BINARY, "--dir", remote, "logs", name, "--raw", "--strict"]) for name in names)
+    if statuses != {0} or any(text != lines for text in stored):
+        raise SystemExit("not every line was stored once")
+    what = f"the server's peak memory under {SHIPPERS} shippers of {SHIPPED_LINES:,} short lines"
+    yield Row(what, f"{peak:.0f} MiB, every line stored in {seconds:.0f} s", "at most 256 MiB", peak <= 256)

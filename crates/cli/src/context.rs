@@ -57,6 +57,10 @@ impl Context {
         self.store.as_ref().ok_or_else(|| Usage(unplaced.into()).into())
     }
 
+    pub fn store_dir(&self) -> Option<&Path> {
+        self.store.as_ref().map(|store| store.dir())
+    }
+
     pub fn last_run(&self) -> Result<StreamName> {
         let store = self.store()?;
         store.last_run()?.ok_or_else(|| {

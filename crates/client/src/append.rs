@@ -7,9 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tailspool_common::rfc3339;
-use tailspool_journal::{Kind, Micros, StreamName};
+use tailspool_journal::{Kind, StreamName};
 use tailspool_query::{Error, JsonRecord};
 use tailspool_streams::ProducerBatch;
+use ureq::http::HeaderMap;
 
 use crate::api::stream_path;
 use crate::client::{Call, Client, Result};
@@ -27,36 +28,39 @@ impl Client {
         body: &[u8],
         is_zstd: bool,
     ) -> Result<(u64, u64)> {
-        self.post_copy(name, batch, body, is_zstd, None)
+        let (span, _) = self.post_with_headers(name, batch, body, is_zstd, &[])?;
+        Ok(span)
     }
 
-    /// The same for records that were first stored at `written`.
-    pub fn post_copy(
+    /// Also returns the answer's headers.
+    pub(crate) fn post_with_headers(
         &self,
         name: &StreamName,
         batch: ProducerBatch<'_>,
         body: &[u8],
         is_zstd: bool,
-        written: Option<Micros>,
-    ) -> Result<(u64, u64)> {
+        more_headers: &[(&str, &str)],
+    ) -> Result<((u64, u64), HeaderMap)> {
         #[derive(Deserialize)]
         struct Appended {
             first_seq: u64,
             last_seq: u64,
         }
 
-        let headers = &[
+        let number = batch.number.to_string();
+        let headers = [
             ("content-type", "application/x-ndjson"),
             ("content-encoding", if is_zstd { "zstd" } else { "identity" }),
             ("tailspool-producer", batch.producer),
-            ("tailspool-batch", &batch.number.to_string()),
+            ("tailspool-batch", &number),
         ];
-        let written = written.map(rfc3339);
-        let mut headers = headers.to_vec();
-        headers.extend(written.as_deref().map(|written| ("tailspool-written", written)));
-        let (path, headers) = (&stream_path(name, "/records"), &headers);
+        let headers = &[&headers[..], more_headers].concat();
+        let path = &stream_path(name, "/records");
         let call = Call { method: "POST", path, headers, body: Some(body), ..Call::default() };
-        self.parse(&self.bytes(call)?).map(|Appended { first_seq, last_seq }| (first_seq, last_seq))
+        let mut response = self.send(call)?;
+        let headers = std::mem::take(response.headers_mut());
+        let Appended { first_seq, last_seq } = self.parse(&self.body_of(response)?)?;
+        Ok(((first_seq, last_seq), headers))
     }
 
     /// It persists. Without a batch, it numbers one of a producer of its own.

@@ -17,6 +17,7 @@ use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
 
 use crate::connect::{agent_config, why_unreachable};
+use crate::shipping::ProducerProgress;
 
 /// Less than a server keeps an idle connection.
 const IDLE_AGE: Duration = Duration::from_secs(50);
@@ -83,8 +84,8 @@ pub struct Failure {
     pub message: String,
     pub retry_after: Option<Duration>,
     pub removed: Option<Box<RemovalNotice>>,
-    /// With a batch's conflict: the producer's latest batch, and the last `seq` that it sent.
-    pub progress: Option<(u64, u64)>,
+    /// With a batch's conflict.
+    pub progress: Option<Box<ProducerProgress>>,
 }
 
 impl Failure {
@@ -233,7 +234,11 @@ impl Client {
     }
 
     pub(crate) fn bytes(&self, call: Call<'_>) -> Result<Vec<u8>> {
-        let mut body = self.send(call)?.into_body();
+        self.body_of(self.send(call)?)
+    }
+
+    pub(crate) fn body_of(&self, response: Response<Body>) -> Result<Vec<u8>> {
+        let mut body = response.into_body();
         body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(|error| match error {
             ureq::Error::BodyExceedsLimit(_) => Failure::of_problem(Some(200), &[], self.url()),
             error => self.unreachable(error),
@@ -279,12 +284,11 @@ impl Client {
         }
         let json = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
         let header = |name| response.headers().get(name)?.to_str().ok();
-        let progress = header("tailspool-progress").and_then(|progress| progress.split_once(' '));
         Err(Failure {
             retry_after: header("retry-after")
                 .and_then(|seconds| seconds.parse().ok())
                 .map(Duration::from_secs),
-            progress: progress.and_then(|(batch, seq)| batch.parse().ok().zip(seq.parse().ok())),
+            progress: ProducerProgress::of_headers(response.headers()).map(Box::new),
             ..Failure::of_problem(
                 Some(response.status().as_u16()),
                 &json.unwrap_or_default(),

@@ -8,8 +8,10 @@ mod client;
 mod connect;
 mod parameters;
 mod reader;
+mod shipping;
 mod streams;
 mod watch;
 
 pub use client::{Client, Credential, Failure, RetryPolicy};
 pub use connect::{agent_config, why_unreachable};
+pub use shipping::{Delivery, ProducerProgress, ShippedBatch};

@@ -23,7 +23,7 @@ pub use event::{Event, check_masking, masked_labels};
 pub use event_source::EventSource;
 pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
-    MAX_POSITION_BYTES, Origin, Span,
+    MAX_POSITION_BYTES, Origin, OriginMark, Span,
 };
 pub use pump::pump;
 pub use recorder::{OnTrouble, Options, Recorder};

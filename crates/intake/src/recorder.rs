@@ -85,6 +85,10 @@ impl Recorder {
         &self.name
     }
 
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
     pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
     }

@@ -45,6 +45,11 @@ impl Encoding {
         }
     }
 
+    /// About the memory that [`Self::request`] takes.
+    pub fn decoded_bytes(self, body: &[u8]) -> usize {
+        parts::decoded_bytes(self, body)
+    }
+
     pub fn request(self, body: &[u8]) -> Result<Request, Refusal> {
         if parts::are_too_many(self, body) {
             return Err(Refusal::TooManyParts);

@@ -6,6 +6,7 @@ use tailspool_parse::json;
 use crate::Encoding;
 
 const MAX_PARTS: usize = 500_000;
+const PART_BYTES: usize = 256;
 /// The decoder refuses what is deeper.
 const MAX_DEPTH: usize = 101;
 
@@ -22,12 +23,22 @@ enum Part {
 }
 
 pub(crate) fn are_too_many(encoding: Encoding, body: &[u8]) -> bool {
+    count(encoding, body) > MAX_PARTS
+}
+
+/// About the memory that the decoded request takes. One that has too many parts is not decoded.
+pub(crate) fn decoded_bytes(encoding: Encoding, body: &[u8]) -> usize {
+    let count = count(encoding, body);
+    if count > MAX_PARTS { 0 } else { count * PART_BYTES + body.len() }
+}
+
+fn count(encoding: Encoding, body: &[u8]) -> usize {
     let mut count = 0;
     match encoding {
         Encoding::Json => count = count_json(body),
         Encoding::Protobuf => _ = count_protobuf(Part::Request, body, MAX_DEPTH, &mut count),
     }
-    count > MAX_PARTS
+    count
 }
 
 fn count_json(body: &[u8]) -> usize {

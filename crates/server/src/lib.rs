@@ -7,6 +7,7 @@
 //! Every queue, body and table here is bounded, and nothing is read before it has been audited.
 
 mod access;
+mod allocator;
 mod audit;
 mod http;
 mod metrics;

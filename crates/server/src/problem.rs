@@ -2,6 +2,7 @@
 //! people, is bounded, and names no path of the server.
 
 use serde::Serialize;
+use tailspool_intake::Conflict;
 use tailspool_journal::{Error as StoreError, Removal, StreamName};
 use tailspool_query::{Error as ViewError, RemovalNotice, describe_removal};
 use utoipa::ToSchema;
@@ -27,6 +28,7 @@ pub(crate) enum Code {
     StreamInUse,
     TokenExists,
     BatchConflict,
+    ReceiptStale,
     TooLarge,
     MediaTypeUnsupported,
     RateLimited,
@@ -48,7 +50,7 @@ impl Code {
             Self::NotFound | Self::RouteUnknown => 404,
             Self::MethodNotAllowed => 405,
             Self::RequestTimeout => 408,
-            Self::StreamInUse | Self::TokenExists | Self::BatchConflict => 409,
+            Self::StreamInUse | Self::TokenExists | Self::BatchConflict | Self::ReceiptStale => 409,
             Self::TooLarge => 413,
             Self::MediaTypeUnsupported => 415,
             Self::RateLimited | Self::QuotaExceeded => 429,
@@ -82,8 +84,8 @@ pub struct Problem {
     /// For the operator alone.
     pub(crate) cause: Option<String>,
     pub(crate) removed: Option<Box<RemovalNotice>>,
-    /// How far a producer has come: its latest batch, and the last `seq` that it sent.
-    pub(crate) progress: Option<(u64, u64)>,
+    /// How far a producer has come, and its receipt for that.
+    pub(crate) progress: Option<Box<(Conflict, Option<String>)>>,
 }
 
 impl Problem {

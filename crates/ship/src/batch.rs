@@ -3,6 +3,8 @@
 //! Every line has a `seq`, even a gap that the reader found: it is the last sequence number that the
 //! line accounts for. The server remembers the last one that it stored, and so knows where to go on.
 
+use std::ops::Range;
+
 use tailspool_common::rfc3339;
 use tailspool_journal::{GapReason, Position, StreamName};
 use tailspool_parse::events::Event;
@@ -22,11 +24,13 @@ pub(super) struct Batch {
     pub is_break: bool,
 }
 
-/// None at the end. Adds the streams that tool calls point at to `mentioned`.
+/// None at the end. Adds the streams that tool calls point at to `mentioned`. The server has the
+/// records in `passed_over` already.
 pub(super) fn next(
     scan: &mut Scan,
     max_bytes: usize,
     compress: bool,
+    passed_over: &[Range<u64>],
     mentioned: &mut Vec<StreamName>,
 ) -> Result<Option<Batch>> {
     let (mut printer, mut body, mut is_break) =
@@ -38,6 +42,12 @@ pub(super) fn next(
         && !is_break
         && let Some(item) = scan.peek()?
     {
+        if let Item::Record(entry) = item
+            && passed_over.iter().any(|seqs| seqs.contains(&entry.seq))
+        {
+            scan.advance();
+            continue;
+        }
         let found = if let Item::Gap(loss) = item { Some(loss) } else { None };
         // The next look at the stream tells the server, with the cause.
         if found.is_some_and(|loss| loss.reason == GapReason::Replaced) {

@@ -12,7 +12,9 @@ use tailspool_journal::{
 };
 use tailspool_mask::Rules;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+const NO_RECEIPT: &str = "-";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Progress {
     /// After all that has been acknowledged.
     pub position: Position,
@@ -20,6 +22,42 @@ pub(super) struct Progress {
     pub batch: u64,
     /// A checksum of the labels and the end that were last sent, or 0.
     pub reported: u32,
+    /// The server's, for all before the position.
+    pub receipt: Option<String>,
+    /// The server had the records before this one and removed them, so they are never sent again.
+    pub removed_before: u64,
+}
+
+impl Progress {
+    pub fn at(position: Position) -> Self {
+        Self { position, batch: 1, reported: 0, receipt: None, removed_before: 1 }
+    }
+
+    /// As it was last saved.
+    pub fn at_removal(removal: &Removal, key: &[u8]) -> Option<Self> {
+        let checkpoint = removal.checkpoints.iter().find(|it| it.key.as_source() == Some(key))?;
+        Self::decode(&Importer::position_in(checkpoint)?)
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let Self { position, batch, reported, receipt, removed_before } = self;
+        let mut text = format!("1 {position} {batch} {reported}");
+        if receipt.is_some() || *removed_before > 1 {
+            text += &format!(" {} {removed_before}", receipt.as_deref().unwrap_or(NO_RECEIPT));
+        }
+        text.into()
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut words = str::from_utf8(bytes).ok()?.strip_prefix("1 ")?.split(' ');
+        Some(Self {
+            position: words.next()?.parse().ok()?,
+            batch: words.next()?.parse().ok()?,
+            reported: words.next()?.parse().ok()?,
+            receipt: words.next().filter(|&word| word != NO_RECEIPT).map(Into::into),
+            removed_before: words.next().map_or(Ok(1), str::parse).ok()?,
+        })
+    }
 }
 
 /// Loads and saves one stream's progress toward one target.
@@ -42,26 +80,31 @@ impl ProgressStore {
     /// The stream must exist, or this makes it. It stores the gaps of writers that died.
     pub fn load(&mut self) -> Option<Progress> {
         self.importer = self.open();
-        let progress = self.read();
-        self.saved = progress.map(|progress| (progress, Instant::now()));
+        let progress = Progress::decode(self.importer.as_ref()?.position()?);
+        self.saved = progress.clone().map(|progress| (progress, Instant::now()));
         progress
     }
 
+    /// Another checkpoint of the stream, after [`Self::load`].
+    pub fn load_other(&self, key: CheckpointKey) -> Option<Vec<u8>> {
+        let destination = self.importer.as_ref()?.destination().clone();
+        Importer::new(destination, Some(key)).ok()?.position().map(Vec::from)
+    }
+
     pub fn is_due(&self, interval: Duration) -> bool {
-        self.saved.is_none_or(|(_, at)| at.elapsed() >= interval)
+        self.saved.as_ref().is_none_or(|(_, at)| at.elapsed() >= interval)
     }
 
     /// False if it had to be saved and could not be.
     pub fn save(&mut self, progress: Progress) -> bool {
-        let Progress { position, batch, reported } = progress;
         // Saving to a stream that has been deleted would make it again.
-        if self.saved.is_some_and(|(saved, _)| saved == progress)
-            || open_pinned(&*self.store, &self.name, position.identity).snapshot().is_err()
+        if self.saved.as_ref().is_some_and(|(saved, _)| *saved == progress)
+            || open_pinned(&*self.store, &self.name, progress.position.identity).snapshot().is_err()
         {
             return true;
         }
         let Some(mut importer) = self.importer.take().or_else(|| self.open()) else { return false };
-        if importer.commit(format!("1 {position} {batch} {reported}").into()).is_err() {
+        if importer.commit(progress.encode()).is_err() {
             return false;
         }
         self.importer = Some(importer);
@@ -81,10 +124,6 @@ impl ProgressStore {
         Importer::new(destination.ok()?, Some(self.key.clone())).ok()
     }
 
-    fn read(&self) -> Option<Progress> {
-        Progress::decode(self.importer.as_ref()?.position()?)
-    }
-
     /// In the latest of the removed streams of the name that had been shipped to the target.
     pub fn before_removal(&self) -> Option<Progress> {
         let (removals, key) = (self.store.removals(&self.name).ok()?, self.key.as_source()?);
@@ -95,24 +134,4 @@ impl ProgressStore {
 /// Of the checkpoint.
 pub(super) fn key_for(target: &str) -> Vec<u8> {
     [SHIPPER_PREFIX, &Sha256::digest(target)[..16]].concat()
-}
-
-impl Progress {
-    /// As it was last saved.
-    pub fn at_removal(removal: &Removal, key: &[u8]) -> Option<Self> {
-        let checkpoint = removal.checkpoints.iter().find(|it| it.key.as_source() == Some(key))?;
-        Self::decode(&Importer::position_in(checkpoint)?)
-    }
-
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(bytes).ok()?;
-        match text.split(' ').collect::<Vec<_>>()[..] {
-            ["1", position, batch, reported] => Some(Progress {
-                position: position.parse().ok()?,
-                batch: batch.parse().ok()?,
-                reported: reported.parse().ok()?,
-            }),
-            _ => None,
-        }
-    }
 }

@@ -4,7 +4,7 @@
 //! on how far it had come makes the count exact, however far the saved progress lagged.
 
 use serde_json::json;
-use tailspool_client::{Client, Failure};
+use tailspool_client::{Client, Delivery, Failure, ShippedBatch};
 use tailspool_common::{counted, rfc3339};
 use tailspool_journal::removals::mark_reported;
 use tailspool_journal::{
@@ -16,15 +16,20 @@ use tailspool_streams::ProducerBatch;
 
 use super::ShipError;
 use super::progress::{Progress, key_for};
-use super::server::Report;
+use super::server::{Report, ask};
 
 /// The removals that a shipper of everything has yet to tell of. It leaves out what the server has never
-/// had a part of, if that was deleted on request or is a tool result.
-pub(super) fn unreported(client: &Client, store: &dyn Store) -> Vec<Removal> {
+/// had a part of, if that was deleted on request or is a tool result. With `may_have_lost` it adds those
+/// that the server has given a receipt for.
+pub(super) fn unreported(client: &Client, store: &dyn Store, may_have_lost: bool) -> Vec<Removal> {
     let key = key_for(client.url());
     let mut removals = store.all_removals().unwrap_or_default();
     removals.retain(|removal| {
         let saved = Progress::at_removal(removal, &key);
+        let has_receipt = saved.as_ref().is_some_and(|saved| saved.receipt.is_some());
+        if may_have_lost && has_receipt && !is_tool_result(&removal.labels) {
+            return true;
+        }
         let was_begun = saved.as_ref().is_some_and(|saved| saved.batch > 1);
         let is_expected =
             removal.reason != RemovalReason::Deleted && !is_tool_result(&removal.labels);
@@ -62,6 +67,45 @@ pub(super) fn report(
     Ok(removals)
 }
 
+/// Sends a gap for what the server has lost of the removed streams of the name, as by a restore.
+pub(super) fn report_lost(
+    client: &Client,
+    store: &dyn Store,
+    name: &StreamName,
+    current: Option<Identity>,
+) -> Result<(), Failure> {
+    let key = key_for(client.url());
+    for removal in store.removals(name).unwrap_or_default() {
+        let stream = removal.stream.as_ref().filter(|stream| Some(stream.identity) != current);
+        let Some((stream, saved)) = stream.zip(Progress::at_removal(&removal, &key)) else {
+            continue;
+        };
+        if saved.receipt.is_none()
+            || client.delivery(name, saved.receipt.as_deref())? != Delivery::Lost
+        {
+            continue;
+        }
+        let has_records = client.delivery(name, None)? == Delivery::Unknown;
+        let told =
+            has_records.then(|| ask(client, name, &stream.identity.producer())).transpose()?;
+        let (latest_batch, last_seq) = told.map_or((0, 0), |told| (told.latest_batch, told.seq));
+        let next_seq = last_seq.saturating_add(1).max(saved.removed_before);
+        // What was deleted on request needs no stream that holds nothing but its gap.
+        let is_missed =
+            has_records || current.is_some() || removal.reason != RemovalReason::Deleted;
+        if is_missed && next_seq < stream.next_seq {
+            let start = Progress::at(Position::at(&stream.remains(), next_seq));
+            send_gap(
+                client,
+                &removal,
+                Some(&Progress { batch: latest_batch.saturating_add(1), ..start }),
+            )?;
+            let _ = mark_reported(store, &removal, &key);
+        }
+    }
+    Ok(())
+}
+
 /// How many of its records lay after the position, or after its start.
 fn unshipped(removal: &Removal, shipped: Option<Position>) -> Option<u64> {
     let stream = removal.stream.as_ref()?;
@@ -94,11 +138,11 @@ fn send_gap(
     let mut number = progress.map_or(1, |progress| progress.batch);
     while needs_gap(removal, shipped) {
         let line = gap_line(removal, unshipped(removal, shipped));
-        let batch = ProducerBatch { producer, number };
-        match client.post_copy(name, batch, &line, false, Some(stream.updated)) {
-            Err(Failure { progress: Some((latest, seq)), .. }) if latest >= number => {
-                shipped = Some(Position::at(&info.snapshot, seq.saturating_add(1)));
-                number = latest.saturating_add(1);
+        let batch = ShippedBatch::plain(ProducerBatch { producer, number }, &line);
+        match client.ship_batch(name, ShippedBatch { written: Some(stream.updated), ..batch }) {
+            Err(Failure { progress: Some(told), .. }) if told.latest_batch >= number => {
+                shipped = Some(Position::at(&info.snapshot, told.seq.saturating_add(1)));
+                number = told.latest_batch.saturating_add(1);
             }
             sent => {
                 sent?;

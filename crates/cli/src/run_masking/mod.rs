@@ -59,20 +59,20 @@ impl RunMasking {
     }
 
     /// Masks for the writers of this run, until the process ends. The stream must have been opened.
-    pub fn share(&self, name: &StreamName, context: &Context) -> Result<()> {
+    pub fn share(&self, name: &StreamName, context: &Context) {
         let Self { has_named_secrets, is_off, .. } = *self;
         let exceptions = context.config.mask.exceptions.clone();
         let greeting = Greeting { stream: name.to_string(), has_named_secrets, is_off, exceptions };
         let address = Address::own(has_named_secrets);
-        let notice = Notice::of(context.store()?, name);
         // Without the socket the command still runs, and its writers say what they cannot store.
         let _ = server::start(&address, self.rules.clone(), &greeting);
+        let Ok(store) = context.store() else { return };
+        let notice = Notice::of(store, name);
         if has_named_secrets {
             unless_stuck(move || notice.post(&address));
         } else {
             unless_stuck(move || notice.remove());
         }
-        Ok(())
     }
 }
 

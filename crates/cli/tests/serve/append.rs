@@ -178,7 +178,8 @@ fn one_subjects_slow_uploads_leave_room_for_the_others() {
     let uploads = Vec::from_iter((0..18).map(|_| {
         let mut socket = hog.begin("POST /v1/streams/hogged/records");
         socket.write_all(b"content-type: text/plain\r\ncontent-length: 16000000\r\n\r\n").unwrap();
-        socket.write_all(&most).unwrap();
+        // Those that must wait for room are not read.
+        socket.write_all(&most[..32 << 10]).unwrap();
         socket
     }));
     server.post("s", &[TEXT], &most[..2 << 20]).ok();

@@ -6,7 +6,7 @@ use testkit::http::{TEXT, cursor, texts};
 use testkit::tools::with_clock;
 use testkit::{Process, TestServer, numbered, output_of, pick, wait_until};
 
-use super::ship::Sender;
+use super::sender::Sender;
 
 fn delete(server: &TestServer) {
     assert_eq!(server.call("DELETE", "/v1/streams/s", &[], b"").status, 204);

@@ -1,61 +1,11 @@
 //! Shipped records arrive once, as they were, whichever side fails.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use testkit::http::{HttpClient, TEXT, texts};
-use testkit::{Process, Sandbox, TestServer, noise, numbered, output_of, wait_until};
+use testkit::http::{TEXT, texts};
+use testkit::{Process, TestServer, noise, numbered, output_of, wait_until};
 
-/// A machine that has a token which can only write.
-pub struct Sender {
-    pub sandbox: Sandbox,
-    client: HttpClient,
-}
-
-impl Sender {
-    pub fn to(server: &TestServer) -> Self {
-        Self {
-            sandbox: Sandbox::new(),
-            client: server.token(&["sandbox", "--scope", "write", "--streams", "s*"]),
-        }
-    }
-
-    pub fn command(&self, args: &[&str]) -> Command {
-        let args = Vec::from_iter(
-            args.iter().map(|&arg| if arg == "URL" { &self.client.url } else { arg }),
-        );
-        let mut command = self.sandbox.command(&args);
-        command.env("TAILSPOOL_TOKEN", &self.client.token);
-        command
-    }
-
-    pub fn ship(&self) {
-        assert_eq!(
-            output_of(&mut self.command(&["ship", "s", "--to", "URL"]), b"").exits(0).stderr,
-            ""
-        );
-    }
-
-    #[track_caller]
-    fn check_same(&self, server: &TestServer, stream: &str) {
-        let mut arrived = server.sandbox.records(&[stream]);
-        for record in &mut arrived {
-            assert_eq!(record.as_object_mut().unwrap().remove("via"), Some(json!("sandbox")));
-        }
-        assert!(arrived == self.sandbox.records(&[stream]), "{stream} differs");
-        let outline = |status: Value| {
-            ["state", "exit_code", "restarts", "labels"].map(|key| status[key].clone())
-        };
-        assert_eq!(outline(server.sandbox.status(stream)), outline(self.sandbox.status(stream)));
-    }
-}
-
-fn last_seq(server: &TestServer) -> u64 {
-    let answer =
-        server.try_call("GET", "/v1/streams/s", &[], b"").filter(|answer| answer.status == 200);
-    answer.map_or(0, |answer| answer.ok()["last_seq"].as_u64().unwrap())
-}
+use crate::sender::{Sender, last_seq};
 
 #[test]
 fn a_run_arrives_with_its_records_labels_exit_and_tool_results() {
@@ -90,22 +40,13 @@ fn a_run_arrives_with_its_records_labels_exit_and_tool_results() {
     assert_eq!(streams.len(), 3);
     streams.iter().for_each(|stream| sender.check_same(&server, stream["name"].as_str().unwrap()));
 
-    let requests = server
-        .get("/metrics")
-        .text()
-        .lines()
-        .filter(|line| line.contains("/v1/"))
-        .collect::<String>();
+    let writes = || {
+        let is_write = |line: &&str| line.contains("POST") || line.contains("PATCH");
+        server.get("/metrics").text().lines().filter(is_write).collect::<String>()
+    };
+    let before = writes();
     sender.ship();
-    assert_eq!(
-        server
-            .get("/metrics")
-            .text()
-            .lines()
-            .filter(|line| line.contains("/v1/"))
-            .collect::<String>(),
-        requests
-    );
+    assert_eq!(writes(), before);
 }
 
 #[test]

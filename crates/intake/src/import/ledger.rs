@@ -11,6 +11,8 @@ use super::{Conflict, Importer};
 const VERSION: u8 = 1;
 /// Batches before the latest whose repeats still get their first answer.
 const EARLIER_ANSWERS: usize = 4;
+/// The mark is stored as an earlier batch of this number, which any release can read past.
+const MARK: u64 = u64::MAX;
 
 /// The first and the last sequence number.
 pub type Span = (u64, u64);
@@ -20,6 +22,14 @@ pub struct BatchId {
     pub number: u64,
     /// Tells a repeat from another batch under the same number.
     pub checksum: u32,
+}
+
+/// Where a copied batch ended in the journal that it came from. A `seq` alone would not tell a shipper
+/// whose store was restored that its records of that number are others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OriginMark {
+    pub epoch: u32,
+    pub end_seq: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +49,8 @@ pub(super) struct Ledger {
     pub stored: usize,
     /// The last `seq` that a stored record of any batch came with, or 0.
     origin_seq: u64,
+    /// Of the batch that had that record.
+    origin_mark: Option<OriginMark>,
     /// The latest first.
     earlier: Vec<(BatchId, Span)>,
 }
@@ -81,6 +93,7 @@ impl Ledger {
             batch: batch.number,
             latest_batch: ledger.latest.number,
             origin_seq: ledger.origin_seq,
+            origin_mark: ledger.origin_mark,
         }))
     }
 
@@ -93,11 +106,11 @@ impl Ledger {
         Self { latest, stage: Stage::Begun, stored: 0, ..self }
     }
 
-    /// Once `count` more records are stored, of which the last that had a `seq` had `origin_seq`.
+    /// Once `count` more records are stored, of which the last that had a `seq` had `origin`.
     #[must_use]
-    pub fn advanced(&self, count: usize, origin_seq: Option<u64>) -> Self {
-        let origin_seq = origin_seq.unwrap_or(self.origin_seq);
-        Self { stored: self.stored + count, origin_seq, ..self.clone() }
+    pub fn advanced(&self, count: usize, origin: Option<(u64, Option<OriginMark>)>) -> Self {
+        let (origin_seq, origin_mark) = origin.unwrap_or((self.origin_seq, self.origin_mark));
+        Self { stored: self.stored + count, origin_seq, origin_mark, ..self.clone() }
     }
 
     #[must_use]
@@ -110,7 +123,10 @@ impl Ledger {
         self.latest.put(&mut out);
         out.put_len(self.stored);
         out.put_varint(self.origin_seq);
-        for &(batch, (first, last)) in &self.earlier {
+        let mark = self.origin_mark.map(|OriginMark { epoch, end_seq }| {
+            (BatchId { number: MARK, checksum: epoch }, (self.origin_seq, end_seq))
+        });
+        for &(batch, (first, last)) in self.earlier.iter().chain(&mark) {
             batch.put(&mut out);
             out.put_varint(first);
             out.put_varint(last);
@@ -124,11 +140,15 @@ impl Ledger {
         let stage = *[Stage::Begun, Stage::Whole, Stage::Closed].get(usize::from(input.u8()?))?;
         let (latest, stored) = (BatchId::take(&mut input)?, input.count()?);
         let origin_seq = input.varint()?;
-        let mut earlier = Vec::new();
+        let mut earlier = Vec::<(BatchId, Span)>::new();
         while !input.is_empty() {
             earlier.push((BatchId::take(&mut input)?, (input.varint()?, input.varint()?)));
         }
-        Some(Self { latest, stage, stored, origin_seq, earlier })
+        let origin_mark = earlier
+            .pop_if(|(batch, _)| batch.number == MARK)
+            .filter(|(_, (seq, _))| *seq == origin_seq)
+            .map(|(batch, (_, end_seq))| OriginMark { epoch: batch.checksum, end_seq });
+        Some(Self { latest, stage, stored, origin_seq, origin_mark, earlier })
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tailspool_journal::{CheckpointKey, Error, Kind, Result, Store};
 
-use super::ledger::{Admission, BatchId, Ledger, Span};
+use super::ledger::{Admission, BatchId, Ledger, OriginMark, Span};
 use super::{Destination, Imported, Importer};
 
 const KEPT_IMPORTERS: usize = 8;
@@ -22,12 +22,13 @@ pub struct BatchAppender {
 }
 
 /// A batch was neither new nor a repeat, and none of it was stored.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conflict {
     pub batch: u64,
     pub latest_batch: u64,
     /// The last `seq` that a stored record of this producer came with, or 0.
     pub origin_seq: u64,
+    pub origin_mark: Option<OriginMark>,
 }
 
 impl Conflict {
@@ -110,7 +111,7 @@ fn attempt(
             Ledger::default()
         }
     };
-    let mut writer = BatchWriter { importer, to_skip: ledger.stored, ledger };
+    let mut writer = BatchWriter { importer, to_skip: ledger.stored, ledger, mark: None };
     write(&mut writer)?;
     let ledger = writer.ledger.whole();
     importer.commit(ledger.encode())?;
@@ -122,9 +123,15 @@ pub struct BatchWriter<'a> {
     importer: &'a mut Importer,
     ledger: Ledger,
     to_skip: usize,
+    mark: Option<OriginMark>,
 }
 
 impl BatchWriter<'_> {
+    /// It is kept with the `seq` of the batch's records, and told in a conflict.
+    pub fn set_mark(&mut self, mark: Option<OriginMark>) {
+        self.mark = mark;
+    }
+
     /// Takes the batch's next records, and returns those that were new.
     pub fn push<'a, 'b>(&mut self, records: &'a [Imported<'b>]) -> Result<&'a [Imported<'b>]> {
         let (stored, new) = records.split_at(self.to_skip.min(records.len()));
@@ -132,7 +139,7 @@ impl BatchWriter<'_> {
         self.to_skip -= stored.len();
         let after = |count: usize| {
             let origin = new[..count].iter().rev().find_map(|record| record.origin);
-            self.ledger.advanced(count, origin.map(|origin| origin.seq))
+            self.ledger.advanced(count, origin.map(|origin| (origin.seq, self.mark)))
         };
         self.importer.push(new, |index| after(index).encode())?;
         self.ledger = after(new.len());
@@ -218,7 +225,7 @@ mod tests {
         let origin = Some(Origin { seq: 40, continues: None });
         append(&rig, id(5, 7), &[Imported { origin, ..Imported::line(0, "a", b"a") }]).unwrap();
         for (batch, checksum) in [(5, 8), (4, 7)] {
-            let conflict = Conflict { batch, latest_batch: 5, origin_seq: 40 };
+            let conflict = Conflict { batch, latest_batch: 5, origin_seq: 40, origin_mark: None };
             assert_eq!(append(&rig, id(batch, checksum), &records(&["b"])), Err(conflict));
         }
         assert_eq!(rig.lines(), ["a"]);

@@ -9,13 +9,13 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::MemoryShare;
 use crate::problem::{Code, Problem, Result};
 use crate::service::Settings;
 
 const WORKERS: usize = 32;
 const WORKERS_PER_SUBJECT: usize = 8;
-/// Half of the server's room for bodies, and a quarter of its exports.
-const BODY_BYTES_PER_SUBJECT: usize = 128 << 20;
+/// A quarter of the server's.
 const EXPORTS_PER_SUBJECT: usize = 8;
 /// Tokens are looked up apart from the work, so that a busy server still tells who is calling.
 const LOOKUPS: usize = 8;
@@ -24,36 +24,6 @@ pub(super) const QUEUE_TIMEOUT: Duration = Duration::from_secs(4);
 /// By then a subject's allowance is whole again.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 const PACE_INTERVAL: Duration = Duration::from_millis(20);
-
-/// What one request has, until it is dropped, of something that a slow client can hold for long. Nobody
-/// waits for it.
-pub(crate) struct Reservation {
-    what: &'static str,
-    resource: Arc<Semaphore>,
-    held: Option<OwnedSemaphorePermit>,
-}
-
-impl Reservation {
-    fn new(what: &'static str, resource: &Arc<Semaphore>) -> Self {
-        Self { what, resource: resource.clone(), held: None }
-    }
-
-    pub fn take(&mut self, amount: usize) -> Result<()> {
-        let more =
-            self.resource.clone().try_acquire_many_owned(amount.try_into().unwrap_or(u32::MAX));
-        let more = more.map_err(|_| {
-            Code::RateLimited.because(format!(
-                "the subject has too many {} going; wait, and try again",
-                self.what
-            ))
-        })?;
-        match &mut self.held {
-            Some(held) => held.merge(more),
-            none => *none = Some(more),
-        }
-        Ok(())
-    }
-}
 
 pub(crate) struct Limiter {
     rate: Option<NonZeroU32>,
@@ -66,20 +36,17 @@ pub(crate) struct Limiter {
 /// Each reference to it, beside the limiter's own, counts as one of its open requests.
 pub(crate) struct Subject {
     rate: Option<DefaultDirectRateLimiter>,
-    bodies: Arc<Semaphore>,
+    pub memory: MemoryShare,
     exports: Arc<Semaphore>,
     workers: Arc<Semaphore>,
 }
 
 impl Subject {
-    /// Holds nothing yet.
-    pub fn body_bytes(&self) -> Reservation {
-        Reservation::new("large uploads", &self.bodies)
-    }
-
-    pub fn export(&self) -> Result<Reservation> {
-        let mut reservation = Reservation::new("exports", &self.exports);
-        reservation.take(1).map(|()| reservation)
+    /// A turn to export, which a slow client can hold for long. Nobody waits for one.
+    pub fn export(&self) -> Result<OwnedSemaphorePermit> {
+        self.exports.clone().try_acquire_owned().map_err(|_| {
+            Code::RateLimited.because("the subject has too many exports going; wait, and try again")
+        })
     }
 
     /// Counts as one more request, and waits until it may make one.
@@ -112,10 +79,12 @@ impl Limiter {
         let mut subjects = self.subjects.lock();
         let (subject, seen) = subjects.entry(name.into()).or_insert_with(|| {
             let rate = self.rate.map(|rate| RateLimiter::direct(Quota::per_second(rate)));
-            let [workers, bodies, exports] =
-                [WORKERS_PER_SUBJECT, BODY_BYTES_PER_SUBJECT, EXPORTS_PER_SUBJECT]
-                    .map(|limit| Arc::new(Semaphore::new(limit)));
-            (Arc::new(Subject { rate, bodies, exports, workers }), Instant::now())
+            let [workers, exports] = [WORKERS_PER_SUBJECT, EXPORTS_PER_SUBJECT]
+                .map(|limit| Arc::new(Semaphore::new(limit)));
+            (
+                Arc::new(Subject { rate, memory: MemoryShare::new(), exports, workers }),
+                Instant::now(),
+            )
         });
         *seen = Instant::now();
         let limit = if Arc::strong_count(subject) > self.max_concurrent {

@@ -5,6 +5,7 @@
 
 mod grant;
 mod limiter;
+mod memory;
 mod sessions;
 mod tokens;
 
@@ -15,8 +16,9 @@ use tailspool_journal::{Error as StoreError, Store, StreamInfo, StreamName};
 use tokio_util::sync::CancellationToken;
 
 pub use self::grant::{Grant, Scope, TokenRequest};
-pub(crate) use self::limiter::{Limiter, Reservation};
+pub(crate) use self::limiter::Limiter;
 use self::limiter::{QUEUE_TIMEOUT, Subject};
+pub(crate) use self::memory::{MemoryShare, Pool, ReservedMemory};
 pub(crate) use self::sessions::Sessions;
 use self::tokens::Fingerprint;
 pub use self::tokens::Tokens;

@@ -1,8 +1,7 @@
-//! Request bodies: bounded in size, in time and all together, and checked whole before any of one
-//! is stored.
+//! Request bodies: bounded in size and in time, and all together by what they cost at each stage.
 
-use std::borrow::Cow;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -10,27 +9,27 @@ use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
-use tailspool_query::JsonRecord;
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
+use zstd::zstd_safe;
 
-use crate::access::Caller;
+use crate::access::{Caller, MemoryShare, Pool, ReservedMemory};
 use crate::problem::{Code, Problem, Result};
-use crate::writing::Records;
 
 pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_JSON_BYTES: usize = 128 * 1024;
+const SMALL_BODY_BYTES: usize = MAX_JSON_BYTES;
 /// A body has this long, and a second more for each so many bytes that have come.
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MIN_BYTES_PER_SECOND: usize = 16 * 1024;
-/// More records or fields than this are parsed twice rather than held.
-const HELD_RECORDS: usize = 100_000;
-const HELD_FIELDS: usize = 200_000;
-const MAX_ZSTD_WINDOW_LOG: u32 = 24;
-const BOM: &[u8] = "\u{feff}".as_bytes();
-
-/// The bytes of all bodies in memory.
-static BODY_MEMORY: Semaphore = Semaphore::const_new(256 << 20);
+/// How long a request waits for memory. A shipper is silent meanwhile, so it is half of `shipper_timeout`.
+pub(super) const MEMORY_TIMEOUT: Duration = Duration::from_secs(8);
+/// For a body that holds some of a pool and needs more, as all the others may.
+const GROWTH_TIMEOUT: Duration = Duration::from_millis(100);
+/// Work that costs less is bounded by the number of workers.
+const NEGLIGIBLE_COST: usize = 512 * 1024;
+/// The first guess at how a body expands, if it does not say.
+const USUAL_COMPRESSION: usize = 32;
+pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy)]
 enum Encoding {
@@ -43,7 +42,9 @@ pub(super) struct Received {
     bytes: Vec<u8>,
     encoding: Encoding,
     limit: usize,
-    memory: Option<SemaphorePermit<'static>>,
+    /// How many bytes `memory` is for.
+    room: usize,
+    memory: Option<ReservedMemory>,
 }
 
 /// In lower case, without its parameters.
@@ -53,10 +54,10 @@ pub(super) fn media_type(headers: &HeaderMap) -> String {
 }
 
 impl Received {
-    /// It counts against the subject of `sender` for as long as it is coming.
+    /// A body that has to wait for memory stays with its sender meanwhile.
     pub async fn read(
         headers: &HeaderMap,
-        mut body: Body,
+        body: Body,
         limit: usize,
         sender: Option<&Caller>,
     ) -> Result<Self> {
@@ -76,78 +77,157 @@ impl Received {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));
         }
-        let mut received = Self { bytes: Vec::new(), encoding, limit, memory: None };
-        // Pages that are never written cost nothing.
-        received.bytes.reserve_exact(body.size_hint().lower() as usize);
-        let mut reservation = sender.map(|caller| caller.subject.body_bytes());
-        let (started, mut last_frame) = (Instant::now(), Instant::now());
+        let mut received = Self { bytes: Vec::new(), encoding, limit, room: 0, memory: None };
+        let share = sender.map_or(MemoryShare::of_strangers(), |caller| &caller.subject.memory);
+        // A stranger's word for its length reserves nothing.
+        if let Some(len) = body.size_hint().exact().filter(|_| sender.is_some()) {
+            let len = len as usize;
+            let pool = if len <= SMALL_BODY_BYTES { Pool::SmallBodies } else { Pool::LargeBodies };
+            received.set_room(len, share.reserve(pool, len, MEMORY_TIMEOUT).await?);
+        }
+        received.fill(body, share).await
+    }
+
+    /// For a plain body of `len` bytes, which `memory` has room for.
+    pub async fn read_into(
+        memory: ReservedMemory,
+        body: Body,
+        len: usize,
+        sender: &Caller,
+    ) -> Result<Self> {
+        let encoding = Encoding::Identity;
+        let mut received = Self { bytes: Vec::new(), encoding, limit: len, room: 0, memory: None };
+        received.set_room(len, memory);
+        received.fill(body, &sender.subject.memory).await
+    }
+
+    async fn fill(mut self, mut body: Body, share: &MemoryShare) -> Result<Self> {
+        let (mut started, mut last_frame) = (Instant::now(), Instant::now());
         loop {
-            let earned = Duration::from_secs((received.bytes.len() / MIN_BYTES_PER_SECOND) as u64);
+            let earned = Duration::from_secs((self.bytes.len() / MIN_BYTES_PER_SECOND) as u64);
             let deadline = (started + TIMEOUT + earned).min(last_frame + 2 * TIMEOUT);
             let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
                 Code::RequestTimeout
                     .because("the body came slower than 16 KiB a second; nothing was stored")
             })?;
-            let Some(frame) = frame else { return Ok(received) };
+            let Some(frame) = frame else { return Ok(self.shrunk()) };
             let frame = frame.map_err(|error| match error.into_inner().downcast::<Problem>() {
                 Ok(refusal) => *refusal,
                 Err(_) => Code::BodyInvalid.because("the body was cut short; nothing was stored"),
             })?;
             if let Some(data) = frame.data_ref() {
-                reservation.as_mut().map_or(Ok(()), |held| held.take(data.len()))?;
-                if received.bytes.len() + data.len() > limit {
-                    return Err(too_large(limit));
-                }
-                received.reserve_memory(data.len())?;
-                received.bytes.extend_from_slice(data);
+                let waiting = Instant::now();
+                self.grow_to(self.bytes.len() + data.len(), share).await?;
+                started += waiting.elapsed();
+                self.bytes.extend_from_slice(data);
             }
             last_frame = Instant::now();
         }
     }
 
-    pub fn as_sent(&self) -> &[u8] {
+    /// A body of unknown length is counted as it comes while it is small, and then as the largest.
+    async fn grow_to(&mut self, len: usize, share: &MemoryShare) -> Result<()> {
+        if len > self.limit {
+            return Err(too_large(self.limit));
+        }
+        if len > self.room.max(SMALL_BODY_BYTES) {
+            let memory = share.reserve(Pool::LargeBodies, self.limit, MEMORY_TIMEOUT).await?;
+            self.set_room(self.limit, memory);
+        } else if len > self.room {
+            let mut memory =
+                share.reserve(Pool::SmallBodies, len - self.room, GROWTH_TIMEOUT).await?;
+            self.memory.take().into_iter().for_each(|held| memory.merge(held));
+            self.set_room(len, memory);
+        }
+        Ok(())
+    }
+
+    fn set_room(&mut self, room: usize, memory: ReservedMemory) {
+        self.bytes.reserve_exact(room.saturating_sub(self.bytes.len()));
+        (self.room, self.memory) = (room, Some(memory));
+    }
+
+    fn shrunk(mut self) -> Self {
+        self.bytes.shrink_to_fit();
+        self.room = self.bytes.len();
+        self.memory.iter_mut().for_each(|memory| memory.shrink_to(self.room));
+        self
+    }
+
+    pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// Not for an async thread.
-    pub fn decompressed(&mut self) -> Result<&[u8]> {
-        let mut plain = Vec::new();
-        let most = self.limit as u64 + 1;
-        let read = match std::mem::replace(&mut self.encoding, Encoding::Identity) {
-            Encoding::Identity => return Ok(&self.bytes),
-            Encoding::Gzip => flate2::bufread::MultiGzDecoder::new(&self.bytes[..])
-                .take(most)
-                .read_to_end(&mut plain),
-            Encoding::Zstd => {
-                zstd::Decoder::with_buffer(&self.bytes[..]).and_then(|mut decoder| {
-                    decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
-                    decoder.take(most).read_to_end(&mut plain)
-                })
-            }
+    /// Does blocking `work` on the decompressed body, once there is as much memory as `cost` says that it
+    /// takes. `timeout` bounds each wait.
+    pub async fn process<T: Send + 'static>(
+        self,
+        caller: &Arc<Caller>,
+        timeout: Duration,
+        cost: fn(&[u8]) -> usize,
+        work: impl FnOnce(&Caller, &[u8]) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let plain = self.decompressed(caller).await?;
+        let is_small = plain.bytes.len() <= SMALL_BODY_BYTES;
+        let measure = move || (cost(plain.bytes()), plain);
+        let (cost, plain) = match is_small {
+            true => measure(),
+            false => caller.work_within(timeout, |_| Ok(measure())).await?,
         };
-        read.map_err(|error| {
-            Code::BodyInvalid
-                .because(format!("the body is not what its Content-Encoding says: {error}"))
-        })?;
-        if plain.len() > self.limit {
-            return Err(too_large(self.limit));
-        }
-        self.reserve_memory(plain.len().saturating_sub(self.bytes.len()))?;
-        self.bytes = plain;
-        Ok(&self.bytes)
+        let memory = match cost > NEGLIGIBLE_COST {
+            true => Some(caller.subject.memory.reserve(Pool::Decoded, cost, timeout).await?),
+            false => None,
+        };
+        let work = move |caller: &Caller| {
+            let _as_long_as_the_work = memory;
+            work(caller, plain.bytes())
+        };
+        caller.work_within(timeout, work).await
     }
 
-    fn reserve_memory(&mut self, bytes: usize) -> Result<()> {
-        let full = |_| {
-            Code::Overloaded
-                .because("the server is receiving too much at once; wait, and try again")
+    /// It is tried within the size that it is likely to have, and then within its limit.
+    async fn decompressed(mut self, caller: &Arc<Caller>) -> Result<Self> {
+        let declared = match self.encoding {
+            Encoding::Identity => return Ok(self),
+            Encoding::Gzip => None,
+            Encoding::Zstd => zstd_safe::get_frame_content_size(&self.bytes).ok().flatten(),
         };
-        let more = BODY_MEMORY.try_acquire_many(bytes as u32).map_err(full)?;
-        match &mut self.memory {
-            Some(memory) => memory.merge(more),
-            none => *none = Some(more),
+        let likely = declared.unwrap_or((self.bytes.len() * USUAL_COMPRESSION) as u64);
+        let limit = self.limit;
+        for room in [likely.min(limit as u64) as usize, limit] {
+            let share = &caller.subject.memory;
+            let memory = share.reserve(Pool::Decompressed, room, MEMORY_TIMEOUT).await?;
+            let attempt = move |_: &Caller| {
+                let Some(bytes) = self.decompress_within(room)? else { return Ok(self) };
+                let (encoding, memory) = (Encoding::Identity, Some(memory));
+                Ok(Self { bytes, encoding, limit, room, memory }.shrunk())
+            };
+            self = caller.work(attempt).await?;
+            if matches!(self.encoding, Encoding::Identity) {
+                return Ok(self);
+            }
         }
-        Ok(())
+        Err(too_large(limit))
+    }
+
+    /// None if it needs more room. With all of its output in one buffer, zstd needs no window.
+    fn decompress_within(&self, room: usize) -> Result<Option<Vec<u8>>> {
+        let mut plain = Vec::with_capacity(room + 1);
+        let read = if matches!(self.encoding, Encoding::Gzip) {
+            let decoder = flate2::bufread::MultiGzDecoder::new(&self.bytes[..]);
+            decoder.take(room as u64 + 1).read_to_end(&mut plain).map_err(|error| error.to_string())
+        } else {
+            let too_small = zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall;
+            match zstd_safe::decompress(&mut plain, &self.bytes) {
+                Err(code) if code.wrapping_neg() == too_small as usize => return Ok(None),
+                read => read.map_err(|code| zstd_safe::get_error_name(code).into()),
+            }
+        };
+        let len = read.map_err(|cause| {
+            Code::BodyInvalid
+                .because(format!("the body is not what its Content-Encoding says: {cause}"))
+        })?;
+        Ok((len <= room).then_some(plain))
     }
 }
 
@@ -160,15 +240,15 @@ fn too_large(limit: usize) -> Problem {
 
 /// A small JSON object.
 pub(super) async fn json<T: DeserializeOwned>(
-    caller: &Caller,
+    caller: &Arc<Caller>,
     headers: &HeaderMap,
     body: Body,
 ) -> Result<T> {
     if media_type(headers) != "application/json" {
         return Err(Code::MediaTypeUnsupported.because("send `Content-Type: application/json`"));
     }
-    let mut received = Received::read(headers, body, MAX_JSON_BYTES, Some(caller)).await?;
-    parse_json(received.decompressed()?)
+    let received = Received::read(headers, body, MAX_JSON_BYTES, Some(caller)).await?;
+    parse_json(received.decompressed(caller).await?.bytes())
 }
 
 pub(super) fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -178,64 +258,4 @@ pub(super) fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         return Err(Code::BodyInvalid.because("the body must be a JSON object"));
     }
     serde_json::from_slice(bytes).map_err(|error| Code::BodyInvalid.because(error.to_string()))
-}
-
-/// Each line exactly as it is. The last needs no newline.
-pub(super) fn text_records(body: &[u8]) -> Records<'_> {
-    Box::new(
-        lines(body).map(|text| JsonRecord { text: Cow::Borrowed(text), ..JsonRecord::default() }),
-    )
-}
-
-pub(super) fn json_records(body: &[u8]) -> Result<Records<'_>> {
-    let body = body.strip_prefix(BOM).unwrap_or(body);
-    if let Some(records) = parse_at_once(body) {
-        return Ok(Box::new(records.into_iter()));
-    }
-    let numbered = (1..).zip(lines(body));
-    let mut rest = numbered.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse_line);
-    let (mut held, mut fields) = (Vec::new(), 0);
-    while held.len() < HELD_RECORDS
-        && fields < HELD_FIELDS
-        && let Some(record) = rest.next().transpose()?
-    {
-        fields += record.fields().len();
-        held.push(record);
-    }
-    rest.clone().try_for_each(|record| record.map(drop))?;
-    Ok(Box::new(held.into_iter().chain(rest.flatten())))
-}
-
-/// The usual body, with one parser and so one buffer for all of its lines. None if it is very many
-/// records, or anything but one good record on each line.
-fn parse_at_once(body: &[u8]) -> Option<Vec<JsonRecord<'_>>> {
-    let count = Some(lines(body).count()).filter(|&count| count <= HELD_RECORDS)?;
-    let mut parser = serde_json::Deserializer::from_str(str::from_utf8(body).ok()?)
-        .into_iter::<JsonRecord<'_>>();
-    let mut records = Vec::with_capacity(count);
-    while let Some(record) = parser.next() {
-        let ends_its_line = matches!(body.get(parser.byte_offset()), None | Some(b'\n'));
-        records.push(record.ok().filter(|record| ends_its_line && record.withheld.is_none())?);
-    }
-    (records.len() == count).then_some(records)
-}
-
-fn lines(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
-    std::iter::from_fn(move || {
-        let end = memchr::memchr(b'\n', rest).or((!rest.is_empty()).then_some(rest.len()))?;
-        let line = &rest[..end];
-        rest = rest.get(end + 1..).unwrap_or_default();
-        Some(line)
-    })
-}
-
-fn parse_line((number, line): (u64, &[u8])) -> Result<JsonRecord<'_>> {
-    let cause = match str::from_utf8(line).map(serde_json::from_str::<JsonRecord<'_>>) {
-        Ok(Ok(record)) if record.withheld.is_none() => return Ok(record),
-        Ok(Ok(_)) => "`kind` must be line, event or gap".into(),
-        Ok(Err(error)) => error.to_string().replace(" at line 1 column ", " at column "),
-        Err(_) => "it is not UTF-8; put such text in `bytes`, as base64".into(),
-    };
-    Err(Code::BodyInvalid
-        .because(format!("line {number} is no record, so nothing was stored: {cause}")))
 }

@@ -9,6 +9,7 @@ mod console;
 mod extract;
 mod grpc;
 mod histogram;
+mod lines;
 mod openapi;
 mod operations;
 mod otlp;
@@ -96,6 +97,7 @@ impl Server {
 
     /// Serves until the pipe `stop` becomes readable.
     pub fn run(self, stop: OwnedFd) -> io::Result<()> {
+        crate::allocator::return_large_buffers();
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
             .thread_name("serve")
@@ -146,6 +148,7 @@ fn router(service: &Arc<Service>) -> Router {
             get(streams::status).patch(streams::report).delete(streams::delete),
         )
         .route("/v1/streams/{name}/records", get(records::page).post(records::append))
+        .route("/v1/streams/{name}/delivery", get(streams::delivery))
         .route("/v1/streams/{name}/watch", get(watch::watch))
         .route("/v1/streams/{name}/export", get(records::export))
         .route("/v1/streams/{name}/summary", get(summary::summary))

@@ -32,7 +32,7 @@ const PROBLEMS: [(&str, &str); 10] = [
     info(title = "Tailspool", description = "Reads, follows and appends to agents' logs."),
     security(("token" = [])),
     paths(
-        streams::list, streams::status, streams::report, streams::delete,
+        streams::list, streams::status, streams::report, streams::delete, streams::delivery,
         records::page, records::append, records::export, watch::watch, summary::summary,
         histogram::histogram,
         tokens::list, tokens::mint, tokens::revoke,

@@ -11,11 +11,11 @@ use tailspool_otlp::{Encoding, Refusal, Request, ResourceLogs};
 use utoipa::ToSchema;
 use utoipa::openapi::{ContentBuilder, OpenApi, Ref, RefOr};
 
-use super::body::{self, MAX_BODY_BYTES, Received};
+use super::body::{self, MAX_BODY_BYTES, MEMORY_TIMEOUT, Received};
 use super::extract::Admitted;
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Problem, Result};
-use crate::writing::Batch;
+use crate::writing::{Batch, storing_cost};
 
 /// Each costs a sync.
 const MAX_STREAMS: usize = 1024;
@@ -88,9 +88,9 @@ async fn receive(
     if !caller.grant.has(Scope::Write) {
         caller.work(|caller| caller.require(Scope::Write, None)).await?;
     }
-    let mut received = Received::read(headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
-    let work = move |caller: &Caller| {
-        let request = encoding.request(received.decompressed()?).map_err(|refusal| {
+    let received = Received::read(headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
+    let work = move |caller: &Caller, body: &[u8]| {
+        let request = encoding.request(body).map_err(|refusal| {
             let code = match refusal {
                 Refusal::TooManyParts => Code::TooLarge,
                 Refusal::Malformed(_) => Code::BodyInvalid,
@@ -100,7 +100,16 @@ async fn receive(
         let (rejected, why) = store(caller, request)?;
         Ok(encoding.answer(rejected, why))
     };
-    caller.work(work).await
+    let cost: fn(&[u8]) -> usize = match encoding {
+        Encoding::Protobuf => |body| cost(Encoding::Protobuf, body),
+        Encoding::Json => |body| cost(Encoding::Json, body),
+    };
+    received.process(&caller, MEMORY_TIMEOUT, cost, work).await
+}
+
+/// All of the body may be one record, which is copied as it is joined and masked.
+fn cost(encoding: Encoding, body: &[u8]) -> usize {
+    encoding.decoded_bytes(body) + storing_cost(body.len()) + 3 * body.len()
 }
 
 /// How many records were refused for good, and why. Any other failure is the whole request's, since

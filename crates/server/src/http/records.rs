@@ -4,22 +4,23 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use tailspool_common::units::{parse_duration, parse_time};
-use tailspool_intake::BatchId;
+use tailspool_intake::{BatchId, OriginMark};
 use tailspool_journal::Micros;
 use tailspool_mask::Rules;
 use tailspool_report::Format;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::body::{self, MAX_BODY_BYTES, Received};
+use super::body::{self, MAX_BODY_BYTES, MEMORY_TIMEOUT, Received};
 use super::extract::NamedRequest;
+use super::lines;
 use super::openapi::{Page, StreamPath};
 use super::query::{FilterQuery, MAX_NUMBER, SizeQuery, StartQuery};
-use super::respond::Json;
+use super::respond::{Json, MARK, RECEIPT};
 use crate::access::Scope;
 use crate::problem::{Code, Result};
 use crate::reading::{Direction, Follower, Start};
@@ -166,6 +167,7 @@ impl Write for Chunks {
         ("Tailspool-Producer" = Option<String>, Header, nullable = false, min_length = 1, max_length = 200, description = "Names a writer that numbers its batches."),
         ("Tailspool-Batch" = Option<u64>, Header, nullable = false, description = "Rises with each new batch of that producer."),
         ("Tailspool-Written" = Option<String>, Header, nullable = false, format = DateTime, description = "When a producer's records were first stored, if these are copies. `updated` and retention go by it."),
+        ("Tailspool-Receipt" = Option<String>, Header, nullable = false, description = "From the producer's last answer. The batch is refused unless the server still has what that was for."),
     ),
     request_body(content((String = "text/plain"), ("application/x-ndjson"))),
     responses((status = 200, description = "It is on disk", body = Appended)),
@@ -174,7 +176,7 @@ pub(super) async fn append(
     NamedRequest { caller, name, mut query }: NamedRequest,
     headers: HeaderMap,
     body: Body,
-) -> Result<Json> {
+) -> Result<Response> {
     let stream = name.clone();
     if !caller.grant.has(Scope::Write)
         || name.is_reserved()
@@ -194,21 +196,37 @@ pub(super) async fn append(
     };
     let producer = producer(&headers)?;
     let written = written(&headers)?;
-    let mut received = Received::read(&headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
-    let appended = caller.work(move |caller| {
-        let bytes = received.decompressed()?;
+    let (mark, receipt) = (mark(&headers)?, headers.get(RECEIPT));
+    let receipt =
+        receipt.map(|receipt| receipt.to_str().unwrap_or_default().parse()).transpose()?;
+    let received = Received::read(&headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
+    let cost = if is_json { lines::json_cost } else { lines::text_cost };
+    let appended = received.process(&caller, MEMORY_TIMEOUT, cost, move |caller, bytes| {
         let again =
-            || if is_json { body::json_records(bytes) } else { Ok(body::text_records(bytes)) };
+            || if is_json { lines::json_records(bytes) } else { Ok(lines::text_records(bytes)) };
         let records = again()?;
         let producer = producer.map(|(id, number)| Producer {
             id,
             batch: BatchId { number, checksum: checksum(&caller.service.settings.rules, bytes) },
+            mark,
             again: &again,
             written,
         });
+        receipt.map_or(Ok(()), |receipt| caller.require_kept(&name, receipt))?;
         caller.append(&name, Batch { records, source: &source, producer })
     });
-    Ok(Json::of(&appended.await?))
+    let appended = appended.await?;
+    let receipt = appended.receipt.map(|receipt| [(RECEIPT, receipt.to_string())]);
+    Ok((receipt, Json::of(&appended)).into_response())
+}
+
+fn mark(headers: &HeaderMap) -> Result<Option<OriginMark>> {
+    let parse = |mark: &HeaderValue| {
+        let (epoch, end_seq) = mark.to_str().ok()?.split_once(' ')?;
+        Some(OriginMark { epoch: epoch.parse().ok()?, end_seq: end_seq.parse().ok()? })
+    };
+    let wrong = || Code::ParameterInvalid.because("`Tailspool-Mark` must be two whole numbers");
+    headers.get(MARK).map(|mark| parse(mark).ok_or_else(wrong)).transpose()
 }
 
 /// It is stored, so it must not confirm a guess at a secret: it covers the length, and the start

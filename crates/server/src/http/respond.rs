@@ -20,6 +20,9 @@ use crate::service::Service;
 pub(super) const PROBLEM_JSON: &str = "application/problem+json";
 /// With a batch's conflict: the producer's latest batch, and the last `seq` that it sent.
 const PROGRESS: &str = "tailspool-progress";
+/// Where a shipper's batch ends in its own stream. A conflict tells that of the last `seq`.
+pub(super) const MARK: &str = "tailspool-mark";
+pub(super) const RECEIPT: &str = "tailspool-receipt";
 const METHODS: [&str; 5] = ["GET", "POST", "PATCH", "DELETE", "HEAD"];
 
 #[derive(Serialize, ToSchema)]
@@ -85,10 +88,17 @@ impl IntoResponse for Problem {
         if self.code == Code::TokenInvalid {
             headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
-        if let Some(Ok(progress)) =
-            self.progress.map(|(batch, seq)| format!("{batch} {seq}").try_into())
-        {
-            headers.insert(PROGRESS, progress);
+        if let Some((conflict, receipt)) = self.progress.as_deref() {
+            let told = [
+                (PROGRESS, Some(format!("{} {}", conflict.latest_batch, conflict.origin_seq))),
+                (MARK, conflict.origin_mark.map(|mark| format!("{} {}", mark.epoch, mark.end_seq))),
+                (RECEIPT, receipt.clone()),
+            ];
+            for (name, value) in told {
+                if let Some(Ok(value)) = value.map(HeaderValue::try_from) {
+                    headers.insert(name, value);
+                }
+            }
         }
         response.extensions_mut().insert(self);
         response

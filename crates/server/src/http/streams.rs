@@ -11,7 +11,12 @@ use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
 use crate::access::Scope;
 use crate::problem::Result;
-use crate::writing::Report;
+use crate::writing::{Delivery, Report};
+
+#[derive(serde::Serialize, utoipa::ToSchema)]
+pub(super) struct DeliveryAnswer {
+    delivery: Delivery,
+}
 
 /// The streams that the token reaches
 ///
@@ -63,6 +68,28 @@ pub(super) async fn report(
         caller.report(&name, &report?)
     });
     done.await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Whether the server still has what it acknowledged
+///
+/// Needs `write`. The records that the receipt was given for are `kept`; or `removed`, by an admin or by
+/// retention; or `lost`, as after a restore, and then to be sent again. Without a receipt, a stream that
+/// has records is `unknown`.
+#[utoipa::path(
+    get, path = "/v1/streams/{name}/delivery", operation_id = "getDelivery",
+    params(
+        StreamPath,
+        ("receipt" = Option<String>, Query, description = "The `Tailspool-Receipt` of the producer's last answer."),
+    ),
+    responses((status = 200, description = "What has become of them", body = DeliveryAnswer)),
+)]
+pub(super) async fn delivery(
+    NamedRequest { caller, name, mut query }: NamedRequest,
+) -> Result<Json> {
+    let receipt = query.text("receipt")?.map(|receipt| receipt.parse()).transpose()?;
+    query.finish()?;
+    let delivery = caller.work(move |caller| caller.delivery(&name, receipt)).await?;
+    Ok(Json::of(&DeliveryAnswer { delivery }))
 }
 
 /// Delete a stream

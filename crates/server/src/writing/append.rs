@@ -1,20 +1,22 @@
 //! Stores a batch: masked like everything else, on disk before it is acknowledged, and once for each
 //! producer and number, however often it is sent, to whichever servers, and wherever a crash cuts it.
 
+use std::borrow::Cow;
 use std::io;
 
 use sha2::{Digest, Sha256};
-use tailspool_intake::{BatchId, BatchOutcome, BatchWriter, Conflict, Imported, Origin};
+use tailspool_intake::{BatchId, BatchOutcome, BatchWriter, Conflict, Imported, Origin, OriginMark};
 use tailspool_journal::{CheckpointKey, Labels, Micros, StreamName, now};
 use tailspool_query::JsonRecord;
 
-use super::OpenStream;
+use super::{OpenStream, Receipt};
 use crate::access::Caller;
 use crate::problem::{Code, Problem, Result};
 
-/// Records are handed to intake this many at a time, or fewer with so many fields.
+/// Records are handed to intake this many at a time, or fewer with so many fields or bytes of their own.
 const CHUNK: usize = 1024;
-const CHUNK_FIELDS: usize = 32 * 1024;
+const CHUNK_FIELDS: usize = 8 * 1024;
+const CHUNK_BYTES: usize = 512 * 1024;
 
 pub(crate) type Records<'a> = Box<dyn Iterator<Item = JsonRecord<'a>> + 'a>;
 
@@ -29,6 +31,7 @@ pub(crate) struct Batch<'a> {
 pub(crate) struct Producer<'a> {
     pub id: Vec<u8>,
     pub batch: BatchId,
+    pub mark: Option<OriginMark>,
     /// The batch's records once more, for when another server has stored some of them meanwhile.
     pub again: &'a dyn Fn() -> Result<Records<'a>>,
     /// When the records were first stored, if they are copies.
@@ -40,6 +43,15 @@ pub(crate) struct Producer<'a> {
 pub(crate) struct Appended {
     pub first_seq: u64,
     pub last_seq: u64,
+    /// For a producer.
+    #[serde(skip)]
+    pub receipt: Option<Receipt>,
+}
+
+/// About the memory that storing a body of this size takes beside its records: a chunk, the block that is
+/// being filled, the one being written, and an encoder.
+pub(crate) fn storing_cost(body_bytes: usize) -> usize {
+    (body_bytes * 32).min(3 << 20)
 }
 
 impl Caller {
@@ -54,6 +66,7 @@ impl Caller {
         labels: &Labels,
         batch: Batch<'_>,
     ) -> Result<Appended> {
+        let has_producer = batch.producer.is_some();
         let (outcome, destination, tenant, bytes) = self.write(name, labels, |open| {
             self.service.hear_from_writer(open)?;
             let mut bytes = 0;
@@ -70,14 +83,15 @@ impl Caller {
         self.service
             .make_room(tenant, Some(bytes))
             .unwrap_or_else(|problem| self.service.report(&problem));
-        let (first_seq, last_seq) = match outcome.map_err(conflict)? {
+        let receipt = has_producer.then(|| self.service.receipt(name)).flatten();
+        let (first_seq, last_seq) = match outcome.map_err(|it| conflict(it, receipt))? {
             Some(span) => span,
             None => {
                 let next_seq = self.service.store().open_reader(name).snapshot()?.next_seq;
                 (next_seq, next_seq - 1)
             }
         };
-        Ok(Appended { first_seq, last_seq })
+        Ok(Appended { first_seq, last_seq, receipt })
     }
 
     fn store_once(
@@ -96,6 +110,7 @@ impl Caller {
             let records = first_pass.take().or_else(|| (producer.as_ref()?.again)().ok());
             let records =
                 records.ok_or_else(|| io::Error::other("a batch cannot be read again"))?;
+            writer.set_mark(producer.as_ref().and_then(|producer| producer.mark));
             // A batch that is taken up again is cut into the same chunks, so its lines settle alike.
             let mut records = records.peekable();
             while records.peek().is_some() {
@@ -113,12 +128,14 @@ impl Caller {
 }
 
 fn next_chunk<'a>(records: &mut impl Iterator<Item = JsonRecord<'a>>) -> Vec<JsonRecord<'a>> {
-    let (mut chunk, mut fields) = (Vec::new(), 0);
+    let (mut chunk, mut fields, mut bytes) = (Vec::new(), 0, 0);
     while chunk.len() < CHUNK
         && fields < CHUNK_FIELDS
+        && bytes < CHUNK_BYTES
         && let Some(record) = records.next()
     {
         fields += record.fields().len();
+        bytes += if let Cow::Owned(text) = &record.text { text.len() } else { 0 };
         chunk.push(record);
     }
     chunk
@@ -157,7 +174,8 @@ fn imported<'a>(
     records.iter().enumerate().map(convert).collect()
 }
 
-fn conflict(conflict: Conflict) -> Problem {
-    let progress = Some((conflict.latest_batch, conflict.origin_seq));
-    Problem { progress, ..Code::BatchConflict.because(conflict.explain("body")) }
+fn conflict(conflict: Conflict, receipt: Option<Receipt>) -> Problem {
+    let problem = Code::BatchConflict.because(conflict.explain("body"));
+    let receipt = receipt.map(|receipt| receipt.to_string());
+    Problem { progress: Some(Box::new((conflict, receipt))), ..problem }
 }

@@ -7,6 +7,7 @@
 mod append;
 mod presence;
 mod quotas;
+mod receipt;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,10 +21,11 @@ use tailspool_journal::{
 };
 use tailspool_parse::content::ContentRule;
 
-pub(crate) use self::append::{Appended, Batch, Producer, Records};
+pub(crate) use self::append::{Appended, Batch, Producer, Records, storing_cost};
 use self::presence::Presence;
 pub(crate) use self::presence::Report;
 use self::quotas::Quotas;
+pub(crate) use self::receipt::{Delivery, Receipt};
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 use crate::service::Service;

@@ -93,7 +93,7 @@ impl Shipment for Exporter {
         if !goes_on {
             self.progress_store.close();
         }
-        Ok(Step { more: sent?, live, mentioned: Vec::new() })
+        Ok(Step { more: sent?, live, ..Step::default() })
     }
 }
 
@@ -163,7 +163,7 @@ impl Exporter {
 
     fn save(&mut self) {
         let Some(position) = self.position.filter(|position| position.seq > 1) else { return };
-        if self.progress_store.save(Progress { position, batch: 1, reported: 0 }) {
+        if self.progress_store.save(Progress::at(position)) {
             return;
         }
         let name = &self.name;

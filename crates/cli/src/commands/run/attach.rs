@@ -59,7 +59,7 @@ impl Attached {
             return Ok(None);
         }
         let name = recorder.name().clone();
-        let environment = guest::environment(recorder, outbox, context)?;
+        let environment = guest::environment(recorder, outbox, context);
         let files =
             Files { patterns, stream: Some(name.clone()), format: Format::Text, attached: true };
         let ((ready, started), (finished, done)) = (mpsc::channel(), mpsc::channel());

@@ -1,6 +1,6 @@
 //! `run --git`: when the repository is recorded.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tailspool_git::{GitRecorder, Settings};
 use tailspool_intake::Recorder;
@@ -23,7 +23,7 @@ impl GitArgs {
     pub fn start(
         &self,
         recorder: &Recorder,
-        store: PathBuf,
+        store: Option<&Path>,
         log_dir: Option<PathBuf>,
     ) -> Option<GitRecorder> {
         if self.no_git {
@@ -32,7 +32,11 @@ impl GitArgs {
         let git = GitRecorder::new(Settings {
             events: recorder.event_source(),
             // The first counts where the store is the repository's root itself.
-            own_dirs: [store.join("streams"), store].into_iter().chain(log_dir).collect(),
+            own_dirs: store
+                .iter()
+                .flat_map(|dir| [dir.join("streams"), dir.to_path_buf()])
+                .chain(log_dir)
+                .collect(),
             notice: |text| notice(format_args!("--git: {}", inert(text))),
         });
         if self.git {

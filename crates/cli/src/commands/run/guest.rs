@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use tailspool_collect::{Environment, Settings};
 use tailspool_intake::Recorder;
-use tailspool_journal::{Role, Store, StreamName, WriterOptions};
+use tailspool_journal::{Role, StreamName, WriterOptions};
 use tailspool_parse::content::ContentRule;
 use tailspool_supervise::notice;
 
@@ -20,27 +19,23 @@ pub const TIMEOUT: Duration = Duration::from_secs(5);
 /// A file that something else keeps filling must not keep us from exiting.
 const LONGEST_DRAIN: Duration = Duration::from_secs(60);
 
-pub fn environment(
-    recorder: &Recorder,
-    outbox: Option<&Outbox>,
-    context: &Context,
-) -> Result<Environment> {
-    let disk = context.store()?;
+pub fn environment(recorder: &Recorder, outbox: Option<&Outbox>, context: &Context) -> Environment {
+    let disk = context.store_dir().filter(|_| outbox.is_none_or(|it| !it.is_memory));
     let default_limits = crate::recording::default_limits(&context.config);
     let mut writer =
         WriterOptions { role: Role::Guest, default_limits, ..WriterOptions::default() };
     PlainLogsArgs::default()
         .declare(recorder.content_rule() == ContentRule::PlainLogs, &mut writer);
-    Ok(Environment::new(Settings {
-        store: outbox.map_or(disk.clone() as Arc<dyn Store>, |outbox| outbox.store.clone()),
+    Environment::new(Settings {
+        store: recorder.store().clone(),
         rules: recorder.rules().clone(),
         writer,
         once: false,
-        claims: outbox.is_none_or(|it| !it.is_memory).then(|| disk.dir().join("collectors.lock")),
+        claims: disk.map(|dir| dir.join("collectors.lock")),
         notice: Arc::new(|message| {
             notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
         }),
-    }))
+    })
 }
 
 /// Waits for `done` to hang up, for as long as the stream grows. Says whether it did.

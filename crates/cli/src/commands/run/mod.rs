@@ -117,14 +117,13 @@ impl Args {
 
             consequence: "the command runs on, and a gap will count what is lost",
         };
-        let (disk, mut options) = (context.store()?.clone(), recording.options(rules, context));
+        let mut options = recording.options(rules, context);
         self.plain_logs.declare(context.config.plain_logs, &mut options.writer);
-        let (recorder, outbox) = self.ship.record(disk.clone(), name, options)?;
-        masking.share(name, context)?;
-        let store = outbox.as_ref().map_or(disk as _, |outbox| outbox.store.clone());
-        let text_files = self.log_dir.start(&store, name);
-        let shipping = outbox.as_ref().map(|outbox| outbox.start(name)).transpose()?;
-        if self.name.is_none() {
+        let (recorder, mut outbox) = self.ship.record(context, name, options)?;
+        masking.share(name, context);
+        let text_files = self.log_dir.start(recorder.store(), name);
+        let shipping = outbox.as_mut().map(|outbox| outbox.start(name)).transpose()?;
+        if self.name.is_none() && (context.store_dir().is_some() || outbox.is_some()) {
             notice(format_args!("recording to {name}"));
         }
         if let Some(flag) = self.supervision.flag_that_needs_restarts() {
@@ -133,7 +132,7 @@ impl Args {
         let result_file = self.supervision.result_file.as_deref();
         result_file.inspect(|path| result_file::clear(path));
 
-        let git = self.git.start(&recorder, context.store()?.dir().into(), self.log_dir.dir());
+        let git = self.git.start(&recorder, context.store_dir(), self.log_dir.dir());
         let git = git.map(Arc::new);
         let start_sessions =
             || Sessions::start(&patterns, git.as_ref(), &recorder, outbox.as_ref(), context);
@@ -150,8 +149,8 @@ impl Args {
         if let Some(text_files) = text_files {
             text_files.finish();
         }
-        if let Some((outbox, shipping)) = outbox.zip(shipping) {
-            outbox.finish(name, &shipping);
+        if let Some(shipping) = shipping {
+            shipping.finish(name);
         }
         let verdict = verdict.context("cannot supervise the command").inspect_err(|error| {
             result_file.inspect(|path| result_file::write_failure(path, name.as_str(), error));
@@ -169,7 +168,7 @@ impl Args {
         let configured = context.config.signatures.iter().map(SignatureConfig::compile);
         let signatures = self.supervision.signatures().map(Ok).chain(configured);
         let mut env = vec![
-            ("TAILSPOOL_DIR".into(), Some(context.store()?.dir().into())),
+            ("TAILSPOOL_DIR".into(), context.store_dir().map(Into::into)),
             ("TAILSPOOL_STREAM".into(), Some(name.as_str().into())),
         ];
         if self.ship.is_given() {

@@ -32,7 +32,7 @@ impl Sessions {
         context: &Context,
     ) -> Result<Self> {
         let name = recorder.name().clone();
-        let environment = guest::environment(recorder, outbox, context)?;
+        let environment = guest::environment(recorder, outbox, context);
         let git = git.map(Arc::downgrade).unwrap_or_default();
         let following = RunSessions::start(RunPlan {
             environment: environment.clone(),

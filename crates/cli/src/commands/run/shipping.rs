@@ -11,10 +11,11 @@ use tailspool_client::Client;
 use tailspool_common::units::{parse_duration, show_size};
 use tailspool_intake::{Options, Recorder};
 use tailspool_journal::{MemoryStore, Store, StreamName};
-use tailspool_ship::{Shipper, Shipping, ToServer};
+use tailspool_ship::{Handover, Mirror, Shipper, Shipping, ToServer};
 use tailspool_supervise::notice;
 
 use crate::commands::ship::describe_backlog;
+use crate::context::Context;
 use crate::remote::TokenArgs;
 
 /// Compressed.
@@ -36,12 +37,27 @@ pub struct ShipArgs {
 }
 
 pub struct Outbox {
-    pub store: Arc<dyn Store>,
+    /// Where the run is recorded.
+    store: Arc<dyn Store>,
     pub is_memory: bool,
+    /// For a run in memory: its way to the disk, and the recorder that could not begin there.
+    way_back: Option<(Mirror, Recorder)>,
     /// An earlier run of the name may have left tool results to send.
     is_fresh: bool,
     client: Client,
     timeout: Duration,
+}
+
+/// An outbox that is being shipped.
+pub struct Sending {
+    sender: Sender,
+    url: String,
+    timeout: Duration,
+}
+
+enum Sender {
+    Direct { shipping: Shipping, is_on_disk: bool },
+    Handover(Handover),
 }
 
 impl ShipArgs {
@@ -49,19 +65,53 @@ impl ShipArgs {
         self.ship.is_some()
     }
 
-    /// Records to the store or, if the stream is shipped and cannot be opened there, to memory.
+    /// Records to the store. It records to memory if there is none, or if the stream is shipped and
+    /// cannot be opened there yet.
     pub fn record(
         &self,
-        disk: Arc<dyn Store>,
+        context: &Context,
         name: &StreamName,
         options: Options,
     ) -> Result<(Recorder, Option<Outbox>)> {
-        let Some(url) = &self.ship else {
-            return Ok((Recorder::start(disk, name, options)?, None));
-        };
-        let client = self.token.client(url)?;
-        hide_environment();
-        let is_fresh = disk.info(name).is_err();
+        let client = self.ship.as_ref().map(|url| self.token.client(url)).transpose()?;
+        let outbox = client.map(|client| {
+            hide_environment();
+            let (store, timeout) =
+                (Arc::new(MemoryStore::new(MEMORY_OUTBOX_BYTES)), self.ship_wait);
+            Outbox { store, is_memory: true, way_back: None, is_fresh: true, client, timeout }
+        });
+        match (context.store(), outbox) {
+            (Ok(disk), None) => Ok((Recorder::start(disk.clone(), name, options)?, None)),
+            (Ok(disk), Some(mut outbox)) => {
+                Ok((outbox.record_with(disk.clone(), name, options)?, Some(outbox)))
+            }
+            // Diagnosis and text files read the stream back.
+            (Err(why), None) => {
+                notice(format_args!("cannot record to {name}: {why} (the command runs on)"));
+                let memory = Arc::new(MemoryStore::new(MEMORY_OUTBOX_BYTES));
+                Ok((Recorder::start(memory, name, options)?, None))
+            }
+            (Err(why), Some(outbox)) => {
+                tell_of_memory(&why.to_string());
+                Ok((Recorder::start(outbox.store.clone(), name, options)?, Some(outbox)))
+            }
+        }
+    }
+}
+
+fn tell_of_memory(cause: &str) {
+    let size = show_size(MEMORY_OUTBOX_BYTES);
+    notice(format_args!("up to {size} waits in memory to be shipped, since {cause}"));
+}
+
+impl Outbox {
+    fn record_with(
+        &mut self,
+        disk: Arc<dyn Store>,
+        name: &StreamName,
+        options: Options,
+    ) -> Result<Recorder> {
+        self.is_fresh = disk.info(name).is_err();
         let Options { writer, rules, on_trouble, notice: tell } = options;
         let tell: Arc<dyn Fn(&str) + Send + Sync> = tell.into();
         // Whichever comes first decides: trouble, or the end of the start.
@@ -77,45 +127,62 @@ impl ShipArgs {
                 Options { writer: writer.clone(), rules: rules.clone(), on_trouble, notice };
             Recorder::start(store.clone(), name, options)
         };
-        let (mut recorder, mut store) = (start(&disk)?, disk);
-        let is_memory = is_decided.swap(true, Relaxed);
-        if is_memory {
-            let size = show_size(MEMORY_OUTBOX_BYTES);
-            notice(format_args!(
-                "the store cannot be written, so up to {size} waits in memory to be shipped"
-            ));
-            store = Arc::new(MemoryStore::new(MEMORY_OUTBOX_BYTES));
-            recorder = start(&store)?;
+        let on_disk = start(&disk)?;
+        self.is_memory = is_decided.swap(true, Relaxed);
+        if !self.is_memory {
+            self.store = disk;
+            return Ok(on_disk);
         }
-        Ok((recorder, Some(Outbox { store, is_memory, is_fresh, client, timeout: self.ship_wait })))
+        tell_of_memory("the store cannot be written; it gets the run as soon as it can");
+        let mirror = Mirror::new(self.store.clone(), disk, name.clone(), writer.clone());
+        self.way_back = Some((mirror, on_disk));
+        Ok(start(&self.store)?)
+    }
+
+    pub fn start(&mut self, name: &StreamName) -> Result<Sending> {
+        let (client, name, is_fresh) = (self.client.clone(), name.clone(), self.is_fresh);
+        let ship_from = move |store: Arc<dyn Store>| {
+            let shipper = Shipper {
+                store,
+                target: Box::new(ToServer(client.clone())),
+                names: Some(vec![name.clone()]),
+                is_fresh,
+                follow: true,
+                notice: Box::new(|message| {
+                    notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
+                }),
+            };
+            shipper.start()
+        };
+        let sender = match self.way_back.take() {
+            // The recorder on disk may still be opening the stream, which has room for one run.
+            Some((mirror, on_disk)) => {
+                Sender::Handover(Handover::start(mirror, Box::new(ship_from), || {
+                    _ = on_disk.finish()
+                })?)
+            }
+            None => Sender::Direct {
+                shipping: ship_from(self.store.clone())?,
+                is_on_disk: !self.is_memory,
+            },
+        };
+        Ok(Sending { sender, url: self.client.url().into(), timeout: self.timeout })
     }
 }
 
-impl Outbox {
-    pub fn start(&self, name: &StreamName) -> Result<Shipping> {
-        let shipper = Shipper {
-            store: self.store.clone(),
-            target: Box::new(ToServer(self.client.clone())),
-            names: Some(vec![name.clone()]),
-            is_fresh: self.is_fresh,
-            follow: true,
-            notice: Box::new(|message| {
-                notice(format_args!("{}", tailspool_parse::terminal::inert(message)))
-            }),
+impl Sending {
+    pub fn finish(&self, name: &StreamName) {
+        let (backlog, is_on_disk) = match &self.sender {
+            Sender::Direct { shipping, is_on_disk } => {
+                shipping.finish();
+                shipping.wait(self.timeout);
+                (shipping.unshipped(name), *is_on_disk)
+            }
+            Sender::Handover(handover) => handover.finish(self.timeout),
         };
-        Ok(shipper.start()?)
-    }
-
-    pub fn finish(&self, name: &StreamName, shipping: &Shipping) {
-        shipping.finish();
-        let has_ended = shipping.wait(self.timeout);
-        let mut backlog = shipping.backlog();
-        if !has_ended && backlog.is_empty() {
-            backlog.insert(name.clone(), None);
-        }
-        let next_step = match self.is_memory {
-            true => "there is no other copy".to_owned(),
-            false => format!("`tailspool ship {name} --to {}` sends the rest", self.client.url()),
+        let next_step = match is_on_disk {
+            true => format!("`tailspool ship {name} --to {}` sends the rest", self.url),
+            false => "there is no other copy".to_owned(),
         };
         if let Some(what) = describe_backlog(&backlog) {
             notice(format_args!("{what} not shipped; {next_step}"));

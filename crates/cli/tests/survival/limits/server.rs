@@ -110,16 +110,6 @@ fn body_sizes() {
 }
 
 #[test]
-fn zstd_window() {
-    refuses_past(Trial::new(16 * MIB, CapMib(64)), 400, "body_invalid", |server, size| {
-        let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
-        encoder.window_log(size.next_power_of_two().ilog2()).unwrap();
-        encoder.write_all(b"line\n").unwrap();
-        server.post("s", &[TEXT, ("content-encoding", "zstd")], encoder.finish().unwrap())
-    });
-}
-
-#[test]
 fn gap_text() {
     let trial = Trial::new(KIB, CapMib(64));
     let (server, long) = (trial.serve(), "x".repeat(trial.limit + 1));
@@ -233,29 +223,87 @@ fn exports() {
     assert!(unread.iter().all(|(status, _)| status == "200"));
 }
 
-/// Gives the status of the first upload that is refused, when subjects begin so many each.
-fn first_refusal(trial: &Trial, uploads: &[usize]) -> String {
-    let (server, most_of_a_body) = (trial.serve(), vec![b'x'; 16 * MIB - KIB]);
-    let mut sockets = Vec::new();
-    for (subject, &count) in uploads.iter().enumerate() {
-        let client = server.token(&[&subject.to_string(), "--scope", "write"]);
-        sockets.extend((0..count).map(|_| upload(&client, &most_of_a_body)));
+/// The status of the first of these uploads to be refused, so many of that size for each subject. They send
+/// enough to count as fast for as long as it takes.
+fn first_refusal(trial: &Trial, size: usize, uploads: &[usize]) -> String {
+    let (server, mut sockets) = (trial.serve(), Vec::new());
+    let subjects =
+        (0..uploads.len()).map(|it| server.token(&[&it.to_string(), "--scope", "write"]));
+    let head = format!("content-type: text/plain\r\ncontent-length: {size}\r\n\r\n");
+    for (client, &count) in Vec::from_iter(subjects).iter().zip(uploads) {
+        sockets.extend((0..count).map(|_| client.begin("POST /v1/streams/s/records")));
     }
-    sockets.iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
-    let is_answered =
-        |socket: &TcpStream| socket.peek(&mut [0; 12]).is_ok_and(|length| length == 12);
-    let refused = wait_for("a refusal", || sockets.iter().position(is_answered));
+    for mut socket in &sockets {
+        socket.write_all(head.as_bytes()).unwrap();
+        socket.set_nonblocking(true).unwrap();
+    }
+    let mut unsent = vec![size - KIB; sockets.len()];
+    let refused = wait_for("a refusal", || {
+        for (mut socket, unsent) in sockets.iter().zip(&mut unsent) {
+            *unsent -= socket.write(&vec![b'x'; MIB.min(*unsent)]).unwrap_or(0);
+        }
+        sockets.iter().position(|socket| socket.peek(&mut [0; 12]).is_ok_and(|length| length == 12))
+    });
     server.get("/v1/streams").ok();
     status_on(&mut sockets[refused])
 }
 
 #[test]
 fn bodies_at_once() {
-    let trial = Trial::new(128 * MIB, CapMib(224));
-    assert_eq!(first_refusal(&trial, &[trial.limit / (16 * MIB) + 1]), "429");
-    let trial = Trial::new(256 * MIB, CapMib(384));
+    let trial = Trial::new(32 * MIB, CapMib(96));
+    assert_eq!(first_refusal(&trial, 16 * MIB, &[trial.limit / (16 * MIB) + 1]), "429");
+    let trial = Trial::new(64 * MIB, CapMib(128));
     let half = trial.limit / (32 * MIB);
-    assert_eq!(first_refusal(&trial, &[half, half, 1]), "503");
+    assert_eq!(first_refusal(&trial, 16 * MIB, &[half, half, 1]), "503");
+}
+
+#[test]
+fn small_bodies_at_once() {
+    let trial = Trial::new(8 * MIB, CapMib(96));
+    let count = trial.limit / (128 * KIB);
+    assert_eq!(first_refusal(&trial, 128 * KIB, &[count + 1]), "429");
+    assert_eq!(first_refusal(&trial, 128 * KIB, &[count, count, 1]), "503");
+}
+
+/// Each of many subjects sends the body at once, until it is taken.
+fn all_are_stored(trial: &Trial, path: &str, headers: &[(&str, &str)], body: &[u8]) {
+    let server = trial.serve();
+    let clients =
+        Vec::from_iter((0..24).map(|it| server.token(&[&it.to_string(), "--scope", "write"])));
+    std::thread::scope(|scope| {
+        for (number, client) in clients.iter().enumerate() {
+            let path = path.replace("NAME", &format!("s{number}"));
+            scope.spawn(move || {
+                let answer = || {
+                    Some(client.call("POST", &path, headers, body)).filter(|it| it.status != 503)
+                };
+                wait_for("its turn", answer).ok();
+            });
+        }
+    });
+}
+
+#[test]
+fn decompressed_bodies_at_once() {
+    let trial = Trial::new(32 * MIB, CapMib(256));
+    let blank_lines = format!("{}\n", " ".repeat(KIB - 1)).repeat(trial.limit / 2 / KIB);
+    let body = zstd::encode_all(blank_lines.as_bytes(), 1).unwrap();
+    all_are_stored(
+        &trial,
+        "/v1/streams/NAME/records",
+        &[NDJSON, ("content-encoding", "zstd")],
+        &body,
+    );
+}
+
+#[test]
+fn decoded_bodies_at_once() {
+    let trial = Trial::new(48 * MIB, CapMib(256));
+    let records = "{\"text\":\"\"}\n".repeat(60_000);
+    all_are_stored(&trial, "/v1/streams/NAME/records", &[NDJSON], records.as_bytes());
+    let records = vec![json!({}); 60_000];
+    let logs = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]});
+    all_are_stored(&trial, "/v1/logs", &[JSON], logs.to_string().as_bytes());
 }
 
 #[test]

@@ -82,10 +82,12 @@ struct MatchRequest {
 /// Where a pattern matches in texts as the console shows them. They come with the request, so no
 /// stream is read, and the answer tells nothing that the caller did not have.
 async fn matches(Admitted(caller): Admitted, headers: HeaderMap, body: Body) -> Result<Json> {
-    let mut received = Received::read(&headers, body, MAX_TEXTS_BYTES, Some(&caller)).await?;
-    let answer = caller.work(move |caller| {
+    let received = Received::read(&headers, body, MAX_TEXTS_BYTES, Some(&caller)).await?;
+    // An empty text of three bytes becomes a string and a list of matches.
+    let cost = |json: &[u8]| 24 * json.len();
+    let answer = received.process(&caller, body::MEMORY_TIMEOUT, cost, |caller, json| {
         caller.require(Scope::Read, None)?;
-        let MatchRequest { grep, texts } = body::parse_json(received.decompressed()?)?;
+        let MatchRequest { grep, texts } = body::parse_json(json)?;
         let spans = pattern(&grep)?.highlight(&texts, Instant::now() + HIGHLIGHT_TIMEOUT);
         Ok(Json::of(&BTreeMap::from([("matches", spans)])))
     });
@@ -99,7 +101,7 @@ async fn download(
     body: Body,
 ) -> Result<Response> {
     let form = Received::read(&headers, body, MAX_FORM_BYTES, None).await?;
-    let mut form = Query::parse(form.as_sent());
+    let mut form = Query::parse(form.bytes());
     let caller = Caller::admit(&service, form.text("token")?.as_deref()).await?;
     let name = form.text("stream")?.unwrap_or_default().parse()?;
     records::export(NamedRequest { caller, name, query: form }).await

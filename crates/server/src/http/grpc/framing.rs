@@ -4,12 +4,13 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream};
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use crate::access::{Caller, Reservation};
+use crate::access::{Caller, Pool};
 use crate::http::body::Received;
 use crate::problem::{Code, Problem, Result};
 
@@ -29,12 +30,6 @@ struct BodyBuffer {
     unread: Vec<u8>,
 }
 
-/// Whole messages, which hold their part of the budgets until they are dropped.
-pub(super) struct MessageBatch {
-    received: Received,
-    _reservation: Reservation,
-}
-
 impl MessageReader {
     pub fn new(body: Body) -> Self {
         let buffer =
@@ -43,33 +38,43 @@ impl MessageReader {
     }
 
     /// The next message, and those that have wholly come behind it. None at the end.
-    pub async fn next_batch(&self, caller: &Caller) -> Result<Option<MessageBatch>> {
+    pub async fn next_batch(&self, caller: &Caller) -> Result<Option<Received>> {
         poll_fn(|cx| self.0.lock().fill(PREFIX_BYTES, cx)).await;
-        let mut reservation = caller.subject.body_bytes();
-        let wanted = {
-            let mut buffer = self.0.lock();
+        let first = {
+            let buffer = self.0.lock();
             if buffer.unread.is_empty() && !buffer.is_broken {
                 return Ok(None);
             }
-            let _ = buffer.fill(BATCH_BYTES, &mut Context::from_waker(Waker::noop()));
-            let mut wanted = framed_len(&buffer.unread)?;
-            while let Some(rest) = buffer.unread.get(wanted..)
-                && let Some(len) = framed_len(rest).ok().filter(|&len| len <= rest.len())
-            {
-                wanted += len;
-            }
-            reservation.take(wanted.max(buffer.unread.len()))?;
-            wanted
+            framed_len(&buffer.unread)?
         };
+        let room = first.max(BATCH_BYTES);
+        let mut memory =
+            caller.subject.memory.reserve(Pool::LargeBodies, room, Duration::MAX).await?;
+        let mut wanted = first;
+        while let Some(end) = self.0.lock().end_of_message_at(wanted) {
+            wanted = end;
+        }
+        memory.shrink_to(wanted);
         let (buffer, mut left) = (self.0.clone(), wanted);
         let body = Body::from_stream(stream::poll_fn(move |cx| buffer.lock().take(&mut left, cx)));
-        // Without the headers, since gRPC has no `Content-Encoding`.
-        let received = Received::read(&Default::default(), body, wanted, None).await?;
-        Ok(Some(MessageBatch { received, _reservation: reservation }))
+        Received::read_into(memory, body, wanted, caller).await.map(Some)
     }
 }
 
 impl BodyBuffer {
+    /// None unless it has wholly come, and fits the batch.
+    fn end_of_message_at(&mut self, start: usize) -> Option<usize> {
+        self.has_come(start + PREFIX_BYTES).then_some(())?;
+        let end = start + framed_len(&self.unread[start..]).ok()?;
+        self.has_come(end).then_some(end)
+    }
+
+    fn has_come(&mut self, bytes: usize) -> bool {
+        bytes <= BATCH_BYTES
+            && self.fill(bytes, &mut Context::from_waker(Waker::noop())).is_ready()
+            && bytes <= self.unread.len()
+    }
+
     /// Ready once that much is unread, or no more will come.
     fn fill(&mut self, bytes: usize, cx: &mut Context<'_>) -> Poll<()> {
         while let Some(body) = self.body.as_mut().filter(|_| self.unread.len() < bytes) {
@@ -96,13 +101,9 @@ impl BodyBuffer {
     }
 }
 
-impl MessageBatch {
-    pub fn messages(&mut self) -> Result<impl Iterator<Item = &[u8]>> {
-        let mut rest = self.received.decompressed()?;
-        Ok(std::iter::from_fn(move || {
-            rest.split_off(..framed_len(rest).ok()?)?.get(PREFIX_BYTES..)
-        }))
-    }
+/// The messages of a batch.
+pub(super) fn messages(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || rest.split_off(..framed_len(rest).ok()?)?.get(PREFIX_BYTES..))
 }
 
 /// Of the first message, with its prefix.

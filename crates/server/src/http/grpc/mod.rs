@@ -75,19 +75,19 @@ async fn answer(State(service): State<Arc<Service>>, request: Request) -> Respon
 /// tonic would not. A push is stored as it is read, and leaves tonic only its answer to give.
 async fn admit(service: &Arc<Service>, request: Request) -> Result<Request> {
     let (mut parts, body) = request.into_parts();
-    let mut limit = MAX_HEALTH_BYTES;
+    let (mut limit, mut sender) = (MAX_HEALTH_BYTES, None);
     if parts.uri.path() != HEALTH {
         let Admitted(caller) = Admitted::from_request_parts(&mut parts, service).await?;
         if parts.uri.path() == PUSH {
             push::push(&caller, body).await?;
             return Ok(Request::from_parts(parts, Body::empty()));
         }
-        parts.extensions.insert(caller);
-        limit = MAX_REQUEST_BYTES;
+        parts.extensions.insert(caller.clone());
+        (limit, sender) = (MAX_REQUEST_BYTES, Some(caller));
     }
     // Without the headers, since gRPC has no `Content-Encoding`.
-    let mut received = Received::read(&Default::default(), body, limit, None).await?;
-    Ok(Request::from_parts(parts, Bytes::copy_from_slice(received.decompressed()?).into()))
+    let received = Received::read(&Default::default(), body, limit, sender.as_deref()).await?;
+    Ok(Request::from_parts(parts, Bytes::copy_from_slice(received.bytes()).into()))
 }
 
 /// Also counts the problem, and reports it if it is ours.

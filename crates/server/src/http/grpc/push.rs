@@ -11,13 +11,17 @@ use tailspool_openshell::LogEntry;
 use tailspool_openshell::v1::PushSandboxLogsRequest;
 use tailspool_query::JsonRecord;
 
-use super::framing::{MessageBatch, MessageReader, too_large};
+use super::framing::{MessageReader, messages, too_large};
 use super::{params, stopping};
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Problem, Result};
-use crate::writing::Batch;
+use crate::writing::{Batch, storing_cost};
 
 const MAX_LINES: usize = 100_000;
+/// An empty line, as a message and as an entry.
+const LINE_BYTES: usize = 512;
+/// How many times its size the shortest field takes once it is decoded.
+const FIELD_GROWTH: usize = 24;
 
 /// Counts a message's lines without making them, since an empty one grows a hundredfold.
 #[derive(Message)]
@@ -38,14 +42,20 @@ pub(super) async fn push(caller: &Arc<Caller>, body: Body) -> Result<()> {
         };
         let Some(batch) = batch else { return Ok(()) };
         // A sandbox does not send a batch again, so it is made to wait and never refused for haste.
-        caller.work_within(Duration::MAX, move |caller| store(caller, batch)).await?;
+        batch.process(caller, Duration::MAX, cost, store).await?;
         caller.subject.pace().await;
     }
 }
 
-fn store(caller: &Caller, mut batch: MessageBatch) -> Result<()> {
+fn cost(batch: &[u8]) -> usize {
+    let count = |message| LineCount::decode(message).map_or(0, |count| count.logs.len());
+    let lines = messages(batch).map(count).sum::<usize>();
+    storing_cost(batch.len()) + lines * LINE_BYTES + batch.len() * FIELD_GROWTH
+}
+
+fn store(caller: &Caller, batch: &[u8]) -> Result<()> {
     let (mut runs, mut outcome) = (Vec::<(StreamName, Vec<LogEntry>)>::new(), Ok(()));
-    for message in batch.messages()? {
+    for message in messages(batch) {
         match (entries(message), runs.last_mut()) {
             (Ok((name, entries)), Some(run)) if run.0 == name => run.1.extend(entries),
             (Ok(run), _) => runs.push(run),

@@ -3,21 +3,28 @@
 //! A stream is one producer. A batch whose answer was lost is simply built and sent again under its
 //! number: if it is the same it gets its first answer, and if not, the server says how far it has
 //! come. So the saved progress may lag, or be missing, and nothing is doubled.
+//!
+//! It may also be ahead, of a server that was restored or rebuilt. So each batch goes with the server's
+//! receipt for the one before, and a stream with nothing to send asks after its receipt.
+
+mod recovery;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use tailspool_client::{Client, Failure};
+use tailspool_client::{Client, Failure, ShippedBatch};
 use tailspool_journal::{
     Labels, Position, Removal, Snapshot, Store, StreamInfo, StreamName, StreamState, open_pinned,
 };
 use tailspool_query::{Error, Filter, Range, Scan};
 use tailspool_streams::ProducerBatch;
 
+pub(super) use self::recovery::ask;
 use super::batch::{self, Batch};
+use super::head_start::HeadStarts;
 use super::progress::{Progress, ProgressStore};
-use super::{STEP_TIME, ShipError, Shipment, Step, Target, removed};
+use super::{CHECK_INTERVAL, STEP_TIME, ShipError, Shipment, Step, Target, removed};
 
 const BATCH_BYTES: usize = 4 << 20;
 const LEAST_BATCH_BYTES: usize = 16 << 10;
@@ -36,11 +43,19 @@ impl Target for ToServer {
         follow: bool,
     ) -> Box<dyn Shipment> {
         let (client, name) = (self.0.clone(), name.clone());
-        Box::new(Sender { client, store, name, follow, batch_bytes: BATCH_BYTES, stream: None })
+        Box::new(Sender {
+            client,
+            store,
+            name,
+            follow,
+            batch_bytes: BATCH_BYTES,
+            stream: None,
+            has_checked_removed: false,
+        })
     }
 
-    fn unreported_removals(&self, store: &dyn Store) -> Vec<Removal> {
-        removed::unreported(&self.0, store)
+    fn unreported_removals(&self, store: &dyn Store, may_have_lost: bool) -> Vec<Removal> {
+        removed::unreported(&self.0, store, may_have_lost)
     }
 }
 
@@ -51,6 +66,8 @@ struct Sender {
     follow: bool,
     batch_bytes: usize,
     stream: Option<SenderState>,
+    /// The server has been asked after the removed streams of the name.
+    has_checked_removed: bool,
 }
 
 /// One stream of that name.
@@ -65,12 +82,27 @@ struct SenderState {
     unfinished: bool,
     /// Kept until a step ends well.
     mentioned: Vec<StreamName>,
+    check: Check,
+    /// When the server last took a batch.
+    acknowledged: Option<Instant>,
+    /// The server was found to have lost records, and no step has said so yet.
+    has_lost: bool,
+    head_starts: HeadStarts,
+}
+
+/// Whether to ask the server what it has before going on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Check {
+    Done,
+    /// Nothing suggests a loss, so a failure to ask is no trouble.
+    Routine,
+    Needed,
 }
 
 impl SenderState {
     /// If it fails, the server is asked next time.
     fn save(&mut self) {
-        self.progress_store.save(self.progress);
+        self.progress_store.save(self.progress.clone());
     }
 }
 
@@ -140,6 +172,14 @@ impl Shipment for Sender {
             stepped => stepped,
         }
     }
+
+    fn recheck(&mut self) -> bool {
+        let is_quiet = |state: &&mut SenderState| {
+            state.check == Check::Done
+                && state.acknowledged.is_none_or(|at| at.elapsed() >= CHECK_INTERVAL)
+        };
+        self.stream.as_mut().filter(is_quiet).map(|state| state.check = Check::Routine).is_some()
+    }
 }
 
 impl Drop for Sender {
@@ -157,6 +197,10 @@ impl Sender {
             Err(error) if error.is_not_found() => None,
             stream => Some(stream?.identity),
         };
+        if !self.has_checked_removed {
+            removed::report_lost(&self.client, &*self.store, &self.name, current)?;
+            self.has_checked_removed = true;
+        }
         let known = self.stream.as_ref().map(|state| &state.progress);
         let shipped = known.map(|known| known.position.identity);
         if current.is_some() && current == shipped {
@@ -193,16 +237,16 @@ impl Sender {
         let saved = saved.filter(|saved| saved.position.identity == info.snapshot.identity);
         progress_store.saved.take_if(|_| saved.is_none());
         let state = SenderState {
-            progress: saved.unwrap_or(Progress {
-                position: Position::at(&info.snapshot, 1),
-                batch: 1,
-                reported: 0,
-            }),
+            progress: saved.unwrap_or(Progress::at(Position::at(&info.snapshot, 1))),
+            head_starts: HeadStarts::decode(progress_store.load_other(HeadStarts::key())),
             progress_store,
             announced: None,
             first_end: info.snapshot.next_seq,
             unfinished: false,
             mentioned: Vec::new(),
+            check: Check::Needed,
+            acknowledged: None,
+            has_lost: false,
         };
         Ok((info, state))
     }
@@ -213,6 +257,12 @@ impl Sender {
         state: &mut SenderState,
         unsent: &dyn Fn(u64),
     ) -> Result<Step, ShipError> {
+        match state.check {
+            Check::Done => {}
+            Check::Routine => drop(self.check(&info.snapshot, state)),
+            Check::Needed => self.check(&info.snapshot, state)?,
+        }
+        state.check = Check::Done;
         let (stream, position) = (&info.snapshot, state.progress.position);
         let live = stream.state == StreamState::Running;
         let is_behind = position.seq != stream.next_seq
@@ -232,8 +282,13 @@ impl Sender {
                 state.announced = Some((report.checksum(), Instant::now()));
             }
         }
+        let acknowledged = state.acknowledged;
+        state
+            .head_starts
+            .ask(&mut state.progress, |producer| ask(&self.client, &self.name, producer))?;
         let more = self.send_records(stream, state, unsent)?
-            && (self.follow || !live || state.progress.position.seq < state.first_end);
+            && (self.follow || !live || state.progress.position.seq < state.first_end)
+            || state.check == Check::Needed;
         if !more && !live {
             let report = Report::new(info, Some(stream.state));
             if state.progress.reported != report.checksum() {
@@ -242,7 +297,13 @@ impl Sender {
             (state.progress.reported, state.announced, state.unfinished) =
                 (report.checksum(), None, false);
         }
-        Ok(Step { more, live, mentioned: std::mem::take(&mut state.mentioned) })
+        Ok(Step {
+            more,
+            live,
+            mentioned: std::mem::take(&mut state.mentioned),
+            has_sent: state.acknowledged != acknowledged,
+            target_has_lost: std::mem::take(&mut state.has_lost),
+        })
     }
 
     /// Says whether more is left. Each batch is built while the one before is on its way.
@@ -257,19 +318,24 @@ impl Sender {
         let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
         let (started, producer) = (Instant::now(), stream.identity.producer());
         let compress = self.client.is_far();
-        let mut next = batch::next(&mut scan, self.batch_bytes, compress, &mut state.mentioned)?;
+        let (max_bytes, passed_over) = (self.batch_bytes, state.head_starts.arrived());
+        let mut next =
+            batch::next(&mut scan, max_bytes, compress, &passed_over, &mut state.mentioned)?;
         while let Some(Batch { body, is_zstd, end, is_break }) = next {
-            // The server tells a sequence number alone, so its epoch must be the one that is saved.
+            // The server may tell a sequence number alone, so its epoch must be the one that is saved.
             if !is_break && end.epoch > state.progress.position.epoch {
                 state.progress.position.epoch = end.epoch;
                 state.save();
             }
             let numbered = ProducerBatch { producer: &producer, number: state.progress.batch };
             let written = Some(scan.stream().updated);
-            let send = || self.client.post_copy(&self.name, numbered, &body, is_zstd, written);
+            let receipt = state.progress.receipt.as_deref();
+            let batch =
+                ShippedBatch { numbered, body: &body, is_zstd, end: Some(end), written, receipt };
+            let send = || self.client.ship_batch(&self.name, batch);
             let is_last = scan.remaining().is_empty();
             let mut build =
-                || batch::next(&mut scan, self.batch_bytes, compress, &mut state.mentioned);
+                || batch::next(&mut scan, max_bytes, compress, &passed_over, &mut state.mentioned);
             let (built, sent) = std::thread::scope(|scope| {
                 match (!is_last).then(|| std::thread::Builder::new().spawn_scoped(scope, send)) {
                     Some(Ok(sending)) => (build(), sending.join().unwrap_or_else(|_| send())),
@@ -277,19 +343,19 @@ impl Sender {
                 }
             });
             match sent {
-                Ok(_) => {
-                    (state.progress.position, state.progress.batch) =
-                        (end, state.progress.batch + 1)
+                Ok(receipt) => {
+                    let progress = &mut state.progress;
+                    (progress.position, progress.receipt) = (end, receipt);
+                    progress.batch += 1;
+                    progress.removed_before = progress.removed_before.min(end.seq);
+                    state.acknowledged = Some(Instant::now());
                 }
-                Err(Failure { progress: Some((latest, seq)), .. }) => {
-                    let told = position_after(seq, scan.stream());
-                    let epoch = if state.progress_store.saved.is_some() {
-                        state.progress.position.epoch
-                    } else {
-                        told.epoch
-                    };
-                    (state.progress.position, state.progress.batch) =
-                        (Position { epoch, ..told }, latest.saturating_add(1));
+                Err(Failure { progress: Some(told), .. }) => {
+                    state.follow_conflict(*told, scan.stream());
+                    return Ok(true);
+                }
+                Err(failure) if failure.code == "receipt_stale" => {
+                    state.check = Check::Needed;
                     return Ok(true);
                 }
                 // A proxy's limit may be lower than the server's.
@@ -305,15 +371,9 @@ impl Sender {
                 return Ok(next.is_some());
             }
         }
+        if !passed_over.is_empty() {
+            state.progress.position = scan.position();
+        }
         Ok(false)
     }
-}
-
-/// The numbers just past a stream's end are those of the gaps that no writer has stored yet.
-fn position_after(seq: u64, stream: &Snapshot) -> Position {
-    let next = seq.saturating_add(1);
-    let unstored = u16::try_from(next.saturating_sub(stream.next_seq)).ok();
-    let gaps_told =
-        unstored.filter(|&told| usize::from(told) <= stream.unstored.len()).unwrap_or(0);
-    Position { gaps_told, ..Position::at(stream, next - u64::from(gaps_told)) }
 }

@@ -1,0 +1,102 @@
+//! What a shipper asks beyond a plain append, so that a restore on either side is noticed. Each request
+//! is tried once.
+
+use serde::Deserialize;
+use tailspool_common::rfc3339;
+use tailspool_journal::{Micros, Position, StreamName};
+use tailspool_streams::ProducerBatch;
+use ureq::http::HeaderMap;
+
+use crate::api::stream_path;
+use crate::client::{Call, Client, Result};
+
+const RECEIPT: &str = "tailspool-receipt";
+const MARK: &str = "tailspool-mark";
+
+#[derive(Clone, Copy)]
+pub struct ShippedBatch<'a> {
+    pub numbered: ProducerBatch<'a>,
+    /// Records as JSON, one a line.
+    pub body: &'a [u8],
+    pub is_zstd: bool,
+    /// Where it ends in the sender's stream.
+    pub end: Option<Position>,
+    /// When its records were first stored.
+    pub written: Option<Micros>,
+    /// The server takes the batch only if it still has what it gave this for.
+    pub receipt: Option<&'a str>,
+}
+
+impl<'a> ShippedBatch<'a> {
+    pub fn plain(numbered: ProducerBatch<'a>, body: &'a [u8]) -> Self {
+        Self { numbered, body, is_zstd: false, end: None, written: None, receipt: None }
+    }
+}
+
+/// How far a producer has come, as a conflict tells it.
+#[derive(Clone, Debug)]
+pub struct ProducerProgress {
+    pub latest_batch: u64,
+    /// The last `seq` that it sent, or 0.
+    pub seq: u64,
+    /// The epoch and the `seq` of the end of the batch that had it.
+    pub mark: Option<(u32, u64)>,
+    pub receipt: Option<String>,
+}
+
+/// What has become of the records that a receipt was given for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    Kept,
+    Removed,
+    Lost,
+    /// There was no receipt, and the stream has records.
+    Unknown,
+}
+
+impl ProducerProgress {
+    pub(crate) fn of_headers(headers: &HeaderMap) -> Option<Self> {
+        let numbers = |name| {
+            let (first, second) = headers.get(name)?.to_str().ok()?.split_once(' ')?;
+            first.parse::<u64>().ok().zip(second.parse::<u64>().ok())
+        };
+        let (latest_batch, seq) = numbers("tailspool-progress")?;
+        let mark = numbers(MARK).and_then(|(epoch, seq)| Some((epoch.try_into().ok()?, seq)));
+        Some(Self { latest_batch, seq, mark, receipt: receipt_in(headers) })
+    }
+}
+
+/// It is stored as one word of a checkpoint.
+fn receipt_in(headers: &HeaderMap) -> Option<String> {
+    let receipt = headers.get(RECEIPT)?.to_str().ok()?;
+    let is_word = receipt.bytes().all(|byte| byte.is_ascii_graphic());
+    (is_word && (2..=256).contains(&receipt.len())).then(|| receipt.into())
+}
+
+impl Client {
+    /// Returns the server's receipt.
+    pub fn ship_batch(&self, name: &StreamName, batch: ShippedBatch<'_>) -> Result<Option<String>> {
+        let ShippedBatch { numbered, body, is_zstd, end, written, receipt } = batch;
+        let written = written.map(rfc3339);
+        let mark = end.map(|end| format!("{} {}", end.epoch, end.seq));
+        let headers = [(MARK, mark.as_deref()), (RECEIPT, receipt), ("tailspool-written", written.as_deref())];
+        let headers = Vec::from_iter(headers.iter().filter_map(|&(name, it)| Some((name, it?))));
+        let (_, answer) = self.post_with_headers(name, numbered, body, is_zstd, &headers)?;
+        Ok(receipt_in(&answer))
+    }
+
+    pub fn delivery(&self, name: &StreamName, receipt: Option<&str>) -> Result<Delivery> {
+        #[derive(Deserialize)]
+        struct Answer {
+            delivery: Delivery,
+        }
+
+        let query = Vec::from_iter(receipt.map(|receipt| ("receipt", receipt.to_owned())));
+        match self.bytes(Call::get(&stream_path(name, "/delivery"), &query)) {
+            // A server that gives no receipts cannot be asked.
+            Err(failure) if failure.code == "route_unknown" => Ok(Delivery::Kept),
+            answer => self.parse(&answer?).map(|Answer { delivery }| delivery),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A body of lines as records. It is checked whole before any of it is stored.
+
+use std::borrow::Cow;
+
+use tailspool_query::JsonRecord;
+
+use super::body::BOM;
+use crate::problem::{Code, Result};
+use crate::writing::{Records, storing_cost};
+
+/// The records that do not fit in this are parsed twice rather than held.
+const HELD_BYTES: usize = 7 << 20;
+/// For a small body, the same as a multiple of its size.
+const HELD_FACTOR: usize = 4;
+/// A key and a value, and the allocator's share of each.
+const FIELD_BYTES: usize = size_of::<(String, String)>() + 64;
+
+/// The memory that storing [`text_records`] takes. A line is copied as it is joined and masked.
+pub(super) fn text_cost(body: &[u8]) -> usize {
+    storing_cost(body.len()) + 3 * lines(body).map(<[u8]>::len).max().unwrap_or(0)
+}
+
+/// The same for [`json_records`].
+pub(super) fn json_cost(body: &[u8]) -> usize {
+    text_cost(body) + held_bytes(body)
+}
+
+fn held_bytes(body: &[u8]) -> usize {
+    (body.len() * HELD_FACTOR).min(HELD_BYTES)
+}
+
+/// Each line exactly as it is. The last needs no newline.
+pub(super) fn text_records(body: &[u8]) -> Records<'_> {
+    Box::new(
+        lines(body).map(|text| JsonRecord { text: Cow::Borrowed(text), ..JsonRecord::default() }),
+    )
+}
+
+pub(super) fn json_records(body: &[u8]) -> Result<Records<'_>> {
+    let body = body.strip_prefix(BOM).unwrap_or(body);
+    let (held, rest) = parse_start(body).unwrap_or((Vec::new(), body));
+    let numbered = (held.len() as u64 + 1..).zip(lines(rest));
+    let rest = numbered.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse_line);
+    rest.clone().try_for_each(|record| record.map(drop))?;
+    Ok(Box::new(held.into_iter().chain(rest.flatten())))
+}
+
+/// As many records as may be held, by one parser and so with one buffer, and the lines after them. None
+/// unless each of their lines is one good record.
+fn parse_start(body: &[u8]) -> Option<(Vec<JsonRecord<'_>>, &[u8])> {
+    let mut parser = serde_json::Deserializer::from_str(str::from_utf8(body).ok()?)
+        .into_iter::<JsonRecord<'_>>();
+    let (mut room, mut end) = (held_bytes(body), 0);
+    let most = lines(body).count().min(room / size_of::<JsonRecord<'_>>());
+    let mut records = Vec::with_capacity(most);
+    while room > 0
+        && records.len() < most
+        && let Some(record) = parser.next()
+    {
+        end = parser.byte_offset() + 1;
+        let ends_its_line = matches!(body.get(end - 1), None | Some(b'\n'));
+        let record = record.ok().filter(|record| ends_its_line && record.withheld.is_none())?;
+        room = room.saturating_sub(held_size(&record));
+        records.push(record);
+    }
+    let (start, rest) = body.split_at(end.min(body.len()));
+    (lines(start).count() == records.len()).then_some((records, rest))
+}
+
+fn held_size(record: &JsonRecord<'_>) -> usize {
+    let text = if let Cow::Owned(text) = &record.text { text.capacity() } else { 0 };
+    let fields = record.fields().iter().map(|(key, value)| FIELD_BYTES + key.len() + value.len());
+    size_of::<JsonRecord<'_>>() + text + fields.sum::<usize>()
+}
+
+fn lines(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    std::iter::from_fn(move || {
+        let end = memchr::memchr(b'\n', rest).or((!rest.is_empty()).then_some(rest.len()))?;
+        let line = &rest[..end];
+        rest = rest.get(end + 1..).unwrap_or_default();
+        Some(line)
+    })
+}
+
+fn parse_line((number, line): (u64, &[u8])) -> Result<JsonRecord<'_>> {
+    let cause = match str::from_utf8(line).map(serde_json::from_str::<JsonRecord<'_>>) {
+        Ok(Ok(record)) if record.withheld.is_none() => return Ok(record),
+        Ok(Ok(_)) => "`kind` must be line, event or gap".into(),
+        Ok(Err(error)) => error.to_string().replace(" at line 1 column ", " at column "),
+        Err(_) => "it is not UTF-8; put such text in `bytes`, as base64".into(),
+    };
+    Err(Code::BodyInvalid
+        .because(format!("line {number} is no record, so nothing was stored: {cause}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn body(count: usize) -> String {
+        String::from_iter((0..count).map(|number| format!("{{\"text\":\"{number}\"}}\n")))
+    }
+
+    #[test]
+    fn the_records_past_those_that_are_held_come_all_the_same_and_are_checked_first() {
+        let good = body(1000);
+        let held = parse_start(good.as_bytes()).map_or(0, |(held, _)| held.len());
+        assert!((1..1000).contains(&held), "{held}");
+        let records = json_records(good.as_bytes()).into_iter().flatten();
+        let expected = (0..1000).map(|number| number.to_string().into_bytes());
+        assert!(records.map(|record| record.text.into_owned()).eq(expected));
+
+        let refusal = json_records(format!("{good}{{\n").as_bytes()).err();
+        assert!(refusal.is_some_and(|problem| problem.detail.starts_with("line 1001 ")));
+    }
+}
