@@ -135,8 +135,14 @@ class Account:
                 self.episode = None
 
     def _may_be_stored_again(self, line: lines.Line) -> bool:
-        """Damage that takes the latest checkpoint has a collector or a shipper send its block again."""
-        return any(self._use(fault, f"again {line.writer}") for fault in self._faults(line.written))
+        """Damage that takes the latest checkpoint has a collector or a shipper send its block again.
+
+        After a restore, only a reader that has been given a gap may get a line again.
+        """
+        reasons = [f"again {line.writer}"]
+        if "interrupted" in self.writers[line.writer].gaps:
+            reasons.append(f"again {line.writer} after a gap")
+        return any(self._use(fault, reason) for fault in self._faults(line.written) for reason in reasons)
 
     def _miss(self, name: str, writer: Writer, missing: range) -> None:
         what = f"lines {missing.start}..{missing.stop - 1} of {name} are missing"
@@ -145,6 +151,8 @@ class Account:
         is_covered = bool(writer.gaps & COVERING)
         uncountable = 0
         for fault in self._faults(writer.heard):
+            if fault.is_made_good:
+                continue
             if is_covered or writer.gaps & fault.explains.keys():
                 if fault.target == name and fault.doomed and fault.doomed[-1] in missing:
                     uncountable += fault.doomed.stop - max(fault.doomed.start, missing.start)

@@ -6,6 +6,7 @@ All that it knows of the files is in docs/format.md.
 import contextlib
 import os
 import random
+import shutil
 import struct
 import subprocess
 from collections.abc import Iterator
@@ -43,6 +44,8 @@ class Disk:
         self.store = self.mount / "store"
         self.fullest: dict[str, int] = {}
         self._damaged: dict[str, set[str]] = {}
+        # Where retention had come to when a restore took it back.
+        self._passed: dict[str, int] = {}
 
     def attach(self) -> None:
         self.mount.mkdir()
@@ -62,7 +65,13 @@ class Disk:
     def oldest(self, stream: str) -> int:
         """Retention moves the head's first number on before it deletes anything."""
         named = [int(path.stem.split("-")[1]) for path in self.segments(stream)[:1]]
-        return max([*named, self._head(stream)[1]])
+        return max([*named, self._head(stream)[1], self._passed.get(stream, 1)])
+
+    def replace(self, stream: str, backup: Path) -> None:
+        self._passed[stream] = self.oldest(stream)
+        shutil.rmtree(self.store / "streams" / stream)
+        shutil.copytree(backup, self.mount / "restoring")
+        (self.mount / "restoring").rename(self.store / "streams" / stream)
 
     def synced(self, stream: str) -> int:
         return self._head(stream)[0]

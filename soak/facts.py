@@ -34,6 +34,8 @@ class Fault:
     seqs: range = range(0)
     # The block may have been the last, so that it passes for a torn write or takes a checkpoint along.
     at_the_end: bool = False
+    # Its lines are sent or read again, so none may be missing.
+    is_made_good: bool = False
 
     def __str__(self) -> str:
         lines = f" lines {self.doomed.start}..{self.doomed.stop - 1}" if self.doomed else ""

@@ -14,6 +14,7 @@ from . import removals
 from .actor import Actor
 from .disk import STREAM_BYTES
 from .facts import HOME, SERVER, Fault
+from .restores import restore
 from .scene import WRITERS, Scene
 from .writers import Recorder
 
@@ -48,6 +49,7 @@ class Dealer:
         for store in (HOME, SERVER):
             self.deck["full disk", store] = partial(self._fill, store)
             self.deck["damage", store] = partial(self._damage, store)
+            self.deck["restore", store] = partial(self._restore, store)
         self.deck["restart", "watch"] = self._reconnect
         self.deck["overtake", "a reader"] = self._overtake
         self.deck["remove", "a stream"] = self._remove
@@ -62,10 +64,20 @@ class Dealer:
             self.done[card] += 1
             room.release()
 
+        async def play_alone(card: tuple[str, str]) -> None:
+            for _ in range(MOST_AT_ONCE):
+                await room.acquire()
+            await play(card)
+            for _ in range(MOST_AT_ONCE - 1):
+                room.release()
+
         async with asyncio.TaskGroup() as playing:
             cards: list[tuple[str, str]] = []
             while not is_over():
                 cards = cards or order.sample(list(self.deck), len(self.deck))
+                if cards[-1][0] == "restore":
+                    await play_alone(cards.pop())
+                    continue
                 await room.acquire()
                 playing.create_task(play(cards.pop()))
                 await asyncio.sleep(order.uniform(0, 2 * MEAN_INTERVAL))
@@ -156,6 +168,9 @@ class Dealer:
             fault.extra_records = len(fault.seqs) + 2
             if fault.store == SERVER or fault.stream == self.scene.file.stream:
                 fault.explains |= {f"again {writer}": 1 for writer in WRITERS[fault.stream or ""]}
+
+    async def _restore(self, store: str) -> None:
+        await restore(self.scene, store, self.chance.uniform(0.2, 1.5))
 
     async def _overtake(self) -> None:
         """Keeps a reader or the shipper away until retention has passed its place."""

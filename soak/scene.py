@@ -59,7 +59,7 @@ class Scene:
         self._writing = [stage.background(writer.trickle()) for writer in self.writers]
         self._writing.append(stage.background(self.file.rotate_now_and_then()))
         self._inspecting = stage.background(self._inspect())
-        await self._catch_up(Counter({writer.name: 1 for writer in self.writers}))
+        await self.catch_up(Counter({writer.name: 1 for writer in self.writers}))
 
     async def start(self, actor: Actor) -> None:
         if not (isinstance(actor, Follower) and actor.reader.store == SERVER):
@@ -73,11 +73,11 @@ class Scene:
     async def finish(self) -> None:
         """With no fault at work, every reader must get to the very last line."""
         written = self.stage.facts.written
-        await self._catch_up(Counter({name: count + 1 for name, count in written.items()}))
+        await self.catch_up(Counter({name: count + 1 for name, count in written.items()}))
         for writer in self.writers:
             writer.is_trickling = False
         await asyncio.gather(*self._writing)
-        await self._catch_up(written)
+        await self.catch_up(written)
         for watcher in self.watchers:
             watcher.end()
         for actor in self.actors:
@@ -103,7 +103,7 @@ class Scene:
         of_files = (reader.account for reader in self.readers if reader.stream == self.file.stream)
         return max(account.writers[self.file.name].next - 1 for account in of_files)
 
-    async def _catch_up(self, written: Counter[str]) -> None:
+    async def catch_up(self, written: Counter[str]) -> None:
         def behind() -> list[str]:
             return [reader.name for reader in self.readers if not reader.account.has_reached(written)]
 

@@ -122,6 +122,16 @@ class Checker(unittest.TestCase):
         self.rejects("more than a gap", account_of([kill]), 1, gap("interrupted"), 4)
         self.rejects("more than a gap", account_of([kill], "ab"), gap("interrupted"), 6, ("b", 6))
 
+    def test_a_restore_that_is_passed_in_silence_or_not_made_good(self) -> None:
+        explains = {"interrupted": 1, "again a after a gap": 1}
+        restore = fault(seqs=range(2, 4), at_the_end=True, is_made_good=True, explains=explains)
+        restore.end = 99
+        told = gap("interrupted", stored=False)
+        self.assertEqual(read(account_of([restore]), 1, 2, 3, told, line(2, seq=2), 3, 4).stored_again, 2)
+        self.rejects("no gap stands", account_of([restore]), 1, 4)
+        self.rejects("more than a gap", account_of([restore]), 1, told, 4)
+        self.rejects("came again", account_of([restore]), 1, 2, 3, 2)
+
     def test_a_killed_reader_repeats_from_its_cursor_and_no_more(self) -> None:
         def killed_at(seq: int) -> Account:
             account = read(account_of([]), 1, 2, 3)
