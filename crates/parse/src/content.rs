@@ -82,23 +82,33 @@ const TEXT_WORDS: &[&str] = &[
     "stderr",
 ];
 
-/// By its last two letters, whether a key may end in one of the words. Few do.
-static ENDINGS: [u32; 32] = with_endings(with_endings([0; 32], CONTENT_WORDS), TEXT_WORDS);
+/// The words' last three letters: by the last and the one before, a bit for each third.
+type Endings = [[u32; 32]; 32];
 
-const fn with_endings(mut endings: [u32; 32], mut words: &[&str]) -> [u32; 32] {
+static ENDINGS: Endings = with_endings(with_endings([[0; 32]; 32], CONTENT_WORDS), TEXT_WORDS);
+
+const fn with_endings(mut endings: Endings, mut words: &[&str]) -> Endings {
     while let [word, rest @ ..] = words {
-        if let [.., before, last] = word.as_bytes() {
-            endings[(*last % 32) as usize] |= 1 << (*before % 32);
+        if let [.., third, second, last] = *word.as_bytes() {
+            endings[(last % 32) as usize][(second % 32) as usize] |= 1 << (third % 32);
         }
         words = rest;
     }
     endings
 }
 
-fn may_end_in_word(key: &[u8]) -> bool {
-    let [.., before, last] = *key else { return false };
-    let is_known = || ENDINGS[usize::from(last % 32)] >> (before % 32) & 1 == 1;
-    last.is_ascii_alphabetic() && (!before.is_ascii_alphabetic() || is_known())
+/// False for most texts that do not end in a key of content, and quick.
+#[inline]
+pub(crate) fn may_end_in_key(text: &[u8]) -> bool {
+    let [.., third, second, last] = *text else { return false };
+    let thirds = ENDINGS[usize::from(last % 32)][usize::from(second % 32)];
+    let is_known = match (third.is_ascii_alphabetic(), second.is_ascii_alphabetic()) {
+        (true, true) => thirds >> (third % 32) & 1 == 1,
+        // A separator may stand anywhere in a word.
+        (false, true) => thirds != 0,
+        (_, false) => true,
+    };
+    is_known && last.is_ascii_alphabetic()
 }
 
 /// Whatever lies deeper counts as content.
@@ -116,7 +126,7 @@ pub enum ContentKey {
 impl ContentKey {
     pub fn of(key: &[u8]) -> Self {
         let ends_in_any = |words: &[&str]| words.iter().any(|word| ends_in(key, word));
-        if !may_end_in_word(key) {
+        if !may_end_in_key(key) {
             Self::Never
         } else if ends_in_any(CONTENT_WORDS) && !is_level_key(key) {
             Self::Always
@@ -235,6 +245,16 @@ mod tests {
                 is_content,
                 "{key}={field}"
             );
+        }
+    }
+
+    #[test]
+    fn the_glance_at_an_ending_lets_every_spelling_of_every_word_through() {
+        for word in CONTENT_WORDS.iter().chain(TEXT_WORDS) {
+            for cut in 0..word.len() {
+                let key = format!("{}_{}", &word[..cut], word[cut..].to_uppercase());
+                assert_ne!(ContentKey::of(key.as_bytes()), ContentKey::Never, "{key}");
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! Whether the words around a level state a time as a logger does, and not as a sentence does.
 
 const MONTHS_AND_DAYS: &[u8] = b"JanFebMarAprMayJunJulAugSepOctNovDecMonTueWedThuFriSatSun";
+const UNIX_TIME_DIGITS: usize = 10;
 /// How many words may stand between a level and the time after it.
 const MAX_WORDS_BETWEEN: usize = 3;
 
@@ -19,7 +20,7 @@ pub(super) fn has_clock(word: &[u8], follows_date: bool) -> bool {
 /// `[1775014132.690]`.
 pub(super) fn is_unix_time(tag: &[u8]) -> bool {
     let [b'[', seconds @ .., b']'] = tag else { return false };
-    seconds.iter().take_while(|byte| byte.is_ascii_digit()).count() == 10
+    seconds.iter().take_while(|byte| byte.is_ascii_digit()).count() == UNIX_TIME_DIGITS
 }
 
 /// For a level that comes first: `INFO [main] 2026-03-04 10:15:02`. `rest` starts with the level.
@@ -41,7 +42,8 @@ pub(super) fn follows_level(rest: &[u8]) -> bool {
 pub(super) fn opens_quotation(word: &[u8], after: &[u8]) -> bool {
     match word {
         [.., b':'] => !has_clock(word, false),
-        b"-" => true,
+        // Before Unix time it is an empty column.
+        b"-" => after.iter().take_while(|byte| byte.is_ascii_digit()).count() != UNIX_TIME_DIGITS,
         [b'A'..=b'Z' | b'a'..=b'z', ..] if word.iter().all(u8::is_ascii_alphabetic) => {
             let is_column = after.starts_with(b"| ") || after.starts_with(b"- ");
             !is_column && !MONTHS_AND_DAYS.chunks(3).any(|name| name == word)

@@ -3,7 +3,7 @@
 //! It does if it names it, as in `prompt=…`, or goes on with data that has text in it. Each search
 //! takes time in proportion to the message.
 
-use crate::content::ContentKey;
+use crate::content::{ContentKey, may_end_in_key};
 use crate::json::Json;
 
 /// `whole` says that no more of the message is to come.
@@ -35,7 +35,7 @@ fn names_content(message: &[u8]) -> bool {
         let (before, value) = (&message[..at], &message[at + 1..]);
         match message[at] {
             b'[' => starts_string(value),
-            _ if !before.last().is_some_and(u8::is_ascii_alphabetic) => false,
+            _ if !may_end_in_key(before) => false,
             b':' if value.first().is_some_and(|byte| !b" \t\n\"'".contains(byte)) => false,
             _ => key_before(before).holds(|| !starts_scalar(value)),
         }

@@ -199,6 +199,7 @@ fn a_loggers_record_that_holds_no_content_is_not_content() {
         "   0.001234567s  WARN app: early",
         "web-1  | 2025-11-30T23:59:01Z ERROR lost",
         "hub:error 2025-11-30 23:59:01: the sensor is silent",
+        "- 1764547141 2025.11.30 N7-C 2025-11-30-23.59.01.120 N7-C HW CORE FATAL halted",
         "[1775014132.690] [sandbox] [OCSF ] [ocsf] NET:OPEN [MED] DENIED",
         r#"2026-03-04T10:15:02Z INFO config={"port":80}"#,
         "2026-03-04T10:15:02Z\tinfo\tstarted\t{\"host\": \"a\"}",
