@@ -16,7 +16,7 @@ use self::secret_file::SecretFile;
 use crate::config::{Config, MaskConfig};
 use crate::output::{Usage, notice};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Masking")]
 pub struct MaskArgs {
     /// Also mask this environment variable's value, in any encoding; may repeat

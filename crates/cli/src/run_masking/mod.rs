@@ -104,14 +104,15 @@ fn joined_rules(mask: &MaskArgs, config: &Config, runs: Vec<RunConnection>) -> R
         return mask.rules(config);
     }
     let greetings = || runs.iter().map(RunConnection::greeting);
+    let is_off = greetings().all(|run| run.is_some_and(|run| run.is_off));
+    if is_off && !mask.names_secrets(&MaskConfig::default()) {
+        return Ok(Arc::new(Rules::none()));
+    }
     let mut own = config.mask.clone();
     own.exceptions.extend(greetings().flatten().flat_map(|run| run.exceptions.clone()));
-    let is_off = greetings().all(|run| run.is_some_and(|run| run.is_off));
-    let mut rules = if is_off && !mask.names_secrets(&MaskConfig::default()) {
-        Rules::none()
-    } else {
-        mask.own_rules(&own)?
-    };
+    // Our `--no-mask` counts for nothing here: it would also leave screens and pieces unsearched.
+    let defaults = MaskArgs::default();
+    let mut rules = if mask.is_off() { &defaults } else { mask }.own_rules(&own)?;
     runs.into_iter().for_each(|run| rules.add_outer(Arc::new(run)));
     Ok(Arc::new(rules))
 }
