@@ -1,5 +1,5 @@
-//! The stream's recent bytes in two forms: raw, and plain, which is without colour codes
-//! and without the backslash that some JSON writers put before each `/`.
+//! The stream's recent bytes in two forms: raw, and plain, which is without colour codes,
+//! the backslash that some JSON writers put before each `/`, and the zero bytes of UTF-16.
 //!
 //! Probes read the plain form, so colour around or inside a secret hides nothing. Every colour
 //! code is released again where it stood, also from within a secret, so no colour bleeds.
@@ -23,7 +23,7 @@ const MAX_CREDIT: usize =
 struct Code {
     at: usize,
     len: usize,
-    /// It is the byte's escape and shares its fate. Otherwise it is a colour code.
+    /// It is the byte's escape or its zero in UTF-16, and shares its fate. Otherwise it is a colour code.
     is_escape: bool,
 }
 
@@ -68,26 +68,31 @@ impl Buffer {
     pub fn extend(&mut self, input: &[u8], ended: bool) {
         self.raw.extend_from_slice(input);
         let mut at = self.raw_parsed;
-        let (mut escape, mut backslash) =
-            (next_escape(&self.raw, at), next_backslash(&self.raw, at));
+        let mut escape = next_byte(ESCAPE, &self.raw, at);
+        let mut zero = next_byte(0, &self.raw, at);
+        let mut backslash = next_backslash(&self.raw, at);
         loop {
             if escape < at {
-                escape = next_escape(&self.raw, at);
+                escape = next_byte(ESCAPE, &self.raw, at);
+            }
+            if zero < at {
+                zero = next_byte(0, &self.raw, at);
             }
             if backslash < at {
                 backslash = next_backslash(&self.raw, at);
             }
-            at = escape.min(backslash);
+            at = escape.min(zero).min(backslash);
             if at == self.raw.len() {
                 break;
             }
-            match read_escape(&self.raw[at..]) {
+            let rest = &self.raw[at..];
+            match if at == zero { read_zero(rest, ended) } else { read_escape(rest) } {
                 Escape::Code { text_len, len } => {
                     self.take_plain(at + text_len);
                     at += text_len + len;
                     if self.credit_spent + len <= MAX_CREDIT {
                         self.credit_spent += len;
-                        let is_escape = self.raw[at - 1] == b'\\';
+                        let is_escape = matches!(self.raw[at - 1], b'\\' | 0);
                         self.codes.push(Code { at: self.plain.len(), len, is_escape });
                         self.raw_parsed = at;
                     }
@@ -121,6 +126,18 @@ impl Buffer {
         self.plain_released = end;
     }
 
+    /// Whether one of the next `len` plain bytes came as UTF-16.
+    pub fn is_utf16(&self, len: usize) -> bool {
+        let mut raw_at = self.raw_released;
+        let mut plain_at = self.plain_released;
+        let codes = self.codes[self.codes_released..].iter();
+        codes.take_while(|code| code.at < self.plain_released + len).any(|code| {
+            raw_at += code.at - plain_at + code.len;
+            plain_at = code.at;
+            self.raw[raw_at - 1] == 0
+        })
+    }
+
     /// Drops the next plain byte, and releases the codes after it.
     pub fn drop_byte(&mut self, out: &mut Vec<u8>) {
         if let Some(escape) =
@@ -148,10 +165,15 @@ impl Buffer {
     }
 }
 
-/// The first escape character from `at` on, or the end.
+/// The first `byte` from `at` on, or the end.
 #[inline]
-fn next_escape(bytes: &[u8], at: usize) -> usize {
-    memchr::memchr(ESCAPE, &bytes[at..]).map_or(bytes.len(), |offset| at + offset)
+fn next_byte(byte: u8, bytes: &[u8], at: usize) -> usize {
+    // Colour codes and UTF-16's zeros come close together, where a call costs more than it saves.
+    match bytes[at..] {
+        [first, ..] if first == byte => at,
+        [_, second, ..] if second == byte => at + 1,
+        _ => memchr::memchr(byte, &bytes[at..]).map_or(bytes.len(), |offset| at + offset),
+    }
 }
 
 /// The same for a backslash, but not JSON's `\n` and `\"`, which are too many to stop at.
@@ -167,6 +189,20 @@ fn next_backslash(bytes: &[u8], mut at: usize) -> usize {
     (at..bytes.len())
         .find(|&at| starts(bytes[at], bytes.get(at + 1).copied().unwrap_or(0)))
         .unwrap_or(bytes.len())
+}
+
+/// Reads what starts with a zero. In UTF-16 of either byte order, zeros and ASCII take turns; other
+/// zeros end a line. A line's end cannot wait for the next zero, and a marker's end does not depend
+/// on it.
+fn read_zero(bytes: &[u8], ended: bool) -> Escape {
+    const HALF: Escape = Escape::Code { text_len: 0, len: 1 };
+    match bytes[1..] {
+        [0, ..] => Escape::Text { len: bytes[1..].iter().take_while(|&&byte| byte == 0).count() },
+        [b'\n' | b']', ..] | [_, 0, ..] => HALF,
+        [_] if ended => HALF,
+        [] | [_] => Escape::Unfinished,
+        _ => Escape::Text { len: 1 },
+    }
 }
 
 /// Reads what starts with an escape character or a backslash.

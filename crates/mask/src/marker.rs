@@ -37,6 +37,13 @@ impl Marker {
         out.push(b']');
         write_quote(out);
     }
+
+    /// Writes it with zeros between its bytes, and before them if they stood before the secret.
+    pub fn write_utf16(self, starts_with_zero: bool, out: &mut Vec<u8>) {
+        let mut ascii = Vec::with_capacity(MAX_LEN);
+        self.write(&mut ascii);
+        out.extend(ascii.iter().flat_map(|&byte| [0, byte]).skip(usize::from(!starts_with_zero)));
+    }
 }
 
 /// A marker that this stream wrote, near enough to some place to be seen from there.

@@ -110,7 +110,11 @@ impl Rewriter {
                     _ => span.quote_depth.filter(|&depth| depth > 0),
                 };
                 let marker = Marker { kind: span.kind, quote_depth };
-                marker.write(out);
+                if buffer.is_utf16(span.end.saturating_sub(at).min(2)) {
+                    marker.write_utf16(buffer.is_utf16(1), out);
+                } else {
+                    marker.write(out);
+                }
                 self.last = Some((marker, at));
             }
             if self.dropping && !dropping {

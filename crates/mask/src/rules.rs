@@ -68,9 +68,18 @@ impl Rules {
     /// Also masks `secret` wherever it appears, in any encoding. Of a secret with several lines,
     /// or one that holds settings or a URL, the secret parts are masked on their own too.
     pub fn add_secret(&mut self, secret: &[u8]) -> Result<(), Unmaskable> {
+        match self.add_secret_file(secret) {
+            // It only reads like a setting.
+            Err(Unmaskable::NoSecret) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    /// The same for a file's contents, which are at fault if they hold settings but no secret.
+    pub fn add_secret_file(&mut self, contents: &[u8]) -> Result<(), Unmaskable> {
         let learned = self.learned.get_mut().unwrap_or_else(PoisonError::into_inner);
         learned.lexicon = None;
-        secrets::learn(secret, &mut learned.known)
+        secrets::learn(contents, &mut learned.known)
     }
 
     /// Also masks an environment variable's value, if it seems to be a secret and no exception

@@ -38,9 +38,16 @@ pub fn contains(text: &[u8], part: &str) -> bool {
     memchr::memchr_iter(first, text).any(|at| text[at..].starts_with(part.as_bytes()))
 }
 
-fn is_pronounceable(word: &[u8]) -> bool {
+/// As `cryptographically` is.
+fn is_long_word(word: &[u8]) -> bool {
+    const ENDINGS: [&[u8]; 5] = [b"ly", b"tion", b"ing", b"ity", b"ized"];
+    (17..=24).contains(&word.len()) && ENDINGS.iter().any(|ending| word.ends_with(ending))
+}
+
+#[inline]
+pub fn is_pronounceable(word: &[u8]) -> bool {
     let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
-    (3..=16).contains(&word.len())
+    ((3..=16).contains(&word.len()) || is_long_word(word))
         && word.iter().any(is_vowel)
         && word.split(is_vowel).all(|consonants| consonants.len() <= 4)
 }

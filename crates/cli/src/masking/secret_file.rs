@@ -60,7 +60,10 @@ impl SecretFile {
             }
             _ => wrong(format!("cannot read it: {error}")),
         })?;
-        match rules.add_secret(&contents) {
+        match rules.add_secret_file(&contents) {
+            _ if contents.trim_ascii().is_empty() => {
+                notice(format_args!("secret file {} gives no secret: it is empty", path.display()));
+            }
             Err(why @ (Unmaskable::TooMany | Unmaskable::Crowded)) => {
                 return Err(wrong(why.to_string()).into());
             }
@@ -128,10 +131,14 @@ impl SecretSource for SecretFile {
 }
 
 fn warn_if_skipped(path: &Path, contents: &[u8], outcome: Result<(), Unmaskable>) {
-    // An empty file is one that will be filled, or is being rewritten.
-    if let Err(why) = outcome
-        && !contents.trim_ascii().is_empty()
-    {
-        notice(format_args!("a value in {} will not be masked: {why}", path.display()));
+    let path = path.display();
+    match outcome {
+        Ok(()) => {}
+        // It is being rewritten.
+        Err(_) if contents.trim_ascii().is_empty() => {}
+        Err(why @ Unmaskable::NoSecret) => notice(format_args!(
+            "secret file {path} gives no secret: {why}; put each secret on a line of its own, or under `secrets`"
+        )),
+        Err(why) => notice(format_args!("a value in {path} will not be masked: {why}")),
     }
 }

@@ -138,6 +138,32 @@ fn a_secret_file_is_read_again_when_it_changes() {
 }
 
 #[test]
+fn a_secret_file_is_parsed_and_one_that_gives_no_secret_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let mask = |file: &str| {
+        fs::write(sandbox.path("file"), file).unwrap();
+        output_of(&mut sandbox.command(&["mask", "--secret-file", "file"]), b"tame-otter").exits(0)
+    };
+    let ran = mask("secrets:\n  - tame-otter\n");
+    assert_eq!((ran.text(), &*ran.stderr), ("[redacted:known]", ""));
+    for file in ["", "animal: tame-otter\n"] {
+        let ran = mask(file);
+        assert_eq!(ran.text(), "tame-otter");
+        assert!(ran.stderr.contains("secret file file gives no secret"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_token_in_utf16_is_not_stored() {
+    let (sandbox, token) = (Sandbox::new(), fake_token(1));
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let input = utf16(&format!("\u{feff}got {token} back\r\n"));
+    output_of(&mut sandbox.command(&["record", "s"]), &input).exits(0);
+    let stored = sandbox.call(&["logs", "s", "--raw"]).exits(0);
+    assert_eq!(stored.stdout, utf16("\u{feff}got [redacted:github] back\r\n"));
+}
+
+#[test]
 fn a_value_that_cannot_be_masked_is_named_only_if_it_was_asked_for() {
     let sandbox = Sandbox::new();
     let mask = |args: &[&str]| {

@@ -5,9 +5,13 @@ use super::lead::Name;
 use super::lines::{self, MAX_BLOCK_LINES, OBJECT_REACH, PAIR_REACH};
 use super::names::{self, MAX_NAME_LEN, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Setting};
-use super::{Context, Outcome, Probe, headers, markup, urls};
+use super::{Context, Outcome, Probe, announced, headers, markup, urls};
 use crate::shape::{self, is_word_byte};
 use crate::text::{Quote, Scan, Text};
+
+/// Words that make a verb of `pass`, besides plurals.
+const BEFORE_VERB: &str =
+    "all both they now still should must will to not also suite test lint build ci";
 
 /// Whether what follows the name at `at` plainly gives it no value. Most names in prose, paths
 /// and code end here.
@@ -63,7 +67,16 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
     if context.rules.patterns().allows(name) {
         return Ok(Outcome::NOTHING);
     }
-    let name = Name { text: name, lead: text.line_before(start), quote: text.quote(end)?, class };
+    let mut name =
+        Name { text: name, lead: text.line_before(start), quote: text.quote(end)?, class };
+    // The mark of a diff's removed line makes no flag.
+    if let [b'-', unmarked @ ..] = name.text
+        && !unmarked.starts_with(b"-")
+        && name.quote.is_none()
+        && name.own_lead().is_empty()
+    {
+        name = Name { text: unmarked, lead: text.line_before(start + 1), ..name };
+    }
     if class.kind == SecretKind::Parameter && !name.is_parameter(text, end)? {
         return Ok(Outcome::NOTHING);
     }
@@ -84,6 +97,8 @@ pub fn name(context: &Context, text: &Text, at: usize) -> Scan<Outcome> {
     };
     Ok(if is_whole_value && name.is_half_of_pair() {
         found.then(end, Probe::PairValue { class, words_left: PAIR_REACH })
+    } else if let Some(line_end) = announced::sentence_end(text, &name, end)? {
+        found.then(line_end, Probe::Announced { class, lines_left: announced::MAX_LINES })
     } else {
         found
     })
@@ -94,7 +109,13 @@ impl Name<'_> {
         let at = text.skip_blanks(end)?;
         let is_default = self.lead.ends_with(b"${");
         text.hold_from(at + usize::from(matches!(text.at(at)?, b':' | b'=' | b'?')));
+        if let Some(operand) = compared_string(text, at)? {
+            let is_password = self.class.kind == SecretKind::Password;
+            let strictness = if is_password { Strictness::Mixed } else { Strictness::Generated };
+            return self.quoted(text, operand, strictness);
+        }
         match text.at(at)? {
+            b':' if at > end && self.is_branch() => Ok(Outcome::NOTHING),
             b':' if is_default && !matches!(text.at(at + 1)?, b'-' | b'=') => Ok(Outcome::NOTHING),
             b':' if is_default => self.assigned(text, at + 2, Form::Tight),
             b':' | b'?' if text.at(at + 1)? == b'=' => self.assigned(text, at + 2, Form::Spaced),
@@ -160,9 +181,29 @@ impl Name<'_> {
             && ((self.lead.ends_with(b"/") && !self.lead.ends_with(b" /"))
                 || (self.lead.ends_with(b":")
                     && !self.text.starts_with(b"_")
+                    && !self.follows_line_number()
                     && text.at(at)? != b' '));
         if is_path || self.text == b"PASS" || text.has(at, b"//")? || text.at(at)? == b':' {
             return Ok(Outcome::NOTHING);
+        }
+        if self.is_namespace(text, at)? {
+            return Ok(Outcome::NOTHING);
+        }
+        // In a sentence, `pass` is more often a verb or a round of work.
+        if self.text.eq_ignore_ascii_case(b"pass")
+            && self.quote.is_none()
+            && let Some(word) = self.previous_word()
+            && !str::from_utf8(&word.to_ascii_lowercase()).is_ok_and(names::is_account)
+        {
+            let is_verb = word.ends_with(b"s") || shape::is_one_of(word, BEFORE_VERB);
+            if is_verb {
+                return Ok(Outcome::NOTHING);
+            }
+            if !shape::words(self.own_lead())
+                .any(|word| shape::is_one_of(word, "user username login"))
+            {
+                return self.loose(text, at);
+            }
         }
         let after_bold = if text.has(at, b"** ")? { at + 2 } else { at };
         text.hold_nothing();
@@ -195,6 +236,27 @@ impl Name<'_> {
             return self.quoted(text, type_end + 3, Strictness::Any);
         }
         self.assigned(text, start, Form::Colon)
+    }
+
+    fn follows_line_number(&self) -> bool {
+        matches!(self.lead, [.., b'0'..=b'9', b':']) && self.starts_line()
+    }
+
+    /// Whether plain words follow the colon at once, as in the event name `shop-auth:signed-in`.
+    fn is_namespace(&self, text: &Text, at: usize) -> Scan<bool> {
+        let is_sure = self.class.strictness == Strictness::Any && !names::is_vague(self.text);
+        if (is_sure && self.class.kind != SecretKind::Secret) || self.text == b"pass" {
+            return Ok(false);
+        }
+        let end = text.skip(at, |byte| byte.is_ascii_lowercase() || b"-:".contains(&byte))?;
+        let words = text.slice(at, end);
+        let is_whole =
+            text.at(end)? <= b' ' || text.at(end)? == b'\\' || text.quote(end)?.is_some();
+        let has_more_parts =
+            memchr::memchr(b':', words).is_some_and(|colon| words[..colon].contains(&b'-'));
+        Ok(words.len() > 1
+            && shape::looks_written(words)
+            && (has_more_parts || (is_whole && !is_sure)))
     }
 
     fn assigned(&self, text: &Text, at: usize, form: Form) -> Scan<Outcome> {
@@ -282,6 +344,14 @@ impl Name<'_> {
         };
         self.quoted(text, at, strictness)
     }
+}
+
+/// Where the string starts that `==` or `!=` at `at` compares with.
+fn compared_string(text: &Text, at: usize) -> Scan<Option<usize>> {
+    let Some(len) = values::first_of(text, at, &[b"=== ", b"!== ", b"== ", b"!= "])? else {
+        return Ok(None);
+    };
+    Ok(text.quote(at + len)?.map(|_| at + len))
 }
 
 /// The value after the key that ends at `end`, for a name that stood elsewhere.

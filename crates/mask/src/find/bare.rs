@@ -3,14 +3,17 @@
 use super::code::{self, Bare};
 use super::judge::{self, Form};
 use super::names::{SecretKind, Strictness, is_name_byte};
-use super::values::{Ending, Setting};
-use super::{Outcome, Probe, Span};
+use super::values::{Ending, Setting, first_of};
+use super::{Outcome, Probe, Span, expressions};
 use crate::text::{LOOKBEHIND, Scan, Text};
 use crate::{marker, shape};
 
+/// What follows a type or a variable, and no value in a log or a settings file.
+const OPERATORS: [&[u8]; 8] = [b" & ", b" | ", b" || ", b" && ", b" ? ", b" ?? ", b" as ", b" }"];
+
 pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
     text.hold_from(start);
-    if code::opens_code(text, start)? {
+    if expressions::opens_code(text, start)? {
         return Ok(Outcome::NOTHING);
     }
     let raw_end = read_bare(text, start, setting)?;
@@ -33,7 +36,12 @@ pub fn bare(text: &Text, start: usize, setting: &Setting) -> Scan<Outcome> {
         return Ok(Outcome::mask(Span::new(start, phrase_end, setting.class.kind())));
     }
     let ends_line = text.unless_hidden(|| ends_line(text, end), false)?;
-    if !code::is_bare_secret(&Bare { word, next: text.at(end)?, ends_line }, setting) {
+    let operator = || Ok(first_of(text, end, &OPERATORS)?.is_some());
+    let meets_operator = text.unless_hidden(operator, true)?;
+    if !code::is_bare_secret(
+        &Bare { word, next: text.at(end)?, ends_line, meets_operator },
+        setting,
+    ) {
         return Ok(Outcome::NOTHING);
     }
     let mut span = Span::new(start, end, setting.class.kind());
@@ -139,8 +147,9 @@ fn read_phrase(
     let is_letter =
         |byte: u8| byte.is_ascii_alphanumeric() || b" !'@".contains(&byte) || byte >= 0x80;
     let end = text.skip(first_end, is_letter)?;
-    let ends_line =
-        text.line_break(end)?.is_some() || text.at(end)? == b'#' || text.quote(end)?.is_some();
+    // After a space, a quote opens something in a sentence.
+    let closes_string = text.quote(end)?.is_some() && text.at(end - 1)? != b' ';
+    let ends_line = text.line_break(end)?.is_some() || text.at(end)? == b'#' || closes_string;
     let phrase = text.slice(start, end).trim_ascii_end();
     let is_phrase = ends_line
         && phrase.iter().all(|&byte| is_letter(byte))

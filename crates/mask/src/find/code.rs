@@ -1,10 +1,11 @@
 //! Tells an unquoted secret from the source code and prose that stand in the same places.
 
-use super::judge::{self, FUNCTION_WORDS, Form, is_harmless, meets};
+use super::expressions::{is_compound_name, is_path_to_secret, is_plain_name, is_short_variable};
+use super::harmless::{self, is_harmless};
+use super::judge::{self, FUNCTION_WORDS, Form, meets};
 use super::names::{self, SecretKind, Strictness};
 use super::values::Setting;
 use crate::shape::{self, is_one_of, is_word_byte};
-use crate::text::{Scan, Text};
 
 /// What a secret is read from in code, as in `config.value`.
 const OWNERS: &str =
@@ -15,50 +16,58 @@ pub struct Bare<'a> {
     pub word: &'a [u8],
     pub next: u8,
     pub ends_line: bool,
+    /// An operator follows, as in `Grant | null`.
+    pub meets_operator: bool,
 }
 
-/// Whether a call, an index or a generic type starts at `at`: `os.getenv(`, `Option<`, `env[`.
-pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
-    let start = text.skip(at, |byte| matches!(byte, b'&' | b'*' | b'$' | b'@' | b'('))?;
-    let end = text.skip(start, |byte| is_word_byte(byte) || byte == b'.')?;
-    let opens = match text.at(end)? {
-        b'(' | b'[' | b'<' => text.at(end + 1)? != b'/',
-        b':' => text.at(end + 1)? == b':',
-        b'-' => text.at(end + 1)? == b'>',
-        b'!' => text.at(end + 1)? == b'(',
-        b'?' => text.at(end + 1)? == b'.',
-        _ => false,
-    };
-    if end == start {
-        return text.has(at, b"&[u");
+/// Whether the value is a type or a variable, by its spelling and by the code that goes on after it.
+fn is_operand(bare: &Bare, setting: &Setting) -> bool {
+    // TypeScript's `!` says that it is not null.
+    let asserted = bare.word.strip_suffix(b"!");
+    let word = asserted.unwrap_or(bare.word);
+    if is_path_to_secret(word) {
+        return true;
     }
-    if !opens || text.at(start)?.is_ascii_digit() {
-        return Ok(false);
+    if !word.iter().all(|&byte| is_word_byte(byte) || byte == b'.')
+        || word.first().is_none_or(u8::is_ascii_digit)
+    {
+        return false;
     }
-    // A random password has brackets too, but no words around them.
-    let inner = text.skip(end + 1, |byte| is_word_byte(byte) || b"(:>.".contains(&byte))?;
-    let (name, is_short) = (text.slice(start, end), end - start < 4);
-    if name.len() >= 32 && name.iter().all(u8::is_ascii_alphanumeric) && shape::looks_random(name) {
-        return Ok(false);
+    let in_code = matches!(bare.next, b',' | b';' | b')') || bare.meets_operator;
+    let extends_name = !setting.name.is_empty() && word.starts_with(setting.name);
+    let has_number = word.iter().any(u8::is_ascii_digit);
+    match setting.form {
+        _ if asserted.is_some() && is_member(word) => true,
+        // A keyword argument, such as `password=password2`.
+        Form::Tight => {
+            let is_stem = |stem| is_one_of(stem, "password pwd pw key token secret");
+            matches!(bare.next, b',' | b')')
+                && matches!(word, [stem @ .., b'0'..=b'9'] if is_stem(stem))
+        }
+        Form::Argument => has_number && is_compound_name(word) && shape::has_humps(word),
+        _ if asserted.is_some() => {
+            let is_variable = !word[0].is_ascii_uppercase() || word.contains(&b'_');
+            let is_named = names::mentions_secret(word) && !has_number;
+            is_variable && is_named && (in_code || word.contains(&b'.'))
+        }
+        _ if in_code && is_short_variable(word) => true,
+        _ => {
+            is_compound_name(word)
+                && (in_code || extends_name || has_number && shape::has_humps(word))
+        }
     }
-    Ok((!is_short
-        && (name.iter().all(|byte| !byte.is_ascii_uppercase())
-            || shape::looks_written(name)
-            || names::mentions_secret(name)))
-        || text.has(end, b"()")?
-        || is_one_of(
-            name,
-            "ok err vec box arc rc str env get os req map set int cfg ctx std ref t f",
-        )
-        || (!is_short
-            && shape::looks_written(text.slice(start, inner))
-            && !b"!#$%^~=+@".contains(&text.at(inner)?)))
 }
 
 pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
     let Bare { word, .. } = *bare;
-    // TypeScript's `process.env.SECRET!`
-    if word.ends_with(b"!") && is_member(word) {
+    if is_operand(bare, setting)
+        || (setting.class.kind == SecretKind::Secret && harmless::is_stand_in(word))
+        || (setting.class.kind == SecretKind::Secret
+            && setting.form == Form::Colon
+            && is_field(word))
+        || (setting.starts_line && harmless::is_working_directory(setting.name, word))
+        || (!word.is_ascii() && harmless::is_translation(word))
+    {
         return false;
     }
     let is_famous = setting.class.strictness <= Strictness::Mixed && judge::is_famous(word);
@@ -105,6 +114,11 @@ pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
         || !bare.next.is_ascii_whitespace()
 }
 
+/// Whether the word is the first of a line's own fields, as in `a.secret: Staged=M Worktree=?`.
+fn is_field(word: &[u8]) -> bool {
+    matches!(word, [name @ .., b'=', value] if *value != b'=' && is_plain_name(name))
+}
+
 /// Whether an identifier is made of words, with no number but one like the 2 of `oauth2_token`.
 fn is_code_like(word: &[u8]) -> bool {
     let has_parts = word.iter().any(|byte| b"._".contains(byte));
@@ -122,7 +136,7 @@ fn is_code_like(word: &[u8]) -> bool {
 
 /// Whether plain words are a weak password, and not a variable, a type or a sentence.
 fn is_written_secret(bare: &Bare, setting: &Setting, is_famous: bool) -> bool {
-    let Bare { word, next, ends_line } = *bare;
+    let Bare { word, next, ends_line, .. } = *bare;
     let Setting { name, starts_line, .. } = *setting;
     let names_secret = names::mentions_secret(word);
     let is_compound = word.iter().any(|byte| b"._".contains(byte)) || shape::has_humps(word);
@@ -159,9 +173,11 @@ fn is_written_secret(bare: &Bare, setting: &Setting, is_famous: bool) -> bool {
         Form::Colon if ends_line => is_famous || !is_variable,
         // A map on one line.
         Form::Colon if matches!(next, b',' | b'}') && !starts_line => {
-            is_surely_weak || (!is_variable && word.len() >= 6)
+            let is_password = setting.class.kind == SecretKind::Password;
+            is_surely_weak || (is_password && !is_variable && word.len() >= 6)
         }
-        Form::Colon => is_surely_weak,
+        // A sentence starts with a capital.
+        Form::Colon => is_surely_weak && !(is_capitalised && names_secret),
     }
 }
 

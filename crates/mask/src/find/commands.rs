@@ -5,7 +5,7 @@
 use super::judge::{self, Form};
 use super::names::{MAX_NAME_LEN, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Setting};
-use super::{Outcome, Probe, Span, headers};
+use super::{Outcome, Probe, Span, harmless, headers};
 use crate::text::{Scan, Text};
 use crate::triggers::TriggerList;
 
@@ -22,6 +22,8 @@ enum FlagValue {
     Quoted,
     /// A password after so many other operands.
     Operand(u8),
+    /// A long random key, after any switches.
+    Key,
 }
 
 /// The start of a program's name, and its flags. An empty flag stands for any argument.
@@ -58,6 +60,11 @@ const PROGRAMS: &[Program] = {
         ("gh secret", &[("--body", Password), ("-b", Password)]),
         ("ipmitool", &[("-P", Password)]),
         ("codecov", &[("-t", Password)]),
+        ("nuget", &[("-k", Key)]),
+        ("choco", &[("-k", Key)]),
+        ("doctl", &[("-t", Key)]),
+        ("psexec", &[("-p", Password)]),
+        ("unseal", &[("", Key)]),
         ("mc alias", &[("set", Operand(3))]),
         ("keychain", &[("-p", Password)]),
         ("keyvault", &[("--value", Password)]),
@@ -129,10 +136,11 @@ pub fn program(text: &Text, at: usize, index: u8) -> Scan<Outcome> {
             return values::value(text, end + 1, &Setting::new(Form::Argument, class));
         }
     }
-    let first = text.skip(end, is_gap)?;
+    // The first argument may be the secret, and start with what is also a gap.
     if PROGRAMS[usize::from(index)].1.iter().any(|(flag, _)| flag.is_empty()) {
-        text.hold_from(first);
+        text.hold_from(text.skip_blanks(end)?);
     }
+    let first = text.skip(end, is_gap)?;
     // In `binary=curl pid=7` the program is only mentioned.
     if first == end || text.at(text.skip(first, |byte| byte.is_ascii_lowercase())?)? == b'=' {
         return Ok(Outcome::NOTHING);
@@ -235,6 +243,13 @@ fn flag_value(text: &Text, flag_end: usize, takes: FlagValue, may_attach: bool) 
             values::value(text, at, &setting)
         }
         FlagValue::Quoted | FlagValue::Operand(_) => Ok(Outcome::NOTHING),
+        FlagValue::Key => {
+            while text.has(at, b"-")? && !text.is_far(at) {
+                at = text.skip_blanks(text.skip(at, |byte| byte > b' ')?)?;
+            }
+            let class = NameClass { kind: SecretKind::Secret, strictness: Strictness::Random };
+            values::value(text, at, &Setting { class, ..setting })
+        }
         FlagValue::UserAnd(separator) => user_and_password(text, at, separator),
         FlagValue::Cookies => {
             let class = NameClass { kind: SecretKind::Cookie, strictness: Strictness::Opaque };
@@ -289,7 +304,7 @@ fn user_and_password(text: &Text, at: usize, separator: u8) -> Scan<Outcome> {
         || text.at(start)? <= b' '
         || (quote.is_some() && text.quote(start)? == quote)
     {
-        let is_key = judge::meets(name, Strictness::Random) && !judge::is_placeholder(name);
+        let is_key = judge::meets(name, Strictness::Random) && !harmless::is_placeholder(name);
         if is_key {
             return Ok(Outcome::mask(Span::new(user, user_end, "secret")));
         }

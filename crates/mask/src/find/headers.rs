@@ -4,7 +4,7 @@ use super::bare::bare;
 use super::judge::{self, Form};
 use super::names::{self, NameClass, SecretKind, Strictness, is_name_byte};
 use super::values::{self, Ending, Setting};
-use super::{Outcome, Probe, Span, code};
+use super::{Outcome, Probe, Span, expressions, harmless};
 use crate::shape::{self, is_one_of};
 use crate::text::{Scan, Text};
 
@@ -18,15 +18,18 @@ pub fn authorization(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome>
     let scheme_end = text.skip(start, is_name_byte)?;
     let scheme = text.slice(start, scheme_end);
     if text.at(scheme_end)? != b' ' || (scheme.len() > 10 && !shape::looks_written(scheme)) {
-        let setting = Setting { class: CREDENTIAL.with_strictness(Strictness::Mixed), ..*setting };
+        let strictness = setting.class.strictness.max(Strictness::Mixed);
+        let setting = Setting { class: CREDENTIAL.with_strictness(strictness), ..*setting };
         return values::value(text, at, &setting);
     }
     text.hold_nothing();
-    if scheme.eq_ignore_ascii_case(b"digest") {
+    let strictness = if is_one_of(scheme, SCHEMES) { Strictness::Any } else { Strictness::Random };
+    let found = credential(text, text.skip_blanks(scheme_end)?, strictness)?;
+    if found.span.is_none() && scheme.eq_ignore_ascii_case(b"digest") {
+        text.hold_nothing();
         return digest_response(text, scheme_end);
     }
-    let strictness = if is_one_of(scheme, SCHEMES) { Strictness::Any } else { Strictness::Random };
-    credential(text, text.skip_blanks(scheme_end)?, strictness)
+    Ok(found)
 }
 
 fn digest_response(text: &Text, mut at: usize) -> Scan<Outcome> {
@@ -116,8 +119,8 @@ pub fn cookie_value(text: &Text, at: usize, name: &[u8]) -> Scan<Outcome> {
         || (is_session && value.len() >= 6)
         || value.len() >= 20)
         && !is_one_of(name, COOKIE_ATTRIBUTES)
-        && !judge::is_placeholder(value)
-        && !code::opens_code(text, start)?;
+        && !harmless::is_placeholder(value)
+        && !expressions::opens_code(text, start)?;
     let found = Outcome::mask_if(is_secret, Span::new(start, end, "cookie"));
     let found = found.then_if(text.is_far(end), end, Probe::ValueRest(Ending::Byte(b';')));
     Ok(found.then(end, Probe::NextCookie))

@@ -79,13 +79,36 @@ impl Name<'_> {
         }
     }
 
+    /// Whether the name, or the string that it ends, is the first branch of `a ? b : c`.
+    pub fn is_branch(&self) -> bool {
+        let opening = self.quote.and_then(|quote| memchr::memrchr(quote.mark, self.lead));
+        let lead = &self.lead[..opening.unwrap_or(self.lead.len())];
+        let slashes = lead.iter().rev().take_while(|&&byte| byte == b'\\').count();
+        lead[..lead.len() - slashes].ends_with(b"? ")
+    }
+
+    /// The word of a sentence that stands just before the name.
+    pub fn previous_word(&self) -> Option<&[u8]> {
+        let lead = self.lead.strip_suffix(b" ")?;
+        let len = lead.iter().rev().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        (len > 0).then(|| &lead[lead.len() - len..])
+    }
+
     pub fn is_parameter(&self, text: &Text, end: usize) -> Scan<bool> {
         let in_query = ["?", "&", "&amp;", "\\u0026", "%26", "%3F"]
             .iter()
             .any(|mark| self.lead.ends_with(mark.as_bytes()));
         let stands_alone =
             self.text == b"Signature" || self.text.to_ascii_lowercase().ends_with(b"id");
-        Ok((in_query || stands_alone) && text.decoded(end)?.0 == b'=')
+        if !in_query && !stands_alone {
+            return Ok(false);
+        }
+        let (joint, value) = text.decoded(end)?;
+        text.hold_from(value);
+        // A script's `sid='…'` is more often the id of a record.
+        let is_variable =
+            joint == b'=' && self.text == b"sid" && !in_query && text.quote(value)?.is_some();
+        Ok(joint == b'=' && !is_variable)
     }
 
     /// Whether the name is itself a value, as in `name: DB_PASSWORD`.

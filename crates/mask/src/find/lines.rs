@@ -31,8 +31,12 @@ fn without_origin(line: &[u8]) -> &[u8] {
     }
 }
 
-/// The length of grep's `a.yml-3-`, which reads as the start of the name after it.
+/// The length of grep's `a.yml-3-` or `3-`, which reads as the start of the name after it.
 pub fn context_origin_len(name: &[u8]) -> usize {
+    let digits = name.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if digits > 0 && name[digits..].starts_with(b"-") && !name.contains(&b'.') {
+        return digits + 1;
+    }
     let Some(dot) = memchr::memrchr(b'.', name) else { return 0 };
     let mut parts = name[dot..].split(|&byte| byte == b'-');
     match (parts.next(), parts.next(), parts.next()) {

@@ -4,14 +4,18 @@
 //! never reads past the end of a line in which it holds something back; to go on in the next
 //! line, or past its window, it names a probe to follow it.
 
+mod announced;
 mod assignments;
 mod bare;
 mod code;
 mod commands;
+mod expressions;
+mod harmless;
 mod headers;
 mod judge;
 mod keys;
 mod known;
+mod kubernetes;
 mod lead;
 mod lines;
 mod marks;
@@ -120,7 +124,10 @@ pub enum Probe {
     NextLine { class: names::NameClass, indent: u8 },
     NextItem { class: names::NameClass, in_list: bool },
     NextElement { class: names::NameClass, lines_left: u8 },
+    Announced { class: names::NameClass, lines_left: u8 },
     ValueRest(values::Ending),
+    Manifest(u8),
+    ManifestWord { section: kubernetes::Section, words_left: u8 },
     Bearer,
     Cookie,
     NextCookie,
@@ -147,6 +154,7 @@ pub fn add_builtin_triggers(list: &mut TriggerList) {
     urls::add_triggers(list);
     commands::add_triggers(list);
     piped::add_triggers(list);
+    kubernetes::add_triggers(list);
     positions::add_triggers(list);
     list.add(b"bearer", Probe::Bearer);
 }
@@ -168,6 +176,11 @@ pub fn is_secret_name(name: &[u8]) -> bool {
     })
 }
 
+/// Whether the name speaks of a secret at all, which is enough in a file of secrets.
+pub fn hints_at_secret(name: &[u8]) -> bool {
+    names::name_class(name).is_some_and(|class| class.kind <= names::SecretKind::Cookie)
+}
+
 /// Whether an environment variable is a secret, by its name and its value.
 pub fn is_secret_variable(name: &[u8], value: &[u8]) -> bool {
     let class = names::name_class(name).filter(|class| class.kind <= names::SecretKind::Cookie);
@@ -175,7 +188,8 @@ pub fn is_secret_variable(name: &[u8], value: &[u8]) -> bool {
 }
 
 pub fn is_common_word(word: &[u8]) -> bool {
-    judge::is_non_value(word) || crate::shape::is_one_of(word, "password secret postgres welcome")
+    harmless::is_non_value(word)
+        || crate::shape::is_one_of(word, "password secret postgres welcome")
 }
 
 impl Probe {
@@ -202,6 +216,11 @@ impl Probe {
                 markup::next_element(text, at, class, lines_left)
             }
             Probe::ValueRest(ending) => values::rest(text, at, ending),
+            Probe::Announced { class, lines_left } => announced::value(text, at, class, lines_left),
+            Probe::Manifest(index) => kubernetes::opening(text, at, index),
+            Probe::ManifestWord { section, words_left } => {
+                kubernetes::word(text, at, section, words_left)
+            }
             Probe::Bearer => headers::bearer(text, at),
             Probe::Cookie => headers::cookie(text, at),
             Probe::NextCookie => headers::next_cookie(text, at),
@@ -240,6 +259,7 @@ impl Probe {
             Probe::Token(_)
                 | Probe::Mark(_)
                 | Probe::Known(..)
+                | Probe::Manifest(_)
                 | Probe::GoDataSource
                 | Probe::KeyArmour
                 | Probe::KeyWithoutArmour

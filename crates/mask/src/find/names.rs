@@ -15,6 +15,8 @@ pub enum Strictness {
     Mixed,
     /// Long and random.
     Random,
+    /// Shaped like a vendor's token, so no identifier, path or compound key.
+    Generated,
     /// Long random base64, so no hash or id.
     Opaque,
 }
@@ -60,7 +62,7 @@ pub fn add_triggers(list: &mut TriggerList) {
     // Parts of `keyword`'s words that are rare elsewhere, such as the `gnat` of `signature`.
     for part in [
         "pass", "secr", "toke", "cred", "auth", "cook", "gnat", "mnem", "onid", "ssid", "ode=",
-        "salt", "gjso", "phra",
+        "salt", "gjso", "phra", "ogin",
     ] {
         list.add(part.as_bytes(), Probe::Name);
     }
@@ -139,8 +141,21 @@ pub fn name_class(name: &[u8]) -> Option<NameClass> {
         if let Some(name_class) = keyword(word, previous, shouted) {
             let is_sure =
                 name_class.strictness == Strictness::Any && name_class.kind <= SecretKind::Secret;
-            return (floor == Strictness::Any || is_sure)
-                .then(|| name_class.with_strictness(floor));
+            let is_named = floor == Strictness::Any || is_sure;
+            for earlier in (0..index).map(word_at) {
+                // Helm's `existingSecretKey` says where in a Secret object to look.
+                if earlier == "existing" && name_class.kind == SecretKind::Secret && word == "key" {
+                    return None;
+                }
+                if names_error(earlier) {
+                    floor = floor.max(Strictness::Mixed);
+                }
+            }
+            let verb = (0..index).rev().map(word_at).find(|word| !is_grant(word));
+            if verb.is_some_and(names_label) {
+                floor = floor.max(Strictness::Mixed);
+            }
+            return is_named.then(|| name_class.with_strictness(floor));
         }
         if describes(word) {
             return None;
@@ -175,6 +190,8 @@ fn keyword(word: &str, previous: &str, shouted: bool) -> Option<NameClass> {
         "credential" | "credentials" | "creds" | "auth" | "jwt" => (Secret, Mixed),
         "secrets" | "passwords" => (Secret, Random),
         "pat" if is_grant(previous) || matches!(previous, "gh" | "azure" | "devops" | "ado") => (Secret, Mixed),
+        "pat" => (Secret, Generated),
+        "login" if previous.ends_with("sonar") => (Secret, Random),
         "tokens" | "keys" if is_grant(previous) => (Secret, Random),
         _ if word.ends_with("password") || word.ends_with("passwd") => (Password, Any),
         // Kubernetes and Helm name a Secret object so.
@@ -185,8 +202,15 @@ fn keyword(word: &str, previous: &str, shouted: bool) -> Option<NameClass> {
             // `S3_KEY` is an object's name.
             (_, Some("s"), _) => return None,
             (Some(owner), _, _) => (Secret, sure_if(shouted || is_grant(owner), Mixed)),
+            // These are as often names, such as `agent:main:7`.
+            (_, Some("session" | "registry"), _) if !shouted => (Secret, Generated),
             (_, Some(owner), _) if is_grant(owner) => (Secret, Any),
-            _ if word == "key" => (Secret, if shouted { Random } else { Opaque }),
+            // `weatherapikey`
+            (_, Some(owner), _) if ["api", "secret", "access"].iter().any(|grant| owner.ends_with(grant)) => (Secret, Mixed),
+            _ if word == "key" && shouted => (Secret, Random),
+            (_, Some(owner), _) if owner.is_empty() || is_looked_up(owner) => (Secret, Opaque),
+            // Any other owner is taken for a vendor.
+            (_, Some(_), _) => (Secret, Generated),
             (_, _, Some(owner)) if is_account(owner) => (Password, Any),
             _ if matches!(word, "pass" | "pw") => (Password, sure_if(shouted || previous.is_empty(), Mixed)),
             _ => return None,
@@ -217,9 +241,36 @@ fn is_not_a_grant(word: &str) -> bool {
         | "eos" | "bos" | "pad" | "unk" | "sep" | "cls" | "mask" | "special" | "unexpected")
 }
 
+/// Before `key`: it is more likely an index, often a hash or a UUID, than a secret.
+#[rustfmt::skip]
+fn is_looked_up(word: &str) -> bool {
+    matches!(word, "primary" | "unique" | "composite" | "natural" | "surrogate" | "index" | "id" | "parent" | "child"
+        | "entity" | "item" | "record" | "entry" | "node" | "element" | "component" | "field" | "column" | "table"
+        | "message" | "msg" | "event" | "task" | "job" | "run" | "step" | "thread" | "trace" | "span" | "request"
+        | "conversation" | "turn" | "call" | "correlation" | "transaction" | "dedupe" | "deduplication" | "group"
+        | "grouping" | "shard" | "lock" | "state" | "context" | "query" | "search" | "doc" | "document" | "file"
+        | "blob" | "bucket" | "asset" | "image" | "content" | "artifact" | "build" | "commit" | "tree" | "restore"
+        | "source" | "target" | "resource" | "instance" | "workspace" | "tenant" | "redis" | "memo"
+        | "data" | "meta" | "tag" | "label" | "translation" | "old" | "new" | "current" | "by" | "for" | "with" | "get")
+}
+
+/// Anywhere before a keyword: the name is an error's, as `INVALID_EMAIL_OR_PASSWORD` is.
+#[rustfmt::skip]
+fn names_error(word: &str) -> bool {
+    matches!(word, "invalid" | "incorrect" | "wrong" | "missing" | "expired" | "failed" | "unable" | "cannot"
+        | "unauthorized" | "requires")
+}
+
+/// Just before a keyword: the name is a message's or a label's, as `forgotPassword` is.
+#[rustfmt::skip]
+fn names_label(word: &str) -> bool {
+    matches!(word, "error" | "errors" | "err" | "bad" | "no" | "has" | "forgot" | "forget" | "enter" | "show" | "hide"
+        | "label" | "placeholder")
+}
+
 /// Before `pass`: it is a password.
 #[rustfmt::skip]
-fn is_account(word: &str) -> bool {
+pub fn is_account(word: &str) -> bool {
     matches!(word, "db" | "database" | "pg" | "postgres" | "mysql" | "sql" | "redis" | "mongo" | "user" | "admin"
         | "root" | "smtp" | "mail" | "email" | "ftp" | "ssh" | "ldap" | "bind" | "auth" | "login"
         | "key" | "store" | "become" | "sudo" | "wifi" | "api" | "app")

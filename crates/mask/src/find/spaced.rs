@@ -11,6 +11,19 @@ use crate::shape;
 use crate::text::{Scan, Text};
 
 const MAX_OWNER_LEN: usize = 80;
+/// What errors and manuals say of a flag.
+const VERBS: &str = "requires needs expects takes accepts overrides sets specifies must cannot can \
+    should may does instead argument parameter";
+
+/// Whether the table's cell that starts at `at` holds several words.
+fn opens_phrase(text: &Text, at: usize) -> Scan<bool> {
+    let end = text.skip(text.skip_blanks(at)?, |byte| byte > b' ' && byte != b'\\')?;
+    let is_followed = || {
+        let next = text.at(text.skip_blanks(end)?)?;
+        Ok(next.is_ascii_alphabetic() || next == b'(')
+    };
+    text.unless_hidden(is_followed, true)
+}
 
 impl Name<'_> {
     pub fn after_space(&self, text: &Text, at: usize) -> Scan<Outcome> {
@@ -38,6 +51,7 @@ impl Name<'_> {
             lead.trim_ascii_end().rsplit(|byte| b" \t+".contains(byte)).next().unwrap_or_default();
         if self.is_flag() && self.quote.is_none() {
             let is_mention = shape::is_one_of(last_word, "the and or option flag");
+            let is_mention = is_mention || self.opens_sentence(text, at)?;
             return if is_mention { Ok(Outcome::NOTHING) } else { argument(at) };
         }
         // `pass` and `pwd` are also a verb and a command.
@@ -54,8 +68,11 @@ impl Name<'_> {
             matches!(last_word, b"ENV" | b"setenv" | b"setx" | b"set" | b"-x" | b"-gx")
                 && (names::is_shouted(self.text)
                     || self.text.iter().any(|byte| b"_.".contains(byte)));
-        if is_netrc || is_setting {
+        if is_netrc || (is_setting && (is_password || names::is_shouted(self.text))) {
             return argument(at);
+        }
+        if is_setting {
+            return self.loose(text, at);
         }
         if names::is_vague(self.text) {
             return Ok(Outcome::NOTHING);
@@ -83,7 +100,8 @@ impl Name<'_> {
         text.hold_from(at);
         // Elsewhere the bar is a pipe or a template's filter.
         let is_row = is_margin(lead) || lead.contains(&b'|') && !shape::contains(lead, "{{");
-        if text.at(at)? == b'|' && !is_row {
+        let is_union = self.quote.is_some_and(|quote| quote.mark != b'`');
+        if text.at(at)? == b'|' && (!is_row || is_union || opens_phrase(text, at + 1)?) {
             return Ok(Outcome::NOTHING);
         }
         if text.has(at, b"| ")? && self.fills_cell(text, at + 2)? {
@@ -95,12 +113,18 @@ impl Name<'_> {
             }
         }
         // A line of just a name and a word, as in `.netrc` and `redis.conf`.
-        if is_password && is_margin(lead) && !self.text.iter().any(u8::is_ascii_uppercase) {
+        if is_password
+            && self.quote.is_none()
+            && is_margin(lead)
+            && !self.text.iter().any(u8::is_ascii_uppercase)
+        {
             let end = text.skip(at, |byte| byte > b' ' && !matches!(byte, b'\\' | b'"'))?;
             if (text.line_break(end)?.is_some() || text.at(end)? == b'"')
                 && text.at(end - 1)? != b'.'
             {
-                return argument(at);
+                // As in `describe("password rules", …)`.
+                let is_title = self.lead.ends_with(b"(\"") || self.lead.ends_with(b"(\\\"");
+                return if is_title { self.loose(text, at) } else { argument(at) };
             }
         }
         if self.class.kind > SecretKind::Secret || self.class.strictness == Strictness::Opaque {
@@ -116,6 +140,23 @@ impl Name<'_> {
             return Ok(Outcome::NOTHING);
         }
         value_of(text, at, &Setting::new(Form::Argument, self.class.with_strictness(strictness)))
+    }
+
+    /// Whether the flag is what a sentence speaks of, as in `--api-key requires a value`.
+    fn opens_sentence(&self, text: &Text, at: usize) -> Scan<bool> {
+        let end = text.skip(at, |byte| byte.is_ascii_lowercase())?;
+        let word = text.slice(at, end);
+        if word.is_empty() || text.at(end)? != b' ' {
+            return Ok(false);
+        }
+        if shape::is_one_of(word, VERBS) {
+            return Ok(true);
+        }
+        // People choose a word for a password, but a token is issued.
+        let is_word = word.len() < 12 && shape::looks_written(word) && !judge::is_famous(word);
+        Ok(self.class.kind == SecretKind::Secret
+            && is_word
+            && text.unless_hidden(|| Ok(text.at(end + 1)? != b'-'), true)?)
     }
 
     /// The value of `Password for the admin user: …`, from the owner's start.

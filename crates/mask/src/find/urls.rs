@@ -3,7 +3,7 @@
 use super::bare::bare;
 use super::names::{Strictness, is_name_byte};
 use super::values::{self, Ending, Setting};
-use super::{Outcome, Probe, Span, judge};
+use super::{Outcome, Probe, Span, harmless, judge};
 use crate::shape::{self, is_one_of};
 use crate::text::{Scan, Text};
 use crate::triggers::{GRAM_LEN, TriggerList};
@@ -78,7 +78,7 @@ pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
                 let name = text.slice(user, at);
                 if name.len() >= 20
                     && judge::meets(name, Strictness::Random)
-                    && !judge::is_placeholder(name)
+                    && !harmless::is_placeholder(name)
                 {
                     return Ok(Outcome::mask(Span::new(user, at, "secret")));
                 }
@@ -120,7 +120,7 @@ pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
                 && (so_far.is_empty() && text.at(next)? == b'/'
                     || so_far.starts_with(b"$")
                     || so_far.starts_with(b"{"))
-                && (so_far.is_empty() || judge::is_placeholder(so_far)) =>
+                && (so_far.is_empty() || harmless::is_placeholder(so_far)) =>
             {
                 break;
             }
@@ -142,7 +142,7 @@ pub fn user_info(text: &Text, user: usize, style: Style) -> Scan<Outcome> {
         && password.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
     if is_example
         || is_name
-        || judge::is_placeholder(password)
+        || harmless::is_placeholder(password)
         || (!is_endless && text.has(end, b"@sha256:")?)
     {
         return Ok(Outcome::NOTHING);
@@ -187,7 +187,7 @@ pub fn go_data_source(text: &Text, at: usize) -> Scan<Outcome> {
     text.hold_from(at - len);
     let password = text.slice(at - len, at);
     let is_secret = text.has(at, b"@tcp(")?
-        && !judge::is_placeholder(password)
+        && !harmless::is_placeholder(password)
         && !is_one_of(password, "pass password passwd pwd pw");
     Ok(Outcome::mask_if(is_secret, Span::new(at - len, at, "password")))
 }

@@ -2,8 +2,8 @@
 
 use super::bare::{bare, is_enclosed};
 use super::judge::{self, Form};
-use super::names::{self, NameClass};
-use super::{Outcome, Probe, Span};
+use super::names::{self, NameClass, SecretKind, Strictness};
+use super::{Outcome, Probe, Span, harmless};
 use crate::shape::{self, is_word_byte};
 use crate::text::{Quote, Scan, Text, is_line_end};
 
@@ -72,8 +72,14 @@ pub fn skip_opening(text: &Text, at: usize) -> Scan<(usize, Option<Quote>)> {
 pub fn value(text: &Text, at: usize, setting: &Setting) -> Scan<Outcome> {
     match skip_opening(text, at)? {
         (start, Some(quote)) => {
-            let found = quoted(text, start, quote, setting)?;
-            Ok(and_next_item(found, setting.class, text.at(at)? == b'['))
+            let in_list = text.at(at)? == b'[' && text.at(at + 1)? != b']';
+            // A list of plain words beside `apiKey` is one of rights or of fields.
+            let class = match setting.class.kind {
+                SecretKind::Secret if in_list => setting.class.with_strictness(Strictness::Mixed),
+                _ => setting.class,
+            };
+            let found = quoted(text, start, quote, &Setting { class, ..*setting })?;
+            Ok(and_next_item(found, class, in_list))
         }
         (_, None) => bare(text, at, setting),
     }
@@ -110,8 +116,9 @@ pub fn quoted(text: &Text, start: usize, quote: Quote, setting: &Setting) -> Sca
     ) {
         let marks = text.skip(start, |byte| b",);.+}]:>".contains(&byte))?;
         let word_end = text.skip(marks, is_word_byte)?;
+        let word = text.slice(marks, word_end);
         let is_word = word_end == marks
-            || (shape::looks_written(text.slice(marks, word_end))
+            || ((shape::looks_written(word) || names::mentions_secret(word))
                 && is_enclosed(text, start - quote.width()));
         if is_word && (text.at(word_end)? <= b' ' || b"\"'\\()+,.{".contains(&text.at(word_end)?)) {
             return Ok(Outcome::NOTHING);
@@ -121,7 +128,10 @@ pub fn quoted(text: &Text, start: usize, quote: Quote, setting: &Setting) -> Sca
     if !closed && !text.is_far(end) {
         return bare(text, start, setting);
     }
-    if !judge::is_quoted_secret(text.slice(start, end), setting.name, setting.class) {
+    let value = text.slice(start, end);
+    if !judge::is_quoted_secret(value, setting.name, setting.class)
+        || (setting.class.kind == SecretKind::Secret && harmless::is_stand_in(value))
+    {
         return Ok(Outcome::NOTHING);
     }
     let found = Outcome::mask(Span::new(start, end, setting.class.kind()));

@@ -153,6 +153,9 @@ fn variables_are_secret_by_name_unless_their_values_are_ordinary() {
     ];
     let ordinary = [
         ("PWD", "/home/bob"),
+        ("PWD", "/x7Qk2Zp9/GPT4All"),
+        ("INIT_PWD", "/builds/zXq7Rk2W/0/acme/LLaMA2x"),
+        ("APP_CREDENTIALS", "/home/ubuntu/GPT4All/Q7xZk2"),
         ("MAX_TOKENS", "12800000"),
         ("TOKEN_FILE", "token-7.txt"),
         ("DB_PASSWORD", "example"),

@@ -10,5 +10,6 @@ mod known;
 mod markers;
 mod patterns;
 mod rates;
+mod secret_files;
 mod streaming;
 mod texts;

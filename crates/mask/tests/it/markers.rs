@@ -65,6 +65,11 @@ fn a_secret_just_before_or_after_a_marker_is_masked() {
 }
 
 #[test]
+fn a_quote_that_starts_a_first_argument_is_held_back_with_it() {
+    settled(r#"ConvertTo-SecureString "'hunter2" -Force"#);
+}
+
+#[test]
 fn what_only_starts_like_a_marker_hides_nothing() {
     assert_eq!(settled("[redacted:7730115529 x]"), "[redacted:[redacted:known] x]");
 }

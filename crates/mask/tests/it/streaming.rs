@@ -42,6 +42,8 @@ fn spliced(cases: &[Case], rng: &mut Rng) -> String {
         "'",
         "\n",
         "\r",
+        "\0",
+        "\0a\0",
         " ",
         "=",
         ":",
@@ -152,6 +154,11 @@ fn floods_of_triggers_pass_in_bounded_memory() {
         "\x1b[0m",
         "-----BEGIN PRIVATE KEY-----",
         "Cookie: a=b;",
+        "kind: Secret ",
+        "stringData:  a: ",
+        "your token:\n",
+        "a\0",
+        "\0",
         "acme_",
     ] {
         let input = format!("ghp_{}", unit.repeat(200_000 / unit.len()));

@@ -24,6 +24,47 @@ fn a_token_is_found_at_the_end_of_another_word() {
 }
 
 #[test]
+fn no_token_is_found_by_chance_in_long_base64() {
+    let (rules, mut rng) = (Rules::builtin(), Rng::with_seed(3));
+    for recipe in ["{\"signature\":\"{u4000}\"}", "base64,{b4000}", &"{b76}\n".repeat(50)] {
+        for _ in 0..1500 {
+            let text = make(recipe, &mut rng);
+            assert_eq!(rules.mask_str(&text), text);
+        }
+    }
+}
+
+#[test]
+fn only_the_values_of_a_kubernetes_secret_go() {
+    let manifest =
+        "apiVersion: v1\ndata:\n  url: #\n  user: #\nkind: Secret\nmetadata:\n  name: Ym9i\n";
+    assert_eq!(
+        Rules::builtin().mask_str(&manifest.replace('#', "dGFtZS1vdHRlcg==")),
+        manifest.replace('#', "[redacted:secret]")
+    );
+}
+
+#[test]
+fn utf16_is_masked_and_stays_utf16() {
+    let rules = crate::invariants::demanding_rules();
+    let text = "ghp_{a36} é 日本 ok\r\npassword=hunter2\nnot 7730115529, {h36}NRAL\nAKIA{U16}";
+    let text = make(text, &mut Rng::with_seed(4));
+    let masked = rules.mask_str(&text);
+    assert_eq!(masked.matches("[redacted:").count(), 5);
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        for mark in ["", "\u{feff}"] {
+            let encode = |text: &str| {
+                format!("{mark}{text}").encode_utf16().flat_map(unit).collect::<Vec<_>>()
+            };
+            assert_eq!(rules.mask(&encode(&text)), encode(&masked));
+            for piece_len in 1..6 {
+                crate::invariants::check(&rules, &encode(&text), || piece_len);
+            }
+        }
+    }
+}
+
+#[test]
 fn only_the_secret_goes() {
     let rules = Rules::builtin();
     for (text, expected) in [
@@ -41,6 +82,10 @@ fn only_the_secret_goes() {
         ("a.yml:9:password: >\na.yml:10:  tame otter\n", "a.yml:9:password: >\na.yml:10:  #\n"),
         ("a.env:9:app:hunter2@tcp(db)/app", "a.env:9:app:#@tcp(db)/app"),
         ("+app:hunter2@tcp(db)/app", "+app:#@tcp(db)/app"),
+        ("2:password:\n3-  hunter22\n", "2:password:\n3-  #\n"),
+        ("2-password:\n3:  hunter22\n", "2-password:\n3:  #\n"),
+        ("User(name=bob, password=hunter2)", "User(name=bob, password=#)"),
+        ("? Password: hunter2", "? Password: #"),
         (r#""password\thunter22\n""#, r##""password\t#\n""##),
         ("web-1 | password:\nweb-1 |   hunter22\n", "web-1 | password:\nweb-1 |   #\n"),
         ("[INFO] DB_PASSWORD=tame otter swims", "[INFO] DB_PASSWORD=#"),

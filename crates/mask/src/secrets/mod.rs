@@ -1,5 +1,10 @@
 //! Turns what the user names as secret (a variable, a file) into values that are safe to mask.
 
+mod lines;
+mod parts;
+mod tree;
+
+use self::parts::Parts;
 use crate::find::{self, KnownValues};
 use crate::masker::Stream;
 use crate::rules::Rules;
@@ -24,6 +29,9 @@ pub enum Unmaskable {
     TooCommon,
     #[error("there are over 2,000 values; give fewer, or describe them by a pattern")]
     TooMany,
+    /// Of a file of settings.
+    #[error("none of its settings has a secret's name or a random value")]
+    NoSecret,
     /// This one was added, and older ones made way.
     #[error(
         "too many values are known to keep them all; give fewer, or describe them by a pattern"
@@ -38,32 +46,10 @@ pub fn learn(secret: &[u8], known: &mut KnownValues) -> Result<(), Unmaskable> {
     let secret = decoded.as_ref().map_or(secret, String::as_bytes);
     let secret = secret.strip_prefix("\u{feff}".as_bytes()).unwrap_or(secret).trim_ascii();
     check(secret)?;
-    let lines: Vec<_> = secret
-        .split(|byte| b"\r\n".contains(byte))
-        .map(<[u8]>::trim_ascii)
-        .filter(|line| !line.is_empty())
-        .collect();
-    // A document starts like any other, so it is known by its values.
+    let parts = Parts::of(secret);
     let is_key = secret.starts_with(b"-----");
-    let is_document =
-        lines.len() > 1 && (is_key || lines.iter().any(|line| split_setting(line).is_some()));
-    let mut parts = secrets_within(secret);
-    for line in lines {
-        match split_setting(line) {
-            Some((name, value)) if find::is_secret_name(name) || is_random(value) => {
-                parts.push(value.to_vec())
-            }
-            Some(_) => {}
-            None if line.starts_with(b"-----") || line.starts_with(b"# ") => {}
-            None if is_document
-                && shape::looks_written(line)
-                && !line.iter().any(u8::is_ascii_digit) => {}
-            None => parts.push(line[..line.len().min(MAX_LEN)].to_vec()),
-        }
-    }
-    parts.retain(|part| !part.is_empty() && (!is_key || part.len() >= MIN_LEN));
-    parts.sort_unstable();
-    parts.dedup();
+    // A document starts like any other, so it is known by its values.
+    let is_document = parts.has_structure && secret.iter().any(|byte| b"\r\n".contains(byte));
 
     let forgotten = known.forgotten();
     if secret.len() <= MAX_LEN && !known.contains(secret) {
@@ -72,11 +58,15 @@ pub fn learn(secret: &[u8], known: &mut KnownValues) -> Result<(), Unmaskable> {
             known.add_plain(secret);
         }
     }
-    let mut outcome = if parts.len() > MAX_PARTS { Err(Unmaskable::TooMany) } else { Ok(()) };
-    for part in parts.iter().take(MAX_PARTS) {
-        let checked = check(part);
-        outcome = outcome.and(checked);
-        if checked.is_ok() && !known.contains(part) {
+    let mut outcome = match parts.stated.len() {
+        0 if parts.implied.iter().all(|part| check(part).is_err()) => Err(Unmaskable::NoSecret),
+        0..=MAX_PARTS => Ok(()),
+        _ => Err(Unmaskable::TooMany),
+    };
+    let stated = parts.stated.iter().take(MAX_PARTS);
+    outcome = outcome.and(stated.clone().try_for_each(|part| check(part)));
+    for part in stated.chain(parts.implied.iter().take(MAX_PARTS)) {
+        if check(part).is_ok() && !known.contains(part) {
             known.add_plain(part);
             // A key's lines are never encoded one by one.
             if !is_key {
@@ -131,34 +121,7 @@ fn check(value: &[u8]) -> Result<(), Unmaskable> {
     Ok(())
 }
 
-fn is_random(value: &[u8]) -> bool {
-    value.len() >= 16 && shape::looks_random(value) && !value.contains(&b' ')
-}
-
 /// What the built-in rules find in `text`.
 fn secrets_within(text: &[u8]) -> Vec<Vec<u8>> {
     Stream::secrets(&Rules::builtin(), text)
-}
-
-/// The name and value of `NAME=value`, `name: value`, `name = value` or `"name": "value",`.
-fn split_setting(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let line = line.strip_prefix(b"export ").unwrap_or(line);
-    let (name, rest) = line.split_at(line.iter().position(|byte| matches!(byte, b'=' | b':'))?);
-    let value = rest[1..].trim_ascii();
-    let is_variable = !name.iter().any(u8::is_ascii_lowercase)
-        && rest[0] == b'='
-        && !value.iter().all(|&byte| byte == b'=');
-    let is_spaced = name.starts_with(b"\"") || rest.get(1) == Some(&b' ');
-    let name = unquote(name.trim_ascii());
-    let is_name = name.iter().all(|&byte| shape::is_word_byte(byte) || b"-.".contains(&byte))
-        && shape::looks_written(name);
-    (is_name && (is_variable || is_spaced || find::is_secret_name(name)))
-        .then(|| (name, unquote(value.strip_suffix(b",").unwrap_or(value))))
-}
-
-fn unquote(text: &[u8]) -> &[u8] {
-    match text {
-        [open @ (b'"' | b'\''), inner @ .., close] if open == close => inner,
-        _ => text,
-    }
 }
