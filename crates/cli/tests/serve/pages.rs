@@ -212,7 +212,8 @@ fn what_retention_or_deletion_took_is_a_gap_in_both_directions() {
     assert_eq!(backwards(&server, "s", "", 524_288), server.records("s", ""));
 
     server.call("DELETE", "/v1/streams/s", &[], "").ok();
-    server.page("s", &early).refused(404, "not_found");
+    server.page("s", "").refused(404, "not_found");
+    assert_eq!(server.page("s", &early).ok()["records"][0]["reason"], "replaced");
     server.post("s", &[TEXT], "again\n").ok();
     let records = records_of(&[server.page("s", &early).ok()]);
     assert_eq!((&records[0]["reason"], &records[1]["text"]), (&json!("replaced"), &json!("again")));

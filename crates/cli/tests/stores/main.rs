@@ -11,3 +11,4 @@ mod relay;
 mod setup;
 mod trouble;
 mod uncertainty;
+mod upgrades;

@@ -168,3 +168,16 @@ fn a_removal_that_the_daemon_has_forgotten_is_a_gap() {
         assert_eq!(lab.story("cut"), ["<started>", "some", "<gap>"]);
     }
 }
+
+#[test]
+fn a_container_whose_stream_was_removed_gives_only_what_is_new() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    lab.run("job", &[], "echo once");
+    lab.docker(&["wait", "job"]);
+    lab.once(&[]).exits(0);
+    lab.home.call(&["rm", "job"]).exits(0);
+    lab.once(&[]).exits(0);
+    lab.docker(&["start", "--attach", "job"]);
+    lab.once(&[]).exits(0);
+    assert_eq!(lab.story("job"), ["<started>", "once", "<exited 0>"]);
+}

@@ -78,6 +78,10 @@ fn a_pod_is_told_from_its_init_container_to_its_oom_kill() {
             assert_eq!(collector.story("job", &[]), expected, "{:?}", collector.mode);
             assert!(kubernetes_events(collector, "job").iter().any(has_started));
         }
+        // Nor does one after the stream was removed.
+        late.sandbox.call(&["rm", &late.stream("job")]).exits(0);
+        late.once();
+        assert_eq!(late.story("job", &[]), [""; 0]);
     }
 }
 
