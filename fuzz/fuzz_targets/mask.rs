@@ -5,10 +5,7 @@
 use std::sync::{Arc, LazyLock};
 
 use tailspool_mask::Rules;
-
-#[path = "../../crates/mask/tests/it/invariants.rs"]
-#[allow(dead_code)]
-mod invariants;
+use tailspool_mask_invariants as invariants;
 
 static RULES: LazyLock<Arc<Rules>> = LazyLock::new(invariants::demanding_rules);
 

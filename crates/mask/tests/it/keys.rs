@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use tailspool_mask::Rules;
+use tailspool_mask_invariants::mask_in_pieces;
 
 use crate::fake::{leaks, make, private_key};
-use crate::invariants::mask_in_pieces;
 
 #[test]
 fn a_key_keeps_its_armour_and_its_lines_and_counts_once() {

@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use fastrand::Rng;
 use tailspool_mask::{Masker, Rules, SecretSource, Unmaskable};
+use tailspool_mask_invariants::check;
 
 use crate::fake::{leaks, make};
-use crate::invariants::check;
 
 fn knowing(secret: &str) -> Rules {
     let mut rules = Rules::builtin();

@@ -4,7 +4,6 @@
 
 mod cases;
 mod fake;
-mod invariants;
 mod keys;
 mod known;
 mod markers;

@@ -1,8 +1,7 @@
 //! Masking twice equals masking once, and what a marker in the input does not hide.
 
 use tailspool_mask::Rules;
-
-use crate::invariants::{check, demanding_rules};
+use tailspool_mask_invariants::{check, demanding_rules};
 
 /// Checks all invariants on a text that holds a secret, and returns it masked.
 fn settled(text: &str) -> String {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use tailspool_mask::{Masker, Rules};
+use tailspool_mask_invariants::{KNOWN, assert_same, check, demanding_rules, mask_in_pieces};
 
 use crate::cases::{self, Case};
 use crate::fake::make;
-use crate::invariants::{KNOWN, assert_same, check, demanding_rules, mask_in_pieces};
 
 fn all_cases(seed: u64) -> Vec<Case> {
     cases::planted(seed).into_iter().chain(cases::harmless(seed)).collect()

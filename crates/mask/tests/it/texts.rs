@@ -111,7 +111,7 @@ fn a_field_is_masked_by_its_name_or_its_value() {
 
 #[test]
 fn a_marker_that_hides_the_end_of_a_search_does_not_prolong_it() {
-    let rules = crate::invariants::demanding_rules();
+    let rules = tailspool_mask_invariants::demanding_rules();
     for text in [
         "htpasswd -nb Kn0wn/\"v4lue\"7&q word7",
         "http badge=\\r -a bob:hunter2",

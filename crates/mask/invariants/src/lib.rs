@@ -1,4 +1,4 @@
-//! What must hold for every input. The fuzz target includes this file too.
+//! What must hold for every input. The tests and the fuzz target share it.
 
 use std::sync::Arc;
 
