@@ -4,19 +4,10 @@
 
 use tailspool_collect::{docker, file, overlap};
 
-// The collector's own file, without the minutes that Kubernetes' types take to build.
-#[path = "../../crates/collect/src/kube"]
-mod kube {
-    pub mod api {
-        #[allow(dead_code)]
-        mod lines;
-
-        pub fn split(bytes: &[u8], step: usize) -> impl PartialEq + std::fmt::Debug {
-            let (mut splitter, mut lines) = (lines::Splitter::default(), Vec::new());
-            bytes.chunks(step).for_each(|chunk| splitter.feed(chunk, &mut lines));
-            (lines, splitter.finish())
-        }
-    }
+fn split_stamped(bytes: &[u8], step: usize) -> impl PartialEq + std::fmt::Debug {
+    let (mut splitter, mut lines) = (overlap::Splitter::default(), Vec::new());
+    bytes.chunks(step).for_each(|chunk| splitter.feed(chunk, &mut lines));
+    (lines, splitter.finish())
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
@@ -24,5 +15,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let step = 1 + usize::from(first >> 1);
     file::fuzzing::check(bytes, step);
     docker::fuzzing::check(bytes, first & 1 == 1);
-    assert_eq!(kube::api::split(bytes, step), kube::api::split(bytes, usize::MAX));
+    assert_eq!(split_stamped(bytes, step), split_stamped(bytes, usize::MAX));
 });

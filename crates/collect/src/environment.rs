@@ -57,7 +57,6 @@ struct Shared {
 pub struct Stream(Arc<Open>);
 
 struct Open {
-    name: StreamName,
     labels: Labels,
     destination: Arc<Destination>,
     shared: Arc<Shared>,
@@ -66,13 +65,9 @@ struct Open {
 impl Environment {
     pub fn new(settings: Settings) -> Self {
         let writer = Arc::new(settings.writer.clone());
-        let shared = Shared {
-            claims: Claims::new(settings.claims.clone()),
-            settings,
-            stop: Stop::default(),
-            streams: Mutex::default(),
-            failed_to_close: AtomicBool::new(false),
-        };
+        let claims = Claims::new(settings.claims.clone());
+        let (stop, streams, failed_to_close) = Default::default();
+        let shared = Shared { settings, stop, claims, streams, failed_to_close };
         Self { shared: Arc::new(shared), writer }
     }
 
@@ -124,8 +119,7 @@ impl Environment {
         }
         let labels = options.labels.clone();
         let destination = Destination::open(&**self.store(), name, options, self.rules().clone())?;
-        let open =
-            Arc::new(Open { name: name.clone(), labels, destination, shared: self.shared.clone() });
+        let open = Arc::new(Open { labels, destination, shared: self.shared.clone() });
         self.shared.streams.lock().insert(name.clone(), Arc::downgrade(&open));
         Ok(Stream(open))
     }
@@ -239,7 +233,7 @@ impl Stream {
     }
 
     pub fn name(&self) -> &StreamName {
-        &self.0.name
+        self.0.destination.name()
     }
 
     /// For `Importer::new`.
@@ -250,7 +244,7 @@ impl Stream {
 
 impl Drop for Open {
     fn drop(&mut self) {
-        let Self { name, shared, .. } = self;
+        let (name, shared) = (self.destination.name(), &self.shared);
         if let Err(error) = self.destination.close() {
             shared.failed_to_close.store(true, Ordering::Relaxed);
             (shared.settings.notice)(&format!("cannot sync {name}: {error}"));

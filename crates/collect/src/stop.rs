@@ -6,17 +6,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 #[derive(Clone, Default)]
-pub struct Stop {
-    shared: Arc<Shared>,
-    #[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
-    token: tokio_util::sync::CancellationToken,
-}
-
-#[derive(Default)]
-struct Shared {
-    state: Mutex<StopState>,
-    changed: Condvar,
-}
+pub struct Stop(Arc<(Mutex<StopState>, Condvar)>);
 
 #[derive(Default)]
 struct StopState {
@@ -26,31 +16,26 @@ struct StopState {
 
 impl Stop {
     pub fn request(&self) {
-        let callbacks = {
-            let mut state = self.shared.state.lock();
-            state.requested = true;
-            std::mem::take(&mut state.callbacks)
-        };
-        self.shared.changed.notify_all();
-        #[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
-        self.token.cancel();
+        let requested = StopState { requested: true, callbacks: Vec::new() };
+        let StopState { callbacks, .. } = std::mem::replace(&mut *self.0.0.lock(), requested);
+        self.0.1.notify_all();
         callbacks.into_iter().for_each(|callback| callback());
     }
 
     pub fn is_requested(&self) -> bool {
-        self.shared.state.lock().requested
+        self.0.0.lock().requested
     }
 
     /// Sleeps, and says whether a request cut the sleep short.
     pub fn sleep(&self, duration: Duration) -> bool {
-        let mut state = self.shared.state.lock();
-        self.shared.changed.wait_while_for(&mut state, |state| !state.requested, duration);
+        let mut state = self.0.0.lock();
+        self.0.1.wait_while_for(&mut state, |state| !state.requested, duration);
         state.requested
     }
 
     /// Calls back at the request, or now if it has been made. The callback is kept until then.
     pub fn on_request(&self, callback: impl FnOnce() + Send + 'static) {
-        let mut state = self.shared.state.lock();
+        let mut state = self.0.0.lock();
         if state.requested {
             drop(state);
             callback();
@@ -62,6 +47,9 @@ impl Stop {
     /// Is cancelled at the request. Cancelling it does not make one.
     #[cfg(any(feature = "docker", feature = "kubernetes", feature = "openshell"))]
     pub fn token(&self) -> tokio_util::sync::CancellationToken {
-        self.token.child_token()
+        let token = tokio_util::sync::CancellationToken::new();
+        let guard = token.clone().drop_guard();
+        self.on_request(|| drop(guard));
+        token
     }
 }

@@ -4,7 +4,6 @@
 //! time below a microsecond, its level's spelling, and an empty source, which is spelled out. Nothing
 //! here masks.
 
-pub mod old;
 #[cfg(test)]
 mod tests;
 

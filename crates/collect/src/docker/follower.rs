@@ -83,11 +83,8 @@ impl Follower<'_> {
         (self.lines, self.followed_from) = (Lines::new(self.checkpoint.lines), None);
         loop {
             self.receive();
-            while self
-                .queue
-                .pop_front_if(|it| it.action.is_none() && it.id == self.checkpoint.id)
-                .is_some()
-            {}
+            let is_known = |it: &mut Event| it.action.is_none() && it.id == self.checkpoint.id;
+            while self.queue.pop_front_if(is_known).is_some() {}
             let look_again = match self.queue.front() {
                 Some(next) if next.id != self.checkpoint.id => {
                     self.change_containers()?;

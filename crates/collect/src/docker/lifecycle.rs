@@ -134,10 +134,8 @@ impl Event {
             Action::Resumed => (Level::Info, "was resumed".into()),
             Action::Health(health) => {
                 let status = shown(&health.status);
-                (
-                    if status == "unhealthy" { Level::Warn } else { Level::Info },
-                    format!("is {status}"),
-                )
+                let level = if status == "unhealthy" { Level::Warn } else { Level::Info };
+                (level, format!("is {status}"))
             }
             Action::Renamed(names) => (Level::Info, format!("was renamed to {}", shown(&names.to))),
             Action::Deleted => (Level::Info, "was removed".into()),

@@ -16,6 +16,7 @@ const FRAGMENT_BYTES: usize = 16 * 1024;
 /// Past either of these, open lines are stored as far as they have come.
 const MOST_OPEN_BYTES: usize = 1 << 20;
 const MOST_OPEN_FRAMES: u64 = 100_000;
+const UNJOINED: &str = "the daemon no longer has the last lines stored, and may have lost more";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct LinePosition {
@@ -32,6 +33,7 @@ struct Open {
     index: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Lines {
     reread: Reread,
     /// After the last frame that was dealt with.
@@ -50,17 +52,8 @@ pub(super) struct Lines {
 
 impl Lines {
     pub fn new(position: LinePosition) -> Self {
-        Self {
-            reread: Reread::new(position.after, Replays::Never),
-            after: position.after,
-            frames: 0,
-            frames_done: position.frames_done,
-            open: Default::default(),
-            earlier: Default::default(),
-            ready: Vec::new(),
-            has_tty: false,
-            drops_last_newline: false,
-        }
+        let LinePosition { after, frames_done } = position;
+        Self { reread: Reread::new(after, Replays::Never), after, frames_done, ..Self::default() }
     }
 
     pub fn position(&self) -> LinePosition {
@@ -97,10 +90,7 @@ impl Lines {
         match self.reread.offer(frame.time, frame.mark()) {
             Verdict::Old => return self.remember(frame.source, frame.text),
             Verdict::New => {}
-            Verdict::NewAfterGap => self.add_gap(
-                "the daemon no longer has the last lines stored, and may have lost more",
-                frame.time,
-            ),
+            Verdict::NewAfterGap => self.add_gap(UNJOINED, frame.time),
         }
         let (before, source) = (self.position(), frame.source);
         let continues = self.open[source].is_some();
@@ -172,8 +162,8 @@ impl Lines {
         sources.sort_by_key(|&source| self.open[source].as_ref().map(|open| open.index));
         for source in sources {
             let before = self.position();
-            self.ready
-                .extend(self.open[source].take().map(|it| (item(source, it, ending), before)));
+            let line = self.open[source].take();
+            self.ready.extend(line.map(|it| (item(source, it, ending), before)));
         }
     }
 

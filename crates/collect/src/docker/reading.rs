@@ -195,11 +195,9 @@ impl<'a> Follower<'a> {
             let id = &self.checkpoint.id;
             let leaves =
                 |event: &Event| event.renaming().is_some_and(|it| it.from.as_ref() == Some(name));
+            let inspect = || self.waiter.wait(self.task.daemon.inspect(id));
             if self.queue.iter().any(|event| event.id == *id && leaves(event))
-                && self
-                    .waiter
-                    .wait(self.task.daemon.inspect(id))??
-                    .is_none_or(|it| it.name != *name)
+                && inspect()??.is_none_or(|it| it.name != *name)
             {
                 return Ok(None);
             }
@@ -241,9 +239,8 @@ impl<'a> Follower<'a> {
                 let complaint = complaint.to_string();
                 let start = complaint.find("Error").unwrap_or(complaint.len());
                 let cause = complaint[start..].lines().next().unwrap_or("a frame is cut short");
-                Err(Failure::Transient(format!(
-                    "the daemon cannot read the log of {name}: {cause:.200}"
-                )))
+                let message = format!("the daemon cannot read the log of {name}: {cause:.200}");
+                Err(Failure::Transient(message))
             }
         }
     }

@@ -25,6 +25,9 @@ const PODMANS_PAUSE: Duration = Duration::from_secs(1);
 /// If it has containers it has a history too, and may be slow to begin it.
 const PODMANS_FIRST_PAUSE: Duration = Duration::from_secs(5);
 
+/// For one name: its container's labels, and its events.
+type Delivery = (Labels, Vec<Event>);
+
 struct Watcher<'a> {
     docker: &'a Docker,
     environment: &'a Environment,
@@ -78,7 +81,7 @@ impl Watcher<'_> {
             if let Some(mut announced) = announced.filter(|it| it.event.time > scanned) {
                 announced.event.is_live = announced.event.time > began;
                 for (name, labels, event) in self.addressees(announced) {
-                    self.deliver(&daemon, &name, labels, vec![event])?;
+                    self.deliver(&daemon, &name, (labels, vec![event]))?;
                 }
             }
         }
@@ -96,16 +99,14 @@ impl Watcher<'_> {
         let mut inferred = HashMap::new();
         for listed in list()? {
             if let Some(container) = self.waiter.wait(daemon.inspect(&listed.id))?? {
-                inferred.insert(
-                    listed.id.clone(),
-                    Vec::from_iter(Event::inferred(&listed.id, &container)),
-                );
+                let events = Vec::from_iter(Event::inferred(&listed.id, &container));
+                inferred.insert(listed.id, events);
             }
         }
         let (history, scanned) = self.history(daemon, !inferred.is_empty())?;
         let listed = list()?;
 
-        let mut names: BTreeMap<String, (Labels, Vec<Event>)> = BTreeMap::new();
+        let mut names: BTreeMap<String, Delivery> = BTreeMap::new();
         for (name, labels, event) in history.into_iter().flat_map(|it| self.addressees(it)) {
             // Containers that came and went before their name was ever collected are no loss.
             let is_there = listed.iter().any(|it| it.id == event.id && it.name == name);
@@ -140,8 +141,8 @@ impl Watcher<'_> {
         for name in BTreeSet::from_iter(named.chain(unfinished)) {
             names.entry(name.into()).or_default().1.push(Event::new("", 0, None));
         }
-        for (name, (labels, events)) in names {
-            self.deliver(daemon, &name, labels, events)?;
+        for (name, delivery) in names {
+            self.deliver(daemon, &name, delivery)?;
         }
         let chosen = if docker.selectors.is_empty() { "" } else { "selected " };
         let (socket, list) = (&docker.socket, missing.join(", "));
@@ -184,13 +185,8 @@ impl Watcher<'_> {
         self.followers.contains_key(name) || self.environment.has_stream(&StreamName::derive(name))
     }
 
-    fn deliver(
-        &mut self,
-        daemon: &Daemon,
-        name: &str,
-        mut labels: Labels,
-        mut events: Vec<Event>,
-    ) -> Result<()> {
+    fn deliver(&mut self, daemon: &Daemon, name: &str, delivery: Delivery) -> Result<()> {
+        let (mut labels, mut events) = delivery;
         if let Some((inbox, _)) = self.followers.get(name) {
             let Err(refused) = inbox.deliver(events) else { return Ok(()) };
             events = refused;

@@ -12,12 +12,12 @@ use std::path::Path;
 use tailspool_journal::removals::sources;
 use tailspool_journal::{CheckpointKey, Labels, Removal, StreamName};
 
-use super::Files;
+use super::Follower;
 use super::content::Signature;
 use super::listing::is_absent;
 use super::log::{KEY_PREFIX, Log, LogPlan, key_for};
 use super::pattern::{Found, MatchedLog};
-use super::tracked::{Start, Workspace};
+use super::tracked::Start;
 use crate::{Environment, ORIGIN_LABEL, Result};
 
 /// A log that is not being followed yet.
@@ -27,16 +27,9 @@ pub(super) struct NewLog {
     has_checkpoint: bool,
 }
 
-pub(super) struct Discovery<'a> {
-    pub files: &'a Files,
-    pub environment: &'a Environment,
-    /// With one stream for all: the keys of its checkpoints at our start, without their prefix.
-    pub known: &'a BTreeSet<Vec<u8>>,
-}
-
-impl Discovery<'_> {
+impl Follower {
     /// Adds the logs that have a checkpoint and no file to their name, to be finished and cleared.
-    pub fn add_orphans(&self, found: &mut Found) {
+    pub(super) fn add_orphans(&self, found: &mut Found) {
         for path in self.known.iter().map(|key| Path::new(OsStr::from_bytes(key))) {
             if let Some(part) = self.files.patterns.iter().find_map(|own| own.could_name(path)) {
                 let orphan = || MatchedLog { patterns: vec![part], ..MatchedLog::default() };
@@ -46,36 +39,30 @@ impl Discovery<'_> {
     }
 
     /// In the order in which they may take files.
-    pub fn new_logs(
-        &self,
-        found: Found,
-        is_wanted: impl Fn(&OsStr, &MatchedLog) -> bool,
-    ) -> Vec<NewLog> {
+    pub(super) fn new_logs(&self, found: Found, is_start: bool) -> Vec<NewLog> {
         let is_second_name = |matched: &MatchedLog, path: &OsString| {
             matched.is_link
                 && fs::canonicalize(path).is_ok_and(|target| {
                     let live = super::live_path(&target);
-                    found
-                        .logs
-                        .get(live.as_os_str())
-                        .is_some_and(|other| other.files.contains(&target))
+                    let other = found.logs.get(live.as_os_str());
+                    other.is_some_and(|other| other.files.contains(&target))
                 })
         };
-        let is_new = |(path, matched)| {
-            is_wanted(OsString::as_os_str(path), matched) && !is_second_name(matched, path)
+        let is_new = |(path, matched): (&OsString, _)| {
+            !self.follows(path)
+                && (is_start || self.has_free_file(matched))
+                && !is_second_name(matched, path)
         };
         let are_new: Vec<_> = found.logs.iter().map(is_new).collect();
         let new =
             found.logs.into_iter().zip(are_new).filter_map(|(log, is_new)| is_new.then_some(log));
-        let mut new_logs: Vec<_> = new
-            .map(|(path, matched)| {
-                let has_checkpoint = match &self.files.stream {
-                    Some(_) => self.known.contains(&key_for(path.as_ref(), self.environment)),
-                    None => self.own_stream(path.as_ref(), &matched).1,
-                };
-                NewLog { path, matched, has_checkpoint }
-            })
-            .collect();
+        let mut new_logs = Vec::from_iter(new.map(|(path, matched)| {
+            let has_checkpoint = match &self.files.stream {
+                Some(_) => self.known.contains(&key_for(path.as_ref(), &self.environment)),
+                None => self.own_stream(path.as_ref(), &matched).1,
+            };
+            NewLog { path, matched, has_checkpoint }
+        }));
         // `app-2026-03-04.log` is a rotated file of `app.log`, unless it has been a log of its own.
         new_logs.sort_by_key(|new| match (new.has_checkpoint, new.path.len() as isize) {
             (true, len) => (0, -len),
@@ -85,9 +72,9 @@ impl Discovery<'_> {
     }
 
     /// None if there is nothing for it to read.
-    pub fn log(&self, new: NewLog, workspace: &Workspace, is_start: bool) -> Option<Log> {
+    pub(super) fn log_of(&self, new: NewLog, is_start: bool) -> Option<Log> {
         let NewLog { path, matched, has_checkpoint } = new;
-        if !has_checkpoint && !has_free_file(&matched, workspace) {
+        if !has_checkpoint && !self.has_free_file(&matched) {
             return None;
         }
         let (stream, labels) = match &self.files.stream {
@@ -104,12 +91,12 @@ impl Discovery<'_> {
             (true, true) => Start::End,
             (true, false) => Start::Beginning,
         };
-        Some(Log::matching(plan, self.environment, matched.patterns, start))
+        Some(Log::matching(plan, &self.environment, matched.patterns, start))
     }
 
     /// Its stream's name, and whether that exists or has been removed.
     fn own_stream(&self, path: &Path, matched: &MatchedLog) -> (StreamName, bool) {
-        let key = [KEY_PREFIX, &key_for(path, self.environment)].concat();
+        let key = [KEY_PREFIX, &key_for(path, &self.environment)].concat();
         let was_in =
             |name| matches!(self.environment.position_before_removal(name, &key), Ok(Some(_)));
         let (store, path) = (self.environment.store(), path.to_string_lossy());
@@ -131,18 +118,18 @@ impl Discovery<'_> {
             Err(_) => (short, false),
         }
     }
+    /// Whether any of its files is not another log's already.
+    fn has_free_file(&self, matched: &MatchedLog) -> bool {
+        let is_owned = |file| self.workspace.owners.of(&Signature::of(&file)).is_some();
+        matched.files.iter().any(|file| match fs::metadata(file) {
+            Ok(found) => found.is_file() && !is_owned(found),
+            Err(error) => !is_absent(&error),
+        })
+    }
 }
 
 fn is_kept_for_another(removals: Vec<Removal>, origin: &str) -> bool {
     removals.last().and_then(|it| it.labels.get(ORIGIN_LABEL)).is_some_and(|it| it != origin)
-}
-
-/// Whether any of its files is not another log's already.
-pub(super) fn has_free_file(matched: &MatchedLog, workspace: &Workspace) -> bool {
-    matched.files.iter().any(|file| match fs::metadata(file) {
-        Ok(found) => found.is_file() && workspace.owners.of(&Signature::of(&found)).is_none(),
-        Err(error) => !is_absent(&error),
-    })
 }
 
 pub(super) fn known_logs(stream: &crate::Stream) -> Result<BTreeSet<Vec<u8>>> {

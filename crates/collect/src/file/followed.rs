@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::log::{Expect, Log, Progress};
 use super::member::Member;
 use super::tracked::Workspace;
-use crate::{Environment, Error, Result};
+use crate::{Error, Result};
 
 const WAITING_INTERVAL: Duration = Duration::from_millis(100);
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -29,13 +29,8 @@ impl Followed {
     }
 
     /// Says whether there is more to read at once.
-    pub fn poll(
-        &mut self,
-        environment: &Environment,
-        workspace: &mut Workspace,
-        expect: Expect,
-    ) -> Result<bool> {
-        let polled = self.log.poll(environment, workspace, expect);
+    pub fn poll(&mut self, workspace: &mut Workspace, expect: Expect) -> Result<bool> {
+        let polled = self.log.poll(workspace, expect);
         let mut problems = self.log.files.problems.clone();
         let pause = match &polled {
             Ok(Progress::Drained) => None,
@@ -66,10 +61,8 @@ impl Followed {
             Err(error) => problems.push(error.to_string()),
         }
         if self.said.len() < problems.len() {
-            problems
-                .iter()
-                .filter(|it| !self.said.contains(it))
-                .for_each(|it| environment.notice(it));
+            let unsaid = problems.iter().filter(|it| !self.said.contains(it));
+            unsaid.for_each(|it| self.log.environment.notice(it));
         }
         self.said = problems;
         Ok(pause == Some(Duration::ZERO))

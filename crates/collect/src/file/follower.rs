@@ -4,7 +4,7 @@
 //! log's trouble holds up no other.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use tailspool_journal::Labels;
 
-use super::discover::{Discovery, has_free_file, known_logs, logs_before_removal};
+use super::discover::{known_logs, logs_before_removal};
 use super::followed::Followed;
 use super::log::Expect;
 use super::pattern::Found;
@@ -34,14 +34,15 @@ const CLOSINGS_AT_ONCE: usize = 16;
 const TURNS_IN_A_ROW: usize = 256;
 
 pub struct Follower {
-    files: Files,
-    environment: Environment,
-    workspace: Workspace,
+    pub(super) files: Files,
+    pub(super) environment: Environment,
+    pub(super) workspace: Workspace,
     /// Those that were written first come first.
     logs: Vec<Followed>,
     /// For each path that a log has or may have, its index.
     by_path: HashMap<OsString, usize>,
-    known: BTreeSet<Vec<u8>>,
+    /// With one stream for all: the keys of its checkpoints at our start, without their prefix.
+    pub(super) known: BTreeSet<Vec<u8>>,
     /// What has been said, and is still so.
     problems: HashSet<String>,
     wake: Option<Wake>,
@@ -135,8 +136,7 @@ impl Follower {
         }
         let has_failed = self.has_failed || self.logs.iter().any(|log| log.has_failed);
         if self.files.attached {
-            let mut logs = self.logs.drain(..);
-            logs.try_for_each(|followed| followed.log.forget(&self.environment))?;
+            self.logs.drain(..).try_for_each(|followed| followed.log.forget())?;
         }
         if has_failed { Err(Error::Source("not everything was collected".into())) } else { Ok(()) }
     }
@@ -145,34 +145,27 @@ impl Follower {
     fn sweep(&mut self, is_start: bool) -> Result<()> {
         let mut found = self.find(is_start);
         let (now, dirs) = (Instant::now(), std::mem::take(&mut found.dirs));
-        let discovery =
-            Discovery { files: &self.files, environment: &self.environment, known: &self.known };
         if is_start {
-            discovery.add_orphans(&mut found);
+            self.add_orphans(&mut found);
         }
         for followed in &mut self.logs {
             followed.is_nominated = found.logs.contains_key(&followed.path);
             followed.due = followed.due.or(Some(now));
         }
         let breadth = found.logs.len() + dirs.len();
-        let new_logs = discovery.new_logs(found, |path, matched| {
-            self.by_path.get(path).is_none_or(|&at| self.logs[at].path != path)
-                && (is_start || has_free_file(matched, &self.workspace))
-        });
-        let (count, environment) = (self.logs.len(), self.environment.clone());
+        let new_logs = self.new_logs(found, is_start);
+        let count = self.logs.len();
         if !new_logs.is_empty() {
             // A file that looks new may have been renamed from one of these.
             for followed in self.logs.iter_mut().filter(|followed| !followed.has_failed) {
-                let _ = followed.log.prepare(&environment, &mut self.workspace);
+                let _ = followed.log.prepare(&mut self.workspace);
             }
         }
         for new in new_logs {
-            let (path, known) = (new.path.clone(), &self.known);
-            let discovery = Discovery { files: &self.files, environment: &environment, known };
-            let Some(mut log) = discovery.log(new, &self.workspace, is_start) else { continue };
+            let path = new.path.clone();
+            let Some(mut log) = self.log_of(new, is_start) else { continue };
             // Any other error comes again when it is polled.
-            if let Err(error @ Error::Claimed { .. }) =
-                log.prepare(&environment, &mut self.workspace)
+            if let Err(error @ Error::Claimed { .. }) = log.prepare(&mut self.workspace)
                 && is_start
             {
                 return Err(error);
@@ -192,6 +185,10 @@ impl Follower {
         let interval = SWEEP_INTERVAL_EACH * breadth as u32;
         self.interval = interval.clamp(SWEEP_INTERVALS.0, SWEEP_INTERVALS.1);
         Ok(())
+    }
+
+    pub(super) fn follows(&self, path: &OsStr) -> bool {
+        self.by_path.get(path).is_some_and(|&at| self.logs[at].path == path)
     }
 
     /// Makes sure that a change to any log's files is heard of, and leads to that log.
@@ -232,7 +229,7 @@ impl Follower {
 
     fn hasten(&mut self, path: &Path) {
         let undated = path.file_name().and_then(|name| names::undated_name(name.as_bytes()));
-        let undated = undated.map(|name| path.with_file_name(std::ffi::OsStr::from_bytes(&name)));
+        let undated = undated.map(|name| path.with_file_name(OsStr::from_bytes(&name)));
         for path in [path.to_owned(), live_path(path)].into_iter().chain(undated) {
             let followed = self.by_path.get(path.as_os_str()).map(|&index| &mut self.logs[index]);
             if let Some(followed) = followed.filter(|followed| !followed.has_failed) {
@@ -253,7 +250,7 @@ impl Follower {
                 if self.environment.stop().is_requested() && !self.files.attached {
                     return Err(Error::Stopped);
                 }
-                if !self.logs[index].poll(&self.environment, &mut self.workspace, expect)? {
+                if !self.logs[index].poll(&mut self.workspace, expect)? {
                     break;
                 }
             }

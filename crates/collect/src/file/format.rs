@@ -1,18 +1,19 @@
 //! The formats of a log file's lines, and the encodings of its text.
 
 use std::borrow::Cow;
-use std::str::FromStr;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_with::DeserializeFromStr;
+use strum::EnumString;
 use tailspool_journal::{Micros, whole_characters};
 
 const DOCKER_START: &[u8] = b"{\"log\":\"";
 /// Up to the seconds of an RFC 3339 time.
 const SECONDS_LEN: usize = 19;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, DeserializeFromStr, EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = String, parse_err_fn = no_format)]
 pub enum Format {
     /// Told from each file's first two lines.
     #[default]
@@ -24,26 +25,8 @@ pub enum Format {
     Docker,
 }
 
-impl FromStr for Format {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "auto" => Ok(Self::Auto),
-            "text" => Ok(Self::Text),
-            "cri" => Ok(Self::Cri),
-            "docker" => Ok(Self::Docker),
-            _ => Err(format!("{text:?} is not a format: use auto, text, cri or docker")),
-        }
-    }
-}
-
-impl TryFrom<String> for Format {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
+fn no_format(text: &str) -> String {
+    format!("{text:?} is not a format: use auto, text, cri or docker")
 }
 
 /// How to read one file.
@@ -70,9 +53,8 @@ impl Shape {
             _ => (Encoding::Bytes, 0),
         };
         let mut decoded = Vec::new();
-        let mut lines = encoding
-            .decode(&head[mark_len.max(hole_len(head))..], &mut decoded)
-            .split(|&b| b == b'\n');
+        let text = encoding.decode(&head[mark_len.max(hole_len(head))..], &mut decoded);
+        let mut lines = text.split(|&b| b == b'\n');
         let detected = lines.by_ref().take(2).find_map(|line| {
             let clock = &mut Clock::default();
             // The head may hold only the start of an entry.

@@ -1,20 +1,18 @@
 //! What must hold of any file's bytes, for the fuzzer.
 
-use super::Format;
 use super::format::Shape;
-use super::mark::{self, Cursor};
 use super::split::{Lines, Splitter, Tail};
+use super::{Format, mark};
 
 /// Each line with its lane and whether it is partial, when the file is read `step` bytes at a time.
 fn read(bytes: &[u8], shape: Shape, step: usize, tail: Tail) -> Vec<(u8, bool, Vec<u8>)> {
-    let (mut splitter, mut at, mut out) =
-        (Splitter::default(), Cursor::default(), Lines::default());
+    let (mut splitter, mut out) = (Splitter::default(), Lines::default());
     for end in (shape.mark_len..bytes.len()).step_by(step) {
-        splitter.split(&bytes[at.offset as usize..end], shape, tail, &mut at, &mut out);
+        splitter.split(&bytes[out.at.offset as usize..end], shape, tail, &mut out);
     }
-    splitter.split(&bytes[at.offset as usize..], shape, Tail::End, &mut at, &mut out);
-    splitter.release(&mut at, &mut out);
-    assert_eq!(at.offset, bytes.len() as u64, "every byte is dealt with");
+    splitter.split(&bytes[out.at.offset as usize..], shape, Tail::End, &mut out);
+    splitter.release(&mut out);
+    assert_eq!(out.at.offset, bytes.len() as u64, "every byte is dealt with");
     let lines = out.lines.into_iter();
     lines.map(|line| (line.lane, line.partial, out.text[line.text].to_vec())).collect()
 }

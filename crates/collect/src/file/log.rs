@@ -13,7 +13,7 @@ use tailspool_journal::{CheckpointKey, Labels, StreamName};
 
 use super::format::Format;
 use super::mark;
-use super::member::{Member, TIMEOUT};
+use super::member::{Member, TIMEOUT, checkpoint};
 use super::pattern::Part;
 use super::reader::{EofPolicy, Outcome, Reader};
 use super::tracked::{Start, Tracked, Workspace};
@@ -59,6 +59,7 @@ pub enum Progress {
 
 pub struct Log {
     plan: LogPlan,
+    pub(super) environment: Environment,
     /// Of its checkpoint.
     key: Vec<u8>,
     pub(super) files: Tracked,
@@ -87,7 +88,9 @@ impl Log {
         let prefix = if start == Start::Checkpoint { KEY_PREFIX } else { ATTACHED_PREFIX };
         let key = [prefix, &key_for(&plan.path, environment)].concat();
         let (files, used) = (Tracked::new(plan.path.clone(), patterns, start), Instant::now());
-        Self { plan, key, files, claim: None, stored: None, reader: None, stream: None, used }
+        let environment = environment.clone();
+        let (claim, stored, reader, stream) = Default::default();
+        Self { plan, environment, key, files, claim, stored, reader, stream, used }
     }
 
     pub fn stream(&self) -> &StreamName {
@@ -96,51 +99,43 @@ impl Log {
 
     /// Stores what is new. It never waits, and costs two `stat`s if nothing is. After an error it
     /// can be polled again, and goes on exactly.
-    pub fn poll(
-        &mut self,
-        environment: &Environment,
-        workspace: &mut Workspace,
-        expect: Expect,
-    ) -> Result<Progress> {
-        self.attempt(workspace, |log, workspace| {
-            if !log.look(environment, workspace)? {
-                return Ok(Progress::More);
-            }
-            if log.files.fold() {
-                log.reader = None;
-            }
-            let progress = log.read(environment, workspace, expect)?;
-            log.commit(environment)?;
-            // Only now, since what they held may not have been stored before.
-            if log.files.remove(|member| is_spent(member, expect)) {
-                log.reader = None;
-                log.commit(environment)?;
-            }
-            let lingers = log.files.members.iter().any(|member| member.path.is_none());
-            Ok(if lingers && expect == Expect::More {
-                progress.max(Progress::Waiting)
-            } else {
-                progress
-            })
-        })
+    pub fn poll(&mut self, workspace: &mut Workspace, expect: Expect) -> Result<Progress> {
+        let polled = self.advance(workspace, expect);
+        self.settle(polled, workspace)
+    }
+
+    fn advance(&mut self, workspace: &mut Workspace, expect: Expect) -> Result<Progress> {
+        if !self.look(workspace)? {
+            return Ok(Progress::More);
+        }
+        if self.files.fold() {
+            self.reader = None;
+        }
+        let progress = self.read(workspace, expect)?;
+        self.commit()?;
+        // Only now, since what they held may not have been stored before.
+        if self.files.remove(|member| is_spent(member, expect)) {
+            self.reader = None;
+            self.commit()?;
+        }
+        let lingers =
+            expect == Expect::More && self.files.members.iter().any(|it| it.path.is_none());
+        Ok(if lingers { progress.max(Progress::Waiting) } else { progress })
     }
 
     /// Loads the checkpoint and takes hold of the files, but reads none of them.
-    pub(super) fn prepare(
-        &mut self,
-        environment: &Environment,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        self.attempt(workspace, |log, workspace| {
-            while !log.look(environment, workspace)? && !environment.stop().is_requested() {}
-            Ok(())
-        })
+    pub(super) fn prepare(&mut self, workspace: &mut Workspace) -> Result<()> {
+        let mut looked = self.look(workspace);
+        while matches!(looked, Ok(false)) && !self.environment.stop().is_requested() {
+            looked = self.look(workspace);
+        }
+        self.settle(looked, workspace).map(drop)
     }
 
     /// Clears the checkpoint, for a log that will never be read again.
-    pub fn forget(mut self, environment: &Environment) -> Result<()> {
-        environment.forget_position(&self.plan.stream, &self.key)?;
-        self.reader(environment)?.0.commit(&[])
+    pub fn forget(mut self) -> Result<()> {
+        self.environment.forget_position(&self.plan.stream, &self.key)?;
+        self.reader()?.0.commit(&[])
     }
 
     /// Since when it has had its stream open and no use for it.
@@ -158,12 +153,8 @@ impl Log {
         self.files.members.is_empty() && self.stored.as_ref().is_none_or(Vec::is_empty)
     }
 
-    fn attempt<T>(
-        &mut self,
-        workspace: &mut Workspace,
-        work: impl FnOnce(&mut Self, &mut Workspace) -> Result<T>,
-    ) -> Result<T> {
-        let result = work(self, workspace);
+    /// Ends a poll, or a look.
+    fn settle<T>(&mut self, result: Result<T>, workspace: &Workspace) -> Result<T> {
         if result.is_err() {
             (self.reader, self.stored) = (None, None);
         }
@@ -177,9 +168,9 @@ impl Log {
     }
 
     /// Says whether the files kept still for long enough to be told apart.
-    fn look(&mut self, environment: &Environment, workspace: &mut Workspace) -> Result<bool> {
+    fn look(&mut self, workspace: &mut Workspace) -> Result<bool> {
         if self.stored.is_none() {
-            let position = self.load(environment)?;
+            let position = self.load()?;
             let (horizon, marks) = mark::decode(&position).ok_or_else(|| {
                 let name = &self.plan.stream;
                 Error::Source(format!("{name} has a checkpoint of a newer tailspool; upgrade it"))
@@ -195,27 +186,27 @@ impl Log {
     }
 
     /// A stream that was removed is not made again just to look for a checkpoint.
-    fn load(&mut self, environment: &Environment) -> Result<Vec<u8>> {
+    fn load(&mut self) -> Result<Vec<u8>> {
         let name = self.plan.stream.clone();
-        let before_removal = |log: &Self| environment.position_before_removal(&name, &log.key);
-        if !environment.has_stream(&name) && before_removal(self)?.is_some() {
-            self.take_claim(environment)?;
+        let before_removal = |log: &Self| log.environment.position_before_removal(&name, &log.key);
+        if !self.environment.has_stream(&name) && before_removal(self)?.is_some() {
+            self.take_claim()?;
         }
         if self.claim.is_some()
-            && !environment.has_stream(&name)
+            && !self.environment.has_stream(&name)
             && let Some(position) = before_removal(self)?
         {
             return Ok(position);
         }
-        let position = self.reader(environment)?.0.position().to_vec();
+        let position = self.reader()?.0.position().to_vec();
         Ok(if position.is_empty() { before_removal(self)?.unwrap_or_default() } else { position })
     }
 
-    fn take_claim(&mut self, environment: &Environment) -> Result<()> {
+    fn take_claim(&mut self) -> Result<()> {
         if self.claim.is_none() {
             let role = if self.files.start == Start::Checkpoint { "" } else { " for a run" };
             let what = format!("{}{role}", self.plan.path.display());
-            let claimed = environment.claim_by_name(&self.plan.stream, &what);
+            let claimed = self.environment.claim_by_name(&self.plan.stream, &what);
             self.claim = Some(claimed.map_err(|error| match error {
                 Error::Io(error) => Error::Store(error.into()),
                 other => other,
@@ -224,13 +215,9 @@ impl Log {
         Ok(())
     }
 
-    fn read(
-        &mut self,
-        environment: &Environment,
-        workspace: &mut Workspace,
-        expect: Expect,
-    ) -> Result<Progress> {
-        let (mut progress, mut budget, mut begun) = (Progress::Drained, TURN_LEN, 0);
+    fn read(&mut self, workspace: &mut Workspace, expect: Expect) -> Result<Progress> {
+        let (mut progress, mut begun) = (Progress::Drained, 0);
+        workspace.buffers.budget = TURN_LEN;
         let last_begun = self.files.members.iter().rposition(|member| member.signature.size > 0);
         let count = self.files.members.len();
         for index in 0..count {
@@ -251,14 +238,8 @@ impl Log {
                 if begun > mark::MANY_MARKS {
                     return Ok(Progress::More);
                 }
-                let (reader, members) = self.reader(environment)?;
-                match reader.read(
-                    members,
-                    index,
-                    eof_policy,
-                    &mut workspace.buffers,
-                    &mut budget,
-                )? {
+                let (reader, members) = self.reader()?;
+                match reader.read(members, index, eof_policy, &mut workspace.buffers)? {
                     Outcome::Finished => {}
                     Outcome::OutOfTurn => return Ok(Progress::More),
                     Outcome::Changed => {
@@ -279,7 +260,7 @@ impl Log {
             }
             if self.files.members[index].mark.loss_follows {
                 let shown = self.plan.path.display().to_string();
-                let (reader, members) = self.reader(environment)?;
+                let (reader, members) = self.reader()?;
                 reader.store_loss(members, index, &shown)?;
             }
             let member = &mut self.files.members[index];
@@ -291,14 +272,13 @@ impl Log {
         Ok(progress)
     }
 
-    fn commit(&mut self, environment: &Environment) -> Result<()> {
-        let position =
-            mark::encode(self.files.horizon, self.files.members.iter().map(|member| member.mark));
+    fn commit(&mut self) -> Result<()> {
+        let position = checkpoint(self.files.horizon, &self.files.members);
         if self.stored.as_ref() != Some(&position) {
             if position.is_empty() {
-                environment.forget_position(&self.plan.stream, &self.key)?;
+                self.environment.forget_position(&self.plan.stream, &self.key)?;
             }
-            self.reader(environment)?;
+            self.reader()?;
         }
         if let Some(reader) = &mut self.reader {
             reader.commit(&self.files.members)?;
@@ -307,14 +287,14 @@ impl Log {
         Ok(())
     }
 
-    fn reader(&mut self, environment: &Environment) -> Result<(&mut Reader, &mut [Member])> {
+    fn reader(&mut self) -> Result<(&mut Reader, &mut [Member])> {
         self.used = Instant::now();
         let stream = match &self.stream {
             Some(stream) => stream.clone(),
-            None => environment.stream(&self.plan.stream, &self.plan.labels)?,
+            None => self.environment.stream(&self.plan.stream, &self.plan.labels)?,
         };
         self.stream = Some(stream.clone());
-        self.take_claim(environment)?;
+        self.take_claim()?;
         let LogPlan { path, source, format, .. } = &self.plan;
         let sources = || match source {
             Some(source) => [0, 1, 2].map(|lane| format!("{source}\0{lane}")),

@@ -14,6 +14,7 @@ const CONTEXT_LEN: u64 = 40 * 1024;
 
 #[derive(Default)]
 pub(super) struct Lookback {
+    format: Format,
     pub splitter: Splitter,
     /// By lane: the last of what has been stored, with its newlines.
     pub said: [Vec<u8>; 3],
@@ -22,7 +23,7 @@ pub(super) struct Lookback {
 impl Lookback {
     /// For the last of `members`.
     pub fn of(members: &mut [Member], format: Format) -> io::Result<Self> {
-        let (mut lookback, mut open) = (Self::default(), Open::Nothing);
+        let (mut lookback, mut open) = (Self { format, ..Self::default() }, Open::Nothing);
         if let [.., earlier, member] = members
             && member.mark.cursor.offset < CONTEXT_LEN
             && earlier.is_complete()
@@ -31,14 +32,14 @@ impl Lookback {
             // Reaching the end of a gzipped file is slow.
             && (!content.is_packed() || member.mark.cursor.offset == 0)
         {
-            let at = lookback.replay(content, earlier.mark.cursor, open, format, Tail::End)?;
+            let at = lookback.replay(content, earlier.mark.cursor, open, Tail::End)?;
             open = if matches!(at.open, Open::Cri { .. }) { at.open } else { open };
             content.rest();
         }
         if let [.., Member { mark, content: Some(content), .. }] = members
             && mark.cursor.offset > 0
         {
-            lookback.replay(content, mark.cursor, open, format, Tail::Cut)?;
+            lookback.replay(content, mark.cursor, open, Tail::Cut)?;
         }
         Ok(lookback)
     }
@@ -48,10 +49,9 @@ impl Lookback {
         content: &mut Content,
         to: Cursor,
         open_at_start: Open,
-        format: Format,
         tail: Tail,
     ) -> io::Result<Cursor> {
-        let shape = Shape::of(&content.bytes(0, PRINT_LEN)?, format);
+        let shape = Shape::of(&content.bytes(0, PRINT_LEN)?, self.format);
         let held_from = to.held.map(|back| to.offset - u64::from(back));
         let unstored = held_from[0].min(held_from[1]);
         // Even, for UTF-16.
@@ -69,16 +69,16 @@ impl Lookback {
             }
             _ => (stored.len(), Open::Nothing),
         };
-        let (mut at, mut lines) = (Cursor::default(), Lines::default());
-        (at.offset, at.open) = (from + skipped as u64, open);
+        let offset = from + skipped as u64;
+        let mut lines = Lines::starting(Cursor { offset, open, ..Cursor::default() });
         self.splitter.stored_before = held_from;
-        self.splitter.split(&bytes[skipped..], shape, tail, &mut at, &mut lines);
+        self.splitter.split(&bytes[skipped..], shape, tail, &mut lines);
         self.splitter.stored_before = [0, 0];
         for line in lines.lines {
             let said = &mut self.said[usize::from(line.lane)];
             said.extend_from_slice(&lines.text[line.text]);
             said.extend((!line.partial).then_some(b'\n'));
         }
-        Ok(at)
+        Ok(lines.at)
     }
 }

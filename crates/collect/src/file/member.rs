@@ -15,6 +15,7 @@ use super::content::{Content, FileId, Signature, changed_within};
 use super::listing::is_absent;
 use super::mark::{Bookmark, Cursor, Open};
 
+#[derive(Default)]
 pub(super) struct Member {
     pub mark: Bookmark,
     /// Where the first scan put it, if that was not at its start.
@@ -41,8 +42,9 @@ pub(super) struct Member {
     changed: Option<Instant>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Loss {
+    #[default]
     Truncated,
     Vanished,
     Damaged,
@@ -59,22 +61,7 @@ pub(super) fn is_abandoned(metadata: &Metadata) -> bool {
 
 impl Member {
     pub fn new(mark: Bookmark) -> Self {
-        Self {
-            mark,
-            start: None,
-            path: None,
-            content: None,
-            permit: None,
-            owner: None,
-            signature: Signature::default(),
-            finished: None,
-            is_live: false,
-            was_seen_truncated: false,
-            loss: Loss::Truncated,
-            holding_up: None,
-            goal: None,
-            changed: None,
-        }
+        Self { mark, ..Self::default() }
     }
 
     /// The date in its name.
@@ -146,6 +133,10 @@ impl Member {
         }
         Ok(self.content.is_some())
     }
+}
+
+pub(super) fn checkpoint(horizon: u32, members: &[Member]) -> Vec<u8> {
+    super::mark::encode(horizon, members.iter().map(|member| member.mark))
 }
 
 /// Which log has which file, so that a file with two names is read once.

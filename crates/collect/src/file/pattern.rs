@@ -70,11 +70,8 @@ impl Pattern {
         let text = &at_home.map_or(text.to_owned(), |(rest, home)| home.join(rest));
         let wrong = |why: &str| Error::Usage(format!("{} {why}", text.display()));
         if text.is_dir() || text.as_os_str().as_bytes().ends_with(b"/") {
-            let glob = text.join("*");
-            return Err(wrong(&format!(
-                "is a directory; for its files, give '{}'",
-                glob.display()
-            )));
+            let advice = format!("for its files, give '{}'", text.join("*").display());
+            return Err(wrong(&format!("is a directory; {advice}")));
         }
         if fs::metadata(text).is_ok_and(|found| !found.is_file()) {
             return Err(wrong("is not a regular file; pipe it to `tailspool record` instead"));
@@ -219,11 +216,8 @@ impl Walk<'_> {
                 continue;
             }
             self.matched = true;
-            let matched = self
-                .found
-                .logs
-                .entry(dir.join(live).into())
-                .or_insert_with(|| MatchedLog { title: title.join(live), ..MatchedLog::default() });
+            let new = || MatchedLog { title: title.join(live), ..MatchedLog::default() };
+            let matched = self.found.logs.entry(dir.join(live).into()).or_insert_with(new);
             if !matched.patterns.contains(part) {
                 matched.patterns.push(part.clone());
             }

@@ -10,7 +10,7 @@ use super::candidates::packed_size;
 use super::format::{Format, Shape, hole_len};
 use super::lookback::Lookback;
 use super::mark::{self, Bookmark, Cursor, Open, PRINT_LEN, print};
-use super::member::{Loss, Member, is_abandoned};
+use super::member::{Loss, Member, checkpoint, is_abandoned};
 use super::split::{FileLine, Lines, Splitter, TEXT_LANE, Tail};
 use crate::{Result, Stream};
 
@@ -20,6 +20,8 @@ const CHUNK_LEN: usize = 256 * 1024;
 pub(super) struct Buffers {
     bytes: Vec<u8>,
     lines: Lines,
+    /// About how many more bytes are to pass through them in this turn.
+    pub budget: usize,
 }
 
 pub(super) struct Reader {
@@ -73,21 +75,18 @@ impl Reader {
     }
 
     pub fn commit(&mut self, members: &[Member]) -> Result<()> {
-        Ok(self
-            .importer
-            .commit(mark::encode(self.horizon, members.iter().map(|member| member.mark)))?)
+        Ok(self.importer.commit(checkpoint(self.horizon, members))?)
     }
 
-    /// Reads `members[index]` on, for about `budget` bytes at most.
+    /// Reads `members[index]` on, within the buffers' budget.
     pub fn read(
         &mut self,
         members: &mut [Member],
         index: usize,
         eof_policy: EofPolicy,
         buffers: &mut Buffers,
-        budget: &mut usize,
     ) -> Result<Outcome> {
-        let Some(shape) = self.enter(members, index, buffers)? else { return Ok(Outcome::Changed) };
+        let Some(shape) = self.enter(members, index)? else { return Ok(Outcome::Changed) };
         buffers.bytes.resize(PRINT_LEN + CHUNK_LEN, 0);
         let is_last = index + 1 == members.len();
         loop {
@@ -95,11 +94,10 @@ impl Reader {
             else {
                 return Ok(Outcome::Changed);
             };
-            let mut cursor = mark.cursor;
-            let back = cursor.offset.min(PRINT_LEN as u64) as usize;
-            let start = cursor.offset - back as u64;
+            let back = mark.cursor.offset.min(PRINT_LEN as u64) as usize;
+            let start = mark.cursor.offset - back as u64;
             let len = content.read_at(start, &mut buffers.bytes)?;
-            let Buffers { bytes, lines } = &mut *buffers;
+            let Buffers { bytes, lines, budget } = &mut *buffers;
             let (is_at_end, bytes, end) = (len < bytes.len(), &bytes[..len], start + len as u64);
             if bytes.get(..back).is_none_or(|tail| print(tail) != mark.tail) {
                 return Ok(Outcome::Changed);
@@ -117,25 +115,25 @@ impl Reader {
                 _ if !is_at_end && shape.encoding.find_newline(fresh).is_none() => Tail::Cut,
                 _ => Tail::Keep,
             };
-            lines.clear();
-            cursor.advance(hole);
-            self.splitter.split(fresh, shape, tail, &mut cursor, lines);
-            let is_whole = cursor.offset == end && cursor.open == Open::Nothing;
+            lines.restart(mark.cursor);
+            lines.at.advance(hole);
+            self.splitter.split(fresh, shape, tail, lines);
+            let is_whole = lines.at.offset == end && lines.at.open == Open::Nothing;
             let is_over =
                 is_final || is_at_end && is_as_seen && is_whole && eof_policy.ends && !is_cut_short;
             let goal = goal.filter(|_| !content.is_packed());
-            let is_enough = goal.is_some_and(|goal| is_at_end || cursor.offset >= goal);
+            let is_enough = goal.is_some_and(|goal| is_at_end || lines.at.offset >= goal);
             if is_over {
-                self.splitter.release(&mut cursor, lines);
+                self.splitter.release(lines);
             }
             if is_over && eof_policy.pauses && is_last {
-                lines.settle_last(&mut cursor);
+                lines.settle_last();
             }
             let is_done = is_over
-                || is_at_end && is_as_seen && is_whole && cursor.held == [0, 0] && !is_cut_short;
-            self.store(members, index, cursor, lines, (start, bytes))?;
+                || is_at_end && is_as_seen && is_whole && lines.at.held == [0, 0] && !is_cut_short;
+            self.store(members, index, lines, (start, bytes))?;
             if is_done {
-                self.finish(members, index, eof_policy, lines)?;
+                self.finish(members, index, eof_policy)?;
                 return Ok(Outcome::Finished);
             }
             if is_enough && (!is_at_end || !is_as_seen) {
@@ -165,9 +163,7 @@ impl Reader {
         let kind = &Kind::Gap { reason: GapReason::SourceLost, lost: None };
         let source = source.split('\0').next().unwrap_or_default();
         let gap = Imported { kind, ..Imported::line(time, source, text.as_bytes()) };
-        self.importer.push(&[gap], |_| {
-            mark::encode(self.horizon, members.iter().map(|member| member.mark))
-        })?;
+        self.importer.push(&[gap], |_| checkpoint(self.horizon, members))?;
         let mark = &mut members[index].mark;
         self.break_off(&mut mark.cursor);
         (mark.loss_follows, mark.settled, mark.cursor.held) = (false, true, [0, 0]);
@@ -175,17 +171,12 @@ impl Reader {
     }
 
     /// Makes ready to read a member. None if its start has changed.
-    fn enter(
-        &mut self,
-        members: &mut [Member],
-        index: usize,
-        buffers: &mut Buffers,
-    ) -> Result<Option<Shape>> {
+    fn enter(&mut self, members: &mut [Member], index: usize) -> Result<Option<Shape>> {
         // Another file's line must not go on in this one.
         for other in (0..members.len()).filter(|&other| other != index) {
             if members[other].mark.cursor.unended != 0 {
                 self.turn_to(members, other)?;
-                self.settle(members, other, &mut buffers.lines)?;
+                self.settle(members, other)?;
                 self.break_off(&mut members[other].mark.cursor);
                 self.at = None;
             }
@@ -215,7 +206,8 @@ impl Reader {
             self.commit(members)?;
             let destination = self.importer.destination().clone();
             self.importer = Importer::new(destination, Some(self.key.clone()))?;
-            let Lookback { splitter, said } = Lookback::of(&mut members[..=index], self.format)?;
+            let Lookback { splitter, said, .. } =
+                Lookback::of(&mut members[..=index], self.format)?;
             let waiting = members[index].mark.cursor.waiting;
             for (lane, (source, said)) in self.sources.iter().zip(said).enumerate() {
                 match waiting >> lane & 1 {
@@ -235,7 +227,6 @@ impl Reader {
         members: &mut [Member],
         index: usize,
         eof_policy: EofPolicy,
-        lines: &mut Lines,
     ) -> Result<()> {
         let member = &mut members[index];
         if let Some(content) = member.content.as_mut().filter(|content| content.is_packed()) {
@@ -258,21 +249,20 @@ impl Reader {
                 (from.unended, from.waiting, from.open) = (0, 0, Open::Nothing);
             }
             _ if eof_policy.ends => {
-                self.settle(members, index, lines)?;
+                self.settle(members, index)?;
                 self.break_off(&mut members[index].mark.cursor);
                 members[index].mark.cursor.open = Open::Nothing;
             }
-            _ if eof_policy.pauses => self.settle(members, index, lines)?,
+            _ if eof_policy.pauses => self.settle(members, index)?,
             _ => {}
         }
         Ok(())
     }
 
-    fn settle(&mut self, members: &mut [Member], index: usize, lines: &mut Lines) -> Result<()> {
-        let mut cursor = members[index].mark.cursor;
-        lines.clear();
-        lines.settle(self.splitter.time, &mut cursor);
-        self.store(members, index, cursor, lines, (0, &[]))
+    fn settle(&mut self, members: &mut [Member], index: usize) -> Result<()> {
+        let mut lines = Lines::starting(members[index].mark.cursor);
+        lines.settle(self.splitter.time);
+        self.store(members, index, &lines, (0, &[]))
     }
 
     fn break_off(&mut self, cursor: &mut Cursor) {
@@ -282,13 +272,12 @@ impl Reader {
         (cursor.unended, cursor.waiting) = (0, 0);
     }
 
-    /// Hands the lines on and moves the mark to `cursor`. `bytes` are the file's from `start` on.
+    /// Hands the lines on and moves the mark past them. `bytes` are the file's from `start` on.
     fn store(
         &mut self,
         members: &mut [Member],
         index: usize,
-        cursor: Cursor,
-        Lines { text, lines }: &Lines,
+        Lines { text, lines, at }: &Lines,
         (start, bytes): (u64, &[u8]),
     ) -> Result<()> {
         let (old, time) = (members[index].mark, now());
@@ -300,14 +289,10 @@ impl Reader {
             let tail = print(&bytes[end.saturating_sub(PRINT_LEN)..end]);
             Bookmark { cursor, tail, read_at: time, settled: false, skipped: false, ..old }
         };
-        let record = |line: &FileLine| Imported {
-            partial: line.partial,
-            settle: line.settle,
-            ..Imported::line(
-                line.time.unwrap_or(time),
-                &self.sources[usize::from(line.lane)],
-                &text[line.text.clone()],
-            )
+        let record = |line: &FileLine| {
+            let (source, text) = (&self.sources[usize::from(line.lane)], &text[line.text.clone()]);
+            let imported = Imported::line(line.time.unwrap_or(time), source, text);
+            Imported { partial: line.partial, settle: line.settle, ..imported }
         };
         let records: Vec<_> = lines.iter().map(record).collect();
         self.importer.push(&records, |line| {
@@ -315,7 +300,7 @@ impl Reader {
             let own = mark_at(lines[line].before);
             mark::encode(self.horizon, marks.map(|(at, mark)| if at == index { own } else { mark }))
         })?;
-        members[index].mark = mark_at(cursor);
+        members[index].mark = mark_at(*at);
         Ok(())
     }
 }

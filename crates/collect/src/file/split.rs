@@ -41,6 +41,8 @@ pub(super) struct FileLine {
 pub(super) struct Lines {
     pub text: Vec<u8>,
     pub lines: Vec<FileLine>,
+    /// After the last of them.
+    pub at: Cursor,
 }
 
 #[derive(Default)]
@@ -59,51 +61,43 @@ struct Held {
 }
 
 impl Lines {
-    pub fn clear(&mut self) {
+    pub fn starting(at: Cursor) -> Self {
+        Self { at, ..Self::default() }
+    }
+
+    /// Keeps its memory.
+    pub fn restart(&mut self, at: Cursor) {
         self.text.clear();
         self.lines.clear();
+        self.at = at;
     }
 
     #[inline]
-    fn push(
-        &mut self,
-        pieces: [&[u8]; 2],
-        time: Option<Micros>,
-        lane: u8,
-        ends: bool,
-        at: &mut Cursor,
-    ) {
+    fn push(&mut self, pieces: [&[u8]; 2], time: Option<Micros>, lane: u8, ends: bool) {
         let start = self.text.len();
         self.text.extend_from_slice(pieces[0]);
         self.text.extend_from_slice(pieces[1]);
-        let text = start..self.text.len();
+        let (text, at) = (start..self.text.len(), &mut self.at);
         self.lines.push(FileLine { text, time, lane, partial: !ends, settle: false, before: *at });
         let mark = |bits: u8| bits & !(1 << lane) | u8::from(!ends) << lane;
         (at.unended, at.waiting) = (mark(at.unended), mark(at.waiting));
     }
 
     /// Lets nothing of the last line wait, so that it is one record.
-    pub fn settle_last(&mut self, at: &mut Cursor) {
+    pub fn settle_last(&mut self) {
         if let Some(last) = self.lines.last_mut().filter(|last| last.partial) {
             last.settle = true;
-            at.waiting &= !(1 << last.lane);
+            self.at.waiting &= !(1 << last.lane);
         }
     }
 
     /// Has the masker give up the endings that it holds back.
-    pub fn settle(&mut self, time: Option<Micros>, at: &mut Cursor) {
+    pub fn settle(&mut self, time: Option<Micros>) {
         for lane in 0..=TEXT_LANE {
-            if at.waiting & 1 << lane != 0 {
-                let before = *at;
-                self.lines.push(FileLine {
-                    text: 0..0,
-                    time,
-                    lane,
-                    partial: true,
-                    settle: true,
-                    before,
-                });
-                at.waiting &= !(1 << lane);
+            if self.at.waiting & 1 << lane != 0 {
+                let (text, before) = (0..0, self.at);
+                self.lines.push(FileLine { text, time, lane, partial: true, settle: true, before });
+                self.at.waiting &= !(1 << lane);
             }
         }
     }
@@ -121,33 +115,26 @@ impl Cursor {
 
 impl Splitter {
     /// Takes the bytes at the cursor, and moves it past those that it has dealt with.
-    pub fn split(
-        &mut self,
-        bytes: &[u8],
-        shape: Shape,
-        tail: Tail,
-        at: &mut Cursor,
-        out: &mut Lines,
-    ) {
+    pub fn split(&mut self, bytes: &[u8], shape: Shape, tail: Tail, out: &mut Lines) {
         let (mut rest, mut decoded, encoding) = (bytes, Vec::new(), shape.encoding);
-        let is_first = at.offset == 0;
+        let is_first = out.at.offset == 0;
         if let Some(text) = rest.get(shape.mark_len..).filter(|_| is_first) {
             rest = text;
-            at.advance(shape.mark_len);
+            out.at.advance(shape.mark_len);
         }
-        if let (true, Open::Cri { lane, is_last }) = (is_first, at.open)
+        if let (true, Open::Cri { lane, is_last }) = (is_first, out.at.open)
             && shape.parse(rest, &mut self.clock).is_some()
         {
             // The entry that the file before left open does not go on here.
             if is_last {
-                out.push([b"", b""], self.time, lane, true, at);
+                out.push([b"", b""], self.time, lane, true);
             }
-            at.open = Open::Nothing;
+            out.at.open = Open::Nothing;
         }
         while let Some(len) = encoding.find_newline(rest) {
             let line = encoding.decode(&rest[..len], &mut decoded);
             let len = len + encoding.unit_len();
-            self.take(line.strip_suffix(b"\r").unwrap_or(line), len, true, shape, at, out);
+            self.take(line.strip_suffix(b"\r").unwrap_or(line), len, true, shape, out);
             rest = &rest[len..];
         }
         let len = match tail {
@@ -156,45 +143,37 @@ impl Splitter {
             Tail::End => rest.len(),
         };
         let line = encoding.decode(&rest[..len], &mut decoded);
-        let parses = at.open == Open::Nothing && shape.parse(line, &mut self.clock).is_some();
-        let is_early = at.open == Open::Nothing && !parses && shape.could_parse_later(line);
-        let is_text = !parses && !matches!(at.open, Open::Cri { .. });
-        if tail == Tail::End && is_text && (len > 0 || at.unended & 1 << TEXT_LANE != 0) {
-            self.take(line.strip_suffix(b"\r").unwrap_or(line), len, true, shape, at, out);
+        let parses = out.at.open == Open::Nothing && shape.parse(line, &mut self.clock).is_some();
+        let is_early = out.at.open == Open::Nothing && !parses && shape.could_parse_later(line);
+        let is_text = !parses && !matches!(out.at.open, Open::Cri { .. });
+        if tail == Tail::End && is_text && (len > 0 || out.at.unended & 1 << TEXT_LANE != 0) {
+            self.take(line.strip_suffix(b"\r").unwrap_or(line), len, true, shape, out);
         } else if len > 0 && !(tail == Tail::Show && is_early) {
-            self.take(line, len, false, shape, at, out);
+            self.take(line, len, false, shape, out);
         }
     }
 
     /// Passes on, as parts, the lines whose last fragment has not come.
-    pub fn release(&mut self, at: &mut Cursor, out: &mut Lines) {
-        let lanes = if at.held[1] > at.held[0] { [1, 0] } else { [0, 1] };
-        lanes.into_iter().for_each(|lane| self.release_lane(lane, at, out));
+    pub fn release(&mut self, out: &mut Lines) {
+        let lanes = if out.at.held[1] > out.at.held[0] { [1, 0] } else { [0, 1] };
+        lanes.into_iter().for_each(|lane| self.release_lane(lane, out));
     }
 
-    fn release_lane(&mut self, lane: u8, at: &mut Cursor, out: &mut Lines) {
+    fn release_lane(&mut self, lane: u8, out: &mut Lines) {
         let held = std::mem::take(&mut self.held[usize::from(lane)]);
         if !held.text.is_empty() {
-            out.push([&held.text, b""], held.time, lane, false, at);
+            out.push([&held.text, b""], held.time, lane, false);
         }
-        at.held[usize::from(lane)] = 0;
+        out.at.held[usize::from(lane)] = 0;
     }
 
     /// Takes one of the file's own lines, which is `len` bytes there.
     #[inline]
-    fn take(
-        &mut self,
-        line: &[u8],
-        len: usize,
-        ends: bool,
-        shape: Shape,
-        at: &mut Cursor,
-        out: &mut Lines,
-    ) {
-        let fragment = match at.open {
+    fn take(&mut self, line: &[u8], len: usize, ends: bool, shape: Shape, out: &mut Lines) {
+        let fragment = match out.at.open {
             Open::Newline if line.is_empty() => {
-                at.open = Open::Nothing;
-                return at.advance(len);
+                out.at.open = Open::Nothing;
+                return out.at.advance(len);
             }
             Open::Nothing | Open::Newline => shape.parse(line, &mut self.clock),
             Open::Text => None,
@@ -204,47 +183,40 @@ impl Splitter {
             }
         };
         match fragment {
-            Some(fragment) => self.join(&fragment, len, ends, at, out),
+            Some(fragment) => self.join(&fragment, len, ends, out),
             None => {
-                out.push([line, b""], self.time, TEXT_LANE, ends, at);
-                at.open = if ends { Open::Nothing } else { Open::Text };
-                at.advance(len);
+                out.push([line, b""], self.time, TEXT_LANE, ends);
+                out.at.open = if ends { Open::Nothing } else { Open::Text };
+                out.at.advance(len);
             }
         }
         for lane in [0, 1] {
-            if at.held[usize::from(lane)] > MAX_HELD_SPAN {
-                self.release_lane(lane, at, out);
+            if out.at.held[usize::from(lane)] > MAX_HELD_SPAN {
+                self.release_lane(lane, out);
             }
         }
     }
 
     #[inline]
-    fn join(
-        &mut self,
-        fragment: &Fragment<'_>,
-        len: usize,
-        ends: bool,
-        at: &mut Cursor,
-        out: &mut Lines,
-    ) {
+    fn join(&mut self, fragment: &Fragment<'_>, len: usize, ends: bool, out: &mut Lines) {
         let &Fragment { time, lane, is_last, is_closed, ref text } = fragment;
         let (index, ends_line) = (usize::from(lane), is_last && (ends || is_closed));
         let held = &mut self.held[index];
         self.time = Some(time);
         // Only a whole entry is held, since only that can be parsed again.
-        let is_whole = ends && !matches!(at.open, Open::Cri { .. });
-        if ends_line || !is_whole || at.offset < self.stored_before[index] {
-            out.push([&held.text, text], held.time.take().or(self.time), lane, ends_line, at);
+        let is_whole = ends && !matches!(out.at.open, Open::Cri { .. });
+        if ends_line || !is_whole || out.at.offset < self.stored_before[index] {
+            out.push([&held.text, text], held.time.take().or(self.time), lane, ends_line);
             held.text.clear();
-            at.held[index] = 0;
-            at.advance(len);
+            out.at.held[index] = 0;
+            out.at.advance(len);
         } else {
             held.text.extend_from_slice(text);
             held.time.get_or_insert(time);
-            at.advance(len);
-            at.held[index] = at.held[index].max(len as u32);
+            out.at.advance(len);
+            out.at.held[index] = out.at.held[index].max(len as u32);
         }
-        at.open = match (ends, is_closed) {
+        out.at.open = match (ends, is_closed) {
             (true, _) => Open::Nothing,
             (false, true) => Open::Newline,
             (false, false) => Open::Cri { lane, is_last },

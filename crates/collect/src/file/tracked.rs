@@ -28,24 +28,22 @@ pub struct Workspace {
 impl Default for Workspace {
     fn default() -> Self {
         let limit = getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok());
-        Self {
-            buffers: Buffers::default(),
-            listings: Listings::default(),
-            owners: Owners::default(),
-            descriptors: Arc::default(),
-            descriptor_limit: limit.unwrap_or(usize::MAX),
-        }
+        let (buffers, listings, owners, descriptors) = Default::default();
+        let descriptor_limit = limit.unwrap_or(usize::MAX);
+        Self { buffers, listings, owners, descriptors, descriptor_limit }
     }
 }
 
 /// Where a log is read from. The last two are for the length of a run.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Start {
+    #[default]
     Checkpoint,
     Beginning,
     End,
 }
 
+#[derive(Default)]
 pub(super) struct Tracked {
     live: PathBuf,
     /// With none, every file is asked for.
@@ -69,22 +67,7 @@ pub(super) struct Tracked {
 
 impl Tracked {
     pub fn new(live: PathBuf, patterns: Vec<Arc<Part>>, start: Start) -> Self {
-        let (members, horizon, done_with, problems, family, deferred, spare) = Default::default();
-        let (has_scanned, is_first) = (false, true);
-        Self {
-            live,
-            patterns,
-            start,
-            members,
-            horizon,
-            done_with,
-            problems,
-            family,
-            deferred,
-            spare,
-            has_scanned,
-            is_first,
-        }
+        Self { live, patterns, start, is_first: true, ..Self::default() }
     }
 
     /// Goes back to stored marks. Files that are open stay so, since they may have no name by now.
@@ -175,8 +158,8 @@ impl Tracked {
         if self.members.iter().filter(is_done).count() < MANY_MARKS {
             return false;
         }
-        let mut dates: Vec<_> =
-            self.members.iter().filter(is_done).filter_map(Member::date).collect();
+        let mut dates =
+            Vec::from_iter(self.members.iter().filter(is_done).filter_map(Member::date));
         dates.sort_unstable();
         let Some(&oldest_kept) = dates.iter().nth_back(MANY_MARKS / 2) else { return false };
         let undone = self.members.iter().filter(|member| !is_done(member)).filter_map(Member::date);

@@ -30,20 +30,15 @@ const GATHERING: Duration = Duration::from_millis(20);
 const MOST_GATHERED: usize = 1024;
 
 /// What ends an attempt.
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum Failure {
     /// It may pass, so another attempt follows.
     Transient(String),
+    #[from]
     Final(Error),
 }
 
 pub type Attempt<T> = std::result::Result<T, Failure>;
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Final(error)
-    }
-}
 
 /// Waits on one thread's behalf. Every wait ends with [`Error::Stopped`] at a stop.
 pub struct Waiter {
@@ -108,10 +103,8 @@ impl Waiter {
             let cause = match attempt() {
                 Ok(value) => return Ok(value),
                 Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Transient(cause)) if environment.once() => {
-                    return Err(Error::Source(cause));
-                }
-                Err(Failure::Transient(cause)) => cause,
+                Err(Failure::Transient(cause)) if !environment.once() => cause,
+                Err(Failure::Transient(cause)) => return Err(Error::Source(cause)),
             };
             if told.as_ref() != Some(&cause) || began.elapsed() > REPEAT_NOTICE_AFTER {
                 let outlook = "collecting waits, and goes on from where it was";

@@ -83,7 +83,7 @@ impl Cluster {
     }
 
     /// Whichever pod has that name now. It lists, so that `get` need not be granted.
-    pub async fn look_up(&self, pod: &PodId) -> std::result::Result<Option<core::Pod>, Failure> {
+    pub async fn look_up(&self, pod: &PodId) -> Result<Option<core::Pod>, Failure> {
         let by_name = ListParams::default().fields(&format!("metadata.name={}", pod.name));
         Ok(in_time(self.pods_beside(pod).list(&by_name)).await?.items.pop())
     }
@@ -120,7 +120,7 @@ impl Cluster {
 
 pub(super) async fn in_time<T>(
     request: impl Future<Output = kube::Result<T>>,
-) -> std::result::Result<T, Failure> {
+) -> Result<T, Failure> {
     let answer = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
     Ok(answer.map_err(|_| Failure::unanswered("no answer came in time"))??)
 }

@@ -43,6 +43,8 @@ pub(super) struct ContainerCheckpoint {
     pub lines: Lines,
 }
 
+pub(super) type ContainerOutput = Output<ContainerCheckpoint>;
+
 /// The position in that instance's log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -80,8 +82,7 @@ impl Job {
     }
 
     async fn record(&self) -> Result<()> {
-        let mut output =
-            Output::<ContainerCheckpoint>::open(&self.stream, &format!("kube/{}", self.name))?;
+        let mut output = ContainerOutput::open(&self.stream, &format!("kube/{}", self.name))?;
         if output.checkpoint.uid != self.id.uid {
             output.checkpoint = ContainerCheckpoint::new(&self.id.uid, None);
         }
@@ -118,7 +119,7 @@ impl Job {
     }
 
     /// Waits for an instance after the last, and stores its `started`. False if none will come.
-    async fn start_next(&self, output: &mut Output<ContainerCheckpoint>) -> Result<bool> {
+    async fn start_next(&self, output: &mut ContainerOutput) -> Result<bool> {
         let (last, mut changes) = (output.checkpoint.instance(), self.pod.subscribe());
         let (container, next) = loop {
             let is_over = changes.borrow_and_update().is_over();
@@ -162,11 +163,7 @@ impl Job {
         Ok(true)
     }
 
-    fn note_waiting(
-        &self,
-        container: &Container,
-        output: &mut Output<ContainerCheckpoint>,
-    ) -> Result<()> {
+    fn note_waiting(&self, container: &Container, output: &mut ContainerOutput) -> Result<()> {
         let Some(waiting) = &container.waiting else { return Ok(()) };
         let reason = Some(digest(&waiting.reason));
         if reason == output.checkpoint.waiting {

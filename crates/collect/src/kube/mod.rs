@@ -87,6 +87,6 @@ impl Collector for Pods {
     }
 }
 
-fn joined<T>(outcome: std::result::Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
+fn joined<T>(outcome: Result<Result<T>, tokio::task::JoinError>) -> Result<T> {
     outcome.map_err(std::io::Error::other)?
 }

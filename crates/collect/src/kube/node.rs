@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use tailspool_journal::Labels;
 use tokio::task::block_in_place;
 
-use super::container::{ContainerCheckpoint, Job, Lines};
-use super::output::{BACKOFF, Output};
+use super::container::{ContainerOutput, Job, Lines};
+use super::output::BACKOFF;
 use super::pod::{DEFAULT_GRACE_SECONDS, Instance, Pod, PodId};
 use super::{Shared, api};
 use crate::file::{Expect, Format, Log, LogPlan, Progress};
@@ -110,7 +110,7 @@ pub(super) async fn drain(
     job: &Job,
     root: &Path,
     instance: &Instance,
-    output: &mut Output<ContainerCheckpoint>,
+    output: &mut ContainerOutput,
 ) -> Result<()> {
     let Shared { environment, workspaces, .. } = &*job.shared;
     let path = directory(root, &job.id).join(&job.name).join(format!("{}.log", instance.number));
@@ -125,8 +125,7 @@ pub(super) async fn drain(
     if output.checkpoint.lines == Lines::Unread {
         let is_cut = block_in_place(|| may_lack_its_start(&path, instance.started))?;
         let gap = is_cut.then(|| Item::gap(&job.name, ROTATED_AWAY).at(instance.started));
-        output
-            .record(gap.as_slice(), |checkpoint| checkpoint.lines = Lines::Node(Stage::Sought))?;
+        reach(output, Stage::Sought, gap)?;
     }
     let mut backoff = BACKOFF;
     let mut looked = Instant::now();
@@ -144,7 +143,7 @@ pub(super) async fn drain(
         let expect = expectation(job, instance, &path, listed);
         let polled = block_in_place(|| {
             let mut workspace = workspaces.lock().pop().unwrap_or_default();
-            let polled = log.poll(environment, &mut workspace, expect);
+            let polled = log.poll(&mut workspace, expect);
             workspaces.lock().push(workspace);
             polled
         });
@@ -167,7 +166,7 @@ pub(super) async fn drain(
         let is_sought = output.checkpoint.lines == Lines::Node(Stage::Sought);
         let is_missing = is_sought && family(&path)?.is_empty();
         if is_sought && !is_missing {
-            output.record(&[], |checkpoint| checkpoint.lines = Lines::Node(Stage::Found))?;
+            reach(output, Stage::Found, None)?;
         }
         match (progress, expect) {
             (Progress::More, _) => tokio::task::yield_now().await,
@@ -181,16 +180,18 @@ pub(super) async fn drain(
             // A static pod can run on, and be listed again.
             (_, Expect::End) if is_missing || job.has_ended(instance) => {
                 let gap = is_missing.then(|| Item::gap(&job.name, REMOVED).at(instance.started));
-                output.record(gap.as_slice(), |checkpoint| {
-                    checkpoint.lines = Lines::Node(Stage::Read)
-                })?;
+                reach(output, Stage::Read, gap)?;
             }
             _ => return Ok(()),
         }
     }
     // It remembers the directories that it has listed.
     workspaces.lock().pop();
-    block_in_place(|| log.forget(environment))
+    block_in_place(|| log.forget())
+}
+
+fn reach(output: &mut ContainerOutput, stage: Stage, gap: Option<Item>) -> Result<()> {
+    output.record(gap.as_slice(), |checkpoint| checkpoint.lines = Lines::Node(stage))
 }
 
 fn expectation(job: &Job, instance: &Instance, path: &Path, listed: Option<Instant>) -> Expect {

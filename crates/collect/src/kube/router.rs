@@ -253,12 +253,8 @@ impl Router {
         let mut events = Vec::from_iter(self.strays.iter().filter(|it| it.pod == id).cloned());
         events.sort_by_key(|event| event.time);
         let (pod, changes) = watch::channel(pod);
-        route.pods.push(Tracked {
-            id,
-            pod: pod.clone(),
-            released: released.clone(),
-            lingered: false,
-        });
+        let tracked = Tracked { id, pod: pod.clone(), released: released.clone(), lingered: false };
+        route.pods.push(tracked);
         let assignment = Assignment { pod, changes, released, successors };
         let _ = route.inbox.send(Message::Pod(assignment, events));
     }

@@ -7,13 +7,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::{Stream, TryFutureExt};
+use prost::Message;
 use tailspool_common::HttpUrl;
 use tailspool_journal::Labels;
+use tailspool_openshell::v1;
 use tailspool_openshell::v1::open_shell_client::OpenShellClient;
-use tailspool_openshell::{old, v1};
+use tonic::codegen::http::uri::PathAndQuery;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Request, Status};
+use tonic_prost::ProstCodec;
 
 use super::Options;
 use super::lane::Topic;
@@ -139,17 +142,12 @@ impl Gateway<'_> {
                     let workspace = self.options.workspace.clone();
                     let request =
                         self.ask(v1::OldGetSandboxRequest { name: name.into(), workspace })?;
-                    match within(old::get_sandbox(self.old_client(), request)).await {
+                    let may_have_logs =
+                        [Code::Unimplemented, Code::PermissionDenied].contains(&status.code());
+                    match self.old_call("/openshell.v1.OpenShell/GetSandbox", request).await {
                         Ok(answer) => (answer, true),
                         // A caller may be allowed a sandbox's logs and nothing else.
-                        Err(_)
-                            if matches!(
-                                status.code(),
-                                Code::Unimplemented | Code::PermissionDenied
-                            ) =>
-                        {
-                            Default::default()
-                        }
+                        Err(_) if may_have_logs => Default::default(),
                         // A sandbox is not given up for gone because the connection broke.
                         Err(second) if second.code() == Code::Unavailable => return Err(second),
                         Err(_) => return Err(status),
@@ -168,7 +166,7 @@ impl Gateway<'_> {
                 lines: TAIL,
                 workspace: self.options.workspace.clone(),
             };
-            within(old::get_sandbox_logs(self.old_client(), self.ask(request)?)).await
+            self.old_call("/openshell.v1.OpenShell/GetSandboxLogs", self.ask(request)?).await
         } else {
             let request = v1::GetSandboxLogsRequest {
                 sandbox: sandbox.name.clone(),
@@ -207,8 +205,19 @@ impl Gateway<'_> {
         OpenShellClient::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
-    fn old_client(&self) -> tonic::client::Grpc<Channel> {
-        tonic::client::Grpc::new(self.channel.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    /// A call whose request was different before 0.1.
+    async fn old_call<A: Message + Default + 'static>(
+        &self,
+        path: &'static str,
+        request: Request<impl Message + 'static>,
+    ) -> Answer<A> {
+        let client = tonic::client::Grpc::new(self.channel.clone());
+        let mut client = client.max_decoding_message_size(MAX_MESSAGE_BYTES);
+        within(async {
+            client.ready().await.map_err(|error| Status::from_error(error.into()))?;
+            client.unary(request, PathAndQuery::from_static(path), ProstCodec::default()).await
+        })
+        .await
     }
 
     fn scope(&self) -> Option<v1::WorkspaceSelector> {

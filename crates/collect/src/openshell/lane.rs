@@ -20,19 +20,11 @@ use crate::{Environment, Error, Result};
 /// The source of our own gaps and events.
 pub(super) const SOURCE: &str = "openshell";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Topic {
     Lines,
     Events,
-}
-
-impl Topic {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Lines => "lines",
-            Self::Events => "events",
-        }
-    }
 }
 
 pub(super) enum End {
@@ -74,7 +66,7 @@ impl<'a> Lane<'a> {
     ) -> Result<Self> {
         let options = &collector.options;
         let channel = waiter.wait(async { collector.endpoint.connect_lazy() })?;
-        let what = format!("the {} of sandbox {}/{name}", topic.name(), options.workspace);
+        let what = format!("the {topic} of sandbox {}/{name}", options.workspace);
         Ok(Self {
             topic,
             environment,
@@ -223,7 +215,7 @@ impl<'a> Lane<'a> {
             (None, message) => message.into(),
         };
         let (name, url) = (&self.sandbox.name, &self.gateway.options.access.url);
-        let topic = self.topic.name();
+        let topic = self.topic;
         let message = format!("cannot get the {topic} of {name} from {url}: {cause}{advice}");
         if is_refusal && !self.was_seen {
             return Error::Source(message).into();

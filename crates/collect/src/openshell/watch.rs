@@ -27,7 +27,9 @@ const REOPENING: Duration = Duration::from_millis(200);
 const BEGINNING: Duration = Duration::from_secs(3);
 const LAST_LINE: Duration = Duration::from_secs(10);
 const MOMENT: Duration = Duration::from_millis(500);
+const UNJOINED: &str = "the gateway no longer has the last events stored, and may have lost more";
 
+#[derive(Default)]
 struct Watch {
     resumed_after: String,
     /// The latest cursors, in case a gateway sends a line both in its replay and live.
@@ -43,13 +45,9 @@ impl Lane<'_> {
     pub fn watch(&mut self) -> Attempt<Outcome> {
         let mut stream =
             pin!(self.gateway.watch(&self.sandbox, self.topic, &self.checkpoint.cursor));
-        let mut watch = Watch {
-            resumed_after: self.checkpoint.cursor.clone(),
-            latest: BTreeSet::new(),
-            events: Reread::new(self.checkpoint.events, Replays::Never),
-            unstored: Vec::new(),
-            awaited: None,
-        };
+        let resumed_after = self.checkpoint.cursor.clone();
+        let events = Reread::new(self.checkpoint.events, Replays::Never);
+        let mut watch = Watch { resumed_after, events, ..Watch::default() };
         let (once, opened) = (self.environment.once(), Instant::now());
         let (mut timeout, mut leave) = (once.then_some(BEGINNING), None);
         let resumes = self.sink.lacks_context() && !self.checkpoint.window.is_start();
@@ -117,8 +115,8 @@ impl Lane<'_> {
             (Some(Payload::Log(line)), Topic::Lines) => self.take_line(line, cursor, watch),
             (Some(Payload::Event(event)), Topic::Events) => self.take_event(event, cursor, watch),
             (Some(Payload::Warning(warning)), topic) => {
-                let cause = format!("the gateway may have dropped {}", topic.name());
-                self.take_gap(format!("{cause}: {}", warning.message), watch);
+                let cause = format!("the gateway may have dropped {topic}: {}", warning.message);
+                self.take_gap(cause, watch);
             }
             _ => {}
         }
@@ -144,16 +142,11 @@ impl Lane<'_> {
             return;
         }
         let time = entry.time.unwrap_or_default().saturating_mul(1000);
-        match watch
-            .events
-            .offer(time, Fingerprint::new(time, &parts.each_ref().map(String::as_bytes)))
-        {
+        let mark = Fingerprint::new(time, &parts.each_ref().map(String::as_bytes));
+        match watch.events.offer(time, mark) {
             Verdict::Old => return,
             Verdict::New => {}
-            Verdict::NewAfterGap => self.take_gap(
-                "the gateway no longer has the last events stored, and may have lost more".into(),
-                watch,
-            ),
+            Verdict::NewAfterGap => self.take_gap(UNJOINED.into(), watch),
         }
         self.take_entry(entry, cursor, watch);
         self.checkpoint.events = watch.events.position();
@@ -188,7 +181,7 @@ impl Lane<'_> {
                 Ok(Outcome::End(End::Gone { is_whole: false }))
             }
             Code::OutOfRange | Code::InvalidArgument if !self.checkpoint.cursor.is_empty() => {
-                let (topic, message) = (self.topic.name(), status.message());
+                let (topic, message) = (self.topic, status.message());
                 self.lose(&format!("the gateway cannot go on after the last {topic}: {message}"))?;
                 // Its tail now holds only what came after.
                 self.move_to(SandboxCheckpoint::start_of(&self.checkpoint.id, true))?;

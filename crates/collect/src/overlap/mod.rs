@@ -12,14 +12,14 @@
 
 mod recent;
 mod reread;
-mod stamp;
+mod stamped;
 #[cfg(test)]
 mod tests;
 mod window;
 
 pub use reread::{Nanos, Occurrence, Replays, Reread, Verdict};
 use sha2::{Digest, Sha256};
-pub use stamp::leading_stamp;
+pub use stamped::{Splitter, StampedLine, leading_stamp};
 pub use window::{Fresh, Window};
 
 /// Stands for a line, with its time. It is stored, so how it is made can never change.

@@ -62,8 +62,9 @@ impl Occurrence {
 }
 
 /// Whether a source may go back and repeat itself in the middle of a read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Replays {
+    #[default]
     Never,
     /// As a kubelet does to a follower that lags. A line that is stamped seconds before the latest,
     /// or that was seen before and is not stamped like the line just before it, starts a replay.
@@ -79,7 +80,7 @@ pub enum Verdict {
     NewAfterGap,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Reread {
     position: Occurrence,
     replays: Replays,
@@ -92,8 +93,7 @@ pub struct Reread {
 
 impl Reread {
     pub fn new(position: Occurrence, replays: Replays) -> Self {
-        let seeking = position.time().is_some();
-        Self { position, replays, seeking, this_read: Recent::default(), accepted: None }
+        Self { position, replays, seeking: position.time().is_some(), ..Self::default() }
     }
 
     /// The position after the last line that was accepted.

@@ -110,7 +110,7 @@ impl Rig {
         let new = || (Log::new(plan, &self.environment), Workspace::default());
         let (log, workspace) = self.log.get_or_insert_with(new);
         for _ in 0..100 {
-            match log.poll(&self.environment, workspace, expect)? {
+            match log.poll(workspace, expect)? {
                 Progress::More => {}
                 progress => return Ok(progress),
             }

@@ -4,7 +4,6 @@
 //! what is stored, and the overlap resolver says what is new. Within a follow, [`seams`] finds what
 //! the kubelet skipped. Where neither can show that nothing is missing, a gap is stored.
 
-mod lines;
 mod response;
 mod seams;
 mod sink;
@@ -15,8 +14,8 @@ use self::response::{End, Request};
 pub(super) use self::sink::PROMPT_LINE;
 use self::sink::Sink;
 use super::cluster::Failure;
-use super::container::{ContainerCheckpoint, Job};
-use super::output::{BACKOFF, Output};
+use super::container::{ContainerOutput, Job};
+use super::output::BACKOFF;
 use super::pod::{Instance, Pod, PodId};
 use crate::Result;
 
@@ -31,7 +30,7 @@ const OUT_OF_REACH: &str = "Kubernetes no longer serves this log; its last lines
 pub(super) async fn drain(
     job: &Job,
     instance: &Instance,
-    output: &mut Output<ContainerCheckpoint>,
+    output: &mut ContainerOutput,
 ) -> Result<()> {
     let mut sink = Sink::new(job, instance, output)?;
     let mut backoff = BACKOFF;
@@ -98,7 +97,7 @@ fn report(job: &Job, failure: &Failure) -> Result<()> {
 }
 
 /// Gets ahead of the watch. Returns the pod that has taken this one's name, if one has.
-async fn refresh(job: &Job) -> std::result::Result<Option<Pod>, Failure> {
+async fn refresh(job: &Job) -> Result<Option<Pod>, Failure> {
     match job.shared.cluster.look_up(&job.id).await? {
         Some(pod) if PodId::of(&pod) == job.id => {
             job.pod.send_if_modified(|known| known.learn(&pod));

@@ -10,7 +10,6 @@ use futures_util::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use kube::api::LogParams;
 use tokio::time::{sleep, timeout, timeout_at};
 
-use super::lines::{Splitter, StampedLine};
 use super::refresh;
 use super::seams::{Seam, Seams};
 use super::sink::{SKIPPED, Sink, TORN, UNJOINED};
@@ -18,7 +17,7 @@ use crate::Result;
 use crate::kube::cluster::{Failure, REQUEST_TIMEOUT, in_time};
 use crate::kube::container::Job;
 use crate::kube::pod::{Address, Instance};
-use crate::overlap::Nanos;
+use crate::overlap::{Nanos, Splitter, StampedLine};
 
 const TICK: Duration = Duration::from_secs(1);
 /// Lines that come this close together are stored together.
@@ -161,11 +160,7 @@ impl Request<'_> {
     }
 
     /// A request names a pod and "current" or "previous", and either may have come to mean another.
-    async fn verify(
-        &self,
-        first: Option<Nanos>,
-        stored: Option<Nanos>,
-    ) -> std::result::Result<(), End> {
+    async fn verify(&self, first: Option<Nanos>, stored: Option<Nanos>) -> Result<(), End> {
         let Self { job, instance, address, .. } = *self;
         let is_before = |time: Option<Nanos>| first.is_some() && first < time;
         let (exit, may_restart) = {

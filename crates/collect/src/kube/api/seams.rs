@@ -10,8 +10,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::lines::StampedLine;
-use crate::overlap::Nanos;
+use crate::overlap::{Nanos, StampedLine};
 
 /// Between two looks that are further apart, a whole file may have come and gone.
 const SHORTEST_LIFE: Duration = Duration::from_millis(2500);
@@ -35,9 +34,11 @@ pub(super) enum Seam {
     },
 }
 
+#[derive(Default)]
 pub(super) struct Seams {
     newest: Option<Nanos>,
-    looked: Instant,
+    /// A look that is answered later may have missed a file.
+    look_by: Option<Instant>,
     /// Heads that were seen and that the follow has not passed, oldest first.
     ahead: Vec<StampedLine>,
     passed: Option<Nanos>,
@@ -53,22 +54,14 @@ pub(super) struct Seams {
 impl Seams {
     /// For a follow that was asked for at that moment, and so begins in the file current then.
     pub fn new(asked: Instant) -> Self {
-        Self {
-            newest: None,
-            looked: asked,
-            ahead: Vec::new(),
-            passed: None,
-            blind_until: None,
-            blind: false,
-            failing: false,
-            is_empty: false,
-        }
+        Self { look_by: Some(asked + SHORTEST_LIFE), ..Self::default() }
     }
 
     /// The current file has this head, or none yet.
     pub fn saw(&mut self, head: Option<StampedLine>, asked: Instant, answered: Instant) {
-        self.blind |= answered - self.looked > SHORTEST_LIFE;
-        (self.looked, self.failing, self.is_empty) = (asked, false, head.is_none());
+        self.blind |= Some(answered) > self.look_by;
+        self.look_by = Some(asked + SHORTEST_LIFE);
+        (self.failing, self.is_empty) = (false, head.is_none());
         let Some(head) = head else { return };
         let was_blind = std::mem::take(&mut self.blind);
         if self.ahead.iter().any(|known| known.time == head.time) {
@@ -85,7 +78,7 @@ impl Seams {
     }
 
     pub fn saw_nothing(&mut self, now: Instant) {
-        self.failing = now - self.looked > SHORTEST_LIFE;
+        self.failing = Some(now) > self.look_by;
     }
 
     /// What lies before the next line.

@@ -4,12 +4,11 @@ use tailspool_intake::Imported;
 use tailspool_journal::now;
 use tokio::task::block_in_place;
 
-use super::lines::StampedLine;
 use crate::item::Item;
-use crate::kube::container::{ContainerCheckpoint, Job, Lines};
+use crate::kube::container::{ContainerOutput, Job, Lines};
 use crate::kube::output::{Output, encode, newer};
 use crate::kube::pod::Instance;
-use crate::overlap::{self, Nanos, Replays, Reread, Verdict};
+use crate::overlap::{Nanos, Occurrence, Replays, Reread, StampedLine, Verdict};
 use crate::{Error, Result};
 
 pub(super) const SKIPPED: &str = "the log was rotated faster than Kubernetes served it; lines are \
@@ -30,7 +29,7 @@ const REMINDER_BYTES: usize = 8 << 10;
 pub(super) struct Sink<'a> {
     job: &'a Job,
     instance: &'a Instance,
-    output: &'a mut Output<ContainerCheckpoint>,
+    output: &'a mut ContainerOutput,
     reread: Reread,
     /// While no line is stored, up to when the log is known to have been empty.
     empty_until: Option<Nanos>,
@@ -45,14 +44,12 @@ impl<'a> Sink<'a> {
     pub fn new(
         job: &'a Job,
         instance: &'a Instance,
-        output: &'a mut Output<ContainerCheckpoint>,
+        output: &'a mut ContainerOutput,
     ) -> Result<Self> {
         let name = job.stream.name();
         let position = match &output.checkpoint.lines {
-            Lines::Unread => overlap::Occurrence::default(),
-            Lines::Api(bytes) => {
-                overlap::Occurrence::from_bytes(bytes).ok_or_else(|| newer(name))?
-            }
+            Lines::Unread => Occurrence::default(),
+            Lines::Api(bytes) => Occurrence::from_bytes(bytes).ok_or_else(|| newer(name))?,
             Lines::Node(_) => {
                 return Err(Error::Source(format!(
                     "{name} was collected with --node-logs; pass it again, or use another store"
@@ -169,30 +166,25 @@ impl<'a> Sink<'a> {
         if self.reread.lose() { self.write_gap(text, self.reread.position()) } else { Ok(()) }
     }
 
-    fn write_gap(&mut self, text: &str, after: overlap::Occurrence) -> Result<()> {
+    fn write_gap(&mut self, text: &str, after: Occurrence) -> Result<()> {
         let gap = Item::gap(&self.job.name, text).at(after.time().or(self.instance.started));
         self.output.importer.break_off(&self.job.name);
         self.output.record(&[gap], |checkpoint| checkpoint.lines = Lines::Api(after.to_bytes()))
     }
 
     /// Each line comes with the position before it.
-    fn write(
-        &mut self,
-        lines: &[(overlap::Occurrence, StampedLine)],
-        after: overlap::Occurrence,
-    ) -> Result<()> {
+    fn write(&mut self, lines: &[(Occurrence, StampedLine)], after: Occurrence) -> Result<()> {
         if lines.is_empty() {
             return Ok(());
         }
         self.has_progressed = true;
-        let records = lines.iter().map(|(_, line)| Imported {
+        let records = Vec::from_iter(lines.iter().map(|(_, line)| Imported {
             partial: line.partial,
             settle: line.is_open_end(),
             ..Imported::line(line.time.div_euclid(1000), &self.job.name, &line.text)
-        });
-        let records: Vec<_> = records.collect();
+        }));
         let Output { importer, checkpoint } = &mut *self.output;
-        let mut at = |lines: overlap::Occurrence| {
+        let mut at = |lines: Occurrence| {
             checkpoint.lines = Lines::Api(lines.to_bytes());
             encode(checkpoint)
         };

@@ -16,7 +16,8 @@ pub(super) const DEFAULT_GRACE_SECONDS: i64 = 30;
 /// On the API's copy of a static pod: the uid that its node uses.
 const MIRROR: &str = "kubernetes.io/config.mirror";
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
+#[display("{namespace}/{name}")]
 pub(super) struct PodId {
     pub namespace: String,
     pub name: String,
@@ -103,12 +104,6 @@ impl PodId {
 
     pub fn stream(&self) -> StreamName {
         StreamName::derive(&format!("{}.{}", self.namespace, self.name))
-    }
-}
-
-impl std::fmt::Display for PodId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
     }
 }
 
@@ -200,12 +195,8 @@ impl Container {
         }
         if let Some(running) = &state.running {
             let started = nanos(running.started_at.as_ref());
-            self.add(Instance {
-                number,
-                id: id.as_deref().map(digest),
-                started,
-                ..Instance::default()
-            });
+            let id = id.as_deref().map(digest);
+            self.add(Instance { number, id, started, ..Instance::default() });
         }
         // Without an id it never ran, or the kubelet has lost track of it.
         if let Some(ended) = state.terminated.filter(|ended| ended.container_id.is_some()) {

@@ -1,14 +1,17 @@
-//! Splits the body of a log response into stamped lines, in bounded memory.
+//! Lines with the time that Docker and the kubelet put before each, split in bounded memory.
 //!
 //! How a line is cut into parts depends on its length alone, so a second read gives the same parts.
 
-use crate::overlap::{Fingerprint, Nanos, leading_stamp};
+use jiff::fmt::temporal::DateTimeParser;
+
+use crate::overlap::{Fingerprint, Nanos};
 
 const PART_BYTES: usize = 1 << 20;
+const LONGEST_STAMP: usize = "2006-01-02T15:04:05.000000000+07:00".len();
 
 /// A line, or a part of a very long one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct StampedLine {
+pub struct StampedLine {
     pub time: Nanos,
     pub part: u32,
     pub text: Vec<u8>,
@@ -27,7 +30,7 @@ impl StampedLine {
 }
 
 #[derive(Default)]
-pub(super) struct Splitter {
+pub struct Splitter {
     open: Option<StampedLine>,
     /// The start of a line whose stamp has not ended, or that has none.
     unstamped: Vec<u8>,
@@ -81,6 +84,13 @@ impl Splitter {
         self.end_unstamped();
         self.complaint.take().map_or(Ok(self.open.take()), Err)
     }
+}
+
+/// The time that `line` starts with, and its length with the space after it.
+pub fn leading_stamp(line: &[u8]) -> Option<(Nanos, usize)> {
+    let end = memchr::memchr(b' ', &line[..line.len().min(LONGEST_STAMP + 1)])?;
+    let time = DateTimeParser::new().parse_timestamp(&line[..end]).ok()?;
+    Some((time.as_nanosecond().try_into().ok()?, end + 1))
 }
 
 #[cfg(test)]
