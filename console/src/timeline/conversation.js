@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { isKind } from "../server.js";
 import { folded, literal } from "../text/rich.js";
+import { attachesSession } from "./events.js";
 
 /** @import { Matcher } from "../text/matcher.js" */
 /** @import { LogLine } from "./lines.js" */
@@ -124,7 +125,7 @@ export function conversationOf(lines, readings, isUnbroken) {
 
   for (const line of lines) {
     const reading = readings.of(line);
-    if (line.reason === "session_attached") all.set(line, []);
+    if (attachesSession(line)) all.set(line, []);
     else if (!reading) above = undefined;
     else all.set(line, reading.parts.flatMap((part) => utterancesOf(part, reading)));
   }

@@ -9,6 +9,7 @@ import { jsonTree, looksLikeJson, tinted } from "../text/json.js";
 import { folded, literal } from "../text/rich.js";
 import { screenOf } from "../text/terminal.js";
 import { utteranceElement } from "./conversation.js";
+import { attemptOf } from "./events.js";
 
 /** @import { Matcher } from "../text/matcher.js" */
 /** @import { Utterance } from "./conversation.js" */
@@ -60,15 +61,6 @@ export function rowOf(line, utterances, options) {
   if (attempt) row.dataset.attempt = `Attempt ${attempt}`;
   setTabStops(row, false);
   return row;
-}
-
-/**
- * A supervisor counts attempts, and a container's runtime restarts.
- * @param {LogLine} line
- */
-function attemptOf({ kind, reason, fields }) {
-  if (kind !== "event" || reason !== "started") return undefined;
-  return Number(fields?.attempt ?? Number(fields?.restarts) + 1) || undefined;
 }
 
 /**

@@ -6,7 +6,8 @@
 use std::collections::{HashMap, VecDeque};
 
 use tailspool_journal::{Micros, Record};
-use tailspool_parse::events::EXEC;
+use tailspool_parse::agents::is_alias;
+use tailspool_parse::events::{CallReport, EXEC};
 use tailspool_parse::json::Text;
 
 use crate::quote::brief;
@@ -29,19 +30,14 @@ pub(crate) struct GuardCalls {
 }
 
 impl GuardCalls {
-    pub fn take_event(
-        &mut self,
-        seq: u64,
-        record: &Record<'_>,
-        name: &str,
-        duration_ms: u64,
-        failure: Option<&str>,
-    ) {
+    pub fn take_event(&mut self, seq: u64, record: &Record<'_>, name: &str, call: &CallReport) {
         let is_exec = record.source == EXEC;
         let table = if is_exec { &mut self.exec } else { &mut self.mcp };
         let tool = table.add_call(name, seq);
-        table.add_duration(tool, seq, duration_ms, "");
-        failure.inspect(|text| table.add_failure(tool, seq, "", text));
+        table.add_duration(tool, seq, call.duration_ms.unwrap_or(0), "");
+        if call.error == Some(true) {
+            table.add_failure(tool, seq, "", &String::from_utf8_lossy(record.text));
+        }
         if is_exec {
             self.latest.push_front((record.time, tool));
             self.latest.truncate(MAX_PROGRAMS);
@@ -99,12 +95,4 @@ impl GuardCalls {
         }
         unmatched
     }
-}
-
-/// Agents put the server before a tool's name: `mcp__docs__search`, `mcp_docs_search`, `docs__search`.
-fn is_alias(agents: &str, servers: &str) -> bool {
-    agents.strip_suffix(servers).is_some_and(|prefix| {
-        let is_joined_singly = prefix.starts_with("mcp_") && !prefix.starts_with("mcp__");
-        prefix.is_empty() || prefix.ends_with(if is_joined_singly { "_" } else { "__" })
-    })
 }

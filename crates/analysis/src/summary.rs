@@ -16,29 +16,24 @@ pub(crate) const MAX_LINE_BYTES: usize = 300;
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4000;
 
 /// What is not known is left out. Each `seq` is a record to read on from.
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+    Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
+)]
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Summary {
     pub stream: String,
     /// `succeeded`, `failed`, `timed_out`, `stopped`, `gave_up`, `running` or `interrupted`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     /// What the agent was asked first.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<Quote>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub session_ids: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
     /// The records that it is drawn from.
     pub first_seq: u64,
@@ -47,71 +42,43 @@ pub struct Summary {
     pub partial: bool,
     /// `gaps`, `withheld`, `no_totals`, `no_price`, `not_understood`, `session_not_found`,
     /// `too_varied`, `out_of_time` or `git`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partial_reasons: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub attempts: Option<u64>,
     /// How each attempt ended, the latest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub endings: Vec<Ending>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<Group>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Group>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_calls: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_tool_calls: Option<u64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<Tool>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slowest: Vec<SlowCall>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<EditedFile>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSummary>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denied_hosts: Vec<DeniedHost>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub input_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub output_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_read_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
     /// Some of the cost is from a list of prices, and not from the agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cost_estimated: bool,
     /// The dearest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub models: Vec<Model>,
     /// The cost leaves them out.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpriced_models: Vec<String>,
     /// The last record that added to the tokens or the cost.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub usage_seq: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub masked: Option<Count>,
     /// Lines among an agent's that start as JSON and are cut or malformed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<Count>,
     /// Lines that look like an agent's, in a format that is not known.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub not_understood: Option<Count>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld: Option<u64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gaps>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_message: Option<Quote>,
     /// The latest first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub last_lines: Vec<Quote>,
     /// For each list, how many of its items did not fit.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -136,17 +103,15 @@ pub struct Failure {
     pub seq: u64,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Model {
     pub name: String,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_read_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cost_estimated: bool,

@@ -46,7 +46,7 @@ pub(crate) struct ToolTable {
     pub slowest: Vec<SlowCall>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Call {
     tool: usize,
     seq: u64,
@@ -160,22 +160,18 @@ impl Tools {
 
     /// False if the event names no tool.
     pub fn take_report(&mut self, seq: u64, record: &Record<'_>, call: CallReport) -> bool {
-        let Some(name) = call.tool.map(|name| brief(&name, 128)) else { return false };
-        let duration_ms = call.duration_ms.unwrap_or(0);
-        let failure = (call.error == Some(true)).then(|| String::from_utf8_lossy(record.text));
-        let Some(id) = call.id.filter(|id| !id.is_empty()) else {
-            self.guards.take_event(seq, record, &name, duration_ms, failure.as_deref());
+        let Some(name) = call.tool.as_ref().map(|name| brief(name, 128)) else { return false };
+        let Some(id) = call.id.as_ref().filter(|id| !id.is_empty()) else {
+            self.guards.take_event(seq, record, &name, &call);
             return true;
         };
+        let duration_ms = call.duration_ms.unwrap_or(0);
+        let failure = (call.error == Some(true)).then(|| String::from_utf8_lossy(record.text));
         self.guards.take_span(record.time, duration_ms);
         let key = key_of(id.as_bytes());
         if self.calls.get_mut(key).is_none() {
             let tool = self.table.add_call(&name, seq);
-            self.calls.insert(
-                key,
-                Call { tool, seq, begun: None, input: "".into(), failed: None },
-                1,
-            );
+            self.calls.insert(key, Call { tool, seq, ..Call::default() }, 1);
         }
         self.end(key, seq, duration_ms, failure.as_deref());
         true

@@ -25,6 +25,7 @@ use serde::{Serialize, Serializer};
 use self::reader::SourceContext;
 pub use self::reader::{AgentReader, Unread, may_read, read};
 pub use self::reading::{Change, Channel, ModelUsage, Part, Reading, Totals};
+pub use self::shapes::is_alias;
 pub use self::tokens::Tokens;
 use crate::failure::Cause;
 use crate::json::Json;
@@ -54,6 +55,8 @@ pub struct Agent {
     pub narrates: bool,
     /// Its models that the list of prices does not have yet, each with one that costs the same.
     pub priced_as: &'static [(&'static str, &'static str)],
+    /// Its own keys for a tool's main input, each after the usual key that it ranks with.
+    input_keys: &'static [(&'static str, &'static str)],
     /// How it words known failures: regular expressions, matched without regard to ASCII case.
     pub(crate) error_texts: &'static [(&'static Cause, &'static str)],
     /// Is given the line's `type` and the line. None if the line is not this agent's.
@@ -78,6 +81,7 @@ impl Agent {
         prints_usage: true,
         narrates: false,
         priced_as: &[],
+        input_keys: &[],
         error_texts: &[],
         read: |_, _, _| None,
         describe_failure: crate::failure::all_strings,

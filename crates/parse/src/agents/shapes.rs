@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tailspool_journal::Micros;
 
-use super::{Change, Part};
+use super::{AGENTS, Change, Part};
 use crate::failure::without_json;
 use crate::json::{Json, Text};
 
@@ -16,26 +16,27 @@ pub(super) fn tool_name(name: Json<'_>) -> Option<Cow<'_, str>> {
     Some(name.text()?.decode(MAX_NAME_BYTES))
 }
 
+/// Agents put the server before a tool's name: `mcp__docs__search`, `mcp_docs_search`, `docs__search`.
+pub fn is_alias(agents: &str, servers: &str) -> bool {
+    agents.strip_suffix(servers).is_some_and(|prefix| {
+        let is_joined_singly = prefix.starts_with("mcp_") && !prefix.starts_with("mcp__");
+        prefix.is_empty() || prefix.ends_with(if is_joined_singly { "_" } else { "__" })
+    })
+}
+
 /// What says most about a call: one of the usual members, or else the simple ones as `key=value`.
 pub(super) fn main_input(input: Json<'_>) -> Text<'_> {
-    const KEYS: [&str; 13] = [
-        "command",
-        "cmd",
-        "file_path",
-        "filePath",
-        "notebook_path",
-        "pattern",
-        "globPattern",
-        "url",
-        "query",
-        "path",
-        "dir_path",
-        "description",
-        "prompt",
-    ];
+    const KEYS: [&str; 8] =
+        ["command", "file_path", "pattern", "url", "query", "path", "description", "prompt"];
+    // Every agent's, since others print the same formats with tools of their own.
+    let own = AGENTS.iter().flat_map(|agent| agent.input_keys);
+    let mut keys = KEYS.iter().flat_map(|usual| {
+        let alike = own.clone().filter(move |(key, _)| key == usual);
+        [usual].into_iter().chain(alike.map(|(_, key)| key))
+    });
     let of_key =
         |key: &&str| Some(input.get(key)).and_then(|it| it.text().or_else(|| command_line(it)));
-    input.text().or_else(|| KEYS.iter().find_map(of_key)).unwrap_or_else(|| {
+    input.text().or_else(|| keys.find_map(of_key)).unwrap_or_else(|| {
         let pair = |(key, value): (Json<'_>, Json<'_>)| {
             let value = match value.text() {
                 Some(text) => text.decode(MAX_VALUE_BYTES).into_owned(),

@@ -10,6 +10,7 @@ use crate::json::Json;
 
 pub(super) static AGENT: Agent = Agent {
     name: "claude",
+    input_keys: &[("file_path", "notebook_path")],
     // By the costs that Claude Code 2.1.358 reports.
     priced_as: &[("claude-opus-5-6", "claude-opus-5-5")],
     sessions: Some(&sessions::SESSIONS),

@@ -10,6 +10,7 @@ use crate::json::Json;
 
 pub(super) static AGENT: Agent = Agent {
     name: "codex",
+    input_keys: &[("command", "cmd")],
     narrates: true,
     sessions: Some(&sessions::SESSIONS),
     error_texts: &[

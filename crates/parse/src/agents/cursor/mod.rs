@@ -6,7 +6,8 @@ use super::shapes::{is_failing_status, main_input, time};
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens, Totals};
 use crate::json::{Json, Text};
 
-pub(super) static AGENT: Agent = Agent { name: "cursor", read, ..Agent::DEFAULT };
+pub(super) static AGENT: Agent =
+    Agent { name: "cursor", input_keys: &[("pattern", "globPattern")], read, ..Agent::DEFAULT };
 
 const USAGE: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
 

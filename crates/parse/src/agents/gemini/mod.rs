@@ -12,6 +12,7 @@ use crate::json::{Json, Text};
 
 pub(super) static AGENT: Agent = Agent {
     name: "gemini",
+    input_keys: &[("path", "dir_path")],
     sessions: Some(&sessions::SESSIONS),
     error_texts: &[
         (

@@ -12,6 +12,7 @@ use crate::json::{Json, Text};
 
 pub(super) static AGENT: Agent = Agent {
     name: "opencode",
+    input_keys: &[("file_path", "filePath")],
     narrates: true,
     sessions: Some(&sessions::SESSIONS),
     read,

@@ -1,0 +1,17 @@
+// Our own events that the timeline treats apart. crates/parse/src/events.rs defines them.
+
+/** @import { LogLine } from "./lines.js" */
+
+/**
+ * The attempt that a line starts. A supervisor counts attempts, and a container's runtime restarts.
+ * @param {LogLine} line
+ */
+export function attemptOf({ kind, reason, fields }) {
+  if (kind !== "event" || reason !== "started") return undefined;
+  return Number(fields?.attempt ?? Number(fields?.restarts) + 1) || undefined;
+}
+
+/** @param {LogLine} line */
+export function attachesSession({ reason }) {
+  return reason === "session_attached";
+}
