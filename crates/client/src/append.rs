@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tailspool_common::rfc3339;
 use tailspool_journal::{Kind, StreamName};
 use tailspool_query::{Error, JsonRecord};
-use tailspool_streams::ProducerBatch;
+use tailspool_streams::{AppendRequest, ProducerBatch};
 use ureq::http::HeaderMap;
 
 use crate::api::stream_path;
@@ -64,12 +64,8 @@ impl Client {
     }
 
     /// It persists. Without a batch, it numbers one of a producer of its own.
-    pub(crate) fn append_records(
-        &self,
-        name: &StreamName,
-        batch: Option<ProducerBatch<'_>>,
-        records: &[&JsonRecord<'_>],
-    ) -> tailspool_query::Result<(u64, u64)> {
+    pub(crate) fn append_records(&self, request: AppendRequest<'_>) -> Result<(u64, u64), Error> {
+        let AppendRequest { name, batch, records, .. } = request;
         let body = String::from_iter(records.iter().map(|record| format!("{}\n", json(record))));
         if body.len() > MAX_BODY_BYTES {
             let message = "the batch is over 16 MiB as JSON; append fewer records at a time";

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use tailspool_common::{Backoff, HttpUrl};
 use tailspool_parse::terminal::inert;
 use tailspool_query::RemovalNotice;
+use tailspool_streams::RetryState;
 use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
 
@@ -24,12 +25,14 @@ const IDLE_AGE: Duration = Duration::from_secs(50);
 const BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(50), Duration::from_secs(2)).with_jitter(0.5, 1.0);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// Between looks for a stream that is not there.
+const MISSING_DELAY: Duration = Duration::from_millis(500);
 /// No server takes a longer request head.
 const MAX_TOKEN_BYTES: usize = 64 * 1024;
 /// Twice the most that a page takes.
 pub(crate) const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
-pub(crate) type Result<T> = std::result::Result<T, Failure>;
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy)]
 pub struct RetryPolicy {
@@ -56,14 +59,14 @@ pub enum Credential {
 }
 
 impl Credential {
-    pub fn token(&self) -> std::result::Result<String, String> {
+    pub fn token(&self) -> Result<String, String> {
         let token = match self {
             Self::Token(token) => token.clone(),
-            Self::File(path) => File::open(path)
-                .and_then(|file| io::read_to_string(file.take(MAX_TOKEN_BYTES as u64 + 1)))
-                .map_err(|error| {
-                    format!("cannot read the token from {}: {error}", path.display())
-                })?,
+            Self::File(path) => {
+                let read = |file: File| io::read_to_string(file.take(MAX_TOKEN_BYTES as u64 + 1));
+                let failed = |why| format!("cannot read the token from {}: {why}", path.display());
+                File::open(path).and_then(read).map_err(failed)?
+            }
         };
         let is_too_long = token.len() > MAX_TOKEN_BYTES;
         let token = token.trim_start_matches('\u{feff}').trim();
@@ -168,7 +171,7 @@ impl<'a> Call<'a> {
 
 impl Client {
     /// The error says what is wrong with the call.
-    pub fn new(url: &str, credential: Credential) -> std::result::Result<Self, String> {
+    pub fn new(url: &str, credential: Credential) -> Result<Self, String> {
         Self::with_policy(url, credential, RetryPolicy::default())
     }
 
@@ -176,7 +179,7 @@ impl Client {
         url: &str,
         credential: Credential,
         policy: RetryPolicy,
-    ) -> std::result::Result<Self, String> {
+    ) -> Result<Self, String> {
         let checked =
             HttpUrl::parse(url).and_then(HttpUrl::without_user).and_then(HttpUrl::without_query);
         let checked = checked.map_err(|cause| {
@@ -208,24 +211,24 @@ impl Client {
 
     /// Waits out a busy server, and the restart of one that has answered before.
     pub fn persist<T>(&self, mut request: impl FnMut() -> Result<T>) -> Result<T> {
-        let (started, mut failures) = (Instant::now(), 0);
+        let mut retry = RetryState::default();
+        retry.outage = Some((Instant::now(), 0));
         loop {
-            match request() {
-                Err(failure) if self.should_retry(&failure, failures, started) => {
-                    std::thread::sleep(failure.pause(failures));
-                    failures += 1;
-                }
+            match request().inspect_err(|failure| self.note_failure(failure, &mut retry)) {
+                Err(_) if retry.is_brief => retry.wait(Duration::MAX),
                 result => return result,
-            }
+            };
         }
     }
 
-    /// Of a request that was first tried at `started`, and had failed this often before.
-    pub fn should_retry(&self, failure: &Failure, failures: u32, started: Instant) -> bool {
-        let RetryPolicy { retry_for, first_retries, .. } = self.policy;
-        let is_early = failure.is_transient() && failures < first_retries;
-        (is_early || self.is_worth_retrying(failure))
-            && started.elapsed() + failure.asked_pause() < retry_for
+    /// The step of every loop that asks a server again: after a failure, when the next try is due.
+    pub(crate) fn note_failure(&self, failure: &Failure, retry: &mut RetryState) {
+        let (since, failures) = retry.outage.unwrap_or((Instant::now(), 0));
+        let is_early = failure.is_transient() && failures < self.policy.first_retries;
+        retry.outage = Some((since, failures.saturating_add(1)));
+        retry.is_brief = (is_early || self.is_worth_retrying(failure))
+            && since.elapsed() + failure.asked_pause() < self.policy.retry_for;
+        retry.pause(if failure.is_transient() { failure.pause(failures) } else { MISSING_DELAY });
     }
 
     /// An address that has never answered is more likely misspelt than down.
@@ -257,11 +260,10 @@ impl Client {
         let separator = if query.is_empty() { "" } else { "?" };
         let url = format!("{}{}{separator}{query}", self.url, call.path);
         let mut request = Request::builder().method(call.method).uri(url);
-        for (name, value) in
-            call.headers.iter().chain(&[("authorization", &*format!("Bearer {token}"))])
-        {
+        for (name, value) in call.headers {
             request = request.header(*name, *value);
         }
+        request = request.header("authorization", format!("Bearer {token}"));
         let response = match call.body {
             Some(body) => request.body(body).map(|request| self.agent.run(request)),
             None if call.may_be_silent => request.body(()).map(|request| {
@@ -284,16 +286,12 @@ impl Client {
         }
         let json = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
         let header = |name| response.headers().get(name)?.to_str().ok();
+        let seconds = header("retry-after").and_then(|seconds| seconds.parse().ok());
+        let status = Some(response.status().as_u16());
         Err(Failure {
-            retry_after: header("retry-after")
-                .and_then(|seconds| seconds.parse().ok())
-                .map(Duration::from_secs),
+            retry_after: seconds.map(Duration::from_secs),
             progress: ProducerProgress::of_headers(response.headers()).map(Box::new),
-            ..Failure::of_problem(
-                Some(response.status().as_u16()),
-                &json.unwrap_or_default(),
-                self.url(),
-            )
+            ..Failure::of_problem(status, &json.unwrap_or_default(), self.url())
         })
     }
 

@@ -12,7 +12,7 @@ use tailspool_streams::{ReadOptions, RecordPage, Selection, Streams};
 
 use crate::Client;
 use crate::parameters::{self, Parameters};
-use crate::watch::{Poller, Subscription, Update};
+use crate::watch::{Subscription, Update};
 
 /// How long a follower waits for a page that has been announced, before it lets its caller go on.
 const MORE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -33,7 +33,7 @@ enum PageSource {
         deadline: Option<Instant>,
     },
     Watch(Receiver<Update>),
-    Poll(Box<Poller>),
+    Poll(Box<Subscription>),
 }
 
 pub(crate) struct RemoteReader {
@@ -55,8 +55,9 @@ impl RemoteReader {
     pub fn open(
         client: &Client,
         selection: Selection<'_>,
-        ReadOptions { deadline, following, merged_with }: ReadOptions<'_>,
+        options: ReadOptions<'_>,
     ) -> Result<Self> {
+        let ReadOptions { deadline, following, merged_with } = options;
         let name = selection.name;
         let start = start_parameters(selection)?;
         let mut filter = parameters::filter(selection);
@@ -78,7 +79,7 @@ impl RemoteReader {
                 if merged_with < MAX_WATCHES {
                     PageSource::Watch(subscription.watch(following.follower.waker())?)
                 } else {
-                    PageSource::Poll(Poller::new(subscription).into())
+                    PageSource::Poll(subscription.into())
                 }
             }
         };
@@ -120,18 +121,20 @@ impl RemoteReader {
                     return Ok(false);
                 }
                 let query = [&[("cursor", self.page.cursor.clone())], &filter[..]].concat();
-                Some(Update::Page(fetch(&self.client, &self.name, &query)?))
+                let page = fetch(&self.client, &self.name, &query)?;
+                Some(Update::Page { page, ends_outage: false })
             }
             PageSource::Watch(updates) => match updates.recv_timeout(timeout) {
                 Ok(update) => Some(update),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(_) => return Err(Error::Remote("the watch has ended".into())),
             },
-            PageSource::Poll(poller) => poller.poll(timeout),
+            PageSource::Poll(subscription) => subscription.poll(timeout),
         };
         let Some(update) = update else { return Ok(false) };
         match update {
-            Update::Page(page) => {
+            Update::Page { page, ends_outage } => {
+                self.reconnected = ends_outage.then(Instant::now).or(self.reconnected);
                 if !self.page.cursor.is_empty() {
                     self.earlier = Some(self.cursor());
                 }
@@ -150,7 +153,6 @@ impl RemoteReader {
                 self.page.more = false;
                 self.page.state.clear();
             }
-            Update::Reconnected => self.reconnected = Some(Instant::now()),
             Update::Failed(failure) => return Err(as_local(failure.into(), &self.name)),
             Update::Heartbeat => {}
         }

@@ -11,14 +11,13 @@ use tailspool_parse::terminal::inert;
 use tailspool_query::{Error, JsonRecord, Reader, Result, Status};
 use tailspool_report::{Format, copy_export};
 use tailspool_streams::{
-    Export, PageRequest, ProducerBatch, ReadOptions, RecordPage, RetryState, Selection, Streams,
+    AppendRequest, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams,
 };
 
 use crate::api::{Listed, Unreadable, stream_path};
 use crate::client::{Call, Client, Failure, MAX_ANSWER_BYTES};
 use crate::parameters;
 use crate::reader::RemoteReader;
-use crate::watch::MISSING_DELAY;
 
 impl Streams for Client {
     fn list(&self, labels: &[(String, String)]) -> Result<Vec<(StreamName, Option<Status>)>> {
@@ -52,17 +51,12 @@ impl Streams for Client {
             ("wait", format!("{}ms", wait.as_millis())),
         ];
         let query = [parameters::start(selection), parameters::filter(selection), size].concat();
-        let outage = retry.outage.take();
-        self.fetch_page(selection.name, &query).map_err(|failure| {
-            *retry = RetryState { delay: MISSING_DELAY, ..RetryState::default() };
-            if failure.is_transient() {
-                let (since, failures) = outage.unwrap_or((Instant::now(), 0));
-                retry.outage = Some((since, failures.saturating_add(1)));
-                retry.delay = failure.pause(failures);
-                retry.is_brief = self.should_retry(&failure, failures, since);
-            }
-            failure.into()
-        })
+        let page = self
+            .fetch_page(selection.name, &query)
+            .inspect_err(|failure| self.note_failure(failure, retry));
+        // A server that answers, even to refuse, is not out.
+        retry.outage.take_if(|_| !page.as_ref().is_err_and(Failure::is_transient));
+        Ok(page?)
     }
 
     /// As full as a server gives it, to be fitted to a budget here.
@@ -91,14 +85,8 @@ impl Streams for Client {
         })
     }
 
-    fn append(
-        &self,
-        name: &StreamName,
-        _: Arc<Rules>,
-        batch: Option<ProducerBatch<'_>>,
-        records: &[&JsonRecord<'_>],
-    ) -> Result<(u64, u64)> {
-        self.append_records(name, batch, records)
+    fn append(&self, request: AppendRequest<'_>) -> Result<(u64, u64)> {
+        self.append_records(request)
     }
 
     fn record_event(
@@ -118,7 +106,7 @@ impl Streams for Client {
             detail: Some(Detail { kind: Kind::Event { reason }, fields }),
             ..JsonRecord::default()
         };
-        self.append_records(name, None, &[&record])?;
+        self.append_records(AppendRequest { name, rules, batch: None, records: &[&record] })?;
         Ok(true)
     }
 

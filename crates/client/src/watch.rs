@@ -5,23 +5,24 @@ use std::io::{BufRead, BufReader, Read};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tailspool_journal::StreamName;
-use tailspool_streams::RecordPage;
+use tailspool_streams::{RecordPage, RetryState};
 
 use crate::api::stream_path;
 use crate::client::{Call, Client, Failure, MAX_ANSWER_BYTES, Result};
 use crate::parameters::Parameters;
 
-pub(crate) const MISSING_DELAY: Duration = Duration::from_millis(500);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A shorter break is not worth a word.
 const FAILURES_BEFORE_NOTICE: u32 = 3;
 
 pub(crate) enum Update {
-    Page(RecordPage<'static>),
-    Reconnected,
+    Page {
+        page: RecordPage<'static>,
+        ends_outage: bool,
+    },
     /// The stream has gone, and is being waited for.
     Missing,
     /// The end.
@@ -38,8 +39,7 @@ pub(crate) struct Subscription {
     notice: fn(&str),
     /// A page has come.
     has_begun: bool,
-    /// Since the last page.
-    failures: u32,
+    retry: RetryState,
 }
 
 impl Subscription {
@@ -50,8 +50,8 @@ impl Subscription {
         filter: Parameters,
         notice: fn(&str),
     ) -> Self {
-        let client = client.clone();
-        Self { client, name: name.clone(), start, filter, notice, has_begun: false, failures: 0 }
+        let (client, name, retry) = (client.clone(), name.clone(), RetryState::default());
+        Self { client, name, start, filter, notice, has_begun: false, retry }
     }
 
     /// The thread ends soon after the receiver is dropped.
@@ -69,14 +69,29 @@ impl Subscription {
         };
         std::thread::Builder::new().name("watch".into()).spawn(move || {
             while let Err(failure) = self.listen(&send) {
-                let (update, delay) = self.on_failure(failure);
+                let update = self.on_failure(failure);
                 if send(&self, update).is_break() {
                     return;
                 }
-                std::thread::sleep(delay);
+                self.retry.wait(Duration::MAX);
             }
         })?;
         Ok(receiver)
+    }
+
+    /// Holds no thread and no connection. None if no request is due within `timeout`.
+    pub fn poll(&mut self, timeout: Duration) -> Option<Update> {
+        // Whoever waits for the first page has nothing else to do.
+        self.retry.wait(if self.has_begun { timeout } else { Duration::MAX }).then(|| {
+            let page = self.client.fetch_page(&self.name, &self.query());
+            if page.as_ref().is_ok_and(|page| !page.more) {
+                self.retry.pause(POLL_INTERVAL);
+            }
+            match page {
+                Ok(page) => self.on_page(page),
+                Err(failure) => self.on_failure(failure),
+            }
+        })
     }
 
     /// Ends well only when nobody listens any more.
@@ -84,9 +99,6 @@ impl Subscription {
         let path = stream_path(&self.name, "/watch");
         let response = self.client.send(Call::get(&path, &self.query()))?;
         let mut lines = BufReader::new(response.into_body().into_reader());
-        if self.failures > 0 && send(self, Update::Reconnected).is_break() {
-            return Ok(());
-        }
         let (mut line, mut is_problem) = (Vec::new(), false);
         loop {
             line.clear();
@@ -121,64 +133,21 @@ impl Subscription {
     fn on_page(&mut self, page: RecordPage<'static>) -> Update {
         self.start = vec![("cursor", page.cursor.clone())];
         self.has_begun = true;
-        self.failures = 0;
-        Update::Page(page)
+        Update::Page { page, ends_outage: self.retry.outage.take().is_some() }
     }
 
-    /// With the delay before the next try.
-    fn on_failure(&mut self, failure: Failure) -> (Update, Duration) {
-        let earlier = self.failures;
-        self.failures = earlier.saturating_add(1);
+    fn on_failure(&mut self, failure: Failure) -> Update {
+        let earlier = self.retry.outage.map_or(0, |(_, failures)| failures);
+        self.client.note_failure(&failure, &mut self.retry);
         if failure.code == "not_found" && self.has_begun {
-            return (Update::Missing, MISSING_DELAY);
+            return Update::Missing;
         }
         if !self.client.is_worth_retrying(&failure) {
-            return (Update::Failed(failure), Duration::ZERO);
+            return Update::Failed(failure);
         }
         if earlier == FAILURES_BEFORE_NOTICE {
             (self.notice)(&format!("{failure} (trying on)"));
         }
-        (Update::Heartbeat, failure.pause(earlier))
-    }
-}
-
-/// Holds no thread and no connection.
-pub(crate) struct Poller {
-    subscription: Subscription,
-    not_before: Instant,
-    /// It ended an outage, which is told of first.
-    held: Option<Update>,
-}
-
-impl Poller {
-    pub fn new(subscription: Subscription) -> Self {
-        Self { subscription, not_before: Instant::now(), held: None }
-    }
-
-    /// None if no request is due within `timeout`.
-    pub fn poll(&mut self, timeout: Duration) -> Option<Update> {
-        if let Some(update) = self.held.take() {
-            return Some(update);
-        }
-        let delay = self.not_before.saturating_duration_since(Instant::now());
-        let subscription = &mut self.subscription;
-        // Whoever waits for the first page has nothing else to do.
-        if subscription.has_begun && delay > timeout {
-            return None;
-        }
-        std::thread::sleep(delay);
-        let had_failed = subscription.failures > 0;
-        let page = subscription.client.fetch_page(&subscription.name, &subscription.query());
-        let (update, delay) = match page {
-            Ok(page) if page.more => (subscription.on_page(page), Duration::ZERO),
-            Ok(page) => (subscription.on_page(page), POLL_INTERVAL),
-            Err(failure) => subscription.on_failure(failure),
-        };
-        self.not_before = Instant::now() + delay;
-        if had_failed && matches!(update, Update::Page(_)) {
-            self.held = Some(update);
-            return Some(Update::Reconnected);
-        }
-        Some(update)
+        Update::Heartbeat
     }
 }

@@ -3,15 +3,12 @@
 //! It is not stored, so old streams have it too. A line is judged by itself, and all of its parts alike,
 //! so the answer is the same wherever reading starts.
 
-use tailspool_journal::{BlockReader, Level, Record, Result, Snapshot, StreamState};
+use tailspool_journal::{Level, Record, Result, Snapshot, StreamState};
 use tailspool_parse::agents::{self, may_read};
 use tailspool_parse::json::{Abridged, Index};
 
-use crate::blocks::Blocks;
-use crate::{Filter, OpenLines, SequencedRecord};
-
-/// A line in more parts is judged by these.
-const MAX_PARTS: usize = 1024;
+use crate::lines::{LineReader, MAX_PARTS};
+use crate::{Filter, OpenReader, SequencedRecord};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Admission {
@@ -23,7 +20,7 @@ pub(crate) enum Admission {
 }
 
 #[derive(Clone, Copy, Default)]
-struct JudgedLine {
+pub(crate) struct JudgedLine {
     level: Option<Level>,
     /// Its end had not been stored when it was judged.
     is_unfinished: bool,
@@ -32,24 +29,14 @@ struct JudgedLine {
 
 pub(crate) struct AgentLevels {
     index: Index,
-    parts: Blocks,
-    parts_are_stale: bool,
-    open: OpenLines<JudgedLine>,
+    pub lines: LineReader<JudgedLine>,
 }
 
 impl AgentLevels {
-    pub fn new(reader: Box<dyn BlockReader>) -> Self {
-        let (index, open) = Default::default();
-        Self { index, parts: Blocks::new(reader), parts_are_stale: true, open }
-    }
-
-    /// Call after each snapshot. `history_changed` says that sequence numbers may have been reused.
-    pub fn refreshed(&mut self, history_changed: bool) {
-        self.parts_are_stale = true;
-        if history_changed {
-            self.parts.forget();
-            self.open = OpenLines::default();
-        }
+    /// None for a filter that has no use for them.
+    pub fn of(filter: &Filter, open: OpenReader<'_>) -> Option<Box<Self>> {
+        let new = || Box::new(Self { index: Index::default(), lines: LineReader::new(open()) });
+        filter.reads_agents().then(new)
     }
 
     /// All of the filter but its pattern.
@@ -82,36 +69,35 @@ impl AgentLevels {
         } else if starts_line && !record.partial {
             return Ok(JudgedLine { level: self.level_of(record.text), ..JudgedLine::default() });
         }
-        let known = self.open.resume(&SequencedRecord::whole(seq, *record));
+        let known = self.lines.open.resume(&SequencedRecord::whole(seq, *record));
         let line = match known.filter(|line| !line.is_unfinished || record.partial) {
             Some(line) => JudgedLine { is_last: false, ..line },
             None => self.judge_parts(seq, stream.next_seq)?,
         };
         if record.partial {
-            self.open.suspend(seq, line, 0);
+            self.lines.open.suspend(seq, line, 0);
         }
         Ok(JudgedLine { is_last: line.is_last && starts_line, ..line })
     }
 
     /// The line that has a part at `seq`.
     fn judge_parts(&mut self, mut seq: u64, end: u64) -> Result<JudgedLine> {
-        if std::mem::take(&mut self.parts_are_stale) {
-            self.parts.reader.snapshot()?;
-        }
-        for _ in 0..MAX_PARTS {
-            let Some(earlier) = self.parts.fetch(seq)?.and_then(|part| part.continues(seq)) else {
-                break;
-            };
+        let mut parts = 0;
+        self.lines.walk_back(Some(seq), |earlier, _| {
             seq = earlier;
-        }
+            parts += 1;
+            parts <= MAX_PARTS
+        })?;
         let mut judged = JudgedLine::default();
         let mut line = Abridged::default();
         let starts = |part: &Record<'_>| part.link.is_none() && may_read(part.text);
-        if !self.parts.fetch(seq)?.is_some_and(|part| starts(&part)) {
+        if !self.lines.part(seq)?.is_some_and(|part| starts(&part)) {
             return Ok(judged);
         }
         for _ in 0..MAX_PARTS {
-            let Some(part) = self.parts.get(seq).filter(|part| line.push(part.text)) else { break };
+            let Some(part) = self.lines.part(seq)?.filter(|part| line.push(part.text)) else {
+                break;
+            };
             let goes_on = part.partial && line.whole().is_none();
             let listed = line.take_elements();
             let level = line.whole().or(listed.as_deref()).and_then(|text| self.level_of(text));
@@ -119,7 +105,7 @@ impl AgentLevels {
             if !goes_on {
                 break;
             }
-            let Some((next, _)) = self.parts.next_part(seq, end)? else {
+            let Some((next, _)) = self.lines.next_part(seq, end)? else {
                 judged.is_unfinished = true;
                 judged.is_last = seq + 1 == end;
                 break;

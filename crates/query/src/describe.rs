@@ -37,3 +37,11 @@ pub fn describe_gap(item: &Item<'_>) -> String {
 pub fn describe_withheld(count: u64) -> String {
     format!("{} of content, which this token may not see", counted(count, "record"))
 }
+
+/// A gap or a count of what is withheld, as a line among those of text.
+pub fn describe_missing(item: &Item<'_>) -> String {
+    match item {
+        Item::Withheld(count) => format!("[withheld] {}\n", describe_withheld(*count)),
+        _ => format!("[gap] {}\n", describe_gap(item)),
+    }
+}

@@ -41,35 +41,25 @@ pub struct Histogram {
 }
 
 /// Counts of records. What is zero or absent is left out.
+#[serde_with::apply(u64 => #[serde(skip_serializing_if = "is_zero")])]
 #[derive(Clone, Copy, Default, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Bucket {
     /// Its first record.
-    #[serde(skip_serializing_if = "is_zero")]
     seq: u64,
-    #[serde(skip_serializing_if = "is_zero")]
     trace: u64,
-    #[serde(skip_serializing_if = "is_zero")]
     debug: u64,
     /// Also those without a level.
-    #[serde(skip_serializing_if = "is_zero")]
     info: u64,
-    #[serde(skip_serializing_if = "is_zero")]
     warn: u64,
-    #[serde(skip_serializing_if = "is_zero")]
     error: u64,
     /// Content of any level, for a token without `content`.
-    #[serde(skip_serializing_if = "is_zero")]
     withheld: u64,
-    #[serde(skip_serializing_if = "is_zero")]
     restarts: u64,
     /// The first restart's `started` event.
-    #[serde(skip_serializing_if = "is_zero")]
     restart_seq: u64,
-    #[serde(skip_serializing_if = "is_zero")]
     gaps: u64,
     /// Reading from here meets the first gap.
-    #[serde(skip_serializing_if = "is_zero")]
     gap_seq: u64,
 }
 

@@ -94,12 +94,4 @@ impl<'a> SequencedRecord<'a> {
         self.offset = Some(self.offset.unwrap_or(0) + start as u32);
         self
     }
-
-    /// The record that this one goes on from: the part before, or itself for a later piece.
-    pub fn follows(&self) -> Option<u64> {
-        match self.offset {
-            Some(1..) => Some(self.seq),
-            _ => self.record.continues(self.seq),
-        }
-    }
 }

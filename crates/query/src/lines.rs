@@ -1,9 +1,10 @@
 //! Whole lines. A line that is long, or that pauses, is stored in parts, and other writers' records
-//! may lie between them. Each later part names the one before it.
+//! may lie between them. Each later part names the one before it, and only this module follows
+//! those links: as the parts come ([`OpenLines`]), or by looking them up ([`LineReader`]).
 
 use std::collections::VecDeque;
 
-use tailspool_journal::{BlockReader, Record, Result, Summary};
+use tailspool_journal::{BlockReader, Record, Result};
 
 use crate::SequencedRecord;
 use crate::blocks::Blocks;
@@ -11,11 +12,30 @@ use crate::range::find_back;
 
 const MAX_OPEN_LINES: usize = 256;
 const MAX_OPEN_BYTES: usize = 16 << 20;
+/// A line in more parts gets its level from these.
+pub(crate) const MAX_PARTS: usize = 1024;
+/// A line still being written holds a search back only while it is cheap to judge again.
+pub(crate) const MAX_HELD_PARTS: u64 = 256;
 /// With more records than this between two parts, looking ahead does not find the later one.
 pub(crate) const MAX_DISTANCE: u64 = 4096;
 /// How far back a recent line is looked for.
 const MAX_RECENT_BYTES: usize = 256 * 1024;
 const MAX_RECENT_RECORDS: u64 = 128 * 1024;
+
+impl SequencedRecord<'_> {
+    /// Whether it is the next part, or the next piece, after one with this number.
+    pub fn goes_on_from(&self, seq: u64) -> bool {
+        self.follows() == Some(seq)
+    }
+
+    /// The record that this one goes on from: the part before, or itself for a later piece.
+    pub(crate) fn follows(&self) -> Option<u64> {
+        match self.offset {
+            Some(1..) => Some(self.seq),
+            _ => self.record.continues(self.seq),
+        }
+    }
+}
 
 /// What a reader keeps of each unfinished line until its next part comes, within bounds.
 #[derive(Clone)]
@@ -91,49 +111,87 @@ impl<T> OpenLines<T> {
     }
 }
 
-impl Blocks {
+/// Looks up the other parts of the lines that a scan meets, and keeps a `T` for each open line.
+pub(crate) struct LineReader<T> {
+    pub open: OpenLines<T>,
+    blocks: Blocks,
+    /// The scan has seen more of the stream than `blocks` has.
+    is_stale: bool,
+}
+
+impl<T> LineReader<T> {
+    pub fn new(reader: Box<dyn BlockReader>) -> Self {
+        Self { open: OpenLines::default(), blocks: Blocks::new(reader), is_stale: true }
+    }
+
+    /// Call after each snapshot. `history_changed` says that sequence numbers may have been reused.
+    pub fn refreshed(&mut self, history_changed: bool) {
+        self.is_stale = true;
+        if history_changed {
+            self.blocks.forget();
+            self.open = OpenLines::default();
+        }
+    }
+
+    /// None if it is missing.
+    pub fn part(&mut self, seq: u64) -> Result<Option<Record<'_>>> {
+        if std::mem::take(&mut self.is_stale) {
+            self.blocks.reader.snapshot()?;
+        }
+        self.blocks.fetch(seq)
+    }
+
     /// The part after `part`, if it lies before `end`.
-    pub(crate) fn next_part(&mut self, part: u64, end: u64) -> Result<Option<(u64, Record<'_>)>> {
+    pub fn next_part(&mut self, part: u64, end: u64) -> Result<Option<(u64, Record<'_>)>> {
         for seq in part + 1..end.min(part + MAX_DISTANCE) {
-            match self.fetch(seq)?.map(|record| record.continues(seq)) {
-                Some(earlier) if earlier == Some(part) => {
-                    return Ok(self.get(seq).map(|it| (seq, it)));
-                }
-                Some(_) => {}
-                None => break,
+            let Some(record) = self.part(seq)? else { break };
+            if record.continues(seq) == Some(part) {
+                return Ok(self.blocks.get(seq).map(|it| (seq, it)));
             }
         }
         Ok(None)
+    }
+
+    /// Goes back from `part` for as long as `takes` each. Says whether that was to the line's start.
+    pub fn walk_back(
+        &mut self,
+        mut part: Option<u64>,
+        mut takes: impl FnMut(u64, &Record<'_>) -> bool,
+    ) -> Result<bool> {
+        while let Some(seq) = part {
+            let Some(record) = self.part(seq)?.filter(|it| takes(seq, it)) else {
+                return Ok(false);
+            };
+            part = record.continues(seq);
+        }
+        Ok(true)
     }
 }
 
 /// Where the latest of a source's recent lines that holds `needle` starts, so that an event can point
 /// at it instead of quoting it.
 pub fn find_recent_line(reader: Box<dyn BlockReader>, source: &str, needle: &[u8]) -> Option<u64> {
-    let mut blocks = Blocks::new(reader);
-    let end = blocks.reader.snapshot().ok()?.next_seq;
-    // The line so far, read from its end, and the part that it goes back to.
-    let mut line = Vec::new();
-    let mut wanted = None;
+    let mut lines = LineReader::<()>::new(reader);
+    let mut start = lines.blocks.reader.snapshot().ok()?.next_seq;
+    let oldest = start.saturating_sub(MAX_RECENT_RECORDS).max(1);
+    let is_its = |_, record: &Record<'_>| Ok(record.source == source && record.is_line());
     let mut searched = 0;
-    let mut found = None;
-    let recent = end.saturating_sub(MAX_RECENT_RECORDS).max(1)..end;
-    let look = |seq, record: &Record<'_>| {
-        if record.source != source || !record.is_line() || wanted.is_some_and(|part| part != seq) {
-            return Ok(false);
-        }
-        searched += record.text.len();
-        line.splice(..0, record.text.iter().copied());
+    while searched < MAX_RECENT_BYTES {
+        let last = find_back(&mut lines.blocks, oldest..start, |_| true, is_its).ok()??;
+        let mut line = Vec::new();
         // A line too long to read back to its start is named by the part that was reached.
-        wanted = record.continues(seq).filter(|_| searched < MAX_RECENT_BYTES);
-        if wanted.is_none() {
-            found = memchr::memmem::find(&line, needle).map(|_| seq);
-            line.clear();
+        let take = |seq, part: &Record<'_>| {
+            start = seq;
+            searched += part.text.len();
+            line.splice(..0, part.text.iter().copied());
+            searched < MAX_RECENT_BYTES
+        };
+        lines.walk_back(Some(last), take).ok()?;
+        if memchr::memmem::find(&line, needle).is_some() {
+            return Some(start);
         }
-        Ok(found.is_some() || searched >= MAX_RECENT_BYTES)
-    };
-    find_back(&mut blocks, recent, |_: &Summary| true, look).ok()?;
-    found
+    }
+    None
 }
 
 #[cfg(test)]

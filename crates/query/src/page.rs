@@ -66,9 +66,8 @@ pub trait PageItems: Send + 'static {
     where
         Self: Sized;
 
-    /// Adds the item if its JSON takes at most `room` bytes, and gives that length.
-    fn push_within(&mut self, item: &Item<'_>, room: usize, meter: &mut JsonMeter)
-    -> Option<usize>;
+    /// Adds an item, which is `json` as JSON. The page may grow by `room`.
+    fn push(&mut self, item: &Item<'_>, json: &[u8], room: usize);
 
     /// Reverses the order of the items, whose JSON has these lengths.
     fn reverse_items(&mut self, lens: &[usize]);
@@ -79,15 +78,8 @@ impl PageItems for Vec<JsonRecord<'static>> {
         Self::new()
     }
 
-    fn push_within(
-        &mut self,
-        item: &Item<'_>,
-        room: usize,
-        meter: &mut JsonMeter,
-    ) -> Option<usize> {
-        let len = Some(meter.len(item)).filter(|&len| len <= room)?;
+    fn push(&mut self, item: &Item<'_>, _: &[u8], _: usize) {
         self.push(JsonRecord::from(*item).into_owned());
-        Some(len)
     }
 
     fn reverse_items(&mut self, _: &[usize]) {
@@ -103,28 +95,13 @@ impl PageItems for JsonItems {
         Self(Vec::new())
     }
 
-    fn push_within(
-        &mut self,
-        item: &Item<'_>,
-        room: usize,
-        meter: &mut JsonMeter,
-    ) -> Option<usize> {
+    fn push(&mut self, _: &Item<'_>, item: &[u8], room: usize) {
         let Self(json) = self;
-        let before = json.len();
-        if before > SMALL_PAGE_BYTES && json.capacity() < before + room {
+        if json.len() > SMALL_PAGE_BYTES && json.capacity() < json.len() + room {
             json.reserve_exact(room + SMALL_PAGE_BYTES);
         }
-        if before > 0 {
-            json.push(b',');
-        }
-        let start = json.len();
-        write_json(None, item, &mut meter.clock, json);
-        let len = json.len() - start;
-        if len > room {
-            json.truncate(before);
-            return None;
-        }
-        Some(len)
+        json.extend((!json.is_empty()).then_some(b','));
+        json.extend_from_slice(item);
     }
 
     fn reverse_items(&mut self, lens: &[usize]) {
@@ -139,32 +116,25 @@ impl PageItems for JsonItems {
     }
 }
 
-/// Measures items by writing them.
-#[derive(Default)]
-pub struct JsonMeter {
-    clock: Clock,
-    scratch: Vec<u8>,
-}
-
-impl JsonMeter {
-    fn len(&mut self, item: &Item<'_>) -> usize {
-        self.scratch.clear();
-        write_json(None, item, &mut self.clock, &mut self.scratch);
-        self.scratch.len()
-    }
-}
-
 /// A page that is being filled.
 struct PageBuilder<'a> {
     items: &'a mut dyn PageItems,
     count: usize,
     json_len: usize,
-    meter: JsonMeter,
+    clock: Clock,
+    /// Of the item that was measured last.
+    json: Vec<u8>,
 }
 
 impl<'a> PageBuilder<'a> {
     fn new(items: &'a mut dyn PageItems) -> Self {
-        Self { items, count: 0, json_len: 0, meter: JsonMeter::default() }
+        Self { items, count: 0, json_len: 0, clock: Clock::default(), json: Vec::new() }
+    }
+
+    fn measure(&mut self, item: &Item<'_>) -> usize {
+        self.json.clear();
+        write_json(None, item, &mut self.clock, &mut self.json);
+        self.json.len()
     }
 
     /// The length of the item's JSON, unless the page would pass `max_bytes`.
@@ -172,10 +142,27 @@ impl<'a> PageBuilder<'a> {
     fn push(&mut self, item: &Item<'_>, max_bytes: usize) -> Option<usize> {
         let taken = self.json_len + usize::from(self.count > 0);
         let room = max_bytes.saturating_sub(taken);
-        let len = self.items.push_within(item, room, &mut self.meter)?;
+        let len = Some(self.measure(item)).filter(|&len| len <= room)?;
+        self.items.push(item, &self.json, room);
         self.count += 1;
         self.json_len = taken + len;
         Some(len)
+    }
+
+    fn longest_ending<'r>(
+        &mut self,
+        entry: SequencedRecord<'r>,
+        room: usize,
+    ) -> SequencedRecord<'r> {
+        let cuts = crate::budget::character_starts(entry.record.text);
+        // JSON is never shorter than its text.
+        let earliest = entry.record.text.len().saturating_sub(room);
+        let cuts = &cuts[cuts.partition_point(|&cut| cut < earliest)..];
+        let mut too_long = |&cut: &usize| self.measure(&Item::Record(entry.tail(cut))) > room;
+        // Size need not fall evenly, so the first guess is checked.
+        let guess = cuts.partition_point(&mut too_long);
+        let cut = cuts[guess..].iter().find(|cut| !too_long(cut)).or(cuts.last());
+        entry.tail(cut.copied().unwrap_or(0))
     }
 }
 
@@ -205,10 +192,10 @@ impl Paging<'_> {
                 break true;
             }
             if page.push(&item, self.max_bytes).is_none() {
-                let size = |item: &Item<'_>| page.meter.len(item) as u64;
+                let mut budget = Budget::new(self.max_bytes as u64);
                 if page.count == 0
                     && let Admitted::Piece(piece, len) =
-                        Budget::new(self.max_bytes as u64).admit(&item, size)
+                        budget.admit(&item, |it| page.measure(it) as u64)
                 {
                     page.push(&piece, self.max_bytes);
                     scan.advance_within(len);
@@ -268,7 +255,7 @@ impl Paging<'_> {
                         break 'windows;
                     }
                     if let Item::Record(record) = &mut item {
-                        *record = self.longest_ending(*record, &mut page.meter);
+                        *record = page.longest_ending(*record, self.max_bytes);
                         position.offset = record.offset.unwrap_or(0);
                     }
                     len = page.push(&item, usize::MAX);
@@ -319,23 +306,6 @@ impl Paging<'_> {
             scan.advance();
         }
         Ok(items)
-    }
-
-    fn longest_ending<'a>(
-        &self,
-        entry: SequencedRecord<'a>,
-        meter: &mut JsonMeter,
-    ) -> SequencedRecord<'a> {
-        let cuts = crate::budget::character_starts(entry.record.text);
-        // JSON is never shorter than its text.
-        let earliest = entry.record.text.len().saturating_sub(self.max_bytes);
-        let cuts = &cuts[cuts.partition_point(|&cut| cut < earliest)..];
-        let mut too_long =
-            |&cut: &usize| meter.len(&Item::Record(entry.tail(cut))) > self.max_bytes;
-        // Size need not fall evenly, so the first guess is checked.
-        let guess = cuts.partition_point(&mut too_long);
-        let cut = cuts[guess..].iter().find(|cut| !too_long(cut)).or(cuts.last());
-        entry.tail(cut.copied().unwrap_or(0))
     }
 
     fn scan(&self, range: &Range) -> Result<Scan> {

@@ -1,14 +1,11 @@
-//! Where reading starts and ends. Nothing here reads more of a stream than lies inside the range.
+//! Where reading starts and ends, and the walk back through a stream.
 
 use std::time::Instant;
 
-use tailspool_journal::{Micros, Position, Record, Seek, Snapshot, StreamName};
-use tailspool_parse::events::{Subject, starts_again};
+use tailspool_journal::{Micros, Position, Record, Seek};
 
-use crate::agent_levels::{Admission, AgentLevels};
+use crate::Result;
 use crate::blocks::Blocks;
-use crate::search::{Search, Verdict};
-use crate::{Error, Filter, Result};
 
 /// Each bound that is given narrows the range. With none, it is the whole stream.
 #[derive(Clone, Debug, Default)]
@@ -68,16 +65,6 @@ impl From<Bookmark> for Range {
     }
 }
 
-pub(crate) struct Bounds {
-    pub start: u64,
-    pub end: Option<u64>,
-    pub gate: Gate,
-    /// The deadline came before the start of a tail was found, this many lines further back.
-    pub lines_back: u32,
-    /// To go on from, in place of `start`.
-    pub cursor: Option<Position>,
-}
-
 /// What a record must reach before anything is shown, when that record was not there to start at.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Gate {
@@ -99,164 +86,12 @@ impl Gate {
     }
 }
 
-pub(crate) struct Resolver<'a> {
-    pub name: &'a StreamName,
-    pub stream: &'a Snapshot,
-    pub blocks: &'a mut Blocks,
-    pub filter: &'a Filter,
-    pub search: Option<&'a mut Search>,
-    pub levels: Option<&'a mut AgentLevels>,
-}
-
-impl Resolver<'_> {
-    pub fn resolve(&mut self, range: &Range) -> Result<Bounds> {
-        let mut bounds =
-            Bounds { start: 1, end: range.end, gate: Gate::default(), lines_back: 0, cursor: None };
-        if range.previous {
-            let (start, end) = self.previous_attempt()?;
-            (bounds.start, bounds.end) = (start, Some(end));
-        }
-        if let Some(cursor) = range.cursor {
-            let is_known = cursor.identity == self.stream.identity;
-            let carried = if is_known { range.carried } else { Carried::default() };
-            bounds.start = bounds.start.max(carried.from);
-            bounds.gate = Gate { seq: bounds.start, time: carried.since };
-            bounds.end = bounds.end.or(carried.end);
-            if carried.lines_back > 0 {
-                let end = cursor.seq.min(self.stream.next_seq);
-                self.go_back(carried.lines_back.into(), end, range.deadline, &mut bounds)?;
-            } else {
-                bounds.cursor = Some(cursor);
-            }
-            return Ok(bounds);
-        }
-        if let Some(from) = range.from {
-            bounds.gate.seq = from;
-            bounds.start = bounds.start.max(from.min(self.stream.next_seq));
-        }
-        if let Some(since) = range.since {
-            let (start, found) = self.first_since(since)?;
-            bounds.gate.time = (!found).then_some(since);
-            bounds.start = bounds.start.max(start);
-        }
-        let end = bounds.end.unwrap_or(self.stream.next_seq);
-        if let Some(lines) = range.tail {
-            self.go_back(lines, end, range.deadline, &mut bounds)?;
-        }
-        Ok(bounds)
-    }
-
-    /// The first record at or after `since`, or else the first place where it may have been.
-    fn first_since(&mut self, since: Micros) -> Result<(u64, bool)> {
-        let mut seq = self.blocks.reader.seek_time(since)?;
-        while let Some(header) = self.blocks.reader.header(Seek::From(seq))?
-            && header.first_seq <= seq
-        {
-            let end = header.end_seq().min(self.stream.next_seq);
-            if header.summary().latest >= since {
-                for seq in seq..end {
-                    match self.blocks.fetch(seq)? {
-                        Some(record) if record.time < since => {}
-                        record => return Ok((seq, record.is_some())),
-                    }
-                }
-            }
-            if end <= seq {
-                break;
-            }
-            seq = end;
-        }
-        Ok((seq, false))
-    }
-
-    /// Moves the start to the Nth matching line before `end`, if there are that many.
-    fn go_back(
-        &mut self,
-        mut lines: u64,
-        end: u64,
-        deadline: Option<Instant>,
-        bounds: &mut Bounds,
-    ) -> Result<()> {
-        if lines == 0 {
-            bounds.start = bounds.start.max(end);
-            return Ok(());
-        }
-        let (filter, stream, search) = (self.filter, self.stream, &mut self.search);
-        let levels = &mut self.levels;
-        let wanted = |summary: &_| filter.may_want(summary);
-        let found = find_back(self.blocks, bounds.start..end, wanted, |seq, record| {
-            let counts = record.is_line()
-                && record.link.is_none()
-                && matches!(
-                    AgentLevels::admit(levels.as_deref_mut(), filter, (seq, record), stream)?,
-                    Admission::Passes(_)
-                );
-            if counts
-                && match search {
-                    Some(search) => search.judge(seq, record, stream)? == Verdict::Match,
-                    None => true,
-                }
-            {
-                lines -= 1;
-            }
-            Ok(lines == 0 || is_due(deadline, seq, record))
-        })?;
-        if let Some(seq) = found {
-            bounds.gate.seq = bounds.gate.seq.max(if lines > 0 { bounds.start } else { 0 });
-            (bounds.start, bounds.lines_back) = (seq, lines.try_into().unwrap_or(u32::MAX));
-        }
-        Ok(())
-    }
-
-    /// From one `started` to the next of the same source. Where a pod has several containers, the
-    /// filter's sources choose, and among those the one that restarted last.
-    fn previous_attempt(&mut self) -> Result<(u64, u64)> {
-        let (mut end, mut never_restarted) = (self.stream.next_seq, Vec::new());
-        let (sources, mut latest_of_all) = (&self.filter.sources, None);
-        while let Some((latest, source)) = start_before(self.blocks, end, |start| {
-            let source = start.source;
-            let is_chosen = sources.is_empty() || sources.iter().any(|it| it == source);
-            // Only a pod's containers, whose events have its `uid`, are sources of their own lines.
-            (is_chosen || Subject::of(start).uid.is_none())
-                && !never_restarted.iter().any(|it| it == source)
-        })? {
-            if let Some((start, _)) = start_before(self.blocks, latest, |it| it.source == source)? {
-                return Ok((start, latest));
-            }
-            latest_of_all = latest_of_all.or(Some(latest));
-            never_restarted.push(source);
-            end = latest;
-        }
-        // If retention has taken its start, the gap says so.
-        let trimmed = latest_of_all.filter(|_| self.stream.first_seq > 1).map(|latest| (1, latest));
-        trimmed.ok_or_else(|| Error::NoPreviousAttempt(self.name.clone()))
-    }
-}
-
 /// Looks at the clock only now and then, since that takes as long as searching a short line.
 #[inline]
 pub fn is_due(deadline: Option<Instant>, seq: u64, record: &Record<'_>) -> bool {
     deadline.is_some_and(|deadline| {
         (seq.is_multiple_of(32) || record.text.len() > 2048) && Instant::now() >= deadline
     })
-}
-
-/// The last start of an attempt or a container's instance that is `wanted`.
-fn start_before(
-    blocks: &mut Blocks,
-    end: u64,
-    wanted: impl Fn(&Record<'_>) -> bool,
-) -> Result<Option<(u64, String)>> {
-    let mut source = String::new();
-    let is_wanted = |_, record: &Record<'_>| {
-        let is_wanted = starts_again(record).is_some() && wanted(record);
-        if is_wanted {
-            source = record.source.into();
-        }
-        Ok(is_wanted)
-    };
-    let seq = find_back(blocks, 1..end, |summary| summary.events > 0, is_wanted)?;
-    Ok(seq.map(|seq| (seq, source)))
 }
 
 /// Walks back until `found`, decoding only the blocks that are `wanted`.

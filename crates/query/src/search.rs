@@ -10,19 +10,17 @@ use std::time::{Duration, Instant};
 
 use regex_automata::Input;
 use regex_automata::meta::{Cache, Regex};
-use tailspool_journal::{BlockReader, Record, Result, Snapshot};
+use tailspool_journal::{Record, Result, Snapshot};
 use tailspool_parse::content::ContentRule;
 
-use crate::blocks::Blocks;
+use crate::lines::{LineReader, MAX_HELD_PARTS};
 use crate::withhold::is_withheld;
-use crate::{OpenLines, Pattern, SequencedRecord};
+use crate::{Filter, OpenReader, SequencedRecord};
 
 /// The longest match across parts that is sure to be found.
 const OVERLAP_BYTES: usize = 4096;
 /// One character, so that anchors and word boundaries see what stands before the window.
 const LOOK_BEHIND_BYTES: usize = 4;
-/// A line still being written holds a reader back only while it is cheap to judge again.
-const MAX_HELD_PARTS: u64 = 256;
 /// How long a search in a hurry spends on a line's other parts, to judge one of them.
 const LINE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -35,7 +33,7 @@ pub(crate) enum Verdict {
 }
 
 #[derive(Default)]
-struct OpenLine {
+pub(crate) struct OpenLine {
     matched: bool,
     /// The last part that has been searched.
     through: u64,
@@ -57,37 +55,23 @@ impl OpenLine {
 pub(crate) struct Search {
     regex: Regex,
     cache: Cache,
-    ahead: Blocks,
-    ahead_is_stale: bool,
     /// A part that is content must not make its line match.
     withhold: Option<ContentRule>,
     is_hurried: bool,
-    open: OpenLines<OpenLine>,
+    pub lines: LineReader<OpenLine>,
 }
 
 impl Search {
-    pub fn new(
-        Pattern { regex, .. }: Pattern,
-        reader: Box<dyn BlockReader>,
-        withhold: Option<ContentRule>,
-    ) -> Self {
-        let (cache, ahead) = (regex.create_cache(), Blocks::new(reader));
-        let open = OpenLines::default();
-        Self { regex, cache, ahead, ahead_is_stale: true, withhold, is_hurried: false, open }
+    /// None for a filter without a pattern.
+    pub fn of(filter: &Filter, open: OpenReader<'_>) -> Option<Self> {
+        let regex = filter.pattern.as_ref()?.regex.clone();
+        let (cache, lines) = (regex.create_cache(), LineReader::new(open()));
+        Some(Self { regex, cache, withhold: filter.withhold, is_hurried: false, lines })
     }
 
     /// From now on no line holds it for long.
     pub fn hurry(&mut self) {
         self.is_hurried = true;
-    }
-
-    /// Call after each snapshot. `history_changed` says that sequence numbers may have been reused.
-    pub fn refreshed(&mut self, history_changed: bool) {
-        self.ahead_is_stale = true;
-        if history_changed {
-            self.ahead.forget();
-            self.open = OpenLines::default();
-        }
     }
 
     #[inline]
@@ -100,13 +84,10 @@ impl Search {
     }
 
     fn judge_part(&mut self, seq: u64, record: &Record<'_>, stream: &Snapshot) -> Result<Verdict> {
-        if std::mem::take(&mut self.ahead_is_stale) {
-            self.ahead.reader.snapshot()?;
-        }
         let deadline = self.is_hurried.then(|| Instant::now() + LINE_TIMEOUT);
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let earlier = record.continues(seq);
-        let mut line = match self.open.resume(&SequencedRecord::whole(seq, *record)) {
+        let mut line = match self.lines.open.resume(&SequencedRecord::whole(seq, *record)) {
             Some(line) => line,
             None => self.line_before(earlier, is_late)?,
         };
@@ -115,7 +96,7 @@ impl Search {
             line.matched = self.matches_window(&line, record.partial);
             let (mut parts, mut unfinished) = (1, record.partial);
             while unfinished && !line.matched {
-                let next = self.ahead.next_part(line.through, stream.next_seq)?;
+                let next = self.lines.next_part(line.through, stream.next_seq)?;
                 let Some((next, part)) = next.filter(|(_, part)| !is_withheld(self.withhold, part))
                 else {
                     line.matched = self.matches_window(&line, false);
@@ -139,7 +120,7 @@ impl Search {
         let verdict = if line.matched { Verdict::Match } else { Verdict::Miss };
         if record.partial {
             let bytes = line.window.len();
-            self.open.suspend(seq, line, bytes);
+            self.lines.open.suspend(seq, line, bytes);
         }
         Ok(verdict)
     }
@@ -147,24 +128,21 @@ impl Search {
     /// Searches the parts up to `last` of a line that reading began in the middle of.
     fn line_before(&mut self, last: Option<u64>, is_late: impl Fn() -> bool) -> Result<OpenLine> {
         let mut line = OpenLine::default();
-        let (mut parts, mut part) = (Vec::new(), last);
-        let mut bytes = 0;
-        while let Some(seq) = part {
+        let (mut parts, mut bytes) = (Vec::new(), 0);
+        let reaches_start = self.lines.walk_back(last, |seq, part| {
             let is_wanted = bytes < OVERLAP_BYTES + LOOK_BEHIND_BYTES || !is_late();
-            let Some(record) = self.ahead.fetch(seq)?.filter(|record| {
-                is_wanted && record.partial && !is_withheld(self.withhold, record)
-            }) else {
-                // The line's start is gone or too far, and nothing left may pass for it.
-                (line.window, line.slid) = (vec![b' '; LOOK_BEHIND_BYTES], true);
-                break;
-            };
-            parts.push(seq);
-            bytes += record.text.len();
-            part = record.continues(seq);
+            let is_taken = is_wanted && part.partial && !is_withheld(self.withhold, part);
+            parts.extend(is_taken.then_some(seq));
+            bytes += part.text.len();
+            is_taken
+        })?;
+        if !reaches_start {
+            // The line's start is gone or too far, and nothing left may pass for it.
+            (line.window, line.slid) = (vec![b' '; LOOK_BEHIND_BYTES], true);
         }
         while let Some(seq) = parts.pop().filter(|_| !line.matched) {
-            if let Some(text) = self.ahead.fetch(seq)?.map(|record| record.text.to_vec()) {
-                line.slide(seq, &text);
+            if let Some(text) = self.lines.part(seq)?.map(|part| part.text) {
+                line.slide(seq, text);
                 line.matched = !is_late() && self.matches_window(&line, true);
             }
         }

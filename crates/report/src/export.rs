@@ -14,17 +14,15 @@ use crate::{Format, Printer};
 const CHUNK_BYTES: usize = 256 * 1024;
 const MAX_MANIFEST_BYTES: usize = 4096;
 
+#[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
 #[serde(tag = "kind", rename = "manifest")]
 pub struct Manifest {
     pub stream: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub first_seq: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_seq: Option<u64>,
     /// Records with a sequence number.
     pub count: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub withheld: Option<u64>,
     pub sha256: String,
     /// One entry for each reason, so that the manifest is bounded.

@@ -24,10 +24,11 @@ const MAX_VIEWS: usize = 100_000;
 const DENIALS_WINDOW: Duration = Duration::from_secs(60);
 
 type Fields = Vec<(String, String)>;
+type Writer = Option<Importer>;
 
 #[derive(Default)]
 pub(crate) struct Audit {
-    writer: Mutex<Option<Importer>>,
+    writer: Mutex<Writer>,
     /// By subject, stream, and whether with content.
     views: Mutex<HashMap<(String, StreamName, bool), Instant>>,
     denials: Mutex<HashMap<String, Denials>>,
@@ -92,7 +93,7 @@ impl Service {
     ) -> Problem {
         let subject = grant.map_or(UNKNOWN, |grant| &grant.subject);
         let mut fields = fields_of(grant, name);
-        fields.push(("code".into(), refusal.code.name()));
+        fields.push(("code".into(), refusal.code.to_string()));
         let fold = |fields: &Fields| {
             let mut denials = self.audit.denials.lock();
             let earlier = denials.get_mut(subject)?;
@@ -120,11 +121,8 @@ impl Service {
         self.audit.denials.lock().retain(|subject, denials| {
             let is_due = all || denials.recorded.elapsed() >= DENIALS_WINDOW;
             if is_due && denials.unrecorded > 0 {
-                due.push((
-                    subject.clone(),
-                    denials.unrecorded,
-                    counted(&denials.fields, denials.unrecorded),
-                ));
+                let count = denials.unrecorded;
+                due.push((subject.clone(), count, counted(&denials.fields, count)));
             }
             !is_due || denials.unrecorded > 0
         });
@@ -139,12 +137,7 @@ impl Service {
         }
     }
 
-    fn write_audit(
-        &self,
-        writer: &mut Option<Importer>,
-        reason: &str,
-        fields: &Fields,
-    ) -> Result<()> {
+    fn write_audit(&self, writer: &mut Writer, reason: &str, fields: &Fields) -> Result<()> {
         let mut write = || -> tailspool_journal::Result<()> {
             let mut importer = writer.take().map_or_else(|| self.open_audit(), Ok)?;
             let event = Imported {

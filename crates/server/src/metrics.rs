@@ -4,7 +4,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
+use prometheus_client::registry::{Metric, Registry};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -23,35 +23,21 @@ pub(crate) struct Metrics {
 impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("tailspool");
-        macro_rules! registered {
-            ($name:literal, $help:literal, $metric:expr) => {{
-                let metric = $metric;
-                registry.register($name, $help, metric.clone());
-                metric
-            }};
-        }
         let seconds: fn() -> Histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        let seconds = Family::new_with_constructor(seconds);
+        let all = &mut registry;
         Self {
-            requests: registered!("requests", "Requests answered", Family::default()),
-            request_seconds: registered!(
-                "request_seconds",
-                "Time until an answer began",
-                Family::new_with_constructor(seconds)
-            ),
-            problems: registered!("problems", "Requests refused or failed", Family::default()),
-            connections: registered!("connections", "Open connections", Gauge::default()),
-            watches: registered!("watches", "Watches and pages that wait", Gauge::default()),
-            appended_records: registered!(
-                "appended_records",
-                "Records stored for clients",
-                Counter::default()
-            ),
-            appended_bytes: registered!("appended_bytes", "Their text", Counter::default()),
-            page_bytes: registered!(
-                "page_bytes",
-                "JSON sent in pages and watches",
-                Counter::default()
-            ),
+            requests: add(all, "requests", "Requests answered"),
+            request_seconds: {
+                all.register("request_seconds", "Time until an answer began", seconds.clone());
+                seconds
+            },
+            problems: add(all, "problems", "Requests refused or failed"),
+            connections: add(all, "connections", "Open connections"),
+            watches: add(all, "watches", "Watches and pages that wait"),
+            appended_records: add(all, "appended_records", "Records stored for clients"),
+            appended_bytes: add(all, "appended_bytes", "Their text"),
+            page_bytes: add(all, "page_bytes", "JSON sent in pages and watches"),
             registry,
         }
     }
@@ -62,6 +48,12 @@ impl Metrics {
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text
     }
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
 }
 
 /// Counts in a gauge for as long as it is kept.

@@ -9,10 +9,11 @@ use utoipa::ToSchema;
 
 const MAX_DETAIL_BYTES: usize = 1024;
 
-pub(crate) type Result<T> = std::result::Result<T, Problem>;
+pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Code {
     NameInvalid,
     ParameterInvalid,
@@ -58,19 +59,13 @@ impl Code {
         }
     }
 
-    pub fn name(self) -> String {
-        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
-    }
-
     pub fn because(self, detail: impl Into<String>) -> Problem {
         let mut detail = detail.into();
         if detail.len() > MAX_DETAIL_BYTES {
             // A message quotes what was wrong first, and ends with what to do.
             let (start, end) = (MAX_DETAIL_BYTES / 4, detail.len() - MAX_DETAIL_BYTES / 2);
-            detail.replace_range(
-                detail.floor_char_boundary(start)..detail.ceil_char_boundary(end),
-                "…",
-            );
+            let middle = detail.floor_char_boundary(start)..detail.ceil_char_boundary(end);
+            detail.replace_range(middle, "…");
         }
         Problem { code: self, detail, cause: None, removed: None, progress: None }
     }

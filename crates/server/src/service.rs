@@ -97,6 +97,12 @@ impl Service {
         checked.unwrap_or_else(|_| Err(Code::Overloaded.because("the server is stopping")))
     }
 
+    /// For a problem that a client is told of.
+    pub fn count_and_report(&self, problem: &Problem) {
+        self.metrics.problems.get_or_create(&[("code", problem.code.to_string())]).inc();
+        self.report(problem);
+    }
+
     /// Tells the operator of a failure that is ours.
     pub fn report(&self, problem: &Problem) {
         let Some(cause) = &problem.cause else { return };

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tailspool_journal::{Result, Store, StreamName};
-use tailspool_query::Wakeup;
+use tailspool_query::Follower;
 
 use super::{Backlog, LINGER, Mirror, Shipping};
 
@@ -30,7 +30,7 @@ pub struct Handover {
 }
 
 struct Shared {
-    wakeup: Wakeup,
+    follower: Follower,
     status: Mutex<HandoverStatus>,
 }
 
@@ -72,7 +72,7 @@ impl Handover {
             is_finishing: false,
             progressed: Instant::now(),
         };
-        let shared = Arc::new(Shared { wakeup: Wakeup::default(), status: status.into() });
+        let shared = Arc::new(Shared { follower: Follower::default(), status: status.into() });
         let its_own = shared.clone();
         std::thread::Builder::new().name("mirror".into()).spawn(move || {
             prepare();
@@ -86,7 +86,7 @@ impl Handover {
     pub fn finish(&self, timeout: Duration) -> (Backlog, bool) {
         let started = Instant::now();
         self.shared.update(|status| (status.is_finishing, status.progressed) = (true, started));
-        self.shared.wakeup.waker()();
+        self.shared.follower.waker()();
         let status = loop {
             let status = self.shared.status.lock().clone();
             status.shipping.finish();
@@ -131,7 +131,7 @@ impl Shared {
     }
 
     fn run(&self, mut mirror: Mirror, start_shipping: &StartShipping) {
-        let _watch = mirror.memory.watch(&mirror.name, self.wakeup.waker());
+        let _watch = mirror.memory.watch(&mirror.name, self.follower.waker());
         loop {
             let before = self.status.lock().clone();
             if before.copy == CopyStage::Closed && before.ships_from_disk {
@@ -141,7 +141,11 @@ impl Shared {
             self.update(|status| status.has_opened = mirror.has_opened());
             if attempt.is_ok() {
                 std::thread::sleep(LINGER);
-                self.wakeup.wait(if before.is_finishing { Duration::ZERO } else { RETRY_DELAY });
+                self.follower.wait_for_change(if before.is_finishing {
+                    Duration::ZERO
+                } else {
+                    RETRY_DELAY
+                });
                 continue;
             }
             if before.is_finishing && before.copy != CopyStage::Closed {

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tailspool_journal::{Removal, Store, StreamName};
-use tailspool_query::Wakeup;
+use tailspool_query::Follower;
 
 pub use self::files::ToFiles;
 pub use self::handover::Handover;
@@ -113,7 +113,7 @@ pub type Backlog = BTreeMap<StreamName, Option<u64>>;
 
 #[derive(Default)]
 struct Shared {
-    wakeup: Wakeup,
+    follower: Follower,
     finishing: AtomicBool,
     aborted: AtomicBool,
     backlog: Mutex<Backlog>,
@@ -122,7 +122,7 @@ struct Shared {
 impl Shared {
     fn finish(&self) {
         self.finishing.store(true, Relaxed);
-        self.wakeup.waker()();
+        self.follower.waker()();
     }
 }
 
@@ -141,7 +141,7 @@ impl Shipping {
     /// Has it end after its current step, whatever is left.
     fn abort(&self) {
         self.shared.aborted.store(true, Relaxed);
-        self.shared.wakeup.waker()();
+        self.shared.follower.waker()();
     }
 
     /// False if it is still at work.

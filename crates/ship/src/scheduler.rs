@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tailspool_journal::{RUN_LABEL, StreamName, Watch};
+use tailspool_journal::{RUN_LABEL, StreamName};
 
 use super::{CHECK_INTERVAL, LINGER, Shared, ShipError, Shipment, Shipper, Step};
 
@@ -19,8 +18,6 @@ const SCAN_SHARE: u32 = 20;
 
 struct ScheduledShipment {
     shipment: Box<dyn Shipment>,
-    changed: Arc<AtomicBool>,
-    watch: Option<Watch>,
     /// When to take it although it has not changed. After trouble, not before.
     due: Option<Instant>,
     failures: u32,
@@ -116,7 +113,7 @@ impl Scheduler {
             });
             if !pause.is_zero() {
                 std::thread::sleep(LINGER.min(pause));
-                self.shared.wakeup.wait(pause.saturating_sub(LINGER));
+                self.shared.follower.wait_for_change(pause.saturating_sub(LINGER));
             }
         }
     }
@@ -179,40 +176,37 @@ impl Scheduler {
         let entry = self.entries.entry(name.clone()).or_insert_with(|| {
             self.shared.backlog.lock().entry(name.clone()).or_default();
             let shipment = target.shipment(store.clone(), name, *follow);
-            ScheduledShipment {
-                shipment,
-                changed: Arc::default(),
-                watch: None,
-                due: None,
-                failures: 0,
-            }
+            ScheduledShipment { shipment, due: None, failures: 0 }
         });
         entry.due.get_or_insert_with(Instant::now);
     }
 
     fn round(&mut self, finishing: bool) {
         let now = Instant::now();
-        let is_due = |entry: &ScheduledShipment| {
-            entry.due.is_some_and(|due| due <= now)
-                || entry.failures == 0 && entry.changed.load(Relaxed)
-        };
-        let due = self.entries.iter().filter(|(_, entry)| is_due(entry));
+        for (name, entry) in &mut self.entries {
+            if self.shared.follower.take_change(name) && entry.failures == 0 {
+                entry.due = Some(now);
+            }
+        }
+        let due = self.entries.iter().filter(|(_, entry)| entry.due.is_some_and(|due| due <= now));
         let mut due = Vec::from_iter(due.map(|(name, entry)| (entry.failures, name.clone())));
         // Or one stream whose own trouble passes for everybody's would keep the rest from their turns.
         due.sort();
         for (_, name) in due {
             if self.paused_until <= Instant::now()
                 && let Some(mut entry) = self.entries.remove(&name)
-                && self.turn(&name, &mut entry, finishing)
             {
-                self.entries.insert(name, entry);
+                if self.turn(&name, &mut entry, finishing) {
+                    self.entries.insert(name, entry);
+                } else {
+                    self.shared.follower.unwatch(&name);
+                }
             }
         }
     }
 
     /// False once there is nothing more to do for the stream.
     fn turn(&mut self, name: &StreamName, entry: &mut ScheduledShipment, finishing: bool) -> bool {
-        entry.changed.store(false, Relaxed);
         let backlog = &self.shared.backlog;
         let stepped = entry.shipment.step(&|records| {
             backlog.lock().insert(name.clone(), Some(records));
@@ -266,14 +260,9 @@ impl Scheduler {
             self.shared.backlog.lock().remove(name);
         }
         if finishing || !(step.live || is_named) {
-            entry.watch = None;
-        } else if entry.watch.is_none() {
-            let (changed, wake) = (entry.changed.clone(), self.shared.wakeup.waker());
-            let on_change = move || {
-                changed.store(true, Relaxed);
-                wake();
-            };
-            entry.watch = Some(self.shipper.store.watch(name, Arc::new(on_change)));
+            self.shared.follower.unwatch(name);
+        } else {
+            self.shared.follower.watch(&*self.shipper.store, name);
         }
         // One that a scan finds again is kept, so that it need not read its checkpoint each time.
         let is_found_again =

@@ -1,26 +1,19 @@
 //! Appends to a store in a directory: the producer's key, the batch's checksum, and the answer.
 
-use std::sync::Arc;
-
 use sha2::{Digest, Sha256};
 use tailspool_intake::{BatchAppender, BatchId, BatchWriter, Destination, Imported};
-use tailspool_journal::{CheckpointKey, Kind, Role, Store, StreamName, WriterOptions, now};
+use tailspool_journal::{CheckpointKey, Kind, Role, Store, WriterOptions, now};
 use tailspool_mask::Rules;
 use tailspool_parse::content::PLAIN_LOGS_LABEL;
 use tailspool_query::{Error, JsonRecord, Result};
 
-use crate::ProducerBatch;
+use crate::AppendRequest;
 
 /// Keeps these producers apart from a server's.
 const KEY_PREFIX: &[u8] = b"local:";
 
-pub(super) fn append(
-    store: &dyn Store,
-    name: &StreamName,
-    rules: Arc<Rules>,
-    batch: Option<ProducerBatch<'_>>,
-    records: &[&JsonRecord<'_>],
-) -> Result<(u64, u64)> {
+pub(super) fn append(store: &dyn Store, request: AppendRequest<'_>) -> Result<(u64, u64)> {
+    let AppendRequest { name, rules, batch, records } = request;
     // No name is stored as it came, since it might hold a secret.
     let key = batch.map(|batch| [KEY_PREFIX, &Sha256::digest(batch.producer)[..16]].concat());
     // The stream's own label says which of these lines are content.

@@ -14,12 +14,13 @@ use tailspool_analysis::Summary;
 use tailspool_intake::{Event, Options};
 use tailspool_journal::StreamName;
 use tailspool_mask::Rules;
-use tailspool_query::{Error, JsonRecord, Reader, Result, Status};
+use tailspool_query::{Error, Reader, Result, Status};
 use tailspool_report::Format;
 
 pub use self::local::LocalStreams;
 pub use self::request::{
-    Export, Following, PageRequest, ProducerBatch, ReadOptions, RecordPage, RetryState, Selection,
+    AppendRequest, Export, Following, PageRequest, ProducerBatch, ReadOptions, RecordPage,
+    RetryState, Selection,
 };
 
 /// Calls block. But for [`page`](Self::page), they wait out a server's brief trouble.
@@ -57,14 +58,8 @@ pub trait Streams: Send + Sync {
     fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export>;
 
     /// Adds lines and events to a stream, which is made if need be, and returns their first and last
-    /// sequence number once they are on disk. A store masks by `rules`, and a server by its own.
-    fn append(
-        &self,
-        name: &StreamName,
-        rules: Arc<Rules>,
-        batch: Option<ProducerBatch<'_>>,
-        records: &[&JsonRecord<'_>],
-    ) -> Result<(u64, u64)>;
+    /// sequence number once they are on disk.
+    fn append(&self, request: AppendRequest<'_>) -> Result<(u64, u64)>;
 
     /// Masks an event by `rules` and adds it to a stream, which is made if need be. `options` is
     /// asked only if this process writes the store. False if the event may be lost, in which case

@@ -9,12 +9,12 @@ use tailspool_journal::{MemoryStore, Store, StreamName};
 use tailspool_mask::Rules;
 use tailspool_query::cursor::Checksummed;
 use tailspool_query::{
-    Error, JsonRecord, Page, Paging, Pattern, Range, Reader, Result, Scan, Status, explain_missing,
+    Error, Page, Paging, Pattern, Range, Reader, Result, Scan, Status, explain_missing,
 };
 use tailspool_report::{Format, export};
 
 use crate::{
-    Export, PageRequest, ProducerBatch, ReadOptions, RecordPage, RetryState, Selection, Streams,
+    AppendRequest, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams,
 };
 
 /// How long a search goes on before it hands back an empty page.
@@ -137,14 +137,8 @@ impl Streams for LocalStreams {
         })
     }
 
-    fn append(
-        &self,
-        name: &StreamName,
-        rules: Arc<Rules>,
-        batch: Option<ProducerBatch<'_>>,
-        records: &[&JsonRecord<'_>],
-    ) -> Result<(u64, u64)> {
-        crate::append::append(&*self.store, name, rules, batch, records)
+    fn append(&self, request: AppendRequest<'_>) -> Result<(u64, u64)> {
+        crate::append::append(&*self.store, request)
     }
 
     fn record_event(

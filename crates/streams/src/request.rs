@@ -1,10 +1,12 @@
 //! The arguments and answers of [`Streams`](crate::Streams).
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use tailspool_journal::StreamName;
+use tailspool_mask::Rules;
 use tailspool_query::{Filter, Follower, JsonRecord, Range, Result};
 
 /// What to read of a stream.
@@ -60,15 +62,31 @@ pub struct RecordPage<'a> {
     pub state: String,
 }
 
-/// Kept from one request for a page to the next. A store leaves it alone.
+/// When a follower, or a caller that persists, may ask again. A store leaves it alone.
 #[derive(Default)]
 pub struct RetryState {
     /// Since when requests have failed, and how many.
     pub outage: Option<(Instant, u32)>,
-    /// The least to wait after the last failure.
-    pub delay: Duration,
     /// The last failure is to be tried again without a word.
     pub is_brief: bool,
+    not_before: Option<Instant>,
+}
+
+impl RetryState {
+    /// The next request waits at least this long.
+    pub fn pause(&mut self, delay: Duration) {
+        self.not_before = self.not_before.max(Some(Instant::now() + delay));
+    }
+
+    /// Sleeps until the next request is due. False, at once, if that is not within `timeout`.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        let now = Instant::now();
+        let left = self.not_before.unwrap_or(now).saturating_duration_since(now);
+        if left <= timeout {
+            std::thread::sleep(left);
+        }
+        left <= timeout
+    }
 }
 
 /// Names a batch, so that it is stored once however often it is appended.
@@ -76,6 +94,15 @@ pub struct RetryState {
 pub struct ProducerBatch<'a> {
     pub producer: &'a str,
     pub number: u64,
+}
+
+/// Lines and events to add to a stream.
+pub struct AppendRequest<'a> {
+    pub name: &'a StreamName,
+    /// A store masks by these, and a server by its own.
+    pub rules: Arc<Rules>,
+    pub batch: Option<ProducerBatch<'a>>,
+    pub records: &'a [&'a JsonRecord<'a>],
 }
 
 /// Writes to its first argument, tells its second how far it is, and returns the number of gaps.

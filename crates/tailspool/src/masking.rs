@@ -1,6 +1,5 @@
 //! What is masked before it is stored.
 
-use std::fmt;
 use std::sync::Arc;
 
 use tailspool_mask::Rules;
@@ -11,7 +10,9 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// By default that is every secret known by its shape, name or place, and the values of the
 /// environment variables that seem to be secrets.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+// It shows no secret.
+#[debug("Masking {{ is_off: {is_off}, .. }}")]
 #[must_use]
 pub struct Masking {
     is_off: bool,
@@ -68,12 +69,5 @@ impl Masking {
             rules.add_secret(secret).map_err(refused)?;
         }
         Ok(Arc::new(rules))
-    }
-}
-
-/// Shows no secret.
-impl fmt::Debug for Masking {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Masking").field("is_off", &self.is_off).finish_non_exhaustive()
     }
 }

@@ -6,7 +6,8 @@ use crate::message::clip;
 
 pub(super) const MAX_CONTEXT_LINES: u64 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(prefix = "tailspool_", serialize_all = "lowercase")]
 pub enum Tool {
     List,
     Read,
@@ -16,12 +17,7 @@ pub enum Tool {
 
 impl Tool {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::List => "tailspool_list",
-            Self::Read => "tailspool_read",
-            Self::Search => "tailspool_search",
-            Self::Summary => "tailspool_summary",
-        }
+        self.into()
     }
 
     /// `subject` says what a stream is to this model.
@@ -98,15 +94,11 @@ impl Arguments {
         let definition = tool.definition("");
         let known = definition["inputSchema"]["properties"].as_object().into_iter().flatten();
         let known: Vec<_> = known.map(|(name, _)| name.as_str()).collect();
-        match given.keys().find(|name| !known.contains(&name.as_str())) {
-            Some(name) => Err(format!(
-                "{} has no argument `{}`; it takes {}.",
-                tool.name(),
-                clip(name, 40),
-                known.join(", ")
-            )),
-            None => Ok(Self(given)),
+        if let Some(name) = given.keys().find(|name| !known.contains(&name.as_str())) {
+            let (tool, name, known) = (tool.name(), clip(name, 40), known.join(", "));
+            return Err(format!("{tool} has no argument `{name}`; it takes {known}."));
         }
+        Ok(Self(given))
     }
 
     pub fn text(&self, name: &str) -> Result<Option<&str>, String> {

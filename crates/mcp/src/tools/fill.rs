@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use tailspool_query::{
-    Admitted, Budget, Conversation, ConversationLine, Item, Lookback, Reader, Result, describe_gap,
-    describe_withheld,
+    Admitted, Budget, Conversation, ConversationLine, Item, Lookback, Reader, Result,
+    describe_missing,
 };
 use tailspool_report::{Format, Printer};
 
@@ -132,8 +132,7 @@ pub(super) fn with_matches(
     while let Some(item) = reader.peek()? {
         let lines = match &item {
             Item::Record(entry) if item.loss().is_none() => excerpts.of(entry),
-            Item::Withheld(count) => format!("[withheld] {}\n", describe_withheld(*count)),
-            _ => format!("[gap] {}\n", describe_gap(&item)),
+            _ => describe_missing(&item),
         };
         if !page.add_or_start_with(&lines) {
             return Ok(Filled { stop: Stop::PageFull, records, has_conversation: false });

@@ -5,9 +5,7 @@ mod conversation;
 use tailspool_common::{Clock, quoted};
 use tailspool_journal::{Kind, Level, Record};
 use tailspool_parse::terminal::{RESET, Row, escape_controls, inert};
-use tailspool_query::{
-    ConversationLine, Item, SequencedRecord, describe_gap, describe_withheld, write_json,
-};
+use tailspool_query::{ConversationLine, Item, SequencedRecord, describe_missing, write_json};
 
 use self::conversation::{Above, OutputRow, rows_of};
 
@@ -98,17 +96,19 @@ impl Printer {
                 self.last.row = Above::Other;
                 self.print_text(stream, entry, out);
             }
-            (Format::Text { .. }, Item::Withheld(count)) => {
-                self.end_line(out);
-                out.extend_from_slice(
-                    format!("[withheld] {}\n", describe_withheld(*count)).as_bytes(),
-                );
-            }
             (Format::Text { .. }, _) => {
                 self.end_line(out);
-                out.extend_from_slice(format!("[gap] {}\n", describe_gap(item)).as_bytes());
+                out.extend_from_slice(describe_missing(item).as_bytes());
             }
         }
+    }
+
+    /// What `print` would add, up to the end of its line. Nothing changes here.
+    pub fn trial(&self, print: impl FnOnce(&mut Self, &mut Vec<u8>)) -> Vec<u8> {
+        let (mut printer, mut bytes) = (self.clone(), Vec::new());
+        print(&mut printer, &mut bytes);
+        printer.end_line(&mut bytes);
+        bytes
     }
 
     /// Shows what there is of an unfinished line, before waiting for more.
@@ -144,11 +144,8 @@ impl Printer {
             let record = Record { text: text.as_bytes(), partial: is_piece, ..entry.record };
             // As a later piece of the last record, it goes on in that one's row.
             self.last.seq = entry.seq;
-            self.print_text(
-                stream,
-                &SequencedRecord { record, offset: joins.then_some(1), ..entry },
-                out,
-            );
+            let row = SequencedRecord { record, offset: joins.then_some(1), ..entry };
+            self.print_text(stream, &row, out);
         }
     }
 
@@ -166,13 +163,12 @@ impl Printer {
         let Format::Text { timestamps, screen } = self.format else { return };
         let record = &entry.record;
         let same_stream = self.last.stream == stream.unwrap_or_default();
-        if !(self.last.open && same_stream && entry.follows() == Some(self.last.seq)) {
+        if !(self.last.open && same_stream && entry.goes_on_from(self.last.seq)) {
             self.end_line(out);
             if entry.detached {
                 out.extend_from_slice(b"--\n");
             }
-            let colour = screen.is_some_and(|screen| screen.colour);
-            let prefix = self.prefix(stream, entry, timestamps, colour);
+            let prefix = self.prefix(stream, entry, timestamps);
             if screen.is_some() {
                 // A colour may run over several lines, but never into another source's.
                 let adjacent = same_stream && self.last.seq + 1 == entry.seq;
@@ -200,13 +196,8 @@ impl Printer {
         }
     }
 
-    fn prefix(
-        &mut self,
-        stream: Option<&str>,
-        entry: &SequencedRecord<'_>,
-        time: bool,
-        colour: bool,
-    ) -> String {
+    fn prefix(&mut self, stream: Option<&str>, entry: &SequencedRecord<'_>, time: bool) -> String {
+        let colour = self.format.screen().is_some_and(|screen| screen.colour);
         let mut prefix = String::new();
         let mut add = |style: &str, parts: &[&str], after: &str| {
             prefix.extend(colour.then_some(style));
@@ -224,11 +215,8 @@ impl Printer {
                 Some(Level::Warn) => "\x1b[1;33m",
                 _ => "\x1b[1;36m",
             };
-            add(
-                style,
-                &["[", &inert(reason), "]"],
-                if entry.record.text.is_empty() { "" } else { " " },
-            );
+            let after = if entry.record.text.is_empty() { "" } else { " " };
+            add(style, &["[", &inert(reason), "]"], after);
         }
         prefix
     }

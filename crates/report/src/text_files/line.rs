@@ -53,7 +53,7 @@ impl TextLine {
         if let Kind::Event { reason } = record.kind() {
             self.prefix.extend(["[", &inert(reason), "] "]);
         }
-        self.continues = entry.follows() == Some(entry.seq - 1);
+        self.continues = entry.goes_on_from(entry.seq - 1);
 
         let newline = memchr::memchr(b'\n', record.text);
         self.covers = newline.map(|at| at + 1);

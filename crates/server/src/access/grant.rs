@@ -14,8 +14,23 @@ const MAX_SUBJECT_BYTES: usize = 200;
 const MAX_JSON_BYTES: usize = 4096;
 
 /// No scope implies another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Scope {
     /// Lists and reads streams, but for their content.
     Read,
@@ -24,19 +39,6 @@ pub enum Scope {
     Write,
     /// Deletes streams, mints and revokes tokens, and reads the audit trail.
     Admin,
-}
-
-impl Scope {
-    pub const ALL: [Self; 4] = [Self::Read, Self::Content, Self::Write, Self::Admin];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Content => "content",
-            Self::Write => "write",
-            Self::Admin => "admin",
-        }
-    }
 }
 
 /// A token, without its secret.

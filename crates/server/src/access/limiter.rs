@@ -29,7 +29,7 @@ pub(crate) struct Limiter {
     rate: Option<NonZeroU32>,
     max_concurrent: usize,
     subjects: Mutex<HashMap<String, (Arc<Subject>, Instant)>>,
-    workers: Arc<Semaphore>,
+    pub(super) workers: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
 }
 
@@ -38,7 +38,7 @@ pub(crate) struct Subject {
     rate: Option<DefaultDirectRateLimiter>,
     pub memory: MemoryShare,
     exports: Arc<Semaphore>,
-    workers: Arc<Semaphore>,
+    pub(super) workers: Arc<Semaphore>,
 }
 
 impl Subject {
@@ -106,19 +106,10 @@ impl Limiter {
     ) -> Result<T> {
         run([&self.lookups], QUEUE_TIMEOUT, work).await
     }
-
-    pub(super) async fn work<T: Send + 'static>(
-        &self,
-        subject: &Subject,
-        timeout: Duration,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        run([&subject.workers, &self.workers], timeout, work).await
-    }
 }
 
 /// The turns are held until the work ends, even if its client has gone.
-async fn run<T: Send + 'static, const N: usize>(
+pub(super) async fn run<T: Send + 'static, const N: usize>(
     semaphores: [&Arc<Semaphore>; N],
     timeout: Duration,
     work: impl FnOnce() -> Result<T> + Send + 'static,

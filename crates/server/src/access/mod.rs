@@ -45,9 +45,8 @@ impl Caller {
         };
         let look_up = move || {
             let grant = fingerprint.map(|known| shared.tokens.find(known)).transpose()?.flatten();
-            grant
-                .zip(fingerprint)
-                .ok_or_else(|| shared.deny(None, None, Code::TokenInvalid.because(detail)))
+            let refusal = || shared.deny(None, None, Code::TokenInvalid.because(detail));
+            grant.zip(fingerprint).ok_or_else(refusal)
         };
         let (grant, fingerprint) = service.limiter.look_up(look_up).await?;
         let subject = service.limiter.admit(&grant.subject)?;
@@ -69,7 +68,8 @@ impl Caller {
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let caller = self.clone();
-        self.service.limiter.work(&self.subject, timeout, move || work(&caller)).await
+        let turns = [&self.subject.workers, &self.service.limiter.workers];
+        limiter::run(turns, timeout, move || work(&caller)).await
     }
 
     /// Why its session was cancelled, which may be only for want of a look at the token.
@@ -95,7 +95,7 @@ impl Caller {
         if self.grant.has(scope) {
             return Ok(());
         }
-        let detail = format!("this needs a token with the `{}` scope", scope.as_str());
+        let detail = format!("this needs a token with the `{scope}` scope");
         Err(self.deny(name, Code::ScopeMissing.because(detail)))
     }
 

@@ -123,14 +123,10 @@ impl Tokens {
     /// A token for which `allowed` is false is answered like one that does not exist.
     pub fn revoke(&self, name: &str, allowed: impl Fn(&Grant) -> bool) -> Result<()> {
         self.change(shard_of(name), |tokens| {
-            match tokens.iter().position(|stored| stored.grant.name == name) {
-                Some(index) if allowed(&tokens[index].grant) => drop(tokens.remove(index)),
-                _ => {
-                    return Err(Code::NotFound.because(format!(
-                        "there is no token named {name:?}; `tailspool token list` lists them"
-                    )));
-                }
-            }
+            let index = tokens.iter().position(|it| it.grant.name == name && allowed(&it.grant));
+            let unknown =
+                format!("there is no token named {name:?}; `tailspool token list` lists them");
+            tokens.remove(index.ok_or(Code::NotFound.because(unknown))?);
             Ok(())
         })
     }

@@ -78,21 +78,19 @@ pub(super) async fn serve(
             _ => return,
         },
     };
-    let now = Instant::now();
     let state = ConnectionState {
         socket: Some(socket),
         open: 0,
         is_http2: false,
         head_begun: None,
-        idle_since: now,
+        idle_since: Instant::now(),
         blocked_since: None,
     };
     let shared = SharedSocket(Arc::new(Mutex::new(state)));
+    let surplus = "the server has too many connections; wait, and try again";
     let refusal = match router {
         Some(router) => serve_requests(&service, &shared, router).await,
-        None => Some(
-            Code::Overloaded.because("the server has too many connections; wait, and try again"),
-        ),
+        None => Some(Code::Overloaded.because(surplus)),
     };
 
     let Some(mut socket) = shared.0.lock().socket.take() else { return };
@@ -103,7 +101,7 @@ pub(super) async fn serve(
     };
     let close = async {
         if let Some(refusal) = refusal {
-            service.metrics.problems.get_or_create(&[("code", refusal.code.name())]).inc();
+            service.count_and_report(&refusal);
             socket.write_all(&respond::raw(&refusal)).await?;
         }
         socket.shutdown().await?;

@@ -1,9 +1,11 @@
 //! A stream's volume over time.
 
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 use tailspool_common::rfc3339;
 use tailspool_common::units::parse_time;
-use tailspool_query::Bucket;
+use tailspool_query::{Bucket, HistogramQuery};
 use utoipa::ToSchema;
 
 use super::extract::NamedRequest;
@@ -15,6 +17,8 @@ use crate::problem::Result;
 const DEFAULT_BUCKETS: usize = 120;
 /// So many, with every number at its longest, fit the largest page.
 const MAX_BUCKETS: usize = 1000;
+/// A chart is drawn while the rest is counted.
+const TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, ToSchema)]
 struct Histogram<'a> {
@@ -56,7 +60,9 @@ pub(super) async fn histogram(
         return Err(wrong("until", "give a time after `since`"));
     }
     let counted = caller.work(move |caller| {
-        let counted = caller.histogram(&name, buckets, since, until, from)?;
+        let (withhold, deadline) = (None, Instant::now() + TIMEOUT);
+        let query = HistogramQuery { buckets, since, until, from, withhold, deadline };
+        let counted = caller.histogram(&name, query)?;
         Ok(Json::of(&Histogram {
             stream: name.as_str(),
             since: rfc3339(counted.since),

@@ -33,6 +33,7 @@ use axum::routing::{delete, get, post};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::net::unix::pipe;
+use tokio::runtime::Builder;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -63,11 +64,8 @@ impl Tls {
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_no_client_auth().with_single_cert(chain, secret))
             .map_err(|error| {
-                format!(
-                    "{} and {} are not a certificate and its key: {error}",
-                    certificate.display(),
-                    key.display()
-                )
+                let (certificate, key) = (certificate.display(), key.display());
+                format!("{certificate} and {key} are not a certificate and its key: {error}")
             })?;
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         Ok(Self(TlsAcceptor::from(Arc::new(config))))
@@ -98,10 +96,7 @@ impl Server {
     /// Serves until the pipe `stop` becomes readable.
     pub fn run(self, stop: OwnedFd) -> io::Result<()> {
         crate::allocator::return_large_buffers();
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .thread_name("serve")
-            .build()?;
+        let runtime = Builder::new_multi_thread().enable_all().thread_name("serve").build()?;
         let service = self.service.clone();
         let served = runtime.block_on(self.serve(stop));
         runtime.shutdown_timeout(STOP_TIMEOUT);

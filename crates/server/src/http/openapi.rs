@@ -54,9 +54,8 @@ pub(super) async fn document() -> Json {
         operation.tags = None;
         for (status, description) in PROBLEMS {
             let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem")));
-            let response = ResponseBuilder::new()
-                .description(description)
-                .content(PROBLEM_JSON, content.build());
+            let response = ResponseBuilder::new().description(description);
+            let response = response.content(PROBLEM_JSON, content.build());
             operation.responses.responses.insert(status.into(), response.build().into());
         }
     }
@@ -169,51 +168,39 @@ enum Kind {
 }
 
 /// Absent values are left out.
+#[serde_with::apply(_ => #[schema(required = false)])]
 #[derive(ToSchema)]
 struct Record {
+    #[serde_with(skip_apply)]
     kind: Kind,
     /// A gap that the reader found, and a count of what is withheld, have none.
-    #[schema(required = false)]
     seq: u64,
-    #[schema(required = false, format = DateTime)]
+    #[schema(format = DateTime)]
     time: String,
-    #[schema(required = false)]
     source: String,
     /// The token that appended it over the network.
-    #[schema(required = false)]
     via: String,
-    #[schema(required = false, pattern = "^(trace|debug|info|warn|error)$")]
+    #[schema(pattern = "^(trace|debug|info|warn|error)$")]
     level: String,
     /// Of an event or a gap.
-    #[schema(required = false)]
     reason: String,
     /// Without its final newline.
-    #[schema(required = false)]
     text: String,
     /// The exact text in base64, if it is not UTF-8.
-    #[schema(required = false)]
     bytes: String,
     /// No newline follows the text.
-    #[schema(required = false)]
     partial: bool,
     /// The `seq` of the part before.
-    #[schema(required = false)]
     continues: u64,
     /// Where in the record's text this piece starts, if a page cut it.
-    #[schema(required = false)]
     offset: u32,
     /// It is conversation or tool output.
-    #[schema(required = false)]
     content: bool,
     /// With `context`, records were left out just before it.
-    #[schema(required = false)]
     detached: bool,
-    #[schema(required = false)]
     fields: HashMap<String, String>,
     /// How many records a gap stands for, if that is known.
-    #[schema(required = false)]
     lost: u64,
     /// How many records were withheld.
-    #[schema(required = false)]
     count: u64,
 }

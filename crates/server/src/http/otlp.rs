@@ -69,11 +69,9 @@ pub(super) fn describe_refusals(api: &mut OpenApi) {
     for (status, response) in operation.into_iter().flat_map(|it| &mut it.responses.responses) {
         if let (false, RefOr::T(response)) = (status == "200", response) {
             let json = ContentBuilder::new().schema(Some(Ref::from_schema_name("OtlpStatus")));
-            let protobuf = ContentBuilder::new();
+            let protobuf = ContentBuilder::new().build();
             response.content.insert(Encoding::Json.media_type().into(), json.build().into());
-            response
-                .content
-                .insert(Encoding::Protobuf.media_type().into(), protobuf.build().into());
+            response.content.insert(Encoding::Protobuf.media_type().into(), protobuf.into());
         }
     }
 }

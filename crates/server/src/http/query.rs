@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use serde_json::json;
 use tailspool_common::units::{parse_pair, parse_time};
 use tailspool_journal::StreamName;
 use tailspool_parse::parse_level;
@@ -49,7 +50,7 @@ impl Query {
     pub fn parsed<T, E: Display>(
         &mut self,
         name: &str,
-        parse: impl FnOnce(&str) -> std::result::Result<T, E>,
+        parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<Option<T>> {
         self.text(name)?.map(|text| parse(&text).map_err(|error| wrong(name, error))).transpose()
     }
@@ -127,14 +128,10 @@ impl StartQuery {
 
     pub fn start(self, before: Option<String>) -> Result<Start> {
         let Self { cursor, rewind, tail, from, since, previous, intersect } = self;
-        let bounds = [tail.is_some(), from.is_some(), since.is_some(), previous]
-            .into_iter()
-            .filter(|&given| given)
-            .count();
-        let starts = usize::from(cursor.is_some())
-            + usize::from(before.is_some())
-            + if intersect { bounds.min(1) } else { bounds };
-        if starts > 1 {
+        let count = |given: &[bool]| given.iter().filter(|&&given| given).count();
+        let bounds = count(&[tail.is_some(), from.is_some(), since.is_some(), previous]);
+        let bounds = if intersect { bounds.min(1) } else { bounds };
+        if bounds + count(&[cursor.is_some(), before.is_some()]) > 1 {
             let detail =
                 "give only one start: `cursor`, `before`, `tail`, `from`, `since` or `previous`";
             return Err(Code::ParameterInvalid.because(detail));
@@ -186,16 +183,12 @@ impl FilterQuery {
     /// Compiles the pattern, so it is not for an async thread.
     pub fn selection(self, name: StreamName, size: SizeQuery) -> Result<Selection> {
         let Self { until, level, source, grep, context } = self;
-        let level = level
-            .map(|level| parse_level(&level).map_err(|why| wrong("level", why)))
-            .transpose()?;
-        let filter_text =
-            serde_json::json!([until, level.map(|level| level.as_str()), source, grep, context])
-                .to_string();
+        let level = level.as_deref().map(parse_level).transpose();
+        let level = level.map_err(|why| wrong("level", why))?;
+        let written = json!([until, level.map(|level| level.as_str()), source, grep, context]);
+        let until = until.as_deref().map(parse_time).transpose();
         let filter = Filter {
-            until: until
-                .map(|until| parse_time(&until).map_err(|why| wrong("until", why)))
-                .transpose()?,
+            until: until.map_err(|why| wrong("until", why))?,
             level,
             sources: source,
             pattern: grep.as_deref().map(pattern).transpose()?,
@@ -203,13 +196,8 @@ impl FilterQuery {
             withhold: Some(Default::default()),
             topics: None,
         };
-        Ok(Selection {
-            name,
-            filter,
-            filter_text,
-            max_items: size.max_items(),
-            max_bytes: size.max_bytes(),
-        })
+        let (max_items, max_bytes) = size.limits();
+        Ok(Selection { name, filter, filter_text: written.to_string(), max_items, max_bytes })
     }
 }
 
@@ -239,12 +227,9 @@ impl SizeQuery {
         Ok(Self { limit, max_bytes: query.number("max_bytes", MIN_PAGE_BYTES..=MAX_PAGE_BYTES)? })
     }
 
-    fn max_items(self) -> usize {
-        self.limit.unwrap_or(1000)
-    }
-
-    fn max_bytes(self) -> usize {
-        self.max_bytes.unwrap_or(MAX_PAGE_BYTES)
+    /// The most items, and the most bytes.
+    fn limits(self) -> (usize, usize) {
+        (self.limit.unwrap_or(1000), self.max_bytes.unwrap_or(MAX_PAGE_BYTES))
     }
 }
 
@@ -254,7 +239,8 @@ pub(super) fn listing(mut query: Query, has_labels: bool) -> Result<Listing> {
     let labels = labels.iter().map(|pair| parse_pair(pair).map_err(|why| wrong("label", why)));
     let mut labels = labels.collect::<Result<Vec<_>>>()?;
     labels.sort();
-    let (cursor, size) = (query.text("cursor")?, SizeQuery::take(&mut query)?);
+    let cursor = query.text("cursor")?;
+    let (max_items, max_bytes) = SizeQuery::take(&mut query)?.limits();
     query.finish()?;
-    Ok(Listing { labels, cursor, max_items: size.max_items(), max_bytes: size.max_bytes() })
+    Ok(Listing { labels, cursor, max_items, max_bytes })
 }

@@ -21,7 +21,7 @@ use super::lines;
 use super::openapi::{Page, StreamPath};
 use super::query::{FilterQuery, MAX_NUMBER, SizeQuery, StartQuery};
 use super::respond::{Json, MARK, RECEIPT};
-use crate::access::Scope;
+use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 use crate::reading::{Direction, Follower, Start};
 use crate::writing::{Appended, Batch, Producer};
@@ -109,18 +109,14 @@ pub(super) async fn export(
     let (turn, stream) = (EXPORTS.try_acquire().map_err(busy)?, name.clone());
     let cancellation = session.child_token();
     let wanted = cancellation.clone().drop_guard();
-    let mut scan = caller
-        .work(move |caller| {
-            match caller.authorize_read(filter.selection(stream, SizeQuery::default())?, start)? {
-                (reading, Direction::Forward(range)) => {
-                    caller.export(&reading, &range, &cancellation)
-                }
-                (_, Direction::Backward(_)) => {
-                    Err(Code::ParameterInvalid.because("an export goes forwards"))
-                }
-            }
-        })
-        .await?;
+    let open = move |caller: &Caller| {
+        let selection = filter.selection(stream, SizeQuery::default())?;
+        match caller.authorize_read(selection, start)? {
+            (reading, Direction::Forward(range)) => caller.export(&reading, &range, &cancellation),
+            _ => Err(Code::ParameterInvalid.because("an export goes forwards")),
+        }
+    };
+    let mut scan = caller.work(open).await?;
     let disposition = format!("attachment; filename=\"{name}.{ending}\"");
     let (sender, mut chunks) = mpsc::channel(1);
     tokio::task::spawn_blocking(move || {
@@ -247,15 +243,10 @@ fn producer(headers: &HeaderMap) -> Result<Option<(Vec<u8>, u64)>> {
     if id.is_none() && batch.is_none() {
         return Ok(None);
     }
-    let id = id
-        .map(|id| id.as_bytes().to_vec())
-        .filter(|id| (1..=MAX_PRODUCER_BYTES).contains(&id.len()));
-    let both = id.zip(
-        batch
-            .and_then(|batch| batch.to_str().ok()?.parse().ok())
-            .filter(|&batch| batch <= MAX_NUMBER),
-    );
-    both.map(Some).ok_or_else(|| {
+    let id = id.map(|id| id.as_bytes().to_vec());
+    let id = id.filter(|id| (1..=MAX_PRODUCER_BYTES).contains(&id.len()));
+    let batch = batch.and_then(|batch| batch.to_str().ok()?.parse().ok());
+    id.zip(batch.filter(|&batch| batch <= MAX_NUMBER)).map(Some).ok_or_else(|| {
         Code::ParameterInvalid.because(format!(
             "give both `Tailspool-Producer`, of 1 to {MAX_PRODUCER_BYTES} bytes, and `Tailspool-Batch`, a whole number"
         ))

@@ -55,14 +55,8 @@ impl IntoResponse for Json {
 impl Problem {
     pub(super) fn json(&self) -> Vec<u8> {
         let title = self.status().canonical_reason().unwrap_or_default();
-        Json::of(&ProblemJson {
-            title,
-            status: self.code.status(),
-            code: self.code,
-            detail: &self.detail,
-            removed: self.removed.as_deref(),
-        })
-        .0
+        let (code, detail, removed) = (self.code, &self.detail, self.removed.as_deref());
+        Json::of(&ProblemJson { title, status: code.status(), code, detail, removed }).0
     }
 
     fn status(&self) -> StatusCode {
@@ -132,13 +126,10 @@ pub(super) async fn observe(
     let seconds = started.elapsed().as_secs_f64();
     metrics.request_seconds.get_or_create(&[("route", route.clone())]).observe(seconds);
     let status = response.status().as_str().to_owned();
-    metrics
-        .requests
-        .get_or_create(&[("route", route), ("method", method.into()), ("status", status)])
-        .inc();
+    let labels = [("route", route), ("method", method.into()), ("status", status)];
+    metrics.requests.get_or_create(&labels).inc();
     if let Some(problem) = response.extensions().get::<Problem>() {
-        metrics.problems.get_or_create(&[("code", problem.code.name())]).inc();
-        service.report(problem);
+        service.count_and_report(problem);
     }
     let headers = response.headers_mut();
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));

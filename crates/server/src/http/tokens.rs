@@ -84,10 +84,8 @@ pub(super) async fn revoke(
     query.finish()?;
     let revoked = caller.work(move |caller| {
         caller.require(Scope::Admin, None)?;
-        caller
-            .service
-            .tokens
-            .revoke(name.as_str(), |grant| caller.grant.exceeded_by(grant).is_none())?;
+        let is_within = |grant: &Grant| caller.grant.exceeded_by(grant).is_none();
+        caller.service.tokens.revoke(name.as_str(), is_within)?;
         // A failing trail must not keep a leaked token alive.
         let audited =
             caller.service.audit("revoke", &caller.grant, None, &[("name", name.as_str())]);

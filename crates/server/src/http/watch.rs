@@ -54,12 +54,8 @@ pub(super) async fn watch(
     let (reading, page) = first.await?;
 
     let follower = Follower::after(&page, caller.clone(), reading.clone());
-    let mut events = Events {
-        service: caller.service.clone(),
-        reading,
-        follower,
-        last_sent: Default::default(),
-    };
+    let service = caller.service.clone();
+    let mut events = Events { service, reading, follower, last_sent: Default::default() };
     let first = events.encode(&page);
     let rest = stream::unfold(Some(events), async |events: Option<Events>| events?.next().await);
     let body = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);

@@ -86,11 +86,9 @@ fn refresh(reader: &mut dyn BlockReader, before: LatestTail) -> Result<CachedTai
     let stream = reader.snapshot()?;
     let before = before.filter(|before| {
         let earlier = before.stream();
+        let added = stream.next_seq.checked_sub(earlier.next_seq);
         (earlier.identity, &earlier.epochs) == (stream.identity, &stream.epochs)
-            && stream
-                .next_seq
-                .checked_sub(earlier.next_seq)
-                .is_some_and(|new| new <= RECENT_RECORDS)
+            && added.is_some_and(|added| added <= RECENT_RECORDS)
     });
     let mut seq = before.as_ref().map_or(stream.next_seq, |before| before.stream().next_seq);
     let mut recent = before.map(|before| before.0.recent.clone()).unwrap_or_default();
@@ -127,14 +125,8 @@ impl CachedTail {
 
     /// All that a follower could find new.
     fn version(&self) -> impl PartialEq {
-        let stream = self.stream();
-        (
-            stream.identity,
-            stream.epochs.current(),
-            stream.next_seq,
-            stream.state,
-            stream.unstored.len(),
-        )
+        let Snapshot { identity, epochs, next_seq, state, unstored, .. } = self.stream();
+        (*identity, epochs.current(), *next_seq, *state, unstored.len())
     }
 
     fn find(&self, seek: Seek) -> Option<&Block> {

@@ -65,13 +65,11 @@ impl Follower {
                     () = tokio::time::sleep_until(deadline.into()) => is_over = true,
                 }
             }
-            let page = match self.step(is_over).await {
-                _ if session.is_cancelled() => {
-                    return Err(self.caller.cancellation().await);
-                }
-                page => page?,
-            };
-            let Some(page) = page else { continue };
+            let page = self.step(is_over).await;
+            if session.is_cancelled() {
+                return Err(self.caller.cancellation().await);
+            }
+            let Some(page) = page? else { continue };
             self.next = page.next;
             self.behind = page.more;
             self.stream.clone_from(&page.stream);
@@ -96,9 +94,8 @@ impl Follower {
         }
         let reading = self.reading.clone();
         self.checked = Instant::now();
-        self.caller
-            .work_within(Duration::MAX, move |caller| caller.page(&reading, &direction).map(Some))
-            .await
+        let read = move |caller: &Caller| caller.page(&reading, &direction);
+        self.caller.work_within(Duration::MAX, read).await.map(Some)
     }
 
     /// Whether the cached tail differs from the last page's by nothing but records, and is enough to go by.

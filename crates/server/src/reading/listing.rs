@@ -8,7 +8,7 @@ use tailspool_query::Status;
 use tailspool_query::cursor::Signed;
 
 use super::SEARCH_TIMEOUT;
-use crate::access::{Caller, Scope};
+use crate::access::{Caller, Grant, Scope};
 use crate::problem::{Code, Result};
 
 /// For the cursor, which holds a name, and the keys around it.
@@ -77,16 +77,11 @@ impl Caller {
     pub fn list_tokens(&self, listing: &Listing) -> Result<Vec<u8>> {
         self.require(Scope::Admin, None)?;
         let grants = || self.service.tokens.list();
-        self.list(
-            "tokens",
-            listing,
-            grants,
-            |grant| &grant.name,
-            |grant, _, _| {
-                let is_within = self.grant.exceeded_by(grant).is_none();
-                Ok(is_within.then(|| Listed::Entry(serde_json::to_vec(grant).unwrap_or_default())))
-            },
-        )
+        let render = |grant: &Grant, _: &_, _| {
+            let is_within = self.grant.exceeded_by(grant).is_none();
+            Ok(is_within.then(|| Listed::Entry(serde_json::to_vec(grant).unwrap_or_default())))
+        };
+        self.list("tokens", listing, grants, |grant| &grant.name, render)
     }
 
     /// `render` gets each entry in turn, with the entries from it on.
@@ -140,10 +135,8 @@ impl Caller {
         if !unreadable.is_empty() {
             json.extend([br#","unreadable":["#, &unreadable[..], b"]"].concat());
         }
-        json.extend(
-            cursor.map(|cursor| format!(r#","cursor":"{cursor}""#)).unwrap_or_default().bytes(),
-        );
-        json.push(b'}');
+        let cursor = cursor.map(|cursor| format!(r#","cursor":"{cursor}""#));
+        json.extend((cursor.unwrap_or_default() + "}").bytes());
         Ok(json)
     }
 }

@@ -1,17 +1,16 @@
 //! Pages of a stream for one caller: checked, audited, withheld and bounded.
 
-mod cancellable;
-mod confirming;
 mod feeds;
 mod follower;
 mod listing;
+mod reader;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tailspool_analysis::{Summarizing, Summary};
-use tailspool_journal::{BlockReader, Identity, Labels, Micros, Position, StreamName, open_pinned};
+use tailspool_journal::{BlockReader, Identity, Labels, Position, StreamName, open_pinned};
 use tailspool_parse::content::ContentRule;
 use tailspool_query::cursor::Signed;
 use tailspool_query::{
@@ -20,11 +19,10 @@ use tailspool_query::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::cancellable::CancellableReader;
-use self::confirming::ConfirmingReader;
 pub(crate) use self::feeds::Feeds;
 pub(crate) use self::follower::Follower;
 pub(crate) use self::listing::Listing;
+use self::reader::ServedReader;
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 
@@ -32,8 +30,6 @@ pub(crate) const MIN_PAGE_BYTES: usize = 16_384;
 pub(crate) const MAX_PAGE_BYTES: usize = 524_288;
 /// With the wait for a turn, within ten seconds.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(4);
-/// A chart is drawn while the rest is counted.
-const HISTOGRAM_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What a request asks of a stream, apart from where to start.
 pub(crate) struct Selection {
@@ -151,26 +147,18 @@ impl Caller {
                         if problem.removed.is_some() =>
                     {
                         // The cursor may be owed a gap.
-                        let open = || self.open_reader(name, cursor.identity, None);
-                        return reading.page(&open, direction).map_err(|_| problem);
+                        let reader = || self.reader(name, cursor.identity);
+                        return reading
+                            .page(&|| Box::new(reader()), direction)
+                            .map_err(|_| problem);
                     }
                     (viewed, _) => viewed?,
                 }
             }
         };
         *reading.withhold.lock() = view.withhold;
-        reading.page(&|| self.open_reader(name, view.identity, cursor), direction)
-    }
-
-    fn open_reader(
-        &self,
-        name: &StreamName,
-        identity: Identity,
-        cursor: Option<Position>,
-    ) -> Box<dyn BlockReader> {
-        let (store, name) = (self.service.settings.store.clone(), name.clone());
-        let reader = open_pinned(&*store, &name, identity);
-        Box::new(ConfirmingReader { reader, store, name, cursor, reach: self.grant.reach.clone() })
+        let reader = || ServedReader { cursor, ..self.reader(name, view.identity) };
+        reading.page(&|| Box::new(reader()), direction)
     }
 
     pub fn summary(&self, name: &StreamName) -> Result<Summary> {
@@ -181,18 +169,11 @@ impl Caller {
             .read()?)
     }
 
-    pub fn histogram(
-        &self,
-        name: &StreamName,
-        buckets: usize,
-        since: Option<Micros>,
-        until: Option<Micros>,
-        from: Option<u64>,
-    ) -> Result<Histogram> {
+    /// What is withheld is decided here, whatever `query` says.
+    pub fn histogram(&self, name: &StreamName, query: HistogramQuery) -> Result<Histogram> {
         let View { identity, withhold } = self.view(name)?;
         let reader = open_pinned(self.service.store(), name, identity);
-        let deadline = Instant::now() + HISTOGRAM_TIMEOUT;
-        Ok(HistogramQuery { buckets, since, until, from, withhold, deadline }.read(reader)?)
+        Ok(HistogramQuery { withhold, ..query }.read(reader)?)
     }
 
     /// Of the lines that start at `seqs`, which rise.
@@ -220,15 +201,11 @@ impl Caller {
     ) -> Result<Scan> {
         let name = &reading.selection.name;
         let View { identity, withhold } = self.unaudited_view(name)?;
-        self.service.audit(
-            "export",
-            &self.grant,
-            Some(name),
-            &[("withheld", &withhold.is_some().to_string())],
-        )?;
+        let fields = [("withheld", &*withhold.is_some().to_string())];
+        self.service.audit("export", &self.grant, Some(name), &fields)?;
         let open = || -> Box<dyn BlockReader> {
-            let reader = self.open_reader(name, identity, None);
-            Box::new(CancellableReader { reader, cancellation: cancellation.clone() })
+            let cancellation = Some(cancellation.clone());
+            Box::new(ServedReader { cancellation, ..self.reader(name, identity) })
         };
         Ok(Scan::open_with(&open, name, range, reading.filter(withhold))?)
     }

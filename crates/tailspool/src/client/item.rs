@@ -1,7 +1,6 @@
 //! What reading yields.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::SystemTime;
 
 use tailspool_journal::{self as journal, Kind};
@@ -88,8 +87,9 @@ pub enum GapReason {
     Replaced,
 }
 
-/// How grave a record is. The least grave sorts first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// How grave a record is. The least grave sorts first. It is displayed as in JSON: `warn`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Level {
     Trace,
@@ -104,13 +104,6 @@ impl Level {
 
     pub(super) fn stored(self) -> journal::Level {
         journal::Level::ALL[self as usize]
-    }
-}
-
-/// As in JSON: `warn`.
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.stored().as_str())
     }
 }
 

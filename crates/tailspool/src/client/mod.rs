@@ -9,14 +9,13 @@ mod remote;
 mod stream;
 mod time;
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tailspool_journal::FileStore;
 use tailspool_mask::Rules;
-use tailspool_streams::{LocalStreams, ProducerBatch, Streams};
+use tailspool_streams::{AppendRequest, LocalStreams, ProducerBatch, Streams};
 
 pub use self::item::{Gap, GapReason, Item, Level, Record};
 pub use self::new_record::{Appended, NewRecord};
@@ -34,7 +33,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// Reads and appends to the streams of one store. Its calls block. Clones share the store, and any
 /// number of threads may use one.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Client {{ .. }}")]
 pub struct Client {
     streams: Arc<dyn Streams>,
     masking: Masking,
@@ -55,25 +55,6 @@ impl Client {
         let dir = dir.into();
         let store = Arc::new(FileStore::new(std::path::absolute(&dir).unwrap_or(dir)));
         Self::new(Arc::new(LocalStreams::new(store)), masking, LONGEST_WAIT)
-    }
-
-    /// A client of the server at `url`. It connects when it is used, and repeats a request that
-    /// fails on the way; an append is still stored once. The server masks what is appended.
-    ///
-    /// # Errors
-    /// If the URL or the token is malformed.
-    #[cfg(feature = "remote")]
-    pub fn remote(url: &str, token: &str) -> Result<Self> {
-        Self::remote_with(url, token, Timeouts::default())
-    }
-
-    /// The same, with its own timeouts.
-    ///
-    /// # Errors
-    /// As [`Self::remote`].
-    #[cfg(feature = "remote")]
-    pub fn remote_with(url: &str, token: &str, timeouts: Timeouts) -> Result<Self> {
-        remote::client(url, token, timeouts)
     }
 
     /// All streams, in order of name.
@@ -107,7 +88,7 @@ impl Client {
     /// If the name or the query is wrong, or that end cannot be read. All other errors come from the
     /// iterator.
     pub fn watch(&self, stream: &str, query: &Query) -> Result<Watch> {
-        Watch::new(self, stream, query)
+        Watch::new(self.pages(stream, query)?)
     }
 
     /// Masks records and adds them to a stream, which is created if need be. They are on disk when
@@ -166,13 +147,8 @@ impl Client {
         }
         let rules = self.rules.get_or_init(|| self.masking.rules()).clone()?;
         let records = Vec::from_iter(records.iter().map(|record| &record.0));
-        let span = self.streams.append(&name, rules, batch, &records).map_err(Error::query);
+        let request = AppendRequest { name: &name, rules, batch, records: &records };
+        let span = self.streams.append(request).map_err(Error::query);
         span.map(|(first_seq, last_seq)| Appended { first_seq, last_seq })
-    }
-}
-
-impl fmt::Debug for Client {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").finish_non_exhaustive()
     }
 }

@@ -56,21 +56,17 @@ impl Query {
 
     /// Starts at the record with this `seq`.
     pub fn from_seq(self, seq: u64) -> Self {
-        Self { cursor: None, range: Range { from: Some(seq), ..Range::default() }, ..self }
+        self.starting(Range { from: Some(seq), ..Range::default() })
     }
 
     /// Starts at the first record stamped at or after `time`, and hides nothing later.
     pub fn since(self, time: SystemTime) -> Self {
-        Self {
-            cursor: None,
-            range: Range { since: Some(micros(time)), ..Range::default() },
-            ..self
-        }
+        self.starting(Range { since: Some(micros(time)), ..Range::default() })
     }
 
     /// Starts at the Nth matching line from the end. With 0, only what is added is read.
     pub fn tail(self, lines: u64) -> Self {
-        Self { cursor: None, range: Range { tail: Some(lines), ..Range::default() }, ..self }
+        self.starting(Range { tail: Some(lines), ..Range::default() })
     }
 
     /// Only records stamped before `time`.
@@ -102,6 +98,10 @@ impl Query {
     /// The most bytes in a page, measured as JSON: from 16 KiB to 512 KiB, which is the default.
     pub fn max_bytes(self, bytes: usize) -> Self {
         Self { max_bytes: bytes, ..self }
+    }
+
+    fn starting(self, range: Range) -> Self {
+        Self { cursor: None, range, ..self }
     }
 
     /// A copy that is ready for reading.

@@ -37,17 +37,33 @@ impl Timeouts {
     }
 }
 
-pub(super) fn client(url: &str, token: &str, timeouts: Timeouts) -> Result<Client> {
-    let Timeouts { silence, retry_for } = timeouts;
-    let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
-    if silence.is_zero() {
-        return Err(invalid("the timeout for silence must be more than zero".into()));
+impl Client {
+    /// A client of the server at `url`. It connects when it is used, and repeats a request that
+    /// fails on the way; an append is still stored once. The server masks what is appended.
+    ///
+    /// # Errors
+    /// If the URL or the token is malformed.
+    pub fn remote(url: &str, token: &str) -> Result<Self> {
+        Self::remote_with(url, token, Timeouts::default())
     }
-    // A deadline must fit an `Instant`.
-    let silence = silence.min(Duration::from_secs(u32::MAX.into()));
-    let policy = RetryPolicy { silence, retry_for, first_retries: FIRST_RETRIES };
-    let credential = Credential::Token(token.into());
-    let server = tailspool_client::Client::with_policy(url, credential, policy).map_err(invalid)?;
-    // A page that is held open must not pass for silence.
-    Ok(Client::new(Arc::new(server), Masking::off(), LONGEST_WAIT.min(silence / 2)))
+
+    /// The same, with its own timeouts.
+    ///
+    /// # Errors
+    /// As [`Self::remote`].
+    pub fn remote_with(url: &str, token: &str, timeouts: Timeouts) -> Result<Self> {
+        let Timeouts { silence, retry_for } = timeouts;
+        let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
+        if silence.is_zero() {
+            return Err(invalid("the timeout for silence must be more than zero".into()));
+        }
+        // A deadline must fit an `Instant`.
+        let silence = silence.min(Duration::from_secs(u32::MAX.into()));
+        let policy = RetryPolicy { silence, retry_for, first_retries: FIRST_RETRIES };
+        let credential = Credential::Token(token.into());
+        let server =
+            tailspool_client::Client::with_policy(url, credential, policy).map_err(invalid)?;
+        // A page that is held open must not pass for silence.
+        Ok(Self::new(Arc::new(server), Masking::off(), LONGEST_WAIT.min(silence / 2)))
+    }
 }

@@ -1,6 +1,5 @@
 //! The layer's settings, and the starting of its threads.
 
-use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -62,6 +61,8 @@ impl TextFiles {
 
 /// The settings of a [`Layer`], from [`Layer::builder`].
 #[must_use]
+#[derive(derive_more::Debug)]
+#[debug("LayerBuilder {{ stream: {stream:?}, .. }}")]
 pub struct LayerBuilder {
     stream: String,
     dir: Option<PathBuf>,
@@ -73,9 +74,10 @@ pub struct LayerBuilder {
     on_error: OnError,
 }
 
-impl LayerBuilder {
-    pub(super) fn new(stream: &str) -> Self {
-        Self {
+impl Layer {
+    /// Starts on a layer that records to `stream`, which is created if need be.
+    pub fn builder(stream: &str) -> LayerBuilder {
+        LayerBuilder {
             stream: stream.into(),
             dir: None,
             writer: WriterOptions::default(),
@@ -86,7 +88,9 @@ impl LayerBuilder {
             on_error: Arc::new(|error| drop(writeln!(std::io::stderr(), "tailspool: {error}"))),
         }
     }
+}
 
+impl LayerBuilder {
     /// The store. The default is `TAILSPOOL_DIR`, or else `$XDG_STATE_HOME/tailspool`.
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = Some(dir.into());
@@ -187,13 +191,10 @@ impl LayerBuilder {
             (rotation.max_files >= 1, "max_files", "1"),
             (rotation.max_file_size >= Rotation::MIN_FILE_SIZE, "max_file_size", "1 MiB"),
         ];
-        match minimums.into_iter().find(|(is_met, ..)| !is_met) {
-            Some((_, setting, minimum)) => {
-                let message = format!("{setting} must be at least {minimum}");
-                Err(Error::new(ErrorKind::InvalidInput, message))
-            }
-            None => Ok(()),
-        }
+        let Some((_, setting, minimum)) = minimums.into_iter().find(|(is_met, ..)| !is_met) else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::InvalidInput, format!("{setting} must be at least {minimum}")))
     }
 }
 
@@ -209,11 +210,5 @@ fn notice(
         let before = NEVER_WAITS.replace(true);
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| on_error(&error)));
         NEVER_WAITS.set(before);
-    }
-}
-
-impl fmt::Debug for LayerBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LayerBuilder").field("stream", &self.stream).finish_non_exhaustive()
     }
 }

@@ -8,7 +8,6 @@ mod fields;
 mod queue;
 
 use std::cell::Cell;
-use std::fmt;
 use std::sync::Arc;
 
 use tailspool_intake::{Draft, Recorder};
@@ -51,15 +50,10 @@ pub fn layer(stream: &str) -> Result<(Layer, Guard)> {
 /// The line's source is the event's target, and its text the message. Its fields are the event's
 /// own, `span` with the names of the spans around it (`request:query`), and those spans' fields
 /// (`request.id`). The layer filters nothing; use the filters of `tracing-subscriber`.
+#[derive(derive_more::Debug)]
+#[debug("Layer {{ .. }}")]
 pub struct Layer {
     queue: Arc<Queue>,
-}
-
-impl Layer {
-    /// Starts on a layer that records to `stream`, which is created if need be.
-    pub fn builder(stream: &str) -> LayerBuilder {
-        LayerBuilder::new(stream)
-    }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for Layer {
@@ -132,6 +126,8 @@ fn with_scratch(work: impl FnOnce(&mut Scratch)) {
 ///
 /// Bind it to a name, as in `let (layer, _guard) = …`. A bare `_` drops it at once.
 #[must_use = "dropping the guard ends the recording"]
+#[derive(derive_more::Debug)]
+#[debug("Guard {{ .. }}")]
 pub struct Guard {
     queue: Arc<Queue>,
     /// None only while the guard is dropped.
@@ -157,17 +153,5 @@ impl Drop for Guard {
         if let Some(text_files) = self.text_files.take() {
             text_files.finish();
         }
-    }
-}
-
-impl fmt::Debug for Layer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Layer").finish_non_exhaustive()
-    }
-}
-
-impl fmt::Debug for Guard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Guard").finish_non_exhaustive()
     }
 }

@@ -26,11 +26,9 @@ struct Conversations<'a> {
 
 pub struct Sink<'a> {
     conversations: Option<Conversations<'a>>,
-    has_colour: bool,
+    format: Format,
     max_bytes: Option<u64>,
     printer: Printer,
-    gaps_in_line: bool,
-    is_raw: bool,
     name_streams: bool,
     budget: Option<Budget>,
     chunk: Vec<u8>,
@@ -46,11 +44,9 @@ impl<'s> Sink<'s> {
     pub fn new(format: Format, name_streams: bool, max_bytes: Option<u64>) -> Self {
         Self {
             conversations: None,
-            has_colour: format.screen().is_some_and(|screen| screen.colour),
+            format,
             max_bytes,
             printer: Printer::new(format),
-            gaps_in_line: matches!(format, Format::Json { .. }),
-            is_raw: format == Format::Raw,
             name_streams,
             budget: max_bytes.map(Budget::new),
             chunk: Vec::new(),
@@ -85,15 +81,12 @@ impl<'s> Sink<'s> {
         }
         if is_taken {
             // The conversation has shown it, or holds it.
-        } else if let Some(loss) = loss.filter(|_| !self.gaps_in_line) {
+        } else if let Some(loss) = loss.filter(|_| !matches!(self.format, Format::Json { .. })) {
             self.printer.end_line(&mut self.chunk);
             self.flush()?;
-            notice(format_args!(
-                "gap in {name} ({}): {}",
-                loss.reason.as_str(),
-                describe_gap(&item)
-            ));
-        } else if let (Item::Withheld(count), true) = (item, self.is_raw) {
+            let reason = loss.reason.as_str();
+            notice(format_args!("gap in {name} ({reason}): {}", describe_gap(&item)));
+        } else if let (Item::Withheld(count), Format::Raw) = (item, self.format) {
             self.flush()?;
             notice(format_args!("withheld in {name}: {}", describe_withheld(count)));
         } else {
@@ -147,15 +140,14 @@ impl<'s> Sink<'s> {
     fn print_conversation(&mut self, stream: Option<&str>, line: &ConversationLine) -> bool {
         let used = self.written + self.chunk.len() as u64;
         if let Some(room) = self.max_bytes.map(|max| max.saturating_sub(used) as usize) {
-            let (mut printer, mut bytes) = (self.printer.clone(), Vec::new());
-            printer.print_conversation(stream, line, &mut bytes);
-            printer.end_line(&mut bytes);
+            let mut bytes = self.printer.trial(|it, out| it.print_conversation(stream, line, out));
             if bytes.len() > room && used > 0 {
                 self.first_left = Some(line.seq);
                 self.is_full = true;
                 return false;
             } else if bytes.len() > room {
-                let mark = format!("…{}\n", if self.has_colour { RESET } else { "" });
+                let has_colour = self.format.screen().is_some_and(|screen| screen.colour);
+                let mark = format!("…{}\n", if has_colour { RESET } else { "" });
                 bytes.truncate(room.saturating_sub(mark.len()));
                 // No character and no colour code holds white space.
                 bytes.truncate(bytes.iter().rposition(u8::is_ascii_whitespace).unwrap_or(0));
@@ -172,16 +164,11 @@ impl<'s> Sink<'s> {
     fn admit<'a>(&mut self, stream: Option<&str>, item: &Item<'a>) -> Result<Admitted<'a>> {
         let Some(budget) = &mut self.budget else { return Ok(Admitted::Whole) };
         let admitted = budget.admit(item, |item| {
-            let (mut printer, mut bytes) = (self.printer.clone(), Vec::new());
-            printer.print(stream, item, &mut bytes);
-            printer.end_line(&mut bytes);
+            let bytes = self.printer.trial(|it, out| it.print(stream, item, out));
             self.written + (self.chunk.len() + bytes.len()) as u64
         });
-        if matches!(admitted, Admitted::Nothing)
-            && !budget.admitted_any()
-            && self.written == 0
-            && self.chunk.is_empty()
-        {
+        let has_shown = budget.admitted_any() || self.written > 0 || !self.chunk.is_empty();
+        if matches!(admitted, Admitted::Nothing) && !has_shown {
             let too_small =
                 "--max-bytes is too small for any of the next record; give at least 5KiB";
             return Err(Usage(too_small.into()).into());

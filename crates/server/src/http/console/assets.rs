@@ -27,11 +27,9 @@ struct Client;
 pub(super) async fn page() -> Response {
     let html = "text/html; charset=utf-8";
     let page = include_str!("../../../../../console/index.html");
-    (
-        [(CONTENT_TYPE, html), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")],
-        page,
-    )
-        .into_response()
+    let headers =
+        [(CONTENT_TYPE, html), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")];
+    (headers, page).into_response()
 }
 
 /// The paths are those of the source tree, so that an import means the same to a browser and to `tsc`.

@@ -92,8 +92,7 @@ async fn admit(service: &Arc<Service>, request: Request) -> Result<Request> {
 
 /// Also counts the problem, and reports it if it is ours.
 fn status(service: &Service, problem: Problem) -> Status {
-    service.metrics.problems.get_or_create(&[("code", problem.code.name())]).inc();
-    service.report(&problem);
+    service.count_and_report(&problem);
     Status::new(problem.code.rpc_code(), problem.detail)
 }
 
@@ -121,7 +120,7 @@ struct Api;
 
 type RpcResult<T> = std::result::Result<tonic::Response<T>, Status>;
 
-fn split<T>(request: tonic::Request<T>) -> std::result::Result<(Arc<Caller>, T), Status> {
+fn split<T>(request: tonic::Request<T>) -> Result<(Arc<Caller>, T), Status> {
     let caller = request.extensions().get::<Arc<Caller>>().cloned();
     Ok((caller.ok_or_else(|| Status::unauthenticated("a token is needed"))?, request.into_inner()))
 }

@@ -55,7 +55,7 @@ struct Watch {
 pub(super) async fn watch(
     caller: Arc<Caller>,
     request: WatchSandboxRequest,
-) -> std::result::Result<BoxStream<SandboxStreamEvent>, Status> {
+) -> Result<BoxStream<SandboxStreamEvent>, Status> {
     let WatchSandboxRequest { follow_status, follow_logs, follow_events, stop_on_terminal, .. } =
         request;
     let is_resumed = !request.resume_after_cursor.is_empty();
@@ -119,10 +119,9 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
             if topics.events { request.event_tail.into() } else { 0 },
         ];
         let view = caller.view(name)?;
-        let start = TailQuery { asked, max_unasked: MAX_UNASKED, timeout: TAIL_TIMEOUT }.find(
-            &|| open_pinned(caller.service.store(), name, view.identity),
-            &reading.filter(view.withhold),
-        )?;
+        let open = &|| open_pinned(caller.service.store(), name, view.identity);
+        let tails = TailQuery { asked, max_unasked: MAX_UNASKED, timeout: TAIL_TIMEOUT };
+        let start = tails.find(open, &reading.filter(view.withhold))?;
         warnings = messages::shortfalls(&start);
         direction = Direction::Forward(Range { cursor: Some(start.position), ..Range::default() });
     }

@@ -3,6 +3,8 @@
 //! It passes every sequence number exactly once, as a record or inside a gap. It holds a few blocks,
 //! takes no lock and tells the writers nothing, so a slow reader costs them nothing.
 
+mod start;
+
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,7 +16,7 @@ use tailspool_journal::{
 use crate::agent_levels::{Admission, AgentLevels};
 use crate::blocks::Blocks;
 use crate::context::{ContextStep, MatchContext};
-use crate::range::{Gate, Resolver, is_due};
+use crate::range::{Gate, is_due};
 use crate::read_ahead::{Decoded, ReadAhead};
 use crate::removal::Unread;
 use crate::reopen::Reopener;
@@ -74,6 +76,7 @@ pub struct Scan {
     paused: bool,
     /// Where it was opened.
     first: u64,
+    /// The deadline came before the start of a tail was found, this many lines further back.
     lines_back: u32,
     /// The context's state before the record that is next.
     context_before: u32,
@@ -106,46 +109,34 @@ impl Scan {
             }
             stream => (stream?, false),
         };
-        let mut search =
-            filter.pattern.clone().map(|pattern| Search::new(pattern, open(), filter.withhold));
-        search.iter_mut().filter(|_| range.deadline.is_some()).for_each(Search::hurry);
-        let mut levels = filter.reads_agents().then(|| Box::new(AgentLevels::new(open())));
-        let bounds = Resolver {
-            name,
-            stream: &stream,
-            blocks: &mut blocks,
-            filter: &filter,
-            search: search.as_mut(),
-            levels: levels.as_deref_mut(),
-        }
-        .resolve(range)?;
         let mut scan = Self {
             blocks,
             ahead: None,
             reopener: None,
-            search,
-            levels,
+            search: Search::of(&filter, open),
+            levels: AgentLevels::of(&filter, open),
             context: MatchContext::new(filter.context),
             filter,
-            gate: bounds.gate,
-            range_end: bounds.end,
+            gate: Gate::default(),
+            range_end: range.end,
             stop_at: range.stop_at,
             deleted,
             end: stream.next_seq,
             live: stream.state == StreamState::Running,
             stream,
-            position: ScanPosition::at(bounds.start),
+            position: ScanPosition::at(1),
             broken: None,
             next: None,
-            deadline: range.deadline,
+            deadline: None,
             paused: false,
             first: 0,
-            lines_back: bounds.lines_back,
+            lines_back: 0,
             context_before: 0,
             withheld: None,
             shown_detail: None,
         };
-        if let Some(cursor) = bounds.cursor {
+        scan.set_deadline(range.deadline);
+        if let Some(cursor) = scan.place(name, range)? {
             let is_replaced = deleted || cursor.identity != scan.stream.identity;
             let cursor = if is_replaced { rewound(cursor, range) } else { cursor };
             scan.resume(cursor)?;
@@ -203,13 +194,8 @@ impl Scan {
             self.withheld.map_or(self.position, |(start, _)| start);
         // The epoch of the last record seen: a later one may not be on disk yet.
         let epoch = self.stream.epochs.at(seq - u64::from(offset == 0));
-        self.broken.unwrap_or(Position {
-            identity: self.stream.identity,
-            epoch,
-            seq,
-            gaps_told,
-            offset,
-        })
+        let identity = self.stream.identity;
+        self.broken.unwrap_or(Position { identity, epoch, seq, gaps_told, offset })
     }
 
     pub fn bookmark(&self) -> Bookmark {
@@ -220,13 +206,10 @@ impl Scan {
         {
             position = Position::at(&self.stream, seq);
         }
+        let is_gated = self.lines_back > 0 || self.gate.seq > position.seq;
         let carried = Carried {
             end: self.range_end,
-            from: if self.lines_back > 0 || self.gate.seq > position.seq {
-                self.gate.seq
-            } else {
-                0
-            },
+            from: if is_gated { self.gate.seq } else { 0 },
             since: self.gate.time,
             lines_back: self.lines_back,
             context: match self.next {
@@ -271,10 +254,8 @@ impl Scan {
                 self.broken = None;
             }
             Some((reason, seq)) => {
-                self.next = Some(Next::Gap {
-                    loss: Loss { reason, lost: None },
-                    then: ScanPosition::at(seq),
-                });
+                let loss = Loss { reason, lost: None };
+                self.next = Some(Next::Gap { loss, then: ScanPosition::at(seq) });
             }
         }
         Ok(())
@@ -308,10 +289,8 @@ impl Scan {
         if self.withheld.take().is_some() {
             self.next = None;
         }
-        if let Some(search) = &mut self.search {
-            search.refreshed(history_changed);
-        }
-        self.levels.iter_mut().for_each(|levels| levels.refreshed(history_changed));
+        self.search.iter_mut().for_each(|search| search.lines.refreshed(history_changed));
+        self.levels.iter_mut().for_each(|levels| levels.lines.refreshed(history_changed));
         // A gap is worked out again, from what is true now.
         if history_changed || matches!(self.next, Some(Next::Gap { .. })) {
             self.next = None;
@@ -337,9 +316,8 @@ impl Scan {
                 let at_the_very_end = seq == self.stream.next_seq && self.range_end.is_none();
                 let loss =
                     self.stream.unstored.get(usize::from(gaps_told)).filter(|_| at_the_very_end);
-                let then = gaps_told
-                    .checked_add(1)
-                    .map(|gaps_told| ScanPosition { gaps_told, ..self.position });
+                let told = gaps_told.checked_add(1);
+                let then = told.map(|gaps_told| ScanPosition { gaps_told, ..self.position });
                 return Ok(loss.zip(then).map(|(&loss, then)| Next::Gap { loss, then }));
             }
 
@@ -368,12 +346,9 @@ impl Scan {
                     self.context.reset();
                 } else {
                     let levels = self.levels.as_deref_mut();
-                    let agent_level = match AgentLevels::admit(
-                        levels,
-                        &self.filter,
-                        (seq, &record),
-                        &self.stream,
-                    )? {
+                    let admission =
+                        AgentLevels::admit(levels, &self.filter, (seq, &record), &self.stream)?;
+                    let agent_level = match admission {
                         Admission::Passes(level) => level,
                         Admission::Undecided => return Ok(None),
                         Admission::Hidden => {
@@ -542,12 +517,8 @@ impl Reader for Scan {
                     {
                         record.detail = Some(self.shown_detail.insert(detail));
                     }
-                    Item::Record(SequencedRecord {
-                        seq,
-                        record,
-                        offset: (offset > 0).then_some(offset),
-                        detached,
-                    })
+                    let offset = (offset > 0).then_some(offset);
+                    Item::Record(SequencedRecord { seq, record, offset, detached })
                 })
             }
         })
@@ -591,13 +562,10 @@ impl Reader for Scan {
             left = self.position.seq..left.end.max(self.position.seq + 1);
         }
         self.blocks.shrink(left, keep_bytes);
-        self.blocks.reader = reopener.closed_reader(&self.stream);
-        self.search = self.filter.pattern.clone().map(|pattern| {
-            Search::new(pattern, reopener.closed_reader(&self.stream), self.filter.withhold)
-        });
-        if let Some(levels) = &mut self.levels {
-            **levels = AgentLevels::new(reopener.closed_reader(&self.stream));
-        }
+        let open = &|| reopener.closed_reader(&self.stream);
+        self.blocks.reader = open();
+        self.search = Search::of(&self.filter, open);
+        self.levels = AgentLevels::of(&self.filter, open);
         self.set_deadline(self.deadline);
     }
 
