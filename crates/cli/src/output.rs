@@ -23,6 +23,12 @@ pub fn notice(message: impl Display) {
     let _ = io::stderr().write_all(format!("tailspool: {}\n", lines.join("\n")).as_bytes());
 }
 
+/// In one write.
+#[cfg(feature = "server")]
+pub fn print_line(line: &str) -> io::Result<()> {
+    Stdout.write_all(format!("{line}\n").as_bytes())
+}
+
 /// Whether stdout's reader has seen enough, as with `| head`.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let io_error = match error.downcast_ref() {
@@ -68,11 +74,8 @@ impl Write for Stdout {
                 Err(Errno::INTR) => {}
                 Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None)),
                 Err(errno) => {
-                    let error = io::Error::from(errno);
-                    return Err(io::Error::new(
-                        error.kind(),
-                        format!("cannot write to stdout: {error}"),
-                    ));
+                    let cause = format!("cannot write to stdout: {errno}");
+                    return Err(io::Error::new(errno.kind(), cause));
                 }
             }
         }

@@ -19,7 +19,8 @@ const MAX_MASKED_AWAY_BYTES: usize = 1 << 20;
 const OUTPUT_CUT: &str = "a background process still holds the output open; what it prints from \
                           now on is discarded, so send that to a file";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Output {
     Stdout,
     Stderr,
@@ -123,7 +124,7 @@ impl Collector {
     fn push(&mut self, output: Output, bytes: &[u8]) {
         self.bytes += bytes.len() as u64;
         if let Some(keeping) = &mut self.keeping {
-            return keeping.push(source(output), bytes);
+            return keeping.push(output.into(), bytes);
         }
         self.raw.push((output, bytes.to_vec()));
         let mut masked = Vec::new();
@@ -159,15 +160,8 @@ impl Collector {
             let keeping = self.keeping.insert(keeping);
             self.masked = Vec::new();
             for (output, bytes) in std::mem::take(&mut self.raw) {
-                keeping.push(source(output), &bytes);
+                keeping.push(output.into(), &bytes);
             }
         }
-    }
-}
-
-fn source(output: Output) -> &'static str {
-    match output {
-        Output::Stdout => "stdout",
-        Output::Stderr => "stderr",
     }
 }

@@ -115,7 +115,7 @@ impl Args {
             once: shared.once,
         };
         let signals = Arc::new(StopSignals::catch()?);
-        let (running, stop) = collecting.start_all(context, entries)?;
+        let (running, stop) = collecting.start(context, entries)?;
         stop_on(signals.clone(), stop);
         let outcome = running.wait();
         // A follower is meant to end so. With `--once` the work was cut short.
@@ -140,13 +140,8 @@ pub struct Collecting<'a> {
 }
 
 impl Collecting<'_> {
-    /// Starts the config file's collectors, if it has any. `Running::stop` ends them.
-    #[cfg(feature = "server")]
-    pub fn start(self, context: &Context) -> Result<Running> {
-        Ok(self.start_all(context, &context.config.collect)?.0)
-    }
-
-    fn start_all(self, context: &Context, entries: &[CollectorConfig]) -> Result<(Running, Stop)> {
+    /// `Running::stop` ends them, and so does a request to the `Stop`.
+    pub fn start(self, context: &Context, entries: &[CollectorConfig]) -> Result<(Running, Stop)> {
         let collectors: Vec<_> =
             entries.iter().map(CollectorConfig::collector).collect::<Result<_>>()?;
         let writer = self.stream.writer_options(Role::Resumable, &context.config);

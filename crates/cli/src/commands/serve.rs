@@ -1,6 +1,6 @@
 //! `tailspool serve`.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use crate::config::serve::{DEFAULT_ADDRESS, browsable};
 use crate::context::Context;
 use crate::exit::success_if;
 use crate::masking::MaskArgs;
-use crate::output::{Stdout, Usage, notice};
+use crate::output::{Stdout, Usage, notice, print_line};
 use crate::recording::StreamArgs;
 use crate::shared_store::StoreArgs;
 use crate::signals::StopSignals;
@@ -71,10 +71,8 @@ impl Args {
         )?;
         let tls = pair.map(|(cert, key)| Tls::load(cert, key)).transpose().map_err(Usage)?;
         let is_safe = tls.is_some() || self.allow_plaintext || config.allow_plaintext;
-        let listener = listen(
-            self.listen.as_deref().or(config.listen.as_deref()).unwrap_or(DEFAULT_ADDRESS),
-            is_safe,
-        )?;
+        let address = self.listen.as_deref().or(config.listen.as_deref());
+        let listener = listen(address.unwrap_or(DEFAULT_ADDRESS), is_safe)?;
         let (scheme, rules) =
             (if tls.is_some() { "https" } else { "http" }, self.mask.rules(&context.config)?);
         let store = self.store.open(context)?;
@@ -108,11 +106,11 @@ impl Args {
             plain_logs: Default::default(),
             once: false,
         };
-        let collectors = collecting.start(context)?;
+        let collectors = collecting.start(context, &context.config.collect)?.0;
         let address = server.address()?.to_string();
         let welcome = welcome(&Tokens::new(store), &browsable(scheme, &address))?;
         // Nobody need be listening to a server.
-        let _ = Stdout.write_all(format!("listening on {scheme}://{address}\n").as_bytes());
+        let _ = print_line(&format!("listening on {scheme}://{address}"));
         welcome.into_iter().for_each(notice);
 
         let served = server.run(signals.as_fd().try_clone_to_owned()?);

@@ -1,10 +1,10 @@
 //! `tailspool token`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
+use strum::VariantArray;
 use tailspool_common::units::parse_pair;
 use tailspool_common::{HttpUrl, to_the_second};
 use tailspool_journal::StreamName;
@@ -12,7 +12,7 @@ use tailspool_parse::terminal::inert;
 use tailspool_server::{Grant, Problem, Scope, TokenRequest, Tokens};
 
 use crate::context::Context;
-use crate::output::{Stdout, Usage};
+use crate::output::{Usage, print_line};
 use crate::remote::{ServerArgs, failed};
 use crate::shared_store::StoreArgs;
 use crate::table::print_table;
@@ -117,7 +117,11 @@ impl HolderArgs {
 
 /// Makes the token `admin`, with every scope, and returns its secret.
 pub fn create_admin(tokens: &Tokens) -> Result<String> {
-    Ok(tokens.create(&HolderArgs::default().grant("admin".into(), Scope::ALL.into(), None)?)?)
+    Ok(tokens.create(&HolderArgs::default().grant(
+        "admin".into(),
+        Scope::VARIANTS.into(),
+        None,
+    )?)?)
 }
 
 /// As `token link` makes it by default.
@@ -137,8 +141,7 @@ fn link(url: &str, code: &str) -> String {
 }
 
 fn parse_scope(text: &str) -> Result<Scope, &'static str> {
-    let scope = Scope::ALL.into_iter().find(|scope| scope.as_str() == text.trim());
-    scope.ok_or("a scope is read, content, write or admin")
+    text.trim().parse().map_err(|_| "a scope is read, content, write or admin")
 }
 
 fn refused(problem: Problem) -> anyhow::Error {
@@ -154,16 +157,22 @@ impl Args {
             (true, false) => Ok(None),
             _ => server.client(context),
         };
+        // Returns the secret or a link's code, and where the console usually is.
+        let mint = |server, grant: &Grant, as_link| -> Result<(String, String)> {
+            let Some(client) = client(server)? else {
+                let create = if as_link { Tokens::create_link } else { Tokens::create };
+                return Ok((
+                    create(&local()?, grant).map_err(refused)?,
+                    context.config.serve.url(),
+                ));
+            };
+            let secret = client.persist(|| client.mint(grant, as_link)).map_err(failed)?;
+            Ok((secret, client.url().into()))
+        };
         match self.action {
             Action::Create { name, scopes, holder, expires, server } => {
-                let grant = holder.grant(name, scopes, expires)?;
-                let secret = match client(server)? {
-                    Some(client) => {
-                        client.persist(|| client.mint(&grant, false)).map_err(failed)?
-                    }
-                    None => local()?.create(&grant).map_err(refused)?,
-                };
-                Stdout.write_all(format!("{}\n", inert(&secret)).as_bytes())?;
+                let (secret, _) = mint(server, &holder.grant(name, scopes, expires)?, false)?;
+                print_line(&inert(&secret))?;
             }
             Action::Link { url, scopes, holder, expires, server } => {
                 if let Some(url) = &url {
@@ -173,17 +182,8 @@ impl Args {
                     })?;
                 }
                 let grant = holder.grant(console_name(), scopes, Some(expires))?;
-                let (code, usual_url) = match client(server)? {
-                    Some(client) => {
-                        let code = client.persist(|| client.mint(&grant, true)).map_err(failed)?;
-                        (code, client.url().to_owned())
-                    }
-                    None => {
-                        (local()?.create_link(&grant).map_err(refused)?, context.config.serve.url())
-                    }
-                };
-                let link = link(&url.unwrap_or(usual_url), &code);
-                Stdout.write_all(format!("{}\n", inert(&link)).as_bytes())?;
+                let (code, usual_url) = mint(server, &grant, true)?;
+                print_line(&inert(&link(&url.unwrap_or(usual_url), &code)))?;
             }
             Action::List { json, server } => {
                 let tokens: Vec<TokenRequest> = match client(server)? {
@@ -192,9 +192,7 @@ impl Args {
                 };
                 if json {
                     for token in tokens {
-                        Stdout.write_all(
-                            format!("{}\n", serde_json::to_string(&token)?).as_bytes(),
-                        )?;
+                        print_line(&serde_json::to_string(&token)?)?;
                     }
                 } else {
                     print_table(HEADINGS, tokens.into_iter().map(row).collect())?;
@@ -210,7 +208,7 @@ impl Args {
 }
 
 fn row(token: TokenRequest) -> [String; HEADINGS.len()] {
-    let scopes: Vec<_> = token.scopes.iter().map(|scope| scope.as_str()).collect();
+    let scopes: Vec<_> = token.scopes.iter().map(Scope::to_string).collect();
     let selector: Vec<_> =
         token.selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
     [
