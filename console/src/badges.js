@@ -34,11 +34,7 @@ export function labelBadges({ labels }, most, tabindex) {
     const text = inert(label.slice(0, 300));
     return h("a", { class: "label", href: href({ filter: label }), title: text, tabindex }, text);
   });
-  const title = inert(
-    all
-      .slice(most, most + 50)
-      .join(", ")
-      .slice(0, 2000),
-  );
+  const others = all.slice(most, most + 50).join(", ");
+  const title = inert(others.slice(0, 2000));
   return all.length > most ? [...badges, h("span", { class: "label", title }, `+${all.length - most}`)] : badges;
 }

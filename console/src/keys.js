@@ -27,12 +27,8 @@ export function showKeys(bindings) {
     h("div", {}, h("dt", {}, ...keys.map((key) => h("kbd", {}, name(key)))), h("dd", {}, does)),
   );
   const close = signButton("Close", icon("close"), () => document.querySelector("dialog")?.close());
-  const sheet = h(
-    "dialog",
-    { "aria-label": "Keys" },
-    h("header", {}, h("h2", {}, "Keys"), close),
-    h("dl", {}, ...entries),
-  );
+  const header = h("header", {}, h("h2", {}, "Keys"), close);
+  const sheet = h("dialog", { "aria-label": "Keys" }, header, h("dl", {}, ...entries));
   sheet.addEventListener("close", () => sheet.remove());
   document.body.append(sheet);
   sheet.showModal();

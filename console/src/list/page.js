@@ -196,10 +196,8 @@ export class ListPage {
     const [height, { scrollTop, clientHeight }] = [this.#rowHeight(), this.#scroller];
     this.#scroller.scrollTop = Math.min(index * height, Math.max(scrollTop, (index + 2) * height - clientHeight));
     this.#draw();
-    this.#rows
-      .get(this.#chosen[index]?.name ?? "")
-      ?.querySelector("a")
-      ?.focus({ preventScroll: true });
+    const row = this.#rows.get(this.#chosen[index]?.name ?? "");
+    row?.querySelector("a")?.focus({ preventScroll: true });
   }
 }
 

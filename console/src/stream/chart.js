@@ -21,32 +21,19 @@ export class Chart {
   #tip = h("div", { class: "tip", hidden: true });
   #flags = h("div", { class: "flags" });
   #axis = h("div", { class: "axis", "aria-hidden": "true" });
-  #plot = h(
-    "div",
-    { class: "plot", role: "slider", tabindex: 0, "aria-label": "Volume over time" },
-    this.#bars,
-    this.#sight,
-    this.#pick,
-  );
+  #plot = h("div", { class: "plot", role: "slider", tabindex: 0, "aria-label": "Volume over time" });
   #refusal = h("p", { class: "refusal", role: "status" });
   #unzoom = h("button", { class: "unzoom", hidden: true }, icon("close"), "Whole run");
   /** The bucket that is pointed at, and that where a drag began. */
   #index = 0;
   /** @type {number | undefined} */
   #anchor;
-  element = h(
-    "section",
-    { class: "chart", "aria-label": "The run" },
-    this.#plot,
-    this.#flags,
-    this.#axis,
-    this.#refusal,
-    this.#tip,
-    this.#unzoom,
-  );
+  element = h("section", { class: "chart", "aria-label": "The run" });
 
   constructor() {
     const plot = this.#plot;
+    plot.append(this.#bars, this.#sight, this.#pick);
+    this.element.append(plot, this.#flags, this.#axis, this.#refusal, this.#tip, this.#unzoom);
     /** @param {PointerEvent} event */
     const point = ({ clientX }) => {
       const { left, width } = plot.getBoundingClientRect();

@@ -46,8 +46,8 @@ export async function nearest(server, { stream, filter, isBack, skipsRepeats }, 
  */
 async function firstFrom(client, stream, filter, from) {
   for await (const page of client.pages(stream, { ...filter, ...SIZE, from })) {
-    const found = page.items.find((item) => isRecord(item) && !item.continues && !item.offset);
-    if (found && isRecord(found)) return found;
+    const found = page.items.find(startsLine);
+    if (found) return found;
   }
   return undefined;
 }
@@ -63,8 +63,8 @@ async function lastBefore(client, stream, filter, end) {
   let page = await client.page(stream, { ...filter, ...SIZE, limit: 1, ...(end ? { from: end } : { tail: 0 }) });
   while (page.older) {
     page = await client.page(stream, { ...filter, ...SIZE, before: page.older });
-    const found = page.items.findLast((item) => isRecord(item) && !item.continues && !item.offset);
-    if (found && isRecord(found)) return found;
+    const found = page.items.findLast(startsLine);
+    if (found) return found;
   }
   return undefined;
 }
@@ -73,6 +73,6 @@ async function lastBefore(client, stream, filter, end) {
  * @param {Item} item
  * @returns {item is LogRecord}
  */
-function isRecord(item) {
-  return item.kind === "line" || item.kind === "event";
+function startsLine(item) {
+  return (item.kind === "line" || item.kind === "event") && !item.continues && !item.offset;
 }

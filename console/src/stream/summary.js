@@ -66,21 +66,14 @@ export class SummaryPanel {
   #headline = h("div", { class: "headline" }, h("span", { class: "busy" }, "Reading the run"));
   #sections = h("div", { class: "sections" });
   #lists = h("div", { class: "lists", id: "lists" }, this.#sections);
-  #button = h(
-    "button",
-    { class: "disclose", "aria-controls": "lists", title: "Summary (s)", click: () => this.toggle() },
-    "Summary",
-  );
-  element = h(
-    "section",
-    { class: "summary", "aria-label": "Summary" },
-    h("header", {}, this.#button, this.#headline),
-    this.#lists,
-  );
+  #button = h("button", { class: "disclose", "aria-controls": "lists", title: "Summary (s)" }, "Summary");
+  element = h("section", { class: "summary", "aria-label": "Summary" });
 
   /** @param {string} stream */
   constructor(stream) {
     this.#stream = stream;
+    this.#button.addEventListener("click", () => this.toggle());
+    this.element.append(h("header", {}, this.#button, this.#headline), this.#lists);
     const hasRoom = matchMedia("(min-width: 720px) and (min-height: 600px)").matches;
     this.#setOpen(setting("summary") ? setting("summary") === "open" : hasRoom);
   }
@@ -117,12 +110,8 @@ export class SummaryPanel {
       const omitted = key === "last_lines" ? 0 : summary.omitted?.[key];
       const rest = omitted ? h("li", { class: "dim" }, `and ${grouped(omitted)} more`) : undefined;
       const count = entries.length > ENTRIES_IN_SIGHT && ` · ${grouped(entries.length + (omitted ?? 0))}`;
-      return h(
-        "section",
-        { class: key },
-        h("h2", {}, title, count),
-        h("ul", {}, ...entries.map((entry) => this.#item(entry)), rest),
-      );
+      const list = h("ul", {}, ...entries.map((entry) => this.#item(entry)), rest);
+      return h("section", { class: key }, h("h2", {}, title, count), list);
     });
     morph(this.#sections, h("div", { class: "sections" }, ...elements));
     this.#sections.style.columnCount = String(elements.length || 1);
@@ -141,12 +130,8 @@ export class SummaryPanel {
 
   /** @param {Entry} entry */
   #item([seq, figure, text, tone]) {
-    const parts = [
-      figure && h("span", { class: `figure ${tone ?? ""}` }, figure),
-      " ",
-      h("span", { class: "text" }, literal(text)),
-    ];
-    return h("li", {}, this.#link(seq, { title: inert(text) }, ...parts));
+    const lead = figure && h("span", { class: `figure ${tone ?? ""}` }, figure);
+    return h("li", {}, this.#link(seq, { title: inert(text) }, lead, " ", h("span", { class: "text" }, literal(text))));
   }
 
   /**
@@ -164,23 +149,13 @@ export class SummaryPanel {
  * @returns {[title: string, key: string, entries?: Entry[]][]}
  */
 function listsOf(summary) {
-  const {
-    endings,
-    errors,
-    warnings,
-    tools,
-    slowest,
-    files,
-    git,
-    denied_hosts,
-    masked,
-    unreadable,
-    withheld,
-    gaps = [],
-  } = summary;
+  const { endings, errors, warnings, tools, slowest, files, git, denied_hosts } = summary;
+  const { masked, unreadable, withheld, gaps = [] } = summary;
   // Of a running stream they would only lag behind the timeline.
   const lastLines = summary.outcome === "running" ? [] : (summary.last_lines ?? []).slice(0, ENTRIES_IN_SIGHT);
   const times = (/** @type {number} */ count) => `${grouped(count)}×`;
+  /** @type {(quote?: Quote) => Entry[] | undefined} */
+  const quoting = (quote) => quote && [[quote.seq, "", quote.text]];
   /** @type {(Entry | false | 0 | undefined)[]} */
   const notes = [
     ...gaps.map(({ seq, count, reason, lost }) => {
@@ -201,13 +176,9 @@ function listsOf(summary) {
         ms === undefined ? text : `${duration(ms)}, ${text}`,
       ]),
     ],
-    ["Asked", "prompt", summary.prompt && [[summary.prompt.seq, "", summary.prompt.text]]],
+    ["Asked", "prompt", quoting(summary.prompt)],
     ["Errors", "errors", errors?.map(({ seq, count, text }) => [seq, times(count), text, "error"])],
-    [
-      "Last message",
-      "last_message",
-      summary.last_message && [[summary.last_message.seq, "", summary.last_message.text]],
-    ],
+    ["Last message", "last_message", quoting(summary.last_message)],
     [
       "Tools",
       "tools",

@@ -34,12 +34,7 @@ export class Toolbar {
   #case = this.#toggle("case", "Aa", "Match case");
   #regex = this.#toggle("regex", ".*", "Regular expression");
   #raw = this.#toggle("raw", "JSON", "Show the agent's JSON");
-  #context = h(
-    "button",
-    { "aria-label": "Only matches", title: "Hide the other lines (c)" },
-    "Only",
-    h("span", { class: "wide" }, "matches"),
-  );
+  #context = h("button", { "aria-label": "Only matches", title: "Hide the other lines (c)" }, "Only");
   #hits = h("div", { class: "group" });
   #level = h(
     "select",
@@ -48,11 +43,7 @@ export class Toolbar {
     ...Object.entries(LEVEL_NAMES).map(([value, name]) => h("option", { value }, name)),
   );
   /** On a phone the filters are folded away. */
-  #unfold = h(
-    "button",
-    { class: "sign unfold-filters", "aria-label": "Filters", "aria-expanded": "false" },
-    icon("filter"),
-  );
+  #unfold = h("button", { class: "sign unfold-filters", "aria-label": "Filters", "aria-expanded": "false" });
   #sourceFace = h("span");
   #sourceChoices = h("div", { class: "choices" });
   #time = h("input", { placeholder: "10:15, 2026-03-04 10:15 or 15m", "aria-label": "Time", size: 30 });
@@ -72,6 +63,7 @@ export class Toolbar {
     });
     this.#find.addEventListener("input", () => this.#find.value === "" && currentView().find && this.#search({}));
     this.#find.addEventListener("keydown", ({ key }) => key === "Escape" && this.#find.value === "" && leave());
+    this.#context.append(h("span", { class: "wide" }, "matches"));
     this.#context.addEventListener("click", () => go({ context: !currentView().context }));
     this.#follow.addEventListener("click", actions.toggleFollowing);
     this.#hits.append(
@@ -98,32 +90,16 @@ export class Toolbar {
     this.#menus.source.addEventListener("toggle", () => this.#listSources());
     this.#menus.time.addEventListener("toggle", () => this.#menus.time.open && this.#time.focus());
     this.#raw.hidden = true;
-    const errors = h(
-      "div",
-      { class: "group errors" },
-      signButton("Previous error", icon("up"), () => seek("error", true), "E"),
-      h(
-        "button",
-        { "aria-label": "Next error", title: "Next error (e)", click: () => seek("error", false) },
-        icon("down"),
-        "Error",
-      ),
-    );
+    const previous = signButton("Previous error", icon("up"), () => seek("error", true), "E");
+    const next = { "aria-label": "Next error", title: "Next error (e)", click: () => seek("error", false) };
+    const errors = h("div", { class: "group errors" }, previous, h("button", next, icon("down"), "Error"));
     const start = signButton("Go to the start", icon("start"), () => go({ ...NO_POSITION, at: 1 }), "g");
     const filters = h("div", { class: "cluster filters" }, withChevron(this.#level), this.#menus.source, this.#raw);
-    this.#unfold.addEventListener(
-      "click",
-      () => (this.#unfold.ariaExpanded = String(this.#unfold.ariaExpanded !== "true")),
-    );
-    const moves = h(
-      "div",
-      { class: "cluster moves" },
-      errors,
-      start,
-      this.#menus.time,
-      this.#menus.download,
-      this.#follow,
-    );
+    const unfold = this.#unfold;
+    unfold.append(icon("filter"));
+    unfold.addEventListener("click", () => (unfold.ariaExpanded = String(unfold.ariaExpanded !== "true")));
+    const menus = [this.#menus.time, this.#menus.download];
+    const moves = h("div", { class: "cluster moves" }, errors, start, ...menus, this.#follow);
     this.element = h("div", { class: "toolbar" }, search, this.#hits, this.#unfold, filters, moves, this.#refusal);
   }
 

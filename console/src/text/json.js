@@ -36,13 +36,8 @@ export function tinted({ text, runs }) {
   if (runs.length > 0) return { text, runs };
   const strings = [...text.slice(0, TINTED_LENGTH).matchAll(/[{,]?\s*"(?:[^"\\]|\\.)*"(\s*:)?/g)];
   const keys = strings.filter((string) => string[1]);
-  return {
-    text,
-    runs: keys.flatMap(({ index, 0: key }) => [
-      { start: index, style: KEY },
-      { start: index + key.length, style: VALUE },
-    ]),
-  };
+  const edges = keys.flatMap(({ index, 0: key }) => [index, index + key.length]);
+  return { text, runs: edges.map((start, nth) => ({ start, style: nth % 2 === 0 ? KEY : VALUE })) };
 }
 
 /**

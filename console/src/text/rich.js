@@ -50,12 +50,8 @@ function unfolded(screen, matcher) {
 export function folded(source, room, matcher) {
   const screen = typeof source === "string" ? screenOf(source) : source;
   const { text } = screen;
-  const endFrom = (/** @type {number} */ start) =>
-    start +
-    text
-      .slice(start, start + room.characters)
-      .split("\n", room.rows)
-      .join("\n").length;
+  const rowsFrom = (/** @type {number} */ start) => text.slice(start, start + room.characters).split("\n", room.rows);
+  const endFrom = (/** @type {number} */ start) => start + rowsFrom(start).join("\n").length;
   if (endFrom(0) + SLACK >= text.length) return unfolded(screen, matcher);
 
   const element = h("span");

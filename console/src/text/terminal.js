@@ -95,11 +95,8 @@ function basic(number) {
 /** @param {number[]} given 5 and an index, or 2 and three channels. */
 function extended(given) {
   const [mode, index = 0] = given;
-  if (mode === 2 && given.length >= 4)
-    return `rgb(${given
-      .slice(-3)
-      .map((value) => Math.min(value, 255))
-      .join(" ")})`;
+  const channels = given.slice(-3).map((value) => Math.min(value, 255));
+  if (mode === 2 && given.length >= 4) return `rgb(${channels.join(" ")})`;
   if (mode !== 5 || index > 255) return undefined;
   if (index < 16) return basic(index % 8);
   const steps = [36, 6, 1].map((unit) => Math.floor((index - 16) / unit) % 6);

@@ -29,10 +29,8 @@ import { attachesSession } from "./events.js";
 /** @type {Record<string, string>} */
 const DIFF_CLASSES = { "+": "added", "-": "removed" };
 const LINES_PER_REQUEST = 500;
-const [PROSE, PREVIEW] = [
-  { characters: 1500, rows: 16 },
-  { characters: 300, rows: 3 },
-];
+const PROSE = { characters: 1500, rows: 16 };
+const PREVIEW = { characters: 300, rows: 3 };
 
 /** What the server makes of the lines that are held. */
 export class Readings {

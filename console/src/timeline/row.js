@@ -36,15 +36,10 @@ const FIELDS_IN_ROW = 8;
 export function rowOf(line, utterances, options) {
   const { kind, seq, time, level, source = "" } = line;
   const row = h("div", { class: `row ${kind} ${level ?? ""}`, tabindex: -1, "data-seq": seq });
-  if (kind === "withheld") {
-    const why = "the token lacks the content scope";
-    row.append(
-      h("div", { class: "body" }, h("strong", {}, `${counted(line.count ?? 0, "record")} withheld`), `: ${why}`),
-    );
-    return row;
-  }
-  if (kind === "gap") {
-    row.append(h("div", { class: "body" }, h("strong", {}, "Gap"), ": ", literal(line.text)));
+  if (kind === "withheld" || kind === "gap") {
+    const what = kind === "gap" ? "Gap" : `${counted(line.count ?? 0, "record")} withheld`;
+    const why = kind === "gap" ? literal(line.text) : "the token lacks the content scope";
+    row.append(h("div", { class: "body" }, h("strong", {}, what), ": ", why));
     return row;
   }
   const { day, second, fraction } = clock(time ?? "");
@@ -75,9 +70,7 @@ function bodyOf({ kind, text, reason = "", fields = {}, follows, cut }, utteranc
   if (utterances) return utterances.map((utterance) => utteranceElement(utterance, matcher));
   const screen = screenOf(text);
   const pairs = Object.entries(fields).map(([key, value]) => `${key}=${value}`);
-  const shown = pairs
-    .slice(0, FIELDS_IN_ROW)
-    .flatMap((pair) => [" ", folded({ text: pair, runs: [] }, FIELD, matcher)]);
+  const shown = pairs.slice(0, FIELDS_IN_ROW).flatMap((text) => [" ", folded({ text, runs: [] }, FIELD, matcher)]);
   return [
     kind === "event" && h("span", { class: "reason" }, literal(reason)),
     kind === "event" && " ",

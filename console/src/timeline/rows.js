@@ -65,10 +65,8 @@ export class Rows {
       if (day && lastDay && day !== lastDay) element.dataset.day ??= day;
       lastDay = day || lastDay;
     }
-    arrange(
-      this.element,
-      this.all.map((row) => row.element),
-    );
+    const elements = this.all.map((row) => row.element);
+    arrange(this.element, elements);
     if (focused && !focused.element.isConnected) {
       const heir = this.all.find((row) => row.line.key === focused.line.key)?.element;
       (heir ?? this.element.parentElement)?.focus({ preventScroll: true });

@@ -73,11 +73,8 @@ export class Timeline {
     signal.addEventListener("abort", () => resized.disconnect());
     document.addEventListener("visibilitychange", () => this.#keepFollowing(), { signal });
     document.addEventListener("selectionchange", () => this.#hasSelection() && this.pause(), { signal });
-    this.rows.element.addEventListener(
-      "click",
-      ({ target }) => target instanceof HTMLButtonElement && this.pause(),
-      true,
-    );
+    const pauseOnButton = (/** @type {Event} */ { target }) => target instanceof HTMLButtonElement && this.pause();
+    this.rows.element.addEventListener("click", pauseOnButton, true);
   }
 
   /** The line that the address names, if it is held. */
@@ -108,13 +105,8 @@ export class Timeline {
     this.isFollowing = !seq && !time;
     if (this.isFollowing && this.#hasSelection()) getSelection()?.removeAllRanges();
     // A line that is clicked stays under the pointer.
-    const isInSight =
-      keepsFeed &&
-      !at &&
-      this.viewport
-        .inSight()
-        .slice(1, -1)
-        .some((row) => row.line.seq === line);
+    const inSight = keepsFeed && !at ? this.viewport.inSight().slice(1, -1) : [];
+    const isInSight = inSight.some((row) => row.line.seq === line);
     this.#isPinned = !this.isFollowing && !isInSight;
     if (!keepsFeed) this.#open(filter, seq ? { from: seq } : time ? { since: time } : undefined);
     this.#keepFollowing();
@@ -251,10 +243,8 @@ export class Timeline {
         fill(this.#edges.older, hasOlder ? busy() : captions.start);
         fill(this.#edges.newer, hasNewer && !this.isFollowing ? busy() : captions.end);
       } else {
-        fill(
-          this.#edges.older,
-          isOpening || hasOlder || hasNewer ? h("p", { class: "placeholder" }, busy()) : captions.empty,
-        );
+        const isBusy = isOpening || hasOlder || hasNewer;
+        fill(this.#edges.older, isBusy ? h("p", { class: "placeholder" }, busy()) : captions.empty);
         fill(this.#edges.newer);
       }
     });

@@ -25,12 +25,9 @@ export class Viewport {
     const passive = { passive: true };
     this.element.addEventListener("scroll", () => this.notice());
     this.element.addEventListener("wheel", ({ deltaX, deltaY }) => deltaY < -Math.abs(deltaX) && goesUp(), passive);
-    this.element.addEventListener("touchstart", ({ touches }) => (touchY = touches[0]?.clientY ?? 0), passive);
-    this.element.addEventListener(
-      "touchmove",
-      ({ touches }) => (touches[0]?.clientY ?? 0) > touchY + 8 && goesUp(),
-      passive,
-    );
+    const heightOf = (/** @type {TouchEvent} */ { touches }) => touches[0]?.clientY ?? 0;
+    this.element.addEventListener("touchstart", (event) => (touchY = heightOf(event)), passive);
+    this.element.addEventListener("touchmove", (event) => heightOf(event) > touchY + 8 && goesUp(), passive);
     this.element.addEventListener("keydown", ({ key }) => key === "PageUp" && goesUp());
   }
 
@@ -72,10 +69,7 @@ export class Viewport {
 
   /** @param {() => void} change After it, the first row in sight that is still there has not moved. */
   holding(change) {
-    const anchors = this.inSight().map(({ line, element }) => ({
-      key: line.key,
-      offset: element.offsetTop - this.top,
-    }));
+    const anchors = this.inSight().map((row) => ({ key: row.line.key, offset: row.element.offsetTop - this.top }));
     change();
     for (const { key, offset } of anchors) {
       const row = this.#rows.all.find(({ line }) => line.key === key);
