@@ -6,7 +6,6 @@ use tailspool_parse::content::ContentRule;
 use tailspool_query::{Item, SequencedRecord, describe_gap};
 
 use crate::import::{LABEL_PREFIX, SERVICE};
-use crate::json::from_hex;
 use crate::messages::{
     AnyValue, KeyValue, LogRecord, Request, Resource, ResourceLogs, Scope, ScopeLogs,
 };
@@ -89,9 +88,9 @@ fn stored(
         set_level(&mut out, level);
     }
     for (key, value) in record.fields() {
-        match (&**key, value.len(), from_hex(value)) {
-            ("trace_id", 32, Some(id)) => out.trace_id = id,
-            ("span_id", 16, Some(id)) => out.span_id = id,
+        match (&**key, value.len(), hex::decode(value)) {
+            ("trace_id", 32, Ok(id)) => out.trace_id = id,
+            ("span_id", 16, Ok(id)) => out.span_id = id,
             // No record's field can pass for an attribute of ours.
             _ if key.starts_with("tailspool.") || key == UID => {
                 out.attributes.push(pair(&format!("fields.{key}"), string(value)));

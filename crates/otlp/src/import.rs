@@ -132,11 +132,8 @@ fn is_document(value: &Value) -> bool {
         Value::Object(members) => !members.is_empty(),
         Value::Array(values) => values.iter().any(is_document),
         Value::String(text) => {
-            let text = text.trim_start();
-            text.trim_start_matches('[')
-                .trim_start()
-                .strip_prefix('{')
-                .is_some_and(|rest| rest.trim_start().starts_with(['"', '\'']))
+            let object = text.trim_start().trim_start_matches('[').trim_start().strip_prefix('{');
+            object.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'']))
         }
         _ => false,
     }

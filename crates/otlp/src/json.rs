@@ -53,14 +53,9 @@ pub(crate) fn bytes<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Vec<u8>
 /// Protobuf's own JSON printers write base64, which is of another length.
 pub(crate) fn id<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<u8>, D::Error> {
     let text: String = or_default(json)?;
-    let id = if matches!(text.len(), 16 | 32) { from_hex(&text) } else { from_base64(&text) };
+    let id =
+        if matches!(text.len(), 16 | 32) { hex::decode(&text).ok() } else { from_base64(&text) };
     id.ok_or_else(|| D::Error::custom("a trace's or a span's id must be hex"))
-}
-
-pub(crate) fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let byte = |pair: &[u8]| Some((digit(&pair[0])? * 16 + digit(pair.get(1)?)?) as u8);
-    text.as_bytes().chunks(2).map(byte).collect()
 }
 
 fn from_base64(text: &str) -> Option<Vec<u8>> {

@@ -46,7 +46,7 @@ fn only_the_values_of_a_kubernetes_secret_go() {
 
 #[test]
 fn utf16_is_masked_and_stays_utf16() {
-    let rules = crate::invariants::demanding_rules();
+    let rules = tailspool_mask_invariants::demanding_rules();
     let text = "ghp_{a36} é 日本 ok\r\npassword=hunter2\nnot 7730115529, {h36}NRAL\nAKIA{U16}";
     let text = make(text, &mut Rng::with_seed(4));
     let masked = rules.mask_str(&text);
@@ -58,7 +58,7 @@ fn utf16_is_masked_and_stays_utf16() {
             };
             assert_eq!(rules.mask(&encode(&text)), encode(&masked));
             for piece_len in 1..6 {
-                crate::invariants::check(&rules, &encode(&text), || piece_len);
+                tailspool_mask_invariants::check(&rules, &encode(&text), || piece_len);
             }
         }
     }

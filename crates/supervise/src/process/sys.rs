@@ -200,11 +200,8 @@ pub(crate) fn wait(interests: &[Interest<'_>], deadline: Option<Instant>) -> Vec
     let timeout = deadline
         .map(|deadline| deadline.saturating_duration_since(Instant::now()).min(LONGEST_SLEEP))
         .and_then(|left| Timespec::try_from(left).ok());
-    let mut polled: Vec<_> = interests
-        .iter()
-        .flatten()
-        .map(|&(fd, flags)| PollFd::from_borrowed_fd(fd, flags))
-        .collect();
+    let fds = interests.iter().flatten().map(|&(fd, flags)| PollFd::from_borrowed_fd(fd, flags));
+    let mut polled = Vec::from_iter(fds);
     // After a failure nothing is ready, and every caller comes round again.
     let _ = rustix::event::poll(&mut polled, timeout.as_ref());
     let mut answers = polled.iter().map(PollFd::revents);
