@@ -166,16 +166,12 @@ function listsOf(summary) {
     unreadable && [unreadable.seq, times(unreadable.count), "broken JSON"],
     withheld && [undefined, times(withheld), "record withheld"],
   ];
+  /** @type {Entry[] | undefined} */
+  const attempts = endings?.map(({ seq, attempt, text, duration_ms: ms }) => {
+    return [seq, `#${attempt}`, ms === undefined ? text : `${duration(ms)}, ${text}`];
+  });
   return [
-    [
-      "Attempts",
-      "endings",
-      endings?.map(({ seq, attempt, text, duration_ms: ms }) => [
-        seq,
-        `#${attempt}`,
-        ms === undefined ? text : `${duration(ms)}, ${text}`,
-      ]),
-    ],
+    ["Attempts", "endings", attempts],
     ["Asked", "prompt", quoting(summary.prompt)],
     ["Errors", "errors", errors?.map(({ seq, count, text }) => [seq, times(count), text, "error"])],
     ["Last message", "last_message", quoting(summary.last_message)],

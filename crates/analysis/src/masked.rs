@@ -28,11 +28,8 @@ impl MaskedSecrets {
             found += usize::from(FINDER.find(&seam).is_some());
         }
         if entry.record.partial {
-            self.ends.suspend(
-                entry.seq,
-                text[text.len().saturating_sub(overlap)..].into(),
-                overlap,
-            );
+            let end = &text[text.len().saturating_sub(overlap)..];
+            self.ends.suspend(entry.seq, end.into(), overlap);
         }
         found as u64
     }

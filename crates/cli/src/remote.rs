@@ -27,11 +27,7 @@ pub struct TokenArgs {
 impl TokenArgs {
     pub fn client(&self, url: &str) -> Result<Client> {
         let needed = format!("a server needs a token; set {TOKEN_VARIABLE}, or give --token-file");
-        Ok(self
-            .credential()
-            .ok_or(needed)
-            .and_then(|credential| Client::new(url, credential))
-            .map_err(Usage)?)
+        Ok(Client::new(url, self.credential().ok_or(Usage(needed))?).map_err(Usage)?)
     }
 
     /// Such a receiver may need no token, or the headers that OpenTelemetry's exporters are given.
@@ -66,13 +62,11 @@ impl ServerArgs {
 
     /// The server's, or else the store's.
     pub fn streams(&self, context: &Context) -> Result<Arc<dyn Streams>> {
-        Ok(match self.client(context)? {
-            Some(client) => Arc::new(client),
-            None => Arc::new(
-                LocalStreams::new(context.store()?.clone())
-                    .with_prices(context.config.prices.clone()),
-            ),
-        })
+        if let Some(client) = self.client(context)? {
+            return Ok(Arc::new(client));
+        }
+        let local = LocalStreams::new(context.store()?.clone());
+        Ok(Arc::new(local.with_prices(context.config.prices.clone())))
     }
 
     /// For a command that was given no stream: the last run, which a server does not have.

@@ -54,13 +54,11 @@ impl StoreArgs {
     fn connect(&self, url: &str, context: &Context) -> Result<Arc<dyn Store>> {
         use tailspool_jetstream::{JetStreamStore, OpenError, Settings};
 
+        use crate::config::key_pair::key_pair;
+
         let config = &context.config.nats;
         let half = "the config file needs both nats.tls_cert and nats.tls_key";
-        let tls_identity = crate::config::key_pair::key_pair(
-            config.tls_cert.clone(),
-            config.tls_key.clone(),
-            half,
-        )?;
+        let tls_identity = key_pair(config.tls_cert.clone(), config.tls_key.clone(), half)?;
         let settings = Settings {
             replicas: self.replicas.or(config.replicas),
             shards: self.shards.or(config.shards),

@@ -39,12 +39,12 @@ impl Running {
 
     /// Has each commit what it has read, then waits as [`Self::wait`] does. So does dropping it.
     pub fn stop(mut self) -> Result<()> {
-        self.request_stop();
-        self.join()
+        self.stop_and_join()
     }
 
-    fn request_stop(&self) {
+    fn stop_and_join(&mut self) -> Result<()> {
         self.threads.iter().for_each(|(environment, _)| environment.stop().request());
+        self.join()
     }
 
     fn join(&mut self) -> Result<()> {
@@ -59,7 +59,6 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.request_stop();
-        let _ = self.join();
+        let _ = self.stop_and_join();
     }
 }

@@ -12,5 +12,5 @@ pub use recent::{Recent, key_of};
 #[cfg(feature = "url")]
 pub use url::{HttpUrl, UrlError, check_authority, check_url};
 pub use words::{
-    Clock, counted, grouped, hex, quoted, relative_to, rfc3339, shorten, to_the_second,
+    Clock, clip, counted, grouped, hex, quoted, relative_to, rfc3339, shorten, to_the_second,
 };

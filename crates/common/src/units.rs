@@ -150,10 +150,8 @@ pub fn parse_writable_name(text: &str) -> Result<StreamName, String> {
 /// `1.5 MiB`.
 pub fn show_size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
-    let (value, unit) = (
-        bytes as f64 / 1024f64.powi(power as i32),
-        ["B", "KiB", "MiB", "GiB", "TiB"][power as usize],
-    );
+    let value = bytes as f64 / 1024f64.powi(power as i32);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
     format!("{value:.*} {unit}", usize::from(power > 0 && value < 10.0))
 }
 

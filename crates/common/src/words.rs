@@ -38,11 +38,15 @@ pub fn quoted(text: &str) -> Cow<'_, str> {
     if is_bare { text.into() } else { format!("{text:?}").into() }
 }
 
-/// Keeps at most `max_bytes`, and then `…` if there was more.
+/// At most `max_bytes`, and then `…` if there was more.
+pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    let start = &text[..text.floor_char_boundary(max_bytes)];
+    if start.len() == text.len() { text.into() } else { format!("{start}…").into() }
+}
+
 pub fn shorten(text: &mut String, max_bytes: usize) {
-    if text.len() > max_bytes {
-        text.truncate(text.floor_char_boundary(max_bytes));
-        text.push('…');
+    if let Cow::Owned(start) = clip(text, max_bytes) {
+        *text = start;
     }
 }
 

@@ -152,12 +152,7 @@ impl Writer {
             stream: kept.map(|kept| kept.to_string()),
         };
         let level = if failed { Level::Warn } else { Level::Info };
-        Event::new(
-            self.setup.kind,
-            &events::Event::ToolCall(report),
-            &Subject::default(),
-            level,
-            &text,
-        )
+        let event = events::Event::ToolCall(report);
+        Event::new(self.setup.kind, &event, &Subject::default(), level, &text)
     }
 }

@@ -70,7 +70,7 @@ impl Exec<'_> {
         let (pieces, kept) = match collector.keeping.take().map(Keeping::finish) {
             Some(kept) => {
                 let digest = kept.digest(&format!("{ending}."), self.read_on, str::len);
-                (vec![(Output::Stdout, digest.into_bytes())], kept.stream().cloned())
+                (vec![(Output::Stdout, digest.into_bytes())], kept.stream)
             }
             None => (std::mem::take(&mut collector.masked), None),
         };

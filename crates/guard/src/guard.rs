@@ -112,17 +112,10 @@ impl Setup {
         on_trouble: impl Fn(&str) + Send + Sync + 'static,
     ) -> Result<Recorder, String> {
         let store = self.store.clone().ok_or("there is no store; set TAILSPOOL_DIR")?;
-        let options = Options {
-            writer: WriterOptions {
-                role,
-                default_limits: self.limits,
-                labels,
-                ..Default::default()
-            },
-            rules: self.rules.clone(),
-            on_trouble: OnTrouble::Count,
-            notice: Box::new(on_trouble),
-        };
+        let (default_limits, rules) = (self.limits, self.rules.clone());
+        let writer = WriterOptions { role, default_limits, labels, ..WriterOptions::default() };
+        let options =
+            Options { writer, rules, on_trouble: OnTrouble::Count, notice: Box::new(on_trouble) };
         Recorder::start(store, name, options).map_err(|error| error.to_string())
     }
 }

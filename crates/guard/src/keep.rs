@@ -11,7 +11,7 @@ use tailspool_journal::{Labels, Role, StreamName, TOOL_LABEL, result_prefix};
 use tailspool_mask::Masker;
 use tailspool_mcp::KIND_LABEL;
 use tailspool_parse::terminal::inert;
-use tailspool_report::{Digest, Digester, Frame, Rest};
+use tailspool_report::{Digest, Digester, Frame};
 
 use crate::guard::{Guard, Setup};
 
@@ -40,9 +40,9 @@ enum Inlet {
 
 pub struct Kept {
     /// None if nothing could be stored.
-    stream: Option<StreamName>,
+    pub stream: Option<StreamName>,
     /// Why some or all of it is missing.
-    trouble: Option<String>,
+    pub trouble: Option<String>,
     masked: u64,
     digest: Digest,
 }
@@ -107,7 +107,7 @@ impl Keeping {
                 "all before {} went to keep the stream within its max_size",
                 stored.first_seq
             )),
-            Some(stored) if complete && stored.next_seq > digest.records() => None,
+            Some(stored) if complete && stored.next_seq > digest.records => None,
             _ => {
                 let cause = self.trouble.get().map_or("the store lost it", String::as_str);
                 let cause = inert(&self.setup.rules.mask_str(cause));
@@ -155,16 +155,6 @@ impl Inlet {
 }
 
 impl Kept {
-    /// None if nothing could be stored.
-    pub fn stream(&self) -> Option<&StreamName> {
-        self.stream.as_ref()
-    }
-
-    /// Why some or all of the text was not kept.
-    pub fn trouble(&self) -> Option<&str> {
-        self.trouble.as_deref()
-    }
-
     /// The digest, within its budget as `size` measures it. `read_on` words how to read the stream
     /// from a sequence number.
     pub fn digest(
@@ -173,13 +163,9 @@ impl Kept {
         read_on: impl Fn(&StreamName, u64) -> String,
         size: impl Fn(&str) -> usize,
     ) -> String {
-        let read_on = &|from| self.stream().map(|name| read_on(name, from)).unwrap_or_default();
-        let rest = match (self.trouble(), &self.stream) {
-            (None, _) => Rest::Kept { read_on },
-            (Some(cause), Some(_)) => Rest::PartlyKept { cause, read_on },
-            (Some(cause), None) => Rest::NotKept { cause },
-        };
-        self.digest.render(&Frame { headline, masked: self.masked, rest }, size)
+        let read_on = &|from| self.stream.as_ref().map(|name| read_on(name, from));
+        let (masked, trouble) = (self.masked, self.trouble.as_deref());
+        self.digest.render(&Frame { headline, masked, trouble, read_on }, size)
     }
 }
 

@@ -35,10 +35,6 @@ impl Id {
     pub fn unquoted(&self) -> Self {
         Self(self.0.trim_matches('"').to_owned())
     }
-
-    pub fn as_json(&self) -> &str {
-        &self.0
-    }
 }
 
 /// How a request says which revision of MCP it follows.
@@ -142,11 +138,9 @@ impl<'a> Frame<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
         let line = line.trim_ascii();
         let is_batch = line.starts_with('[');
+        let parse = |element: Json<'a, str>| Message::parse(element.raw());
         let messages = match is_batch {
-            true => Json::parse(line)?
-                .elements()
-                .map(|it| Message::parse(it.raw()))
-                .collect::<Option<_>>()?,
+            true => Option::from_iter(Json::parse(line)?.elements().map(parse))?,
             false => vec![Message::parse(line)?],
         };
         (!messages.is_empty()).then_some(Self { messages, is_batch })
@@ -173,15 +167,7 @@ pub fn failure(id: Option<&Id>, code: i32, message: &str) -> String {
 }
 
 pub fn failure_with(id: Option<&Id>, error: impl Display) -> String {
-    format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.map_or("null", Id::as_json))
-}
-
-/// The start of someone else's text, for a message of ours.
-pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
-    if text.len() <= max_bytes {
-        return text.into();
-    }
-    format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
+    format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.map_or("null", |id| &id.0))
 }
 
 /// The answer to a client's line that holds no [`Frame`].

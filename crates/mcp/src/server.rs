@@ -6,13 +6,14 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use tailspool_common::clip;
 use tailspool_parse::events::ToolCall;
 use tailspool_streams::Streams;
 
 use super::lines::{InputLine, Outbox, read_lines};
 use super::message::{
-    Era, Frame, INVALID_PARAMS, METHOD_NOT_FOUND, Message, clip, failure, failure_with,
-    not_a_message, success, text_of, too_long,
+    Era, Frame, INVALID_PARAMS, METHOD_NOT_FOUND, Message, failure, failure_with, not_a_message,
+    success, text_of, too_long,
 };
 use super::tools::Tools;
 use super::workers::Workers;

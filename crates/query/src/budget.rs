@@ -14,16 +14,12 @@ pub enum Admitted<'a> {
 
 pub struct Budget {
     bytes: u64,
-    admitted_any: bool,
+    pub admitted_any: bool,
 }
 
 impl Budget {
     pub fn new(bytes: u64) -> Self {
         Self { bytes, admitted_any: false }
-    }
-
-    pub fn admitted_any(&self) -> bool {
-        self.admitted_any
     }
 
     /// `total_with` gives the size of the whole output if it were to end with an item.

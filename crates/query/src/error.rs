@@ -5,6 +5,7 @@ use tailspool_journal::StreamName;
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub enum Error {
     #[error(transparent)]
     Journal(#[from] tailspool_journal::Error),
@@ -13,44 +14,42 @@ pub enum Error {
         "{pattern:?} is not a regular expression: {cause}\nThe syntax is that of Rust's regex \
          crate; put a backslash before a character that should stand for itself"
     )]
-    BadPattern { pattern: String, cause: String },
+    BadPattern {
+        pattern: String,
+        cause: String,
+    },
 
     #[error("{0} has no attempt before the latest; leave out --previous")]
     NoPreviousAttempt(StreamName),
 
-    #[error("{0}")]
     BadCursor(String),
 
     /// The stream is not there, and the store remembers why.
     #[error("{message}")]
-    Removed { message: String, with_run: bool },
+    Removed {
+        message: String,
+        with_run: bool,
+    },
 
     /// A server found the call wrong.
-    #[error("{0}")]
     BadParameter(String),
 
     /// A batch is neither new nor a recent repeat.
-    #[error("{0}")]
     BatchConflict(String),
 
     /// What is stored, or what answered, is not something that this version can use.
-    #[error("{0}")]
     Unsupported(String),
 
     /// A server does not know the token, or the token does not allow this.
-    #[error("{0}")]
     Denied(String),
 
     /// A server has no such stream that the token can reach.
-    #[error("{0}")]
     OutOfReach(String),
 
     /// A server refused for another reason, and would again.
-    #[error("{0}")]
     Refused(String),
 
     /// A server failed, was busy or could not be reached.
-    #[error("{0}")]
     Remote(String),
 
     #[error(transparent)]

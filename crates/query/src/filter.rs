@@ -136,10 +136,8 @@ impl Pattern {
             // The parser's message draws the pattern above the cause.
             let message = error.syntax_error().map(ToString::to_string);
             let cause = message.as_deref().and_then(|message| message.rsplit("error: ").next());
-            Error::BadPattern {
-                pattern: pattern.into(),
-                cause: cause.unwrap_or("it is too large").into(),
-            }
+            let cause = cause.unwrap_or("it is too large").into();
+            Error::BadPattern { pattern: pattern.into(), cause }
         })
     }
 

@@ -62,10 +62,6 @@ impl<I> Page<I> {
 
 /// The form in which a page holds its items.
 pub trait PageItems: Send + 'static {
-    fn empty() -> Self
-    where
-        Self: Sized;
-
     /// Adds an item, which is `json` as JSON. The page may grow by `room`.
     fn push(&mut self, item: &Item<'_>, json: &[u8], room: usize);
 
@@ -74,10 +70,6 @@ pub trait PageItems: Send + 'static {
 }
 
 impl PageItems for Vec<JsonRecord<'static>> {
-    fn empty() -> Self {
-        Self::new()
-    }
-
     fn push(&mut self, item: &Item<'_>, _: &[u8], _: usize) {
         self.push(JsonRecord::from(*item).into_owned());
     }
@@ -88,13 +80,10 @@ impl PageItems for Vec<JsonRecord<'static>> {
 }
 
 /// For a page that is about to leave the process: the JSON that measures it, with commas between.
+#[derive(Default)]
 pub struct JsonItems(pub Vec<u8>);
 
 impl PageItems for JsonItems {
-    fn empty() -> Self {
-        Self(Vec::new())
-    }
-
     fn push(&mut self, _: &Item<'_>, item: &[u8], room: usize) {
         let Self(json) = self;
         if json.len() > SMALL_PAGE_BYTES && json.capacity() < json.len() + room {
@@ -167,14 +156,14 @@ impl<'a> PageBuilder<'a> {
 }
 
 impl Paging<'_> {
-    pub fn forward<I: PageItems>(&self, range: &Range) -> Result<Page<I>> {
-        let mut items = I::empty();
+    pub fn forward<I: PageItems + Default>(&self, range: &Range) -> Result<Page<I>> {
+        let mut items = I::default();
         Ok(self.fill_forward(range, &mut items)?.with_items(items))
     }
 
     /// The page that ends at `end`.
-    pub fn backward<I: PageItems>(&self, end: Position) -> Result<Page<I>> {
-        let mut items = I::empty();
+    pub fn backward<I: PageItems + Default>(&self, end: Position) -> Result<Page<I>> {
+        let mut items = I::default();
         Ok(self.fill_backward(end, &mut items)?.with_items(items))
     }
 

@@ -34,7 +34,8 @@ pub(crate) struct ReadAhead {
     turn: usize,
     /// Oldest first, each with its worker.
     pending: VecDeque<(Header, usize)>,
-    spare: Vec<Batch>,
+    /// Batches that the reader is done with.
+    pub spare: Vec<Batch>,
 }
 
 impl ReadAhead {
@@ -77,10 +78,6 @@ impl ReadAhead {
             self.forget();
         }
         taken
-    }
-
-    pub fn recycle(&mut self, batch: Batch) {
-        self.spare.push(batch);
     }
 
     /// For when sequence numbers have come to mean other records.

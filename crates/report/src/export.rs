@@ -39,10 +39,6 @@ pub struct GapTotal {
 }
 
 impl Manifest {
-    pub fn gap_count(&self) -> u64 {
-        self.gaps.iter().map(|total| total.count).sum()
-    }
-
     fn add_gap(&mut self, Loss { reason, lost }: Loss) {
         let reason = reason.as_str();
         match self.gaps.iter_mut().find(|total| total.reason == reason) {
@@ -116,13 +112,8 @@ pub fn copy_export(
         out.write_all(lines.join("\n").as_bytes())
     };
     let (mut held, mut hash, mut copied) = (Vec::new(), Sha256::new(), 0);
-    while from
-        .by_ref()
-        .take(CHUNK_BYTES as u64)
-        .read_to_end(&mut held)
-        .map_err(|error| cut(&error.to_string()))?
-        > 0
-    {
+    let mut read = |into: &mut Vec<u8>| from.by_ref().take(CHUNK_BYTES as u64).read_to_end(into);
+    while read(&mut held).map_err(|error| cut(&error.to_string()))? > 0 {
         let sure = whole_characters(&held[..held.len().saturating_sub(MAX_MANIFEST_BYTES)]);
         hash.update(&held[..sure]);
         put(&held[..sure])?;

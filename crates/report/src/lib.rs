@@ -9,7 +9,7 @@ mod render;
 pub mod summary;
 mod text_files;
 
-pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES, Rest};
+pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES};
 pub use export::{Manifest, copy_export, export};
 pub use render::{Format, Printer, Screen};
 pub use text_files::{Rotation, TextFiles, TextFollower};

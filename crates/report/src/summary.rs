@@ -1,7 +1,7 @@
 //! A summary for people and for models. Recorded text never starts a line, and never acts on a terminal.
 
 use tailspool_analysis::{Group, MAX_ITEMS, Summary, UNKNOWN_MODEL};
-use tailspool_common::{counted, grouped, relative_to, shorten, units};
+use tailspool_common::{clip, counted, grouped, relative_to, units};
 use tailspool_parse::terminal::{inert, one_line, plain};
 
 use crate::git;
@@ -88,22 +88,14 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
     let agent = summary.agent.as_deref().into_iter().chain(models).collect::<Vec<_>>().join(", ");
     let directory = summary.cwd.as_ref().map(|cwd| format!(", in {cwd}")).unwrap_or_default();
     put("Agent", summary.agent.as_ref().map(|_| agent + &directory));
-    put(
-        "Asked",
-        summary.prompt.as_ref().map(|prompt| {
-            let mut text = one_line(&prompt.text);
-            shorten(&mut text, MAX_PROMPT_BYTES);
-            format!("{text} (#{})", prompt.seq)
-        }),
-    );
+    let asked = summary.prompt.as_ref().map(|it| (one_line(&it.text), it.seq));
+    put("Asked", asked.map(|(text, seq)| format!("{} (#{seq})", clip(&text, MAX_PROMPT_BYTES))));
     put("Repository", summary.git.as_ref().and_then(git::place));
     let from = summary.started.as_ref().map(|time| format!(", from {:.19}Z", time));
     let records =
         format!("#{} to #{}{}", summary.first_seq, summary.last_seq, from.unwrap_or_default());
-    put(
-        "Records",
-        Some(if summary.first_seq <= summary.last_seq { records } else { "none".into() }),
-    );
+    let has_records = summary.first_seq <= summary.last_seq;
+    put("Records", Some(if has_records { records } else { "none".into() }));
     let of_git = summary.git.as_ref().map_or_else(String::new, |git| git.incomplete.join("; "));
     let no_price = match &*summary.unpriced_models.join(", ") {
         UNKNOWN_MODEL => "the agent does not name its model, so its tokens have no price".into(),
@@ -149,10 +141,8 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         .collect::<Vec<_>>()
         .join(", ");
     put("Usage", summary.usage_seq.map(|seq| format!("{usage} (#{seq})")));
-    put(
-        "Masked",
-        summary.masked.map(|it| format!("{} (#{})", counted(it.count, "secret"), it.seq)),
-    );
+    let masked = summary.masked.map(|it| format!("{} (#{})", counted(it.count, "secret"), it.seq));
+    put("Masked", masked);
     let unreadable = summary.unreadable.map(|it| (counted(it.count, "line"), it.seq));
     put("Unreadable", unreadable.map(|(lines, seq)| format!("{lines} of broken JSON (#{seq})")));
 }
@@ -171,10 +161,8 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
     if summary.attempts > Some(1) || summary.exit_code != Some(0) {
         let endings = summary.endings.iter().rev().map(|ending| {
             let after = ending.duration_ms.map(|ms| format!(", {}", duration(ms)));
-            (
-                ending.seq,
-                format!("attempt {}{}: {}", ending.attempt, after.unwrap_or_default(), ending.text),
-            )
+            let after = after.unwrap_or_default();
+            (ending.seq, format!("attempt {}{after}: {}", ending.attempt, ending.text))
         });
         layout.list("Attempts", omitted("endings"), endings);
     }
@@ -199,10 +187,8 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
         (it.seq, format!("{} {} {}", duration(it.duration_ms), it.name, relative(&it.input)))
     });
     layout.list("Slowest calls", 0, slowest);
-    let files = summary
-        .files
-        .iter()
-        .map(|it| (it.seq, format!("{}{}", times(it.edits), relative(&it.path))));
+    let files = summary.files.iter();
+    let files = files.map(|it| (it.seq, format!("{}{}", times(it.edits), relative(&it.path))));
     layout.list("Files edited", omitted("files"), files);
     if let Some(it) = &summary.git {
         layout.list("Commits", omitted("commits"), git::commits(it));
@@ -217,7 +203,6 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
     layout.list("Hosts denied", omitted("denied_hosts"), hosts);
 }
 
-/// A path within the working directory, without that directory.
 fn times(count: u64) -> String {
     if count == 1 { String::new() } else { format!("{}x ", grouped(count)) }
 }

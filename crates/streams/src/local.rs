@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tailspool_analysis::{Prices, Summarizing, Summary};
 use tailspool_intake::{Event, Options, Recorder};
-use tailspool_journal::{MemoryStore, Store, StreamName};
+use tailspool_journal::{Store, StreamName};
 use tailspool_mask::Rules;
 use tailspool_query::cursor::Checksummed;
 use tailspool_query::{
@@ -33,11 +33,6 @@ impl LocalStreams {
     #[must_use]
     pub fn with_prices(self, prices: Prices) -> Self {
         Self { prices, ..self }
-    }
-
-    /// For a process that has no store.
-    pub fn empty() -> Self {
-        Self::new(Arc::new(MemoryStore::new(0)))
     }
 
     fn scan(&self, Selection { name, cursor, range, filter }: Selection<'_>) -> Result<Scan> {
@@ -132,7 +127,8 @@ impl Streams for LocalStreams {
             records: Some(seqs.end.saturating_sub(seqs.start)),
             write: Box::new(move |out, progress| {
                 let mut progress = |seq: u64| progress(seq.saturating_sub(seqs.start));
-                Ok(export(&name, &mut scan, format, out, &mut progress)?.gap_count())
+                let manifest = export(&name, &mut scan, format, out, &mut progress)?;
+                Ok(manifest.gaps.iter().map(|total| total.count).sum())
             }),
         })
     }

@@ -143,7 +143,7 @@ impl Collecting<'_> {
     /// `Running::stop` ends them, and so does a request to the `Stop`.
     pub fn start(self, context: &Context, entries: &[CollectorConfig]) -> Result<(Running, Stop)> {
         let collectors: Vec<_> =
-            entries.iter().map(CollectorConfig::collector).collect::<Result<_>>()?;
+            entries.iter().map(|it| it.source.collector()).collect::<Result<_>>()?;
         let writer = self.stream.writer_options(Role::Resumable, &context.config);
         // With a store on NATS the directory is not made, and claims then hold within the process.
         let dir = context.store().ok().filter(|files| {

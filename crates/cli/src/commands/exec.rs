@@ -10,6 +10,7 @@ use anyhow::Result;
 use clap::ValueHint;
 use tailspool_guard::{Exec, Guard, Output, Setup};
 use tailspool_journal::StreamName;
+use tailspool_parse::events::EXEC;
 use tailspool_parse::terminal::inert;
 use tailspool_supervise::Limits;
 
@@ -51,10 +52,7 @@ impl Args {
 
     fn run(&self, context: &Context) -> Result<i32> {
         let notice = |text: &str| drop(TROUBLE.set(format!("tailspool: {}\n", inert(text))));
-        let guard = Arc::new(Guard::new(Setup {
-            notice,
-            ..setup(tailspool_parse::events::EXEC, &self.mask, context)?
-        }));
+        let guard = Arc::new(Guard::new(Setup { notice, ..setup(EXEC, &self.mask, context)? }));
         let exec = Exec {
             command: &self.command,
             budget: self.budget,

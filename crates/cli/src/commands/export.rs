@@ -87,10 +87,7 @@ impl Args {
                 .with_context(|| format!("cannot export to {}", output.display()))?
         };
         if gaps > 0 {
-            notice(format_args!(
-                "the export has {}; its last line lists them",
-                counted(gaps, "gap")
-            ));
+            notice(format!("the export has {}; its last line lists them", counted(gaps, "gap")));
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -98,6 +98,7 @@ impl Args {
             shipper_timeout: config.shipper_timeout.unwrap_or(DEFAULT_SHIPPER_TIMEOUT),
             notice: Box::new(|message| notice(message)),
         };
+        let address = listener.local_addr()?.to_string();
         let server = Server::new(listener, tls, settings)?;
         let collecting = Collecting {
             store: store.clone(),
@@ -107,7 +108,6 @@ impl Args {
             once: false,
         };
         let collectors = collecting.start(context, &context.config.collect)?.0;
-        let address = server.address()?.to_string();
         let welcome = welcome(&Tokens::new(store), &browsable(scheme, &address))?;
         // Nobody need be listening to a server.
         let _ = print_line(&format!("listening on {scheme}://{address}"));

@@ -117,18 +117,15 @@ impl HolderArgs {
 
 /// Makes the token `admin`, with every scope, and returns its secret.
 pub fn create_admin(tokens: &Tokens) -> Result<String> {
-    Ok(tokens.create(&HolderArgs::default().grant(
-        "admin".into(),
-        Scope::VARIANTS.into(),
-        None,
-    )?)?)
+    let grant = HolderArgs::default().grant("admin".into(), Scope::VARIANTS.into(), None)?;
+    Ok(tokens.mint(&grant, false)?)
 }
 
 /// As `token link` makes it by default.
 pub fn create_link(tokens: &Tokens, url: &str) -> Result<String> {
     let (scopes, expires) = (vec![Scope::Read, Scope::Content], Some(SIGN_IN_LASTS.into()));
     let grant = HolderArgs::default().grant(console_name(), scopes, expires)?;
-    Ok(link(url, &tokens.create_link(&grant)?))
+    Ok(link(url, &tokens.mint(&grant, true)?))
 }
 
 fn console_name() -> String {
@@ -160,11 +157,8 @@ impl Args {
         // Returns the secret or a link's code, and where the console usually is.
         let mint = |server, grant: &Grant, as_link| -> Result<(String, String)> {
             let Some(client) = client(server)? else {
-                let create = if as_link { Tokens::create_link } else { Tokens::create };
-                return Ok((
-                    create(&local()?, grant).map_err(refused)?,
-                    context.config.serve.url(),
-                ));
+                let secret = local()?.mint(grant, as_link).map_err(refused)?;
+                return Ok((secret, context.config.serve.url()));
             };
             let secret = client.persist(|| client.mint(grant, as_link)).map_err(failed)?;
             Ok((secret, client.url().into()))

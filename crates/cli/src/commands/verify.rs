@@ -56,10 +56,8 @@ impl Args {
 
 fn report(name: &StreamName, verified: &Verified) -> String {
     let Verified { blocks, records, missing, findings, interrupted } = verified;
-    let verdict = match missing {
-        _ if findings.is_empty() => "ok".to_owned(),
-        missing => format!("damaged, {} lost", counted(*missing, "record")),
-    };
+    let damaged = format!("damaged, {} lost", counted(*missing, "record"));
+    let verdict = if findings.is_empty() { "ok" } else { &damaged };
     let (records, blocks) = (counted(*records, "record"), counted(*blocks, "block"));
     let note = if *interrupted { "; its recording was interrupted" } else { "" };
     let details = findings.iter().map(|finding| match finding {
@@ -71,8 +69,5 @@ fn report(name: &StreamName, verified: &Verified) -> String {
         }
         Finding::BadFile(file) => format!("  {file}: damaged or missing\n"),
     });
-    format!(
-        "{name}: {verdict}; {records} intact in {blocks}{note}\n{}",
-        details.collect::<String>()
-    )
+    format!("{name}: {verdict}; {records} intact in {blocks}{note}\n{}", String::from_iter(details))
 }

@@ -91,14 +91,13 @@ impl Config {
         let text = text.ok_or_else(|| wrong("it is not UTF-8 text; save it as UTF-8".into()))?;
         let mut config: Self = toml::from_str(text).map_err(|error| {
             // The parser's own rendering quotes the line, which may hold a secret.
-            let line = error
-                .span()
-                .map(|span| 1 + bytes.iter().take(span.start).filter(|&&b| b == b'\n').count());
+            let line_at = |at| 1 + bytes.iter().take(at).filter(|&&byte| byte == b'\n').count();
+            let line = error.span().map(|span| line_at(span.start));
             let location = line.map(|line| format!("line {line}{}: ", key_on(text, line)));
             wrong(format!("{}{}", location.unwrap_or_default(), error.message()))
         })?;
         config.dir = config.dir.map(|dir| resolve(&path, &dir));
-        config.collect.iter_mut().for_each(|entry| entry.resolve_paths(&|to| resolve(&path, to)));
+        config.collect.iter_mut().for_each(|it| it.source.resolve_paths(&|to| resolve(&path, to)));
         let Self { mask, serve, nats, .. } = &mut config;
         let of_serve = [&mut serve.tls_cert, &mut serve.tls_key];
         let of_nats =

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tailspool_supervise::{FailureClass, Signature};
 
 /// Its pattern is compiled by `run` alone, so that no other command pays for it.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignatureConfig {
     name: String,
@@ -15,14 +15,10 @@ pub struct SignatureConfig {
 
 impl SignatureConfig {
     pub fn compile(&self) -> Result<Signature, String> {
-        let pattern = self.pattern.parse().map_err(|error| {
-            format!("the pattern of the signature {:?} in the config file: {error}", self.name)
-        })?;
-        Ok(Signature {
-            name: self.name.clone(),
-            class: self.class,
-            pattern,
-            advice: self.advice.clone(),
-        })
+        let Self { name, class, pattern, advice } = self.clone();
+        let wrong =
+            |why| format!("the pattern of the signature {name:?} in the config file: {why}");
+        let pattern = pattern.parse().map_err(wrong)?;
+        Ok(Signature { name, class, pattern, advice })
     }
 }

@@ -26,17 +26,12 @@ pub fn deserialize<'de, D: Deserializer<'de>>(
 ) -> Result<Option<Tenants>, D::Error> {
     let tenant = |TenantConfig { streams, selector, max_size, max_age, quota }| {
         if streams.is_empty() && selector.is_empty() {
-            return Err(
-                "a tenant needs `streams` or a `selector`; streams = [\"*\"] takes all the rest"
-                    .to_owned(),
-            );
+            let advice = r#"streams = ["*"] takes all the rest"#;
+            return Err(format!("a tenant needs `streams` or a `selector`; {advice}"));
         }
         let globs = streams.iter().map(|glob: &String| glob.parse()).collect::<Result<_, _>>()?;
         Ok(Tenant { reach: Reach { globs, selector }, max_size, max_age, quota })
     };
-    let tenants = Vec::<TenantConfig>::deserialize(deserializer)?
-        .into_iter()
-        .map(tenant)
-        .collect::<Result<_, _>>();
+    let tenants = Result::from_iter(Vec::deserialize(deserializer)?.into_iter().map(tenant));
     Ok(Some(Tenants(tenants.map_err(D::Error::custom)?)))
 }

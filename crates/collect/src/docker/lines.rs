@@ -38,7 +38,7 @@ pub(super) struct Lines {
     reread: Reread,
     /// After the last frame that was dealt with.
     after: Occurrence,
-    frames: u64,
+    pub frames: u64,
     frames_done: u64,
     open: [Option<Open>; 2],
     /// The end of what each source said before the first new line.
@@ -65,10 +65,6 @@ impl Lines {
     /// The time of the last frame that was accepted.
     pub fn time(&self) -> Option<Nanos> {
         self.after.time()
-    }
-
-    pub fn frames(&self) -> u64 {
-        self.frames
     }
 
     pub fn earlier(&self) -> impl Iterator<Item = (&str, &[u8])> {

@@ -71,7 +71,7 @@ impl<'a> Follower<'a> {
 
     /// Reads to the end of what is there. If `is_followed`, another read comes after it.
     pub fn catch_up(&mut self, is_followed: bool) -> Attempt<Read> {
-        let frames_before = self.lines.frames();
+        let frames_before = self.lines.frames;
         loop {
             let since = self.lines.begin();
             let by_tail = self.reads_tails() && since.is_some() && self.tail <= MOST_FRAMES;
@@ -82,8 +82,7 @@ impl<'a> Follower<'a> {
             }
             let (read, _) = self.consume(log, start, false)?;
             if read != Read::TooShort {
-                let new =
-                    usize::try_from(self.lines.frames() - frames_before).unwrap_or(MOST_FRAMES);
+                let new = usize::try_from(self.lines.frames - frames_before).unwrap_or(MOST_FRAMES);
                 self.tail = FEWEST_FRAMES + new.min(MOST_FRAMES) * 2;
                 return Ok(read);
             }

@@ -43,7 +43,7 @@ impl Candidate {
 
     /// What a mark holds of it once it has been unpacked to its end.
     pub fn packed_size(&self) -> Option<u32> {
-        self.content.is_packed().then(|| packed_size(&self.signature))
+        self.content.is_packed.then(|| packed_size(&self.signature))
     }
 
     /// Whether all of `part` is the start of this file.
@@ -122,7 +122,8 @@ fn find_renamed<'a>(
         for entry in listing.entries.iter().filter(|entry| entry.inode == member.mark.id.inode) {
             let path = dir.join(&entry.name);
             // The inode may be a stranger's by now.
-            if let Some(content) = Content::open(&path).or_else(pass_if_denied)?
+            let unless_denied = |error| if is_denied(&error) { Ok(None) } else { Err(error) };
+            if let Some(content) = Content::open(&path).or_else(unless_denied)?
                 && let mut file = Candidate::new(Some(path), content, false)?
                 && file.signature.id == member.mark.id
                 && member.mark.fits(&file.head, &mut file.content)?
@@ -136,10 +137,6 @@ fn find_renamed<'a>(
 
 fn is_denied(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::PermissionDenied
-}
-
-fn pass_if_denied(error: io::Error) -> io::Result<Option<Content>> {
-    if is_denied(&error) { Ok(None) } else { Err(error) }
 }
 
 /// Those that are empty, or a copy of the live file, of their own name without `.gz`, or of a file
@@ -193,7 +190,7 @@ pub(super) fn only_held(
         let mut is_there = false;
         for file in files.iter_mut() {
             is_there |= file.signature.file() == held.signature.file()
-                || file.content.is_packed() && file.begins_with(&mut held.content, &held.head)?;
+                || file.content.is_packed && file.begins_with(&mut held.content, &held.head)?;
         }
         only.splice(0..0, (!is_there).then_some(held));
     }

@@ -53,7 +53,7 @@ pub(super) fn changed_within(metadata: &Metadata, span: Duration) -> bool {
 
 pub(super) struct Content {
     file: File,
-    is_packed: bool,
+    pub is_packed: bool,
     unpacking: Option<Box<Unpacking>>,
 }
 
@@ -92,10 +92,6 @@ impl Content {
 
     pub fn metadata(&self) -> io::Result<Metadata> {
         self.file.metadata()
-    }
-
-    pub fn is_packed(&self) -> bool {
-        self.is_packed
     }
 
     /// Whether the gzip stream, as far as it has been read, was cut short or damaged.

@@ -56,7 +56,8 @@ impl Followed {
                     Expect::More => "collecting waits, and goes on from where it was",
                     _ => "the next run goes on from where it was",
                 };
-                problems.push(format!("cannot record to {}: {error} ({next})", self.log.stream()));
+                let name = &self.log.plan.stream;
+                problems.push(format!("cannot record to {name}: {error} ({next})"));
             }
             Err(error) => problems.push(error.to_string()),
         }

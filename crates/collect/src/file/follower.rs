@@ -53,7 +53,8 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub(super) fn start(files: Files, environment: &Environment) -> Result<Self> {
+    /// Takes hold of the files that are there. Reading begins with [`Self::run`].
+    pub fn start(files: Files, environment: &Environment) -> Result<Self> {
         let mut follower = Self {
             files,
             environment: environment.clone(),
@@ -215,8 +216,8 @@ impl Follower {
             any_matched |= matched;
             if !matched && is_start && !self.files.attached {
                 let next = if once { "check the path" } else { "waiting for one" };
-                self.environment
-                    .notice(format_args!("no file matches {}; {next}", pattern.text().display()));
+                let text = pattern.text.display();
+                self.environment.notice(format_args!("no file matches {text}; {next}"));
                 self.has_failed |= pattern.is_literal();
             }
         }

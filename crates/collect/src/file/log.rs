@@ -58,7 +58,7 @@ pub enum Progress {
 }
 
 pub struct Log {
-    plan: LogPlan,
+    pub(super) plan: LogPlan,
     pub(super) environment: Environment,
     /// Of its checkpoint.
     key: Vec<u8>,
@@ -93,10 +93,6 @@ impl Log {
         Self { plan, environment, key, files, claim, stored, reader, stream, used }
     }
 
-    pub fn stream(&self) -> &StreamName {
-        &self.plan.stream
-    }
-
     /// Stores what is new. It never waits, and costs two `stat`s if nothing is. After an error it
     /// can be polled again, and goes on exactly.
     pub fn poll(&mut self, workspace: &mut Workspace, expect: Expect) -> Result<Progress> {
@@ -114,7 +110,7 @@ impl Log {
         let progress = self.read(workspace, expect)?;
         self.commit()?;
         // Only now, since what they held may not have been stored before.
-        if self.files.remove(|member| is_spent(member, expect)) {
+        if self.files.members.extract_if(.., |member| is_spent(member, expect)).count() > 0 {
             self.reader = None;
             self.commit()?;
         }

@@ -30,7 +30,7 @@ impl Lookback {
             && earlier.open()?
             && let Some(content) = &mut earlier.content
             // Reaching the end of a gzipped file is slow.
-            && (!content.is_packed() || member.mark.cursor.offset == 0)
+            && (!content.is_packed || member.mark.cursor.offset == 0)
         {
             let at = lookback.replay(content, earlier.mark.cursor, open, Tail::End)?;
             open = if matches!(at.open, Open::Cri { .. }) { at.open } else { open };

@@ -45,21 +45,14 @@ pub struct Files {
     /// One for all. Otherwise each log has its own.
     pub stream: Option<StreamName>,
     pub format: Format,
-    /// For the length of a run: only what is written after [`Self::start`] is read, all of that is
+    /// For the length of a run: only what is written after [`Follower::start`] is read, all of that is
     /// read at the stop, and no checkpoint stays.
     pub attached: bool,
 }
 
-impl Files {
-    /// Takes hold of the files that are there. Reading begins with [`Follower::run`].
-    pub fn start(self, environment: &Environment) -> Result<Follower> {
-        Follower::start(self, environment)
-    }
-}
-
 impl Collector for Files {
     fn run(self: Box<Self>, environment: &Environment) -> Result<()> {
-        self.start(environment)?.run()
+        Follower::start(*self, environment)?.run()
     }
 }
 

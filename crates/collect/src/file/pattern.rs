@@ -21,7 +21,7 @@ const AS_A_SHELL: glob::MatchOptions = glob::MatchOptions {
 
 #[derive(Clone)]
 pub struct Pattern {
-    text: PathBuf,
+    pub(super) text: PathBuf,
     /// The directories before the first wildcard.
     root: PathBuf,
     dirs: Vec<Part>,
@@ -105,10 +105,6 @@ impl Pattern {
             None => Part { text: "*".into(), wildcard: glob::Pattern::new("*").ok() },
         };
         Ok(Self { text: text.to_owned(), root, dirs: parts, name: Arc::new(name) })
-    }
-
-    pub(super) fn text(&self) -> &Path {
-        &self.text
     }
 
     pub(super) fn is_literal(&self) -> bool {

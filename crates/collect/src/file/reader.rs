@@ -103,7 +103,7 @@ impl Reader {
                 return Ok(Outcome::Changed);
             }
             // What is known of its quiet is older than these bytes.
-            let is_as_seen = content.is_packed() || end == signature.size;
+            let is_as_seen = content.is_packed || end == signature.size;
             let is_cut_short = is_at_end && content.is_broken();
             let is_final = is_at_end && is_as_seen && (eof_policy.is_quiet || eof_policy.pauses);
             let hole = hole_len(bytes).saturating_sub(back);
@@ -121,7 +121,7 @@ impl Reader {
             let is_whole = lines.at.offset == end && lines.at.open == Open::Nothing;
             let is_over =
                 is_final || is_at_end && is_as_seen && is_whole && eof_policy.ends && !is_cut_short;
-            let goal = goal.filter(|_| !content.is_packed());
+            let goal = goal.filter(|_| !content.is_packed);
             let is_enough = goal.is_some_and(|goal| is_at_end || lines.at.offset >= goal);
             if is_over {
                 self.splitter.release(lines);
@@ -189,7 +189,7 @@ impl Reader {
         let Member { mark, content: Some(content), .. } = &mut members[index] else {
             return Ok(None);
         };
-        if let Some((_, shape)) = self.at.filter(|(at, _)| *at == index && content.is_packed()) {
+        if let Some((_, shape)) = self.at.filter(|(at, _)| *at == index && content.is_packed) {
             return Ok(Some(shape));
         }
         let head = content.bytes(0, PRINT_LEN)?;
@@ -229,7 +229,7 @@ impl Reader {
         eof_policy: EofPolicy,
     ) -> Result<()> {
         let member = &mut members[index];
-        if let Some(content) = member.content.as_mut().filter(|content| content.is_packed()) {
+        if let Some(content) = member.content.as_mut().filter(|content| content.is_packed) {
             if content.is_broken() {
                 (member.mark.loss_follows, member.loss) = (true, Loss::Damaged);
             }

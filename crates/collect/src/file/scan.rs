@@ -212,7 +212,7 @@ impl Scan<'_> {
             Some(size) => size == mark.packed_size,
             None => mark.cursor.offset == file.signature.size && mark.cursor.held == [0, 0],
         };
-        mark.settled &= !file.is_live && (is_read || file.content.is_packed());
+        mark.settled &= !file.is_live && (is_read || file.content.is_packed);
         member.was_seen_truncated = false;
         member.observe(&file.metadata);
         (member.finished, member.goal) = (is_read.then_some(file.signature), None);

@@ -171,13 +171,6 @@ impl Tracked {
         self.members.len() < count
     }
 
-    /// Says whether any went.
-    pub fn remove(&mut self, is_spent: impl Fn(&Member) -> bool) -> bool {
-        let count = self.members.len();
-        self.members.retain(|member| !is_spent(member));
-        self.members.len() < count
-    }
-
     /// Where its files are, and would be.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         let family = self.family.iter().flatten().map(|(path, _)| &**path);

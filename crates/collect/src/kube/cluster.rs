@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -36,10 +37,8 @@ pub(super) struct Failure {
 impl Cluster {
     pub async fn connect(options: &Options) -> Result<Self> {
         let unusable = |cause: &dyn std::error::Error| {
-            Error::Source(format!(
-                "cannot tell how to reach Kubernetes: {} (set KUBECONFIG, or pass --kubeconfig)",
-                with_causes(cause)
-            ))
+            let (cause, advice) = (with_causes(cause), "set KUBECONFIG, or pass --kubeconfig");
+            Error::Source(format!("cannot tell how to reach Kubernetes: {cause} ({advice})"))
         };
         let choice = KubeConfigOptions { context: options.context.clone(), ..Default::default() };
         let config = match (&options.kubeconfig, &options.context) {
@@ -52,14 +51,12 @@ impl Cluster {
         };
         let namespace = options.namespace.as_ref().unwrap_or(&config.default_namespace);
         let namespace = (!options.all_namespaces).then(|| namespace.clone());
-        for (whose, url) in [
-            ("the cluster's", Some(&config.cluster_url)),
-            ("the proxy's", config.proxy_url.as_ref()),
-        ] {
+        let urls = [("cluster", Some(&config.cluster_url)), ("proxy", config.proxy_url.as_ref())];
+        for (whose, url) in urls {
             let Some(authority) = url.and_then(|url| url.authority()) else { continue };
             check_authority(authority.as_str()).map_err(|cause| {
                 let advice = "check the kubeconfig's `server` and `proxy-url`, and HTTPS_PROXY";
-                Error::Usage(format!("{whose} URL is not valid: {cause}; {advice}"))
+                Error::Usage(format!("the {whose}'s URL is not valid: {cause}; {advice}"))
             })?;
         }
         let url = config.cluster_url.to_string();
@@ -68,10 +65,7 @@ impl Cluster {
     }
 
     /// In the namespaces that are collected.
-    pub fn all<K>(&self) -> Api<K>
-    where
-        K: Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>,
-    {
+    pub fn all<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
         match &self.namespace {
             Some(namespace) => Api::namespaced(self.client.clone(), namespace),
             None => Api::all(self.client.clone()),
@@ -103,18 +97,16 @@ impl Cluster {
             Some(namespace) => format!("in the namespace {namespace}"),
             None => "in all namespaces".into(),
         };
-        match status {
-            Some(400) => Error::Usage(format!("Kubernetes refuses the selection: {message}")),
-            Some(401) => Error::Source(format!(
-                "Kubernetes at {url} does not accept the credentials: {message} (log in again)"
-            )),
-            Some(403) => Error::Source(format!(
-                "a permission is missing: grant {verbs} on {resource} {scope} ({message})"
-            )),
-            _ => {
-                Error::Source(format!("cannot read {resource} from Kubernetes at {url}: {message}"))
+        let refused = format!("Kubernetes at {url} does not accept the credentials: {message}");
+        let grant = format!("grant {verbs} on {resource} {scope}");
+        Error::Source(match status {
+            Some(400) => {
+                return Error::Usage(format!("Kubernetes refuses the selection: {message}"));
             }
-        }
+            Some(401) => format!("{refused} (log in again)"),
+            Some(403) => format!("a permission is missing: {grant} ({message})"),
+            _ => format!("cannot read {resource} from Kubernetes at {url}: {message}"),
+        })
     }
 }
 

@@ -45,17 +45,22 @@ pub(super) struct Assignment {
     pub successors: Vec<String>,
 }
 
+/// The containers of the first pod that have been given a task.
+#[derive(Default)]
+struct Started {
+    /// For each, the signal that it and the init containers before it are stored.
+    turns: Vec<Option<CancellationToken>>,
+    /// Those tasks read only what was there, which is not all if the pod has ended since.
+    stops_short: bool,
+}
+
 pub(super) struct Recorder {
     shared: Arc<Shared>,
     name: StreamName,
     pods: VecDeque<Assignment>,
     events: Vec<PodEvent>,
     containers: JoinSet<Result<()>>,
-    /// For each container of the first pod that has been given a task: the signal that it and the
-    /// init containers before it are stored.
-    started: Vec<Option<CancellationToken>>,
-    /// Those tasks read only what was there, which is not all if the pod has ended since.
-    stopped_short: bool,
+    started: Started,
     labels: Labels,
     ledger: Option<Output<Ledger>>,
     open: Option<(Stream, Claim)>,
@@ -63,20 +68,8 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub fn new(shared: Arc<Shared>, name: StreamName) -> Self {
-        let (pods, events, containers, started, stopped_short) = Default::default();
-        let (labels, ledger, open) = Default::default();
-        Self {
-            shared,
-            name,
-            pods,
-            events,
-            containers,
-            started,
-            stopped_short,
-            labels,
-            ledger,
-            open,
-        }
+        let (pods, events, containers, started, labels, ledger, open) = Default::default();
+        Self { shared, name, pods, events, containers, started, labels, ledger, open }
     }
 
     /// Ends once the inbox is closed and nothing is left to read.
@@ -114,7 +107,7 @@ impl Recorder {
 
     fn next_pod(&mut self) {
         self.pods.pop_front();
-        self.started.clear();
+        self.started.turns.clear();
     }
 
     /// Stores all that can be stored now. After an error it can be called again.
@@ -167,11 +160,11 @@ impl Recorder {
     /// Starts its containers' tasks or, after them, stores its end. True once it is done with.
     fn carry_on(&mut self, pod: &Pod) -> Result<bool> {
         if self.ledger()?.checkpoint.stage == Stage::Open {
-            if self.stopped_short && self.containers.is_empty() && pod.is_over() {
-                self.started.clear();
+            if self.started.stops_short && self.containers.is_empty() && pod.is_over() {
+                self.started.turns.clear();
             }
-            if self.started.is_empty() {
-                self.stopped_short = self.shared.environment.once() && !pod.is_over();
+            if self.started.turns.is_empty() {
+                self.started.stops_short = self.shared.environment.once() && !pod.is_over();
             }
             self.start_containers(pod)?;
         }
@@ -193,8 +186,9 @@ impl Recorder {
     }
 
     fn start_containers(&mut self, pod: &Pod) -> Result<()> {
-        for container in pod.containers.iter().skip(self.started.len()) {
-            let (turn, passed) = (self.started.last().cloned().flatten(), CancellationToken::new());
+        for container in pod.containers.iter().skip(self.started.turns.len()) {
+            let (turn, passed) =
+                (self.started.turns.last().cloned().flatten(), CancellationToken::new());
             let job = Job {
                 shared: self.shared.clone(),
                 stream: self.stream()?,
@@ -204,7 +198,7 @@ impl Recorder {
                 turn: turn.clone(),
                 passed: passed.clone(),
             };
-            self.started.push(if container.runs_first { Some(passed) } else { turn });
+            self.started.turns.push(if container.runs_first { Some(passed) } else { turn });
             self.containers.spawn(job.run());
         }
         Ok(())

@@ -79,11 +79,6 @@ impl<'a> Lane<'a> {
         })
     }
 
-    /// Waits for the gateway to say.
-    pub fn exists(&mut self) -> Result<bool> {
-        self.waiter.retry(self.environment, || self.look_up())
-    }
-
     pub fn follow(&mut self) -> Result<End> {
         self.waiter.retry(self.environment, || {
             let mut was_closed = false;

@@ -51,7 +51,7 @@ impl OpenShell {
     fn follow(&self, name: &str, environment: &Environment) -> Result<()> {
         let waiter = Waiter::new(environment.stop().token())?;
         let mut lines = Lane::new(self, name, Topic::Lines, environment, &waiter)?;
-        if !lines.exists()? {
+        if !waiter.retry(environment, || lines.look_up())? {
             return lines.close(End::Gone { is_whole: false });
         }
         let stop_events = environment.stop().token();
@@ -61,13 +61,12 @@ impl OpenShell {
                 Lane::new(self, name, Topic::Events, environment, &waiter)?.follow().map(drop)
             })?;
             let (end, ended) = (lines.follow(), Instant::now());
-            while !events.is_finished()
-                && match end {
-                    Ok(End::CaughtUp) => true,
-                    Ok(End::Gone { .. }) => ended.elapsed() < LAST_EVENTS,
-                    Err(_) => false,
-                }
-            {
+            let waits = || match end {
+                Ok(End::CaughtUp) => true,
+                Ok(End::Gone { .. }) => ended.elapsed() < LAST_EVENTS,
+                Err(_) => false,
+            };
+            while !events.is_finished() && waits() {
                 thread::sleep(Duration::from_millis(10));
             }
             stop_events.cancel();

@@ -55,10 +55,8 @@ impl<W: Write> Relay<W> {
     fn pass_unheld(&mut self) {
         let line = std::mem::take(&mut self.line);
         let keeping = self.passing.get_or_insert_with(|| {
-            self.guard.notice(&format!(
-                "the CLI is sending a line of over {} MiB, too long to shrink; it passes whole",
-                MAX_LINE_BYTES >> 20
-            ));
+            let what = format!("the CLI is sending a line of over {} MiB", MAX_LINE_BYTES >> 20);
+            self.guard.notice(&format!("{what}, too long to shrink; it passes whole"));
             self.guard.keep("message", Labels::new(), MIN_DIGEST_BYTES)
         });
         keeping.push(SOURCE, &line);
@@ -86,7 +84,7 @@ impl<W: Write> Relay<W> {
         keeping.push(SOURCE, line);
         let kept = keeping.finish();
         for call in calls {
-            self.guard.report(ToolCall { kept: kept.stream().cloned(), ..call });
+            self.guard.report(ToolCall { kept: kept.stream.clone(), ..call });
         }
 
         let whereabouts = &self.whereabouts(&kept);
@@ -119,19 +117,14 @@ impl<W: Write> Relay<W> {
             return Ok(format!("{start}{}{end}", shrinker.note(text.len() - start.len())));
         };
         match Policy::of(message) {
-            Policy::Shrink(cuts) => match shrinker.fit(message, cuts, self.budget - 1) {
-                Some(shrunk) => Ok(shrunk + "\n"),
-                None => {
-                    Err("its bulk is in keys, ids, structured output or a deferred call".into())
-                }
-            },
+            Policy::Shrink(cuts) => {
+                let why = "its bulk is in keys, ids, structured output or a deferred call";
+                Ok(shrinker.fit(message, cuts, self.budget - 1).ok_or(why)? + "\n")
+            }
             Policy::PassWhole(what) => Err(format!("a cut would damage {what}")),
             Policy::Refuse(gate) => {
-                let sizes = format!(
-                    "{} bytes, over the limit of {}",
-                    grouped(line.len() as u64),
-                    grouped(self.budget as u64)
-                );
+                let (size, limit) = (grouped(line.len() as u64), grouped(self.budget as u64));
+                let sizes = format!("{size} bytes, over the limit of {limit}");
                 let why = format!(
                     "Refused by tailspool, and nothing was done: the input is too large to be \
                      checked for approval ({sizes}), and a part of it is never approved. Do the \
@@ -148,10 +141,10 @@ impl<W: Write> Relay<W> {
     }
 
     fn whereabouts(&self, kept: &Kept) -> String {
-        if let Some(cause) = kept.trouble() {
+        if let Some(cause) = &kept.trouble {
             self.guard.notice(&format!("cannot keep an oversized message: {cause}"));
         }
-        match (kept.stream(), kept.trouble()) {
+        match (&kept.stream, &kept.trouble) {
             (Some(stream), None) => format!("the original is in `tailspool logs {stream}`"),
             (Some(stream), Some(_)) => {
                 format!("only a part was kept, in `tailspool logs {stream}`")
@@ -161,11 +154,8 @@ impl<W: Write> Relay<W> {
     }
 
     fn send(&mut self, bytes: &[u8]) {
-        if self
-            .sdk
-            .take_if(|sdk| sdk.write_all(bytes).and_then(|()| sdk.flush()).is_err())
-            .is_some()
-        {
+        let has_gone = |sdk: &mut W| sdk.write_all(bytes).and_then(|()| sdk.flush()).is_err();
+        if self.sdk.take_if(has_gone).is_some() {
             // Without us a broken pipe would stop the CLI, which must not work on with nobody to
             // answer to. Our signals are passed on to it.
             let _ = kill_process(getpid(), Signal::TERM);

@@ -191,9 +191,8 @@ fn find_images<'a>(blocks: Json<'a, str>, found: &mut Vec<Json<'a, str>>) {
         if is_image(block) {
             found.push(block);
         } else {
-            found.extend(
-                block.get("content").entries().map(|(_, inner)| inner).filter(|&it| is_image(it)),
-            );
+            let inner = block.get("content").entries().map(|(_, inner)| inner);
+            found.extend(inner.filter(|&it| is_image(it)));
         }
     }
 }
@@ -224,21 +223,12 @@ fn escape_boundary(inner: &str, most: usize) -> usize {
     let (most, mut at) = (inner.floor_char_boundary(most), 0);
     while let Some(found) = inner[at..most].find('\\') {
         let escape = at + found;
-        at = escape
-            + match &inner.as_bytes()[escape + 1..] {
-                [
-                    b'u',
-                    b'd' | b'D',
-                    b'8' | b'9' | b'a' | b'b' | b'A' | b'B',
-                    _,
-                    _,
-                    b'\\',
-                    b'u',
-                    ..,
-                ] => 12,
-                [b'u', ..] => 6,
-                _ => 2,
-            };
+        let len = match &inner.as_bytes()[escape + 1..] {
+            [b'u', b'd' | b'D', digit, _, _, b'\\', b'u', ..] if b"89abAB".contains(digit) => 12,
+            [b'u', ..] => 6,
+            _ => 2,
+        };
+        at = escape + len;
         if at > most {
             return escape;
         }

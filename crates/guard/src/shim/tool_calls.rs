@@ -35,25 +35,18 @@ impl ToolCalls {
                     if self.pending.len() == MAX_PENDING {
                         self.pending.pop_front();
                     }
-                    self.pending.push_back((
-                        id.decode(usize::MAX).into(),
-                        name.into(),
-                        Instant::now(),
-                    ));
+                    let id = id.decode(usize::MAX).into_owned();
+                    self.pending.push_back((id, name.into(), Instant::now()));
                 }
                 Part::ToolResult { id, failed, .. } => {
                     let id = id.decode(usize::MAX).into_owned();
                     let index = self.pending.iter().position(|(pending, ..)| *pending == id);
                     // A call that began before a resume has a result and no name.
                     let begun = index.and_then(|index| self.pending.remove(index));
-                    ended.push(ToolCall {
-                        id: Some(id),
-                        duration: begun.as_ref().map(|begun| begun.2.elapsed()).unwrap_or_default(),
-                        tool: begun.map_or_else(|| "unknown".into(), |(_, tool, _)| tool),
-                        bytes: line.len() as u64,
-                        failed,
-                        kept: None,
-                    });
+                    let duration = begun.as_ref().map(|it| it.2.elapsed()).unwrap_or_default();
+                    let tool = begun.map_or_else(|| "unknown".into(), |(_, tool, _)| tool);
+                    let (id, bytes) = (Some(id), line.len() as u64);
+                    ended.push(ToolCall { tool, id, duration, bytes, failed, kept: None });
                 }
                 _ => {}
             }

@@ -1,8 +1,7 @@
 //! The tools as a model meets them: names, descriptions and arguments.
 
 use serde_json::{Map, Value, json};
-
-use crate::message::clip;
+use tailspool_common::clip;
 
 pub(super) const MAX_CONTEXT_LINES: u64 = 100;
 

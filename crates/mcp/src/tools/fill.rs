@@ -40,7 +40,7 @@ pub(super) fn with_text(
         printer.print(None, item, &mut bytes);
         String::from_utf8_lossy(&bytes).into_owned()
     };
-    let mut budget = Budget::new(page.room() as u64);
+    let mut budget = Budget::new(page.room as u64);
     let mut filled = Filled { stop: Stop::PageFull, records: None, has_conversation: false };
     let mut conversation = Conversation::cautious();
     while let Some(item) = reader.peek()? {
@@ -58,7 +58,7 @@ pub(super) fn with_text(
             }
             // A long line needs room to end in.
             let starts_long_line = !was_holding && conversation.held_seqs().next().is_some();
-            if starts_long_line && page.size_with("") > page.room() / 2 {
+            if starts_long_line && page.size_with("") > page.room / 2 {
                 return Ok(filled);
             }
             if step.is_taken {
@@ -72,15 +72,15 @@ pub(super) fn with_text(
             }
         }
         // A new budget may cut a record, which is better than a page that is mostly empty.
-        if page.size_with("") < page.room() / 2 {
-            budget = Budget::new(page.room() as u64);
+        if page.size_with("") < page.room / 2 {
+            budget = Budget::new(page.room as u64);
         }
         let size_with = |item: &Item<'_>| page.size_with(&print(&mut printer.clone(), item)) as u64;
         let (shown, cut) = match budget.admit(&item, size_with) {
             Admitted::Whole => (item, None),
             Admitted::Piece(piece, len) => (piece, Some(len)),
             // An event's fields, which cannot be cut, may be more than the smallest page holds.
-            Admitted::Nothing if page.text().is_empty() => (item, None),
+            Admitted::Nothing if page.text.is_empty() => (item, None),
             Admitted::Nothing => return Ok(filled),
         };
         page.add_or_start_with(&print(&mut printer, &shown));
@@ -113,7 +113,7 @@ fn add_conversation(
     let text = String::from_utf8_lossy(&bytes);
     if page.add(&text) {
         return true;
-    } else if can_wait && !page.text().is_empty() {
+    } else if can_wait && !page.text.is_empty() {
         return false;
     }
     page.add_cut(&text, &format!("[cut: read from={} with raw=true]\n", line.seq));

@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tailspool_analysis::DEFAULT_SUMMARY_BYTES;
-use tailspool_common::to_the_second;
+use tailspool_common::{clip, to_the_second};
 use tailspool_journal::StreamName;
 use tailspool_parse::events::ToolCall;
 use tailspool_parse::json::escaped_len;
 use tailspool_parse::terminal::inert;
 use tailspool_query::cursor::Tagged;
 use tailspool_query::{Error, Filter, Item, Lookback, Pattern, Range, Reader, Status};
+use tailspool_report::summary::to_text_within;
 use tailspool_streams::{ReadOptions, Selection, Streams};
 
 pub use self::catalog::Tool;
@@ -25,7 +26,7 @@ use self::catalog::{Arguments, MAX_CONTEXT_LINES};
 use self::excerpts::Excerpts;
 use self::fill::{Filled, Stop};
 use self::page::{Ending, Page};
-use super::message::{Era, Message, clip};
+use super::message::{Era, Message};
 use super::{KIND_LABEL, SERVER_LABEL};
 
 /// Well within the minute after which clients give up on a call.
@@ -159,12 +160,8 @@ impl Tools {
         let note = "[To read on from #N, call tailspool_read with from=N.]".into();
         let ending = Ending { note, cursor: None };
         let mut page = Page::new(era, self.budget, &ending);
-        let budget = page.room().min(DEFAULT_SUMMARY_BYTES);
-        page.add_or_start_with(&tailspool_report::summary::to_text_within(
-            &summary,
-            budget,
-            escaped_len,
-        ));
+        let budget = page.room.min(DEFAULT_SUMMARY_BYTES);
+        page.add_or_start_with(&to_text_within(&summary, budget, escaped_len));
         Ok(page.finish(&ending))
     }
 
@@ -214,18 +211,14 @@ impl Tools {
         let filled = match pattern {
             Some(pattern) => {
                 let text_of = &|seq| self.text_of(&name, seq);
-                fill::with_matches(
-                    &mut page,
-                    &mut *reader,
-                    Excerpts::new(pattern, text_of),
-                    deadline,
-                )
+                let excerpts = Excerpts::new(pattern, text_of);
+                fill::with_matches(&mut page, &mut *reader, excerpts, deadline)
             }
             None => fill::with_text(&mut page, &mut *reader, lookback, deadline),
         };
         let filled = filled.map_err(explain)?;
         state.cursor = cursors.encode(&reader.cursor());
-        let ending = state.ending(&filled, page.text().contains(MASK));
+        let ending = state.ending(&filled, page.text.contains(MASK));
         Ok(page.finish(&ending))
     }
 

@@ -18,9 +18,9 @@ pub(super) struct Ending {
 
 pub(super) struct Page {
     era: Era,
-    text: String,
+    pub text: String,
     /// For the text, as serialized.
-    room: usize,
+    pub room: usize,
     used: usize,
 }
 
@@ -30,14 +30,6 @@ impl Page {
         let frame = result(era, &["", &longest.note], longest.cursor.as_deref());
         let room = budget.saturating_sub(frame.to_string().len());
         Self { era, text: String::new(), room, used: 0 }
-    }
-
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    pub fn room(&self) -> usize {
-        self.room
     }
 
     pub fn size_with(&self, text: &str) -> usize {

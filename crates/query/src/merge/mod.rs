@@ -38,10 +38,13 @@ impl Merge {
     /// Opens nothing yet. A name that repeats counts once.
     pub fn new(names: impl IntoIterator<Item = StreamName>) -> Self {
         let mut seen = BTreeSet::new();
-        let inputs = names
-            .into_iter()
-            .filter(|name| seen.insert(name.clone()))
-            .map(|name| MergeInput { name, reader: None, is_active: false, is_missing: false });
+        let names = names.into_iter().filter(|name| seen.insert(name.clone()));
+        let inputs = names.map(|name| MergeInput {
+            name,
+            reader: None,
+            is_active: false,
+            is_missing: false,
+        });
         Self { inputs: inputs.collect(), active: VecDeque::new() }
     }
 

@@ -389,7 +389,7 @@ impl Scan {
             if let Some(ahead) = &mut self.ahead
                 && let Some((header, Decoded { batch, is_miss })) = ahead.take(seq)
             {
-                ahead.recycle(self.blocks.replace(seq, batch));
+                ahead.spare.push(self.blocks.replace(seq, batch));
                 if is_miss {
                     self.pass_block(&header, end);
                 }

@@ -15,7 +15,7 @@ pub(super) struct Excerpt {
     /// The last of what follows `start`.
     end: String,
     focus: Option<Box<Focus>>,
-    len: usize,
+    pub len: usize,
 }
 
 struct Focus {
@@ -25,10 +25,6 @@ struct Focus {
 }
 
 impl Excerpt {
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
     pub fn is_blank(&self) -> bool {
         self.end.is_empty() && self.start.trim_start().is_empty()
     }

@@ -14,15 +14,10 @@ pub struct Frame<'a> {
     pub headline: &'a str,
     /// How many secrets were masked in the whole text.
     pub masked: u64,
-    pub rest: Rest<'a>,
-}
-
-/// What became of the text. `read_on` words how to read it, given the sequence number of the first
-/// record that is not shown whole.
-pub enum Rest<'a> {
-    Kept { read_on: &'a dyn Fn(u64) -> String },
-    PartlyKept { cause: &'a str, read_on: &'a dyn Fn(u64) -> String },
-    NotKept { cause: &'a str },
+    /// Why some or all of the text was not kept.
+    pub trouble: Option<&'a str>,
+    /// Words how to read on from the first record that is not shown whole. None if nothing was kept.
+    pub read_on: &'a dyn Fn(u64) -> Option<String>,
 }
 
 /// The lines of a digest, and what they leave out.
@@ -44,7 +39,7 @@ impl Digest {
         let alike = findings.iter().map(|(_, found)| (found.line.index, found.alike)).collect();
         let text_with = |whole: usize, count: usize, width: usize| {
             let lines = order[..count].iter().enumerate().map(|(place, &line)| {
-                let is_whole = place < whole && line.text.len() <= self.budget / 2;
+                let is_whole = place < whole && line.text.len <= self.budget / 2;
                 (line, if is_whole { usize::MAX } else { width })
             });
             let body = self.body(lines.collect(), &alike);
@@ -72,38 +67,25 @@ impl Digest {
 
     fn preface(&self, frame: &Frame<'_>, body: &Body) -> String {
         let mut text = format!("[tailspool] {}", frame.headline).trim_end().to_owned();
-        let _ = write!(
-            text,
-            " This is a digest of {} ({}), each after its sequence number. Left out: {}",
-            counted(self.lines, "line"),
-            counted(self.bytes, "byte"),
-            counted(body.lines_left_out, "line"),
-        );
+        let (lines, bytes) = (counted(self.lines, "line"), counted(self.bytes, "byte"));
+        text += &format!(" This is a digest of {lines} ({bytes}), each after its sequence number.");
+        text += &format!(" Left out: {}", counted(body.lines_left_out, "line"));
         if body.shortened > 0 {
-            let _ = write!(text, " and parts of {}", grouped(body.shortened));
+            text += &format!(" and parts of {}", grouped(body.shortened));
         }
-        let _ = write!(text, " ({}). ", counted(body.bytes_left_out, "byte"));
-        let _ = match frame.masked {
-            0 => writeln!(text, "Nothing was masked."),
-            masked => writeln!(
-                text,
-                "{} masked as [redacted:KIND]; never write a mask back into a file.",
-                counted(masked, "secret") + if masked == 1 { " was" } else { " were" },
-            ),
+        text += &format!(" ({}). ", counted(body.bytes_left_out, "byte"));
+        let warning = "masked as [redacted:KIND]; never write a mask back into a file.";
+        text += &match frame.masked {
+            0 => "Nothing was masked.".into(),
+            1 => format!("1 secret was {warning}"),
+            masked => format!("{} secrets were {warning}", grouped(masked)),
         };
-        let from = body.first_left_out.unwrap_or(1);
-        let _ = match frame.rest {
-            Rest::Kept { read_on } => writeln!(text, "[tailspool] {}", read_on(from)),
-            Rest::PartlyKept { cause, read_on } => writeln!(
-                text,
-                "[tailspool] Some of the rest was not kept: {cause}. {}",
-                read_on(from)
-            ),
-            Rest::NotKept { cause } => {
-                writeln!(text, "[tailspool] The rest was not kept: {cause}.")
-            }
+        let rest = match (frame.trouble, (frame.read_on)(body.first_left_out.unwrap_or(1))) {
+            (None, read_on) => read_on.unwrap_or_default(),
+            (Some(cause), Some(how)) => format!("Some of the rest was not kept: {cause}. {how}"),
+            (Some(cause), None) => format!("The rest was not kept: {cause}."),
         };
-        text
+        format!("{text}\n[tailspool] {rest}\n")
     }
 
     /// Each line comes with its width.

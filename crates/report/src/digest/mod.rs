@@ -17,7 +17,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use self::findings::Findings;
-pub use self::layout::{Frame, Rest};
+pub use self::layout::Frame;
 use self::lines::{DigestLine, Splitter};
 
 /// The least budget that has room for what a digest must say.
@@ -40,7 +40,8 @@ pub struct Digest {
     budget: usize,
     lines: u64,
     bytes: u64,
-    records: u64,
+    /// How many a stream holds that was given the same text.
+    pub records: u64,
     start: Vec<Arc<DigestLine>>,
     end: VecDeque<Arc<DigestLine>>,
     findings: Findings,
@@ -119,20 +120,13 @@ impl Digester {
     }
 }
 
-impl Digest {
-    /// How many records a stream holds that was given the same text.
-    pub fn records(&self) -> u64 {
-        self.records
-    }
-}
-
 /// How much of a long line is shown while other lines still want room.
 fn usual_width(budget: usize) -> usize {
     (budget / 16).max(120)
 }
 
 fn weight(line: &DigestLine, budget: usize) -> usize {
-    line.text.len().min(usual_width(budget)) + LINE_OVERHEAD
+    line.text.len.min(usual_width(budget)) + LINE_OVERHEAD
 }
 
 #[cfg(test)]

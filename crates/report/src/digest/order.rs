@@ -27,11 +27,9 @@ impl Digest {
             self.findings_by_priority().into_iter(),
         ];
         let mut spent = [0; 3];
-        while let Some(next) = (0..3)
-            .rev()
-            .filter(|&queue| queues[queue].len() > 0)
-            .min_by_key(|&queue| spent[queue] / SHARES[queue])
-        {
+        loop {
+            let open = (0..3).rev().filter(|&queue| queues[queue].len() > 0);
+            let Some(next) = open.min_by_key(|&queue| spent[queue] / SHARES[queue]) else { break };
             if let Some(line) = queues[next].next().filter(|line| taken.insert(line.index)) {
                 spent[next] += weight(line, self.budget);
                 order.push(line);

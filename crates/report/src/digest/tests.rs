@@ -11,8 +11,8 @@ fn digest_of(text: impl AsRef<[u8]>, budget: usize) -> Digest {
 }
 
 fn render(digest: &Digest, size: impl Fn(&str) -> usize) -> String {
-    let read_on = &|from| format!("Read on from {from}.");
-    digest.render(&Frame { headline: "", masked: 0, rest: Rest::Kept { read_on } }, size)
+    let read_on = &|from| Some(format!("Read on from {from}."));
+    digest.render(&Frame { headline: "", masked: 0, trouble: None, read_on }, size)
 }
 
 fn shown(text: impl AsRef<[u8]>) -> String {
@@ -139,8 +139,8 @@ fn each_sources_last_line_is_shown() {
 
 #[test]
 fn it_says_what_was_masked_and_what_was_not_kept() {
-    let rest = Rest::NotKept { cause: "the disk is full" };
-    let frame = Frame { headline: "Exit status 1.", masked: 2, rest };
+    let trouble = Some("the disk is full");
+    let frame = Frame { headline: "Exit status 1.", masked: 2, trouble, read_on: &|_| None };
     let shown = digest_of(filler(1000), BUDGET).render(&frame, str::len);
     assert!(shown.starts_with("[tailspool] Exit status 1. This is a digest of 1,000 lines"));
     assert!(shown.contains("2 secrets were masked"));

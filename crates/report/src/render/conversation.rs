@@ -2,7 +2,7 @@
 //!
 //! Every row has a margin of ours and no control of the agent's, so that nothing in it can pass for an event.
 
-use tailspool_common::shorten;
+use tailspool_common::clip;
 use tailspool_parse::json::Text;
 use tailspool_parse::terminal::{RESET, one_line, plain};
 use tailspool_query::{Remark, Speech, Utterance};
@@ -134,7 +134,5 @@ impl Rows {
 }
 
 fn row(text: &str) -> String {
-    let mut line = one_line(&text[..text.floor_char_boundary(4 * ROW_BYTES)]);
-    shorten(&mut line, ROW_BYTES);
-    line
+    clip(&one_line(&text[..text.floor_char_boundary(4 * ROW_BYTES)]), ROW_BYTES).into()
 }

@@ -4,9 +4,12 @@
 //! cannot pass for another record or for a gap.
 
 use tailspool_common::{Clock, quoted};
-use tailspool_journal::{Kind, Level, Micros};
+use tailspool_journal::{Kind, Micros};
 use tailspool_parse::terminal::{inert, plain};
 use tailspool_query::{Item, SequencedRecord, describe_gap};
+
+/// By a level's code.
+const LEVELS: [&str; 6] = ["-    ", "TRACE", "DEBUG", "INFO ", "WARN ", "ERROR"];
 
 #[derive(Default)]
 pub(super) struct TextLine {
@@ -40,14 +43,7 @@ impl TextLine {
 
     fn set_record(&mut self, entry: &SequencedRecord<'_>) {
         let record = &entry.record;
-        self.prefix.push_str(match record.level {
-            None => " -     ",
-            Some(Level::Trace) => " TRACE ",
-            Some(Level::Debug) => " DEBUG ",
-            Some(Level::Info) => " INFO  ",
-            Some(Level::Warn) => " WARN  ",
-            Some(Level::Error) => " ERROR ",
-        });
+        self.prefix.extend([" ", LEVELS[record.level.map_or(0, |level| level as usize)], " "]);
         let source = if record.source.is_empty() { "-" } else { record.source };
         self.prefix.extend([&*quoted(source), ": "]);
         if let Kind::Event { reason } = record.kind() {

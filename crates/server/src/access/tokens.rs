@@ -75,16 +75,6 @@ impl Tokens {
         Self { store }
     }
 
-    /// Returns the secret, which cannot be had again.
-    pub fn create(&self, grant: &Grant) -> Result<String> {
-        self.add(grant, None)
-    }
-
-    /// Returns the link's code.
-    pub fn create_link(&self, grant: &Grant) -> Result<String> {
-        self.add(grant, Some(now() + LINK_TTL))
-    }
-
     /// The token that a link's code stands for, and its secret. None from the second time on.
     pub(crate) fn redeem(&self, code: &str) -> Result<Option<(Grant, String)>> {
         let Some(Fingerprint { shard, sha256 }) = Fingerprint::of_secret(code) else {
@@ -100,7 +90,9 @@ impl Tokens {
         })
     }
 
-    fn add(&self, grant: &Grant, link_expires: Option<Micros>) -> Result<String> {
+    /// Returns the secret, which cannot be had again, or a link's code.
+    pub fn mint(&self, grant: &Grant, as_link: bool) -> Result<String> {
+        let link_expires = as_link.then(|| now() + LINK_TTL);
         if grant.has_expired() {
             return Err(Code::BodyInvalid.because("that expiry has passed; give a later one"));
         }
@@ -108,10 +100,9 @@ impl Tokens {
         let secret = new_secret(shard)?;
         self.change(shard, |tokens| {
             if tokens.iter().any(|stored| stored.grant.name == grant.name) {
-                let name = &grant.name;
-                return Err(Code::TokenExists.because(format!(
-                    "there is a token named {name}; revoke it, or choose another name"
-                )));
+                let advice = "revoke it, or choose another name";
+                let taken = format!("there is a token named {}; {advice}", grant.name);
+                return Err(Code::TokenExists.because(taken));
             }
             let sha256 = hex(&Sha256::digest(&secret));
             tokens.push(Stored { sha256, grant: grant.clone(), link_expires });

@@ -22,7 +22,7 @@ mod tokens;
 mod watch;
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -87,10 +87,6 @@ impl Server {
         // The default is too short for a fleet that reconnects at once.
         let _ = rustix::net::listen(&listener, BACKLOG);
         Ok(Self { service: Arc::new(Service::new(settings)?), listener, tls })
-    }
-
-    pub fn address(&self) -> io::Result<SocketAddr> {
-        self.listener.local_addr()
     }
 
     /// Serves until the pipe `stop` becomes readable.

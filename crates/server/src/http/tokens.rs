@@ -59,7 +59,7 @@ pub(super) async fn mint(
             return Err(caller.deny(None, Code::Forbidden.because(detail)));
         }
         let tokens = &caller.service.tokens;
-        let token = if is_link? { tokens.create_link(&grant) } else { tokens.create(&grant) }?;
+        let token = tokens.mint(&grant, is_link?)?;
         // A secret that is not handed out is no token, so only what was made is on record.
         let fields = [("name", &*grant.name), ("for_subject", &grant.subject)];
         caller.service.audit("mint", own, None, &fields).inspect_err(|_| {

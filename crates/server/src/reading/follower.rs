@@ -52,7 +52,7 @@ impl Follower {
 
     /// The next page that has an item, a new state or the news that there is more. Otherwise an
     /// empty one once `deadline` has passed or the server is stopping.
-    pub async fn next<I: PageItems>(&mut self, deadline: Instant) -> Result<Page<I>> {
+    pub async fn next<I: PageItems + Default>(&mut self, deadline: Instant) -> Result<Page<I>> {
         let (session, state) = (self.session.clone(), self.stream.state);
         let stopping = self.caller.service.stopping.clone();
         loop {
@@ -80,7 +80,7 @@ impl Follower {
     }
 
     /// None if there is nothing new to read.
-    async fn step<I: PageItems>(&mut self, must_answer: bool) -> Result<Option<Page<I>>> {
+    async fn step<I: PageItems + Default>(&mut self, must_answer: bool) -> Result<Option<Page<I>>> {
         let direction = Direction::Forward(self.next.into());
         let tail = self.feed.borrow_and_update().clone();
         let is_stale = |tail: &CachedTail| tail.stream().next_seq < self.stream.next_seq;

@@ -125,7 +125,7 @@ impl Caller {
         (!self.grant.sees_content()).then(|| ContentRule::of(labels))
     }
 
-    pub fn page<I: PageItems>(
+    pub fn page<I: PageItems + Default>(
         &self,
         reading: &AuthorizedRead,
         direction: &Direction,
@@ -165,8 +165,8 @@ impl Caller {
         let View { identity, withhold } = self.view(name)?;
         let open = &|| open_pinned(self.service.store(), name, identity);
         let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
-        Ok(Summarizing { open, name, prices: &self.service.settings.prices, withhold, deadline }
-            .read()?)
+        let prices = &self.service.settings.prices;
+        Ok(Summarizing { open, name, prices, withhold, deadline }.read()?)
     }
 
     /// What is withheld is decided here, whatever `query` says.
@@ -216,7 +216,11 @@ impl AuthorizedRead {
         Filter { withhold, ..self.selection.filter.clone() }
     }
 
-    fn page<I: PageItems>(&self, open: OpenReader<'_>, direction: &Direction) -> Result<Page<I>> {
+    fn page<I: PageItems + Default>(
+        &self,
+        open: OpenReader<'_>,
+        direction: &Direction,
+    ) -> Result<Page<I>> {
         let Selection { name, filter, max_items, max_bytes, .. } = &self.selection;
         let withhold = *self.withhold.lock();
         let relaxed = (withhold != filter.withhold).then(|| self.filter(withhold));

@@ -92,9 +92,8 @@ impl Layer {
 
 impl LayerBuilder {
     /// The store. The default is `TAILSPOOL_DIR`, or else `$XDG_STATE_HOME/tailspool`.
-    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.dir = Some(dir.into());
-        self
+    pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { dir: Some(dir.into()), ..self }
     }
 
     /// The most disk that the stream takes; its oldest records go first. At least 1 MiB. A new
@@ -118,34 +117,29 @@ impl LayerBuilder {
 
     /// The most bytes of events that wait to be written: 4 MiB by default, and at least 4 KiB. An
     /// event that is larger is taken when the queue is empty.
-    pub fn queue_size(mut self, bytes: usize) -> Self {
-        self.queue_bytes = bytes;
-        self
+    pub fn queue_size(self, bytes: usize) -> Self {
+        Self { queue_bytes: bytes, ..self }
     }
 
     /// Whether a full queue makes a thread wait, which is the default, or drop its event.
-    pub fn when_full(mut self, choice: WhenFull) -> Self {
-        self.when_full = choice;
-        self
+    pub fn when_full(self, choice: WhenFull) -> Self {
+        Self { when_full: choice, ..self }
     }
 
     /// What is masked.
-    pub fn masking(mut self, masking: Masking) -> Self {
-        self.masking = masking;
-        self
+    pub fn masking(self, masking: Masking) -> Self {
+        Self { masking, ..self }
     }
 
     /// Also writes the stream to plain text files.
-    pub fn text_files(mut self, files: TextFiles) -> Self {
-        self.text_files = Some(files);
-        self
+    pub fn text_files(self, files: TextFiles) -> Self {
+        Self { text_files: Some(files), ..self }
     }
 
     /// Hears of the first trouble with the store, and of the first with the text files, from any
     /// thread. It must not block. By default they are written to stderr.
-    pub fn on_error(mut self, hear: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.on_error = Arc::new(hear);
-        self
+    pub fn on_error(self, hear: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self { on_error: Arc::new(hear), ..self }
     }
 
     /// Opens the stream and starts the layer's threads.

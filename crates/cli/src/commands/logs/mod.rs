@@ -161,7 +161,8 @@ impl Args {
             let printed: Result<()> =
                 merge.drain(|name, reader| Ok(!stopped() && sink.take(name, reader)?));
             // A stream was deleted under us, which the next refresh deals with.
-            if follow && printed.as_ref().is_err_and(is_not_found) {
+            let failure = printed.as_ref().err().and_then(anyhow::Error::downcast_ref);
+            if follow && failure.is_some_and(Error::is_not_found) {
                 continue;
             }
             let is_last = !follow
@@ -204,8 +205,4 @@ impl Args {
 
 fn removal_of(streams: &dyn Streams, name: &StreamName) -> Option<Error> {
     streams.status(name).err().filter(|error| matches!(error, Error::Removed { .. }))
-}
-
-fn is_not_found(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(Error::is_not_found)
 }

@@ -167,7 +167,7 @@ impl<'s> Sink<'s> {
             let bytes = self.printer.trial(|it, out| it.print(stream, item, out));
             self.written + (self.chunk.len() + bytes.len()) as u64
         });
-        let has_shown = budget.admitted_any() || self.written > 0 || !self.chunk.is_empty();
+        let has_shown = budget.admitted_any || self.written > 0 || !self.chunk.is_empty();
         if matches!(admitted, Admitted::Nothing) && !has_shown {
             let too_small =
                 "--max-bytes is too small for any of the next record; give at least 5KiB";

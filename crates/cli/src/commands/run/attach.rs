@@ -67,7 +67,7 @@ impl Attached {
         std::thread::Builder::new().name("attach".into()).spawn(move || {
             let environment = its_environment;
             let end = end_of(&environment, &its_name);
-            let follower = files.start(&environment);
+            let follower = Follower::start(files, &environment);
             let _ = ready.send(follower.as_ref().ok().and_then(Follower::catch_up));
             // The `started` event goes first.
             let since = Instant::now();

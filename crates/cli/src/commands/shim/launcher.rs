@@ -23,10 +23,8 @@ pub fn install(path: &Path, command: &[OsString]) -> Result<()> {
     // As `mktemp` leaves it.
     let is_empty = path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
     if path.exists() && !is_empty && !is_launcher(path) {
-        bail!(
-            "{} exists and is not a launcher; choose another path for --install, or remove it",
-            path.display()
-        );
+        let advice = "choose another path for --install, or remove it";
+        bail!("{} exists and is not a launcher; {advice}", path.display());
     }
     let mut words = vec![std::env::current_exe().context("cannot find our own program")?.into()];
     words.extend(own_flags()?);

@@ -40,9 +40,7 @@ fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<StreamName>
 impl Source for Args {
     fn collector(&self) -> Result<Box<dyn Collector>> {
         if self.globs.is_empty() {
-            return Err(
-                Usage("config key globs is empty; write it like ['logs/*.log']".into()).into()
-            );
+            anyhow::bail!(Usage("config key globs is empty; write it like ['logs/*.log']".into()));
         }
         let patterns = self.globs.iter().map(|glob| Pattern::new(glob));
         let patterns = patterns.collect::<Result<_, _>>().map_err(|why| Usage(why.to_string()))?;

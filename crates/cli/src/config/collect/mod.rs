@@ -12,20 +12,18 @@ pub mod kube;
 pub mod openshell;
 mod source;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
-use tailspool_collect::Collector;
 use tailspool_journal::{Labels, WriterOptions};
 
 pub use self::source::Source;
 use super::values::{age_limit, size_limit};
 
 pub struct CollectorConfig {
-    source: Box<dyn Source>,
+    pub source: Box<dyn Source>,
     labels: Labels,
     max_size: Option<u64>,
     max_age: Option<Duration>,
@@ -87,14 +85,6 @@ impl<'de> Deserialize<'de> for CollectorConfig {
 impl CollectorConfig {
     pub fn of(source: Box<dyn Source>) -> Self {
         Self { source, labels: Labels::new(), max_size: None, max_age: None, plain_logs: None }
-    }
-
-    pub fn resolve_paths(&mut self, resolve: &dyn Fn(&Path) -> PathBuf) {
-        self.source.resolve_paths(resolve);
-    }
-
-    pub fn collector(&self) -> Result<Box<dyn Collector>> {
-        self.source.collector()
     }
 
     /// Fills in what the flags left open.

@@ -14,7 +14,7 @@ fn only_what_is_written_during_the_run_is_read_and_no_checkpoint_stays() {
     };
     rig.append(".1", "long before\n");
     rig.append("", "before\n");
-    let follower = files.start(&rig.environment).unwrap();
+    let follower = crate::file::Follower::start(files, &rig.environment).unwrap();
     rig.append("", "a\n");
     rig.rename(".1", ".2");
     rig.rename("", ".1");

@@ -17,9 +17,9 @@ const MAX_IDLE_CONNECTIONS: usize = 8;
 const MAX_REDIRECTS: usize = 3;
 
 pub struct Endpoint {
-    url: Uri,
+    pub(in crate::mcp) url: Uri,
     /// The URL's scheme, host and port. The rest may hold a secret.
-    origin: String,
+    pub(super) origin: String,
     headers: HeaderMap,
     config: Config,
     /// An agent serves one exchange at a time, so that shutting it down ends no other.
@@ -38,39 +38,25 @@ pub(super) struct Exchange<'a> {
 
 impl Endpoint {
     /// The error says what is wrong with the call.
-    pub fn new(url: &str, headers: &[(String, String)]) -> Result<Self, String> {
+    pub fn new(url: &str, given: &[(String, String)]) -> Result<Self, String> {
         let url = HttpUrl::parse(url).map_err(|cause| {
             format!("--url is not valid: {cause}; write it like https://HOST:PORT/mcp")
         })?;
         let scheme = url.uri().scheme_str().unwrap_or_default();
         let origin = format!("{scheme}://{}", url.host_and_port());
 
-        let mut checked = HeaderMap::new();
-        for (name, value) in headers {
+        let mut headers = HeaderMap::new();
+        for (name, value) in given {
             let header = HeaderName::try_from(name)
                 .map_err(|_| format!("{name:?} is not a header's name"))?;
             let value = HeaderValue::try_from(value.trim()).map_err(|_| {
                 format!("the value for {name} has a line break or a control character")
             })?;
-            checked.append(header, value);
+            headers.append(header, value);
         }
 
         let config = tailspool_client::agent_config(&url)?.build();
-        Ok(Self {
-            url: url.uri().clone(),
-            origin,
-            headers: checked,
-            config,
-            idle: Mutex::default(),
-        })
-    }
-
-    pub(in crate::mcp) fn url(&self) -> &Uri {
-        &self.url
-    }
-
-    pub(super) fn origin(&self) -> &str {
-        &self.origin
+        Ok(Self { url: url.uri().clone(), origin, headers, config, idle: Mutex::default() })
     }
 
     pub(super) fn borrow_agent(&self) -> Agent {
@@ -94,10 +80,7 @@ impl Endpoint {
     ) -> Result<Response<Body>, String> {
         let mut response = self.run_at(&self.url, agent, exchange);
         for _ in 0..MAX_REDIRECTS {
-            let Some(url) = response.as_ref().ok().and_then(|response| self.redirect(response))
-            else {
-                break;
-            };
+            let Some(url) = response.as_ref().ok().and_then(|it| self.redirect(it)) else { break };
             response = self.run_at(&url, agent, exchange);
         }
         response.map_err(|error| {

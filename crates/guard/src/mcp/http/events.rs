@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use tailspool_mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 
+use crate::mcp::proxy::sent_too_long;
+
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(50);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
 pub(super) const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
@@ -22,18 +24,13 @@ impl Resumption {
     }
 }
 
-pub(super) enum End {
-    /// Closed or broken.
-    Closed,
-    TooLong,
-}
-
-/// Calls `take` with the data of each `message` event. Lines end in LF or CRLF.
+/// Calls `take` with the data of each `message` event, until the stream is closed or breaks. Lines
+/// end in LF or CRLF. The only error is a message that is too long.
 pub(super) fn read_events(
     body: impl Read,
     resumption: &mut Resumption,
     mut take: impl FnMut(Vec<u8>),
-) -> End {
+) -> Result<(), String> {
     let mut body = BufReader::with_capacity(64 << 10, body);
     // Each line is read onto the end of the data, so that a huge one is never copied.
     let (mut data, mut is_message, mut id) = (Vec::new(), true, None);
@@ -42,7 +39,7 @@ pub(super) fn read_events(
         let start = data.len();
         let read = append_line(&mut body, &mut data, limit);
         let Some(line) = data[start..].strip_suffix(b"\n") else {
-            return if read.is_ok() && data.len() == limit { End::TooLong } else { End::Closed };
+            return if read.is_ok() && data.len() == limit { Err(sent_too_long()) } else { Ok(()) };
         };
         let line = line.strip_suffix(b"\r").unwrap_or(line);
         if line.is_empty() {
@@ -85,9 +82,10 @@ mod tests {
         let body = "\u{feff}data:a\n\n: comment\n\nid: 1\nretry: 20\ndata:\n\nevent: ping\ndata: x\n\n\
                     event: message\r\ndata: b\r\nid: 2\r\ndata: c\r\n\r\nid: 3\ndata: unfinished\n";
         let (mut resumption, mut events) = (Resumption::default(), Vec::new());
-        read_events(body.as_bytes(), &mut resumption, |data| {
+        let read = read_events(body.as_bytes(), &mut resumption, |data| {
             events.push(String::from_utf8(data).unwrap().split_whitespace().collect::<String>());
         });
+        assert_eq!(read, Ok(()));
         assert_eq!(events, ["a", "bc"]);
         assert_eq!(resumption.last_id.as_deref(), Some("2"));
         assert_eq!(resumption.delay, Some(Duration::from_millis(20)));

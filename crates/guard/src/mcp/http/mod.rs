@@ -22,9 +22,9 @@ use ureq::{Agent, Body};
 
 pub use self::endpoint::Endpoint;
 use self::endpoint::Exchange;
-use self::events::{End, MAX_RETRY_DELAY, Resumption, read_events};
+use self::events::{MAX_RETRY_DELAY, Resumption, read_events};
 use self::routing::{Routing, VERSION_HEADER};
-use super::proxy::{Channel, Relay, Upstream, sent_too_long};
+use super::proxy::{Channel, Relay, Upstream};
 use super::spawn;
 
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -92,16 +92,12 @@ impl Upstream for HttpServer {
             *shared.session.lock() = Session::default();
         }
         let routed = shared.routing.lock().headers(first);
+        let requests = frame.messages.iter().filter_map(Message::request);
         let post = Arc::new(Post {
             body: line.trim_ascii_end().to_vec(),
             is_stateless: routed.is_some(),
             headers: routed.unwrap_or_else(|| shared.session_headers()),
-            ids: frame
-                .messages
-                .iter()
-                .filter_map(Message::request)
-                .map(|(id, _)| id.clone())
-                .collect(),
+            ids: requests.map(|(id, _)| id.clone()).collect(),
             method: first.method.clone().unwrap_or_default(),
             sent: Instant::now(),
             agent: shared.endpoint.borrow_agent(),
@@ -116,7 +112,7 @@ impl Upstream for HttpServer {
             shared.fail(&post, &format!("cannot start a thread for the request: {error}"));
         } else if post.ids.is_empty() || post.method == "initialize" {
             let _ = awaiting.recv_timeout(IN_ORDER_TIMEOUT);
-            shared.fail(&post, &format!("no answer came from {}", shared.endpoint.origin()));
+            shared.fail(&post, &format!("no answer came from {}", shared.endpoint.origin));
         }
         if first.is("notifications/initialized") {
             let shared = shared.clone();
@@ -148,8 +144,8 @@ impl Shared {
                     let body = response.into_body().into_reader();
                     let end =
                         read_events(body, &mut resumption, |data| _ = self.pass_on(data, &[]));
-                    if let End::TooLong = end {
-                        self.relay.notice(&sent_too_long());
+                    if let Err(too_long) = end {
+                        self.relay.guard.notice(&too_long);
                         resumption.last_id = None;
                     }
                 }

@@ -11,10 +11,11 @@ use ureq::Body;
 use ureq::http::{Response, StatusCode};
 
 use super::endpoint::Exchange;
-use super::events::{End, Resumption, read_events};
+use super::events::{Resumption, read_events};
 use super::{Post, SESSION_HEADER, Shared, is_event_stream};
 use crate::mcp::proxy::sent_too_long;
 
+const NOT_JSON_RPC: &str = "the server's response is not JSON-RPC; is the URL its MCP endpoint?";
 const MAX_FAILED_RETRIES: u32 = 2;
 const MAX_ERROR_BODY_BYTES: u64 = 1 << 20;
 
@@ -29,7 +30,8 @@ impl Shared {
         });
         let reason = outcome.err();
         if let Some(reason) = reason.as_ref().filter(|_| post.ids.is_empty()) {
-            self.relay.notice(&format!("a notification or a response was not delivered: {reason}"));
+            let notice = format!("a notification or a response was not delivered: {reason}");
+            self.relay.guard.notice(&notice);
         }
         self.fail(post, reason.as_deref().unwrap_or("the server's response ended with no answer"));
         // If it is no longer there, we have hung up, and the agent is of no more use.
@@ -60,19 +62,14 @@ impl Shared {
             return match body.len() {
                 len if len > MAX_MESSAGE_BYTES => Err(sent_too_long()),
                 len if len == 0 || take(body) => Ok(()),
-                _ => {
-                    Err("the server's response is not JSON-RPC; is the URL its MCP endpoint?"
-                        .into())
-                }
+                _ => Err(NOT_JSON_RPC.into()),
             };
         }
 
         let mut resumption = Resumption::default();
         loop {
             let body = response.into_body().into_reader();
-            if let End::TooLong = read_events(body, &mut resumption, |data| _ = take(data)) {
-                return Err(sent_too_long());
-            }
+            read_events(body, &mut resumption, |data| _ = take(data))?;
             if !self.is_awaited(post) || resumption.last_id.is_none() || post.is_stateless {
                 return Ok(());
             }
@@ -99,7 +96,7 @@ impl Shared {
 
     /// An error in JSON-RPC is the server's own answer, even if it has no id.
     fn take_refusal(&self, post: &Post, mut response: Response<Body>) -> Result<(), String> {
-        let (status, origin) = (response.status(), self.endpoint.origin());
+        let (status, origin) = (response.status(), &self.endpoint.origin);
         let in_session = post.headers.iter().any(|(name, _)| name == SESSION_HEADER);
         if status == StatusCode::NOT_FOUND && in_session {
             // Only the client can start another, as it does when a server on stdio exits.

@@ -7,10 +7,10 @@
 use std::borrow::Cow;
 
 use serde_json::json;
-use tailspool_common::grouped;
+use tailspool_common::{clip, grouped};
 use tailspool_journal::{Labels, StreamName};
 use tailspool_mcp::SERVER_LABEL;
-use tailspool_mcp::message::{INTERNAL_ERROR, clip};
+use tailspool_mcp::message::INTERNAL_ERROR;
 use tailspool_parse::json;
 use tailspool_parse::json::{Object, escaped_len, quote};
 use tailspool_report::MIN_DIGEST_BYTES;
@@ -106,10 +106,10 @@ impl Cutter<'_> {
         let with = |digest: &str, media: &[&str]| {
             let digest = shape.text_item(&self.short_uri(), digest);
             let list = [&[digest.as_str()], media, note.as_deref().as_slice()].concat();
-            assemble(&result, shape, &list, kept.stream())
+            assemble(&result, shape, &list, kept.stream.as_ref())
         };
         let digest = digest(&kept, "result", json.len(), with("", &[]).len());
-        Some(Cut { json: with(&digest, &passing), stream: kept.stream().cloned() })
+        Some(Cut { json: with(&digest, &passing), stream: kept.stream })
     }
 
     /// The same for a JSON-RPC error.
@@ -130,13 +130,13 @@ impl Cutter<'_> {
         let kept = transcript.finish();
         let with = |digest: &str| {
             let mut error = json!({"code": code, "message": digest});
-            if let Some(stream) = kept.stream() {
+            if let Some(stream) = &kept.stream {
                 error["data"] = json!({STREAM_KEY: stream.as_str()});
             }
             error.to_string()
         };
         let digest = digest(&kept, "error", json.len(), with("").len());
-        Some(Cut { json: with(&digest), stream: kept.stream().cloned() })
+        Some(Cut { json: with(&digest), stream: kept.stream })
     }
 
     /// The same for the state of a task, which holds the outcome once there is one.
@@ -190,7 +190,7 @@ impl Cutter<'_> {
         let mut transcript = self.transcript(MIN_DIGEST_BYTES);
         items.iter().for_each(|item| transcript.item(item, false));
         let kept = transcript.finish();
-        let fate = match kept.stream().filter(|_| kept.trouble().is_none()) {
+        let fate = match kept.stream.as_ref().filter(|_| kept.trouble.is_none()) {
             Some(stream) => format!("The base64 is kept in stream {stream}"),
             None => "The store failed, so it was not kept".to_owned(),
         };
@@ -198,7 +198,7 @@ impl Cutter<'_> {
         let budget = grouped(self.budgets.media as u64);
         let note =
             format!("[{what} left out: {bytes} bytes, and media may take {budget}. {fate}.]");
-        Some((note, kept.stream().cloned()))
+        Some((note, kept.stream))
     }
 
     fn transcript<'t>(&self, budget: usize) -> Transcript<'t> {

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use tailspool_journal::MemoryStore;
 use tailspool_mcp::lines::{Outbox, read_lines};
 use tailspool_mcp::message::Frame;
 use tailspool_mcp::workers::Workers;
@@ -94,8 +95,8 @@ enum News {
 /// Returns once the client or the server has ended, and the server's processes are gone.
 pub fn proxy(proxy: Proxy) -> Result<(), ProxyError> {
     let Proxy { server, name, guard, budgets, input, output, stop } = proxy;
-    let streams =
-        Arc::new(guard.setup.store.clone().map_or_else(LocalStreams::empty, LocalStreams::new));
+    let store = guard.setup.store.clone().unwrap_or_else(|| Arc::new(MemoryStore::new(0)));
+    let streams = Arc::new(LocalStreams::new(store));
     let identity = identity(&server, name.as_deref());
     let (sender, news) = mpsc::channel();
     let relay = Arc::new(Relay {
@@ -142,7 +143,8 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
     let mut input_ended: Option<Instant> = None;
     let hurry = loop {
         let check = input_ended.map(|_| Instant::now() + CHECK_LAST_ANSWERS);
-        match next(news, check.or(relay.next_due())) {
+        let due = check.or(relay.waiting.lock().next_due());
+        match next(news, due) {
             Some(News::ServerEnded(reason)) => {
                 let owed_answers = relay.waiting.lock().expects_answers();
                 if input_ended.is_none() && !relay.waiting.lock().has_seen_request {
@@ -185,19 +187,15 @@ fn finish_answering(relay: &Relay) {
 }
 
 fn next(news: &Receiver<News>, deadline: Option<Instant>) -> Option<News> {
-    match deadline {
-        Some(deadline) => {
-            news.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
-        }
-        None => news.recv().ok(),
-    }
+    let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+    news.recv_timeout(left.unwrap_or(Duration::MAX)).ok()
 }
 
 /// A hash, since a command or a URL may hold a secret.
 fn identity(server: &Server, name: Option<&str>) -> String {
     match (name, server) {
         (Some(name), _) => short_hash(["name", name]),
-        (None, Server::Url(endpoint)) => short_hash(["url", &endpoint.url().to_string()]),
+        (None, Server::Url(endpoint)) => short_hash(["url", &endpoint.url.to_string()]),
         (None, Server::Command(command)) => {
             let directory = std::env::current_dir().unwrap_or_default().into_os_string();
             short_hash([&directory].into_iter().chain(command).map(|part| part.as_bytes()))

@@ -12,11 +12,12 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
 use serde_json::json;
+use tailspool_common::clip;
 use tailspool_journal::StreamName;
 use tailspool_mcp::lines::{InputLine, Outbox, TOO_LONG};
 use tailspool_mcp::message::{
-    Frame, INTERNAL_ERROR, Id, METHOD_NOT_FOUND, Message, clip, failure, intended_for,
-    not_a_message, success, text_of, too_long,
+    Frame, INTERNAL_ERROR, Id, METHOD_NOT_FOUND, Message, failure, intended_for, not_a_message,
+    success, text_of, too_long,
 };
 use tailspool_mcp::workers::Workers;
 use tailspool_mcp::{Tool, Tools};
@@ -41,7 +42,7 @@ pub(in crate::mcp) enum Channel<'a> {
 }
 
 pub(in crate::mcp) struct Relay {
-    pub(super) guard: Guard,
+    pub guard: Guard,
     pub(super) budgets: Budgets,
     /// The value of the label that marks this server's streams.
     pub(super) server: String,
@@ -205,21 +206,16 @@ impl Relay {
     /// Tells the enclosing run of a tool call, and of anything else that was cut.
     fn report(&self, request: &Request, bytes: usize, failed: bool, kept: Option<StreamName>) {
         if request.is_tool_call() || kept.is_some() {
-            self.guard.report(ToolCall {
-                tool: if request.is_tool_call() { &request.subject } else { &request.method }
-                    .clone(),
-                id: None,
-                duration: request.started.elapsed(),
-                bytes: bytes as u64,
-                failed,
-                kept,
-            });
+            let tool = if request.is_tool_call() { &request.subject } else { &request.method };
+            let (tool, duration, bytes) = (tool.clone(), request.started.elapsed(), bytes as u64);
+            self.guard.report(ToolCall { tool, id: None, duration, bytes, failed, kept });
         }
     }
 
     fn take_junk(&self, line: &str, on: Channel<'_>) {
         if self.junk_lines.fetch_add(1, Relaxed) < NOTICED_JUNK_LINES {
-            self.notice(&format!("the server sent what is not JSON-RPC: {}", self.quoted(line)));
+            self.guard
+                .notice(&format!("the server sent what is not JSON-RPC: {}", self.quoted(line)));
         }
         if let Some(id) = intended_for(line.as_bytes()) {
             self.fail(&id, Instant::now(), "the server's answer is not valid JSON-RPC");
@@ -239,7 +235,7 @@ impl Relay {
     /// it may be meant for any request.
     pub fn take_too_long(&self, start: &[u8]) {
         let reason = sent_too_long();
-        self.notice(&reason);
+        self.guard.notice(&reason);
         match intended_for(start) {
             Some(id) => self.fail(&id, Instant::now(), &reason),
             None => self.refuse(|waiting| waiting.take_failed(Request::expects_answer), &reason),
@@ -274,20 +270,12 @@ impl Relay {
     }
 
     pub fn is_waiting_for(&self, id: &Id, sent: Instant) -> bool {
-        self.waiting.lock().get(id).is_some_and(|request| request.started <= sent)
-    }
-
-    pub(super) fn next_due(&self) -> Option<Instant> {
-        self.waiting.lock().next_due()
+        self.waiting.lock().requests.get(id).is_some_and(|request| request.started <= sent)
     }
 
     /// The server will send nothing more, and all that it sent has been taken.
     pub fn server_ended(&self, reason: String) {
         self.tell(News::ServerEnded(reason));
-    }
-
-    pub fn notice(&self, text: &str) {
-        self.guard.notice(text);
     }
 
     /// The start of the server's own words, fit for a message of ours.

@@ -66,7 +66,7 @@ impl Request {
 
 #[derive(Default)]
 pub(super) struct Waiting {
-    requests: HashMap<Id, Request>,
+    pub requests: HashMap<Id, Request>,
     /// Those that we answered in the server's place.
     failed: VecDeque<Id>,
     /// The server's own requests that the client has yet to answer, as when it asks its user.
@@ -92,10 +92,6 @@ impl Waiting {
         self.failed.retain(|id| *id != request.id);
         self.requests.insert(request.id.clone(), request);
         !std::mem::replace(&mut self.has_seen_request, true) || is_doubted
-    }
-
-    pub fn get(&self, id: &Id) -> Option<&Request> {
-        self.requests.get(id)
     }
 
     pub fn expects_answers(&self) -> bool {

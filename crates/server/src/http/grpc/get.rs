@@ -39,7 +39,8 @@ pub(super) async fn get(
         // Gaps that no writer has stored yet stand after the last record.
         let at_end = Direction::Forward(Range { tail: Some(0), ..Range::default() });
         let mut page: Page = caller.page(&reading, &at_end)?;
-        let mut response = LogsResponse::new(&name, page.stream.updated);
+        let (room, time) = (MAX_PAGE_BYTES - ENVELOPE_BYTES, page.stream.updated);
+        let mut response = LogsResponse { name: &name, logs: Vec::new(), room, passed: 0, time };
         let deadline = Instant::now() + 2 * TAIL_TIMEOUT;
         loop {
             for record in page.items.iter().rev() {
@@ -79,11 +80,7 @@ struct LogsResponse<'a> {
     time: Micros,
 }
 
-impl<'a> LogsResponse<'a> {
-    fn new(name: &'a StreamName, time: Micros) -> Self {
-        Self { name, logs: Vec::new(), room: MAX_PAGE_BYTES - ENVELOPE_BYTES, passed: 0, time }
-    }
-
+impl LogsResponse<'_> {
     /// False if it does not fit.
     fn add(&mut self, entry: LogEntry) -> bool {
         self.time = entry.time.unwrap_or(self.time);

@@ -29,13 +29,6 @@ const MAX_UNASKED: u64 = 10_000;
 /// HTTP/2's pings keep the connection, so this only bounds one wait.
 const WAIT: Duration = Duration::from_secs(60);
 
-struct Opened {
-    reading: Arc<AuthorizedRead>,
-    labels: Labels,
-    warnings: Vec<String>,
-    page: Page,
-}
-
 struct Watch {
     caller: Arc<Caller>,
     reading: Arc<AuthorizedRead>,
@@ -56,12 +49,12 @@ pub(super) async fn watch(
     caller: Arc<Caller>,
     request: WatchSandboxRequest,
 ) -> Result<BoxStream<SandboxStreamEvent>, Status> {
-    let WatchSandboxRequest { follow_status, follow_logs, follow_events, stop_on_terminal, .. } =
-        request;
     let is_resumed = !request.resume_after_cursor.is_empty();
-    let opened = caller.work(move |caller| open(caller, request)).await;
-    let Opened { reading, labels, warnings, page } =
-        opened.map_err(|problem| status(&caller.service, problem))?;
+    let opened = caller.work({
+        let caller = caller.clone();
+        move |_| open(caller, request)
+    });
+    let (mut watch, page) = opened.await.map_err(|problem| status(&caller.service, problem))?;
     if let Some(gap @ Item::Gap(loss)) = page.items.first().map(JsonRecord::item)
         && is_resumed
         && matches!(loss.reason, GapReason::Retention | GapReason::Replaced)
@@ -69,24 +62,6 @@ pub(super) async fn watch(
         let gap = describe_gap(&gap);
         return Err(Status::out_of_range(format!("after the cursor, {gap}; watch without it")));
     }
-
-    let mut unsent = VecDeque::new();
-    let name = &reading.selection.name;
-    unsent.extend(follow_status.then(|| messages::snapshot(name, &labels, &page.stream)));
-    unsent.extend(warnings.into_iter().map(messages::warning));
-    let mut watch = Watch {
-        follower: Follower::after(&page, caller.clone(), reading.clone()),
-        session: caller.session(),
-        status: follow_status.then(|| messages::status(&page.stream)),
-        follows_records: follow_logs || follow_events,
-        is_behind: false,
-        is_over: false,
-        caller,
-        reading,
-        labels,
-        stop_on_terminal,
-        unsent,
-    };
     watch.take(&page);
     Ok(Box::pin(stream::unfold(Some(watch), |watch| async move {
         let mut watch = watch?;
@@ -97,7 +72,8 @@ pub(super) async fn watch(
     })))
 }
 
-fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
+/// Also gives the first page.
+fn open(caller: Arc<Caller>, request: WatchSandboxRequest) -> Result<(Watch, Page)> {
     let topics = Topics {
         lines: request.follow_logs,
         events: request.follow_events,
@@ -127,7 +103,22 @@ fn open(caller: &Caller, request: WatchSandboxRequest) -> Result<Opened> {
     }
     let labels = caller.stream(Scope::Read, name)?.labels;
     let page = caller.page(&reading, &direction)?;
-    Ok(Opened { reading: Arc::new(reading), labels, warnings, page })
+    let first = request.follow_status.then(|| messages::snapshot(name, &labels, &page.stream));
+    let reading = Arc::new(reading);
+    let watch = Watch {
+        follower: Follower::after(&page, caller.clone(), reading.clone()),
+        session: caller.session(),
+        status: request.follow_status.then(|| messages::status(&page.stream)),
+        follows_records: topics.lines || topics.events,
+        stop_on_terminal: request.stop_on_terminal,
+        unsent: first.into_iter().chain(warnings.into_iter().map(messages::warning)).collect(),
+        is_behind: false,
+        is_over: false,
+        caller,
+        reading,
+        labels,
+    };
+    Ok((watch, page))
 }
 
 impl Watch {
