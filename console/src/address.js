@@ -65,15 +65,6 @@ export function href(view) {
 }
 
 /**
- * A link to a line, with no filter that could hide it.
- * @param {string} stream
- * @param {number} line
- */
-export function lineHref(stream, line) {
-  return href({ stream, line });
-}
-
-/**
  * Shows another view. Back returns to this one.
  * @param {View} changes
  */

@@ -2,19 +2,10 @@
 
 import { setting } from "./settings.js";
 
-const GROUPED = new Intl.NumberFormat("en-US");
-/** @type {[string, number][]} */
-const UNITS = [
-  ["d", 86_400_000],
-  ["h", 3_600_000],
-  ["m", 60_000],
-  ["s", 1000],
-];
+const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
 
-/** @param {number} number */
-export function grouped(number) {
-  return GROUPED.format(number);
-}
+/** @type {(number: number) => string} */
+export const grouped = new Intl.NumberFormat("en-US").format;
 
 /**
  * @param {number} count

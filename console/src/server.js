@@ -50,7 +50,7 @@ export class Server {
    * @returns {Promise<Summary>}
    */
   summary(stream, signal) {
-    return this.#get(`${streamPath(stream)}/summary`, { budget: 16_384 }, "stream", signal);
+    return this.#call({ target: `${streamPath(stream)}/summary?budget=16384`, signal }, "stream");
   }
 
   /**
@@ -60,7 +60,7 @@ export class Server {
    * @returns {Promise<Histogram>}
    */
   histogram(stream, query, signal) {
-    return this.#get(`${streamPath(stream)}/histogram`, query, "buckets", signal);
+    return this.#call({ target: `${streamPath(stream)}/histogram${queryString(query)}`, signal }, "buckets");
   }
 
   /**
@@ -72,7 +72,7 @@ export class Server {
    */
   conversation(stream, lines, source, signal) {
     const path = `/console/streams/${encodeURIComponent(stream)}/conversation`;
-    return this.#get(path, { seq: lines.join(","), source }, "readings", signal);
+    return this.#call({ target: path + queryString({ seq: lines.join(","), source }), signal }, "readings");
   }
 
   /**
@@ -114,16 +114,6 @@ export class Server {
     });
     form.submit();
     form.remove();
-  }
-
-  /**
-   * @param {string} path
-   * @param {object} query
-   * @param {string} key
-   * @param {AbortSignal} signal
-   */
-  #get(path, query, key, signal) {
-    return this.#call({ target: path + queryString(query), signal }, key);
   }
 
   /**

@@ -8,6 +8,7 @@ import { inert } from "./text/controls.js";
 /** @import { TailspoolError } from "../../clients/typescript/src/index.js" */
 
 const NOTICE_MS = 4000;
+const THEMES = { "": "As the system", light: "Light", dark: "Dark" };
 const notice = h("div", { class: "notice", role: "status" });
 let noticeTimer = 0;
 
@@ -54,12 +55,8 @@ export class Shell {
       applySettings();
       redraw();
     };
-    const themes = [
-      ["", "As the system"],
-      ["light", "Light"],
-      ["dark", "Dark"],
-    ].map(([value, name]) => h("option", { value, selected: value === setting("theme") }, name));
-    const theme = h("select", {}, ...themes);
+    const theme = h("select", {}, ...Object.entries(THEMES).map(([value, name]) => h("option", { value }, name)));
+    theme.value = setting("theme");
     theme.addEventListener("change", () => set("theme", theme.value));
     const settings = menu(
       "Settings",

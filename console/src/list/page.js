@@ -175,6 +175,7 @@ export class ListPage {
     const focused = document.activeElement;
     const rows = this.#chosen.slice(first, first + count).map((stream, nth) => {
       const cells = cellsOf(stream);
+      const cell = () => h("div", { role: "cell" });
       const row = this.#rows.get(stream.name) ?? h("div", { class: "stream", role: "row" }, ...cells.map(cell));
       cells.forEach((content, column) => fill(row.children[column] ?? row, ...content));
       row.ariaRowIndex = String(first + nth + 2);
@@ -204,10 +205,6 @@ export class ListPage {
 /** @param {string} order */
 function reversed(order) {
   return order.startsWith("-") ? order.slice(1) : `-${order}`;
-}
-
-function cell() {
-  return h("div", { role: "cell" });
 }
 
 /** @param {Listed} stream */

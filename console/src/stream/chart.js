@@ -125,10 +125,7 @@ export class Chart {
       button.style.left = `${(100 * (index + 0.5)) / this.#buckets.length}%`;
       return button;
     };
-    return [
-      ...(restarts ? [flag("restart", restarts, restart_seq)] : []),
-      ...(gaps ? [flag("gap", gaps, gap_seq)] : []),
-    ];
+    return [restarts ? flag("restart", restarts, restart_seq) : null, gaps ? flag("gap", gaps, gap_seq) : null];
   }
 
   /** @param {number} index */

@@ -1,12 +1,11 @@
 // What happened, from the server's summary. Each item is a link to its line.
 
-import { lineHref } from "../address.js";
+import { href } from "../address.js";
 import { fill, h, morph } from "../dom.js";
 import { counted, duration, grouped } from "../format.js";
 import { remember, setting } from "../settings.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
-import { dollars } from "../timeline/conversation.js";
 
 /** @typedef {{text: string, seq: number}} Quote */
 /** @typedef {{path: string, added: number, removed: number, seq: number}} Change */
@@ -88,7 +87,8 @@ export class SummaryPanel {
     const { outcome, diagnosis, duration_ms, attempts = 0, input_tokens, output_tokens, cost_usd, usage_seq } = summary;
     const tokens =
       input_tokens !== undefined && `${grouped(input_tokens)} tokens in, ${grouped(output_tokens ?? 0)} out`;
-    const cost = cost_usd !== undefined && `${summary.cost_estimated ? "about " : ""}${dollars(cost_usd)}`;
+    const dollars = cost_usd?.toFixed(cost_usd < 1 ? 4 : 2);
+    const cost = dollars && `${summary.cost_estimated ? "about " : ""}$${dollars}`;
     const usage = [tokens, cost].filter(Boolean).join(", ");
     const why = summary.partial_reasons?.map((reason) => WHY_PARTIAL[reason] ?? reason).join("; ");
     // The outcome beside it has said the first words.
@@ -140,7 +140,7 @@ export class SummaryPanel {
    * @param {...import("../dom.js").Child} children
    */
   #link(seq, attributes, ...children) {
-    return h("a", { ...attributes, href: seq ? lineHref(this.#stream, seq) : undefined }, ...children);
+    return h("a", { ...attributes, href: seq ? href({ stream: this.#stream, line: seq }) : undefined }, ...children);
   }
 }
 

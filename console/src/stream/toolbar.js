@@ -18,7 +18,7 @@ import { inert } from "../text/controls.js";
 
 /** The most that the server takes. */
 const MAX_SOURCES = 64;
-const LEVEL_NAMES = { debug: "Debug +", info: "Info +", warn: "Warnings +", error: "Errors" };
+const LEVEL_NAMES = { "": "All levels", debug: "Debug +", info: "Info +", warn: "Warnings +", error: "Errors" };
 
 export class Toolbar {
   /** @type {Set<string>} Those that have been seen. */
@@ -36,12 +36,7 @@ export class Toolbar {
   #raw = this.#toggle("raw", "JSON", "Show the agent's JSON");
   #context = h("button", { "aria-label": "Only matches", title: "Hide the other lines (c)" }, "Only");
   #hits = h("div", { class: "group" });
-  #level = h(
-    "select",
-    { "aria-label": "Level", change: ({ target }) => go({ level: target.value }) },
-    h("option", { value: "" }, "All levels"),
-    ...Object.entries(LEVEL_NAMES).map(([value, name]) => h("option", { value }, name)),
-  );
+  #level = h("select", { "aria-label": "Level", change: ({ target }) => go({ level: target.value }) });
   /** On a phone the filters are folded away. */
   #unfold = h("button", { class: "sign unfold-filters", "aria-label": "Filters", "aria-expanded": "false" });
   #sourceFace = h("span");
@@ -90,6 +85,7 @@ export class Toolbar {
     this.#menus.source.addEventListener("toggle", () => this.#listSources());
     this.#menus.time.addEventListener("toggle", () => this.#menus.time.open && this.#time.focus());
     this.#raw.hidden = true;
+    this.#level.append(...Object.entries(LEVEL_NAMES).map(([value, name]) => h("option", { value }, name)));
     const previous = signButton("Previous error", icon("up"), () => seek("error", true), "E");
     const next = { "aria-label": "Next error", title: "Next error (e)", click: () => seek("error", false) };
     const errors = h("div", { class: "group errors" }, previous, h("button", next, icon("down"), "Error"));

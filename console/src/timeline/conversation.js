@@ -130,11 +130,6 @@ export function conversationOf(lines, readings, isUnbroken) {
   return all;
 }
 
-/** @param {number} cost */
-export function dollars(cost) {
-  return `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
-}
-
 /**
  * @param {Utterance} utterance
  * @param {Matcher} [matcher]

@@ -1,6 +1,6 @@
 // One line, event, gap or withheld count as an element, and the details that it opens into.
 
-import { NO_POSITION, currentView, go, href, lineHref } from "../address.js";
+import { NO_POSITION, currentView, go, href } from "../address.js";
 import { h } from "../dom.js";
 import { clock, counted } from "../format.js";
 import { copy } from "../shell.js";
@@ -44,7 +44,8 @@ export function rowOf(line, utterances, options) {
   }
   const { day, second, fraction } = clock(time ?? "");
   const title = `${day} ${second}${fraction}, line ${seq}${level ? `, ${level}` : ""}`;
-  const link = { class: "time", href: lineHref(options.stream, seq ?? 0), tabindex: -1, title, draggable: "false" };
+  const address = href({ stream: options.stream, line: seq });
+  const link = { class: "time", href: address, tabindex: -1, title, draggable: "false" };
   row.append(
     h("button", { class: "opener", tabindex: -1, "aria-label": "Details", "aria-expanded": "false" }),
     h("a", { ...link, "data-fraction": fraction }, second),
@@ -112,17 +113,12 @@ function setTabStops(row, isOpen) {
 function detailsOf(line, options) {
   const { seq, lastSeq, time, source, level, via, text, fields = {} } = line;
   const facts = { line: lastSeq === seq ? `${seq}` : `${seq}, in parts up to ${lastSeq}`, time, source, level, via };
-  const pairs = [...Object.entries(facts), ...Object.entries(fields)].flatMap(([key, value]) =>
-    value === undefined
-      ? []
-      : [h("dt", {}, literal(key)), h("dd", {}, folded({ text: value, runs: [] }, LINE, options.matcher))],
-  );
+  const given = [...Object.entries(facts), ...Object.entries(fields)].filter(([, value]) => value !== undefined);
+  const shown = (/** @type {string} */ text) => h("dd", {}, folded({ text, runs: [] }, LINE, options.matcher));
+  const pairs = given.flatMap(([key, value = ""]) => [h("dt", {}, literal(key)), shown(value)]);
   const screen = screenOf(text);
   const tree = looksLikeJson(screen.text) ? jsonTree(screen.text, options.matcher) : undefined;
-  const recorded = screen.text !== text && [
-    h("dt", {}, "as recorded"),
-    h("dd", {}, folded({ text, runs: [] }, RECORDED)),
-  ];
+  if (screen.text !== text) pairs.push(h("dt", {}, "as recorded"), h("dd", {}, folded({ text, runs: [] }, RECORDED)));
   const actions = h(
     "div",
     { class: "actions" },
@@ -130,7 +126,7 @@ function detailsOf(line, options) {
     h("button", { click: () => copyLink(line, options) }, "Copy link"),
     options.isFiltered && h("button", { click: () => showInContext(line) }, "Show in context"),
   );
-  return h("div", { class: "details" }, tree, h("dl", {}, ...pairs, ...(recorded || [])), actions);
+  return h("div", { class: "details" }, tree, h("dl", {}, ...pairs), actions);
 }
 
 /**

@@ -23,24 +23,11 @@ pub fn named_level(word: &[u8]) -> Option<Level> {
 /// Whether a text starts as some level's name does, which is quicker to see than which.
 #[inline]
 pub(crate) fn may_name_level(text: &[u8]) -> bool {
-    let [first, second, ..] = text else { return false };
-    matches!(
-        &[first | 0x20, second | 0x20],
-        b"tr"
-            | b"de"
-            | b"db"
-            | b"in"
-            | b"no"
-            | b"wa"
-            | b"wr"
-            | b"er"
-            | b"fa"
-            | b"ft"
-            | b"cr"
-            | b"pa"
-            | b"se"
-            | b"em"
-    )
+    const STARTS: [&[u8; 2]; 14] = [
+        b"tr", b"de", b"db", b"in", b"no", b"wa", b"wr", b"er", b"fa", b"ft", b"cr", b"pa", b"se",
+        b"em",
+    ];
+    matches!(text, [first, second, ..] if STARTS.contains(&&[first | 0x20, second | 0x20]))
 }
 
 /// The numbers of pino and Bunyan, where 60 is fatal.

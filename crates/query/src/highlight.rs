@@ -2,7 +2,6 @@
 //!
 //! Every answer settles at least the first text, so asking again for the rest ends.
 
-use std::ops::ControlFlow;
 use std::time::Instant;
 
 use regex_automata::Input;
@@ -26,8 +25,7 @@ impl Pattern {
         let mut all = Vec::new();
         let mut count = 0;
         for text in texts.iter().take(MAX_TEXTS) {
-            let mut spans = Vec::new();
-            let is_late = self.find_spans(text, max_bytes, deadline, &mut spans).is_break();
+            let (spans, is_late) = self.find_spans(text, max_bytes, deadline);
             count += spans.len();
             if !is_late || all.is_empty() {
                 all.push(spans);
@@ -39,14 +37,9 @@ impl Pattern {
         all
     }
 
-    /// Breaks if the deadline came first.
-    fn find_spans(
-        &self,
-        text: &str,
-        max_bytes: usize,
-        deadline: Instant,
-        spans: &mut Vec<Span>,
-    ) -> ControlFlow<()> {
+    /// Also says whether the deadline came first.
+    fn find_spans(&self, text: &str, max_bytes: usize, deadline: Instant) -> (Vec<Span>, bool) {
+        let mut spans = Vec::new();
         let mut characters = text.char_indices().peekable();
         let mut units = 0;
         // Of the characters that start before a byte.
@@ -67,10 +60,10 @@ impl Pattern {
                 break;
             }
             if Instant::now() >= deadline {
-                return ControlFlow::Break(());
+                return (spans, true);
             }
         }
-        ControlFlow::Continue(())
+        (spans, false)
     }
 }
 

@@ -73,11 +73,6 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
-    /// Whether nothing stamped up to `latest` can pass.
-    pub fn bars(&self, latest: Micros) -> bool {
-        self.time.is_some_and(|since| latest < since)
-    }
-
     /// Once a record has passed, all do.
     #[inline]
     pub fn passes(&mut self, seq: u64, time: Micros) -> bool {

@@ -57,7 +57,8 @@ pub(crate) struct Search {
     cache: Cache,
     /// A part that is content must not make its line match.
     withhold: Option<ContentRule>,
-    is_hurried: bool,
+    /// No line may hold it for long.
+    pub is_hurried: bool,
     pub lines: LineReader<OpenLine>,
 }
 
@@ -67,11 +68,6 @@ impl Search {
         let regex = filter.pattern.as_ref()?.regex.clone();
         let (cache, lines) = (regex.create_cache(), LineReader::new(open()));
         Some(Self { regex, cache, withhold: filter.withhold, is_hurried: false, lines })
-    }
-
-    /// From now on no line holds it for long.
-    pub fn hurry(&mut self) {
-        self.is_hurried = true;
     }
 
     #[inline]

@@ -28,7 +28,7 @@ type Writer = Option<Importer>;
 
 #[derive(Default)]
 pub(crate) struct Audit {
-    writer: Mutex<Writer>,
+    pub writer: Mutex<Writer>,
     /// By subject, stream, and whether with content.
     views: Mutex<HashMap<(String, StreamName, bool), Instant>>,
     denials: Mutex<HashMap<String, Denials>>,
@@ -40,12 +40,6 @@ struct Denials {
     unrecorded: u64,
     /// Of the latest.
     fields: Fields,
-}
-
-impl Audit {
-    pub fn close(&self) {
-        self.writer.lock().take();
-    }
 }
 
 impl Service {

@@ -131,7 +131,7 @@ impl Service {
     pub fn close(&self) {
         self.flush_denials(true);
         self.writers.close();
-        self.audit.close();
+        self.audit.writer.lock().take();
     }
 
     fn every(self: &Arc<Self>, interval: Duration, task: fn(&Self)) {

@@ -114,8 +114,8 @@ impl Content {
     /// Fills `out`, unless the end comes first.
     pub fn read_at(&mut self, from: u64, out: &mut [u8]) -> io::Result<usize> {
         if self.is_packed {
-            let window = self.unpack(from, out.len())?.window_from(from);
-            let len = window.len().min(out.len());
+            let Unpacking { start, window, .. } = self.unpack(from, out.len())?;
+            let len = if *start == from { window.len().min(out.len()) } else { 0 };
             out[..len].copy_from_slice(&window[..len]);
             return Ok(len);
         }
@@ -164,11 +164,5 @@ impl Content {
                 Err(error) => return Err(error),
             }
         }
-    }
-}
-
-impl Unpacking {
-    fn window_from(&self, from: u64) -> &[u8] {
-        if self.start == from { &self.window } else { &[] }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs::{self, FileType, Metadata};
+use std::fs::{self, FileType};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
@@ -117,7 +117,8 @@ impl Listings {
         {
             return Ok(listing.clone());
         }
-        let can_be_kept = !changed_within(&metadata, tick(&metadata));
+        let tick = if metadata.ctime_nsec() == 0 { COARSE_TICK } else { FINE_TICK };
+        let can_be_kept = !changed_within(&metadata, tick);
         let mut entries = Vec::new();
         for entry in fs::read_dir(dir)? {
             let entry = entry?;
@@ -138,10 +139,6 @@ impl Listings {
 fn target_of(link: &Path) -> Option<PathBuf> {
     let target = link.parent()?.join(fs::read_link(link).ok()?);
     Some(fs::canonicalize(target.parent()?).ok()?.join(target.file_name()?))
-}
-
-fn tick(metadata: &Metadata) -> Duration {
-    if metadata.ctime_nsec() == 0 { COARSE_TICK } else { FINE_TICK }
 }
 
 pub(crate) fn is_absent(error: &io::Error) -> bool {

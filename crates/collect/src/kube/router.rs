@@ -21,13 +21,14 @@ use super::notes::PodEvent;
 use super::pod::{Pod, PodId};
 use super::recorder::{Assignment, Message, Recorder};
 use super::{Shared, departed, joined, node};
-use crate::{Error, Result};
+use crate::Result;
 
 /// Events can come before their pod, and after it.
 const MAX_STRAYS: usize = 4096;
 const LINGER: Duration = Duration::from_secs(60);
 /// With `once`, how many streams are read at a time.
 const AT_ONCE: usize = 16;
+const VERBS: &str = "list and watch";
 
 pub(super) struct Router {
     shared: Arc<Shared>,
@@ -118,7 +119,7 @@ impl Router {
             Ok(Some(Err(error))) => error.into(),
             _ => Failure::unanswered("no answer came in time"),
         };
-        Err(self.explain(&failure, resource))
+        Err(self.shared.cluster.explain(&failure, VERBS, resource))
     }
 
     /// A watch that fails is tried again. Lines are collected even without events.
@@ -136,7 +137,7 @@ impl Router {
             }
             Err(error) => error.into(),
         };
-        let error = self.explain(&failure, resource);
+        let error = self.shared.cluster.explain(&failure, VERBS, resource);
         if self.shared.cluster.lacks_permission(&failure) && resource == "pods" {
             return Err(error);
         }
@@ -145,10 +146,6 @@ impl Router {
             self.shared.environment.notice(format_args!("{error}; trying again"));
         }
         Ok(None)
-    }
-
-    fn explain(&self, failure: &Failure, resource: &str) -> Error {
-        self.shared.cluster.explain(failure, "list and watch", resource)
     }
 
     /// True when a list is complete.

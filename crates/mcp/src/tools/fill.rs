@@ -129,22 +129,23 @@ pub(super) fn with_matches(
     deadline: Instant,
 ) -> Result<Filled> {
     let mut records = None;
-    while let Some(item) = reader.peek()? {
+    let stop = loop {
+        let Some(item) = reader.peek()? else { break why_dry(reader) };
         let lines = match &item {
             Item::Record(entry) if item.loss().is_none() => excerpts.of(entry),
             _ => describe_missing(&item),
         };
         if !page.add_or_start_with(&lines) {
-            return Ok(Filled { stop: Stop::PageFull, records, has_conversation: false });
+            break Stop::PageFull;
         }
         extend(&mut records, &item);
         reader.advance();
         // The reader pauses only while it finds nothing.
         if Instant::now() >= deadline {
-            return Ok(Filled { stop: Stop::OutOfTime, records, has_conversation: false });
+            break Stop::OutOfTime;
         }
-    }
-    Ok(Filled { stop: why_dry(reader), records, has_conversation: false })
+    };
+    Ok(Filled { stop, records, has_conversation: false })
 }
 
 fn extend(records: &mut Option<(u64, u64)>, item: &Item<'_>) {

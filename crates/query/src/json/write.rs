@@ -2,8 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde::Serialize;
-use serde::ser::Serializer;
+use serde::{Serialize, Serializer};
 use tailspool_common::Clock;
 use tailspool_journal::Kind;
 
@@ -38,14 +37,6 @@ impl Object<'_> {
     }
 }
 
-struct Fields<'a>(&'a [(String, String)]);
-
-impl Serialize for Fields<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
-}
-
 pub fn write_json(stream: Option<&str>, item: &Item<'_>, clock: &mut Clock, out: &mut Vec<u8>) {
     out.extend_from_slice(match item {
         Item::Withheld(_) => br#"{"kind":"withheld""#,
@@ -72,8 +63,12 @@ pub fn write_json(stream: Option<&str>, item: &Item<'_>, clock: &mut Clock, out:
         (None, Item::Withheld(count)) => object.put("count", count),
         (None, Item::Gap(_)) => {}
     }
-    if let Item::Record(SequencedRecord { record, .. }) = item {
-        object.put_some("fields", (!record.fields().is_empty()).then(|| Fields(record.fields())));
+    if let Item::Record(entry) = item
+        && !entry.record.fields().is_empty()
+    {
+        object.key("fields");
+        let pairs = entry.record.fields().iter().map(|(key, value)| (key, value));
+        let _ = serde_json::Serializer::new(&mut *out).collect_map(pairs);
     }
     out.push(b'}');
 }

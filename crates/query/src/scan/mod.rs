@@ -186,7 +186,7 @@ impl Scan {
 
     /// No one line holds its search for long, as with a deadline.
     pub(crate) fn hurry(&mut self) {
-        self.search.iter_mut().for_each(Search::hurry);
+        self.search.iter_mut().for_each(|search| search.is_hurried = true);
     }
 
     pub fn position(&self) -> Position {
@@ -492,7 +492,7 @@ fn rewound(cursor: Position, range: &Range) -> Position {
 /// False only if no record of the block can be shown, or end the range.
 fn may_want(filter: &Filter, gate: Gate, stop_at: Option<Micros>, block: &Summary) -> bool {
     stop_at.is_some_and(|stop| block.latest >= stop)
-        || !gate.bars(block.latest) && filter.may_want(block)
+        || gate.time.is_none_or(|since| block.latest >= since) && filter.may_want(block)
 }
 
 impl Reader for Scan {

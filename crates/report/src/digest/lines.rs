@@ -43,7 +43,7 @@ impl DigestLine {
 }
 
 #[derive(Default)]
-struct Unfinished {
+pub(super) struct Unfinished {
     /// Less than makes a record.
     bytes: Vec<u8>,
     /// The parts so far.
@@ -51,7 +51,7 @@ struct Unfinished {
 }
 
 pub(super) struct Splitter {
-    sources: Vec<Unfinished>,
+    pub sources: Vec<Unfinished>,
     /// How much of each end of a line to keep.
     keep: usize,
     /// So far.
@@ -63,10 +63,6 @@ pub(super) struct Splitter {
 impl Splitter {
     pub fn new(keep: usize) -> Self {
         Self { sources: Vec::new(), keep, records: 0, lines: 0, bytes: 0 }
-    }
-
-    pub fn sources(&self) -> usize {
-        self.sources.len()
     }
 
     /// Takes from `input` up to the end of a line, or else all of it.

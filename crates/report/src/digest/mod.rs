@@ -70,7 +70,7 @@ impl Digester {
     }
 
     pub fn finish(mut self) -> Digest {
-        (0..self.splitter.sources()).for_each(|source| self.end_source(source));
+        (0..self.splitter.sources.len()).for_each(|source| self.end_source(source));
         self.close_line();
         let Splitter { records, lines, bytes, .. } = self.splitter;
         Digest { records, lines, bytes, ..self.digest }
@@ -89,7 +89,7 @@ impl Digester {
         let digest = &mut self.digest;
         digest.findings.consider(&line, &digest.end);
         if !line.text.is_blank() {
-            digest.last_words.resize(self.splitter.sources(), None);
+            digest.last_words.resize(self.splitter.sources.len(), None);
             digest.last_words[line.source] = Some(line.clone());
         }
         let weight = weight(&line, digest.budget);

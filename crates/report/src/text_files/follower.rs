@@ -55,13 +55,10 @@ impl TextFollower {
                 |time| finish.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
             loop {
                 let is_last = finishes_within(Duration::ZERO);
-                let failed = files
-                    .catch_up(&*store, &|| abandoned.load(Ordering::Relaxed))
-                    .err()
-                    // The recorder has said why there is no stream.
-                    .filter(|error| !error.is_not_found())
-                    .inspect(|error| notice(&error.to_string()))
-                    .is_some();
+                let written = files.catch_up(&*store, &|| abandoned.load(Ordering::Relaxed));
+                // The recorder has said why there is no stream.
+                let error = written.err().filter(|error| !error.is_not_found());
+                let failed = error.inspect(|error| notice(&error.to_string())).is_some();
                 if is_last {
                     break;
                 }

@@ -57,12 +57,9 @@ async fn run(service: Arc<Service>, name: StreamName, feed: watch::Sender<Latest
     loop {
         let mut own = reader.take().unwrap_or_else(|| service.store().open_reader(&name));
         let before = feed.borrow().clone();
-        let refreshed =
-            tokio::task::spawn_blocking(move || (refresh(&mut *own, before).ok(), own)).await;
-        let now = refreshed.ok().and_then(|(tail, own)| {
-            reader = Some(own);
-            tail
-        });
+        let read = move || (refresh(&mut *own, before).ok(), Some(own));
+        let now;
+        (now, reader) = tokio::task::spawn_blocking(read).await.unwrap_or_default();
         feed.send_if_modified(|latest| {
             let differs =
                 latest.as_ref().map(CachedTail::version) != now.as_ref().map(CachedTail::version);

@@ -16,6 +16,8 @@ const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_IDLE_CONNECTIONS: usize = 8;
 const MAX_REDIRECTS: usize = 3;
 
+pub(super) type Answer<E = String> = Result<Response<Body>, E>;
+
 pub struct Endpoint {
     pub(in crate::mcp) url: Uri,
     /// The URL's scheme, host and port. The rest may hold a secret.
@@ -73,11 +75,7 @@ impl Endpoint {
     }
 
     /// Follows redirects within the origin, as from `/mcp` to `/mcp/`.
-    pub(super) fn run(
-        &self,
-        agent: &Agent,
-        exchange: Exchange<'_>,
-    ) -> Result<Response<Body>, String> {
+    pub(super) fn run(&self, agent: &Agent, exchange: Exchange<'_>) -> Answer {
         let mut response = self.run_at(&self.url, agent, exchange);
         for _ in 0..MAX_REDIRECTS {
             let Some(url) = response.as_ref().ok().and_then(|it| self.redirect(it)) else { break };
@@ -88,12 +86,7 @@ impl Endpoint {
         })
     }
 
-    fn run_at(
-        &self,
-        url: &Uri,
-        agent: &Agent,
-        exchange: Exchange<'_>,
-    ) -> Result<Response<Body>, ureq::Error> {
+    fn run_at(&self, url: &Uri, agent: &Agent, exchange: Exchange<'_>) -> Answer<ureq::Error> {
         let mut request = Request::builder().method(exchange.method).uri(url);
         request = request.header("accept", "application/json, text/event-stream");
         for (name, value) in &self.headers {

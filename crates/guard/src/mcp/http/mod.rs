@@ -170,11 +170,7 @@ impl Shared {
         self.relay.take_from_server(message, Channel::Response(requests))
     }
 
-    fn open_stream(
-        &self,
-        agent: &Agent,
-        resumption: &Resumption,
-    ) -> Result<Response<Body>, String> {
+    fn open_stream(&self, agent: &Agent, resumption: &Resumption) -> endpoint::Answer {
         let mut headers = self.session_headers();
         headers.extend(resumption.last_id.clone().map(|id| ("last-event-id".to_owned(), id)));
         self.endpoint

@@ -13,15 +13,10 @@ pub(super) fn offering_tools(result: &str) -> Option<String> {
     Some(result.with("capabilities", capabilities).to_string())
 }
 
-pub(super) struct Listing {
-    pub json: String,
-    /// The server listed tools of our names: it is Tailspool too.
-    pub had_ours: bool,
-}
-
 /// A page of `tools/list` with our tools on the first, and with no `outputSchema`: clients refuse a
-/// result that has one and no `structuredContent`, as a cut result has not.
-pub(super) fn with_our_tools(result: &str, ours: &Tools, is_first_page: bool) -> Option<Listing> {
+/// result that has one and no `structuredContent`, as a cut result has not. Also says whether the
+/// server listed tools of our names, and so is Tailspool too.
+pub(super) fn with_our_tools(result: &str, ours: &Tools, is_first: bool) -> Option<(String, bool)> {
     let result = Object::parse(result)?;
     let (mut tools, mut had_ours) = (Vec::new(), false);
     let listed = Some(Json::unchecked(result.get("tools")?)).filter(|list| list.is_array())?;
@@ -33,8 +28,8 @@ pub(super) fn with_our_tools(result: &str, ours: &Tools, is_first_page: bool) ->
             tools.push(tool.remove("outputSchema").map_or(json.to_owned(), |_| tool.to_string()));
         }
     }
-    if is_first_page {
+    if is_first {
         tools.extend(ours.definitions().iter().map(ToString::to_string));
     }
-    Some(Listing { json: result.with("tools", json::array(&tools)).to_string(), had_ours })
+    Some((result.with("tools", json::array(&tools)).to_string(), had_ours))
 }

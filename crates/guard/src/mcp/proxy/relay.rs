@@ -148,7 +148,7 @@ impl Relay {
         let Some(request) = request else {
             // Nobody waits for it, as after a cancellation, so it is not worth keeping.
             let is_second =
-                message.id.as_ref().is_some_and(|id| self.waiting.lock().has_failed(id));
+                message.id.as_ref().is_some_and(|id| self.waiting.lock().failed.contains(id));
             let passes = !is_second && message.json.len() <= self.budgets.text;
             return passes.then_some(Cow::Borrowed(message.json));
         };
@@ -158,10 +158,9 @@ impl Relay {
             ("initialize" | "server/discover", None) => listing::offering_tools(result),
             ("tools/list", None) => {
                 let listing = listing::with_our_tools(result, &self.tools, !request.has_cursor);
-                listing.map(|listing| {
-                    self.server_has_our_tools.fetch_or(listing.had_ours, Relaxed);
-                    listing.json
-                })
+                let (json, had_ours) = listing.unzip();
+                self.server_has_our_tools.fetch_or(had_ours == Some(true), Relaxed);
+                json
             }
             ("tools/list", Some(_)) if lacks_method(message) => {
                 let ours = request.era.cacheable(json!({"tools": self.tools.definitions()}));

@@ -68,7 +68,7 @@ impl Request {
 pub(super) struct Waiting {
     pub requests: HashMap<Id, Request>,
     /// Those that we answered in the server's place.
-    failed: VecDeque<Id>,
+    pub failed: VecDeque<Id>,
     /// The server's own requests that the client has yet to answer, as when it asks its user.
     questions: HashSet<Id>,
     said: Said,
@@ -109,10 +109,6 @@ impl Waiting {
         self.failed.extend(taken.iter().map(|request| request.id.clone()));
         self.failed.drain(..self.failed.len().saturating_sub(REMEMBERED_FAILURES));
         taken
-    }
-
-    pub fn has_failed(&self, id: &Id) -> bool {
-        self.failed.contains(id)
     }
 
     /// The server has printed junk, which may have been all the answer to the channel's requests. On
