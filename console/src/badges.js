@@ -7,17 +7,18 @@ import { inert } from "./text/controls.js";
 /** @import { Stream } from "../../clients/typescript/src/index.js" */
 
 /**
- * The server's state, except that an exit with a status other than 0 is told apart, as is a stream that it cannot read.
+ * The server's state, except that a run that has ended goes by its verdict, and a stream that it cannot read is told apart.
  * @param {Stream & {problem?: string}} stream
  */
-export function standing({ state, exit_code, problem }) {
+export function standing({ state, exit_code, outcome, problem }) {
   if (problem !== undefined) return "unreadable";
+  if (outcome === "stopped") return outcome;
   return state === "exited" && exit_code ? "failed" : state;
 }
 
 /** @param {Stream} stream */
 export function stateBadge(stream) {
-  return h("span", { class: `state ${standing(stream)}` }, standing(stream));
+  return h("span", { class: `state ${standing(stream)}` }, stream.outcome?.replace("_", " ") ?? standing(stream));
 }
 
 /**

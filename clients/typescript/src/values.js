@@ -52,6 +52,7 @@
  * @property {string} name
  * @property {StreamState} state
  * @property {number} [exit_code]
+ * @property {"succeeded" | "failed" | "timed_out" | "stopped" | "gave_up"} [outcome] Of a run that has ended.
  * @property {number} restarts
  * @property {number} first_seq
  * @property {number} last_seq

@@ -88,6 +88,10 @@ export type Stream = {
     name: string;
     state: StreamState;
     exit_code?: number;
+    /**
+     * Of a run that has ended.
+     */
+    outcome?: "succeeded" | "failed" | "timed_out" | "stopped" | "gave_up";
     restarts: number;
     first_seq: number;
     last_seq: number;
@@ -214,6 +218,7 @@ export type ClientOptions = {
  * @property {string} name
  * @property {StreamState} state
  * @property {number} [exit_code]
+ * @property {"succeeded" | "failed" | "timed_out" | "stopped" | "gave_up"} [outcome] Of a run that has ended.
  * @property {number} restarts
  * @property {number} first_seq
  * @property {number} last_seq

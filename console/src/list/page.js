@@ -12,7 +12,7 @@ import { USUAL_ORDER, matching, sorted } from "./choose.js";
 
 const REFRESH_MS = 2000;
 const SPARE_ROWS = 10;
-const STATES = ["running", "failed", "interrupted", "exited", "idle", "unreadable"];
+const STATES = ["running", "failed", "interrupted", "stopped", "exited", "idle", "unreadable"];
 /** @type {Omit<Listed, "name">} */
 const UNREADABLE = { state: "idle", restarts: 0, first_seq: 1, last_seq: 0, disk_bytes: 0, updated: "", labels: {} };
 /** Each with the order that a first click gives. */

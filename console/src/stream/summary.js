@@ -24,6 +24,7 @@ import { literal } from "../text/rich.js";
  * @property {{cause: string, text?: string, seq?: number}} [diagnosis]
  * @property {(Quote & {count: number})[]} [errors]
  * @property {(Quote & {count: number})[]} [warnings]
+ * @property {{calls: string[], count: number, seq: number}[]} [loops]
  * @property {number} [tool_calls]
  * @property {{name: string, calls: number, failed?: number, seq: number, last_failure?: Quote}[]} [tools]
  * @property {{name: string, input?: string, duration_ms: number, seq: number}[]} [slowest]
@@ -149,7 +150,7 @@ export class SummaryPanel {
  * @returns {[title: string, key: string, entries?: Entry[]][]}
  */
 function listsOf(summary) {
-  const { endings, errors, warnings, tools, slowest, files, git, denied_hosts } = summary;
+  const { endings, errors, loops, warnings, tools, slowest, files, git, denied_hosts } = summary;
   const { masked, unreadable, withheld, gaps = [] } = summary;
   // Of a running stream they would only lag behind the timeline.
   const lastLines = summary.outcome === "running" ? [] : (summary.last_lines ?? []).slice(0, ENTRIES_IN_SIGHT);
@@ -174,6 +175,7 @@ function listsOf(summary) {
     ["Attempts", "endings", attempts],
     ["Asked", "prompt", quoting(summary.prompt)],
     ["Errors", "errors", errors?.map(({ seq, count, text }) => [seq, times(count), text, "error"])],
+    ["Loops", "loops", loops?.map(({ seq, count, calls }) => [seq, times(count), calls.join(" → "), "warn"])],
     ["Last message", "last_message", quoting(summary.last_message)],
     [
       "Tools",

@@ -1,17 +1,22 @@
 //! What an agent's JSON gives a run: hands each part of a line's reading to whatever counts it.
 
+use std::time::Duration;
+
 use tailspool_common::{key_of, shorten};
 use tailspool_journal::{Micros, Record};
 use tailspool_parse::agents::{Channel, Part, Reading};
 use tailspool_parse::events::SessionAttached;
 use tailspool_parse::json::Text;
+use tailspool_parse::repetition::sleep_in;
 use tailspool_parse::terminal::one_line;
 
 use crate::attempts::Attempts;
+use crate::loops::{Call, CallResult, LoopList, Loops};
 use crate::quote::brief;
 use crate::summary::{Count, MAX_ITEMS, MAX_LINE_BYTES, MAX_MESSAGE_BYTES, Quote, Summary};
 use crate::tools::{Moment, Tools};
 use crate::totals::{Totals, widen};
+use crate::turn::Turn;
 use crate::usage::{Origin, Usage};
 
 const MAX_ID_BYTES: usize = 128;
@@ -25,14 +30,14 @@ pub(crate) struct AgentActivity {
     pub usage: Usage,
     /// Lines that start as JSON and are cut or malformed. They count only among an agent's.
     pub unreadable: Option<Count>,
-    /// Of the last turn, if it has ended.
-    pub turn_failed: Option<bool>,
+    /// Both of the latest attempt.
+    pub turn: Turn,
+    pub loops: Loops,
     /// Of its first line and of its last, by its own clock.
     pub times: Option<(Micros, Micros)>,
     name: Option<String>,
     /// Formats resemble each other, so the name is sure only once there has been work.
-    has_worked: bool,
-    has_printed: bool,
+    pub has_worked: bool,
     /// The last one before the work began: those before it were commands to the agent's own program.
     prompt: Option<Quote>,
     cwd: Option<String>,
@@ -73,7 +78,9 @@ impl AgentActivity {
     ) {
         self.is_present = true;
         self.take_context(reading);
-        if reading.parts.is_empty() {
+        let has_signal =
+            reading.result.is_some() || reading.wait.is_some() || reading.quota.is_some();
+        if reading.parts.is_empty() && !has_signal {
             return;
         }
         if let Some(time) = reading.time {
@@ -89,20 +96,23 @@ impl AgentActivity {
             time: reading.time.unwrap_or(record.time),
         };
         let goes_on = self.in_message;
+        if origin.attempt == attempts.attempt_at(None) {
+            self.watch(origin, record.time, reading, &mut totals.loops);
+        }
         for part in &reading.parts {
             if part.is_work() && reading.channel == Channel::Stdout && !reading.agent.prints_usage {
                 self.usage.take_unmetered(origin);
             }
             if !reading.subagent {
-                self.take_own(seq, reading, part, goes_on);
+                self.take_own(seq, part, goes_on);
             }
             match part {
-                Part::ToolCall { id, name, input } => {
+                Part::ToolCall { id, name, input, .. } => {
                     let begun = Moment { written: reading.call_time.or(at.written), ..at };
                     self.tools.take_call(id, begun, name, input);
                 }
                 Part::FileEdit { id, path, .. } => self.tools.take_edit(id, seq, path),
-                Part::ToolResult { id, failed, text } => {
+                Part::ToolResult { id, failed, text, .. } => {
                     self.tools.take_result(id, at, *failed, text)
                 }
                 Part::Usage { key, is_final, usage } => {
@@ -131,6 +141,54 @@ impl AgentActivity {
         summary.last_message = self.last_message.clone();
     }
 
+    pub fn start_attempt(&mut self) {
+        self.turn = Turn::default();
+        self.loops = Loops::default();
+    }
+
+    /// Follows what a supervisor acts on.
+    fn watch(
+        &mut self,
+        origin: Origin,
+        recorded: Micros,
+        reading: &Reading<'_>,
+        list: &mut LoopList,
+    ) {
+        let Origin { seq, time, session, source, .. } = origin;
+        let own_file = (reading.subagent && reading.subagent_id.is_none()).then_some(source);
+        let worker =
+            key_of((session, reading.subagent_id.as_ref().map(Text::as_written), own_file));
+        let mut longest_sleep = Duration::ZERO;
+        for part in &reading.parts {
+            match *part {
+                Part::Prompt { .. } => self.loops.take_prompt(worker),
+                Part::ToolCall { ref id, ref name, ref input, arguments } => {
+                    let may_sleep = memchr::memmem::find(input.as_written(), b"sleep ").is_some();
+                    let sleep = may_sleep.then(|| sleep_in(&input.decode(MAX_MESSAGE_BYTES)));
+                    let call = Call {
+                        worker,
+                        is_subagents: reading.subagent,
+                        seq,
+                        name,
+                        input,
+                        arguments,
+                        sleep: sleep.unwrap_or_default(),
+                        is_waiting_tool: reading.agent.waiting_tools.contains(&&**name),
+                    };
+                    longest_sleep = longest_sleep.max(call.sleep);
+                    self.loops.take_call(id, &call);
+                }
+                Part::ToolResult { ref id, failed, ref text, attachments } => {
+                    let result = CallResult { seq, time, failed, text, attachments };
+                    self.loops.take_result(id, &result, list);
+                    longest_sleep = Duration::ZERO;
+                }
+                _ => {}
+            }
+        }
+        self.turn.take(origin, recorded, reading, longest_sleep);
+    }
+
     fn take_context(&mut self, reading: &Reading<'_>) {
         if let Some(id) = &reading.session {
             let key = key_of(id.as_written());
@@ -148,15 +206,7 @@ impl AgentActivity {
     }
 
     /// Follows the turns of the agent itself, and not its subagents'.
-    fn take_own(&mut self, seq: u64, reading: &Reading<'_>, part: &Part<'_>, goes_on: bool) {
-        // A session's file may be behind what is printed, so it then takes back no end.
-        let is_printed = reading.channel == Channel::Stdout;
-        self.has_printed |= is_printed;
-        if (is_printed || !self.has_printed)
-            && (part.is_work() || matches!(part, Part::Session { .. } | Part::Prompt { .. }))
-        {
-            self.turn_failed = None;
-        }
+    fn take_own(&mut self, seq: u64, part: &Part<'_>, goes_on: bool) {
         if part.is_work() || matches!(part, Part::End { .. }) {
             self.in_message = matches!(part, Part::Message { delta: true, .. });
         }
@@ -167,11 +217,8 @@ impl AgentActivity {
                 self.prompt = Some(Quote { text: text.decode(MAX_MESSAGE_BYTES).into(), seq });
             }
             Part::Message { text, delta } => self.take_message(seq, text, *delta && goes_on),
-            Part::End { failed, text } => {
-                self.turn_failed = Some(*failed);
-                if !failed && !text.is_empty() {
-                    self.take_message(seq, text, false);
-                }
+            Part::End { failed: false, text } if !text.is_empty() => {
+                self.take_message(seq, text, false);
             }
             _ => {}
         }

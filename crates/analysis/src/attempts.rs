@@ -80,6 +80,10 @@ impl Attempts {
         true
     }
 
+    pub fn latest(&self) -> u64 {
+        self.attempts
+    }
+
     pub fn has_started(&self) -> bool {
         self.starts > 0
     }
@@ -118,6 +122,7 @@ impl Attempts {
             }
             Event::GaveUp(why) => {
                 self.conclude("gave_up");
+                self.exit_code = self.exit_code.map(|code| code.max(1));
                 self.diagnose(seq, why, record);
             }
             Event::Stopped(_) => self.conclude("stopped"),
@@ -136,10 +141,8 @@ impl Attempts {
 
     fn end(&mut self, seq: u64, attempt: u64, exit: Exited, record: &Record<'_>) {
         self.unended.remove(record.source);
-        let code = exit.code.and_then(|code| code.try_into().ok());
-        let signal = exit.signal.and_then(|signal| signal.checked_add(128));
-        let timed_out = exit.timeout.is_some();
-        self.exit_code = if timed_out { Some(124) } else { code.or(signal) };
+        self.exit_code = exit.status();
+        let timed_out = exit.timeout.is_some() && self.exit_code != Some(0);
         self.outcome =
             self.exit_code.map(|code| if timed_out { "timed_out" } else { of_code(code) });
         let mut text = readable(record.text);

@@ -9,6 +9,7 @@ mod attempts;
 mod git;
 mod guards;
 mod last_run;
+mod loops;
 mod masked;
 mod models;
 mod plain;
@@ -21,12 +22,17 @@ mod tally;
 mod tests;
 mod tools;
 mod totals;
+mod turn;
 mod usage;
 
 pub use self::git::{ChangedFile, GitSummary};
 pub use self::last_run::Summarizing;
+pub use self::loops::LOOP_ROUNDS;
 pub use self::models::UNKNOWN_MODEL;
 pub use self::prices::Prices;
-pub use self::state::{RunState, StreamEnd};
-pub use self::summary::{DEFAULT_SUMMARY_BYTES, Group, MAX_ITEMS, MIN_SUMMARY_BYTES, Summary};
-pub use self::usage::UsageTotals;
+pub use self::state::{Blindness, RunState, StreamEnd};
+pub use self::summary::{
+    DEFAULT_SUMMARY_BYTES, Group, Loop, MAX_ITEMS, MIN_SUMMARY_BYTES, Summary,
+};
+pub use self::turn::{Said, Turn};
+pub use self::usage::{Spending, UsageTotals};

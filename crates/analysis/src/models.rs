@@ -122,6 +122,10 @@ impl ByModel {
         self.0.is_empty()
     }
 
+    pub fn unpriced(&self) -> impl Iterator<Item = &ModelTotal> {
+        self.0.iter().filter(|model| model.unpriced > 0)
+    }
+
     pub fn names_no_model(&self) -> bool {
         self.0.iter().all(|model| &*model.name == UNKNOWN_MODEL)
     }

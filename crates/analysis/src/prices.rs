@@ -1,10 +1,10 @@
 //! What a model's tokens cost: by the user's own prices, or else by those of `genai-prices`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, UNIX_EPOCH};
 
-use genai_prices::{PriceRequest, Usage, UsageKey};
+use genai_prices::{Calculator, PriceRequest, Usage, UsageKey};
 use serde::Deserialize;
 use tailspool_common::key_of;
 use tailspool_journal::Micros;
@@ -64,6 +64,14 @@ impl TryFrom<f64> for PerMillion {
     }
 }
 
+impl Price {
+    fn rates(&self) -> Rates {
+        let Self { input, output, cache_read, cache_write } = *self;
+        let write = cache_write.unwrap_or(input);
+        Rates([input, output, cache_read.unwrap_or(input), write, write].map(|it| it.0 / 1e6))
+    }
+}
+
 impl Rates {
     /// The usual proportions, for sharing out a cost when the prices are not known.
     pub const TYPICAL: Self = Self([1.0, 5.0, 0.1, 1.25, 2.0]);
@@ -86,14 +94,19 @@ impl PriceBook {
         Self { own, known: HashMap::new() }
     }
 
+    /// Of the model whose input and output together cost most.
+    pub fn dearest(&self) -> Rates {
+        static LISTED: LazyLock<Option<Rates>> = LazyLock::new(dearest_listed);
+        let weight = |Rates([input, output, ..]): &Rates| input + output;
+        let known = self.own.0.values().map(Price::rates).chain(*LISTED);
+        known.max_by(|a, b| weight(a).total_cmp(&weight(b))).unwrap_or(Rates::TYPICAL)
+    }
+
     /// For a request with so much input, cached tokens included.
     pub fn rates(&mut self, model: &str, time: Micros, input_tokens: u64) -> Option<Rates> {
         let own = names_of(model).find_map(|name| self.own.0.get(name));
-        if let Some(&Price { input, output, cache_read, cache_write }) = own {
-            let write = cache_write.unwrap_or(input);
-            return Some(Rates(
-                [input, output, cache_read.unwrap_or(input), write, write].map(|it| it.0 / 1e6),
-            ));
+        if let Some(price) = own {
+            return Some(price.rates());
         }
         let tier = input_tokens.div_ceil(TIER_TOKENS).clamp(1, MAX_TIER);
         let time = time.max(0) / PERIOD * PERIOD;
@@ -115,6 +128,21 @@ fn names_of(model: &str) -> impl Iterator<Item = &str> {
     let is_date = |it: &str| it.len() == 8 && it.bytes().all(|byte| byte.is_ascii_digit());
     let undated = bare.rsplit_once('-').filter(|(_, date)| is_date(date)).map(|(name, _)| name);
     [model, bare].into_iter().chain(undated)
+}
+
+fn dearest_listed() -> Option<Rates> {
+    let size = TIER_TOKENS as f64;
+    let usage = Usage::from_iter([(UsageKey::INPUT_TOKENS, size), (UsageKey::OUTPUT_TOKENS, size)]);
+    let models = Calculator::bundled()
+        .providers()
+        .flat_map(|provider| provider.models().map(move |model| (provider.id(), model.id())));
+    let priced = models.filter_map(|(provider, model)| {
+        let request = PriceRequest::new(model, &usage).with_provider_id(provider);
+        Some((model, genai_prices::calculate(&request).ok()?.total_price))
+    });
+    let mut priced = Vec::from_iter(priced);
+    priced.sort_by(|a, b| b.1.total_cmp(&a.1));
+    priced.iter().find_map(|(model, _)| look_up(model, tailspool_journal::now(), size))
 }
 
 /// The library prices whole requests, so each rate is found from a request of that size.
@@ -161,6 +189,14 @@ mod tests {
         assert_eq!(per_million(book, "claude-sonnet-4-5", 200_001).unwrap()[..2], [6.0, 22.5]);
         assert_eq!(per_million(book, "claude-opus-5-6", 10).unwrap()[..3], [4.0, 20.0, 0.2]);
         assert_eq!(per_million(book, "a model of my own", 10), None);
+    }
+
+    #[test]
+    fn the_dearest_model_is_the_lists_unless_the_user_has_a_dearer() {
+        let million = Tokens { input: 1_000_000, output: 1_000_000, ..Tokens::default() };
+        assert_eq!(PriceBook::default().dearest().cost(million).round(), 750.0);
+        let own = serde_json::from_str(r#"{"gold": {"input": 900, "output": 100}}"#).unwrap();
+        assert_eq!(PriceBook::new(own).dearest().cost(million).round(), 1000.0);
     }
 
     #[test]

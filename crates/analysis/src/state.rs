@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use tailspool_common::key_of;
 use tailspool_journal::{Kind, Level, Loss, Micros, Record, RunStatus, StreamState};
 use tailspool_parse::agents::{AgentReader, Unread, may_read};
-use tailspool_parse::events::Event;
+use tailspool_parse::events::{Event, starts_again};
 use tailspool_parse::json::Abridged;
 use tailspool_parse::ocsf::denied_host;
 use tailspool_parse::terminal::one_line;
@@ -19,9 +19,10 @@ use crate::masked::MaskedSecrets;
 use crate::plain::PlainLines;
 use crate::prices::Prices;
 use crate::quote::{brief, readable};
-use crate::summary::{Count, MAX_ITEMS, Summary};
+use crate::summary::{Count, Loop, MAX_ITEMS, Summary};
 use crate::totals::{Totals, widen};
-use crate::usage::{Usage, UsageTotals};
+use crate::turn::Turn;
+use crate::usage::{Spending, Usage, UsageTotals};
 
 /// What a stream says of its own end, for a run whose records do not say it.
 #[derive(Clone, Copy)]
@@ -42,6 +43,16 @@ pub struct RunState {
     /// Of this run's records, which are kept apart until it is known whose clock counts.
     times: Option<(Micros, Micros)>,
     open: OpenLines<OpenLine>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blindness {
+    Gaps,
+    NotUnderstood,
+    SessionNotFound,
+    NoAgent,
+    /// Its work shows, but not all of its tokens.
+    NoUsage,
 }
 
 /// A line of which more is to come.
@@ -100,10 +111,46 @@ impl RunState {
         usage
     }
 
+    /// The usage as a limit counts it. `fills_prices` counts a model without a price as the dearest.
+    pub fn spending(&self, fills_prices: bool) -> Spending {
+        self.agent.usage.spending(&self.usage(), fills_prices)
+    }
+
+    /// The number of the latest attempt that has started.
+    pub fn attempt(&self) -> u64 {
+        self.attempts.latest()
+    }
+
+    pub fn turn(&self) -> &Turn {
+        &self.agent.turn
+    }
+
+    /// Of the latest attempt, if anything was repeated in it.
+    pub fn longest_loop(&self) -> Option<&Loop> {
+        self.agent.loops.longest()
+    }
+
+    /// Why the state may not show all that an agent does and uses.
+    pub fn blindness(&self) -> Option<Blindness> {
+        let usage = self.usage();
+        let lacks_usage = usage.lacks_totals || self.agent.has_worked && usage.tokens().is_zero();
+        let reasons = [
+            (Blindness::Gaps, !self.totals.gaps.is_empty()),
+            (Blindness::NotUnderstood, self.totals.not_understood.is_some()),
+            (
+                Blindness::SessionNotFound,
+                self.totals.lacks_session && (lacks_usage || !self.agent.is_present),
+            ),
+            (Blindness::NoAgent, !self.agent.is_present),
+            (Blindness::NoUsage, lacks_usage),
+        ];
+        reasons.into_iter().find_map(|(reason, holds)| holds.then_some(reason))
+    }
+
     /// Without the stream's name and range, which are for the caller to fill in.
     pub fn summary(&self, end: StreamEnd) -> Summary {
         let mut summary = Summary::default();
-        self.attempts.report(end, self.agent.turn_failed, &mut summary);
+        self.attempts.report(end, self.agent.turn.has_failed(), &mut summary);
         let has_succeeded = summary.outcome.as_deref() == Some("succeeded");
         self.agent.report(&mut summary);
         if summary.last_message.is_none() || !has_succeeded {
@@ -140,6 +187,11 @@ impl RunState {
         let event = Event::of(record);
         match &event {
             Some(Event::Exited(_)) => self.plain.close(&mut self.totals.errors),
+            Some(Event::Started(_)) if starts_again(record).is_some() => self.agent.start_attempt(),
+            // A limit may have ended a loop that is too short to be listed by itself.
+            Some(Event::Looping(_)) if let Some(found) = self.agent.loops.longest() => {
+                return self.totals.loops.put(found.clone());
+            }
             Some(Event::SessionAttached(session)) => {
                 self.reader.attach(session);
                 self.agent.take_event(session);

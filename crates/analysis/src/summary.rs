@@ -48,6 +48,8 @@ pub struct Summary {
     pub endings: Vec<Ending>,
     pub diagnosis: Option<Diagnosis>,
     pub errors: Vec<Group>,
+    /// The latest first.
+    pub loops: Vec<Loop>,
     pub warnings: Vec<Group>,
     pub tool_calls: Option<u64>,
     pub failed_tool_calls: Option<u64>,
@@ -143,6 +145,19 @@ pub struct Diagnosis {
     pub signature: Option<String>,
     pub text: String,
     pub seq: u64,
+}
+
+/// The same calls with the same results, `count` times in a row.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Loop {
+    /// Those of one round: each a tool's name, and its command or what else it was given.
+    pub calls: Vec<String>,
+    pub count: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub subagent: bool,
+    pub seq: u64,
+    pub last_seq: u64,
 }
 
 /// Lines that are alike, by the first of them.
@@ -267,6 +282,7 @@ impl Summary {
         for (name, count) in of_git.chain([
             ("endings", cut(&mut self.endings, items)),
             ("errors", cut(&mut self.errors, items)),
+            ("loops", cut(&mut self.loops, items)),
             ("warnings", cut(&mut self.warnings, items)),
             ("tools", cut(&mut self.tools, items * 2)),
             ("files", cut(&mut self.files, items * 2)),
@@ -291,6 +307,7 @@ impl Summary {
             .chain(self.endings.iter_mut().map(|ending| &mut ending.text))
             .chain(self.errors.iter_mut().chain(&mut self.warnings).map(|group| &mut group.text))
             .chain(failures.flat_map(|failure| [&mut failure.input, &mut failure.text]))
+            .chain(self.loops.iter_mut().flat_map(|found| &mut found.calls))
             .chain(self.last_lines.iter_mut().map(|quote| &mut quote.text))
             .chain(self.git.iter_mut().flat_map(GitSummary::texts))
             .chain(self.slowest.iter_mut().map(|call| &mut call.input));

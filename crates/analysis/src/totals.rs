@@ -7,6 +7,7 @@ use tailspool_common::rfc3339;
 use tailspool_journal::{Loss, Micros};
 
 use crate::git::GitActivity;
+use crate::loops::LoopList;
 use crate::summary::{Count, DeniedHost, EditedFile, Gaps, Summary};
 use crate::tally::Tally;
 use crate::tools::ToolTable;
@@ -21,6 +22,7 @@ pub(crate) struct Totals {
     pub denied_hosts: Tally,
     pub files: Tally,
     pub tools: ToolTable,
+    pub loops: LoopList,
     pub git: GitActivity,
     pub usage: UsageTotals,
     pub masked: Option<Count>,
@@ -28,7 +30,7 @@ pub(crate) struct Totals {
     pub not_understood: Option<Count>,
     pub lacks_session: bool,
     pub withheld: u64,
-    gaps: Vec<Gaps>,
+    pub gaps: Vec<Gaps>,
     pub has_skipped: bool,
 }
 
@@ -73,6 +75,11 @@ impl Totals {
         summary.files = ranked("files", self.files)
             .map(|it| EditedFile { path: it.text, edits: it.count, seq: it.seq })
             .collect();
+
+        summary.loops = self.loops.loops.into_iter().rev().collect();
+        if self.loops.dropped > 0 {
+            summary.omitted.insert("loops".into(), self.loops.dropped);
+        }
 
         let ToolTable { mut tools, slowest, .. } = self.tools;
         tools.sort_by_key(|tool| (Reverse(tool.calls), tool.seq));
@@ -124,6 +131,8 @@ impl AddAssign for Totals {
         self.denied_hosts += later.denied_hosts;
         self.files += later.files;
         self.tools += later.tools;
+        self.loops.dropped += later.loops.dropped;
+        later.loops.loops.into_iter().for_each(|found| self.loops.push(found));
         self.git += later.git;
         self.usage += later.usage;
         self.lacks_session |= later.lacks_session;

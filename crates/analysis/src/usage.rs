@@ -41,6 +41,18 @@ pub struct UsageTotals {
     pub(crate) lacks_totals: bool,
 }
 
+/// What a limit is held against.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spending {
+    /// Cached ones included.
+    pub tokens: u64,
+    pub cost_usd: f64,
+    /// The part of that which was filled in for tokens whose model is not named, or not yet.
+    pub unnamed_cost_usd: f64,
+    /// Those whose price was filled in.
+    pub unpriced_models: Vec<String>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Usage {
     sessions: HashMap<u64, Session>,
@@ -201,6 +213,22 @@ impl Usage {
             session.accounts.iter().for_each(|account| sum += account.sum());
         }
         sum
+    }
+
+    pub fn spending(&self, usage: &UsageTotals, fills_prices: bool) -> Spending {
+        let tokens = usage.tokens();
+        let mut spending = Spending {
+            tokens: tokens.all_input().saturating_add(tokens.output),
+            cost_usd: usage.cost_usd().unwrap_or(0.0),
+            ..Spending::default()
+        };
+        for model in usage.models.unpriced().filter(|_| fills_prices) {
+            let more = (self.prices.dearest().cost(model.tokens) - model.cost_usd).max(0.0);
+            spending.cost_usd += more;
+            spending.unnamed_cost_usd += if &*model.name == UNKNOWN_MODEL { more } else { 0.0 };
+            spending.unpriced_models.push(model.name.to_string());
+        }
+        spending
     }
 
     /// A session that a later attempt resumes began within the run.

@@ -1,12 +1,13 @@
 //! A map that remembers its latest entries, in bounded memory.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
+/// For use in memory: another build may give another key.
 pub fn key_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    FixedState::default().hash_one(value)
 }
 
 /// Holds at least the entries of the last `LIMIT` in weight, and at most twice that.
@@ -19,7 +20,7 @@ pub struct Recent<V, const LIMIT: usize> {
 
 impl<V, const LIMIT: usize> Default for Recent<V, LIMIT> {
     fn default() -> Self {
-        Self { young: HashMap::new(), old: HashMap::new(), weight: 0 }
+        Self { young: HashMap::default(), old: HashMap::default(), weight: 0 }
     }
 }
 

@@ -28,6 +28,24 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     })
 }
 
+/// `200000`, `200,000`, `200k` or `1.5M`. The letters are decimal.
+pub fn parse_count(text: &str) -> Result<u64, String> {
+    let digits = text.trim().replace([',', '_'], "");
+    // A comma anywhere else may be a decimal one.
+    let is_grouped = text.split(',').skip(1).all(|group| group.len() == 3);
+    let count = split_number(&digits).filter(|_| is_grouped).and_then(|(number, unit)| {
+        let power = match &*unit.trim_start().to_ascii_lowercase() {
+            "" => 0,
+            "k" => 1,
+            "m" => 2,
+            "b" | "g" => 3,
+            _ => return None,
+        };
+        scale(number, 1000u128.pow(power))?.try_into().ok()
+    });
+    count.ok_or_else(|| format!("{text:?} is not a number: write it like 200000, 200k or 1.5M"))
+}
+
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     duration(text.trim())
         .ok_or_else(|| format!("{text:?} is not a duration: write it like 500ms, 90s, 1h30m or 7d"))
@@ -163,6 +181,16 @@ pub fn show_cost(usd: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn counts() {
+        for text in ["1500000", "1,500,000", "1_500_000", "1500k", "1.5M", "1.5 m", "0.0015B"] {
+            assert_eq!(parse_count(text), Ok(1_500_000), "{text}");
+        }
+        for text in ["", "M", "-1", "1,5M", "5MB", "1e6", "99999999999999999999"] {
+            assert!(parse_count(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn sizes() {

@@ -79,12 +79,14 @@ impl GitRecorder {
     pub fn begin(&self, dir: &Path) {
         let Some(workers) = &mut *self.workers() else { return };
         let Some(tree) = find_worktree(dir) else { return };
-        let is_new = workers.iter().all(|worker| worker.root != tree.root);
+        if workers.iter().any(|worker| worker.root == tree.root) {
+            return;
+        }
         let is_wanted = workers.first().is_none_or(|first| {
             let shared = find_worktree(&first.root).and_then(|first| first.common_dir());
             workers.len() <= MAX_LINKED_WORKTREES && tree.is_linked() && tree.common_dir() == shared
         });
-        if is_new && is_wanted {
+        if is_wanted {
             workers.extend(self.spawn(tree.root, false, workers.is_empty()));
         }
     }

@@ -198,6 +198,9 @@ impl Appending {
             }
         }
         let first_seq = open.appender.append(&pen.encoder.encode(&pending.batch))?;
+        if let Some(hear) = self.queue.on_stored.get() {
+            hear(first_seq);
+        }
         for (slot, _) in &pending.continuing {
             pen.unfinished.remove(slot);
         }

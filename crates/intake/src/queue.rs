@@ -4,6 +4,7 @@
 //! any later record.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -158,6 +159,7 @@ pub(crate) struct Queue {
     /// For whoever waits on it.
     pub progress: Condvar,
     pub on_trouble: OnTrouble,
+    pub on_stored: OnceLock<Box<dyn Fn(u64) + Send + Sync>>,
     notice: Box<dyn Fn(&str) + Send + Sync>,
     noticed: AtomicBool,
 }
@@ -173,6 +175,7 @@ impl Queue {
             progress: Condvar::new(),
             on_trouble,
             notice,
+            on_stored: OnceLock::new(),
             noticed: AtomicBool::new(false),
         }
     }

@@ -124,6 +124,12 @@ impl Recorder {
         self.queue.work.notify_one();
     }
 
+    /// `hear` is given the first sequence number of each block that is stored from now on, and must
+    /// not wait. Only the first call counts.
+    pub fn on_stored(&self, hear: impl Fn(u64) + Send + Sync + 'static) {
+        let _ = self.queue.on_stored.set(Box::new(hear));
+    }
+
     /// Waits until readers can see all that is queued. False if the store fails or is stuck.
     pub fn flush(&self) -> bool {
         flush(&self.queue)

@@ -10,7 +10,7 @@ pub use crate::removals::RemovalRecorder;
 pub use crate::tool_results::remove_results;
 use crate::{
     Batch, Block, Body, Checkpoint, Detail, Encoder, Epochs, Error, Header, Labels, Loss, Micros,
-    Record, Result, RunStatus,
+    Outcome, Record, Result, RunStatus,
 };
 
 const MAX_LABELS_LEN: usize = 16 * 1024;
@@ -134,7 +134,11 @@ impl Epochs {
 
 impl RunStatus {
     pub fn put(run: Option<Self>, out: &mut Vec<u8>) {
-        out.push(run.map_or(0, |run| 1 + u8::from(run.exit_code.is_some())));
+        out.push(match run {
+            None => 0,
+            Some(Self { exit_code: None, .. }) => 1,
+            Some(Self { outcome, .. }) => 2 + Outcome::encode(outcome),
+        });
         let run = run.unwrap_or_default();
         out.put_signed(run.exit_code.unwrap_or(0).into());
         out.put_varint(run.restarts.into());
@@ -143,6 +147,8 @@ impl RunStatus {
     /// None if it is malformed.
     pub fn take(input: &mut Input<'_>) -> Option<Option<Self>> {
         let (stage, code, restarts) = (input.u8()?, input.signed()? as i32, input.varint()? as u32);
-        Some((stage > 0).then_some(Self { exit_code: (stage > 1).then_some(code), restarts }))
+        let exit_code = (stage > 1).then_some(code);
+        let outcome = Outcome::decode(stage.saturating_sub(2));
+        Some((stage > 0).then_some(Self { exit_code, restarts, outcome }))
     }
 }

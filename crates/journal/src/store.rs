@@ -245,9 +245,11 @@ impl StreamState {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RunStatus {
-    /// Of the latest attempt that has ended.
+    /// Of the latest attempt that has ended, and at the end the run's own.
     pub exit_code: Option<i32>,
     pub restarts: u32,
+    /// The verdict, once there is one. It counts only beside an exit code.
+    pub outcome: Option<crate::Outcome>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

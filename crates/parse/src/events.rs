@@ -25,7 +25,7 @@ type Fields = Vec<(String, String)>;
 macro_rules! fields {
     ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize)]
         pub struct $name {$(
             $(#[$about])*
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,13 +72,17 @@ fields! {
         duration_ms: u64,
         /// `total` or `idle`.
         timeout: String,
+        /// The limit that ended it: `cost`, `tokens` or `loop`.
+        limit: String,
+        /// `success` or `error`: the agent's own final result, where that and not its status counts.
+        result: String,
         restarts: u64,
         /// Kubernetes' reason, such as `OOMKilled`.
         cause: String,
         /// The answer of `--done-when`.
         done: bool,
     }
-    /// Why a run restarts or gives up, or a pod waits or fails.
+    /// Why a run restarts, gives up or warns, or a pod waits or fails.
     Diagnosis {
         cause: String,
         signature: String,
@@ -88,8 +92,23 @@ fields! {
         resets_at: String,
         /// Until the restart.
         delay_ms: u64,
+        /// What the run has used, as its limits count it.
+        cost_usd: f64,
+        tokens: u64,
+        /// How many times in a row a cycle of so many `calls` was made.
+        loops: u64,
+        calls: u64,
+        max_cost: f64,
+        max_tokens: u64,
+        max_loops: u64,
     }
     Signal { signal: String }
+    NotifyFailed {
+        /// `command` or `webhook`.
+        target: String,
+        /// The notification's.
+        event: String,
+    }
     OutputCut {
         /// With commas between.
         sources: String,
@@ -149,7 +168,7 @@ fields! {
 
 macro_rules! events {
     ($($reason:literal => $variant:ident $(($name:ident: $fields:ty))?,)*) => {
-        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[derive(Clone, Debug, PartialEq)]
         pub enum Event {
             $($variant $(($fields))?,)*
         }
@@ -188,6 +207,10 @@ events! {
     "restarting" => Restarting(diagnosis: Diagnosis),
     "gave_up" => GaveUp(diagnosis: Diagnosis),
     "stopped" => Stopped(signal: Signal),
+    "looping" => Looping(diagnosis: Diagnosis),
+    "near_limit" => NearLimit(diagnosis: Diagnosis),
+    "limit_unenforced" => LimitUnenforced(diagnosis: Diagnosis),
+    "notify_failed" => NotifyFailed(failure: NotifyFailed),
     "output_cut" => OutputCut(cut: OutputCut),
     "tool_call" => ToolCall(call: CallReport),
     "session_attached" => SessionAttached(session: SessionAttached),
@@ -216,6 +239,21 @@ events! {
 impl Event {
     pub fn kind(&self) -> Kind {
         Kind::Event { reason: self.reason().into() }
+    }
+}
+
+impl Exited {
+    /// What an attempt counts as having returned.
+    pub fn status(&self) -> Option<i32> {
+        match self.result.as_deref() {
+            Some("success") => Some(0),
+            Some("error") => Some(1),
+            _ if self.timeout.is_some() || self.limit.is_some() => Some(124),
+            _ => {
+                let code = self.code.and_then(|code| code.try_into().ok());
+                code.or(self.signal.and_then(|signal| signal.checked_add(128)))
+            }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ pub mod json;
 mod level;
 pub mod log_record;
 pub mod ocsf;
+pub mod repetition;
 pub mod terminal;
 
 pub use level::{named_level, numbered_level, parse_level};

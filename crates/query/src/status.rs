@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tailspool_common::rfc3339;
-use tailspool_journal::{Labels, StreamInfo, StreamName};
+use tailspool_journal::{Labels, StreamInfo, StreamName, StreamState};
 use tailspool_parse::terminal::escape_controls;
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -11,6 +11,9 @@ pub struct Status {
     pub state: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// The verdict of a run that has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
     pub restarts: u32,
     /// One more than `last_seq` when no record is left.
     pub first_seq: u64,
@@ -24,10 +27,12 @@ impl Status {
     pub fn new(name: &StreamName, info: StreamInfo) -> Self {
         let StreamInfo { snapshot, labels, disk_bytes } = info;
         let run = snapshot.run.unwrap_or_default();
+        let outcome = run.outcome.filter(|_| snapshot.state == StreamState::Exited);
         Self {
             name: name.to_string(),
             state: snapshot.state.as_str().into(),
             exit_code: run.exit_code,
+            outcome: outcome.map(|outcome| outcome.as_str().into()),
             restarts: run.restarts,
             first_seq: snapshot.first_seq,
             last_seq: snapshot.next_seq - 1,

@@ -166,6 +166,12 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
         });
         layout.list("Attempts", omitted("endings"), endings);
     }
+    let loops = summary.loops.iter().rev().map(|found| {
+        let who = if found.subagent { ", by a subagent" } else { "" };
+        let times = grouped(found.count);
+        (found.seq, format!("{times} times in a row{who}: {}", found.calls.join(" → ")))
+    });
+    layout.list("Loops", omitted("loops"), loops);
     let row = |group: &Group| (group.seq, format!("{}{}", times(group.count), group.text));
     layout.list("Errors", omitted("errors"), summary.errors.iter().map(row));
     layout.list("Warnings", omitted("warnings"), summary.warnings.iter().map(row));

@@ -8,10 +8,13 @@ use std::time::Duration;
 
 use rustix::stdio::{stderr, stdin, stdout};
 use tailspool_intake::Recorder;
+use tailspool_parse::agents::TurnResult;
+use tailspool_parse::events::Exited;
 
 use crate::capture::{Capture, Echo, Route};
 use crate::diagnosis::Tail;
 use crate::limits::{Limits, Timeout};
+use crate::observer::{Observation, Observer};
 use crate::process::{Child, EnvChanges, Exit, Launch, Placement, Standby};
 use crate::signals::Signals;
 use crate::terminal::Terminal;
@@ -56,15 +59,49 @@ pub(crate) struct Ended {
     pub remains: Child,
     pub exit: Exit,
     pub timeout: Option<Timeout>,
+    pub observation: Observation,
     pub duration: Duration,
     pub tails: Vec<Tail>,
     pub cuts: Vec<(&'static str, Cut)>,
 }
 
 impl Ended {
-    /// The command's own status or, as from `timeout`, 124.
+    /// The command's own status, unless a limit or the agent's own result says otherwise.
     pub fn status(&self) -> i32 {
-        self.timeout.map_or(self.exit.status(), |_| 124)
+        self.event().status().unwrap_or(self.exit.status())
+    }
+
+    pub fn event(&self) -> Exited {
+        let (code, signal) = match self.exit {
+            Exit::Code(code) => (Some(code.into()), None),
+            Exit::Signal(signal) => (None, Some(signal)),
+        };
+        let timeout = self.timeout.map(|timeout| match timeout {
+            Timeout::Total(_) => "total".into(),
+            Timeout::Idle(_) => "idle".into(),
+        });
+        Exited {
+            code,
+            signal,
+            duration_ms: Some(self.duration.as_millis() as u64),
+            timeout,
+            limit: self.observation.breach.as_ref().map(|breach| breach.limit.name().into()),
+            result: self.overruling_result().map(|result| match result {
+                TurnResult::Success => "success".into(),
+                TurnResult::Failure(_) => "error".into(),
+            }),
+            ..Exited::default()
+        }
+    }
+
+    /// An agent may hang after its success, and exit 0 after its failure.
+    pub fn overruling_result(&self) -> Option<&TurnResult> {
+        let (result, _) = self.observation.result.as_ref()?;
+        let overrules = match result {
+            TurnResult::Success => self.timeout.is_some(),
+            TurnResult::Failure(_) => self.timeout.is_none() && self.exit == Exit::Code(0),
+        };
+        (overrules && self.observation.breach.is_none()).then_some(result)
     }
 }
 
@@ -120,8 +157,12 @@ impl Job {
         OurEnds { outputs, terminal }: OurEnds,
         recorder: &Recorder,
         signals: &mut Signals,
+        observed: Option<(&dyn Observer, u32)>,
     ) -> io::Result<Ended> {
         let mut watch = Watch::new(child, terminal, self.limits, Some(recorder), signals);
+        if let Some((observer, attempt)) = observed {
+            watch.heed(observer, attempt);
+        }
         for (output, route) in outputs {
             watch.add(Capture::start(output, route, self.echo, recorder)?);
         }

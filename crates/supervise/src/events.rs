@@ -14,8 +14,7 @@ use tailspool_parse::events::{
 use tailspool_query::find_recent_line;
 
 use crate::attempt::{Cut, Ended};
-use crate::diagnosis::{FailureClass, Finding};
-use crate::limits::Timeout;
+use crate::diagnosis::{Evidence, FailureClass, Finding};
 use crate::policy::Ending;
 use crate::process::Exit;
 use crate::wording::describe_end;
@@ -70,7 +69,7 @@ impl Events<'_> {
 
     pub fn exited(&self, ended: &Ended) {
         let level = if ended.status() == 0 { Level::Info } else { Level::Error };
-        self.emit(Event::Exited(exit_of(ended)), level, &describe_end(ended));
+        self.emit(Event::Exited(ended.event()), level, &describe_end(ended));
     }
 
     pub fn not_started(&self, status: i32) {
@@ -83,11 +82,7 @@ impl Events<'_> {
         let done = check.status() == 0;
         let answer = if done { "done" } else { "not done" };
         let text = format!("--done-when says that the work is {answer} ({})", describe_end(check));
-        self.emit(
-            Event::Checked(Exited { done: Some(done), ..exit_of(check) }),
-            Level::Info,
-            &text,
-        );
+        self.emit(Event::Checked(Exited { done: Some(done), ..check.event() }), Level::Info, &text);
     }
 
     pub fn restarting(&self, text: &str, diagnosis: Diagnosis, delay: Duration) {
@@ -99,13 +94,22 @@ impl Events<'_> {
         self.emit(Event::GaveUp(diagnosis.clone()), Level::Error, text);
     }
 
-    pub fn stopped(&self, text: &str, signal: i32) {
-        self.emit(Event::Stopped(Signal { signal: Some(signal.to_string()) }), Level::Info, text);
+    pub fn stopped(&self, text: &str, signal: Option<i32>) {
+        let signal = signal.map(|signal| signal.to_string());
+        self.emit(Event::Stopped(Signal { signal }), Level::Info, text);
     }
 
-    pub fn diagnosis(&self, cause: &str, finding: Option<&Finding>) -> Diagnosis {
-        let locate =
-            |it: &Finding| find_recent_line(self.recorder.read_back()?, it.source, &it.line);
+    pub fn diagnosis(&self, cause: &str, ending: &Ending) -> Diagnosis {
+        if let Ending::PastLimit(breach) = ending {
+            return Diagnosis { cause: Some(cause.into()), ..breach.figures.clone() };
+        }
+        let finding = ending.finding();
+        let locate = |finding: &Finding| match &finding.evidence {
+            Evidence::Record(seq) => Some(*seq),
+            Evidence::Line { source, recorded } => {
+                find_recent_line(self.recorder.read_back()?, source, recorded)
+            }
+        };
         Diagnosis {
             cause: Some(cause.into()),
             signature: finding.map(|finding| self.mask(&finding.signature)),
@@ -113,7 +117,7 @@ impl Events<'_> {
             resets_at: finding
                 .and_then(|finding| finding.resets_at)
                 .map(|time| format!("{time:.0}")),
-            delay_ms: None,
+            ..Diagnosis::default()
         }
     }
 
@@ -146,24 +150,12 @@ fn shortened_to_fit(args: &[String]) -> String {
     }
 }
 
-fn exit_of(ended: &Ended) -> Exited {
-    let (code, signal) = match ended.exit {
-        Exit::Code(code) => (Some(code.into()), None),
-        Exit::Signal(signal) => (None, Some(signal)),
-    };
-    let timeout = ended.timeout.map(|timeout| match timeout {
-        Timeout::Total(_) => "total".into(),
-        Timeout::Idle(_) => "idle".into(),
-    });
-    let duration_ms = Some(ended.duration.as_millis() as u64);
-    Exited { code, signal, duration_ms, timeout, ..Exited::default() }
-}
-
 /// `restarting`'s `cause`.
 pub(crate) fn restart_cause(ending: &Ending, ended: &Ended) -> &'static str {
     match ending {
         Ending::Succeeded => "always",
         Ending::Unfinished => "unfinished",
+        Ending::PastLimit(breach) => breach.limit.name(),
         Ending::Known(_) if ending.is(FailureClass::Quota) => "quota",
         Ending::Known(_) => "transient",
         Ending::Unknown(_) if ended.timeout.is_some() => "timeout",

@@ -34,6 +34,7 @@ pub(crate) struct Clock {
     resumed: Instant,
     stage: Stage,
     timeout: Option<Timeout>,
+    is_ending: bool,
 }
 
 enum Stage {
@@ -45,7 +46,14 @@ enum Stage {
 impl Clock {
     pub fn start(limits: Limits) -> Clock {
         let now = Instant::now();
-        Clock { limits, started: now, resumed: now, stage: Stage::Running, timeout: None }
+        Clock {
+            limits,
+            started: now,
+            resumed: now,
+            stage: Stage::Running,
+            timeout: None,
+            is_ending: false,
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
@@ -66,10 +74,29 @@ impl Clock {
         self.resumed = Instant::now();
     }
 
+    /// Whether we have set out to end the whole attempt.
+    pub fn is_ending(&self) -> bool {
+        self.is_ending
+    }
+
+    /// Ends the command and all its descendants, as a timeout does.
+    pub fn end(&mut self, child: &mut Child) {
+        if !std::mem::replace(&mut self.is_ending, true) {
+            child.terminate_all();
+        }
+        if let Stage::Running = self.stage {
+            self.stage = Stage::Terminated(Instant::now());
+        }
+    }
+
     pub fn on_sigterm(&mut self) {
         if self.limits.grace.is_some() && matches!(self.stage, Stage::Running) {
             self.stage = Stage::Terminated(Instant::now());
         }
+    }
+
+    pub fn is_due(&self, silent_since: Option<Instant>) -> bool {
+        self.next_timeout(silent_since).is_some_and(|(due, _)| due <= Instant::now())
     }
 
     /// Signals the child if that is due, and says when to ask again.
@@ -80,9 +107,8 @@ impl Clock {
             if now < due {
                 return Some(due);
             }
-            child.terminate_all();
             self.timeout = Some(timeout);
-            self.stage = Stage::Terminated(now);
+            self.end(child);
         }
         if let Stage::Terminated(since) = self.stage {
             let due = since.checked_add(self.grace())?;

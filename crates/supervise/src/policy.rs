@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use tailspool_common::Backoff;
 
 use crate::diagnosis::{FailureClass, Finding};
+use crate::observer::{Breach, Limit};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(10 * 60);
 /// A wait is longer than its nominal length by up to this share.
@@ -30,6 +31,7 @@ pub(crate) enum Ending {
     Unfinished,
     Known(Finding),
     Unknown(Failure),
+    PastLimit(Breach),
 }
 
 /// What two failures without a signature must share to be the same.
@@ -53,6 +55,7 @@ pub(crate) enum Cause {
     Repeated,
     Quota,
     Budget,
+    Limit(Limit),
 }
 
 impl Cause {
@@ -62,6 +65,7 @@ impl Cause {
             Cause::Repeated => "repeated",
             Cause::Quota => "quota",
             Cause::Budget => "budget",
+            Cause::Limit(limit) => limit.name(),
         }
     }
 }
@@ -72,6 +76,12 @@ impl Ending {
             Ending::Known(finding) => Some(finding),
             _ => None,
         }
+    }
+
+    /// Whether no other attempt may follow, whatever the policy.
+    pub fn is_final(&self) -> bool {
+        let is_spent = matches!(self, Ending::PastLimit(breach) if breach.limit != Limit::Loop);
+        is_spent || self.is(FailureClass::Fatal)
     }
 
     pub fn is(&self, class: FailureClass) -> bool {
@@ -101,7 +111,11 @@ impl Judge {
         let resets_at = ending.finding().and_then(|finding| finding.resets_at);
         let until_reset = resets_at.and_then(|at| at.duration_since(now).try_into().ok());
         let until_reset: Duration = until_reset.unwrap_or_default();
+        let is_repeated = (1..=repeats).contains(&self.policy.max_repeats);
         match ending {
+            Ending::PastLimit(breach) if ending.is_final() || spent || is_repeated => {
+                Decision::GiveUp(Cause::Limit(breach.limit))
+            }
             Ending::Succeeded if spent || !self.policy.restart_after_success => Decision::End,
             _ if ending.is(FailureClass::Fatal) => Decision::GiveUp(Cause::Fatal),
             _ if ending.is(FailureClass::Quota)
@@ -112,9 +126,7 @@ impl Judge {
             // A plain run of a command that fails has given up on nothing.
             Ending::Known(_) | Ending::Unknown(_) if self.policy.restarts == 0 => Decision::End,
             _ if spent => Decision::GiveUp(Cause::Budget),
-            _ if (1..=repeats).contains(&self.policy.max_repeats) => {
-                Decision::GiveUp(Cause::Repeated)
-            }
+            _ if is_repeated => Decision::GiveUp(Cause::Repeated),
             _ => {
                 self.restarts_used += 1;
                 Decision::Restart(self.next_backoff(lasted).max(until_reset))
@@ -124,9 +136,14 @@ impl Judge {
 
     fn count_repeats(&mut self, ending: &Ending) -> u32 {
         let earlier = self.streak.take();
-        let Ending::Unknown(failure) = ending else { return 0 };
-        let before = earlier.filter(|(last, _)| last == failure).map_or(0, |(_, count)| count);
-        self.streak.insert((failure.clone(), before.saturating_add(1))).1
+        let failure = match ending {
+            Ending::Unknown(failure) => failure.clone(),
+            // No other failure has that status, so only loops are alike.
+            Ending::PastLimit(_) => Failure { status: 0, last_words: Vec::new() },
+            _ => return 0,
+        };
+        let before = earlier.filter(|(last, _)| *last == failure).map_or(0, |(_, count)| count);
+        self.streak.insert((failure, before.saturating_add(1))).1
     }
 
     fn next_backoff(&mut self, attempt_lasted: Duration) -> Duration {

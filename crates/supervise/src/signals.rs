@@ -5,17 +5,30 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
-use libc::{SIGUSR1, SIGUSR2, SIGWINCH};
+use libc::{
+    SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2,
+    SIGWINCH,
+};
 use rustix::process::{Signal, WaitOptions};
 use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+use crate::live_runs::STOP;
 use crate::process::{sys, was_ignored};
 
-/// All but SIGCHLD are passed on.
-const CAUGHT: [i32; 11] = [
-    SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTSTP,
+/// All but the first two are passed on.
+const CAUGHT: [i32; 12] = [
+    STOP.as_raw(),
+    SIGCHLD,
+    SIGHUP,
+    SIGINT,
+    SIGQUIT,
+    SIGTERM,
+    SIGUSR1,
+    SIGUSR2,
+    SIGALRM,
+    SIGWINCH,
+    SIGTSTP,
     SIGCONT,
 ];
 const STOP_REQUESTS: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
@@ -43,11 +56,12 @@ pub(crate) fn catch_all() -> io::Result<Delivery> {
 pub(crate) struct Signals {
     delivery: Delivery,
     stop_request: Option<StopRequest>,
+    is_stop_commanded: bool,
 }
 
 impl Signals {
     pub fn install() -> io::Result<Signals> {
-        Ok(Signals { delivery: catch_all()?, stop_request: None })
+        Ok(Signals { delivery: catch_all()?, stop_request: None, is_stop_commanded: false })
     }
 
     /// The signals to pass on that have arrived since the last call.
@@ -57,6 +71,11 @@ impl Signals {
             let signal = info.si_signo;
             if signal == SIGCHLD {
                 reap_as_init();
+                continue;
+            }
+            if signal == STOP.as_raw() {
+                // The kernel sends it too, about a socket.
+                self.is_stop_commanded |= info.si_code != SI_KERNEL;
                 continue;
             }
             if is_stop_request(signal) {
@@ -70,7 +89,13 @@ impl Signals {
 
     /// The first stop request that [`take`](Self::take) has seen.
     pub fn stop_request(&self) -> Option<StopRequest> {
-        self.stop_request
+        let commanded = StopRequest { signal: SIGTERM, from_keyboard: false };
+        self.stop_request.or(self.is_stop_commanded.then_some(commanded))
+    }
+
+    /// Whether `tailspool stop` has asked, which leaves the command no choice.
+    pub fn is_stop_commanded(&self) -> bool {
+        self.is_stop_commanded
     }
 
     /// Counts a Ctrl-C that went to the child's pty as a key, and so never signalled us.

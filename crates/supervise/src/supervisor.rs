@@ -12,19 +12,20 @@ use jiff::{Timestamp, Zoned};
 use rustix::fs::SeekFrom;
 use rustix::stdio::stdin;
 use tailspool_intake::Recorder;
-use tailspool_journal::{Micros, RunStatus};
+use tailspool_journal::{Micros, Outcome, RunStatus};
 use tailspool_parse::events::Diagnosis;
 
 use crate::attempt::{Ended, Job, OurEnds};
 use crate::capture::Echo;
-use crate::diagnosis::{FailureClass, diagnose, last_words};
+use crate::diagnosis::{diagnose, last_words};
 use crate::events::{self, Events};
 use crate::notice::notice;
+use crate::observer::{Observation, Observer};
 use crate::plan::Plan;
 use crate::policy::{Cause, Decision, Ending, Failure, Judge};
 use crate::process::{Child, Exit, Standby};
 use crate::signals::{Signals, StopRequest};
-use crate::verdict::{Outcome, Verdict};
+use crate::verdict::Verdict;
 use crate::wording;
 
 /// The monotonic clock stands still while a laptop sleeps, so a long wait looks at the time of day.
@@ -56,11 +57,17 @@ impl<'a> ReadyRun<'a> {
     /// Runs the plan to its end. Call it on the main thread: it takes over the process's signals.
     ///
     /// An error is a failure of ours; whatever was running is then killed.
-    pub fn supervise(self, recorder: &Recorder, guests: &[&dyn Guest]) -> io::Result<Verdict> {
+    pub fn supervise(
+        self,
+        recorder: &Recorder,
+        guests: &[&dyn Guest],
+        observer: &dyn Observer,
+    ) -> io::Result<Verdict> {
         let ReadyRun { plan, mut job, mut prepared } = self;
         let mut supervisor = Supervisor {
             plan,
             guests,
+            observer,
             events: Events { recorder, attempt: 1 },
             signals: Signals::install()?,
             judge: Judge::new(plan.policy),
@@ -69,6 +76,8 @@ impl<'a> ReadyRun<'a> {
         let stdin_start = rustix::fs::tell(stdin());
         loop {
             if let Break(verdict) = supervisor.attempt(&job, prepared)? {
+                supervisor.last_status = Some(verdict.exit_code);
+                supervisor.publish_status(Some(verdict.outcome));
                 return Ok(verdict);
             }
             if let Ok(offset) = stdin_start {
@@ -84,6 +93,7 @@ impl<'a> ReadyRun<'a> {
 struct Supervisor<'a> {
     plan: &'a Plan,
     guests: &'a [&'a dyn Guest],
+    observer: &'a dyn Observer,
     events: Events<'a>,
     signals: Signals,
     judge: Judge,
@@ -96,7 +106,7 @@ impl Supervisor<'_> {
         job: &Job,
         (standby, ends): (Standby, OurEnds),
     ) -> io::Result<ControlFlow<Verdict>> {
-        self.publish_status();
+        self.publish_status(None);
         let shown = self.events.masked(&job.command);
         let since = tailspool_journal::now();
         let started = standby.start();
@@ -105,15 +115,19 @@ impl Supervisor<'_> {
         if let Some(pid) = pid {
             self.guests.iter().for_each(|guest| guest.started(&job.command, pid, since));
         }
-        let ended = match started {
-            Ok(child) => job.watch(child, ends, self.events.recorder, &mut self.signals)?,
+        let observed = Some((self.observer, self.events.attempt));
+        let mut ended = match started {
+            Ok(child) => {
+                job.watch(child, ends, self.events.recorder, &mut self.signals, observed)?
+            }
             Err(error) => return Ok(Break(self.not_started(&job.command, &shown, &error))),
         };
         self.guests.iter().for_each(|guest| guest.catch_up());
+        ended.observation = self.observe_the_end(&ended);
         self.events.output_cuts(&ended);
         self.events.exited(&ended);
         self.last_status = Some(ended.status());
-        self.publish_status();
+        self.publish_status(None);
 
         let mut check = None;
         let next = self.decide(&ended, &mut check)?;
@@ -136,6 +150,18 @@ impl Supervisor<'_> {
         }
     }
 
+    fn observe_the_end(&mut self, ended: &Ended) -> Observation {
+        self.observer.end_attempt();
+        let last = self.observer.observe(self.events.attempt);
+        self.signals.take();
+        // What an agent says as it is being ended is no result of its work.
+        let was_ended = ended.timeout.is_some();
+        let result = if was_ended { ended.observation.result.clone() } else { last.result };
+        let is_stopped = self.signals.stop_request().is_some();
+        let breach = last.breach.filter(|_| !is_stopped).or(ended.observation.breach.clone());
+        Observation { result: result.filter(|_| !is_stopped), breach, ..last }
+    }
+
     /// Gives the run's verdict, or the wait before its next attempt.
     fn decide(
         &mut self,
@@ -147,9 +173,7 @@ impl Supervisor<'_> {
             return Ok(Break(self.stopped(request, ended.exit)));
         }
         let mut ending = self.examine(ended);
-        if let Some(script) =
-            self.plan.done_when.as_ref().filter(|_| !ending.is(FailureClass::Fatal))
-        {
+        if let Some(script) = self.plan.done_when.as_ref().filter(|_| !ending.is_final()) {
             if check.insert(self.run_check(script)?).status() == 0 {
                 return Ok(Break(self.verdict(Outcome::Succeeded, 0, "the work is done".into())));
             }
@@ -170,7 +194,7 @@ impl Supervisor<'_> {
                 Break(self.verdict(outcome, ended.status(), wording::describe_end(ended)))
             }
             Decision::GiveUp(cause) => {
-                let diagnosis = self.events.diagnosis(cause.name(), ending.finding());
+                let diagnosis = self.events.diagnosis(cause.name(), &ending);
                 let what = wording::describe_ending(&ending, ended, &diagnosis);
                 let advice =
                     wording::advise(cause, &ending, &self.plan.policy, self.events.attempt);
@@ -186,11 +210,14 @@ impl Supervisor<'_> {
     }
 
     fn examine(&self, ended: &Ended) -> Ending {
+        if let Some(breach) = &ended.observation.breach {
+            return Ending::PastLimit(breach.clone());
+        }
         let status = ended.status();
         if status == 0 {
             return Ending::Succeeded;
         }
-        match diagnose(&ended.tails, &self.plan.signatures, &Zoned::now()) {
+        match diagnose(&ended.tails, &ended.observation, &self.plan.signatures, &Zoned::now()) {
             Some(finding) => Ending::Known(finding),
             None => Ending::Unknown(Failure { status, last_words: last_words(&ended.tails) }),
         }
@@ -202,15 +229,14 @@ impl Supervisor<'_> {
         let child = standby.start().map_err(|error| {
             io::Error::other(format!("cannot run --done-when with /bin/sh: {error}"))
         })?;
-        let check = job.watch(child, ends, self.events.recorder, &mut self.signals)?;
+        let check = job.watch(child, ends, self.events.recorder, &mut self.signals, None)?;
         self.events.output_cuts(&check);
         self.events.checked(&check);
         Ok(check)
     }
 
     fn announce_restart(&self, ending: &Ending, ended: &Ended, delay: Duration) {
-        let diagnosis =
-            self.events.diagnosis(events::restart_cause(ending, ended), ending.finding());
+        let diagnosis = self.events.diagnosis(events::restart_cause(ending, ended), ending);
         let text = format!(
             "{}; restart {} of {} in {}",
             wording::describe_ending(ending, ended, &diagnosis),
@@ -218,7 +244,8 @@ impl Supervisor<'_> {
             self.plan.policy.restarts,
             wording::brief(delay),
         );
-        self.events.restarting(&text, diagnosis, delay);
+        self.events.restarting(&text, diagnosis.clone(), delay);
+        self.observer.restarting(self.events.attempt, &self.events.mask(&text), &diagnosis, delay);
         if self.plan.echo != Echo::Nothing {
             notice(format_args!("{text}"));
         }
@@ -249,20 +276,14 @@ impl Supervisor<'_> {
         }
     }
 
-    fn not_started(
-        &mut self,
-        command: &[OsString],
-        shown: &[String],
-        error: &io::Error,
-    ) -> Verdict {
+    fn not_started(&self, command: &[OsString], shown: &[String], error: &io::Error) -> Verdict {
         let program = command.first().cloned().unwrap_or_default();
         let (status, why) = wording::explain_failed_start(&program, error);
         let message = format!("cannot run {:?}: {why}", shown.first().map_or("", String::as_str));
         self.events.not_started(status);
-        self.last_status = Some(status);
-        self.publish_status();
         let signature = Some("cannot_start".into());
-        let diagnosis = Diagnosis { signature, ..self.events.diagnosis(Cause::Fatal.name(), None) };
+        let cause = Some(Cause::Fatal.name().into());
+        let diagnosis = Diagnosis { cause, signature, ..Diagnosis::default() };
         self.give_up(status, message, diagnosis)
     }
 
@@ -272,8 +293,9 @@ impl Supervisor<'_> {
     }
 
     fn stopped(&self, request: StopRequest, exit: Exit) -> Verdict {
-        let message = wording::describe_stop(request.signal);
-        self.events.stopped(&message, request.signal);
+        let signal = Some(request.signal).filter(|_| !self.signals.is_stop_commanded());
+        let message = wording::describe_stop(signal);
+        self.events.stopped(&message, signal);
         let status = self.last_status.unwrap_or(exit.status());
         Verdict {
             interrupted_by_keyboard: request.from_keyboard && exit == Exit::Signal(libc::SIGINT),
@@ -303,8 +325,8 @@ impl Supervisor<'_> {
         }
     }
 
-    fn publish_status(&self) {
+    fn publish_status(&self, outcome: Option<Outcome>) {
         let restarts = self.events.attempt - 1;
-        self.events.recorder.set_run(RunStatus { exit_code: self.last_status, restarts });
+        self.events.recorder.set_run(RunStatus { exit_code: self.last_status, restarts, outcome });
     }
 }

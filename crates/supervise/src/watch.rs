@@ -1,7 +1,7 @@
 //! Attends a running command until all its output is in.
 //!
-//! A single loop waits for the keeper, our signals, the keyboard and the capturing threads. It
-//! sleeps with no timeout unless a limit is set.
+//! A single loop waits for the keeper, our signals, the keyboard, the observer and the capturing
+//! threads. It sleeps with no timeout unless a limit is set.
 
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
@@ -12,6 +12,7 @@ use tailspool_intake::Recorder;
 use crate::attempt::{Cut, Ended};
 use crate::capture::Capture;
 use crate::limits::{Clock, Limits};
+use crate::observer::{Observation, Observer};
 use crate::process::{Child, Exit, sys};
 use crate::signals::{Signals, is_stop_request};
 use crate::terminal::{Terminal, is_foreground_job};
@@ -30,6 +31,10 @@ pub(crate) struct Watch<'a> {
     recorder: Option<&'a Recorder>,
     signals: &'a mut Signals,
     clock: Clock,
+    /// With the number of the attempt.
+    observer: Option<(&'a dyn Observer, u32)>,
+    /// As it was when the command exited or we set out to end it.
+    observation: Observation,
     /// We got SIGTSTP, and will suspend as soon as the child has.
     suspension_asked: bool,
 }
@@ -43,10 +48,23 @@ impl<'a> Watch<'a> {
         signals: &'a mut Signals,
     ) -> Self {
         let (captures, clock) = (Vec::new(), Clock::start(limits));
-        let mut watch =
-            Watch { child, captures, terminal, recorder, signals, clock, suspension_asked: false };
+        let mut watch = Watch {
+            child,
+            captures,
+            terminal,
+            recorder,
+            signals,
+            clock,
+            observer: None,
+            observation: Observation::default(),
+            suspension_asked: false,
+        };
         watch.take_keyboard();
         watch
+    }
+
+    pub fn heed(&mut self, observer: &'a dyn Observer, attempt: u32) {
+        self.observer = Some((observer, attempt));
     }
 
     pub fn add(&mut self, capture: Capture) {
@@ -56,11 +74,12 @@ impl<'a> Watch<'a> {
     pub fn until_the_end(mut self) -> Ended {
         let exit = self.wait_for_exit();
         let (duration, timeout) = (self.clock.elapsed(), self.clock.timeout());
-        self.finish_off_timed_out();
+        self.finish_off();
         let cuts = self.drain();
         self.close_terminal(exit);
         let tails = self.captures.iter().map(Capture::take_tail).collect();
-        Ended { remains: self.child, exit, timeout, duration, tails, cuts }
+        let observation = self.observation;
+        Ended { remains: self.child, exit, timeout, observation, duration, tails, cuts }
     }
 
     fn wait_for_exit(&mut self) -> Exit {
@@ -69,16 +88,37 @@ impl<'a> Watch<'a> {
                 self.suspension_asked = false;
                 return exit;
             }
-            let silent_since = self.captures.iter().map(Capture::silent_since).max();
+            self.observe();
+            if self.observation.breach.is_some() || self.signals.is_stop_commanded() {
+                self.clock.end(&mut self.child);
+            }
+            let silent_since = self.silent_since();
             let limit = self.clock.enforce(&mut self.child, silent_since);
             let retry = self.take_keyboard();
             self.step(limit.into_iter().chain(retry).min());
         }
     }
 
-    /// A timeout ends the whole attempt, and not only its first process.
-    fn finish_off_timed_out(&mut self) {
-        while self.clock.timeout().is_some() && self.child.news().is_some() {
+    fn observe(&mut self) {
+        let Some((observer, attempt)) = self.observer.filter(|_| !self.clock.is_ending()) else {
+            return;
+        };
+        self.observation = observer.observe(attempt);
+        // Another process may have written to the run unnoticed.
+        if self.clock.is_due(self.silent_since()) {
+            observer.catch_up();
+            self.observation = observer.observe(attempt);
+        }
+    }
+
+    fn silent_since(&self) -> Option<Instant> {
+        let printed = self.captures.iter().map(Capture::silent_since);
+        printed.chain(self.observation.active_until).max()
+    }
+
+    /// A limit ends the whole attempt, and not only its first process.
+    fn finish_off(&mut self) {
+        while self.clock.is_ending() && self.child.news().is_some() {
             let limit = self.clock.enforce(&mut self.child, None);
             self.step(limit);
         }
@@ -129,6 +169,8 @@ impl<'a> Watch<'a> {
             self.terminal.as_ref().filter(|_| running).and_then(Terminal::interest),
         ];
         interests.extend(self.captures.iter().map(|capture| sys::readable(capture.completion())));
+        let observer = self.observer.filter(|_| running && !self.clock.is_ending());
+        interests.push(sys::readable(observer.map(|(observer, _)| observer.alarm())));
         let ready: Vec<_> = sys::wait(&interests, deadline).iter().map(|f| !f.is_empty()).collect();
 
         if ready[1] {

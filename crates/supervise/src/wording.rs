@@ -6,23 +6,37 @@ use std::path::Path;
 use std::time::Duration;
 
 use jiff::SignedDuration;
+use tailspool_parse::agents::TurnResult;
 use tailspool_parse::events::Diagnosis;
 
 use crate::attempt::Ended;
 use crate::limits::Timeout;
+use crate::observer::Limit;
 use crate::policy::{Cause, Ending, Policy};
 use crate::process::signal_name;
 
 pub(crate) fn describe_end(ended: &Ended) -> String {
-    match ended.timeout {
-        None => ended.exit.to_string(),
-        Some(Timeout::Total(limit)) => format!("timed out after {}, {}", brief(limit), ended.exit),
-        Some(Timeout::Idle(limit)) => format!("no output for {}, {}", brief(limit), ended.exit),
+    let end = match (&ended.observation.breach, ended.timeout) {
+        (Some(breach), _) => format!("{}, {}", breach.text, ended.exit),
+        (_, None) => ended.exit.to_string(),
+        (_, Some(Timeout::Total(limit))) => {
+            format!("timed out after {}, {}", brief(limit), ended.exit)
+        }
+        (_, Some(Timeout::Idle(limit))) => {
+            format!("no output for {}, {}", brief(limit), ended.exit)
+        }
+    };
+    match ended.overruling_result() {
+        None => end,
+        Some(TurnResult::Success) => format!("the agent succeeded and did not exit ({end})"),
+        Some(TurnResult::Failure(_)) => format!("the agent's result is an error ({end})"),
     }
 }
 
-pub(crate) fn describe_stop(signal: i32) -> String {
-    format!("stopped by {}; no restart follows", signal_name(signal))
+/// With no signal, it was the command.
+pub(crate) fn describe_stop(signal: Option<i32>) -> String {
+    let by = signal.map_or("`tailspool stop`".into(), |signal| signal_name(signal).to_string());
+    format!("stopped by {by}; no restart follows")
 }
 
 /// What became of an attempt, in a few words.
@@ -34,7 +48,7 @@ pub(crate) fn describe_ending(ending: &Ending, ended: &Ended, diagnosis: &Diagno
     if let Some(signature) = &diagnosis.signature {
         text.push_str(&format!(", {signature}"));
     }
-    if let Some(seq) = diagnosis.seq {
+    if let Some(seq) = diagnosis.seq.filter(|_| diagnosis.signature.is_some()) {
         text.push_str(&format!(" at record {seq}"));
     }
     if let Some(time) = &diagnosis.resets_at {
@@ -62,6 +76,10 @@ pub(crate) fn advise(cause: Cause, ending: &Ending, policy: &Policy, attempts: u
             "that is further off than --max-wait ({}); run it again then, or raise --max-wait",
             brief(policy.max_wait)
         ),
+        Cause::Limit(Limit::Loop) => {
+            "see the loop with `tailspool summary`, and mend what the agent is stuck on".into()
+        }
+        Cause::Limit(_) => "raise the limit, or give the agent a smaller task".into(),
         Cause::Budget => format!("no restart is left (--restarts {})", policy.restarts),
     }
 }
@@ -87,7 +105,7 @@ pub(crate) fn explain_failed_start(program: &OsStr, error: &io::Error) -> (i32, 
 }
 
 /// As `1m 30s`, and no more exact than a person cares about.
-pub(crate) fn brief(duration: Duration) -> String {
+pub fn brief(duration: Duration) -> String {
     let millis = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
     let step = if millis < 10_000 { 1 } else { 1000 };
     format!("{:#}", SignedDuration::from_millis(millis - millis % step))

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::tools::{command_works, installed};
 use crate::{Output, Process, Sandbox, binary, support_file, wait_within};
@@ -66,6 +66,40 @@ impl Agent {
             Self::Pi => "--mode json",
         };
         format!("{} {flags}", self.print_command())
+    }
+
+    /// A scenario in which [`Self::print_command`] leaves these steps to a subagent. pi has none.
+    pub fn delegating(self, steps: &[Value]) -> Scenario {
+        let (name, input) = match self {
+            Self::Claude => (
+                "Agent",
+                json!({"description": "Look", "prompt": "Look.", "subagent_type": "general-purpose", "run_in_background": false}),
+            ),
+            Self::Codex => ("spawn_agent", json!({"message": "Look."})),
+            Self::Gemini => {
+                ("invoke_agent", json!({"agent_name": "generalist", "prompt": "Look."}))
+            }
+            Self::OpenCode => (
+                "task",
+                json!({"description": "Look", "prompt": "Look.", "subagent_type": "general"}),
+            ),
+            Self::Pi => panic!("pi has no subagents"),
+        };
+        let mut own = vec![json!(["tool", name, input])];
+        if let Self::Codex = self {
+            // Its subagent works beside it, and a command gives way to the model after a while.
+            let is_done = "grep -qs 'task_[c]omplete\"' ~/.codex/sessions/*/*/*/*";
+            own.extend(vec![json!(["bash", format!("until {is_done}; do sleep 0.1; done")]); 4]);
+        }
+        own.push(json!(["say", "Found."]));
+        let mut delegated = steps.to_vec();
+        if steps.last() != Some(&json!(["again"])) {
+            delegated.push(match self {
+                Self::Gemini => json!(["tool", "complete_task", {"result": {"response": "Seen."}}]),
+                _ => json!(["say", "Seen."]),
+            });
+        }
+        Scenario::Custom(json!({"Make the tests pass.": own, "": delegated}))
     }
 }
 

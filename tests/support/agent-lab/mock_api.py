@@ -31,6 +31,10 @@ def pieces(text: str) -> list[str]:
     return [text[at : at + PIECE] for at in range(0, len(text), PIECE)]
 
 
+def names_in(namespace: Json) -> list[str]:
+    return [tool["name"] for tool in namespace.get("tools", [])]
+
+
 class Model(ThreadingHTTPServer):
     daemon_threads = True
 
@@ -80,6 +84,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("content-type", "text/event-stream" if isinstance(body, str) else "application/json")
         self.send_header("content-length", str(len(data)))
+        if status >= 500:
+            self.send_header("retry-after-ms", "10")  # OpenCode would take minutes to give up.
         self.end_headers()
         self.wfile.write(data)
 
@@ -202,7 +208,10 @@ class Handler(BaseHTTPRequestHandler):
                 {"type": "custom_tool_call", "name": "apply_patch", "input": patch},
                 f"apply_patch <<'E'\n{patch}E\n",
             )
-        if kind != "say" and not (kind in ("edit", "write") and "apply_patch" in tools):
+        if kind == "tool":
+            item = {"type": "function_call", "name": given[0], "arguments": json.dumps(given[1])}
+            item |= {"namespace": tool["name"] for tool in request["tools"] if given[0] in names_in(tool)}
+        elif kind != "say" and not (kind in ("edit", "write") and "apply_patch" in tools):
             tool, key = ("exec_command", "cmd") if "exec_command" in tools else ("shell_command", "command")
             item = {"type": "function_call", "name": tool, "arguments": json.dumps({key: command})}
         item |= {"id": f"msg_{name}"} if kind == "say" else {"id": f"fc_{name}", "call_id": f"call_{name}"}
@@ -222,6 +231,8 @@ class Handler(BaseHTTPRequestHandler):
         streamed = "stream" in self.path
         if kind == "say":
             parts = [{"text": piece} for piece in (pieces(given[0]) if streamed else given)]
+        elif kind == "tool":
+            parts = [{"functionCall": {"name": given[0], "args": given[1]}}]
         else:
             tool, *keys = {
                 "bash": ("run_shell_command", "command"), "read": ("read_file", "file_path"),

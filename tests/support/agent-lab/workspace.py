@@ -92,6 +92,7 @@ stream_max_retries = 1
         ".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": API}}},
         ".pi/agent/settings.json": {
             "enableInstallTelemetry": False,
+            "retry": {"baseDelayMs": 100},
             "defaultProvider": "anthropic",
             "defaultModel": "claude-sonnet-4-5",
         },

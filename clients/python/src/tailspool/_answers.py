@@ -132,6 +132,7 @@ def stream(it: Any) -> Stream:
         name=it["name"],
         state=it["state"],
         exit_code=it.get("exit_code"),
+        outcome=it.get("outcome"),
         restarts=it["restarts"],
         first_seq=it["first_seq"],
         last_seq=it["last_seq"],

@@ -109,6 +109,8 @@ class Stream:
     disk_bytes: int
     updated: datetime
     labels: Mapping[str, str]
+    outcome: str | None = None
+    """Of a run that has ended: `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`."""
 
 
 @dataclass(frozen=True, slots=True)

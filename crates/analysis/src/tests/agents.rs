@@ -62,3 +62,17 @@ fn a_call_that_is_told_with_its_result_has_its_own_duration() {
     let slowest = &summary_of(&[line])["slowest"];
     assert_eq!(pick(slowest, &["input", "duration_ms"]), json!([["make", 250]]));
 }
+
+#[test]
+fn a_call_of_pi_counts_once_whether_or_not_a_message_has_told_of_it() {
+    let told = json!({"type": "message_end", "message": {"role": "assistant", "timestamp": 1,
+        "content": [{"type": "toolCall", "id": "t1", "name": "bash", "arguments": {"command": "ls"}}]}});
+    let result = json!({"type": "message_end", "message": {"role": "toolResult", "timestamp": 2,
+        "toolCallId": "t1", "isError": true, "content": []}});
+    let start = json!({"type": "tool_execution_start", "toolCallId": "t1", "toolName": "bash", "args": {"command": "ls"}});
+    let end = json!({"type": "tool_execution_end", "toolCallId": "t1", "isError": true, "result": {"content": []}});
+    for lines in [vec![start.clone(), end.clone()], vec![told, start, end, result]] {
+        let summary = super::summary_of(&lines);
+        assert_eq!((&summary["tool_calls"], &summary["failed_tool_calls"]), (&1.into(), &1.into()));
+    }
+}

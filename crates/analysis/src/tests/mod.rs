@@ -6,6 +6,7 @@ mod counting;
 mod events;
 mod git;
 mod lines;
+mod loops;
 mod sessions;
 mod transcripts;
 

@@ -14,8 +14,8 @@ use crate::output::{Stdout, notice};
 use crate::remote::ServerArgs;
 use crate::table::print_table;
 
-const HEADINGS: [&str; 8] =
-    ["NAME", "STATE", "EXIT", "RESTARTS", "RECORDS", "SIZE", "UPDATED", "LABELS"];
+const HEADINGS: [&str; 9] =
+    ["NAME", "STATE", "EXIT", "RESTARTS", "RECORDS", "SIZE", "UPDATED", "OUTCOME", "LABELS"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +57,7 @@ fn row(status: Status) -> [String; HEADINGS.len()] {
         grouped(status.last_seq.saturating_add(1).saturating_sub(status.first_seq)),
         show_size(status.disk_bytes).replace(' ', ""),
         to_the_second(&status.updated),
+        status.outcome.unwrap_or("-".into()),
         labels.join(","),
     ]
 }

@@ -18,6 +18,7 @@ mod run;
 mod serve;
 mod shim;
 mod ship;
+mod stop;
 mod summary;
 #[cfg(feature = "server")]
 mod token;
@@ -34,6 +35,8 @@ use crate::context::Context;
 pub enum Command {
     /// Run a command, record it, and restart what can recover
     Run(Box<run::Args>),
+    /// End a live run for good
+    Stop(stop::Args),
     /// Record standard input
     Record(record::Args),
     /// Follow files, pods, containers or sandboxes into streams
@@ -81,6 +84,7 @@ impl Command {
     pub fn execute(self, context: &Context, definition: fn() -> clap::Command) -> Result<ExitCode> {
         match self {
             Self::Run(args) => args.execute(context),
+            Self::Stop(args) => args.execute(context),
             Self::Record(args) => args.execute(context),
             Self::Collect(args) => args.execute(context),
             Self::Event(args) => args.execute(context),

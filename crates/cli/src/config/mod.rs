@@ -9,6 +9,7 @@ pub mod serve;
 mod signatures;
 mod tenants;
 mod values;
+pub mod watching;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,15 @@ pub struct Config {
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
     pub plain_logs: bool,
+    #[serde(deserialize_with = "watching::max_cost")]
+    pub max_cost: Option<f64>,
+    #[serde(deserialize_with = "watching::max_tokens")]
+    pub max_tokens: Option<u64>,
+    #[serde(deserialize_with = "watching::max_loops")]
+    pub max_loops: Option<u64>,
+    pub notify: Option<String>,
+    pub webhook: Option<String>,
+    pub notify_on: Option<Vec<watching::NotifyOn>>,
     pub collect: Vec<CollectorConfig>,
     pub mask: MaskConfig,
     pub nats: NatsConfig,

@@ -14,6 +14,7 @@ pub fn parsed<'de, D: Deserializer<'de>, T>(
     let text = match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => text,
         toml::Value::Integer(number) => number.to_string(),
+        toml::Value::Float(number) => number.to_string(),
         other => format!("a {}", other.type_str()),
     };
     parse(&text).map(Some).map_err(D::Error::custom)

@@ -30,6 +30,10 @@ pub struct MaskArgs {
     /// Keep secrets as they are
     #[arg(long, conflicts_with_all = ["secret_env", "secret_file"])]
     no_mask: bool,
+
+    /// Those that the command itself was given, such as a webhook's URL.
+    #[arg(skip)]
+    pub own_secrets: Vec<String>,
 }
 
 impl MaskArgs {
@@ -66,6 +70,10 @@ impl MaskArgs {
             rules.add_exception(exception).map_err(|error| wrong("exceptions", error))?;
         }
 
+        for secret in &self.own_secrets {
+            // One that is too short to be masked is too short to be a secret.
+            let _ = rules.add_secret(secret.as_bytes());
+        }
         // A child inherits our environment, and a pipe's writer most likely shares it.
         for (name, value) in std::env::vars_os() {
             rules.add_variable(name.as_bytes(), value.as_bytes());

@@ -124,21 +124,7 @@ fn two_at_once(agent: Agent) {
     }
 }
 
-macro_rules! for_each_agent {
-    ($($module:ident: $agent:ident),*) => {$(
-        mod $module {
-            for_each_agent!($agent: in_print_mode printing_json_from_a_script across_a_restart two_at_once;);
-        }
-    )*};
-    ($agent:ident: $($test:ident)*;) => {$(
-        #[test]
-        fn $test() {
-            super::$test(super::Agent::$agent);
-        }
-    )*};
-}
-
-for_each_agent!(claude: Claude, codex: Codex, gemini: Gemini, opencode: OpenCode, pi: Pi);
+for_each_agent!(in_print_mode, printing_json_from_a_script, across_a_restart, two_at_once);
 
 /// Runs `command` after the fix was done outside any run. Returns the lab, and the fix's answers.
 #[track_caller]
@@ -218,18 +204,8 @@ fn codex_under_tty_twice() {
 
 #[test]
 fn a_subagents_work_counts() {
-    let task =
-        json!({"description": "Look", "prompt": "Run the tests.", "subagent_type": "general"});
-    let steps = json!([
-        ["tool", "task", task],
-        ["bash", "sh test.sh"],
-        ["say", "One fails."],
-        ["say", "Found."]
-    ]);
-    for (agent, scenario) in [
-        (Agent::Claude, Scenario::Named("subagent")),
-        (Agent::OpenCode, Scenario::Custom(json!({"": steps}))),
-    ] {
+    for agent in [Agent::Claude, Agent::Codex, Agent::Gemini, Agent::OpenCode] {
+        let scenario = agent.delegating(&[json!(["bash", "sh test.sh"])]);
         let Some(lab) = AgentLab::new() else { return };
         lab.run(&scenario, &format!("{RUN} -- {}", agent.print_command())).exits(0);
         let records = lab.sandbox.records(&["job"]);

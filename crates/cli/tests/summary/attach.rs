@@ -158,7 +158,7 @@ fn a_failure_in_both_the_result_and_the_transcript_counts_once() {
     let mut run = Process::start(&mut sandbox.command(&args));
     run.write(printed);
     wait_until("the result", || sandbox.status("s")["last_seq"] == 2);
-    assert!(run.finish().success());
+    assert_eq!(run.finish().code(), Some(1));
     assert!(from(&sandbox, "t.jsonl").contains(text));
     assert_eq!(pick(&summary(&sandbox, "s")["errors"], &["text", "count"]), json!([[text, 1]]));
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::block::MAX_SEQ;
 use crate::bytes::{Input, Put, with_checksum};
 use crate::disk::File;
-use crate::{Epochs, Error, Identity, Limits, Result, RunStatus, StreamName};
+use crate::{Epochs, Error, Identity, Limits, Outcome, Result, RunStatus, StreamName};
 
 pub(super) const HEAD: &str = "head";
 const MAGIC: [u8; 8] = *b"TSHEAD\x00\x01";
@@ -129,7 +129,12 @@ impl Head {
         for word in [self.synced, self.first_seq, self.first_segment, self.packed_through] {
             out.put(word.to_le_bytes());
         }
-        out.put([flags, self.failed_syncs, self.epochs.starts.len() as u8, 0]);
+        out.put([
+            flags,
+            self.failed_syncs,
+            self.epochs.starts.len() as u8,
+            Outcome::encode(run.outcome),
+        ]);
         out.put(run.exit_code.unwrap_or(0).to_le_bytes());
         out.put(run.restarts.to_le_bytes());
         out.put(self.epochs.base.to_le_bytes());
@@ -151,9 +156,10 @@ impl Head {
         let number = |input: &mut Input<'_>| input.u64().filter(|&number| number < MAX_SEQ);
         let (synced, first_seq) = (number(&mut input)?, number(&mut input)?.max(1));
         let (first_segment, packed_through) = (number(&mut input)?, number(&mut input)?);
-        let [flags, failed_syncs, starts, _] = input.array()?;
+        let [flags, failed_syncs, starts, outcome] = input.array()?;
         let exit_code = Some(input.u32()? as i32).filter(|_| flags & HAS_EXIT_CODE != 0);
-        let run = RunStatus { exit_code, restarts: input.u32()? };
+        let run =
+            RunStatus { exit_code, restarts: input.u32()?, outcome: Outcome::decode(outcome) };
         let base = input.u32()?;
         let starts = (0..starts).map(|_| number(&mut input)).collect::<Option<_>>()?;
         let mut epochs = Epochs { base, starts, skips: Vec::new() };

@@ -9,7 +9,7 @@ fn removal(name: &str, nonce: u64, labels: &[(&str, &str)]) -> Removal {
         next_seq: 101,
         updated: 7,
         state: StreamState::Exited,
-        run: Some(RunStatus { exit_code: Some(-1), restarts: 2 }),
+        run: Some(RunStatus { exit_code: Some(-1), restarts: 2, outcome: None }),
     };
     Removal {
         name: name.parse().unwrap(),

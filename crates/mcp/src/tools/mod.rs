@@ -316,13 +316,14 @@ impl ReadProgress {
 fn row(status: &Status) -> String {
     let Status { name, state, first_seq, last_seq, updated, .. } = status;
     let exit = status.exit_code.map(|code| format!(" exit={code}")).unwrap_or_default();
+    let outcome = status.outcome.as_ref().map(|it| format!(" outcome={it}")).unwrap_or_default();
     let records =
         if first_seq > last_seq { "none".into() } else { format!("{first_seq}-{last_seq}") };
     let updated = to_the_second(updated);
     let labels: String =
         status.labels.iter().map(|(key, value)| format!(" {key}={value}")).collect();
     let labels = inert(&clip(&labels, 400));
-    format!("{name} {state}{exit} records={records} updated={updated}{labels}\n")
+    format!("{name} {state}{exit} records={records} updated={updated}{outcome}{labels}\n")
 }
 
 #[cfg(test)]

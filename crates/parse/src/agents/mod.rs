@@ -24,7 +24,7 @@ use serde::{Serialize, Serializer};
 
 use self::reader::SourceContext;
 pub use self::reader::{AgentReader, Unread, may_read, read};
-pub use self::reading::{Change, Channel, ModelUsage, Part, Reading, Totals};
+pub use self::reading::{Change, Channel, ModelUsage, Part, Quota, Reading, Totals, TurnResult};
 pub use self::shapes::is_alias;
 pub use self::tokens::Tokens;
 use crate::failure::Cause;
@@ -57,12 +57,14 @@ pub struct Agent {
     pub priced_as: &'static [(&'static str, &'static str)],
     /// Its own keys for a tool's main input, each after the usual key that it ranks with.
     input_keys: &'static [(&'static str, &'static str)],
+    /// Its tools that wait for something else to happen, and are rightly called again and again.
+    pub waiting_tools: &'static [&'static str],
     /// How it words known failures: regular expressions, matched without regard to ASCII case.
     pub(crate) error_texts: &'static [(&'static Cause, &'static str)],
     /// Is given the line's `type` and the line. None if the line is not this agent's.
     read: for<'a> fn(&[u8], Json<'a>, &mut SourceContext) -> Option<Reading<'a>>,
     /// All that the line which ends a failed turn says of the failure.
-    pub(crate) describe_failure: fn(Json<'_>) -> String,
+    describe_failure: fn(Json<'_>) -> String,
     /// If a line of text is a message of its SDK as a program printed it, whether that is an error.
     pub(crate) is_printed_error: fn(&str) -> Option<bool>,
 }
@@ -82,9 +84,10 @@ impl Agent {
         narrates: false,
         priced_as: &[],
         input_keys: &[],
+        waiting_tools: &[],
         error_texts: &[],
         read: |_, _, _| None,
-        describe_failure: crate::failure::all_strings,
+        describe_failure: crate::failure::describe,
         is_printed_error: |_| None,
     };
 }

@@ -5,7 +5,7 @@ use tailspool_journal::Micros;
 
 use super::repeats::Repeats;
 use super::shapes::is_agent_like;
-use super::{AGENTS, Agent, Channel, Part, Reading};
+use super::{AGENTS, Agent, Channel, Part, Reading, TurnResult};
 use crate::events::SessionAttached;
 use crate::json::{Index, Json, Text};
 use crate::log_record;
@@ -38,6 +38,8 @@ pub(super) struct SourceContext {
     pub is_unanswered: bool,
     /// A message has come since the last end of a turn: whether in pieces.
     pub spoke_in_pieces: Option<bool>,
+    /// A message has held a call, so the lines that tell of its progress only repeat it.
+    pub has_calls_in_messages: bool,
 }
 
 /// For one stream. What the agent says twice, as on stdout and in its session, is given once.
@@ -130,6 +132,10 @@ fn read_in<'a>(line: Json<'a>, context: &mut SourceContext) -> Option<Reading<'a
     if context.is_copying {
         return Some(Reading::new(reading.agent, reading.channel, Vec::new()));
     }
+    if let Some(failed) = reading.turn_failed() {
+        let failure = failed.then(|| (reading.agent.describe_failure)(line));
+        reading.result = Some(failure.map_or(TurnResult::Success, TurnResult::Failure));
+    }
     remember(&mut context.session, &reading.session);
     remember(&mut context.model, &reading.model);
     reading.subagent |= context.subagent;
@@ -163,6 +169,8 @@ fn joined<'a>(mut all: Reading<'a>, next: Reading<'a>) -> Reading<'a> {
         subagent: false,
         session: next.session.or(all.session),
         cwd: all.cwd.or(next.cwd),
+        result: next.result.or(all.result),
+        quota: next.quota.or(all.quota),
         ..all
     }
 }

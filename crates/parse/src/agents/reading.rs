@@ -1,6 +1,7 @@
 //! What a line says, in terms that all agents share.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde::Serialize;
 use tailspool_journal::{Level, Micros};
@@ -32,7 +33,32 @@ pub struct Reading<'a> {
     pub call_time: Option<Micros>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub subagent: bool,
+    /// Tells apart the subagents that share a session's id.
+    #[serde(skip)]
+    pub subagent_id: Option<Text<'a>>,
+    /// If the line ends a turn, how. A session's file may tell that without an [`Part::End`].
+    #[serde(skip)]
+    pub result: Option<TurnResult>,
+    /// The agent says that it will do nothing for so long.
+    #[serde(skip)]
+    pub wait: Option<Duration>,
+    #[serde(skip)]
+    pub quota: Option<Quota>,
     pub parts: Vec<Part<'a>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TurnResult {
+    Success,
+    /// With all that the line says of it.
+    Failure(String),
+}
+
+/// What the agent says of its account's usage limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quota {
+    Available,
+    Exhausted { resets_at: Option<Micros> },
 }
 
 /// Where an agent writes a line. A run may hold both, and then has most things twice.
@@ -68,12 +94,18 @@ pub enum Part<'a> {
         name: Cow<'a, str>,
         /// The command, path or query, or else the rest of the input in words.
         input: Text<'a>,
+        /// Equal for calls that are given the same. None if the line does not tell all of that.
+        #[serde(skip)]
+        arguments: Option<u64>,
     },
     /// A later one for the same call may correct a success to a failure.
     ToolResult {
         id: Text<'a>,
         failed: bool,
         text: Text<'a>,
+        /// Equal for results that hold the same beside that text, such as a picture.
+        #[serde(skip)]
+        attachments: u64,
     },
     /// What the call with this id changes, unless it fails.
     FileEdit {
@@ -152,12 +184,16 @@ impl<'a> Reading<'a> {
             time: None,
             call_time: None,
             subagent: false,
+            subagent_id: None,
+            result: None,
+            wait: None,
+            quota: None,
             parts,
         }
     }
 
-    /// Whether the turn failed, if this line ends one.
-    pub fn turn_failed(&self) -> Option<bool> {
+    /// Whether the turn failed, if one of the parts ends it.
+    pub(super) fn turn_failed(&self) -> Option<bool> {
         self.parts.iter().rev().find_map(|part| match part {
             Part::End { failed, .. } => Some(*failed),
             _ => None,
@@ -177,7 +213,12 @@ impl<'a> Reading<'a> {
     }
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
+    /// A result that is all text.
+    pub(super) fn result(id: Text<'a>, failed: bool, text: Text<'a>) -> Self {
+        Self::ToolResult { id, failed, text, attachments: 0 }
+    }
+
     /// Whether the model itself has done something.
     pub fn is_work(&self) -> bool {
         matches!(self, Self::Message { .. } | Self::Thinking { .. } | Self::ToolCall { .. })

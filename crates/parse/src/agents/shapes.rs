@@ -1,7 +1,9 @@
 //! Shapes of JSON that several agents share.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
+use tailspool_common::key_of;
 use tailspool_journal::Micros;
 
 use super::{AGENTS, Change, Part};
@@ -49,6 +51,29 @@ pub(super) fn main_input(input: Json<'_>) -> Text<'_> {
     })
 }
 
+/// Equal for calls that do the same, whatever the model says of them.
+pub(super) fn arguments_key(input: Json<'_>) -> Option<u64> {
+    if !input.is_object() {
+        return Some(key_of(input.raw()));
+    }
+    let is_remark = |key: Json<'_>| matches!(key.word(), b"description" | b"justification");
+    let is_command = input.get("command").or(|| input.get("cmd")).is_given();
+    let members = input.members().filter(|(key, _)| !(is_command && is_remark(*key)));
+    Some(members.fold(0, |all, (key, value)| all ^ key_of((key.raw(), value.raw()))))
+}
+
+/// A result whose content is a string or a list of blocks.
+pub(super) fn result_of_blocks<'a>(id: Text<'a>, failed: bool, content: Json<'a>) -> Part<'a> {
+    Part::ToolResult { id, failed, text: first_text(content), attachments: other_blocks(content) }
+}
+
+/// A key of all the blocks but the one that [`first_text`] reads.
+pub(super) fn other_blocks(content: Json<'_>) -> u64 {
+    let first = content.elements().position(|block| block.get("text").text().is_some());
+    let others = content.elements().enumerate().filter(|(nth, _)| Some(*nth) != first);
+    others.fold(0, |all, (_, block)| key_of((all, block.raw())))
+}
+
 /// A command that is given as a list of words. Of `bash -c SCRIPT`, the script.
 fn command_line(words: Json<'_>) -> Option<Text<'_>> {
     match Vec::from_iter(words.elements().take(64))[..] {
@@ -77,6 +102,10 @@ pub(super) fn time(value: Json<'_>) -> Option<Micros> {
     }
 }
 
+pub(super) fn milliseconds(value: Json<'_>) -> Option<Duration> {
+    Duration::try_from_secs_f64(value.number::<f64>()? / 1000.0).ok()
+}
+
 pub(super) fn is_failing_status(code: Json<'_>) -> bool {
     code.number::<i64>().is_some_and(|code| code != 0)
 }
@@ -97,7 +126,8 @@ pub(super) fn call_parts<'a>(
     changes: impl IntoIterator<Item = Change<'a>>,
 ) -> Vec<Part<'a>> {
     let edit = |change| Some(Part::FileEdit { id: id.clone(), path: path.text()?, change });
-    let call = Part::ToolCall { id: id.clone(), name, input: main_input(input) };
+    let arguments = arguments_key(input);
+    let call = Part::ToolCall { id: id.clone(), name, input: main_input(input), arguments };
     [call].into_iter().chain(changes.into_iter().filter_map(edit)).collect()
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::ascii_regex;
 use crate::agents::AGENTS;
 
-/// What a failure means for the next attempt. Where one line fits two classes, the later one wins:
+/// What a failure means for the next attempt. Where a text has the words of two classes, the later one wins:
 /// a usage limit also arrives as a 429.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -54,6 +54,14 @@ pub const NOT_LOGGED_IN: Cause =
     fatal("not_logged_in", "the agent has no credentials; log it in or give it an API key");
 pub const NO_CREDIT: Cause =
     fatal("no_credit", "the account has run out of credit; add some or change its plan");
+pub const SPEND_LIMIT: Cause = fatal(
+    "spend_limit",
+    "the account may spend no more until a person allows it; raise its limit or ask its admin",
+);
+pub const MAX_BUDGET: Cause = fatal(
+    "max_budget",
+    "the agent spent all that its own budget allows; raise that or give it a smaller task",
+);
 pub const MODEL_UNAVAILABLE: Cause = fatal(
     "model_unavailable",
     "the model does not exist or this account may not use it; choose another",
@@ -79,16 +87,14 @@ pub const CONNECTION_LOST: Cause = transient("connection_lost");
 const COMMON_TEXTS: &[(&Cause, &str)] = &[
     (&PROMPT_TOO_LONG, r"context_length_exceeded"),
     (&REQUEST_TOO_LARGE, r"Request too large"),
-    (&INVALID_API_KEY, r"Invalid API key|Incorrect API key provided"),
+    (&INVALID_API_KEY, r"Invalid API key|Incorrect API key provided|authentication_error"),
     (&NOT_LOGGED_IN, r"Not logged in"),
     (&NO_CREDIT, r"insufficient_quota"),
     (&UNKNOWN_OPTION, r"error: unknown option"),
-    (&USAGE_LIMIT, r"You('|’)ve (hit|reached) your .{0,30}limit|usage limit reached"),
-    (&RATE_LIMIT, r"(API Error:|Error code:|status:?) 429|(429 )?Too Many Requests"),
+    (&USAGE_LIMIT, r"You('|’)ve (hit|reached) your .{0,30}limit|usage[ _]limit[ _]reached"),
+    (&RATE_LIMIT, r"Too Many Requests"),
     (&RATE_LIMIT, r"rate_limit_(error|exceeded)|Rate limit (reached|exceeded)"),
-    (&OVERLOADED, r"529 Overloaded|(API Error:|Error code:) 529|overloaded_error"),
-    (&SERVER_ERROR, r"(API Error:|Error code:) 5\d\d"),
-    (&SERVER_ERROR, r"502 Bad Gateway|503 Service Unavailable|504 Gateway Time-?out"),
+    (&OVERLOADED, r"overloaded_error|Error: Overloaded"),
     (
         &CONNECTION_LOST,
         r"Connection (dropped|refused|reset|error)|socket hang up|Request timed out",
@@ -98,7 +104,7 @@ const COMMON_TEXTS: &[(&Cause, &str)] = &[
 
 /// Each known failure that the text names, with where its words start. The first call compiles the
 /// patterns.
-pub fn known_causes(text: &str) -> impl Iterator<Item = (usize, &'static Cause)> {
+pub(super) fn known_causes(text: &str) -> impl Iterator<Item = (usize, &'static Cause)> {
     static KNOWN: LazyLock<(Vec<&Cause>, Regex)> = LazyLock::new(|| {
         let texts = AGENTS.iter().flat_map(|agent| agent.error_texts).chain(COMMON_TEXTS);
         let (causes, patterns): (_, Vec<_>) =

@@ -2,7 +2,7 @@
 
 use tailspool_journal::Level;
 
-use crate::agents::{self, AGENTS};
+use crate::agents::{self, AGENTS, TurnResult};
 use crate::json::{Index, Json};
 use crate::log_record;
 
@@ -26,17 +26,24 @@ impl Claim {
         let mut index = Index::default();
         let record = index.parse(text.as_bytes())?;
         let of_any_program = || {
-            if is_error_record(record) { Self::Error(all_strings(record)) } else { Self::Neither }
+            if is_error_record(record) { Self::Error(describe(record)) } else { Self::Neither }
         };
         Some(Self::of_turn(record).unwrap_or_else(of_any_program))
     }
 
-    /// For an agent's end of a turn that a logger put after its own prefix.
+    /// For a record after a prefix: an agent's end of a turn that a logger passed on, or an API's answer
+    /// after its status or a label such as `Error:`.
     pub fn of_embedded_json(text: &str) -> Option<Self> {
+        let (prefix, json) = text.split_at(text.find("{\"")?);
         let mut index = Index::default();
-        let record = index.parse(&text.as_bytes()[text.find("{\"")?..])?;
-        let is_failed_result = record.get("type").word() == b"result" && is_error_record(record);
-        Self::of_turn(record).or_else(|| is_failed_result.then(|| Self::Error(all_strings(record))))
+        let record = index.parse(json.as_bytes())?;
+        let is_status = |word: &str| word.len() == 3 && word.parse::<u16>().is_ok();
+        let last_word = prefix.split_whitespace().next_back().unwrap_or_default();
+        let is_introduced = is_status(last_word) || is_error_label(last_word);
+        let is_error =
+            (is_introduced || record.get("type").word() == b"result") && is_error_record(record);
+        let of_any_program = || Self::Error(format!("{prefix}{{\n{}", describe(record)));
+        Self::of_turn(record).or_else(|| is_error.then(of_any_program))
     }
 
     /// For a message or a dictionary as Python prints it.
@@ -50,9 +57,9 @@ impl Claim {
 
     fn of_turn(line: Json<'_>) -> Option<Self> {
         let reading = agents::read(line)?;
-        Some(match reading.turn_failed()? {
-            true => Self::Error((reading.agent.describe_failure)(line)),
-            false => Self::Success,
+        Some(match reading.result? {
+            TurnResult::Failure(text) => Self::Error(text),
+            TurnResult::Success => Self::Success,
         })
     }
 }
@@ -72,17 +79,28 @@ fn is_error_record(record: Json<'_>) -> bool {
     }
 }
 
-/// Each string in a value, on a line of its own.
-pub(crate) fn all_strings(value: Json<'_>) -> String {
-    fn append(value: Json<'_>, depth: usize, text: &mut String) {
-        if value.is_string() {
+/// Each string in a value on a line of its own, and its statuses and times after their keys.
+pub(crate) fn describe(value: Json<'_>) -> String {
+    describe_member(Json::unchecked(&[][..]), value)
+}
+
+pub(crate) fn describe_member(key: Json<'_>, value: Json<'_>) -> String {
+    fn append(key: Json<'_>, value: Json<'_>, depth: usize, text: &mut String) {
+        let name = key.string();
+        let lowercase = name.to_ascii_lowercase();
+        let is_telling =
+            ["status", "code", "reset", "retry"].iter().any(|it| lowercase.contains(it));
+        if is_telling && !value.is_object() && !value.is_array() {
+            let scalar = value.text().unwrap_or(value.source());
+            text.extend([&*name, ": ", &scalar.decode(usize::MAX), "\n"]);
+        } else if value.is_string() {
             text.extend([&*value.string(), "\n"]);
         } else if depth < MAX_DEPTH {
-            value.entries().for_each(|(_, inner)| append(inner, depth + 1, text));
+            value.entries().for_each(|(key, inner)| append(key, inner, depth + 1, text));
         }
     }
     let mut text = String::new();
-    append(value, 0, &mut text);
+    append(key, value, 0, &mut text);
     text
 }
 

@@ -132,7 +132,7 @@ impl Narrator {
                 Utterance::Message { text: self.remember(reading, text)? }
             }
             Part::Thinking { text } => Utterance::Thinking { text: excerpt(&unless_blank(text)?) },
-            Part::ToolCall { id, name, input } => {
+            Part::ToolCall { id, name, input, .. } => {
                 let input = relative_to(&self.directory, &excerpt(input)).to_owned();
                 let mut label = one_line(&format!("{name} {input}"));
                 shorten(&mut label, name.len() + LABEL_BYTES);
@@ -149,7 +149,7 @@ impl Narrator {
                 (!path.is_empty() || !lines.is_empty())
                     .then_some(Utterance::Edit { path, lines })?
             }
-            Part::ToolResult { id, failed, text } => {
+            Part::ToolResult { id, failed, text, .. } => {
                 let mut text = match failed {
                     true => telling_line(&text.decode(SEARCHED_BYTES)),
                     false => excerpt(text),

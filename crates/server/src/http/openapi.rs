@@ -85,6 +85,9 @@ pub(super) struct Stream {
     state: StreamState,
     #[schema(nullable = false)]
     exit_code: Option<i32>,
+    /// The verdict of a run that has ended: `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`.
+    #[schema(nullable = false)]
+    outcome: Option<String>,
     restarts: u32,
     /// One more than `last_seq` when no record is left.
     first_seq: u64,

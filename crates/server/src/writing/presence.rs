@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use tailspool_intake::{Destination, Imported, Importer};
-use tailspool_journal::{Labels, Level, Role, RunStatus, StandIn, StreamName, now};
+use tailspool_journal::{Labels, Level, Outcome, Role, RunStatus, StandIn, StreamName, now};
 use tailspool_parse::events::Event;
 use utoipa::ToSchema;
 
@@ -31,6 +31,8 @@ pub(crate) struct Report {
     state: Option<ReportedState>,
     /// Needed with `exited`.
     exit_code: Option<i32>,
+    /// With `exited`, the run's verdict: `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`.
+    outcome: Option<String>,
     /// With `running`, says that the stream is a run's, which a silence interrupts.
     restarts: Option<u32>,
     /// A shipper's `Tailspool-Producer`, by which a stream is kept from being shipped into itself.
@@ -57,8 +59,15 @@ pub(super) struct Presence {
 
 impl Caller {
     pub fn report(&self, name: &StreamName, report: &Report) -> Result<()> {
-        let Report { labels, state, exit_code, restarts, producer } = report;
-        let run = |exit_code| RunStatus { exit_code, restarts: restarts.unwrap_or(0) };
+        let Report { labels, state, exit_code, outcome, restarts, producer } = report;
+        let unknown = "an `outcome` is `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`";
+        let named = |name| Outcome::named(name).ok_or_else(|| Code::BodyInvalid.because(unknown));
+        let outcome = outcome.as_deref().map(named).transpose()?;
+        let run = |exit_code: Option<i32>| RunStatus {
+            exit_code,
+            restarts: restarts.unwrap_or(0),
+            outcome: exit_code.and(outcome),
+        };
         let run = match (state, exit_code) {
             (Some(ReportedState::Exited), None) => {
                 return Err(Code::BodyInvalid.because("`exited` needs an `exit_code`"));

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use tailspool_client::{Client, Failure, ShippedBatch};
 use tailspool_journal::{
-    Labels, Position, Removal, Snapshot, Store, StreamInfo, StreamName, StreamState, open_pinned,
+    Labels, Outcome, Position, Removal, Snapshot, Store, StreamInfo, StreamName, StreamState,
+    open_pinned,
 };
 use tailspool_query::{Error, Filter, Range, Scan};
 use tailspool_streams::ProducerBatch;
@@ -115,6 +116,8 @@ pub(super) struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     exit_code: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     restarts: Option<u32>,
 }
 
@@ -128,6 +131,7 @@ impl<'a> Report<'a> {
             producer: info.snapshot.identity.producer(),
             state: state.map(StreamState::as_str),
             exit_code,
+            outcome: exit_code.and(run).and_then(|run| run.outcome).map(Outcome::as_str),
             restarts: run.map(|run| run.restarts),
         }
     }

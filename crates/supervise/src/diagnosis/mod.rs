@@ -24,8 +24,11 @@ pub use signatures::{Pattern, PatternError, Signature};
 use structure::LineInTail;
 pub(crate) use tail::Tail;
 use tail::TailLine;
+use tailspool_parse::agents::TurnResult;
 pub(crate) use tailspool_parse::failure::FailureClass;
-use tailspool_parse::failure::{Cause, Claim, known_causes, reset_time};
+use tailspool_parse::failure::{Claim, Recognized, cause, recognize, reset_time};
+
+use crate::observer::Observation;
 
 /// How many lines close an output, not counting stack traces.
 const CLOSING_LINES: usize = 10;
@@ -44,8 +47,20 @@ pub(crate) struct Finding {
     pub signature: String,
     pub advice: Option<String>,
     pub resets_at: Option<Timestamp>,
-    pub source: &'static str,
-    pub line: Vec<u8>,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Evidence {
+    Line { source: &'static str, recorded: Vec<u8> },
+    Record(u64),
+}
+
+impl Finding {
+    fn built_in(Recognized { cause, resets_at }: Recognized, evidence: Evidence) -> Finding {
+        let advice = cause.advice.map(Into::into);
+        Finding { class: cause.class, signature: cause.name.into(), advice, resets_at, evidence }
+    }
 }
 
 /// One of the closing lines.
@@ -58,14 +73,30 @@ struct Candidate<'a> {
     is_last: bool,
 }
 
-pub(crate) fn diagnose(tails: &[Tail], users: &[Signature], now: &Zoned) -> Option<Finding> {
+/// What was observed also covers the agent's session, and lines that are too long for a tail.
+pub(crate) fn diagnose(
+    tails: &[Tail],
+    observed: &Observation,
+    users: &[Signature],
+    now: &Zoned,
+) -> Option<Finding> {
     let outputs: Vec<_> = tails.iter().map(|tail| (tail.source, tail.lines())).collect();
     let candidates = closing_lines(&outputs);
-    if candidates.is_empty() {
-        return None;
-    }
+    let exhausted = observed.exhausted.map(|(seq, resets_at)| {
+        let recognized = Recognized { cause: &cause::USAGE_LIMIT, resets_at };
+        Finding::built_in(recognized, Evidence::Record(seq))
+    });
+    let of_result = || match observed.result.as_ref()? {
+        (TurnResult::Failure(text), seq) => {
+            Some(Finding::built_in(recognize(text, now, |_| true)?, Evidence::Record(*seq)))
+        }
+        (TurnResult::Success, _) => None,
+    };
     most_telling(&candidates, |candidate| match_users(candidate, users, now))
+        .or_else(|| exhausted.clone().filter(|finding| finding.resets_at.is_some()))
         .or_else(|| most_telling(&candidates, |candidate| match_built_in(candidate, now)))
+        .or_else(of_result)
+        .or(exhausted)
 }
 
 fn closing_lines<'a>(outputs: &'a [(&'static str, Vec<TailLine>)]) -> Vec<Candidate<'a>> {
@@ -120,14 +151,20 @@ fn match_users(candidate: &Candidate<'_>, users: &[Signature], now: &Zoned) -> O
     let text = &candidate.located.line().text;
     let Signature { name, class, advice, .. } =
         users.iter().find(|it| it.pattern.regex.is_match(text))?;
-    Some(Finding { advice: advice.clone(), ..candidate.finding(name, *class, text, now) })
+    Some(Finding {
+        class: *class,
+        signature: name.clone(),
+        advice: advice.clone(),
+        resets_at: (*class == FailureClass::Quota).then(|| reset_time(text, now)).flatten(),
+        evidence: candidate.evidence(),
+    })
 }
 
 fn match_built_in(candidate: &Candidate<'_>, now: &Zoned) -> Option<Finding> {
     let Candidate { located, lines_after, is_last, .. } = *candidate;
     let text = &located.line().text;
     // Only JSON can spell a signature in another way, and finding a line's context takes time.
-    if !text.contains('{') && known_causes(text).next().is_none() {
+    if !text.contains('{') && recognize(text, now, |_| true).is_none() {
         return None;
     }
     let (text, is_error) = match located.claim() {
@@ -135,11 +172,8 @@ fn match_built_in(candidate: &Candidate<'_>, now: &Zoned) -> Option<Finding> {
         Some(Claim::Success | Claim::Neither) => return None,
         None => (text.clone(), false),
     };
-    let is_reported = |before| is_error || quoting::reports(before, lines_after, is_last);
-    let (_, Cause { name, class, advice }) = known_causes(&text)
-        .filter(|&(start, _)| text.get(..start).is_some_and(is_reported))
-        .min_by_key(|(_, cause)| Reverse(cause.class))?;
-    Some(Finding { advice: advice.map(Into::into), ..candidate.finding(name, *class, &text, now) })
+    let is_reported = |before: &str| is_error || quoting::reports(before, lines_after, is_last);
+    Some(Finding::built_in(recognize(&text, now, is_reported)?, candidate.evidence()))
 }
 
 impl Candidate<'_> {
@@ -147,14 +181,7 @@ impl Candidate<'_> {
         self.located.line().arrived
     }
 
-    fn finding(&self, signature: &str, class: FailureClass, text: &str, now: &Zoned) -> Finding {
-        Finding {
-            class,
-            signature: signature.to_owned(),
-            advice: None,
-            resets_at: (class == FailureClass::Quota).then(|| reset_time(text, now)).flatten(),
-            source: self.source,
-            line: self.located.line().recorded.clone(),
-        }
+    fn evidence(&self) -> Evidence {
+        Evidence::Line { source: self.source, recorded: self.located.line().recorded.clone() }
     }
 }

@@ -64,7 +64,10 @@ impl Tail {
             start = end + 1;
             let shown = anstream::adapter::strip_bytes(recorded).into_vec();
             let text = String::from_utf8_lossy(&shown).trim_end().to_owned();
-            let looks_like_json = dropped_start.take().or(text.bytes().next()) == Some(b'{');
+            let looks_like_json = dropped_start.take().map_or_else(
+                || text.starts_with('{') || text.starts_with("[{\""),
+                |first| matches!(first, b'{' | b'['),
+            );
             let moment = self.arrivals.partition_point(|&(offset, _)| offset < end);
             if let Some(&(_, arrived)) = self.arrivals.get(moment.saturating_sub(1))
                 && !text.is_empty()

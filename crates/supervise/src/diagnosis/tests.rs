@@ -19,7 +19,7 @@ fn tail(source: &'static str, writes: &[(u64, &str)]) -> Tail {
 }
 
 fn signature_of(tails: &[Tail]) -> Option<String> {
-    diagnose(tails, &[], &Zoned::now()).map(|finding| finding.signature)
+    diagnose(tails, &Observation::default(), &[], &Zoned::now()).map(|finding| finding.signature)
 }
 
 fn signature_in(output: &str) -> Option<String> {
@@ -50,6 +50,21 @@ fn knows_the_vendors_failures_bare_wrapped_coloured_and_in_json() {
         ("You've hit your … limit · resets 4pm (UTC)", "usage_limit"),
         ("5-hour limit reached ∙ resets 3pm", "usage_limit"),
         ("API Error: Request rejected (429) · You've hit your limit", "usage_limit"),
+        ("You're out of extra usage · resets 9pm (UTC)", "usage_limit"),
+        ("You've hit your weekly limit · resets Monday 9am (UTC)", "usage_limit"),
+        ("You've hit your monthly spend limit", "spend_limit"),
+        ("You're out of usage credits", "no_credit"),
+        ("Your seat type doesn't include extra usage", "spend_limit"),
+        ("Your workspace is out of credits. Add credits to continue.", "no_credit"),
+        ("You hit your spend cap set in your workspace.", "spend_limit"),
+        ("unexpected status 529 <unknown status code>: Overloaded", "overloaded"),
+        ("exceeded retry limit, last status: 500", "server_error"),
+        ("Selected model is at capacity", "overloaded"),
+        ("We're currently experiencing high demand", "overloaded"),
+        ("You have exhausted your capacity. Your quota will reset after 2h3m10s.", "usage_limit"),
+        ("Error 429, Message: You exceeded your quota. Please retry in 41.2s.", "rate_limit"),
+        ("Reached max session turns", "max_turns"),
+        ("Please set an Auth method", "not_logged_in"),
         ("API Error: Request rejected (429) · slow down", "rate_limit"),
         ("API Error: Repeated 529 Overloaded errors", "overloaded"),
         ("API Error: 500 Internal server error", "server_error"),
@@ -90,6 +105,29 @@ fn knows_the_vendors_failures_bare_wrapped_coloured_and_in_json() {
 fn a_json_result_is_read_by_its_status_when_its_words_are_new() {
     let result = r#"{"type":"result","is_error":true,"api_error_status":503,"result":"Oh no"}"#;
     assert_eq!(signature_in(result).as_deref(), Some("server_error"));
+}
+
+#[test]
+fn an_apis_answer_is_read_after_its_status_or_a_label() {
+    for (line, expected) in [
+        (r#"529 {"type":"error","error":{"message":"New words"}}"#, Some("overloaded")),
+        (
+            r#"401 {"type":"error","error":{"type":"authentication_error"}}"#,
+            Some("invalid_api_key"),
+        ),
+        (
+            r#"Error: x error: {"type":"error","error":{"resets_at":4000000000}}"#,
+            Some("usage_limit"),
+        ),
+        (
+            r#"[{"type":"system","subtype":"init"},{"type":"result","is_error":true,"api_error_status":529}]"#,
+            Some("overloaded"),
+        ),
+        (r#"{"type":"result","subtype":"error_max_budget_usd"}"#, Some("max_budget")),
+        (r#"The log had {"type":"error","error":{"status":529}}"#, None),
+    ] {
+        assert_eq!(signature_in(line).as_deref(), expected, "{line}");
+    }
 }
 
 #[test]

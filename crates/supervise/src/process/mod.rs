@@ -8,6 +8,7 @@
 //! clean up nothing: when the socket closes unannounced, the keeper kills the command and all its
 //! descendants. So dropping a [`Child`] ends them too, unless it was [released](Child::release).
 
+pub mod byte_lock;
 mod descendants;
 mod exit;
 mod inherited;

@@ -17,8 +17,10 @@ pub struct Stream {
     pub name: String,
     /// Whether it is being written, and how that last ended.
     pub state: StreamState,
-    /// Of its run's latest attempt that has ended.
+    /// Of its run or, while that goes on, of the latest attempt that has ended.
     pub exit_code: Option<i32>,
+    /// The verdict of a run that has ended: `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`.
+    pub outcome: Option<String>,
     /// How often its run has been restarted.
     pub restarts: u32,
     /// The oldest record that is kept. One more than `last_seq` when none is.
@@ -60,6 +62,7 @@ impl Stream {
             },
             name: status.name,
             exit_code: status.exit_code,
+            outcome: status.outcome,
             restarts: status.restarts,
             first_seq: status.first_seq,
             last_seq: status.last_seq,

@@ -60,7 +60,7 @@ pub struct SupervisionArgs {
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     timeout: Option<Duration>,
 
-    /// End an attempt that prints nothing for this long
+    /// End an attempt that records nothing for this long
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     idle_timeout: Option<Duration>,
 
@@ -87,6 +87,11 @@ impl SupervisionArgs {
         }
     }
 
+    /// How long a wait that an agent announces may hold off the idle timeout, if there is one.
+    pub fn longest_announced_wait(&self) -> Option<Duration> {
+        self.idle_timeout.map(|_| self.max_wait)
+    }
+
     pub fn limits(&self) -> Limits {
         Limits { timeout: self.timeout, idle_timeout: self.idle_timeout, grace: self.grace }
     }
@@ -111,7 +116,7 @@ impl SupervisionArgs {
 }
 
 /// An empty script, as from an unset variable, would succeed at once and pass for finished work.
-fn script() -> impl TypedValueParser<Value = OsString> {
+pub fn script() -> impl TypedValueParser<Value = OsString> {
     OsStringValueParser::new().try_map(|script| {
         let is_blank = script.as_encoded_bytes().trim_ascii().is_empty();
         if is_blank { Err("give a shell command, or omit the flag") } else { Ok(script) }

@@ -22,11 +22,12 @@ impl GitArgs {
     /// Call it just before the command starts. Without `--git`, nothing is read until an agent is seen.
     pub fn start(
         &self,
+        looks_for_agents: bool,
         recorder: &Recorder,
         store: Option<&Path>,
         log_dir: Option<PathBuf>,
     ) -> Option<GitRecorder> {
-        if self.no_git {
+        if self.no_git || !self.git && !looks_for_agents {
             return None;
         }
         let git = GitRecorder::new(Settings {

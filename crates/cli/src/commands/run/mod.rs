@@ -8,19 +8,21 @@ mod log_dir;
 mod result_file;
 mod sessions;
 mod shipping;
+mod watching;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use clap::ValueHint;
 use tailspool_common::units::parse_writable_name;
 use tailspool_intake::OnTrouble;
-use tailspool_journal::{Role, StreamName};
+use tailspool_journal::{Outcome, Role, StreamName};
 use tailspool_mask::Rules;
-use tailspool_supervise::{Echo, Guest, Outcome, Plan, ReadyRun, Verdict, Wiring, notice};
+use tailspool_monitor::{Channels, Monitor, Settings, Webhook};
+use tailspool_supervise::{Echo, Guest, LiveRuns, Plan, ReadyRun, Verdict, Wiring, notice};
 
 use self::attach::{AttachArgs, Attached};
 use self::flags::SupervisionArgs;
@@ -29,6 +31,7 @@ use self::git::GitArgs;
 use self::log_dir::LogDirArgs;
 use self::sessions::Sessions;
 use self::shipping::ShipArgs;
+use self::watching::{WEBHOOK_VARIABLE, WatchingArgs};
 use crate::config::SignatureConfig;
 use crate::context::Context;
 use crate::exit::OUR_FAILURE;
@@ -74,6 +77,9 @@ pub struct Args {
     supervision: SupervisionArgs,
 
     #[command(flatten)]
+    watching: WatchingArgs,
+
+    #[command(flatten)]
     stream: StreamArgs,
 
     #[command(flatten)]
@@ -90,8 +96,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        match self.run(context) {
+    pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
+        let channels = self.watching.channels(&context.config)?;
+        self.mask.own_secrets.extend(channels.webhook.iter().flat_map(Webhook::secrets));
+        match self.run(channels, context) {
             Ok(verdict) => Ok(self.exit_code(&verdict)),
             Err(error) if error.is::<Usage>() => Err(error),
             Err(error) => {
@@ -101,7 +109,7 @@ impl Args {
         }
     }
 
-    fn run(&self, context: &Context) -> Result<Verdict> {
+    fn run(&self, channels: Channels, context: &Context) -> Result<Verdict> {
         let masking = RunMasking::new(&self.mask, context)?;
         let rules = masking.rules.clone();
         let name = &self.name.clone().unwrap_or_else(|| fresh_name(&self.command[0], &rules));
@@ -114,7 +122,6 @@ impl Args {
             role: Role::Run,
             on_trouble: OnTrouble::Count,
             stream: &self.stream,
-
             consequence: "the command runs on, and a gap will count what is lost",
         };
         let mut options = recording.options(rules, context);
@@ -132,19 +139,46 @@ impl Args {
         let result_file = self.supervision.result_file.as_deref();
         result_file.inspect(|path| result_file::clear(path));
 
-        let git = self.git.start(&recorder, context.store_dir(), self.log_dir.dir());
+        let settings = Settings {
+            live_runs: context.store_dir().map(LiveRuns::of),
+            prices: context.config.prices.clone(),
+            limits: self.watching.limits(&context.config),
+            max_wait: self.supervision.longest_announced_wait(),
+            channels: Channels { env: plan.env.clone(), ..channels },
+        };
+        let monitor = Monitor::start(&recorder, settings)?;
+        let git = self.git.start(
+            !self.attach.no_attach,
+            &recorder,
+            context.store_dir(),
+            self.log_dir.dir(),
+        );
         let git = git.map(Arc::new);
-        let start_sessions =
-            || Sessions::start(&patterns, git.as_ref(), &recorder, outbox.as_ref(), context);
+        let start_sessions = || {
+            Sessions::start(
+                &patterns,
+                git.as_ref(),
+                monitor.waker(),
+                &recorder,
+                outbox.as_ref(),
+                context,
+            )
+        };
         let sessions = (!self.attach.no_attach).then(start_sessions).transpose()?;
         let attached = Attached::start(patterns, &recorder, outbox.as_ref(), context)?;
         let mut guests: Vec<&dyn Guest> = Vec::new();
         guests.extend(sessions.as_ref().map(|it| it as &dyn Guest));
         guests.extend(attached.as_ref().map(|it| it as &dyn Guest));
-        let verdict = ready.and_then(|ready| ready.supervise(&recorder, &guests));
+        let verdict = ready.and_then(|ready| ready.supervise(&recorder, &guests, &monitor));
+        let verdict = verdict.unwrap_or_else(|error| {
+            let message = format!("cannot supervise the command: {error}");
+            notice(format_args!("{message}"));
+            Verdict::of_our_failure(OUR_FAILURE.into(), message)
+        });
         sessions.iter().for_each(Sessions::drain);
         attached.into_iter().for_each(Attached::drain);
         git.iter().for_each(|git| git.finish());
+        monitor.finish(&verdict);
         recorder.finish();
         if let Some(text_files) = text_files {
             text_files.finish();
@@ -152,9 +186,6 @@ impl Args {
         if let Some(shipping) = shipping {
             shipping.finish(name);
         }
-        let verdict = verdict.context("cannot supervise the command").inspect_err(|error| {
-            result_file.inspect(|path| result_file::write_failure(path, name.as_str(), error));
-        })?;
         result_file.inspect(|path| result_file::write(path, name.as_str(), verdict.clone()));
         if verdict.outcome == Outcome::GaveUp {
             let seq = verdict.diagnosis.as_ref().and_then(|diagnosis| diagnosis.seq);
@@ -170,6 +201,7 @@ impl Args {
         let mut env = vec![
             ("TAILSPOOL_DIR".into(), context.store_dir().map(Into::into)),
             ("TAILSPOOL_STREAM".into(), Some(name.as_str().into())),
+            (WEBHOOK_VARIABLE.into(), None),
         ];
         if self.ship.is_given() {
             // Without the token, the child's own calls can only go to the store.

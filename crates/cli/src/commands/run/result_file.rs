@@ -6,11 +6,8 @@
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::json;
 use tailspool_common::shorten;
 use tailspool_supervise::{Verdict, notice};
-
-use crate::exit::OUR_FAILURE;
 
 /// A user's signature is the only text without a bound. These keep the file under the 4 KiB of a
 /// termination message even if every byte needs JSON's longest escape.
@@ -37,13 +34,6 @@ pub fn write(path: &Path, stream: &str, mut verdict: Verdict) {
     if let Ok(json) = serde_json::to_string(&Body { stream, verdict }) {
         write_or_say(path, &format!("{json}\n"));
     }
-}
-
-/// For a failure of ours, which leaves no verdict on the command.
-pub fn write_failure(path: &Path, stream: &str, error: &anyhow::Error) {
-    let message = format!("{error:#}");
-    let body = json!({"stream": stream, "outcome": "failed", "exit_code": OUR_FAILURE, "message": message});
-    write_or_say(path, &format!("{body}\n"));
 }
 
 fn write_or_say(path: &Path, contents: &str) {

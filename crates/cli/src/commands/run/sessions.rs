@@ -27,6 +27,7 @@ impl Sessions {
     pub fn start(
         attached: &[Pattern],
         git: Option<&Arc<GitRecorder>>,
+        wake_monitor: impl Fn() + Send + 'static,
         recorder: &Recorder,
         outbox: Option<&Outbox>,
         context: &Context,
@@ -40,6 +41,7 @@ impl Sessions {
             attached: attached.to_vec(),
             flush: Box::new(recorder.flusher()),
             on_agent: Box::new(move |directory| {
+                wake_monitor();
                 if let Some(git) = git.upgrade() {
                     git.begin(directory);
                 }

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use testkit::{Sandbox, fake_token, ndjson, output_of, pick, wait_until};
+use testkit::{Process, Sandbox, fake_token, ndjson, output_of, pick, wait_until};
 
 use super::{append, at, collect, events, lines, records, said, streams};
 
@@ -194,4 +195,30 @@ fn a_session_whose_stream_was_removed_gives_only_what_is_new() {
         assert_eq!(lines(&sandbox, STREAM), [said(ID, second, "more")]);
         assert_eq!(events(&sandbox, STREAM, "session_attached")[0]["resumed"], "true");
     }
+}
+
+#[test]
+fn a_long_pass_shows_its_progress_on_a_terminal() {
+    let sandbox = Sandbox::new();
+    append(&sandbox, FILE, &[said(ID, 1, "one")]);
+    collect(&sandbox, &[]).exits(0);
+    append(&sandbox, FILE, &[said(ID, 2, "two")]);
+
+    // The lock makes the pass long. The collector holds the head open while it waits.
+    let lock = sandbox.hold_append_lock(STREAM);
+    let command = format!("echo $$; exec {} collect agents --once", testkit::binary());
+    let mut script = Process::start(
+        sandbox.program("script").args(["-qec", &command, "shown"]).env("TERM", "xterm"),
+    );
+    let mut shown = script.stdout_lines();
+    let descriptors = format!("/proc/{}/fd", shown.next().unwrap().trim());
+    let is_head =
+        |link: fs::DirEntry| fs::read_link(link.path()).is_ok_and(|it| it.ends_with("head"));
+    wait_until("the wait", || fs::read_dir(&descriptors).unwrap().flatten().any(is_head));
+    let since = Instant::now();
+    wait_until("the pass to be long", || since.elapsed() > Duration::from_millis(350));
+    drop(lock);
+    assert!(script.finish().success());
+    let shown = fs::read_to_string(sandbox.path("shown")).unwrap();
+    assert!(shown.contains("%, ") && shown.contains(" left"), "{shown}");
 }

@@ -30,6 +30,21 @@ impl Rig {
         self.path(name)
     }
 
+    /// A script that prints these lines of an agent's, each attempt under ids of its own.
+    pub fn printing(&self, lines: &[Value]) -> String {
+        self.write("lines.ndjson", &testkit::ndjson(lines));
+        r#"sed "s/ATTEMPT/$TAILSPOOL_ATTEMPT/g" lines.ndjson"#.into()
+    }
+
+    pub fn summary(&self) -> Value {
+        serde_json::from_slice(&self.read(&["summary", "job", "--json"])).unwrap()
+    }
+
+    /// What `--notify 'cat >> told'` has been given.
+    pub fn told(&self) -> Vec<Value> {
+        self.contents("told").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     pub fn contents(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }

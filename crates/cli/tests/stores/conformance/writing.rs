@@ -1,8 +1,8 @@
 use std::sync::Barrier;
 
 use tailspool_journal::{
-    Appender, Checkpoint, CheckpointKey, Error, Fence, GapReason, Labels, Loss, Role, RunStatus,
-    StandIn, Store, StreamState, WriterOptions,
+    Appender, Checkpoint, CheckpointKey, Error, Fence, GapReason, Labels, Loss, Outcome, Role,
+    RunStatus, StandIn, Store, StreamState, WriterOptions,
 };
 use testkit::{noise, wait_until};
 
@@ -133,7 +133,7 @@ pub fn states_follow_writers_and_a_death_is_a_gap(a: &dyn Store, b: &dyn Store) 
     let run = open(a, Role::Run).unwrap();
     assert!(matches!(open(b, Role::Run), Err(Error::AlreadyRunning(_))));
     assert!(matches!(b.remove(&name("s"), false), Err(Error::InUse(_))));
-    let status = RunStatus { exit_code: Some(-3), restarts: 2 };
+    let status = RunStatus { exit_code: Some(-3), restarts: 2, outcome: Some(Outcome::GaveUp) };
     run.set_run(status).unwrap();
     assert_eq!(state(), StreamState::Running);
     run.close().unwrap();

@@ -1,15 +1,23 @@
 //! `--output-format stream-json` and `json`, and the lines of a transcript, which hold the same
 //! messages under keys in camel case. Most of a transcript is bookkeeping.
 
-use super::{AGENT, usage};
-use crate::agents::shapes::{call_parts, error_text, first_text, main_input, time, tool_name};
+use super::{AGENT, signals, usage};
+use crate::agents::shapes::{
+    call_parts, error_text, first_text, main_input, other_blocks, time, tool_name,
+};
 use crate::agents::{Change, Channel, Part, Reading, SourceContext};
 use crate::failure::error_message;
 use crate::json::{Json, Text};
 
 /// The kinds of bookkeeping that may name no session.
-const BOOKKEEPING: [&[u8]; 5] =
-    [b"file-history-snapshot", b"progress", b"attachment", b"queue-operation", b"stream_event"];
+const BOOKKEEPING: [&[u8]; 6] = [
+    b"file-history-snapshot",
+    b"progress",
+    b"attachment",
+    b"queue-operation",
+    b"stream_event",
+    b"rate_limit_event",
+];
 /// How the CLI's own notes start, which it stores as the user's.
 const NOTES: [&str; 6] = [
     "<local-command-",
@@ -62,8 +70,18 @@ pub fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Re
     let subagent = inner.is_some()
         || line.get("parent_tool_use_id").is_given()
         || line.get("isSidechain").is_true();
+    let subagent_id = || {
+        let own_id = line.get("agent_id").or(|| line.get("agentId"));
+        let in_progress = line.get("data").get("agentId").or(|| line.get("parentToolUseID"));
+        own_id.or(|| in_progress).or(|| line.get("parent_tool_use_id")).text()
+    };
+    let is_stored_answer = kind == b"assistant" && channel == Channel::SessionFile;
     Some(Reading {
         id: own.get("uuid").text(),
+        subagent_id: subagent.then(subagent_id).flatten(),
+        result: is_stored_answer.then(|| signals::result_in_transcript(own, &parts)).flatten(),
+        wait: signals::wait(kind, line),
+        quota: (kind == b"rate_limit_event").then(|| signals::quota(line)),
         session: session.text(),
         cwd: line.get("cwd").text(),
         model: model.filter(|_| !subagent),
@@ -169,7 +187,8 @@ fn tool_result(block: Json<'_>) -> Option<Part<'_>> {
         text = tagged.replace("<tool_use_error>", "").replace("</tool_use_error>", "").into();
     }
     let failed = block.get("is_error").is_true();
-    Some(Part::ToolResult { id: block.get("tool_use_id").text()?, failed, text })
+    let attachments = other_blocks(block.get("content"));
+    Some(Part::ToolResult { id: block.get("tool_use_id").text()?, failed, text, attachments })
 }
 
 fn system(line: Json<'_>) -> Option<Part<'_>> {

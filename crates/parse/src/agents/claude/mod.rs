@@ -2,11 +2,11 @@
 
 pub(super) mod lines;
 mod sessions;
+mod signals;
 mod usage;
 
 use super::Agent;
-use crate::failure::{all_strings, cause, names_an_error};
-use crate::json::Json;
+use crate::failure::{cause, names_an_error};
 
 pub(super) static AGENT: Agent = Agent {
     name: "claude",
@@ -14,31 +14,33 @@ pub(super) static AGENT: Agent = Agent {
     // By the costs that Claude Code 2.1.358 reports.
     priced_as: &[("claude-opus-5-6", "claude-opus-5-5")],
     sessions: Some(&sessions::SESSIONS),
+    waiting_tools: &["TaskOutput", "BashOutput", "AgentOutputTool", "Monitor", "Sleep"],
     error_texts: &[
         (&cause::BUFFER_OVERFLOW, r"(JSON message )?exceeded maximum buffer size"),
         (&cause::PROMPT_TOO_LONG, r"Prompt is too long"),
-        (&cause::INVALID_API_KEY, r"invalid x-api-key"),
+        (&cause::INVALID_API_KEY, r"invalid x-api-key|api_?error_?status: 401"),
         (&cause::NO_CREDIT, r"(Your )?Credit balance is too low"),
+        (&cause::NO_CREDIT, r"You('|’)re out of usage credits|Your org is out of usage"),
+        (&cause::NO_CREDIT, r"(\w+ [\d.]+ )?requires usage credits"),
+        (&cause::SPEND_LIMIT, r"You('|’)ve (hit|reached) your .{0,30}(spend|budget)"),
+        (&cause::SPEND_LIMIT, r"Your seat type doesn('|’)t include"),
+        (&cause::SPEND_LIMIT, r"Your usage allocation has been disabled"),
+        (&cause::SPEND_LIMIT, r"Your group('|’)s usage limit is set to \$0"),
+        (&cause::SPEND_LIMIT, r"This service is disabled for your org"),
+        (&cause::MAX_BUDGET, r"error_max_budget_usd|Exceeded USD budget|Reached maximum budget"),
         (&cause::MODEL_UNAVAILABLE, r"There's an issue with the selected model"),
         (&cause::MAX_TURNS, r"Reached max(imum number of)? turns|error_max_turns"),
         (&cause::NO_CONVERSATION, r"No conversation found with"),
         (&cause::USAGE_LIMIT, r"Claude AI usage limit reached|[\w-]+ limit reached (·|∙) resets"),
+        (&cause::USAGE_LIMIT, r"You('|’)re out of extra usage"),
         (&cause::RATE_LIMIT, r"Request rejected \(429\)"),
         (&cause::OVERLOADED, r"Repeated 529 Overloaded"),
     ],
     read: lines::read,
-    describe_failure,
+    describe_failure: signals::describe_failure,
     is_printed_error,
     ..Agent::DEFAULT
 };
-
-fn describe_failure(line: Json<'_>) -> String {
-    // The input of a refused tool call is the agent's own writing.
-    let members = line.members().filter(|(key, _)| key.word() != b"permission_denials");
-    let status = line.get("api_error_status").number::<u64>();
-    let status = status.map(|status| format!("API Error: {status}"));
-    members.map(|(_, value)| all_strings(value)).chain(status).collect()
-}
 
 /// Python's `print(message)` shows `UserMessage(…)` and its kin.
 fn is_printed_error(text: &str) -> Option<bool> {

@@ -1,7 +1,9 @@
 //! `exec --json`. An item is said whole each time that it starts, changes or completes.
 
 use super::{AGENT, tokens};
-use crate::agents::shapes::{error_text, first_text, is_failing_status, main_input, tool_name};
+use crate::agents::shapes::{
+    arguments_key, error_text, first_text, is_failing_status, main_input, other_blocks, tool_name,
+};
 use crate::agents::{Change, Channel, ModelUsage, Part, Reading, Totals};
 use crate::json::{Json, Text};
 
@@ -77,7 +79,13 @@ fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
         kind if kind.ends_with(b"_call") => (tool_name(item.get("type"))?, Text::default(), None),
         _ => return Some(Vec::new()),
     };
-    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input }];
+    // Of a change to files, the line tells only their paths.
+    let arguments = match kind.word() {
+        b"command_execution" => arguments_key(item.get("command")),
+        b"mcp_tool_call" => arguments_key(item.get("arguments")),
+        _ => None,
+    };
+    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input, arguments }];
     if is_complete {
         parts.extend(paths().map(|path| Part::FileEdit {
             id: id.clone(),
@@ -86,7 +94,8 @@ fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
         }));
         let failed = matches!(item.get("status").word(), b"failed" | b"declined")
             || is_failing_status(item.get("exit_code"));
-        parts.push(Part::ToolResult { id, failed, text: output.unwrap_or_default() });
+        let attachments = other_blocks(item.get("result").get("content"));
+        parts.push(Part::ToolResult { id, failed, text: output.unwrap_or_default(), attachments });
     }
     Some(parts)
 }

@@ -6,8 +6,8 @@ use tailspool_journal::Micros;
 
 use super::{AGENT, tokens};
 use crate::agents::shapes::{
-    error_text, first_text, is_failing_status, main_input, patch_edits, states_failure, time,
-    tool_name,
+    arguments_key, error_text, first_text, is_failing_status, main_input, other_blocks,
+    patch_edits, states_failure, time, tool_name,
 };
 use crate::agents::{Channel, ModelUsage, Part, Reading, SourceContext};
 use crate::json::{Json, Text};
@@ -109,7 +109,7 @@ fn event<'a>(
         }
         (b"item_completed", b"McpToolCall") if item.get("status").word() == b"failed" => {
             let text = item.get("error").get("message").text().unwrap_or_default();
-            Some(Part::ToolResult { id: item.get("id").text()?, failed: true, text })
+            Some(Part::result(item.get("id").text()?, true, text))
         }
         // A turn starts by repeating the last count, which may be a parent's or an earlier life's.
         (b"token_count", _) if context.is_unanswered => None,
@@ -159,15 +159,9 @@ fn item(item: Json<'_>, with_prompts: bool) -> Option<Vec<Part<'_>>> {
                 id: id.clone(),
                 name: "web_search".into(),
                 input: main_input(item.get("action")),
+                arguments: None,
             };
-            vec![
-                call,
-                Part::ToolResult {
-                    id,
-                    failed: item.get("status").word() == b"failed",
-                    text: Text::default(),
-                },
-            ]
+            vec![call, Part::result(id, item.get("status").word() == b"failed", Text::default())]
         }
         _ if kind.ends_with(b"_call") => call(id()?, item)?,
         _ if kind.ends_with(b"_output") => vec![output(id()?, item.get("output"))],
@@ -191,12 +185,14 @@ fn call<'a>(id: Text<'a>, item: Json<'a>) -> Option<Vec<Part<'a>>> {
     };
     // A patch is often given to the shell.
     let name = if edits.is_empty() { name } else { "apply_patch".into() };
-    Some([Part::ToolCall { id, name, input }].into_iter().chain(edits).collect())
+    let arguments = arguments_key(arguments);
+    Some([Part::ToolCall { id, name, input, arguments }].into_iter().chain(edits).collect())
 }
 
 /// A command's status is in a heading before its output, or beside it in JSON.
 fn output<'a>(id: Text<'a>, output: Json<'a>) -> Part<'a> {
-    let whole = first_text(output.get("content").or(|| output)).decode(usize::MAX);
+    let content = output.get("content").or(|| output);
+    let whole = first_text(content).decode(usize::MAX);
     let json = Json::unchecked(whole.as_bytes());
     let (failed, text) = match (json.get("metadata").is_object(), whole.split_once("\nOutput:\n")) {
         (true, _) => {
@@ -213,5 +209,10 @@ fn output<'a>(id: Text<'a>, output: Json<'a>) -> Part<'a> {
         _ => (false, (&*whole).into()),
     };
     let failed = failed || REFUSALS.iter().any(|start| whole.starts_with(start));
-    Part::ToolResult { id, failed, text: text.into_owned().into() }
+    Part::ToolResult {
+        id,
+        failed,
+        text: text.into_owned().into(),
+        attachments: other_blocks(content),
+    }
 }

@@ -9,8 +9,13 @@ use super::shapes::{call_parts, error_text, patch_edits, states_failure, time, t
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens, Totals};
 use crate::json::Json;
 
-pub(super) static AGENT: Agent =
-    Agent { name: "copilot", sessions: Some(&sessions::SESSIONS), read, ..Agent::DEFAULT };
+pub(super) static AGENT: Agent = Agent {
+    name: "copilot",
+    sessions: Some(&sessions::SESSIONS),
+    waiting_tools: &["read_bash", "read_agent"],
+    read,
+    ..Agent::DEFAULT
+};
 
 const FAMILIES: [&[u8]; 9] = [
     b"session.",
@@ -47,7 +52,7 @@ fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Readin
             let failed =
                 !data.get("success").is_true() || states_failure(output.word(), "with exit code ");
             let output = data.get("error").get("message").or(|| output).text().unwrap_or_default();
-            parts.push(Part::ToolResult { id: text("toolCallId")?, failed, text: output });
+            parts.push(Part::result(text("toolCallId")?, failed, output));
         }
         b"session.error" => {
             parts.extend(text("message").map(|text| Part::Error { text: error_text(&text) }))
@@ -62,12 +67,14 @@ fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Readin
         }
         _ => {}
     }
+    let subagent_id = line.get("agentId").or(|| data.get("parentToolCallId"));
     Some(Reading {
         id: line.get("id").text(),
         session: text("sessionId"),
         cwd: data.get("context").get("cwd").text(),
         time: time(line.get("timestamp")),
-        subagent: line.get("agentId").or(|| data.get("parentToolCallId")).is_given(),
+        subagent: subagent_id.is_given(),
+        subagent_id: subagent_id.text(),
         ..Reading::new(&AGENT, Channel::SessionFile, parts)
     })
 }

@@ -2,7 +2,7 @@
 //! Code's, and its calls are its own.
 
 use super::claude::lines as claude;
-use super::shapes::{is_failing_status, main_input, time};
+use super::shapes::{arguments_key, is_failing_status, main_input, time};
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens, Totals};
 use crate::json::{Json, Text};
 
@@ -72,7 +72,10 @@ fn tool_call(line: Json<'_>) -> Option<Vec<Part<'_>>> {
         None => key.text()?.decode(128).trim_end_matches("ToolCall").to_owned().into(),
     };
     let path = args.get("path").text().filter(|_| matches!(&*name, "edit" | "write" | "delete"));
-    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input: main_input(args) }];
+    // A command's arguments also hold the call's own id.
+    let arguments = arguments_key(args.get("command").or(|| args));
+    let mut parts =
+        vec![Part::ToolCall { id: id.clone(), name, input: main_input(args), arguments }];
     if line.get("subtype").word() == b"completed" {
         let result = call.get("result");
         let outcome =
@@ -88,7 +91,7 @@ fn tool_call(line: Json<'_>) -> Option<Vec<Part<'_>>> {
         let keys =
             ["interleavedOutput", "stderr", "stdout", "content", "errorMessage", "error", "reason"];
         let text = keys.iter().find_map(|key| outcome.get(key).text()).unwrap_or_default();
-        parts.push(Part::ToolResult { id, failed, text });
+        parts.push(Part::result(id, failed, text));
     }
     Some(parts)
 }

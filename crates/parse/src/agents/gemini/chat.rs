@@ -28,7 +28,13 @@ pub(super) fn read<'a>(
     match kind {
         b"user" => {
             let typed = text.filter(|text| !text.as_written().starts_with(b"<session_context>"));
-            reading.parts.extend(typed.map(|text| Part::Prompt { text }));
+            // The CLI's own word to the model, such as that it has seen a loop.
+            reading.parts.extend(typed.map(
+                |text| match text.as_written().starts_with(b"System: ") {
+                    true => Part::Warning { text },
+                    false => Part::Prompt { text },
+                },
+            ));
         }
         b"gemini" => {
             let thoughts =
@@ -67,7 +73,9 @@ fn call(call: Json<'_>) -> Option<Vec<Part<'_>>> {
         let text = [response.get("error"), call.get("resultDisplay"), shown.unwrap_or(output)]
             .into_iter()
             .find_map(Json::text);
-        parts.push(Part::ToolResult { id, failed, text: text.unwrap_or_default() });
+        // What a person is shown of a file that was read may be the same for any content.
+        let attachments = if is_shell { 0 } else { key_of(output.raw()) };
+        parts.push(Part::ToolResult { id, failed, text: text.unwrap_or_default(), attachments });
     }
     Some(parts)
 }

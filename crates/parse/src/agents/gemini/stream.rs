@@ -34,11 +34,7 @@ pub(super) fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Reading<'a>> {
         b"tool_result" => {
             let output = line.get("output");
             let text = error.or(output.text()).unwrap_or_default();
-            vec![Part::ToolResult {
-                id: line.get("tool_id").text()?,
-                failed: failed || command_failed(output),
-                text,
-            }]
+            vec![Part::result(line.get("tool_id").text()?, failed || command_failed(output), text)]
         }
         b"error" => {
             let text = error_text(&line.get("message").text()?);

@@ -7,7 +7,7 @@ use tailspool_common::key_of;
 
 use super::shapes::{call_parts, is_failing_status, patch_edits, time, tool_name};
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens};
-use crate::failure::error_message;
+use crate::failure::{cause, error_message};
 use crate::json::{Json, Text};
 
 pub(super) static AGENT: Agent = Agent {
@@ -15,6 +15,7 @@ pub(super) static AGENT: Agent = Agent {
     input_keys: &[("file_path", "filePath")],
     narrates: true,
     sessions: Some(&sessions::SESSIONS),
+    error_texts: &[(&cause::INVALID_API_KEY, r"statusCode: 401")],
     read,
     ..Agent::DEFAULT
 };
@@ -113,7 +114,8 @@ fn tool(part: Json<'_>) -> Option<Vec<Part<'_>>> {
     if matches!(status, b"completed" | b"error") {
         let failed = status == b"error" || is_failing_status(state.get("metadata").get("exit"));
         let text = state.get("error").or(|| state.get("output")).text().unwrap_or_default();
-        parts.push(Part::ToolResult { id, failed, text });
+        let attachments = key_of(state.get("attachments").raw());
+        parts.push(Part::ToolResult { id, failed, text, attachments });
     }
     Some(parts)
 }

@@ -6,7 +6,8 @@ pub(super) mod sessions;
 use tailspool_common::key_of;
 
 use super::shapes::{
-    call_parts, error_text, first_text, is_failing_status, patch_edits, time, tool_name,
+    call_parts, error_text, first_text, is_failing_status, milliseconds, patch_edits,
+    result_of_blocks, time, tool_name,
 };
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens};
 use crate::json::{Json, Text};
@@ -14,7 +15,7 @@ use crate::json::{Json, Text};
 pub(super) static AGENT: Agent =
     Agent { name: "pi", sessions: Some(&sessions::SESSIONS), read, ..Agent::DEFAULT };
 
-const BOOKKEEPING: [&[u8]; 11] = [
+const BOOKKEEPING: [&[u8]; 12] = [
     b"agent_start",
     b"agent_end",
     b"turn_start",
@@ -26,12 +27,18 @@ const BOOKKEEPING: [&[u8]; 11] = [
     b"model_change",
     b"thinking_level_change",
     b"compaction",
+    b"auto_retry_end",
 ];
 
-pub(super) fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Reading<'a>> {
+pub(super) fn read<'a>(
+    kind: &[u8],
+    line: Json<'a>,
+    context: &mut SourceContext,
+) -> Option<Reading<'a>> {
     let message = line.get("message");
     let is_message = message.get("role").is_string() && !message.get("id").is_given();
-    let channel = if kind == b"message_end" { Channel::Stdout } else { Channel::SessionFile };
+    let is_printed = kind == b"message_end" || kind.starts_with(b"tool_execution_");
+    let channel = if is_printed { Channel::Stdout } else { Channel::SessionFile };
     let mut reading = Reading::new(&AGENT, channel, Vec::new());
     match kind {
         b"session" if line.get("cwd").is_string() => {
@@ -45,7 +52,17 @@ pub(super) fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Op
             let made = Some(message.get("timestamp")).filter(|time| time.is_given());
             reading.id = made.map(Json::source).or(line.get("id").text());
             reading.parts = of_message(message).unwrap_or_default();
+            context.has_calls_in_messages |=
+                reading.parts.iter().any(|part| matches!(part, Part::ToolCall { .. }));
         }
+        b"tool_execution_start" if !context.has_calls_in_messages => {
+            let parts = tool_call(line.get("toolCallId"), line.get("toolName"), line.get("args"));
+            reading.parts = parts.unwrap_or_default();
+        }
+        b"tool_execution_end" if !context.has_calls_in_messages => {
+            reading.parts.extend(tool_result(line, line.get("result")));
+        }
+        b"auto_retry_start" => reading.wait = milliseconds(line.get("delayMs")),
         b"message_start" if is_message => {}
         _ if BOOKKEEPING.contains(&kind) => {}
         [_, ..] if !line.get("parentId").raw().is_empty() && line.get("id").word().len() == 8 => {}
@@ -61,15 +78,7 @@ fn of_message(message: Json<'_>) -> Option<Vec<Part<'_>>> {
         b"bashExecution" => {
             vec![Part::Prompt { text: format!("! {}", message.get("command").string()).into() }]
         }
-        b"toolResult" => {
-            let failed = message.get("isError").is_true()
-                || is_failing_status(message.get("details").get("exitCode"));
-            vec![Part::ToolResult {
-                id: message.get("toolCallId").text()?,
-                failed,
-                text: first_text(content),
-            }]
-        }
+        b"toolResult" => vec![tool_result(message, message)?],
         b"assistant" => {
             let mut parts = Vec::from_iter(content.elements().filter_map(of_block).flatten());
             let usage = message.get("usage");
@@ -95,18 +104,24 @@ fn of_message(message: Json<'_>) -> Option<Vec<Part<'_>>> {
     })
 }
 
-fn of_block<'a>(block: Json<'a>) -> Option<Vec<Part<'a>>> {
+fn of_block(block: Json<'_>) -> Option<Vec<Part<'_>>> {
     match block.get("type").word() {
-        b"text" => {
-            return Some(vec![Part::Message { text: block.get("text").text()?, delta: false }]);
-        }
-        b"thinking" => return Some(vec![Part::Thinking { text: block.get("thinking").text()? }]),
-        b"toolCall" => {}
-        _ => return None,
+        b"text" => Some(vec![Part::Message { text: block.get("text").text()?, delta: false }]),
+        b"thinking" => Some(vec![Part::Thinking { text: block.get("thinking").text()? }]),
+        b"toolCall" => tool_call(block.get("id"), block.get("name"), block.get("arguments")),
+        _ => None,
     }
-    let id = block.get("id").text()?;
-    let name = tool_name(block.get("name"))?;
-    let input = block.get("arguments");
+}
+
+fn tool_result<'a>(call: Json<'a>, result: Json<'a>) -> Option<Part<'a>> {
+    let failed =
+        call.get("isError").is_true() || is_failing_status(result.get("details").get("exitCode"));
+    Some(result_of_blocks(call.get("toolCallId").text()?, failed, result.get("content")))
+}
+
+fn tool_call<'a>(id: Json<'a>, name: Json<'a>, input: Json<'a>) -> Option<Vec<Part<'a>>> {
+    let id = id.text()?;
+    let name = tool_name(name)?;
     let replacing = |edit: Json<'a>| Change::replacing(edit.get("oldText"), edit.get("newText"));
     let changes = match &*name {
         "edit" if input.get("edits").is_array() => {
