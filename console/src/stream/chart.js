@@ -68,7 +68,8 @@ export class Chart {
     this.#histogram = histogram;
     this.#unzoom.hidden = !isZoomed;
     const buckets = this.#buckets;
-    const most = Math.max(1, ...buckets.map(totalOf));
+    const totals = buckets.map((bucket) => LAYERS.reduce((total, layer) => total + (bucket[layer] ?? 0), 0));
+    const most = Math.max(1, ...totals);
     const tops = buckets.map(() => 0);
     const paths = LAYERS.map((layer) => {
       const bars = buckets.map(({ [layer]: count }, index) => {
@@ -189,11 +190,6 @@ export class Chart {
     this.#anchor = event.shiftKey ? (this.#anchor ?? this.#index) : undefined;
     this.#point(this.#index + step);
   }
-}
-
-/** @param {Bucket} bucket */
-function totalOf(bucket) {
-  return LAYERS.reduce((total, layer) => total + (bucket[layer] ?? 0), 0);
 }
 
 /**

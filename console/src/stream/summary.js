@@ -151,7 +151,7 @@ export class SummaryPanel {
  */
 function listsOf(summary) {
   const { endings, errors, loops, warnings, tools, slowest, files, git, denied_hosts } = summary;
-  const { masked, unreadable, withheld, gaps = [] } = summary;
+  const { masked, unreadable, withheld, gaps = [], cwd } = summary;
   // Of a running stream they would only lag behind the timeline.
   const lastLines = summary.outcome === "running" ? [] : (summary.last_lines ?? []).slice(0, ENTRIES_IN_SIGHT);
   const times = (/** @type {number} */ count) => `${grouped(count)}×`;
@@ -171,30 +171,26 @@ function listsOf(summary) {
   const attempts = endings?.map(({ seq, attempt, text, duration_ms: ms }) => {
     return [seq, `#${attempt}`, ms === undefined ? text : `${duration(ms)}, ${text}`];
   });
+  /** @type {Entry[] | undefined} */
+  const used = tools?.map(({ seq, name, calls, failed, last_failure: last }) => {
+    const text = failed ? `${name}, ${grouped(failed)} failed${last ? `: ${last.text}` : ""}` : name;
+    return [last?.seq ?? seq, times(calls), text, failed ? "error" : ""];
+  });
+  /** @type {Entry[] | undefined} */
+  const slow = slowest?.map((it) => [it.seq, duration(it.duration_ms), `${it.name} ${relative(it.input ?? "", cwd)}`]);
   return [
     ["Attempts", "endings", attempts],
     ["Asked", "prompt", quoting(summary.prompt)],
     ["Errors", "errors", errors?.map(({ seq, count, text }) => [seq, times(count), text, "error"])],
     ["Loops", "loops", loops?.map(({ seq, count, calls }) => [seq, times(count), calls.join(" → "), "warn"])],
     ["Last message", "last_message", quoting(summary.last_message)],
-    [
-      "Tools",
-      "tools",
-      tools?.map(({ seq, name, calls, failed, last_failure: last }) => {
-        const text = failed ? `${name}, ${grouped(failed)} failed${last ? `: ${last.text}` : ""}` : name;
-        return [last?.seq ?? seq, times(calls), text, failed ? "error" : ""];
-      }),
-    ],
+    ["Tools", "tools", used],
     ["Warnings", "warnings", warnings?.map(({ seq, count, text }) => [seq, times(count), text, "warn"])],
     ["Denied hosts", "denied_hosts", denied_hosts?.map(({ seq, count, host }) => [seq, times(count), host, "warn"])],
     ["Commits", "commits", git?.commits?.map(({ seq, id, subject }) => [seq, id.slice(0, 7), subject])],
     ["Changes", "changes", git?.changes?.map(({ seq, added, removed, path }) => [seq, `+${added} -${removed}`, path])],
-    ["Files edited", "files", files?.map(({ seq, edits, path }) => [seq, times(edits), relative(path, summary.cwd)])],
-    [
-      "Slowest calls",
-      "slowest",
-      slowest?.map(({ seq, name, input = "", duration_ms: ms }) => [seq, duration(ms), `${name} ${relative(input, summary.cwd)}`]),
-    ],
+    ["Files edited", "files", files?.map(({ seq, edits, path }) => [seq, times(edits), relative(path, cwd)])],
+    ["Slowest calls", "slowest", slow],
     ["Last lines", "last_lines", lastLines.toReversed().map(({ seq, text }) => [seq, "", text])],
     ["In the record", "gaps", notes.filter((note) => Array.isArray(note))],
   ];

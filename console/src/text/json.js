@@ -14,14 +14,6 @@ const OPEN_ENTRIES = 40;
 const ENTRIES_AT_A_TIME = 100;
 const STRING_ROOM = { characters: 1000, rows: 12 };
 
-/** As it was written, since a double would round a long id. */
-class Numeral {
-  /** @param {string} source */
-  constructor(source) {
-    this.source = source;
-  }
-}
-
 /** @param {string} text */
 export function looksLikeJson(text) {
   return /^\s*(?:\{\s*"|\[\s*[{["])/.test(text);
@@ -46,9 +38,9 @@ export function tinted({ text, runs }) {
  * @param {Matcher} [matcher]
  */
 export function jsonTree(text, matcher) {
+  // A number becomes a symbol of how it was written, since a double would round a long id.
   /** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
-  const keepNumerals = (_, value, context) =>
-    typeof value === "number" ? new Numeral(context?.source ?? String(value)) : value;
+  const keepNumerals = (_, value, context) => (typeof value === "number" ? Symbol(context?.source ?? value) : value);
   let root;
   try {
     root = JSON.parse(text, keepNumerals);
@@ -64,8 +56,8 @@ export function jsonTree(text, matcher) {
       const screen = { text: `"${value}"`, runs: [] };
       return h("div", { class: "leaf" }, name, h("span", { class: "string" }, folded(screen, STRING_ROOM, matcher)));
     }
-    if (value instanceof Numeral || typeof value !== "object" || value === null) {
-      const word = value instanceof Numeral ? value.source : String(value);
+    if (typeof value !== "object" || value === null) {
+      const word = String(typeof value === "symbol" ? value.description : value);
       return h("div", { class: "leaf" }, name, h("span", { class: "word" }, literal(word, matcher)));
     }
     const entries = Object.entries(value);

@@ -106,10 +106,6 @@ export class Feed {
     }
   }
 
-  dropOldest() {
-    this.chunks.shift();
-  }
-
   dropNewest() {
     this.chunks.pop();
     this.hasNewer = true;
@@ -127,7 +123,7 @@ export class Feed {
         this.#append(page);
         cursor = page.cursor;
         // What has come faster than it could be shown never will be.
-        while (this.#unseenLines > 2 * CHUNK_LINES && this.chunks.length > 2) this.dropOldest();
+        while (this.#unseenLines > 2 * CHUNK_LINES && this.chunks.length > 2) this.chunks.shift();
         behind = page.more ? behind + page.items.length : 0;
         if (behind >= MOST_RECORDS_BEHIND) break;
       }

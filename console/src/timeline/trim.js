@@ -25,9 +25,9 @@ export function trim(feed, { lines, rows, viewport, isFollowing }) {
   const firstBelow = isFollowing ? -1 : feed.chunks.findIndex((chunk) => isAmong(below, chunk.lines));
   while (firstBelow > 0 && feed.chunks.length > firstBelow) feed.dropNewest();
   const lastAbove = feed.chunks.slice(0, -1).findLastIndex((chunk) => isAmong(above, chunk.lines));
-  for (let left = lastAbove + 1; left > 0; left--) feed.dropOldest();
+  feed.chunks.splice(0, lastAbove + 1);
   while (feed.chunks.length > MAX_CHUNKS) {
-    if (isFollowing || viewport.top > viewport.below) feed.dropOldest();
+    if (isFollowing || viewport.top > viewport.below) feed.chunks.shift();
     else feed.dropNewest();
   }
   return feed.chunks.length < before;
