@@ -56,6 +56,15 @@ impl Buffer {
         self.plain_released
     }
 
+    /// Maps a position in the plain form to the raw one, while nothing has been forgotten.
+    pub fn raw_positions(&self) -> impl Fn(usize) -> usize {
+        let mut skipped = vec![0];
+        for code in &self.codes {
+            skipped.push(skipped[skipped.len() - 1] + code.len);
+        }
+        move |at| at + skipped[self.codes.partition_point(|code| code.at <= at)]
+    }
+
     pub fn held(&self) -> usize {
         self.raw.len() - self.raw_released
     }

@@ -13,7 +13,9 @@
 //! again changes nothing.
 
 mod buffer;
+mod cut;
 mod find;
+mod locate;
 mod marker;
 mod masker;
 mod outer;
@@ -25,11 +27,15 @@ mod shape;
 mod text;
 mod triggers;
 
+pub use cut::{CutMasker, Settle};
 pub use find::{PatternError, token_recipes};
+pub use locate::{Found, is_plain_word, with_key_stand_ins};
+pub use marker::OPENING as MARKER_OPENING;
 pub use masker::Masker;
 pub use outer::{OuterMasker, OuterRules};
 pub use rules::{Rules, SecretSource};
 pub use secrets::Unmaskable;
+pub use shape::looks_random;
 
 /// The most input that a [`Masker`] ever holds back.
 pub const MAX_HELD_BYTES: usize = 4096;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use crate::buffer::Buffer;
 use crate::find::{self, Context};
+use crate::locate::Found;
 use crate::marker::ExistingMarkers;
 use crate::outer::OuterChain;
 use crate::probe_queue::{Input, ProbeQueue, Task};
@@ -53,7 +54,7 @@ impl Masker {
 
     /// The number of input bytes held back.
     pub fn held(&self) -> usize {
-        self.outer.held() + self.stream.buffer.held() - self.stream.released_early
+        self.outer.held() + self.stream.held()
     }
 }
 
@@ -75,14 +76,37 @@ pub struct Stream {
 impl Stream {
     /// The secrets in a whole text.
     pub fn secrets(rules: &Rules, text: &[u8]) -> Vec<Vec<u8>> {
-        let Some(lexicon) = rules.lexicon() else { return Vec::new() };
-        let mut stream = Stream::default();
-        stream.buffer.extend(text, true);
-        let existing_markers = ExistingMarkers::find(stream.buffer.plain(), true);
-        stream.search(&Context { rules, lexicon: &lexicon }, &existing_markers, true);
+        let mut stream = Stream::searched(rules, text);
         let spans = std::iter::from_fn(|| stream.probe_queue.take_span(usize::MAX));
         let whole = spans.filter(|span| span.kind != "private-key" && !span.continues);
         whole.map(|span| stream.buffer.plain()[span.start..span.end].to_vec()).collect()
+    }
+
+    /// Where the secrets of a whole text are, by their starts.
+    pub fn locate(rules: &Rules, text: &[u8]) -> Vec<Found> {
+        let mut stream = Stream::searched(rules, text);
+        let spans = Vec::from_iter(std::iter::from_fn(|| stream.probe_queue.take_span(usize::MAX)));
+        let position = stream.buffer.raw_positions();
+        let spans = spans.into_iter().filter(|span| span.start < span.end);
+        let found = |span: find::Span| Found {
+            range: position(span.start)..position(span.end - 1) + 1,
+            kind: span.kind,
+        };
+        spans.map(found).collect()
+    }
+
+    fn searched(rules: &Rules, text: &[u8]) -> Stream {
+        let mut stream = Stream::default();
+        if let Some(lexicon) = rules.lexicon() {
+            stream.buffer.extend(text, true);
+            let existing_markers = ExistingMarkers::find(stream.buffer.plain(), true);
+            stream.search(&Context { rules, lexicon: &lexicon }, &existing_markers, true);
+        }
+        stream
+    }
+
+    pub fn held(&self) -> usize {
+        self.buffer.held() - self.released_early
     }
 
     pub fn push(&mut self, rules: &Rules, input: &[u8], ended: bool, out: &mut Vec<u8>) {

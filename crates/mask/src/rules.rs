@@ -171,6 +171,10 @@ impl Rules {
             .then(|| format!("{}={masked}", self.mask_str(name)))
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
     pub(crate) fn patterns(&self) -> &Patterns {
         &self.patterns
     }
