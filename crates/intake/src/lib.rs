@@ -13,9 +13,12 @@ mod chore;
 mod event;
 mod event_source;
 mod import;
+mod output_masker;
+mod pieces;
 mod pump;
 mod queue;
 mod recorder;
+mod screen;
 mod source;
 mod structured;
 
@@ -25,6 +28,7 @@ pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
     MAX_POSITION_BYTES, Origin, OriginMark, Span,
 };
+pub use output_masker::OutputMasker;
 pub use pump::pump;
 pub use recorder::{OnTrouble, Options, Recorder};
 pub use source::Source;

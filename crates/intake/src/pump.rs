@@ -39,23 +39,23 @@ fn read_all(
 ) -> io::Result<()> {
     let mut buffer = vec![0; READ_BYTES];
     let (mut widened, mut flooding) = (false, false);
+    let is_terminal = rustix::termios::isatty(input);
     // How much more to read, once stopped.
     let mut left: Option<u64> = None;
     while !source.is_refused() {
         let wait = source.deadline().map(|due| due.saturating_duration_since(Instant::now()));
         if wait.is_some_and(|wait| wait.is_zero()) {
-            source.show_unfinished();
+            let released = source.show_unfinished();
+            if !released.is_empty() {
+                tee(&[], released);
+            }
             continue;
         }
         let wait = if flooding || left.is_some() { Some(Duration::ZERO) } else { wait };
         let (readable, stopped) = ready(input, stop.filter(|_| left.is_none()), wait)?;
         if stopped {
             let in_pipe = || rustix::io::ioctl_fionread(input).unwrap_or(0);
-            left = Some(if rustix::termios::isatty(input) {
-                TERMINAL_BYTES
-            } else {
-                in_pipe().max(1)
-            });
+            left = Some(if is_terminal { TERMINAL_BYTES } else { in_pipe().max(1) });
             continue;
         }
         if left.is_some_and(|left| left == 0 || !readable) {
@@ -73,7 +73,7 @@ fn read_all(
             Ok(len) => len,
             Err(Errno::INTR | Errno::AGAIN) => continue,
             // A terminal whose other side has closed.
-            Err(Errno::IO) if rustix::termios::isatty(input) => return Ok(()),
+            Err(Errno::IO) if is_terminal => return Ok(()),
             Err(error) => return Err(error.into()),
         };
         left = left.map(|left| left.saturating_sub(len as u64));
@@ -82,6 +82,9 @@ fn read_all(
         }
         // After a long read, more has usually come by the time that it is dealt with.
         flooding = len >= FLOOD_BYTES / 4 || ready(input, None, Some(Duration::ZERO))?.0;
+        if is_terminal && let Ok(size) = rustix::termios::tcgetwinsize(input) {
+            source.set_terminal_size(size.ws_col, size.ws_row);
+        }
         let raw = &buffer[..len];
         tee(raw, source.write_some(raw, flooding));
     }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_journal::{MAX_TEXT_BYTES, Micros, Record, WholeLine, now, whole_characters};
-use tailspool_mask::{Masker, Rules};
+use tailspool_mask::Rules;
 use tailspool_parse::classify::{Class, Classifier};
 use tailspool_parse::content::ContentRule;
 
-use crate::OnTrouble;
 use crate::event::word;
 use crate::queue::{Queue, Slot};
+use crate::{OnTrouble, OutputMasker};
 
 /// How long a line waits for its end before what there is of it is shown.
 const LINE_TIMEOUT: Duration = Duration::from_millis(100);
@@ -39,7 +39,7 @@ pub struct Source {
     queue: Arc<Queue>,
     slot: Slot,
     name: String,
-    masker: Masker,
+    masker: OutputMasker,
     classifier: Classifier,
     /// Masked bytes, of which `passed` have become records.
     buffer: Vec<u8>,
@@ -64,7 +64,7 @@ impl Source {
             queue,
             slot,
             name: word(&rules, name),
-            masker: Masker::new(rules),
+            masker: OutputMasker::new(rules),
             classifier: Classifier::new(rule),
             buffer: Vec::new(),
             passed: 0,
@@ -99,13 +99,23 @@ impl Source {
 
     /// When [`Self::show_unfinished`] is due.
     pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
+        self.deadline.into_iter().chain(self.masker.deadline()).min()
     }
 
-    /// Records what there is of a line that has no end yet, such as a prompt.
-    pub fn show_unfinished(&mut self) {
-        self.pass_on(Unfinished::WholeCharacters);
+    /// Records what has waited long enough: a line that has no end yet, such as a prompt, or what
+    /// a screen shows. Returns the masked bytes that the call released.
+    pub fn show_unfinished(&mut self) -> &[u8] {
+        let (released, now) = (self.compact(), Instant::now());
+        self.masker.release_due(now, &mut self.buffer);
+        let is_due = self.deadline.is_some_and(|due| due <= now);
+        self.pass_on(if is_due { Unfinished::WholeCharacters } else { Unfinished::Keep });
         self.queue.ran_dry();
+        &self.buffer[released..]
+    }
+
+    /// Says that the bytes which follow come from a terminal of this size.
+    pub(crate) fn set_terminal_size(&mut self, columns: u16, rows: u16) {
+        self.masker.set_terminal_size(columns, rows);
     }
 
     /// How many secrets have been masked.

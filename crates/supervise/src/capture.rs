@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use rustix::event::PollFlags;
 use rustix::io::Errno;
 use tailspool_intake::{Recorder, pump};
+use tailspool_mask::Masker;
 
 use crate::diagnosis::Tail;
 use crate::notice::{note_passed_on, notice};
@@ -53,7 +54,9 @@ pub(crate) struct Capture {
 impl Capture {
     pub fn start(input: OwnedFd, route: Route, echo: Echo, to: &Recorder) -> io::Result<Capture> {
         let mut source = to.source(route.source);
-        let mut echo = Echoing { what: echo, route };
+        let is_seen = echo == Echo::Masked && rustix::termios::isatty(route.echo_to);
+        let masker = is_seen.then(|| Masker::new(to.rules().clone()));
+        let mut echo = Echoing { what: echo, route, masker };
         Capture::spawn(input, route.source, move |input, stop, progress| {
             let end = pump(input, &mut source, Some(stop), |raw, masked| {
                 let mut known = progress.lock();
@@ -64,7 +67,8 @@ impl Capture {
                 progress.lock().waiting_since =
                     if raw.is_empty() { waiting_since } else { Some(Instant::now()) };
             });
-            end.map(drop)
+            echo.finish();
+            end
         })
     }
 
@@ -145,15 +149,33 @@ impl Capture {
 struct Echoing {
     what: Echo,
     route: Route,
+    /// For a terminal, which needs the moves that the recording leaves out.
+    masker: Option<Masker>,
 }
 
 impl Echoing {
-    fn pass_on(&mut self, raw: &[u8], masked: &[u8]) {
-        let mut rest = match self.what {
-            Echo::Unchanged => raw,
-            Echo::Masked => masked,
-            Echo::Nothing => return,
-        };
+    fn pass_on(&mut self, raw: &[u8], recorded: &[u8]) {
+        match (self.what, &mut self.masker) {
+            (Echo::Unchanged, _) => self.write(raw),
+            (Echo::Masked, None) => self.write(recorded),
+            (Echo::Masked, Some(masker)) => {
+                let mut masked = Vec::new();
+                masker.push(raw, &mut masked);
+                self.write(&masked);
+            }
+            (Echo::Nothing, _) => {}
+        }
+    }
+
+    fn finish(&mut self) {
+        if let (Echo::Masked, Some(masker)) = (self.what, &mut self.masker) {
+            let mut held_back = Vec::new();
+            masker.finish(&mut held_back);
+            self.write(&held_back);
+        }
+    }
+
+    fn write(&mut self, mut rest: &[u8]) {
         note_passed_on(self.route.echo_to, rest);
         while !rest.is_empty() {
             match rustix::io::write(self.route.echo_to, rest) {

@@ -12,6 +12,14 @@ pub fn fake_token(seed: u64) -> String {
     format!("ghp_{}", random_alphanumeric(36, seed))
 }
 
+/// Fails if `text` has 8 characters of `secret` in a row, even with blanks or line breaks among them.
+#[track_caller]
+pub fn assert_hidden(secret: &str, text: &str) {
+    let joined = String::from_iter(text.chars().filter(char::is_ascii_graphic));
+    let leak = (8..=secret.len()).map(|end| &secret[end - 8..end]).find(|it| joined.contains(it));
+    assert_eq!(leak, None, "in {text:.20000}");
+}
+
 pub fn ndjson(records: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     records.into_iter().map(|record| format!("{record}\n")).collect()
 }

@@ -20,7 +20,9 @@ mod terminal;
 pub mod tools;
 mod wait;
 
-pub use self::data::{fake_token, ndjson, noise, numbered, pick, random_alphanumeric};
+pub use self::data::{
+    assert_hidden, fake_token, ndjson, noise, numbered, pick, random_alphanumeric,
+};
 pub use self::paths::{binary, make_executable, project_path, support_file};
 pub use self::process::{
     LineReader, Output, Process, is_alive, output_of, process_state, send_signal,

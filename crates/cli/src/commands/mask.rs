@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
-use tailspool_mask::Masker;
+use tailspool_intake::OutputMasker;
 
 use crate::context::Context;
 use crate::masking::MaskArgs;
@@ -18,7 +18,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let mut masker = Masker::new(self.mask.rules(&context.config)?);
+        let mut masker = OutputMasker::new(self.mask.rules(&context.config)?);
         let (mut input, mut masked) = (vec![0; 128 * 1024], Vec::new());
         loop {
             let len = io::stdin().read(&mut input).context("cannot read stdin")?;

@@ -62,7 +62,15 @@ impl Sink {
         if let (true, Some(importer)) =
             (std::mem::take(&mut self.lacks_context), &mut self.importer)
         {
-            earlier.for_each(|(source, text)| importer.remind(source, text));
+            let earlier = Vec::from_iter(earlier);
+            // What the source gave again may start in the middle of a private key.
+            if importer.position().is_some() {
+                let mut sources = Vec::from_iter(earlier.iter().map(|(source, _)| *source));
+                sources.sort_unstable();
+                sources.dedup();
+                sources.iter().for_each(|it| importer.recall(&**self.environment.store(), it));
+            }
+            earlier.into_iter().for_each(|(source, text)| importer.remind(source, text));
         }
     }
 

@@ -12,12 +12,14 @@ mod destination;
 mod ledger;
 mod once;
 mod progress;
+mod recall;
 
 use std::sync::Arc;
 
 use tailspool_journal::{
-    Checkpoint, CheckpointKey, Detail, Kind, Level, MAX_TEXT_BYTES, Micros, Record, Result,
+    Checkpoint, CheckpointKey, Detail, Kind, Level, MAX_TEXT_BYTES, Micros, Record, Result, Store,
 };
+use tailspool_mask::Settle;
 use tailspool_parse::classify::{Class, Classifier};
 
 use self::blocks::Blocks;
@@ -140,10 +142,45 @@ impl Importer {
         self.replay(source, earlier, true);
     }
 
+    /// Shows a new importer the last that is stored of a source, for one that cannot be read that
+    /// far back. The rest of a private key is then masked. Call it before any reminder.
+    pub fn recall(&mut self, store: &dyn Store, source: &str) {
+        self.recall_before(store, source, None);
+    }
+
+    /// The same before a producer's record, if that may go on from a secret that another importer
+    /// saw begin.
+    fn recall_for(&mut self, store: &dyn Store, record: &Imported<'_>) {
+        let is_new = |source| self.contexts.iter().all(|context| context.given_name != source);
+        if record.origin.is_some() || !is_new(record.source) {
+            return;
+        }
+        let name = word(self.blocks.destination.rules(), record.source);
+        let last_part =
+            self.blocks.progress.unfinished.iter().find_map(|line| match line.record_ref {
+                RecordRef::Stored(seq) if line.name == name.as_bytes() => Some(seq),
+                _ => None,
+            });
+        if last_part.is_some() || recall::may_continue_secret(record.text) {
+            self.recall_before(store, record.source, last_part);
+        }
+    }
+
+    /// `last_part` is that of a line which will go on.
+    fn recall_before(&mut self, store: &dyn Store, source: &str, last_part: Option<u64>) {
+        let destination = &self.blocks.destination;
+        let context = context(&mut self.contexts, source, destination);
+        let mut stored = recall::last_text(store, destination.name(), &context.name, last_part);
+        if last_part.is_none() && !stored.ends_with(b"\n") {
+            stored.push(b'\n');
+        }
+        context.recall(&stored);
+    }
+
     fn replay(&mut self, source: &str, earlier: &[u8], settled: bool) {
         let context = context(&mut self.contexts, source, &self.blocks.destination);
         let mut masked = Vec::new();
-        context.mask(earlier, settled, &mut masked);
+        context.mask(earlier, Settle::Warily, settled, &mut masked);
         for line in masked.split_inclusive(|&byte| byte == b'\n') {
             if let Some(line) = line.strip_suffix(b"\n") {
                 context.classifier.classify(line, true);
@@ -174,7 +211,8 @@ impl Importer {
             }
             let run = join_run(&records[start..], &mut joined);
             let context = context(&mut self.contexts, first.source, &self.blocks.destination);
-            context.mask(&joined, run.last().is_some_and(|last| last.settle), &mut masked);
+            let how = if first.origin.is_some() { Settle::AsItStands } else { Settle::Warily };
+            context.mask(&joined, how, run.last().is_some_and(|last| last.settle), &mut masked);
             // Masking keeps every newline.
             let has_inner_newlines = memchr::memchr_iter(b'\n', &joined).count()
                 != run.iter().filter(|record| !record.partial).count();

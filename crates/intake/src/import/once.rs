@@ -13,6 +13,8 @@ use super::ledger::{Admission, BatchId, Ledger, OriginMark, Span};
 use super::{Destination, Imported, Importer};
 
 const KEPT_IMPORTERS: usize = 8;
+/// Of the sources of one push, so many are looked up in the store.
+const RECALLED_SOURCES: usize = 8;
 
 /// Appends batches to one stream.
 pub struct BatchAppender {
@@ -68,7 +70,7 @@ impl BatchAppender {
         let mut is_confirmed = false;
         loop {
             let mut importer = self.take_importer(&key, id.is_some())?;
-            let outcome = match attempt(&mut importer, id, &mut write) {
+            let outcome = match attempt(store, &mut importer, id, &mut write) {
                 // The ledger now says how much the other has stored.
                 Err(Error::Overtaken(_)) if id.is_some() => continue,
                 outcome => outcome?,
@@ -98,6 +100,7 @@ impl BatchAppender {
 }
 
 fn attempt(
+    store: &dyn Store,
     importer: &mut Importer,
     id: Option<BatchId>,
     write: impl FnOnce(&mut BatchWriter<'_>) -> Result<()>,
@@ -111,7 +114,7 @@ fn attempt(
             Ledger::default()
         }
     };
-    let mut writer = BatchWriter { importer, to_skip: ledger.stored, ledger, mark: None };
+    let mut writer = BatchWriter { store, importer, to_skip: ledger.stored, ledger, mark: None };
     write(&mut writer)?;
     let ledger = writer.ledger.whole();
     importer.commit(ledger.encode())?;
@@ -120,6 +123,7 @@ fn attempt(
 
 /// Takes a batch's records, and stores those that an earlier attempt has not.
 pub struct BatchWriter<'a> {
+    store: &'a dyn Store,
     importer: &'a mut Importer,
     ledger: Ledger,
     to_skip: usize,
@@ -137,6 +141,13 @@ impl BatchWriter<'_> {
         let (stored, new) = records.split_at(self.to_skip.min(records.len()));
         stored.iter().for_each(|record| self.remind(record));
         self.to_skip -= stored.len();
+        let mut sources = Vec::new();
+        for record in new.iter().filter(|record| *record.kind == Kind::Line) {
+            if sources.len() < RECALLED_SOURCES && !sources.contains(&record.source) {
+                sources.push(record.source);
+                self.importer.recall_for(self.store, record);
+            }
+        }
         let after = |count: usize| {
             let origin = new[..count].iter().rev().find_map(|record| record.origin);
             self.ledger.advanced(count, origin.map(|origin| (origin.seq, self.mark)))

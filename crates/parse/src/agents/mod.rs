@@ -11,6 +11,7 @@ mod gemini;
 mod openclaw;
 mod opencode;
 mod pi;
+pub mod pieces;
 mod reader;
 mod reading;
 mod repeats;

@@ -18,7 +18,7 @@ pub(super) fn value_end(text: &[u8], start: usize) -> Option<usize> {
 }
 
 #[inline]
-pub(super) fn string_end(text: &[u8], start: usize) -> Option<usize> {
+pub(crate) fn string_end(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
         at += memchr::memchr(b'"', &text[at..])?;

@@ -29,6 +29,12 @@ impl<'a> Json<'a> {
     pub(super) fn indexed(text: &'a [u8], nodes: &'a [Node]) -> Self {
         Self { text, nodes }
     }
+
+    /// Where it stands in the text that it was read from.
+    pub fn range_in(self, whole: &[u8]) -> Range<usize> {
+        let start = self.text.as_ptr().addr() - whole.as_ptr().addr();
+        start..start + self.text.len()
+    }
 }
 
 impl<'a> Json<'a, str> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use testkit::{Sandbox, on_terminal, output_of, skip};
+use testkit::{Sandbox, fake_token, on_terminal, output_of, skip};
 
 const RECORDED: &str = "\x1b[31mred\x1b[0m\n\
     10%\r50%\r\x1b[K100%\r\n\
@@ -13,12 +13,28 @@ const RECORDED: &str = "\x1b[31mred\x1b[0m\n\
 #[test]
 fn colours_stay_redraws_collapse_and_all_else_is_inert() {
     let sandbox = Sandbox::new();
-    sandbox.record(&["s"], RECORDED);
+    // With masking, what is stored would be the screen's text.
+    sandbox.record(&["s", "--no-mask"], RECORDED);
     let rest = "\n100%\nsafe\u{fffd}2J\u{2400}\n\nnext\n";
     assert_eq!(on_terminal(&sandbox, &["logs", "s"], &[]), format!("\x1b[31mred\x1b[0m{rest}"));
     assert_eq!(on_terminal(&sandbox, &["logs", "s"], &[("NO_COLOR", "1")]), format!("red{rest}"));
     assert_eq!(sandbox.logs(&["s", "--color", "never"]), format!("red{rest}"));
     assert_eq!(sandbox.logs(&["s"]), RECORDED);
+}
+
+#[test]
+fn a_recording_of_a_terminal_is_masked_and_stored_as_the_screen_showed_it() {
+    let (sandbox, token) = (Sandbox::new(), fake_token(1));
+    let (head, rest) = token.split_at(12);
+    let recording = format!(
+        "\x1b[1mplain\x1b[0m\n$ curl example.com -H {head} \r{rest}x\x08\x1b[K\r\n\
+         \x1b[?1049h\x1b[5;1Hthe\x1b[5Gpassword:\x1b[15Ghunter2\x1b[?1049l"
+    );
+    let shown = "\x1b[1mplain\x1b[0m\n$ curl example.com -H [redacted:github]\n\
+                 the password: [redacted:password]\n";
+    assert_eq!(output_of(&mut sandbox.command(&["mask"]), recording.as_bytes()).text(), shown);
+    sandbox.record(&["s"], &recording);
+    assert_eq!(sandbox.logs(&["s"]), shown);
 }
 
 #[test]

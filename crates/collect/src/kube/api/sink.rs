@@ -120,8 +120,12 @@ impl<'a> Sink<'a> {
                 Verdict::New => loss.or(is_late.then_some(LATE)),
                 Verdict::NewAfterGap => loss.or(Some(UNJOINED)),
             };
-            if let Some(earlier) = self.earlier.take().filter(|earlier| !earlier.is_empty()) {
-                self.output.importer.remind(&self.job.name, &earlier);
+            if let Some(earlier) = self.earlier.take().filter(|_| before.time().is_some()) {
+                // What the kubelet gave again may start in the middle of a private key.
+                let (importer, store) =
+                    (&mut self.output.importer, self.job.shared.environment.store());
+                block_in_place(|| importer.recall(&**store, &self.job.name));
+                importer.remind(&self.job.name, &earlier);
             }
             if let Some(text) = loss.filter(|_| before != before.after_gap()) {
                 self.write(&std::mem::take(&mut new), before)?;

@@ -1,6 +1,7 @@
 //! Claude Code.
 
 pub(super) mod lines;
+pub(super) mod pieces;
 mod sessions;
 mod signals;
 mod usage;

@@ -2,6 +2,7 @@
 //! go with its type.
 
 mod chat;
+pub(super) mod pieces;
 mod sessions;
 mod stream;
 

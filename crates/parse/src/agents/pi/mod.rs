@@ -1,6 +1,7 @@
 //! pi: `--mode json` and its session's file, which hold the same messages. On stdout each is also said
 //! as it starts, as it grows, and at the end of its turn.
 
+pub(super) mod pieces;
 pub(super) mod sessions;
 
 use tailspool_common::key_of;

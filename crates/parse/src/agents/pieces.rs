@@ -1,0 +1,120 @@
+//! Lines that carry a text a few characters at a time, as a model writes it. Masking must read the text
+//! that the pieces make, so this is the one thing about agents that is known while recording.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::{claude, gemini, pi};
+use crate::json::{Json, string_end};
+
+static FORMATS: [&Format; 3] =
+    [&claude::pieces::FORMAT, &gemini::pieces::FORMAT, &pi::pieces::FORMAT];
+
+static FINDERS: LazyLock<Vec<Finder<'static>>> = LazyLock::new(|| {
+    let mut hints = Vec::from_iter(FORMATS.iter().flat_map(|format| format.hints));
+    hints.sort_unstable();
+    hints.dedup();
+    hints.into_iter().map(|hint| Finder::new(*hint)).collect()
+});
+
+/// The line that ends a text comes within so many of a piece.
+const WATCHED_LINES: usize = 4;
+
+pub(super) struct Format {
+    /// One of these is in each line that has a piece or a draft. Each costs a search of all output.
+    pub hints: &'static [&'static str],
+    /// Is given the line's `type` and a line that breaks off: whether its rest may have either.
+    pub may_stream: fn(&[u8], Json<'_>) -> bool,
+    /// Is given the line's `type` and the line.
+    pub read: for<'a> fn(&[u8], Json<'a>) -> Option<Streamed<'a>>,
+}
+
+/// What a line adds to a text that is being written.
+#[derive(Default)]
+pub struct Streamed<'a> {
+    /// Tells apart the texts that are written at the same time.
+    pub text_id: u64,
+    /// The string that is the text's next piece.
+    pub piece: Option<Json<'a>>,
+    /// The text is complete.
+    pub ends: bool,
+    /// Strings that repeat a text as far as it has come, and so may break off anywhere.
+    pub drafts: Vec<Json<'a>>,
+    /// The value after which the line says nothing of this, if that is known.
+    pub(super) last_telling: Option<Json<'a>>,
+}
+
+/// Finds the lines of a stream that have pieces or drafts, and those that end their texts.
+#[derive(Default)]
+pub struct PieceReader {
+    /// What stood around the last piece, and its text's id. Most lines differ only in their piece.
+    template: Option<(Vec<u8>, Vec<u8>, u64)>,
+    /// How many more lines may end a text, although they have no hint.
+    watched_lines: usize,
+}
+
+impl PieceReader {
+    /// Reads whole lines, of which the last may lack its newline.
+    pub fn read_lines<'a>(&mut self, lines: &'a [u8], mut take: impl FnMut(Streamed<'a>)) {
+        // Where each hint is next, once it has been looked for.
+        let mut hints = Vec::from_iter(FINDERS.iter().map(|finder| (finder, None)));
+        let mut at = 0;
+        while at < lines.len() {
+            if self.watched_lines == 0 {
+                for (finder, next) in hints.iter_mut().filter(|(_, next)| *next < Some(at)) {
+                    *next = Some(finder.find(&lines[at..]).map_or(usize::MAX, |found| at + found));
+                }
+                let first = hints.iter().filter_map(|(_, next)| *next).min();
+                let Some(before) = first.and_then(|first| lines.get(at..first)) else { return };
+                at += memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+            }
+            let rest = &lines[at..];
+            let line = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)];
+            at += line.len();
+            self.watched_lines = self.watched_lines.saturating_sub(1);
+            if let Some(streamed) = self.read_like_last(line).or_else(|| self.read_anew(line)) {
+                if streamed.piece.is_some() {
+                    self.watched_lines = WATCHED_LINES;
+                }
+                take(streamed);
+            }
+        }
+    }
+
+    fn read_like_last<'a>(&self, line: &'a [u8]) -> Option<Streamed<'a>> {
+        let (before, after, text_id) = self.template.as_ref()?;
+        let rest = line.strip_prefix(&before[..]).filter(|rest| rest.starts_with(b"\""))?;
+        let (piece, rest) = rest.split_at(string_end(rest, 0)?);
+        let piece = Some(Json::unchecked(piece));
+        rest.starts_with(after).then(|| Streamed {
+            text_id: *text_id,
+            piece,
+            ..Streamed::default()
+        })
+    }
+
+    fn read_anew<'a>(&mut self, line: &'a [u8]) -> Option<Streamed<'a>> {
+        let streamed = read(line)?;
+        if let Some(piece) = streamed.piece.filter(|_| streamed.drafts.is_empty()) {
+            let piece = piece.range_in(line);
+            let end = streamed.last_telling.map_or(line.len(), |last| last.range_in(line).end);
+            let (before, after) = (&line[..piece.start], &line[piece.end..end.max(piece.end)]);
+            self.template = Some((before.into(), after.into(), streamed.text_id));
+        }
+        Some(streamed)
+    }
+}
+
+/// Whether a line that starts so may have a piece or a draft.
+pub fn may_stream(start: &[u8]) -> bool {
+    let line = Json::unchecked(start);
+    let kind = line.get("type").word();
+    FORMATS.iter().any(|format| (format.may_stream)(kind, line))
+}
+
+pub fn read(line: &[u8]) -> Option<Streamed<'_>> {
+    let line = Json::unchecked(line.trim_ascii_start());
+    let kind = line.members().find(|(key, _)| key.word() == b"type")?.1.word();
+    FORMATS.iter().find_map(|format| (format.read)(kind, line))
+}
