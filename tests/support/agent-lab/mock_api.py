@@ -6,6 +6,8 @@ is the truth about calls and tokens. Requests without tools (titles and the like
   ["bash", COMMAND]  ["background", COMMAND]  ["read", PATH]  ["edit", PATH, OLD, NEW]  ["write", PATH, TEXT]
   ["tool", NAME, INPUT]   ["say", TEXT]   ["fail", STATUS]   ["again"]: go back to the first step
   ["usage", INPUT, CACHED, OUTPUT]: the tokens of each later answer
+  ["pace", SECONDS]: the pause after each streamed piece of later answers
+  ["say", TEXT, THOUGHT]: thinks first, on Anthropic's API
 
 `{n}` in a command is the number of its step.
 """
@@ -35,6 +37,14 @@ def names_in(namespace: Json) -> list[str]:
     return [tool["name"] for tool in namespace.get("tools", [])]
 
 
+def block_events(index: int, block: Json, deltas: list[Json]) -> list[Json]:
+    return [
+        {"type": "content_block_start", "index": index, "content_block": block},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        {"type": "content_block_stop", "index": index},
+    ]
+
+
 class Model(ThreadingHTTPServer):
     daemon_threads = True
 
@@ -45,11 +55,14 @@ class Model(ThreadingHTTPServer):
         self.repo = repo
         self.lock = threading.Lock()
         self.usage = [1000, 5000, 200]
+        self.pace = 0.0
 
     def play(self, steps: list[Step]) -> Iterator[Step]:
         for n, step in enumerate(itertools.cycle(steps[:-1]) if steps[-1] == ["again"] else steps):
             if step[0] == "usage":
                 self.usage = step[1:]
+            elif step[0] == "pace":
+                self.pace = step[1]
             else:
                 yield ["bash", step[1].replace("{n}", str(n))] if step[0] == "bash" else step
 
@@ -87,7 +100,10 @@ class Handler(BaseHTTPRequestHandler):
         if status >= 500:
             self.send_header("retry-after-ms", "10")  # OpenCode would take minutes to give up.
         self.end_headers()
-        self.wfile.write(data)
+        for event in data.splitlines(keepends=True):
+            self.wfile.write(event)
+            if event == b"\n":
+                time.sleep(self.server.pace)
 
     def send_events(self, events: list[Json]) -> None:
         self.send("".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events))
@@ -175,11 +191,14 @@ class Handler(BaseHTTPRequestHandler):
                     "usage": usage | {"output_tokens": output},
                 }
             )
+        blocks = [(block, deltas)]
+        if step[0] == "say" and step[2:]:
+            thoughts = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(step[2])]
+            signature = {"type": "signature_delta", "signature": "signed"}
+            blocks.insert(0, ({"type": "thinking", "thinking": ""}, [*thoughts, signature]))
         return self.send_events([
             {"type": "message_start", "message": message | {"content": [], "stop_reason": None, "usage": usage}},
-            {"type": "content_block_start", "index": 0, "content_block": block},
-            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
-            {"type": "content_block_stop", "index": 0},
+            *(event for index, block in enumerate(blocks) for event in block_events(index, *block)),
             {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": output}},
             {"type": "message_stop"},
         ])  # fmt: skip
@@ -219,8 +238,13 @@ class Handler(BaseHTTPRequestHandler):
             "input_tokens": fresh + cached, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output,
             "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": fresh + cached + output,
         }  # fmt: skip
+        growth: list[Json] = []
+        if kind == "say" and self.server.pace:
+            growth.append({"type": "response.output_item.added", "item": item | {"content": []}})
+            growth += [{"type": "response.output_text.delta", "delta": piece} for piece in pieces(given[0])]
         self.send_events([
             {"type": "response.created", "response": {"id": f"resp_{name}"}},
+            *growth,
             {"type": "response.output_item.done", "item": item},
             {"type": "response.completed", "response": {"id": f"resp_{name}", "usage": usage}},
         ])  # fmt: skip
@@ -230,7 +254,7 @@ class Handler(BaseHTTPRequestHandler):
         kind, *given = step
         streamed = "stream" in self.path
         if kind == "say":
-            parts = [{"text": piece} for piece in (pieces(given[0]) if streamed else given)]
+            parts = [{"text": piece} for piece in (pieces(given[0]) if streamed else given[:1])]
         elif kind == "tool":
             parts = [{"functionCall": {"name": given[0], "args": given[1]}}]
         else:

@@ -27,6 +27,7 @@ mod git;
 mod isolation;
 mod limits;
 mod recording;
+mod secrets;
 mod sessions;
 mod shim;
 mod withholding;

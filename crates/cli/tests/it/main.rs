@@ -7,5 +7,6 @@ mod imports;
 mod journal;
 mod masking;
 mod mcp;
+mod pieces;
 mod supervision;
 mod urls;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
 use testkit::http::{NDJSON, TEXT, batch, status_on, texts};
-use testkit::{TestServer, fake_token, ndjson, wait_for, wait_until};
+use testkit::{TestServer, assert_hidden, fake_token, ndjson, wait_for, wait_until};
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -58,6 +58,49 @@ fn secrets_are_masked_wherever_they_stand_and_however_they_are_cut() {
     let stored = server.sandbox.logs(&["s", "--json"]) + &server.sandbox.status("s").to_string();
     assert!((4..secret.len() - 8).all(|at| !stored.contains(&secret[at..at + 8])), "{stored}");
     assert!(!stored.contains(&server.token[8..24]));
+}
+
+#[test]
+fn a_secret_cut_between_two_batches_is_masked_also_by_a_server_that_saw_only_the_second() {
+    for is_restarted in [false, true] {
+        let (mut server, token) = (TestServer::new(), fake_token(1));
+        let line = format!("use {token} now");
+        let send = |server: &TestServer, cut: usize, number: &str, record| {
+            let producer = ("Tailspool-Producer", "p");
+            let headers = [NDJSON, producer, ("Tailspool-Batch", number)];
+            server.post(&format!("s{cut}"), &headers, ndjson([record])).ok();
+        };
+        for cut in 1..line.len() {
+            send(&server, cut, "1", json!({"text": line[..cut], "partial": true}));
+        }
+        if is_restarted {
+            server.restart(Signal::KILL);
+        }
+        for cut in 1..line.len() {
+            send(&server, cut, "2", json!({"text": line[cut..]}));
+            let stored = server.sandbox.logs(&[&format!("s{cut}"), "--raw"]);
+            assert_hidden(&token, &stored);
+            assert!(stored.starts_with("use ") && stored.ends_with("] now\n"), "{stored}");
+        }
+    }
+}
+
+#[test]
+fn a_key_in_pieces_is_masked_when_each_is_a_batch_and_the_server_restarts() {
+    let (mut server, token) = (TestServer::new(), fake_token(1));
+    let text = format!("Use the {token} now");
+    for (index, piece) in text.as_bytes().chunks(8).enumerate() {
+        let content = str::from_utf8(piece).unwrap();
+        let line =
+            json!({"type": "message", "role": "assistant", "content": content, "delta": true});
+        server.post("s", &[TEXT], format!("{line}\n")).ok();
+        if index == 2 {
+            server.restart(Signal::KILL);
+        }
+    }
+    let lines = server.sandbox.call(&["logs", "s", "--raw"]).json();
+    let joined = String::from_iter(lines.iter().map(|line| line["content"].as_str().unwrap()));
+    assert_eq!(joined, "Use the [redacted:secret] now");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Each line once, or a gap.
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
-use testkit::{fake_token, wait_until};
+use testkit::{fake_token, random_alphanumeric, wait_until};
 
 use super::{ENGINES, Engine, Lab};
 
@@ -70,6 +70,22 @@ fn a_secret_is_masked_across_fragments_and_across_a_restart() {
     for told in [story[1].trim_start(), &story[3]] {
         assert!(told.starts_with("[redacted:") && told.ends_with(']'), "{told}");
     }
+}
+
+#[test]
+fn a_private_key_is_masked_after_a_restart_long_after_its_start() {
+    let Some(lab) = Lab::start(Engine::Docker) else { return };
+    let [first, second] = [1, 2].map(|seed| random_alphanumeric(64, seed));
+    // The daemon is asked again only for the last seconds.
+    let begin = format!("-----BEGIN {} KEY-----", "PRIVATE");
+    lab.run("slow", &[], &format!("echo {begin}; sleep 3; echo {first}; await on; echo {second}"));
+    let collector = lab.follow(&[]);
+    lab.await_last("slow", "[redacted:private-key]");
+    drop(collector);
+    lab.allow("on");
+    lab.docker(&["wait", "slow"]);
+    lab.once(&[]).exits(0);
+    assert_eq!(lab.story("slow")[2..4], ["[redacted:private-key]"; 2]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
-use testkit::{Process, binary, output_of};
+use testkit::{Process, binary, output_of, random_alphanumeric};
 
 use super::lab::{Collector, Mode, Namespace, container, eventually};
 
@@ -292,4 +292,29 @@ fn a_silent_pod_that_is_deleted_by_force_keeps_its_last_words() {
     let written = std::io::read_to_string(file).unwrap();
     let written = written.lines().map(|entry| entry.split_once(" F ").unwrap().1);
     assert_eq!(lines(&collector.story("agent", &[])), Vec::from_iter(written));
+}
+
+#[test]
+fn a_private_key_is_masked_after_a_restart_long_after_its_start() {
+    let Some(namespace) = Namespace::new("key") else { return };
+    let mut collectors = namespace.collectors(&[]);
+    let [first, second] = [1, 2].map(|seed| random_alphanumeric(64, seed));
+    // The kubelet is asked again only for the last seconds.
+    let script = format!(
+        "echo -----BEGIN {} KEY-----; sleep 3; echo {first}; \
+         until [ -e /signals/on ]; do sleep 0.1; done; echo {second}",
+        "PRIVATE"
+    );
+    namespace.run("job", &script);
+    for collector in &mut collectors {
+        collector.await_story("job", "main: [redacted:private-key]", 1);
+        collector.kill();
+    }
+    namespace.signal("on");
+    namespace.await_success("job");
+    for collector in &collectors {
+        collector.once();
+        let story = collector.story("job", &[]);
+        assert_eq!(lines(&story)[1..], ["[redacted:private-key]"; 2], "{:?}", collector.mode);
+    }
 }

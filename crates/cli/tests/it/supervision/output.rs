@@ -191,3 +191,20 @@ fn a_background_process_does_not_make_us_hold_a_descriptor_that_it_closed() {
         wait; kill $(cat pid)"#;
     assert_eq!(rig.finish(rig.program("sh").args(["-c", script])).code(), 0);
 }
+
+#[test]
+fn a_screen_is_passed_on_unchanged_and_its_text_is_there_before_a_kill() {
+    let (rig, token) = (Rig::new(), fake_token(1));
+    let drawn =
+        format!("\x1b[?1049h\x1b[3;1Hthe\x1b[5Gpassword:\x1b[15Ghunter2\x1b[5;1H{}", &token[..14]);
+    rig.write("drawn", &drawn);
+    let shown = "the password: [redacted:password]\n[redacted:secret]\n";
+    assert_eq!(rig.run(&["--tty"], "cat drawn").text(), drawn);
+    assert_eq!(rig.recorded("stdout"), shown.as_bytes());
+
+    let run = rig.start(&mut rig.shell(&["--tty"], "cat drawn; printf '\\033[9;1H'; sleep 600"));
+    wait_until("the screen's text", || rig.recorded("stdout") == shown.repeat(2).as_bytes());
+    run.signal(Signal::KILL);
+    run.finish();
+    assert_eq!(rig.recorded("stdout"), shown.repeat(2).as_bytes());
+}

@@ -3,7 +3,9 @@
 
 use rustix::process::Signal;
 use testkit::tools::{command_works, python};
-use testkit::{is_alive, process_state, send_signal, support_file, wait_until};
+use testkit::{
+    assert_hidden, fake_token, is_alive, process_state, send_signal, support_file, wait_until,
+};
 
 use super::rig::Rig;
 
@@ -206,4 +208,59 @@ fn closing_the_terminal_ends_the_run() {
         wait_until("the run to end", || session.rig.listing()["state"] == "exited");
         assert_eq!(session.rig.listing()["exit_code"], 129);
     }
+}
+
+#[test]
+fn a_token_typed_into_bash_is_masked_however_it_is_wrapped_and_mended() {
+    for (setup, inputrc) in [
+        ("", ""),
+        ("", "set enable-bracketed-paste off"),
+        // The line then scrolls sideways.
+        ("TERM=dumb", ""),
+    ] {
+        let Some(session) = Session::open() else { return };
+        session.rig.write("inputrc", &format!("{inputrc}\n"));
+        session.enter(&format!("{setup} INPUTRC=inputrc PS1='in> ' {WITH_PTY} bash --norc"));
+        let tokens = [1, 2, 3].map(fake_token);
+        let type_slowly = |text: &str| text.chars().for_each(|key| session.press(&key.to_string()));
+        let finish = |number: u32| {
+            session.enter(&format!("; echo done-$((0+{number}))"));
+            session.expect(&format!("done-{number}\nin>"));
+        };
+        session.expect("\nin>");
+        session.tmux(&["send-keys", "-l", &format!(": {}", "word ".repeat(20))]);
+        type_slowly(&tokens[0]);
+        finish(1);
+
+        type_slowly(&format!(": {}x", &tokens[1][..14]));
+        session.press("BSpace");
+        type_slowly(&tokens[1][14..]);
+        finish(2);
+
+        session.tmux(&["resize-window", "-x", "30", "-y", "40"]);
+        type_slowly(&format!(": {}{}", &tokens[2][..10], &tokens[2][14..]));
+        session.tmux(&["send-keys", "-N", "26", "Left"]);
+        type_slowly(&tokens[2][10..14]);
+        session.press("C-e");
+        finish(3);
+        session.enter("exit");
+        session.expect("done-3*ready$");
+
+        let recorded = String::from_utf8(session.rig.recorded("stdout")).unwrap();
+        tokens.iter().for_each(|token| assert_hidden(&token[4..], &recorded));
+        assert!(
+            ["word word", "done-1", "done-3"].iter().all(|it| recorded.contains(it)),
+            "{recorded}"
+        );
+    }
+}
+
+#[test]
+fn masked_output_still_draws_on_the_users_terminal() {
+    let Some(session) = Session::open() else { return };
+    session
+        .rig
+        .write("draw", r"printf '\033[2J\033[9;1Hlow\033[3;1Hhigh password=hunter2\033[12;1H'");
+    session.enter("tailspool run --name job --tty --mask-output -- sh draw");
+    session.expect("high password=[redacted:password]\n\n\n\n\n\nlow");
 }
