@@ -81,6 +81,14 @@ impl CutMasker {
         }
     }
 
+    /// Ends the input and releases the rest.
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        match self.unsent {
+            Some(_) => self.settle(Settle::AsItStands, out),
+            None => self.masker.finish(out),
+        }
+    }
+
     /// Says that the input so far was itself masked, and cut. If a marker ends it, the word that
     /// follows is the rest of that secret.
     pub fn resume_masked(&mut self) {

@@ -29,8 +29,7 @@ mod triggers;
 
 pub use cut::{CutMasker, Settle};
 pub use find::{PatternError, token_recipes};
-pub use locate::{Found, is_plain_word, with_key_stand_ins};
-pub use marker::OPENING as MARKER_OPENING;
+pub use locate::{Found, is_plain_word, masked_ranges, with_key_stand_ins};
 pub use masker::Masker;
 pub use outer::{OuterMasker, OuterRules};
 pub use rules::{Rules, SecretSource};

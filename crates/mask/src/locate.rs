@@ -3,7 +3,9 @@
 
 use std::ops::Range;
 
-use crate::marker::Marker;
+use memchr::memmem;
+
+use crate::marker::{self, Marker};
 use crate::masker::Stream;
 use crate::{MAX_HELD_BYTES, Rules, shape};
 
@@ -51,7 +53,15 @@ impl Found {
 impl Rules {
     /// The secrets of a whole text, sorted by their starts. They may overlap.
     pub fn locate(&self, text: &[u8]) -> Vec<Found> {
-        Stream::locate(self, text)
+        let mut found = Stream::locate(self, text);
+        // Another process's rules only give the masked text.
+        if let Some(masked) = self.outer_chain().push(text, true) {
+            let ranges = masked_ranges(text, &masked).into_iter().map(|(range, _)| range);
+            let ranges = ranges.filter(|range| !range.is_empty());
+            found.extend(ranges.map(|range| Found { range, kind: "known" }));
+            found.sort_by_key(|secret| secret.range.start);
+        }
+        found
     }
 
     /// The ending of a text that breaks off, if it is probably the start of a secret: too short to
@@ -96,11 +106,36 @@ impl Rules {
     }
 }
 
+/// Each range of `written` that is gone, with the end of what stands for it in `masked`. Where that is
+/// ambiguous it is a guess, but what the ranges leave is always in `masked` too.
+pub fn masked_ranges(written: &[u8], masked: &[u8]) -> Vec<(Range<usize>, usize)> {
+    let (mut changes, mut old, mut new) = (Vec::new(), 0, 0);
+    loop {
+        let same = written[old..].iter().zip(&masked[new..]).take_while(|(a, b)| a == b).count();
+        (old, new) = (old + same, new + same);
+        if old == written.len() {
+            changes.extend((new < masked.len()).then_some((old..old, masked.len())));
+            return changes;
+        }
+        if masked[new..].starts_with(marker::OPENING) {
+            new += memchr::memchr(b']', &masked[new..]).map_or(0, |end| end + 1);
+        }
+        let rest = &written[old + 1..];
+        let gone = match memmem::find(&masked[new..], marker::OPENING) {
+            Some(kept) => memmem::find(rest, &masked[new..new + kept]),
+            None => rest.len().checked_sub(masked.len() - new),
+        };
+        let end = old + 1 + gone.unwrap_or(rest.len());
+        changes.push((old..end, new));
+        old = end;
+    }
+}
+
 /// Puts made-up key material in the place of each marker of a private key. No rule looks past a
 /// marker, so only this tells a masker that the lines which follow may be more of that key.
 pub fn with_key_stand_ins(masked: &[u8]) -> Vec<u8> {
     let (mut out, mut at) = (Vec::with_capacity(masked.len()), 0);
-    for start in memchr::memmem::find_iter(masked, KEY_MARKER) {
+    for start in memmem::find_iter(masked, KEY_MARKER) {
         let starts_word = !masked[..start].last().is_some_and(|&byte| shape::is_word_byte(byte));
         out.extend_from_slice(&masked[at..start]);
         out.extend_from_slice(if starts_word { KEY_STAND_IN } else { KEY_MARKER });

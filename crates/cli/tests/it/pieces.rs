@@ -3,7 +3,9 @@
 use std::fs;
 
 use serde_json::json;
-use testkit::{Sandbox, fake_token, ndjson, output_of, random_alphanumeric, wait_until};
+use testkit::{
+    Sandbox, assert_hidden, binary, fake_token, ndjson, output_of, random_alphanumeric, wait_until,
+};
 
 fn in_pieces(text: &str) -> String {
     ndjson(text.as_bytes().chunks(8).map(|piece| {
@@ -51,4 +53,22 @@ fn a_piece_is_shown_while_the_model_stalls_and_the_rest_of_its_secret_is_masked(
     recorder.write(rest);
     assert!(recorder.finish().success());
     assert_eq!(joined(&sandbox, "s"), "Use the [redacted:secret] now");
+}
+
+#[test]
+fn what_exec_keeps_inside_a_run_has_none_of_the_runs_secrets_in_pieces_or_on_a_screen() {
+    let (sandbox, known) = (Sandbox::new(), random_alphanumeric(30, 2));
+    let pieces = in_pieces(&format!("Use {known} {}and {known}", "or not ".repeat(300)));
+    let (head, rest) = known.split_at(5);
+    fs::write(sandbox.path("secret"), &known).unwrap();
+    fs::write(sandbox.path("output"), format!("{pieces}\x1b[Hthe key is {head}\n{rest}")).unwrap();
+    let exec = [binary(), "exec", "--", "cat", "output"];
+    let mut run = sandbox.command(&["run", "--name", "job", "--secret-file", "secret", "--"]);
+    output_of(run.args(exec).current_dir(sandbox.path("")), b"").exits(0);
+
+    let streams = sandbox.call(&["ls", "--json"]).exits(0).json();
+    let mut names = streams.iter().filter_map(|stream| stream["name"].as_str());
+    let kept = sandbox.logs(&[names.find(|name| name.contains("exec")).unwrap(), "--raw"]);
+    assert_hidden(&known, &kept);
+    assert_eq!(kept.matches("[redacted:known]").count(), 4, "{kept}");
 }

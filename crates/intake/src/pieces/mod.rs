@@ -179,16 +179,17 @@ impl Pieces {
             let latest = self.texts.len() - 1;
             self.texts[latest].add(&piece.string(), place(piece));
             if self.texts.len() > MAX_TEXTS {
-                self.end_text(0, Settle::Warily);
+                self.texts[0].settle(Settle::Warily);
+                self.end_text(0);
             }
         } else if let Some(index) = known.filter(|_| streamed.ends) {
-            self.end_text(index, Settle::AsItStands);
+            self.end_text(index);
         }
     }
 
-    fn end_text(&mut self, index: usize, how: Settle) {
+    fn end_text(&mut self, index: usize) {
         let mut text = self.texts.remove(index);
-        text.settle(how);
+        text.finish();
         text.take_edits(&mut self.edits);
         self.masked_in_ended += text.masked();
     }

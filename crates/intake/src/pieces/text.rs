@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use memchr::memmem;
-use tailspool_mask::{CutMasker, MARKER_OPENING, Rules, Settle};
+use tailspool_mask::{CutMasker, Rules, Settle, masked_ranges};
 
 pub(super) struct StreamedText {
     pub id: u64,
@@ -48,6 +47,12 @@ impl StreamedText {
         self.share_out();
     }
 
+    pub fn finish(&mut self) {
+        self.mask();
+        self.masker.finish(&mut self.masked);
+        self.share_out();
+    }
+
     pub fn resume_masked(&mut self) {
         self.masker.resume_masked();
     }
@@ -64,7 +69,7 @@ impl StreamedText {
     /// Each piece keeps what is left of its text, and the markers of the secrets that start in it.
     fn share_out(&mut self) {
         let (written, masked) = (self.written.as_str(), String::from_utf8_lossy(&self.masked));
-        let changes = if written == masked { Vec::new() } else { changes(written, &masked) };
+        let changes = masked_ranges(written.as_bytes(), masked.as_bytes());
         let (mut start, mut new_start) = (0, 0);
         for (end, place) in self.pieces.drain(..).filter(|_| !changes.is_empty()) {
             let last = changes[..changes.partition_point(|(old, _)| old.start < end)].last();
@@ -82,31 +87,5 @@ impl StreamedText {
         self.written.clear();
         self.masked.clear();
         self.read = 0;
-    }
-}
-
-/// Each range of `written` that is gone, with the end of what stands for it in `masked`. A wrong guess
-/// only moves text from one piece to another.
-fn changes(written: &str, masked: &str) -> Vec<(Range<usize>, usize)> {
-    let (written, masked) = (written.as_bytes(), masked.as_bytes());
-    let (mut changes, mut old, mut new) = (Vec::new(), 0, 0);
-    loop {
-        let same = written[old..].iter().zip(&masked[new..]).take_while(|(a, b)| a == b).count();
-        (old, new) = (old + same, new + same);
-        if old == written.len() {
-            changes.push((old..old, masked.len()));
-            return changes;
-        }
-        if masked[new..].starts_with(MARKER_OPENING) {
-            new += memchr::memchr(b']', &masked[new..]).map_or(0, |end| end + 1);
-        }
-        let rest = &written[old + 1..];
-        let gone = match memmem::find(&masked[new..], MARKER_OPENING) {
-            Some(kept) => memmem::find(rest, &masked[new..new + kept]),
-            None => rest.len().checked_sub(masked.len() - new),
-        };
-        let end = old + 1 + gone.unwrap_or(rest.len());
-        changes.push((old..end, new));
-        old = end;
     }
 }
