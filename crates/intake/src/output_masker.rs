@@ -59,11 +59,12 @@ impl OutputMasker {
     }
 
     /// When [`Self::release_due`] has something to do.
-    pub(crate) fn deadline(&self) -> Option<Instant> {
+    pub fn deadline(&self) -> Option<Instant> {
         self.screen.deadline().into_iter().chain(self.lines.pieces.deadline()).min()
     }
 
-    pub(crate) fn release_due(&mut self, now: Instant, out: &mut Vec<u8>) {
+    /// Appends to `out` what has waited long enough for more input.
+    pub fn release_due(&mut self, now: Instant, out: &mut Vec<u8>) {
         self.screen.release_due(now, &mut Masking { lines: &mut self.lines, out });
         if self.lines.pieces.deadline().is_some_and(|due| due <= now) {
             self.lines.mask(out, |pieces, sink| pieces.settle(Settle::Warily, sink));

@@ -91,6 +91,12 @@ fn read_all(
     Ok(())
 }
 
+/// Waits until `input` can be read. False if the deadline comes first.
+pub fn await_input(input: BorrowedFd<'_>, deadline: Option<Instant>) -> io::Result<bool> {
+    let wait = deadline.map(|due| due.saturating_duration_since(Instant::now()));
+    Ok(wait != Some(Duration::ZERO) && ready(input, None, wait)?.0)
+}
+
 /// Whether each of the two can be read without waiting.
 fn ready(
     input: BorrowedFd<'_>,

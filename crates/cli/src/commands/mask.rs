@@ -1,10 +1,12 @@
 //! `tailspool mask`.
 
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use anyhow::{Context as _, Result};
-use tailspool_intake::OutputMasker;
+use tailspool_intake::{OutputMasker, await_input};
 
 use crate::context::Context;
 use crate::masking::MaskArgs;
@@ -21,8 +23,13 @@ impl Args {
         let mut masker = OutputMasker::new(self.mask.rules(&context.config)?);
         let (mut input, mut masked) = (vec![0; 128 * 1024], Vec::new());
         loop {
-            let len = io::stdin().read(&mut input).context("cannot read stdin")?;
             masked.clear();
+            if !await_input(io::stdin().as_fd(), masker.deadline()).context("cannot read stdin")? {
+                masker.release_due(Instant::now(), &mut masked);
+                Stdout.write_all(&masked)?;
+                continue;
+            }
+            let len = io::stdin().read(&mut input).context("cannot read stdin")?;
             match len {
                 0 => masker.finish(&mut masked),
                 _ => masker.push(&input[..len], &mut masked),

@@ -61,7 +61,11 @@ fn what_exec_keeps_inside_a_run_has_none_of_the_runs_secrets_in_pieces_or_on_a_s
     let pieces = in_pieces(&format!("Use {known} {}and {known}", "or not ".repeat(300)));
     let (head, rest) = known.split_at(5);
     fs::write(sandbox.path("secret"), &known).unwrap();
-    fs::write(sandbox.path("output"), format!("{pieces}\x1b[Hthe key is {head}\n{rest}")).unwrap();
+    fs::write(
+        sandbox.path("output"),
+        format!("{pieces}\x1b[2J\x1b[Hthe key that the program wraps is {head}\n{rest}"),
+    )
+    .unwrap();
     let exec = [binary(), "exec", "--", "cat", "output"];
     let mut run = sandbox.command(&["run", "--name", "job", "--secret-file", "secret", "--"]);
     output_of(run.args(exec).current_dir(sandbox.path("")), b"").exits(0);

@@ -34,12 +34,12 @@ pub(crate) trait Sink {
 }
 
 pub(crate) struct Screen {
-    is_masking: bool,
+    rules: Arc<Rules>,
     /// Columns and rows, if the output comes from a terminal.
     size: Option<(usize, usize)>,
     /// The end of what has passed since the last drawing.
     earlier: Vec<u8>,
-    /// The end of the input, which may be half a control or half a character.
+    /// The end of the input, which may be half a control, half a character or a typing mistake.
     undecided: Vec<u8>,
     emulator: Option<Box<Emulator>>,
     transcript: Transcript,
@@ -50,7 +50,7 @@ pub(crate) struct Screen {
 impl Screen {
     pub fn new(rules: Arc<Rules>) -> Self {
         Self {
-            is_masking: rules.is_enabled(),
+            rules: rules.clone(),
             size: None,
             earlier: Vec::new(),
             undecided: Vec::new(),
@@ -67,7 +67,7 @@ impl Screen {
 
     pub fn push(&mut self, input: &[u8], now: Instant, sink: &mut dyn Sink) {
         // Whoever turns masking off for a pipe wants its bytes.
-        if !self.is_masking && self.size.is_none() {
+        if !self.rules.is_enabled() && self.size.is_none() {
             return sink.write(input);
         }
         let mut joined = std::mem::take(&mut self.undecided);
@@ -76,7 +76,10 @@ impl Screen {
             joined.extend_from_slice(input);
             rest = &joined;
         }
-        let decided = rest.len() - moves::undecided_len(rest, self.size.is_some());
+        let decided = match self.may_be_typing_mistake(rest) {
+            true => 0,
+            false => rest.len() - moves::undecided_len(rest, self.size.is_some()),
+        };
         self.undecided = rest[decided..].to_vec();
         rest = &rest[..decided];
         while !rest.is_empty() {
@@ -117,6 +120,17 @@ impl Screen {
 
     pub fn masked(&self) -> u64 {
         self.transcript.masked()
+    }
+
+    /// Whether `input` goes on from half a secret on a terminal. A wrong key would make that look
+    /// harmless before a backspace takes it back, so such input waits for a control.
+    fn may_be_typing_mistake(&self, input: &[u8]) -> bool {
+        let line_start = memchr::memrchr(b'\n', &self.earlier).map_or(0, |newline| newline + 1);
+        self.size.is_some()
+            && line_start < self.earlier.len()
+            && input.len() < MAX_COLUMNS
+            && !input.iter().any(u8::is_ascii_control)
+            && self.rules.begun_secret(&self.earlier[line_start..]).is_some()
     }
 
     /// Passes lines on up to the first move, and returns what is left to draw.

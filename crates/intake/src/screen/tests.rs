@@ -212,6 +212,18 @@ fn a_typed_line_goes_out_as_it_was_entered_and_output_after_it_is_exact() {
 }
 
 #[test]
+fn a_wrong_key_in_a_secret_does_not_let_its_start_out_where_the_terminal_itself_echoes() {
+    let token = format!("ghp_{}", random(36, 1));
+    let (mut masker, mut out) = (OutputMasker::new(Arc::new(Rules::builtin())), Vec::new());
+    masker.set_terminal_size(80, 24);
+    for key in format!("$ use {}!\x08 \x08{}\r\n", &token[..14], &token[14..]).bytes() {
+        masker.push(&[key], &mut out);
+    }
+    masker.finish(&mut out);
+    assert_eq!(String::from_utf8(out).unwrap(), "$ use \n$ use [redacted:github]\n");
+}
+
+#[test]
 fn a_secret_that_is_named_last_is_not_sent_while_it_is_typed() {
     let (mut rig, value) = (Rig::new(TERMINAL), random(16, 1));
     rig.print("\x1b[?2004h$ ", 9000).print(&value, 9000);

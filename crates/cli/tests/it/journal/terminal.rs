@@ -38,6 +38,14 @@ fn a_recording_of_a_terminal_is_masked_and_stored_as_the_screen_showed_it() {
 }
 
 #[test]
+fn mask_shows_a_screen_while_its_input_is_still_open() {
+    let sandbox = Sandbox::new();
+    let mut mask = sandbox.spawn(&["mask"]);
+    mask.write("\x1b[2;1Hpassword:\x1b[11Ghunter2\x1b[4;1H");
+    assert_eq!(mask.stdout_lines().next().as_deref(), Some("password: [redacted:password]"));
+}
+
+#[test]
 fn no_other_output_carries_a_recorded_control_character_to_the_terminal() {
     let sandbox = Sandbox::new();
     let hostile = "k\x1b[2J=\x1b]0;x\x07\u{9b}2J";
