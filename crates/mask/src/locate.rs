@@ -68,7 +68,7 @@ impl Rules {
     /// be one yet, and too long to be shown if it is.
     pub fn begun_secret(&self, text: &[u8]) -> Option<Found> {
         let context = &text[text.len().saturating_sub(MAX_HELD_BYTES)..];
-        let (before, ending) = context.split_at(context.len() - self.undecided_len(context));
+        let (before, ending) = context.split_at(context.len() - self.suspected_len(context));
         if ending.len() < MIN_BEGUN_LEN {
             return None;
         }
@@ -78,13 +78,12 @@ impl Rules {
                 |it: &&Found| it.range.start <= before.len() + 1 && it.range.end >= context.len();
             found.iter().find(covers).map(|secret| (secret.kind, secret.range.end))
         };
-        // Any long random word is held from its middle, in case its end shows it to be a key.
-        let starts_word = !before.last().is_some_and(u8::is_ascii_alphanumeric);
         let is_key = !is_plain_word(ending)
             && kind_with(KEY_STAND_IN).is_some_and(|(kind, _)| kind == KEY_KIND);
-        let is_begun = is_key || starts_word && ending.len() < JUDGED_LEN && !shape::looks_written(ending)
+        let is_begun = is_key
+            || ending.len() < JUDGED_LEN && !shape::looks_written(ending)
             // A vendor's prefix, a known value or a user's pattern needs no name before it.
-            || self.undecided_len(ending) == ending.len()
+            || self.suspected_len(ending) == ending.len()
             || kind_with(b"@host").is_some_and(|(_, end)| end == context.len());
         let kind = if is_key { KEY_KIND } else { "secret" };
         let found = Found { range: text.len() - ending.len()..text.len(), kind };
@@ -99,10 +98,10 @@ impl Rules {
         found
     }
 
-    fn undecided_len(&self, text: &[u8]) -> usize {
+    fn suspected_len(&self, text: &[u8]) -> usize {
         let mut stream = Stream::default();
         stream.push(self, text, false, &mut Vec::new());
-        stream.held().min(text.len())
+        stream.suspected().min(text.len())
     }
 }
 

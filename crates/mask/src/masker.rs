@@ -109,6 +109,17 @@ impl Stream {
         self.buffer.held() - self.released_early
     }
 
+    /// How much is held because something before it or in it tells of a secret. Hashes and other random
+    /// words are held too, only in case a mark follows them.
+    pub fn suspected(&self) -> usize {
+        let plain = self.buffer.plain();
+        let starts = [Some(self.probe_queue.held_from()), find::data_source_ending(plain)];
+        match starts.into_iter().flatten().fold(plain.len(), usize::min) {
+            start if start <= self.buffer.released() => self.held(),
+            start => plain.len() - start,
+        }
+    }
+
     pub fn push(&mut self, rules: &Rules, input: &[u8], ended: bool, out: &mut Vec<u8>) {
         let Some(lexicon) = rules.lexicon() else { return out.extend_from_slice(input) };
         let context = &Context { rules, lexicon: &lexicon };

@@ -32,6 +32,7 @@ mod vendors;
 
 pub use known::KnownValues;
 pub use patterns::{PatternError, Patterns};
+pub use urls::data_source_ending;
 pub use vendors::token_recipes;
 
 use crate::rules::{Lexicon, Rules};
