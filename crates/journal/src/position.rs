@@ -4,6 +4,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::bytes::{Input, Put};
 use crate::{Micros, Snapshot};
 
 /// Tells a stream from an earlier one of the same name.
@@ -126,6 +127,18 @@ impl Epochs {
     /// For a store that has no room for the skips. Its blocks still tell their epochs.
     pub fn forget_skips(&mut self) {
         self.skips.clear();
+    }
+
+    pub(crate) fn put_with_skips(&self, out: &mut Vec<u8>) {
+        self.put(out);
+        out.put_len(self.skips.len());
+        self.skips.iter().for_each(|&skip| out.put_varint(skip.into()));
+    }
+
+    pub(crate) fn take_with_skips(input: &mut Input<'_>) -> Option<Self> {
+        let epochs = Self::take(input)?;
+        let skips = (0..input.count()?).map(|_| input.varint()?.try_into().ok());
+        Some(Self { skips: skips.collect::<Option<_>>()?, ..epochs })
     }
 
     pub(crate) fn set_skips(&mut self, skips: impl Iterator<Item = u32>) {

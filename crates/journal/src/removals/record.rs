@@ -109,7 +109,7 @@ impl RemovedStream {
         out.put(self.updated.to_le_bytes());
         out.put_varint(self.first_seq);
         out.put_varint(self.next_seq);
-        self.epochs.put(out);
+        self.epochs.put_with_skips(out);
         out.put_len(StreamState::ALL.iter().position(|&it| it == self.state).unwrap_or(0));
         RunStatus::put(self.run, out);
     }
@@ -120,7 +120,7 @@ impl RemovedStream {
             updated: input.i64()?,
             first_seq: input.varint()?,
             next_seq: input.varint().filter(|&seq| seq > 0)?,
-            epochs: Epochs::take(input)?,
+            epochs: Epochs::take_with_skips(input)?,
             state: *StreamState::ALL.get(input.count()?)?,
             run: RunStatus::take(input)?,
         })

@@ -4,7 +4,7 @@ use crate::{Epochs, Identity, Labels, MemoryStore, RUN_LABEL, RunStatus, Store, 
 fn removal(name: &str, nonce: u64, labels: &[(&str, &str)]) -> Removal {
     let stream = RemovedStream {
         identity: Identity { created: 5, nonce },
-        epochs: Epochs { base: 1, starts: vec![40], skips: Vec::new() },
+        epochs: Epochs { base: 99, starts: vec![40], skips: vec![98] },
         first_seq: 11,
         next_seq: 101,
         updated: 7,

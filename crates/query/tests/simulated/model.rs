@@ -25,6 +25,8 @@ struct Cursor {
     next: u64,
     /// What it has seen is no longer there, so it must be told.
     owed: Option<GapReason>,
+    /// Lines that went with removed streams before it had read them.
+    removed_unread: u64,
     /// Gaps that it was told of before they had a sequence number.
     told: u64,
     seen: BTreeSet<String>,
@@ -163,6 +165,9 @@ impl World<'_> {
             self.cursors.iter_mut().for_each(|cursor| cursor.scan = None);
             self.rig.machine.lose_power();
             self.accept_power_loss();
+            // It can take a whole stream, which no removal counts.
+            self.notice_replacement();
+            self.cursors.iter_mut().for_each(|cursor| cursor.removed_unread = 0);
         }
     }
 
@@ -212,8 +217,11 @@ impl World<'_> {
         let was_unreadable = std::mem::replace(&mut self.unreadable, unreadable);
         let identity = stream.ok().map(|stream| stream.identity);
         if std::mem::replace(&mut self.identity, identity) != identity {
-            (self.lines, self.holes, self.synced) = (BTreeMap::new(), BTreeSet::new(), 0);
+            let lines = std::mem::take(&mut self.lines);
+            (self.holes, self.synced) = (BTreeSet::new(), 0);
             for cursor in &mut self.cursors {
+                let unread = lines.range(cursor.next..).count() as u64;
+                cursor.removed_unread += cursor.position.map_or(0, |_| unread);
                 (cursor.next, cursor.told) = (1, 0);
                 cursor.owed = cursor.position.map(|_| GapReason::Replaced);
             }
@@ -248,7 +256,14 @@ impl World<'_> {
                 break;
             };
             if let Some(reason) = cursor.owed.take() {
-                assert_eq!(seen, Seen::Gap(reason, None));
+                // A removal is counted, with the gaps among its records, if the store can still tell.
+                let unread = std::mem::take(&mut cursor.removed_unread);
+                match seen {
+                    Seen::Gap(GapReason::Replaced, Some(lost)) if reason == GapReason::Replaced => {
+                        assert!(lost >= unread, "{lost} are counted of {unread}");
+                    }
+                    seen => assert_eq!(seen, Seen::Gap(reason, None)),
+                }
                 self.reached.replaced += u64::from(reason == GapReason::Replaced);
                 continue;
             }
