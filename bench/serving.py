@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
-from .harness import BINARY, ROUNDS, Bench, Cost, Row, corpus, in_turns
+from .harness import BINARY, ROUNDS, Bench, Command, Cost, Row, corpus, in_turns
 
 STREAMS, WATCHERS, LINES_A_SECOND, SECONDS = 100, 1000, 10, 15
 SHIPPERS, SHIPPED_LINES = 300, 50_000
@@ -127,7 +127,7 @@ def revocation(bench: Bench) -> Iterator[Row]:
     times = []
     with serving(bench, bench.store) as server:
         for number in range(3 * ROUNDS):
-            create = [BINARY, "token", "create", f"t{number}", "--scope", "read,content"]
+            create: Command = [BINARY, "token", "create", f"t{number}", "--scope", "read,content"]
             token = bench.call(create).decode().strip()
             connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)
             connection.request("GET", "/v1/streams/s/watch", headers={"Authorization": f"Bearer {token}"})

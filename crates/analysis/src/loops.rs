@@ -167,7 +167,7 @@ impl Worker {
         let cycles = (1..).zip(&self.streaks).map(rounds);
         let (count, length, seq) = cycles.min_by_key(|&(count, ..)| std::cmp::Reverse(count))?;
         let streak = self.streaks[length as usize - 1].0;
-        if count < 2 || streak % length != 0 {
+        if count < 2 || !streak.is_multiple_of(length) {
             return None;
         }
         let round = self.steps.range(..length as usize).rev();

@@ -80,7 +80,11 @@ impl Client {
         let ShippedBatch { numbered, body, is_zstd, end, written, receipt } = batch;
         let written = written.map(rfc3339);
         let mark = end.map(|end| format!("{} {}", end.epoch, end.seq));
-        let headers = [(MARK, mark.as_deref()), (RECEIPT, receipt), ("tailspool-written", written.as_deref())];
+        let headers = [
+            (MARK, mark.as_deref()),
+            (RECEIPT, receipt),
+            ("tailspool-written", written.as_deref()),
+        ];
         let headers = Vec::from_iter(headers.iter().filter_map(|&(name, it)| Some((name, it?))));
         let (_, answer) = self.post_with_headers(name, numbered, body, is_zstd, &headers)?;
         Ok(receipt_in(&answer))

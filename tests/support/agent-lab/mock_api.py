@@ -229,7 +229,9 @@ class Handler(BaseHTTPRequestHandler):
             )
         if kind == "tool":
             item = {"type": "function_call", "name": given[0], "arguments": json.dumps(given[1])}
-            item |= {"namespace": tool["name"] for tool in request["tools"] if given[0] in names_in(tool)}
+            for namespace in request["tools"]:
+                if given[0] in names_in(namespace):
+                    item["namespace"] = namespace["name"]
         elif kind != "say" and not (kind in ("edit", "write") and "apply_patch" in tools):
             tool, key = ("exec_command", "cmd") if "exec_command" in tools else ("shell_command", "command")
             item = {"type": "function_call", "name": tool, "arguments": json.dumps({key: command})}

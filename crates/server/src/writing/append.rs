@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use std::io;
 
 use sha2::{Digest, Sha256};
-use tailspool_intake::{BatchId, BatchOutcome, BatchWriter, Conflict, Imported, Origin, OriginMark};
+use tailspool_intake::{
+    BatchId, BatchOutcome, BatchWriter, Conflict, Imported, Origin, OriginMark,
+};
 use tailspool_journal::{CheckpointKey, Labels, Micros, StreamName, now};
 use tailspool_query::JsonRecord;
 
