@@ -83,6 +83,13 @@ fn shell_value(written: &[u8], rest: &[u8]) -> (Option<Vec<u8>>, usize) {
     (value, more_lines)
 }
 
+/// A value as it stands, and as readers take it that unescape a quote anywhere.
+pub fn other_readings(literal: &[u8]) -> [Vec<u8>; 2] {
+    let escapes_quote = |at: usize| matches!(literal[at..], [b'\\', b'"' | b'\'', ..]);
+    let unescaped = (0..literal.len()).filter(|&at| !escapes_quote(at)).map(|at| literal[at]);
+    [literal.to_vec(), unescaped.collect()]
+}
+
 pub fn without_comment(text: &[u8]) -> &[u8] {
     text[..memchr::memmem::find(text, b" #").unwrap_or(text.len())].trim_ascii_end()
 }

@@ -20,7 +20,8 @@ const MAX_NESTING: u8 = 3;
 const GROUPS: &str = "secrets passwords tokens keys credentials creds";
 /// The last words of names that only describe a secret in such a group.
 const LABELS: &str = "name id description comment type kind method mode provider version algorithm \
-    expires ttl scope issuer path file host port region user username";
+    expires ttl scope issuer path file host port region user username model";
+const MIN_CHOSEN_LEN: usize = 8;
 
 #[derive(Default)]
 pub struct Parts {
@@ -58,7 +59,8 @@ impl Parts {
             if let FileLine::Setting { name, value, literal } = line
                 && find::is_secret_name(name)
             {
-                self.implied.extend([value.clone(), literal.to_vec()]);
+                self.implied.insert(value.clone());
+                self.implied.extend(lines::other_readings(literal));
             }
         }
         true
@@ -73,9 +75,9 @@ impl Parts {
                 FileLine::Remark => {}
                 FileLine::Section(name) => in_group = is_group(name),
                 FileLine::Setting { name, ref value, literal } => {
-                    if is_secret(name, in_group) || is_random(value) {
+                    if is_secret(name, in_group) || is_random(value) || is_chosen(name, value) {
                         self.add_value(value);
-                        self.implied.insert(literal.to_vec());
+                        self.implied.extend(lines::other_readings(literal));
                     }
                 }
                 FileLine::Bare(line) if is_key => {
@@ -125,9 +127,12 @@ impl Parts {
                         self.implied.extend(password_of(&login).map(<[u8]>::to_vec));
                     }
                     let is_pair_in_secret = in_secret && pair_name.is_some() && name != key;
+                    let name = name.as_bytes();
+                    let is_password =
+                        matches!(child, Node::Scalar(text) if is_chosen(name, text.as_bytes()));
                     self.add_node(
                         child,
-                        is_pair_in_secret || is_secret(name.as_bytes(), in_secret),
+                        is_pair_in_secret || is_password || is_secret(name, in_secret),
                     );
                 }
             }
@@ -175,7 +180,8 @@ impl Parts {
         self.stated.insert(shortened(line));
         let secret = lines::unquote(lines::without_comment(line));
         let fields = secret.split(|byte| b" \t,;=".contains(byte)).map(lines::unquote);
-        let pieces = fields.filter(|field| is_random(field)).chain(password_of(secret));
+        let pieces = fields.filter(|field| is_random(field) || is_chosen(b"", field));
+        let pieces = pieces.chain(password_of(secret));
         self.implied.extend(pieces.chain([secret]).map(shortened));
     }
 }
@@ -197,8 +203,22 @@ fn is_group(name: &[u8]) -> bool {
 }
 
 fn is_secret(name: &[u8], in_secret: bool) -> bool {
-    let is_label = shape::words(name).last().is_some_and(|word| shape::is_one_of(word, LABELS));
-    find::hints_at_secret(name) || is_group(name) || (in_secret && !is_label)
+    find::hints_at_secret(name) || is_group(name) || (in_secret && !is_label(name))
+}
+
+fn is_label(name: &[u8]) -> bool {
+    shape::words(name).last().is_some_and(|word| shape::is_one_of(word, LABELS))
+}
+
+/// Whether a value is spelled as people make up passwords, and as hosts, regions and paths are not.
+fn is_chosen(name: &[u8], value: &[u8]) -> bool {
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    let has_symbol = value.iter().any(|byte| b"!#$%^&*\"".contains(byte));
+    let kinds = [has_digit, has_symbol, shape::has_both_cases(value)];
+    value.len() >= MIN_CHOSEN_LEN
+        && kinds.into_iter().filter(|&is_there| is_there).count() >= 2
+        && !value.iter().any(|byte| b" \n/:.{".contains(byte))
+        && !is_label(name)
 }
 
 fn is_random(value: &[u8]) -> bool {

@@ -89,6 +89,20 @@ E_TOKEN="back\\slash"
     let secrets = ["tame\"otter", "wild'heron", "shy-badger", "second-half-8", "back\\slash"];
     assert_gives(file, &secrets);
     assert_gives(r#"A_TOKEN="tame\"otter""#, &secrets[..1]);
+    assert_gives(r#"A_TOKEN=tame\"otter"#, &secrets[..1]);
+    assert_gives(r"B_TOKEN='wild\'heron'", &secrets[1..2]);
+}
+
+#[test]
+fn a_value_that_is_spelled_like_a_password_needs_no_telling_name() {
+    for file in [
+        "REGION=eu-central-1\nBILLING=Tame-otter7\nDB_PASSWORD=wild-heron\n",
+        "host: db.internal\nadmin: Tame-otter7\n",
+        r#"{"data":{"app":"billing","db":"Tame-otter7"}}"#,
+        "login,word\nbob,Tame-otter7\n",
+    ] {
+        assert_gives(file, &["Tame-otter7"]);
+    }
 }
 
 #[test]
