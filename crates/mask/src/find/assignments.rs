@@ -195,7 +195,9 @@ impl Name<'_> {
             && let Some(word) = self.previous_word()
             && !str::from_utf8(&word.to_ascii_lowercase()).is_ok_and(names::is_account)
         {
-            let is_verb = word.ends_with(b"s") || shape::is_one_of(word, BEFORE_VERB);
+            let is_verb = word.ends_with(b"s")
+                || self.lead.ends_with(b"'t ")
+                || shape::is_one_of(word, BEFORE_VERB);
             if is_verb {
                 return Ok(Outcome::NOTHING);
             }

@@ -22,9 +22,17 @@ pub struct Bare<'a> {
 
 /// Whether the value is a type or a variable, by its spelling and by the code that goes on after it.
 fn is_operand(bare: &Bare, setting: &Setting) -> bool {
-    // TypeScript's `!` says that it is not null.
+    // TypeScript's `!` says that it is not null, and Kotlin's `?` that it may be.
     let asserted = bare.word.strip_suffix(b"!");
     let word = asserted.unwrap_or(bare.word);
+    if let (Some(name), Form::Colon, b',' | b')') =
+        (word.strip_suffix(b"?"), setting.form, bare.next)
+        && name.iter().all(u8::is_ascii_alphabetic)
+        && shape::has_humps(name)
+        && shape::looks_written(name)
+    {
+        return true;
+    }
     if is_path_to_secret(word) {
         return true;
     }

@@ -13,7 +13,7 @@ const NON_VALUES: &str = "true false null none nil undefined yes no on off n/a n
     present absent found provided configured loaded saved stored generated hashed encrypted hidden masked \
     redacted filtered sensitive omitted default auto always never prompt ask env file files \
     stdin include omit inherit same-origin read write read-only basic bearer digest oauth oauth2 md5 \
-    sha1 sha256 sha512 scram-sha-256 bcrypt argon2 argon2id base64 utf8 utf-8 ed25519 x25519 rsa \
+    sha1 sha256 sha512 scram-sha-256 bcrypt argon2 argon2id base64 base64url utf8 utf-8 ed25519 x25519 rsa \
     added removed reset field policy authentication manager protected hash length strength rotation option flag \
     get post put patch delete create update fail webauthn";
 const PLACEHOLDER_WORDS: &str =
@@ -26,7 +26,7 @@ const STAND_IN_WORDS: &str =
 const ALGORITHM_WORDS: &str = "cram digest scram plus md sha hmac hkdf pbkdf aes gcm cbc rsa ecdsa hs rs es \
     oauth xoauth ntlm gssapi tls chacha poly base url 1 2 5 20 64 128 192 256 384 512 1305 2048 4096";
 /// How forms in other languages ask for a password.
-const PASSWORD_LABELS: [&str; 12] = [
+const PASSWORD_LABELS: [&str; 16] = [
     "passwort",
     "kennwort",
     "mot de passe",
@@ -39,6 +39,10 @@ const PASSWORD_LABELS: [&str; 12] = [
     "salasana",
     "heslo",
     "пароль",
+    "parola",
+    "lozinka",
+    "kata sandi",
+    "adgangskode",
 ];
 
 pub fn is_non_value(value: &[u8]) -> bool {

@@ -82,6 +82,9 @@ fn is_generated(value: &[u8]) -> bool {
         run.len() >= shortest && !is_number(run) && !shape::looks_written(run)
     };
     let is_uuid = value.len() >= 32 && shape::is_hex(value);
+    // As Django and password managers make them.
+    let symbols = b"!#$%^&*@".iter().filter(|symbol| value.contains(symbol));
+    let has_many_symbols = value.len() >= 32 && digits(value) >= 3 && symbols.count() >= 4;
     // `users:7:…` and `uploads/…`
     let mut parts = value.split(|byte| b":/".contains(byte));
     let is_word = |part: &[u8]| {
@@ -90,7 +93,7 @@ fn is_generated(value: &[u8]) -> bool {
             && shape::words(part).any(|word| word.len() >= 4 && shape::is_pronounceable(word))
     };
     value.iter().all(u8::is_ascii_graphic)
-        && (has_long_run || is_uuid || (is_noise && runs().any(is_mixed)))
+        && (has_long_run || is_uuid || has_many_symbols || (is_noise && runs().any(is_mixed)))
         && !parts.any(is_word)
         && (is_number(value) || !is_quantity(value))
 }
@@ -116,9 +119,17 @@ pub fn is_long_word(value: &[u8], name_class: NameClass) -> bool {
         && value.iter().all(|&byte| byte.is_ascii_lowercase() || byte == b'-')
 }
 
+/// As `x-request-id` is, which stands beside `x-api-key` in a list.
+fn is_header_name(text: &[u8]) -> bool {
+    matches!(text, [b'x' | b'X', b'-', ..])
+        && text.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'-')
+        && shape::looks_written(text)
+}
+
 pub fn is_quoted_secret(value: &[u8], name: &[u8], name_class: NameClass) -> bool {
     if !(meets(value, name_class.strictness) || is_long_word(value, name_class))
         || is_harmless(value)
+        || (is_header_name(name) && is_header_name(value))
         || harmless::is_working_directory(name, value)
         || (name_class.kind != SecretKind::Passphrase && harmless::is_translation(value))
     {

@@ -96,8 +96,10 @@ pub fn word(text: &Text, at: usize, section: Section, words_left: u8) -> Scan<Ou
     if words_left == 0 || is_closed || key == b"---" {
         return Ok(Outcome::NOTHING);
     }
-    let has_letters = key.iter().any(u8::is_ascii_alphabetic);
-    let Some(value) = (if has_letters { value_start(text, end)? } else { None }) else {
+    // A bare number is a line's.
+    let may_be_key =
+        key.iter().any(u8::is_ascii_alphabetic) || !key.is_empty() && text.quote(end)?.is_some();
+    let Some(value) = (if may_be_key { value_start(text, end)? } else { None }) else {
         let next = if key.is_empty() { end + text.escape(end)?.0 + 1 } else { end };
         return Ok(go_on(next, section, words_left - 1));
     };
