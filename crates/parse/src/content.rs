@@ -80,6 +80,9 @@ const TEXT_WORDS: &[&str] = &[
     "query",
     "stdout",
     "stderr",
+    "answer",
+    "reply",
+    "assistant",
 ];
 
 /// The words' last three letters: by the last and the one before, a bit for each third.
@@ -228,6 +231,9 @@ mod tests {
             ("args", r#"[ {"a":"private"}]"#, true),
             ("result", r#"[[1], 2, ["private"]]"#, true),
             ("resource.stdout", r#""private""#, true),
+            ("final_answer", r#""private""#, true),
+            ("reply", r#""private""#, true),
+            ("reply", "250", false),
             ("user_prompt", "7", true),
             ("result", "true", false),
             ("stdout", "1024", false),
