@@ -80,10 +80,12 @@ impl Rules {
         };
         let is_key = !is_plain_word(ending)
             && kind_with(KEY_STAND_IN).is_some_and(|(kind, _)| kind == KEY_KIND);
+        let is_url = ending.starts_with(b"http://") || ending.starts_with(b"https://");
         let is_begun = is_key
-            || ending.len() < JUDGED_LEN && !shape::looks_written(ending)
+            || ending.len() < JUDGED_LEN && !shape::looks_written(ending) && !is_url
             // A vendor's prefix, a known value or a user's pattern needs no name before it.
             || self.suspected_len(ending) == ending.len()
+            || open_quote(before, ending).is_some_and(|quote| kind_with(&[quote]).is_some())
             || kind_with(b"@host").is_some_and(|(_, end)| end == context.len());
         let kind = if is_key { KEY_KIND } else { "secret" };
         let found = Found { range: text.len() - ending.len()..text.len(), kind };
@@ -94,7 +96,14 @@ impl Rules {
     pub fn locate_in_cut(&self, text: &[u8]) -> Vec<Found> {
         let mut found = self.locate(text);
         let last_end = found.iter().map(|secret| secret.range.end).max().unwrap_or(0);
-        found.extend(self.begun_secret(text).filter(|begun| begun.range.start >= last_end));
+        // Of a string that is not closed, only the first word has been found.
+        let adds = |begun: &Found| {
+            let (before, ending) = text.split_at(begun.range.start);
+            before.len() >= last_end
+                || last_end < text.len() && open_quote(before, ending).is_some()
+        };
+        found.extend(self.begun_secret(text).filter(adds));
+        found.sort_by_key(|secret| secret.range.start);
         found
     }
 
@@ -103,6 +112,11 @@ impl Rules {
         stream.push(self, text, false, &mut Vec::new());
         stream.suspected().min(text.len())
     }
+}
+
+/// The quote that `ending` follows and does not close.
+fn open_quote(before: &[u8], ending: &[u8]) -> Option<u8> {
+    before.last().copied().filter(|quote| matches!(quote, b'"' | b'\'') && !ending.contains(quote))
 }
 
 /// Each range of `written` that is gone, with the end of what stands for it in `masked`. Where that is

@@ -9,6 +9,7 @@ pub mod json;
 mod level;
 pub mod log_record;
 pub mod ocsf;
+mod python;
 pub mod repetition;
 pub mod terminal;
 

@@ -130,8 +130,7 @@ impl Pieces {
     fn continue_line(&mut self, more: &[u8], out: Out<'_>) {
         let ends = more.ends_with(b"\n");
         let mut line = std::mem::take(&mut self.unfinished);
-        let start = line.bytes.first().or(more.first());
-        if line.is_ordinary || start.is_some_and(|&byte| byte != b'{') {
+        if line.is_ordinary {
             self.unfinished.is_ordinary = !ends;
             return self.pass(more, out);
         }
@@ -177,7 +176,7 @@ impl Pieces {
                 None => self.texts.push(StreamedText::new(streamed.text_id, self.rules.clone())),
             }
             let latest = self.texts.len() - 1;
-            self.texts[latest].add(&piece.string(), place(piece));
+            self.texts[latest].add(&pieces::decoded(piece), place(piece));
             if self.texts.len() > MAX_TEXTS {
                 self.texts[0].settle(Settle::Warily);
                 self.end_text(0);

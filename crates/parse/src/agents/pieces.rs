@@ -1,15 +1,21 @@
 //! Lines that carry a text a few characters at a time, as a model writes it. Masking must read the text
 //! that the pieces make, so this is the one thing about agents that is known while recording.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{claude, gemini, pi};
+use super::{claude, cursor, gemini, pi};
 use crate::json::{Json, string_end};
+use crate::python;
 
-static FORMATS: [&Format; 3] =
-    [&claude::pieces::FORMAT, &gemini::pieces::FORMAT, &pi::pieces::FORMAT];
+static FORMATS: [&Format; 4] = [
+    &claude::pieces::FORMAT,
+    &cursor::pieces::FORMAT,
+    &gemini::pieces::FORMAT,
+    &pi::pieces::FORMAT,
+];
 
 static FINDERS: LazyLock<Vec<Finder<'static>>> = LazyLock::new(|| {
     let mut hints = Vec::from_iter(FORMATS.iter().flat_map(|format| format.hints));
@@ -35,7 +41,7 @@ pub(super) struct Format {
 pub struct Streamed<'a> {
     /// Tells apart the texts that are written at the same time.
     pub text_id: u64,
-    /// The string that is the text's next piece.
+    /// The string that is the text's next piece. It may be Python's: read it with [`decoded`].
     pub piece: Option<Json<'a>>,
     /// The text is complete.
     pub ends: bool,
@@ -108,13 +114,30 @@ impl PieceReader {
 
 /// Whether a line that starts so may have a piece or a draft.
 pub fn may_stream(start: &[u8]) -> bool {
-    let line = Json::unchecked(start);
+    let object = without_prefix(start);
+    let line = Json::unchecked(object);
     let kind = line.get("type").word();
-    FORMATS.iter().any(|format| (format.may_stream)(kind, line))
+    claude::pieces::is_printed(object)
+        || FORMATS.iter().any(|format| (format.may_stream)(kind, line))
 }
 
 pub fn read(line: &[u8]) -> Option<Streamed<'_>> {
-    let line = Json::unchecked(line.trim_ascii_start());
-    let kind = line.members().find(|(key, _)| key.word() == b"type")?.1.word();
+    let object = without_prefix(line);
+    if claude::pieces::is_printed(object) {
+        return claude::pieces::read_printed(object);
+    }
+    let line = Json::unchecked(object);
+    let kind = line.members().find(|(key, _)| key.word() == b"type");
+    let kind = kind.map_or(&[][..], |(_, kind)| kind.word());
     FORMATS.iter().find_map(|format| (format.read)(kind, line))
+}
+
+/// The text of a [`Streamed::piece`].
+pub fn decoded(piece: Json<'_>) -> Cow<'_, str> {
+    if piece.is_string() { piece.string() } else { python::decode(piece.raw()).into() }
+}
+
+/// From the first brace. A time, a container's name or the `data:` of an event stream may precede it.
+fn without_prefix(line: &[u8]) -> &[u8] {
+    &line[memchr::memchr(b'{', line).unwrap_or(line.len())..]
 }

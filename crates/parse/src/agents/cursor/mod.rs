@@ -1,6 +1,8 @@
 //! Cursor's CLI: `--output-format stream-json`. Its start, messages and result are shaped like Claude
 //! Code's, and its calls are its own.
 
+pub(super) mod pieces;
+
 use super::claude::lines as claude;
 use super::shapes::{arguments_key, is_failing_status, main_input, time};
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens, Totals};
@@ -35,7 +37,7 @@ fn read<'a>(kind: &[u8], line: Json<'a>, context: &mut SourceContext) -> Option<
     reading.parts.retain_mut(|part| match part {
         // With `--stream-partial-output` a message comes in pieces, and then again whole.
         Part::Message { delta, .. } => {
-            *delta = has("timestamp_ms") && !has("model_call_id");
+            *delta = pieces::is_partial(line);
             let is_repeat = !*delta && context.spoke_in_pieces == Some(true);
             context.spoke_in_pieces = Some(*delta);
             !is_repeat

@@ -4,7 +4,7 @@ use crate::agents::pieces::{Format, Streamed};
 use crate::json::Json;
 
 pub(in crate::agents) static FORMAT: Format = Format {
-    hints: &["\"delta\""],
+    hints: &["delta"],
     may_stream: |kind, line| kind == b"message" && line.get("role").word() == b"assistant",
     read,
 };

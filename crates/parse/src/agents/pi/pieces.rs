@@ -7,7 +7,7 @@ use crate::agents::pieces::{Format, Streamed};
 use crate::json::Json;
 
 pub(in crate::agents) static FORMAT: Format = Format {
-    hints: &["\"delta\"", "\"partial", "\"message_start\""],
+    hints: &["delta", "\"partial", r#"message":{"role":"assistant""#],
     may_stream: |kind, _| {
         matches!(kind, b"message_start" | b"message_update" | b"tool_execution_update")
     },
