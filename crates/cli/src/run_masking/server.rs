@@ -1,7 +1,7 @@
 //! The run's side: masks what its writers send.
 //!
 //! It answers only its own user, who could as well print a text and read the stream. How much of a
-//! text an answer holds back never depends on a secret, which could else be guessed letter by letter.
+//! text an answer holds back never depends on a secret. Its markers do, so a guess can be tested.
 
 use std::collections::HashMap;
 use std::os::unix::net::{UnixListener, UnixStream};
