@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, ValueHint};
 
-use crate::commands::Command;
+use crate::commands::{Command, RunArgs};
 use crate::context::Context;
 use crate::output::notice;
 
@@ -39,6 +39,25 @@ use crate::output::notice;
 #[derive(Parser)]
 #[command(name = "tailspool", version, max_term_width = 100)]
 struct Cli {
+    #[command(flatten)]
+    everywhere: Everywhere,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+// The command line of `run` by itself, after that word.
+#[derive(Parser)]
+struct RunAlone {
+    #[command(flatten)]
+    everywhere: Everywhere,
+
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+#[derive(clap::Args)]
+struct Everywhere {
     /// The store [env: TAILSPOOL_DIR] [default: $XDG_STATE_HOME/tailspool]
     #[arg(long, global = true, value_hint = ValueHint::DirPath, help_heading = "Everywhere")]
     dir: Option<PathBuf>,
@@ -46,9 +65,20 @@ struct Cli {
     /// A file of defaults [default: $XDG_CONFIG_HOME/tailspool/config.toml]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Everywhere")]
     config: Option<PathBuf>,
+}
 
-    #[command(subcommand)]
-    command: Command,
+impl Cli {
+    /// A command that is wrapped in `run` should not wait while all our other commands' flags are built.
+    fn read() -> Self {
+        let mut words = std::env::args_os().skip(1).peekable();
+        let is_run = words.peek().is_some_and(|word| word == "run");
+        match is_run.then(|| RunAlone::try_parse_from(words)) {
+            Some(Ok(RunAlone { everywhere, run })) => {
+                Self { everywhere, command: Command::Run(run.into()) }
+            }
+            _ => Self::parse(),
+        }
+    }
 }
 
 fn main() -> ExitCode {
@@ -56,9 +86,9 @@ fn main() -> ExitCode {
     // A file size limit is then one more way for the disk to be full. Unlike ignoring the signal,
     // a handler is not inherited by the child.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    let cli = Cli::parse();
-    let result = Context::new(cli.dir, cli.config.as_deref()).and_then(|context| {
-        let result = cli.command.execute(&context, Cli::command);
+    let Cli { everywhere, command } = Cli::read();
+    let result = Context::new(everywhere.dir, everywhere.config.as_deref()).and_then(|context| {
+        let result = command.execute(&context, Cli::command);
         context.hand_over_sweep();
         result
     });

@@ -71,6 +71,10 @@ impl Following {
                 scan.refresh()?;
                 scan
             }
+            // A command that has recorded nothing but its start should not pay for a decoder.
+            None if self.store.open_reader(&self.name).snapshot()?.next_seq <= first_seq + 1 => {
+                return Ok(Progress::Nothing);
+            }
             none => {
                 let range = Range { from: Some(first_seq), ..Range::default() };
                 none.insert(Scan::open(&*self.store, &self.name, &range, Filter::default())?)

@@ -29,12 +29,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
+pub use self::run::Args as RunArgs;
 use crate::context::Context;
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a command, record it, and restart what can recover
-    Run(Box<run::Args>),
+    Run(Box<RunArgs>),
     /// End a live run for good
     Stop(stop::Args),
     /// Record standard input

@@ -20,6 +20,9 @@ pub(super) fn find(bytes: &[u8], from: usize, is_terminal: bool) -> Option<usize
     controls
         .find(|offset| {
             let (before, rest) = bytes.split_at(from + offset);
+            if is_colour(rest) {
+                return false;
+            }
             let is_move = match rest {
                 [b'\r'] | [b'\r', b'\r' | b'\n', ..] => false,
                 [b'\r', after @ ..] => is_terminal || is_editors_wrap(before, after),
@@ -46,6 +49,14 @@ pub(super) fn undecided_len(bytes: &[u8], is_terminal: bool) -> usize {
         _ if is_terminal && tail.ends_with(b"\r") => 1,
         _ => tail.len() - whole_characters(tail),
     }
+}
+
+/// Nearly every control in a log is one, so it is ruled out first.
+#[inline]
+fn is_colour(bytes: &[u8]) -> bool {
+    let [ESCAPE, b'[', body @ ..] = bytes else { return false };
+    let mut body = body.iter().take(MAX_SEQUENCE_BYTES);
+    matches!(body.find(|byte| !matches!(byte, b'0'..=b';')), Some(b'm' | b'K'))
 }
 
 fn is_parameter(byte: &u8) -> bool {
