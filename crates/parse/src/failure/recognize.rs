@@ -16,10 +16,16 @@ use super::reset_time::{Comeback, comeback};
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(10);
 
 /// The status is each one's first group.
-const STATUSES: [&str; 3] = [
+const STATUSES: [&str; 4] = [
     r#"(?i)(?:API |HTTP |unexpected )?(?:\w*(?:status|error)(?:[ _]?code)?|\bcode|\bHTTP(?:/[\d.]+)?)[\\"':= (]{1,5}(429|5\d\d)\b"#,
     r"(?i)\b(429|5\d\d) (?:Too Many|Internal Server|(?:Server|Client) Error|Bad Gateway|Service Unavailable|Gateway Time|Overloaded)",
-    r"(?m)^(429|5\d\d) \{",
+    r"(?m)^\[?(429|5\d\d)(?: \{|\] )",
+    // In a sentence only the usual statuses count, and not as the number of something.
+    concat!(
+        r"(?im)\b(?:(?:answered|responded|replied|returned|failed)(?: with)?(?: an?)?",
+        r"|(?:got|received) an?|status(?: code)? (?:of|was)) \(?(429|50[0234]|52\d)",
+        r"(?:\.?$|[,.]? [^a-z]|[:;)]|[,.] | (?:from|error|status|response|after|on|when|while)\b)",
+    ),
 ];
 
 pub struct Recognized {
@@ -95,6 +101,21 @@ mod tests {
             ("HTTP/1.1 503, Retry-After: 30", "server_error", "10:00:30"),
             ("Overloaded (Status: 529)", "overloaded", ""),
             ("requests.HTTPError: 521 Server Error", "server_error", ""),
+            ("The upstream answered 503", "server_error", ""),
+            ("Request failed with 502: try later", "server_error", ""),
+            ("got a 529 from the API", "overloaded", ""),
+            ("The request failed (429).", "rate_limit", ""),
+            ("responded with a status of 500, sorry", "server_error", ""),
+            ("[503] upstream failed", "server_error", ""),
+            ("The service is temporarily overloaded", "overloaded", ""),
+            ("We are experiencing unusually high demand", "overloaded", ""),
+            ("You have hit your weekly limit", "usage_limit", ""),
+            ("You have hit your monthly spending limit", "spend_limit", ""),
+            ("Spend cap reached for this workspace", "spend_limit", ""),
+            ("Your organization has run out of credits", "no_credit", ""),
+            ("API Error: 402 Payment Required", "no_credit", ""),
+            ("The query returned 500 rows, and then returned 502,000", "", ""),
+            ("expected 200, got 500", "", ""),
             ("Ran 500 tests, 429 passed", "", ""),
             ("exit_code: 512 after 5000 steps", "", ""),
             ("I will retry in 5 steps", "", ""),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::civil::{Date, Time};
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, Zoned};
 use regex_automata::meta::Regex;
 use regex_automata::util::captures::Captures;
@@ -21,22 +21,26 @@ const MONTHS: [&str; 12] =
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 const LEAD_IN: &str = concat!(
-    r"\b(?:(?<reset>resets|renews|(?:will|to|be|limits?|quota|usage) (?:reset|renew|refresh))",
-    r"|retry|try again|available again)(?: at| on)? ",
+    r"\b(?:(?<reset>resets|resetting|renews",
+    r"|(?:will|to|be|next|limits?|quota|usage|[.;]) (?:reset|renew|refresh))",
+    r"|retry|try again|available again)(?: at| on)?:? ",
 );
 const INSTANT: &str = r"(?<instant>\d{4}-\d\d-\d\d[T ][\d:.]+(?:Z|[+-]\d\d:?\d\d))";
 const AMOUNT: &str = concat!(
-    r"\d+(?:\.\d+)? ?",
+    r"(?:\d+(?:\.\d+)? ?|an? )",
     r"(?:weeks?|days?|hours?|hrs?|minutes?|mins?|milliseconds?|seconds?|secs?|ms|[wdhms])",
 );
 const DAY: &str = concat!(
     r"(?:(?:next )?(?<weekday>mon|tue|wed|thu|fri|sat|sun|tomorrow|today)(?:[a-z]{0,3}day|s|rs)?\b,? ?)?",
-    r"(?:(?<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* ",
-    r"(?<day>\d\d?)(?:st|nd|rd|th)?\b,?(?: (?<year>\d{4}),?)? ?)?(?:at )?",
+    r"(?:(?<date>\d{4}-\d\d-\d\d)[T ]?|(?:",
+    r"(?<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?",
+    r"|(?<day_first>\d\d?)(?:st|nd|rd|th)? (?<month_last>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*",
+    r")\b,?(?: (?<year>\d{4}),?)? ?)?(?:at )?",
 );
 const TIME_OF_DAY: &str = concat!(
-    r"(?:(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d)?)?(?: ?(?<half>[ap]m))?|(?<named>midnight|noon))?",
-    r"(?: ?\((?<zone>[\w/+-]+)\)| (?<utc>UTC))?",
+    r"(?:(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d)?)?(?: ?(?<half>[ap])(?:m|\.m\.))?",
+    r"|(?<named>midnight|noon))?",
+    r"(?: ?\((?<zone>[\w/+-]+)\)| (?<bare_zone>(?:UTC|GMT)(?:[+-]\d\d?)?|[PMCE][SD]?T|CES?T)\b)?",
 );
 /// Between a member's key and its value, in JSON that may itself be quoted.
 const IS: &str = r#"[\\"':= ]{1,6}"#;
@@ -62,8 +66,8 @@ pub(super) fn comeback(text: &str, now: &Zoned) -> Option<Comeback> {
             format!(r"\b(?<reset>resets?)_?at{IS}(?:{INSTANT}|(?<unix>\d{{10,13}}))"),
             format!(r"\b(?<reset>resets?)_?in_?seconds{IS}(?<seconds>\d+)"),
             r"(?<reset>reached)\|(?<unix>\d{10})\b".into(),
-            format!("{LEAD_IN}{INSTANT}"),
-            format!("{LEAD_IN}(?:in|after) (?:about )?{}", delay()),
+            format!(r"{LEAD_IN}(?:{INSTANT}|(?<unix>\d{{10,13}})\b)"),
+            format!("{LEAD_IN}(?:in|after) (?:about |around |approximately |~)?{}", delay()),
             format!(r"\bretry[-_]?(?:after|delay){IS}(?<seconds>\d+(?:\.\d+)?)s?\b"),
             format!("{LEAD_IN}{DAY}{TIME_OF_DAY}"),
         ]
@@ -110,7 +114,10 @@ impl Groups<'_> {
     fn delay(&self) -> Option<Span> {
         let text = match self.get("seconds") {
             Some(seconds) => format!("{seconds}s"),
-            None => self.get("delay")?.to_ascii_lowercase().replace("and ", ""),
+            None => {
+                let words = self.get("delay")?.to_ascii_lowercase().replace("and ", "");
+                words.replace("an ", "1 ").replace("a ", "1 ")
+            }
         };
         text.parse().ok()
     }
@@ -131,23 +138,28 @@ impl Groups<'_> {
     }
 
     fn wall_clock(&self, now: &Zoned) -> Option<Timestamp> {
-        let now = now.with_time_zone(match self.get("zone").or(self.get("utc")) {
-            Some(name) if name.eq_ignore_ascii_case("utc") => TimeZone::UTC,
-            Some(name) => TimeZone::get(name).ok()?,
-            None => now.time_zone().clone(),
+        let now = now.with_time_zone(match self.get("zone").or(self.get("bare_zone")) {
+            Some(name) if name.contains('/') => TimeZone::get(name).ok()?,
+            // Other words in brackets are a remark.
+            name => name.and_then(zone_called).unwrap_or_else(|| now.time_zone().clone()),
         });
+        let month = self.get("month").or(self.get("month_last"));
         let time = match (self.get("hour"), self.get("named")) {
             (Some(hour), _) => time_of_day(hour, self.get("minute"), self.get("half"))?,
             (None, Some(named)) if named.eq_ignore_ascii_case("noon") => {
                 Time::constant(12, 0, 0, 0)
             }
             (None, named) => {
-                named.or(self.get("month")).or(self.get("weekday")).map(|_| Time::MIN)?
+                named.or(month).or(self.get("date")).or(self.get("weekday")).map(|_| Time::MIN)?
             }
         };
-        let dates = match self.get("month") {
-            Some(month) => dates_named(month, self.get("day")?, self.get("year"), now.year())?,
-            None => days_named(self.get("weekday"), now.date())?,
+        let dates = match (self.get("date"), month) {
+            (Some(date), _) => vec![date.parse().ok()?],
+            (None, Some(month)) => {
+                let day = self.get("day").or(self.get("day_first"))?;
+                dates_named(month, day, self.get("year"), now.year())?
+            }
+            (None, None) => days_named(self.get("weekday"), now.date())?,
         };
         dates
             .into_iter()
@@ -157,10 +169,28 @@ impl Groups<'_> {
     }
 }
 
+/// People write `PST` in summer too, so it stands for its region.
+fn zone_called(name: &str) -> Option<TimeZone> {
+    let name = name.to_ascii_uppercase();
+    if let Some(offset) = name.strip_prefix("UTC").or(name.strip_prefix("GMT")) {
+        let hours = if offset.is_empty() { 0 } else { offset.parse().ok()? };
+        return Offset::from_hours(hours).ok().map(TimeZone::fixed);
+    }
+    let region = match &*name {
+        "PT" | "PST" | "PDT" => "America/Los_Angeles",
+        "MT" | "MST" | "MDT" => "America/Denver",
+        "CT" | "CST" | "CDT" => "America/Chicago",
+        "ET" | "EST" | "EDT" => "America/New_York",
+        "CET" | "CEST" => "Europe/Paris",
+        other => other,
+    };
+    TimeZone::get(region).ok()
+}
+
 fn time_of_day(hour: &str, minute: Option<&str>, half: Option<&str>) -> Option<Time> {
     let hour: i8 = hour.parse().ok()?;
     let hour = match half {
-        Some(half) => hour % 12 + if half.eq_ignore_ascii_case("pm") { 12 } else { 0 },
+        Some(half) => hour % 12 + if half.eq_ignore_ascii_case("p") { 12 } else { 0 },
         // A bare number is no time.
         None => minute.and(Some(hour))?,
     };
@@ -220,6 +250,16 @@ mod tests {
             ("Please retry in 41.2s.", Some("2026-12-25T09:00:41.2Z")),
             (r#"{"retryDelay": "41s"}"#, Some("2026-12-25T09:00:41Z")),
             (r#"{"resetsAt":1798200000000} retry in 1s"#, Some("2026-12-25T12:00:00Z")),
+            ("Resets: 9 p.m. (UTC)", Some("2026-12-25T21:00:00Z")),
+            ("resets 9pm PST", Some("2026-12-26T05:00:00Z")),
+            ("resets 9pm (UTC+2)", Some("2026-12-25T19:00:00Z")),
+            ("resets 9pm (weekly)", Some("2026-12-25T20:00:00Z")),
+            ("resets 4 Jan 9am (UTC)", Some("2027-01-04T09:00:00Z")),
+            ("resets 2027-01-01 09:00 UTC", Some("2027-01-01T09:00:00Z")),
+            ("resets on 2027-01-02", Some("2027-01-01T23:00:00Z")),
+            ("resets at 1798200000", Some("2026-12-25T12:00:00Z")),
+            ("resetting in an hour and a minute", Some("2026-12-25T10:01:00Z")),
+            ("Used up. Reset in ~2h.", Some("2026-12-25T11:00:00Z")),
             ("resets monitoring", None),
             ("resets 4pm (Nowhere/Land)", None),
             ("resets 99:99", None),

@@ -21,7 +21,7 @@ pub(super) static AGENT: Agent = Agent {
         (&cause::PROMPT_TOO_LONG, r"Prompt is too long"),
         (&cause::INVALID_API_KEY, r"invalid x-api-key|api_?error_?status: 401"),
         (&cause::NO_CREDIT, r"(Your )?Credit balance is too low"),
-        (&cause::NO_CREDIT, r"You('|’)re out of usage credits|Your org is out of usage"),
+        (&cause::NO_CREDIT, r"Your org is out of usage"),
         (&cause::NO_CREDIT, r"(\w+ [\d.]+ )?requires usage credits"),
         (&cause::SPEND_LIMIT, r"You('|’)ve (hit|reached) your .{0,30}(spend|budget)"),
         (&cause::SPEND_LIMIT, r"Your seat type doesn('|’)t include"),
