@@ -20,16 +20,18 @@ impl Webhook {
     }
 
     /// What must be masked, since a program may print any of them alone.
-    pub fn secrets(&self) -> Vec<String> {
+    pub fn secrets_in(url: &str) -> Vec<String> {
         const SHORTEST_TOKEN: usize = 16;
-        let uri = self.url.uri();
+        let Ok(url) = HttpUrl::parse(url) else { return Vec::new() };
+        let uri = url.uri();
         let whole = uri.to_string();
         let after_host = uri.path_and_query().map_or("", |rest| rest.as_str());
         let user =
             uri.authority().and_then(|it| it.as_str().rsplit_once('@')).map_or("", |it| it.0);
         let words = after_host.split(['/', '?', '&', '=']).chain(user.split(':'));
+        let may_be_random = |c: char| c.is_numeric() || c.is_uppercase();
         let tokens =
-            words.filter(|word| word.len() >= SHORTEST_TOKEN && word.contains(char::is_numeric));
+            words.filter(|word| word.len() >= SHORTEST_TOKEN && word.contains(may_be_random));
         // A bare address is no secret, and may well be the agent's own service's.
         let whole = (after_host.len() > 1 || !user.is_empty()).then_some(whole);
         whole.into_iter().chain(tokens.map(Into::into)).collect()

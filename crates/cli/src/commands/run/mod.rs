@@ -21,7 +21,7 @@ use tailspool_common::units::parse_writable_name;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Outcome, Role, StreamName};
 use tailspool_mask::Rules;
-use tailspool_monitor::{Channels, Monitor, Settings, Webhook};
+use tailspool_monitor::{Channels, Monitor, Settings};
 use tailspool_supervise::{Echo, Guest, LiveRuns, Plan, ReadyRun, Verdict, Wiring, notice};
 
 use self::attach::{AttachArgs, Attached};
@@ -98,7 +98,7 @@ pub struct Args {
 impl Args {
     pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
         let channels = self.watching.channels(&context.config)?;
-        self.mask.own_secrets.extend(channels.webhook.iter().flat_map(Webhook::secrets));
+        self.mask.own_secrets.extend(self.watching.secrets(&context.config));
         match self.run(channels, context) {
             Ok(verdict) => Ok(self.exit_code(&verdict)),
             Err(error) if error.is::<Usage>() => Err(error),

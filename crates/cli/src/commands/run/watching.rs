@@ -51,14 +51,20 @@ impl WatchingArgs {
         }
     }
 
+    /// A webhook that another overrides is a secret still.
+    pub fn secrets(&self, config: &Config) -> Vec<String> {
+        self.webhooks(config).flat_map(|url| Webhook::secrets_in(&url)).collect()
+    }
+
+    /// The first is the one to use.
+    fn webhooks(&self, config: &Config) -> impl Iterator<Item = String> + use<> {
+        let given = [self.webhook.clone(), text_variable(WEBHOOK_VARIABLE), config.webhook.clone()];
+        given.into_iter().flatten().map(|url| url.trim().into())
+    }
+
     /// Without the command's environment.
     pub fn channels(&self, config: &Config) -> Result<Channels> {
-        let url = self
-            .webhook
-            .clone()
-            .or_else(|| text_variable(WEBHOOK_VARIABLE))
-            .or(config.webhook.clone());
-        let webhook = url.map(|url| Webhook::new(url.trim())).transpose();
+        let webhook = self.webhooks(config).next().map(|url| Webhook::new(&url)).transpose();
         let webhook = webhook.map_err(|why| Usage(format!("the webhook: {why}")))?;
         let command = self.notify.clone().or(config.notify.clone().map(Into::into));
         if !self.notify_on.is_empty() && command.is_none() && webhook.is_none() {

@@ -87,6 +87,19 @@ fn a_failure_to_notify_is_an_event_and_the_url_is_nowhere() {
 }
 
 #[test]
+fn a_webhook_that_another_overrides_is_masked_too_and_so_is_a_token_of_letters() {
+    let rig = Rig::new();
+    let (url, _requests) = webhook(&[200]);
+    let token = random_alphanumeric(24, 2).replace(char::is_numeric, "Q");
+    let (service, _) = url.rsplit_once('/').unwrap();
+    rig.write("config.toml", &format!("webhook = '{service}/{token}'\n"));
+    rig.write("token", &format!("it ends in {token}\n"));
+    rig.run(&["--config=config.toml", "--webhook", &url], "cat config.toml token").exits(0);
+    let logs = String::from_utf8(rig.recorded("stdout")).unwrap();
+    assert!(logs.contains("it ends in [redacted") && !logs.contains(&token), "{logs}");
+}
+
+#[test]
 fn a_command_that_hangs_holds_up_no_agent() {
     let rig = Rig::new();
     let notify = "--notify=touch called; until test -e finished; do sleep 0.05; done";
