@@ -23,6 +23,15 @@ scenario("the list tells how each stream stands, and keeps up", async ({ served,
   await becomes(() => texts(page, ".streams .state"), ["idle", "failed"]);
 });
 
+scenario("a run goes by its verdict", async ({ served, page, visit }) => {
+  assert.throws(() => served.call(["run", "--name", "a", "--done-when", "false", "--", "true"]));
+  served.call(["run", "--name", "b", "--done-when", "true", "--", "false"]);
+  await visit("sort=name", served.token("read"));
+  await becomes(() => texts(page, ".streams .state"), ["gave up", "succeeded"]);
+  await page.getByRole("button", { name: "failed" }).click();
+  await becomes(() => names(page), ["a"]);
+});
+
 scenario("a stream that cannot be read is listed, with the cause", async ({ served, page, visit }) => {
   for (const name of ["broken", "whole"]) served.call(["record", name], "hello\n");
   const directory = join(served.home, "store/streams/broken");

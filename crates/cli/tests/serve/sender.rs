@@ -44,7 +44,7 @@ impl Sender {
         }
         assert!(arrived == self.sandbox.records(&[stream]), "{stream} differs");
         let outline = |status: Value| {
-            ["state", "exit_code", "restarts", "labels"].map(|key| status[key].clone())
+            ["state", "exit_code", "outcome", "restarts", "labels"].map(|key| status[key].clone())
         };
         assert_eq!(outline(server.sandbox.status(stream)), outline(self.sandbox.status(stream)));
     }

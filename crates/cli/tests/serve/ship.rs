@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use testkit::http::{TEXT, texts};
-use testkit::{Process, TestServer, noise, numbered, output_of, wait_until};
+use testkit::{Process, TestServer, noise, numbered, output_of, pick, wait_until};
 
 use crate::sender::{Sender, last_seq};
 
@@ -47,6 +47,23 @@ fn a_run_arrives_with_its_records_labels_exit_and_tool_results() {
     let before = writes();
     sender.ship();
     assert_eq!(writes(), before);
+}
+
+#[test]
+fn the_server_goes_by_each_runs_verdict() {
+    let server = TestServer::new();
+    let sender = Sender::to(&server);
+    for (flag, script, exit_code, outcome) in [
+        ("--done-when=false", "exit 0", 1, "gave_up"),
+        ("--done-when=true", "exit 3", 0, "succeeded"),
+        ("--timeout=100ms", "sleep 600", 124, "timed_out"),
+    ] {
+        sender.sandbox.call(&["run", "--name=s", flag, "--", "sh", "-c", script]).exits(exit_code);
+        sender.ship();
+        let stream = server.get("/v1/streams/s").ok();
+        assert_eq!(pick(&stream, &["outcome", "exit_code"]), json!([outcome, exit_code]));
+        sender.check_same(&server, "s");
+    }
 }
 
 #[test]
