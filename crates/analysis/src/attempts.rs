@@ -11,6 +11,8 @@ use crate::quote::{brief, readable};
 use crate::summary::{Diagnosis, Ending, MAX_ITEMS, Summary};
 
 const MAX_CONTAINERS: usize = 64;
+/// The status of a run that `tailspool stop` ended, if its command exited 0.
+const ENDED_BY_SIGTERM: i32 = 143;
 
 #[derive(Clone, Default)]
 pub(crate) struct Attempts {
@@ -125,7 +127,12 @@ impl Attempts {
                 self.exit_code = self.exit_code.map(|code| code.max(1));
                 self.diagnose(seq, why, record);
             }
-            Event::Stopped(_) => self.conclude("stopped"),
+            Event::Stopped(stop) => {
+                self.conclude("stopped");
+                if stop.signal.is_none() && self.exit_code == Some(0) {
+                    self.exit_code = Some(ENDED_BY_SIGTERM);
+                }
+            }
             _ => return false,
         }
         true

@@ -21,11 +21,15 @@ pub struct Said<T> {
 pub struct Turn {
     /// Unless more work has followed it.
     pub result: Option<Said<TurnResult>>,
+    /// A subagent in the background has made a call since that result.
+    pub has_busy_subagent: bool,
     /// When the usage limit that refused it resets, if that is known.
     pub exhausted: Option<Said<Option<Micros>>>,
     pub wait: Option<Said<Duration>>,
     /// The session that is printed.
     printed: Option<u64>,
+    /// Of the result, by the agent's clock: a subagent's file may be behind too.
+    result_time: Micros,
 }
 
 impl Turn {
@@ -61,6 +65,8 @@ impl Turn {
             return;
         }
         if reading.subagent {
+            self.has_busy_subagent |= origin.time >= self.result_time
+                && has(|part| matches!(part, Part::ToolCall { .. }));
             return;
         }
         if has(|part| part.is_work() || matches!(part, Part::Session { .. } | Part::Prompt { .. }))
@@ -69,6 +75,8 @@ impl Turn {
         }
         if let Some(result) = &reading.result {
             self.result = Some(said(result.clone(), origin, recorded));
+            self.result_time = origin.time;
+            self.has_busy_subagent = false;
             self.wait = None;
         }
         let has_succeeded = reading.result == Some(TurnResult::Success);

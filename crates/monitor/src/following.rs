@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tailspool_analysis::{Prices, RunState, Said};
 use tailspool_journal::{Micros, Store, StreamName, now};
-use tailspool_parse::agents::may_read;
+use tailspool_parse::agents::{TurnResult, may_read};
 use tailspool_parse::events::SUPERVISOR;
 use tailspool_parse::failure::announced_wait;
 use tailspool_query::{Filter, Item, Range, Reader, Result, Scan, SequencedRecord};
@@ -123,8 +123,10 @@ impl Following {
             made.checked_add(wait.what.min((*max_wait)?))
         };
         let waits = turn.wait.iter().chain(wait).filter_map(end_of);
-        let is_final =
-            |result: &&Said<_>| printed.saturating_sub(result.recorded) < LONGEST_EPILOGUE;
+        let is_final = |result: &&Said<_>| {
+            let works_on = turn.has_busy_subagent && result.what == TurnResult::Success;
+            !works_on && printed.saturating_sub(result.recorded) < LONGEST_EPILOGUE
+        };
         let to_time = |micros| Timestamp::from_microsecond(micros).ok();
         Observation {
             breach: None,

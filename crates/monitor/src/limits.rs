@@ -108,8 +108,11 @@ impl Watchdog {
         let looped =
             look.state.longest_loop().and_then(|found| self.check_loop(found, &figures, warnings));
         let breach = spent.or(looped);
-        if breach.is_none() {
-            warnings.extend(self.check_sight(look, &figures));
+        match &breach {
+            None => warnings.extend(self.check_sight(look, &figures)),
+            Some(Breach { limit: Limit::Loop, .. }) => {}
+            // Far more may have been spent than was seen. But an agent that we end gives no totals.
+            Some(_) => warnings.extend(self.check_sight(Look { is_last: false, ..look }, &figures)),
         }
         breach
     }

@@ -296,7 +296,11 @@ impl Supervisor<'_> {
         let signal = Some(request.signal).filter(|_| !self.signals.is_stop_commanded());
         let message = wording::describe_stop(signal);
         self.events.stopped(&message, signal);
-        let status = self.last_status.unwrap_or(exit.status());
+        let status = match self.last_status.unwrap_or(exit.status()) {
+            // Work that we cut off must not look like success to whoever started us.
+            0 if signal.is_none() => Exit::Signal(libc::SIGTERM).status(),
+            status => status,
+        };
         Verdict {
             interrupted_by_keyboard: request.from_keyboard && exit == Exit::Signal(libc::SIGINT),
             ..self.verdict(Outcome::Stopped, status, message)

@@ -99,6 +99,15 @@ fn a_subagents_burn_is_stopped() {
     }
 }
 
+/// Its printed answers leave out their output, so the limit is seen far too late.
+#[test]
+fn a_limit_that_claude_passes_without_a_session_is_said_to_be_unenforced() {
+    let Some(lab) = AgentLab::new() else { return };
+    let command = format!("{} --no-session-persistence", Agent::Claude.json_command());
+    lab.run(&Scenario::Named("burn"), &format!("{RUN} --max-tokens 50k -- {command}")).exits(124);
+    assert!(told(&lab).to_string().contains("session_not_found"), "{}", told(&lab));
+}
+
 /// It prints nothing for longer than its timeout.
 #[test]
 fn claude_succeeds_in_one_attempt_when_it_is_quiet_and_when_it_hangs() {

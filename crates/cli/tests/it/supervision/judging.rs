@@ -33,6 +33,18 @@ fn a_success_that_more_work_follows_or_of_an_earlier_attempt_excuses_no_timeout(
 }
 
 #[test]
+fn a_success_is_not_final_while_a_subagent_works_on() {
+    let mut delegated = call("c", "Bash", json!({"command": "make"}));
+    delegated["parent_tool_use_id"] = json!("toolu_task");
+    let done = result(false, "Done.", 1, 1, 0.1);
+    for (lines, status) in [([done.clone(), delegated.clone()], 124), ([delegated, done], 0)] {
+        let rig = Rig::new();
+        let script = format!("{}; exec sleep 600", rig.printing(&lines));
+        rig.run(&["--timeout=2s"], &script).exits(status);
+    }
+}
+
+#[test]
 fn an_error_result_with_status_0_is_a_failure() {
     let rig = Rig::new();
     let mut overloaded = result(true, "New words", 1, 1, 0.1);
@@ -102,6 +114,10 @@ fn the_agents_failures_get_their_class_and_their_wait() {
         (format!("{rejected}\n{}\nOh", result(false, "Done.", 1, 1, 0.1)), "failure", 0..=0),
         ("You've hit your weekly limit · resets Monday 9am (UTC)".into(), "quota", 0..=7 * day),
         ("You've hit your monthly spend limit".into(), "fatal", 0..=0),
+        ("You're out of usage credits".into(), "fatal", 0..=0),
+        ("ERROR: Your workspace is out of credits".into(), "fatal", 0..=0),
+        ("ERROR: You hit your spend cap".into(), "fatal", 0..=0),
+        ("ERROR: We're currently experiencing high demand".into(), "transient", 0..=0),
         (json!({"type": "result", "subtype": "error_max_budget_usd"}).to_string(), "fatal", 0..=0),
         (array("You've hit your limit · resets in 1h"), "quota", hour.clone()),
         (array("API Error: 529"), "transient", 0..=0),

@@ -29,6 +29,19 @@ fn it_ends_even_a_stubborn_command_and_its_descendants_for_good() {
 }
 
 #[test]
+fn a_command_that_leaves_politely_has_not_succeeded() {
+    let rig = Rig::new();
+    let script = "trap 'exit 0' TERM; echo $$ > pid; while :; do sleep 0.1; done";
+    let running = rig.start(&mut rig.shell(&[], script));
+    rig.pid_in("pid");
+    stop(&rig, &["job"]).exits(0);
+    running.finish().exits(143);
+    for view in [rig.verdict(), rig.listing(), rig.summary()] {
+        assert_eq!(pick(&view, &["outcome", "exit_code"]), json!(["stopped", 143]));
+    }
+}
+
+#[test]
 fn it_ends_a_wait_between_attempts() {
     let rig = Rig::new();
     let running =
