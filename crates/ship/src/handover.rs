@@ -89,7 +89,10 @@ impl Handover {
         self.shared.follower.waker()();
         let status = loop {
             let status = self.shared.status.lock().clone();
-            status.shipping.finish();
+            // Or it would end before the disk has the run's last records and its state.
+            if !status.ships_from_disk || status.copy == CopyStage::Closed {
+                status.shipping.finish();
+            }
             let has_ended = status.shipping.wait(Duration::ZERO);
             let is_late = started.elapsed() >= timeout;
             let is_safe = has_ended && status.shipping.unshipped(&self.name).is_empty();

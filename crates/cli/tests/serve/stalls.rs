@@ -62,6 +62,25 @@ fn what_was_shipped_from_memory_reaches_the_disk_and_is_not_shipped_again() {
 }
 
 #[test]
+fn a_second_stall_at_the_end_keeps_nothing_from_the_server() {
+    let server = TestServer::new();
+    let sender = Sender::to(&server);
+    sender.sandbox.record(&["s"], numbered([0]));
+    let lock = sender.sandbox.hold_append_lock("s");
+    let (mut run, _notices) = run_in_memory(&sender, "90s", "echo line 1; read _; echo line 2");
+    drop(lock);
+    // Only the shipper of the disk has that line.
+    wait_until("the handover", || text(&server.sandbox).contains("line 0"));
+    let lock = sender.sandbox.hold_append_lock("s");
+    run.write("\n");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    drop(lock);
+    assert!(run.finish().success());
+    assert!(text(&server.sandbox).ends_with("line 2\n"));
+    assert_eq!(server.sandbox.status("s")["state"], "exited");
+}
+
+#[test]
 fn a_long_line_keeps_its_parts_together_behind_an_earlier_run() {
     let server = TestServer::new();
     let sender = Sender::to(&server);
