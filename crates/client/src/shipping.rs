@@ -55,6 +55,18 @@ pub enum Delivery {
     Unknown,
 }
 
+#[derive(Deserialize)]
+struct DeliveryAnswer {
+    delivery: Delivery,
+    removed: Option<RemovedRecords>,
+}
+
+#[derive(Deserialize)]
+struct RemovedRecords {
+    seq: u64,
+    mark: Option<(u32, u64)>,
+}
+
 impl ProducerProgress {
     pub(crate) fn of_headers(headers: &HeaderMap) -> Option<Self> {
         let numbers = |name| {
@@ -91,16 +103,32 @@ impl Client {
     }
 
     pub fn delivery(&self, name: &StreamName, receipt: Option<&str>) -> Result<Delivery> {
-        #[derive(Deserialize)]
-        struct Answer {
-            delivery: Delivery,
-        }
-
         let query = Vec::from_iter(receipt.map(|receipt| ("receipt", receipt.to_owned())));
-        match self.bytes(Call::get(&stream_path(name, "/delivery"), &query)) {
+        Ok(self.ask_delivery(name, &query)?.delivery)
+    }
+
+    /// How far a producer had come in a stream that the server has removed. Its batches start over.
+    pub fn removed_of(
+        &self,
+        name: &StreamName,
+        producer: &str,
+    ) -> Result<Option<ProducerProgress>> {
+        let removed = self.ask_delivery(name, &[("producer", producer.to_owned())])?.removed;
+        Ok(removed.map(|RemovedRecords { seq, mark }| ProducerProgress {
+            latest_batch: 0,
+            seq,
+            mark,
+            receipt: None,
+        }))
+    }
+
+    fn ask_delivery(&self, name: &StreamName, query: &[(&str, String)]) -> Result<DeliveryAnswer> {
+        match self.bytes(Call::get(&stream_path(name, "/delivery"), query)) {
             // A server that gives no receipts cannot be asked.
-            Err(failure) if failure.code == "route_unknown" => Ok(Delivery::Kept),
-            answer => self.parse(&answer?).map(|Answer { delivery }| delivery),
+            Err(failure) if failure.code == "route_unknown" => {
+                Ok(DeliveryAnswer { delivery: Delivery::Kept, removed: None })
+            }
+            answer => self.parse(&answer?),
         }
     }
 }

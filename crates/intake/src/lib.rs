@@ -26,7 +26,7 @@ pub use event::{Event, check_masking, masked_labels};
 pub use event_source::EventSource;
 pub use import::{
     BatchAppender, BatchId, BatchOutcome, BatchWriter, Conflict, Destination, Imported, Importer,
-    MAX_POSITION_BYTES, Origin, OriginMark, Span,
+    MAX_POSITION_BYTES, Origin, OriginMark, Span, last_origin,
 };
 pub use output_masker::OutputMasker;
 pub use pump::{await_input, pump};

@@ -33,6 +33,16 @@ impl Progress {
         Self { position, batch: 1, reported: 0, receipt: None, removed_before: 1 }
     }
 
+    /// Where a reader of the name goes on: past the stream, once the target has had its gap.
+    pub fn after_removal(removal: &Removal, key: &[u8]) -> Option<Position> {
+        match &removal.stream {
+            Some(stream) if removal.reported_to.iter().any(|told| told == key) => {
+                Some(Position::at(&stream.remains(), stream.next_seq))
+            }
+            _ => Some(Self::at_removal(removal, key)?.position),
+        }
+    }
+
     /// As it was last saved.
     pub fn at_removal(removal: &Removal, key: &[u8]) -> Option<Self> {
         let checkpoint = removal.checkpoints.iter().find(|it| it.key.as_source() == Some(key))?;
@@ -125,9 +135,9 @@ impl ProgressStore {
     }
 
     /// In the latest of the removed streams of the name that had been shipped to the target.
-    pub fn before_removal(&self) -> Option<Progress> {
+    pub fn after_removals(&self) -> Option<Position> {
         let (removals, key) = (self.store.removals(&self.name).ok()?, self.key.as_source()?);
-        removals.iter().rev().find_map(|removal| Progress::at_removal(removal, key))
+        removals.iter().rev().find_map(|removal| Progress::after_removal(removal, key))
     }
 }
 

@@ -18,9 +18,8 @@ use super::ShipError;
 use super::progress::{Progress, key_for};
 use super::server::{Report, ask};
 
-/// The removals that a shipper of everything has yet to tell of. It leaves out what the server has never
-/// had a part of, if that was deleted on request or is a tool result. With `may_have_lost` it adds those
-/// that the server has given a receipt for.
+/// The removals that a shipper of everything has yet to tell of. A run's gap stands for the tool results
+/// that went with it. With `may_have_lost` it adds those that the server has given a receipt for.
 pub(super) fn unreported(client: &Client, store: &dyn Store, may_have_lost: bool) -> Vec<Removal> {
     let key = key_for(client.url());
     let mut removals = store.all_removals().unwrap_or_default();
@@ -31,10 +30,8 @@ pub(super) fn unreported(client: &Client, store: &dyn Store, may_have_lost: bool
             return true;
         }
         let was_begun = saved.as_ref().is_some_and(|saved| saved.batch > 1);
-        let is_expected =
-            removal.reason != RemovalReason::Deleted && !is_tool_result(&removal.labels);
         !removal.reported_to.contains(&key)
-            && (was_begun || is_expected)
+            && (was_begun || !removal.with_run)
             && needs_gap(removal, saved.map(|saved| saved.position))
     });
     removals
@@ -56,13 +53,18 @@ pub(super) fn report(
         let saved = Progress::at_removal(removal, &key);
         let known = known.filter(|known| Some(known.position.identity) == removal.identity());
         let sent = send_gap(client, removal, known.or(saved.as_ref()));
-        // What the token may not write must not hold up the name for ever.
-        let is_settled = sent.as_ref().err().is_none_or(|it| matches!(it.status, Some(403 | 404)));
-        if is_settled {
+        // What the token does not reach must not hold up the name for ever.
+        let is_out_of_reach = sent.as_ref().is_err_and(|failure| {
+            matches!(failure.status, Some(403 | 404)) && failure.code != "scope_missing"
+        });
+        if sent.is_ok() || is_out_of_reach {
             // If this fails, the server knows the batch again.
             let _ = mark_reported(store, removal, &key);
         }
-        sent?;
+        // Deleting a stream is how a user ends the complaints about it.
+        if !(is_out_of_reach && removal.reason == RemovalReason::Deleted) {
+            sent?;
+        }
     }
     Ok(removals)
 }
@@ -90,10 +92,7 @@ pub(super) fn report_lost(
             has_records.then(|| ask(client, name, &stream.identity.producer())).transpose()?;
         let (latest_batch, last_seq) = told.map_or((0, 0), |told| (told.latest_batch, told.seq));
         let next_seq = last_seq.saturating_add(1).max(saved.removed_before);
-        // What was deleted on request needs no stream that holds nothing but its gap.
-        let is_missed =
-            has_records || current.is_some() || removal.reason != RemovalReason::Deleted;
-        if is_missed && next_seq < stream.next_seq {
+        if next_seq < stream.next_seq {
             let start = Progress::at(Position::at(&stream.remains(), next_seq));
             send_gap(
                 client,

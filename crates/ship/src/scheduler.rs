@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tailspool_journal::{RUN_LABEL, StreamName};
+use tailspool_journal::{Labels, RUN_LABEL, Removal, StreamName};
+use tailspool_query::describe_removal;
 
 use super::{CHECK_INTERVAL, LINGER, Shared, ShipError, Shipment, Shipper, Step};
 
@@ -149,19 +150,27 @@ impl Scheduler {
         });
         wanted.retain(|name| !name.is_reserved() && (names.is_none() || self.is_tool_result(name)));
         wanted.extend(names.iter().flatten().cloned());
-        if names.is_none() {
+        if !only_named {
             let may_have_lost = std::mem::take(&mut self.checks.wants_removed);
-            let removed =
-                target.unreported_removals(&**store, may_have_lost).into_iter().map(|it| it.name);
-            wanted.extend(removed.filter(|name| !name.is_reserved()));
+            let mut removed = target.unreported_removals(&**store, may_have_lost);
+            removed.retain(|it| names.is_none() || self.is_of_named_run(&it.labels));
+            wanted.extend(removed.into_iter().map(|it| it.name).filter(|it| !it.is_reserved()));
         }
         wanted.iter().for_each(|name| self.add(name));
     }
 
     fn is_tool_result(&self, name: &StreamName) -> bool {
-        let run =
-            self.shipper.store.info(name).ok().and_then(|mut info| info.labels.remove(RUN_LABEL));
-        run.is_some_and(|run| self.is_named(&run))
+        let labels = self.shipper.store.info(name).ok().map(|info| info.labels);
+        let labels = labels.or_else(|| Some(self.last_removal(name)?.labels));
+        labels.is_some_and(|labels| self.is_of_named_run(&labels))
+    }
+
+    fn is_of_named_run(&self, labels: &Labels) -> bool {
+        labels.get(RUN_LABEL).is_some_and(|run| self.is_named(run))
+    }
+
+    fn last_removal(&self, name: &StreamName) -> Option<Removal> {
+        self.shipper.store.removals(name).ok()?.pop()
     }
 
     fn is_named(&self, name: &str) -> bool {
@@ -219,7 +228,9 @@ impl Scheduler {
                 let failures = entry.failures.max(self.failures);
                 let (message, pause) = match error {
                     ShipError::Missing => {
-                        ("there is no such stream; `tailspool ls` lists the streams".into(), None)
+                        let unknown = "there is no such stream; `tailspool ls` lists the streams";
+                        let removal = self.last_removal(name);
+                        (removal.as_ref().map_or(unknown.into(), describe_removal), None)
                     }
                     ShipError::Refused(message) => (message, None),
                     ShipError::Final(message) => {

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use testkit::http::{TEXT, cursor, texts};
 use testkit::tools::with_clock;
-use testkit::{Process, TestServer, numbered, output_of, pick, wait_until};
+use testkit::{Process, Sandbox, TestServer, numbered, output_of, pick, wait_until};
 
 use super::sender::Sender;
 
@@ -122,20 +122,72 @@ fn the_count_is_exact_although_the_shipper_died_before_it_saved_its_place() {
 }
 
 #[test]
-fn a_run_that_retention_took_before_any_shipping_is_a_gap_and_one_that_was_deleted_is_not() {
+fn a_stream_that_went_before_any_shipping_is_a_gap() {
     let server = TestServer::new();
     let sender = Sender::to(&server);
     let run =
         ["run", "--name", "s", "--max-age", "1ms", "--label", "a=b", "--", "sh", "-c", "exit 3"];
     sender.sandbox.call(&run).exits(3);
     sender.sandbox.record(&["secret"], "x\n");
-    sender.sandbox.call(&["rm", "secret"]).exits(0);
+    sender.sandbox.record(&["out-of-reach"], "x\n");
+    sender.sandbox.call(&["rm", "secret", "out-of-reach"]).exits(0);
     sender.sandbox.call(&["prune"]).exits(0);
-    output_of(&mut sender.command(&["ship", "--all", "--to", "URL"]), b"").exits(0);
+    let ship = || sender.command(&["ship", "--all", "--to", "URL"]);
+    let reader = server.token(&["reader", "--scope", "read"]);
+    output_of(ship().env("TAILSPOOL_TOKEN", &reader.token), b"").exits(1);
+    output_of(&mut ship(), b"").exits(0);
     assert_eq!(outline(&server.records("s", "")), json!([2]));
     let streams = server.get("/v1/streams?label=a=b").ok();
     assert_eq!(pick(&streams["streams"], &["name", "exit_code"]), json!([["s", 3]]));
-    server.get("/v1/streams/secret").refused(404, "not_found");
+    assert_eq!(outline(&server.records("secret", "")), json!([1]));
+}
+
+#[test]
+fn a_named_run_brings_the_gap_of_a_tool_result_that_went_first() {
+    let server = TestServer::new();
+    let sender = Sender::to(&server);
+    let run = ["run", "--name", "s", "--", "tailspool", "exec", "--", "seq", "50000"];
+    sender.sandbox.call(&run).exits(0);
+    let streams = sender.sandbox.call(&["ls", "--json"]).json();
+    let result = streams[1]["name"].as_str().unwrap();
+    sender.sandbox.call(&["rm", result]).exits(0);
+    sender.ship();
+    assert_eq!(outline(&server.records(result, "")), json!([50_000]));
+}
+
+#[test]
+fn text_files_and_an_otlp_receiver_get_the_gap_at_once_and_once() {
+    for streams in ["s", "--all"] {
+        let (server, sandbox) = (TestServer::new(), Sandbox::new());
+        let receiver = format!("{}/v1/logs", server.url);
+        let ship = || {
+            [["--files", "logs"], ["--otlp", &receiver]].map(|target| {
+                let mut ship = sandbox.command(&["ship", streams]);
+                output_of(ship.args(target).env("TAILSPOOL_TOKEN", &server.token), b"")
+            })
+        };
+        let told = || {
+            let files = output_of(sandbox.program("sh").args(["-c", "cat logs/*"]), b"");
+            [
+                files.text().to_owned(),
+                server.sandbox.call(&["logs", "s", "--raw"]).text().to_owned(),
+            ]
+        };
+        let gaps = || told().map(|text| text.matches("123 records").count());
+        sandbox.record(&["s"], "a\n");
+        ship();
+        sandbox.record(&["s"], numbered(1..=123));
+        sandbox.call(&["rm", "s"]).exits(0);
+        assert_eq!(ship().map(|shipped| shipped.exits(0).stderr), ["", ""]);
+        assert_eq!(gaps(), [1, 1], "{:?}", told());
+        for again in ship() {
+            assert_eq!(again.stderr.contains("s was removed at"), streams == "s");
+        }
+        sandbox.record(&["s"], "b\n");
+        ship();
+        assert_eq!(gaps(), [1, 1]);
+        assert_eq!(told().map(|text| text.ends_with("b\n")), [true, true]);
+    }
 }
 
 #[test]

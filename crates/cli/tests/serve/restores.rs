@@ -144,6 +144,57 @@ fn a_deleted_stream_stays_deleted_and_a_new_token_doubles_nothing() {
 }
 
 #[test]
+fn a_deleted_stream_stays_deleted_although_the_sender_has_forgotten_shipping_it() {
+    for remembered in [0, 5] {
+        let server = TestServer::new();
+        let sender = Sender::to(&server);
+        if remembered > 0 {
+            sender.record_and_ship(1..=remembered);
+        }
+        sender.sandbox.record(&["s"], numbered(remembered + 1..=10));
+        shell(&sender.sandbox, COPY);
+        sender.ship();
+        server.call("DELETE", "/v1/streams/s", &[], "").ok();
+        shell(&sender.sandbox, RESTORE);
+        for _ in 0..2 {
+            sender.ship_all();
+            server.get("/v1/streams/s").refused(404, "not_found");
+        }
+        sender.record_and_ship(11..=15);
+        assert_eq!(arrived(&server, "s"), numbered(11..=15));
+    }
+}
+
+#[test]
+fn a_restored_sender_does_not_take_new_records_for_deleted_ones_of_their_numbers() {
+    let server = TestServer::new();
+    let sender = Sender::to(&server);
+    sender.record_and_ship(1..=10);
+    shell(&sender.sandbox, COPY);
+    sender.record_and_ship(11..=20);
+    server.call("DELETE", "/v1/streams/s", &[], "").ok();
+    shell(&sender.sandbox, RESTORE);
+    sender.record_and_ship(21..=30);
+    assert_eq!(arrived(&server, "s"), format!("interrupted\n{}", numbered(21..=30)));
+}
+
+#[test]
+fn a_rebuilt_server_gets_a_gap_for_a_stream_that_the_sender_has_deleted() {
+    let mut server = TestServer::new();
+    let sender = Sender::to(&server);
+    sender.record_and_ship(1..=10);
+    sender.sandbox.call(&["rm", "s"]).exits(0);
+    rebuild(&mut server);
+    for _ in 0..2 {
+        sender.ship_all();
+        assert_eq!(arrived(&server, "s"), "replaced\n");
+    }
+    server.call("DELETE", "/v1/streams/s", &[], "").ok();
+    sender.ship_all();
+    server.get("/v1/streams/s").refused(404, "not_found");
+}
+
+#[test]
 fn what_the_servers_retention_removed_stays_so_even_once_it_is_rebuilt() {
     let mut server = TestServer::new();
     let sender = Sender::to(&server);

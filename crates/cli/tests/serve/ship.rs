@@ -42,7 +42,8 @@ fn a_run_arrives_with_its_records_labels_exit_and_tool_results() {
 
     let writes = || {
         let is_write = |line: &&str| line.contains("POST") || line.contains("PATCH");
-        server.get("/metrics").text().lines().filter(is_write).collect::<String>()
+        let metrics = server.get("/metrics").text();
+        std::collections::BTreeSet::from_iter(metrics.lines().filter(is_write).map(String::from))
     };
     let before = writes();
     sender.ship();

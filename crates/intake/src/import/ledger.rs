@@ -3,8 +3,8 @@
 
 use std::io;
 
-use tailspool_journal::Result;
 use tailspool_journal::bytes::{Input, Put};
+use tailspool_journal::{Checkpoint, Result};
 
 use super::{Conflict, Importer};
 
@@ -30,6 +30,12 @@ pub struct BatchId {
 pub struct OriginMark {
     pub epoch: u32,
     pub end_seq: u64,
+}
+
+/// The last `seq` that a producer sent, or 0, and its mark, by the producer's checkpoint.
+pub fn last_origin(checkpoint: &Checkpoint) -> Option<(u64, Option<OriginMark>)> {
+    let ledger = Ledger::decode(&Importer::position_in(checkpoint)?)?;
+    Some((ledger.origin_seq, ledger.origin_mark))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -25,7 +25,7 @@ use tailspool_parse::classify::{Class, Classifier};
 use self::blocks::Blocks;
 use self::context::SourceContext;
 pub use self::destination::Destination;
-pub use self::ledger::{BatchId, OriginMark, Span};
+pub use self::ledger::{BatchId, OriginMark, Span, last_origin};
 pub use self::once::{BatchAppender, BatchOutcome, BatchWriter, Conflict};
 use self::progress::{Progress, RecordRef};
 use crate::event::{append_to, bounded_fields, names_content, word};

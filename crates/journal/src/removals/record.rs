@@ -1,5 +1,7 @@
 //! What is remembered of one removal. `docs/format.md` specifies the bytes.
 
+use std::cmp::Ordering;
+
 use crate::bytes::{Input, Put};
 use crate::eviction::Grounds;
 use crate::{
@@ -83,6 +85,15 @@ impl RemovedStream {
         let is_intact = self.epochs.end_of(position.epoch).is_none_or(|end| position.seq <= end);
         let unread = self.next_seq.checked_sub(position.seq).filter(|_| is_intact)?;
         Some(unread.saturating_sub(position.gaps_told.into()))
+    }
+
+    /// Whether a reader at that position, in it or in an earlier stream of its name, has missed any of it.
+    pub fn was_missed_at(&self, position: &Position) -> bool {
+        match position.identity.cmp(&self.identity) {
+            Ordering::Less => self.next_seq > 1,
+            Ordering::Equal => self.records_after(position) != Some(0),
+            Ordering::Greater => false,
+        }
     }
 
     /// An empty stream that ends where this one did, in the final epoch.

@@ -67,10 +67,22 @@ impl TextFiles {
         &self.names.dir
     }
 
+    /// How far they have got. None also while another process writes them.
+    pub fn position(&self) -> Option<Position> {
+        let bookmark = self.is_begun().then(|| Bookmark::lock(&self.names.bookmark()))?;
+        bookmark.ok()??.read().ok()?.position
+    }
+
+    fn is_begun(&self) -> bool {
+        self.names.bookmark().exists()
+    }
+
     /// Writes all that the stream holds now and the files do not. False if it was `stopped` first.
     pub fn catch_up(&self, store: &dyn Store, stopped: &dyn Fn() -> bool) -> Result<bool> {
         // A stream that does not exist leaves nothing in the directory.
-        store.open_reader(&self.names.stream).snapshot()?;
+        if !self.is_begun() {
+            store.open_reader(&self.names.stream).snapshot()?;
+        }
         let Some(bookmark) = self.lock(stopped)? else { return Ok(false) };
         let mark = bookmark.read()?;
         if let (Some(position), Some((date, len))) = (mark.position, mark.writing) {

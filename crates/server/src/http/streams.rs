@@ -11,11 +11,14 @@ use super::query::{Query, SizeQuery, listing};
 use super::respond::Json;
 use crate::access::Scope;
 use crate::problem::Result;
-use crate::writing::{Delivery, Report};
+use crate::writing::{Delivery, RemovedRecords, Report};
 
 #[derive(serde::Serialize, utoipa::ToSchema)]
 pub(super) struct DeliveryAnswer {
     delivery: Delivery,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    removed: Option<RemovedRecords>,
 }
 
 /// The streams that the token reaches
@@ -80,6 +83,7 @@ pub(super) async fn report(
     params(
         StreamPath,
         ("receipt" = Option<String>, Query, description = "The `Tailspool-Receipt` of the producer's last answer."),
+        ("producer" = Option<String>, Query, description = "Adds `removed`, if a removed stream of the name had records of this producer."),
     ),
     responses((status = 200, description = "What has become of them", body = DeliveryAnswer)),
 )]
@@ -87,9 +91,14 @@ pub(super) async fn delivery(
     NamedRequest { caller, name, mut query }: NamedRequest,
 ) -> Result<Json> {
     let receipt = query.text("receipt")?.map(|receipt| receipt.parse()).transpose()?;
+    let producer = query.text("producer")?;
     query.finish()?;
-    let delivery = caller.work(move |caller| caller.delivery(&name, receipt)).await?;
-    Ok(Json::of(&DeliveryAnswer { delivery }))
+    let answer = caller.work(move |caller| {
+        let delivery = caller.delivery(&name, receipt)?;
+        let removed = producer.map_or(Ok(None), |producer| caller.removed_of(&name, &producer))?;
+        Ok(DeliveryAnswer { delivery, removed })
+    });
+    Ok(Json::of(&answer.await?))
 }
 
 /// Delete a stream

@@ -96,17 +96,20 @@ impl Caller {
         Ok(Appended { first_seq, last_seq, receipt })
     }
 
+    /// No subject can pass for another's producer, and no id is stored as it came.
+    pub(super) fn producer_key(&self, id: &[u8]) -> CheckpointKey {
+        let key =
+            Sha256::new().chain_update(&self.grant.subject).chain_update([0]).chain_update(id);
+        CheckpointKey::Producer(key.finalize()[..16].to_vec())
+    }
+
     fn store_once(
         &self,
         open: &mut OpenStream,
         Batch { records, source, producer }: Batch<'_>,
         bytes: &mut u64,
     ) -> Result<BatchOutcome> {
-        // No subject can pass for another's producer, and no id is stored as it came.
-        let id = producer.as_ref().map_or(&[][..], |producer| &producer.id);
-        let key =
-            Sha256::new().chain_update(&self.grant.subject).chain_update([0]).chain_update(id);
-        let key = CheckpointKey::Producer(key.finalize()[..16].to_vec());
+        let key = self.producer_key(producer.as_ref().map_or(&[][..], |producer| &producer.id));
         let mut first_pass = Some(records);
         let write = |writer: &mut BatchWriter<'_>| {
             let records = first_pass.take().or_else(|| (producer.as_ref()?.again)().ok());

@@ -25,7 +25,7 @@ pub(crate) use self::append::{Appended, Batch, Producer, Records, storing_cost};
 use self::presence::Presence;
 pub(crate) use self::presence::Report;
 use self::quotas::Quotas;
-pub(crate) use self::receipt::{Delivery, Receipt};
+pub(crate) use self::receipt::{Delivery, Receipt, RemovedRecords};
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
 use crate::service::Service;

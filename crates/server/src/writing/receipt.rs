@@ -8,6 +8,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
+use tailspool_intake::last_origin;
 use tailspool_journal::{Error as StoreError, Position, Removal, StreamName, removals};
 use tailspool_query::reconcile;
 
@@ -30,6 +31,17 @@ pub(crate) enum Delivery {
     Removed,
     Lost,
     Unknown,
+}
+
+/// How far a producer had come in a stream that has been removed.
+#[derive(serde::Serialize, utoipa::ToSchema)]
+pub(crate) struct RemovedRecords {
+    /// The last `seq` that it sent.
+    seq: u64,
+    /// The two numbers of the `Tailspool-Mark` that came with that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<u64>>, nullable = false)]
+    mark: Option<(u32, u64)>,
 }
 
 impl fmt::Display for Receipt {
@@ -84,6 +96,19 @@ impl Caller {
         // A replica may only be lagging.
         self.service.store().confirm(name)?;
         self.look_for(name, receipt)
+    }
+
+    /// For a sender that has lost its receipt, or has an old one.
+    pub fn removed_of(&self, name: &StreamName, producer: &str) -> Result<Option<RemovedRecords>> {
+        self.may(Scope::Write, name)?;
+        let (key, store) = (self.producer_key(producer.as_bytes()), self.service.store());
+        let current = store.open_reader(name).snapshot().ok().map(|stream| stream.identity);
+        let mut removals = store.removals(name)?;
+        removals.retain(|removal| removal.identity() != current);
+        let checkpoints = removals.iter().flat_map(|removal| &removal.checkpoints);
+        let last = checkpoints.rev().find(|it| it.key == key).and_then(last_origin);
+        Ok(last
+            .map(|(seq, mark)| RemovedRecords { seq, mark: mark.map(|it| (it.epoch, it.end_seq)) }))
     }
 
     fn look_for(&self, name: &StreamName, receipt: Option<Receipt>) -> Result<Delivery> {

@@ -9,14 +9,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_common::grouped;
-use tailspool_journal::{Position, Store, StreamInfo, StreamName, StreamState, open_pinned};
+use tailspool_journal::removals::mark_reported;
+use tailspool_journal::{
+    Position, Removal, Store, StreamInfo, StreamName, StreamState, open_pinned,
+};
 use tailspool_otlp::Export;
 use tailspool_parse::content::ContentRule;
 use tailspool_query::{Error, Filter, Range, Reader, Scan};
 
 pub use self::receiver::OtlpReceiver;
 use self::receiver::Sent;
-use super::progress::{Progress, ProgressStore};
+use super::progress::{Progress, ProgressStore, key_for};
 use super::{STEP_TIME, ShipError, Shipment, Step, Target};
 
 /// Within what receivers, and the proxies before them, take by default.
@@ -31,6 +34,13 @@ pub struct ToOtlp {
     pub notice: fn(&str),
 }
 
+impl ToOtlp {
+    /// What its progress is saved under.
+    fn name(&self) -> String {
+        format!("otlp {}", self.receiver.url())
+    }
+}
+
 impl Target for ToOtlp {
     fn shipment(
         &self,
@@ -38,9 +48,8 @@ impl Target for ToOtlp {
         name: &StreamName,
         follow: bool,
     ) -> Box<dyn Shipment> {
-        let target = format!("otlp {}", self.receiver.url());
         Box::new(Exporter {
-            progress_store: ProgressStore::new(store.clone(), name.clone(), &target),
+            progress_store: ProgressStore::new(store.clone(), name.clone(), &self.name()),
             target: self.clone(),
             store,
             name: name.clone(),
@@ -54,6 +63,15 @@ impl Target for ToOtlp {
 
     fn takes_tool_results(&self) -> bool {
         false
+    }
+
+    fn unreported_removals(&self, store: &dyn Store, _: bool) -> Vec<Removal> {
+        let (mut removals, key) = (store.all_removals().unwrap_or_default(), key_for(&self.name()));
+        removals.retain(|removal| {
+            let begun = removal.stream.as_ref().zip(Progress::after_removal(removal, &key));
+            begun.is_some_and(|(stream, position)| stream.was_missed_at(&position))
+        });
+        removals
     }
 }
 
@@ -73,10 +91,13 @@ struct Exporter {
 
 impl Shipment for Exporter {
     fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
-        let mut info = self.store.info(&self.name).map_err(Error::from)?;
+        let mut info = match self.store.info(&self.name).map_err(Error::from) {
+            Err(error) if error.is_not_found() => return self.send_gap(unsent),
+            info => info?,
+        };
         if self.position.is_none() {
-            let saved = self.progress_store.load().or_else(|| self.progress_store.before_removal());
-            self.position = saved.map(|progress| progress.position);
+            let saved = self.progress_store.load().map(|progress| progress.position);
+            self.position = saved.or_else(|| self.progress_store.after_removals());
             // Loading has stored the gaps of writers that died.
             info = self.store.info(&self.name).map_err(Error::from)?;
         }
@@ -104,6 +125,18 @@ impl Drop for Exporter {
 }
 
 impl Exporter {
+    /// For a stream that was removed after some of it had been sent.
+    fn send_gap(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError> {
+        self.position = self.position.or_else(|| self.progress_store.after_removals());
+        let last = self.store.removals(&self.name).map_err(Error::from)?.pop();
+        let removal = last.filter(|_| self.position.is_some()).ok_or(ShipError::Missing)?;
+        let snapshot = removal.stream.as_ref().ok_or(ShipError::Missing)?.remains();
+        self.send(&StreamInfo { snapshot, labels: removal.labels.clone(), disk_bytes: 0 }, unsent)?;
+        // If this fails, the gap is sent again.
+        let _ = mark_reported(&*self.store, &removal, &key_for(&self.target.name()));
+        Ok(Step::default())
+    }
+
     /// Says whether more is left.
     fn send(&mut self, info: &StreamInfo, unsent: &dyn Fn(u64)) -> Result<bool, ShipError> {
         let (stream, name, store) = (&info.snapshot, self.name.clone(), self.store.clone());

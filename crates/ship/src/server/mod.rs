@@ -263,8 +263,8 @@ impl Sender {
     ) -> Result<Step, ShipError> {
         match state.check {
             Check::Done => {}
-            Check::Routine => drop(self.check(&info.snapshot, state)),
-            Check::Needed => self.check(&info.snapshot, state)?,
+            Check::Routine => drop(self.check(info, state)),
+            Check::Needed => self.check(info, state)?,
         }
         state.check = Check::Done;
         let (stream, position) = (&info.snapshot, state.progress.position);

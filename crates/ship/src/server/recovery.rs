@@ -1,29 +1,31 @@
 //! Finds out where the server is, when that is not where the sender left it.
 
 use tailspool_client::{Client, Delivery, Failure, ProducerProgress, ShippedBatch};
-use tailspool_journal::{Position, Snapshot, StreamName};
+use tailspool_journal::{Position, Snapshot, StreamInfo, StreamName};
 use tailspool_streams::ProducerBatch;
 
-use super::{Sender, SenderState};
+use super::{Report, Sender, SenderState};
 use crate::progress::Progress;
 use crate::removed;
 
 impl Sender {
     /// Takes the progress back if the server has lost some of what it acknowledged.
-    pub(super) fn check(&self, stream: &Snapshot, state: &mut SenderState) -> Result<(), Failure> {
-        let progress = &mut state.progress;
+    pub(super) fn check(&self, info: &StreamInfo, state: &mut SenderState) -> Result<(), Failure> {
+        let (stream, progress) = (&info.snapshot, &mut state.progress);
         let is_only_reported = progress.position.seq == 1 && progress.reported != 0;
         if progress.position.seq <= progress.removed_before
             && progress.receipt.is_none()
             && !is_only_reported
         {
-            return Ok(());
+            let is_behind = progress.position.seq < stream.next_seq;
+            return if is_behind { self.pass_removed(info, state) } else { Ok(()) };
         }
         match self.client.delivery(&self.name, progress.receipt.as_deref())? {
             Delivery::Kept => {}
             Delivery::Removed => {
                 (progress.removed_before, progress.receipt) = (progress.position.seq, None);
                 state.announced = None;
+                self.pass_removed(info, state)?;
             }
             // As with no saved progress, the first batch meets a conflict that says where to go on.
             Delivery::Lost => {
@@ -45,6 +47,19 @@ impl Sender {
                     told => state.follow_conflict(told, stream),
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Moves on past what the server has had and removed. The saved progress may lag, or be missing.
+    fn pass_removed(&self, info: &StreamInfo, state: &mut SenderState) -> Result<(), Failure> {
+        let stream = &info.snapshot;
+        let removed = self.client.removed_of(&self.name, &stream.identity.producer())?;
+        if let Some(told) = removed.filter(|told| told.seq >= state.progress.position.seq) {
+            state.follow_conflict(told, stream);
+            state.progress.removed_before = state.progress.position.seq;
+            // A report would make the stream again.
+            state.progress.reported = Report::new(info, Some(stream.state)).checksum();
         }
         Ok(())
     }

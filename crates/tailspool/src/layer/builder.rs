@@ -103,7 +103,7 @@ impl LayerBuilder {
         self
     }
 
-    /// How long records are kept. A new stream's default is 30 days.
+    /// How long records are kept. By default a new stream has no age limit.
     pub fn max_age(mut self, age: Duration) -> Self {
         self.writer.max_age = Some(age);
         self
