@@ -38,8 +38,8 @@ pub(super) struct SourceContext {
     pub is_unanswered: bool,
     /// A message has come since the last end of a turn: whether in pieces.
     pub spoke_in_pieces: Option<bool>,
-    /// A message has held a call, so the lines that tell of its progress only repeat it.
-    pub has_calls_in_messages: bool,
+    /// The ids of the latest message that held calls. Lines that tell of their progress only repeat them.
+    pub calls_in_message: Vec<u64>,
 }
 
 /// For one stream. What the agent says twice, as on stdout and in its session, is given once.

@@ -53,14 +53,19 @@ pub(super) fn read<'a>(
             let made = Some(message.get("timestamp")).filter(|time| time.is_given());
             reading.id = made.map(Json::source).or(line.get("id").text());
             reading.parts = of_message(message).unwrap_or_default();
-            context.has_calls_in_messages |=
-                reading.parts.iter().any(|part| matches!(part, Part::ToolCall { .. }));
+            let calls = Vec::from_iter(reading.parts.iter().filter_map(|part| match part {
+                Part::ToolCall { id, .. } => Some(key_of(id.as_written())),
+                _ => None,
+            }));
+            if !calls.is_empty() {
+                context.calls_in_message = calls;
+            }
         }
-        b"tool_execution_start" if !context.has_calls_in_messages => {
+        b"tool_execution_start" if is_untold(line, context) => {
             let parts = tool_call(line.get("toolCallId"), line.get("toolName"), line.get("args"));
             reading.parts = parts.unwrap_or_default();
         }
-        b"tool_execution_end" if !context.has_calls_in_messages => {
+        b"tool_execution_end" if is_untold(line, context) => {
             reading.parts.extend(tool_result(line, line.get("result")));
         }
         b"auto_retry_start" => reading.wait = milliseconds(line.get("delayMs")),
@@ -70,6 +75,10 @@ pub(super) fn read<'a>(
         _ => return None,
     }
     Some(Reading { time: time(line.get("timestamp").or(|| message.get("timestamp"))), ..reading })
+}
+
+fn is_untold(progress: Json<'_>, context: &SourceContext) -> bool {
+    !context.calls_in_message.contains(&key_of(progress.get("toolCallId").word()))
 }
 
 fn of_message(message: Json<'_>) -> Option<Vec<Part<'_>>> {
