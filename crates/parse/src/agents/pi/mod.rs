@@ -65,7 +65,7 @@ pub(super) fn read<'a>(
             let parts = tool_call(line.get("toolCallId"), line.get("toolName"), line.get("args"));
             reading.parts = parts.unwrap_or_default();
         }
-        b"tool_execution_end" if is_untold(line, context) => {
+        b"tool_execution_end" => {
             reading.parts.extend(tool_result(line, line.get("result")));
         }
         b"auto_retry_start" => reading.wait = milliseconds(line.get("delayMs")),
