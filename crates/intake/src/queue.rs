@@ -203,7 +203,9 @@ impl Queue {
         for record in records {
             let depth = if record.is_line() { DEPTH } else { DEPTH_FOR_EVENTS };
             *linked = loop {
-                if state.queue_gap(depth) && state.push(slot, record, *linked, depth) {
+                // A block that is being tried again leaves room, but only until it has failed.
+                let is_lost = record.is_line() && state.failing && state.dropped > 0;
+                if !is_lost && state.queue_gap(depth) && state.push(slot, record, *linked, depth) {
                     break record.partial;
                 }
                 self.work.notify_one();

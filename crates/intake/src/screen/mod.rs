@@ -78,7 +78,10 @@ impl Screen {
         }
         let decided = match self.may_be_typing_mistake(rest) {
             true => 0,
-            false => rest.len() - moves::undecided_len(rest, self.size.is_some()),
+            false => {
+                rest.len()
+                    - moves::undecided_len(rest, self.size.is_some(), self.emulator.is_some())
+            }
         };
         self.undecided = rest[decided..].to_vec();
         rest = &rest[..decided];

@@ -37,7 +37,7 @@ pub(super) fn find(bytes: &[u8], from: usize, is_terminal: bool) -> Option<usize
 }
 
 /// The length of an ending that cannot be judged without what follows it.
-pub(super) fn undecided_len(bytes: &[u8], is_terminal: bool) -> usize {
+pub(super) fn undecided_len(bytes: &[u8], is_terminal: bool, is_drawing: bool) -> usize {
     let tail = &bytes[bytes.len().saturating_sub(MAX_SEQUENCE_BYTES)..];
     if tail.ends_with(b" \r") {
         return 2;
@@ -47,7 +47,8 @@ pub(super) fn undecided_len(bytes: &[u8], is_terminal: bool) -> usize {
         Some([ESCAPE]) => 1,
         Some([ESCAPE, b'[', body @ ..]) if body.iter().all(is_parameter) => body.len() + 2,
         _ if is_terminal && tail.ends_with(b"\r") => 1,
-        _ => tail.len() - whole_characters(tail),
+        _ if is_terminal || is_drawing => tail.len() - whole_characters(tail),
+        _ => 0,
     }
 }
 
