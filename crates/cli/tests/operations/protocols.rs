@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::json;
 use testkit::counterparts::scenario;
@@ -49,31 +50,42 @@ fn grpc_status(socket: TcpStream) -> String {
 }
 
 #[test]
-fn unfinished_pushes_share_their_subjects_room_with_bodies_until_their_time_is_up() {
+fn unfinished_pushes_take_only_their_subjects_room_until_their_time_is_up() {
     let Some(server) = Timed::stopped() else { return };
     let (slow, len) = (server.token(&["slow", "--scope", "write"]), MESSAGE_BYTES - 5);
-    let held = Vec::from_iter((0..33).map(|_| pushing(&slow, &prefix(len))));
-    wait_until("a refusal", || server.get("/metrics").text().contains("rate_limited"));
-    slow.post("s", &[TEXT], "line\n").refused(429, "rate_limited");
-    server.post("s", &[TEXT], "another subject\n").ok();
+    // They ask for more than the whole server has.
+    let held = Vec::from_iter((0..17).map(|_| pushing(&slow, &prefix(len))));
+    let large = "line\n".repeat(5000).replace('l', &"l".repeat(200));
+    slow.post("s", &[TEXT], "a small body\n").ok();
+    server.post("s", &[TEXT], &large).ok();
 
-    server.set_clock(6);
-    let mut statuses = Vec::from_iter(held.into_iter().map(grpc_status));
-    statuses.sort();
-    assert_eq!(statuses, [&["4"; 32][..], &["8"]].concat());
-    slow.post("s", &[TEXT], "line\n").ok();
+    let statuses = std::thread::spawn(|| Vec::from_iter(held.into_iter().map(grpc_status)));
+    let mut seconds = 0;
+    wait_until("each to have had its turn and its time", || {
+        seconds += 1;
+        server.set_clock(seconds);
+        statuses.is_finished()
+    });
+    assert_eq!(statuses.join().unwrap(), ["4"; 17]);
+    slow.post("s", &[TEXT], &large).ok();
 }
 
 #[test]
 fn the_unfinished_pushes_of_all_subjects_fit_the_servers_room() {
     let Some(server) = Timed::stopped() else { return };
-    let unfinished = [prefix(MESSAGE_BYTES), vec![0; MESSAGE_BYTES - 1]].concat();
     let subjects = ["a", "b", "c", "d"].map(|name| server.token(&[name, "--scope", "write"]));
-    let held = Vec::from_iter(subjects.iter().cycle().take(120).map(|it| pushing(it, &unfinished)));
-    let refused = || server.get("/metrics").text().contains("overloaded");
-    wait_until("a refusal", refused);
+    let before = server.process.resident_mib();
+    let unfinished = |client| {
+        let mut socket = pushing(client, &prefix(MESSAGE_BYTES));
+        // One that waits for its turn is not read.
+        socket.set_write_timeout(Some(Duration::from_millis(50))).unwrap();
+        let _ = socket.write_all(&vec![0; MESSAGE_BYTES - 1]);
+        socket
+    };
+    let held = Vec::from_iter(subjects.iter().cycle().take(120).map(unfinished));
+    wait_until("the room to fill", || server.process.resident_mib() > before + 24);
     // They would take 480 MiB.
-    assert!(server.process.resident_mib() < 400, "{} MiB", server.process.resident_mib());
+    assert!(server.process.peak_mib() < 256, "{} MiB", server.process.peak_mib());
     drop(held);
 }
 
