@@ -21,6 +21,8 @@ use crate::following::{Following, Progress};
 use crate::limits::{AgentLimits, Look, Watchdog};
 use crate::notify::{Channels, Notifier};
 
+/// Half the usual, since a cap on memory counts all of a stack.
+const STACK_BYTES: usize = 1 << 20;
 /// The least time between two looks.
 const REST: Duration = Duration::from_millis(50);
 const INTERVAL_GROWTH: u32 = 3;
@@ -112,9 +114,11 @@ impl Monitor {
         };
         let longest =
             if limits.is_any() { LONGEST_INTERVAL_UNDER_A_LIMIT } else { LONGEST_INTERVAL };
-        std::thread::Builder::new().name("monitor".into()).spawn(move || {
-            watcher.run(longest, live_runs.map(|runs| move || runs.register(&name).is_ok()));
-        })?;
+        std::thread::Builder::new().name("monitor".into()).stack_size(STACK_BYTES).spawn(
+            move || {
+                watcher.run(longest, live_runs.map(|runs| move || runs.register(&name).is_ok()));
+            },
+        )?;
         Ok(Self { shared, alarm })
     }
 

@@ -31,7 +31,7 @@ pub(super) fn start(address: &Address, rules: Arc<Rules>, greeting: &Greeting) -
     let listener = UnixListener::bind_addr(&address.socket()?)?;
     let greeting = Frame { number: 0, ends_text: true, bytes: serde_json::to_vec(greeting)? };
     let service = Arc::new(Service { rules, greeting });
-    thread::Builder::new().name("masking".into()).spawn(move || accept(&listener, &service))?;
+    super::small_thread().name("masking".into()).spawn(move || accept(&listener, &service))?;
     Ok(())
 }
 

@@ -151,7 +151,10 @@ impl Screen {
         };
         // A line whose start is forgotten cannot be drawn, so it ends at the move.
         let has_start = self.earlier.len() < EARLIER_BYTES || self.earlier.contains(&b'\n');
-        let start = line_start(&input[..at]).or(has_start.then_some(0));
+        // A character whose first half has gone out is completed first.
+        let rest_of_character =
+            input.iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count();
+        let start = line_start(&input[..at]).or(has_start.then_some(rest_of_character));
         self.write(&input[..start.unwrap_or(at)], sink);
         if start.is_none() {
             self.write(b"\n", sink);

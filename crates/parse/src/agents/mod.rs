@@ -60,6 +60,8 @@ pub struct Agent {
     input_keys: &'static [(&'static str, &'static str)],
     /// Its tools that wait for something else to happen, and are rightly called again and again.
     pub waiting_tools: &'static [&'static str],
+    /// How it streams a text a few characters at a time, if it does.
+    pieces: Option<&'static pieces::Format>,
     /// How it words known failures: regular expressions, matched without regard to ASCII case.
     pub(crate) error_texts: &'static [(&'static Cause, &'static str)],
     /// Is given the line's `type` and the line. None if the line is not this agent's.
@@ -86,6 +88,7 @@ impl Agent {
         priced_as: &[],
         input_keys: &[],
         waiting_tools: &[],
+        pieces: None,
         error_texts: &[],
         read: |_, _, _| None,
         describe_failure: crate::failure::describe,

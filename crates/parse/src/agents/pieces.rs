@@ -6,19 +6,16 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{claude, cursor, gemini, pi};
+use super::AGENTS;
 use crate::json::{Json, string_end};
 use crate::python;
 
-static FORMATS: [&Format; 4] = [
-    &claude::pieces::FORMAT,
-    &cursor::pieces::FORMAT,
-    &gemini::pieces::FORMAT,
-    &pi::pieces::FORMAT,
-];
+fn formats() -> impl Iterator<Item = &'static Format> {
+    AGENTS.iter().filter_map(|agent| agent.pieces)
+}
 
 static FINDERS: LazyLock<Vec<Finder<'static>>> = LazyLock::new(|| {
-    let mut hints = Vec::from_iter(FORMATS.iter().flat_map(|format| format.hints));
+    let mut hints = Vec::from_iter(formats().flat_map(|format| format.hints));
     hints.sort_unstable();
     hints.dedup();
     hints.into_iter().map(|hint| Finder::new(*hint)).collect()
@@ -34,6 +31,16 @@ pub(super) struct Format {
     pub may_stream: fn(&[u8], Json<'_>) -> bool,
     /// Is given the line's `type` and the line.
     pub read: for<'a> fn(&[u8], Json<'a>) -> Option<Streamed<'a>>,
+    pub printed: Option<PrintedFormat>,
+}
+
+/// The same lines as Python's `print` shows them.
+#[derive(Clone, Copy)]
+pub(super) struct PrintedFormat {
+    /// Of the dictionary that may hold a piece.
+    pub start: &'static [u8],
+    /// Is given the line from there on.
+    pub read: fn(&[u8]) -> Option<Streamed<'_>>,
 }
 
 /// What a line adds to a text that is being written.
@@ -117,19 +124,22 @@ pub fn may_stream(start: &[u8]) -> bool {
     let object = without_prefix(start);
     let line = Json::unchecked(object);
     let kind = line.get("type").word();
-    claude::pieces::is_printed(object)
-        || FORMATS.iter().any(|format| (format.may_stream)(kind, line))
+    printed_as(object).is_some() || formats().any(|format| (format.may_stream)(kind, line))
 }
 
 pub fn read(line: &[u8]) -> Option<Streamed<'_>> {
     let object = without_prefix(line);
-    if claude::pieces::is_printed(object) {
-        return claude::pieces::read_printed(object);
+    if let Some(printed) = printed_as(object) {
+        return (printed.read)(object);
     }
     let line = Json::unchecked(object);
     let kind = line.members().find(|(key, _)| key.word() == b"type");
     let kind = kind.map_or(&[][..], |(_, kind)| kind.word());
-    FORMATS.iter().find_map(|format| (format.read)(kind, line))
+    formats().find_map(|format| (format.read)(kind, line))
+}
+
+fn printed_as(object: &[u8]) -> Option<PrintedFormat> {
+    formats().filter_map(|format| format.printed).find(|printed| object.starts_with(printed.start))
 }
 
 /// The text of a [`Streamed::piece`].

@@ -1,7 +1,7 @@
 //! Claude Code.
 
 pub(super) mod lines;
-pub(super) mod pieces;
+mod pieces;
 mod sessions;
 mod signals;
 mod usage;
@@ -11,6 +11,7 @@ use crate::failure::{cause, names_an_error};
 
 pub(super) static AGENT: Agent = Agent {
     name: "claude",
+    pieces: Some(&pieces::FORMAT),
     input_keys: &[("file_path", "notebook_path")],
     // By the costs that Claude Code 2.1.358 reports.
     priced_as: &[("claude-opus-5-6", "claude-opus-5-5")],

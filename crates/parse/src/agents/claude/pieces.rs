@@ -4,11 +4,11 @@
 use memchr::memmem;
 use tailspool_common::key_of;
 
-use crate::agents::pieces::{Format, Streamed};
+use crate::agents::pieces::{Format, PrintedFormat, Streamed};
 use crate::json::Json;
 use crate::python;
 
-pub(in crate::agents) static FORMAT: Format = Format {
+pub(super) static FORMAT: Format = Format {
     hints: &["delta"],
     may_stream: |kind, line| match kind {
         // The event is the value that the line breaks off in.
@@ -18,6 +18,7 @@ pub(in crate::agents) static FORMAT: Format = Format {
         _ => matches!(kind, b"stream_event" | b"content_block_delta"),
     },
     read,
+    printed: Some(PrintedFormat { start: PRINTED_START, read: read_printed }),
 };
 
 const PIECE_KEYS: [&str; 3] = ["text", "thinking", "partial_json"];
@@ -49,13 +50,8 @@ fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Streamed<'a>> {
     }
 }
 
-/// Whether this is the event of a `StreamEvent`, as `print(message)` shows it.
-pub(in crate::agents) fn is_printed(event: &[u8]) -> bool {
-    event.starts_with(PRINTED_START)
-}
-
 /// `event` runs to the end of its line.
-pub(in crate::agents) fn read_printed(event: &[u8]) -> Option<Streamed<'_>> {
+fn read_printed(event: &[u8]) -> Option<Streamed<'_>> {
     let after = |key: &str| Some(&event[memmem::find(event, key.as_bytes())? + key.len()..]);
     let index = after("'index': ")?.split(|byte| !byte.is_ascii_digit()).next();
     let writer = memmem::rfind(event, b"parent_tool_use_id=");

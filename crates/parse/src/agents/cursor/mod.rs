@@ -1,15 +1,20 @@
 //! Cursor's CLI: `--output-format stream-json`. Its start, messages and result are shaped like Claude
 //! Code's, and its calls are its own.
 
-pub(super) mod pieces;
+mod pieces;
 
 use super::claude::lines as claude;
 use super::shapes::{arguments_key, is_failing_status, main_input, time};
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens, Totals};
 use crate::json::{Json, Text};
 
-pub(super) static AGENT: Agent =
-    Agent { name: "cursor", input_keys: &[("pattern", "globPattern")], read, ..Agent::DEFAULT };
+pub(super) static AGENT: Agent = Agent {
+    name: "cursor",
+    pieces: Some(&pieces::FORMAT),
+    input_keys: &[("pattern", "globPattern")],
+    read,
+    ..Agent::DEFAULT
+};
 
 const USAGE: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"];
 

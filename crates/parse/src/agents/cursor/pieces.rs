@@ -5,10 +5,11 @@ use tailspool_common::key_of;
 use crate::agents::pieces::{Format, Streamed};
 use crate::json::Json;
 
-pub(in crate::agents) static FORMAT: Format = Format {
+pub(super) static FORMAT: Format = Format {
     hints: &["delta", r#"message":{"role":"assistant""#],
     may_stream: |kind, line| kind == b"thinking" || line.raw().starts_with(ANSWER_START),
     read,
+    printed: None,
 };
 
 /// Claude Code's messages start with another key.

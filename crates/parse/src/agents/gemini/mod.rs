@@ -2,7 +2,7 @@
 //! go with its type.
 
 mod chat;
-pub(super) mod pieces;
+mod pieces;
 mod sessions;
 mod stream;
 
@@ -13,6 +13,7 @@ use crate::json::{Json, Text};
 
 pub(super) static AGENT: Agent = Agent {
     name: "gemini",
+    pieces: Some(&pieces::FORMAT),
     input_keys: &[("path", "dir_path")],
     sessions: Some(&sessions::SESSIONS),
     error_texts: &[

@@ -3,10 +3,11 @@
 use crate::agents::pieces::{Format, Streamed};
 use crate::json::Json;
 
-pub(in crate::agents) static FORMAT: Format = Format {
+pub(super) static FORMAT: Format = Format {
     hints: &["delta"],
     may_stream: |kind, line| kind == b"message" && line.get("role").word() == b"assistant",
     read,
+    printed: None,
 };
 
 fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Streamed<'a>> {

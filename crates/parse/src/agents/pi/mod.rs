@@ -1,7 +1,7 @@
 //! pi: `--mode json` and its session's file, which hold the same messages. On stdout each is also said
 //! as it starts, as it grows, and at the end of its turn.
 
-pub(super) mod pieces;
+mod pieces;
 pub(super) mod sessions;
 
 use tailspool_common::key_of;
@@ -13,8 +13,13 @@ use super::shapes::{
 use super::{Agent, Change, Channel, ModelUsage, Part, Reading, SourceContext, Tokens};
 use crate::json::{Json, Text};
 
-pub(super) static AGENT: Agent =
-    Agent { name: "pi", sessions: Some(&sessions::SESSIONS), read, ..Agent::DEFAULT };
+pub(super) static AGENT: Agent = Agent {
+    name: "pi",
+    pieces: Some(&pieces::FORMAT),
+    sessions: Some(&sessions::SESSIONS),
+    read,
+    ..Agent::DEFAULT
+};
 
 const BOOKKEEPING: [&[u8]; 12] = [
     b"agent_start",

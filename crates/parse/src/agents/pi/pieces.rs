@@ -6,12 +6,13 @@ use tailspool_common::key_of;
 use crate::agents::pieces::{Format, Streamed};
 use crate::json::Json;
 
-pub(in crate::agents) static FORMAT: Format = Format {
+pub(super) static FORMAT: Format = Format {
     hints: &["delta", "\"partial", r#"message":{"role":"assistant""#],
     may_stream: |kind, _| {
         matches!(kind, b"message_start" | b"message_update" | b"tool_execution_update")
     },
     read,
+    printed: None,
 };
 
 const MAX_DEPTH: usize = 16;
