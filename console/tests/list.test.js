@@ -12,15 +12,15 @@ scenario("the list tells how each stream stands, and keeps up", async ({ served,
   const run = ["run", "--name", "crashed", "--label", "team=a", "--restarts", "1", "--backoff", "1ms"];
   assert.throws(() => served.call([...run, "--", "sh", "-c", "exit 3"]));
   await becomes(() => names(page), ["crashed"]);
-  await becomes(async () => (await texts(page, "[role=cell]")).slice(0, 4), ["crashed", "failed", "1", "3"]);
+  await becomes(async () => (await texts(page, "[role=cell]")).slice(0, 4), ["crashed", "gave up", "1", "3"]);
   const [size, activity, labels] = (await texts(page, "[role=cell]")).slice(4);
   assert.match(`${size}, ${activity}, ${labels}`, /^[\d.]+ K?i?B, (just now|\w+ ago), team=a$/);
 
   const recorder = served.spawn("record", "live");
   recorder.stdin.write("hello\n");
-  await becomes(() => texts(page, ".streams .state"), ["running", "failed"]);
+  await becomes(() => texts(page, ".streams .state"), ["running", "gave up"]);
   recorder.stdin.end();
-  await becomes(() => texts(page, ".streams .state"), ["idle", "failed"]);
+  await becomes(() => texts(page, ".streams .state"), ["idle", "gave up"]);
 });
 
 scenario("a run goes by its verdict", async ({ served, page, visit }) => {

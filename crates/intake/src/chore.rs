@@ -38,7 +38,9 @@ impl Chore {
     ) -> io::Result<Self> {
         let shared = Arc::new((Mutex::new(Schedule::default()), Condvar::new()));
         let theirs = shared.clone();
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+        // A cap on memory counts all of a stack, and a chore keeps its buffers on the heap.
+        let builder = std::thread::Builder::new().name(name.into()).stack_size(512 * 1024);
+        let thread = builder.spawn(move || {
             let (schedule, changed) = &*theirs;
             let mut schedule = schedule.lock();
             while !schedule.stopping {

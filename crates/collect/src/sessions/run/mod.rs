@@ -25,6 +25,8 @@ use self::tracker::Tracker;
 use crate::Environment;
 use crate::file::Pattern;
 
+/// Half the usual, since a cap on memory counts all of a stack.
+const STACK_BYTES: usize = 1 << 20;
 const FIRST_INTERVAL: Duration = Duration::from_millis(5);
 /// After news. It is also the least time between two looks for news.
 const SHORT_INTERVAL: Duration = Duration::from_millis(25);
@@ -70,7 +72,7 @@ impl RunSessions {
         let (requests, inbox) = mpsc::channel();
 
         let tracker = Tracker::new(plan);
-        let thread = std::thread::Builder::new().name("sessions".into());
+        let thread = std::thread::Builder::new().name("sessions".into()).stack_size(STACK_BYTES);
         thread.spawn(move || follow(tracker, Alarm::new(rung), &inbox))?;
         Ok(Self { requests, bell })
     }
