@@ -117,13 +117,8 @@ fn joined_rules(mask: &MaskArgs, config: &Config, runs: Vec<RunConnection>) -> R
     Ok(Arc::new(rules))
 }
 
-/// A cap on memory counts all of a stack, and these threads only wait for the system.
-fn small_thread() -> std::thread::Builder {
-    std::thread::Builder::new().stack_size(128 * 1024)
-}
-
 fn unless_stuck<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (answer, answered) = mpsc::channel();
-    small_thread().spawn(move || answer.send(work())).ok()?;
+    server::small_thread().spawn(move || answer.send(work())).ok()?;
     answered.recv_timeout(STORE_TIMEOUT).ok()
 }

@@ -31,8 +31,13 @@ pub(super) fn start(address: &Address, rules: Arc<Rules>, greeting: &Greeting) -
     let listener = UnixListener::bind_addr(&address.socket()?)?;
     let greeting = Frame { number: 0, ends_text: true, bytes: serde_json::to_vec(greeting)? };
     let service = Arc::new(Service { rules, greeting });
-    super::small_thread().name("masking".into()).spawn(move || accept(&listener, &service))?;
+    small_thread().name("masking".into()).spawn(move || accept(&listener, &service))?;
     Ok(())
+}
+
+/// A cap on memory counts all of a stack, and these threads only wait for the system.
+pub(super) fn small_thread() -> thread::Builder {
+    thread::Builder::new().stack_size(128 * 1024)
 }
 
 fn accept(listener: &UnixListener, service: &Arc<Service>) {
