@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tailspool_supervise::brief;
+use tailspool_supervise::process::{EnvChanges, change_environment};
 
 use super::{Refusal, Target};
 
@@ -15,7 +16,7 @@ const EXIT_POLL: Duration = Duration::from_millis(5);
 
 pub(super) struct ShellCommand {
     pub script: OsString,
-    pub env: Vec<(OsString, Option<OsString>)>,
+    pub env: EnvChanges,
 }
 
 impl Target for ShellCommand {
@@ -50,12 +51,7 @@ impl ShellCommand {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .process_group(0);
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        change_environment(&mut command, &self.env);
         let mut child = command.spawn()?;
         // The body fits a pipe, and the command need not read it.
         let _ = child.stdin.take().map(|mut stdin| stdin.write_all(body));

@@ -19,6 +19,7 @@ use tailspool_intake::EventSource;
 use tailspool_journal::StreamName;
 use tailspool_parse::events::{Event, NotifyFailed};
 use tailspool_supervise::notice;
+use tailspool_supervise::process::EnvChanges;
 
 use self::command::ShellCommand;
 pub(crate) use self::message::Notification;
@@ -46,8 +47,8 @@ pub enum Trigger {
 #[derive(Default)]
 pub struct Channels {
     pub command: Option<OsString>,
-    /// What the command gets beside our own environment. `None` removes a variable.
-    pub env: Vec<(OsString, Option<OsString>)>,
+    /// What the command gets beside our own environment.
+    pub env: EnvChanges,
     pub webhook: Option<Webhook>,
     pub triggers: Vec<Trigger>,
 }

@@ -37,6 +37,15 @@ use crate::notice::notice;
 /// Changes to our environment for a child; `None` removes the variable.
 pub type EnvChanges = Vec<(OsString, Option<OsString>)>;
 
+pub fn change_environment(command: &mut Command, changes: &EnvChanges) {
+    for (name, value) in changes {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+}
+
 /// What to start, and on which descriptors.
 pub struct Launch<'a> {
     pub command: &'a [OsString],
@@ -86,12 +95,7 @@ impl Standby {
         command.arg0(keeper::NAME).arg(format!("{}{}", keeper::FLAG, theirs.as_raw_fd()));
         command.args(launch.command);
         command.stdin(launch.stdin).stdout(launch.stdout).stderr(launch.stderr);
-        for (name, value) in launch.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        change_environment(&mut command, launch.env);
         sys::prepare_keeper(&mut command, launch.placement, lent);
 
         let child = Child {
