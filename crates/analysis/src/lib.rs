@@ -32,7 +32,7 @@ pub use self::models::UNKNOWN_MODEL;
 pub use self::prices::Prices;
 pub use self::state::{Blindness, RunState, StreamEnd};
 pub use self::summary::{
-    DEFAULT_SUMMARY_BYTES, Group, Loop, MAX_ITEMS, MIN_SUMMARY_BYTES, Summary,
+    DEFAULT_SUMMARY_BYTES, Group, Loop, MAX_ITEMS, MIN_SUMMARY_BYTES, Quote, Summary,
 };
 pub use self::turn::{Said, Turn};
 pub use self::usage::{Spending, UsageTotals};
