@@ -2,8 +2,10 @@
 
 import { Session } from "./session.js";
 import { Watch } from "./watch.js";
-import { appendBody, invalid, parse, parsePage, queryString, resumed, streamPath } from "./wire.js";
+import { appendBody, invalid, pairs, parse, parsePage, queryString, resumed, runsQuery, streamPath } from "./wire.js";
 
+/** @import { FailuresPage, RunsPage, RunsQuery, SearchPage, SearchQuery } from "./runs.js" */
+/** @import { Summary, UsagePage, UsageQuery } from "./runs.js" */
 /** @import { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js" */
 
 /** A client of one server. */
@@ -45,7 +47,7 @@ export class Client {
    * @returns {AsyncGenerator<Stream[], void>}
    */
   async *listPages({ labels = {}, signal, onUnreadable } = {}) {
-    const label = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+    const label = pairs(labels);
     /** @type {string | undefined} */
     let cursor;
     do {
@@ -128,6 +130,112 @@ export class Client {
     const call = { target: `${streamPath(stream)}/records`, headers, body: appendBody(records), signal };
     return parse(await this.#session.text(call), "last_seq");
   }
+
+  /**
+   * What happened in the stream's last run, or in the run that holds the record `at`.
+   * @param {string} stream
+   * @param {{at?: number, budget?: number, signal?: AbortSignal}} [options] `budget` is in bytes of JSON.
+   * @returns {Promise<Summary>}
+   */
+  async summary(stream, options = {}) {
+    const target = `${streamPath(stream)}/summary${queryString(options)}`;
+    return parse(await this.#session.text({ target, signal: options.signal }), "last_seq");
+  }
+
+  /**
+   * One page of the runs of all streams, newest first.
+   * @param {RunsQuery} [query]
+   * @returns {Promise<RunsPage>}
+   */
+  runs(query = {}) {
+    return this.#ask("runs", query);
+  }
+
+  /**
+   * One page of the places where these words were said, newest first. It may be empty and still have a cursor.
+   * @param {string} text
+   * @param {SearchQuery} [query]
+   * @returns {Promise<SearchPage>}
+   */
+  search(text, query = {}) {
+    return this.#ask("search", { ...query, q: text });
+  }
+
+  /**
+   * One page of tokens and cost, with the total of all pages.
+   * @param {UsageQuery} [query]
+   * @returns {Promise<UsagePage>}
+   */
+  usage(query = {}) {
+    return this.#ask("usage", query);
+  }
+
+  /**
+   * One page of what goes wrong, the most widespread first.
+   * @param {RunsQuery} [query]
+   * @returns {Promise<FailuresPage>}
+   */
+  failures(query = {}) {
+    return this.#ask("failures", query);
+  }
+
+  /**
+   * Every page of `runs`.
+   * @param {RunsQuery} [query]
+   */
+  runsPages(query = {}) {
+    return everyPage(query, (next) => this.runs(next));
+  }
+
+  /**
+   * Every page of `search`.
+   * @param {string} text
+   * @param {SearchQuery} [query]
+   */
+  searchPages(text, query = {}) {
+    return everyPage(query, (next) => this.search(text, next));
+  }
+
+  /**
+   * Every page of `usage`.
+   * @param {UsageQuery} [query]
+   */
+  usagePages(query = {}) {
+    return everyPage(query, (next) => this.usage(next));
+  }
+
+  /**
+   * Every page of `failures`.
+   * @param {RunsQuery} [query]
+   */
+  failuresPages(query = {}) {
+    return everyPage(query, (next) => this.failures(next));
+  }
+
+  /**
+   * @param {string} route
+   * @param {RunsQuery & {q?: string}} query
+   */
+  async #ask(route, query) {
+    const target = `/v1/${route}${runsQuery(query)}`;
+    return parse(await this.#session.text({ target, signal: query.signal }), "coverage");
+  }
+}
+
+/**
+ * @template {RunsQuery} Q
+ * @template {{cursor?: string}} P
+ * @param {Q} query
+ * @param {(query: Q) => Promise<P>} ask
+ * @returns {AsyncGenerator<P, void>}
+ */
+async function* everyPage(query, ask) {
+  let { cursor } = query;
+  do {
+    const page = await ask({ ...query, cursor });
+    cursor = page.cursor;
+    yield page;
+  } while (cursor);
 }
 
 /** A browser has `randomUUID` only on HTTPS. */

@@ -2,6 +2,7 @@
 
 import { TailspoolError } from "./errors.js";
 
+/** @import { RunsQuery } from "./runs.js" */
 /** @import { NewRecord, Page, Query } from "./values.js" */
 
 /** A server hangs up on more, which would look like an outage. */
@@ -41,6 +42,16 @@ export function queryString(query) {
     }
   }
   return String(parameters) && `?${parameters}`;
+}
+
+/** @param {Record<string, string>} labels */
+export function pairs(labels) {
+  return Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+}
+
+/** @param {RunsQuery} query */
+export function runsQuery({ streams, labels = {}, agents, outcomes, ...rest }) {
+  return queryString({ stream: streams, label: pairs(labels), agent: agents, outcome: outcomes, ...rest });
 }
 
 /**

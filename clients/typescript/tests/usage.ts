@@ -16,6 +16,10 @@ export function show(item: Item): string {
 export async function use(client: Client, error: TailspoolError): Promise<boolean> {
   for await (const item of client.watch("s", { tail: 1, source: ["a"] })) show(item);
   await client.append("s", ["a", { text: "b", level: "warn" }]);
+  for await (const page of client.searchPages("x", { failed: true })) page.matches[0]?.excerpt.match.trim();
+  (await client.usage({ by: ["day", "label:team"] })).rows[0]?.["label:team"]?.trim();
+  // @ts-expect-error: no such key
+  await client.usage({ by: "month" });
   // @ts-expect-error: no such level
   await client.page("s", { level: "loud" });
   // @ts-expect-error: no such kind

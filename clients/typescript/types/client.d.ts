@@ -1,5 +1,9 @@
 import { Watch } from "./watch.js";
+import type { FailuresPage, RunsPage, RunsQuery, SearchPage, SearchQuery } from "./runs.js";
+import type { Summary, UsagePage, UsageQuery } from "./runs.js";
 import type { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js";
+/** @import { FailuresPage, RunsPage, RunsQuery, SearchPage, SearchQuery } from "./runs.js" */
+/** @import { Summary, UsagePage, UsageQuery } from "./runs.js" */
 /** @import { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js" */
 /** A client of one server. */
 export declare class Client {
@@ -76,4 +80,61 @@ export declare class Client {
         batch?: number;
         signal?: AbortSignal;
     }): Promise<Appended>;
+    /**
+     * What happened in the stream's last run, or in the run that holds the record `at`.
+     * @param {string} stream
+     * @param {{at?: number, budget?: number, signal?: AbortSignal}} [options] `budget` is in bytes of JSON.
+     * @returns {Promise<Summary>}
+     */
+    summary(stream: string, options?: {
+        at?: number;
+        budget?: number;
+        signal?: AbortSignal;
+    }): Promise<Summary>;
+    /**
+     * One page of the runs of all streams, newest first.
+     * @param {RunsQuery} [query]
+     * @returns {Promise<RunsPage>}
+     */
+    runs(query?: RunsQuery): Promise<RunsPage>;
+    /**
+     * One page of the places where these words were said, newest first. It may be empty and still have a cursor.
+     * @param {string} text
+     * @param {SearchQuery} [query]
+     * @returns {Promise<SearchPage>}
+     */
+    search(text: string, query?: SearchQuery): Promise<SearchPage>;
+    /**
+     * One page of tokens and cost, with the total of all pages.
+     * @param {UsageQuery} [query]
+     * @returns {Promise<UsagePage>}
+     */
+    usage(query?: UsageQuery): Promise<UsagePage>;
+    /**
+     * One page of what goes wrong, the most widespread first.
+     * @param {RunsQuery} [query]
+     * @returns {Promise<FailuresPage>}
+     */
+    failures(query?: RunsQuery): Promise<FailuresPage>;
+    /**
+     * Every page of `runs`.
+     * @param {RunsQuery} [query]
+     */
+    runsPages(query?: RunsQuery): AsyncGenerator<RunsPage, void, any>;
+    /**
+     * Every page of `search`.
+     * @param {string} text
+     * @param {SearchQuery} [query]
+     */
+    searchPages(text: string, query?: SearchQuery): AsyncGenerator<SearchPage, void, any>;
+    /**
+     * Every page of `usage`.
+     * @param {UsageQuery} [query]
+     */
+    usagePages(query?: UsageQuery): AsyncGenerator<UsagePage, void, any>;
+    /**
+     * Every page of `failures`.
+     * @param {RunsQuery} [query]
+     */
+    failuresPages(query?: RunsQuery): AsyncGenerator<FailuresPage, void, any>;
 }

@@ -1,4 +1,5 @@
 import { TailspoolError } from "./errors.js";
+import type { RunsQuery } from "./runs.js";
 import type { NewRecord, Page, Query } from "./values.js";
 /** @param {string} message */
 export declare function invalid(message: string): TailspoolError;
@@ -7,6 +8,10 @@ export declare function foreign(): TailspoolError;
 export declare function streamPath(name: string): string;
 /** @param {object} query */
 export declare function queryString(query: object): string;
+/** @param {Record<string, string>} labels */
+export declare function pairs(labels: Record<string, string>): string[];
+/** @param {RunsQuery} query */
+export declare function runsQuery({ streams, labels, agents, outcomes, ...rest }: RunsQuery): string;
 /**
  * The same filters, from a cursor or from the oldest record.
  * @param {Query} query

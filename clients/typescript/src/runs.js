@@ -1,0 +1,100 @@
+// The questions across runs, and their answers. Keys are those of the server's JSON; what is not known is left out.
+
+/** @import { LogRecord } from "./values.js" */
+
+/** @typedef {"succeeded" | "failed" | "timed_out" | "stopped" | "gave_up" | "running" | "interrupted"} Outcome */
+
+/**
+ * @typedef {object} RunsQuery Which runs. A run must pass every test, and any one value of a list.
+ * @property {string | string[]} [streams] Globs with `*` and `?`.
+ * @property {Record<string, string>} [labels] All of them.
+ * @property {Date | string} [since] A time, or a duration ago such as `"7d"`.
+ * @property {Date | string} [until]
+ * @property {string | string[]} [agents]
+ * @property {Outcome | Outcome[]} [outcomes]
+ * @property {boolean} [failed] Those that failed, timed out, gave up or were interrupted.
+ * @property {string} [file] Those that changed it: an absolute path, or the last parts of one.
+ * @property {string} [model]
+ * @property {string} [repo]
+ * @property {string} [failure] The `id` of a group of failures.
+ * @property {number} [limit] Of a page.
+ * @property {string} [cursor] From the page before, of the same question.
+ * @property {AbortSignal} [signal]
+ */
+
+/** @typedef {RunsQuery & {regex?: boolean}} SearchQuery */
+/** @typedef {"hour" | "day" | "week" | "model" | "agent" | "repo" | `label:${string}`} UsageKey */
+/** @typedef {RunsQuery & {by?: UsageKey | UsageKey[], tz?: string}} UsageQuery By day, in the server's zone, unless told. */
+
+/**
+ * @typedef {object} Spent
+ * @property {number} [input_tokens]
+ * @property {number} [output_tokens]
+ * @property {number} [cache_read_tokens]
+ * @property {number} [cache_write_tokens]
+ * @property {number} [cost_usd]
+ * @property {boolean} [cost_estimated] Some of the cost is from a list of prices, and not from the agent.
+ * @property {string[]} [unpriced_models] The cost leaves them out.
+ */
+
+/**
+ * @typedef {object} RunFacts
+ * @property {string} stream
+ * @property {number} first_seq
+ * @property {number} last_seq
+ * @property {string} [started]
+ * @property {number} [duration_ms]
+ * @property {Outcome} [outcome]
+ * @property {number} [exit_code]
+ * @property {number} [attempts]
+ * @property {string} [agent]
+ * @property {string} [command]
+ * @property {{text: string, seq: number}} [prompt] What the agent was asked first.
+ * @property {number} [tool_calls]
+ * @property {number} [failed_tool_calls]
+ * @property {boolean} partial The figures may be too low.
+ * @property {string[]} [partial_reasons]
+ */
+
+/**
+ * @typedef {RunFacts & Spent & {labels: Record<string, string>, cause?: string, repo?: string, branch?: string}} Run
+ *   One `tailspool run`, one collected session or one container's life.
+ */
+
+/** @typedef {RunFacts & Spent & Record<string, any>} Summary As `tailspool summary --json` prints it. */
+
+/**
+ * @typedef {object} Coverage What an answer could not look at.
+ * @property {number} runs How many were looked at.
+ * @property {number} runs_with_gaps
+ * @property {number} removed_streams
+ * @property {number} withheld_records
+ * @property {number} unreadable_streams
+ * @property {number} unread_streams There was no time to read them. Asking again goes on with them.
+ */
+
+/** @typedef {LogRecord & {stream: string, excerpt: {before: string, match: string, after: string}}} Match */
+
+/** @typedef {Spent & {runs: number} & {[key in UsageKey]?: string | null}} UsageRow */
+
+/**
+ * @typedef {object} FailureGroup Failures that are alike.
+ * @property {string} id Give it as `failure` to list the group's runs.
+ * @property {"cause" | "error" | "tool"} kind
+ * @property {string} text
+ * @property {string} [tool]
+ * @property {number} runs
+ * @property {number} count
+ * @property {string} first_seen
+ * @property {string} last_seen
+ * @property {string} stream With `seq`, the record to open.
+ * @property {number} seq
+ */
+
+/** @typedef {{cursor?: string, coverage: Coverage}} Answer The last page has no cursor. */
+/** @typedef {Answer & {runs: Run[]}} RunsPage */
+/** @typedef {Answer & {matches: Match[], runs: Run[]}} SearchPage */
+/** @typedef {Answer & {rows: UsageRow[], total: UsageRow}} UsagePage */
+/** @typedef {Answer & {failures: FailureGroup[]}} FailuresPage */
+
+export {};
