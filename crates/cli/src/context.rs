@@ -22,6 +22,9 @@ pub struct Context {
     /// For a store that has no limit of its own.
     pub max_store_size: u64,
     pub has_dir_flag: bool,
+    /// Neither a flag, the environment nor the config file names the store.
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    pub has_default_dir: bool,
     /// None if nothing says where it is, which only matters to commands that use it.
     store: Option<Arc<FileStore>>,
 }
@@ -37,8 +40,9 @@ impl Context {
         let has_dir_flag = dir.is_some();
         let dir = dir
             .or_else(|| variable("TAILSPOOL_DIR").map(Into::into))
-            .or_else(|| config.dir.clone())
-            .or_else(|| Some(user_dir("XDG_STATE_HOME", ".local/state")?.join("tailspool")));
+            .or_else(|| config.dir.clone());
+        let has_default_dir = dir.is_none();
+        let dir = dir.or_else(Self::default_dir);
         // Absolute, since a child that is told of it may change its directory.
         let dir = dir.map(|dir| std::path::absolute(&dir).unwrap_or(dir));
         let store = dir.map(|dir| {
@@ -49,7 +53,11 @@ impl Context {
                     .with_tenants(config.tenants.clone().filter(|_| !is_guest)),
             )
         });
-        Ok(Self { config, max_store_size, has_dir_flag, store })
+        Ok(Self { config, max_store_size, has_dir_flag, has_default_dir, store })
+    }
+
+    pub fn default_dir() -> Option<PathBuf> {
+        Some(user_dir("XDG_STATE_HOME", ".local/state")?.join("tailspool"))
     }
 
     pub fn store(&self) -> Result<&Arc<FileStore>> {

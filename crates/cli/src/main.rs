@@ -19,6 +19,8 @@ mod replace;
 mod rotation;
 mod run_masking;
 mod selection;
+#[cfg(feature = "server")]
+mod served;
 mod shared_store;
 mod shell;
 mod signals;

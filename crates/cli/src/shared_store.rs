@@ -34,13 +34,17 @@ impl StoreArgs {
         self.store_url.is_some()
     }
 
-    /// `--dir` is a flag, and so beats the environment and the config file.
-    pub fn open(&self, context: &Context) -> Result<Arc<dyn Store>> {
+    /// None for the directory. `--dir` is a flag, and so beats the environment and the config file.
+    pub fn url(&self, context: &Context) -> Option<String> {
         let ambient = || {
             let variable = text_variable(STORE_VARIABLE);
             variable.or_else(|| context.config.nats.url.clone()).filter(|_| !context.has_dir_flag)
         };
-        match self.store_url.clone().or_else(ambient) {
+        self.store_url.clone().or_else(ambient)
+    }
+
+    pub fn open(&self, context: &Context) -> Result<Arc<dyn Store>> {
+        match self.url(context) {
             Some(url) => self.connect(&url, context),
             None if self.replicas.is_some() || self.shards.is_some() => {
                 Err(Usage("--replicas and --shards are for a store on NATS; add --store".into())

@@ -21,6 +21,7 @@ use crate::exit::success_if;
 use crate::masking::MaskArgs;
 use crate::output::{Stdout, Usage, notice, print_line};
 use crate::recording::StreamArgs;
+use crate::served::{Announcement, announce};
 use crate::shared_store::StoreArgs;
 use crate::signals::StopSignals;
 
@@ -108,7 +109,9 @@ impl Args {
             once: false,
         };
         let collectors = collecting.start(context, &context.config.collect)?.0;
-        let welcome = welcome(&Tokens::new(store), &browsable(scheme, &address))?;
+        let url = browsable(scheme, &address);
+        let announcement = announce(&self.store, context, &url)?;
+        let welcome = welcome(&Tokens::new(store), &url, &announcement)?;
         // Nobody need be listening to a server.
         let _ = print_line(&format!("listening on {scheme}://{address}"));
         welcome.into_iter().for_each(notice);
@@ -139,11 +142,14 @@ fn listen(address: &str, may_be_public: bool) -> Result<TcpListener> {
 }
 
 /// How to get in. A secret is shown on a terminal alone, never to a log.
-fn welcome(tokens: &Tokens, url: &str) -> Result<Vec<String>> {
+fn welcome(tokens: &Tokens, url: &str, announcement: &Announcement) -> Result<Vec<String>> {
+    let Announcement { store_flag, url_flag, .. } = announcement;
     let is_first = tokens.list()?.is_empty();
     if !(std::io::stderr().is_terminal() && Stdout::is_terminal()) {
-        let advice = "there is no token yet, so nobody can get in; make one with `tailspool token create admin --scope read,content,write,admin`";
-        return Ok(Vec::from_iter(is_first.then(|| advice.into())));
+        let advice = format!(
+            "there is no token yet, so nobody can get in; make one with `tailspool token create admin --scope read,content,write,admin{store_flag}`"
+        );
+        return Ok(Vec::from_iter(is_first.then_some(advice)));
     }
     let mut welcome = Vec::new();
     if is_first {
@@ -155,7 +161,7 @@ fn welcome(tokens: &Tokens, url: &str) -> Result<Vec<String>> {
     // A full store can still be read.
     welcome.push(match create_link(tokens, url) {
         Ok(link) => format!(
-            "this link opens the console, once and within ten minutes; `tailspool token link` makes another:\n\n  {link}\n "
+            "this link opens the console, once and within ten minutes; `tailspool token link{store_flag}{url_flag}` makes another:\n\n  {link}\n "
         ),
         Err(error) => format!("cannot make a link to the console: {error:#}"),
     });

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 use strum::VariantArray;
+use tailspool_client::Client;
 use tailspool_common::units::parse_pair;
 use tailspool_common::{HttpUrl, to_the_second};
 use tailspool_journal::StreamName;
@@ -12,8 +13,9 @@ use tailspool_parse::terminal::inert;
 use tailspool_server::{Grant, Problem, Scope, TokenRequest, Tokens};
 
 use crate::context::Context;
-use crate::output::{Usage, print_line};
+use crate::output::{Usage, notice, print_line};
 use crate::remote::{ServerArgs, failed};
+use crate::served;
 use crate::shared_store::StoreArgs;
 use crate::table::print_table;
 
@@ -154,18 +156,16 @@ impl Args {
             (true, false) => Ok(None),
             _ => server.client(context),
         };
-        // Returns the secret or a link's code, and where the console usually is.
-        let mint = |server, grant: &Grant, as_link| -> Result<(String, String)> {
-            let Some(client) = client(server)? else {
-                let secret = local()?.mint(grant, as_link).map_err(refused)?;
-                return Ok((secret, context.config.serve.url()));
-            };
-            let secret = client.persist(|| client.mint(grant, as_link)).map_err(failed)?;
-            Ok((secret, client.url().into()))
+        let mint_at = |client: &Client, grant: &Grant, as_link| {
+            client.persist(|| client.mint(grant, as_link)).map_err(failed)
         };
         match self.action {
             Action::Create { name, scopes, holder, expires, server } => {
-                let (secret, _) = mint(server, &holder.grant(name, scopes, expires)?, false)?;
+                let grant = holder.grant(name, scopes, expires)?;
+                let secret = match client(server)? {
+                    Some(client) => mint_at(&client, &grant, false)?,
+                    None => local()?.mint(&grant, false).map_err(refused)?,
+                };
                 print_line(&inert(&secret))?;
             }
             Action::Link { url, scopes, holder, expires, server } => {
@@ -175,8 +175,20 @@ impl Args {
                         Usage(format!("the link's URL is not valid: {cause}; {advice}"))
                     })?;
                 }
+                if !scopes.contains(&Scope::Read) {
+                    notice(
+                        "the console refuses a link without the `read` scope; add it to --scope",
+                    );
+                }
                 let grant = holder.grant(console_name(), scopes, Some(expires))?;
-                let (code, usual_url) = mint(server, &grant, true)?;
+                let (code, usual_url) = match client(server)? {
+                    Some(client) => (mint_at(&client, &grant, true)?, client.url().into()),
+                    None => {
+                        let (store, live_url) = served::find(&self.store, context)?;
+                        let code = Tokens::new(store).mint(&grant, true).map_err(refused)?;
+                        (code, live_url.unwrap_or_else(|| context.config.serve.url()))
+                    }
+                };
                 print_line(&inert(&link(&url.unwrap_or(usual_url), &code)))?;
             }
             Action::List { json, server } => {
