@@ -15,6 +15,15 @@ export function counted(count, noun) {
   return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** @type {(count: number) => string} As `42K`. */
+export const compact = new Intl.NumberFormat("en-US", { notation: "compact" }).format;
+
+/** @param {number} usd */
+export function dollars(usd) {
+  if (usd >= 1000) return `$${grouped(Math.round(usd))}`;
+  return `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));

@@ -4,10 +4,10 @@ import { currentView, href } from "./address.js";
 import { closeOtherMenus, h, placeholder } from "./dom.js";
 import { press, showKeys } from "./keys.js";
 import { ListPage } from "./list/page.js";
-import { Server, explain, isAbort, isKind, redeem } from "./server.js";
+import { Server, explain, isAbort, isKind, isUnknownToken, redeem, release } from "./server.js";
 import { remember, setting } from "./settings.js";
 import { Shell, applySettings, say } from "./shell.js";
-import { signInPage } from "./sign-in.js";
+import { linkCode, signInPage, whyRefused } from "./sign-in.js";
 import { StreamPage } from "./stream/page.js";
 import { inert } from "./text/controls.js";
 
@@ -19,16 +19,16 @@ import { inert } from "./text/controls.js";
  * @property {(error: unknown) => void} fail Ends the page, for what it cannot deal with.
  */
 
-/** @type {{token: string, server: Server, shell: Shell} | undefined} */
+/** @type {{token: string, server: Server, shell: Shell, life: AbortController} | undefined} */
 let session;
 /** @type {{stream?: string, page: ListPage | StreamPage, life: AbortController} | undefined} */
 let shown;
 
 async function route() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("link");
-  if (code !== null) return signInByLink(code);
+  const code = linkCode(location.hash);
+  if (code) return signInByLink(code);
   const token = setting("token");
-  if (!token) return askForToken("");
+  if (!token) return askForToken(setting("refusal") || (session ? "You have signed out in another tab." : ""));
   if (session?.token !== token) begin(token);
   if (!session) return;
 
@@ -38,7 +38,7 @@ async function route() {
     leave();
     const life = new AbortController();
     const fail = (/** @type {unknown} */ error) => void (life.signal.aborted || isAbort(error) || showFailure(error));
-    const context = { ...session, signal: life.signal, fail };
+    const context = { server: session.server, shell: session.shell, signal: life.signal, fail };
     const page = view.stream ? new StreamPage(context, view.stream) : new ListPage(context, cameFrom);
     shown = { stream: view.stream, page, life };
   }
@@ -47,17 +47,20 @@ async function route() {
 
 /** @param {string} token */
 function begin(token) {
-  leave();
-  const shell = new Shell({
-    signOut: () => signOut(""),
-    showKeys: () => showKeys(bindings()),
-    redraw: () => shown?.page.redraw(),
-  });
+  end();
+  const life = new AbortController();
+  const shell = new Shell({ signOut, showKeys: () => showKeys(bindings()), redraw: () => shown?.page.redraw() });
+  /** @type {import("./connection.js").Listener} */
+  const listener = {
+    troubled: (error) => shell.showTrouble(error),
+    identified: (identity) => shell.showIdentity(identity),
+    denied: showFailure,
+  };
   try {
-    session = { token, shell, server: new Server(token, (error) => shell.showTrouble(error)) };
+    session = { token, shell, life, server: new Server(token, listener, life.signal) };
     document.body.replaceChildren(...shell.elements);
   } catch (error) {
-    signOut(explain(error));
+    forgetToken(explain(error));
   }
 }
 
@@ -67,34 +70,57 @@ function leave() {
   shown = undefined;
 }
 
+function end() {
+  leave();
+  session?.life.abort();
+  session = undefined;
+}
+
 /** @param {string} code */
 async function signInByLink(code) {
   history.replaceState(null, "", href(currentView()));
   try {
-    remember("token", await redeem(code));
-    await route();
+    await signIn(await redeem(code));
   } catch (error) {
-    const reason = isKind(error, "denied") ? "This link has been used, or has expired." : explain(error);
+    const reason = whyRefused(error, "link");
     if (!setting("token")) return askForToken(reason);
     await route();
     say(`${reason} You are still signed in as before.`);
   }
 }
 
-/** @param {string} reason */
-function signOut(reason) {
+/** @param {string} token */
+async function signIn(token) {
+  const replaced = setting("token");
+  remember("token", token);
+  remember("refusal", "");
+  await route();
+  // Nobody holds it now. If this fails, it still ends at its time.
+  if (replaced && replaced !== token) release(replaced).catch(() => {});
+}
+
+async function signOut() {
+  const token = setting("token");
+  forgetToken("");
+  try {
+    await release(token);
+  } catch (error) {
+    if (isUnknownToken(error) || session) return;
+    askForToken("You are signed out, but the server could not be told. The token works until it expires or is revoked.");
+  }
+}
+
+/** @param {string} reason Every tab shows it. */
+function forgetToken(reason) {
+  remember("refusal", reason);
   remember("token", "");
   askForToken(reason);
 }
 
 /** @param {string} reason */
 function askForToken(reason) {
-  leave();
-  session = undefined;
-  const { element, input } = signInPage(inert(reason), (token) => {
-    remember("token", token);
-    route();
-  });
+  end();
+  const { element, input } = signInPage(inert(reason), signIn);
   document.title = "Sign in · Tailspool";
   document.body.replaceChildren(element);
   input.focus();
@@ -102,11 +128,13 @@ function askForToken(reason) {
 
 /** @param {unknown} error */
 function showFailure(error) {
+  // Another tab has signed in or out, and this one has yet to hear of it.
+  if (session?.token !== setting("token")) return route();
+  if (isUnknownToken(error)) return forgetToken("Your token has expired or been revoked.");
   const isDenied = isKind(error, "denied");
-  if (isDenied && error.status === 401) return signOut("Your token has expired or been revoked.");
   leave();
   const action = isDenied
-    ? h("button", { click: () => signOut("") }, "Use another token")
+    ? h("button", { click: signOut }, "Use another token")
     : h("button", { click: route }, "Try again");
   const failure = placeholder(isDenied ? "Access denied" : "This cannot be shown", inert(explain(error)));
   failure.setAttribute("role", "alert");

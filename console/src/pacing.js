@@ -47,10 +47,13 @@ export function within(parent) {
  * @param {() => Promise<unknown>} work
  */
 export async function repeat(leastRestMs, signal, work) {
+  // The quickest of the last turns counts, since a turn that waited out an outage says nothing of the work.
+  let turnsMs = [0, 0, 0];
   while (!signal.aborted) {
     const started = performance.now();
     await work();
-    const restMs = Math.min(REST_FACTOR * (performance.now() - started), 15 * leastRestMs);
+    turnsMs = [...turnsMs.slice(1), performance.now() - started];
+    const restMs = Math.min(REST_FACTOR * Math.min(...turnsMs), 15 * leastRestMs);
     await sleep(Math.max(leastRestMs, restMs), signal);
     await whenVisible(signal);
   }

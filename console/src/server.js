@@ -5,6 +5,7 @@
 import { Client, TailspoolError } from "../../clients/typescript/src/index.js";
 import { Session } from "../../clients/typescript/src/session.js";
 import { parse, queryString, streamPath } from "../../clients/typescript/src/wire.js";
+import { Connection } from "./connection.js";
 import { h } from "./dom.js";
 
 /** @import { Query } from "../../clients/typescript/src/index.js" */
@@ -15,33 +16,33 @@ import { h } from "./dom.js";
 
 /** With the path under which a proxy serves it. */
 const BASE = new URL(".", location.href);
+/** The probe does no work and waits behind none, so a server that is silent to it for this long hangs. */
+const HUNG_AFTER_MS = 8000;
 
 export class Server {
   #token;
   #session;
-  #onTrouble;
-  #nextTry = 0;
+  #connection;
 
   /**
    * @param {string} token
-   * @param {(error?: TailspoolError) => void} onTrouble Gets nothing once the trouble is over.
+   * @param {import("./connection.js").Listener} listener
+   * @param {AbortSignal} signal Aborted when the token is given up.
    */
-  constructor(token, onTrouble) {
-    /** @param {TailspoolError} error @param {number} pauseMs */
-    const onRetry = (error, pauseMs) => {
-      if (error.kind !== "unavailable") return;
-      this.#nextTry = Math.max(this.#nextTry, performance.now() + pauseMs);
-      onTrouble(error);
-    };
-    this.client = new Client(BASE, token, { retryForMs: Infinity, onRetry });
-    this.#session = new Session(BASE, token, { retryForMs: Infinity, onRetry });
+  constructor(token, listener, signal) {
+    const connection = new Connection(listener);
+    const probing = new Session(BASE, token, { retryForMs: 0, silenceMs: HUNG_AFTER_MS });
+    const tokenWhenReachable = () => connection.reachable.then(() => token);
+    const options = { retryForMs: Infinity, onRetry: connection.retrying.bind(connection) };
+    this.client = new Client(BASE, tokenWhenReachable, options);
+    this.#session = new Session(BASE, tokenWhenReachable, options);
     this.#token = token;
-    this.#onTrouble = onTrouble;
+    this.#connection = connection;
+    connection.keepProbing(() => identify(probing, signal), signal);
   }
 
-  /** Called after an answer. The trouble is over unless another call still waits for its next try. */
   answered() {
-    if (performance.now() >= this.#nextTry) this.#onTrouble();
+    this.#connection.answered();
   }
 
   /**
@@ -147,7 +148,25 @@ export async function redeem(code) {
  * @param {string} token
  */
 export async function check(token) {
-  await new Session(BASE, token, { retryForMs: 3000 }).text({ target: "/v1/streams?limit=1" });
+  await identify(new Session(BASE, token, { retryForMs: 3000 }));
+}
+
+/**
+ * Revokes the token if a link was traded for it. The server leaves any other as it is.
+ * @param {string} token
+ */
+export async function release(token) {
+  const session = new Session(BASE, token, { retryForMs: 3000, silenceMs: HUNG_AFTER_MS });
+  await session.text({ target: "/console/sign-out", body: new Uint8Array() });
+}
+
+/**
+ * @param {Session} session
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<import("./connection.js").Identity>}
+ */
+async function identify(session, signal) {
+  return parse(await session.text({ target: "/console/token", signal }), "scopes");
 }
 
 /**
@@ -157,6 +176,11 @@ export async function check(token) {
  */
 export function isKind(error, kind) {
   return error instanceof TailspoolError && error.kind === kind;
+}
+
+/** @param {unknown} error */
+export function isUnknownToken(error) {
+  return isKind(error, "denied") && error.status === 401;
 }
 
 /** @param {unknown} error */

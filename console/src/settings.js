@@ -1,6 +1,6 @@
 // What this browser remembers, shared by its tabs. Servers under different paths of one host are kept apart.
 
-/** @typedef {"token" | "theme" | "utc" | "nowrap" | "summary"} Name */
+/** @typedef {"token" | "refusal" | "theme" | "utc" | "nowrap" | "summary"} Name */
 
 const PREFIX = `tailspool:${location.pathname}:`;
 /** @type {Map<Name, string>} For a browser that refuses to store. */

@@ -1,6 +1,7 @@
 // What stands around every page: the bar, the connection's state, and passing notices.
 
 import { checkbox, fill, h, icon, menu, withChevron } from "./dom.js";
+import { moment } from "./format.js";
 import { explain } from "./server.js";
 import { remember, setting } from "./settings.js";
 import { inert } from "./text/controls.js";
@@ -46,6 +47,8 @@ export class Shell {
   heading = h("div", { class: "heading" });
   main = h("main");
   #trouble = h("div", { class: "trouble", role: "status" });
+  #subject = h("span", { class: "subject wide" });
+  #identity = h("div", { class: "identity" });
 
   /** @param {{signOut: () => void, showKeys: () => void, redraw: () => void}} actions */
   constructor({ signOut, showKeys, redraw }) {
@@ -60,7 +63,9 @@ export class Shell {
     theme.addEventListener("change", () => set("theme", theme.value));
     const settings = menu(
       "Settings",
-      [icon("settings")],
+      [this.#subject, icon("settings")],
+      this.#identity,
+      h("hr"),
       h("label", { class: "choice spread" }, "Theme", withChevron(theme)),
       checkbox("Times in UTC", setting("utc") !== "", (isOn) => set("utc", isOn ? "1" : "")),
       checkbox("Wrap long lines", setting("nowrap") === "", (isOn) => set("nowrap", isOn ? "" : "1")),
@@ -72,6 +77,23 @@ export class Shell {
     this.home = h("a", { class: "brand", href: "#", "aria-label": "All streams" }, logo, h("span", {}, "Tailspool"));
     const bar = h("header", { class: "bar" }, this.home, this.heading, settings);
     this.elements = [bar, this.#trouble, this.main, notice];
+  }
+
+  /** @param {import("./connection.js").Identity} identity */
+  showIdentity({ name, subject, scopes, streams = [], selector = {}, expires }) {
+    const reach = [...streams, ...Object.entries(selector).map((pair) => pair.join("="))];
+    const facts = [
+      name !== subject && `Token ${name}`,
+      `Scopes: ${scopes.join(", ")}`,
+      reach.length > 0 && `Reaches only ${reach.join(", ")}`,
+      expires && `Until ${moment(expires)}`,
+    ];
+    fill(this.#subject, inert(subject));
+    fill(
+      this.#identity,
+      h("p", {}, "Signed in as ", h("strong", {}, inert(subject))),
+      ...facts.map((fact) => fact && h("p", { class: "dim" }, inert(fact))),
+    );
   }
 
   /** @param {TailspoolError} [error] */

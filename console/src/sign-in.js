@@ -1,7 +1,7 @@
-// The form that asks for a token.
+// The form that asks for a token, or a link.
 
 import { h } from "./dom.js";
-import { check, explain, isKind } from "./server.js";
+import { check, explain, isUnknownToken, redeem } from "./server.js";
 
 /**
  * @param {string} reason Why the reader is here, if not for the first time.
@@ -21,15 +21,12 @@ export function signInPage(reason, onToken) {
   /** @param {SubmitEvent} event */
   async function submit(event) {
     event.preventDefault();
-    const token = input.value.trim();
     button.disabled = true;
     refusal.textContent = "";
     try {
-      await check(token);
-      onToken(token);
+      onToken(await tokenFor(input.value.trim()));
     } catch (error) {
-      const isUnknown = isKind(error, "denied") && error.status === 401;
-      refusal.textContent = isUnknown ? "This token is unknown, expired or revoked." : explain(error);
+      refusal.textContent = whyRefused(error, linkCode(input.value) ? "link" : "token");
       input.select();
     }
     button.disabled = false;
@@ -43,8 +40,35 @@ export function signInPage(reason, onToken) {
     input,
     refusal,
     button,
-    h("p", { class: "dim" }, "Or open the one-time link that this prints, where the server runs:"),
+    h("p", { class: "dim" }, "Or paste the one-time link that this prints, where the server runs:"),
     h("code", {}, "tailspool token link"),
   );
   return { element: h("main", { class: "sign-in" }, form), input };
+}
+
+/**
+ * @param {unknown} error
+ * @param {"link" | "token"} what Was given.
+ */
+export function whyRefused(error, what) {
+  if (!isUnknownToken(error)) return explain(error);
+  return what === "link" ? "This link has been used, or has expired." : "This token is unknown, expired or revoked.";
+}
+
+/** @param {string} address */
+export function linkCode(address) {
+  return /[#&]link=([\w-]+)/.exec(address)?.[1];
+}
+
+/** @param {string} pasted A token, a link, or a link's code, which looks like a token. */
+async function tokenFor(pasted) {
+  const code = linkCode(pasted);
+  if (code) return redeem(code);
+  try {
+    await check(pasted);
+    return pasted;
+  } catch (error) {
+    if (isUnknownToken(error)) return redeem(pasted);
+    throw error;
+  }
 }

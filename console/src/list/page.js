@@ -153,7 +153,6 @@ export class ListPage {
     };
     for await (const page of server.client.listPages({ signal, onUnreadable })) {
       streams.push(...page);
-      server.answered();
       if (this.#isWhole) continue;
       this.#all = streams;
       this.redraw();

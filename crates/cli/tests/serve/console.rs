@@ -92,6 +92,62 @@ fn serve_prints_a_link_on_a_terminal() {
 }
 
 #[test]
+fn token_link_finds_a_server_that_was_given_an_address_or_a_store() {
+    let sandbox = Sandbox::new();
+    let command = |args: &[&str]| {
+        let mut command = sandbox.command(args);
+        command.env_remove("TAILSPOOL_DIR");
+        command
+    };
+    let serve = |args: &[&str]| {
+        let mut server = Process::start(command(&["serve", "--listen", "127.0.0.1:0"]).args(args));
+        let url = server.stdout_lines().next().unwrap().replace("listening on ", "");
+        (server, url)
+    };
+    let assert_leads_to = |args: &[&str], url: &str| {
+        let link = output_of(command(&["token", "link"]).args(args), b"").exits(0);
+        assert!(link.text().starts_with(&format!("{url}/#link=")), "{}", link.text());
+        signed_in(link.text()).get("/v1/streams").ok();
+    };
+
+    let (mut elsewhere, elsewhere_url) = serve(&["--dir", "my store"]);
+    let advice = elsewhere.stderr_lines().next().unwrap();
+    assert!(advice.ends_with(&format!(" --dir '{}'`", sandbox.path("my store").display())));
+    assert_leads_to(&[], &elsewhere_url);
+
+    let (usual, usual_url) = serve(&[]);
+    assert_leads_to(&[], &usual_url);
+    assert_leads_to(&["--dir", "my store"], &elsewhere_url);
+    let named = output_of(&mut command(&["token", "link", "--dir", "third"]), b"").exits(0);
+    assert!(named.text().starts_with("http://127.0.0.1:7420/"));
+    assert!(named.stderr.contains("nothing serves this store"), "{}", named.stderr);
+
+    // Killed, so they leave their addresses behind.
+    drop(usual);
+    assert_leads_to(&[], &elsewhere_url);
+    drop(elsewhere);
+    let link = output_of(&mut command(&["token", "link"]), b"").exits(0);
+    assert!(link.text().starts_with("http://127.0.0.1:7420/"));
+}
+
+#[test]
+fn signing_out_revokes_a_links_token_and_no_other() {
+    let server = TestServer::new();
+    let sign_out = |client: &HttpClient| client.call("POST", "/console/sign-out", &[], "").ok();
+    let browser = signed_in(&link(&server, &["--subject", "ada"]));
+    assert_eq!(browser.get("/console/token").ok()["subject"], "ada");
+    assert_eq!(sign_out(&browser)["revoked"], true);
+    browser.get("/v1/streams").refused(401, "token_invalid");
+    assert_eq!(server.audit("sign_out")[0]["subject"], "ada");
+
+    let pasted = server.token(&["console-0", "--scope", "read"]);
+    assert_eq!(sign_out(&pasted)["revoked"], false);
+    pasted.get("/v1/streams").ok();
+
+    sign_in(&link(&server, &["--scope", "write"])).refused(403, "scope_missing");
+}
+
+#[test]
 fn the_files_need_no_token_and_allow_no_script_but_their_own() {
     let server = TestServer::new();
     let stranger = HttpClient::new(&server.url, "");

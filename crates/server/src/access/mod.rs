@@ -82,6 +82,17 @@ impl Caller {
         }
     }
 
+    /// Revokes the token if it is a link's, and says whether it was.
+    pub fn sign_out(&self) -> Result<bool> {
+        let is_revoked = self.service.tokens.sign_out(self.fingerprint)?;
+        if is_revoked {
+            // A failing trail must not keep the token alive.
+            let audited = self.service.audit("sign_out", &self.grant, None, &[]);
+            audited.unwrap_or_else(|problem| self.service.report(&problem));
+        }
+        Ok(is_revoked)
+    }
+
     /// Is cancelled when the token is revoked or expires.
     pub fn session(&self) -> Arc<CancellationToken> {
         self.service.sessions.join(self.fingerprint)

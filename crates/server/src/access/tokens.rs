@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use tailspool_common::hex;
 use tailspool_journal::{Error as StoreError, Micros, Store, StreamName, now};
 
-use super::{Grant, random};
+use super::{Grant, Scope, random};
 use crate::problem::{Code, Problem, Result};
 
 /// The masker knows it.
@@ -49,6 +49,9 @@ struct Stored {
     /// While `sha256` is of a link's code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     link_expires: Option<Micros>,
+    /// One browser holds it, so it ends when that signs out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    from_link: bool,
 }
 
 impl Stored {
@@ -83,10 +86,25 @@ impl Tokens {
         let (sha256, secret) = (hex(&sha256), new_secret(shard)?);
         self.change(shard, |tokens| {
             let is_it = |it: &&mut Stored| it.sha256 == sha256 && it.link_expires.is_some();
-            Ok(tokens.iter_mut().find(is_it).map(|stored| {
-                (stored.sha256, stored.link_expires) = (hex(&Sha256::digest(&secret)), None);
-                (stored.grant.clone(), secret.clone())
-            }))
+            let Some(stored) = tokens.iter_mut().find(is_it) else { return Ok(None) };
+            if !stored.grant.has(Scope::Read) {
+                let detail = "this link lacks the `read` scope, which the console needs";
+                return Err(Code::ScopeMissing.because(detail));
+            }
+            stored.sha256 = hex(&Sha256::digest(&secret));
+            stored.link_expires = None;
+            stored.from_link = true;
+            Ok(Some((stored.grant.clone(), secret.clone())))
+        })
+    }
+
+    /// Revokes a token that a link was traded for, and says whether it was one. Any other may be in
+    /// use elsewhere.
+    pub(super) fn sign_out(&self, fingerprint: Fingerprint) -> Result<bool> {
+        let sha256 = hex(&fingerprint.sha256);
+        self.change(fingerprint.shard, |tokens| {
+            let index = tokens.iter().position(|it| it.sha256 == sha256 && it.from_link);
+            Ok(index.map(|index| tokens.remove(index)).is_some())
         })
     }
 
@@ -105,7 +123,7 @@ impl Tokens {
                 return Err(Code::TokenExists.because(taken));
             }
             let sha256 = hex(&Sha256::digest(&secret));
-            tokens.push(Stored { sha256, grant: grant.clone(), link_expires });
+            tokens.push(Stored { sha256, grant: grant.clone(), link_expires, from_link: false });
             Ok(())
         })?;
         Ok(secret)

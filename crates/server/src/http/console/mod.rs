@@ -36,6 +36,8 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/", get(assets::page))
         .route("/assets/{*path}", get(assets::asset))
         .route("/console/sign-in", post(sign_in))
+        .route("/console/sign-out", post(sign_out))
+        .route("/console/token", get(own_token))
         .route("/console/streams/{name}/conversation", get(conversation))
         .route("/console/matches", post(matches))
         .route("/console/download", post(download))
@@ -55,6 +57,21 @@ async fn sign_in(State(service): State<Arc<Service>>, headers: HeaderMap) -> Res
         Ok(Json::of(&serde_json::json!({ "token": token })))
     };
     service.limiter.look_up(redeem).await
+}
+
+async fn sign_out(Admitted(caller): Admitted) -> Result<Json> {
+    let is_revoked = caller.work(Caller::sign_out).await?;
+    Ok(Json::of(&serde_json::json!({ "revoked": is_revoked })))
+}
+
+/// Whom the browser is signed in as. It waits behind none of the subject's work, since the page
+/// also takes an answer to mean that the server is there.
+async fn own_token(Admitted(caller): Admitted) -> Result<Json> {
+    if !caller.grant.has(Scope::Read) {
+        // A refusal is audited, which blocks.
+        caller.work(|caller| caller.require(Scope::Read, None)).await?;
+    }
+    Ok(Json::of(&caller.grant))
 }
 
 /// What the lines that start at `seq` say, where they are an agent's.
