@@ -5,6 +5,7 @@
 mod digest;
 mod export;
 mod git;
+pub mod markup;
 mod render;
 pub mod summary;
 mod text_files;
