@@ -162,7 +162,7 @@ impl AgentActivity {
         for part in &reading.parts {
             match *part {
                 Part::Prompt { .. } => self.loops.take_prompt(worker),
-                Part::ToolCall { ref id, ref name, ref input, arguments } => {
+                Part::ToolCall { ref id, ref name, ref input, arguments, .. } => {
                     let may_sleep = memchr::memmem::find(input.as_written(), b"sleep ").is_some();
                     let sleep = may_sleep.then(|| sleep_in(&input.decode(MAX_MESSAGE_BYTES)));
                     let call = Call {

@@ -97,6 +97,9 @@ pub enum Part<'a> {
         /// Equal for calls that are given the same. None if the line does not tell all of that.
         #[serde(skip)]
         arguments: Option<u64>,
+        /// All that it is given, as written. Empty if the line does not tell that.
+        #[serde(skip)]
+        arguments_json: Text<'a>,
     },
     /// A later one for the same call may correct a success to a failure.
     ToolResult {

@@ -127,7 +127,8 @@ pub(super) fn call_parts<'a>(
 ) -> Vec<Part<'a>> {
     let edit = |change| Some(Part::FileEdit { id: id.clone(), path: path.text()?, change });
     let arguments = arguments_key(input);
-    let call = Part::ToolCall { id: id.clone(), name, input: main_input(input), arguments };
+    let (input, arguments_json) = (main_input(input), input.source());
+    let call = Part::ToolCall { id: id.clone(), name, input, arguments, arguments_json };
     [call].into_iter().chain(changes.into_iter().filter_map(edit)).collect()
 }
 

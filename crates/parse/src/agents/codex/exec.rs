@@ -85,7 +85,8 @@ fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
         b"mcp_tool_call" => arguments_key(item.get("arguments")),
         _ => None,
     };
-    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input, arguments }];
+    let arguments_json = item.get("arguments").source();
+    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input, arguments, arguments_json }];
     if is_complete {
         parts.extend(paths().map(|path| Part::FileEdit {
             id: id.clone(),

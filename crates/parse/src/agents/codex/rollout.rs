@@ -160,6 +160,7 @@ fn item(item: Json<'_>, with_prompts: bool) -> Option<Vec<Part<'_>>> {
                 name: "web_search".into(),
                 input: main_input(item.get("action")),
                 arguments: None,
+                arguments_json: item.get("action").source(),
             };
             vec![call, Part::result(id, item.get("status").word() == b"failed", Text::default())]
         }
@@ -185,8 +186,10 @@ fn call<'a>(id: Text<'a>, item: Json<'a>) -> Option<Vec<Part<'a>>> {
     };
     // A patch is often given to the shell.
     let name = if edits.is_empty() { name } else { "apply_patch".into() };
+    let arguments_json = arguments.source().into_owned();
     let arguments = arguments_key(arguments);
-    Some([Part::ToolCall { id, name, input, arguments }].into_iter().chain(edits).collect())
+    let call = Part::ToolCall { id, name, input, arguments, arguments_json };
+    Some([call].into_iter().chain(edits).collect())
 }
 
 /// A command's status is in a heading before its output, or beside it in JSON.

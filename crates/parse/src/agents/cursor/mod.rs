@@ -81,8 +81,8 @@ fn tool_call(line: Json<'_>) -> Option<Vec<Part<'_>>> {
     let path = args.get("path").text().filter(|_| matches!(&*name, "edit" | "write" | "delete"));
     // A command's arguments also hold the call's own id.
     let arguments = arguments_key(args.get("command").or(|| args));
-    let mut parts =
-        vec![Part::ToolCall { id: id.clone(), name, input: main_input(args), arguments }];
+    let (input, arguments_json) = (main_input(args), args.source());
+    let mut parts = vec![Part::ToolCall { id: id.clone(), name, input, arguments, arguments_json }];
     if line.get("subtype").word() == b"completed" {
         let result = call.get("result");
         let outcome =
