@@ -1,6 +1,7 @@
 //! Internal to Tailspool: what one line says. Nothing here does I/O.
 
 pub mod agents;
+pub mod ci_commands;
 pub mod classify;
 pub mod content;
 pub mod events;

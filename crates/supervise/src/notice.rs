@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use rustix::stdio::{raw_stderr, stderr, stdout};
+use tailspool_parse::ci_commands::defuse;
 
 use crate::process::sys;
 
@@ -28,6 +29,9 @@ pub fn notice(text: std::fmt::Arguments<'_>) {
     let mid_line = STDERR_MID_LINE.swap(false, Relaxed)
         | (STDOUT_MID_LINE.swap(false, Relaxed) && outputs_are_one_file());
     let lead = if mid_line { "\n" } else { "" };
+    // It may quote a name that an agent chose, and stand in a CI job's log.
+    let lines = Vec::from_iter(text.to_string().lines().map(|line| defuse(line).into_owned()));
+    let text = lines.join("\n");
     let _ = std::io::stderr().write_all(format!("{lead}tailspool: {text}\n").as_bytes());
 }
 
