@@ -11,8 +11,6 @@ use crate::quote::{brief, readable};
 use crate::summary::{Diagnosis, Ending, MAX_ITEMS, Summary};
 
 const MAX_CONTAINERS: usize = 64;
-/// The status of a run that `tailspool stop` ended, if its command exited 0.
-const ENDED_BY_SIGTERM: i32 = 143;
 
 #[derive(Clone, Default)]
 pub(crate) struct Attempts {
@@ -124,18 +122,23 @@ impl Attempts {
             }
             Event::GaveUp(why) => {
                 self.conclude("gave_up");
-                self.exit_code = self.exit_code.map(|code| code.max(1));
+                self.exit_code = why.exit_code.or(self.unstated_exit_code(1));
                 self.diagnose(seq, why, record);
             }
             Event::Stopped(stop) => {
                 self.conclude("stopped");
-                if stop.signal.is_none() && self.exit_code == Some(0) {
-                    self.exit_code = Some(ENDED_BY_SIGTERM);
-                }
+                let after_success = if stop.signal.is_none() { 143 } else { 0 };
+                self.exit_code = stop.exit_code.or(self.unstated_exit_code(after_success));
             }
             _ => return false,
         }
         true
+    }
+
+    /// For a stored `gave_up` or `stopped` from before these had `exit_code`. Such a run exited as
+    /// its last attempt did, or with `after_success` if that exited 0.
+    fn unstated_exit_code(&self, after_success: i32) -> Option<i32> {
+        self.exit_code.map(|code| if code == 0 { after_success } else { code })
     }
 
     fn start(&mut self, record: &Record<'_>) {

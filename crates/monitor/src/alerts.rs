@@ -62,13 +62,20 @@ impl Alerts {
         }
     }
 
-    pub fn restarting(&mut self, attempt: u32, text: &str, diagnosis: &Diagnosis, delay: Duration) {
+    pub fn restarting(
+        &mut self,
+        attempt: u32,
+        text: &str,
+        diagnosis: &Diagnosis,
+        limit: Option<Limit>,
+        delay: Duration,
+    ) {
         let figures =
             Diagnosis { delay_ms: Some(delay.as_millis() as u64), ..self.with_usage(diagnosis) };
         let notification = |event, trigger| {
             Notification::new(event, &[trigger], attempt, text.into(), figures.clone())
         };
-        if is_about_a_loop(diagnosis) {
+        if limit == Some(Limit::Loop) {
             self.held_loop = Some((Instant::now(), notification("looping", Trigger::Loop)));
         }
         self.release_loop();
@@ -79,14 +86,14 @@ impl Alerts {
 
     pub fn finish(&mut self, verdict: &Verdict) {
         let diagnosis = verdict.diagnosis.clone().unwrap_or_default();
-        self.held_loop.take_if(|_| is_about_a_loop(&diagnosis));
+        self.held_loop.take_if(|_| verdict.limit == Some(Limit::Loop));
         self.release_loop();
-        let triggers: &[Trigger] = match (verdict.outcome, diagnosis.cause.as_deref()) {
+        let triggers: &[Trigger] = match (verdict.outcome, verdict.limit) {
             (Outcome::Stopped, _) => &[],
             (Outcome::Succeeded, _) => &[Trigger::Success],
-            (_, Some("loop")) => &[Trigger::Failure, Trigger::Loop],
-            (_, Some("cost" | "tokens")) => &[Trigger::Failure, Trigger::Limit],
-            _ => &[Trigger::Failure],
+            (_, Some(Limit::Loop)) => &[Trigger::Failure, Trigger::Loop],
+            (_, Some(Limit::Cost | Limit::Tokens)) => &[Trigger::Failure, Trigger::Limit],
+            (_, None) => &[Trigger::Failure],
         };
         let outcome = verdict.outcome.as_str();
         let text = match verdict.outcome {
@@ -119,10 +126,6 @@ impl Alerts {
             self.notifier.send(&notification);
         }
     }
-}
-
-fn is_about_a_loop(diagnosis: &Diagnosis) -> bool {
-    diagnosis.cause.as_deref() == Some(Limit::Loop.name())
 }
 
 pub(crate) fn record(events: &EventSource, attempt: u32, event: &Event, text: &str) {

@@ -174,8 +174,15 @@ impl Observer for Monitor {
         self.wait_for_a_look(true);
     }
 
-    fn restarting(&self, attempt: u32, text: &str, diagnosis: &Diagnosis, delay: Duration) {
-        self.shared.alerts.lock().restarting(attempt, text, diagnosis, delay);
+    fn restarting(
+        &self,
+        attempt: u32,
+        text: &str,
+        diagnosis: &Diagnosis,
+        limit: Option<Limit>,
+        delay: Duration,
+    ) {
+        self.shared.alerts.lock().restarting(attempt, text, diagnosis, limit, delay);
     }
 }
 

@@ -101,6 +101,14 @@ fields! {
         max_cost: f64,
         max_tokens: u64,
         max_loops: u64,
+        /// Of a run that gives up.
+        exit_code: i32,
+    }
+    Stopped {
+        /// None if `tailspool stop` did it.
+        signal: String,
+        /// The run's.
+        exit_code: i32,
     }
     Signal { signal: String }
     NotifyFailed {
@@ -206,7 +214,7 @@ events! {
     "checked" => Checked(exit: Exited),
     "restarting" => Restarting(diagnosis: Diagnosis),
     "gave_up" => GaveUp(diagnosis: Diagnosis),
-    "stopped" => Stopped(signal: Signal),
+    "stopped" => Stopped(stop: Stopped),
     "looping" => Looping(diagnosis: Diagnosis),
     "near_limit" => NearLimit(diagnosis: Diagnosis),
     "limit_unenforced" => LimitUnenforced(diagnosis: Diagnosis),

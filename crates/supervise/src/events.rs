@@ -9,7 +9,7 @@ use serde_json::Value;
 use tailspool_intake::Recorder;
 use tailspool_journal::Level;
 use tailspool_parse::events::{
-    Diagnosis, Event, Exited, OutputCut, SUPERVISOR, Signal, Started, Subject,
+    Diagnosis, Event, Exited, OutputCut, SUPERVISOR, Started, Stopped, Subject,
 };
 use tailspool_query::find_recent_line;
 
@@ -90,13 +90,15 @@ impl Events<'_> {
         self.emit(Event::Restarting(Diagnosis { delay_ms, ..diagnosis }), Level::Warn, text);
     }
 
-    pub fn gave_up(&self, text: &str, diagnosis: &Diagnosis) {
-        self.emit(Event::GaveUp(diagnosis.clone()), Level::Error, text);
+    pub fn gave_up(&self, text: &str, diagnosis: &Diagnosis, exit_code: i32) {
+        let diagnosis = Diagnosis { exit_code: Some(exit_code), ..diagnosis.clone() };
+        self.emit(Event::GaveUp(diagnosis), Level::Error, text);
     }
 
-    pub fn stopped(&self, text: &str, signal: Option<i32>) {
+    pub fn stopped(&self, text: &str, signal: Option<i32>, exit_code: i32) {
         let signal = signal.map(|signal| signal.to_string());
-        self.emit(Event::Stopped(Signal { signal }), Level::Info, text);
+        let stop = Stopped { signal, exit_code: Some(exit_code) };
+        self.emit(Event::Stopped(stop), Level::Info, text);
     }
 
     pub fn diagnosis(&self, cause: &str, ending: &Ending) -> Diagnosis {

@@ -22,7 +22,15 @@ pub trait Observer {
     /// The same, once an attempt has ended.
     fn end_attempt(&self);
 
-    fn restarting(&self, attempt: u32, text: &str, diagnosis: &Diagnosis, delay: Duration);
+    /// `limit` is the one that ended the attempt.
+    fn restarting(
+        &self,
+        attempt: u32,
+        text: &str,
+        diagnosis: &Diagnosis,
+        limit: Option<Limit>,
+        delay: Duration,
+    );
 }
 
 #[derive(Clone, Debug, Default)]

@@ -78,9 +78,16 @@ impl Ending {
         }
     }
 
+    pub fn limit(&self) -> Option<Limit> {
+        match self {
+            Ending::PastLimit(breach) => Some(breach.limit),
+            _ => None,
+        }
+    }
+
     /// Whether no other attempt may follow, whatever the policy.
     pub fn is_final(&self) -> bool {
-        let is_spent = matches!(self, Ending::PastLimit(breach) if breach.limit != Limit::Loop);
+        let is_spent = self.limit().is_some_and(|limit| limit != Limit::Loop);
         is_spent || self.is(FailureClass::Fatal)
     }
 

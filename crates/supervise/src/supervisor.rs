@@ -200,7 +200,8 @@ impl Supervisor<'_> {
                     wording::advise(cause, &ending, &self.plan.policy, self.events.attempt);
                 let message = format!("gave up ({}): {what}: {advice}", cause.name());
                 // Unfinished work must not look like success to whoever started us.
-                Break(self.give_up(ended.status().max(1), message, diagnosis))
+                let verdict = self.give_up(ended.status().max(1), message, diagnosis);
+                Break(Verdict { limit: ending.limit(), ..verdict })
             }
             Decision::Restart(delay) => {
                 self.announce_restart(&ending, ended, delay);
@@ -245,7 +246,8 @@ impl Supervisor<'_> {
             wording::brief(delay),
         );
         self.events.restarting(&text, diagnosis.clone(), delay);
-        self.observer.restarting(self.events.attempt, &self.events.mask(&text), &diagnosis, delay);
+        let masked = self.events.mask(&text);
+        self.observer.restarting(self.events.attempt, &masked, &diagnosis, ending.limit(), delay);
         if self.plan.echo != Echo::Nothing {
             notice(format_args!("{text}"));
         }
@@ -288,33 +290,40 @@ impl Supervisor<'_> {
     }
 
     fn give_up(&self, status: i32, message: String, diagnosis: Diagnosis) -> Verdict {
-        self.events.gave_up(&message, &diagnosis);
+        self.events.gave_up(&message, &diagnosis, status);
         Verdict { diagnosis: Some(diagnosis), ..self.verdict(Outcome::GaveUp, status, message) }
     }
 
+    /// Stopped while an attempt ran.
     fn stopped(&self, request: StopRequest, exit: Exit) -> Verdict {
-        let signal = Some(request.signal).filter(|_| !self.signals.is_stop_commanded());
-        let message = wording::describe_stop(signal);
-        self.events.stopped(&message, signal);
         let status = match self.last_status.unwrap_or(exit.status()) {
             // Work that we cut off must not look like success to whoever started us.
-            0 if signal.is_none() => Exit::Signal(libc::SIGTERM).status(),
+            0 if self.signals.is_stop_commanded() => Exit::Signal(libc::SIGTERM).status(),
             status => status,
         };
         Verdict {
             interrupted_by_keyboard: request.from_keyboard && exit == Exit::Signal(libc::SIGINT),
-            ..self.verdict(Outcome::Stopped, status, message)
+            ..self.record_stop(request, status)
         }
     }
 
     /// Stopped between attempts: the last one's success does not make the run's.
     fn cut_short(&self, request: StopRequest, exit: Exit) -> Verdict {
-        let mut verdict = self.stopped(request, exit);
-        verdict.interrupted_by_keyboard = request.from_keyboard;
-        if verdict.exit_code == 0 {
-            verdict.exit_code = Exit::Signal(request.signal).status();
+        let status = match self.last_status.unwrap_or(exit.status()) {
+            0 => Exit::Signal(request.signal).status(),
+            status => status,
+        };
+        Verdict {
+            interrupted_by_keyboard: request.from_keyboard,
+            ..self.record_stop(request, status)
         }
-        verdict
+    }
+
+    fn record_stop(&self, request: StopRequest, status: i32) -> Verdict {
+        let signal = Some(request.signal).filter(|_| !self.signals.is_stop_commanded());
+        let message = wording::describe_stop(signal);
+        self.events.stopped(&message, signal, status);
+        self.verdict(Outcome::Stopped, status, message)
     }
 
     fn verdict(&self, outcome: Outcome, exit_code: i32, message: String) -> Verdict {
@@ -325,6 +334,7 @@ impl Supervisor<'_> {
             attempts,
             message: self.events.mask(&message),
             diagnosis: None,
+            limit: None,
             interrupted_by_keyboard: false,
         }
     }

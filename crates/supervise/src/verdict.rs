@@ -4,6 +4,8 @@ use serde::{Serialize, Serializer};
 use tailspool_journal::Outcome;
 use tailspool_parse::events::Diagnosis;
 
+use crate::observer::Limit;
+
 /// Its JSON is the body of `--result-file`. It quotes nothing that the command printed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
@@ -17,6 +19,9 @@ pub struct Verdict {
     pub message: String,
     #[serde(flatten)]
     pub diagnosis: Option<Diagnosis>,
+    /// The limit that ended the run.
+    #[serde(skip)]
+    pub limit: Option<Limit>,
     /// Ctrl-C ended the run. A shell ends its loop or script only if we die the same way.
     #[serde(skip)]
     pub interrupted_by_keyboard: bool,
@@ -32,6 +37,7 @@ impl Verdict {
             attempts: 0,
             message,
             diagnosis: None,
+            limit: None,
             interrupted_by_keyboard: false,
         }
     }

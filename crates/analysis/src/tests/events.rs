@@ -28,6 +28,23 @@ fn a_pods_events_give_attempts_and_a_cause() {
 }
 
 #[test]
+fn a_run_has_the_exit_code_of_its_last_event_or_the_one_that_such_runs_had() {
+    for (reason, fields, exit_code) in [
+        ("gave_up", &["exit_code=7"][..], 7),
+        ("stopped", &["signal=2", "exit_code=130"], 130),
+        ("gave_up", &[], 1),
+        ("stopped", &[], 143),
+        ("stopped", &["signal=15"], 0),
+    ] {
+        let mut run = Run::default();
+        run.event("supervisor", "started", Level::Info, "", &[]);
+        run.event("supervisor", "exited", Level::Info, "", &["code=0"]);
+        run.event("supervisor", reason, Level::Info, "", fields);
+        assert_eq!(run.summary()["exit_code"], exit_code, "{reason} {fields:?}");
+    }
+}
+
+#[test]
 fn denied_hosts_come_from_fields_and_from_a_sandboxs_own_log() {
     let mut run = Run::default();
     let decisions = [

@@ -40,6 +40,7 @@ fn waits_double_and_the_budget_ends_them() {
     let ran = rig.run(&["--restarts=3", "--backoff=20ms"], "exit $TAILSPOOL_ATTEMPT");
     assert_eq!(ran.code(), 4);
     assert_eq!(rig.event("gave_up")["fields"]["cause"], "budget");
+    assert_eq!(rig.event("gave_up")["fields"]["exit_code"], rig.verdict()["exit_code"].to_string());
     let (restarts, starts) = (rig.events("restarting"), rig.events("started"));
     assert_eq!(restarts.len(), 3);
     for ((restart, start), nominal) in restarts.iter().zip(&starts[1..]).zip([20, 40, 80]) {

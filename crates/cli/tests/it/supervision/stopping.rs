@@ -54,6 +54,21 @@ fn it_ends_a_wait_between_attempts() {
 }
 
 #[test]
+fn a_signal_after_a_successful_attempt_gives_every_view_the_same_exit_code() {
+    let rig = Rig::new();
+    let flags = ["--restarts=1", "--restart=always", "--backoff=1h"];
+    let running = rig.start(&mut rig.shell(&flags, "echo $$ > pid"));
+    rig.pid_in("pid");
+    wait_until("the wait", || !rig.events("restarting").is_empty());
+    running.signal(rustix::process::Signal::HUP);
+    running.finish().exits(129);
+    assert_eq!(rig.event("stopped")["fields"]["exit_code"], "129");
+    for view in [rig.verdict(), rig.listing(), rig.summary()] {
+        assert_eq!(pick(&view, &["outcome", "exit_code"]), json!(["stopped", 129]));
+    }
+}
+
+#[test]
 fn of_several_runs_it_ends_only_the_one_that_is_named_or_that_it_is_part_of() {
     let rig = Rig::new();
     let other = ["run", "--name=other", "--", "sh", "-c", "echo $$ > other; exec sleep 600"];
