@@ -1,4 +1,4 @@
-"""The web console in Chromium: opening a long stream, following a flood, and listing many streams."""
+"""The web console in Chromium: opening a long stream, following a flood, and many runs and streams."""
 
 from __future__ import annotations
 
@@ -47,3 +47,9 @@ def console(bench: Bench) -> Iterator[Row]:
         "first rows within 1 s, filtered within 100 ms",
         first <= 1000 and keystroke <= 100,
     )
+
+    rows, chart = median("runs", "first"), median("usage", "chart")
+    yield Row(
+        "its first rows of 10,000 runs, with an empty cache", f"{rows:.0f} ms", "within 1 s", rows <= 1000
+    )
+    yield Row("its chart of their usage", f"{chart:.0f} ms", "within 1 s", chart <= 1000)

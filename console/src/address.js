@@ -6,7 +6,7 @@ import { timestamp } from "./format.js";
 
 /**
  * @typedef {object} View Without `line`, `at` and `time`, a stream is followed.
- * @property {string} [stream] Without one, the list.
+ * @property {string} [stream] Without one, a list.
  * @property {string} [find]
  * @property {boolean} [regex]
  * @property {boolean} [case]
@@ -19,10 +19,26 @@ import { timestamp } from "./format.js";
  * @property {string} [time]
  * @property {string} [since] With `until`, the stretch that the chart shows.
  * @property {string} [until]
- * @property {string} [filter] Of the list, as are the next two.
+ * @property {PageName} [page] Which list. Without one, the runs.
+ * @property {string} [filter] Of the list of streams, as are the next two.
  * @property {string} [state]
  * @property {string} [sort]
+ * @property {string} [last] Such as `24h`, in place of `since` and `until`. It chooses runs, as do the next eight.
+ * @property {string[]} [outcome]
+ * @property {boolean} [failed]
+ * @property {string[]} [agent]
+ * @property {string[]} [label] Each `KEY=VALUE`.
+ * @property {string} [file]
+ * @property {string} [model]
+ * @property {string} [repo]
+ * @property {string} [failure]
+ * @property {string} [q] What is searched for in every run.
+ * @property {string} [by] What usage is split by.
+ * @property {"hour" | "day" | "week"} [step] Of its bars.
+ * @property {boolean} [tokens] They show tokens, not cost.
  */
+
+/** @typedef {"search" | "usage" | "failures" | "streams"} PageName */
 
 /** @type {Level[]} */
 const LEVELS = ["debug", "info", "warn", "error"];
@@ -32,6 +48,7 @@ export const NO_POSITION = { line: undefined, at: undefined, time: undefined };
 /** @returns {View} What makes no sense is left out. */
 export function currentView() {
   const given = new URLSearchParams(location.hash.slice(1));
+  if (!given.get("stream")) return listView(given);
   const text = (/** @type {string} */ key) => given.get(key) || undefined;
   const seq = (/** @type {string} */ key) => (/^[1-9]\d{0,14}$/.test(text(key) ?? "") ? Number(text(key)) : undefined);
   const time = (/** @type {string} */ key) => timestamp(text(key) ?? "");
@@ -49,10 +66,48 @@ export function currentView() {
     at: seq("at"),
     time: time("time"),
     ...(since && until && since < until ? { since, until } : {}),
-    filter: text("filter"),
-    state: text("state"),
-    sort: text("sort"),
   };
+}
+
+/**
+ * @param {URLSearchParams} given
+ * @returns {View}
+ */
+function listView(given) {
+  const text = (/** @type {string} */ key) => given.get(key) || undefined;
+  const all = (/** @type {string} */ key) => given.getAll(key).filter(Boolean);
+  const page = /** @type {const} */ (["search", "usage", "failures", "streams"]).find((own) => own === text("page"));
+  const [filter, state, sort] = [text("filter"), text("state"), text("sort")];
+  if (page === "streams" || (!page && (filter || state || sort))) return { page: "streams", filter, state, sort };
+  const last = /^[1-9]\d{0,3}[mhd]$/.exec(text("last") ?? "")?.[0];
+  const step = /** @type {const} */ (["hour", "day", "week"]).find((own) => own === text("step"));
+  return {
+    page,
+    ...(page === "search" && { q: text("q"), regex: given.has("regex") }),
+    ...(page === "usage" && {
+      by: /^(agent|repo|label:.+)$/s.exec(text("by") ?? "")?.[0],
+      step,
+      tokens: given.has("tokens"),
+    }),
+    ...(last ? { last } : { since: timestamp(text("since") ?? ""), until: timestamp(text("until") ?? "") }),
+    outcome: all("outcome"),
+    failed: given.has("failed"),
+    agent: all("agent"),
+    label: all("label").filter((label) => label.indexOf("=") > 0),
+    file: text("file"),
+    model: text("model"),
+    repo: text("repo"),
+    failure: text("failure"),
+  };
+}
+
+/**
+ * The part that chooses runs.
+ * @param {View} view
+ * @returns {View}
+ */
+export function filtersOf({ last, since, until, outcome, failed, agent, label, file, model, repo, failure }) {
+  return { last, since, until, outcome, failed, agent, label, file, model, repo, failure };
 }
 
 /** @param {View} view */

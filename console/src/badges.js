@@ -33,7 +33,8 @@ export function labelBadges({ labels }, most, tabindex) {
   all.sort((a, b) => Number(/^[^=]*\./.test(a)) - Number(/^[^=]*\./.test(b)));
   const badges = all.slice(0, most).map((label) => {
     const text = inert(label.slice(0, 300));
-    return h("a", { class: "label", href: href({ filter: label }), title: text, tabindex }, text);
+    const filter = /^[^-\s"][^\s"]*=[^\s"]+$/.test(label) ? label : `"${label.replace(/["\\]/g, "\\$&")}"`;
+    return h("a", { class: "label", href: href({ page: "streams", filter }), title: text, tabindex }, text);
   });
   const others = all.slice(most, most + 50).join(", ");
   const title = inert(others.slice(0, 2000));

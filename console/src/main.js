@@ -1,11 +1,15 @@
 // Starts the console: signs in, and shows the page that the address names.
 
+import { FailuresPage } from "./across/failures.js";
+import { RunsPage } from "./across/runs.js";
+import { SearchPage } from "./across/search.js";
+import { UsagePage } from "./across/usage.js";
 import { currentView, href } from "./address.js";
 import { closeOtherMenus, h, placeholder } from "./dom.js";
 import { press, showKeys } from "./keys.js";
 import { ListPage } from "./list/page.js";
 import { Server, explain, isAbort, isKind, isUnknownToken, redeem, release } from "./server.js";
-import { remember, setting } from "./settings.js";
+import { forgetTabSettings, remember, setting } from "./settings.js";
 import { Shell, applySettings, say } from "./shell.js";
 import { linkCode, signInPage, whyRefused } from "./sign-in.js";
 import { StreamPage } from "./stream/page.js";
@@ -19,9 +23,18 @@ import { inert } from "./text/controls.js";
  * @property {(error: unknown) => void} fail Ends the page, for what it cannot deal with.
  */
 
+/**
+ * @typedef {object} Page
+ * @property {(view: import("./address.js").View) => void} show
+ * @property {() => void} redraw After a setting has changed.
+ * @property {import("./keys.js").Binding[]} bindings
+ */
+
+const LISTS = { runs: RunsPage, search: SearchPage, usage: UsagePage, failures: FailuresPage, streams: ListPage };
+
 /** @type {{token: string, server: Server, shell: Shell, life: AbortController} | undefined} */
 let session;
-/** @type {{stream?: string, page: ListPage | StreamPage, life: AbortController} | undefined} */
+/** @type {{name: string, page: Page, life: AbortController} | undefined} */
 let shown;
 
 async function route() {
@@ -33,14 +46,15 @@ async function route() {
   if (!session) return;
 
   const view = currentView();
-  if (!shown || shown.stream !== view.stream) {
-    const cameFrom = shown?.stream;
+  const name = href({ stream: view.stream, page: view.page });
+  if (shown?.name !== name) {
     leave();
+    session.shell.pointHome();
     const life = new AbortController();
     const fail = (/** @type {unknown} */ error) => void (life.signal.aborted || isAbort(error) || showFailure(error));
     const context = { server: session.server, shell: session.shell, signal: life.signal, fail };
-    const page = view.stream ? new StreamPage(context, view.stream) : new ListPage(context, cameFrom);
-    shown = { stream: view.stream, page, life };
+    const page = view.stream ? new StreamPage(context, view.stream) : new LISTS[view.page ?? "runs"](context);
+    shown = { name, page, life };
   }
   shown.page.show(view);
 }
@@ -106,7 +120,9 @@ async function signOut() {
     await release(token);
   } catch (error) {
     if (isUnknownToken(error) || session) return;
-    askForToken("You are signed out, but the server could not be told. The token works until it expires or is revoked.");
+    askForToken(
+      "You are signed out, but the server could not be told. The token works until it expires or is revoked.",
+    );
   }
 }
 
@@ -120,6 +136,7 @@ function forgetToken(reason) {
 /** @param {string} reason */
 function askForToken(reason) {
   end();
+  forgetTabSettings();
   const { element, input } = signInPage(inert(reason), signIn);
   document.title = "Sign in · Tailspool";
   document.body.replaceChildren(element);

@@ -27,3 +27,35 @@ export function remember(name, value) {
     unstored.set(name, value);
   }
 }
+
+/**
+ * What only this tab remembers, until it is closed or signs out.
+ * @param {string} name
+ */
+export function tabSetting(name) {
+  try {
+    return sessionStorage.getItem(PREFIX + name) ?? "";
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ */
+export function rememberInTab(name, value) {
+  try {
+    sessionStorage.setItem(PREFIX + name, value);
+  } catch {
+    // A browser that refuses to store only loses its place.
+  }
+}
+
+export function forgetTabSettings() {
+  try {
+    for (const key of Object.keys(sessionStorage)) if (key.startsWith(PREFIX)) sessionStorage.removeItem(key);
+  } catch {
+    // Then nothing was stored.
+  }
+}

@@ -3,7 +3,7 @@
 import { checkbox, fill, h, icon, menu, withChevron } from "./dom.js";
 import { moment } from "./format.js";
 import { explain } from "./server.js";
-import { remember, setting } from "./settings.js";
+import { remember, rememberInTab, setting, tabSetting } from "./settings.js";
 import { inert } from "./text/controls.js";
 
 /** @import { TailspoolError } from "../../clients/typescript/src/index.js" */
@@ -74,9 +74,19 @@ export class Shell {
       h("button", { class: "entry", click: signOut }, "Sign out"),
     );
     const logo = h("img", { src: "assets/console/src/icon.svg", alt: "" });
-    this.home = h("a", { class: "brand", href: "#", "aria-label": "All streams" }, logo, h("span", {}, "Tailspool"));
+    this.home = h("a", { class: "brand" }, logo, h("span", {}, "Tailspool"));
     const bar = h("header", { class: "bar" }, this.home, this.heading, settings);
     this.elements = [bar, this.#trouble, this.main, notice];
+  }
+
+  /**
+   * From a list the logo leads home, and from a stream back to the list that was shown last.
+   * @param {string} [list] The address of the list that is shown.
+   */
+  pointHome(list) {
+    if (list) rememberInTab("list", list);
+    this.home.href = (!list && tabSetting("list")) || "#";
+    this.home.ariaLabel = list ? "All runs" : "Back to the list";
   }
 
   /** @param {import("./connection.js").Identity} identity */

@@ -1,29 +1,8 @@
 import assert from "node:assert/strict";
 
-import { becomes, endsWith, scenario, texts } from "./rig.js";
+import { becomes, endsWith, hardToRead, scenario, stickingOut, texts } from "./rig.js";
 import { recordScene } from "./scene.js";
 import { lines } from "./served.js";
-
-/** The texts whose contrast with what lies behind them is under WCAG's 4.5. */
-function hardToRead(page) {
-  return page.evaluate(() => {
-    const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-    const luminance = (colours) => {
-      for (const colour of colours) Object.assign(canvas, { fillStyle: colour }).fillRect(0, 0, 1, 1);
-      const linear = (byte) => (byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
-      const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map(linear);
-      return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
-    };
-    const behind = (element) =>
-      element ? [...behind(element.parentElement), getComputedStyle(element).backgroundColor] : [];
-    const hasText = (element) => [...element.childNodes].some((node) => node.data?.trim()) && element.checkVisibility();
-    return [...document.body.querySelectorAll("*")].filter(hasText).flatMap((element) => {
-      const [back, ink] = [luminance(behind(element)), luminance([getComputedStyle(element).color])];
-      const contrast = Math.max(back / ink, ink / back);
-      return contrast < 4.5 ? [`${element.textContent}: ${contrast.toFixed(2)}`] : [];
-    });
-  });
-}
 
 scenario("every colour can be read in both themes, and a chosen theme stays", async ({ served, page, visit }) => {
   const painted = (codes) => codes.map((code) => `\x1b[${code}m${code}\x1b[0m`).join(" ");
@@ -73,16 +52,9 @@ scenario(
   "on a phone nothing sticks out, and the lines get most of the screen",
   async ({ served, page, visit }) => {
     await recordScene(served, `nightly-${"long-".repeat(20)}name`);
-    const stickingOut = () =>
-      page.locator("button, input, select, summary, .panel, .row, .stream, .state").evaluateAll((all) => {
-        const isOut = ({ left, right }) => left < 0 || right > 360;
-        return all
-          .filter((element) => element.checkVisibility() && isOut(element.getBoundingClientRect()))
-          .map(({ outerHTML }) => outerHTML);
-      });
-    await visit("", served.token("read,content"));
+    await visit("page=streams", served.token("read,content"));
     await page.locator(".name").waitFor();
-    assert.deepEqual(await stickingOut(), []);
+    assert.deepEqual(await stickingOut(page), []);
     await page.locator(".name").tap();
     await page.locator(".outcome").waitFor();
     assert.ok((await page.locator(".timeline").boundingBox()).height > 740 * 0.65);
@@ -94,7 +66,7 @@ scenario(
     await page.getByLabel("Filters").tap();
     for (const menu of await page.locator(".menu > summary").all()) {
       await menu.tap();
-      assert.deepEqual(await stickingOut(), []);
+      assert.deepEqual(await stickingOut(page), []);
       await menu.tap();
     }
   },
@@ -106,7 +78,7 @@ scenario("the keyboard alone reaches everything, and everything has a name", asy
   const press = async (...keys) => {
     for (const key of keys) await page.keyboard.press(key);
   };
-  await page.goto(served.url);
+  await page.goto(`${served.url}#page=streams`);
   await page.locator("input:focus").waitFor();
   await page.keyboard.type(`${served.token("read,content")}\n`);
   await page.locator(".name").waitFor();
@@ -115,7 +87,7 @@ scenario("the keyboard alone reaches everything, and everything has a name", asy
   await page.locator(".sections a").first().waitFor();
 
   const stops = [];
-  while (stops.at(-1) !== "All streams") {
+  while (stops.at(-1) !== "Back to the list") {
     await press("Shift+Tab");
     stops.push(await page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.textContent));
     assert.ok(stops.length < 40 && stops.at(-1), `the stops so far: ${stops}`);

@@ -74,7 +74,7 @@ scenario("a page that is left lets go of everything", async ({ served, page, vis
     for (let left = times; left > 0; left--) {
       await visit("stream=s");
       await endsWith(page, "line 300");
-      await visit("");
+      await visit("page=streams");
       await page.waitForFunction(() => document.querySelector(".name") !== null);
     }
     return footprint(page);

@@ -1,26 +1,10 @@
 import assert from "node:assert/strict";
 
-import { becomes, held, scenario, soon, texts } from "./rig.js";
+import { assertInert, becomes, held, scenario, soon, texts } from "./rig.js";
 
 const MARKUP = '<script>window.ran=1</script><img src=x onerror="window.ran=1"><a href="javascript:window.ran=1">x</a>';
 const ESCAPES = "\x1b]8;;javascript:ran=1\x07link\x1b]0;title\x07\x1bc\u009b2J\u202egnp.exe\u2066\0";
 const SHOWN = "^[]8;;javascript:ran=1^Glink^[]0;title^G^[c<U+009B>2J<U+202E>gnp.exe<U+2066>^@";
-
-async function assertInert(page) {
-  const found = await page.evaluate(() => ({
-    ran: window.ran,
-    elements: document.querySelectorAll("body script, body img:not([src$='icon.svg']), [onerror]").length,
-    links: [...document.links].map((link) => link.getAttribute("href")).filter((href) => !href.startsWith("#")),
-    controls: [
-      document.title,
-      document.body.textContent,
-      ...[...document.querySelectorAll("[title]")].map(({ title }) => title),
-    ]
-      .join()
-      .match(/(?![\n\t])[\p{Cc}\p{Cf}]/gu),
-  }));
-  assert.deepEqual(found, { ran: undefined, elements: 0, links: [], controls: null });
-}
 
 scenario(
   "markup and escapes stay text in lines, fields, labels and summaries, highlighted too",
@@ -36,7 +20,7 @@ scenario(
     ]);
     await served.request("PATCH", "v1/streams/s", { labels: { note: "<script>ran=1</script>\u202ejavascript:" } });
 
-    await visit("");
+    await visit("page=streams");
     await becomes(() => texts(page, ".label"), ["note=<script>ran=1</script><U+202E>javascript:"]);
     await assertInert(page);
     for (const [find, highlight] of [

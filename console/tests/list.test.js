@@ -7,7 +7,7 @@ import { becomes, scenario, texts } from "./rig.js";
 const names = (page) => texts(page, ".name");
 
 scenario("the list tells how each stream stands, and keeps up", async ({ served, page, visit }) => {
-  await visit("", served.token("read"));
+  await visit("page=streams", served.token("read"));
   await page.getByText("No streams yet").waitFor();
   const run = ["run", "--name", "crashed", "--label", "team=a", "--restarts", "1", "--backoff", "1ms"];
   assert.throws(() => served.call([...run, "--", "sh", "-c", "exit 3"]));
@@ -26,7 +26,7 @@ scenario("the list tells how each stream stands, and keeps up", async ({ served,
 scenario("a run goes by its verdict", async ({ served, page, visit }) => {
   assert.throws(() => served.call(["run", "--name", "a", "--done-when", "false", "--", "true"]));
   served.call(["run", "--name", "b", "--done-when", "true", "--", "false"]);
-  await visit("sort=name", served.token("read"));
+  await visit("page=streams&sort=name", served.token("read"));
   await becomes(() => texts(page, ".streams .state"), ["gave up", "succeeded"]);
   await page.getByRole("button", { name: "failed" }).click();
   await becomes(() => names(page), ["a"]);
@@ -36,7 +36,7 @@ scenario("a stream that cannot be read is listed, with the cause", async ({ serv
   for (const name of ["broken", "whole"]) served.call(["record", name], "hello\n");
   const directory = join(served.home, "store/streams/broken");
   for (const file of readdirSync(directory)) writeFileSync(join(directory, file), "damage");
-  await visit("", served.token("read"));
+  await visit("page=streams", served.token("read"));
   await becomes(() => names(page), ["broken", "whole"]);
   await becomes(() => texts(page, ".streams .state"), ["unreadable", "idle"]);
   await page.getByText("nothing can be read from broken").waitFor();
@@ -50,7 +50,7 @@ scenario("filters and the order live in the address", async ({ served, page, vis
   ]) {
     await served.request("PATCH", `v1/streams/${name}`, { labels: { team }, state: "exited", exit_code });
   }
-  await visit("sort=name", served.token("read"));
+  await visit("page=streams&sort=name", served.token("read"));
   await becomes(() => names(page), ["api", "web", "worker"]);
   await page.getByRole("button", { name: "Last exit" }).click();
   await becomes(() => names(page), ["worker", "web", "api"]);
@@ -70,19 +70,73 @@ scenario("filters and the order live in the address", async ({ served, page, vis
   await page.getByText("No stream matches").waitFor();
 });
 
+scenario("a label in the filter is exactly that label", async ({ served, page, visit }) => {
+  const teams = { exact: "a", upper: "A", longer: "a team", quoted: 'a "b" \\', empty: "" };
+  for (const [name, team] of Object.entries(teams))
+    await served.request("PATCH", `v1/streams/${name}`, { labels: { team } });
+  await visit("filter=team%3Da", served.token("read"));
+  await becomes(() => names(page), ["exact"]);
+  for (const [name, team] of Object.entries(teams)) {
+    await page.getByLabel("Filter streams").fill("");
+    await page.getByRole("link", { name: `team=${team}`, exact: true }).click();
+    await becomes(() => names(page), [name]);
+  }
+  await visit("page=streams&sort=name&filter=-team%3Da TEAM");
+  await becomes(() => names(page), ["empty", "longer", "quoted", "upper"]);
+});
+
+scenario("a run's kept tool results are no rows", async ({ served, page, visit }) => {
+  served.call(["run", "--name", "job", "--", served.binary, "exec", "--", "seq", "100000"]);
+  assert.equal((await served.client.list()).filter(({ name }) => name.startsWith("job.")).length, 1);
+  await visit("page=streams", served.token("read"));
+  await page.getByText("1 stream", { exact: true }).waitFor();
+  assert.deepEqual(await names(page), ["job"]);
+});
+
+scenario("new rows move nothing under the pointer, nor in a list that is scrolled", async ({ served, page, visit }) => {
+  const add = (name) => served.request("PATCH", `v1/streams/${name}`, {});
+  for (let number = 100; number < 160; number++) await add(`s${number}`);
+  await visit("page=streams&sort=name", served.token("read"));
+  await page.getByText("60 streams", { exact: true }).waitFor();
+  const placeOf = (name) => page.getByRole("link", { name, exact: true }).boundingBox();
+  await page.getByRole("link", { name: "s103" }).hover();
+  const pointedAt = await placeOf("s103");
+  for (const name of ["a", "b"]) await add(name);
+  await served.request("DELETE", "v1/streams/s101");
+  await becomes(() => texts(page, ".gone .name"), ["s101"]);
+  assert.deepEqual(await placeOf("s103"), pointedAt);
+  await page.getByRole("button", { name: "2 new" }).click();
+  await becomes(async () => (await names(page)).slice(0, 4), ["a", "b", "s100", "s102"]);
+
+  await page.mouse.move(0, 0);
+  await page.locator(".list").evaluate((list) => list.scrollBy(0, 1000));
+  const scrolledTo = await placeOf("s135");
+  await add("c");
+  await page.getByText("62 streams").waitFor();
+  assert.deepEqual(await placeOf("s135"), scrolledTo);
+});
+
 scenario("coming back from a stream finds the list where it was left", async ({ served, page, visit }) => {
   for (let number = 100; number < 160; number++) await served.request("PATCH", `v1/streams/s${number}`, {});
-  await visit("sort=name", served.token("read"));
+  await visit("page=streams&sort=name", served.token("read"));
   await page.getByText("60 streams").waitFor();
   for (const key of "Gkkk") await page.keyboard.press(key);
   const place = await page.locator(":focus").boundingBox();
-  for (const comeBack of [() => page.keyboard.press("u"), () => page.goBack()]) {
-    await page.keyboard.press("Enter");
-    await page.getByText("No lines yet").waitFor();
-    await comeBack();
+  const isBack = async () => {
     await becomes(() => texts(page, ":focus"), ["s156"]);
     assert.deepEqual(await page.locator(":focus").boundingBox(), place);
+  };
+  for (const reloads of [false, true]) {
+    for (const comeBack of [() => page.keyboard.press("u"), () => page.goBack()]) {
+      await page.keyboard.press("Enter");
+      if (reloads) await page.reload();
+      await page.getByText("No lines yet").waitFor();
+      await comeBack();
+      await isBack();
+    }
   }
+  await page.reload();
+  await isBack();
   await served.request("DELETE", "v1/streams/s159");
   await page.getByText("59 streams").waitFor();
 });
@@ -98,7 +152,7 @@ scenario("10,000 streams show from the first page on, with a screen of elements"
     if (first > 0) await released;
     await route.fulfill({ json: { streams, cursor: first < 9000 ? String(first + 1000) : undefined } });
   });
-  await visit("");
+  await visit("page=streams");
   await page.getByText("1,000 streams so far").waitFor();
   assert.equal((await names(page))[0], "s10000");
   release();

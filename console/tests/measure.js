@@ -5,9 +5,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { launch } from "../../tests/support/chromium.js";
 import { busyLine, footprint, showsLine } from "./gauges.js";
+import { recordRun } from "./runs.js";
 import { Served } from "./served.js";
 
-const [ROUNDS, FLOOD_SECONDS, STREAMS] = [7, 60, 10_000];
+const [ROUNDS, FLOOD_SECONDS, RUNS] = [7, 60, 10_000];
 const [served, browser] = [await Served.start("--rate-limit", "0"), await launch()];
 const token = served.token("read,content");
 
@@ -65,29 +66,51 @@ async function flood() {
   return footprints;
 }
 
-async function list() {
-  let made = (await served.client.list()).filter(({ name }) => !name.startsWith("tailspool.")).length;
+/** One in each stream, ten minutes apart, up to now. */
+async function recordRuns() {
+  let made = 0;
+  const models = ["claude-sonnet-4-5", "claude-haiku-4-5", "claude-opus-4-5"];
   const make = async () => {
-    while (made < STREAMS)
-      await served.request("PATCH", `v1/streams/job-${made++}`, { labels: { team: `t${made % 20}` } });
+    while (made < RUNS) {
+      const number = made++;
+      const [at, labels] = [Date.now() - (RUNS - number) * 600_000, { team: `t${number % 20}` }];
+      const ending = number % 10 === 0 && { toolError: "make: *** [test] Error 2", code: 1 };
+      await recordRun(served, `job-${number}`, { at, labels, model: models[number % 3], file: "src/a.rs", ...ending });
+    }
   };
   await Promise.all(Array.from({ length: 8 }, make));
-  return inRounds("", async (page) => {
-    const [first, all] = [await shownAt(page, ".name", ""), await shownAt(page, ".heading", "10,000 streams")];
-    const filter = await page.getByLabel("Filter streams").evaluate((input) => {
+  // The catalog is made once, which a section of its own measures.
+  while ((await served.client.runs({ limit: 1 })).coverage.unread_streams > 0);
+}
+
+async function acrossRuns() {
+  return {
+    runs: await inRounds("", async (page) => ({ first: await shownAt(page, ".name", "Task job-") })),
+    usage: await inRounds("page=usage", async (page) => ({ chart: await shownAt(page, ".usage-times", " ") })),
+  };
+}
+
+async function list() {
+  const [counted, sought] = [`${RUNS.toLocaleString("en-US")} streams`, `job-${RUNS - 24}`];
+  return inRounds("page=streams", async (page) => {
+    const [first, all] = [await shownAt(page, ".name", ""), await shownAt(page, ".toolbar .count", counted)];
+    const filter = await page.getByLabel("Filter streams").evaluate((input, sought) => {
       const start = performance.now();
-      input.value = "job-9876";
+      input.value = sought;
       input.dispatchEvent(new Event("input"));
       return document.body.offsetHeight && performance.now() - start;
-    });
-    assert.deepEqual(await page.locator(".name").allTextContents(), ["job-9876"]);
+    }, sought);
+    assert.deepEqual(await page.locator(".name").allTextContents(), [sought]);
     return { first, all, filter };
   });
 }
 
 try {
   const [small, large] = [await open("small", 1000), await open("large", 1_000_000)];
-  console.log(JSON.stringify({ small, large, flood: await flood(), list: await list() }));
+  const footprints = await flood();
+  for (const name of ["small", "large", "flood"]) await served.request("DELETE", `v1/streams/${name}?force=true`);
+  await recordRuns();
+  console.log(JSON.stringify({ small, large, flood: footprints, list: await list(), ...(await acrossRuns()) }));
 } finally {
   await browser.close();
   await served.close();

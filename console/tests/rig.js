@@ -109,3 +109,60 @@ export function setHidden(page, hidden) {
     document.dispatchEvent(new Event("visibilitychange"));
   }, hidden);
 }
+
+/** The words in each cell of a list's rows. */
+export function cellsOfRows(page) {
+  const words = (rows) =>
+    rows.map((row) => [...row.children].map((cell) => cell.innerText.replace(/\s+/g, " ").trim()));
+  return page.locator(".items .item").evaluateAll(words);
+}
+
+/** What reaches beyond the screen's sides. */
+export function stickingOut(page) {
+  return page
+    .locator("button, input, select, summary, nav a, table, .panel, .row, .item, .state")
+    .evaluateAll((all) => {
+      const isOut = ({ left, right }) => left < 0 || right > document.documentElement.clientWidth;
+      return all
+        .filter((element) => element.checkVisibility() && isOut(element.getBoundingClientRect()))
+        .map(({ outerHTML }) => outerHTML);
+    });
+}
+
+/** The texts whose contrast with what lies behind them is under WCAG's 4.5. */
+export function hardToRead(page) {
+  return page.evaluate(() => {
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    const luminance = (colours) => {
+      for (const colour of colours) Object.assign(canvas, { fillStyle: colour }).fillRect(0, 0, 1, 1);
+      const linear = (byte) => (byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
+      const [red, green, blue] = [...canvas.getImageData(0, 0, 1, 1).data].map(linear);
+      return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+    };
+    const behind = (element) =>
+      element ? [...behind(element.parentElement), getComputedStyle(element).backgroundColor] : [];
+    const hasText = (element) => [...element.childNodes].some((node) => node.data?.trim()) && element.checkVisibility();
+    return [...document.body.querySelectorAll("*")].filter(hasText).flatMap((element) => {
+      const [back, ink] = [luminance(behind(element)), luminance([getComputedStyle(element).color])];
+      const contrast = Math.max(back / ink, ink / back);
+      return contrast < 4.5 ? [`${element.textContent}: ${contrast.toFixed(2)}`] : [];
+    });
+  });
+}
+
+/** Nothing recorded has run, or become markup, a link elsewhere or a control character. */
+export async function assertInert(page) {
+  const found = await page.evaluate(() => ({
+    ran: window.ran,
+    elements: document.querySelectorAll("body script, body img:not([src$='icon.svg']), [onerror]").length,
+    links: [...document.links].map((link) => link.getAttribute("href")).filter((href) => !href.startsWith("#")),
+    controls: [
+      document.title,
+      document.body.textContent,
+      ...[...document.querySelectorAll("[title]")].map(({ title }) => title),
+    ]
+      .join()
+      .match(/(?![\n\t])[\p{Cc}\p{Cf}]/gu),
+  }));
+  assert.deepEqual(found, { ran: undefined, elements: 0, links: [], controls: null });
+}

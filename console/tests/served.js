@@ -1,18 +1,21 @@
 // The real binary, with a store and an environment of its own.
 
-import { execFileSync, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 
 import { Client } from "../../clients/typescript/src/index.js";
 
 const BINARY = process.env.TAILSPOOL_BINARY ?? fileURLToPath(new URL("../../target/debug/tailspool", import.meta.url));
+const LAB = fileURLToPath(new URL("../../tests/support/agent-lab/lab", import.meta.url));
 
 export class Served {
   home = mkdtempSync(join(tmpdir(), "console-"));
+  binary = BINARY;
   #env = { PATH: "/usr/bin:/bin", HOME: this.home, TAILSPOOL_DIR: join(this.home, "store") };
   #children = new Set();
   #server;
@@ -38,6 +41,10 @@ export class Served {
     await once(this.#server, "exit");
   }
 
+  signal(signal) {
+    this.#server.kill(signal);
+  }
+
   call(args, input = "") {
     return execFileSync(BINARY, args, {
       env: this.#env,
@@ -53,6 +60,13 @@ export class Served {
     this.#children.add(child);
     child.on("exit", () => this.#children.delete(child));
     return child;
+  }
+
+  /** Runs a bash script among real agents, in the lab, on this store. The scenario is a name, or a file. */
+  lab(scenario, script) {
+    const onStore = `export TAILSPOOL_DIR='${this.#env.TAILSPOOL_DIR}'\n${script}`;
+    const args = ["run", join(this.home, "lab"), scenario, onStore, dirname(BINARY)];
+    return promisify(execFile)(LAB, args, { env: { ...this.#env, PYTHONDONTWRITEBYTECODE: "1" } });
   }
 
   token(scope, name = `token-${this.#tokens++}`) {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 
-import { becomes, endsWith, scenario, texts } from "./rig.js";
+import { endsWith, scenario, setHidden, soon } from "./rig.js";
 
 async function signIn(page, token) {
   await page.getByLabel("Token").fill(token);
@@ -31,7 +31,7 @@ scenario("a link signs in once, and leaves the address and the history", async (
   await served.client.append("s", ["hello"]);
   const link = served.call(["token", "link", "--url", served.url]);
   await page.goto(link);
-  await becomes(() => texts(page, ".name"), ["s"]);
+  await page.getByRole("navigation").waitFor();
   assert.equal(page.url(), `${served.url}#`);
   await page.goBack();
   assert.equal(page.url(), "about:blank");
@@ -48,19 +48,65 @@ scenario("tabs share signing in and out", async ({ served, context, page }) => {
   const other = await context.newPage();
   for (const tab of [other, page]) await tab.goto(served.url);
   await signIn(page, served.admin);
-  await other.getByRole("heading", { name: "Streams", exact: true }).waitFor();
+  await other.getByRole("heading", { name: "Runs", exact: true }).waitFor();
   await page.getByLabel("Settings").click();
   await page.getByRole("button", { name: "Sign out" }).click();
   for (const tab of [other, page]) await tab.getByLabel("Token").waitFor();
-  assert.equal(await page.evaluate(() => localStorage.length), 0);
+  await other.getByText("You have signed out in another tab.").waitFor();
+  assert.equal(await page.evaluate(() => localStorage.length + sessionStorage.length), 0);
+  // A pasted token may be in use elsewhere.
+  await served.client.list();
 });
 
-scenario("a revoked token takes the lines off the page, and says why", async ({ served, page, visit }) => {
+scenario("a pasted link signs in, the page says as whom, and signing out revokes it", async ({ served, page }) => {
+  const link = (subject) => served.call(["token", "link", "--subject", subject, "--streams", "ci-*"]);
+  const subjects = () => served.call(["token", "list"]).match(/ada|bob|cy/g) ?? [];
+  await page.goto(served.url);
+  for (const [subject, pasted] of [
+    ["ada", (whole) => whole],
+    ["bob", (whole) => whole.split("=")[1]],
+  ]) {
+    const text = pasted(link(subject));
+    await signIn(page, ` ${text} `);
+    await page.getByLabel("Settings").getByText(subject).click();
+    await page.getByText(`Signed in as ${subject}`).waitFor();
+    await page.getByText("Reaches only ci-*").waitFor();
+    await page.getByRole("button", { name: "Sign out" }).click();
+    await soon(() => assert.deepEqual(subjects(), []));
+    await signIn(page, text);
+    await page.getByRole("alert").getByText("expired").waitFor();
+  }
+
+  for (const subject of ["ada", "cy"]) {
+    await page.goto(link(subject));
+    await page.getByLabel("Settings").getByText(subject).waitFor();
+  }
+  await soon(() => assert.deepEqual(subjects(), ["cy"]));
+});
+
+scenario("a link that may not read is refused, and costs no session", async ({ served, page, visit }) => {
+  await served.client.append("s", ["hello"]);
+  await visit("stream=s");
+  await endsWith(page, "hello");
+  await page.goto(`${served.call(["token", "link", "--scope", "write"])}&stream=s`);
+  await page.getByText(/lacks the `read` scope.*You are still signed in as before/).waitFor();
+  await served.client.append("s", ["again"]);
+  await endsWith(page, "again");
+});
+
+scenario("a revoked token takes the lines off, and each tab says why", async ({ served, context, page, visit }) => {
   await served.client.append("s", ["hello"]);
   await visit("stream=s", served.token("read,content", "brief"));
   await endsWith(page, "hello");
+  const tabs = [page];
+  for (const view of ["", "page=search", "page=streams"]) {
+    tabs.push(await context.newPage());
+    await tabs.at(-1).goto(`${served.url}#${view}`);
+    await tabs.at(-1).getByLabel("Settings").getByText("brief").waitFor();
+  }
+  await setHidden(tabs[3], true);
   served.call(["token", "revoke", "brief"]);
-  await page.getByText("Your token has expired or been revoked.").waitFor();
+  for (const tab of tabs) await tab.getByText("Your token has expired or been revoked.").waitFor();
   assert.equal(await page.getByText("hello").count(), 0);
 });
 
@@ -83,6 +129,7 @@ scenario("it works under a proxy's path", async ({ served, page, faults }) => {
   await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
   await served.client.append("s", ["hello"]);
   await page.goto(served.call(["token", "link", "--url", `http://127.0.0.1:${proxy.address().port}/logs`]));
+  await page.getByRole("link", { name: "Streams", exact: true }).click();
   await page.getByRole("link", { name: "s", exact: true }).click();
   await endsWith(page, "hello");
   await served.client.append("s", ["again"]);

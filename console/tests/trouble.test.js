@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { assertUnbroken, becomes, endsWith, held, scenario, scrollBy, setHidden, soon, texts } from "./rig.js";
 import { lines } from "./served.js";
@@ -23,6 +24,56 @@ scenario(
       await page.getByText("Reconnecting").waitFor({ state: "detached" });
       assert.deepEqual(await held(page), lines(1, written));
     }
+  },
+);
+
+// On the page's own clock, which the test moves: so these are the page's waits, however slow the machine is.
+scenario(
+  "an outage is told, and is over, within 2 s; a hang is told within 15 s",
+  async ({ served, context, page, visit }) => {
+    await served.client.append("s", ["before"]);
+    await context.clock.install();
+    await visit("stream=s");
+    const list = await context.newPage();
+    await list.goto(`${served.url}#page=streams`);
+    await endsWith(page, "before");
+    await list.getByText("2 streams").waitFor();
+    await context.clock.pauseAt((await page.evaluate(() => Date.now())) + 5000);
+
+    const asking = new Set();
+    let isHung = false;
+    context.on("request", (request) => request.url().includes("/watch") || asking.add(request));
+    for (const end of ["requestfinished", "requestfailed"]) context.on(end, (request) => asking.delete(request));
+    const troubles = async () =>
+      (await Promise.all([page, list].map((tab) => texts(tab, ".trouble strong")))).flat().length;
+    async function within(ms, isSo) {
+      for (let passed = 0; passed < ms && !(await isSo()); passed += 250) {
+        await context.clock.runFor(250);
+        await sleep(20);
+        if (!isHung) await becomes(() => asking.size, 0);
+      }
+      return isSo();
+    }
+
+    for (const name of ["first", "second"]) {
+      await served.stop("SIGKILL");
+      assert.ok(await within(2000, async () => (await troubles()) === 2));
+      await within(5000, () => false);
+      served.call(["record", "s", "--label", `outage=${name}`], `${name}\n`);
+      await served.serve();
+      const isLabelled = async (tab) => (await texts(tab, ".label")).includes(`outage=${name}`);
+      assert.ok(
+        await within(2000, async () => (await troubles()) === 0 && (await isLabelled(page)) && isLabelled(list)),
+      );
+    }
+    isHung = true;
+    served.signal("SIGSTOP");
+    assert.ok(await within(15_000, async () => (await troubles()) === 2));
+    served.signal("SIGCONT");
+    isHung = false;
+    assert.ok(await within(2000, async () => (await troubles()) === 0));
+    await context.clock.resume();
+    await becomes(() => held(page), ["before", "first", "second"]);
   },
 );
 

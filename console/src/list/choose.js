@@ -19,22 +19,37 @@ const ORDERS = new Map(
     activity: (/** @type {Listed} */ stream) => (stream.state === "running" || stream.problem ? "now" : stream.updated),
   }),
 );
+const RUN_LABEL = "tailspool.run";
 export const USUAL_ORDER = "-activity";
 
 /**
- * Each word must be a whole label if it has `=`, and else a part of the name or of a label. A leading `-` excludes.
+ * Each word must be exactly one of the labels if it has `=` or is in quotes, and else a part of the name or of a
+ * label, in any case. A leading `-` excludes.
  * @param {Listed[]} streams
  * @param {string} filter
  */
 export function matching(streams, filter) {
-  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-  if (words.length === 0) return streams;
+  const tests = [...filter.matchAll(/(-?)(?:"((?:[^"\\]|\\.)*)"|(\S+))/gs)].map(([, minus, quoted, word = ""]) => {
+    const label = quoted?.replace(/\\(.)/gs, "$1") ?? (/.=./.test(word) ? word : undefined);
+    return { isWanted: !minus, label, part: word.toLowerCase() };
+  });
+  if (tests.length === 0) return streams;
   return streams.filter(({ name, labels }) => {
     const pairs = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
-    const all = ` ${[name, ...pairs].join(" ").replace(/\s+/g, " ")} `.toLowerCase();
-    const has = (/** @type {string} */ word) => all.includes(/.=./.test(word) ? ` ${word} ` : word);
-    return words.every((word) => (/^-./.test(word) ? !has(word.slice(1)) : has(word)));
+    const all = [name, ...pairs].join(" ").toLowerCase();
+    return tests.every(
+      ({ isWanted, label, part }) => isWanted === (label ? pairs.includes(label) : all.includes(part)),
+    );
   });
+}
+
+/**
+ * They open from the calls in their run. One whose run is not there has no other way in, and stays.
+ * @param {Listed[]} streams
+ */
+export function withoutKeptResults(streams) {
+  const names = new Set(streams.map(({ name }) => name));
+  return streams.filter(({ name, labels }) => labels[RUN_LABEL] === name || !names.has(labels[RUN_LABEL] ?? ""));
 }
 
 /**

@@ -3,6 +3,7 @@
 #![cfg(feature = "server")]
 #![allow(clippy::unwrap_used, clippy::print_stderr)]
 
+use testkit::agent_lab::AgentLab;
 use testkit::tools::node_with_chromium;
 use testkit::{Sandbox, binary, output_of, project_path};
 
@@ -24,6 +25,23 @@ fn signing_in() {
 #[test]
 fn the_list() {
     passes("list");
+}
+
+#[test]
+fn across_runs() {
+    passes("across");
+}
+
+#[test]
+fn usage() {
+    passes("usage");
+}
+
+#[test]
+fn across_real_agents_runs() {
+    if AgentLab::new().is_some() {
+        passes("across-lab");
+    }
 }
 
 #[test]
