@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tailspool_analysis::Prices;
 use tailspool_intake::Recorder;
-use tailspool_parse::events::Diagnosis;
+use tailspool_parse::events::{Diagnosis, RunLimits};
 use tailspool_supervise::{Limit, LiveRuns, Observation, Observer, Verdict};
 
 use crate::alerts::Alerts;
@@ -46,6 +46,7 @@ pub struct Settings {
 pub struct Monitor {
     shared: Arc<Shared>,
     alarm: UnixStream,
+    limits: AgentLimits,
 }
 
 struct Shared {
@@ -119,7 +120,7 @@ impl Monitor {
                 watcher.run(longest, live_runs.map(|runs| move || runs.register(&name).is_ok()));
             },
         )?;
-        Ok(Self { shared, alarm })
+        Ok(Self { shared, alarm, limits })
     }
 
     /// For another writer of this process, which is about to store something.
@@ -152,6 +153,11 @@ impl Monitor {
 }
 
 impl Observer for Monitor {
+    fn limits(&self) -> RunLimits {
+        let AgentLimits { max_cost, max_tokens, max_loops } = self.limits;
+        RunLimits { max_cost, max_tokens, max_loops, ..RunLimits::default() }
+    }
+
     fn alarm(&self) -> BorrowedFd<'_> {
         self.alarm.as_fd()
     }

@@ -66,6 +66,14 @@ fields! {
         restarts: u64,
         image: String,
     }
+    /// What a run is held to. Its `started` events have those that are set.
+    RunLimits {
+        max_cost: f64,
+        max_tokens: u64,
+        max_loops: u64,
+        timeout_ms: u64,
+        idle_timeout_ms: u64,
+    }
     Exited {
         code: i64,
         signal: i32,

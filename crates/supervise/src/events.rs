@@ -9,7 +9,7 @@ use serde_json::Value;
 use tailspool_intake::Recorder;
 use tailspool_journal::Level;
 use tailspool_parse::events::{
-    Diagnosis, Event, Exited, OutputCut, SUPERVISOR, Started, Stopped, Subject,
+    Diagnosis, Event, Exited, OutputCut, RunLimits, SUPERVISOR, Started, Stopped, Subject,
 };
 use tailspool_query::find_recent_line;
 
@@ -41,15 +41,14 @@ impl Events<'_> {
     }
 
     /// Takes the command as [`masked`](Self::masked) gave it.
-    pub fn started(&self, words: &[String], pid: Option<i32>) {
+    pub fn started(&self, words: &[String], pid: Option<i32>, limits: &RunLimits) {
         let Some((program, args)) = words.split_first() else { return };
         let args = (!args.is_empty()).then(|| shortened_to_fit(args));
         let start = Started { program: Some(program.clone()), args, pid, ..Started::default() };
-        self.emit(
-            Event::Started(start),
-            Level::Info,
-            &format!("{program}, attempt {}", self.attempt),
-        );
+        let text = format!("{program}, attempt {}", self.attempt);
+        let mut event = self.event(&Event::Started(start), Level::Info, &text);
+        event.fields.extend(limits.fields());
+        self.recorder.event(event);
     }
 
     pub fn output_cuts(&self, ended: &Ended) {
@@ -124,9 +123,12 @@ impl Events<'_> {
     }
 
     fn emit(&self, event: Event, level: Level, text: &str) {
+        self.recorder.event(self.event(&event, level, text));
+    }
+
+    fn event(&self, event: &Event, level: Level, text: &str) -> tailspool_intake::Event {
         let subject = Subject { attempt: Some(self.attempt.into()), ..Subject::default() };
-        self.recorder
-            .event(tailspool_intake::Event::new(SUPERVISOR, &event, &subject, level, text));
+        tailspool_intake::Event::new(SUPERVISOR, event, &subject, level, text)
     }
 }
 

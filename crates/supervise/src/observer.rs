@@ -7,9 +7,12 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tailspool_parse::agents::TurnResult;
-use tailspool_parse::events::Diagnosis;
+use tailspool_parse::events::{Diagnosis, RunLimits};
 
 pub trait Observer {
+    /// Those that it holds the run to.
+    fn limits(&self) -> RunLimits;
+
     /// Becomes readable when there is a [`Breach`].
     fn alarm(&self) -> BorrowedFd<'_>;
 

@@ -13,7 +13,7 @@ use rustix::fs::SeekFrom;
 use rustix::stdio::stdin;
 use tailspool_intake::Recorder;
 use tailspool_journal::{Micros, Outcome, RunStatus};
-use tailspool_parse::events::Diagnosis;
+use tailspool_parse::events::{Diagnosis, RunLimits};
 
 use crate::attempt::{Ended, Job, OurEnds};
 use crate::capture::Echo;
@@ -101,6 +101,15 @@ struct Supervisor<'a> {
 }
 
 impl Supervisor<'_> {
+    fn limits(&self) -> RunLimits {
+        let millis = |limit: Duration| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX);
+        RunLimits {
+            timeout_ms: self.plan.limits.timeout.map(millis),
+            idle_timeout_ms: self.plan.limits.idle_timeout.map(millis),
+            ..self.observer.limits()
+        }
+    }
+
     fn attempt(
         &mut self,
         job: &Job,
@@ -111,7 +120,7 @@ impl Supervisor<'_> {
         let since = tailspool_journal::now();
         let started = standby.start();
         let pid = started.as_ref().ok().and_then(Child::pid);
-        self.events.started(&shown, pid);
+        self.events.started(&shown, pid, &self.limits());
         if let Some(pid) = pid {
             self.guests.iter().for_each(|guest| guest.started(&job.command, pid, since));
         }
