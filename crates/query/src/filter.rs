@@ -14,6 +14,8 @@ const MAX_WIDTH: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    /// Hides each record that is stamped before it, wherever it stands.
+    pub not_before: Option<Micros>,
     /// Exclusive.
     pub until: Option<Micros>,
     /// A minimum. A record without a level counts as `info`, unless it is an agent's error, failed
@@ -73,6 +75,7 @@ impl Filter {
         let has_source =
             || self.sources.is_empty() || self.sources.iter().any(|source| source == record.source);
         self.until.is_none_or(|until| record.time < until)
+            && self.not_before.is_none_or(|start| record.time >= start)
             && match self.topics {
                 None => has_source(),
                 Some(topics) if !record.is_line() => topics.events,
@@ -92,6 +95,7 @@ impl Filter {
             || block.events > 0 && self.topics.is_some_and(|topics| topics.events)
             || self.topics.is_none_or(may_want_lines)
                 && self.until.is_none_or(|until| block.earliest < until)
+                && self.not_before.is_none_or(|start| block.latest >= start)
                 && (self.withhold.is_some_and(|rule| may_hold_content(rule, block))
                     || self.reads_agents() && block.levels[1][0] > 0
                     || levels.any(|level| self.allows_level(level) && block.with_level(level) > 0))

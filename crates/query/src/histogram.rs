@@ -1,7 +1,7 @@
 //! A stream's volume over time, by level, with its restarts and gaps.
 //!
 //! It is made from block headers. A body is decoded only if it lies across an edge of a bucket, or
-//! holds an event or a gap.
+//! holds an event or a gap, or may hold an agent's line whose level is wanted.
 
 use std::time::Instant;
 
@@ -10,9 +10,10 @@ use tailspool_journal::{BlockReader, Header, Kind, Level, Micros, Record, Seek, 
 use tailspool_parse::content::ContentRule;
 use tailspool_parse::events::starts_again;
 
-use crate::Result;
+use crate::agent_levels::{Admission, AgentLevels};
 use crate::blocks::Blocks;
 use crate::withhold::is_withheld;
+use crate::{Filter, OpenReader, Result};
 
 /// What to count.
 pub struct HistogramQuery {
@@ -25,6 +26,8 @@ pub struct HistogramQuery {
     pub from: Option<u64>,
     /// Content is counted apart, whatever its level.
     pub withhold: Option<ContentRule>,
+    /// An agent's errors, failed calls and warnings count with those levels, as a [`Filter`] finds them.
+    pub reads_agents: bool,
     pub deadline: Instant,
 }
 
@@ -63,14 +66,39 @@ pub struct Bucket {
     gap_seq: u64,
 }
 
+/// Finds the levels of agents' lines.
+struct Agents<'a> {
+    levels: Box<AgentLevels>,
+    filter: Filter,
+    stream: &'a Snapshot,
+}
+
+impl Agents<'_> {
+    /// Of a line in parts, only the first has it.
+    fn level(&mut self, seq: u64, record: &Record<'_>) -> Result<Option<Level>> {
+        if record.link.is_some() {
+            return Ok(None);
+        }
+        let levels = Some(&mut *self.levels);
+        Ok(match AgentLevels::admit(levels, &self.filter, (seq, record), self.stream)? {
+            Admission::Passes(level) => level,
+            Admission::Hidden | Admission::Undecided => None,
+        })
+    }
+}
+
 fn is_zero(number: &u64) -> bool {
     *number == 0
 }
 
 impl HistogramQuery {
-    pub fn read(&self, reader: Box<dyn BlockReader>) -> Result<Histogram> {
-        let mut blocks = Blocks::new(reader);
+    pub fn read(&self, open: OpenReader<'_>) -> Result<Histogram> {
+        let mut blocks = Blocks::new(open());
         let stream = blocks.reader.snapshot()?;
+        let level = self.reads_agents.then_some(Level::Warn);
+        let filter = Filter { level, withhold: self.withhold, ..Filter::default() };
+        let levels = AgentLevels::of(&filter, open);
+        let mut agents = levels.map(|levels| Agents { levels, filter, stream: &stream });
         let (earliest, latest) = self.extent(&mut *blocks.reader, &stream)?;
         let mut histogram = self.blank(earliest, latest);
 
@@ -89,7 +117,7 @@ impl HistogramQuery {
             if header.first_seq > seq {
                 histogram.add_gap(seq, header.summary().earliest);
             }
-            histogram.add_block(&header, seq, &mut blocks)?;
+            histogram.add_block(&header, seq, &mut blocks, agents.as_mut())?;
             seq = header.end_seq();
         }
         histogram.next_seq = seq;
@@ -143,12 +171,20 @@ impl Histogram {
     }
 
     /// Its records from `from` on.
-    fn add_block(&mut self, header: &Header, from: u64, blocks: &mut Blocks) -> Result<()> {
+    fn add_block(
+        &mut self,
+        header: &Header,
+        from: u64,
+        blocks: &mut Blocks,
+        mut agents: Option<&mut Agents<'_>>,
+    ) -> Result<()> {
         let block = header.summary();
         if block.latest < self.since || block.earliest >= self.until {
             return Ok(());
         }
-        let is_plain = block.events == 0 && block.gaps == 0 && from <= header.first_seq;
+        let may_hold_agents = agents.is_some() && block.levels[1][0] > 0;
+        let is_plain =
+            block.events == 0 && block.gaps == 0 && from <= header.first_seq && !may_hold_agents;
         match self.index(block.earliest) {
             Some(index) if is_plain && self.index(block.latest) == Some(index) => {
                 for (counts, content) in block.levels.iter().zip([false, true]) {
@@ -161,10 +197,13 @@ impl Histogram {
             }
             _ => {
                 for seq in from.max(header.first_seq)..header.end_seq() {
-                    let Some(record) = blocks.fetch(seq)? else {
+                    let Some(mut record) = blocks.fetch(seq)? else {
                         self.add_gap(seq, block.earliest.max(self.since));
                         break;
                     };
+                    if let Some(agents) = &mut agents {
+                        record.level = agents.level(seq, &record)?.or(record.level);
+                    }
                     self.add_record(seq, &record);
                 }
             }

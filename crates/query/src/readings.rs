@@ -10,7 +10,7 @@ use serde::Serialize;
 use tailspool_common::counted;
 use tailspool_journal::StreamName;
 
-use crate::conversation::{Conversation, Lookback, Remark, Speech, Utterance};
+use crate::conversation::{Conversation, Lookback, Speech, Utterance};
 use crate::lines::MAX_DISTANCE;
 use crate::{Filter, Item, OpenReader, Range, Reader, Result, Scan};
 
@@ -18,6 +18,10 @@ use crate::{Filter, Item, OpenReader, Range, Reader, Result, Scan};
 const MAX_STRIDE: u64 = 512;
 /// Of the lines that may end while an earlier one is waited for.
 const MAX_WAITING_LINES: usize = 64;
+/// Of a message, unless all of it is asked for.
+const MESSAGE_BYTES: usize = 8 * 1024;
+/// With every byte escaped, a text takes six times its size.
+const WHOLE_MESSAGE_SHARE: usize = 8;
 
 pub struct Readings {
     /// In order of `seq`, with commas between.
@@ -32,6 +36,8 @@ pub struct ReadingsQuery<'a> {
     pub seqs: &'a [u64],
     /// Those that the reader shows, or none for all. A line is a repeat only of a line among them.
     pub sources: Vec<String>,
+    /// As in [`Conversation::whole`].
+    pub is_whole: bool,
     pub max_bytes: usize,
     pub deadline: Instant,
 }
@@ -51,7 +57,8 @@ impl ReadingsQuery<'_> {
             Ok(Box::new(Scan::open_with(open, self.name, &range, filter.clone())?))
         };
         let mut readings = Readings { items: Vec::new(), next: None };
-        let mut conversation = Conversation::default();
+        let mut conversation =
+            if self.is_whole { Conversation::whole() } else { Conversation::default() };
         let mut ended = BTreeMap::new();
         let mut reader = None;
         // The record after the last that was read.
@@ -104,6 +111,9 @@ impl ReadingsQuery<'_> {
 
     /// A line that says too much keeps its end.
     fn json(&self, seq: u64, mut speech: Speech) -> Option<Vec<u8>> {
+        let message_bytes =
+            if self.is_whole { self.max_bytes / WHOLE_MESSAGE_SHARE } else { MESSAGE_BYTES };
+        speech.parts.iter_mut().for_each(|remark| remark.shorten(message_bytes));
         let mut left_out = 0;
         loop {
             let json = serde_json::to_vec(&NumberedSpeech { seq, speech: &speech }).ok()?;
@@ -113,8 +123,7 @@ impl ReadingsQuery<'_> {
             let half = Some(speech.parts.len() / 2).filter(|&half| half > 1)?;
             left_out += half as u64 - u64::from(left_out > 0);
             let text = format!("{} of this line left out", counted(left_out, "earlier item"));
-            let utterance = Utterance::Warning { text };
-            speech.parts.splice(..half, [Remark { utterance, subagent: false }]);
+            speech.parts.splice(..half, [Utterance::Warning { text }.into()]);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! It joins a line's parts, reads it, and gives what it adds. A line that no agent's reader knows stays
 //! as it was recorded. It sees only what its reader yields, so it tells nothing of withheld content.
 
+mod detail;
 mod diff;
 mod lookback;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use tailspool_parse::agents::{self, Agent, AgentReader, may_read};
 use tailspool_parse::events::{Event, SUPERVISOR, SessionAttached};
 use tailspool_parse::json::{Index, Json};
 
+use self::detail::Detail;
 pub use self::lookback::Lookback;
 use self::utterance::Narrator;
 pub use self::utterance::Utterance;
@@ -69,6 +71,25 @@ pub struct Remark {
     pub utterance: Utterance,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub subagent: bool,
+    /// The line has more of it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
+    /// The end of a failed call's output.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub output: String,
+    /// An edit's path, as it was written.
+    #[serde(skip)]
+    pub file: String,
+    /// The call that makes an edit.
+    #[serde(skip)]
+    pub call_id: String,
+}
+
+impl From<Utterance> for Remark {
+    fn from(utterance: Utterance) -> Self {
+        let [output, file, call_id] = Default::default();
+        Self { utterance, subagent: false, cut: false, output, file, call_id }
+    }
 }
 
 struct HeldLine {
@@ -115,6 +136,13 @@ impl Conversation {
         Self { is_cautious: true, ..Self::default() }
     }
 
+    /// It keeps half a megabyte of each input, result, thought and diff, and not just their starts.
+    pub fn whole() -> Self {
+        let mut conversation = Self::default();
+        conversation.narrator.detail = Detail::WHOLE;
+        conversation
+    }
+
     pub fn take(&mut self, item: &Item<'_>) -> Step {
         match item {
             Item::Record(entry) if item.loss().is_none() => self.take_record(entry, true),
@@ -152,8 +180,8 @@ impl Conversation {
             }
             Some(Event::Exited(_)) => self.command = None,
             Some(Event::GitPatch) => {
-                let utterance = diff::of_git_patch(&String::from_utf8_lossy(record.text));
-                let parts = vec![Remark { utterance, subagent: false }];
+                let patch = String::from_utf8_lossy(record.text);
+                let parts = vec![diff::of_git_patch(&patch, self.narrator.detail)];
                 let speech = Some(Speech { agent: "git", parts });
                 let line = ConversationLine { speech, ..ConversationLine::starting_at(entry) };
                 return Step { lines: vec![line], is_taken: true };
@@ -240,8 +268,7 @@ impl Conversation {
     fn read_message(&mut self, source: &str, message: &[u8]) -> Option<Speech> {
         let reading = self.reader.read(source, message).ok()?;
         self.is_cautious = false;
-        let remark = |utterance| Remark { utterance, subagent: reading.subagent };
-        let parts = self.narrator.tell(&reading).into_iter().map(remark).collect();
+        let parts = self.narrator.tell(&reading);
         Some(Speech { agent: reading.agent.name, parts })
     }
 }

@@ -27,6 +27,25 @@ fn a_failure_names_its_call_and_paths_are_within_the_first_directory() {
     let failure = &say(2, "user", "/usr", result)[0];
     assert_eq!(failure["call"], "Read a");
     assert_eq!(failure["text"], "error: no a in /usr/shop/a");
+    assert_eq!(failure["output"], "Exit code 1\nlooking\nerror: no a in /usr/shop/a");
+}
+
+#[test]
+fn a_long_result_says_that_it_is_cut_unless_the_conversation_is_whole() {
+    let content = Vec::from_iter((1..=3000).map(|number| format!("line {number}"))).join("\n");
+    let said = |mut conversation: Conversation, is_error: bool| {
+        let block = json!({"type": "tool_result", "tool_use_id": "t", "is_error": is_error, "content": content});
+        let text = json!({"type": "user", "message": {"content": [block]}}).to_string();
+        parts(conversation.take(&Item::Record(line(1, text.as_bytes()))))[0].clone()
+    };
+    assert_eq!(said(Conversation::default(), false)["cut"], true);
+    let failure = said(Conversation::default(), true);
+    assert_eq!(failure["output"], content[content.find("line 2991").unwrap()..]);
+    assert_eq!(failure["cut"], true);
+    for (is_error, key) in [(false, "text"), (true, "output")] {
+        let whole = said(Conversation::whole(), is_error);
+        assert_eq!((&whole[key], &whole["cut"]), (&json!(content), &Value::Null));
+    }
 }
 
 #[test]

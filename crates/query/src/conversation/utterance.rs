@@ -1,6 +1,6 @@
 //! What a reading shows, once it is set in relation to those before it.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use tailspool_common::{Recent, grouped, key_of, relative_to, shorten, units};
 use tailspool_parse::agents::{Part, Reading, Totals};
 use tailspool_parse::events::SessionAttached;
@@ -8,10 +8,9 @@ use tailspool_parse::failure::telling_line;
 use tailspool_parse::json::Text;
 use tailspool_parse::terminal::one_line;
 
-use super::diff;
+use super::detail::Detail;
+use super::{Remark, diff};
 
-/// Of a call's input, a result or a thought.
-const EXCERPT_BYTES: usize = 4096;
 /// Of an input, where a result names its call.
 const LABEL_BYTES: usize = 80;
 /// How much of a failure's output is searched for the line that tells.
@@ -26,13 +25,16 @@ pub enum Utterance {
         model: String,
     },
     Prompt {
+        #[serde(serialize_with = "decoded")]
         text: Text<'static>,
     },
     Message {
+        #[serde(serialize_with = "decoded")]
         text: Text<'static>,
     },
     /// Of a message. It goes on from the piece before.
     Piece {
+        #[serde(serialize_with = "decoded")]
         text: Text<'static>,
     },
     Thinking {
@@ -46,7 +48,7 @@ pub enum Utterance {
     Edit {
         /// Empty if it is its call's input.
         path: String,
-        /// Each starts with `+`, `-`, a space or `…`.
+        /// Each starts with `+`, `-`, a space or `…`; or is a patch's own `@@` or `\` line.
         lines: Vec<String>,
     },
     Result {
@@ -61,6 +63,7 @@ pub enum Utterance {
         text: String,
     },
     Error {
+        #[serde(serialize_with = "decoded")]
         text: Text<'static>,
     },
     End {
@@ -69,8 +72,24 @@ pub enum Utterance {
     },
 }
 
+impl Remark {
+    /// Cuts a message, a prompt or an error, which a conversation leaves whole.
+    pub(crate) fn shorten(&mut self, max_bytes: usize) {
+        if let Utterance::Prompt { text }
+        | Utterance::Message { text }
+        | Utterance::Piece { text }
+        | Utterance::Error { text } = &mut self.utterance
+            && (Detail { text_bytes: max_bytes, ..Detail::BRIEF }).cuts(text)
+        {
+            *text = text.decode(max_bytes).into_owned().into();
+            self.cut = true;
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Narrator {
+    pub detail: Detail,
     calls: Recent<KnownCall, 1024>,
     /// Where each session began.
     directories: Recent<String, 256>,
@@ -90,20 +109,21 @@ impl Narrator {
         self.enter(session, event.cwd.as_deref());
     }
 
-    pub fn tell(&mut self, reading: &Reading<'_>) -> Vec<Utterance> {
-        let cwd = reading.cwd.as_ref().map(|cwd| cwd.decode(EXCERPT_BYTES));
+    pub fn tell(&mut self, reading: &Reading<'_>) -> Vec<Remark> {
+        let cwd = reading.cwd.as_ref().map(excerpt);
         self.enter(reading.session.as_ref().map(Text::as_written), cwd.as_deref());
         let mut said = Vec::new();
         for (index, part) in reading.parts.iter().enumerate() {
-            said.extend(self.utterance(reading, part));
+            said.extend(self.remark(reading, part));
             if let Part::End { failed, .. } = *part {
                 let totals = match reading.parts.get(index + 1) {
                     Some(Part::Totals(totals)) => describe(totals),
                     _ => String::new(),
                 };
-                said.push(Utterance::End { failed, totals });
+                said.push(Utterance::End { failed, totals }.into());
             }
         }
+        said.iter_mut().for_each(|remark| remark.subagent = reading.subagent);
         said
     }
 
@@ -118,8 +138,12 @@ impl Narrator {
         }
     }
 
-    fn utterance(&mut self, reading: &Reading<'_>, part: &Part<'_>) -> Option<Utterance> {
-        Some(match part {
+    fn remark(&mut self, reading: &Reading<'_>, part: &Part<'_>) -> Option<Remark> {
+        let detail = self.detail;
+        let shortened = |text: &Text<'_>, utterance: Utterance| {
+            Some(Remark { cut: detail.cuts(text), ..utterance.into() })
+        };
+        let utterance = match part {
             Part::Session { model } => Utterance::Session {
                 id: reading.session.as_ref().map(excerpt).unwrap_or_default(),
                 model: model.as_ref().map(excerpt).unwrap_or_default(),
@@ -131,36 +155,37 @@ impl Narrator {
             Part::Message { text, delta: false } => {
                 Utterance::Message { text: self.remember(reading, text)? }
             }
-            Part::Thinking { text } => Utterance::Thinking { text: excerpt(&unless_blank(text)?) },
-            Part::ToolCall { id, name, input, .. } => {
-                let input = relative_to(&self.directory, &excerpt(input)).to_owned();
+            Part::Thinking { text } => {
+                let thought = detail.excerpt(&unless_blank(text)?);
+                return shortened(text, Utterance::Thinking { text: thought });
+            }
+            Part::ToolCall { id, name, input: given, .. } => {
+                let input = relative_to(&self.directory, &detail.excerpt(given)).to_owned();
                 let mut label = one_line(&format!("{name} {input}"));
                 shorten(&mut label, name.len() + LABEL_BYTES);
                 *self.call(id) = KnownCall { label, input: key_of(&input) };
-                Utterance::Call { id: excerpt(id), name: name.to_string(), input }
+                let call = Utterance::Call { id: excerpt(id), name: name.to_string(), input };
+                return shortened(given, call);
             }
             Part::FileEdit { id, path, change } => {
-                let mut path = relative_to(&self.directory, &excerpt(path)).to_owned();
+                let file = excerpt(path);
+                let mut path = relative_to(&self.directory, &file).to_owned();
                 // The next edit of this call may be of another file, and then all are named.
                 if std::mem::take(&mut self.call(id).input) == key_of(&path) {
                     path.clear();
                 }
-                let lines = diff::lines_of(change);
-                (!path.is_empty() || !lines.is_empty())
-                    .then_some(Utterance::Edit { path, lines })?
+                let (lines, cut) = diff::lines_of(change, detail);
+                let says_something = !path.is_empty() || !lines.is_empty();
+                let edit = Utterance::Edit { path, lines }.into();
+                return says_something.then(|| Remark { file, call_id: excerpt(id), cut, ..edit });
             }
-            Part::ToolResult { id, failed, text, .. } => {
-                let mut text = match failed {
-                    true => telling_line(&text.decode(SEARCHED_BYTES)),
-                    false => excerpt(text),
-                };
-                shorten(&mut text, EXCERPT_BYTES);
-                let words = text.split_inclusive([' ', '\n']);
-                let text = words.map(|word| relative_to(&self.directory, word)).collect();
-                let call = self.call(id).label.clone();
-                Utterance::Result { id: excerpt(id), call, failed: *failed, text }
+            Part::ToolResult { id, failed: true, text, .. } => return Some(self.failure(id, text)),
+            Part::ToolResult { id, text, .. } => {
+                return shortened(text, self.result(id, false, &detail.excerpt(text)));
             }
-            Part::Warning { text } => Utterance::Warning { text: excerpt(text) },
+            Part::Warning { text } => {
+                return shortened(text, Utterance::Warning { text: detail.excerpt(text) });
+            }
             Part::Error { text } => Utterance::Error { text: self.remember(reading, text)? },
             Part::End { failed, text } => {
                 let is_repeat = std::mem::take(&mut self.last_message) == key_of(excerpt(text));
@@ -168,7 +193,28 @@ impl Narrator {
                 if *failed { Utterance::Error { text } } else { Utterance::Message { text } }
             }
             _ => return None,
-        })
+        };
+        Some(utterance.into())
+    }
+
+    fn failure(&mut self, id: &Text<'_>, output: &Text<'_>) -> Remark {
+        let output = output.decode(usize::MAX);
+        let output = output.trim_end().trim_start_matches(['\n', '\r']);
+        let mut telling = telling_line(&output[..output.floor_char_boundary(SEARCHED_BYTES)]);
+        shorten(&mut telling, Detail::BRIEF.text_bytes);
+        let end = self.detail.end_of(output);
+        let result = self.result(id, true, &telling);
+        Remark { cut: end.len() < output.len(), output: self.localized(end), ..result.into() }
+    }
+
+    fn result(&mut self, id: &Text<'_>, failed: bool, text: &str) -> Utterance {
+        let call = self.call(id).label.clone();
+        Utterance::Result { id: excerpt(id), call, failed, text: self.localized(text) }
+    }
+
+    /// With its paths relative to the session's directory.
+    fn localized(&self, text: &str) -> String {
+        text.split_inclusive([' ', '\n']).map(|word| relative_to(&self.directory, word)).collect()
     }
 
     fn call(&mut self, id: &Text<'_>) -> &mut KnownCall {
@@ -186,7 +232,11 @@ impl Narrator {
 }
 
 fn excerpt(text: &Text<'_>) -> String {
-    text.decode(EXCERPT_BYTES).trim().into()
+    Detail::BRIEF.excerpt(text)
+}
+
+fn decoded<S: Serializer>(text: &Text<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&text.decode(usize::MAX))
 }
 
 fn unless_blank(text: &Text<'_>) -> Option<Text<'static>> {

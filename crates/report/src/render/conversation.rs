@@ -37,7 +37,7 @@ pub(super) enum Above {
 
 pub(super) fn rows_of(speech: &Speech, above: &mut Above, is_styled: bool) -> Vec<OutputRow> {
     let mut rows = Rows { rows: Vec::new(), margin: "", is_styled };
-    for Remark { utterance, subagent } in &speech.parts {
+    for Remark { utterance, subagent, .. } in &speech.parts {
         rows.margin = if *subagent { "  ┆ " } else { "" };
         rows.put_utterance(utterance, above);
         match utterance {

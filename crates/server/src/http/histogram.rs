@@ -46,6 +46,7 @@ struct Histogram<'a> {
         ("since" = Option<String>, Query, example = "10m", description = "RFC 3339, or a duration ago. By default, the stream's start."),
         ("until" = Option<String>, Query, example = "2036-03-04T10:15:00Z", description = "Exclusive. By default, the stream's end."),
         ("from" = Option<u64>, Query, description = "Counts only the records from this sequence number on."),
+        ("agents" = Option<bool>, Query, description = "Counts an agent's errors, failed calls and warnings with those levels. It is slower, since their lines are read."),
     ),
     responses((status = 200, description = "The counts", body = Histogram)),
 )]
@@ -55,13 +56,15 @@ pub(super) async fn histogram(
     let buckets = query.number("buckets", 1..=MAX_BUCKETS)?.unwrap_or(DEFAULT_BUCKETS);
     let (since, until) = (query.parsed("since", parse_time)?, query.parsed("until", parse_time)?);
     let from = query.number("from", 0..=MAX_NUMBER)?;
+    let reads_agents = query.flag("agents")?;
     query.finish()?;
     if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(wrong("until", "give a time after `since`"));
     }
     let counted = caller.work(move |caller| {
         let (withhold, deadline) = (None, Instant::now() + TIMEOUT);
-        let query = HistogramQuery { buckets, since, until, from, withhold, deadline };
+        let query =
+            HistogramQuery { buckets, since, until, from, withhold, reads_agents, deadline };
         let counted = caller.histogram(&name, query)?;
         Ok(Json::of(&Histogram {
             stream: name.as_str(),

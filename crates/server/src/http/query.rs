@@ -149,6 +149,9 @@ impl StartQuery {
 #[derive(Debug, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct FilterQuery {
+    /// Leaves out records stamped before this time, wherever they stand.
+    #[param(example = "2026-03-04T10:15:00Z")]
+    not_before: Option<String>,
     /// Leaves out records stamped at or after this time.
     #[param(example = "2036-03-04T10:15:00Z")]
     until: Option<String>,
@@ -177,17 +180,23 @@ impl FilterQuery {
         let (until, level, grep) =
             (query.text("until")?, query.text("level")?, query.text("grep")?);
         let context = query.number("context", 0..=u16::MAX)?.filter(|&lines| lines > 0);
-        Ok(Self { until, level, source, grep, context })
+        let not_before = query.text("not_before")?;
+        Ok(Self { not_before, until, level, source, grep, context })
     }
 
     /// Compiles the pattern, so it is not for an async thread.
     pub fn selection(self, name: StreamName, size: SizeQuery) -> Result<Selection> {
-        let Self { until, level, source, grep, context } = self;
+        let Self { not_before, until, level, source, grep, context } = self;
         let level = level.as_deref().map(parse_level).transpose();
         let level = level.map_err(|why| wrong("level", why))?;
-        let written = json!([until, level.map(|level| level.as_str()), source, grep, context]);
+        let mut written =
+            json!([until, level.map(|level| level.as_str()), source, grep, context]).to_string();
+        // Only if it is given, so that the cursors of earlier releases stay valid.
+        written.extend(not_before.as_ref().map(|time| format!(" not_before {time}")));
+        let not_before = not_before.as_deref().map(parse_time).transpose();
         let until = until.as_deref().map(parse_time).transpose();
         let filter = Filter {
+            not_before: not_before.map_err(|why| wrong("not_before", why))?,
             until: until.map_err(|why| wrong("until", why))?,
             level,
             sources: source,
@@ -197,7 +206,7 @@ impl FilterQuery {
             topics: None,
         };
         let (max_items, max_bytes) = size.limits();
-        Ok(Selection { name, filter, filter_text: written.to_string(), max_items, max_bytes })
+        Ok(Selection { name, filter, filter_text: written, max_items, max_bytes })
     }
 }
 

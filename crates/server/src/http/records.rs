@@ -12,6 +12,7 @@ use tailspool_common::units::{parse_duration, parse_time};
 use tailspool_intake::{BatchId, OriginMark};
 use tailspool_journal::Micros;
 use tailspool_mask::Rules;
+use tailspool_query::Range;
 use tailspool_report::Format;
 use tokio::sync::{Semaphore, mpsc};
 
@@ -83,6 +84,7 @@ pub(super) async fn page(NamedRequest { caller, name, mut query }: NamedRequest)
     params(
         StreamPath, StartQuery, FilterQuery,
         ("format" = Option<String>, Query, pattern = "^(ndjson|text)$", description = "`ndjson`, the default, or `text`."),
+        ("end" = Option<u64>, Query, description = "Ends before this sequence number."),
         ("timestamps" = Option<bool>, Query, description = "In text, puts each record's time before it."),
     ),
     responses((status = 200, description = "The records, then the manifest", content(("application/x-ndjson"), ("text/plain")))),
@@ -92,6 +94,7 @@ pub(super) async fn export(
 ) -> Result<Response> {
     let (start, filter) =
         (StartQuery::take(&mut query)?.start(None)?, FilterQuery::take(&mut query)?);
+    let end = query.number("end", 0..=MAX_NUMBER)?;
     let text = Format::Text { timestamps: query.flag("timestamps")?, screen: None };
     let ndjson = (Format::Json { screen: None }, NDJSON, "ndjson");
     let chosen = query.parsed("format", |format| match format {
@@ -112,7 +115,9 @@ pub(super) async fn export(
     let open = move |caller: &Caller| {
         let selection = filter.selection(stream, SizeQuery::default())?;
         match caller.authorize_read(selection, start)? {
-            (reading, Direction::Forward(range)) => caller.export(&reading, &range, &cancellation),
+            (reading, Direction::Forward(range)) => {
+                caller.export(&reading, &Range { end, ..range }, &cancellation)
+            }
             _ => Err(Code::ParameterInvalid.because("an export goes forwards")),
         }
     };

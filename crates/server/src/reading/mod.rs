@@ -1,5 +1,6 @@
 //! Pages of a stream for one caller: checked, audited, withheld and bounded.
 
+mod console;
 mod feeds;
 mod follower;
 mod listing;
@@ -14,8 +15,7 @@ use tailspool_journal::{BlockReader, Identity, Labels, Position, StreamName, ope
 use tailspool_parse::content::ContentRule;
 use tailspool_query::cursor::Signed;
 use tailspool_query::{
-    Filter, Histogram, HistogramQuery, JsonItems, OpenReader, Page, PageItems, Paging, Range,
-    Readings, ReadingsQuery, Scan,
+    Filter, Histogram, HistogramQuery, JsonItems, OpenReader, Page, PageItems, Paging, Range, Scan,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -172,24 +172,8 @@ impl Caller {
     /// What is withheld is decided here, whatever `query` says.
     pub fn histogram(&self, name: &StreamName, query: HistogramQuery) -> Result<Histogram> {
         let View { identity, withhold } = self.view(name)?;
-        let reader = open_pinned(self.service.store(), name, identity);
-        Ok(HistogramQuery { withhold, ..query }.read(reader)?)
-    }
-
-    /// Of the lines that start at `seqs`, which rise.
-    pub fn readings(
-        &self,
-        name: &StreamName,
-        seqs: &[u64],
-        sources: Vec<String>,
-    ) -> Result<Readings> {
-        self.require(Scope::Content, Some(name))?;
-        let identity = self.view(name)?.identity;
         let open = &|| open_pinned(self.service.store(), name, identity);
-        let longest = r#"{"readings":[],"next":18446744073709551615}"#;
-        let max_bytes = MAX_PAGE_BYTES - longest.len();
-        let deadline = Instant::now() + SEARCH_TIMEOUT;
-        Ok(ReadingsQuery { name, seqs, sources, max_bytes, deadline }.read(open)?)
+        Ok(HistogramQuery { withhold, ..query }.read(open)?)
     }
 
     /// A reader for an export, which is on record every time.
