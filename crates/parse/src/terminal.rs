@@ -49,6 +49,46 @@ pub fn one_line(text: &str) -> String {
     words
 }
 
+/// Text without its escape sequences, for a search: what was drawn over stays, and a move of the
+/// cursor parts words. A sequence that does not end takes nothing with it.
+pub fn without_sequences(text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+    let mut kept = Vec::new();
+    let mut start = 0;
+    for at in memchr::memchr_iter(0x1b, &text) {
+        if at >= start {
+            let (len, is_move) = sequence(&text[at..]).unwrap_or((1, true));
+            kept.extend_from_slice(&text[start..at]);
+            kept.extend(is_move.then_some(b' '));
+            start = at + len;
+        }
+    }
+    if start == 0 {
+        return text;
+    }
+    kept.extend_from_slice(&text[start..]);
+    kept.into()
+}
+
+/// The length of the sequence that `text` starts with, and whether it may move the cursor.
+fn sequence(text: &[u8]) -> Option<(usize, bool)> {
+    let find = |is_end: fn(u8) -> bool| (2..text.len()).find(|&at| is_end(text[at]));
+    match *text.get(1)? {
+        b'[' => {
+            let end = find(|byte| !(0x20..0x40).contains(&byte))?;
+            (0x40..0x7f).contains(&text[end]).then(|| (end + 1, !b"mKhl".contains(&text[end])))
+        }
+        b']' => {
+            let end = find(|byte| byte < 0x20)?;
+            let terminator =
+                [&b"\x07"[..], b"\x1b\\"].into_iter().find(|it| text[end..].starts_with(it));
+            Some((end + terminator?.len(), false))
+        }
+        b'(' | b')' if text.get(2)?.is_ascii_alphanumeric() => Some((3, false)),
+        b'7' | b'8' | b'=' | b'>' | b'M' => Some((2, true)),
+        _ => None,
+    }
+}
+
 /// JSON lets DEL and the C1 controls stand as they are, and terminals obey some of them.
 pub fn escape_controls(out: &mut Vec<u8>, start: usize) {
     if out[start..].iter().any(|byte| matches!(byte, 0x7f | 0xc2)) {

@@ -151,8 +151,14 @@ impl Pattern {
         if pattern.properties().look_set().is_empty() {
             return Some(self.regex.clone());
         }
+        self.loosened(&Hir::clone)
+    }
+
+    /// Without its assertions, and with what `widen` makes of each literal and class.
+    pub(crate) fn loosened(&self, widen: &dyn Fn(&Hir) -> Hir) -> Option<Regex> {
+        let pattern = syntax::parse_with(&self.text, &dialect()).ok()?;
         let config = Regex::config().utf8_empty(false);
-        Regex::builder().configure(config).build_from_hir(&without_assertions(&pattern)).ok()
+        Regex::builder().configure(config).build_from_hir(&loosened(&pattern, widen)).ok()
     }
 
     /// At least 1. At worst, a search takes time in proportion to it. A literal counts by its
@@ -196,14 +202,14 @@ fn width(pattern: &Hir, is_repeated: bool) -> usize {
 }
 
 /// The parser limits how deep this goes.
-fn without_assertions(pattern: &Hir) -> Hir {
-    let each = |parts: &[Hir]| parts.iter().map(without_assertions).collect();
+fn loosened(pattern: &Hir, widen: &dyn Fn(&Hir) -> Hir) -> Hir {
+    let each = |parts: &[Hir]| parts.iter().map(|part| loosened(part, widen)).collect();
     match pattern.kind() {
-        HirKind::Look(_) => Hir::empty(),
-        HirKind::Capture(group) => without_assertions(&group.sub),
-        HirKind::Repetition(many) => Hir::repetition(many.with(without_assertions(&many.sub))),
+        HirKind::Empty | HirKind::Look(_) => Hir::empty(),
+        HirKind::Capture(group) => loosened(&group.sub, widen),
+        HirKind::Repetition(many) => Hir::repetition(many.with(loosened(&many.sub, widen))),
         HirKind::Concat(parts) => Hir::concat(each(parts)),
         HirKind::Alternation(parts) => Hir::alternation(each(parts)),
-        HirKind::Empty | HirKind::Literal(_) | HirKind::Class(_) => pattern.clone(),
+        HirKind::Literal(_) | HirKind::Class(_) => widen(pattern),
     }
 }

@@ -17,7 +17,7 @@ pub(crate) const MAX_PARTS: usize = 1024;
 /// A line still being written holds a search back only while it is cheap to judge again.
 pub(crate) const MAX_HELD_PARTS: u64 = 256;
 /// With more records than this between two parts, looking ahead does not find the later one.
-pub(crate) const MAX_DISTANCE: u64 = 4096;
+pub const MAX_DISTANCE: u64 = 4096;
 /// How far back a recent line is looked for.
 const MAX_RECENT_BYTES: usize = 256 * 1024;
 const MAX_RECENT_RECORDS: u64 = 128 * 1024;

@@ -16,7 +16,7 @@ pub(crate) fn may_hold_content(rule: ContentRule, block: &Summary) -> bool {
 }
 
 /// A command's arguments often hold the prompt. None if the record has none.
-pub(crate) fn without_arguments(record: &Record<'_>) -> Option<Detail> {
+pub fn without_arguments(record: &Record<'_>) -> Option<Detail> {
     let is_arguments = |(key, _): &(String, String)| key == ARGS;
     let detail = record.detail.filter(|detail| {
         matches!(detail.kind, Kind::Event { .. }) && detail.fields.iter().any(is_arguments)

@@ -20,5 +20,5 @@ pub use self::layout::{array, compact, indent, is_valid};
 pub use self::object::Object;
 pub(crate) use self::scan::string_end;
 pub use self::scan::tokens;
-pub use self::string::{Text, escaped_len, quote};
+pub use self::string::{Text, escaped_len, quote, unescaped};
 pub use self::value::Json;

@@ -87,6 +87,30 @@ impl From<String> for Text<'_> {
     }
 }
 
+/// Any text with JSON's escapes decoded, wherever they stand. Another backslash stays.
+pub fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
+    let mut decoded = Vec::new();
+    let mut start = 0;
+    for at in memchr::memchr_iter(b'\\', text) {
+        if at < start {
+            continue;
+        }
+        decoded.reserve(text.len() - start);
+        decoded.extend_from_slice(&text[start..at]);
+        let (character, len) = unescape(&text[at..]);
+        match u8::try_from(character) {
+            Ok(byte @ ..0x80) => decoded.push(byte),
+            _ => decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+        start = at + len;
+    }
+    if start == 0 {
+        return text.into();
+    }
+    decoded.extend_from_slice(&text[start..]);
+    decoded.into()
+}
+
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
@@ -102,6 +126,7 @@ pub fn escaped_len(text: &str) -> usize {
 }
 
 /// The character of the escape that `bytes` starts with, and the escape's length.
+#[inline]
 fn unescape(bytes: &[u8]) -> (char, usize) {
     let unit = |at: usize| {
         let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
