@@ -35,6 +35,8 @@ pub(crate) struct AgentActivity {
     pub loops: Loops,
     /// Of its first line and of its last, by its own clock.
     pub times: Option<(Micros, Micros)>,
+    /// Of the line that was just read, by its own clock.
+    pub written: Option<Micros>,
     name: Option<String>,
     /// Formats resemble each other, so the name is sure only once there has been work.
     pub has_worked: bool,
@@ -86,6 +88,7 @@ impl AgentActivity {
         if let Some(time) = reading.time {
             widen(&mut self.times, time);
         }
+        self.written = reading.time;
         let at = Moment { seq, recorded: record.time, written: reading.time };
         let origin = Origin {
             session: self.session,
@@ -94,7 +97,11 @@ impl AgentActivity {
             channel: reading.channel,
             seq,
             time: reading.time.unwrap_or(record.time),
+            line: reading.time.map(|_| key_of(reading.id.as_ref().map(Text::as_written))),
         };
+        if let Some(ledger) = &mut self.usage.ledger {
+            ledger.take_line(origin, reading, attempts.started());
+        }
         let goes_on = self.in_message;
         if origin.attempt == attempts.attempt_at(None) {
             self.watch(origin, record.time, reading, &mut totals.loops);

@@ -88,6 +88,11 @@ impl Attempts {
         self.starts > 0
     }
 
+    /// When the latest attempt started.
+    pub fn started(&self) -> Option<Micros> {
+        self.has_started().then_some(self.start_times[1])
+    }
+
     pub fn add_earlier(&mut self, earlier: &Self) {
         self.earlier_attempts += earlier.earlier_attempts + earlier.attempts;
         self.forgotten_endings += earlier.forgotten_endings;

@@ -19,8 +19,8 @@ const MAX_COMMAND_BYTES: usize = 4096;
 
 #[derive(Clone, Default)]
 pub(crate) struct GuardCalls {
-    exec: ToolTable,
-    mcp: ToolTable,
+    pub exec: ToolTable,
+    pub mcp: ToolTable,
     /// How often the agent's own commands run each program through `exec`.
     commanded: HashMap<String, u64>,
     /// How often each ended within a call that the shim timed.

@@ -8,14 +8,16 @@ mod agent;
 mod attempts;
 mod git;
 mod guards;
-mod last_run;
+mod ledger;
 mod loops;
 mod masked;
 mod models;
 mod plain;
 mod prices;
 mod quote;
+mod runs;
 mod state;
+mod summarizing;
 mod summary;
 mod tally;
 #[cfg(test)]
@@ -26,11 +28,13 @@ mod turn;
 mod usage;
 
 pub use self::git::{ChangedFile, GitSummary};
-pub use self::last_run::Summarizing;
+pub use self::ledger::{Amount, Expense, Expenses, PricedModel, SessionTurn};
 pub use self::loops::LOOP_ROUNDS;
 pub use self::models::UNKNOWN_MODEL;
 pub use self::prices::Prices;
-pub use self::state::{Blindness, RunState, StreamEnd};
+pub use self::runs::{RunBounds, RunSplitter, run_around};
+pub use self::state::{Blindness, Failed, RunState, StreamEnd};
+pub use self::summarizing::Summarizing;
 pub use self::summary::{
     DEFAULT_SUMMARY_BYTES, Group, Loop, MAX_ITEMS, MIN_SUMMARY_BYTES, Quote, Summary,
 };

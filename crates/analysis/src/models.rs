@@ -19,8 +19,8 @@ pub(crate) struct ModelTotal {
     pub tokens: Tokens,
     pub cost_usd: f64,
     /// How many of the figures in it were priced by us, and how many by nobody.
-    estimated: u64,
-    unpriced: u64,
+    pub estimated: u64,
+    pub unpriced: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -116,6 +116,10 @@ impl ByModel {
                 *model = ModelTotal::new(model.name.clone(), model.tokens, Some(cost), || None);
             }
         }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &ModelTotal> {
+        self.0.iter()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -53,6 +53,18 @@ impl From<BTreeMap<String, Price>> for Prices {
     }
 }
 
+impl Prices {
+    /// Changes with the price of any of these models.
+    pub fn key_for<'a>(&self, models: impl Iterator<Item = &'a str>) -> u64 {
+        let priced = models.filter_map(|model| Some((model, self.of(model)?.0.map(f64::to_bits))));
+        priced.map(key_of).fold(0, u64::wrapping_add)
+    }
+
+    fn of(&self, model: &str) -> Option<Rates> {
+        names_of(model).find_map(|name| self.0.get(name)).map(Price::rates)
+    }
+}
+
 impl TryFrom<f64> for PerMillion {
     type Error = &'static str;
 
@@ -104,9 +116,8 @@ impl PriceBook {
 
     /// For a request with so much input, cached tokens included.
     pub fn rates(&mut self, model: &str, time: Micros, input_tokens: u64) -> Option<Rates> {
-        let own = names_of(model).find_map(|name| self.own.0.get(name));
-        if let Some(price) = own {
-            return Some(price.rates());
+        if let Some(rates) = self.own.of(model) {
+            return Some(rates);
         }
         let tier = input_tokens.div_ceil(TIER_TOKENS).clamp(1, MAX_TIER);
         let time = time.max(0) / PERIOD * PERIOD;

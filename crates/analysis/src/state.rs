@@ -15,11 +15,13 @@ use tailspool_query::{OpenLines, SequencedRecord};
 
 use crate::agent::AgentActivity;
 use crate::attempts::Attempts;
+use crate::ledger::{Expenses, Ledger};
 use crate::masked::MaskedSecrets;
 use crate::plain::PlainLines;
 use crate::prices::Prices;
 use crate::quote::{brief, readable};
 use crate::summary::{Count, Loop, MAX_ITEMS, Summary};
+use crate::tally::Tally;
 use crate::totals::{Totals, widen};
 use crate::turn::Turn;
 use crate::usage::{Spending, Usage, UsageTotals};
@@ -29,6 +31,11 @@ use crate::usage::{Spending, Usage, UsageTotals};
 pub struct StreamEnd {
     pub state: StreamState,
     pub run: Option<RunStatus>,
+}
+
+impl StreamEnd {
+    /// For a run that another has followed: the stream's end is not its own.
+    pub const OF_EARLIER_RUN: Self = Self { state: StreamState::Idle, run: None };
 }
 
 #[derive(Clone, Default)]
@@ -55,6 +62,16 @@ pub enum Blindness {
     NoUsage,
 }
 
+/// One error, or one call of a tool that failed.
+#[derive(Clone, Debug)]
+pub struct Failed {
+    pub tool: Option<String>,
+    pub text: String,
+    /// Equal for texts that are alike.
+    pub kind: u64,
+    pub seq: u64,
+}
+
 /// A line of which more is to come.
 #[derive(Clone)]
 struct OpenLine {
@@ -68,6 +85,49 @@ impl RunState {
         let mut state = Self::default();
         state.agent.usage = Usage::new(prices);
         state
+    }
+
+    /// One that also tells of [each failure](Self::drain_failures) and [each expense](Self::expenses).
+    pub fn itemizing(prices: Prices) -> Self {
+        let mut state = Self::new(prices);
+        state.agent.usage.ledger = Some(Ledger::default());
+        state.totals.errors.log = Some(Vec::new());
+        state.agent.tools.logs().into_iter().for_each(|log| *log = Some(Vec::new()));
+        state
+    }
+
+    /// Call it after each record. A failure comes with the agent's own time, if its line has one.
+    #[inline]
+    pub fn drain_failures(&mut self, mut take: impl FnMut(Failed, Option<Micros>)) {
+        let written = self.agent.written.take();
+        let logs = self.agent.tools.logs().into_iter().chain([&mut self.totals.errors.log]);
+        for log in logs.flatten().filter(|log| !log.is_empty()) {
+            log.drain(..).for_each(|failed| take(failed, written));
+        }
+    }
+
+    /// The crash whose message has not come yet, if there is one.
+    pub fn open_failure(&self) -> Option<Failed> {
+        let mut errors = Tally::default();
+        errors.log = Some(Vec::new());
+        self.plain.clone().close(&mut errors);
+        errors.log?.pop()
+    }
+
+    /// They add up to the summary's tokens and cost.
+    pub fn expenses(&self) -> Expenses {
+        let usage = &self.agent.usage;
+        usage
+            .ledger
+            .as_ref()
+            .map(|ledger| ledger.settle(&usage.totals().models))
+            .unwrap_or_default()
+    }
+
+    /// When the run began, and when its last record came.
+    pub fn times(&self) -> Option<(Micros, Micros)> {
+        // A session may be recorded long after it was written.
+        self.agent.times.filter(|_| !self.attempts.has_started()).or(self.times)
     }
 
     /// Takes the next record of the stream.
@@ -149,6 +209,13 @@ impl RunState {
 
     /// Without the stream's name and range, which are for the caller to fill in.
     pub fn summary(&self, end: StreamEnd) -> Summary {
+        let mut summary = self.unabridged_summary(end);
+        summary.keep(MAX_ITEMS);
+        summary
+    }
+
+    /// With all that is known of each list.
+    pub fn unabridged_summary(&self, end: StreamEnd) -> Summary {
         let mut summary = Summary::default();
         self.attempts.report(end, self.agent.turn.has_failed(), &mut summary);
         let has_succeeded = summary.outcome.as_deref() == Some("succeeded");
@@ -157,7 +224,6 @@ impl RunState {
             summary.last_lines = self.plain.last_lines();
         }
         self.settled(end.state == StreamState::Running).report(&mut summary);
-        summary.keep(MAX_ITEMS);
         summary
     }
 
@@ -170,9 +236,8 @@ impl RunState {
         if !is_live {
             totals.git.close();
         }
-        // A session may be recorded long after it was written.
-        let times = self.agent.times.filter(|_| !self.attempts.has_started()).or(self.times);
-        times.into_iter().flat_map(<[_; 2]>::from).for_each(|time| widen(&mut totals.times, time));
+        let times = self.times().into_iter().flat_map(<[_; 2]>::from);
+        times.for_each(|time| widen(&mut totals.times, time));
         if self.agent.is_present {
             let open = self.open.iter().filter(|line| line.json.is_some() && !is_live);
             let unfinished = open.map(|line| Count { count: 1, seq: line.first_seq });

@@ -38,6 +38,9 @@ pub struct Summary {
     /// The records that it is drawn from.
     pub first_seq: u64,
     pub last_seq: u64,
+    /// The stream holds runs before this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub earlier_runs: bool,
     /// The figures may be too low.
     pub partial: bool,
     /// `gaps`, `withheld`, `no_totals`, `no_price`, `not_understood`, `session_not_found`,

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::AddAssign;
 
-use tailspool_common::shorten;
+use tailspool_common::{clip, shorten};
 use tailspool_parse::failure::fingerprint;
 
+use crate::Failed;
 use crate::summary::{Group, MAX_LINE_BYTES};
 
 const MAX_GROUPS: usize = 4096;
@@ -16,6 +17,8 @@ pub(crate) struct Tally {
     groups: HashMap<u64, Group>,
     /// Groups that were let go. If one comes back, its count starts again.
     pub dropped: u64,
+    /// Each error since the log was last emptied, if that is wanted.
+    pub log: Option<Vec<Failed>>,
 }
 
 impl Tally {
@@ -30,7 +33,11 @@ impl Tally {
 
     /// Errors of one kind count together.
     pub fn add_by_fingerprint(&mut self, seq: u64, mut text: String) {
-        self.add(fingerprint(&text), seq, || {
+        let kind = fingerprint(&text);
+        if let Some(log) = &mut self.log {
+            log.push(Failed { tool: None, text: clip(&text, MAX_LINE_BYTES).into(), kind, seq });
+        }
+        self.add(kind, seq, || {
             shorten(&mut text, MAX_LINE_BYTES);
             text.as_str().into()
         });

@@ -10,9 +10,10 @@ use std::ops::AddAssign;
 use tailspool_common::{Recent, key_of};
 use tailspool_journal::{Micros, Record};
 use tailspool_parse::events::CallReport;
-use tailspool_parse::failure::telling_line;
+use tailspool_parse::failure::{fingerprint, telling_line};
 use tailspool_parse::json::Text;
 
+use crate::Failed;
 use crate::guards::GuardCalls;
 use crate::quote::brief;
 use crate::summary::{Failure, MAX_LINE_BYTES, SlowCall, Tool};
@@ -44,6 +45,8 @@ pub(crate) struct ToolTable {
     pub tools: Vec<Tool>,
     indices: HashMap<String, usize>,
     pub slowest: Vec<SlowCall>,
+    /// Each failure since the log was last emptied, if that is wanted.
+    pub log: Option<Vec<Failed>>,
 }
 
 #[derive(Clone, Default)]
@@ -85,6 +88,10 @@ impl ToolTable {
 
     pub fn add_failure(&mut self, tool: usize, seq: u64, input: &str, text: &str) {
         let (input, text) = (brief(input, MAX_LINE_BYTES), brief(text, MAX_LINE_BYTES));
+        if let Some(log) = &mut self.log {
+            let tool = Some(self.tools[tool].name.clone());
+            log.push(Failed { tool, text: text.clone(), kind: fingerprint(&text), seq });
+        }
         self.tools[tool].failed += 1;
         self.tools[tool].last_failure = Some(Failure { input, text, seq });
     }
@@ -191,6 +198,11 @@ impl Tools {
             _ => {}
         }
         call.failed = call.failed.max(Some(failure.is_some()));
+    }
+
+    #[inline]
+    pub fn logs(&mut self) -> [&mut Option<Vec<Failed>>; 3] {
+        [&mut self.table.log, &mut self.guards.exec.log, &mut self.guards.mcp.log]
     }
 
     pub fn add_to(&self, totals: &mut Totals) {

@@ -12,6 +12,7 @@ use tailspool_common::Recent;
 use tailspool_journal::Micros;
 use tailspool_parse::agents::{Channel, ModelUsage, Tokens, Totals};
 
+use crate::ledger::Ledger;
 use crate::models::{ByModel, ModelTotal, UNKNOWN_MODEL};
 use crate::prices::{PriceBook, Prices, Rates};
 use crate::quote::brief;
@@ -29,6 +30,8 @@ pub(crate) struct Origin {
     pub channel: Channel,
     pub seq: u64,
     pub time: Micros,
+    /// Unless the time is only that of its recording: the same in every copy of the line.
+    pub line: Option<u64>,
 }
 
 /// Tokens and cost that are settled.
@@ -62,6 +65,8 @@ pub(crate) struct Usage {
     prices: PriceBook,
     /// The last name of a model as it was written, and as it is shown.
     last_name: Option<(Vec<u8>, Arc<str>)>,
+    /// Only if it is wanted when each token was spent.
+    pub ledger: Option<Ledger>,
 }
 
 #[derive(Clone)]
@@ -71,6 +76,8 @@ struct Answer {
     /// Where it was first seen.
     session: u64,
     attempt: u64,
+    /// Its place in the ledger.
+    entry: usize,
 }
 
 #[derive(Clone, Default)]
@@ -254,12 +261,17 @@ impl Usage {
             .is_none()
             .then(|| self.prices.rates(&name, origin.time, tokens.all_input()))
             .flatten();
-        let answer = Answer {
+        let mut answer = Answer {
             usage: ModelTotal::new(name.clone(), tokens, own_cost, || rates),
             is_final: is_final || known.as_ref().is_some_and(|known| known.is_final),
             session: known.as_ref().map_or(origin.session, |known| known.session),
             attempt: known.as_ref().map_or(origin.attempt, |known| known.attempt),
+            entry: 0,
         };
+        if let Some(ledger) = &mut self.ledger {
+            let known = known.as_ref().map(|known| (known.entry, &known.usage));
+            answer.entry = ledger.take_answer(origin, key, known, &answer.usage);
+        }
         let more = tokens.minus(before.map(|before| before.tokens).unwrap_or_default());
         if !more.is_zero() {
             self.settled.seq = Some(origin.seq);
@@ -314,6 +326,7 @@ impl Usage {
             gain
         };
 
+        let is_whole_life = !session.is_resumed && gain == session.running;
         let account = session.account(origin.attempt);
         account.totals_sources[origin.channel as usize] = Some(origin.source);
         if !gain.is_empty() {
@@ -323,6 +336,9 @@ impl Usage {
         account.provisional = 0;
         account.is_unmetered = false;
         self.settled.seq = Some(origin.seq).filter(|_| !gain.is_empty()).or(self.settled.seq);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.take_gain(origin, &gain, is_whole_life.then(|| gain.tokens().minus(new)));
+        }
     }
 
     fn session(&mut self, key: u64) -> &mut Session {

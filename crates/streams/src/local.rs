@@ -114,7 +114,7 @@ impl Streams for LocalStreams {
 
     fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary> {
         let open = &|| self.store.open_reader(name);
-        Summarizing { open, name, prices: &self.prices, withhold: None, deadline }
+        Summarizing { open, name, prices: &self.prices, withhold: None, deadline, at: None }
             .read()
             .map_err(|error| self.explain(error))
     }

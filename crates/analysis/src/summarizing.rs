@@ -1,15 +1,12 @@
-//! The summary of a stream's last run, from one pass over its records.
+//! The summary of one run of a stream, from one pass over its records.
 
 use std::time::Instant;
 
-use tailspool_journal::{Record, StreamName, Summary as BlockSummary};
+use tailspool_journal::StreamName;
 use tailspool_parse::content::ContentRule;
-use tailspool_parse::events::{SUPERVISOR, starts_again};
-use tailspool_query::{
-    Blocks, Filter, Item, OpenReader, Range, Reader, Result, Scan, find_back, is_due,
-};
+use tailspool_query::{Filter, Item, OpenReader, Range, Reader, Result, Scan, is_due};
 
-use crate::{Prices, RunState, StreamEnd, Summary};
+use crate::{Prices, RunBounds, RunState, StreamEnd, Summary, run_around};
 
 /// When time is up, this many of the last records are still read, since they tell the outcome.
 const LAST_RECORDS: u64 = 256;
@@ -22,12 +19,19 @@ pub struct Summarizing<'a> {
     pub withhold: Option<ContentRule>,
     /// When to leave out the rest but for its very end.
     pub deadline: Option<Instant>,
+    /// A record of the run. Without one it is the last run.
+    pub at: Option<u64>,
 }
 
 impl Summarizing<'_> {
     pub fn read(&self) -> Result<Summary> {
+        // The search for the run has half of the time.
+        let now = Instant::now();
+        let half_time = self.deadline.map(|end| now + end.saturating_duration_since(now) / 2);
+        let RunBounds { start, end } = run_around(self.open, self.at, half_time)?;
+
         let mut state = RunState::new(self.prices.clone());
-        let mut scan = self.scan(self.last_run()?, self.deadline)?;
+        let mut scan = self.scan(start, end, self.deadline)?;
         let first_seq = scan.remaining().start;
         if !fold(&mut state, &mut scan, self.deadline)? {
             let left = scan.remaining();
@@ -35,42 +39,27 @@ impl Summarizing<'_> {
             if from > left.start {
                 state.note_skipped();
             }
-            scan = self.scan(Some(from), None)?;
+            scan = self.scan(Some(from), end, None)?;
             fold(&mut state, &mut scan, None)?;
         }
         let stream = scan.stream();
+        let stream_end = match end {
+            Some(_) => StreamEnd::OF_EARLIER_RUN,
+            None => StreamEnd { state: stream.state, run: stream.run },
+        };
         Ok(Summary {
             stream: self.name.to_string(),
             first_seq,
-            last_seq: stream.next_seq - 1,
-            ..state.summary(StreamEnd { state: stream.state, run: stream.run })
+            last_seq: end.unwrap_or(stream.next_seq) - 1,
+            earlier_runs: start.is_some(),
+            ..state.summary(stream_end)
         })
     }
 
-    fn scan(&self, from: Option<u64>, deadline: Option<Instant>) -> Result<Scan> {
+    fn scan(&self, from: Option<u64>, end: Option<u64>, deadline: Option<Instant>) -> Result<Scan> {
         let filter = Filter { withhold: self.withhold, ..Filter::default() };
-        Scan::open_with(self.open, self.name, &Range { from, deadline, ..Range::default() }, filter)
-    }
-
-    /// Where the last run starts, if there is one before it. The search has half of the time.
-    fn last_run(&self) -> Result<Option<u64>> {
-        let now = Instant::now();
-        let deadline = self.deadline.map(|end| now + end.saturating_duration_since(now) / 2);
-        let mut blocks = Blocks::new((self.open)());
-        let end = blocks.reader.snapshot()?.next_seq;
-        let mut start = None;
-        let mut has_earlier = false;
-        let has_events = |block: &BlockSummary| block.events > 0;
-        find_back(&mut blocks, 1..end, has_events, |seq, record: &Record<'_>| {
-            if !record.is_line() && record.source == SUPERVISOR {
-                has_earlier = start.is_some();
-                if !has_earlier && starts_again(record) == Some(false) {
-                    start = Some(seq);
-                }
-            }
-            Ok(has_earlier || is_due(deadline, seq, record))
-        })?;
-        Ok(start.filter(|_| has_earlier))
+        let range = Range { from, end, deadline, ..Range::default() };
+        Scan::open_with(self.open, self.name, &range, filter)
     }
 }
 
