@@ -10,6 +10,7 @@
 mod batch;
 mod block;
 pub mod bytes;
+pub mod catalog_files;
 mod checkpoint;
 mod codec;
 mod columns;
@@ -51,8 +52,8 @@ pub use record::{
 };
 pub use removals::{Removal, RemovalReason, RemovedStream};
 pub use store::{
-    Appender, BlockReader, Fence, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, StandIn,
-    Store, StreamInfo, StreamState, Wake, Watch, WriterOptions,
+    Appender, BlockReader, Fence, Labels, Limits, Loss, Role, RunStatus, Seek, Snapshot, Stamp,
+    StandIn, Store, StreamInfo, StreamState, Wake, Watch, WriterOptions,
 };
 pub use tenants::{Tenant, Tenants};
 pub use tool_results::{RUN_LABEL, TOOL_LABEL, is_tool_result, result_prefix, run_of};

@@ -11,6 +11,9 @@ use crate::{
 
 pub type Labels = BTreeMap<String, String>;
 
+/// See [`Store::stamps`].
+pub type Stamp = (u64, i64);
+
 /// Calls back for as long as it is kept.
 pub type Watch = Box<dyn Send>;
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -46,6 +49,17 @@ pub trait Store: Send + Sync {
     /// [`Self::info`] of each, in their order.
     fn infos(&self, names: &[StreamName]) -> Vec<Result<StreamInfo>> {
         names.iter().map(|name| self.info(name)).collect()
+    }
+
+    /// For each, a stamp that is much cheaper than [`Self::info`], if the store has one. If the stream
+    /// [had no writer](Self::may_have_writer) after a stamp was taken, it is unchanged while the stamp is.
+    fn stamps(&self, names: &[StreamName]) -> Vec<Option<Stamp>> {
+        vec![None; names.len()]
+    }
+
+    /// A guest counts, and so does a writer that has died.
+    fn may_have_writer(&self, _name: &StreamName) -> bool {
+        true
     }
 
     /// Makes sure that reads of the stream from now on see all that was acknowledged before. A

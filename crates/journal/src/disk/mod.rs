@@ -71,4 +71,6 @@ pub struct Stat {
     pub allocated: u64,
     /// Whether some directory still names it.
     pub linked: bool,
+    /// When it, or an entry of a directory, last changed, in nanoseconds since 1970. 0 if not known.
+    pub changed: i64,
 }

@@ -98,6 +98,10 @@ fn convert(stat: rustix::fs::Stat) -> Stat {
         len: stat.st_size as u64,
         allocated: stat.st_blocks as u64 * 512,
         linked: stat.st_nlink > 0,
+        changed: stat
+            .st_ctime
+            .saturating_mul(1_000_000_000)
+            .saturating_add(stat.st_ctime_nsec as i64),
     }
 }
 

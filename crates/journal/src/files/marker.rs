@@ -62,6 +62,10 @@ impl Marker {
     }
 }
 
+pub(super) fn is_marker(name: &str) -> bool {
+    name.starts_with("writer.")
+}
+
 fn is_stand_in(name: &str) -> bool {
     matches!(parts(name), Some(("writer", _, STAND_IN)))
 }

@@ -39,13 +39,14 @@ pub use sweep::Pruned;
 pub use verify::{Finding, Verified};
 
 use self::root::Root;
+pub(crate) use self::root::{STREAMS, lock_within};
 use self::scan::StreamScan;
-use crate::disk::{Machine, OsMachine};
+use crate::disk::{Machine, OsMachine, Stat};
 use crate::eviction::Grounds;
 use crate::tool_results::remove_results;
 use crate::{
-    Appender, BlockReader, Labels, RemovalReason, Result, Store, StreamInfo, StreamName, Tenants,
-    Watch, WriterOptions,
+    Appender, BlockReader, Labels, RemovalReason, Result, Stamp, Store, StreamInfo, StreamName,
+    Tenants, Watch, WriterOptions,
 };
 
 pub struct FileStore {
@@ -103,7 +104,12 @@ impl FileStore {
     }
 
     pub fn stream_dir(&self, name: &StreamName) -> PathBuf {
-        self.dir().join(root::STREAMS).join(name.as_str())
+        self.dir().join(STREAMS).join(name.as_str())
+    }
+
+    /// Where a catalog counts toward the store's limit, and loses what the store loses.
+    pub fn catalog_dir(&self) -> PathBuf {
+        self.dir().join(crate::catalog_files::CATALOG)
     }
 
     /// Waits for a background sweep to end. False if it is still going.
@@ -195,6 +201,24 @@ impl Store for FileStore {
         })
     }
 
+    fn stamps(&self, names: &[StreamName]) -> Vec<Option<Stamp>> {
+        let streams = self.root.streams().ok().flatten();
+        let now = self.root.machine.now().saturating_mul(1000);
+        let stamp = |name: &StreamName| {
+            // Every writer makes a marker, and all else that changes a stream adds or removes a file.
+            let Stat { inode, changed, .. } = streams.as_ref()?.stat(name.as_str()).ok()?;
+            // A later change must get a later time, and file systems' clocks are coarse.
+            let tick = if changed % 1_000_000_000 == 0 { 3_000_000_000 } else { 50_000_000 };
+            (1..now.saturating_sub(tick)).contains(&changed).then_some((inode, changed))
+        };
+        names.iter().map(stamp).collect()
+    }
+
+    fn may_have_writer(&self, name: &StreamName) -> bool {
+        let names = self.root.stream(name).ok().and_then(|stream| stream.dir.list().ok());
+        names.is_none_or(|names| names.iter().any(|name| marker::is_marker(name)))
+    }
+
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
         let remove = |name: &StreamName, with_run, force| {
             let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
@@ -222,6 +246,6 @@ impl Store for FileStore {
     }
 
     fn watch(&self, name: &StreamName, wake: Arc<dyn Fn() + Send + Sync>) -> Watch {
-        self.watches.add(self.dir().join(root::STREAMS).join(name.as_str()), wake)
+        self.watches.add(self.dir().join(STREAMS).join(name.as_str()), wake)
     }
 }

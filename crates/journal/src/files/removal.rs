@@ -109,6 +109,7 @@ fn remove_now(
         Err(error) if error.kind() == ErrorKind::CrossesDevices => delete_in_place(stream, scan),
         Err(error) => Err(error),
     };
+    stream.forget_in_catalog();
     // Neither failure is a reason to say that the removal failed.
     if removed.is_err() && stream.is_current()? {
         let _ = recorder.as_ref().map(|recorder| recorder.retract(root));

@@ -84,6 +84,7 @@ impl Session {
         for id in doomed {
             if_present(self.stream.dir.remove(&id.file_name()))?;
         }
+        self.stream.forget_in_catalog();
         Ok(plan.next_expiry)
     }
 }

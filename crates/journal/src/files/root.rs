@@ -8,12 +8,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::head::HEAD;
+use super::marker::is_marker;
 use crate::bytes::{Input, Put, with_checksum};
+use crate::catalog_files::{self, CATALOG};
 use crate::disk::{Access, Dir, File, Machine};
 use crate::error::if_present;
 use crate::{Error, Result, StreamName};
 
-pub(super) const STREAMS: &str = "streams";
+pub(crate) const STREAMS: &str = "streams";
 /// How long to wait for a lock whose holder should keep it for a millisecond.
 pub(super) const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// The store's own directory may have been made by somebody else, open to all.
@@ -154,6 +156,13 @@ impl StreamDir {
         }
     }
 
+    /// Call once records have gone. It waits for nobody, and a failure is left to the next query.
+    pub fn forget_in_catalog(&self) {
+        if let Ok(dir) = self.machine.open_root(false).and_then(|root| root.open_dir(CATALOG)) {
+            let _ = catalog_files::forget_in(&*dir, &self.name);
+        }
+    }
+
     pub fn gone(&self) -> Error {
         Error::NotFound(self.name.clone())
     }
@@ -161,7 +170,7 @@ impl StreamDir {
     /// Whether it has the lock file that every writer makes first, and nothing that none makes.
     pub fn holds_only_our_files(&self) -> io::Result<bool> {
         let names = if_present(self.dir.list())?.unwrap_or_default();
-        let ours = |name: &String| name == HEAD || name.starts_with("writer.");
+        let ours = |name: &String| name == HEAD || is_marker(name);
         Ok(names.iter().any(|name| name == HEAD) && names.iter().all(ours))
     }
 
@@ -197,7 +206,7 @@ pub(super) fn read_small(dir: &dyn Dir, name: &str) -> io::Result<Option<Vec<u8>
 }
 
 /// Takes the file's lock, or gives up. The holder may be a stopped process, so it never blocks.
-pub(super) fn lock_within(
+pub(crate) fn lock_within(
     machine: &dyn Machine,
     file: &dyn File,
     timeout: Duration,

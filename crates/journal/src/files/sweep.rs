@@ -16,6 +16,7 @@ use super::retention::Policy;
 use super::root::{Root, STREAMS, StreamDir};
 use super::scan::StreamScan;
 use super::session::Session;
+use crate::catalog_files::{self, CATALOG};
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
 use crate::eviction::{Candidate, Kinship, evict};
@@ -192,6 +193,9 @@ fn overhead(store: &dyn Dir) -> io::Result<u64> {
     let mut total = 0;
     for name in [".", "FORMAT", "last-run", STREAMS, KEYS, STAMP] {
         total += allocated(store, name)?;
+    }
+    if let Ok(catalog) = store.open_dir(CATALOG) {
+        total += catalog_files::allocated(&*catalog);
     }
     if let Some(keys) = if_present(store.open_dir(KEYS))? {
         for name in keys.list()? {
