@@ -116,7 +116,7 @@ pub struct UsagePage {
     pub coverage: Coverage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum FailureKind {
@@ -161,6 +161,8 @@ pub struct FailuresPage {
 #[derive(Clone, Debug)]
 pub struct Match {
     pub stream: String,
+    /// For a match in a kept tool result, the stream and the first record of the run that made it.
+    pub run: Option<(String, u64)>,
     /// The part of its line in which the match starts.
     pub record: JsonRecord<'static>,
     /// As people see it: what comes before the match, the match, and what comes after.

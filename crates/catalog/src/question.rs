@@ -2,9 +2,33 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Instant;
 
 use jiff::tz::TimeZone;
-use tailspool_journal::{Glob, Micros};
+use tailspool_journal::{Glob, Labels, Micros, Reach};
+
+/// Who asks, and for how long.
+#[derive(Clone, Copy)]
+pub struct Asker<'a> {
+    pub reach: &'a Reach,
+    pub sees_content: bool,
+    /// Past it, the answer tells of what was not read, or has a cursor to go on from.
+    pub deadline: Option<Instant>,
+    /// Hears how many bytes have been indexed, and of how many.
+    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
+}
+
+impl Asker<'_> {
+    /// One who sees all of the store, and can wait.
+    pub fn owner() -> Self {
+        static ALL: Reach = Reach { globs: Vec::new(), selector: Labels::new() };
+        Self { reach: &ALL, sees_content: true, deadline: None, progress: None }
+    }
+
+    pub(crate) fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
 
 /// Which runs a question is about. A run must pass every test, and any one value of a list.
 #[derive(Clone, Debug, Default)]
@@ -22,10 +46,23 @@ pub struct RunFilter {
     pub failed: bool,
     /// Those that changed this file: an absolute path, or the last parts of one.
     pub file: Option<String>,
+    /// Other spellings of `file`, such as without symbolic links.
+    pub file_aliases: Vec<String>,
     pub model: Option<String>,
     pub repo: Option<String>,
     /// The id of a [`FailureGroup`](crate::FailureGroup).
     pub failure: Option<String>,
+}
+
+impl RunFilter {
+    /// Whether any of the time from `first` to `last` is asked about.
+    pub(crate) fn overlaps(&self, (first, last): (Micros, Micros)) -> bool {
+        self.since.is_none_or(|since| last >= since) && self.until.is_none_or(|until| first < until)
+    }
+
+    pub(crate) fn holds_labels(&self, labels: &Labels) -> bool {
+        self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+    }
 }
 
 /// Which part of an answer is wanted.
@@ -34,6 +71,8 @@ pub struct PageLimit {
     /// From the page before, of the same question.
     pub cursor: Option<String>,
     pub items: usize,
+    /// A page of matches ends once its records' texts have passed this.
+    pub bytes: usize,
 }
 
 #[derive(Clone, Debug)]
