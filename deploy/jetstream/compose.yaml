@@ -15,6 +15,9 @@ x-gateway: &gateway
   command: [serve, --listen, "0.0.0.0:7420", --allow-plaintext]
   environment:
     TAILSPOOL_STORE: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
+    XDG_CACHE_HOME: /var/lib/tailspool
+  # For the catalog. Each container gets its own.
+  volumes: [/var/lib/tailspool]
   depends_on: [nats-1, nats-2, nats-3]
   read_only: true
   restart: unless-stopped

@@ -130,6 +130,7 @@ spec:
             - {name: PASSWORD, valueFrom: {secretKeyRef: {name: nats, key: password}}}
             - name: TAILSPOOL_STORE
               value: nats://tailspool:$(PASSWORD)@nats-0.nats:4222,nats://nats-1.nats:4222,nats://nats-2.nats:4222
+            - {name: XDG_CACHE_HOME, value: /var/cache}
           startupProbe: {httpGet: {path: /healthz, port: 7420}, periodSeconds: 2, failureThreshold: 30}
           livenessProbe: {httpGet: {path: /healthz, port: 7420}}
           # An election of a leader is not worth leaving the service for.
@@ -137,5 +138,5 @@ spec:
           resources: {requests: {cpu: 500m, memory: 256Mi}}
           securityContext:
             {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
-          volumeMounts: [{name: settings, mountPath: /etc/settings}]
-      volumes: [{name: settings, configMap: {name: settings}}]
+          volumeMounts: [{name: settings, mountPath: /etc/settings}, {name: cache, mountPath: /var/cache}]
+      volumes: [{name: settings, configMap: {name: settings}}, {name: cache, emptyDir: {}}]

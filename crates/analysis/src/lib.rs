@@ -6,6 +6,7 @@
 
 mod agent;
 mod attempts;
+mod figures;
 mod git;
 mod guards;
 mod ledger;

@@ -15,7 +15,7 @@ pub struct Summarizing<'a> {
     pub open: OpenReader<'a>,
     pub name: &'a StreamName,
     pub prices: &'a Prices,
-    /// As in a [`Filter`].
+    /// As in a [`Filter`], but that the figures are still those of every record.
     pub withhold: Option<ContentRule>,
     /// When to leave out the rest but for its very end.
     pub deadline: Option<Instant>,
@@ -25,10 +25,25 @@ pub struct Summarizing<'a> {
 
 impl Summarizing<'_> {
     pub fn read(&self) -> Result<Summary> {
-        // The search for the run has half of the time.
+        if self.withhold.is_none() {
+            return self.read_once();
+        }
+        let shown = Self { deadline: self.half_time(), ..*self }.read_once()?;
+        if shown.withheld.is_none() {
+            return Ok(shown);
+        }
+        // Another run may have begun meanwhile.
+        let at = Some(shown.last_seq).filter(|&seq| seq > 0);
+        Ok(shown.with_figures_of(Self { withhold: None, at, ..*self }.read_once()?))
+    }
+
+    fn half_time(&self) -> Option<Instant> {
         let now = Instant::now();
-        let half_time = self.deadline.map(|end| now + end.saturating_duration_since(now) / 2);
-        let RunBounds { start, end } = run_around(self.open, self.at, half_time)?;
+        self.deadline.map(|end| now + end.saturating_duration_since(now) / 2)
+    }
+
+    fn read_once(&self) -> Result<Summary> {
+        let RunBounds { start, end } = run_around(self.open, self.at, self.half_time())?;
 
         let mut state = RunState::new(self.prices.clone());
         let mut scan = self.scan(start, end, self.deadline)?;

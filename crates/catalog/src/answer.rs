@@ -170,11 +170,12 @@ pub struct Match {
 }
 
 /// Matches, newest first and run by run. A page may be empty and still have a cursor.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct SearchPage {
     pub matches: Vec<Match>,
     /// Those that hold the matches.
     pub runs: Vec<Run>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     pub coverage: Coverage,
 }

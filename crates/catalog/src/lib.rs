@@ -21,6 +21,7 @@ mod search;
 mod select;
 mod survey;
 mod usage;
+mod wire;
 mod words;
 
 pub use self::answer::{
@@ -28,4 +29,7 @@ pub use self::answer::{
     UsagePage, UsageRow,
 };
 pub use self::catalog::Catalog;
-pub use self::question::{Asker, PageLimit, RunFilter, SearchText, UsageGrouping, UsageKey};
+pub use self::question::{
+    Asker, PageLimit, RunFilter, SearchText, UsageGrouping, UsageKey, parse_outcome,
+};
+pub use self::wire::{Paged, fitted_page};

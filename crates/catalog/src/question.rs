@@ -133,3 +133,33 @@ impl FromStr for UsageKey {
         })
     }
 }
+
+impl UsageGrouping {
+    /// Each text is a key, or several with commas between. With none, it is by day.
+    pub fn parse(texts: &[impl AsRef<str>], zone: TimeZone) -> Result<Self, String> {
+        const MAX_KEYS: usize = 8;
+        let mut keys = Vec::new();
+        for text in texts.iter().flat_map(|text| text.as_ref().split(',')) {
+            let key = text.trim().parse()?;
+            if !keys.contains(&key) {
+                keys.push(key);
+            }
+            if keys.len() > MAX_KEYS {
+                return Err(format!("usage can be grouped by at most {MAX_KEYS} keys"));
+            }
+        }
+        keys.extend(texts.is_empty().then_some(UsageKey::Day));
+        Ok(Self { keys, zone })
+    }
+}
+
+/// For [`RunFilter::outcomes`].
+pub fn parse_outcome(text: &str) -> Result<String, String> {
+    let known =
+        ["succeeded", "failed", "timed_out", "stopped", "gave_up", "running", "interrupted"];
+    let outcome = text.replace([' ', '-'], "_");
+    if known.contains(&&*outcome) {
+        return Ok(outcome);
+    }
+    Err(format!("{text:?} is not an outcome; use one of {}", known.join(", ")))
+}

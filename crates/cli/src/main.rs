@@ -3,6 +3,7 @@
 //! Data goes to stdout and notices to stderr. The exit status is 0, 1 for a failure and 2 for a
 //! usage error; `run`, `exec` and `shim` return their child's.
 
+mod choosing;
 mod commands;
 mod config;
 mod context;

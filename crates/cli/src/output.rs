@@ -46,6 +46,19 @@ impl Stdout {
         io::stdout().is_terminal()
     }
 
+    /// Whether it is a terminal whose user has nothing against colours.
+    pub fn takes_colour() -> bool {
+        let variable = |name| std::env::var_os(name).unwrap_or_default();
+        Self::is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb"
+    }
+
+    /// A terminal's width, by `COLUMNS` or else by its own word. None for a pipe.
+    pub fn columns() -> Option<usize> {
+        let size = rustix::termios::tcgetwinsize(rustix::stdio::stdout()).ok()?;
+        let set = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+        set.or(Some(size.ws_col.into())).filter(|&columns| columns > 0)
+    }
+
     /// Whether a path, such as `/dev/stdout`, leads to the file that stdout is.
     pub fn is_at(path: &std::path::Path) -> bool {
         let files = [rustix::fs::stat(path), rustix::fs::fstat(rustix::stdio::stdout())];

@@ -38,6 +38,12 @@ impl Progress {
         self.bar.set_position(done);
     }
 
+    /// For a job whose size shows only as it goes.
+    pub fn set_of(&mut self, done: u64, total: u64) {
+        self.bar.set_length(total);
+        self.set(done);
+    }
+
     /// Takes the bar off the screen while `print` writes to it.
     pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
         self.bar.suspend(print)

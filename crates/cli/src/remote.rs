@@ -65,8 +65,8 @@ impl ServerArgs {
         if let Some(client) = self.client(context)? {
             return Ok(Arc::new(client));
         }
-        let local = LocalStreams::new(context.store()?.clone());
-        Ok(Arc::new(local.with_prices(context.config.prices.clone())))
+        let prices = context.config.prices.clone();
+        Ok(Arc::new(LocalStreams::of_directory(context.store()?.clone(), prices)))
     }
 
     /// For a command that was given no stream: the last run, which a server does not have.

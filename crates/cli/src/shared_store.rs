@@ -43,6 +43,14 @@ impl StoreArgs {
         self.store_url.clone().or_else(ambient)
     }
 
+    /// A directory holds its own catalog. For a store on NATS, each machine has one in its cache.
+    #[cfg(feature = "server")]
+    pub fn catalog_dir(&self, context: &Context) -> Option<std::path::PathBuf> {
+        let Some(url) = self.url(context) else { return Some(context.store().ok()?.catalog_dir()) };
+        let cache = crate::config::user_dir("XDG_CACHE_HOME", ".cache")?;
+        Some(cache.join("tailspool").join(format!("catalog-{}", tailspool_mcp::short_hash([url]))))
+    }
+
     pub fn open(&self, context: &Context) -> Result<Arc<dyn Store>> {
         match self.url(context) {
             Some(url) => self.connect(&url, context),

@@ -24,6 +24,7 @@ pub(crate) struct Listed<T> {
 
 #[derive(Deserialize)]
 pub(crate) struct Unreadable {
+    pub name: String,
     pub detail: String,
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A [`Client`] makes requests, and implements [`tailspool_streams::Streams`] with them.
 
+mod across;
 mod api;
 mod append;
 mod client;

@@ -39,6 +39,6 @@ pub(crate) fn filter(selection: Selection<'_>) -> Parameters {
     parameters
 }
 
-fn given<const N: usize>(parameters: [(&'static str, Option<String>); N]) -> Parameters {
+pub(crate) fn given<const N: usize>(parameters: [(&'static str, Option<String>); N]) -> Parameters {
     parameters.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

@@ -4,14 +4,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tailspool_analysis::Summary;
+use tailspool_catalog::{FailuresPage, RunsPage, SearchPage, SearchText, UsageGrouping, UsagePage};
+use tailspool_common::units::show_zone;
 use tailspool_intake::{Event, Options};
-use tailspool_journal::{Detail, Kind, Labels, StreamName};
+use tailspool_journal::{Detail, Glob, Kind, Labels, Reach, StreamName};
 use tailspool_mask::Rules;
 use tailspool_parse::terminal::inert;
 use tailspool_query::{Error, JsonRecord, Reader, Result, Status};
 use tailspool_report::{Format, copy_export};
 use tailspool_streams::{
-    AppendRequest, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams,
+    AppendRequest, Asking, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection,
+    Streams,
 };
 
 use crate::api::{Listed, Unreadable, stream_path};
@@ -25,8 +28,12 @@ impl Streams for Client {
         statuses.into_iter().map(|status| Ok((status.name.parse()?, Some(status)))).collect()
     }
 
-    fn statuses(&self, labels: &[(String, String)]) -> Result<Vec<Result<Status>>> {
-        let Listed { entries, unreadable } = self.list_streams(labels)?;
+    fn statuses(&self, globs: &[Glob], labels: &[(String, String)]) -> Result<Vec<Result<Status>>> {
+        let reach = Reach { globs: globs.to_vec(), ..Reach::default() };
+        let is_wanted = |name: &str| name.parse().is_ok_and(|name| reach.holds_name(&name));
+        let Listed { mut entries, mut unreadable } = self.list_streams(labels)?;
+        entries.retain(|status| is_wanted(&status.name));
+        unreadable.retain(|stream| is_wanted(&stream.name));
         let failure = |it: Unreadable| Err(Error::Refused(inert(&it.detail)));
         Ok(entries.into_iter().map(Ok).chain(unreadable.into_iter().map(failure)).collect())
     }
@@ -60,9 +67,31 @@ impl Streams for Client {
     }
 
     /// As full as a server gives it, to be fitted to a budget here.
-    fn summary(&self, name: &StreamName, _: Option<Instant>) -> Result<Summary> {
-        let query = [("budget", (MAX_ANSWER_BYTES / 2).to_string())];
+    fn summary(&self, name: &StreamName, at: Option<u64>, _: Option<Instant>) -> Result<Summary> {
+        let mut query = vec![("budget", (MAX_ANSWER_BYTES / 2).to_string())];
+        query.extend(at.map(|seq| ("at", seq.to_string())));
         Ok(self.get(&stream_path(name, "/summary"), &query)?)
+    }
+
+    fn runs(&self, asking: Asking<'_>) -> Result<RunsPage> {
+        self.ask("/v1/runs", asking, Vec::new())
+    }
+
+    fn search(&self, asking: Asking<'_>, text: &SearchText) -> Result<SearchPage> {
+        let own = match text {
+            SearchText::Words(words) => vec![("q", words.clone())],
+            SearchText::Regex(regex) => vec![("q", regex.clone()), ("regex", "true".into())],
+        };
+        self.ask("/v1/search", asking, own)
+    }
+
+    fn usage(&self, asking: Asking<'_>, grouping: &UsageGrouping) -> Result<UsagePage> {
+        let keys = grouping.keys.iter().map(|key| ("by", key.to_string()));
+        self.ask("/v1/usage", asking, keys.chain([("tz", show_zone(&grouping.zone))]).collect())
+    }
+
+    fn failures(&self, asking: Asking<'_>) -> Result<FailuresPage> {
+        self.ask("/v1/failures", asking, Vec::new())
     }
 
     /// The server's own bytes, checked against their manifest. A terminal gets them made safe.

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
+use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};
 use tailspool_journal::{Limits, Micros, StreamName};
 
@@ -116,6 +118,21 @@ fn time(text: &str, now: Timestamp, local: impl Fn() -> Zoned) -> Option<Micros>
     };
     // Rounding up is right for an inclusive start and for an exclusive end alike.
     Some(timestamp.as_microsecond() + Micros::from(timestamp.subsec_nanosecond() % 1000 > 0))
+}
+
+/// A name, an offset, or a rule as in POSIX's `TZ`.
+pub fn parse_zone(text: &str) -> Result<TimeZone, String> {
+    DateTimeParser::new().parse_time_zone(text).map_err(|_| {
+        format!(
+            "{text:?} is not a time zone that is known here: write it like Europe/Berlin or +05:30"
+        )
+    })
+}
+
+/// As [`parse_zone`] takes it. A zone that has no name is given by its offset now.
+pub fn show_zone(zone: &TimeZone) -> String {
+    let offset = |_| Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();
+    DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_else(offset)
 }
 
 fn split_number(text: &str) -> Option<(&str, &str)> {

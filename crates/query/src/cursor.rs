@@ -9,6 +9,7 @@
 //! | [`Checksummed`] | `l1.`, the position, what is carried, and a checksum | the library, of a directory |
 //! | [`Rewound`] | a server's cursor, a dot, and the record to go back to | a server's client |
 //! | [`Tagged`] | a hash of the stream's name, then a reader's cursor | the MCP tools |
+//! | [`Windowed`] | two times, then the catalog's cursor | a server, which signs it, and the MCP tools |
 
 use std::fmt;
 
@@ -181,6 +182,35 @@ impl Tagged {
     }
 }
 
+/// A cursor of an answer across runs, with the times that its first page was about. So "the last day"
+/// is the same day on every page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Windowed<'a> {
+    pub since: Option<Micros>,
+    pub until: Option<Micros>,
+    pub cursor: &'a str,
+}
+
+impl<'a> Windowed<'a> {
+    pub fn decode(text: &'a str) -> Option<Self> {
+        let time = |text: &str| (!text.is_empty()).then(|| text.parse()).transpose().ok();
+        let mut parts = text.splitn(3, '.');
+        Some(Self {
+            since: time(parts.next()?)?,
+            until: time(parts.next()?)?,
+            cursor: parts.next()?,
+        })
+    }
+}
+
+impl fmt::Display for Windowed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [since, until] =
+            [self.since, self.until].map(|time| time.map(|it| it.to_string()).unwrap_or_default());
+        write!(f, "{since}.{until}.{}", self.cursor)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use base64::prelude::BASE64_STANDARD;
@@ -252,6 +282,15 @@ mod tests {
         let cursor = format!("076b{POSITION}");
         assert_eq!(own.encode(POSITION), cursor);
         assert_eq!((own.decode(&cursor), other.decode(&cursor)), (Some(POSITION), None));
+    }
+
+    #[test]
+    fn a_window_comes_back_with_any_cursor() {
+        for (since, until) in [(None, None), (Some(-5), None), (Some(0), Some(Micros::MAX))] {
+            let window = Windowed { since, until, cursor: "a.b" };
+            assert_eq!(Windowed::decode(&window.to_string()), Some(window));
+        }
+        assert_eq!(["", "1.2", "x..c"].map(Windowed::decode), [None; 3]);
     }
 
     #[test]

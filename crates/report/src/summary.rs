@@ -96,6 +96,9 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         format!("#{} to #{}{}", summary.first_seq, summary.last_seq, from.unwrap_or_default());
     let has_records = summary.first_seq <= summary.last_seq;
     put("Records", Some(if has_records { records } else { "none".into() }));
+    let earlier =
+        format!("the stream holds earlier runs; `tailspool runs {}` lists them", summary.stream);
+    put("Earlier", summary.earlier_runs.then_some(earlier));
     let of_git = summary.git.as_ref().map_or_else(String::new, |git| git.incomplete.join("; "));
     let no_price = match &*summary.unpriced_models.join(", ") {
         UNKNOWN_MODEL => "the agent does not name its model, so its tokens have no price".into(),
@@ -213,7 +216,7 @@ fn times(count: u64) -> String {
     if count == 1 { String::new() } else { format!("{}x ", grouped(count)) }
 }
 
-fn duration(millis: u64) -> String {
+pub(crate) fn duration(millis: u64) -> String {
     match millis / 1000 {
         0 => format!("{millis}ms"),
         seconds @ ..60 => format!("{seconds}.{}s", millis % 1000 / 100),

@@ -3,7 +3,7 @@
 //! An event is on disk before the deed that it tells of. Repeats are folded, so that nobody can
 //! push the trail's past out of its budget by asking often.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -24,13 +24,14 @@ const MAX_VIEWS: usize = 100_000;
 const DENIALS_WINDOW: Duration = Duration::from_secs(60);
 
 type Fields = Vec<(String, String)>;
+/// A subject, the event's reason, the stream or question, and whether with content.
+type Seen = (String, &'static str, String, bool);
 type Writer = Option<Importer>;
 
 #[derive(Default)]
 pub(crate) struct Audit {
     pub writer: Mutex<Writer>,
-    /// By subject, stream, and whether with content.
-    views: Mutex<HashMap<(String, StreamName, bool), Instant>>,
+    views: Mutex<HashMap<Seen, Instant>>,
     denials: Mutex<HashMap<String, Denials>>,
 }
 
@@ -43,26 +44,49 @@ struct Denials {
 }
 
 impl Service {
-    /// Records a subject's first view of a stream, and the first after an hour.
-    pub fn audit_view(&self, grant: &Grant, name: &StreamName) -> Result<()> {
-        let key = (grant.subject.clone(), name.clone(), grant.sees_content());
-        let is_known =
-            || self.audit.views.lock().get(&key).is_some_and(|at| at.elapsed() < VIEW_TTL);
-        if is_known() {
+    /// Records a subject's first view of each stream, and the first after an hour.
+    pub fn audit_views(&self, grant: &Grant, names: &[StreamName]) -> Result<()> {
+        self.audit_once(grant, "view", "stream", names.iter().map(StreamName::as_str))
+    }
+
+    /// The same for a kind of question across runs. What was searched for may be a secret, and is not kept.
+    pub fn audit_question(&self, grant: &Grant, kind: &str) -> Result<()> {
+        self.audit_once(grant, "question", "kind", [kind].into_iter())
+    }
+
+    /// An event for each value of `field` that the subject has had none for within the hour.
+    fn audit_once<'a>(
+        &self,
+        grant: &Grant,
+        reason: &'static str,
+        field: &str,
+        values: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
+        let key = |value: &str| (grant.subject.clone(), reason, value.into(), grant.sees_content());
+        let is_new = |value: &&str| {
+            self.audit.views.lock().get(&key(value)).is_none_or(|at| at.elapsed() >= VIEW_TTL)
+        };
+        let mut values = BTreeSet::from_iter(values.filter(is_new));
+        if values.is_empty() {
             return Ok(());
         }
         let mut writer = self.audit.writer.lock();
-        if !is_known() {
-            let mut fields = fields_of(Some(grant), Some(name));
+        values.retain(is_new);
+        let event = |&value: &&str| {
+            let mut fields = fields_of(Some(grant), None);
+            fields.push((field.into(), value.into()));
             fields.push(("withheld".into(), (!grant.sees_content()).to_string()));
-            self.write_audit(&mut writer, "view", &fields)?;
-            let mut views = self.audit.views.lock();
-            // Forgetting only records a view again.
-            if views.len() >= MAX_VIEWS {
-                views.clear();
-            }
-            views.insert(key.clone(), Instant::now());
+            fields
+        };
+        if !values.is_empty() {
+            self.write_audit(&mut writer, reason, &Vec::from_iter(values.iter().map(event)))?;
         }
+        let mut views = self.audit.views.lock();
+        // Forgetting only records a view again.
+        if views.len() >= MAX_VIEWS {
+            views.clear();
+        }
+        views.extend(values.iter().map(|value| (key(value), Instant::now())));
         Ok(())
     }
 
@@ -75,7 +99,7 @@ impl Service {
     ) -> Result<()> {
         let mut fields = fields_of(Some(grant), name);
         fields.extend(more.iter().map(|&(key, value)| (key.into(), value.into())));
-        self.write_audit(&mut self.audit.writer.lock(), reason, &fields)
+        self.write_audit(&mut self.audit.writer.lock(), reason, &[fields])
     }
 
     /// Records or counts a refusal, and returns the answer: the refusal, unless that failed.
@@ -100,7 +124,7 @@ impl Service {
         }
         let mut writer = self.audit.writer.lock();
         if fold(&fields).is_none() {
-            if let Err(failure) = self.write_audit(&mut writer, DENIED, &counted(&fields, 1)) {
+            if let Err(failure) = self.write_audit(&mut writer, DENIED, &[counted(&fields, 1)]) {
                 return failure;
             }
             let denials = Denials { recorded: Instant::now(), unrecorded: 0, fields };
@@ -121,7 +145,8 @@ impl Service {
             !is_due || denials.unrecorded > 0
         });
         for (subject, count, fields) in due {
-            if let Err(failure) = self.write_audit(&mut self.audit.writer.lock(), DENIED, &fields) {
+            if let Err(failure) = self.write_audit(&mut self.audit.writer.lock(), DENIED, &[fields])
+            {
                 return self.report(&failure);
             }
             if let Some(denials) = self.audit.denials.lock().get_mut(&subject) {
@@ -131,16 +156,18 @@ impl Service {
         }
     }
 
-    fn write_audit(&self, writer: &mut Writer, reason: &str, fields: &Fields) -> Result<()> {
+    fn write_audit(&self, writer: &mut Writer, reason: &str, events: &[Fields]) -> Result<()> {
         let mut write = || -> tailspool_journal::Result<()> {
             let mut importer = writer.take().map_or_else(|| self.open_audit(), Ok)?;
-            let event = Imported {
-                kind: &Kind::Event { reason: reason.into() },
-                level: Some(if reason == DENIED { Level::Warn } else { Level::Info }),
-                fields,
-                ..Imported::line(now(), "audit", &[])
-            };
-            importer.push(&[event], |_| Vec::new())?;
+            for fields in events {
+                let event = Imported {
+                    kind: &Kind::Event { reason: reason.into() },
+                    level: Some(if reason == DENIED { Level::Warn } else { Level::Info }),
+                    fields,
+                    ..Imported::line(now(), "audit", &[])
+                };
+                importer.push(&[event], |_| Vec::new())?;
+            }
             importer.commit(Vec::new())?;
             importer.destination().sync()?;
             *writer = Some(importer);

@@ -1,9 +1,13 @@
 //! What all requests share, and the chores that no request does.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tailspool_catalog::Catalog;
 use tailspool_journal::{Limits, Store, WriterOptions};
 use tailspool_mask::Rules;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +32,8 @@ pub struct Settings {
     pub store: Arc<dyn Store>,
     pub rules: Arc<Rules>,
     pub prices: tailspool_analysis::Prices,
+    /// Where the catalog keeps its files. Without one, each question reads the streams.
+    pub catalog_dir: Option<PathBuf>,
     /// For the streams that clients write to.
     pub writer: WriterOptions,
     pub audit_limits: Limits,
@@ -46,6 +52,7 @@ type Readiness = (Instant, Result<()>);
 
 pub(crate) struct Service {
     pub settings: Settings,
+    pub catalog: Catalog,
     pub tokens: Tokens,
     pub cursor_key: Vec<u8>,
     pub limiter: Limiter,
@@ -55,6 +62,8 @@ pub(crate) struct Service {
     pub writers: Writers,
     pub metrics: Metrics,
     pub stopping: CancellationToken,
+    /// Since the catalog was last tidied.
+    has_removed: AtomicBool,
     noticed: Mutex<Option<Instant>>,
     readiness: Arc<tokio::sync::Mutex<Option<Readiness>>>,
 }
@@ -62,6 +71,11 @@ pub(crate) struct Service {
 impl Service {
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self {
+            catalog: Catalog::new(
+                settings.store.clone(),
+                settings.catalog_dir.clone(),
+                settings.prices.clone(),
+            ),
             tokens: Tokens::new(settings.store.clone()),
             cursor_key: cursor_key(&*settings.store)?,
             limiter: Limiter::new(&settings),
@@ -71,6 +85,7 @@ impl Service {
             writers: Writers::default(),
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
+            has_removed: AtomicBool::new(false),
             noticed: Mutex::default(),
             readiness: Arc::default(),
             settings,
@@ -123,8 +138,23 @@ impl Service {
             service.limiter.forget_idle();
         });
         self.every(SWEEP_INTERVAL, |service| {
-            service.sweep().unwrap_or_else(|problem| service.report(&problem))
+            service.sweep().unwrap_or_else(|problem| service.report(&problem));
+            // The sweep, or another server of the store, may have removed streams.
+            service.note_removal();
         });
+        self.every(MAINTENANCE_INTERVAL, Self::tidy_catalog);
+    }
+
+    /// A directory wipes a removed stream from its catalog by itself. For any other store that takes a look
+    /// at every stream, so one look follows many removals.
+    pub fn note_removal(&self) {
+        self.has_removed.store(true, Relaxed);
+    }
+
+    fn tidy_catalog(&self) {
+        if self.has_removed.swap(false, Relaxed) {
+            self.catalog.forget_removed().unwrap_or_else(|error| self.report(&error.into()));
+        }
     }
 
     /// Once no request is left.

@@ -4,6 +4,7 @@
 //! answers from a store, and the `client` crate from a server, so nothing here knows of HTTP.
 
 mod append;
+mod files;
 mod local;
 mod request;
 
@@ -11,15 +12,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tailspool_analysis::Summary;
+use tailspool_catalog::{FailuresPage, RunsPage, SearchPage, SearchText, UsageGrouping, UsagePage};
 use tailspool_intake::{Event, Options};
-use tailspool_journal::StreamName;
+use tailspool_journal::{Glob, Reach, StreamName};
 use tailspool_mask::Rules;
 use tailspool_query::{Error, Reader, Result, Status};
 use tailspool_report::Format;
 
+pub use self::files::choose_file;
 pub use self::local::LocalStreams;
 pub use self::request::{
-    AppendRequest, Export, Following, PageRequest, ProducerBatch, ReadOptions, RecordPage,
+    AppendRequest, Asking, Export, Following, PageRequest, ProducerBatch, ReadOptions, RecordPage,
     RetryState, Selection,
 };
 
@@ -31,14 +34,16 @@ pub trait Streams: Send + Sync {
 
     fn status(&self, name: &StreamName) -> Result<Status>;
 
-    /// Of the streams with all of `labels`, in order of name. One that cannot be read is an error
-    /// in its place, and one that was deleted just now is left out.
-    fn statuses(&self, labels: &[(String, String)]) -> Result<Vec<Result<Status>>> {
+    /// Of the streams that match one of the globs, if there are any, and have all of `labels`, in order
+    /// of name. One that cannot be read is an error in its place, and one that was deleted just now is
+    /// left out.
+    fn statuses(&self, globs: &[Glob], labels: &[(String, String)]) -> Result<Vec<Result<Status>>> {
+        let reach = Reach { globs: globs.to_vec(), ..Reach::default() };
         let is_wanted = |status: &Result<Status>| match status {
             Ok(status) => labels.iter().all(|(key, value)| status.labels.get(key) == Some(value)),
             Err(error) => !Error::is_not_found(error),
         };
-        let listed = self.list(labels)?.into_iter();
+        let listed = self.list(labels)?.into_iter().filter(|(name, _)| reach.holds_name(name));
         let statuses = listed.map(|(name, status)| status.map_or_else(|| self.status(&name), Ok));
         Ok(statuses.filter(is_wanted).collect())
     }
@@ -51,8 +56,22 @@ pub trait Streams: Send + Sync {
     fn page(&self, request: PageRequest<'_>, retry: &mut RetryState)
     -> Result<RecordPage<'static>>;
 
-    /// Marked as partial if it could not be finished by `deadline`. A server has its own.
-    fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary>;
+    /// Of the run that holds the record `at`, or else of the last. Marked as partial if it could not be
+    /// finished by `deadline`. A server has its own.
+    fn summary(
+        &self,
+        name: &StreamName,
+        at: Option<u64>,
+        deadline: Option<Instant>,
+    ) -> Result<Summary>;
+
+    fn runs(&self, asking: Asking<'_>) -> Result<RunsPage>;
+
+    fn search(&self, asking: Asking<'_>, text: &SearchText) -> Result<SearchPage>;
+
+    fn usage(&self, asking: Asking<'_>, grouping: &UsageGrouping) -> Result<UsagePage>;
+
+    fn failures(&self, asking: Asking<'_>) -> Result<FailuresPage>;
 
     /// Fails, if the stream or the selection is wrong, before anything is written.
     fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export>;

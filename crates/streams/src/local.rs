@@ -4,8 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tailspool_analysis::{Prices, Summarizing, Summary};
+use tailspool_catalog::{
+    Asker, Catalog, FailuresPage, PageLimit, RunsPage, SearchPage, SearchText, UsageGrouping,
+    UsagePage,
+};
 use tailspool_intake::{Event, Options, Recorder};
-use tailspool_journal::{Store, StreamName};
+use tailspool_journal::{FileStore, Store, StreamName};
 use tailspool_mask::Rules;
 use tailspool_query::cursor::Checksummed;
 use tailspool_query::{
@@ -14,25 +18,32 @@ use tailspool_query::{
 use tailspool_report::{Format, export};
 
 use crate::{
-    AppendRequest, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection, Streams,
+    AppendRequest, Asking, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection,
+    Streams,
 };
 
 /// How long a search goes on before it hands back an empty page.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
+/// Of the records of one page of matches.
+const MATCH_BYTES: usize = 4 << 20;
 
 pub struct LocalStreams {
     store: Arc<dyn Store>,
     prices: Prices,
+    catalog: Catalog,
 }
 
 impl LocalStreams {
+    /// Its questions across runs keep no catalog.
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, prices: Prices::default() }
+        let catalog = Catalog::new(store.clone(), None, Prices::default());
+        Self { store, prices: Prices::default(), catalog }
     }
 
-    #[must_use]
-    pub fn with_prices(self, prices: Prices) -> Self {
-        Self { prices, ..self }
+    /// With the catalog that the directory holds.
+    pub fn of_directory(store: Arc<FileStore>, prices: Prices) -> Self {
+        let catalog = Catalog::new(store.clone(), Some(store.catalog_dir()), prices.clone());
+        Self { store, prices, catalog }
     }
 
     fn scan(&self, Selection { name, cursor, range, filter }: Selection<'_>) -> Result<Scan> {
@@ -112,11 +123,32 @@ impl Streams for LocalStreams {
         }
     }
 
-    fn summary(&self, name: &StreamName, deadline: Option<Instant>) -> Result<Summary> {
+    fn summary(
+        &self,
+        name: &StreamName,
+        at: Option<u64>,
+        deadline: Option<Instant>,
+    ) -> Result<Summary> {
         let open = &|| self.store.open_reader(name);
-        Summarizing { open, name, prices: &self.prices, withhold: None, deadline, at: None }
+        Summarizing { open, name, prices: &self.prices, withhold: None, at, deadline }
             .read()
             .map_err(|error| self.explain(error))
+    }
+
+    fn runs(&self, asking: Asking<'_>) -> Result<RunsPage> {
+        self.catalog.runs(&owner(asking), asking.filter, &limit(asking))
+    }
+
+    fn search(&self, asking: Asking<'_>, text: &SearchText) -> Result<SearchPage> {
+        self.catalog.search(&owner(asking), asking.filter, text, &limit(asking))
+    }
+
+    fn usage(&self, asking: Asking<'_>, grouping: &UsageGrouping) -> Result<UsagePage> {
+        self.catalog.usage(&owner(asking), asking.filter, grouping, &limit(asking))
+    }
+
+    fn failures(&self, asking: Asking<'_>) -> Result<FailuresPage> {
+        self.catalog.failures(&owner(asking), asking.filter, &limit(asking))
     }
 
     fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export> {
@@ -152,6 +184,14 @@ impl Streams for LocalStreams {
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
         self.store.remove(name, force).map_err(|error| self.explain(error))
     }
+}
+
+fn owner(Asking { deadline, progress, .. }: Asking<'_>) -> Asker<'_> {
+    Asker { deadline, progress, ..Asker::owner() }
+}
+
+fn limit(asking: Asking<'_>) -> PageLimit {
+    PageLimit { cursor: asking.cursor.map(Into::into), items: asking.items, bytes: MATCH_BYTES }
 }
 
 /// Saved cursors hold a checksum of this scope, so its text may not change.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use tailspool_catalog::RunFilter;
 use tailspool_journal::StreamName;
 use tailspool_mask::Rules;
 use tailspool_query::{Filter, Follower, JsonRecord, Range, Result};
@@ -60,6 +61,27 @@ pub struct RecordPage<'a> {
     /// The stream's.
     #[serde(default)]
     pub state: String,
+}
+
+/// One page of a question across runs.
+#[derive(Clone, Copy)]
+pub struct Asking<'a> {
+    pub filter: &'a RunFilter,
+    /// From the page before, of the same question.
+    pub cursor: Option<&'a str>,
+    /// At most. A server gives fewer where they would not fit.
+    pub items: usize,
+    /// When to answer with what has been read, and say what has not.
+    pub deadline: Option<Instant>,
+    /// Hears how much of how much has been read, while the catalog catches up.
+    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
+}
+
+impl<'a> Asking<'a> {
+    /// The first page, however long it takes.
+    pub fn new(filter: &'a RunFilter, items: usize) -> Self {
+        Self { filter, cursor: None, items, deadline: None, progress: None }
+    }
 }
 
 /// When a follower, or a caller that persists, may ask again. A store leaves it alone.

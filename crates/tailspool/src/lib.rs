@@ -8,6 +8,7 @@
 //! ```
 //!
 //! A [`Client`] lists streams, reads them in [`Pages`], [watches](Watch) them and appends to them.
+//! It also answers [across runs](Client::runs).
 //! Its calls block, and nothing here needs an async runtime. With the feature `remote`, it does the
 //! same on a server.
 //!
@@ -26,8 +27,9 @@ mod masking;
 #[cfg(feature = "remote")]
 pub use client::Timeouts;
 pub use client::{
-    Appended, Client, Gap, GapReason, Item, Level, NewRecord, Page, Pages, Query, Record, Stream,
-    StreamState, Watch,
+    Answer, Appended, Client, Coverage, FailureGroup, FailureKind, FailuresPage, Gap, GapReason,
+    Item, Level, Match, NewRecord, Page, Pages, Query, Record, Run, RunQuery, RunsPage, SearchPage,
+    Spent, Stream, StreamState, Summary, UsagePage, UsageRow, Watch,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use layer::{Guard, Layer, LayerBuilder, TextFiles, WhenFull, layer};

@@ -5,9 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tailspool_common::units::{parse_pair, show_size};
-use tailspool_common::{grouped, to_the_second};
+use tailspool_common::{counted, grouped, to_the_second};
+use tailspool_journal::is_tool_result;
 use tailspool_query::Status;
 
+use crate::choosing::{Choice, NameOrGlob};
 use crate::context::Context;
 use crate::exit::success_if;
 use crate::output::{Stdout, notice};
@@ -19,6 +21,14 @@ const HEADINGS: [&str; 9] =
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Only these streams: names, or globs such as 'ci-*'
+    #[arg(value_name = "STREAM")]
+    patterns: Vec<NameOrGlob>,
+
+    /// On a terminal, also list the kept tool results, which a pipe always gets
+    #[arg(short, long)]
+    all: bool,
+
     /// One JSON object a line
     #[arg(long)]
     json: bool,
@@ -33,14 +43,26 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let statuses = self.server.streams(context)?.statuses(&self.labels)?;
+        let choice = Choice { patterns: &self.patterns, labels: &self.labels };
+        let statuses = choice.statuses(&*self.server.streams(context)?)?;
+        if statuses.is_empty() && !self.patterns.is_empty() {
+            notice(choice.no_match());
+        }
         let all_read = statuses.iter().all(Result::is_ok);
         let readable = statuses.into_iter().filter_map(|status| status.map_err(notice).ok());
-        let streams = Vec::from_iter(readable);
+        let mut streams = Vec::from_iter(readable);
         if self.json {
             Stdout.write_all(&streams.iter().flat_map(Status::to_json).collect::<Vec<_>>())?;
         } else {
+            let hides_results = Stdout::is_terminal() && !self.all;
+            let is_hidden = |status: &mut Status| {
+                hides_results && is_tool_result(&status.labels) && !choice.is_named(status)
+            };
+            let hidden = streams.extract_if(.., is_hidden).count() as u64;
             print_table(HEADINGS, streams.into_iter().map(row).collect())?;
+            if hidden > 0 {
+                notice(format_args!("--all also lists {}", counted(hidden, "kept tool result")));
+            }
         }
         Ok(success_if(all_read))
     }

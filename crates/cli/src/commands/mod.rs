@@ -1,5 +1,6 @@
 //! The commands, one module each.
 
+mod across;
 mod collect;
 mod completions;
 mod event;
@@ -48,6 +49,14 @@ pub enum Command {
     Logs(logs::Args),
     /// Say what happened in a run, in one screen
     Summary(summary::Args),
+    /// List the runs of all streams, newest first
+    Runs(across::RunsArgs),
+    /// Find where something was said, in any run
+    Search(across::SearchArgs),
+    /// Add up tokens and cost by day, model, agent, repository or label
+    Usage(across::UsageArgs),
+    /// Say what goes wrong most, across runs
+    Failures(across::FailuresArgs),
     /// List the streams
     Ls(ls::Args),
     /// Run a command for an agent, and print its output or a digest that fits
@@ -91,6 +100,10 @@ impl Command {
             Self::Event(args) => args.execute(context),
             Self::Logs(args) => args.execute(context),
             Self::Summary(args) => args.execute(context),
+            Self::Runs(args) => args.execute(context),
+            Self::Search(args) => args.execute(context),
+            Self::Usage(args) => args.execute(context),
+            Self::Failures(args) => args.execute(context),
             Self::Ls(args) => args.execute(context),
             Self::Exec(args) => args.execute(context),
             Self::Shim(args) => args.execute(context),

@@ -88,6 +88,7 @@ impl Args {
             store: store.clone(),
             rules: rules.clone(),
             prices: context.config.prices.clone(),
+            catalog_dir: self.store.catalog_dir(context),
             writer: self.stream.writer_options(Role::Guest, &context.config),
             audit_limits: Limits {
                 max_size: config.audit_max_size.unwrap_or(Limits::default().max_size),

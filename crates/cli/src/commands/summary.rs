@@ -18,6 +18,10 @@ pub struct Args {
     #[arg(value_name = "STREAM")]
     name: Option<StreamName>,
 
+    /// Tell of the run that holds the record with this sequence number [default: the stream's last run]
+    #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
+    at: Option<u64>,
+
     /// Print no more than this [default: 8KiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_budget)]
     budget: Option<usize>,
@@ -34,7 +38,7 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let streams = self.server.streams(context)?;
         let name = self.name.map_or_else(|| self.server.default_stream(context), Ok)?;
-        let summary = streams.summary(&name, None)?;
+        let summary = streams.summary(&name, self.at, None)?;
         let budget = self.budget.unwrap_or(DEFAULT_SUMMARY_BYTES);
         let output = if self.json {
             summary.to_json(budget)

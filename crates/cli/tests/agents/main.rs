@@ -21,6 +21,7 @@ macro_rules! for_each_agent {
     };
 }
 
+mod across;
 mod conversation;
 mod diagnosis;
 mod git;

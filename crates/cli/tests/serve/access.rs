@@ -20,13 +20,17 @@ fn names(client: &HttpClient) -> Vec<String> {
         .collect()
 }
 
-const ROUTES: [(&str, &str, &str); 12] = [
+const ROUTES: [(&str, &str, &str); 16] = [
     ("GET", "/v1/streams", "read"),
     ("GET", "/v1/streams/s", "read"),
     ("GET", "/v1/streams/s/records", "read"),
     ("GET", "/v1/streams/s/watch", "read"),
     ("GET", "/v1/streams/s/export", "read"),
     ("GET", "/v1/streams/s/summary", "read"),
+    ("GET", "/v1/runs", "read"),
+    ("GET", "/v1/search?q=word", "read"),
+    ("GET", "/v1/usage", "read"),
+    ("GET", "/v1/failures", "read"),
     ("POST", "/v1/streams/s/records", "write"),
     ("PATCH", "/v1/streams/s", "write"),
     ("DELETE", "/v1/streams/s", "admin"),

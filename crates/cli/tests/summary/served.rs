@@ -82,16 +82,21 @@ fn it_is_the_same_on_either_side_and_on_record() {
 }
 
 #[test]
-fn without_the_content_scope_nothing_is_drawn_from_content() {
+fn without_the_content_scope_only_figures_are_drawn_from_content() {
     let server = served_run();
     let answer = get(&server.token(&["reader", "--scope", "read"]), ROUTE, 200);
     let whole = get(&server, ROUTE, 200);
-    for private in ["the prompt", "Mended", "parse.rs", "tokens", "cost"] {
+    for private in ["the prompt", "Mended", "parse.rs"] {
         assert!(whole.contains(private) && !answer.contains(private), "{private}");
     }
     assert!(["cargo", "Exit code", SESSION].iter().all(|private| !answer.contains(private)));
     let keys = ["outcome", "tool_calls", "withheld", "partial_reasons"];
-    assert_eq!(pick(&parsed(&answer), &keys), json!(["succeeded", 2, 9, ["withheld"]]));
+    assert_eq!(
+        pick(&parsed(&answer), &keys),
+        json!(["succeeded", parsed(&whole)["tool_calls"], 9, ["withheld"]])
+    );
+    let figures = ["agent", "input_tokens", "cost_usd", "models", "failed_tool_calls"];
+    assert_eq!(pick(&parsed(&answer), &figures), pick(&parsed(&whole), &figures));
     assert_eq!(parsed(&answer)["errors"][0]["text"], "error: in the open");
 }
 

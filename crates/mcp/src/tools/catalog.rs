@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 use tailspool_common::clip;
 
 pub(super) const MAX_CONTEXT_LINES: u64 = 100;
+const CURSOR: &str = "Go on from where an earlier answer ended";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(prefix = "tailspool_", serialize_all = "lowercase")]
@@ -12,6 +13,9 @@ pub enum Tool {
     Read,
     Search,
     Summary,
+    Runs,
+    Failures,
+    Usage,
 }
 
 impl Tool {
@@ -19,12 +23,15 @@ impl Tool {
         self.into()
     }
 
-    /// `subject` says what a stream is to this model.
-    pub(super) fn definition(self, subject: &str) -> Value {
-        let text = |description: &str| json!({"type": "string", "description": description});
-        let count = |description: &str| json!({"type": "integer", "minimum": 0, "description": description});
-        let (stream, cursor) =
-            (text("The stream's name"), text("Go on from where an earlier answer ended"));
+    /// A proxy's tools reach only the results that it has kept.
+    pub(super) fn definition(self, is_proxy: bool) -> Value {
+        let subject = if is_proxy {
+            "the stream that keeps a result of this server which was too large to show"
+        } else {
+            "a recorded stream"
+        };
+        let (stream, cursor) = (text("The stream's name"), text(CURSOR));
+        let pattern = text("A regular expression; start it with (?i) to ignore case");
         let (description, properties, required) = match self {
             Self::List => (
                 "List the recorded streams (the output of agents, commands and tools) by name, \
@@ -49,25 +56,59 @@ impl Tool {
                 }),
                 &["stream"][..],
             ),
-            Self::Search => (
+            Self::Search if is_proxy => (
                 format!(
                     "Search {subject} for lines that match a regular expression. Each comes with \
                      its record number, which tailspool_read takes as `from`."
                 ),
                 json!({
                     "stream": stream,
-                    "pattern": text("A regular expression; start it with (?i) to ignore case"),
+                    "pattern": pattern,
                     "context": count("Lines to show on each side of a match (0; at most 100)"),
                     "cursor": cursor,
                 }),
                 &["stream", "pattern"][..],
             ),
+            Self::Search => (
+                "Find where something was said. With `text`, it searches every recorded run, tool \
+                 output included, and gives excerpts under their runs and outcomes, newest first: \
+                 use it to learn whether an error has been seen before. With only `stream` and \
+                 `pattern`, it gives that stream's matching lines in order."
+                    .to_owned(),
+                with_run_filters(json!({
+                    "text": text("Whole words in this order, in any case"),
+                    "pattern": pattern,
+                    "context": count("In one stream, lines to show on each side of a match (0; at most 100)"),
+                })),
+                &[][..],
+            ),
+            Self::Runs => (
+                "List the recorded runs of agents and commands, newest first: when, outcome and \
+                 cause, agent, duration, cost and what was asked."
+                    .to_owned(),
+                with_run_filters(json!({})),
+                &[][..],
+            ),
+            Self::Failures => (
+                "Say what goes wrong most across the recorded runs: causes, errors and failing \
+                 tools, in groups, each with when it was first and last seen."
+                    .to_owned(),
+                with_run_filters(json!({})),
+                &[][..],
+            ),
+            Self::Usage => (
+                "Add up the tokens and cost of the recorded runs.".to_owned(),
+                with_run_filters(json!({
+                    "by": text("hour, day (the default), week, model, agent, repo or label:NAME; several with commas"),
+                })),
+                &[][..],
+            ),
             Self::Summary => (
-                "Say what happened in a stream's last run: outcome, attempts, errors, tool calls, \
+                "Say what happened in one run of a stream: outcome, attempts, errors, tool calls, \
                  edited files, tokens and the last message. Each item has a record number, which \
                  tailspool_read takes as `from`."
                     .to_owned(),
-                json!({"stream": stream}),
+                json!({"stream": stream, "at": count("The run that holds this record (the last run)")}),
                 &["stream"][..],
             ),
         };
@@ -80,17 +121,47 @@ impl Tool {
     }
 }
 
+fn text(description: &str) -> Value {
+    json!({"type": "string", "description": description})
+}
+
+fn count(description: &str) -> Value {
+    json!({"type": "integer", "minimum": 0, "description": description})
+}
+
+fn with_run_filters(mut properties: Value) -> Value {
+    let filters = [
+        ("stream", text("Only this stream, or a glob of streams with * and ?")),
+        ("since", text("A time, or a duration ago such as 7d")),
+        ("until", text("The same, as an end")),
+        ("label", text("KEY=VALUE")),
+        ("agent", text("Only this agent's runs")),
+        ("failed", json!({"type": "boolean", "description": "Only runs that ended badly"})),
+        ("outcome", text("Only this outcome, such as succeeded or running")),
+        ("file", text("Only runs that changed this file")),
+        ("model", text("Only runs that used this model")),
+        ("repo", text("Only runs in this repository")),
+        ("failure", text("Only runs of this group of tailspool_failures")),
+        ("limit", count("The most items to give")),
+        ("cursor", text(CURSOR)),
+    ];
+    for (name, schema) in filters {
+        properties[name] = schema;
+    }
+    properties
+}
+
 /// A call's arguments. Models write `null` or `""` for one that they mean to leave out, and
 /// numbers as strings.
 pub(super) struct Arguments(Map<String, Value>);
 
 impl Arguments {
-    pub fn parse(tool: Tool, json: Option<&str>) -> Result<Self, String> {
+    pub fn parse(tool: Tool, is_proxy: bool, json: Option<&str>) -> Result<Self, String> {
         let given: Option<Map<_, _>> = serde_json::from_str(json.unwrap_or("null"))
             .map_err(|_| "The arguments must be a JSON object.")?;
         let mut given = given.unwrap_or_default();
         given.retain(|_, value| !value.is_null() && value != "");
-        let definition = tool.definition("");
+        let definition = tool.definition(is_proxy);
         let known = definition["inputSchema"]["properties"].as_object().into_iter().flatten();
         let known: Vec<_> = known.map(|(name, _)| name.as_str()).collect();
         if let Some(name) = given.keys().find(|name| !known.contains(&name.as_str())) {
@@ -103,6 +174,33 @@ impl Arguments {
     pub fn text(&self, name: &str) -> Result<Option<&str>, String> {
         let value = self.0.get(name);
         value.map(|value| value.as_str().ok_or(format!("`{name}` must be a string."))).transpose()
+    }
+
+    /// Whether a search is about more than a pattern in one stream.
+    pub fn is_across_runs(&self) -> bool {
+        let is_for_one =
+            |name: &str| ["stream", "pattern", "context", "cursor", "limit"].contains(&name);
+        self.0.get("stream").and_then(Value::as_str).is_none_or(|it| it.contains(['*', '?']))
+            || self.0.iter().any(|(name, value)| !is_for_one(name) && value != false)
+    }
+
+    /// Of a string, or of the list of strings that a model writes in its place.
+    pub fn list(&self, name: &str) -> Result<Vec<String>, String> {
+        let values = match self.0.get(name) {
+            Some(Value::Array(values)) => &values[..],
+            value => value.map_or(&[][..], std::slice::from_ref),
+        };
+        let texts = values.iter().map(|value| value.as_str().map(str::to_owned));
+        texts.collect::<Option<_>>().ok_or(format!("`{name}` must be a string."))
+    }
+
+    pub fn parsed<T>(
+        &self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Vec<T>, String> {
+        let parse = |text: String| parse(&text).map_err(|why| format!("`{name}`: {why}."));
+        self.list(name)?.into_iter().map(parse).collect()
     }
 
     pub fn required(&self, name: &str) -> Result<&str, String> {

@@ -1,6 +1,7 @@
-//! The list, read, search and summary tools. Every answer fits the budget as serialized, comes within a
+//! The tools, and those of them that are about one stream. Every answer fits the budget as serialized, comes within a
 //! bounded time, and says how to go on.
 
+mod across;
 mod catalog;
 mod excerpts;
 mod fill;
@@ -56,16 +57,20 @@ impl Tools {
     fn offered(&self) -> &'static [Tool] {
         match self.server {
             Some(_) => &[Tool::Read, Tool::Search],
-            None => &[Tool::List, Tool::Read, Tool::Search, Tool::Summary],
+            None => &[
+                Tool::List,
+                Tool::Read,
+                Tool::Search,
+                Tool::Summary,
+                Tool::Runs,
+                Tool::Failures,
+                Tool::Usage,
+            ],
         }
     }
 
     pub fn definitions(&self) -> Vec<Value> {
-        let subject = match self.server {
-            Some(_) => "the stream that keeps a result of this server which was too large to show",
-            None => "a recorded stream",
-        };
-        self.offered().iter().map(|tool| tool.definition(subject)).collect()
+        self.offered().iter().map(|tool| tool.definition(self.server.is_some())).collect()
     }
 
     pub fn named(&self, name: &str) -> Option<Tool> {
@@ -95,12 +100,19 @@ impl Tools {
 
     fn call(&self, tool: Tool, request: &Message<'_>) -> Value {
         let era = request.era();
-        let arguments = Arguments::parse(tool, request.params.get("arguments"));
+        let arguments =
+            Arguments::parse(tool, self.server.is_some(), request.params.get("arguments"));
         let answer = arguments.and_then(|arguments| match tool {
             Tool::List => self.list(&arguments, era),
             Tool::Read => self.read(&arguments, era),
+            Tool::Search if self.server.is_none() && arguments.is_across_runs() => {
+                self.search_runs(&arguments, era)
+            }
             Tool::Search => self.search(&arguments, era),
             Tool::Summary => self.summary(&arguments, era),
+            Tool::Runs => self.runs(&arguments, era),
+            Tool::Failures => self.failures(&arguments, era),
+            Tool::Usage => self.usage(&arguments, era),
         });
         answer.unwrap_or_else(|reason| page::refusal(era, self.budget, &reason))
     }
@@ -140,14 +152,7 @@ impl Tools {
     }
 
     fn search(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
-        let pattern = arguments.required("pattern")?;
-        if pattern.len() > MAX_PATTERN_BYTES {
-            return Err(format!(
-                "`pattern` may take {MAX_PATTERN_BYTES} bytes; search for a part."
-            ));
-        }
-        let pattern = Pattern::within(pattern, false, MAX_COMPILED_PATTERN_BYTES);
-        let pattern = pattern.map_err(|error| error.to_string())?;
+        let pattern = compile(arguments.required("pattern")?)?;
         let context = arguments.count("context")?.unwrap_or(0).min(MAX_CONTEXT_LINES) as usize;
         let filter = Filter { pattern: Some(pattern), context, ..Filter::default() };
         self.page(arguments, era, &Range::default(), &filter)
@@ -155,7 +160,8 @@ impl Tools {
 
     fn summary(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
         let name = self.stream_name(arguments)?;
-        let summary = self.streams.summary(&name, Some(Instant::now() + self.timeout));
+        let at = arguments.count("at")?.filter(|&seq| seq > 0);
+        let summary = self.streams.summary(&name, at, Some(Instant::now() + self.timeout));
         let summary = summary.map_err(|error| self.explain(&error))?;
         let note = "[To read on from #N, call tailspool_read with from=N.]".into();
         let ending = Ending { note, cursor: None };
@@ -254,6 +260,7 @@ impl Tools {
             Error::Removed { message, .. } if self.server.is_none() => format!("{message}."),
             _ if error.is_not_found() => self.no_such_stream(),
             Error::BadCursor(_) => BAD_CURSOR.into(),
+            Error::BadParameter(_) | Error::BadPattern { .. } => format!("{error}."),
             _ => format!("The store cannot be read: {error}"),
         }
     }
@@ -269,6 +276,13 @@ impl Tools {
             }
         }
     }
+}
+
+fn compile(pattern: &str) -> Result<Pattern, Refusal> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(format!("`pattern` may take {MAX_PATTERN_BYTES} bytes; search for a part."));
+    }
+    Pattern::within(pattern, false, MAX_COMPILED_PATTERN_BYTES).map_err(|error| error.to_string())
 }
 
 /// Where reading stands, for the note that ends a page.

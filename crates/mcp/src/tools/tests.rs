@@ -28,7 +28,8 @@ fn a_summary_that_runs_out_of_time_still_has_the_end_and_says_so() {
     source.write(format!("{hay}error: midway\n{hay}error: at last\n").as_bytes());
     drop(source);
     recorder.finish();
-    let summary = LocalStreams::new(store).summary(&"s".parse().unwrap(), Some(Instant::now()));
+    let summary =
+        LocalStreams::new(store).summary(&"s".parse().unwrap(), None, Some(Instant::now()));
     let summary = summary.unwrap();
     assert_eq!(summary.partial_reasons, ["out_of_time"]);
     assert_eq!(Vec::from_iter(summary.errors.iter().map(|error| error.seq)), [2002]);

@@ -48,6 +48,17 @@ impl Merge {
         Self { inputs: inputs.collect(), active: VecDeque::new() }
     }
 
+    /// Adds streams that have appeared since, all of whose records are new. Known ones are passed over.
+    pub fn add_new(&mut self, names: Vec<StreamName>) {
+        if names.is_empty() {
+            return;
+        }
+        let mut seen = BTreeSet::from_iter(self.inputs.iter().map(|input| input.name.clone()));
+        for name in names.into_iter().filter(|name| seen.insert(name.clone())) {
+            self.inputs.push(MergeInput { name, reader: None, is_active: false, is_missing: true });
+        }
+    }
+
     pub fn stream_count(&self) -> usize {
         self.inputs.len()
     }

@@ -3,6 +3,7 @@
 //! On a stop it takes no more connections, ends watches and waits, lets other requests finish for
 //! a bounded time, and closes what it wrote to.
 
+mod across;
 mod body;
 mod connection;
 mod console;
@@ -144,6 +145,10 @@ fn router(service: &Arc<Service>) -> Router {
         .route("/v1/streams/{name}/export", get(records::export))
         .route("/v1/streams/{name}/summary", get(summary::summary))
         .route("/v1/streams/{name}/histogram", get(histogram::histogram))
+        .route("/v1/runs", get(across::runs))
+        .route("/v1/search", get(across::search))
+        .route("/v1/usage", get(across::usage))
+        .route("/v1/failures", get(across::failures))
         .route("/v1/logs", post(otlp::export))
         .route("/v1/tokens", get(tokens::list).post(tokens::mint))
         .route("/v1/tokens/{name}", delete(tokens::revoke))

@@ -6,12 +6,13 @@
 
 use std::collections::HashMap;
 
+use tailspool_catalog::{Coverage, Run};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi, ToSchema};
 
 use super::respond::{Json, PROBLEM_JSON, ProblemJson};
-use super::{histogram, operations, otlp, records, streams, summary, tokens, watch};
+use super::{across, histogram, operations, otlp, records, streams, summary, tokens, watch};
 use crate::access::TokenRequest;
 
 const PROBLEMS: [(&str, &str); 10] = [
@@ -35,6 +36,7 @@ const PROBLEMS: [(&str, &str); 10] = [
         streams::list, streams::status, streams::report, streams::delete, streams::delivery,
         records::page, records::append, records::export, watch::watch, summary::summary,
         histogram::histogram,
+        across::runs, across::search, across::usage, across::failures,
         tokens::list, tokens::mint, tokens::revoke,
         otlp::export,
         operations::health, operations::readiness, operations::metrics,
@@ -159,6 +161,45 @@ pub(super) struct Page {
     #[schema(nullable = false)]
     older: Option<String>,
     state: StreamState,
+}
+
+#[derive(ToSchema)]
+pub(super) struct SearchPage {
+    matches: Vec<Match>,
+    /// Those that hold the matches.
+    runs: Vec<Run>,
+    /// Left out on the last page.
+    #[schema(nullable = false)]
+    cursor: Option<String>,
+    coverage: Coverage,
+}
+
+/// The part of a line in which a match starts, or an event. One that is too large for a page is cut, and
+/// `partial`.
+#[derive(ToSchema, serde::Serialize)]
+struct Match {
+    #[serde(flatten)]
+    #[schema(value_type = Record)]
+    record: (),
+    stream: String,
+    excerpt: Excerpt,
+    /// Of a match in a kept tool result, the run that made it.
+    #[schema(nullable = false)]
+    run: Option<RunOfResult>,
+}
+
+#[derive(ToSchema, serde::Serialize)]
+struct RunOfResult {
+    stream: String,
+    first_seq: u64,
+}
+
+/// The text around a match, as people see it.
+#[derive(ToSchema, serde::Serialize)]
+struct Excerpt {
+    before: String,
+    r#match: String,
+    after: String,
 }
 
 #[derive(ToSchema)]

@@ -22,6 +22,8 @@ const MAX_COMPILED_PATTERN_BYTES: usize = 2 << 20;
 /// OpenAPI's integers are signed.
 pub(super) const MAX_NUMBER: u64 = i64::MAX as u64;
 const MAX_SOURCES: usize = 64;
+/// Of any other parameter that may repeat.
+const MAX_VALUES: usize = 64;
 
 pub(super) struct Query(Vec<(String, String)>);
 
@@ -40,6 +42,25 @@ impl Query {
 
     pub fn all(&mut self, name: &str) -> Vec<String> {
         self.0.extract_if(.., |(key, _)| key == name).map(|(_, value)| value).collect()
+    }
+
+    pub fn list<T, E: Display>(
+        &mut self,
+        name: &str,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<Vec<T>> {
+        let texts = self.all(name);
+        if texts.len() > MAX_VALUES {
+            return Err(wrong(name, format_args!("give at most {MAX_VALUES}")));
+        }
+        texts.iter().map(|text| parse(text).map_err(|error| wrong(name, error))).collect()
+    }
+
+    /// All that has not been taken, as a text that does not depend on the parameters' order.
+    pub fn written(&self) -> String {
+        let mut pairs = Vec::from_iter(&self.0);
+        pairs.sort_by_key(|&(name, _)| name);
+        json!(pairs).to_string()
     }
 
     pub fn text(&mut self, name: &str) -> Result<Option<String>> {
@@ -212,11 +233,16 @@ impl FilterQuery {
 
 /// Compiles a `grep`, so it is not for an async thread.
 pub(super) fn pattern(grep: &str) -> Result<Pattern> {
-    if grep.len() > MAX_PATTERN_BYTES {
+    named_pattern("grep", grep)
+}
+
+/// The same for a parameter of any name.
+pub(super) fn named_pattern(name: &str, regex: &str) -> Result<Pattern> {
+    if regex.len() > MAX_PATTERN_BYTES {
         let why = format!("a pattern may take {MAX_PATTERN_BYTES} bytes; search for a part");
-        return Err(wrong("grep", why));
+        return Err(wrong(name, why));
     }
-    Pattern::within(grep, false, MAX_COMPILED_PATTERN_BYTES).map_err(|why| wrong("grep", why))
+    Pattern::within(regex, false, MAX_COMPILED_PATTERN_BYTES).map_err(|why| wrong(name, why))
 }
 
 #[derive(Clone, Copy, Default, IntoParams)]

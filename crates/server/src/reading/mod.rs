@@ -1,5 +1,6 @@
 //! Pages of a stream for one caller: checked, audited, withheld and bounded.
 
+mod across;
 mod console;
 mod feeds;
 mod follower;
@@ -19,6 +20,7 @@ use tailspool_query::{
 };
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::across::Question;
 pub(crate) use self::feeds::Feeds;
 pub(crate) use self::follower::Follower;
 pub(crate) use self::listing::Listing;
@@ -112,7 +114,7 @@ impl Caller {
     /// The stream that may be read, once the view is on record.
     pub fn view(&self, name: &StreamName) -> Result<View> {
         let view = self.unaudited_view(name)?;
-        self.service.audit_view(&self.grant, name)?;
+        self.service.audit_views(&self.grant, std::slice::from_ref(name))?;
         Ok(view)
     }
 
@@ -161,12 +163,12 @@ impl Caller {
         reading.page(&|| Box::new(reader()), direction)
     }
 
-    pub fn summary(&self, name: &StreamName) -> Result<Summary> {
+    pub fn summary(&self, name: &StreamName, at: Option<u64>) -> Result<Summary> {
         let View { identity, withhold } = self.view(name)?;
         let open = &|| open_pinned(self.service.store(), name, identity);
         let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
         let prices = &self.service.settings.prices;
-        Ok(Summarizing { open, name, prices, withhold, deadline, at: None }.read()?)
+        Ok(Summarizing { open, name, prices, withhold, at, deadline }.read()?)
     }
 
     /// What is withheld is decided here, whatever `query` says.

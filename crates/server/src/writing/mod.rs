@@ -141,7 +141,9 @@ impl Caller {
         }
         self.service.audit("delete", &self.grant, Some(name), &[])?;
         *slot = None;
-        Ok(self.service.store().remove(name, force)?)
+        self.service.store().remove(name, force)?;
+        self.service.note_removal();
+        Ok(())
     }
 
     /// Does `work` on the stream, which is made if need be and gains `labels`.

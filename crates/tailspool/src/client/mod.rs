@@ -1,5 +1,6 @@
 //! The client: it checks arguments, and turns what [`Streams`] answers into the public types.
 
+mod across;
 mod item;
 mod new_record;
 mod query;
@@ -17,6 +18,7 @@ use tailspool_journal::FileStore;
 use tailspool_mask::Rules;
 use tailspool_streams::{AppendRequest, LocalStreams, ProducerBatch, Streams};
 
+pub use self::across::*;
 pub use self::item::{Gap, GapReason, Item, Level, Record};
 pub use self::new_record::{Appended, NewRecord};
 pub use self::query::Query;
@@ -54,7 +56,8 @@ impl Client {
     pub fn local_with(dir: impl Into<PathBuf>, masking: Masking) -> Self {
         let dir = dir.into();
         let store = Arc::new(FileStore::new(std::path::absolute(&dir).unwrap_or(dir)));
-        Self::new(Arc::new(LocalStreams::new(store)), masking, LONGEST_WAIT)
+        let streams = LocalStreams::of_directory(store, Default::default());
+        Self::new(Arc::new(streams), masking, LONGEST_WAIT)
     }
 
     /// All streams, in order of name.
@@ -62,7 +65,7 @@ impl Client {
     /// # Errors
     /// If the store cannot be read.
     pub fn list(&self) -> Result<Vec<Stream>> {
-        self.streams.statuses(&[]).map_err(Error::query)?.into_iter().map(Stream::of).collect()
+        self.streams.statuses(&[], &[]).map_err(Error::query)?.into_iter().map(Stream::of).collect()
     }
 
     /// One stream.

@@ -1,15 +1,16 @@
 //! `tailspool logs`: read to the end, and to follow, wait and do the same again.
 
 mod cursor_file;
+mod matching;
 mod sink;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ColorChoice;
-use tailspool_common::units::parse_size;
+use tailspool_common::units::{parse_pair, parse_size};
 use tailspool_journal::StreamName;
 use tailspool_query::cursor::is_past_removal;
 use tailspool_query::{Error, Follower, Lookback, Merge, Range};
@@ -17,8 +18,11 @@ use tailspool_report::{Format, Screen};
 use tailspool_streams::{Following, ReadOptions, Selection, Streams};
 
 use self::cursor_file::CursorFile;
+use self::matching::Matching;
 use self::sink::{Sink, opener};
+use crate::choosing::{Choice, NameOrGlob};
 use crate::context::Context;
+use crate::exit::success_if;
 use crate::output::{Stdout, notice};
 use crate::remote::ServerArgs;
 use crate::replace::Durable;
@@ -31,9 +35,14 @@ const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The streams to read; several are merged by time [default: the last run]
+    /// The streams to read: names, or globs such as 'ci-*'. Several are merged by time [default: the
+    /// last run]
     #[arg(value_name = "STREAM")]
-    names: Vec<StreamName>,
+    patterns: Vec<NameOrGlob>,
+
+    /// Only streams with this label; may repeat
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
+    labels: Vec<(String, String)>,
 
     /// Go on printing what is recorded
     #[arg(short, long, conflicts_with = "previous")]
@@ -91,14 +100,13 @@ struct OutputArgs {
 
 impl OutputArgs {
     fn format(&self) -> Format {
-        let variable = |name| std::env::var_os(name).unwrap_or_default();
         let screen = match self.color {
             ColorChoice::Auto if self.conversation && !Stdout::is_terminal() => {
                 Some(Screen { colour: false })
             }
-            ColorChoice::Auto => Stdout::is_terminal().then(|| Screen {
-                colour: variable("NO_COLOR").is_empty() && variable("TERM") != "dumb",
-            }),
+            ColorChoice::Auto => {
+                Stdout::is_terminal().then(|| Screen { colour: Stdout::takes_colour() })
+            }
             choice => Some(Screen { colour: choice == ColorChoice::Always }),
         };
         match self {
@@ -112,23 +120,36 @@ impl OutputArgs {
 impl Args {
     pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
         let streams = self.server.streams(context)?;
-        if self.names.is_empty() {
-            self.names.push(self.server.default_stream(context)?);
-        }
         let filter = &self.selection.filter()?;
+        if self.patterns.is_empty() && self.labels.is_empty() {
+            let name = self.server.default_stream(context)?;
+            if filter.pattern.is_some() {
+                notice(format_args!(
+                    "searching {name}, the last run; `tailspool search` searches all"
+                ));
+            }
+            self.patterns.push(NameOrGlob::Name(name));
+        }
+        let follow = self.follow || self.until_exit;
+        let choice = Choice { patterns: &self.patterns, labels: &self.labels };
+        let mut matching = (!choice.is_by_name()).then(|| Matching::new(&choice, &*streams));
+        let mut merge = match &mut matching {
+            Some(matching) => Merge::new(matching.names()?),
+            None => Merge::new(choice.names().cloned()),
+        };
+        match merge.stream_count() {
+            0 if follow => notice(format_args!("{} now; waiting for one", choice.no_match())),
+            0 => bail!("{}; `tailspool ls` lists them", choice.no_match()),
+            _ => {}
+        }
+        // The output of a glob has one form, however many streams it matches.
+        let is_merged = merge.stream_count() > 1 || matching.is_some();
         let mut cursors = self.cursor_file.map(CursorFile::load).transpose()?;
         let stop_at = filter.until.filter(|_| cursors.is_some());
         let range = Range { stop_at, ..self.selection.range() };
-        let mut merge = Merge::new(self.names);
-        let is_merged = merge.stream_count() > 1;
 
-        let follow = self.follow || self.until_exit;
         let follower = &Follower::default();
-        let options = ReadOptions {
-            deadline: None,
-            following: follow.then_some(Following { follower, notice: |text| notice(text) }),
-            merged_with: merge.stream_count() - 1,
-        };
+        let following = follow.then_some(Following { follower, notice: |text| notice(text) });
         let on_missing = |name: &StreamName| match removal_of(&*streams, name) {
             Some(removal) => notice(format_args!("{removal}; waiting for it to be made again")),
             None => notice(format_args!("there is no stream named {name} now; waiting for it")),
@@ -148,6 +169,11 @@ impl Args {
         let mut has_waited = false;
         while !(has_waited && Stdout::has_closed()) {
             let past_until = filter.until.is_some_and(|until| until <= tailspool_journal::now());
+            if let Some(matching) = matching.as_mut().filter(|_| has_waited) {
+                merge.add_new(matching.names_if_due()?);
+            }
+            let merged_with = merge.stream_count().saturating_sub(1).max(is_merged.into());
+            let options = ReadOptions { deadline: None, following, merged_with };
             let open = |name: &StreamName, was_missing: bool| {
                 let cursor = cursors.as_ref().and_then(|cursors| cursors.get(name));
                 let mut range =
@@ -169,7 +195,7 @@ impl Args {
                 || sink.is_full
                 || printed.is_err()
                 || past_until && !merge.readers().any(|(_, reader)| reader.is_paused())
-                || self.until_exit && merge.have_all_exited()
+                || self.until_exit && merge.stream_count() > 0 && merge.have_all_exited()
                 || self.strict && sink.saw_gap && !self.until_exit
                 || stopped();
 
@@ -182,7 +208,8 @@ impl Args {
             if is_last {
                 break;
             }
-            follower.wait(if signals.is_some() { SIGNAL_POLL_INTERVAL } else { Duration::MAX });
+            let timeout = if signals.is_some() { SIGNAL_POLL_INTERVAL } else { Duration::MAX };
+            follower.wait(matching.as_ref().map_or(timeout, |it| it.time_left().min(timeout)));
             has_waited = true;
         }
 
@@ -199,7 +226,10 @@ impl Args {
             notice(format_args!("stopped at --max-bytes; {next_step} to read on"));
         }
         signals.iter().for_each(StopSignals::die_if_caught);
-        Ok(ExitCode::from(if self.strict && sink.saw_gap { EXIT_AFTER_GAP } else { 0 }))
+        if self.strict && sink.saw_gap {
+            return Ok(EXIT_AFTER_GAP.into());
+        }
+        Ok(success_if(!matching.is_some_and(|matching| matching.has_failed())))
     }
 }
 

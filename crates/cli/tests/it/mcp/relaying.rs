@@ -101,7 +101,15 @@ fn our_own_server_can_be_guarded() {
     let list = client.ask("tools/list", json!({}));
     assert_eq!(
         names(&list["result"]),
-        ["tailspool_list", "tailspool_summary", "tailspool_read", "tailspool_search"]
+        [
+            "tailspool_list",
+            "tailspool_summary",
+            "tailspool_runs",
+            "tailspool_failures",
+            "tailspool_usage",
+            "tailspool_read",
+            "tailspool_search"
+        ]
     );
     assert!(
         text_of(&client.call("tailspool_read", json!({"stream": "inner"}))).starts_with("hello\n")
