@@ -37,10 +37,17 @@ def plain(value):
         return value.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     if isinstance(value, bytes):
         return b64encode(value).decode()
-    fields = dataclasses.asdict(value)
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, tailspool.Match):
+        excerpt = dict(zip(("before", "match", "after"), value.excerpt, strict=True))
+        return plain(value.record) | {"stream": value.stream, "excerpt": excerpt}
+    if isinstance(value, tailspool.UsageRow):
+        return fields | value.keys
+    if isinstance(value, tailspool.Run):
+        return fields | {"prompt": value.prompt and {"text": value.prompt}}
     if isinstance(value, tailspool.Record):
         return fields | {"kind": "event" if value.reason else "line", "bytes": value.raw}
-    return fields | {"kind": type(value).__name__.lower()}
+    return {"kind": type(value).__name__.lower()} | fields
 
 
 class Driver:
@@ -62,6 +69,15 @@ class Driver:
         pages = [page async for page in pages] if IS_ASYNC else list(pages)
         items = [item for page in pages for item in page.items]
         return {"items": items, "pages": len(pages), "cursor": pages[-1].cursor}
+
+    async def summary(self, call):
+        return await done(self.client.summary(call["stream"], at=call.get("at")))
+
+    async def ask(self, call):
+        text = [call["text"]] if "text" in call else []
+        pages = getattr(self.client, call["question"] + "_pages")(*text, **query(call))
+        pages = [page async for page in pages] if IS_ASYNC else list(pages)
+        return {"pages": pages, "cursor": pages[0].cursor}
 
     async def append(self, call):
         numbered = {key: call[key] for key in ("producer", "batch") if key in call}

@@ -73,7 +73,14 @@
  * @property {number} unread_streams There was no time to read them. Asking again goes on with them.
  */
 
-/** @typedef {LogRecord & {stream: string, excerpt: {before: string, match: string, after: string}}} Match */
+/**
+ * @typedef {object} Found
+ * @property {string} stream
+ * @property {{before: string, match: string, after: string}} excerpt As people see the text.
+ * @property {{stream: string, first_seq: number}} [run] Of a match in a kept tool result, the run that made it.
+ */
+
+/** @typedef {LogRecord & Found} Match */
 
 /** @typedef {Spent & {runs: number} & {[key in UsageKey]?: string | null}} UsageRow */
 

@@ -18,6 +18,12 @@ const calls = {
     for await (const page of client.pages(stream, query)) pages.push(page);
     return { items: pages.flatMap((page) => page.items), pages: pages.length, cursor: pages.at(-1).cursor };
   },
+  summary: ({ stream, at }) => client.summary(stream, { at }),
+  async ask({ question, text, query }) {
+    const pages = [];
+    for await (const page of client[`${question}Pages`](...(text === undefined ? [] : [text]), query)) pages.push(page);
+    return { pages, cursor: pages[0].cursor };
+  },
   append({ stream, records, producer, batch }) {
     const convert = ({ bytes, ...rest }) => (bytes ? { ...rest, text: decoded(bytes) } : rest);
     return client.append(stream, records.map(convert), { producer, batch });

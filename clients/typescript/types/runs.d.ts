@@ -110,14 +110,25 @@ export type Coverage = {
      */
     unread_streams: number;
 };
-export type Match = LogRecord & {
+export type Found = {
     stream: string;
+    /**
+     * As people see the text.
+     */
     excerpt: {
         before: string;
         match: string;
         after: string;
     };
+    /**
+     * Of a match in a kept tool result, the run that made it.
+     */
+    run?: {
+        stream: string;
+        first_seq: number;
+    };
 };
+export type Match = LogRecord & Found;
 export type UsageRow = Spent & {
     runs: number;
 } & {
@@ -223,7 +234,13 @@ export type FailuresPage = Answer & {
  * @property {number} unreadable_streams
  * @property {number} unread_streams There was no time to read them. Asking again goes on with them.
  */
-/** @typedef {LogRecord & {stream: string, excerpt: {before: string, match: string, after: string}}} Match */
+/**
+ * @typedef {object} Found
+ * @property {string} stream
+ * @property {{before: string, match: string, after: string}} excerpt As people see the text.
+ * @property {{stream: string, first_seq: number}} [run] Of a match in a kept tool result, the run that made it.
+ */
+/** @typedef {LogRecord & Found} Match */
 /** @typedef {Spent & {runs: number} & {[key in UsageKey]?: string | null}} UsageRow */
 /**
  * @typedef {object} FailureGroup Failures that are alike.

@@ -95,7 +95,7 @@ class Events:
 
 
 def page(it: Any) -> Page:
-    items = [_item(record) for record in it["records"]]
+    items = [_item(item) for item in it["records"]]
     return Page(items=items, cursor=it["cursor"], more=it["more"], older=it.get("older"), state=it["state"])
 
 
@@ -110,6 +110,10 @@ def _item(it: Any) -> Item:
             seq=it.get("seq"),
             time=datetime.fromisoformat(it["time"]) if "time" in it else None,
         )
+    return record(it)
+
+
+def record(it: Any) -> Record:
     return Record(
         seq=it["seq"],
         time=datetime.fromisoformat(it["time"]),
@@ -140,6 +144,10 @@ def stream(it: Any) -> Stream:
         updated=datetime.fromisoformat(it["updated"]),
         labels=it["labels"],
     )
+
+
+def summary(it: Any) -> dict[str, Any]:
+    return {**it, "last_seq": int(it["last_seq"])}
 
 
 def listing(it: Any) -> tuple[list[Stream], str | None]:

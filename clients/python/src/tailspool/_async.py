@@ -7,9 +7,11 @@ from typing import Any, Self, TypeVar, Unpack
 
 import httpx
 
-from . import _answers, _requests
+from . import _answers, _questions, _requests
 from ._errors import NotFound, Unavailable
+from ._questions import P, Question
 from ._requests import Records, Request
+from ._runs import FailuresPage, RunQuery, RunsPage, SearchPage, UsagePage
 from ._session import Following, OnRetry, Session, Token
 from ._values import Appended, Item, Page, Query, Stream
 
@@ -70,6 +72,51 @@ class AsyncClient:
         with self._session.batch(producer, batch) as numbered:
             return await self._call(_requests.appending(stream, records, *numbered), _answers.appended)
 
+    async def summary(
+        self, stream: str, *, at: int | None = None, budget: int | None = None
+    ) -> dict[str, Any]:
+        """What `tailspool summary --json` prints of the last run, or of the one that holds the record `at`."""
+        request = _requests.reading(stream, "/summary", {"at": at, "budget": budget})
+        return await self._call(request, _answers.summary)
+
+    async def runs(self, **query: Unpack[RunQuery]) -> RunsPage:
+        """One page of the runs of all streams, newest first."""
+        return await self._ask(_questions.runs(query))
+
+    def runs_pages(self, **query: Unpack[RunQuery]) -> AsyncIterator[RunsPage]:
+        """Every page of `runs`."""
+        return self._ask_all(_questions.runs(query))
+
+    async def search(self, text: str, *, regex: bool = False, **query: Unpack[RunQuery]) -> SearchPage:
+        """One page of the places where these words were said, newest first."""
+        return await self._ask(_questions.search(text, regex, query))
+
+    def search_pages(
+        self, text: str, *, regex: bool = False, **query: Unpack[RunQuery]
+    ) -> AsyncIterator[SearchPage]:
+        """Every page of `search`."""
+        return self._ask_all(_questions.search(text, regex, query))
+
+    async def usage(
+        self, by: str | Sequence[str] = "day", *, tz: str | None = None, **query: Unpack[RunQuery]
+    ) -> UsagePage:
+        """One page of tokens and cost. Days begin in the zone `tz`, by default the server's."""
+        return await self._ask(_questions.usage(by, tz, query))
+
+    def usage_pages(
+        self, by: str | Sequence[str] = "day", *, tz: str | None = None, **query: Unpack[RunQuery]
+    ) -> AsyncIterator[UsagePage]:
+        """Every page of `usage`."""
+        return self._ask_all(_questions.usage(by, tz, query))
+
+    async def failures(self, **query: Unpack[RunQuery]) -> FailuresPage:
+        """One page of what goes wrong, the most widespread first."""
+        return await self._ask(_questions.failures(query))
+
+    def failures_pages(self, **query: Unpack[RunQuery]) -> AsyncIterator[FailuresPage]:
+        """Every page of `failures`."""
+        return self._ask_all(_questions.failures(query))
+
     async def aclose(self) -> None:
         """Closes its connections."""
         await self._http.aclose()
@@ -82,6 +129,16 @@ class AsyncClient:
 
     async def _page(self, stream: str, query: Mapping[str, object]) -> Page:
         return await self._call(_requests.reading(stream, "/records", query), _answers.page)
+
+    async def _ask(self, question: Question[P], cursor: str | None = None) -> P:
+        return await self._call(question.request(cursor), question.convert)
+
+    async def _ask_all(self, question: Question[P]) -> AsyncIterator[P]:
+        page = await self._ask(question)
+        yield page
+        while page.cursor:
+            page = await self._ask(question, page.cursor)
+            yield page
 
     async def _call(self, request: Request, convert: Callable[[Any], T]) -> T:
         started, failures = time.monotonic(), 0

@@ -27,8 +27,15 @@ class Request:
 
 
 def listing(labels: Mapping[str, str] | None, cursor: str | None) -> Request:
-    pairs = [f"{key}={value}" for key, value in (labels or {}).items()]
-    return Request("/v1/streams" + _query_string({"label": pairs, "cursor": cursor}))
+    return asking("streams", {"label": pairs(labels), "cursor": cursor})
+
+
+def asking(route: str, query: Mapping[str, object]) -> Request:
+    return Request(f"/v1/{route}{_query_string(query)}")
+
+
+def pairs(labels: Mapping[str, str] | None) -> list[str]:
+    return [f"{key}={value}" for key, value in (labels or {}).items()]
 
 
 def reading(stream: str, route: str, query: Mapping[str, object]) -> Request:
@@ -107,13 +114,13 @@ def _path(stream: str) -> str:
 
 
 def _query_string(query: Mapping[str, object]) -> str:
-    pairs = [
+    given = [
         ("from" if key == "from_seq" else key, _utf8(_text(_within_time(value))))
         for key, values in query.items()
         for value in (values if isinstance(values, Iterable) and not isinstance(values, str) else [values])
         if value is not None
     ]
-    return "?" + urlencode(pairs) if pairs else ""
+    return "?" + urlencode(given) if given else ""
 
 
 def _within_time(value: object) -> object:

@@ -10,9 +10,11 @@ from typing import Any, Self, TypeVar, Unpack
 
 import httpx
 
-from . import _answers, _requests
+from . import _answers, _questions, _requests
 from ._errors import NotFound, Unavailable
+from ._questions import P, Question
 from ._requests import Records, Request
+from ._runs import FailuresPage, RunQuery, RunsPage, SearchPage, UsagePage
 from ._session import Following, OnRetry, Session, Token
 from ._values import Appended, Item, Page, Query, Stream
 
@@ -86,6 +88,49 @@ class Client:
         with self._session.batch(producer, batch) as numbered:
             return self._call(_requests.appending(stream, records, *numbered), _answers.appended)
 
+    def summary(self, stream: str, *, at: int | None = None, budget: int | None = None) -> dict[str, Any]:
+        """What `tailspool summary --json` prints of the last run, or of the one that holds the record `at`."""
+        request = _requests.reading(stream, "/summary", {"at": at, "budget": budget})
+        return self._call(request, _answers.summary)
+
+    def runs(self, **query: Unpack[RunQuery]) -> RunsPage:
+        """One page of the runs of all streams, newest first."""
+        return self._ask(_questions.runs(query))
+
+    def runs_pages(self, **query: Unpack[RunQuery]) -> Iterator[RunsPage]:
+        """Every page of `runs`."""
+        return self._ask_all(_questions.runs(query))
+
+    def search(self, text: str, *, regex: bool = False, **query: Unpack[RunQuery]) -> SearchPage:
+        """One page of the places where these words were said, newest first."""
+        return self._ask(_questions.search(text, regex, query))
+
+    def search_pages(
+        self, text: str, *, regex: bool = False, **query: Unpack[RunQuery]
+    ) -> Iterator[SearchPage]:
+        """Every page of `search`."""
+        return self._ask_all(_questions.search(text, regex, query))
+
+    def usage(
+        self, by: str | Sequence[str] = "day", *, tz: str | None = None, **query: Unpack[RunQuery]
+    ) -> UsagePage:
+        """One page of tokens and cost. Days begin in the zone `tz`, by default the server's."""
+        return self._ask(_questions.usage(by, tz, query))
+
+    def usage_pages(
+        self, by: str | Sequence[str] = "day", *, tz: str | None = None, **query: Unpack[RunQuery]
+    ) -> Iterator[UsagePage]:
+        """Every page of `usage`."""
+        return self._ask_all(_questions.usage(by, tz, query))
+
+    def failures(self, **query: Unpack[RunQuery]) -> FailuresPage:
+        """One page of what goes wrong, the most widespread first."""
+        return self._ask(_questions.failures(query))
+
+    def failures_pages(self, **query: Unpack[RunQuery]) -> Iterator[FailuresPage]:
+        """Every page of `failures`."""
+        return self._ask_all(_questions.failures(query))
+
     def close(self) -> None:
         """Closes its connections."""
         self._http.close()
@@ -98,6 +143,16 @@ class Client:
 
     def _page(self, stream: str, query: Mapping[str, object]) -> Page:
         return self._call(_requests.reading(stream, "/records", query), _answers.page)
+
+    def _ask(self, question: Question[P], cursor: str | None = None) -> P:
+        return self._call(question.request(cursor), question.convert)
+
+    def _ask_all(self, question: Question[P]) -> Iterator[P]:
+        page = self._ask(question)
+        yield page
+        while page.cursor:
+            page = self._ask(question, page.cursor)
+            yield page
 
     def _call(self, request: Request, convert: Callable[[Any], T]) -> T:
         started, failures = time.monotonic(), 0

@@ -6,6 +6,7 @@ mod drivers;
 mod examples;
 mod proxy;
 mod rust_driver;
+mod rust_questions;
 mod scenario;
 
 use std::process::Command;

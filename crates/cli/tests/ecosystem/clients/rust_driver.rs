@@ -42,6 +42,11 @@ impl RustDriver {
                 let items = Vec::from_iter(pages.iter().flat_map(|page| &page.items).map(item));
                 json!({"items": items, "pages": pages.len(), "cursor": pages.last().unwrap().cursor})
             }
+            "summary" => {
+                let summary = client.summary(text("stream"), call["at"].as_u64())?;
+                serde_json::from_str(&summary.json).unwrap()
+            }
+            "ask" => super::rust_questions::ask(client, call)?,
             "append" => {
                 let records =
                     Vec::from_iter(call["records"].as_array().unwrap().iter().map(record));
@@ -110,7 +115,7 @@ fn record(json: &Value) -> NewRecord {
     })
 }
 
-fn item(item: &Item) -> Value {
+pub fn item(item: &Item) -> Value {
     match item {
         Item::Record(record) => json!({
             "kind": if record.reason.is_some() { "event" } else { "line" },
@@ -144,7 +149,7 @@ fn stream(stream: &Stream) -> Value {
     })
 }
 
-fn time(text: &str) -> SystemTime {
+pub fn time(text: &str) -> SystemTime {
     text.parse::<Timestamp>().unwrap().into()
 }
 
@@ -153,7 +158,7 @@ fn level(name: &str) -> Level {
     all.into_iter().find(|level| level.to_string() == name).unwrap()
 }
 
-fn snake_case(variant: impl std::fmt::Debug) -> String {
+pub fn snake_case(variant: impl std::fmt::Debug) -> String {
     let letter = |c: char| if c.is_uppercase() { format!("_{c}") } else { c.to_string() };
     String::from_iter(format!("{variant:?}").chars().map(letter))[1..].to_lowercase()
 }
