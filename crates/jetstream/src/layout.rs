@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use tailspool_journal::{Error, StreamName};
 
 use crate::nats::{Nats, Subject};
+use crate::reservation::{Reservation, max_bytes};
 use crate::{OpenError, Settings, keys};
 
 const VERSION: u64 = 1;
-const KEYS: &str = "TAILSPOOL_KEYS";
+pub(crate) const KEYS: &str = "TAILSPOOL_KEYS";
 const DEFAULT_SHARDS: u16 = 8;
 const MAX_SHARDS: u16 = 1024;
 const MAX_REPLICAS: u8 = 5;
@@ -87,19 +88,30 @@ impl Layout {
                 "{replicas} replicas need a cluster, and this NATS server is alone; leave out --replicas"
             )));
         }
+        let shards = settings.shards.unwrap_or(DEFAULT_SHARDS);
+        let mut reservation = Reservation::new(settings.max_store_size, shards);
         let config = json!({"max_msgs_per_subject": 1, "num_replicas": replicas});
-        let replicas =
-            ensure(nats, &key_subject(">"), config)?["num_replicas"].as_u64().unwrap_or(1);
+        let keys = ensure(nats, &key_subject(">"), config, &mut reservation)?;
+        let replicas = keys["num_replicas"].as_u64().unwrap_or(1);
         agree("replicas", settings.replicas.map(Into::into), replicas)?;
 
-        let layout = Self::stored(nats, settings.shards.unwrap_or(DEFAULT_SHARDS))?;
+        let layout = Self::stored(nats, shards)?;
         agree("shards", settings.shards.map(Into::into), layout.shards.into())?;
+        reservation.resize(settings.max_store_size, layout.shards);
+        let mut found = Vec::new();
         for shard in 0..layout.shards {
             let (src, dest) = (shard_subject(shard, "log.>").name, wake_subject(">"));
             let republish = json!({"src": src, "dest": dest, "headers_only": true});
             let config =
                 json!({"discard": "new", "republish": republish, "num_replicas": replicas});
-            ensure(nats, &shard_subject(shard, ">"), config)?;
+            let subjects = shard_subject(shard, ">");
+            found.push((ensure(nats, &subjects, config, &mut reservation)?, subjects.stream));
+        }
+        // Elsewhere a shard's `max_bytes` is its operator's own choice.
+        if max_bytes(&keys).is_some() {
+            for (config, stream) in found {
+                reservation.enlarge(nats, &stream, config)?;
+            }
         }
         Ok(layout)
     }
@@ -134,7 +146,12 @@ fn agree(what: &str, asked: Option<u64>, found: u64) -> Result<(), OpenError> {
 }
 
 /// Returns the stream's configuration, once it is sure that NATS drops nothing by itself.
-fn ensure(nats: &Nats, subjects: &Subject, mut config: Value) -> Result<Value, OpenError> {
+fn ensure(
+    nats: &Nats,
+    subjects: &Subject,
+    mut config: Value,
+    reservation: &mut Reservation,
+) -> Result<Value, OpenError> {
     let stream = &subjects.stream;
     config["name"] = json!(stream);
     config["subjects"] = json!([subjects.name]);
@@ -143,12 +160,14 @@ fn ensure(nats: &Nats, subjects: &Subject, mut config: Value) -> Result<Value, O
     config["duplicate_window"] = json!(DUPLICATE_WINDOW.as_nanos() as u64);
     let found = match nats.stream_config(stream)? {
         Some(found) => found,
-        None => match nats.create_stream(stream, &config) {
-            Ok(()) => return Ok(config),
+        None => match reservation.create(nats, stream, &mut config) {
+            // Also the answer to the loser of a race, while the winner is still making it.
+            Ok(()) => nats.stream_config(stream)?.unwrap_or_else(|| config.clone()),
             // NATS may refuse the loser of a race to make the same stream.
             Err(refusal) => nats.stream_config(stream).ok().flatten().ok_or(refusal)?,
         },
     };
+    reservation.add(stream);
     let number = |config: &Value, key: &str| config[key].as_i64().unwrap_or(0).max(0);
     let mut guarded = vec!["max_age", "max_msgs_per_subject", "duplicate_window"];
     guarded.extend(["max_bytes", "max_msgs"].into_iter().filter(|_| found["discard"] != "new"));

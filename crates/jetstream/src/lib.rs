@@ -20,6 +20,7 @@ mod log;
 mod nats;
 mod reader;
 mod removal;
+mod reservation;
 mod retention;
 mod store;
 mod sweep;

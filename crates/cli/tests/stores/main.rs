@@ -8,6 +8,7 @@ mod conformance;
 mod gateways;
 mod history;
 mod relay;
+mod reservations;
 mod setup;
 mod trouble;
 mod uncertainty;

@@ -1,10 +1,18 @@
 //! Getting a store on NATS going: the docs' commands, credentials, TLS and settings.
 
+use std::io::Write;
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
 use serde_json::json;
 use tailspool_jetstream::{JetStreamStore, Settings};
 use testkit::http::{TEXT, texts};
 use testkit::nats::{self, Nats};
 use testkit::{Sandbox, TestServer, output_of, unique_loopback, wait_until};
+
+use crate::relay::Relay;
 
 #[test]
 fn the_docs_three_nodes_run() {
@@ -156,4 +164,29 @@ fn gateways_that_start_together_all_make_the_one_store() {
             }
         });
     }
+}
+
+/// The moment is too short to be met at will, so the relay answers as NATS 2.9.10 does in it.
+#[test]
+fn a_stream_that_another_is_still_making_is_not_read_since_nats_would_crash() {
+    let Some(nats) = Nats::start(1) else { return };
+    let list = |url: &str| Sandbox::new().call(&["token", "list", "--store", url]).exits(0);
+    list(&nats.url());
+    let mut unmade = nats.api("STREAM.INFO.TAILSPOOL_KEYS", json!({}));
+    unmade["created"] = json!("0001-01-01T00:00:00Z");
+    let mut answers = vec![unmade.to_string(); 3];
+    let mut answerer = TcpStream::connect((&*nats.hosts[0], 4222)).unwrap();
+    answerer.write_all(b"CONNECT {\"verbose\":false}\r\n").unwrap();
+
+    let (relay, was_read_early) = (Relay::before(&nats), Arc::new(AtomicBool::new(false)));
+    let told = was_read_early.clone();
+    relay.meddle(move |request| {
+        told.fetch_or(request.subject.contains("MSG.GET") && !answers.is_empty(), SeqCst);
+        let is_asked = request.subject.ends_with("INFO.TAILSPOOL_KEYS");
+        let Some(answer) = answers.pop_if(|_| is_asked) else { return true };
+        write!(answerer, "PUB {} {}\r\n{answer}\r\n", request.reply_to, answer.len()).unwrap();
+        false
+    });
+    list(&relay.url);
+    assert!(!was_read_early.load(SeqCst));
 }

@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use tailspool_common::Backoff;
 use tailspool_journal::{Error, Result};
 
-use super::{Call, FIRST_TRY, NO_STREAM, Nats, PAUSE, Refusal, Reply, TIMEOUT};
+use super::{Answer, Call, FIRST_TRY, NO_STREAM, Nats, PAUSE, Reply, TIMEOUT};
 
 pub(super) const ACCOUNT_INFO: &str = "$JS.API.INFO";
+const NEVER: &str = "0001-01-01T00:00:00Z";
 const NO_MESSAGE: u32 = 10037;
 const WRONG_LAST_SEQUENCE: u32 = 10071;
 /// A message with the same id, or for the same subject.
@@ -61,16 +62,34 @@ impl Nats {
         Ok(())
     }
 
-    pub fn stream_config(&self, stream: &str) -> Result<Option<Value>> {
-        match self.api::<Value>("INFO", stream, &json!({}), FIRST_TRY)? {
-            Err(refusal) if refusal.err_code == NO_STREAM => Ok(None),
-            info => Ok(Some(info?["config"].take())),
+    /// Its `config` and its `state`.
+    ///
+    /// NATS 2.9.10 shows a stream that another client is still making, and crashes if it is read
+    /// then. Such a one has no time of creation yet, and is waited for.
+    pub fn stream_info(&self, stream: &str) -> Result<Option<Value>> {
+        let began = Instant::now();
+        loop {
+            let info = match self.api::<Value>("INFO", stream, &json!({}), FIRST_TRY)? {
+                Err(refusal) if refusal.err_code == NO_STREAM => return Ok(None),
+                info => info?,
+            };
+            if info["created"] != NEVER || began.elapsed() > TIMEOUT {
+                return Ok(Some(info));
+            }
+            std::thread::sleep(PAUSE);
         }
     }
 
-    pub fn create_stream(&self, stream: &str, config: &Value) -> Result<()> {
-        self.api::<IgnoredAny>("CREATE", stream, config, LONG_TRY)??;
-        Ok(())
+    pub fn stream_config(&self, stream: &str) -> Result<Option<Value>> {
+        Ok(self.stream_info(stream)?.map(|mut info| info["config"].take()))
+    }
+
+    pub fn create_stream(&self, stream: &str, config: &Value) -> Result<Answer<()>> {
+        Ok(self.api::<IgnoredAny>("CREATE", stream, config, LONG_TRY)?.map(drop))
+    }
+
+    pub fn update_stream(&self, stream: &str, config: &Value) -> Result<Answer<()>> {
+        Ok(self.api::<IgnoredAny>("UPDATE", stream, config, LONG_TRY)?.map(drop))
     }
 
     /// How many messages each subject has that matches.
@@ -239,7 +258,7 @@ impl Nats {
         stream: &str,
         request: &Value,
         first_try: Duration,
-    ) -> Result<std::result::Result<T, Refusal>> {
+    ) -> Result<Answer<T>> {
         let (subject, payload) =
             (format!("$JS.API.STREAM.{verb}.{stream}"), request.to_string().into());
         Ok(self.call(&Call { stream, subject, headers: None, payload, first_try })?.answer)

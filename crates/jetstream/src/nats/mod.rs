@@ -72,14 +72,16 @@ struct Call<'a> {
     first_try: Duration,
 }
 
+type Answer<T> = std::result::Result<T, Refusal>;
+
 struct Reply<T> {
-    answer: std::result::Result<T, Refusal>,
+    answer: Answer<T>,
     /// An earlier try went unanswered, and may have been carried out.
     is_repeat: bool,
 }
 
 #[derive(Debug, Deserialize)]
-struct Refusal {
+pub(crate) struct Refusal {
     #[serde(default)]
     err_code: u32,
     #[serde(default)]
@@ -90,6 +92,16 @@ impl Refusal {
     /// No leader, not the leader, offline, or too busy.
     fn is_transient(&self) -> bool {
         matches!(self.err_code, 10008 | 10009 | 10118 | 10167)
+    }
+
+    pub fn needs_max_bytes(&self) -> bool {
+        self.err_code == 10113
+    }
+
+    /// For a stream's `max_bytes`: in the account, on a server, in one stream, or on enough peers.
+    pub fn lacks_room(&self) -> bool {
+        matches!(self.err_code, 10002 | 10047 | 10122)
+            || self.description.contains("insufficient storage")
     }
 }
 
@@ -239,7 +251,7 @@ impl Nats {
 }
 
 enum Attempt<T> {
-    Answered(std::result::Result<T, Refusal>),
+    Answered(Answer<T>),
     NotSent,
     /// Nobody listens on its subject.
     Unheard,

@@ -115,7 +115,7 @@ pub fn a_selector_keeps_a_writer_out_of_anothers_stream(a: &dyn Store, b: &dyn S
         let options = WriterOptions { labels: labels.clone(), ..as_role(Role::Guest) };
         match store.open_writer_within(&name(stream), &options, &labels) {
             Err(Error::NotFound(_)) => None,
-            opened => opened.map(|_| labels).ok(),
+            opened => Some(opened.map(|_| labels).unwrap()),
         }
     };
     for stream in (0..20).map(|round| format!("claimed-{round}")) {
