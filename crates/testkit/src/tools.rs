@@ -46,7 +46,7 @@ pub fn command_works(needs: &str, command: &[&str]) -> bool {
     works
 }
 
-/// Whether that part of `tests/support/lab`, `docker` or `kube`, can run here.
+/// Whether that part of `tests/support/lab`, such as `docker` or `kube`, can run here.
 pub fn has_container_lab(part: &str) -> bool {
     if !rustix::process::geteuid().is_root() {
         skip("root");

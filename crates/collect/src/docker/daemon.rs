@@ -1,21 +1,25 @@
 //! The daemon's API, in our terms. Requests carry no API version, so any daemon answers in its own.
+//!
+//! Only the fields that we need are looked at, and one of another type counts as missing.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::error::Error;
+use std::io::{self, ErrorKind};
 
 use bollard::container::LogOutput;
 use bollard::errors::Error as ApiError;
-use bollard::models::{ContainerInspectResponse, EventMessage};
-use bollard::query_parameters::{EventsOptions, ListContainersOptions, LogsOptions};
+use bollard::query_parameters::LogsOptions;
 use futures_util::StreamExt;
 use futures_util::stream::LocalBoxStream;
+use serde_json::Value;
 use tailspool_journal::Labels;
 
+use super::http::{self, TIMEOUT};
 use crate::follow::{Attempt, Failure, root_cause};
 use crate::overlap::Nanos;
 
 pub(super) const SECOND: Nanos = 1_000_000_000;
-const TIMEOUT_SECONDS: u64 = 60;
+/// `{"type":["container"]}`
+const OF_CONTAINERS: &str = "%7B%22type%22%3A%5B%22container%22%5D%7D";
 
 pub(super) type Answers<'a, T> = LocalBoxStream<'a, Result<T, ApiError>>;
 
@@ -59,11 +63,13 @@ pub(super) enum Start {
 impl Daemon {
     pub async fn connect(socket: &str) -> Attempt<Self> {
         let version = bollard::API_DEFAULT_VERSION;
-        let client = bollard::Docker::connect_with_unix(socket, TIMEOUT_SECONDS, version);
+        let client = bollard::Docker::connect_with_unix(socket, TIMEOUT.as_secs(), version);
         let client = client.map_err(|error| failure(socket, &error))?;
-        let version = client.version().await.map_err(|error| failure(socket, &error))?;
-        let is_podman = version.components.iter().flatten().any(|it| it.name.starts_with("Podman"));
-        let major = version.version.and_then(|it| it.split('.').next()?.parse::<u32>().ok());
+        let about =
+            http::json(socket, "/version").await.map_err(|error| failure(socket, &error))?;
+        let is_podman =
+            items(&about["Components"]).any(|it| text(&it["Name"]).starts_with("Podman"));
+        let major = text(&about["Version"]).split('.').next().and_then(|it| it.parse::<u32>().ok());
         let follows_to_the_end = !is_podman && major >= Some(24);
         Ok(Self { socket: socket.into(), client, is_podman, follows_to_the_end })
     }
@@ -73,33 +79,32 @@ impl Daemon {
     }
 
     pub async fn list(&self) -> Attempt<Vec<Listed>> {
-        let all = || Some(ListContainersOptions { all: true, ..Default::default() });
-        let listed = settled(async || self.client.list_containers(all()).await).await;
-        let listed = listed.map_err(|error| self.failure(&error))?.into_iter().filter_map(|it| {
+        let answer = http::json(&self.socket, "/containers/json?all=true").await;
+        let answer = answer.map_err(|error| self.failure(&error))?;
+        let listed = items(&answer).filter_map(|it| {
             // Its other names are links from other containers.
-            let mut names = it.names.iter().flatten().map(|name| name.trim_start_matches('/'));
-            let name = names.find(|name| !name.contains('/'))?.into();
-            Some(Listed { id: it.id?, name, labels: it.labels.into_iter().flatten().collect() })
+            let mut names = items(&it["Names"]).filter_map(Value::as_str);
+            let name = names.find(|name| !name.trim_start_matches('/').contains('/'))?;
+            let name = name.trim_start_matches('/').into();
+            Some(Listed { id: it["Id"].as_str()?.into(), name, labels: labels(&it["Labels"]) })
         });
         Ok(listed.collect())
     }
 
     /// None if the container is gone.
-    pub async fn inspect(&self, id: &str) -> Attempt<Option<Container>> {
-        match settled(async || self.client.inspect_container(id, None).await).await {
-            Ok(answer) => Ok(Some(answer.into())),
+    pub async fn inspect(&self, id: &str) -> Result<Option<Container>, ApiError> {
+        match http::json(&self.socket, &format!("/containers/{id}/json")).await {
+            Ok(answer) => Ok(Some(Container::from(&answer))),
             Err(error) if is_gone(&error) => Ok(None),
-            Err(error) => Err(self.failure(&error)),
+            Err(error) => Err(error),
         }
     }
 
-    pub fn events(&self, since: Nanos, until: Option<Nanos>) -> Answers<'_, EventMessage> {
-        let options = EventsOptions {
-            since: Some((since / SECOND).max(1).to_string()),
-            until: until.map(|until| format!("{}.{:09}", until / SECOND, until % SECOND)),
-            filters: Some(HashMap::from([("type".into(), vec!["container".into()])])),
-        };
-        self.client.events(Some(options)).boxed_local()
+    /// One that is not JSON is null.
+    pub fn events(&self, since: Nanos, until: Option<Nanos>) -> Answers<'_, Value> {
+        let mut path = format!("/events?filters={OF_CONTAINERS}&since={}", (since / SECOND).max(1));
+        path.extend(until.map(|until| format!("&until={}.{:09}", until / SECOND, until % SECOND)));
+        http::json_lines(&self.socket, path).boxed_local()
     }
 
     pub fn log(&self, id: &str, start: Start, follow: bool) -> Answers<'_, LogOutput> {
@@ -114,26 +119,45 @@ impl Daemon {
     }
 }
 
-impl From<ContainerInspectResponse> for Container {
-    fn from(answer: ContainerInspectResponse) -> Self {
-        let (state, config) = (answer.state.unwrap_or_default(), answer.config.unwrap_or_default());
-        let log = answer.host_config.and_then(|host| host.log_config).unwrap_or_default();
-        let log_driver = log.typ.unwrap_or_default();
-        let has_limit = log.config.is_some_and(|options| options.contains_key("max-size"));
+impl From<&Value> for Container {
+    fn from(answer: &Value) -> Self {
+        let (state, config) = (&answer["State"], &answer["Config"]);
+        let log = &answer["HostConfig"]["LogConfig"];
+        let log_driver = text(&log["Type"]);
+        // While a container is being stopped it still prints, but to Podman it is not `Running`.
+        let is_running =
+            state["Running"] == true || matches!(text(&state["Status"]), "running" | "stopping");
         // The year 1 stands for never.
-        let time = |text: Option<String>| nanos(&text?).filter(|&time| time > 0);
+        let time = |value| nanos(text(value)).filter(|&time| time > 0);
         Self {
-            name: answer.name.unwrap_or_default().trim_start_matches('/').into(),
-            image: config.image.unwrap_or_default(),
-            is_running: state.running == Some(true) && state.restarting != Some(true),
-            started: time(state.started_at),
-            finished: time(state.finished_at),
-            exit_code: state.exit_code,
-            has_tty: config.tty == Some(true),
-            rotates: has_limit || uses_local_files(&log_driver),
-            log_driver,
+            name: text(&answer["Name"]).trim_start_matches('/').into(),
+            image: text(&config["Image"]).into(),
+            is_running: is_running && state["Restarting"] != true,
+            started: time(&state["StartedAt"]),
+            finished: time(&state["FinishedAt"]),
+            exit_code: state["ExitCode"].as_i64(),
+            has_tty: config["Tty"] == true,
+            rotates: log["Config"].get("max-size").is_some() || uses_local_files(log_driver),
+            log_driver: log_driver.into(),
         }
     }
+}
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+pub(super) fn labels(object: &Value) -> Labels {
+    let label = |(key, value): (&String, &Value)| match value {
+        Value::String(text) => (key.clone(), text.clone()),
+        Value::Null => (key.clone(), String::new()),
+        other => (key.clone(), other.to_string()),
+    };
+    object.as_object().into_iter().flatten().map(label).collect()
 }
 
 /// The `local` driver, or the cache in its format that Docker keeps beside a remote one.
@@ -160,30 +184,46 @@ pub(super) fn is_unreadable(error: &ApiError) -> bool {
         if *status_code == 501 || message.contains("cannot read logs"))
 }
 
-/// Podman passes through states that Docker's API has no words for.
-async fn settled<T>(ask: impl AsyncFn() -> Result<T, ApiError>) -> Result<T, ApiError> {
-    for _ in 0..50 {
-        match ask().await {
-            Err(ApiError::JsonDataError { .. }) => {}
-            answer => return answer,
-        }
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-    ask().await
+/// Whether the daemon is there, and the trouble lies in what it said.
+pub(super) fn has_answered(error: &ApiError) -> bool {
+    matches!(error, ApiError::DockerResponseServerError { .. } | ApiError::JsonSerdeError { .. })
 }
 
 fn failure(socket: &str, error: &ApiError) -> Failure {
-    let cause = match error {
-        ApiError::DockerResponseServerError { message, .. } => {
-            return Failure::Transient(format!("the daemon at {socket} says: {}", message.trim()));
+    let daemon = format!("the daemon at {socket}");
+    let unreachable = |cause: &dyn std::fmt::Display, advice: &str| {
+        format!("cannot reach {daemon}: {cause}; {advice}")
+    };
+    let is_it_up = "is Docker or Podman's service running there?";
+    let cause = root_cause(error);
+    Failure::Transient(match (error, io_kind(error)) {
+        (ApiError::DockerResponseServerError { status_code, message }, _) => {
+            match message.trim().lines().next() {
+                Some(message) => format!("{daemon} says: {message:.500}"),
+                None => format!("{daemon} answers with status {status_code}"),
+            }
         }
-        ApiError::SocketNotFoundError(_) => "there is no such socket".into(),
-        error => root_cause(error).to_string(),
-    };
-    let advice = if cause.contains("Permission denied") {
-        "run as a user who may open it, such as one in the group docker"
-    } else {
-        "is Docker or Podman's service running there?"
-    };
-    Failure::Transient(format!("cannot reach the daemon at {socket}: {cause}; {advice}"))
+        (ApiError::JsonSerdeError { .. }, _) => {
+            format!("the answer of {daemon} is not JSON: {cause}; is that Docker or Podman?")
+        }
+        (ApiError::RequestTimeoutError, _) => {
+            format!("{daemon} has not answered within {} s", TIMEOUT.as_secs())
+        }
+        (ApiError::SocketNotFoundError(_), _) | (_, Some(ErrorKind::NotFound)) => {
+            unreachable(&"there is no such socket", is_it_up)
+        }
+        (_, Some(ErrorKind::PermissionDenied)) => {
+            unreachable(cause, "run as a user who may open it, such as one in the group docker")
+        }
+        (_, Some(ErrorKind::ConnectionRefused)) => unreachable(cause, is_it_up),
+        _ => format!("a request to {daemon} has failed: {cause}"),
+    })
+}
+
+fn io_kind(error: &ApiError) -> Option<ErrorKind> {
+    if let ApiError::IOError { err } = error {
+        return Some(err.kind());
+    }
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    causes.find_map(|cause| Some(cause.downcast_ref::<io::Error>()?.kind()))
 }

@@ -15,12 +15,12 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::checkpoint::{ContainerCheckpoint, key};
-use super::daemon::{Container, Daemon, now, uses_local_files};
+use super::daemon::{Container, Daemon, has_answered, now, uses_local_files};
 use super::inbox::Inbox;
 use super::lifecycle::Event;
 use super::lines::Lines;
 use super::reading::{FEWEST_FRAMES, Read};
-use crate::follow::{Attempt, Sink, Waiter};
+use crate::follow::{Attempt, Failure, Sink, Waiter};
 use crate::overlap::Nanos;
 use crate::{Environment, Result};
 
@@ -125,7 +125,7 @@ impl Follower<'_> {
         let is_renaming = |event: &Event| event.renaming().is_some();
         if id.is_empty()
             || self.queue.front().is_some_and(is_renaming)
-                && !self.waiter.wait(self.task.daemon.inspect(&id))??.is_some_and(has_run)
+                && !self.inspect(&id)?.is_some_and(has_run)
         {
             self.queue.pop_front();
             return Ok(());
@@ -143,7 +143,7 @@ impl Follower<'_> {
         }
         let ours = self.queue.iter().take_while(|event| event.id == self.checkpoint.id);
         let known = ours.map(|event| event.time).fold(self.checkpoint.last_event, Nanos::max);
-        let container = self.waiter.wait(self.task.daemon.inspect(&self.checkpoint.id))??;
+        let container = self.inspect(&self.checkpoint.id)?;
         let (seen, followed_from) = (now(), self.followed_from.take());
         let (mut read, mut is_live) = (Read::Gone, false);
         if let Some(container) = container {
@@ -179,6 +179,34 @@ impl Follower<'_> {
         self.store_events(|event| event.time <= known)?;
         self.store_lines()?;
         Ok(has_changed)
+    }
+
+    /// None if the container is gone.
+    pub fn inspect(&self, id: &str) -> Attempt<Option<Container>> {
+        let Task { daemon, name, .. } = self.task;
+        self.waiter.wait(daemon.inspect(id))?.map_err(|error| match daemon.failure(&error) {
+            Failure::Transient(cause) if has_answered(&error) => {
+                Failure::Transient(format!("cannot inspect {name}: {cause}"))
+            }
+            failure => failure,
+        })
+    }
+
+    /// For a read that has begun. The container may have started again since it was inspected, and
+    /// then the read has the lines of that run too.
+    pub fn await_later_start(&mut self) -> Attempt<()> {
+        if self.task.environment.once() {
+            return Ok(());
+        }
+        let started = self.inspect(&self.checkpoint.id)?.and_then(|container| container.started);
+        if started > self.container.started {
+            self.container.started = started;
+            self.receive();
+            while self.await_start()? {
+                self.receive();
+            }
+        }
+        Ok(())
     }
 
     /// Waits for the event of the container's last start, since its lines go after that and after the

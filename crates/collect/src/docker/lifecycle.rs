@@ -1,11 +1,11 @@
 //! What happens to a container: the daemon's events, and the records that they become.
 
-use bollard::models::EventMessage;
+use serde_json::Value;
 use tailspool_journal::{Labels, Level};
 use tailspool_parse::events::{Event as Action, Exited, Health, Renamed, Signal, Started, Subject};
 
 use super::SOURCE;
-use super::daemon::{Container, SECOND};
+use super::daemon::{Container, SECOND, labels, text};
 use crate::item::Item;
 use crate::overlap::Nanos;
 
@@ -43,12 +43,12 @@ pub(super) struct Announced {
 
 impl Announced {
     /// None for what is not worth a record, such as an `exec`.
-    pub fn read(message: EventMessage) -> Option<Self> {
-        let actor = message.actor?;
-        let mut labels: Labels = actor.attributes?.into_iter().collect();
+    pub fn read(message: &Value) -> Option<Self> {
+        let actor = &message["Actor"];
+        let mut labels = labels(&actor["Attributes"]);
         let get = |key: &str| labels.get(key).map_or("", String::as_str);
         let name = get("name").trim_start_matches('/').to_owned();
-        let action = match message.action?.as_str() {
+        let action = match text(&message["Action"]) {
             "start" => started(get("image")),
             "die" | "died" => exited(get("exitCode").parse().ok()),
             "oom" => Action::OomKilled,
@@ -65,7 +65,12 @@ impl Announced {
             }
         };
         labels.retain(|key, _| !NOT_LABELS.contains(&key.as_str()));
-        Some(Self { name, labels, event: Event::new(&actor.id?, message.time_nano?, Some(action)) })
+        let event = Event::new(actor["ID"].as_str()?, Self::time(message)?, Some(action));
+        (!name.is_empty()).then_some(Self { name, labels, event })
+    }
+
+    pub fn time(message: &Value) -> Option<Nanos> {
+        message["timeNano"].as_i64()
     }
 }
 

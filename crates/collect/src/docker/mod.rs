@@ -11,6 +11,7 @@ mod follower;
 mod frames;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
+mod http;
 mod inbox;
 mod lifecycle;
 mod lines;

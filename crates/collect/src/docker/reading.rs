@@ -161,6 +161,9 @@ impl<'a> Follower<'a> {
                 Some(self.waiter.gather(log.as_mut(), after(None))?)
             };
             let Some(gathered) = gathered else { return Ok((Read::Interrupted, count)) };
+            if count == 0 && gathered.messages.first().is_some_and(Result::is_ok) {
+                self.await_later_start()?;
+            }
             self.receive();
             for message in gathered.messages {
                 let frames = message.as_ref().ok().and_then(|it| split(it, self.lines.has_tty));
@@ -194,9 +197,8 @@ impl<'a> Follower<'a> {
             let id = &self.checkpoint.id;
             let leaves =
                 |event: &Event| event.renaming().is_some_and(|it| it.from.as_ref() == Some(name));
-            let inspect = || self.waiter.wait(self.task.daemon.inspect(id));
             if self.queue.iter().any(|event| event.id == *id && leaves(event))
-                && inspect()??.is_none_or(|it| it.name != *name)
+                && self.inspect(id)?.is_none_or(|it| it.name != *name)
             {
                 return Ok(None);
             }

@@ -9,10 +9,11 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use serde_json::Value;
 use tailspool_journal::{Labels, StreamName};
 use tokio_util::sync::CancellationToken;
 
-use super::daemon::{Daemon, now};
+use super::daemon::{Daemon, has_answered, now};
 use super::inbox::Inbox;
 use super::lifecycle::{Announced, Event};
 use super::{Docker, departed, follower};
@@ -77,7 +78,7 @@ impl Watcher<'_> {
         let mut events = daemon.events(scanned, None);
         // Each at once: a container that is removed as it exits may have only moments.
         while let Some(message) = self.waiter.wait(events.next())? {
-            let announced = Announced::read(message.map_err(|error| daemon.failure(&error))?);
+            let announced = self.read(&message.map_err(|error| daemon.failure(&error))?);
             if let Some(mut announced) = announced.filter(|it| it.event.time > scanned) {
                 announced.event.is_live = announced.event.time > began;
                 for (name, labels, event) in self.addressees(announced) {
@@ -98,10 +99,14 @@ impl Watcher<'_> {
         // States come first, so that the history has the event of any change that they show.
         let mut inferred = HashMap::new();
         for listed in list()? {
-            if let Some(container) = self.waiter.wait(daemon.inspect(&listed.id))?? {
-                let events = Vec::from_iter(Event::inferred(&listed.id, &container));
-                inferred.insert(listed.id, events);
-            }
+            let events = match self.waiter.wait(daemon.inspect(&listed.id))? {
+                Ok(None) => continue,
+                Ok(Some(container)) => Vec::from_iter(Event::inferred(&listed.id, &container)),
+                // Its follower says why and keeps asking, while the others go on.
+                Err(error) if has_answered(&error) => vec![Event::new(&listed.id, 0, None)],
+                Err(error) => return Err(daemon.failure(&error)),
+            };
+            inferred.insert(listed.id, events);
         }
         let (history, scanned) = self.history(daemon, !inferred.is_empty())?;
         let listed = list()?;
@@ -163,13 +168,23 @@ impl Watcher<'_> {
             let is_over = gathered.ended || gathered.messages.is_empty();
             for message in gathered.messages {
                 let message = message.map_err(|error| daemon.failure(&error))?;
-                last = last.max(message.time_nano.unwrap_or(0));
-                history.extend(Announced::read(message));
+                last = last.max(Announced::time(&message).unwrap_or(0));
+                history.extend(self.read(&message));
             }
             if is_over || last > asked {
                 return Ok((history, last));
             }
         }
+    }
+
+    fn read(&self, message: &Value) -> Option<Announced> {
+        if !message.is_object() {
+            let socket = &self.docker.socket;
+            self.environment.notice(format_args!(
+                "the daemon at {socket} sent an event that cannot be read; it is not recorded"
+            ));
+        }
+        Announced::read(message)
     }
 
     /// The selected names whose streams an event belongs in: two, for a renaming.

@@ -1,5 +1,7 @@
 //! A dockerd and a Podman service of a test's own. Every call names its socket.
 
+use std::io::Write;
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use serde_json::Value;
@@ -10,6 +12,7 @@ use testkit::{Output, Process, Sandbox, output_of, project_path, support_file, w
 pub enum Engine {
     Docker,
     Podman,
+    Podman5,
 }
 
 pub struct Lab {
@@ -21,7 +24,9 @@ pub struct Lab {
 
 impl Lab {
     pub fn start(engine: Engine) -> Option<Self> {
-        if !has_container_lab("docker") {
+        if !has_container_lab("docker")
+            || engine == Engine::Podman5 && !has_container_lab("podman5")
+        {
             return None;
         }
         let (home, name) = (Sandbox::new(), format!("{engine:?}").to_lowercase());
@@ -60,6 +65,13 @@ impl Lab {
 
     pub fn allow(&self, step: &str) {
         std::fs::write(self.home.path("steps").join(step), "").unwrap();
+    }
+
+    /// A call of the daemon's API. The answer has its head.
+    pub fn get(&self, path: &str) -> String {
+        let mut socket = UnixStream::connect(&self.socket).unwrap();
+        write!(socket, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+        std::io::read_to_string(socket).unwrap()
     }
 
     pub fn restart_dockerd(&self) {

@@ -1,9 +1,12 @@
 //! Events stand where they happened, between the lines.
 
-use serde_json::json;
-use testkit::wait_until;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
-use super::{ENGINES, Engine, Lab};
+use serde_json::json;
+use testkit::{Sandbox, wait_until};
+
+use super::{ENGINES, Engine, Lab, scripted};
 
 #[test]
 fn each_run_of_a_crash_loop_stands_between_its_start_and_its_exit() {
@@ -28,6 +31,47 @@ fn each_run_of_a_crash_loop_stands_between_its_start_and_its_exit() {
         records.retain(|record| record["kind"] == "line");
         assert_eq!(Vec::from_iter(records.iter().map(|it| &it["text"])), ["run 2", "cut"]);
     }
+}
+
+#[test]
+fn a_run_that_starts_between_an_inspection_and_a_read_stands_after_its_start() {
+    let time = |second: u32| format!("2026-04-01T00:00:{second:02}.000000000Z");
+    let event = |action: &str, second: i64| {
+        let actor = json!({"ID": "id", "Attributes": {"name": "job", "exitCode": "0"}});
+        let time = (1_775_001_600 + second) * 1_000_000_000;
+        format!("{}\n", json!({"Action": action, "Actor": actor, "timeNano": time}))
+    };
+    // The second run comes as the log is asked for, and its events only after another inspection.
+    let (home, step) = (Sandbox::new(), AtomicU32::new(0));
+    let socket = scripted::daemon(&home, move |path, query, client| {
+        let body = match path {
+            "/containers/json" => json!([{"Id": "id", "Names": ["/job"]}]).to_string(),
+            "/containers/id/json" => {
+                let has_restarted = step.fetch_update(SeqCst, SeqCst, |at| (at > 0).then_some(2));
+                let start = if has_restarted.is_ok() { 20 } else { 0 };
+                let state = json!({"StartedAt": time(start), "FinishedAt": time(start + 2)});
+                let host = json!({"LogConfig": {"Type": "json-file"}});
+                json!({"Name": "/job", "State": state, "Config": {"Tty": true}, "HostConfig": host})
+                    .to_string()
+            }
+            "/containers/id/logs" => {
+                step.fetch_max(1, SeqCst);
+                format!("{} run 1\n{} run 2\n", time(1), time(21))
+            }
+            "/events" if query.contains("until") => event("start", 0) + &event("die", 2),
+            "/events" => {
+                wait_until("another inspection", || step.load(SeqCst) == 2);
+                event("start", 20) + &event("die", 22)
+            }
+            _ => "{}".into(),
+        };
+        scripted::answer(client, 200, &body);
+    });
+    let _collector = home.spawn(&["collect", "docker", "--socket", &socket]);
+    wait_until("both runs", || home.status("job")["last_seq"] == 6);
+    let records = home.records(&["job"]);
+    let texts = Vec::from_iter(records.iter().map(|it| it["text"].as_str().unwrap().trim()));
+    assert_eq!(texts, ["started", "run 1", "exit status 0", "started", "run 2", "exit status 0"]);
 }
 
 #[test]

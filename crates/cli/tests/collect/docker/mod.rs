@@ -1,8 +1,10 @@
-//! `collect docker`, against Debian's dockerd and Podman.
+//! `collect docker`, against Debian's dockerd and Podman, and conda-forge's Podman.
 
 mod exactness;
 mod lab;
 mod lifecycle;
+mod scripted;
+mod vocabulary;
 
 use std::fs;
 
@@ -19,7 +21,7 @@ fn lines_are_whole_with_a_tty_or_without() {
                   sleep 0.2; echo two >&2; sleep 0.2; printf unfinished; exit 3";
     let long = "x".repeat(40_000);
     let expected = ["<started>", "one", &long, "", "after", "two", "unfinished", "<exited 3>"];
-    for engine in ENGINES {
+    for engine in [Engine::Docker, Engine::Podman, Engine::Podman5] {
         let Some(lab) = Lab::start(engine) else { return };
         let mut cases = vec![("plain", &[][..], "stderr"), ("tty", &["--tty"], "stdout")];
         if engine == Engine::Docker {
