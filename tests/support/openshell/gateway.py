@@ -1,8 +1,10 @@
 """A scripted OpenShell gateway, on the stubs of whichever `openshell` package is importable.
 
-With a package before 0.1 it acts as a gateway of then: ids for names, milliseconds, no cursors, and
-an empty log for an unknown id. It prints its port, then takes one JSON array a line on stdin,
-`[method of Script, arguments...]`, and answers each with a JSON line. It ends with its stdin.
+With a package before 0.1 it acts as the real gateway's source of August 2026 does: ids for names,
+milliseconds, no cursors, 50 events, buffers for each replica, and NOT_FOUND for the logs of a
+workspace that the caller is no member of. It prints its port, then takes one JSON array a line on
+stdin, `[method of Script, arguments...]`, and answers each with a JSON line. It ends with its stdin.
+A script names a sandbox `NAME`, or `WORKSPACE/NAME` outside the default workspace.
 """
 
 import argparse
@@ -36,6 +38,7 @@ class Sandbox:
         self.name, self.id, self.workspace = name, f"id-{number}", workspace
         self.watchers = []
         self.between_polls = []
+        self.other_replicas = {}
         self.forget(epoch=0)
 
     def forget(self, epoch):
@@ -50,7 +53,7 @@ class Sandbox:
             item.cursor = f"v1:{self.epoch:04}:{self.count:012}"
         tail = self.tails[kind]
         tail.append(item)
-        if len(tail) > options.window:
+        if len(tail) > (options.window if kind == "log" else 50):
             self.trimmed[kind] = getattr(tail.pop(0), "cursor", "")
         self.tell(item, kind)
 
@@ -73,13 +76,29 @@ class Sandbox:
 class Script:
     def __init__(self):
         self.sandboxes, self.made, self.polls, self.down = {}, 0, 0, False
+        self.replica = 0
 
-    def create(self, name, workspace="default"):
+    def create(self, path):
         self.made += 1
-        self.sandboxes[name] = Sandbox(name, self.made, workspace)
+        workspace, _, name = path.rpartition("/")
+        self.sandboxes[path] = Sandbox(name, self.made, workspace or "default")
 
-    def delete(self, name):
-        self.sandboxes.pop(name).hang_up(Code.OK)
+    def delete(self, name, last_lines=()):
+        sandbox = self.sandboxes.pop(name)
+        if OLD:
+            # A watch of the status ends as soon as it sees the deletion, whatever else it has queued.
+            for kinds, inbox in sandbox.watchers:
+                if "status" in kinds:
+                    inbox.put(Code.OK)
+        sandbox.log(last_lines)
+        sandbox.hang_up(Code.CANCELLED if OLD else Code.OK)
+
+    def use_replica(self, number):
+        for sandbox in self.sandboxes.values():
+            sandbox.hang_up(Code.UNAVAILABLE)
+            sandbox.other_replicas[self.replica] = sandbox.tails
+            sandbox.tails = sandbox.other_replicas.pop(number, {"log": [], "event": []})
+        self.replica = number
 
     def log(self, name, lines):
         self.sandboxes[name].log(lines)
@@ -127,9 +146,17 @@ class Gateway(stubs.OpenShellServicer):
                 return sandbox
         return None
 
+    def by_id(self, context, sandbox_id):
+        sandbox = self.find(context, "id", sandbox_id)
+        if sandbox and options.member_of in (None, sandbox.workspace):
+            return sandbox
+        return context.abort(Code.NOT_FOUND, "sandbox not found")
+
     def named(self, context, name, request):
         workspace = (request.workspace or "default") if OLD else request.workspace_scope.workspace
         sandbox = self.find(context, "name", name, workspace)
+        if options.member_of not in (None, workspace):
+            context.abort(Code.PERMISSION_DENIED, f"not a member of workspace '{workspace}'")
         return sandbox or context.abort(Code.NOT_FOUND, "sandbox not found")
 
     def GetSandbox(self, request, context):
@@ -144,9 +171,10 @@ class Gateway(stubs.OpenShellServicer):
 
     def GetSandboxLogs(self, request, context):
         with LOCK:
-            if OLD:
-                workspace = request.workspace or "default"
-                sandbox = self.find(context, "id", request.sandbox_id, workspace)
+            if OLD and options.empty_for_unknown:
+                sandbox = self.find(context, "id", request.sandbox_id)
+            elif OLD:
+                sandbox = self.by_id(context, request.sandbox_id)
             else:
                 sandbox = self.named(context, request.sandbox, request)
             script.polls += 1
@@ -162,16 +190,18 @@ class Gateway(stubs.OpenShellServicer):
             if options.no_watch:
                 context.abort(Code.UNIMPLEMENTED, "no watch")
             if OLD:
-                sandbox = self.find(context, "id", request.id)
-                sandbox = sandbox or context.abort(Code.NOT_FOUND, "sandbox not found")
+                sandbox = self.by_id(context, request.id)
             else:
                 sandbox = self.named(context, request.sandbox, request)
-            if request.follow_status:
+            if request.follow_status or OLD:
                 inbox.put(pb.SandboxStreamEvent(sandbox={"metadata": {"id": sandbox.id}}))
             for kind in kinds:
                 for item in self.replay(sandbox, kind, request, context):
                     inbox.put(item)
-            sandbox.watchers.append((kinds, inbox))
+            # It subscribes before it reads the tail, so what comes between the two is sent twice.
+            for item in sandbox.tails["log"][-2:] if options.echo and "log" in kinds else ():
+                inbox.put(item)
+            sandbox.watchers.append((kinds + ["status"] * request.follow_status, inbox))
         context.add_callback(lambda: self.leave(sandbox, inbox))
         while not isinstance(item := inbox.get(), Code):
             yield item
@@ -209,8 +239,9 @@ def credentials():
 parser = argparse.ArgumentParser()
 parser.add_argument("--window", type=int, default=2000)
 parser.add_argument("--token")
-for flag in ("--mtls", "--no-watch", "--no-cursors", "--no-lookup"):
-    parser.add_argument(flag, action="store_true")
+parser.add_argument("--member-of", help="the caller's one workspace; without it, an admin's all")
+for flag in ("mtls", "no-watch", "no-cursors", "no-lookup", "echo", "empty-for-unknown"):
+    parser.add_argument(f"--{flag}", action="store_true")
 options = parser.parse_args()
 script = Script()
 

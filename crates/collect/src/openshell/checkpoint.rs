@@ -2,7 +2,7 @@
 
 use tailspool_journal::bytes::{Input, Put};
 
-use crate::overlap::{self, Window};
+use crate::overlap::{Latest, Occurrence, Windows};
 
 const VERSION: u8 = 1;
 
@@ -15,9 +15,18 @@ pub(super) struct SandboxCheckpoint {
     /// The last record was a gap, which stands for any further loss too.
     pub after_gap: bool,
     /// Of the polled lines or, with a cursor, of the last line alone.
-    pub window: Window,
+    pub windows: Windows,
     /// Of events that have no cursors.
-    pub events: overlap::Occurrence,
+    pub events: EventPosition,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum EventPosition {
+    #[default]
+    Start,
+    Latest(Latest),
+    /// As version 0.1.0 stored it.
+    After(Occurrence),
 }
 
 impl SandboxCheckpoint {
@@ -26,16 +35,18 @@ impl SandboxCheckpoint {
     }
 
     pub fn is_polled(&self) -> bool {
-        self.cursor.is_empty() && !self.window.is_start()
+        self.cursor.is_empty() && !self.windows.is_start()
     }
 
     pub fn encode(&self) -> Vec<u8> {
         let mut out = vec![VERSION, self.after_gap.into()];
         out.put_counted(&self.id);
         out.put_counted(&self.cursor);
-        out.put_counted(self.window.to_bytes());
-        if self.events != overlap::Occurrence::default() {
-            out.put(self.events.to_bytes());
+        out.put_counted(self.windows.to_bytes());
+        match &self.events {
+            EventPosition::Start => {}
+            EventPosition::Latest(latest) => out.put(latest.to_bytes()),
+            EventPosition::After(occurrence) => out.put(occurrence.to_bytes()),
         }
         out
     }
@@ -46,10 +57,11 @@ impl SandboxCheckpoint {
             after_gap: input.u8()? != 0,
             id: input.string()?,
             cursor: input.string()?,
-            window: Window::from_bytes(input.counted()?)?,
+            windows: Windows::from_bytes(input.counted()?)?,
             events: match input.0 {
-                [] => overlap::Occurrence::default(),
-                rest => overlap::Occurrence::from_bytes(rest)?,
+                [] => EventPosition::Start,
+                rest => (Latest::from_bytes(rest).map(EventPosition::Latest))
+                    .or_else(|| Occurrence::from_bytes(rest).map(EventPosition::After))?,
             },
         })
     }

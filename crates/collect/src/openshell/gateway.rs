@@ -3,11 +3,13 @@
 //! Before 0.1 a workspace was a string under the number that is now a message's, and logs were asked
 //! for by id. So a sandbox that the current wire can't find is looked for on the old one.
 
+use std::error::Error as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::{Stream, TryFutureExt};
 use prost::Message;
+use serde_json::Value;
 use tailspool_common::HttpUrl;
 use tailspool_journal::Labels;
 use tailspool_openshell::v1;
@@ -72,6 +74,10 @@ impl Access {
         }
     }
 
+    pub(super) fn is_plaintext(&self) -> bool {
+        HttpUrl::parse(&self.url).is_ok_and(|url| !url.is_tls())
+    }
+
     pub(super) fn exposes_token(&self) -> bool {
         let is_exposed = |url: HttpUrl| !url.is_tls() && !url.is_loopback();
         self.token.is_some() && HttpUrl::parse(&self.url).is_ok_and(is_exposed)
@@ -91,7 +97,7 @@ impl Access {
         let token = match &self.token {
             None => return Ok(None),
             Some(Token::Fixed(token)) => token.clone(),
-            Some(Token::File(path)) => String::from_utf8_lossy(&read(path)?).into_owned(),
+            Some(Token::File(path)) => token_in(path)?,
         };
         let token = token.trim_start_matches('\u{feff}').trim();
         let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
@@ -102,6 +108,19 @@ impl Access {
         value.set_sensitive(true);
         Ok(Some(value))
     }
+}
+
+/// The file holds the token alone, or is OpenShell's own `oidc_token.json`.
+fn token_in(path: &Path) -> Result<String> {
+    let text = String::from_utf8_lossy(&read(path)?).replace('\u{feff}', "");
+    if !text.trim_start().starts_with('{') {
+        return Ok(text);
+    }
+    let bundle: Value = serde_json::from_str(&text).unwrap_or_default();
+    bundle["access_token"].as_str().map(String::from).ok_or_else(|| {
+        let advice = "give the token alone, or the oidc_token.json of `openshell gateway login`";
+        Error::Usage(format!("{} is not JSON with an access_token; {advice}", path.display()))
+    })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -124,6 +143,8 @@ pub(super) struct Sandbox {
     pub id: String,
     pub labels: Labels,
     pub is_old_wire: bool,
+    /// Why it has no id, if this caller may not look it up.
+    pub refusal: Option<Status>,
 }
 
 #[derive(Clone)]
@@ -133,30 +154,39 @@ pub(super) struct Gateway<'a> {
 }
 
 impl Gateway<'_> {
-    pub async fn find(&self, name: &str) -> Answer<Sandbox> {
+    /// Looks up the sandbox that has the name of `known` now.
+    pub async fn find(&self, known: &Sandbox) -> Answer<Sandbox> {
+        let name = &known.name;
+        let found = |answer: v1::SandboxResponse, is_old_wire| {
+            let found = answer.sandbox.and_then(|sandbox| sandbox.metadata).unwrap_or_default();
+            let (name, id, labels) = (name.clone(), found.id, found.labels);
+            Sandbox { name, id, labels, is_old_wire, refusal: None }
+        };
         let request = v1::GetSandboxRequest { name: name.into(), workspace_scope: self.scope() };
-        let (answer, is_old_wire) =
-            match within(self.client().get_sandbox(self.ask(request)?)).await {
-                Ok(answer) => (answer, false),
-                Err(status) if is_permanent(&status) => {
-                    let workspace = self.options.workspace.clone();
-                    let request =
-                        self.ask(v1::OldGetSandboxRequest { name: name.into(), workspace })?;
-                    let may_have_logs =
-                        [Code::Unimplemented, Code::PermissionDenied].contains(&status.code());
-                    match self.old_call("/openshell.v1.OpenShell/GetSandbox", request).await {
-                        Ok(answer) => (answer, true),
-                        // A caller may be allowed a sandbox's logs and nothing else.
-                        Err(_) if may_have_logs => Default::default(),
-                        // A sandbox is not given up for gone because the connection broke.
-                        Err(second) if second.code() == Code::Unavailable => return Err(second),
-                        Err(_) => return Err(status),
-                    }
-                }
-                Err(status) => return Err(status),
-            };
-        let found = answer.sandbox.and_then(|sandbox| sandbox.metadata).unwrap_or_default();
-        Ok(Sandbox { name: name.into(), id: found.id, labels: found.labels, is_old_wire })
+        let current = match within(self.client().get_sandbox(self.ask(request)?)).await {
+            Ok(answer) => return Ok(found(answer, false)),
+            Err(status) if is_permanent(&status) => status,
+            Err(status) => return Err(status),
+        };
+        let workspace = self.options.workspace.clone();
+        let request = self.ask(v1::OldGetSandboxRequest { name: name.into(), workspace })?;
+        let old = match self.old_call("/openshell.v1.OpenShell/GetSandbox", request).await {
+            Ok(answer) => return Ok(found(answer, true)),
+            Err(status) => status,
+        };
+        // What a gateway says to the other wire's request means nothing.
+        if !known.id.is_empty() {
+            return Err(if known.is_old_wire { old } else { current });
+        }
+        // A caller may be allowed a sandbox's logs and nothing else.
+        let unlisted = |refusal| Ok(Sandbox { name: name.clone(), refusal, ..Sandbox::default() });
+        match (current.code(), old.code()) {
+            (Code::Unimplemented, _) => unlisted(None),
+            (_, Code::Unavailable) | (Code::PermissionDenied, Code::NotFound) => Err(old),
+            (_, Code::PermissionDenied) => unlisted(Some(old)),
+            (Code::PermissionDenied, _) => unlisted(Some(current)),
+            _ => Err(current),
+        }
     }
 
     pub async fn tail(&self, sandbox: &Sandbox) -> Answer<Vec<v1::SandboxLogLine>> {
@@ -187,8 +217,9 @@ impl Gateway<'_> {
     ) -> impl Stream<Item = Answer<v1::SandboxStreamEvent>> + use<> {
         let request = self.ask(v1::WatchSandboxRequest {
             sandbox: if sandbox.is_old_wire { &sandbox.id } else { &sandbox.name }.clone(),
-            // A snapshot shows that the watch has begun, and the watch ends with its sandbox.
-            follow_status: true,
+            // A snapshot shows that the watch has begun, and the watch ends with its sandbox. An old
+            // gateway does both unasked, and if asked it may end before it has sent the last lines.
+            follow_status: !sandbox.is_old_wire,
             follow_logs: topic == Topic::Lines,
             follow_events: topic == Topic::Events,
             log_tail_lines: TAIL,
@@ -232,6 +263,11 @@ impl Gateway<'_> {
         }
         Ok(request)
     }
+}
+
+/// Whether the gateway itself has ended a watch, as it does when the sandbox is deleted.
+pub(super) fn is_closing(status: &Status) -> bool {
+    status.code() == Code::Cancelled && status.source().is_none()
 }
 
 /// Whether asking again in the same way would get the same answer.

@@ -11,6 +11,7 @@ use tonic::{Code, Status};
 
 use super::checkpoint::SandboxCheckpoint;
 use super::gateway::{Gateway, Sandbox};
+use super::naming::key;
 use super::{OpenShell, Options};
 use crate::follow::{Attempt, CONTEXT_BYTES, Failure, Sink, Waiter, root_cause};
 use crate::item::{Ending, Item};
@@ -54,28 +55,35 @@ pub(super) struct Lane<'a> {
     pub checkpoint: SandboxCheckpoint,
     /// The gateway has shown the sandbox to this process.
     pub was_seen: bool,
+    /// The last tail that was polled.
+    pub was_empty: bool,
+    /// A tail has come back that seemed lost.
+    pub has_replicas: bool,
 }
 
 impl<'a> Lane<'a> {
     pub fn new(
         collector: &'a OpenShell,
-        name: &str,
+        sandbox: Sandbox,
+        stream: &StreamName,
         topic: Topic,
         environment: &'a Environment,
         waiter: &'a Waiter,
     ) -> Result<Self> {
         let options = &collector.options;
         let channel = waiter.wait(async { collector.endpoint.connect_lazy() })?;
-        let what = format!("the {topic} of sandbox {}/{name}", options.workspace);
+        let what = key(topic, &options.workspace, &sandbox.name);
         Ok(Self {
             topic,
             environment,
             waiter,
             gateway: Gateway { options, channel },
-            sandbox: Sandbox { name: name.into(), ..Sandbox::default() },
-            sink: Sink::new(environment, StreamName::derive(name), what),
+            sink: Sink::new(environment, stream.clone(), what),
             checkpoint: SandboxCheckpoint::default(),
-            was_seen: false,
+            was_seen: !sandbox.id.is_empty(),
+            was_empty: false,
+            has_replicas: false,
+            sandbox,
         })
     }
 
@@ -137,7 +145,7 @@ impl<'a> Lane<'a> {
 
     /// False if the sandbox is not there.
     pub fn look_up(&mut self) -> Attempt<bool> {
-        self.sandbox = match self.waiter.wait(self.gateway.find(&self.sandbox.name))? {
+        self.sandbox = match self.waiter.wait(self.gateway.find(&self.sandbox))? {
             Ok(sandbox) => sandbox,
             Err(status) if status.code() == Code::NotFound => return Ok(false),
             Err(status) => return Err(self.failure(&status)),
@@ -145,6 +153,27 @@ impl<'a> Lane<'a> {
         self.was_seen |= !self.sandbox.id.is_empty();
         self.sink.labels = self.sandbox.labels.clone();
         Ok(true)
+    }
+
+    /// None if it is still the same sandbox.
+    pub fn look_up_again(&mut self) -> Attempt<Option<Outcome>> {
+        let id = self.sandbox.id.clone();
+        if !self.look_up()? {
+            return Ok(Some(Outcome::End(End::Gone { is_whole: false })));
+        }
+        Ok((self.sandbox.id != id).then_some(Outcome::Again))
+    }
+
+    /// What it means that the sandbox's logs are not found. A gateway says that also to a caller who
+    /// is no member of the workspace, and only a lookup tells the two apart.
+    pub fn not_found(&mut self, status: &Status) -> Attempt<Outcome> {
+        if !self.sandbox.id.is_empty() {
+            return self.look_up_again()?.ok_or_else(|| self.failure(status));
+        }
+        match &self.sandbox.refusal {
+            Some(refusal) if !self.was_seen => Err(self.failure(refusal)),
+            _ => Ok(Outcome::End(End::Gone { is_whole: false })),
+        }
     }
 
     fn load(&mut self) -> Attempt<()> {
@@ -194,13 +223,21 @@ impl<'a> Lane<'a> {
 
     /// A refusal ends a collector that has just started. Later it may be a token that has expired.
     pub fn failure(&self, status: &Status) -> Failure {
+        // To plaintext, a gateway with TLS hangs up, or on loopback answers that it has no such call.
+        let may_need_tls = self.gateway.options.access.is_plaintext() && !self.was_seen;
         let (is_refusal, advice) = match status.code() {
             Code::Unauthenticated => (true, "; check the token or the client certificate"),
             Code::PermissionDenied => {
                 (true, "; this caller needs leave to read the sandbox's logs")
             }
+            Code::Unimplemented if may_need_tls => {
+                (true, "; is this an OpenShell gateway? If it speaks TLS, write https://")
+            }
             Code::Unimplemented => (true, "; is this an OpenShell gateway?"),
             Code::InvalidArgument => (true, "; check the name and the workspace"),
+            _ if may_need_tls && is_cut_off(status) => {
+                (false, "; if the gateway speaks TLS, write https://")
+            }
             _ if status.source().is_some() => (false, "; check the URL and any certificates"),
             _ => (false, ""),
         };
@@ -217,6 +254,12 @@ impl<'a> Lane<'a> {
         }
         Failure::Transient(message)
     }
+}
+
+/// Whether a connection was made, and then failed.
+fn is_cut_off(status: &Status) -> bool {
+    let mut causes = std::iter::successors(status.source(), |&cause| cause.source());
+    status.source().is_some() && !causes.any(|it| it.is::<tonic::ConnectError>())
 }
 
 pub(super) fn item(entry: LogEntry) -> Item {

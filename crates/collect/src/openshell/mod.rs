@@ -1,21 +1,29 @@
-//! Follows OpenShell sandboxes through their gateway, each into a stream of its name.
+//! Follows OpenShell sandboxes through their gateway, each into a stream of its own.
 //!
 //! A sandbox's lines and its platform's events are two *lanes*, each with its own watch and
 //! checkpoint: one watch of both can hand out a cursor past something that it never sent. Lines are
 //! polled where the watch has no cursors.
 
 mod checkpoint;
+mod events;
 mod gateway;
 mod lane;
+mod naming;
 mod poll;
+mod spare;
 mod watch;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tailspool_journal::StreamName;
+
+use self::gateway::Sandbox;
 pub use self::gateway::{Access, Token};
 use self::lane::{End, Lane, Topic};
-use crate::follow::{Waiter, has_failed};
+pub use self::naming::DEFAULT_WORKSPACE;
+use self::naming::{Naming, key};
+use crate::follow::{Sink, Waiter, has_failed};
 use crate::{Collector, Environment, Error, Result};
 
 /// How long the last events of a deleted sandbox are waited for.
@@ -48,17 +56,48 @@ impl OpenShell {
         Ok(Self { endpoint: options.access.endpoint()?, options })
     }
 
+    fn choose_stream(
+        &self,
+        sandbox: &str,
+        environment: &Environment,
+        waiter: &Waiter,
+    ) -> Result<StreamName> {
+        let workspace = &self.options.workspace;
+        let naming = Naming { environment, workspace, sandbox };
+        let plain = StreamName::derive(sandbox);
+        let stream = environment.retrying(&plain, || naming.stream())?;
+        waiter.retry(environment, || {
+            let inheritance = environment.retrying(&plain, || naming.inheritance(&stream))?;
+            for (topic, checkpoint) in &inheritance {
+                let mut sink = Sink::new(environment, stream.clone(), key(*topic, workspace, sandbox));
+                sink.store(&[], |_| checkpoint.clone())?;
+            }
+            if !inheritance.is_empty() {
+                environment.notice(format_args!(
+                    "sandbox {sandbox} of workspace {workspace} goes on in the stream {stream}, not {plain}"
+                ));
+            }
+            Ok(())
+        })?;
+        Ok(stream)
+    }
+
     fn follow(&self, name: &str, environment: &Environment) -> Result<()> {
         let waiter = Waiter::new(environment.stop().token())?;
-        let mut lines = Lane::new(self, name, Topic::Lines, environment, &waiter)?;
+        let stream = &self.choose_stream(name, environment, &waiter)?;
+        let sandbox = Sandbox { name: name.into(), ..Sandbox::default() };
+        let mut lines = Lane::new(self, sandbox, stream, Topic::Lines, environment, &waiter)?;
         if !waiter.retry(environment, || lines.look_up())? {
             return lines.close(End::Gone { is_whole: false });
         }
+        let sandbox = lines.sandbox.clone();
         let stop_events = environment.stop().token();
         let (end, events) = thread::scope(|scope| -> Result<_> {
             let events = thread::Builder::new().spawn_scoped(scope, || {
                 let waiter = Waiter::new(stop_events.clone())?;
-                Lane::new(self, name, Topic::Events, environment, &waiter)?.follow().map(drop)
+                Lane::new(self, sandbox, stream, Topic::Events, environment, &waiter)?
+                    .follow()
+                    .map(drop)
             })?;
             let (end, ended) = (lines.follow(), Instant::now());
             let waits = || match end {

@@ -1,8 +1,7 @@
 //! Follows one `WatchSandbox`, from the highest cursor stored. Events without cursors are replayed
-//! by each watch, and go through the overlap resolver.
+//! by each watch, and go through `events`.
 
 use std::collections::BTreeSet;
-use std::error::Error as _;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -11,12 +10,13 @@ use tailspool_openshell::v1::sandbox_stream_event::Payload;
 use tailspool_openshell::v1::{PlatformEvent, SandboxLogLine, SandboxStreamEvent};
 use tonic::{Code, Status};
 
-use super::checkpoint::SandboxCheckpoint;
-use super::gateway::TAIL;
+use super::checkpoint::{EventPosition, SandboxCheckpoint};
+use super::events::{self, Replay};
+use super::gateway::{TAIL, is_closing};
 use super::lane::{End, Lane, Outcome, SOURCE, Topic, item, mark};
 use crate::follow::{Attempt, after};
 use crate::item::Item;
-use crate::overlap::{Fingerprint, Replays, Reread, Verdict, Window};
+use crate::overlap::{Fingerprint, Latest, Windows};
 
 /// A watch that the gateway closes sooner than this is not opened again at once.
 const SHORT_LIVED: Duration = Duration::from_secs(1);
@@ -34,7 +34,8 @@ struct Watch {
     resumed_after: String,
     /// The latest cursors, in case a gateway sends a line both in its replay and live.
     latest: BTreeSet<String>,
-    events: Reread,
+    /// Of events without cursors, until it is over.
+    replay: Option<Replay>,
     /// Each with the checkpoint before it.
     unstored: Vec<(Item, SandboxCheckpoint)>,
     /// With `once`, the line that the tail ended with.
@@ -46,15 +47,17 @@ impl Lane<'_> {
         let mut stream =
             pin!(self.gateway.watch(&self.sandbox, self.topic, &self.checkpoint.cursor));
         let resumed_after = self.checkpoint.cursor.clone();
-        let events = Reread::new(self.checkpoint.events, Replays::Never);
-        let mut watch = Watch { resumed_after, events, ..Watch::default() };
+        let replay = Replay::after(&self.checkpoint.events).filter(|_| resumed_after.is_empty());
+        let mut watch = Watch { resumed_after, replay, ..Watch::default() };
         let (once, opened) = (self.environment.once(), Instant::now());
         let (mut timeout, mut leave) = (once.then_some(BEGINNING), None);
-        let resumes = self.sink.lacks_context() && !self.checkpoint.window.is_start();
+        let resumes = self.sink.lacks_context() && !self.checkpoint.windows.is_start();
         let mut needs_tail = self.topic == Topic::Lines && (once || resumes);
         loop {
-            let gathered = self.waiter.gather(stream.as_mut(), after(timeout))?;
-            let is_quiet = gathered.messages.is_empty() && watch.awaited.is_some();
+            let wait = watch.replay.as_ref().and_then(Replay::timeout).or(timeout);
+            let gathered = self.waiter.gather(stream.as_mut(), after(wait))?;
+            let has_come = !gathered.messages.is_empty();
+            let is_quiet = !has_come && watch.awaited.is_some();
             if needs_tail && !matches!(gathered.messages.first(), Some(Err(_))) {
                 needs_tail = false;
                 watch.awaited = self.consult_tail()?.filter(|_| once);
@@ -69,7 +72,12 @@ impl Lane<'_> {
                     break;
                 }
             }
-            if !watch.unstored.is_empty() {
+            let has_paused = failed.as_ref().map_or(!has_come || gathered.ended, is_closing);
+            let is_over =
+                |replay: &Replay| replay.has_begun() && (has_paused || replay.is_complete());
+            let has_moved =
+                watch.replay.as_ref().is_some_and(is_over) && self.end_replay(&mut watch);
+            if has_moved || !watch.unstored.is_empty() {
                 let (items, checkpoints): (Vec<_>, Vec<_>) = watch.unstored.drain(..).unzip();
                 self.sink
                     .store(&items, |at| checkpoints.get(at).unwrap_or(&self.checkpoint).encode())?;
@@ -86,7 +94,7 @@ impl Lane<'_> {
             }
             if once && watch.awaited.is_some() && !is_quiet {
                 timeout = Some(LAST_LINE);
-            } else if once {
+            } else if once && !watch.replay.as_ref().is_some_and(Replay::has_begun) {
                 let leave = *leave.get_or_insert_with(|| Instant::now() + MOMENT);
                 timeout = leave.checked_duration_since(Instant::now());
                 if timeout.is_none() {
@@ -101,14 +109,15 @@ impl Lane<'_> {
         // If the gateway is in trouble, the watch will say so.
         let lines = self.waiter.wait(self.gateway.tail(&self.sandbox))?.unwrap_or_default();
         let marks: Vec<_> = lines.iter().map(mark).collect();
-        let stored = self.checkpoint.window.resolve(&marks).from;
+        let stored = self.checkpoint.windows.resolve(&marks).map_or(0, |joined| joined.from);
         self.remind(&lines[..stored]);
-        Ok(marks.last().copied().filter(|&last| Window::after(&[last]) != self.checkpoint.window))
+        Ok(marks.last().copied().filter(|&last| after_line(last) != self.checkpoint.windows))
     }
 
     /// False for a line without a cursor.
     fn take(&mut self, message: SandboxStreamEvent, watch: &mut Watch) -> bool {
         self.was_seen = true;
+        watch.replay.iter_mut().for_each(Replay::begin);
         let SandboxStreamEvent { payload, cursor } = message;
         match (payload, self.topic) {
             (Some(Payload::Log(_)), Topic::Lines) if cursor.is_empty() => return false,
@@ -128,28 +137,41 @@ impl Lane<'_> {
         watch.awaited.take_if(|awaited| *awaited == mark);
         if watch.is_new(&cursor) {
             self.take_entry(line.into(), cursor, watch);
-            self.checkpoint.window = Window::after(&[mark]);
+            self.checkpoint.windows = after_line(mark);
         }
     }
 
     fn take_event(&mut self, event: PlatformEvent, cursor: String, watch: &mut Watch) {
-        let parts = [&event.source, &event.reason, &event.message].map(String::clone);
-        let entry = LogEntry::from(event);
         if !cursor.is_empty() {
+            self.end_replay(watch);
             if watch.is_new(&cursor) {
-                self.take_entry(entry, cursor, watch);
+                self.take_entry(event.into(), cursor, watch);
+                self.checkpoint.events = EventPosition::Start;
             }
-            return;
+        } else if let Some(replay) = &mut watch.replay {
+            replay.hold(event);
+        } else {
+            let mark = events::mark(&event);
+            self.take_entry(event.into(), cursor, watch);
+            match &mut self.checkpoint.events {
+                EventPosition::Latest(latest) => latest.push(mark),
+                position => *position = EventPosition::Latest(Latest::from_iter([mark])),
+            }
         }
-        let time = entry.time.unwrap_or_default().saturating_mul(1000);
-        let mark = Fingerprint::new(time, &parts.each_ref().map(String::as_bytes));
-        match watch.events.offer(time, mark) {
-            Verdict::Old => return,
-            Verdict::New => {}
-            Verdict::NewAfterGap => self.take_gap(UNJOINED.into(), watch),
+    }
+
+    /// Takes what is new in a replay of events. True if the checkpoint has changed.
+    fn end_replay(&mut self, watch: &mut Watch) -> bool {
+        let Some(resolved) = watch.replay.take().map(Replay::resolve) else { return false };
+        let before = self.checkpoint.clone();
+        if resolved.gap {
+            self.take_gap(UNJOINED.into(), watch);
         }
-        self.take_entry(entry, cursor, watch);
-        self.checkpoint.events = watch.events.position();
+        self.checkpoint.events = EventPosition::Latest(resolved.stored);
+        for event in resolved.new {
+            self.take_event(event, String::new(), watch);
+        }
+        self.checkpoint != before
     }
 
     fn take_entry(&mut self, entry: LogEntry, cursor: String, watch: &mut Watch) {
@@ -169,17 +191,13 @@ impl Lane<'_> {
 
     /// What the end of a watch means.
     fn outcome(&mut self, failed: Option<Status>) -> Attempt<Outcome> {
-        let is_closing =
-            |status: &Status| status.code() == Code::Cancelled && status.source().is_none();
         let Some(status) = failed.filter(|status| !is_closing(status)) else {
             let once = self.environment.once();
             return Ok(if once { Outcome::End(End::CaughtUp) } else { Outcome::Closed });
         };
         match status.code() {
             Code::Unimplemented => Ok(Outcome::MustPoll),
-            Code::NotFound if self.sandbox.id.is_empty() || !self.look_up()? => {
-                Ok(Outcome::End(End::Gone { is_whole: false }))
-            }
+            Code::NotFound => self.not_found(&status),
             Code::OutOfRange | Code::InvalidArgument if !self.checkpoint.cursor.is_empty() => {
                 let (topic, message) = (self.topic, status.message());
                 self.lose(&format!("the gateway cannot go on after the last {topic}: {message}"))?;
@@ -190,6 +208,10 @@ impl Lane<'_> {
             _ => Err(self.failure(&status)),
         }
     }
+}
+
+fn after_line(mark: Fingerprint) -> Windows {
+    Windows::default().after(None, &[mark])
 }
 
 impl Watch {

@@ -6,21 +6,25 @@
 //! time: it is an *occurrence* of a line, and all that follows that occurrence is new. Where the
 //! occurrence is gone, continuity can't be shown, and the answer is one gap.
 //!
-//! A [`Window`] is the position in a tail that is polled whole; [`Reread`] follows reads that start
-//! at a time and are too long to hold. The stored form of both is small, versioned and holds no
-//! text.
+//! A [`Window`] is the position in a tail that is polled whole, [`Windows`] that in several, and
+//! [`Latest`] that in a very short one; [`Reread`] follows reads that start at a time and are too long
+//! to hold. The stored form of each is small, versioned and holds no text.
 
+mod latest;
 mod recent;
 mod reread;
 mod stamped;
 #[cfg(test)]
 mod tests;
 mod window;
+mod windows;
 
+pub use latest::{Latest, Unseen};
 pub use reread::{Nanos, Occurrence, Replays, Reread, Verdict};
 use sha2::{Digest, Sha256};
 pub use stamped::{Splitter, StampedLine, leading_stamp};
 pub use window::{Fresh, Window};
+pub use windows::{Joined, Windows};
 
 /// Stands for a line, with its time. It is stored, so how it is made can never change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

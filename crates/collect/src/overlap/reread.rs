@@ -48,6 +48,17 @@ impl Occurrence {
         (self.occurrence > 0).then_some(self.time)
     }
 
+    /// Whether the front of a tail surely holds the line before this position.
+    pub fn is_reached_by(&self, front: &[Fingerprint]) -> bool {
+        front.iter().filter(|&&mark| mark == self.mark).count() as u64 >= self.occurrence
+    }
+
+    /// Where this position is in a whole tail, which may have lost its line's first copies.
+    pub fn end_in(&self, tail: &[Fingerprint]) -> Option<usize> {
+        let ends = (1..).zip(tail).filter(|&(_, &mark)| mark == self.mark).map(|(end, _)| end);
+        ends.zip(0..self.occurrence).last().map(|(end, _)| end)
+    }
+
     pub fn to_bytes(self) -> Vec<u8> {
         let [time, latest] = [self.time, self.latest].map(i64::cast_unsigned);
         encode(LAYOUT, [time, self.mark.0, self.occurrence, latest, self.gap_follows.into()])

@@ -199,3 +199,55 @@ fn stored_positions_keep_their_form() {
     assert_eq!(Window::from_bytes(&window[..20]), None);
     assert_eq!(Occurrence::from_bytes(&[]), None);
 }
+
+#[test]
+fn tails_that_take_turns_give_each_line_once() {
+    const SIZE: usize = 300;
+    for seed in 0..20 {
+        let mut rng = Rng::with_seed(seed);
+        let lines: Vec<_> = source(&mut rng, 9000, 20, true).iter().map(|line| line.1).collect();
+        let mut replicas = [0, 3000, 6000].map(|start| (&lines[start..start + 3000], 0));
+        let mut stored = Windows::default().to_bytes();
+        for _ in 0..60 {
+            let (lines, next) = &mut replicas[rng.usize(..3)];
+            let end = *next + rng.usize(10..50);
+            let start = end.saturating_sub(SIZE);
+            let windows = Windows::from_bytes(&stored).unwrap();
+            let joined = windows.resolve(&lines[start..end]);
+            let expected = (*next > 0).then(|| *next - start);
+            assert_eq!(joined.map(|it| it.from), expected, "seed {seed}");
+            stored = windows.after(joined.map(|it| it.window), &lines[start..end]).to_bytes();
+            // Version 0.1.0 reads the latest window alone.
+            let fresh = Window::from_bytes(&stored).unwrap().resolve(&lines[start..end]);
+            assert_eq!(fresh, Fresh { gap: false, from: end - start });
+            *next = end;
+        }
+    }
+    let one = Window::after(&marks("abc")).to_bytes();
+    assert_eq!(Windows::from_bytes(&one), Some(Windows::default().after(None, &marks("abc"))));
+    assert_eq!(Windows::default().to_bytes(), Window::default().to_bytes());
+}
+
+#[test]
+fn a_short_tail_gives_what_is_not_among_the_latest() {
+    let told = |tails: &[&str]| {
+        let (mut latest, mut told) = (Latest::default(), String::new());
+        for tail in tails {
+            latest = Latest::from_bytes(&latest.to_bytes()).unwrap();
+            let unseen = latest.resolve(&marks(tail));
+            told.extend(unseen.gap.then_some('_'));
+            for ((letter, mark), is_new) in tail.chars().zip(marks(tail)).zip(unseen.is_new) {
+                if is_new {
+                    told.push(letter);
+                    latest.push(mark);
+                }
+            }
+        }
+        told
+    };
+    assert_eq!(told(&["abc", "abc", "bcd", "cda"]), "abcda");
+    assert_eq!(told(&["aab", "aab", "abaa"]), "aabaa");
+    assert_eq!(told(&["abc", "xyz", "yzw"]), "abc_xyzw");
+    assert_eq!(told(&["ab", "x", "abc", "abc", "xy"]), "ab_x_c_y", "two replicas");
+    assert_eq!(told(&["ab", ""]), "ab_");
+}

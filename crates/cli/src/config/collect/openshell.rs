@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 use tailspool_collect::Collector;
-use tailspool_collect::openshell::{Access, OpenShell, Options, Token};
+use tailspool_collect::openshell::{Access, DEFAULT_WORKSPACE, OpenShell, Options, Token};
 use tailspool_common::units::parse_duration;
 
 use super::source::Source;
@@ -19,7 +19,8 @@ use crate::output::Usage;
 #[group(skip)]
 #[serde(deny_unknown_fields)]
 pub struct Args {
-    /// The sandboxes' names. Each gets a stream of its name
+    /// The sandboxes' names. Each gets a stream of its name, or WORKSPACE.NAME outside the default
+    /// workspace
     #[arg(value_name = "SANDBOX", required = true)]
     sandboxes: Vec<String>,
 
@@ -31,8 +32,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     workspace: Option<String>,
 
-    /// A file that holds the gateway's bearer token, read again for each call [default: the
-    /// variable OPENSHELL_TOKEN]
+    /// A file that holds the gateway's bearer token, or OpenShell's oidc_token.json. It is read again
+    /// for each call [default: the variable OPENSHELL_TOKEN]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
@@ -69,7 +70,7 @@ impl Source for Args {
                 authority: self.tls_ca.clone(),
                 identity: key_pair(self.tls_cert.clone(), self.tls_key.clone(), half)?,
             },
-            workspace: self.workspace.clone().unwrap_or_else(|| "default".into()),
+            workspace: self.workspace.clone().unwrap_or_else(|| DEFAULT_WORKSPACE.into()),
             sandboxes: self.sandboxes.clone(),
             poll: self.poll.unwrap_or(Duration::from_secs(1)),
         };

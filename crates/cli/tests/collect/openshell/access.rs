@@ -4,9 +4,9 @@ use std::fs;
 use std::net::TcpListener;
 
 use serde_json::json;
-use testkit::{Process, Sandbox, output_of};
+use testkit::{Process, Sandbox, output_of, wait_until};
 
-use super::{Rig, Wire, numbered_texts};
+use super::{Rig, Wire, numbered_lines, numbered_texts};
 
 #[test]
 fn a_bearer_token_comes_from_a_file_or_the_environment() {
@@ -21,7 +21,12 @@ fn a_bearer_token_comes_from_a_file_or_the_environment() {
         rig.log(2..4);
         fs::write(rig.home.path("token"), "\u{feff}fake-one\r\n").unwrap();
         rig.once(&["box", "--token-file", "token"]).exits(0);
-        assert_eq!(rig.story(), numbered_texts(0..4));
+        rig.log(4..6);
+        let bundle = json!({"access_token": "fake-one", "refresh_token": "fake-other",
+            "expires_at": 1_900_000_000, "issuer": "https://id.example", "client_id": "openshell-cli"});
+        fs::write(rig.home.path("oidc_token.json"), format!("\u{feff}{bundle:#}\r\n")).unwrap();
+        rig.once(&["box", "--token-file", "oidc_token.json"]).exits(0);
+        assert_eq!(rig.story(), numbered_texts(0..6));
     }
 }
 
@@ -50,6 +55,14 @@ fn mtls_needs_both_sides_to_trust_each_other() {
     assert!(ran.stderr.contains("invalid peer certificate"), "{}", ran.stderr);
     let ran = rig.once(&["box", "--tls-ca", "ca.crt"]).exits(1);
     assert!(ran.stderr.contains("certificates"), "{}", ran.stderr);
+    let plaintext = |url: &str| {
+        let url = url.replace("https", "http");
+        rig.home.call(&["collect", "openshell", "box", "--once", "--gateway", &url]).exits(1).stderr
+    };
+    let said = plaintext(&rig.url);
+    assert!(said.contains("if the gateway speaks TLS, write https://"), "{said}");
+    let said = plaintext(&format!("http://{}:8080", testkit::unique_loopback()));
+    assert!(said.contains("refused") && !said.contains("https://"), "{said}");
     assert_eq!(rig.story(), [""; 0]);
     rig.once(&[&identity[..], &["--tls-ca", "ca.crt"]].concat()).exits(0);
     assert_eq!(rig.story(), numbered_texts(0..2));
@@ -59,8 +72,9 @@ fn mtls_needs_both_sides_to_trust_each_other() {
 fn the_config_file_names_a_workspace_and_files_beside_itself() {
     for wire in [Wire::Current, Wire::Old] {
         let Some(mut rig) = Rig::start(wire, &["--token", "fake-one"]) else { return };
-        rig.tell(json!(["create", "box", "research"]));
-        rig.log(0..2);
+        rig.tell(json!(["delete", "box"]));
+        rig.tell(json!(["create", "research/box"]));
+        rig.tell(json!(["log", "research/box", numbered_lines(0..2)]));
         fs::create_dir(rig.home.path("etc")).unwrap();
         fs::write(rig.home.path("etc/token"), "fake-one").unwrap();
         rig.once(&["box", "--token-file", "etc/token"]).exits(1);
@@ -71,7 +85,7 @@ fn the_config_file_names_a_workspace_and_files_beside_itself() {
         );
         fs::write(rig.home.path("etc/c.toml"), config).unwrap();
         let collector = rig.home.spawn(&["collect", "--config", "etc/c.toml"]);
-        assert_eq!(rig.await_record("line 1"), numbered_texts(0..2));
+        wait_until("the lines", || rig.story_of("research.box") == numbered_texts(0..2));
         collector.terminate();
     }
 }
@@ -83,8 +97,10 @@ fn wrong_calls_are_refused_before_anything_is_sent() {
     let address = listener.local_addr().unwrap().to_string();
     let (http, https) = (format!("http://{address}"), format!("https://{address}"));
     fs::write(home.path("junk"), "two words").unwrap();
+    fs::write(home.path("other.json"), r#"{"refresh_token": "fake"}"#).unwrap();
     for (args, cause) in [
-        (&[&*address][..], "https://HOST:PORT"),
+        (&[&*http, "--token-file", "other.json"][..], "not JSON with an access_token"),
+        (&[&address], "https://HOST:PORT"),
         (&[&http, "--tls-ca", "junk"], "http:// means plaintext"),
         (&[&https, "--tls-cert", "junk"], "both --tls-cert and --tls-key"),
         (&[&https, "--tls-ca", "absent"], "cannot read absent"),

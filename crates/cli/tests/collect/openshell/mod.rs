@@ -1,8 +1,11 @@
 //! `collect openshell`, against a scripted gateway on the official package's stubs.
 
 mod access;
+mod deleting;
+mod events;
 mod polling;
 mod watching;
+mod workspaces;
 
 use std::ops::Range;
 use std::process::Command;
@@ -61,8 +64,13 @@ impl Rig {
 
     /// Logs `line N` for each N, ten to a millisecond.
     fn log(&mut self, numbers: Range<u64>) {
-        let lines = numbers.map(|n| line(n / 10, &format!("line {n}")));
-        self.tell(json!(["log", "box", Vec::from_iter(lines)]));
+        self.tell(json!(["log", "box", numbered_lines(numbers)]));
+    }
+
+    /// Its message is its reason.
+    fn event(&mut self, ms: u64, reason: &str) {
+        let event = json!({"ms": ms, "source": "kubernetes", "reason": reason, "message": reason});
+        self.tell(json!(["event", "box", event]));
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -79,9 +87,13 @@ impl Rig {
         output_of(self.command(&["--once"]).args(args), b"")
     }
 
-    /// Lines' texts, with `<gap>` and `<REASON>` for the other records.
     fn story(&self) -> Vec<String> {
-        let records = self.home.call(&["logs", "box", "--json"]).json();
+        self.story_of("box")
+    }
+
+    /// Lines' texts, with `<gap>` and `<REASON>` for the other records.
+    fn story_of(&self, stream: &str) -> Vec<String> {
+        let records = self.home.call(&["logs", stream, "--json"]).json();
         let told = |record: &Value| match record["kind"].as_str().unwrap() {
             "line" => record["text"].as_str().unwrap().to_owned(),
             "gap" if record["reason"] == "source_lost" => "<gap>".to_owned(),
@@ -108,6 +120,10 @@ impl Rig {
 
 fn line(ms: u64, message: &str) -> Value {
     json!({"ms": EPOCH_MS + ms, "message": message, "source": "sandbox"})
+}
+
+fn numbered_lines(numbers: Range<u64>) -> Vec<Value> {
+    numbers.map(|n| line(n / 10, &format!("line {n}"))).collect()
 }
 
 fn numbered_texts(numbers: Range<u64>) -> Vec<String> {
@@ -221,67 +237,5 @@ fn a_missing_sandbox_is_an_error_and_the_others_are_collected() {
         assert!(ran.stderr.contains("no sandbox \"typo\" in workspace"), "{}", ran.stderr);
         assert_eq!((rig.story(), rig.home.status("typo")), (numbered_texts(0..2), Value::Null));
         output_of(&mut rig.command(&["typo"]), b"").exits(1);
-    }
-}
-
-#[test]
-fn a_sandbox_that_is_deleted_ends_its_stream_with_a_gap_unless_it_was_watched() {
-    for (wire, flags) in GATEWAYS {
-        let Some(mut rig) = Rig::start(wire, flags) else { return };
-        rig.log(0..2);
-        let mut collector = rig.follow();
-        rig.await_record("line 1");
-        rig.tell(json!(["delete", "box"]));
-        assert_eq!(collector.finish().code(), Some(0));
-        let is_watched = wire == Wire::Current && flags.is_empty();
-        let mut expected = if is_watched { numbered_texts(0..2) } else { around_gap(0..2, 0..0) };
-        expected.push("<deleted>".into());
-        assert_eq!(rig.story(), expected);
-
-        rig.tell(json!(["create", "box"]));
-        rig.log(0..3);
-        rig.once(&["box"]).exits(0);
-        assert_eq!(rig.story(), [expected, numbered_texts(0..3)].concat());
-    }
-}
-
-#[test]
-fn a_sandbox_that_was_made_again_meanwhile_is_told_apart() {
-    for (wire, flags) in [GATEWAYS[0], GATEWAYS[3]] {
-        let Some(mut rig) = Rig::start(wire, flags) else { return };
-        for lines in [2, 3] {
-            rig.tell(json!(["create", "box"]));
-            rig.log(0..lines);
-            rig.once(&["box"]).exits(0);
-        }
-        assert_eq!(rig.story(), around_gap(0..2, 0..3));
-        assert_eq!(rig.home.status("box")["labels"], json!({"team": "red"}));
-    }
-}
-
-#[test]
-fn events_arrive_once_with_cursors_or_without() {
-    for (wire, flags) in [GATEWAYS[0], GATEWAYS[2], GATEWAYS[3]] {
-        let Some(mut rig) = Rig::start(wire, flags) else { return };
-        let event = |reason| {
-            let event = json!({"ms": EPOCH_MS, "source": "kubernetes", "type": "Warning",
-                "reason": reason, "message": "pulling", "metadata": {"count": "2"}});
-            json!(["event", "box", event])
-        };
-        for last in ["First", "Second"] {
-            let collector = rig.follow();
-            for reason in ["BackOff", "BackOff", last] {
-                rig.tell(event(reason));
-            }
-            rig.await_record(&format!("<{last}>"));
-            collector.terminate();
-        }
-        let expected = ["BackOff", "BackOff", "First", "BackOff", "BackOff", "Second"];
-        assert_eq!(rig.story(), expected.map(|reason| format!("<{reason}>")));
-        let expected = json!({
-            "kind": "event", "seq": 1, "time": "2026-04-01T00:00:00.000000Z", "level": "warn",
-            "source": "kubernetes", "reason": "BackOff", "text": "pulling", "fields": {"count": "2"},
-        });
-        assert_eq!(rig.home.records(&["box"])[0], expected);
     }
 }

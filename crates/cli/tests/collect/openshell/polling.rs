@@ -70,10 +70,35 @@ fn a_gateway_that_restarts_is_one_gap() {
     let collector = rig.follow();
     rig.await_record("line 4");
     rig.tell(json!(["restart"]));
+    assert_eq!(rig.await_record("<gap>"), around_gap(0..5, 0..0));
     rig.await_polls(3);
     rig.log(7..9);
     assert_eq!(rig.await_record("line 8"), around_gap(0..5, 7..9));
     collector.terminate();
+
+    rig.tell(json!(["restart"]));
+    rig.once(&["box"]).exits(0);
+    assert_eq!(rig.story(), [around_gap(0..5, 7..9), vec!["<gap>".into()]].concat());
+}
+
+#[test]
+fn replicas_that_take_turns_give_each_line_once() {
+    let Some(mut rig) = Rig::start(Wire::Old, &[]) else { return };
+    // One gap for each tail that is new, and none for a return.
+    for (replica, lines) in [(0, 0..3), (1, 3..5), (0, 5..7), (1, 7..7)] {
+        rig.tell(json!(["use_replica", replica]));
+        rig.log(lines);
+        rig.once(&["box"]).exits(0);
+    }
+    assert_eq!(rig.story(), around_gap(0..3, 3..7));
+    let collector = rig.follow();
+    for (replica, lines) in [(1, 7..9), (0, 9..11), (2, 11..11), (0, 11..12), (1, 12..13)] {
+        rig.tell(json!(["use_replica", replica]));
+        rig.log(lines);
+        rig.await_polls(2);
+    }
+    collector.terminate();
+    assert_eq!(rig.story(), around_gap(0..3, 3..13));
 }
 
 #[test]
