@@ -29,7 +29,7 @@ pub use import::{
     MAX_POSITION_BYTES, Origin, OriginMark, Span, last_origin,
 };
 pub use output_masker::OutputMasker;
-pub use pump::{await_input, pump};
+pub use pump::{PipeWidth, await_input, pump};
 pub use recorder::{OnTrouble, Options, Recorder};
 pub use source::Source;
 pub use structured::{Draft, Entries, StructuredSource};

@@ -38,7 +38,8 @@ fn read_all(
     tee: &mut impl FnMut(&[u8], &[u8]),
 ) -> io::Result<()> {
     let mut buffer = vec![0; READ_BYTES];
-    let (mut widened, mut flooding) = (false, false);
+    let mut width = PipeWidth::default();
+    let mut flooding = false;
     let is_terminal = rustix::termios::isatty(input);
     // How much more to read, once stopped.
     let mut left: Option<u64> = None;
@@ -77,9 +78,7 @@ fn read_all(
             Err(error) => return Err(error.into()),
         };
         left = left.map(|left| left.saturating_sub(len as u64));
-        if len >= FLOOD_BYTES && !std::mem::replace(&mut widened, true) {
-            widen_pipe(input);
-        }
+        width.note_read(input, len);
         // After a long read, more has usually come by the time that it is dealt with.
         flooding = len >= FLOOD_BYTES / 4 || ready(input, None, Some(Duration::ZERO))?.0;
         if is_terminal && let Ok(size) = rustix::termios::tcgetwinsize(input) {
@@ -115,9 +114,18 @@ fn ready(
     }
 }
 
-/// Lets a flood fill whole blocks. Only then, because pipes' sizes count against a quota that the
-/// agent's own pipes share.
-fn widen_pipe(_pipe: BorrowedFd<'_>) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 1 << 20);
+/// Widens a pipe once it floods, so that reads are long and few. Only then, because pipes' sizes
+/// count against a quota that the agent's own pipes share.
+#[derive(Default)]
+pub struct PipeWidth {
+    is_widened: bool,
+}
+
+impl PipeWidth {
+    pub fn note_read(&mut self, _pipe: BorrowedFd<'_>, len: usize) {
+        if len >= FLOOD_BYTES && !std::mem::replace(&mut self.is_widened, true) {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 1 << 20);
+        }
+    }
 }

@@ -4,14 +4,18 @@
 //! Probes read the plain form, so colour around or inside a secret hides nothing. Every colour
 //! code is released again where it stood, also from within a secret, so no colour bleeds.
 
+use crate::controls::{Controls, ESCAPE, short_colour_len};
 use crate::text::{LOOKBEHIND, WINDOW};
 use crate::{MAX_HELD_BYTES, marker};
 
-const ESCAPE: u8 = 0x1b;
+/// What may start a code. JSON's `\n` and `\"` are too many to stop at.
+const CODE_STARTS: Controls = Controls { always: 0, unless_followed: (b'\\', *b"n\"") };
 /// How JSON, Python and shells spell the escape character after a backslash.
 const SPELLED_ESCAPES: [&[u8]; 7] = [b"u001b", b"u001B", b"x1b", b"x1B", b"033", b"e", b"E"];
 const MAX_BACKSLASHES: usize = 16;
 const MAX_CODE_LEN: usize = 64;
+/// Most text between two codes is shorter, and a copy of a fixed length needs no call.
+const SHORT_RUN_LEN: usize = 64;
 
 /// Colour codes are set aside only while there is credit, which plain bytes earn. So a window of
 /// plain text and an unfinished marker never stand for more than [`MAX_HELD_BYTES`] of input.
@@ -76,50 +80,54 @@ impl Buffer {
 
     pub fn extend(&mut self, input: &[u8], ended: bool) {
         self.raw.extend_from_slice(input);
-        let mut at = self.raw_parsed;
-        let mut escape = next_byte(ESCAPE, &self.raw, at);
-        let mut zero = next_byte(0, &self.raw, at);
-        let mut backslash = next_backslash(&self.raw, at);
-        loop {
-            if escape < at {
-                escape = next_byte(ESCAPE, &self.raw, at);
+        let raw = std::mem::take(&mut self.raw);
+        let end = self.set_codes_aside(&raw, ended);
+        self.take_plain(&raw, end);
+        self.raw = raw;
+    }
+
+    /// Returns how much of `raw` is decided.
+    #[inline]
+    fn set_codes_aside(&mut self, raw: &[u8], ended: bool) -> usize {
+        let mut from = self.raw_parsed;
+        for at in CODE_STARTS.find_in(raw, from) {
+            if at < from {
+                continue;
             }
-            if zero < at {
-                zero = next_byte(0, &self.raw, at);
-            }
-            if backslash < at {
-                backslash = next_backslash(&self.raw, at);
-            }
-            at = escape.min(zero).min(backslash);
-            if at == self.raw.len() {
-                break;
-            }
-            let rest = &self.raw[at..];
-            match if at == zero { read_zero(rest, ended) } else { read_escape(rest) } {
+            let rest = &raw[at..];
+            let short_colour = short_colour_len(rest).map(|len| Escape::Code { text_len: 0, len });
+            let escape = short_colour.unwrap_or_else(|| read_escape(rest, ended));
+            match escape {
                 Escape::Code { text_len, len } => {
-                    self.take_plain(at + text_len);
-                    at += text_len + len;
+                    self.take_plain(raw, at + text_len);
+                    from = at + text_len + len;
                     if self.credit_spent + len <= MAX_CREDIT {
                         self.credit_spent += len;
-                        let is_escape = matches!(self.raw[at - 1], b'\\' | 0);
+                        let is_escape = matches!(raw[from - 1], b'\\' | 0);
                         self.codes.push(Code { at: self.plain.len(), len, is_escape });
-                        self.raw_parsed = at;
+                        self.raw_parsed = from;
                     }
                 }
-                Escape::Text { len } => at += len,
+                Escape::Text { len } => from = at + len,
                 Escape::Unfinished if ended => break,
-                Escape::Unfinished => return self.take_plain(at),
+                Escape::Unfinished => return at,
             }
         }
-        self.take_plain(self.raw.len());
+        raw.len()
     }
 
     #[inline]
-    fn take_plain(&mut self, raw_end: usize) {
-        let text = &self.raw[self.raw_parsed..raw_end];
+    fn take_plain(&mut self, raw: &[u8], end: usize) {
+        let text = &raw[self.raw_parsed..end];
         self.credit_spent = self.credit_spent.saturating_sub(text.len() * CREDIT_PER_BYTE);
-        self.plain.extend_from_slice(text);
-        self.raw_parsed = raw_end;
+        match raw[self.raw_parsed..].first_chunk::<SHORT_RUN_LEN>() {
+            Some(more) if text.len() <= SHORT_RUN_LEN => {
+                self.plain.extend_from_slice(more);
+                self.plain.truncate(self.plain.len() - (SHORT_RUN_LEN - text.len()));
+            }
+            _ => self.plain.extend_from_slice(text),
+        }
+        self.raw_parsed = end;
     }
 
     /// Releases the input up to the plain byte `end`, with the colour codes just before that byte.
@@ -174,32 +182,6 @@ impl Buffer {
     }
 }
 
-/// The first `byte` from `at` on, or the end.
-#[inline]
-fn next_byte(byte: u8, bytes: &[u8], at: usize) -> usize {
-    // Colour codes and UTF-16's zeros come close together, where a call costs more than it saves.
-    match bytes[at..] {
-        [first, ..] if first == byte => at,
-        [_, second, ..] if second == byte => at + 1,
-        _ => memchr::memchr(byte, &bytes[at..]).map_or(bytes.len(), |offset| at + offset),
-    }
-}
-
-/// The same for a backslash, but not JSON's `\n` and `\"`, which are too many to stop at.
-fn next_backslash(bytes: &[u8], mut at: usize) -> usize {
-    const STRIDE: usize = 32;
-    // Without branches, so that a stride becomes a few vector instructions.
-    let starts = |byte: u8, next: u8| (byte == b'\\') & (next != b'n') & (next != b'"');
-    while let Some(stride) = bytes[at..].first_chunk::<{ STRIDE + 1 }>()
-        && !(0..STRIDE).fold(false, |any, index| any | starts(stride[index], stride[index + 1]))
-    {
-        at += STRIDE;
-    }
-    (at..bytes.len())
-        .find(|&at| starts(bytes[at], bytes.get(at + 1).copied().unwrap_or(0)))
-        .unwrap_or(bytes.len())
-}
-
 /// Reads what starts with a zero. In UTF-16 of either byte order, zeros and ASCII take turns; other
 /// zeros end a line. A line's end cannot wait for the next zero, and a marker's end does not depend
 /// on it.
@@ -214,12 +196,17 @@ fn read_zero(bytes: &[u8], ended: bool) -> Escape {
     }
 }
 
-/// Reads what starts with an escape character or a backslash.
-#[inline]
-fn read_escape(bytes: &[u8]) -> Escape {
-    if bytes.first() == Some(&ESCAPE) {
-        return read_code(bytes, 0, 1);
+/// Reads what starts with one of [`CODE_STARTS`].
+#[inline(never)]
+fn read_escape(bytes: &[u8], ended: bool) -> Escape {
+    match bytes[0] {
+        ESCAPE => read_code(bytes, 0, 1),
+        0 => read_zero(bytes, ended),
+        _ => read_backslashes(bytes),
     }
+}
+
+fn read_backslashes(bytes: &[u8]) -> Escape {
     let slashes = bytes.iter().take(MAX_BACKSLASHES).take_while(|&&byte| byte == b'\\').count();
     let rest = &bytes[slashes..];
     if slashes == MAX_BACKSLASHES || matches!(rest.first(), Some(b'n' | b'"')) {
@@ -247,8 +234,9 @@ fn read_code(bytes: &[u8], text_len: usize, body: usize) -> Escape {
     let last = match bytes[body..] {
         [] | [b'('] => return Escape::Unfinished,
         [b'(', b'B', ..] => return Escape::Code { text_len, len: body + 2 - text_len },
-        [b'[', ..] => (body + 1..MAX_CODE_LEN)
-            .find(|&at| !matches!(bytes.get(at), Some(b'0'..=b'9' | b';' | b':'))),
+        [b'[', ..] => {
+            (body + 1..MAX_CODE_LEN).find(|&at| !matches!(bytes.get(at), Some(b'0'..=b'?')))
+        }
         _ => None,
     };
     match last.map(|last| (last, bytes.get(last))) {

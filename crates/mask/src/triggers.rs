@@ -5,6 +5,8 @@
 //! triggers and is built in microseconds. The SIMD searchers of `aho-corasick` stop at 64 literals
 //! and need a lowercased copy; there are hundreds here, and known values add more while we run.
 
+use fearless_simd::{Level, dispatch};
+
 use crate::find::Probe;
 
 pub const GRAM_LEN: usize = 4;
@@ -15,6 +17,7 @@ const BLOCK_LEN: usize = u64::BITS as usize;
 /// The positions that are hashed and looked up in one go.
 const BATCH_LEN: usize = 8 * BLOCK_LEN;
 
+#[derive(Clone)]
 struct Trigger {
     gram: u32,
     probe: Probe,
@@ -58,21 +61,26 @@ impl TriggerList {
         let (mut coarse, mut fine) = (Box::new([0; FILTER_LEN]), Box::new([0; FILTER_LEN / 64]));
         let mut triggers: Vec<_> =
             self.0.iter().map(|&(bytes, probe)| Trigger { gram: gram(&bytes, 0), probe }).collect();
-        triggers.sort_unstable_by_key(|trigger| bucket(trigger.gram));
         let mut bucket_starts = vec![0; BUCKETS + 1];
         for trigger in &triggers {
             let [a, b, c, d] = trigger.gram.to_le_bytes();
             coarse[usize::from(coarse_slot([b, c], [c, d]))] |= 1;
             coarse[usize::from(coarse_slot([a, b], [b, c]))] |= 2;
             fine[slot(trigger.gram) / 64] |= 1 << (slot(trigger.gram) % 64);
-            bucket_starts[bucket(trigger.gram) + 1] += 1;
+            bucket_starts[bucket(trigger.gram)] += 1;
         }
+        // A counting sort, since every command waits for this. Each bucket fills from its end.
         for index in 0..BUCKETS {
             bucket_starts[index + 1] += bucket_starts[index];
         }
+        for trigger in triggers.clone() {
+            let start = &mut bucket_starts[bucket(trigger.gram)];
+            *start -= 1;
+            triggers[*start as usize] = trigger;
+        }
         let mut openings = self.0;
         openings.retain(|(_, probe)| probe.masks_its_trigger());
-        openings.sort_unstable_by_key(|&(bytes, _)| bytes);
+        openings.sort_unstable_by_key(|&(bytes, _)| u32::from_be_bytes(bytes));
         Triggers { coarse, fine, triggers, bucket_starts, openings }
     }
 }
@@ -84,8 +92,9 @@ impl Triggers {
     pub fn scan(&self, text: &[u8], start: usize, mut found: impl FnMut(usize, Probe)) -> usize {
         let mut at = start;
         let mut candidates = [0; BATCH_LEN];
+        let level = Level::new();
         while let Some(batch) = text[at..].first_chunk() {
-            let count = self.sift(batch, &mut candidates);
+            let count = dispatch!(level, _ => self.sift(batch, &mut candidates));
             for &offset in &candidates[..count] {
                 self.report(text, at + usize::from(offset), &mut found);
             }
@@ -102,7 +111,7 @@ impl Triggers {
 
     /// Lists the offsets that pass both filters, and says how many they are. Each step is a loop
     /// of its own, so that the first becomes vector instructions and no look-up decides a branch.
-    #[inline(never)]
+    #[inline(always)]
     fn sift(&self, batch: &[u8; BATCH_LEN + GRAM_LEN], passed: &mut [u16; BATCH_LEN]) -> usize {
         let (fronts, backs) = (batch[1..].as_chunks().0, batch[2..].as_chunks().0);
         let mut slots = [0; BATCH_LEN / 2];

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
-use tailspool_intake::{OutputMasker, await_input};
+use tailspool_intake::{OutputMasker, PipeWidth, await_input};
 
 use crate::context::Context;
 use crate::masking::MaskArgs;
@@ -22,6 +22,7 @@ impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let mut masker = OutputMasker::new(self.mask.rules(&context.config)?);
         let (mut input, mut masked) = (vec![0; 128 * 1024], Vec::new());
+        let mut width = PipeWidth::default();
         loop {
             masked.clear();
             if !await_input(io::stdin().as_fd(), masker.deadline()).context("cannot read stdin")? {
@@ -30,6 +31,7 @@ impl Args {
                 continue;
             }
             let len = io::stdin().read(&mut input).context("cannot read stdin")?;
+            width.note_read(io::stdin().as_fd(), len);
             match len {
                 0 => masker.finish(&mut masked),
                 _ => masker.push(&input[..len], &mut masked),

@@ -66,8 +66,18 @@ impl StreamedText {
         edits.append(&mut self.edits);
     }
 
-    /// Each piece keeps what is left of its text, and the markers of the secrets that start in it.
     fn share_out(&mut self) {
+        if self.masked != self.written.as_bytes() {
+            self.edit_pieces();
+        }
+        self.pieces.clear();
+        self.written.clear();
+        self.masked.clear();
+        self.read = 0;
+    }
+
+    /// Each piece keeps what is left of its text, and the markers of the secrets that start in it.
+    fn edit_pieces(&mut self) {
         let (written, masked) = (self.written.as_str(), String::from_utf8_lossy(&self.masked));
         let changes = masked_ranges(written.as_bytes(), masked.as_bytes());
         let (mut start, mut new_start) = (0, 0);
@@ -84,8 +94,5 @@ impl StreamedText {
             }
             (start, new_start) = (end, new_end);
         }
-        self.written.clear();
-        self.masked.clear();
-        self.read = 0;
     }
 }

@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use tailspool_journal::whole_characters;
+use tailspool_mask::{Controls, short_colour_len};
 
 const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
+const CONTROLS: Controls = Controls { always: BACKSPACE, unless_followed: (b'\r', *b"\r\n") };
 /// No sequence that matters is longer.
 const MAX_SEQUENCE_BYTES: usize = 32;
 /// Binary data has every control by chance. This much on each side of one tells it from text.
@@ -16,24 +18,23 @@ pub(super) const MIN_COLUMNS: usize = 20;
 /// The start of the first move at or after `from`. In a pipe, a line that is only drawn again from its
 /// start, as a progress bar is, is still a line.
 pub(super) fn find(bytes: &[u8], from: usize, is_terminal: bool) -> Option<usize> {
-    let mut controls = memchr::memchr3_iter(ESCAPE, BACKSPACE, b'\r', &bytes[from..]);
-    controls
-        .find(|offset| {
-            let (before, rest) = bytes.split_at(from + offset);
-            if is_colour(rest) {
-                return false;
-            }
-            let is_move = match rest {
-                [b'\r'] | [b'\r', b'\r' | b'\n', ..] => false,
-                [b'\r', after @ ..] => is_terminal || is_editors_wrap(before, after),
-                [BACKSPACE, ..] | [ESCAPE, b'7' | b'8' | b'D' | b'E' | b'M' | b'c', ..] => true,
-                [ESCAPE, b'[', body @ ..] => is_moving_sequence(body, is_terminal),
-                _ => false,
-            };
-            let near = before.len().saturating_sub(SAMPLE_BYTES)..before.len() + SAMPLE_BYTES;
-            is_move && is_text(bytes, near)
-        })
-        .map(|offset| from + offset)
+    // Nearly every control in a log is a colour, so that is ruled out first.
+    CONTROLS
+        .find_in(bytes, from)
+        .find(|&at| short_colour_len(&bytes[at..]).is_none() && is_move(bytes, at, is_terminal))
+}
+
+#[inline(never)]
+fn is_move(bytes: &[u8], at: usize, is_terminal: bool) -> bool {
+    let (before, rest) = bytes.split_at(at);
+    let moves = match rest {
+        [b'\r'] => false,
+        [b'\r', after @ ..] => is_terminal || is_editors_wrap(before, after),
+        [BACKSPACE, ..] | [ESCAPE, b'7' | b'8' | b'D' | b'E' | b'M' | b'c', ..] => true,
+        [ESCAPE, b'[', body @ ..] => is_moving_sequence(body, is_terminal),
+        _ => false,
+    };
+    moves && is_text(bytes, at.saturating_sub(SAMPLE_BYTES)..at + SAMPLE_BYTES)
 }
 
 /// The length of an ending that cannot be judged without what follows it.
@@ -50,14 +51,6 @@ pub(super) fn undecided_len(bytes: &[u8], is_terminal: bool, is_drawing: bool) -
         _ if is_terminal || is_drawing => tail.len() - whole_characters(tail),
         _ => 0,
     }
-}
-
-/// Nearly every control in a log is one, so it is ruled out first.
-#[inline]
-fn is_colour(bytes: &[u8]) -> bool {
-    let [ESCAPE, b'[', body @ ..] = bytes else { return false };
-    let mut body = body.iter().take(MAX_SEQUENCE_BYTES);
-    matches!(body.find(|byte| !matches!(byte, b'0'..=b';')), Some(b'm' | b'K'))
 }
 
 fn is_parameter(byte: &u8) -> bool {

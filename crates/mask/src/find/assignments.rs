@@ -18,9 +18,7 @@ const BEFORE_VERB: &str =
 #[inline]
 pub fn is_hopeless(plain: &[u8], at: usize) -> bool {
     let rest = &plain[at + 2..];
-    let Some(len) = rest.iter().take(MAX_NAME_LEN).position(|&byte| !is_name_byte(byte)) else {
-        return rest.len() >= MAX_NAME_LEN;
-    };
+    let Some(len) = names::name_len(rest) else { return rest.len() >= MAX_NAME_LEN };
     let (name, after) = rest.split_at(len);
     let opens_call = |value: &[u8]| {
         let len = value

@@ -107,7 +107,7 @@ fn trigger_offset(name: &str) -> usize {
 /// Whether the program at `at` is plainly only mentioned, as in `curl/8.5` and `curl pid=7`.
 #[inline]
 pub fn is_hopeless(plain: &[u8], at: usize, index: u8) -> bool {
-    let name = PROGRAMS[usize::from(index)].0.trim_end();
+    let name = PROGRAMS[usize::from(index)].0.trim_ascii_end();
     match plain[at..].strip_prefix(name.as_bytes()) {
         Some([b'/', ..]) => true,
         Some([b' ', rest @ ..]) if name != "login" => {

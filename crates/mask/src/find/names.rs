@@ -83,6 +83,21 @@ pub fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[usize::from(byte)]
 }
 
+/// The length of the name that `text` starts with, if it ends within [`MAX_NAME_LEN`] bytes.
+#[inline]
+pub fn name_len(text: &[u8]) -> Option<usize> {
+    // Without branches, so that it becomes a few vector instructions.
+    let ends_name = |byte: u8| {
+        let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+        let is_digit = byte.wrapping_sub(b'0') < 10;
+        u8::from(!(is_letter | is_digit | (byte == b'_') | (byte == b'-')))
+    };
+    match text.first_chunk().map(|start| u128::from_le_bytes(start.map(ends_name))) {
+        None | Some(0) => text.iter().take(MAX_NAME_LEN).position(|&byte| !is_name_byte(byte)),
+        Some(ends) => Some(ends.trailing_zeros() as usize / 8),
+    }
+}
+
 /// Whether the name is written like an environment variable.
 pub fn is_shouted(name: &[u8]) -> bool {
     !name.iter().any(u8::is_ascii_lowercase)

@@ -42,9 +42,10 @@ impl<'a> Text<'a> {
     pub fn decode(&self, max_bytes: usize) -> Cow<'a, str> {
         if let Cow::Borrowed(bytes) = self.bytes
             && bytes.len() <= max_bytes
-            && memchr::memchr(b'\\', bytes).is_none()
+            && !bytes.contains(&b'\\')
+            && let Ok(text) = str::from_utf8(bytes)
         {
-            return String::from_utf8_lossy(bytes);
+            return text.into();
         }
         // A little more, so that the last character that stays is whole.
         let decoded = self.decode_from(&mut 0, max_bytes.saturating_add(4));

@@ -23,7 +23,7 @@ pub(super) fn is_partial(line: Json<'_>) -> bool {
 fn read<'a>(kind: &[u8], line: Json<'a>) -> Option<Streamed<'a>> {
     let piece = match kind {
         b"thinking" => Some(line.get("text")),
-        b"assistant" if is_partial(line) => {
+        b"assistant" if line.raw().starts_with(ANSWER_START) && is_partial(line) => {
             line.get("message").get("content").elements().next().map(|block| block.get("text"))
         }
         b"assistant" => None,
