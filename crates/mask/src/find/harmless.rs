@@ -67,10 +67,8 @@ pub fn is_placeholder(value: &[u8]) -> bool {
         (value.first(), value.last()),
         (Some(b'<'), Some(b'>')) | (Some(b'{'), Some(b'}')) | (Some(b'['), Some(b']'))
     );
-    starts(&[
-        "${", "$(", "{{", "<%", "%(", "\\$", "$2a$", "$2b$", "$2y$", "$6$", "$argon2", "ENC[",
-        "-----", "%3C", "` +", "\" +", "' +",
-    ]) || (sigils > 0 && is_written && (is_name || is_wrapped))
+    starts(&["${", "$(", "{{", "<%", "%(", "\\$", "ENC[", "-----", "%3C", "` +", "\" +", "' +"])
+        || (sigils > 0 && is_written && (is_name || is_wrapped))
         || (is_written && (holds("${") || holds("{{") || holds("#{") || holds("{}") || holds("%s")))
         || shape::is_filler(value)
         || (value.len() < 24 && (value.ends_with(b"xxxx") || value.ends_with(b"XXXX")))

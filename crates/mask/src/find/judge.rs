@@ -72,7 +72,8 @@ fn is_generated(value: &[u8]) -> bool {
     let has_long_run = runs().any(|run| run.len() >= 20 && digits(run) >= 4 && !is_number(run))
         || runs().any(|run| run.len() >= 24 && is_number(run));
     let is_noise = match (value.len(), digits(value)) {
-        (..12, _) | (..16, 0) => false,
+        (..8, _) | (..16, 0) => false,
+        (..12, _) => is_short_code(value),
         (..20, _) | (_, 0) => shape::looks_random(value),
         _ => !shape::looks_written(value),
     };
@@ -96,6 +97,16 @@ fn is_generated(value: &[u8]) -> bool {
         && (has_long_run || is_uuid || has_many_symbols || (is_noise && runs().any(is_mixed)))
         && !parts.any(is_word)
         && (is_number(value) || !is_quantity(value))
+}
+
+/// As `7f3a9c1e` is, and `gpt4omini` and `week2024` are not.
+fn is_short_code(value: &[u8]) -> bool {
+    let is_word = |word: &[u8]| {
+        word.len() >= 4 && word.iter().any(u8::is_ascii_lowercase) && shape::is_pronounceable(word)
+    };
+    value.iter().all(u8::is_ascii_alphanumeric)
+        && shape::words(value).count() >= 3
+        && !shape::words(value).any(is_word)
 }
 
 /// Whether the value is a time, a size or the like: `2026-01-02T03:04Z`, `1200ms`, `256-bit`.
