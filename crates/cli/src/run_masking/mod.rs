@@ -59,7 +59,7 @@ impl RunMasking {
     }
 
     /// Masks for the writers of this run, until the process ends. The stream must have been opened.
-    pub fn share(&self, name: &StreamName, context: &Context) {
+    pub fn share(&self, name: &StreamName, is_new_name: bool, context: &Context) {
         let Self { has_named_secrets, is_off, .. } = *self;
         let exceptions = context.config.mask.exceptions.clone();
         let greeting = Greeting { stream: name.to_string(), has_named_secrets, is_off, exceptions };
@@ -70,7 +70,7 @@ impl RunMasking {
         let notice = Notice::of(store, name);
         if has_named_secrets {
             unless_stuck(move || notice.post(&address));
-        } else {
+        } else if !is_new_name {
             unless_stuck(move || notice.remove());
         }
     }

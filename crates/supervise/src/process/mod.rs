@@ -30,7 +30,7 @@ pub use inherited::was_ignored;
 pub use keeper::become_keeper_if_asked;
 pub use protocol::Placement;
 use protocol::{Channel, Order, Report, Setup};
-pub use sys::is_own_user;
+pub use sys::{is_own_user, share_one_heap};
 
 use crate::notice::notice;
 

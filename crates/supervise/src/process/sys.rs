@@ -45,6 +45,15 @@ pub fn is_own_user(socket: &UnixStream) -> bool {
     false
 }
 
+/// Keeps glibc from setting up a heap for each thread. A run has ten, most of which only wait.
+pub fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes two integers, and locks the allocator while it sets a number.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// In microseconds, with the time that the machine has slept.
 pub(super) fn time_since_boot() -> i64 {
     #[cfg(target_os = "linux")]

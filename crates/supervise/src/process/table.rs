@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -14,6 +15,8 @@ use super::{keeper, sys};
 
 /// Linux counts in hundredths of a second here, whatever its own clock does.
 const TICK: Micros = 10_000;
+/// More than the fields that we use can take.
+const MAX_STAT_BYTES: usize = 1024;
 
 /// A process at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +35,10 @@ pub struct Process {
 
 impl Process {
     pub fn of(pid: i32) -> Option<Self> {
-        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+        // One read gives all of it. `fs::read` takes seven calls, since the file claims to be empty.
+        let mut stat = [0; MAX_STAT_BYTES];
+        let len = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+        Self::parse(pid, &String::from_utf8_lossy(&stat[..len]))
     }
 
     pub fn own() -> Option<Self> {
@@ -143,13 +149,13 @@ pub fn descendants_among(processes: Vec<Process>) -> Vec<Process> {
     below(processes, vec![own_pid()])
 }
 
-/// The same at a cost that does not grow with the machine. It can miss one while others exit.
+/// Those of our main thread, which starts the keepers, at a cost that does not grow with the machine.
+/// It can miss one while others exit.
 pub fn glance_at_descendants() -> Vec<Process> {
     let own_pid = own_pid();
-    if !numbers_as_we_do() || !fs::exists("/proc/thread-self/children").unwrap_or(false) {
-        return descendants();
-    }
-    let mut found = children_of(own_pid);
+    let own = fs::read_to_string(format!("/proc/{own_pid}/task/{own_pid}/children"));
+    let Some(pids) = own.ok().filter(|_| numbers_as_we_do()) else { return descendants() };
+    let mut found = listed(&pids);
     let mut visited = 0;
     while let Some(process) = found.get(visited) {
         found.extend(children_of(process.pid));
@@ -194,7 +200,10 @@ fn children_of(pid: i32) -> Vec<Process> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    let pids: String = lists.collect();
+    listed(&lists.collect::<String>())
+}
+
+fn listed(pids: &str) -> Vec<Process> {
     pids.split_whitespace().filter_map(|pid| Process::of(pid.parse().ok()?)).collect()
 }
 

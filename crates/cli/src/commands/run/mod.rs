@@ -110,6 +110,7 @@ impl Args {
     }
 
     fn run(&self, channels: Channels, context: &Context) -> Result<Verdict> {
+        tailspool_supervise::process::share_one_heap();
         let masking = RunMasking::new(&self.mask, context)?;
         let rules = masking.rules.clone();
         let name = &self.name.clone().unwrap_or_else(|| fresh_name(&self.command[0], &rules));
@@ -127,7 +128,7 @@ impl Args {
         let mut options = recording.options(rules, context);
         self.plain_logs.declare(context.config.plain_logs, &mut options.writer);
         let (recorder, mut outbox) = self.ship.record(context, name, options)?;
-        masking.share(name, context);
+        masking.share(name, self.name.is_none(), context);
         let text_files = self.log_dir.start(recorder.store(), name);
         let shipping = outbox.as_mut().map(|outbox| outbox.start(name)).transpose()?;
         if self.name.is_none() && (context.store_dir().is_some() || outbox.is_some()) {
