@@ -6,6 +6,7 @@
 
 mod agent;
 mod attempts;
+mod course;
 mod figures;
 mod git;
 mod guards;
@@ -28,6 +29,7 @@ mod totals;
 mod turn;
 mod usage;
 
+pub use self::course::{Course, SpendingPoint};
 pub use self::git::{ChangedFile, GitSummary};
 pub use self::ledger::{Amount, Expense, Expenses, PricedModel, SessionTurn};
 pub use self::loops::LOOP_ROUNDS;

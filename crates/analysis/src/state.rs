@@ -171,6 +171,11 @@ impl RunState {
         usage
     }
 
+    /// The last record of this run that added to the usage, and when that was spent.
+    pub(crate) fn last_spent(&self) -> Option<(u64, Micros)> {
+        self.agent.usage.last_spent()
+    }
+
     /// The usage as a limit counts it. `fills_prices` counts a model without a price as the dearest.
     pub fn spending(&self, fills_prices: bool) -> Spending {
         self.agent.usage.spending(&self.usage(), fills_prices)

@@ -6,7 +6,7 @@ use tailspool_journal::StreamName;
 use tailspool_parse::content::ContentRule;
 use tailspool_query::{Filter, Item, OpenReader, Range, Reader, Result, Scan, is_due};
 
-use crate::{Prices, RunBounds, RunState, StreamEnd, Summary, run_around};
+use crate::{Course, Prices, RunBounds, RunState, StreamEnd, Summary, run_around};
 
 /// When time is up, this many of the last records are still read, since they tell the outcome.
 const LAST_RECORDS: u64 = 256;
@@ -25,16 +25,22 @@ pub struct Summarizing<'a> {
 
 impl Summarizing<'_> {
     pub fn read(&self) -> Result<Summary> {
+        Ok(self.read_into(None)?.0)
+    }
+
+    /// Also says whether it is the stream's last run. The course has nothing of what is withheld.
+    pub fn read_into(&self, course: Option<&mut Course>) -> Result<(Summary, bool)> {
         if self.withhold.is_none() {
-            return self.read_once();
+            return self.read_once(course);
         }
-        let shown = Self { deadline: self.half_time(), ..*self }.read_once()?;
+        let (shown, is_last) = Self { deadline: self.half_time(), ..*self }.read_once(course)?;
         if shown.withheld.is_none() {
-            return Ok(shown);
+            return Ok((shown, is_last));
         }
         // Another run may have begun meanwhile.
         let at = Some(shown.last_seq).filter(|&seq| seq > 0);
-        Ok(shown.with_figures_of(Self { withhold: None, at, ..*self }.read_once()?))
+        let (whole, _) = Self { withhold: None, at, ..*self }.read_once(None)?;
+        Ok((shown.with_figures_of(whole), is_last))
     }
 
     fn half_time(&self) -> Option<Instant> {
@@ -42,33 +48,34 @@ impl Summarizing<'_> {
         self.deadline.map(|end| now + end.saturating_duration_since(now) / 2)
     }
 
-    fn read_once(&self) -> Result<Summary> {
+    fn read_once(&self, mut course: Option<&mut Course>) -> Result<(Summary, bool)> {
         let RunBounds { start, end } = run_around(self.open, self.at, self.half_time())?;
 
         let mut state = RunState::new(self.prices.clone());
         let mut scan = self.scan(start, end, self.deadline)?;
         let first_seq = scan.remaining().start;
-        if !fold(&mut state, &mut scan, self.deadline)? {
+        if !fold(&mut state, course.as_deref_mut(), &mut scan, self.deadline)? {
             let left = scan.remaining();
             let from = left.start.max(left.end.saturating_sub(LAST_RECORDS));
             if from > left.start {
                 state.note_skipped();
             }
             scan = self.scan(Some(from), end, None)?;
-            fold(&mut state, &mut scan, None)?;
+            fold(&mut state, course, &mut scan, None)?;
         }
         let stream = scan.stream();
         let stream_end = match end {
             Some(_) => StreamEnd::OF_EARLIER_RUN,
             None => StreamEnd { state: stream.state, run: stream.run },
         };
-        Ok(Summary {
+        let summary = Summary {
             stream: self.name.to_string(),
             first_seq,
             last_seq: end.unwrap_or(stream.next_seq) - 1,
             earlier_runs: start.is_some(),
             ..state.summary(stream_end)
-        })
+        };
+        Ok((summary, end.is_none()))
     }
 
     fn scan(&self, from: Option<u64>, end: Option<u64>, deadline: Option<Instant>) -> Result<Scan> {
@@ -79,11 +86,19 @@ impl Summarizing<'_> {
 }
 
 /// False if time ran out first. A scan minds the time only while it has nothing to yield.
-fn fold(state: &mut RunState, scan: &mut Scan, deadline: Option<Instant>) -> Result<bool> {
+fn fold(
+    state: &mut RunState,
+    mut course: Option<&mut Course>,
+    scan: &mut Scan,
+    deadline: Option<Instant>,
+) -> Result<bool> {
     while let Some(item) = scan.peek()? {
         match item {
             Item::Record(it) if is_due(deadline, it.seq, &it.record) => return Ok(false),
-            Item::Record(record) => state.push(&record),
+            Item::Record(entry) => {
+                state.push(&entry);
+                course.iter_mut().for_each(|course| course.push(&entry.record, state));
+            }
             Item::Gap(loss) => state.push_gap(scan.remaining().start, loss),
             Item::Withheld(count) => state.push_withheld(count),
         }

@@ -63,6 +63,8 @@ pub(crate) struct Usage {
     settled: UsageTotals,
     answers: Recent<Answer, REMEMBERED_ANSWERS>,
     prices: PriceBook,
+    /// By the agent's clock, when tokens were last added.
+    spent_at: Micros,
     /// The last name of a model as it was written, and as it is shown.
     last_name: Option<(Vec<u8>, Arc<str>)>,
     /// Only if it is wanted when each token was spent.
@@ -274,7 +276,7 @@ impl Usage {
         }
         let more = tokens.minus(before.map(|before| before.tokens).unwrap_or_default());
         if !more.is_zero() {
-            self.settled.seq = Some(origin.seq);
+            self.note_spent(origin);
         }
 
         let account = self.session(answer.session).account(answer.attempt);
@@ -335,10 +337,21 @@ impl Usage {
         }
         account.provisional = 0;
         account.is_unmetered = false;
-        self.settled.seq = Some(origin.seq).filter(|_| !gain.is_empty()).or(self.settled.seq);
+        if !gain.is_empty() {
+            self.note_spent(origin);
+        }
         if let Some(ledger) = &mut self.ledger {
             ledger.take_gain(origin, &gain, is_whole_life.then(|| gain.tokens().minus(new)));
         }
+    }
+
+    pub fn last_spent(&self) -> Option<(u64, Micros)> {
+        Some((self.settled.seq?, self.spent_at))
+    }
+
+    fn note_spent(&mut self, origin: Origin) {
+        self.settled.seq = Some(origin.seq);
+        self.spent_at = origin.time;
     }
 
     fn session(&mut self, key: u64) -> &mut Session {

@@ -111,6 +111,8 @@ impl Filter {
 pub struct Pattern {
     pub(crate) regex: Regex,
     text: String,
+    /// A filter also holds it against a record's text as people see it.
+    pub(crate) is_visible: bool,
 }
 
 impl Pattern {
@@ -136,7 +138,7 @@ impl Pattern {
             .configure(Regex::config().utf8_empty(false).nfa_size_limit(Some(max_bytes)))
             .build(pattern);
         let text = format!("{}{pattern}", if ignore_case { "(?i)" } else { "" });
-        built.map(|regex| Self { regex, text }).map_err(|error| {
+        built.map(|regex| Self { regex, text, is_visible: false }).map_err(|error| {
             // The parser's message draws the pattern above the cause.
             let message = error.syntax_error().map(ToString::to_string);
             let cause = message.as_deref().and_then(|message| message.rsplit("error: ").next());
@@ -145,8 +147,17 @@ impl Pattern {
         })
     }
 
+    /// As a filter, it then also finds what is [seen](crate::visible_text) of a record.
+    #[must_use]
+    pub fn or_visible(self, is_visible: bool) -> Self {
+        Self { is_visible, ..self }
+    }
+
     /// Matches any text that holds a match of this pattern, whatever stands around that.
     pub(crate) fn sieve(&self) -> Option<Regex> {
+        if self.is_visible {
+            return None;
+        }
         let pattern = syntax::parse_with(&self.text, &dialect()).ok()?;
         if pattern.properties().look_set().is_empty() {
             return Some(self.regex.clone());

@@ -9,10 +9,11 @@ use std::time::Instant;
 use serde::Serialize;
 use tailspool_common::counted;
 use tailspool_journal::StreamName;
+use tailspool_parse::agents::may_read;
 
 use crate::conversation::{Conversation, Lookback, Speech, Utterance};
 use crate::lines::MAX_DISTANCE;
-use crate::{Filter, Item, OpenReader, Range, Reader, Result, Scan};
+use crate::{Filter, Item, OpenReader, Range, Reader, Result, Scan, SequencedRecord};
 
 /// A line that is further on than this gets a reader of its own.
 const MAX_STRIDE: u64 = 512;
@@ -82,7 +83,11 @@ impl ReadingsQuery<'_> {
                 let is_live = reader.is_live();
                 let item = reader.peek()?;
                 let lines = match &item {
-                    Some(item) => conversation.take(item).lines,
+                    Some(item) => {
+                        let step = conversation.take(item);
+                        ended.extend(self.echo(item).filter(|_| step.is_taken));
+                        step.lines
+                    }
                     None if is_live => Vec::new(),
                     None => conversation.release(),
                 };
@@ -107,6 +112,14 @@ impl ReadingsQuery<'_> {
         }
         readings.items.pop();
         Ok(readings)
+    }
+
+    /// For a plain line that the conversation takes, since the agent's session tells it better.
+    fn echo(&self, item: &Item<'_>) -> Option<(u64, Vec<u8>)> {
+        let Item::Record(SequencedRecord { seq, record, .. }) = item else { return None };
+        let is_plain = record.is_line() && record.link.is_none() && !may_read(record.text);
+        let json = || format!(r#"{{"seq":{seq},"agent":"","parts":[]}}"#).into_bytes();
+        (is_plain && self.seqs.binary_search(seq).is_ok()).then(|| (*seq, json()))
     }
 
     /// A line that says too much keeps its end.

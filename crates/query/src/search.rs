@@ -14,7 +14,8 @@ use tailspool_journal::{Record, Result, Snapshot};
 use tailspool_parse::content::ContentRule;
 
 use crate::lines::{LineReader, MAX_HELD_PARTS};
-use crate::withhold::is_withheld;
+use crate::visible::{EscapedSieve, find_visible, is_json};
+use crate::withhold::{is_withheld, without_arguments};
 use crate::{Filter, OpenReader, SequencedRecord};
 
 /// The longest match across parts that is sure to be found.
@@ -55,6 +56,8 @@ impl OpenLine {
 pub(crate) struct Search {
     regex: Regex,
     cache: Cache,
+    /// Only if the text is also searched as people see it.
+    visible: Option<EscapedSieve>,
     /// A part that is content must not make its line match.
     withhold: Option<ContentRule>,
     /// No line may hold it for long.
@@ -65,9 +68,11 @@ pub(crate) struct Search {
 impl Search {
     /// None for a filter without a pattern.
     pub fn of(filter: &Filter, open: OpenReader<'_>) -> Option<Self> {
-        let regex = filter.pattern.as_ref()?.regex.clone();
+        let pattern = filter.pattern.as_ref()?;
+        let regex = pattern.regex.clone();
+        let visible = pattern.is_visible.then(|| EscapedSieve::new(pattern));
         let (cache, lines) = (regex.create_cache(), LineReader::new(open()));
-        Some(Self { regex, cache, withhold: filter.withhold, is_hurried: false, lines })
+        Some(Self { regex, cache, visible, withhold: filter.withhold, is_hurried: false, lines })
     }
 
     #[inline]
@@ -75,8 +80,22 @@ impl Search {
         if record.partial || record.link.is_some() {
             return self.judge_part(seq, record, stream);
         }
-        let matched = self.is_match(Input::new(record.text));
+        let matched = self.is_match(Input::new(record.text)) || self.is_seen(record);
         Ok(if matched { Verdict::Match } else { Verdict::Miss })
+    }
+
+    #[inline]
+    fn is_seen(&mut self, record: &Record<'_>) -> bool {
+        let may_match =
+            |sieve: &EscapedSieve| record.detail.is_some() || sieve.may_match(record.text);
+        if !self.visible.as_ref().is_some_and(may_match) {
+            return false;
+        }
+        // What the reader is not shown must not make a match.
+        let shown = self.withhold.and_then(|_| without_arguments(record));
+        let mut find = |text: &[u8]| self.is_match(Input::new(text)).then_some(());
+        find_visible(record.text, is_json(record.text), shown.as_ref().or(record.detail), &mut find)
+            .is_some()
     }
 
     fn judge_part(&mut self, seq: u64, record: &Record<'_>, stream: &Snapshot) -> Result<Verdict> {
@@ -89,7 +108,8 @@ impl Search {
         };
         if !line.matched && line.through < seq {
             line.slide(seq, record.text);
-            line.matched = self.matches_window(&line, record.partial);
+            line.matched = self.matches_window(&line, record.partial)
+                || record.detail.is_some() && self.is_seen(&Record { text: b"", ..*record });
             let (mut parts, mut unfinished) = (1, record.partial);
             while unfinished && !line.matched {
                 let next = self.lines.next_part(line.through, stream.next_seq)?;
@@ -148,8 +168,13 @@ impl Search {
     /// With `more`, the last byte waits for the next window, so that `$` cannot match after it.
     fn matches_window(&mut self, line: &OpenLine, more: bool) -> bool {
         let start = if line.slid { LOOK_BEHIND_BYTES } else { 0 };
-        let end = line.window.len().checked_sub(usize::from(more)).filter(|&end| end >= start);
-        end.is_some_and(|end| self.is_match(Input::new(&line.window).range(start..end)))
+        let may_be_seen = self.visible.as_ref().is_some_and(|sieve| sieve.may_match(&line.window));
+        let mut find = |text: &[u8]| {
+            let end = text.len().checked_sub(usize::from(more)).filter(|&end| end >= start)?;
+            self.is_match(Input::new(text).range(start..end)).then_some(())
+        };
+        find(&line.window).is_some()
+            || may_be_seen && find_visible(&line.window, false, None, &mut find).is_some()
     }
 
     fn is_match(&mut self, input: Input<'_>) -> bool {

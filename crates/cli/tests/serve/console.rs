@@ -220,3 +220,35 @@ fn a_form_downloads_what_its_token_may_export() {
     download("token=tsp_00&stream=s".into()).refused(401, "token_invalid");
     download(format!("token={}", plain.token)).refused(400, "name_invalid");
 }
+
+#[test]
+fn what_a_token_may_not_see_is_neither_counted_nor_found_as_visible_text() {
+    let server = TestServer::new();
+    let event = |source, fields| json!({"kind": "event", "reason": "started", "source": source, "text": "sh", "fields": fields});
+    let start = event("supervisor", json!({"program": "sh", "args": "[\"private\"]"}));
+    let line = json!({"text": "private", "source": "session", "content": true});
+    let headers = [("content-type", "application/x-ndjson")];
+    server.post("s", &headers, format!("{start}\n{line}\n")).ok();
+    let plain = server.token(&["plain", "--scope", "read"]);
+    let tally = |client: &HttpClient, query: &str| {
+        let answer = client.get(&format!("/console/streams/s/tally?{query}")).ok();
+        json!([answer["count"], answer["sources"]])
+    };
+    assert_eq!(tally(&server, "grep=private&visible=true"), json!([2, ["session", "supervisor"]]));
+    assert_eq!(tally(&server, "grep=private"), json!([1, ["session"]]));
+    assert_eq!(tally(&plain, "grep=private&visible=true"), json!([0, []]));
+    assert_eq!(tally(&plain, "grep=%5Estarted$&visible=true"), json!([1, ["supervisor"]]));
+    plain.get("/console/streams/s/edits?path=a").refused(403, "scope_missing");
+    assert!(!plain.get("/console/streams/s/summary").ok().to_string().contains("private"));
+}
+
+#[test]
+fn an_escaped_word_is_found_in_any_part_of_a_long_line() {
+    let server = TestServer::new();
+    let long = said(&format!("{}Größe", "long ".repeat(40_000))).replace('ö', "\\u00f6");
+    server.post("s", &[TEXT], long).ok();
+    let count = |query: &str| {
+        server.get(&format!("/console/streams/s/tally?grep=Gr%C3%B6{query}")).ok()["count"].clone()
+    };
+    assert_eq!((count(""), count("&visible=true")), (json!(0), json!(1)));
+}

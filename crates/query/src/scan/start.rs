@@ -15,7 +15,7 @@ impl Scan {
         if range.previous {
             let (start, end) = self.previous_attempt(name)?;
             self.start_by(start);
-            self.range_end = Some(end);
+            self.range_end = Some(self.range_end.map_or(end, |own| own.min(end)));
         }
         if let Some(cursor) = range.cursor {
             let is_known = cursor.identity == self.stream.identity;

@@ -185,6 +185,10 @@ pub(super) struct FilterQuery {
     /// A regular expression in the syntax of Rust's regex crate; start it with `(?i)` for any case.
     #[param(max_length = 4096)]
     grep: Option<String>,
+    /// `grep` also searches the text as people see it: through escapes and colours, with an event's
+    /// name and the fields.
+    #[param(required = false)]
+    visible: bool,
     /// With `grep`, also this many lines on each side of a match.
     #[param(maximum = 65535)]
     context: Option<u16>,
@@ -202,18 +206,20 @@ impl FilterQuery {
             (query.text("until")?, query.text("level")?, query.text("grep")?);
         let context = query.number("context", 0..=u16::MAX)?.filter(|&lines| lines > 0);
         let not_before = query.text("not_before")?;
-        Ok(Self { not_before, until, level, source, grep, context })
+        let visible = query.flag("visible")?;
+        Ok(Self { not_before, until, level, source, grep, visible, context })
     }
 
     /// Compiles the pattern, so it is not for an async thread.
     pub fn selection(self, name: StreamName, size: SizeQuery) -> Result<Selection> {
-        let Self { not_before, until, level, source, grep, context } = self;
+        let Self { not_before, until, level, source, grep, visible, context } = self;
         let level = level.as_deref().map(parse_level).transpose();
         let level = level.map_err(|why| wrong("level", why))?;
         let mut written =
             json!([until, level.map(|level| level.as_str()), source, grep, context]).to_string();
-        // Only if it is given, so that the cursors of earlier releases stay valid.
+        // Only if they are given, so that the cursors of earlier releases stay valid.
         written.extend(not_before.as_ref().map(|time| format!(" not_before {time}")));
+        written.extend(visible.then_some(" visible"));
         let not_before = not_before.as_deref().map(parse_time).transpose();
         let until = until.as_deref().map(parse_time).transpose();
         let filter = Filter {
@@ -221,7 +227,7 @@ impl FilterQuery {
             until: until.map_err(|why| wrong("until", why))?,
             level,
             sources: source,
-            pattern: grep.as_deref().map(pattern).transpose()?,
+            pattern: grep.as_deref().map(pattern).transpose()?.map(|it| it.or_visible(visible)),
             context: context.unwrap_or(0).into(),
             withhold: Some(Default::default()),
             topics: None,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use tailspool_analysis::{Course, Summarizing, Summary};
 use tailspool_journal::{StreamName, open_pinned};
 use tailspool_query::{Edits, EditsQuery, Filter, Range, Readings, ReadingsQuery, Scan, Tally};
 
@@ -15,6 +16,20 @@ const MAX_WHOLE_BYTES: usize = 4 << 20;
 const TALLY_TIMEOUT: Duration = Duration::from_millis(500);
 
 impl Caller {
+    /// The run that holds the record `at`, or else the last; and whether it is the last.
+    pub fn run(
+        &self,
+        name: &StreamName,
+        at: Option<u64>,
+        course: &mut Course,
+    ) -> Result<(Summary, bool)> {
+        let View { identity, withhold } = self.view(name)?;
+        let open = &|| open_pinned(self.service.store(), name, identity);
+        let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
+        let prices = &self.service.settings.prices;
+        Ok(Summarizing { open, name, prices, withhold, deadline, at }.read_into(Some(course))?)
+    }
+
     /// Of the lines that start at `seqs`, which rise.
     pub fn readings(
         &self,

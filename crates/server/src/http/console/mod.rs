@@ -34,6 +34,7 @@ pub(super) fn routes() -> Router<Arc<Service>> {
         .route("/console/sign-out", post(sign_out))
         .route("/console/token", get(own_token))
         .route("/console/streams/{name}/conversation", get(stream::conversation))
+        .route("/console/streams/{name}/summary", get(stream::summary))
         .route("/console/streams/{name}/edits", get(stream::edits))
         .route("/console/streams/{name}/tally", get(stream::tally))
         .route("/console/matches", post(texts::matches))
