@@ -5,19 +5,20 @@ import { timestamp } from "./format.js";
 /** @import { Level } from "../../clients/typescript/src/index.js" */
 
 /**
- * @typedef {object} View Without `line`, `at` and `time`, a stream is followed.
+ * @typedef {object} View Without `run`, `line`, `at` and `time`, a stream is followed.
  * @property {string} [stream] Without one, a list.
  * @property {string} [find]
  * @property {boolean} [regex]
  * @property {boolean} [case]
- * @property {boolean} [context] Lines that do not match are shown too.
+ * @property {boolean} [context] The filters are suspended, and a search only highlights.
  * @property {Level} [level]
  * @property {string[]} [source]
  * @property {boolean} [raw] An agent's JSON is shown as it is.
+ * @property {number} [run] A record of the run that is shown, and where the timeline opens.
  * @property {number} [line] The marked line.
  * @property {number} [at] The line on top, once the reader has scrolled.
  * @property {string} [time]
- * @property {string} [since] With `until`, the stretch that the chart shows.
+ * @property {string} [since] With `until` or without, the stretch of time that is shown.
  * @property {string} [until]
  * @property {PageName} [page] Which list. Without one, the runs.
  * @property {string} [filter] Of the list of streams, as are the next two.
@@ -43,7 +44,7 @@ import { timestamp } from "./format.js";
 /** @type {Level[]} */
 const LEVELS = ["debug", "info", "warn", "error"];
 /** @type {View} */
-export const NO_POSITION = { line: undefined, at: undefined, time: undefined };
+export const NO_POSITION = { run: undefined, line: undefined, at: undefined, time: undefined };
 
 /** @returns {View} What makes no sense is left out. */
 export function currentView() {
@@ -62,10 +63,11 @@ export function currentView() {
     level: LEVELS.find((level) => level === text("level")),
     source: given.getAll("source").filter(Boolean),
     raw: given.has("raw"),
+    run: seq("run"),
     line: seq("line"),
     at: seq("at"),
     time: time("time"),
-    ...(since && until && since < until ? { since, until } : {}),
+    ...(since && until && since >= until ? {} : { since, until }),
   };
 }
 

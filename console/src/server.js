@@ -4,13 +4,13 @@
 
 import { Client, TailspoolError } from "../../clients/typescript/src/index.js";
 import { Session } from "../../clients/typescript/src/session.js";
-import { parse, queryString, streamPath } from "../../clients/typescript/src/wire.js";
+import { parse, queryString, refusal, streamPath } from "../../clients/typescript/src/wire.js";
 import { Connection } from "./connection.js";
 import { h } from "./dom.js";
 
 /** @import { Query } from "../../clients/typescript/src/index.js" */
 /** @import { Histogram } from "./stream/histogram.js" */
-/** @import { Summary } from "./stream/summary.js" */
+/** @import { Run } from "./stream/run.js" */
 /** @import { Span } from "./text/matcher.js" */
 /** @import { Reading } from "./timeline/conversation.js" */
 
@@ -22,7 +22,6 @@ const HUNG_AFTER_MS = 8000;
 export class Server {
   #token;
   #session;
-  #connection;
 
   /**
    * @param {string} token
@@ -37,21 +36,37 @@ export class Server {
     this.client = new Client(BASE, tokenWhenReachable, options);
     this.#session = new Session(BASE, tokenWhenReachable, options);
     this.#token = token;
-    this.#connection = connection;
     connection.keepProbing(() => identify(probing, signal), signal);
-  }
-
-  answered() {
-    this.#connection.answered();
   }
 
   /**
    * @param {string} stream
+   * @param {number | undefined} at A record of the run. By default, the last.
    * @param {AbortSignal} signal
-   * @returns {Promise<Summary>}
+   * @returns {Promise<Run>}
    */
-  summary(stream, signal) {
-    return this.#call({ target: `${streamPath(stream)}/summary?budget=16384`, signal }, "stream");
+  summary(stream, at, signal) {
+    return this.#call({ target: consolePath(stream, "summary", { budget: 65_536, at }), signal }, "summary");
+  }
+
+  /**
+   * @param {string} stream
+   * @param {{path: string, patch: boolean, from: number, end: number}} query
+   * @param {AbortSignal} signal
+   * @returns {Promise<import("./stream/changes.js").Edits>}
+   */
+  edits(stream, query, signal) {
+    return this.#call({ target: consolePath(stream, "edits", query), signal }, "edits");
+  }
+
+  /**
+   * @param {string} stream
+   * @param {Query} query
+   * @param {AbortSignal} signal
+   * @returns {Promise<import("./stream/counts.js").Counted>}
+   */
+  tally(stream, query, signal) {
+    return this.#call({ target: consolePath(stream, "tally", query), signal }, "count");
   }
 
   /**
@@ -61,19 +76,20 @@ export class Server {
    * @returns {Promise<Histogram>}
    */
   histogram(stream, query, signal) {
-    return this.#call({ target: `${streamPath(stream)}/histogram${queryString(query)}`, signal }, "buckets");
+    const target = `${streamPath(stream)}/histogram${queryString({ ...query, agents: true })}`;
+    return this.#call({ target, signal }, "buckets");
   }
 
   /**
    * @param {string} stream
    * @param {number[]} lines
-   * @param {Query["source"]} source Those that are shown.
+   * @param {{source?: Query["source"], whole?: boolean}} query The sources are those that are shown.
    * @param {AbortSignal} signal
    * @returns {Promise<{readings: Reading[], next?: number}>}
    */
-  conversation(stream, lines, source, signal) {
-    const path = `/console/streams/${encodeURIComponent(stream)}/conversation`;
-    return this.#call({ target: path + queryString({ seq: lines.join(","), source }), signal }, "readings");
+  conversation(stream, lines, query, signal) {
+    const target = consolePath(stream, "conversation", { seq: lines.join(","), ...query });
+    return this.#call({ target, signal }, "readings");
   }
 
   /**
@@ -83,22 +99,41 @@ export class Server {
    * @param {AbortSignal} signal
    * @returns {Promise<Span[][]>}
    */
-  async matches(grep, texts, signal) {
-    const body = new TextEncoder().encode(JSON.stringify({ grep, texts }));
+  matches(grep, texts, signal) {
+    return this.#aboutTexts("/console/matches", { grep, texts }, "matches", signal);
+  }
+
+  /**
+   * @param {string[]} texts
+   * @param {AbortSignal} signal
+   * @returns {Promise<import("./text/markdown.js").MarkdownNode[][]>}
+   */
+  markdown(texts, signal) {
+    return this.#aboutTexts("/console/markdown", { texts }, "trees", signal);
+  }
+
+  /**
+   * @param {string} target
+   * @param {{texts: string[], grep?: string}} question
+   * @param {string} key
+   * @param {AbortSignal} signal
+   */
+  async #aboutTexts(target, question, key, signal) {
+    const body = new TextEncoder().encode(JSON.stringify(question));
     try {
-      return (await this.#call({ target: "/console/matches", body, signal }, "matches")).matches;
+      return (await this.#call({ target, body, signal }, key))[key];
     } catch (error) {
       if (!isAbort(error) && !(error instanceof TailspoolError)) throw error;
-      // Lines can be read without highlights, and the search itself tells of a bad pattern or token.
-      return texts.map(() => []);
+      // Lines can be read without, and reading them tells of a bad pattern or token.
+      return question.texts.map(() => []);
     }
   }
 
   /**
    * By a form, so that the browser streams it to disk and no URL holds the token.
    * @param {string} stream
-   * @param {Query & {format: string, timestamps?: boolean}} query
-   * @param {() => void} onRefused
+   * @param {object} query Of an export.
+   * @param {(why?: string) => void} onRefused Gets the server's reason, if it gave one.
    */
   download(stream, query, onRefused) {
     const target = `download-${performance.now()}`;
@@ -110,8 +145,9 @@ export class Server {
     // An attachment loads nothing into its frame.
     frame.addEventListener("load", () => {
       if (frame.contentDocument?.URL === "about:blank") return;
+      const { code, message } = refusal(frame.contentDocument?.querySelector("pre")?.textContent ?? "");
       frame.remove();
-      onRefused();
+      onRefused(code && message);
     });
     form.submit();
     form.remove();
@@ -131,6 +167,15 @@ export class Server {
       }
     }
   }
+}
+
+/**
+ * @param {string} stream
+ * @param {string} route
+ * @param {object} query
+ */
+function consolePath(stream, route, query) {
+  return `/console/streams/${encodeURIComponent(stream)}/${route}${queryString(query)}`;
 }
 
 /**

@@ -56,7 +56,9 @@ scenario(
     await page.locator(".name").waitFor();
     assert.deepEqual(await stickingOut(page), []);
     await page.locator(".name").tap();
-    await page.locator(".outcome").waitFor();
+    await page.locator(".summary").waitFor();
+    assert.deepEqual(await stickingOut(page), []);
+    await page.getByRole("button", { name: "Timeline" }).tap();
     assert.ok((await page.locator(".timeline").boundingBox()).height > 740 * 0.65);
     await page.getByRole("searchbox").fill("tax");
     await page.keyboard.press("Enter");
@@ -64,7 +66,7 @@ scenario(
     await page.getByRole("button", { name: "Details" }).last().tap();
     await page.getByRole("button", { name: "Show in context" }).waitFor();
     await page.getByLabel("Filters").tap();
-    for (const menu of await page.locator(".menu > summary").all()) {
+    for (const menu of await page.locator(".menu > summary:visible").all()) {
       await menu.tap();
       assert.deepEqual(await stickingOut(page), []);
       await menu.tap();

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 
+import { calls, fails, prompt, returns, says } from "./agent.js";
 import { assertInert, becomes, held, scenario, soon, texts } from "./rig.js";
 
 const MARKUP = '<script>window.ran=1</script><img src=x onerror="window.ran=1"><a href="javascript:window.ran=1">x</a>';
@@ -43,6 +44,34 @@ scenario(
     }
   },
 );
+
+scenario("and in Markdown, diffs, files' names, outputs and a subagent's fold", async ({ served, page, visit }) => {
+  const hostile = `${MARKUP}\u202e`;
+  const links = "[a](javascript:window.ran=1) ![b](data:text/html,x) <javascript:ran=1> [c][d] &lt;&#x202e;&#7;";
+  const markdown = `# ${hostile}\n\n${hostile}\n\n*${links}*\n\n\`\`\`${hostile}\n${hostile}\n\`\`\`\n\n${">".repeat(5000)} deep`;
+  await served.client.append("s", [
+    prompt(markdown),
+    calls("a", "Write", { file_path: `/${hostile}/<b>\u202e.js`, content: hostile + ESCAPES }),
+    returns("a", "ok"),
+    fails("b", `${hostile}\n${ESCAPES}`),
+    says(hostile, { parent_tool_use_id: "t" }),
+    { reason: "tool_call", text: "kept", fields: { stream: hostile } },
+    says(`${markdown}\n\n[d]: javascript:ran=1`),
+  ]);
+  await visit("stream=s&at=1");
+  await page.locator(".summary .prompt em").waitFor({ state: "attached" });
+  await becomes(() => texts(page, ".row .title"), Array(2).fill(`${MARKUP}<U+202E>`));
+  await assertInert(page);
+  for (const [opener, shown] of [
+    [".file", `+${MARKUP}<U+202E>`],
+    [".event .kept", "name"],
+  ]) {
+    await page.locator(opener).click();
+    await page.locator(".sheet .content").getByText(shown).waitFor();
+    await assertInert(page);
+    await page.keyboard.press("Escape");
+  }
+});
 
 scenario("the address is as untrusted as the lines", async ({ served, page, visit }) => {
   await served.client.append("s", ["hello"]);

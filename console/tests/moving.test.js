@@ -141,7 +141,7 @@ scenario("a time may be so long ago, and one that cannot be is refused", async (
     assert.equal(page.url(), address, time);
     await page.getByText("Write 10:15").waitFor();
   }
-  await visit("stream=s&time=%2B275000-01-01&since=-000001-01-01&until=2026-01-01");
+  await visit("stream=s&time=%2B275000-01-01&since=-000001-01-01&until=never");
   await endsWith(page, "line 3500");
   await page.locator("path.error[d^=M]").waitFor();
 });
@@ -331,5 +331,5 @@ scenario("levels and sources filter, and a download takes the filters along", as
   await served.request("DELETE", "v1/streams/s?force=true");
   await page.keyboard.press("d");
   await page.keyboard.press("Enter");
-  await page.getByText("The download was refused").waitFor();
+  await page.getByText("The download was refused: s was removed").waitFor();
 });

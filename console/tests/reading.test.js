@@ -37,7 +37,6 @@ scenario("each item of the summary leads to its line, past any filter", async ({
   for (const [list, line] of [
     [".errors", /529 Overloaded|FAILED/],
     [".endings", /^exited exit status 0/],
-    [".files", /^Edit /],
     [".last_message", /All 84 tests pass|finished/],
     [".gaps", /\[redacted:/],
   ]) {
@@ -145,7 +144,7 @@ scenario("an edit is a diff, a late repeat is not shown, and a failed call is an
   await becomes(() => texts(page, ".diff > div"), [" same", "-old", "+<b>new</b>"]);
   await served.client.append("s", [{ text: call, source: "session" }, "between", failure]);
   await served.client.append("s", [{ text: failure, source: "twin" }]);
-  const rows = ["Edit a.rs same-old+<b>new</b>", "between", "✗ Edit a.rs: error: read-only"];
+  const rows = ["Edit a.rs same-old+<b>new</b>", "between", `✗ Edit a.rs: error: read-only${content}`];
   await becomes(() => held(page), rows);
   await page.keyboard.press("E");
   await becomes(() => texts(page, ".row.marked .body"), rows.slice(2));
@@ -167,7 +166,7 @@ scenario("a long line is one folded row, whatever parts and pages it came in", a
     rows.map((text) => text.slice(0, 4)),
     ["a a ", "h h ", "^A^A", "last"],
   );
-  assert.match(rows[1], / and 1,737,856 characters that only a download has$/);
+  assert.match(rows[1], / and 1,737,856 characters that only a download hasDownload the line$/);
   assert.match(rows[2], /119,400 more characters$/);
   await page.locator(".unfold").first().click();
   assert.equal((await held(page))[0], long);

@@ -146,15 +146,15 @@ scenario("a stream is waited for, and its deletion and its successor are told", 
   await served.client.append("s", ["old 1", "old 2"]);
   await endsWith(page, "old 2");
   await served.request("DELETE", "v1/streams/s?force=true");
-  await page.getByText("This stream has been deleted.").waitFor();
+  await page.locator(".absence").getByText("s was removed").waitFor();
   assert.deepEqual(await held(page), ["old 1", "old 2"]);
   await served.client.append("s", ["new 1"]);
   await soon(async () => assert.match((await held(page)).join("|"), /^Gap: [^|]+\|new 1$/));
-  await page.getByText("This stream has been deleted.").waitFor({ state: "detached" });
+  await page.locator(".absence").getByText("s was removed").waitFor({ state: "detached" });
   await becomes(async () => (await texts(page, ".last_lines .text")).join(), "new 1");
 });
 
-scenario("what retention took is a gap at the start", async ({ served, page, visit }) => {
+scenario("what retention took is a gap at the start, and a link to it says that it is gone", async ({ served, page, visit }) => {
   const noise = () =>
     Buffer.from(crypto.getRandomValues(new Uint32Array(24)))
       .join("")
@@ -166,8 +166,11 @@ scenario("what retention took is a gap at the start", async ({ served, page, vis
       .join("\n")}\n`,
   );
   await visit("stream=s&line=3");
-  await soon(async () => assert.match((await held(page))[0], /^Gap: [\d,]+ records were removed by retention$/));
   const { first_seq } = await served.client.stream("s");
+  const gap = `Gap: ${(first_seq - 1).toLocaleString("en-US")} records were removed by retention`;
+  await becomes(async () => (await held(page))[0], gap);
+  await page.getByText("This line is gone").waitFor();
+  assert.equal(await page.locator(".row.marked").count(), 0);
   await soon(async () => assert.ok((await held(page))[1].startsWith(`line ${first_seq} `)));
   assert.equal(await page.locator(".row.gap").count(), 1);
 });

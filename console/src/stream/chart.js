@@ -169,7 +169,7 @@ export class Chart {
     this.#tip.hidden = this.#pick.hidden = true;
   }
 
-  /** One bucket is gone to. Several are also zoomed into. */
+  /** One bucket is gone to. Several become the stretch that is shown. */
   #choose() {
     const [first, end] = this.#picked;
     this.#rest();
@@ -178,7 +178,7 @@ export class Chart {
     if (!bucket) return;
     const [since, until] = [Math.floor(this.#timeAt(first)), Math.ceil(this.#timeAt(end)) + 1];
     const zoom = end - first > 1 && { since: new Date(since).toJSON(), until: new Date(until).toJSON() };
-    go({ ...NO_POSITION, line: bucket.seq, ...zoom });
+    go({ ...NO_POSITION, line: bucket.seq, ...(zoom && { ...zoom, context: false }) });
   }
 
   /** @param {KeyboardEvent} event */

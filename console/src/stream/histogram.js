@@ -21,8 +21,8 @@ const [ROOM_SHARE, LEAST_ROOM_MS] = [0.1, 10_000];
  */
 export async function* counts(ask, wanted, known) {
   let question = wanted;
-  if (known && !wanted.since) {
-    const whole = await ask({ buckets: 1, from: known.next_seq });
+  if (known && !wanted.until) {
+    const whole = await ask({ buckets: 1, since: wanted.since, from: known.next_seq });
     const [since, until] = [Date.parse(whole.since), Date.parse(whole.until)];
     const room = Math.max(LEAST_ROOM_MS, ROOM_SHARE * (until - since));
     if (whole.until > known.until || whole.since < known.since || since - Date.parse(known.since) > room) {

@@ -2,19 +2,21 @@
 
 import { NO_POSITION, currentView, go, href, note } from "../address.js";
 import { fill, h, icon, placeholder } from "../dom.js";
-import { counted } from "../format.js";
+import { counted, grouped } from "../format.js";
 import { within } from "../pacing.js";
-import { explain, isAbort, isKind } from "../server.js";
-import { say } from "../shell.js";
+import { explain, isKind } from "../server.js";
 import { inert } from "../text/controls.js";
-import { PatternMatcher, grepOf, wordMatcher } from "../text/matcher.js";
-import { copyLink, showInContext } from "../timeline/row.js";
+import { grepOf, patternMatcher, wordMatcher } from "../text/matcher.js";
+import { copyLink } from "../timeline/row.js";
 import { Timeline } from "../timeline/timeline.js";
+import { download, rowActions, whyNoPattern } from "./actions.js";
+import { Counts } from "./counts.js";
+import { filterInForce, filterOf, isNarrowing } from "./filter.js";
+import { Moves } from "./moves.js";
 import { Overview } from "./overview.js";
-import { nearest } from "./seek.js";
 import { Toolbar } from "./toolbar.js";
 
-/** @import { Query, Stream } from "../../../clients/typescript/src/index.js" */
+/** @import { Stream } from "../../../clients/typescript/src/index.js" */
 /** @import { View } from "../address.js" */
 /** @import { Row } from "../timeline/rows.js" */
 
@@ -34,34 +36,37 @@ export class StreamPage {
   #overview;
   #timeline;
   #toolbar;
+  #moves;
+  #counts;
   #absence = h("div", { class: "absence", role: "status" });
+  #lost = h("p", { class: "lost", role: "status" });
   #toEnd = h("button", { class: "to-end", hidden: true, tabindex: -1, click: () => go(NO_POSITION) });
   #optionsKey = "";
   #isMissing = false;
   #replacements = 0;
   #noteTimer = 0;
   /** @type {AbortController | undefined} */
-  #seeking;
-  /** @type {AbortController | undefined} */
   #highlighting;
 
   /** @type {import("../keys.js").Binding[]} */
   bindings = [
-    [["j", "ArrowDown"], "Next line", () => this.#step(1)],
-    [["k", "ArrowUp"], "Previous line", () => this.#step(-1)],
-    [["Enter"], "Open or close the line", () => this.#withRow((row) => this.#timeline.rows.toggle(row))],
-    [["y"], "Copy a link to the line", () => this.#withRow((row) => copyLink(row.line, this.#timeline.rows.options))],
+    [["j", "ArrowDown"], "Next line", () => this.#moves.step(1)],
+    [["k", "ArrowUp"], "Previous line", () => this.#moves.step(-1)],
+    [["Enter"], "Open or close the line", () => this.#moves.withRow((row) => this.#timeline.rows.toggle(row))],
+    [["y"], "Copy a link to the line", () => this.#moves.withRow((row) => copyLink(row.line, this.#timeline.rows.options))],
     [["f"], "Follow or pause", () => this.#toggleFollowing()],
     [["g", "Home"], "The start", () => go({ ...NO_POSITION, at: 1 })],
     [["G", "End"], "The end, and follow", () => go(NO_POSITION)],
     [["t"], "Go to a time", () => this.#toolbar.open("time")],
-    [["e"], "Next error", () => this.#seek("error", false)],
-    [["E"], "Previous error", () => this.#seek("error", true)],
+    [["e"], "Next error", () => this.#moves.seek("error", false)],
+    [["E"], "Previous error", () => this.#moves.seek("error", true)],
     [["/"], "Search", () => this.#toolbar.focusSearch()],
-    [["n"], "Next match", () => this.#seek("match", false)],
-    [["N"], "Previous match", () => this.#seek("match", true)],
-    [["c"], "The line in its context, or only matches", () => this.#toggleContext()],
+    [["n"], "Next match", () => this.#moves.seek("match", false)],
+    [["N"], "Previous match", () => this.#moves.seek("match", true)],
+    [["c"], "The line in its context, or only matches", () => this.#moves.toggleContext()],
     [["Escape"], "End the search", () => currentView().find && go({ find: undefined, context: false })],
+    [["["], "The earlier run", () => this.#overview.picker.earlier.click()],
+    [["]"], "The later run", () => this.#overview.picker.later.click()],
     [["r"], "An agent's JSON, or its conversation", () => go({ raw: !currentView().raw })],
     [["s"], "Open or close the summary", () => this.#overview.summary.toggle()],
     [["d"], "Download", () => this.#toolbar.open("download")],
@@ -75,8 +80,16 @@ export class StreamPage {
   constructor(context, stream) {
     this.#context = context;
     this.#stream = stream;
-    this.#overview = new Overview(context, stream, (before) => this.#statusCame(before));
-    this.#timeline = new Timeline(context, stream, {
+    const actions = rowActions(context, stream, {
+      paint: () => this.#timeline.paint(),
+      nameRun: (line) => this.#overview.picker.nameAt(line),
+    });
+    this.#overview = new Overview(context, stream, actions.markdown, {
+      statusCame: (before) => this.#statusCame(before),
+      runCame: (before) => this.#runCame(before),
+    });
+    const options = { stream, actions, isFiltered: false, isSearched: false };
+    this.#timeline = new Timeline(context, options, {
       moved: () => this.#noteSoon(),
       drawn: () => this.#drawn(),
       failed: (error) => this.#failed(error),
@@ -84,15 +97,26 @@ export class StreamPage {
     const { element: timeline } = this.#timeline.viewport;
     this.#toolbar = new Toolbar({
       toggleFollowing: () => this.#toggleFollowing(),
-      seek: (what, isBack) => this.#seek(what, isBack),
-      download: (format) => this.#download(format),
-      timeInSight: () => this.#inSight()[0]?.line.time,
+      seek: (what, isBack) => this.#moves.seek(what, isBack),
+      download: (format) =>
+        download(context, stream, { ...filterInForce(currentView()), format, timestamps: format === "text" }),
+      report: (format) => download(context, stream, { format, at: this.#overview.run?.summary.last_seq || undefined }),
+      findSources: () => this.#counts.findSources(),
+      bearings: () => ({ ...this.#overview.run, inSight: this.#timeline.numberedInSight()[0]?.line.time }),
       leave: () => timeline.focus(),
+    });
+    this.#counts = new Counts(context, stream, this.#toolbar);
+    this.#moves = new Moves(context, stream, this.#timeline, {
+      moved: () => this.#noteSoon(),
+      failed: (error) => this.#failed(error),
+      lacksSearch: () => this.#toolbar.focusSearch(),
     });
     const { summary, chart } = this.#overview;
     const stage = h("div", { class: "stage" }, timeline, this.#toEnd);
     document.title = `${inert(stream)} · Tailspool`;
-    context.shell.main.replaceChildren(this.#absence, summary.element, chart.element, this.#toolbar.element, stage);
+    const lines = h("div", { class: "lines" }, chart.element, this.#toolbar.element, this.#lost, stage);
+    const columns = h("div", { class: "columns" }, summary.element, lines);
+    context.shell.main.replaceChildren(this.#absence, summary.header, columns);
     context.signal.addEventListener("abort", () => clearTimeout(this.#noteTimer));
     timeline.focus();
   }
@@ -103,26 +127,27 @@ export class StreamPage {
    */
   show(view, afresh) {
     clearTimeout(this.#noteTimer);
-    this.#seeking?.abort();
-    const filter = filterOf(view);
-    const isFiltered = Boolean(filter.grep || filter.level || view.source?.length);
+    this.#moves.stopSeeking();
+    const filter = filterInForce(view);
+    const isFiltered = isNarrowing(filter);
     const { rows, captions } = this.#timeline;
     const optionsKey = `${grepOf(view)} ${isFiltered}`;
     if (optionsKey !== this.#optionsKey) {
       rows.invalidate();
-      rows.options = { stream: this.#stream, matcher: this.#matcherOf(view), isFiltered };
+      rows.options = { ...rows.options, matcher: this.#matcherOf(view), isFiltered, isSearched: Boolean(filter.grep) };
     }
     this.#optionsKey = optionsKey;
     captions.busy = isFiltered ? "Searching" : "Loading";
     captions.start = isFiltered ? "Nothing earlier matches" : "Start of the stream";
     const unfiltered = h("a", { href: href({ stream: this.#stream }) }, "Show all lines");
-    const searched = filter.grep ? "The text of every line was searched, but no fields. " : "";
     captions.empty = isFiltered
-      ? placeholder("Nothing matches", searched, unfiltered)
+      ? placeholder("Nothing matches", unfiltered)
       : placeholder("No lines yet", "They appear here as they are recorded.");
     this.#toolbar.show(view);
     this.#overview.show(view);
-    this.#timeline.show(view, filter, afresh);
+    this.#counts.show(filterOf(view));
+    const at = view.at ?? (view.line || view.time ? undefined : view.run);
+    this.#timeline.show({ ...view, at }, filter, afresh);
   }
 
   redraw() {
@@ -141,10 +166,25 @@ export class StreamPage {
     if (!grep) return undefined;
     if (!view.regex) return wordMatcher(view);
     const { signal } = (this.#highlighting = within(this.#context.signal));
-    return new PatternMatcher(
+    return patternMatcher(
       (texts) => this.#context.server.matches(grep, texts, signal),
       () => this.#timeline.paint(),
     );
+  }
+
+  /** @param {import("./run.js").Run | undefined} before */
+  #runCame(before) {
+    const { run, summary } = this.#overview;
+    const view = currentView();
+    const isAsOpened = !view.at && !view.line && !view.time;
+    if (!before && isAsOpened && !isNarrowing(filterOf(view))) summary.offer();
+    // A run that is still going is read at its end.
+    const isAnother = run?.summary.first_seq !== before?.summary.first_seq;
+    if (isAnother && isAsOpened && view.run && run?.summary.outcome === "running") {
+      note(NO_POSITION);
+      this.show(currentView());
+    }
+    this.#timeline.paint();
   }
 
   /** @param {Stream | undefined} before */
@@ -157,6 +197,8 @@ export class StreamPage {
     this.#isMissing = false;
     fill(this.#absence);
     this.#absence.classList.remove("whole");
+    if (isAnother) this.#counts.restart();
+    else if (status.last_seq !== before?.last_seq) this.#counts.update();
     // A feed that is asked for more learns by itself that the stream is another.
     if (isAnother && (!timeline.feed?.chunks.length || !timeline.isFollowing)) {
       if (timeline.feed?.chunks.length) note(NO_POSITION);
@@ -171,8 +213,9 @@ export class StreamPage {
     this.#isMissing = true;
     const hasLines = this.#timeline.lines.length > 0;
     const advice = "It is not there, or not within your token's reach. It will be shown as soon as it is. ";
+    const why = ` ${inert(this.#overview.absence)}. If it comes back, it goes on here.`;
     const words = hasLines
-      ? h("p", {}, h("strong", {}, "This stream has been deleted."), " If it is recorded again, it goes on here.")
+      ? h("p", {}, h("strong", {}, "This stream is not available:"), why)
       : placeholder("No such stream", advice, h("a", { href: "#" }, "All streams"));
     this.#absence.classList.toggle("whole", !hasLines);
     fill(this.#absence, words);
@@ -180,13 +223,16 @@ export class StreamPage {
 
   /** @param {unknown} error */
   #failed(error) {
-    if (isKind(error, "not_found")) return this.#showMissing();
+    if (isKind(error, "not_found")) {
+      this.#overview.absence = error.message;
+      return this.#showMissing();
+    }
     if (!isKind(error, "invalid_input") || !error.message.startsWith("`grep`")) return this.#context.fail(error);
     const view = currentView();
     // The lines are still worth reading while the pattern is mended.
     this.show({ ...view, find: undefined });
     this.#toolbar.show(view);
-    const why = explain(error).replace(/^`grep`: (".*" is not a regular expression: )?/s, "This is no pattern: ");
+    const why = explain(whyNoPattern(error.message));
     this.#toolbar.refuse(view.regex ? why : "This is too long to search for. Try a part of it.");
   }
 
@@ -197,11 +243,13 @@ export class StreamPage {
     viewport.element.classList.toggle("one-source", sources.size < 2);
     this.#toolbar.showState(isFollowing, rows.element.querySelector(".utterance") !== null);
     const expectsNoneSoon = feed?.chunks.length && (!feed.hasOlder || rows.options.isFiltered);
+    const sight = this.#timeline.numberedInSight();
+    if (feed?.chunks.length) this.#overview.showRunOf(this.#recordOfRun(sight));
+    fill(this.#lost, this.#whyUnmarked());
     if (this.#overview.status && (lines.length > 0 || expectsNoneSoon)) this.#overview.begin();
     if ((feed?.replacements ?? 0) > this.#replacements) this.#overview.readAnew();
     this.#replacements = feed?.replacements ?? 0;
 
-    const sight = this.#inSight();
     this.#overview.chart.showSight(sight[0]?.line.time, sight.at(-1)?.line.time);
     const later = (this.#overview.status?.last_seq ?? 0) - (sight.at(-1)?.line.lastSeq ?? Infinity);
     this.#toEnd.hidden = isFollowing || later <= 0 || (viewport.isAtEnd && !feed?.hasNewer);
@@ -209,19 +257,40 @@ export class StreamPage {
       fill(this.#toEnd, icon("end"), rows.options.isFiltered ? "To the end" : counted(later, "later record"));
   }
 
-  #inSight() {
-    return this.#timeline.viewport.inSight().filter((row) => row.line.seq);
+  /**
+   * The run that is shown is that of the line that the address names, until the reader has scrolled away from it.
+   * @param {Row[]} sight
+   */
+  #recordOfRun(sight) {
+    const { line, run, at } = currentView();
+    if (this.#timeline.isFollowing) return undefined;
+    const named = line ?? this.#timeline.marked?.seq ?? run;
+    const [first = 0, middle, last = 0] = [0, sight.length >> 1, -1].map((nth) => sight.at(nth)?.line.seq);
+    const isInSight = named !== undefined && first <= named && named <= last;
+    if (!at || isInSight) return named;
+    const { top, isAtEnd } = this.#timeline.viewport;
+    return (isAtEnd && at > 1 ? last : top === 0 ? first : middle) || at;
+  }
+
+  #whyUnmarked() {
+    const { line } = currentView();
+    const { gapInPlace, rows, marked } = this.#timeline;
+    if (!line || !this.#overview.status || marked) return "";
+    const { first_seq: first, last_seq: last } = this.#overview.status;
+    if (line < first) return `This line is gone: retention has removed all before line ${grouped(first)}.`;
+    if (line > last) return `There is no line ${grouped(line)}: the stream ends at line ${grouped(last)}.`;
+    return gapInPlace && !rows.options.isFiltered ? inert(`This line is gone: ${gapInPlace.text}.`) : "";
   }
 
   #noteSoon() {
     clearTimeout(this.#noteTimer);
     const noteNow = () => {
-      const at = this.#inSight()[0]?.line.seq ?? currentView().at ?? 1;
+      const at = this.#timeline.numberedInSight()[0]?.line.seq ?? currentView().at ?? 1;
       note(this.#timeline.isFollowing ? NO_POSITION : { at });
     };
-    const { at, line, time } = currentView();
+    const { at, line, time, run } = currentView();
     // Whether it follows must be right at once; the exact place can wait.
-    if (this.#timeline.isFollowing === Boolean(at || line || time)) noteNow();
+    if (this.#timeline.isFollowing === Boolean(at || line || time || run)) noteNow();
     this.#noteTimer = setTimeout(noteNow, NOTE_AFTER_MS);
   }
 
@@ -229,91 +298,4 @@ export class StreamPage {
     if (this.#timeline.isFollowing) this.#timeline.pause();
     else go(NO_POSITION);
   }
-
-  /** The row that keys act on: the focused one, or else the marked one, if it is in sight. */
-  #current() {
-    const { rows, viewport, marked } = this.#timeline;
-    const [sight, focused] = [viewport.inSight(), rows.focused()];
-    return sight.find((row) => row === focused) ?? sight.find((row) => row.line === marked);
-  }
-
-  /** @param {(row: Row) => unknown} act */
-  #withRow(act) {
-    const row = this.#current();
-    if (!row?.line.seq) return say("Choose a line first, with j or k.");
-    this.#timeline.pause();
-    row.element.focus({ preventScroll: true });
-    return act(row);
-  }
-
-  /** @param {number} step */
-  #step(step) {
-    const { rows, viewport } = this.#timeline;
-    const current = this.#current();
-    const row = current ? rows.all[rows.all.indexOf(current) + step] : viewport.inSight().at(step > 0 ? 0 : -1);
-    if (!row) return;
-    this.#timeline.pause();
-    row.element.focus({ preventScroll: true });
-    viewport.reveal(row);
-    this.#noteSoon();
-    this.#timeline.paint();
-  }
-
-  #toggleContext() {
-    const row = this.#current() ?? this.#inSight().at(-1);
-    if (!this.#timeline.rows.options.isFiltered) go({ context: false });
-    else if (row) showInContext(row.line);
-  }
-
-  /**
-   * From the current line or else the edge of what is in sight, and round the stream's end.
-   * @param {"match" | "error"} what
-   * @param {boolean} isBack
-   */
-  async #seek(what, isBack) {
-    const view = currentView();
-    if (what === "match" && !view.find) return this.#toolbar.focusSearch();
-    this.#seeking?.abort();
-    const { signal } = (this.#seeking = within(this.#context.signal));
-    /** @type {Query} */
-    const filter = { ...filterOf(view), ...(what === "error" ? { level: "error" } : { grep: grepOf(view) }), signal };
-    // The line that was gone to last may not be drawn yet.
-    const current =
-      this.#timeline.rows.focused() || view.at ? this.#current()?.line.seq : (view.line ?? this.#current()?.line.seq);
-    const edge = this.#inSight().at(isBack ? -1 : 0)?.line.seq;
-    const search = { stream: this.#stream, filter, isBack, skipsRepeats: what === "error" && !view.raw };
-    const slow = setTimeout(() => say(`Looking for the ${isBack ? "previous" : "next"} ${what}…`, true), 300);
-    try {
-      const start = isBack ? (current ?? (edge && edge + 1)) : current ? current + 1 : edge;
-      const near = await nearest(this.#context.server, search, start, signal);
-      const line = near ?? (await nearest(this.#context.server, search, undefined, signal));
-      const isNarrowed = view.source?.length || (what === "error" ? filter.grep : filter.level);
-      const none = isNarrowed ? `No ${what} passes the filters.` : `There is no ${what}.`;
-      say(near ? "" : line ? `Went round to the ${isBack ? "last" : "first"} ${what}.` : none);
-      if (!line) return;
-      if (this.#timeline.rows.focused()) this.#timeline.viewport.element.focus();
-      go({ ...NO_POSITION, line });
-    } catch (error) {
-      say("");
-      if (!isAbort(error)) this.#failed(error);
-    } finally {
-      clearTimeout(slow);
-    }
-  }
-
-  /** @param {string} format */
-  #download(format) {
-    const view = currentView();
-    const query = { ...filterOf(view), since: view.since, until: view.until, format, timestamps: format === "text" };
-    const refused = () => say("The download was refused. The server may be busy or away; try again.");
-    this.#context.server.download(this.#stream, query, refused);
-  }
-}
-
-/**
- * @param {View} view
- * @returns {Query}
- */
-function filterOf(view) {
-  return { grep: view.context ? undefined : grepOf(view), level: view.level, source: view.source };
 }

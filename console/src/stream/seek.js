@@ -20,7 +20,7 @@ const MAX_SKIPPED = 100;
 export async function nearest(server, { stream, filter, isBack, skipsRepeats }, start, signal) {
   const isRepeat = async (/** @type {number} */ seq) => {
     try {
-      const { readings } = await server.conversation(stream, [seq], filter.source, signal);
+      const { readings } = await server.conversation(stream, [seq], { source: filter.source }, signal);
       return readings[0]?.parts.length === 0;
     } catch (error) {
       if (isKind(error, "denied")) return false;

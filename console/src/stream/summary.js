@@ -1,121 +1,105 @@
-// What happened, from the server's summary. Each item is a link to its line.
+// What was asked, how it ended and what changed; then what it cost and what went wrong. Each item leads to its line.
+//
+// A section is made anew only when what it tells has changed, so that a live run spares what the reader has opened.
 
 import { href } from "../address.js";
-import { fill, h, morph } from "../dom.js";
-import { counted, duration, grouped } from "../format.js";
+import { arrange, fill, h, morph } from "../dom.js";
+import { grouped } from "../format.js";
 import { remember, setting } from "../settings.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
+import { fileButton, sizeOf } from "./changes.js";
+import { causeOf, headlineOf } from "./headline.js";
+import { listsOf } from "./lists.js";
+import { spendingElements } from "./spending.js";
 
-/** @typedef {{text: string, seq: number}} Quote */
-/** @typedef {{path: string, added: number, removed: number, seq: number}} Change */
+/** @import { Child } from "../dom.js" */
+/** @import { Entry } from "./lists.js" */
+/** @import { Quote, Run, Summary } from "./run.js" */
 
-/**
- * @typedef {object} Summary As docs/summary.md has it.
- * @property {string} [outcome]
- * @property {string} [command]
- * @property {string} [cwd]
- * @property {Quote} [prompt]
- * @property {{commits?: {id: string, subject: string, seq: number}[], changes?: Change[]}} [git]
- * @property {number} [first_seq]
- * @property {number} [duration_ms]
- * @property {number} [attempts]
- * @property {(Quote & {attempt: number, duration_ms?: number})[]} [endings]
- * @property {{cause: string, text?: string, seq?: number}} [diagnosis]
- * @property {(Quote & {count: number})[]} [errors]
- * @property {(Quote & {count: number})[]} [warnings]
- * @property {{calls: string[], count: number, seq: number}[]} [loops]
- * @property {number} [tool_calls]
- * @property {{name: string, calls: number, failed?: number, seq: number, last_failure?: Quote}[]} [tools]
- * @property {{name: string, input?: string, duration_ms: number, seq: number}[]} [slowest]
- * @property {{path: string, edits: number, seq: number}[]} [files]
- * @property {{host: string, count: number, seq: number}[]} [denied_hosts]
- * @property {number} [input_tokens]
- * @property {number} [output_tokens]
- * @property {number} [cost_usd]
- * @property {boolean} [cost_estimated]
- * @property {number} [usage_seq]
- * @property {{count: number, seq: number}} [masked]
- * @property {{count: number, seq: number}} [unreadable]
- * @property {number} [withheld]
- * @property {{reason: string, count: number, lost?: number, seq?: number}[]} [gaps]
- * @property {Quote} [last_message]
- * @property {Quote[]} [last_lines]
- * @property {Record<string, number>} [omitted]
- * @property {string[]} [partial_reasons]
- */
-/** @typedef {[seq: number | undefined, figure: string, text: string, tone?: string]} Entry */
-
-/** The others are scrolled to. */
-const ENTRIES_IN_SIGHT = 3;
-/** @type {Record<string, string>} */
-const WHY_PARTIAL = {
-  gaps: "records are missing",
-  withheld: "content is withheld",
-  no_totals: "an attempt gave no totals",
-  no_price: "a model has no price",
-  not_understood: "some of the agent's JSON is not understood",
-  session_not_found: "the agent's session was not found",
-  git: "not all of the repository's changes were read",
-  too_varied: "rare items were let go",
-  out_of_time: "the middle of the stream was not read",
-};
+/** The others are unfolded. */
+const [ENTRIES_IN_SIGHT, FILES_IN_SIGHT, LAST_LINES] = [5, 10, 3];
+const QUOTE_IN_SIGHT = { characters: 420, rows: 8 };
+/** Without room beside the timeline, it lies over it. */
+const NARROW = matchMedia("(max-width: 899px)");
 
 export class SummaryPanel {
-  #stream;
+  #context;
+  #markdown;
   #headline = h("div", { class: "headline" }, h("span", { class: "busy" }, "Reading the run"));
+  #button = h("button", { class: "disclose", "aria-controls": "summary", title: "Summary (s)" }, "Summary");
   #sections = h("div", { class: "sections" });
-  #lists = h("div", { class: "lists", id: "lists" }, this.#sections);
-  #button = h("button", { class: "disclose", "aria-controls": "lists", title: "Summary (s)" }, "Summary");
-  element = h("section", { class: "summary", "aria-label": "Summary" });
+  /** @type {Map<string, {told: string, element: HTMLElement}>} */
+  #made = new Map();
+  /** @type {Set<string>} The sections that the reader has unfolded. */
+  #unfolded = new Set();
+  /** @type {Summary} */
+  #summary = { stream: "", first_seq: 0, last_seq: 0 };
+  header = h("header", { class: "verdict" }, this.#button, this.#headline);
+  element = h("aside", { class: "summary", id: "summary", "aria-label": "Summary" }, this.#sections);
 
-  /** @param {string} stream */
-  constructor(stream) {
-    this.#stream = stream;
+  /**
+   * @param {import("../main.js").Context} context
+   * @param {import("../text/markdown.js").Markdown} markdown
+   */
+  constructor(context, markdown) {
+    this.#context = context;
+    this.#markdown = markdown;
     this.#button.addEventListener("click", () => this.toggle());
-    this.element.append(h("header", {}, this.#button, this.#headline), this.#lists);
-    const hasRoom = matchMedia("(min-width: 720px) and (min-height: 600px)").matches;
-    this.#setOpen(setting("summary") ? setting("summary") === "open" : hasRoom);
+    this.element.append(h("button", { class: "primary to-lines", click: () => this.#setOpen(false) }, "Timeline"));
+    this.element.addEventListener("click", ({ target }) => {
+      if (NARROW.matches && target instanceof Element && target.closest("a[href^='#'], svg")) this.#setOpen(false);
+    });
+    const fit = () => this.#setOpen(!NARROW.matches && setting("summary") !== "closed");
+    NARROW.addEventListener("change", fit, { signal: context.signal });
+    fit();
   }
 
   toggle() {
-    this.#setOpen(Boolean(this.#lists.hidden));
-    remember("summary", this.#lists.hidden ? "closed" : "open");
+    this.#setOpen(Boolean(this.element.hidden));
+    if (!NARROW.matches) remember("summary", this.element.hidden ? "closed" : "");
   }
 
-  /** @param {Summary} summary */
-  show(summary) {
-    const { outcome, diagnosis, duration_ms, attempts = 0, input_tokens, output_tokens, cost_usd, usage_seq } = summary;
-    const tokens =
-      input_tokens !== undefined && `${grouped(input_tokens)} tokens in, ${grouped(output_tokens ?? 0)} out`;
-    const dollars = cost_usd?.toFixed(cost_usd < 1 ? 4 : 2);
-    const cost = dollars && `${summary.cost_estimated ? "about " : ""}$${dollars}`;
-    const usage = [tokens, cost].filter(Boolean).join(", ");
-    const why = summary.partial_reasons?.map((reason) => WHY_PARTIAL[reason] ?? reason).join("; ");
-    // The outcome beside it has said the first words.
-    const cause = diagnosis?.text?.replace(/^gave up \(\w+\): /, "") ?? diagnosis?.cause;
-    const headline = h(
-      "div",
-      { class: "headline" },
-      outcome && h("strong", { class: `outcome ${outcome}` }, outcome.replace("_", " ")),
-      cause && this.#link(diagnosis?.seq, { class: "diagnosis", title: inert(cause) }, literal(cause)),
-      !!duration_ms && h("span", {}, duration(duration_ms)),
-      attempts > 1 && h("span", {}, counted(attempts, "attempt")),
-      usage && this.#link(usage_seq, {}, usage),
-      summary.command && this.#link(summary.first_seq, { class: "command" }, literal(summary.command)),
-      why && h("span", { class: "partial", title: why }, `Figures may be low: ${why}`),
+  /** Even where it hides the timeline, if the run has more to tell than its lines do. */
+  offer() {
+    const { prompt, git, files } = this.#summary;
+    if (NARROW.matches && (prompt || git?.changes || files)) this.#setOpen(true);
+  }
+
+  /** @param {Run} run */
+  show(run) {
+    const { summary, spending, limits } = run;
+    const { prompt, command, last_message, diagnosis, outcome, git, files, omitted = {}, first_seq } = summary;
+    if (first_seq !== this.#summary.first_seq) this.#unfolded.clear();
+    this.#summary = summary;
+    morph(this.#headline, headlineOf(summary));
+    const isLive = outcome === "running";
+    // Of a running stream they would only lag behind the timeline.
+    const lastLines = isLive ? [] : (summary.last_lines ?? []).slice(0, LAST_LINES).toReversed();
+    const spent = [spending, limits, summary.duration_ms, setting("utc")];
+    /** @type {Entry[] | undefined} */
+    const commits = git?.commits?.map(({ seq, id, subject }) => [seq, id.slice(0, 7), subject]);
+    const sections = [
+      prompt && this.#section("prompt", prompt, () => this.#quote("Asked", "prompt", prompt)),
+      !prompt && command && this.#section("command", [command, first_seq], () => this.#command(command)),
+      diagnosis && !isLive && this.#section("cause", diagnosis, () => this.#cause()),
+      last_message &&
+        this.#section("last_message", [last_message, isLive], () =>
+          this.#quote(isLive ? "Latest message" : "Last message", "last_message", last_message),
+        ),
+      !last_message && this.#list("Last lines", "last_lines", lastLines.map(({ seq, text }) => [seq, "", text])),
+      git && (!isLive || git.changes) && this.#section("changes", [git, omitted.changes], () => this.#changes(git)),
+      this.#list("Commits", "commits", commits),
+      files && !git?.changes && this.#section("files", [files, omitted.files], () => this.#edited(files)),
+      this.#section("spending", spent, () => this.#spending(run)),
+      ...listsOf(summary).map(([title, key, entries]) => this.#list(title, key, entries)),
+      files && git?.changes && this.#section("files", [files, omitted.files], () => this.#edited(files)),
+    ];
+    const elements = sections.filter((section) => section instanceof Element);
+    arrange(
+      this.#sections,
+      elements.filter((element) => element.hasChildNodes()),
     );
-    morph(this.#headline, headline);
-    const sections = listsOf(summary).filter(([, , entries]) => entries?.length);
-    const elements = sections.map(([title, key, entries = []]) => {
-      const omitted = key === "last_lines" ? 0 : summary.omitted?.[key];
-      const rest = omitted ? h("li", { class: "dim" }, `and ${grouped(omitted)} more`) : undefined;
-      const count = entries.length > ENTRIES_IN_SIGHT && ` · ${grouped(entries.length + (omitted ?? 0))}`;
-      const list = h("ul", {}, ...entries.map((entry) => this.#item(entry)), rest);
-      return h("section", { class: key }, h("h2", {}, title, count), list);
-    });
-    morph(this.#sections, h("div", { class: "sections" }, ...elements));
-    this.#sections.style.columnCount = String(elements.length || 1);
   }
 
   /** @param {string} why */
@@ -125,81 +109,116 @@ export class SummaryPanel {
 
   /** @param {boolean} isOpen */
   #setOpen(isOpen) {
-    this.#lists.hidden = !isOpen;
+    this.element.hidden = !isOpen;
     this.#button.ariaExpanded = String(isOpen);
   }
 
-  /** @param {Entry} entry */
-  #item([seq, figure, text, tone]) {
-    const lead = figure && h("span", { class: `figure ${tone ?? ""}` }, figure);
-    return h("li", {}, this.#link(seq, { title: inert(text) }, lead, " ", h("span", { class: "text" }, literal(text))));
+  /**
+   * @param {string} key
+   * @param {unknown} data All that it tells.
+   * @param {() => Child[]} content
+   */
+  #section(key, data, content) {
+    const told = JSON.stringify(data);
+    const made = this.#made.get(key);
+    if (made?.told === told) return made.element;
+    const element = h("section", { class: key }, ...content());
+    element.classList.toggle("unfolded", this.#unfolded.has(key));
+    this.#made.set(key, { told, element });
+    return element;
   }
 
   /**
-   * @param {number | undefined} seq
-   * @param {import("../dom.js").Attributes} attributes
-   * @param {...import("../dom.js").Child} children
+   * @param {string} key
+   * @param {string} words
    */
-  #link(seq, attributes, ...children) {
-    return h("a", { ...attributes, href: seq ? href({ stream: this.#stream, line: seq }) : undefined }, ...children);
+  #unfoldButton(key, words) {
+    const button = h("button", { class: "more" }, h("span", {}, words), h("span", {}, "Show less"));
+    button.addEventListener("click", () => {
+      if (button.closest("section")?.classList.toggle("unfolded")) this.#unfolded.add(key);
+      else this.#unfolded.delete(key);
+    });
+    return button;
   }
-}
 
-/**
- * @param {Summary} summary
- * @returns {[title: string, key: string, entries?: Entry[]][]}
- */
-function listsOf(summary) {
-  const { endings, errors, loops, warnings, tools, slowest, files, git, denied_hosts } = summary;
-  const { masked, unreadable, withheld, gaps = [], cwd } = summary;
-  // Of a running stream they would only lag behind the timeline.
-  const lastLines = summary.outcome === "running" ? [] : (summary.last_lines ?? []).slice(0, ENTRIES_IN_SIGHT);
-  const times = (/** @type {number} */ count) => `${grouped(count)}×`;
-  /** @type {(quote?: Quote) => Entry[] | undefined} */
-  const quoting = (quote) => quote && [[quote.seq, "", quote.text]];
-  /** @type {(Entry | false | 0 | undefined)[]} */
-  const notes = [
-    ...gaps.map(({ seq, count, reason, lost }) => {
-      const text = `gap: ${reason.replace("_", " ")}${lost ? `, ${counted(lost, "record")} lost` : ""}`;
-      return /** @type {Entry} */ ([seq, times(count), text, "warn"]);
-    }),
-    masked && [masked.seq, times(masked.count), "secret masked"],
-    unreadable && [unreadable.seq, times(unreadable.count), "broken JSON"],
-    withheld && [undefined, times(withheld), "record withheld"],
-  ];
-  /** @type {Entry[] | undefined} */
-  const attempts = endings?.map(({ seq, attempt, text, duration_ms: ms }) => {
-    return [seq, `#${attempt}`, ms === undefined ? text : `${duration(ms)}, ${text}`];
-  });
-  /** @type {Entry[] | undefined} */
-  const used = tools?.map(({ seq, name, calls, failed, last_failure: last }) => {
-    const text = failed ? `${name}, ${grouped(failed)} failed${last ? `: ${last.text}` : ""}` : name;
-    return [last?.seq ?? seq, times(calls), text, failed ? "error" : ""];
-  });
-  /** @type {Entry[] | undefined} */
-  const slow = slowest?.map((it) => [it.seq, duration(it.duration_ms), `${it.name} ${relative(it.input ?? "", cwd)}`]);
-  return [
-    ["Attempts", "endings", attempts],
-    ["Asked", "prompt", quoting(summary.prompt)],
-    ["Errors", "errors", errors?.map(({ seq, count, text }) => [seq, times(count), text, "error"])],
-    ["Loops", "loops", loops?.map(({ seq, count, calls }) => [seq, times(count), calls.join(" → "), "warn"])],
-    ["Last message", "last_message", quoting(summary.last_message)],
-    ["Tools", "tools", used],
-    ["Warnings", "warnings", warnings?.map(({ seq, count, text }) => [seq, times(count), text, "warn"])],
-    ["Denied hosts", "denied_hosts", denied_hosts?.map(({ seq, count, host }) => [seq, times(count), host, "warn"])],
-    ["Commits", "commits", git?.commits?.map(({ seq, id, subject }) => [seq, id.slice(0, 7), subject])],
-    ["Changes", "changes", git?.changes?.map(({ seq, added, removed, path }) => [seq, `+${added} -${removed}`, path])],
-    ["Files edited", "files", files?.map(({ seq, edits, path }) => [seq, times(edits), relative(path, cwd)])],
-    ["Slowest calls", "slowest", slow],
-    ["Last lines", "last_lines", lastLines.toReversed().map(({ seq, text }) => [seq, "", text])],
-    ["In the record", "gaps", notes.filter((note) => Array.isArray(note))],
-  ];
-}
+  /** @param {string} title @param {string} key @param {Quote} quote */
+  #quote(title, key, { text, seq }) {
+    const isLong = text.length > QUOTE_IN_SIGHT.characters || text.split("\n").length > QUOTE_IN_SIGHT.rows;
+    const element = this.#markdown.element(text);
+    element.classList.toggle("clamped", isLong);
+    return [this.#title(title, seq), element, isLong && this.#unfoldButton(key, "Show more")];
+  }
 
-/**
- * @param {string} path
- * @param {string} [directory]
- */
-function relative(path, directory) {
-  return (directory && path.startsWith(`${directory}/`) && path.slice(directory.length + 1)) || path;
+  /** @param {string} command */
+  #command(command) {
+    return [this.#title("Command", this.#summary.first_seq), h("p", { class: "code" }, literal(command))];
+  }
+
+  #cause() {
+    const title = this.#title("Why it ended", this.#summary.diagnosis?.seq);
+    return [title, h("p", {}, literal(causeOf(this.#summary) ?? ""))];
+  }
+
+  /** @param {NonNullable<Summary["git"]>} git */
+  #changes(git) {
+    const { changes = [], repo = "", branch, incomplete = [] } = git;
+    const place = [repo.split("/").at(-1), branch].filter(Boolean).join(" on ");
+    const buttons = changes.map((file) => fileButton(this.#context, () => this.#summary, file));
+    const isNothing = changes.length === 0 && incomplete.length === 0;
+    return [
+      h("h2", {}, "Changed", h("span", { class: "place", title: inert(repo) }, literal(place)), sizeOf(git)),
+      isNothing && h("p", { class: "dim" }, "No file of the repository"),
+      ...this.#items("changes", buttons, FILES_IN_SIGHT),
+      ...incomplete.map((why) => h("p", { class: "incomplete" }, literal(why))),
+    ];
+  }
+
+  /** @param {NonNullable<Summary["files"]>} files */
+  #edited(files) {
+    const buttons = files.map((file) => fileButton(this.#context, () => this.#summary, file));
+    return [h("h2", {}, "Files edited"), ...this.#items("files", buttons, FILES_IN_SIGHT)];
+  }
+
+  /** @param {Run} run */
+  #spending(run) {
+    const elements = spendingElements(run);
+    return elements.length > 0 ? [h("h2", {}, run.spending.length > 0 ? "Spent" : "Held to"), ...elements] : [];
+  }
+
+  /** @param {string} title @param {string} key @param {Entry[]} [entries] */
+  #list(title, key, entries = []) {
+    if (entries.length === 0) return undefined;
+    /** @param {Entry} entry */
+    const item = ([seq, figure, text, tone]) => {
+      const lead = figure && h("span", { class: `figure ${tone ?? ""}` }, figure);
+      const link = { href: this.#addressOf(seq), title: inert(text) };
+      return h("a", link, lead, " ", h("span", { class: "text" }, literal(text)));
+    };
+    const content = () => [h("h2", {}, title), ...this.#items(key, entries.map(item), ENTRIES_IN_SIGHT)];
+    return this.#section(key, [entries, this.#summary.omitted?.[key]], content);
+  }
+
+  /**
+   * @param {string} key
+   * @param {HTMLElement[]} items
+   * @param {number} inSight
+   */
+  #items(key, items, inSight) {
+    const omitted = key === "last_lines" ? 0 : (this.#summary.omitted?.[key] ?? 0);
+    const isFolded = items.length > inSight + 1;
+    const rows = items.map((item, nth) => h("li", { class: isFolded && nth >= inSight ? "extra" : undefined }, item));
+    const rest = omitted > 0 && h("li", { class: isFolded ? "dim extra" : "dim" }, `and ${grouped(omitted)} more`);
+    const more = isFolded && this.#unfoldButton(key, `${grouped(items.length - inSight + omitted)} more`);
+    return [h("ul", {}, ...rows, rest), more];
+  }
+
+  /** @param {string} title @param {number} [seq] */
+  #title(title, seq) {
+    return h("h2", {}, h("a", { href: this.#addressOf(seq), title: "Go to its line" }, title));
+  }
+
+  /** @param {number} [line] */
+  #addressOf(line) {
+    return line ? href({ stream: this.#summary.stream, line }) : undefined;
+  }
 }

@@ -2,8 +2,10 @@
 
 import { NO_POSITION, currentView, go } from "../address.js";
 import { checkbox, fill, h, icon, menu, signButton, withChevron } from "../dom.js";
-import { parseTime } from "../format.js";
+import { grouped } from "../format.js";
 import { inert } from "../text/controls.js";
+import { filterInForce, filterOf, isNarrowing } from "./filter.js";
+import { TimeMenu } from "./times.js";
 
 /** @import { View } from "../address.js" */
 
@@ -12,13 +14,16 @@ import { inert } from "../text/controls.js";
  * @property {() => void} toggleFollowing
  * @property {(what: "match" | "error", isBack: boolean) => void} seek
  * @property {(format: string) => void} download
- * @property {() => string | undefined} timeInSight
+ * @property {(format: string) => void} report Downloads one of the run that is shown.
+ * @property {() => void} findSources
+ * @property {() => import("./times.js").Bearings} bearings
  * @property {() => void} leave Gives the focus back to the timeline.
  */
 
 /** The most that the server takes. */
 const MAX_SOURCES = 64;
 const LEVEL_NAMES = { "": "All levels", debug: "Debug +", info: "Info +", warn: "Warnings +", error: "Errors" };
+const REPORTS = { html: "As a web page", markdown: "As Markdown", atif: "As an ATIF trajectory" };
 
 export class Toolbar {
   /** @type {Set<string>} Those that have been seen. */
@@ -35,21 +40,25 @@ export class Toolbar {
   #regex = this.#toggle("regex", ".*", "Regular expression");
   #raw = this.#toggle("raw", "JSON", "Show the agent's JSON");
   #context = h("button", { "aria-label": "Only matches", title: "Hide the other lines (c)" }, "Only");
-  #hits = h("div", { class: "group" });
-  #level = h("select", { "aria-label": "Level", change: ({ target }) => go({ level: target.value }) });
+  #hits = h("div", { class: "group hits" });
+  #count = h("span", { class: "count", role: "status" });
+  /** What the field was last given, so that what is typed survives a change of the other filters. */
+  #shownFind = "";
+  #level = h("select", { "aria-label": "Level", change: ({ target }) => go({ level: target.value, context: false }) });
   /** On a phone the filters are folded away. */
   #unfold = h("button", { class: "sign unfold-filters", "aria-label": "Filters", "aria-expanded": "false" });
   #sourceFace = h("span");
   #sourceChoices = h("div", { class: "choices" });
-  #time = h("input", { placeholder: "10:15, 2026-03-04 10:15 or 15m", "aria-label": "Time", size: 30 });
+  #sourceNote = h("p", { class: "dim busy", hidden: true }, "Looking for more");
   #follow = h("button", { class: "follow", title: "Follow or pause (f)" });
   #refusal = h("p", { class: "refusal", id: "bad-search", role: "alert" });
   #downloadNote = h("p", { class: "dim" });
   #menus;
+  #times;
 
   /** @param {Actions} actions */
   constructor(actions) {
-    const { seek, download, leave } = actions;
+    const { seek, download, report, leave } = actions;
     const search = h("form", { class: "search", role: "search" }, icon("search"), this.#find, this.#case, this.#regex);
     search.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -64,26 +73,32 @@ export class Toolbar {
     this.#hits.append(
       signButton("Previous match", icon("up"), () => seek("match", true), "N"),
       signButton("Next match", icon("down"), () => seek("match", false), "n"),
-      this.#context,
     );
-    const save = (/** @type {string} */ format) => () => {
-      this.#menus.download.open = false;
-      download(format);
-      leave();
+    /** @param {string} words @param {() => void} save */
+    const entry = (words, save) => {
+      const click = () => {
+        this.#menus.download.open = false;
+        save();
+        leave();
+      };
+      return h("button", { class: "entry", click }, words);
     };
+    this.#times = new TimeMenu(actions.bearings, leave);
+    const sources = [this.#sourceChoices, this.#sourceNote];
     this.#menus = {
-      source: menu("Sources", [this.#sourceFace, icon("down")], this.#sourceChoices, this.#otherSource()),
-      time: menu("Go to a time", [icon("clock")], this.#timeForm(actions)),
+      source: menu("Sources", [this.#sourceFace, icon("down")], ...sources, this.#otherSource()),
       download: menu(
         "Download",
         [icon("download")],
+        h("p", { class: "dim" }, "A report of this run"),
+        ...Object.entries(REPORTS).map(([format, words]) => entry(words, () => report(format))),
+        h("hr"),
         this.#downloadNote,
-        h("button", { class: "entry", click: save("text") }, "As text"),
-        h("button", { class: "entry", click: save("ndjson") }, "As NDJSON"),
+        entry("As text", () => download("text")),
+        entry("As NDJSON", () => download("ndjson")),
       ),
     };
-    this.#menus.source.addEventListener("toggle", () => this.#listSources());
-    this.#menus.time.addEventListener("toggle", () => this.#menus.time.open && this.#time.focus());
+    this.#menus.source.addEventListener("toggle", () => this.#menus.source.open && actions.findSources());
     this.#raw.hidden = true;
     this.#level.append(...Object.entries(LEVEL_NAMES).map(([value, name]) => h("option", { value }, name)));
     const previous = signButton("Previous error", icon("up"), () => seek("error", true), "E");
@@ -94,15 +109,19 @@ export class Toolbar {
     const unfold = this.#unfold;
     unfold.append(icon("filter"));
     unfold.addEventListener("click", () => (unfold.ariaExpanded = String(unfold.ariaExpanded !== "true")));
-    const menus = [this.#menus.time, this.#menus.download];
+    const menus = [this.#times.element, this.#menus.download];
     const moves = h("div", { class: "cluster moves" }, errors, start, ...menus, this.#follow);
-    this.element = h("div", { class: "toolbar" }, search, this.#hits, this.#unfold, filters, moves, this.#refusal);
+    this.#find.after(this.#count);
+    const finding = [search, this.#hits, this.#context, this.#unfold];
+    this.element = h("div", { class: "toolbar" }, ...finding, filters, moves, this.#refusal);
   }
 
   /** @param {View} view */
   show(view) {
-    const { find = "", level = "", source = [], since } = view;
-    this.#find.value = find;
+    const { find = "", level = "", source = [] } = view;
+    if (find !== this.#shownFind) this.#find.value = find;
+    this.#shownFind = find;
+    this.#times.show(view);
     this.#level.value = level;
     this.#level.classList.toggle("set", level !== "");
     this.#unfold.classList.toggle("set", level !== "" || source.length > 0);
@@ -112,12 +131,25 @@ export class Toolbar {
     this.#raw.hidden &&= !view.raw;
     this.#context.ariaPressed = String(!view.context);
     this.#hits.hidden = !find;
+    this.#context.hidden = !find && !(view.context && isNarrowing(filterOf(view)));
     this.#sourceFace.textContent = source.length > 1 ? `${source.length} sources` : inert(source[0] ?? "All sources");
     this.#menus.source.classList.toggle("set", source.length > 0);
-    const which =
-      (find && !view.context) || level || source.length > 0 ? "The lines that pass the filters" : "Every line";
-    this.#downloadNote.textContent = `${which}, ${since ? "in the chart's stretch of time" : "of the whole stream"}`;
+    const isFiltered = isNarrowing(filterInForce(view));
+    this.#downloadNote.textContent = isFiltered ? "The lines that pass the filters" : "Every line of the stream";
     this.refuse("");
+  }
+
+  /** @param {import("./counts.js").Tally} [matches] */
+  showCount(matches) {
+    const words = matches && (matches.count === 1 ? "1 match" : `${grouped(matches.count)} matches`);
+    fill(this.#count, words && (matches.isComplete ? words : `${words} so far`));
+  }
+
+  /** @param {import("./counts.js").Tally} all */
+  showSources({ sources, isComplete }) {
+    for (const source of sources) this.sources.add(source);
+    this.#sourceNote.hidden = isComplete;
+    this.#listSources();
   }
 
   /**
@@ -143,8 +175,9 @@ export class Toolbar {
 
   /** @param {"time" | "download"} name */
   open(name) {
-    this.#menus[name].open = true;
-    (name === "time" ? this.#time : this.#menus[name].querySelector("button"))?.focus();
+    if (name === "time") return this.#times.open();
+    this.#menus.download.open = true;
+    this.#menus.download.querySelector("button")?.focus();
   }
 
   /**
@@ -174,7 +207,11 @@ export class Toolbar {
     const choices = [...new Set([...this.sources, ...chosen])]
       .sort()
       .map((name) => checkbox(inert(name), chosen.includes(name), (isOn) => this.#chooseSource(name, isOn)));
-    this.#sourceChoices.replaceChildren(...choices);
+    // The boxes that are there stay, since one may have the focus.
+    const boxes = [...this.#sourceChoices.querySelectorAll("input")];
+    const isSame = choices.every((choice, nth) => choice.textContent === boxes[nth]?.parentElement?.textContent);
+    if (!isSame) this.#sourceChoices.replaceChildren(...choices);
+    else boxes.forEach((box, nth) => (box.checked = choices[nth]?.querySelector("input")?.checked ?? false));
   }
 
   /**
@@ -183,7 +220,7 @@ export class Toolbar {
    */
   #chooseSource(name, isOn) {
     const others = (currentView().source ?? []).filter((own) => own !== name);
-    go({ source: (isOn ? [...others, name] : others).slice(-MAX_SOURCES) });
+    go({ source: (isOn ? [...others, name] : others).slice(-MAX_SOURCES), context: false });
   }
 
   #otherSource() {
@@ -196,21 +233,5 @@ export class Toolbar {
       input.value = "";
     };
     return h("form", { submit }, input);
-  }
-
-  /** @param {Actions} actions */
-  #timeForm({ timeInSight, leave }) {
-    const refusal = h("p", { class: "refusal", role: "alert" });
-    /** @param {SubmitEvent} event */
-    const submit = (event) => {
-      event.preventDefault();
-      const time = parseTime(this.#time.value, timeInSight() ?? Date.now());
-      refusal.textContent = time ? "" : "Write 10:15, 2026-03-04 10:15:02, or 15m for so long ago.";
-      if (!time) return;
-      this.#menus.time.open = false;
-      go({ ...NO_POSITION, time });
-      leave();
-    };
-    return h("form", { submit }, h("div", { class: "cluster" }, this.#time, h("button", {}, "Go")), refusal);
   }
 }

@@ -20,6 +20,16 @@ export function looksLikeJson(text) {
 }
 
 /**
+ * With its `\u` escapes as the characters that they stand for, unless those are ASCII.
+ * @param {string} json
+ */
+export function withCharacters(json) {
+  return json.replace(/\\(?:u(?!00[0-7])([\da-fA-F]{4})|.)/g, (escape, /** @type {string | undefined} */ digits) =>
+    digits ? String.fromCharCode(parseInt(digits, 16)) : escape,
+  );
+}
+
+/**
  * Keys step back, so that values can be read.
  * @param {Screen} screen
  * @returns {Screen}

@@ -3,6 +3,8 @@
 // Plain words are found here. A pattern is left to the server, since the browser's engine has another syntax, and
 // can take for ever on a pattern that the server answers at once.
 
+import { TextQueue } from "./queue.js";
+
 /** @import { View } from "../address.js" */
 /** @typedef {[start: number, end: number]} Span */
 /** @typedef {(spans: Span[]) => void} OnFound */
@@ -10,27 +12,20 @@
  * @typedef {object} Matcher
  * @property {(text: string, onFound: OnFound) => Span[]} spansOf Those that are known at once. If the server finds
  *   some, `onFound` gets them later.
+ * @property {TextQueue<Span>} [queue] Of the texts that the server is asked about.
  */
 
 const MAX_SPANS = 500;
-/** For one request. What lies beyond in a single text is not highlighted. */
-const [MAX_TEXTS, MAX_LENGTH] = [1000, 1 << 18];
-/** Where lines come faster than answers, the oldest go without highlights. A text also counts for its elements. */
-const [MAX_QUEUED_LENGTH, ELEMENTS_LENGTH] = [1 << 24, 1000];
-/** Colour codes, as a terminal or a JSON string has them. */
-const UNSEEN = String.raw`(?:(?:\x1b|\\u001b)(?:\[[0-9;:]*[mK]|\(B))*`;
-/** With more places for those, the server would refuse the pattern as too large. */
-const [MAX_WORDS, MAX_CHARACTERS] = [50, 200];
+/** What lies beyond in a text is not highlighted. */
+const MAX_LENGTH = 1 << 18;
 
 /**
- * In the syntax of Rust's regex crate. Plain words are typed as they are seen, and found as they were recorded.
+ * In the syntax of Rust's regex crate.
  * @param {View} view
  */
 export function grepOf({ find, regex, case: heedsCase }) {
   if (!find) return undefined;
-  const words = find.match(/[\p{L}\p{N}]+|\\+"?|./gsu) ?? [];
-  const isShort = words.length <= MAX_WORDS && find.length <= MAX_CHARACTERS;
-  return `${heedsCase ? "" : "(?i)"}${regex ? find : words.map(escaped).join(isShort ? UNSEEN : "")}`;
+  return `${heedsCase ? "" : "(?i)"}${regex ? find : escaped(find)}`;
 }
 
 /**
@@ -51,53 +46,20 @@ export function wordMatcher({ find = "", case: heedsCase }) {
   };
 }
 
-/** Asks the server about texts in their order, many in a request and one request at a time. */
-export class PatternMatcher {
-  /** @type {Promise<void> | undefined} Resolves once no text is left to ask about. */
-  pending;
-  /** @type {{text: string, onFound: OnFound}[]} */
-  #queue = [];
-  #queuedLength = 0;
-  #ask;
-  #onAnswer;
-
-  /**
-   * @param {(texts: string[]) => Promise<Span[][]>} ask It answers for the first few, and for one at least.
-   * @param {() => void} onAnswer
-   */
-  constructor(ask, onAnswer) {
-    this.#ask = ask;
-    this.#onAnswer = onAnswer;
-  }
-
-  /** @param {string} text @param {OnFound} onFound @returns {Span[]} */
-  spansOf(text, onFound) {
-    // The server takes no half of a surrogate pair, and its replacement is as long.
-    const asked = text.slice(0, MAX_LENGTH).toWellFormed();
-    this.#queue.push({ text: asked, onFound });
-    this.#queuedLength += asked.length + ELEMENTS_LENGTH;
-    while (this.#queuedLength > MAX_QUEUED_LENGTH) this.#shift();
-    this.pending ??= Promise.resolve().then(() => this.#drain());
-    return [];
-  }
-
-  async #drain() {
-    while (this.#queue.length > 0) {
-      let length = 0;
-      const asked = this.#queue.slice(0, MAX_TEXTS).filter(({ text }) => (length += text.length) <= MAX_LENGTH);
-      const answers = await this.#ask(asked.map(({ text }) => text));
-      for (const [index, spans] of answers.entries()) {
-        if (this.#queue[0] === asked[index]) this.#shift();
-        if (spans.length > 0) asked[index]?.onFound(spans);
-      }
-      if (answers.some((spans) => spans.length > 0)) this.#onAnswer();
-    }
-    this.pending = undefined;
-  }
-
-  #shift() {
-    this.#queuedLength -= (this.#queue.shift()?.text.length ?? 0) + ELEMENTS_LENGTH;
-  }
+/**
+ * @param {(texts: string[]) => Promise<Span[][]>} ask
+ * @param {() => void} onAnswers
+ * @returns {Matcher}
+ */
+export function patternMatcher(ask, onAnswers) {
+  const queue = new TextQueue(MAX_LENGTH, ask, onAnswers);
+  return {
+    queue,
+    spansOf(text, onFound) {
+      queue.add(text, onFound);
+      return [];
+    },
+  };
 }
 
 /**

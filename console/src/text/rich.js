@@ -9,7 +9,9 @@ import { screenOf } from "./terminal.js";
 /** @import { Screen, Style } from "./terminal.js" */
 /** @typedef {{characters: number, rows: number}} FoldLimit */
 
-const MASKS = /\[redacted:[\w.-]{1,64}\]/g;
+/** The server may have shortened a text inside one. */
+const MASKS = /\[redacted:(?:[\w.-]{1,64}\]|[\w.-]{0,64}…)/g;
+const MAX_MASK_LENGTH = 80;
 const MASK_OPENING = "[redacted:".length;
 /** More masks or controls than this in one text are not given elements of their own. */
 const MAX_BADGES = 200;
@@ -32,7 +34,7 @@ export function literal(text, matcher) {
  * @param {Matcher} [matcher]
  * @returns {Node}
  */
-function unfolded(screen, matcher) {
+export function unfolded(screen, matcher) {
   const nodesWith = (/** @type {Span[]} */ spans) => nodesOf(screen, spans, 0, screen.text.length);
   if (!matcher) return nodesWith([]);
   const element = h("span");
@@ -45,14 +47,15 @@ function unfolded(screen, matcher) {
  * @param {string | Screen} source
  * @param {FoldLimit} room
  * @param {Matcher} [matcher]
+ * @param {HTMLElement} [rest] For a text of which this is only the start: it stands in place of the fold's button.
  * @returns {Node}
  */
-export function folded(source, room, matcher) {
+export function folded(source, room, matcher, rest) {
   const screen = typeof source === "string" ? screenOf(source) : source;
   const { text } = screen;
   const rowsFrom = (/** @type {number} */ start) => text.slice(start, start + room.characters).split("\n", room.rows);
   const endFrom = (/** @type {number} */ start) => start + rowsFrom(start).join("\n").length;
-  if (endFrom(0) + SLACK >= text.length) return unfolded(screen, matcher);
+  if (endFrom(0) + SLACK >= text.length && !rest) return unfolded(screen, matcher);
 
   const element = h("span");
   const unfold = h("button", { class: "unfold" });
@@ -69,7 +72,7 @@ export function folded(source, room, matcher) {
     const start = firstEnd > endFrom(0) ? whole(text, lead) : 0;
     const end = whole(text, endFrom(start));
     unfold.textContent = counted(text.length - (end - start), "more character");
-    element.replaceChildren(start > 0 ? "…" : "", nodesOf(screen, spans, start, end), unfold);
+    element.replaceChildren(start > 0 ? "…" : "", nodesOf(screen, spans, start, end), rest ?? unfold);
   }
 
   unfold.addEventListener("click", () => {
@@ -82,11 +85,15 @@ export function folded(source, room, matcher) {
 }
 
 /**
- * Not between the halves of a character.
+ * Not between the halves of a character, nor inside a mask.
  * @param {string} text
  * @param {number} place
  */
 function whole(text, place) {
+  const from = Math.max(0, place - MAX_MASK_LENGTH);
+  for (const { index, 0: mask } of text.slice(from, place + MAX_MASK_LENGTH).matchAll(MASKS)) {
+    if (from + index < place && place < from + index + mask.length) return from + index;
+  }
   return (text.codePointAt(place - 1) ?? 0) > 0xffff ? place - 1 : place;
 }
 

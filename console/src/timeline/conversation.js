@@ -1,11 +1,8 @@
-// An agent's JSON as a conversation. The server says what each line adds; here that is laid out.
+// An agent's JSON as a conversation. The server says what each line adds; here the lines are set in relation.
 
-import { h } from "../dom.js";
 import { isKind } from "../server.js";
-import { folded, literal } from "../text/rich.js";
-import { attachesSession } from "./events.js";
+import { attachesSession, isPatch, keptResultOf } from "./events.js";
 
-/** @import { Matcher } from "../text/matcher.js" */
 /** @import { LogLine } from "./lines.js" */
 
 /**
@@ -22,21 +19,30 @@ import { attachesSession } from "./events.js";
  * @property {boolean} [failed]
  * @property {string} [totals]
  * @property {boolean} [subagent]
+ * @property {boolean} [cut]
+ * @property {string} [output]
  */
 /** @typedef {{seq: number, agent: string, parts: Part[]}} Reading */
-/** @typedef {{kind: string, who: string, text: string, subagent?: boolean}} Utterance */
+/**
+ * @typedef {object} Utterance
+ * @property {string} kind Class names.
+ * @property {string} who
+ * @property {string} text
+ * @property {Part} part
+ * @property {number} nth Among its line's parts that are like it.
+ * @property {string} [kept] The stream that has the whole result.
+ */
 
-/** @type {Record<string, string>} */
-const DIFF_CLASSES = { "+": "added", "-": "removed" };
 const LINES_PER_REQUEST = 500;
-const PROSE = { characters: 1500, rows: 16 };
-const PREVIEW = { characters: 300, rows: 3 };
+const OUTPUTS = ["stdout", "stderr"];
 
 /** What the server makes of the lines that are held. */
 export class Readings {
   /** @type {Map<number | undefined, {length: number, reading?: Reading}>} */
   #known = new Map();
   #isRefused = false;
+  /** Then plain output may only repeat its session. */
+  #hasAgent = false;
   #ask;
 
   /** @param {(lines: number[]) => Promise<{readings: Reading[], next?: number}>} ask */
@@ -57,7 +63,9 @@ export class Readings {
     const held = new Set(lines.map((line) => line.seq));
     for (const seq of this.#known.keys()) if (!held.has(seq)) this.#known.delete(seq);
     return lines.filter((line) => {
-      if (this.#isRefused || !line.content || line.follows || !/^\[?\{/.test(line.text)) return false;
+      if (this.#isRefused || !line.content || line.follows) return false;
+      const mayBeEcho = this.#hasAgent && line.kind === "line" && OUTPUTS.includes(line.source ?? "");
+      if (!/^\[?\{/.test(line.text) && !isPatch(line) && !mayBeEcho) return false;
       const known = this.#known.get(line.seq);
       return !known || (!known.reading && known.length !== lengthOf(line));
     });
@@ -68,6 +76,7 @@ export class Readings {
     const asked = lines.slice(-LINES_PER_REQUEST);
     try {
       const { readings, next = Infinity } = await this.#ask(asked.map((line) => line.seq ?? 0));
+      this.#hasAgent ||= readings.length > 0;
       const bySeq = new Map(readings.map((reading) => [reading.seq, reading]));
       for (const line of asked) {
         const seq = line.seq ?? 0;
@@ -94,31 +103,26 @@ function lengthOf({ text, cut = 0 }) {
 export function conversationOf(lines, readings, isUnbroken) {
   /** @type {Map<LogLine, Utterance[]>} */
   const all = new Map();
+  const kept = lines.flatMap((line) => keptResultOf(line) ?? []);
   /** @type {Utterance | undefined} */
   let growing;
   /** @type {string | undefined} The call in the row above. */
   let above;
 
   /** @param {Part} part @param {Reading} reading @returns {Utterance[]} */
-  function utterancesOf(part, { agent }) {
-    const { kind, text = "", id, failed, subagent } = part;
-    const say = (kind = "", who = "", text = "") => ({ kind, who, text, subagent });
-    const isUnderItsCall = id === above;
+  function utterancesOf(part, reading) {
+    const { kind, text = "", id, cut, output = "" } = part;
+    const utterance = utteranceOf(part, reading, id === above);
     if (kind !== "edit") above = kind === "call" ? id : undefined;
-    if (kind === "piece" && growing && isUnbroken) {
+    if (kind === "piece" && growing && isUnbroken && !cut) {
       growing.text += text;
       return [];
     }
-    growing = kind === "piece" ? say("message", agent, text) : undefined;
-    if (growing) return [growing];
-    if (kind === "message") return [say(kind, agent, text)];
-    if (kind === "session") return [say(kind, kind, part.model || agent)];
-    if (kind === "call") return [say(kind, part.name, part.input)];
-    if (kind === "edit") return [say(kind, part.path, part.lines?.join("\n"))];
-    if (kind === "end") return [say(kind, failed ? "failed" : "finished", part.totals)];
-    if (kind !== "result") return [say(kind, kind, text)];
-    const who = `${failed ? "✗" : "↳"}${part.call && !isUnderItsCall ? ` ${part.call}:` : ""}`;
-    return [say(failed ? "result failed" : "result", who, text || (failed ? "failed" : "done"))];
+    growing = kind === "piece" && !cut ? utterance : undefined;
+    if (kind !== "result") return [utterance];
+    // Where a guard does not know the call's id, its digest names the stream.
+    const own = kept.find((it) => it.id === id || text.includes(it.stream) || output.includes(it.stream));
+    return [{ ...utterance, kept: own?.stream }];
   }
 
   for (const line of lines) {
@@ -131,18 +135,35 @@ export function conversationOf(lines, readings, isUnbroken) {
 }
 
 /**
- * @param {Utterance} utterance
- * @param {Matcher} [matcher]
+ * @param {Part} part
+ * @param {Reading} reading
+ * @param {boolean} isUnderItsCall
+ * @returns {Utterance}
  */
-export function utteranceElement({ kind, who, text, subagent }, matcher) {
-  const room = ["message", "prompt", "error"].includes(kind) ? PROSE : PREVIEW;
-  const diffLine = (/** @type {string} */ line) =>
-    h("div", { class: DIFF_CLASSES[line.charAt(0)] ?? "dim" }, literal(line.replace(/\r$/, ""), matcher));
-  return h(
-    "div",
-    { class: `utterance ${kind}${subagent ? " subagent" : ""}` },
-    who !== "" && h("span", { class: "who" }, literal(who, matcher), " "),
-    kind !== "edit" && folded(text.trim(), room, matcher),
-    kind === "edit" && text !== "" && h("div", { class: "diff" }, ...text.split("\n").map(diffLine)),
-  );
+function utteranceOf(part, { agent, parts }, isUnderItsCall) {
+  const { kind, failed } = part;
+  const nth = parts.filter((other) => isLike(other, part)).indexOf(part);
+  const say = (kind = "", who = "") => ({ kind, who, text: textOf(part), part, nth });
+  if (kind === "message" || kind === "piece") return say("message", agent);
+  if (kind === "session") return { ...say(kind, kind), text: part.model || agent };
+  if (kind === "call") return say(kind, part.name);
+  if (kind === "edit") return say(kind, part.path);
+  if (kind === "end") return say(kind, failed ? "failed" : "finished");
+  if (kind !== "result") return say(kind, kind);
+  const call = part.call && !isUnderItsCall ? ` ${part.call}:` : "";
+  return say(failed ? "result failed" : "result", `${failed ? "✗" : "↳"}${call}`);
+}
+
+/** @param {Part} part */
+export function textOf({ kind, text, input, lines, totals, failed }) {
+  if (kind === "result") return text || (failed ? "failed" : "done");
+  return text ?? input ?? lines?.join("\n") ?? totals ?? "";
+}
+
+/**
+ * @param {Part} one
+ * @param {Part} other
+ */
+export function isLike(one, other) {
+  return one.kind === other.kind && one.id === other.id;
 }

@@ -15,3 +15,16 @@ export function attemptOf({ kind, reason, fields }) {
 export function attachesSession({ reason }) {
   return reason === "session_attached";
 }
+
+/** @param {LogLine} line One file's part of what a run changed. */
+export function isPatch({ reason }) {
+  return reason === "git_patch";
+}
+
+/**
+ * Where a guard has kept a result that it cut, and the agent's id for the call if the guard knew it.
+ * @param {LogLine} line
+ */
+export function keptResultOf({ reason, fields }) {
+  return reason === "tool_call" && fields?.stream ? { stream: fields.stream, id: fields.id } : undefined;
+}

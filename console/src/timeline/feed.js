@@ -57,7 +57,10 @@ export class Feed {
   /** @param {{from?: number, since?: string}} [start] Without one, or with one that is not reached, the end. */
   async open(start) {
     if (start) {
-      const page = await this.#page(start);
+      let page = await this.#page(start);
+      // Such a gap is counted from where reading starts.
+      const [first] = page.items;
+      if (first?.kind === "gap" && first.reason === "retention" && !first.seq) page = await this.#page({ from: 1 });
       if (page.items.length > 0 || page.more) return this.#restart(page);
     }
     // A `tail` counts no events, and a search for one shows nothing until it has found them all.

@@ -1,15 +1,16 @@
 // One line, event, gap or withheld count as an element, and the details that it opens into.
 
-import { NO_POSITION, currentView, go, href } from "../address.js";
+import { NO_POSITION, go, href } from "../address.js";
 import { h } from "../dom.js";
 import { clock, counted } from "../format.js";
 import { copy } from "../shell.js";
 import { inert } from "../text/controls.js";
-import { jsonTree, looksLikeJson, tinted } from "../text/json.js";
+import { jsonTree, looksLikeJson, tinted, withCharacters } from "../text/json.js";
 import { folded, literal } from "../text/rich.js";
 import { screenOf } from "../text/terminal.js";
-import { utteranceElement } from "./conversation.js";
-import { attemptOf } from "./events.js";
+import { keptResultOf } from "./events.js";
+import { foldButton } from "./subagents.js";
+import { downloadOffer, keptButton, utteranceElement } from "./utterance.js";
 
 /** @import { Matcher } from "../text/matcher.js" */
 /** @import { Utterance } from "./conversation.js" */
@@ -20,6 +21,16 @@ import { attemptOf } from "./events.js";
  * @property {string} stream
  * @property {Matcher} [matcher]
  * @property {boolean} isFiltered Lines are left out around it.
+ * @property {boolean} isSearched It is there because it matches.
+ * @property {RowActions} actions
+ */
+/**
+ * @typedef {object} RowActions What a row needs of its page.
+ * @property {import("../text/markdown.js").Markdown} markdown
+ * @property {(line: LogLine) => Promise<import("./conversation.js").Part[] | undefined>} readWhole
+ * @property {(line: LogLine) => void} download
+ * @property {(stream: string) => void} openKept
+ * @property {(line: LogLine) => string} nameRun Empty if the stream has no other.
  */
 
 const LINE = { characters: innerWidth < 720 ? 240 : 600, rows: 8 };
@@ -32,8 +43,9 @@ const FIELDS_IN_ROW = 8;
  * @param {LogLine} line
  * @param {Utterance[] | undefined} utterances
  * @param {RowOptions} options
+ * @param {import("./subagents.js").Fold} [fold] That it is the first line of.
  */
-export function rowOf(line, utterances, options) {
+export function rowOf(line, utterances, options, fold) {
   const { kind, seq, time, level, source = "" } = line;
   const row = h("div", { class: `row ${kind} ${level ?? ""}`, tabindex: -1, "data-seq": seq });
   if (kind === "withheld" || kind === "gap") {
@@ -46,15 +58,14 @@ export function rowOf(line, utterances, options) {
   const title = `${day} ${second}${fraction}, line ${seq}${level ? `, ${level}` : ""}`;
   const address = href({ stream: options.stream, line: seq });
   const link = { class: "time", href: address, tabindex: -1, title, draggable: "false" };
+  const body = fold?.isOpen === false ? [] : bodyOf(line, utterances, options);
   row.append(
     h("button", { class: "opener", tabindex: -1, "aria-label": "Details", "aria-expanded": "false" }),
     h("a", { ...link, "data-fraction": fraction }, second),
     h("span", { class: "source", title: inert(source) }, inert(source)),
-    h("div", { class: "body" }, ...bodyOf(line, utterances, options.matcher)),
+    h("div", { class: "body" }, fold && foldButton(fold), ...body),
   );
   if (options.isFiltered) row.append(h("button", { class: "in-context", tabindex: -1 }, "Context"));
-  const attempt = attemptOf(line);
-  if (attempt) row.dataset.attempt = `Attempt ${attempt}`;
   setTabStops(row, false);
   return row;
 }
@@ -62,22 +73,26 @@ export function rowOf(line, utterances, options) {
 /**
  * @param {LogLine} line
  * @param {Utterance[] | undefined} utterances
- * @param {Matcher} [matcher]
+ * @param {RowOptions} options
  * @returns {import("../dom.js").Child[]}
  */
-function bodyOf({ kind, text, reason = "", fields = {}, follows, cut }, utterances, matcher) {
+function bodyOf(line, utterances, options) {
+  const { kind, text, reason = "", fields = {}, follows, cut } = line;
+  const { matcher } = options;
   if (utterances?.length === 0)
     return [h("span", { class: "dim", title: "Bookkeeping and repeats, which the JSON view shows" }, "⋯")];
-  if (utterances) return utterances.map((utterance) => utteranceElement(utterance, matcher));
-  const screen = screenOf(text);
+  if (utterances) return utterances.map((utterance) => utteranceElement(utterance, line, options));
+  const screen = screenOf(looksLikeJson(text) ? withCharacters(text) : text);
+  const kept = keptResultOf(line);
   const pairs = Object.entries(fields).map(([key, value]) => `${key}=${value}`);
   const shown = pairs.slice(0, FIELDS_IN_ROW).flatMap((text) => [" ", folded({ text, runs: [] }, FIELD, matcher)]);
   return [
-    kind === "event" && h("span", { class: "reason" }, literal(reason)),
+    kind === "event" && h("span", { class: "reason" }, literal(reason, matcher)),
     kind === "event" && " ",
     follows !== undefined && h("span", { class: "aside", title: "The start of this line lies further back" }, "…"),
     looksLikeJson(screen.text) ? folded(tinted(screen), JSON_LINE, matcher) : folded(screen, LINE, matcher),
-    cut !== undefined && h("span", { class: "aside" }, ` and ${counted(cut, "character")} that only a download has`),
+    cut !== undefined && downloadOffer(`and ${counted(cut, "character")} that only a download has`, line, options),
+    kept && keptButton(kept.stream, options),
     pairs.length > 0 && h("span", { class: "fields" }, ...shown, pairs.length > FIELDS_IN_ROW && " …"),
   ];
 }
@@ -103,7 +118,7 @@ export function toggleDetails(row, line, options) {
  * @param {boolean} isOpen
  */
 function setTabStops(row, isOpen) {
-  for (const button of row.querySelectorAll(".body .unfold")) button.setAttribute("tabindex", isOpen ? "0" : "-1");
+  for (const button of row.querySelectorAll(".body :is(button, a)")) button.setAttribute("tabindex", isOpen ? "0" : "-1");
 }
 
 /**
@@ -119,6 +134,11 @@ function detailsOf(line, options) {
   const screen = screenOf(text);
   const tree = looksLikeJson(screen.text) ? jsonTree(screen.text, options.matcher) : undefined;
   if (screen.text !== text) pairs.push(h("dt", {}, "as recorded"), h("dd", {}, folded({ text, runs: [] }, RECORDED)));
+  // Its row may show little of it, and what is cut short is no JSON.
+  const start = line.cut !== undefined && [
+    folded({ text, runs: [] }, RECORDED, options.matcher),
+    downloadOffer(`It goes on for ${counted(line.cut, "character")}.`, line, options),
+  ];
   const actions = h(
     "div",
     { class: "actions" },
@@ -126,7 +146,7 @@ function detailsOf(line, options) {
     h("button", { click: () => copyLink(line, options) }, "Copy link"),
     options.isFiltered && h("button", { click: () => showInContext(line) }, "Show in context"),
   );
-  return h("div", { class: "details" }, tree, h("dl", {}, ...pairs), actions);
+  return h("div", { class: "details" }, tree, start && h("div", { class: "tree" }, ...start), h("dl", {}, ...pairs), actions);
 }
 
 /**
@@ -138,9 +158,9 @@ export function copyLink({ seq }, { stream }) {
 }
 
 /**
- * Lifts every filter, and keeps the highlights.
+ * Suspends every filter, and keeps the highlights.
  * @param {LogLine} line
  */
 export function showInContext({ seq }) {
-  go({ ...NO_POSITION, line: seq, context: Boolean(currentView().find), level: undefined, source: [] });
+  go({ ...NO_POSITION, line: seq, context: true });
 }

@@ -4,13 +4,17 @@
 import { NO_POSITION, go } from "../address.js";
 import { arrange, h } from "../dom.js";
 import { clock } from "../format.js";
+import { withCharacters } from "../text/json.js";
 import { conversationOf } from "./conversation.js";
+import { attemptOf } from "./events.js";
 import { rowOf, showInContext, toggleDetails } from "./row.js";
+import { foldsOf } from "./subagents.js";
 
 /** @import { Readings, Utterance } from "./conversation.js" */
 /** @import { LogLine } from "./lines.js" */
 /** @import { RowOptions } from "./row.js" */
-/** @typedef {{line: LogLine, element: HTMLElement, version: string, day: string}} Row */
+/** @import { Fold } from "./subagents.js" */
+/** @typedef {{line: LogLine, element: HTMLElement, version: string, day: string, fold?: Fold}} Row */
 
 /** In a long run of lines that say nothing, one in so many has a row: a screen is then full some time. */
 const QUIET_LINES_PER_ROW = 64;
@@ -25,10 +29,18 @@ export class Rows {
   #prepared = [];
   /** @type {Map<string, {inUtterances: boolean, inJson: boolean}>} Where the search matches an agent's lines. */
   #matched = new Map();
+  /** @type {Map<string, boolean>} Whether the reader has opened or closed the fold that a line is in. */
+  #unfolded = new Map();
+  #markedKey = "";
+  #onFold;
 
-  /** @param {string} stream */
-  constructor(stream) {
-    this.options = { stream, isFiltered: false };
+  /**
+   * @param {RowOptions} options
+   * @param {() => void} onFold
+   */
+  constructor(options, onFold) {
+    this.options = options;
+    this.#onFold = onFold;
   }
 
   /** Has all made anew when they are next shown. */
@@ -39,7 +51,7 @@ export class Rows {
   }
 
   /**
-   * Makes the new rows out of sight, where they can wait for their highlights.
+   * Makes the new rows out of sight, where they can wait for their highlights and their Markdown.
    * @param {LogLine[]} lines
    * @param {Readings | undefined} readings
    */
@@ -62,6 +74,8 @@ export class Rows {
       const old = shown.get(line.key)?.element;
       if (old !== element && old?.querySelector(".details")) toggleDetails(element, line, this.options);
       element.classList.toggle("marked", line === marked);
+      const attempt = attemptOf(line);
+      if (attempt) element.dataset.attempt = `${this.options.actions.nameRun(line)} Attempt ${attempt}`.trim();
       if (day && lastDay && day !== lastDay) element.dataset.day ??= day;
       lastDay = day || lastDay;
     }
@@ -93,8 +107,33 @@ export class Rows {
   }
 
   /** @param {Row} row */
-  toggle({ element, line }) {
-    toggleDetails(element, line, this.options);
+  toggle(row) {
+    if (row.fold?.isOpen === false) this.#toggleFold(row.fold);
+    else toggleDetails(row.element, row.line, this.options);
+  }
+
+  /** @param {Fold} fold */
+  #toggleFold({ lines, isOpen }) {
+    for (const { key } of lines) this.#unfolded.set(key, !isOpen);
+    this.#onFold();
+  }
+
+  /**
+   * A search or a filter shows each line that it finds.
+   * @param {LogLine[]} lines
+   * @param {Map<LogLine, Utterance[]> | undefined} conversation
+   * @param {LogLine | undefined} marked Opens its fold, when it is first marked.
+   * @returns {Map<LogLine, Fold>}
+   */
+  #foldsOf(lines, conversation, marked) {
+    if (!conversation || this.options.matcher || this.options.isFiltered) return new Map();
+    if (marked && marked.key !== this.#markedKey) this.#unfolded.set(marked.key, true);
+    this.#markedKey = marked?.key ?? this.#markedKey;
+    if (this.#unfolded.size > lines.length) {
+      const held = new Set(lines.map(({ key }) => key));
+      this.#unfolded = new Map([...this.#unfolded].filter(([key]) => held.has(key)));
+    }
+    return foldsOf(lines, conversation, ({ key }) => this.#unfolded.get(key) === true);
   }
 
   /**
@@ -106,6 +145,7 @@ export class Rows {
     const known = [this.all, this.#prepared].map(byKey);
     const conversation = readings && conversationOf(lines, readings, !this.options.isFiltered);
     const hiding = this.#hidingMatch(conversation ?? new Map());
+    const folds = this.#foldsOf(lines, conversation, marked);
     /** @type {Row[]} */
     const rows = [];
     let quiet = 0;
@@ -114,12 +154,16 @@ export class Rows {
       if (hiding.has(line) || (line === marked && utterances?.length === 0)) utterances = undefined;
       quiet = utterances?.length === 0 ? quiet + 1 : 0;
       if (quiet > 0 && (quiet < QUIET_LINES_PER_ROW || (line.seq ?? 0) % QUIET_LINES_PER_ROW !== 0)) continue;
+      const around = folds.get(line);
+      const fold = around?.lines[0] === line ? around : undefined;
+      if (around?.isOpen === false && !fold) continue;
 
-      const said = utterances?.map(({ who, text }) => who + text.length);
-      const version = `${line.lastSeq} ${line.text.length} ${line.cut} ${line.count} ${said}`;
+      const said = utterances?.map(({ who, text, kept }) => `${who} ${text.length} ${kept}`);
+      const folded = fold && [fold.isOpen, fold.lines.length, fold.gist];
+      const version = `${line.lastSeq} ${line.text.length} ${line.cut} ${line.count} ${said} ${folded}`;
       const old = known.map((own) => own.get(line.key)).find((row) => row?.version === version);
-      const element = old?.element ?? rowOf(line, utterances, this.options);
-      rows.push({ line, element, version, day: old?.day ?? (line.time ? clock(line.time).day : "") });
+      const element = old?.element ?? rowOf(line, utterances, this.options, fold);
+      rows.push({ line, element, version, fold, day: old?.day ?? (line.time ? clock(line.time).day : "") });
     }
     return rows;
   }
@@ -129,7 +173,7 @@ export class Rows {
    * @param {Map<LogLine, Utterance[]>} conversation
    */
   #hidingMatch(conversation) {
-    const { matcher } = this.options;
+    const { matcher, isSearched } = this.options;
     const before = this.#matched;
     /** @type {Set<LogLine>} */
     const hiding = new Set();
@@ -142,11 +186,12 @@ export class Rows {
       const matched = before.get(key) ?? { inUtterances: false, inJson: false };
       if (!before.has(key)) {
         // Answers come in this order, so no line passes for JSON while it waits for the rest.
-        for (const { who, text } of utterances) search(`${who} ${text}`, () => (matched.inUtterances = true));
-        search(line.text, () => (matched.inJson = true));
+        const shown = utterances.map(({ who, text, part }) => `${who} ${text}\n${part.output ?? ""}`);
+        for (const text of shown) search(text, () => (matched.inUtterances = true));
+        search(withCharacters(line.text), () => (matched.inJson = true));
       }
       this.#matched.set(key, matched);
-      if (matched.inJson && !matched.inUtterances) hiding.add(line);
+      if ((matched.inJson && !matched.inUtterances) || (isSearched && utterances.length === 0)) hiding.add(line);
     }
     return hiding;
   }
@@ -162,7 +207,8 @@ export class Rows {
     const target = event.target instanceof Element ? event.target : null;
     const row = this.#around(target);
     if (!row || !target) return;
-    if (target.matches(".opener")) this.toggle(row);
+    if (target.matches(".opener")) toggleDetails(row.element, row.line, this.options);
+    if (row.fold && target.closest(".fold")) this.#toggleFold(row.fold);
     if (target.matches(".in-context")) showInContext(row.line);
     if (target.matches(".time") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
       event.preventDefault();

@@ -5,7 +5,6 @@
 import { fill, h } from "../dom.js";
 import { sleep, within } from "../pacing.js";
 import { isAbort } from "../server.js";
-import { PatternMatcher } from "../text/matcher.js";
 import { Readings } from "./conversation.js";
 import { Feed } from "./feed.js";
 import { Rows } from "./rows.js";
@@ -27,7 +26,7 @@ import { Viewport } from "./viewport.js";
 const LOAD_WITHIN = 1.5;
 /** Between the paints of a follower. A lone line does not wait. */
 const LEAST_PAINT_GAP_MS = 100;
-/** Lines wait this long to be read as a conversation, and for their highlights, rather than flash without. */
+/** Lines wait this long to be read as a conversation, and for their highlights and Markdown, rather than flash without. */
 const ANSWER_TIMEOUT_MS = 500;
 
 export class Timeline {
@@ -57,14 +56,14 @@ export class Timeline {
 
   /**
    * @param {import("../main.js").Context} context
-   * @param {string} stream
+   * @param {import("./row.js").RowOptions} options
    * @param {Listener} listener
    */
-  constructor(context, stream, listener) {
+  constructor(context, options, listener) {
     this.#context = context;
-    this.#stream = stream;
+    this.#stream = options.stream;
     this.#listener = listener;
-    this.rows = new Rows(stream);
+    this.rows = new Rows(options, () => this.paint());
     this.viewport = new Viewport(this.rows, (isUp) => this.#readerMoved(isUp));
     this.viewport.element.append(this.#edges.older, this.rows.element, this.#edges.newer);
     const { signal } = context;
@@ -73,15 +72,25 @@ export class Timeline {
     signal.addEventListener("abort", () => resized.disconnect());
     document.addEventListener("visibilitychange", () => this.#keepFollowing(), { signal });
     document.addEventListener("selectionchange", () => this.#hasSelection() && this.pause(), { signal });
-    const pauseOnButton = (/** @type {Event} */ { target }) => target instanceof HTMLButtonElement && this.pause();
+    const pauseOnButton = (/** @type {Event} */ { target }) =>
+      target instanceof Element && target.closest("button") && this.pause();
     this.rows.element.addEventListener("click", pauseOnButton, true);
   }
 
   /** The line that the address names, if it is held. */
   get marked() {
     const named = this.#named;
-    const isAtEdge = this.feed?.hasOlder && named === this.lines.find((line) => line.seq);
-    return isAtEdge && named?.seq !== this.#view.line ? undefined : named;
+    const { line } = this.#view;
+    if (line) return (named?.seq ?? 0) <= line ? named : undefined;
+    const isAtEdge = this.feed?.hasOlder && named === this.lines.find(({ seq }) => seq);
+    return isAtEdge ? undefined : named;
+  }
+
+  /** The gap that stands where the line that the address names would. */
+  get gapInPlace() {
+    const named = this.#view.line && !this.marked ? this.#named : undefined;
+    const before = named && this.lines[this.lines.indexOf(named) - 1];
+    return before?.kind === "gap" && !before.seq ? before : undefined;
   }
 
   /** Or else the first that is held after it. */
@@ -113,6 +122,11 @@ export class Timeline {
     this.paint();
   }
 
+  /** The rows in sight that stand for a record. */
+  numberedInSight() {
+    return this.viewport.inSight().filter((row) => row.line.seq);
+  }
+
   /** Stays where it is. */
   pause() {
     if (!this.isFollowing && !this.#isPinned) return;
@@ -140,7 +154,7 @@ export class Timeline {
       painting.isDue = false;
       const [feed, lines] = [this.feed, this.feed?.take() ?? []];
       await this.#read(lines);
-      await this.#highlight(feed, lines);
+      await this.#prepare(feed, lines);
       const started = performance.now();
       if (feed === this.feed && !this.#context.signal.aborted) this.#draw(lines);
       await sleep(Math.max(performance.now() - started, this.isFollowing && lines.length > 0 ? LEAST_PAINT_GAP_MS : 0));
@@ -157,7 +171,8 @@ export class Timeline {
     this.#lifetime.abort();
     this.#lifetime = within(signal);
     const lifetime = this.#lifetime.signal;
-    const newReadings = () => new Readings((lines) => server.conversation(this.#stream, lines, filter.source, lifetime));
+    const shown = { source: filter.source };
+    const newReadings = () => new Readings((lines) => server.conversation(this.#stream, lines, shown, lifetime));
     let replacements = 0;
     const feed = new Feed(server.client, this.#stream, { ...filter, signal: lifetime }, () => {
       if (feed.replacements !== replacements) {
@@ -218,14 +233,16 @@ export class Timeline {
    * @param {Feed | undefined} feed That the lines are from.
    * @param {LogLine[]} lines
    */
-  async #highlight(feed, lines) {
-    const { matcher } = this.rows.options;
-    if (!(matcher instanceof PatternMatcher)) return;
+  async #prepare(feed, lines) {
+    const { matcher, actions } = this.rows.options;
+    const readings = this.#view.raw ? undefined : this.#readings;
+    if (!matcher?.queue && !lines.some((line) => readings?.of(line))) return;
     const timeout = sleep(ANSWER_TIMEOUT_MS);
-    // The first answers may turn an agent's line into JSON, which needs highlights of its own.
-    for (let round = 0; round < 2 && feed === this.feed; round++) {
-      this.rows.prepare(lines, this.#view.raw ? undefined : this.#readings);
-      await Promise.race([matcher.pending, timeout]);
+    // The first highlights may turn an agent's line into JSON, which needs highlights of its own.
+    for (let round = 0; round < (matcher?.queue ? 2 : 1) && feed === this.feed; round++) {
+      this.rows.prepare(lines, readings);
+      await Promise.race([actions.markdown.queue.pending, timeout]);
+      await Promise.race([matcher?.queue?.pending, timeout]);
     }
   }
 

@@ -50,6 +50,23 @@ fn reading_a_stream() {
 }
 
 #[test]
+fn one_run() {
+    passes("run");
+}
+
+#[test]
+fn a_real_agents_run() {
+    if AgentLab::new().is_some() {
+        passes("real-run");
+    }
+}
+
+#[test]
+fn filters_and_times() {
+    passes("filters");
+}
+
+#[test]
 fn moving_about() {
     passes("moving");
 }

@@ -1,0 +1,31 @@
+// A tool's result that a guard cut, from the stream in which it kept all of it.
+
+import { href } from "../address.js";
+import { h } from "../dom.js";
+import { unfolded } from "../text/rich.js";
+import { screenOf } from "../text/terminal.js";
+import { joined, lineOf } from "../timeline/lines.js";
+import { openSheet } from "./sheet.js";
+
+const MAX_RECORDS = 2000;
+
+/**
+ * Shows its start. The stream's own page has the rest, and a search.
+ * @param {import("../main.js").Context} context
+ * @param {string} stream
+ */
+export function openKept(context, stream) {
+  const link = (/** @type {string} */ words, at = 1) => h("a", { href: href({ stream, at }) }, words);
+  return openSheet(context, stream, [link("Open as a stream")], async (body, signal) => {
+    const page = await context.server.client.page(stream, { limit: MAX_RECORDS, signal });
+    const lines = joined(page.items.map(lineOf));
+    const text = h("div", { class: "kept-text" });
+    for (const { kind, text: own, count, cut } of lines) {
+      const words = kind === "withheld" ? `${count} withheld` : `${kind === "gap" ? "Gap: " : ""}${own}${cut ? "…" : ""}`;
+      text.append(h("div", { class: kind === "line" ? "" : "dim" }, unfolded(screenOf(words))));
+    }
+    body.append(text);
+    const isAll = !page.more && lines.every(({ cut }) => !cut);
+    if (!isAll) body.append(h("p", { class: "note" }, "This is its start. ", link("Read on", lines.at(-1)?.seq)));
+  });
+}
