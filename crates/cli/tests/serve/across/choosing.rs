@@ -6,7 +6,7 @@ use testkit::{Output, Process, Sandbox, TestServer, on_terminal, output_of, pick
 /// `ci-old` was last written in 2020. `ci-new` and `web` are new, and none has a writer.
 fn three_streams() -> TestServer {
     let mut server = TestServer::new();
-    let old = [testkit::http::TEXT, ("tailspool-written", "2020-01-01T00:00:00Z")];
+    let old = [testkit::http::TEXT, ("tailspool-producer", "p"), ("tailspool-batch", "1"), ("tailspool-written", "2020-01-01T00:00:00Z")];
     server.post("ci-old", &old, "first\n").ok();
     for (name, text) in [("web", "second"), ("ci-new", "third")] {
         server.append(name, [json!({"text": text})]);
