@@ -33,7 +33,7 @@ export class Server {
     const probing = new Session(BASE, token, { retryForMs: 0, silenceMs: HUNG_AFTER_MS });
     const tokenWhenReachable = () => connection.reachable.then(() => token);
     const options = { retryForMs: Infinity, onRetry: connection.retrying.bind(connection) };
-    this.client = new Client(BASE, tokenWhenReachable, options);
+    this.client = new Client(BASE, tokenWhenReachable, { ...options, partialAnswers: true });
     this.#session = new Session(BASE, tokenWhenReachable, options);
     this.#token = token;
     connection.keepProbing(() => identify(probing, signal), signal);

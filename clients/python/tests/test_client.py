@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import math
 import os
 import queue
@@ -172,6 +173,31 @@ def answering(head, body=()):
             yield f"http://127.0.0.1:{server.server_address[1]}"
         finally:
             server.shutdown()
+
+
+class Indexing:
+    """A body that has the next of these counts of unread streams each time, and then stays at the last."""
+
+    def __init__(self, unread):
+        self.unread = itertools.chain(unread, itertools.repeat(unread[-1]))
+
+    def __iter__(self):
+        others = ("runs", "runs_with_gaps", "removed_streams", "withheld_records", "unreadable_streams")
+        coverage = dict.fromkeys(others, 0) | {"unread_streams": next(self.unread)}
+        yield json.dumps({"runs": [], "coverage": coverage}).encode()
+
+
+@pytest.mark.parametrize("unread", [[3, 3, 1, 0], [3, 2]])
+def test_a_server_that_is_indexing_is_asked_until_it_is_done_or_gets_no_further(unread):
+    async def runs(url):
+        async with tailspool.AsyncClient(url, TOKEN) as client:
+            return await client.runs()
+
+    for ask in (lambda url: tailspool.Client(url, TOKEN).runs(), lambda url: asyncio.run(runs(url))):
+        with answering(
+            "200 OK\r\nconnection: close\r\ncontent-type: application/json", Indexing(unread)
+        ) as url:
+            assert ask(url).coverage.unread_streams == unread[-1]
 
 
 async def listing(url, **settings):

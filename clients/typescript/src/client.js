@@ -8,9 +8,13 @@ import { appendBody, invalid, pairs, parse, parsePage, queryString, resumed, run
 /** @import { Summary, UsagePage, UsageQuery } from "./runs.js" */
 /** @import { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js" */
 
+/** How often a server that is still indexing is asked again while it finishes no stream. */
+const MAX_IDLE_ROUNDS = 15;
+
 /** A client of one server. */
 export class Client {
   #session;
+  #takesPartialAnswers;
   /**
    * Our own producers that are not in use. A producer's batches must arrive in order, so appends
    * that overlap take one each.
@@ -25,6 +29,7 @@ export class Client {
    */
   constructor(url, token, options = {}) {
     this.#session = new Session(url, token, options);
+    this.#takesPartialAnswers = options.partialAnswers;
   }
 
   /**
@@ -213,12 +218,20 @@ export class Client {
   }
 
   /**
+   * A server answers within seconds, with what it has read by then. So it is asked until it has read all.
    * @param {string} route
    * @param {RunsQuery & {q?: string}} query
    */
   async #ask(route, query) {
     const target = `/v1/${route}${runsQuery(query)}`;
-    return parse(await this.#session.text({ target, signal: query.signal }), "coverage");
+    let [leastUnread, idleRounds] = [Infinity, 0];
+    for (;;) {
+      const page = parse(await this.#session.text({ target, signal: query.signal }), "coverage");
+      const unread = page.coverage.unread_streams;
+      idleRounds = unread < leastUnread ? 0 : idleRounds + 1;
+      if (!unread || this.#takesPartialAnswers || idleRounds === MAX_IDLE_ROUNDS) return page;
+      leastUnread = Math.min(leastUnread, unread);
+    }
   }
 }
 

@@ -99,6 +99,7 @@
  * @typedef {object} ClientOptions
  * @property {number} [silenceMs] A connection that is quiet for this long is broken. 30 s by default.
  * @property {number} [retryForMs] How long a call is tried again. A minute by default.
+ * @property {boolean} [partialAnswers] Takes an answer across runs while the server still has `unread_streams`.
  * @property {(error: import("./errors.js").TailspoolError, pauseMs: number) => void} [onRetry]
  *   Is told before each new try, and may throw to give up.
  */

@@ -1,6 +1,8 @@
 // What the shared scenarios cannot say. crates/cli/tests/ecosystem starts the server and runs this.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { test } from "node:test";
 
 import { Client } from "tailspool";
@@ -28,6 +30,24 @@ test("a page goes back, and a Date is a time", async () => {
   const last = await client.page("back", { tail: 1 });
   assert.deepEqual(texts(await client.page("back", { before: last.older })), ["a", "b"]);
   assert.deepEqual(texts(await client.page("back", { until: new Date(2000) })), ["a"]);
+});
+
+test("a server that is indexing is asked until it is done, or gets no further", async (t) => {
+  let unread;
+  const server = createServer((_, response) => {
+    const coverage = { unread_streams: unread.length > 1 ? unread.shift() : unread[0] };
+    response.setHeader("content-type", "application/json").end(JSON.stringify({ runs: [], coverage }));
+  });
+  t.after(() => server.close().closeAllConnections());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const left = async (answers, options) => {
+    unread = answers;
+    const page = await new Client(`http://127.0.0.1:${server.address().port}`, token, options).runs();
+    return page.coverage.unread_streams;
+  };
+  assert.equal(await left([3, 3, 1, 0]), 0);
+  assert.equal(await left([3, 2]), 2);
+  assert.equal(await left([3, 0], { partialAnswers: true }), 3);
 });
 
 test("appends that overlap are each stored", async () => {

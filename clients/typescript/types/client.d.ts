@@ -2,9 +2,6 @@ import { Watch } from "./watch.js";
 import type { FailuresPage, RunsPage, RunsQuery, SearchPage, SearchQuery } from "./runs.js";
 import type { Summary, UsagePage, UsageQuery } from "./runs.js";
 import type { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js";
-/** @import { FailuresPage, RunsPage, RunsQuery, SearchPage, SearchQuery } from "./runs.js" */
-/** @import { Summary, UsagePage, UsageQuery } from "./runs.js" */
-/** @import { Appended, ClientOptions, NewRecord, Page, Query, Stream } from "./values.js" */
 /** A client of one server. */
 export declare class Client {
     #private;

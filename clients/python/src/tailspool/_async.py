@@ -9,7 +9,7 @@ import httpx
 
 from . import _answers, _questions, _requests
 from ._errors import NotFound, Unavailable
-from ._questions import P, Question
+from ._questions import Indexing, P, Question
 from ._requests import Records, Request
 from ._runs import FailuresPage, RunQuery, RunsPage, SearchPage, UsagePage
 from ._session import Following, OnRetry, Session, Token
@@ -131,7 +131,11 @@ class AsyncClient:
         return await self._call(_requests.reading(stream, "/records", query), _answers.page)
 
     async def _ask(self, question: Question[P], cursor: str | None = None) -> P:
-        return await self._call(question.request(cursor), question.convert)
+        indexing = Indexing()
+        while True:
+            page = await self._call(question.request(cursor), question.convert)
+            if not indexing.goes_on(page):
+                return page
 
     async def _ask_all(self, question: Question[P]) -> AsyncIterator[P]:
         page = await self._ask(question)

@@ -1,5 +1,6 @@
 """Each question across runs as its requests, and what to make of their answers. Nothing here does I/O."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -25,6 +26,8 @@ P = TypeVar("P", bound=Answer)
 
 PARAMETERS = {"streams": "stream", "labels": "label", "agents": "agent", "outcomes": "outcome"}
 TIMES = ("started", "first_seen", "last_seen")
+# How often a server that is still indexing is asked again while it finishes no stream.
+MAX_IDLE_ROUNDS = 15
 USAGE_KEYS = ("hour", "day", "week", "model", "agent", "repo")
 
 
@@ -40,6 +43,20 @@ class Question(Generic[P]):
         query = {**self.query, "labels": _requests.pairs(self.query.get("labels"))}
         named = {PARAMETERS.get(key, key): value for key, value in query.items()}
         return _requests.asking(self.route, {**named, **self.own, "cursor": cursor or query.get("cursor")})
+
+
+class Indexing:
+    """A server answers within seconds, with what it has read by then. So it is asked until it has read all."""
+
+    def __init__(self) -> None:
+        self._least_unread = math.inf
+        self._idle_rounds = 0
+
+    def goes_on(self, page: Answer) -> bool:
+        unread = page.coverage.unread_streams
+        self._idle_rounds = 0 if unread < self._least_unread else self._idle_rounds + 1
+        self._least_unread = min(self._least_unread, unread)
+        return unread > 0 and self._idle_rounds < MAX_IDLE_ROUNDS
 
 
 def runs(query: RunQuery) -> Question[RunsPage]:

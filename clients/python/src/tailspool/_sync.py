@@ -12,7 +12,7 @@ import httpx
 
 from . import _answers, _questions, _requests
 from ._errors import NotFound, Unavailable
-from ._questions import P, Question
+from ._questions import Indexing, P, Question
 from ._requests import Records, Request
 from ._runs import FailuresPage, RunQuery, RunsPage, SearchPage, UsagePage
 from ._session import Following, OnRetry, Session, Token
@@ -145,7 +145,11 @@ class Client:
         return self._call(_requests.reading(stream, "/records", query), _answers.page)
 
     def _ask(self, question: Question[P], cursor: str | None = None) -> P:
-        return self._call(question.request(cursor), question.convert)
+        indexing = Indexing()
+        while True:
+            page = self._call(question.request(cursor), question.convert)
+            if not indexing.goes_on(page):
+                return page
 
     def _ask_all(self, question: Question[P]) -> Iterator[P]:
         page = self._ask(question)
