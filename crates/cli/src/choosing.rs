@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use tailspool_journal::{Glob, StreamName};
-use tailspool_query::Status;
+use tailspool_query::{Error, Status};
 use tailspool_streams::Streams;
 
 #[derive(Clone, Debug)]
@@ -76,6 +76,12 @@ impl Choice<'_> {
         let mut statuses = self.statuses(streams)?;
         statuses.retain(|status| !status.as_ref().is_ok_and(is_ours));
         Ok(statuses)
+    }
+
+    /// Why each stream that is named and not among those `chosen` is not there, unless it only lacks a label.
+    pub fn absent(&self, streams: &dyn Streams, chosen: &[Status]) -> Vec<Error> {
+        let left = self.names().filter(|name| !chosen.iter().any(|it| it.name == name.as_str()));
+        left.filter_map(|name| streams.status(name).err()).filter(Error::is_not_found).collect()
     }
 
     /// For when it has chosen none.

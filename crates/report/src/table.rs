@@ -4,8 +4,6 @@ use tailspool_parse::terminal::{RESET, inert};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const GUTTER: &str = "  ";
-/// With less room than this, a row's last cell goes on a line of its own.
-const MIN_LAST_COLUMNS: usize = 24;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Paint {
@@ -98,15 +96,7 @@ pub fn align(rows: &[Vec<Cell>], canvas: Canvas) -> String {
             line.extend(if cell.is_number { [padding, text] } else { [text, padding] });
             line.push_str(GUTTER);
         }
-        match row.last() {
-            Some(last) if last.text.width() > room && room < MIN_LAST_COLUMNS => {
-                line.truncate(line.trim_end().len());
-                let text = head(&last.text, canvas.room(GUTTER.len()));
-                line.extend(["\n", GUTTER, &canvas.paint(last.paint, &text)]);
-            }
-            Some(last) => line += &canvas.paint(last.paint, &head(&last.text, room)),
-            None => {}
-        }
+        line.extend(row.last().map(|last| canvas.paint(last.paint, &head(&last.text, room))));
         out.extend([line.trim_end(), "\n"]);
     }
     out
@@ -145,7 +135,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn wide_characters_align_and_a_last_cell_is_cut_or_moved() {
+    fn wide_characters_align_and_a_last_cell_is_cut() {
         let row = |name, count, text| vec![Cell::text(name), Cell::number(count), Cell::text(text)];
         let long = "語".repeat(40);
         let rows = [row("日本", "7", "\x1b[2J"), row("a", "1,200", &long)];
@@ -153,7 +143,6 @@ mod tests {
         let first = "日本      7  ␛[2J\n";
         assert_eq!(on(None), format!("{first}a     1,200  {long}\n"));
         assert_eq!(on(Some(40)), format!("{first}a     1,200  {}…\n", "語".repeat(13)));
-        assert_eq!(on(Some(20)), format!("{first}a     1,200\n  {}…\n", "語".repeat(8)));
         assert_eq!([tail("abcdef", 4), tail("abc", 3), head("abc", 0)], ["…def", "abc", ""]);
     }
 }

@@ -89,7 +89,7 @@ async def store(client):
     assert text_of(await call(client, "tailspool_list")).startswith("large ")
     assert "needle" in text_of(await call(client, "tailspool_search", stream="large", pattern="^error"))
     assert "needle" in text_of(await call(client, "tailspool_search", text="NEEDLE"))
-    assert " large " in text_of(await call(client, "tailspool_runs"))
+    assert "[error] error: " in text_of(await call(client, "tailspool_failures"))
     assert (await read_all(client, "large")).encode() == Path("large.txt").read_bytes()
 
 

@@ -44,13 +44,18 @@ pub struct Args {
 impl Args {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
         let choice = Choice { patterns: &self.patterns, labels: &self.labels };
-        let statuses = choice.statuses(&*self.server.streams(context)?)?;
-        if statuses.is_empty() && !self.patterns.is_empty() {
-            notice(choice.no_match());
-        }
-        let all_read = statuses.iter().all(Result::is_ok);
+        let source = self.server.streams(context)?;
+        let statuses = choice.statuses(&*source)?;
+        let mut all_read = statuses.iter().all(Result::is_ok);
         let readable = statuses.into_iter().filter_map(|status| status.map_err(notice).ok());
         let mut streams = Vec::from_iter(readable);
+        for error in choice.absent(&*source, &streams) {
+            notice(error);
+            all_read = false;
+        }
+        if streams.is_empty() && all_read && !self.patterns.is_empty() {
+            notice(choice.no_match());
+        }
         if self.json {
             Stdout.write_all(&streams.iter().flat_map(Status::to_json).collect::<Vec<_>>())?;
         } else {

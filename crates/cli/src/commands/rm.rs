@@ -106,14 +106,7 @@ impl Args {
         if chosen.is_empty() && self.older_than.is_none() {
             bail!("{}; `tailspool ls` lists them", choice.no_match());
         }
-        for name in choice.names().filter(|name| !chosen.iter().any(|it| it.name == name.as_str()))
-        {
-            if let Err(error) = streams.status(name).map(drop)
-                && error.is_not_found()
-            {
-                plan.fail(error);
-            }
-        }
+        choice.absent(streams, &chosen).into_iter().for_each(|error| plan.fail(error));
         let old = chosen.iter().filter(|status| self.is_old(status));
         plan.names = old.map(|status| status.name.parse()).collect::<Result<_, _>>()?;
         Ok(plan)

@@ -178,10 +178,9 @@ impl Arguments {
 
     /// Whether a search is about more than a pattern in one stream.
     pub fn is_across_runs(&self) -> bool {
-        let is_for_one =
-            |name: &str| ["stream", "pattern", "context", "cursor", "limit"].contains(&name);
+        let is_for_one = |name: &str| ["stream", "pattern", "context", "cursor"].contains(&name);
         self.0.get("stream").and_then(Value::as_str).is_none_or(|it| it.contains(['*', '?']))
-            || self.0.iter().any(|(name, value)| !is_for_one(name) && value != false)
+            || self.0.iter().any(|(name, value)| !is_for_one(name) && value != false && value != 0)
     }
 
     /// Of a string, or of the list of strings that a model writes in its place.

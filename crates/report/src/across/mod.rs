@@ -1,4 +1,4 @@
-//! The answers across runs as text. Recorded text never starts a line, and never acts on a terminal.
+//! The answers across runs as text. Recorded text never acts on a terminal.
 
 mod coverage;
 mod failures;

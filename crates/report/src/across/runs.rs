@@ -5,7 +5,12 @@ use tailspool_common::counted;
 
 use super::{Audience, Costs, Style, UNKNOWN, subject, verdict};
 use crate::summary::duration;
-use crate::table::{Cell, Paint, align};
+use crate::table::{Cell, Paint, align, head, leading_columns};
+
+/// With less room than this for what was asked, a run takes two lines.
+const MIN_ASKED_COLUMNS: usize = 24;
+/// Up to the outcome.
+const FIRST_LINE_CELLS: usize = 4;
 
 /// A pipe gets one run a line and nothing else.
 pub fn runs_text(runs: &[Run], style: &Style) -> String {
@@ -33,7 +38,27 @@ pub fn runs_text(runs: &[Run], style: &Style) -> String {
         newest.stream,
         newest.first_seq
     );
-    align(&rows, style.canvas()) + &style.footer(&footer)
+    let canvas = style.canvas();
+    if canvas.room(leading_columns(&rows)) >= MIN_ASKED_COLUMNS {
+        return align(&rows, canvas) + &style.footer(&footer);
+    }
+    rows.iter_mut().for_each(|row| row.truncate(FIRST_LINE_CELLS));
+    let first_lines = align(&rows, canvas);
+    let details = runs.iter().map(|run| {
+        let text = head(&details(run, costs), canvas.room(0));
+        canvas.paint(Paint::Dim, &text) + "\n"
+    });
+    let under = [String::new()].into_iter().chain(details);
+    let text: String =
+        first_lines.lines().zip(under).map(|(line, under)| format!("{line}\n{under}")).collect();
+    text + &style.footer(&footer)
+}
+
+/// A run's second line.
+fn details(run: &Run, costs: Costs) -> String {
+    let cost = run.spent.cost_usd.map(|_| costs.show(&run.spent));
+    let known = [run.agent.clone(), run.duration_ms.map(duration), cost].into_iter().flatten();
+    format!("  {}  {}", Vec::from_iter(known).join(", "), subject(run)).trim_end().into()
 }
 
 fn row(run: &Run, costs: Costs, style: &Style) -> Vec<Cell> {

@@ -7,6 +7,7 @@ use tailspool_parse::terminal::inert;
 use super::{Costs, Style, UNKNOWN};
 use crate::table::{Cell, Paint, align, leading_columns, tail};
 
+const MIN_BAR_COLUMNS: usize = 10;
 const MAX_BAR_COLUMNS: usize = 30;
 /// A path or a label is told apart by its end.
 const MAX_KEY_COLUMNS: usize = 32;
@@ -16,22 +17,15 @@ pub fn usage_text(keys: &[UsageKey], rows: &[UsageRow], total: &UsageRow, style:
     if rows.is_empty() {
         return String::new();
     }
-    let costs = Costs::of([&total.spent]);
-    let headings = keys.iter().map(|key| Cell::text(&key.to_string().to_uppercase()));
-    let figures = ["RUNS", "INPUT", "OUTPUT", "CACHE READ", "CACHE WRITE", "COST", ""];
-    let mut table = vec![bold(headings.chain(figures.map(Cell::number)))];
-    for row in rows {
-        let keys = keys.iter().map(|key| key_cell(key, row, style));
-        table.push(keys.chain(figures_of(row, costs, style)).collect());
+    let mut table = table_of(keys, rows, total, false, style);
+    if style.canvas().room(leading_columns(&table)) < MIN_BAR_COLUMNS {
+        table = table_of(keys, rows, total, true, style);
     }
-    let labels = (0..keys.len()).map(|index| Cell::text(if index == 0 { "total" } else { "" }));
-    table.push(bold(labels.chain(figures_of(total, costs, style))));
-
     if style.is_terminal() {
         let columns = style.canvas().room(leading_columns(&table)).min(MAX_BAR_COLUMNS);
         let measure = |row: &UsageRow| match total.spent.cost_usd {
             Some(usd) if usd > 0.0 => row.spent.cost_usd.unwrap_or(0.0),
-            _ => tokens(&row.spent).into_iter().flatten().map(|count| count as f64).sum(),
+            _ => tokens(&row.spent, false).into_iter().flatten().map(|count| count as f64).sum(),
         };
         let most = rows.iter().map(measure).fold(f64::MIN_POSITIVE, f64::max);
         for (cells, row) in table[1..].iter_mut().zip(rows) {
@@ -52,6 +46,35 @@ pub fn usage_text(keys: &[UsageKey], rows: &[UsageRow], total: &UsageRow, style:
     text
 }
 
+/// Each row ends in an empty cell for its bar. A narrow table has one column for all cached tokens.
+fn table_of(
+    keys: &[UsageKey],
+    rows: &[UsageRow],
+    total: &UsageRow,
+    is_narrow: bool,
+    style: &Style,
+) -> Vec<Vec<Cell>> {
+    let costs = Costs::of([&total.spent]);
+    let show = if style.is_terminal() { rounded } else { grouped };
+    let figures = |row: &UsageRow| {
+        let mut figures = vec![grouped(row.runs)];
+        let tokens = tokens(&row.spent, is_narrow).into_iter();
+        figures.extend(tokens.map(|count| count.map_or(UNKNOWN.into(), show)));
+        figures.extend([costs.show(&row.spent), String::new()]);
+        figures.into_iter().map(|figure| Cell::number(&figure))
+    };
+    let cached: &[&str] = if is_narrow { &["CACHED"] } else { &["CACHE READ", "CACHE WRITE"] };
+    let names = [&["RUNS", "INPUT", "OUTPUT"], cached, &["COST", ""]].concat();
+    let headings = keys.iter().map(|key| Cell::text(&key.to_string().to_uppercase()));
+    let mut table = vec![bold(headings.chain(names.into_iter().map(Cell::number)))];
+    for row in rows {
+        table.push(keys.iter().map(|key| key_cell(key, row, style)).chain(figures(row)).collect());
+    }
+    let labels = (0..keys.len()).map(|index| Cell::text(if index == 0 { "total" } else { "" }));
+    table.push(bold(labels.chain(figures(total))));
+    table
+}
+
 fn bold(cells: impl Iterator<Item = Cell>) -> Vec<Cell> {
     cells.map(|cell| cell.painted(Paint::Bold)).collect()
 }
@@ -67,17 +90,15 @@ fn key_cell(key: &UsageKey, row: &UsageRow, style: &Style) -> Cell {
     }
 }
 
-fn tokens(spent: &Spent) -> [Option<u64>; 4] {
-    [spent.input_tokens, spent.output_tokens, spent.cache_read_tokens, spent.cache_write_tokens]
-}
-
-/// They end in an empty cell for the bar.
-fn figures_of(row: &UsageRow, costs: Costs, style: &Style) -> Vec<Cell> {
-    let show = if style.is_terminal() { rounded } else { grouped };
-    let mut figures = vec![grouped(row.runs)];
-    figures.extend(tokens(&row.spent).map(|count| count.map_or(UNKNOWN.into(), show)));
-    figures.extend([costs.show(&row.spent), String::new()]);
-    figures.iter().map(|figure| Cell::number(figure)).collect()
+fn tokens(spent: &Spent, is_narrow: bool) -> Vec<Option<u64>> {
+    let cached = [spent.cache_read_tokens, spent.cache_write_tokens];
+    let mut tokens = vec![spent.input_tokens, spent.output_tokens];
+    if is_narrow {
+        tokens.push(cached.into_iter().flatten().reduce(u64::saturating_add));
+    } else {
+        tokens.extend(cached);
+    }
+    tokens
 }
 
 /// `9,120`, `42.0k`, `1.2M`.

@@ -1,9 +1,10 @@
 //! What the four commands share: their flags, the walk through pages, and what is said at the end.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::ColorChoice;
@@ -26,6 +27,8 @@ use crate::remote::ServerArgs;
 
 /// Each page takes a pass over the catalog, so they are large.
 const PAGE_ITEMS: usize = 10_000;
+const FIRST_NOTICE_DELAY: Duration = Duration::from_secs(3);
+const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct CommonArgs {
@@ -171,8 +174,19 @@ impl Inquiry {
     }
 }
 
-/// Shows how far the catalog has come, if it has much to read first.
+/// Shows how far the catalog has come, if it has much to read first: as a bar, or in a log now and then.
 fn with_progress<T>(work: impl FnOnce(&(dyn Fn(u64, u64) + Sync)) -> T) -> T {
+    if !std::io::stderr().is_terminal() {
+        let next_notice = Mutex::new(Instant::now() + FIRST_NOTICE_DELAY);
+        return work(&|done, total| {
+            if let Ok(mut next) = next_notice.lock()
+                && *next <= Instant::now()
+            {
+                *next = Instant::now() + NOTICE_INTERVAL;
+                notice(format_args!("indexing, {}% done", done.saturating_mul(100) / total.max(1)));
+            }
+        });
+    }
     let bar = Mutex::new(Progress::new("indexing", 0));
     work(&|done, total| {
         if let Ok(mut bar) = bar.lock() {

@@ -6,7 +6,12 @@ use testkit::{Output, Process, Sandbox, TestServer, on_terminal, output_of, pick
 /// `ci-old` was last written in 2020. `ci-new` and `web` are new, and none has a writer.
 fn three_streams() -> TestServer {
     let mut server = TestServer::new();
-    let old = [testkit::http::TEXT, ("tailspool-producer", "p"), ("tailspool-batch", "1"), ("tailspool-written", "2020-01-01T00:00:00Z")];
+    let old = [
+        testkit::http::TEXT,
+        ("tailspool-producer", "p"),
+        ("tailspool-batch", "1"),
+        ("tailspool-written", "2020-01-01T00:00:00Z"),
+    ];
     server.post("ci-old", &old, "first\n").ok();
     for (name, text) in [("web", "second"), ("ci-new", "third")] {
         server.append(name, [json!({"text": text})]);
@@ -52,6 +57,8 @@ fn globs_and_labels_choose_what_is_listed_and_read() {
                 .stderr
                 .contains("no stream matches x* and has a=b")
         );
+        assert_eq!(call("ls --json web absent").exits(1).json().len(), 1);
+        assert!(call("ls x*").exits(0).stderr.contains("no stream matches x*"));
         assert!(call("logs ci-* absent").exits(1).stderr.contains("absent"));
     });
 }

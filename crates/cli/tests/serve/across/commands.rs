@@ -1,6 +1,8 @@
 //! The four commands as users see them. `INSTA_UPDATE=always` rewrites the snapshots.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
@@ -111,6 +113,33 @@ fn a_program_gets_every_match_and_a_terminal_a_screenful() {
     assert!(found.iter().map(|record| record["seq"].as_u64().unwrap()).eq((1..=1200).rev()));
     let shown = on_terminal(&server.sandbox, &["search", "needle"], &[("NO_COLOR", "1")]);
     assert_eq!(shown.matches("  needle ").count(), 30);
+}
+
+/// Against a stand-in, since a real server's indexing would have to be timed.
+#[test]
+fn a_server_that_is_indexing_is_asked_until_it_is_done_or_gets_no_further() {
+    for (unread, code) in [(vec![3, 3, 1, 0], 0), ([vec![3], vec![2; 16]].concat(), 1)] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let serving = std::thread::spawn(move || {
+            for (unread, socket) in unread.into_iter().zip(listener.incoming()) {
+                let mut socket = socket.unwrap();
+                BufReader::new(&socket).lines().find(|line| line.as_ref().unwrap().is_empty());
+                let page = json!({
+                    "runs": [{"stream": "s", "first_seq": 1, "last_seq": unread, "labels": {}, "partial": false}],
+                    "coverage": {"runs": 1, "runs_with_gaps": 0, "removed_streams": 0, "withheld_records": 0,
+                        "unreadable_streams": 0, "unread_streams": unread},
+                });
+                write!(socket, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{page}").unwrap();
+            }
+        });
+        let sandbox = Sandbox::new();
+        let mut runs = sandbox.command(&["runs", "--json", "--server", &url]);
+        let ran = output_of(runs.env("TAILSPOOL_TOKEN", "any"), b"").exits(code);
+        assert_eq!(ran.json()[0]["last_seq"], 2 * code);
+        assert_eq!(ran.stderr.contains("not listed: 2 streams not read yet"), code == 1);
+        serving.join().unwrap();
+    }
 }
 
 #[test]

@@ -83,6 +83,7 @@ fn a_wrong_parameter_is_named() {
         ("search?q=(&regex=true", "q"),
         ("search?q=%5Cw%7B999%7D%7B99%7D&regex=true", "q"),
         ("usage?by=month", "by"),
+        ("usage?by=hour,day,week,model,agent,repo,label:a,label:b,label:c", "by"),
         ("usage?tz=Mars/Olympus", "tz"),
         ("failures?since=soon", "since"),
     ] {
