@@ -18,7 +18,6 @@ const DEFAULT_ITEMS: usize = 100;
 /// A chart wants all of its rows at once.
 const DEFAULT_USAGE_ROWS: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
-const MAX_TEXT_BYTES: usize = 4096;
 
 /// A run must pass every test, and any one value of a parameter that repeats.
 #[derive(IntoParams)]
@@ -110,7 +109,7 @@ pub(super) async fn runs(Admitted(caller): Admitted, mut query: Query) -> Result
 #[utoipa::path(
     get, path = "/v1/search", operation_id = "search",
     params(
-        ("q" = String, Query, min_length = 1, max_length = 4096, example = "20", description = "Whole words in this order, in any case, as people see the text."),
+        ("q" = String, Query, min_length = 1, max_length = 4096, example = "20", description = "Whole words in this order, in any case, as people see the text; at most 1,024 bytes of them."),
         ("regex" = Option<bool>, Query, description = "`q` is a regular expression, in the syntax of Rust's regex crate."),
         RunsQuery,
     ),
@@ -120,9 +119,8 @@ pub(super) async fn search(Admitted(caller): Admitted, mut query: Query) -> Resu
     let question = question("search", DEFAULT_ITEMS, &mut query)?;
     let (text, is_regex) = (query.text("q")?, query.flag("regex")?);
     query.finish()?;
-    let text = text.filter(|text| (1..=MAX_TEXT_BYTES).contains(&text.len())).ok_or_else(|| {
-        wrong("q", format_args!("give the text to search for, in at most {MAX_TEXT_BYTES} bytes"))
-    })?;
+    let text = text.filter(|text| !text.is_empty());
+    let text = text.ok_or_else(|| wrong("q", "give the text to search for"))?;
     let found = caller.work(move |caller| {
         let text = if is_regex {
             named_pattern("q", &text)?;

@@ -169,6 +169,9 @@ impl Inquiry {
         }
         Ok(match &self.filter.file {
             Some(file) => format!("no run that changed {file} matches"),
+            None if self.topic == Topic::Runs => {
+                "no run matches; `tailspool ls` also lists the streams that hold no run".into()
+            }
             None => "no run matches".into(),
         })
     }

@@ -6,6 +6,7 @@ mod inquiry;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use jiff::tz::TimeZone;
 use tailspool_catalog::{SearchText, UsageGrouping, UsageKey, UsageRow};
 use tailspool_query::Pattern;
@@ -50,6 +51,7 @@ impl RunsArgs {
 #[derive(clap::Args)]
 pub struct SearchArgs {
     /// Whole words in this order, in any case; put a phrase in quotes
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     text: String,
 
     /// TEXT is a regular expression, which takes a scan of every record

@@ -79,7 +79,7 @@ fn a_wrong_parameter_is_named() {
         ("runs?q=x", "q"),
         (&*format!("runs?{}", "agent=a&".repeat(65)), "agent"),
         ("search", "q"),
-        (&*format!("search?q={}", "a".repeat(4097)), "q"),
+        (&*format!("search?regex=true&q={}", "a".repeat(4097)), "q"),
         ("search?q=(&regex=true", "q"),
         ("search?q=%5Cw%7B999%7D%7B99%7D&regex=true", "q"),
         ("usage?by=month", "by"),
@@ -89,6 +89,16 @@ fn a_wrong_parameter_is_named() {
     ] {
         let detail = server.get(&format!("/v1/{path}")).refused(400, "parameter_invalid");
         assert!(detail.starts_with(&format!("`{name}`")), "{detail}");
+    }
+    server.get(&format!("/v1/search?q={}", "a".repeat(1025))).refused(400, "parameter_invalid");
+}
+
+#[test]
+fn questions_count_toward_a_subjects_rate() {
+    let server = TestServer::with("", &["--rate-limit", "1"]);
+    for (path, _) in QUESTIONS {
+        let mut answers = (0..100).map(|_| server.get(path));
+        answers.find(|answer| answer.status != 200).unwrap().refused(429, "rate_limited");
     }
 }
 
