@@ -8,7 +8,8 @@ import { becomes, endsWith, held, marks, scenario, soon, texts } from "./rig.js"
 import { lines } from "./served.js";
 
 /** A minute apart from 22:01 on 4 March. */
-const overnight = (count) => lines(1, count).map((text, nth) => ({ text, time: new Date(Date.UTC(2026, 2, 4, 22, nth + 1)) }));
+const overnight = (count) =>
+  lines(1, count).map((text, nth) => ({ text, time: new Date(Date.UTC(2026, 2, 4, 22, nth + 1)) }));
 
 async function downloaded(page) {
   await page.getByLabel("Download").click();

@@ -48,7 +48,8 @@ scenario(
 scenario("and in Markdown, diffs, files' names, outputs and a subagent's fold", async ({ served, page, visit }) => {
   const hostile = `${MARKUP}\u202e`;
   const links = "[a](javascript:window.ran=1) ![b](data:text/html,x) <javascript:ran=1> [c][d] &lt;&#x202e;&#7;";
-  const markdown = `# ${hostile}\n\n${hostile}\n\n*${links}*\n\n\`\`\`${hostile}\n${hostile}\n\`\`\`\n\n${">".repeat(5000)} deep`;
+  const blocks = [`# ${hostile}`, hostile, `*${links}*`, `~~~${hostile}\n${hostile}\n~~~`, `${">".repeat(5000)} deep`];
+  const markdown = blocks.join("\n\n");
   await served.client.append("s", [
     prompt(markdown),
     calls("a", "Write", { file_path: `/${hostile}/<b>\u202e.js`, content: hostile + ESCAPES }),

@@ -55,7 +55,8 @@ scenario("a run opens on what was asked, how it ended and what changed", async (
 
 scenario("without a repository, a file opens as the edits that worked", async ({ served, page, visit }) => {
   const at = { sessionId: "s1", cwd: "/shop" };
-  const edit = (id, file, text) => calls(id, "Edit", { file_path: `/shop/${file}`, old_string: "old", new_string: text }, at);
+  const edit = (id, file, text) =>
+    calls(id, "Edit", { file_path: `/shop/${file}`, old_string: "old", new_string: text }, at);
   const long = lines(1, 50).join("\n");
   await served.client.append("s", [
     ...[edit("a", "src/a.rs", "first"), returns("a", "ok"), edit("b", "b.rs", "other"), returns("b", "ok")],
@@ -73,12 +74,14 @@ scenario("without a repository, a file opens as the edits that worked", async ({
 });
 
 scenario("a message is Markdown, also one that comes in pieces", async ({ served, page, visit }) => {
-  const message = "## Done\n\n- **one** and `two`\n- [docs](https://example.com/a)\n\n```\nfn main() {}\n```\n\n|a|b|\n|-|-|\n|1|2|";
+  const message =
+    "## Done\n\n- **one** and `two`\n- [docs](https://example.com/a)\n\n```\nfn main() {}\n```\n\n|a|b|\n|-|-|\n|1|2|";
   const piece = (content) =>
     JSON.stringify({ type: "message", timestamp: "2026-03-04T10:00:00Z", role: "assistant", content, delta: true });
   await served.client.append("s", [says(message), piece("Half *o")]);
   await visit("stream=s");
-  await becomes(() => texts(page, ".row :is(.title, strong, li code, pre, td)"), ["Done", "one", "two", "fn main() {}\n", "1", "2"]);
+  const elements = () => texts(page, ".row :is(.title, strong, li code, pre, td)");
+  await becomes(elements, ["Done", "one", "two", "fn main() {}\n", "1", "2"]);
   assert.equal(await page.locator(".row .markdown a").getAttribute("href"), "https://example.com/a");
   await served.client.append("s", [piece("f it*")]);
   await becomes(() => texts(page, ".row em"), ["of it"]);
@@ -125,7 +128,8 @@ scenario("a failed call shows the end of its output, and long texts unfold whole
 
   const last = page.locator(".row").nth(3);
   await last.getByRole("button", { name: "Details" }).click();
-  assert.match(await last.locator(".details").textContent(), /^\{"type":"user".*h h .*It goes on for [\d,]+ characters/);
+  const details = await last.locator(".details").textContent();
+  assert.match(details, /^\{"type":"user".*h h .*It goes on for [\d,]+ characters/);
   await showAll(3);
   await served.client.append("s", [{ text: "later", source: "stdin" }]);
   const offer = last.locator(".utterance").getByText("Download the line");
@@ -136,8 +140,8 @@ scenario("a failed call shows the end of its output, and long texts unfold whole
 
 scenario("a kept result opens from its call", async ({ served, page, visit }) => {
   const [before, after] = [calls("a", "Bash", { command: "seq" }), returns("a", "DIGEST")];
-  const script = `${served.binary} exec -- seq 50000 > digest; printf '%s\\n' '${after}' | sed "s/DIGEST/$(grep -o 's\\.exec[a-z0-9-]*' digest | head -1)/"`;
-  run(served, [before], [], script);
+  const name = `$(${served.binary} exec -- seq 50000 | grep -o 's\\.exec[a-z0-9-]*' | head -1)`;
+  run(served, [before], [], `echo '${after}' | sed "s/DIGEST/${name}/"`);
   await visit("stream=s");
   await page.locator(".row.event .kept").waitFor();
   await page.locator(".utterance.result .kept").click();
@@ -161,9 +165,7 @@ scenario("cost shows over time, against the run's limits", async ({ served, page
   await page.locator(".spent svg").click({ position: { x: 2, y: 20 } });
   await marks(page, "claude first");
 
-  await visit("stream=other");
   await page.evaluate((token) => localStorage.setItem("tailspool:/:token", token), served.token("read"));
-  await visit("stream=s");
   await page.reload();
   await page.locator(".limits").getByText("$2.00").waitFor();
   assert.equal(await page.locator(".spent").count(), 0);

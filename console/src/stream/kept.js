@@ -2,6 +2,7 @@
 
 import { href } from "../address.js";
 import { h } from "../dom.js";
+import { counted } from "../format.js";
 import { unfolded } from "../text/rich.js";
 import { screenOf } from "../text/terminal.js";
 import { joined, lineOf } from "../timeline/lines.js";
@@ -20,12 +21,17 @@ export function openKept(context, stream) {
     const page = await context.server.client.page(stream, { limit: MAX_RECORDS, signal });
     const lines = joined(page.items.map(lineOf));
     const text = h("div", { class: "kept-text" });
-    for (const { kind, text: own, count, cut } of lines) {
-      const words = kind === "withheld" ? `${count} withheld` : `${kind === "gap" ? "Gap: " : ""}${own}${cut ? "…" : ""}`;
-      text.append(h("div", { class: kind === "line" ? "" : "dim" }, unfolded(screenOf(words))));
+    for (const line of lines) {
+      text.append(h("div", { class: line.kind === "line" ? "" : "dim" }, unfolded(screenOf(wordsOf(line)))));
     }
     body.append(text);
     const isAll = !page.more && lines.every(({ cut }) => !cut);
     if (!isAll) body.append(h("p", { class: "note" }, "This is its start. ", link("Read on", lines.at(-1)?.seq)));
   });
+}
+
+/** @param {import("../timeline/lines.js").LogLine} line */
+function wordsOf({ kind, text, count = 0, cut }) {
+  if (kind === "withheld") return `${counted(count, "record")} withheld: the token lacks the content scope`;
+  return kind === "gap" ? `Gap: ${text}` : `${text}${cut ? "…" : ""}`;
 }

@@ -47,11 +47,12 @@
  * @property {string[]} [partial_reasons]
  */
 
+/** @typedef {"max_cost" | "max_tokens" | "max_loops" | "timeout_ms" | "idle_timeout_ms"} Limit */
 /**
  * @typedef {object} Run
  * @property {Summary} summary
  * @property {Point[]} spending
- * @property {Partial<Record<"max_cost" | "max_tokens" | "max_loops" | "timeout_ms" | "idle_timeout_ms", number>>} limits
+ * @property {Partial<Record<Limit, number>>} limits
  * @property {string} [since] When its earliest record was stamped.
  * @property {string} [until] And its latest.
  * @property {boolean} is_first

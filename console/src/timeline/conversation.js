@@ -148,7 +148,7 @@ function utteranceOf(part, { agent, parts }, isUnderItsCall) {
   if (kind === "session") return { ...say(kind, kind), text: part.model || agent };
   if (kind === "call") return say(kind, part.name);
   if (kind === "edit") return say(kind, part.path);
-  if (kind === "end") return say(kind, failed ? "failed" : "finished");
+  if (kind === "end") return failed ? say("end failed", "failed") : say(kind, "finished");
   if (kind !== "result") return say(kind, kind);
   const call = part.call && !isUnderItsCall ? ` ${part.call}:` : "";
   return say(failed ? "result failed" : "result", `${failed ? "✗" : "↳"}${call}`);

@@ -118,7 +118,7 @@ export function toggleDetails(row, line, options) {
  * @param {boolean} isOpen
  */
 function setTabStops(row, isOpen) {
-  for (const button of row.querySelectorAll(".body :is(button, a)")) button.setAttribute("tabindex", isOpen ? "0" : "-1");
+  for (const stop of row.querySelectorAll(".body :is(button, a)")) stop.setAttribute("tabindex", isOpen ? "0" : "-1");
 }
 
 /**
@@ -143,17 +143,18 @@ function detailsOf(line, options) {
     "div",
     { class: "actions" },
     h("button", { click: () => copy(inert(screen.text), "text") }, "Copy text"),
-    h("button", { click: () => copyLink(line, options) }, "Copy link"),
+    h("button", { click: () => copyLink(line, options.stream) }, "Copy link"),
     options.isFiltered && h("button", { click: () => showInContext(line) }, "Show in context"),
   );
-  return h("div", { class: "details" }, tree, start && h("div", { class: "tree" }, ...start), h("dl", {}, ...pairs), actions);
+  const content = start ? h("div", { class: "tree" }, ...start) : tree;
+  return h("div", { class: "details" }, content, h("dl", {}, ...pairs), actions);
 }
 
 /**
  * @param {LogLine} line
- * @param {RowOptions} options
+ * @param {string} stream
  */
-export function copyLink({ seq }, { stream }) {
+export function copyLink({ seq }, stream) {
   return copy(new URL(href({ stream, line: seq }), location.href).href, "link");
 }
 

@@ -26,7 +26,7 @@ import { Viewport } from "./viewport.js";
 const LOAD_WITHIN = 1.5;
 /** Between the paints of a follower. A lone line does not wait. */
 const LEAST_PAINT_GAP_MS = 100;
-/** Lines wait this long to be read as a conversation, and for their highlights and Markdown, rather than flash without. */
+/** Lines wait this long for their readings, highlights and Markdown, rather than flash without. */
 const ANSWER_TIMEOUT_MS = 500;
 
 export class Timeline {
