@@ -31,8 +31,12 @@ scenario("a million lines open from one page of them", async ({ served, page, vi
   await visit("stream=s&line=500000");
   await marks(page, "line 500000");
   assert.ok(asked.filter((route) => route === "records").length <= 4);
-  // How often the status is asked for depends on how long this took.
-  assert.ok(asked.filter((route) => route !== "s").length < 70, `${asked}`);
+  // How often the status and the token are asked for depends on how long this took.
+  assert.ok(asked.filter((route) => !/^(s|token)$|\.(js|css|svg)$/.test(route)).length < 12, `${asked}`);
+
+  await visit("stream=s&find=line 99");
+  await page.getByText("11,111 matches", { exact: true }).waitFor();
+  assert.ok((await held(page)).length <= 300);
 });
 
 scenario("memory stays flat under 2,000 lines a second", async ({ served, page, visit }) => {
