@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tailspool_common::{Backoff, HttpUrl};
+use tailspool_net::{HttpConnector, TlsFiles, why_unreachable};
 use tailspool_parse::terminal::inert;
 use tailspool_query::RemovalNotice;
 use tailspool_streams::RetryState;
 use ureq::http::{Request, Response};
 use ureq::{Agent, Body};
 
-use crate::connect::{agent_config, why_unreachable};
 use crate::shipping::ProducerProgress;
 
 /// Less than a server keeps an idle connection.
@@ -186,14 +186,14 @@ impl Client {
             format!("the server's URL is not valid: {cause}; write it like http://HOST:PORT or https://HOST")
         })?;
         credential.token()?;
-        let config = agent_config(&checked)?
-            .timeout_per_read(Some(policy.silence))
-            .timeout_per_write(Some(policy.silence))
-            .max_idle_age(IDLE_AGE);
+        let connector = HttpConnector::new(&checked, &TlsFiles::default(), |config| {
+            let silence = Some(policy.silence);
+            config.timeout_per_read(silence).timeout_per_write(silence).max_idle_age(IDLE_AGE)
+        })?;
         Ok(Self {
             url: url.trim_end_matches('/').into(),
             credential,
-            agent: config.build().new_agent(),
+            agent: connector.agent(),
             policy,
             has_answered: Arc::default(),
             idle_producers: Arc::default(),
@@ -280,7 +280,10 @@ impl Client {
         };
         let mut response =
             response.map_err(unsendable)?.map_err(|error| self.unreachable(error))?;
-        self.has_answered.store(true, Relaxed);
+        // A proxy answers so for a server that it cannot find.
+        if !(response.status().is_server_error() && self.agent.config().proxy().is_some()) {
+            self.has_answered.store(true, Relaxed);
+        }
         if response.status().is_success() {
             return Ok(response);
         }

@@ -6,7 +6,6 @@ mod across;
 mod api;
 mod append;
 mod client;
-mod connect;
 mod parameters;
 mod reader;
 mod shipping;
@@ -14,5 +13,4 @@ mod streams;
 mod watch;
 
 pub use client::{Client, Credential, Failure, RetryPolicy};
-pub use connect::{agent_config, why_unreachable};
 pub use shipping::{Delivery, ProducerProgress, ShippedBatch};

@@ -10,7 +10,7 @@ mod words;
 pub use backoff::Backoff;
 pub use recent::{Recent, key_of};
 #[cfg(feature = "url")]
-pub use url::{HttpUrl, UrlError, check_authority, check_url};
+pub use url::{HttpUrl, UrlError, check_url};
 pub use words::{
     Clock, clip, counted, grouped, hex, quoted, relative_to, rfc3339, shorten, to_the_second,
 };

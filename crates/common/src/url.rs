@@ -39,7 +39,7 @@ pub fn check_url(url: &str, schemes: &'static [&'static str]) -> Result<(), UrlE
 }
 
 /// Checks `[USER@]HOST[:PORT]`.
-pub fn check_authority(authority: &str) -> Result<(), UrlError> {
+fn check_authority(authority: &str) -> Result<(), UrlError> {
     let address = authority.rsplit('@').next().unwrap_or_default();
     let after_host = match address.strip_prefix('[') {
         Some(bracketed) => {

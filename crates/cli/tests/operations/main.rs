@@ -1,5 +1,5 @@
 //! The real binary under conditions that a test has to arrange: another clock, a read-only or overlay
-//! file system, another version, systemd, an image.
+//! file system, another version, a network with proxies, systemd, an image.
 
 #![cfg(feature = "server")]
 #![allow(clippy::unwrap_used)]
@@ -7,6 +7,7 @@
 mod client;
 mod clock;
 mod deploy;
+mod network;
 mod overlay;
 mod protocols;
 mod read_only;

@@ -9,10 +9,11 @@ use k8s_openapi::api::core::v1 as core;
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, Resource};
-use tailspool_common::check_authority;
+use tailspool_common::HttpUrl;
+use tailspool_net::Proxy;
 
-use super::Options;
 use super::pod::PodId;
+use super::{Options, client};
 use crate::{Error, Result};
 
 /// For anything but a watch or a follow.
@@ -41,26 +42,28 @@ impl Cluster {
             Error::Source(format!("cannot tell how to reach Kubernetes: {cause} ({advice})"))
         };
         let choice = KubeConfigOptions { context: options.context.clone(), ..Default::default() };
-        let config = match (&options.kubeconfig, &options.context) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| unusable(&error))?;
-                Config::from_custom_kubeconfig(file, &choice).await.map_err(|e| unusable(&e))?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&choice).await.map_err(|e| unusable(&e))?,
-            (None, None) => Config::infer().await.map_err(|error| unusable(&error))?,
+        let file = options.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let proxy_setting = |file| client::proxy_setting(file, options.context.as_ref());
+        let proxy_setting = file.as_ref().ok().and_then(proxy_setting);
+        let config = if options.kubeconfig.is_none() && options.context.is_none() {
+            Config::infer().await.map_err(|error| unusable(&error))?
+        } else {
+            let file = file.map_err(|error| unusable(&error))?;
+            Config::from_custom_kubeconfig(file, &choice).await.map_err(|e| unusable(&e))?
         };
         let namespace = options.namespace.as_ref().unwrap_or(&config.default_namespace);
         let namespace = (!options.all_namespaces).then(|| namespace.clone());
-        let urls = [("cluster", Some(&config.cluster_url)), ("proxy", config.proxy_url.as_ref())];
-        for (whose, url) in urls {
-            let Some(authority) = url.and_then(|url| url.authority()) else { continue };
-            check_authority(authority.as_str()).map_err(|cause| {
-                let advice = "check the kubeconfig's `server` and `proxy-url`, and HTTPS_PROXY";
-                Error::Usage(format!("the {whose}'s URL is not valid: {cause}; {advice}"))
-            })?;
-        }
+        let server = HttpUrl::parse(&config.cluster_url.to_string()).map_err(|cause| {
+            let advice = "check the kubeconfig's `server`";
+            Error::Usage(format!("the cluster's URL is not valid: {cause}; {advice}"))
+        })?;
+        let proxy = match proxy_setting {
+            Some(setting) => Proxy::given(&server, &setting, "the kubeconfig's proxy-url"),
+            None => Proxy::for_url(&server),
+        };
         let url = config.cluster_url.to_string();
-        let client = Client::try_from(config).map_err(|error| unusable(&error))?;
+        let client = client::build(config, &server, proxy.map_err(Error::Usage)?);
+        let client = client.map_err(|error| unusable(&*error))?;
         Ok(Self { client, url, namespace, has_been_away: AtomicBool::new(false) })
     }
 

@@ -8,6 +8,7 @@
 //! of them stop.
 
 mod api;
+mod client;
 mod cluster;
 mod container;
 mod departed;

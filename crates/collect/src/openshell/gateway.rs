@@ -12,11 +12,12 @@ use prost::Message;
 use serde_json::Value;
 use tailspool_common::HttpUrl;
 use tailspool_journal::Labels;
+use tailspool_net::{Dialer, Proxy, Verifier};
 use tailspool_openshell::v1;
 use tailspool_openshell::v1::open_shell_client::OpenShellClient;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::metadata::AsciiMetadataValue;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Request, Status};
 use tonic_prost::ProstCodec;
 
@@ -50,19 +51,29 @@ pub enum Token {
 }
 
 impl Access {
-    pub(super) fn endpoint(&self) -> Result<Endpoint> {
-        let url = HttpUrl::parse(&self.url).and_then(HttpUrl::without_user).map_err(|cause| {
+    fn checked_url(&self) -> Result<HttpUrl> {
+        HttpUrl::parse(&self.url).and_then(HttpUrl::without_user).map_err(|cause| {
             let advice = "write it like https://HOST:PORT, or http://HOST:PORT for plaintext";
             Error::Usage(format!("the gateway's URL is not valid: {cause}; {advice}"))
-        })?;
+        })
+    }
+
+    pub(super) fn dialer(&self) -> Result<Dialer> {
+        let proxy = Proxy::for_url(&self.checked_url()?).map_err(Error::Usage)?;
+        Ok(Dialer { proxy, forwards: false })
+    }
+
+    pub(super) fn endpoint(&self) -> Result<Endpoint> {
+        let url = self.checked_url()?;
         let endpoint = Endpoint::from(url.uri().clone())
             .connect_timeout(TIMEOUT)
-            .tcp_keepalive(Some(TIMEOUT))
             .http2_keep_alive_interval(TIMEOUT * 2)
             .keep_alive_timeout(TIMEOUT);
         self.authorization()?;
         if url.is_tls() {
-            endpoint.tls_config(self.tls()?.domain_name(url.host())).map_err(|error| {
+            let verifier = Verifier::new(self.authority.as_deref()).map_err(Error::Usage)?;
+            let tls = self.tls()?.domain_name(url.host());
+            endpoint.tls_config_with_verifier(tls, verifier).map_err(|error| {
                 let advice = "certificates and keys must be PEM files";
                 Error::Usage(format!("cannot set up TLS: {}; {advice}", root_cause(&error)))
             })
@@ -85,10 +96,6 @@ impl Access {
 
     fn tls(&self) -> Result<ClientTlsConfig> {
         let tls = ClientTlsConfig::new().timeout(TIMEOUT);
-        let tls = match &self.authority {
-            Some(path) => tls.ca_certificate(Certificate::from_pem(pem(path)?)),
-            None => tls.with_native_roots(),
-        };
         let Some((certificate, key)) = &self.identity else { return Ok(tls) };
         Ok(tls.identity(Identity::from_pem(pem(certificate)?, pem(key)?)))
     }

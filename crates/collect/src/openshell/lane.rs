@@ -71,7 +71,9 @@ impl<'a> Lane<'a> {
         waiter: &'a Waiter,
     ) -> Result<Self> {
         let options = &collector.options;
-        let channel = waiter.wait(async { collector.endpoint.connect_lazy() })?;
+        let dialer = collector.dialer.clone();
+        let channel =
+            waiter.wait(async { collector.endpoint.connect_with_connector_lazy(dialer) })?;
         let what = key(topic, &options.workspace, &sandbox.name);
         Ok(Self {
             topic,

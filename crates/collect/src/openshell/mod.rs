@@ -40,6 +40,7 @@ pub struct Options {
 pub struct OpenShell {
     options: Options,
     endpoint: tonic::transport::Endpoint,
+    dialer: tailspool_net::Dialer,
 }
 
 impl OpenShell {
@@ -53,7 +54,7 @@ impl OpenShell {
         if options.poll.is_zero() {
             return Err(Error::Usage("the pause between polls must be more than 0".into()));
         }
-        Ok(Self { endpoint: options.access.endpoint()?, options })
+        Ok(Self { endpoint: options.access.endpoint()?, dialer: options.access.dialer()?, options })
     }
 
     fn choose_stream(

@@ -8,6 +8,7 @@ use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 use tailspool_common::{Backoff, UrlError, check_url};
 use tailspool_journal::Error;
+use tailspool_net::TlsFiles;
 
 use super::ConnectionErrors;
 use crate::{OpenError, Settings};
@@ -88,14 +89,9 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
             ))
         })?;
     }
-    if let Some(path) = &settings.tls_ca {
-        read(path)?;
-        options = options.add_root_certificates(path.clone());
-    }
-    if let Some((certificate, key)) = &settings.tls_identity {
-        read(certificate).and(read(key))?;
-        options = options.add_client_certificate(certificate.clone(), key.clone());
-    }
+    let files =
+        TlsFiles { authority: settings.tls_ca.clone(), identity: settings.tls_identity.clone() };
+    options = options.tls_client_config(files.client_config().map_err(OpenError::Usage)?);
     // Also of the servers that the cluster tells us of.
     let wants_tls = servers.iter().any(ServerAddr::tls_required)
         || settings.tls_ca.is_some()

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use tailspool_client::{agent_config, why_unreachable};
 use tailspool_common::HttpUrl;
+use tailspool_net::{HttpConnector, TlsFiles, why_unreachable};
 use ureq::Agent;
 
 use super::{Refusal, Target};
@@ -16,7 +16,8 @@ pub struct Webhook {
 impl Webhook {
     pub fn new(url: &str) -> Result<Self, String> {
         let url = HttpUrl::parse(url).map_err(|error| format!("the URL is not valid: {error}"))?;
-        Ok(Self { agent: agent_config(&url)?.build().into(), url })
+        let connector = HttpConnector::new(&url, &TlsFiles::default(), |config| config)?;
+        Ok(Self { agent: connector.agent(), url })
     }
 
     /// What must be masked, since a program may print any of them alone.

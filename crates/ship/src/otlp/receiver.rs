@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use tailspool_client::{Credential, agent_config, why_unreachable};
+use tailspool_client::Credential;
 use tailspool_common::{Backoff, HttpUrl};
+use tailspool_net::{HttpConnector, TlsFiles, why_unreachable};
 use tailspool_otlp::Encoding;
 use tailspool_parse::terminal::inert;
 use ureq::Agent;
@@ -57,12 +58,10 @@ impl OtlpReceiver {
         };
         let credential = credential.filter(|_| !headers.contains_key(AUTHORIZATION));
         credential.as_ref().map(Credential::token).transpose()?;
-        let agent = agent_config(&url)?
-            .timeout_per_read(Some(TIMEOUT))
-            .timeout_per_write(Some(TIMEOUT))
-            .build()
-            .new_agent();
-        Ok(Self { url, credential, headers, agent })
+        let connector = HttpConnector::new(&url, &TlsFiles::default(), |config| {
+            config.timeout_per_read(Some(TIMEOUT)).timeout_per_write(Some(TIMEOUT))
+        })?;
+        Ok(Self { url, credential, headers, agent: connector.agent() })
     }
 
     pub(super) fn url(&self) -> &Uri {

@@ -1,11 +1,9 @@
 //! Reaching the cluster: wrong calls, missing permissions, and the DaemonSet that we ship.
 
-use std::collections::HashSet;
 use std::fs;
-use std::io::Read;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::{OnceLock, mpsc};
+use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 use testkit::{Process, Sandbox, binary, output_of, project_path};
@@ -40,32 +38,6 @@ fn a_wrong_call_names_the_cause() {
     ] {
         let ran = sandbox.call(&[&["collect", "kube"], args].concat()).exits(code);
         assert!(ran.stderr.contains(cause), "{args:?}: {}", ran.stderr);
-    }
-}
-
-#[test]
-fn a_proxy_is_used_unless_the_server_is_exempt() {
-    let (sandbox, (sender, heard)) = (Sandbox::new(), mpsc::channel());
-    let [proxy, server] = ["proxy", "server"].map(|name| {
-        let (listener, sender) = (TcpListener::bind("127.0.0.1:0").unwrap(), sender.clone());
-        let address = listener.local_addr().unwrap();
-        std::thread::spawn(move || {
-            for mut connection in listener.incoming().flatten() {
-                let mut start = [0; 7];
-                let _ = connection.read_exact(&mut start);
-                let _ = sender.send((name, &start == b"CONNECT"));
-            }
-        });
-        address
-    });
-    let cluster = json!({"server": format!("https://{server}"), "insecure-skip-tls-verify": true});
-    kubeconfig(&sandbox, cluster, json!({}));
-    for (exempt, expected) in [("other.invalid", ("proxy", true)), ("127.0.0.1", ("server", false))]
-    {
-        let mut command = sandbox.command(&["collect", "kube", "--kubeconfig", "kubeconfig"]);
-        command.env("HTTPS_PROXY", format!("http://{proxy}")).env("NO_PROXY", exempt);
-        output_of(&mut command, b"").exits(1);
-        assert_eq!(HashSet::<_>::from_iter(heard.try_iter()), [expected].into());
     }
 }
 

@@ -188,7 +188,7 @@ fn a_server_on_this_machine_is_reached_without_the_networks_proxy() {
     for host in ["127.0.0.1", "localhost"] {
         let mut command =
             sandbox.command(&["mcp", "--url", &server.url().replace("127.0.0.1", host)]);
-        command.env("HTTPS_PROXY", format!("http://127.0.0.1:{}", server.port));
+        command.env("ALL_PROXY", format!("http://127.0.0.1:{}", server.port));
         let response =
             Client::start(&mut command).script(json!([head(200, "application/json"), answer()]));
         assert_eq!(response["result"], json!({}), "{response}");

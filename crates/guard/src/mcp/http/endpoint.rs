@@ -4,12 +4,12 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tailspool_client::why_unreachable;
 use tailspool_common::HttpUrl;
+use tailspool_net::{HttpConnector, TlsFiles, why_unreachable};
 use ureq::config::Config;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::unversioned::transport::NextTimeout;
 use ureq::{Agent, Body};
 
 const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
@@ -23,7 +23,7 @@ pub struct Endpoint {
     /// The URL's scheme, host and port. The rest may hold a secret.
     pub(super) origin: String,
     headers: HeaderMap,
-    config: Config,
+    connector: HttpConnector,
     /// An agent serves one exchange at a time, so that shutting it down ends no other.
     idle: Mutex<Vec<Agent>>,
 }
@@ -57,14 +57,12 @@ impl Endpoint {
             headers.append(header, value);
         }
 
-        let config = tailspool_client::agent_config(&url)?.build();
-        Ok(Self { url: url.uri().clone(), origin, headers, config, idle: Mutex::default() })
+        let connector = HttpConnector::new(&url, &TlsFiles::default(), |config| config)?;
+        Ok(Self { url: url.uri().clone(), origin, headers, connector, idle: Mutex::default() })
     }
 
     pub(super) fn borrow_agent(&self) -> Agent {
-        self.idle.lock().pop().unwrap_or_else(|| {
-            Agent::with_parts(self.config.clone(), DefaultConnector::new(), Addresses::default())
-        })
+        self.idle.lock().pop().unwrap_or_else(|| self.connector.agent_with(Addresses::default()))
     }
 
     pub(super) fn return_agent(&self, agent: Agent) {
