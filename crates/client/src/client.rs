@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tailspool_common::{Backoff, HttpUrl};
-use tailspool_net::{HttpConnector, TlsFiles, why_unreachable};
+use tailspool_net::{HttpConnector, TlsFiles, retry_after, why_unreachable};
 use tailspool_parse::terminal::inert;
 use tailspool_query::RemovalNotice;
 use tailspool_streams::RetryState;
@@ -288,11 +288,9 @@ impl Client {
             return Ok(response);
         }
         let json = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
-        let header = |name| response.headers().get(name)?.to_str().ok();
-        let seconds = header("retry-after").and_then(|seconds| seconds.parse().ok());
         let status = Some(response.status().as_u16());
         Err(Failure {
-            retry_after: seconds.map(Duration::from_secs),
+            retry_after: retry_after(response.headers()),
             progress: ProducerProgress::of_headers(response.headers()).map(Box::new),
             ..Failure::of_problem(status, &json.unwrap_or_default(), self.url())
         })

@@ -8,6 +8,7 @@ mod certificate;
 #[cfg(feature = "async")]
 mod dialer;
 mod proxy;
+mod retry_after;
 mod tls;
 mod tls_transport;
 mod verifier;
@@ -16,5 +17,6 @@ pub use blocking::{HttpConnector, why_unreachable};
 #[cfg(feature = "async")]
 pub use dialer::Dialer;
 pub use proxy::Proxy;
+pub use retry_after::retry_after;
 pub use tls::TlsFiles;
 pub use verifier::Verifier;

@@ -85,6 +85,28 @@ async def sdk_server(client):
     await until_in_file("cancelled", "yes")
 
 
+async def logging_tool(client):
+    """Against awkward_server.py, as is the next."""
+
+    async def expect_done(logs):
+        assert text_of(await call(client, "slow", logs=logs)) == "done"
+
+    async with anyio.create_task_group() as calls:
+        calls.start_soon(expect_done, False)
+        calls.start_soon(expect_done, True)
+
+
+async def busy_server(client):
+    await until_in_file("listening", "yes")
+    await call(client, "announce")
+    await until_in_file("heard", "ToolListChanged")
+
+
+async def hear(message):
+    if not isinstance(message, Exception):
+        Path("heard").write_text(repr(message))
+
+
 async def store(client):
     assert text_of(await call(client, "tailspool_list")).startswith("large ")
     assert "needle" in text_of(await call(client, "tailspool_search", stream="large", pattern="^error"))
@@ -105,7 +127,8 @@ async def elicit(*_):
 async def main(scenario, command, *args):
     server = StdioServerParameters(command=command, args=list(args), env=dict(os.environ))
     mode = os.environ.get("MCP_MODE", "auto")
-    async with Client(server, mode=mode, sampling_callback=sample, elicitation_callback=elicit) as client:
+    callbacks = {"sampling_callback": sample, "elicitation_callback": elicit, "message_handler": hear}
+    async with Client(server, mode=mode, **callbacks) as client:
         # The client checks results against the output schemas that it has been shown.
         await client.list_tools()
         await globals()[scenario](client)

@@ -10,6 +10,7 @@ A server that misbehaves to order. The `script` in a request's params lists its 
     {"close": true}   closes stdout
     {"head": [STATUS, HEADERS]}  on HTTP, starts the response
 
+A GET is answered by the first list of steps in the file `gets.json`, which it takes out.
 All that it is sent is added to the file `received`; on HTTP, the headers too.
 """
 
@@ -73,6 +74,13 @@ class Handler(BaseHTTPRequestHandler):
         else:
             with suppress(ConnectionError):
                 perform(body + b"\n", self.wfile.write, self.head)
+
+    def do_GET(self):
+        note(f"GET {self.headers['last-event-id']}\n".encode())
+        gets = Path("gets.json")
+        steps, *rest = gets.exists() and json.loads(gets.read_text()) or [[{"head": [405, {}]}]]
+        gets.write_text(json.dumps(rest))
+        perform(json.dumps({"params": {"script": steps}}).encode() + b"\n", self.wfile.write, self.head)
 
     def do_DELETE(self):
         note(f"DELETE {self.headers['mcp-session-id']}\n".encode())

@@ -15,7 +15,7 @@ use tailspool_mcp::lines::{InputLine, read_lines};
 use tailspool_mcp::message::Frame;
 use tailspool_supervise::process::{Child, Launch, Placement, Standby};
 
-use super::proxy::{Channel, ProxyError, Relay, Upstream};
+use super::proxy::{ProxyError, Relay, Upstream};
 use super::spawn;
 
 /// Between closing its input, SIGTERM and SIGKILL.
@@ -55,7 +55,7 @@ impl ChildServer {
             move || {
                 let output = WatchedOutput { output, relay: &relay, in_line: false };
                 read_lines(output, |line| match line {
-                    InputLine::Whole(line) => _ = relay.take_from_server(line, Channel::Stdout),
+                    InputLine::Whole(line) => _ = relay.take_from_server(line),
                     InputLine::TooLong(start) => relay.take_too_long(start),
                 });
                 let _ = (&*orders).write(&[END_SOON]);
@@ -108,7 +108,7 @@ impl Read for WatchedOutput<'_> {
             && !std::mem::replace(&mut self.in_line, true)
             && !matches!(first, b'{' | b'[')
         {
-            self.relay.doubt(Channel::Stdout);
+            self.relay.doubt();
         }
         Ok(len)
     }

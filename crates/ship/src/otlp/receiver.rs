@@ -9,11 +9,11 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tailspool_client::Credential;
 use tailspool_common::{Backoff, HttpUrl};
-use tailspool_net::{HttpConnector, TlsFiles, why_unreachable};
+use tailspool_net::{HttpConnector, TlsFiles, retry_after, why_unreachable};
 use tailspool_otlp::Encoding;
 use tailspool_parse::terminal::inert;
 use ureq::Agent;
-use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE};
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 
 use crate::ShipError;
@@ -114,7 +114,7 @@ impl OtlpReceiver {
         let message = format!("{host}{path} answered with status {status}: {why}");
         match status {
             413 => Ok(Sent::TooLarge),
-            429 | 502..=504 => Err(transient(message, header(RETRY_AFTER).and_then(retry_after))),
+            429 | 502..=504 => Err(transient(message, retry_after(&head.headers))),
             _ => Err(ShipError::Final(message)),
         }
     }
@@ -126,14 +126,6 @@ fn transient(message: String, asked: Option<Duration>) -> ShipError {
         asked + BACKOFF.delay(failures)
     };
     ShipError::Transient { message, pause: Box::new(pause), everywhere: true }
-}
-
-/// Seconds, or a date.
-fn retry_after(text: &str) -> Option<Duration> {
-    text.parse().ok().map(Duration::from_secs).or_else(|| {
-        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-        then.duration_since(jiff::Timestamp::now()).try_into().ok()
-    })
 }
 
 fn quoted(text: &str) -> String {

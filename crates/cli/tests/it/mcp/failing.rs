@@ -55,30 +55,22 @@ fn a_server_that_cannot_start_or_ends_at_once_is_named() {
 }
 
 #[test]
-fn junk_never_reaches_the_client_and_fails_only_a_call_that_gets_no_answer() {
+fn junk_never_reaches_the_client_and_fails_only_the_call_whose_answer_it_is() {
     let sandbox = Sandbox::new();
     let mut client = Client::of_scripted(&sandbox, &[]);
-    let junk = json!({"write": "Server ready!\n{\"level\":\"info\"}\n[1]\n"});
-    assert_eq!(client.script(json!([junk, answer()]))["result"], json!({}));
+    let junk = "Server ready!\n{\"level\":\"warn\",\"id\":$ID,\"error\":\"slow\"}\n[1]\n";
+    assert_eq!(client.script(json!([{"write": junk}, answer()]))["result"], json!({}));
     assert!(client.process.stderr_lines().next().unwrap().ends_with("not JSON-RPC: Server ready!"));
 
+    let working = client.send("tools/call", json!({"name": "a"}));
     let broken = json!({"write": "{\"jsonrpc\":\"2.0\",\"id\":$ID,\"result\":{\"n\":NaN}}\n"});
-    assert_error(&client.script(json!([broken])), "not valid JSON-RPC");
-
-    let working = client.send("tools/call", json!({"name": "a", "_meta": {"progressToken": "p"}}));
-    let progress = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": "p"}});
-    let silent = client.send("ping", json!({"script": [junk, {"write": format!("{progress}\n")}]}));
-    assert_eq!(client.receive(), progress);
-    let failure = client.receive();
-    assert_eq!(failure["id"], silent);
-    assert_error(&failure, "it must log to stderr");
+    let failure = client.script(json!([broken]));
+    assert_error(&failure, "not valid JSON-RPC");
 
     // A late answer to the failed call is not passed on as a second one.
     let late = |id| json!({"jsonrpc": "2.0", "id": id, "result": {}});
-    client.send(
-        "ping",
-        json!({"script": [{"write": format!("{}\n{}\n", late(silent), late(working))}]}),
-    );
+    let answers = format!("{}\n{}\n", late(failure["id"].as_u64().unwrap()), late(working));
+    client.send("ping", json!({"script": [{"write": answers}]}));
     assert_eq!(client.receive(), late(working));
 }
 
@@ -135,32 +127,31 @@ fn junk_before_the_first_request_or_with_no_line_end_is_no_hang() {
 }
 
 #[test]
-fn junk_fails_no_call_after_a_banner_or_while_the_user_is_asked() {
+fn a_log_line_fails_no_call_however_long_that_takes() {
     let sandbox = Sandbox::new();
-    let mut slow = Client::of_scripted(&sandbox, &[]);
-    let banner = json!({"script": [{"write": "Ready\n"}]});
-    slow.process.write(format!("{}\n", json!({"jsonrpc": "2.0", "method": "a", "params": banner})));
-    assert!(slow.process.stderr_lines().next().unwrap().ends_with("Ready"));
-    let slow_id = slow.send("tools/call", json!({"name": "slow"}));
-    slow.script(json!([answer()]));
+    let logs = json!({"name": "slow", "script": [{"write": "working\n"}]});
+    let calls = [false, true].map(|has_spoken| {
+        let mut client = Client::of_scripted(&sandbox, &[]);
+        let mut ids = Vec::new();
+        if has_spoken {
+            client.script(json!([answer()]));
+            ids.push(client.send("ping", json!({})));
+        }
+        ids.push(client.send("tools/call", json!({"name": "quiet"})));
+        ids.push(client.send("tools/call", logs.clone()));
+        assert!(client.process.stderr_lines().next().unwrap().ends_with("working"));
+        (client, ids)
+    });
 
-    let mut asking = Client::of_scripted(&sandbox, &[]);
-    let question = json!({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create"});
-    let steps = json!([{"write": format!("{question}\nWaiting for the user\n")}]);
-    let asking_id = asking.send("tools/call", json!({"name": "a", "script": steps}));
-    assert_eq!(asking.receive(), question);
-    assert!(asking.process.stderr_lines().next().unwrap().ends_with("Waiting for the user"));
-
-    // Any patience that began before this one has run out with it.
-    let junk = json!([{"write": "junk\n"}]);
-    assert_error(&Client::of_scripted(&sandbox, &[]).script(junk.clone()), "not JSON-RPC");
-    for (client, id) in [(&mut slow, slow_id), (&mut asking, asking_id)] {
-        let late = json!({"jsonrpc": "2.0", "id": id, "result": {}});
-        client.send("subscriptions/listen", json!({"script": [{"write": format!("{late}\n")}]}));
-        assert_eq!(client.receive(), late);
+    // Any timeout as short as this one has run out with it.
+    assert_error(&Client::of_scripted(&sandbox, &[]).ask("ping", logs), "not JSON-RPC");
+    for (mut client, ids) in calls {
+        for id in ids {
+            let late = json!({"jsonrpc": "2.0", "id": id, "result": {}});
+            client.send("tools/call", json!({"script": [{"write": format!("{late}\n")}]}));
+            assert_eq!(client.receive(), late);
+        }
     }
-    asking.process.write("{\"jsonrpc\":\"2.0\",\"id\":\"q\",\"result\":{}}\n");
-    assert_error(&asking.script(junk), "not JSON-RPC");
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The HTTP transport, against a server that misbehaves to order.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use testkit::{Sandbox, output_of, skip};
+use testkit::{Sandbox, output_of, skip, wait_until};
 
 use super::rig::{
     Client, Listening, answer, assert_error, haystack, script, stream_of, text_result,
@@ -165,19 +166,64 @@ fn a_result_that_is_being_stored_when_the_input_ends_is_delivered() {
     assert!(kept == haystack(3_000_000));
 }
 
+/// The scripted server answers each of the next GETs by one list of steps.
+fn script_gets(sandbox: &Sandbox, scripts: Value) {
+    fs::write(sandbox.path("gets.json"), scripts.to_string()).unwrap();
+}
+
+fn event(id: &str, message: &Value) -> Value {
+    json!({"write": format!("retry: 1\nid: {id}\ndata: {message}\n\n")})
+}
+
 #[test]
-fn junk_in_one_response_fails_no_other_call() {
+fn listening_outlasts_a_busy_server_and_says_when_it_ends() {
+    let sandbox = Sandbox::new();
+    let server = serve(&sandbox, &[]);
+    let [first, second, third] = ["a", "b", "c"].map(|it| json!({"jsonrpc": "2.0", "method": it}));
+    let (events, refusal) = (head(200, "text/event-stream"), |status| [head(status, "text/plain")]);
+    let wait_a_second = json!([{"head": [429, {"retry-after": "1"}]}]);
+    let gets = json!([
+        [events, event("1", &first)],
+        wait_a_second,
+        refusal(408),
+        refusal(409),
+        refusal(503),
+        [events, event("2", &second)],
+        refusal(400),
+        [events, event("", &third)],
+        refusal(403),
+    ]);
+    script_gets(&sandbox, gets);
+    let mut client = Client::of(&sandbox, &["--url", &server.url()]);
+    let accepted = json!({"script": refusal(202)});
+    let ready =
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized", "params": accepted});
+    let started = Instant::now();
+    client.process.write(format!("{ready}\n"));
+    assert_eq!([client.receive(), client.receive(), client.receive()], [first, second, third]);
+    assert!(started.elapsed() >= Duration::from_secs(1));
+
+    let mut notices = client.process.stderr_lines();
+    assert!(notices.next().unwrap().contains("may be missing"));
+    assert!(notices.next().unwrap().contains("403 Forbidden to a GET"));
+    let sent = received(&sandbox);
+    let resumed = Vec::from_iter(sent.lines().filter_map(|line| line.strip_prefix("GET ")));
+    assert_eq!(resumed, ["None", "1", "1", "1", "1", "1", "2", "None", "None"]);
+}
+
+#[test]
+fn a_busy_server_loses_neither_a_broken_response_nor_a_notification() {
     let sandbox = Sandbox::new();
     let server = serve(&sandbox, &[]);
     let mut client = Client::of(&sandbox, &["--url", &server.url()]);
-    fs::write(sandbox.path("hold"), "").unwrap();
-    let wait = json!({"run": "while [ -e hold ]; do sleep 0.05; done"});
-    let slow = json!([wait, head(200, "application/json"), answer()]);
-    let slow = client.send("tools/call", json!({"name": "slow", "script": slow}));
-    let left_open = json!([head(200, "text/event-stream"), {"write": "data: junk\n\n"}, wait]);
-    assert_error(&client.script(left_open), "not JSON-RPC");
-    fs::remove_file(sandbox.path("hold")).unwrap();
-    assert_eq!(client.receive(), json!({"jsonrpc": "2.0", "id": slow, "result": {}}));
+    let (events, busy) = (head(200, "text/event-stream"), [head(429, "text/plain")]);
+    let late = json!({"jsonrpc": "2.0", "id": 1, "result": {}});
+    script_gets(&sandbox, json!([busy, busy, busy, [events, event("2", &late)]]));
+    assert_eq!(client.script(json!([events, {"write": "id: 1\nretry: 1\n\n"}])), late);
+
+    let note = json!({"jsonrpc": "2.0", "method": "noted", "params": {"script": busy}});
+    client.process.write(format!("{note}\n"));
+    wait_until("a second try", || received(&sandbox).matches("noted").count() > 1);
 }
 
 #[test]

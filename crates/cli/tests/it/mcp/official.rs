@@ -4,10 +4,11 @@
 use std::fs;
 use std::process::Command;
 
+use serde_json::json;
 use testkit::Sandbox;
 use testkit::tools::python;
 
-use super::rig::{Listening, haystack, node, package, run_scenario, script};
+use super::rig::{Client, Listening, haystack, node, package, run_scenario, script};
 
 const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
@@ -122,4 +123,35 @@ fn both_clients_use_the_server_over_the_store() {
         let mut client = client(&sandbox, &python, "client.py");
         assert_eq!(run_scenario(client.env("MCP_MODE", mode), "store", &[]), revision);
     }
+}
+
+#[test]
+fn python_waits_for_a_slow_tool_that_logs_to_stdout() {
+    let Some(python) = python() else { return };
+    let (sandbox, server) = (Sandbox::new(), script("awkward_server.py"));
+    let mut client = client(&sandbox, &python, "client.py");
+    run_scenario(&mut client, "logging_tool", &["--", &python, &server]);
+}
+
+#[test]
+fn python_uses_a_server_that_is_busy_ends_lines_in_cr_and_has_bad_header_marks() {
+    let Some(python) = python() else { return };
+    let sandbox = Sandbox::new();
+    let server = Listening::start(client(&sandbox, &python, "awkward_server.py").arg("http"));
+    let mut client = client(&sandbox, &python, "client.py");
+    run_scenario(client.env("MCP_MODE", "legacy"), "busy_server", &["--url", &server.url()]);
+
+    // The official client would leave such tools out by itself, so here it is only the referee.
+    let mut raw = Client::of(&sandbox, &["--url", &server.url()]);
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": STATELESS,
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let answer = raw.ask("tools/list", json!({"_meta": meta}));
+    let tools = answer["result"]["tools"].as_array().unwrap_or_else(|| panic!("{answer}"));
+    let names = tools.iter().map(|tool| tool["name"].as_str().unwrap());
+    let names = Vec::from_iter(names.filter(|name| name.starts_with("marked_")));
+    assert_eq!(names, ["marked_nested", "marked_in_data", "marked_as_a_name"]);
+    assert_eq!(names.join(" "), fs::read_to_string(sandbox.path("valid")).unwrap());
+    assert!(raw.process.stderr_lines().next().unwrap().contains("marked_empty is not listed"));
 }

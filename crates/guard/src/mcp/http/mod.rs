@@ -5,6 +5,8 @@
 
 mod endpoint;
 mod events;
+mod listening;
+mod mirrored;
 mod response;
 mod routing;
 
@@ -14,7 +16,6 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tailspool_common::Backoff;
 use tailspool_mcp::message::{Frame, Id, Message};
 use tailspool_mcp::workers::Threads;
 use ureq::http::Response;
@@ -22,9 +23,8 @@ use ureq::{Agent, Body};
 
 pub use self::endpoint::Endpoint;
 use self::endpoint::Exchange;
-use self::events::{MAX_RETRY_DELAY, Resumption, read_events};
 use self::routing::{Routing, VERSION_HEADER};
-use super::proxy::{Channel, Relay, Upstream};
+use super::proxy::{Relay, Upstream};
 use super::spawn;
 
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -132,33 +132,8 @@ impl Upstream for HttpServer {
 }
 
 impl Shared {
-    /// Reads what the server sends outside any request, for as long as it offers to.
-    fn listen(&self) {
-        let (agent, mut resumption) = (self.endpoint.borrow_agent(), Resumption::default());
-        let session = self.session.lock().id.clone();
-        let mut failures = 0u32;
-        while !self.ended.load(Relaxed) && self.session.lock().id == session {
-            match self.open_stream(&agent, &resumption) {
-                Ok(response) if is_event_stream(&response) => {
-                    failures = 0;
-                    let body = response.into_body().into_reader();
-                    let end =
-                        read_events(body, &mut resumption, |data| _ = self.pass_on(data, &[]));
-                    if let Err(too_long) = end {
-                        self.relay.guard.notice(&too_long);
-                        resumption.last_id = None;
-                    }
-                }
-                Ok(response) if !response.status().is_server_error() => return,
-                _ => failures = failures.saturating_add(1),
-            }
-            let backoff = Backoff::new(resumption.delay(), MAX_RETRY_DELAY);
-            std::thread::sleep(backoff.delay(failures.saturating_sub(1)));
-        }
-    }
-
-    /// Takes a message of the response to `requests`. False if it is junk.
-    fn pass_on(&self, mut message: Vec<u8>, requests: &[Id]) -> bool {
+    /// Takes a message of the server's. False if it is junk.
+    fn pass_on(&self, mut message: Vec<u8>) -> bool {
         // In valid JSON a line break is only ever white space.
         message.truncate(message.trim_ascii_end().len());
         let mut from = 0;
@@ -167,14 +142,7 @@ impl Shared {
             message[from] = b' ';
         }
         message.push(b'\n');
-        self.relay.take_from_server(message, Channel::Response(requests))
-    }
-
-    fn open_stream(&self, agent: &Agent, resumption: &Resumption) -> endpoint::Answer {
-        let mut headers = self.session_headers();
-        headers.extend(resumption.last_id.clone().map(|id| ("last-event-id".to_owned(), id)));
-        self.endpoint
-            .run(agent, Exchange { method: "GET", headers: &headers, body: None, timeout: None })
+        self.relay.take_from_server(message)
     }
 
     fn session_headers(&self) -> Headers {

@@ -3,20 +3,23 @@
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 
+use tailspool_common::Backoff;
 use tailspool_mcp::lines::{MAX_MESSAGE_BYTES, append_line};
 use tailspool_mcp::message::{failure_with, text_of};
 use tailspool_parse::json::Object;
 use ureq::Body;
 use ureq::http::{Response, StatusCode};
 
-use super::endpoint::Exchange;
+use super::endpoint::{Answer, Exchange};
 use super::events::{Resumption, read_events};
-use super::{Post, SESSION_HEADER, Shared, is_event_stream};
+use super::listening::asked_pause;
+use super::{IN_ORDER_TIMEOUT, Post, SESSION_HEADER, Shared, is_event_stream};
 use crate::mcp::proxy::sent_too_long;
 
 const NOT_JSON_RPC: &str = "the server's response is not JSON-RPC; is the URL its MCP endpoint?";
-const MAX_FAILED_RETRIES: u32 = 2;
+const BUSY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(8));
 const MAX_ERROR_BODY_BYTES: u64 = 1 << 20;
 
 impl Shared {
@@ -42,10 +45,7 @@ impl Shared {
 
     /// `take` says whether it was given JSON-RPC.
     fn exchange(&self, post: &Post, take: &mut dyn FnMut(Vec<u8>) -> bool) -> Result<(), String> {
-        let Post { agent, headers, .. } = post;
-        let body = Some(&post.body[..]);
-        let mut response =
-            self.endpoint.run(agent, Exchange { method: "POST", headers, body, timeout: None })?;
+        let mut response = self.send(post)?;
         if !response.status().is_success() {
             return self.take_refusal(post, response);
         }
@@ -73,25 +73,48 @@ impl Shared {
             if !self.is_awaited(post) || resumption.last_id.is_none() || post.is_stateless {
                 return Ok(());
             }
-            let reopened = (0..MAX_FAILED_RETRIES).find_map(|_| {
-                std::thread::sleep(resumption.delay());
-                self.open_stream(agent, &resumption).ok().filter(is_event_stream)
-            });
+            let reopened = self.resume(post, &resumption);
             response = reopened.ok_or("the server's response broke off, and cannot be resumed")?;
+        }
+    }
+
+    /// A client hears of a request that was refused, and can repeat it. So we repeat only a
+    /// notification or a response.
+    fn send(&self, post: &Post) -> Answer {
+        let (headers, body) = (&post.headers, Some(&post.body[..]));
+        let exchange = Exchange { method: "POST", headers, body, timeout: None };
+        let mut backoff = BUSY_BACKOFF;
+        loop {
+            let response = self.endpoint.run(&post.agent, exchange)?;
+            if !post.ids.is_empty() || response.status() != StatusCode::TOO_MANY_REQUESTS {
+                return Ok(response);
+            }
+            let pause = backoff.next_delay().max(asked_pause(&response));
+            if post.sent.elapsed() + pause > IN_ORDER_TIMEOUT {
+                return Ok(response);
+            }
+            tracing::info!(?pause, "will send a message to the busy MCP server again");
+            std::thread::sleep(pause);
         }
     }
 
     /// Hands a message of the response to the relay, after learning from it.
     fn take(&self, post: &Post, message: Vec<u8>) -> bool {
-        if matches!(&*post.method, "initialize" | "tools/list") {
+        if post.method == "initialize" {
             let text = text_of(&message);
             let result = Object::parse(&text).unwrap_or_default().object("result");
-            self.routing.lock().learn(&result);
             if let Some(version) = result.string("protocolVersion") {
                 self.session.lock().version = Some(version);
             }
+        } else if post.method == "tools/list" && post.is_stateless {
+            let reject = |tool: &str, why: &str| {
+                let tool = self.relay.quoted(tool);
+                self.relay.guard.notice(&format!("the tool {tool} is not listed: {why}"));
+            };
+            let shortened = self.routing.lock().learn(&text_of(&message), reject);
+            return self.pass_on(shortened.map_or(message, String::into_bytes));
         }
-        self.pass_on(message, &post.ids)
+        self.pass_on(message)
     }
 
     /// An error in JSON-RPC is the server's own answer, even if it has no id.
@@ -117,7 +140,7 @@ impl Shared {
         };
         if let Some(error) = error.filter(is_json_rpc).filter(|_| !post.ids.is_empty()) {
             for id in &post.ids {
-                self.pass_on(failure_with(Some(id), error).into_bytes(), &post.ids);
+                self.pass_on(failure_with(Some(id), error).into_bytes());
             }
             return Ok(());
         }

@@ -7,15 +7,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use tailspool_mcp::message::Message;
-use tailspool_parse::json::{Json, Object};
+use tailspool_parse::json::{self, Json, Object};
+
+use super::mirrored::{MARK, Mirrored, find_mirrored};
 
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
-
-/// An argument that its schema marks with `x-mcp-header`.
-struct Mirrored {
-    path: Vec<String>,
-    header: String,
-}
 
 #[derive(Default)]
 pub(super) struct Routing {
@@ -23,14 +19,31 @@ pub(super) struct Routing {
 }
 
 impl Routing {
-    /// Takes in a result of `tools/list`.
-    pub fn learn(&mut self, result: &Object<'_>) {
-        let tools = Json::unchecked(result.get("tools").unwrap_or_default()).elements();
-        for tool in tools.filter_map(|tool| serde_json::from_str::<Value>(tool.raw()).ok()) {
-            let mut mirrored = Vec::new();
-            find_mirrored(&tool["inputSchema"], &[], &mut mirrored);
-            self.by_tool.insert(tool["name"].as_str().unwrap_or_default().to_owned(), mirrored);
+    /// Takes in an answer to `tools/list`. A client on HTTP must leave out a tool whose marks break
+    /// the rules, so `reject` is told its name and why, and the answer without it is returned.
+    pub fn learn(&mut self, answer: &str, reject: impl Fn(&str, &str)) -> Option<String> {
+        let answer = Object::parse(answer)?;
+        let result = answer.object("result");
+        let (mut kept, mut has_rejected) = (Vec::new(), false);
+        for json in Json::unchecked(result.get("tools")?).elements().map(Json::raw) {
+            let tool = Object::parse(json).unwrap_or_default();
+            let name = tool.string("name").unwrap_or_default();
+            let schema = tool.get("inputSchema").unwrap_or_default();
+            let mirrored = match serde_json::from_str(schema) {
+                Ok(schema) => find_mirrored(&schema),
+                Err(_) if schema.contains(MARK) => Err("is in a schema that cannot be read"),
+                Err(_) => Ok(Vec::new()),
+            };
+            if let Err(fault) = mirrored {
+                reject(&name, &format!("its {MARK} {fault}"));
+                has_rejected = true;
+            } else {
+                kept.push(json);
+            }
+            self.by_tool.insert(name, mirrored.unwrap_or_default());
         }
+        let shortened = has_rejected.then(|| result.with("tools", json::array(&kept)))?;
+        Some(answer.with("result", shortened.to_string()).to_string())
     }
 
     /// None for a message of the handshake revisions.
@@ -55,21 +68,10 @@ impl Routing {
                 Some(value @ (Value::Number(_) | Value::Bool(_))) => value.to_string(),
                 _ => continue,
             };
-            headers.push((format!("mcp-param-{header}"), value));
+            headers.push((header.to_string(), value));
         }
         headers.extend(name.map(|name| ("mcp-name".into(), name)));
         Some(headers.into_iter().map(|(name, value)| (name, encoded(value))).collect())
-    }
-}
-
-/// The parser has bounded the schema's depth.
-fn find_mirrored(schema: &Value, path: &[String], found: &mut Vec<Mirrored>) {
-    for (key, property) in schema["properties"].as_object().into_iter().flatten() {
-        let path = [path, std::slice::from_ref(key)].concat();
-        find_mirrored(property, &path, found);
-        if let Some(header) = property["x-mcp-header"].as_str() {
-            found.push(Mirrored { path, header: header.to_owned() });
-        }
     }
 }
 

@@ -27,7 +27,7 @@ use tailspool_mcp::{Tools, short_hash};
 use tailspool_streams::LocalStreams;
 
 pub use self::cut::Budgets;
-pub(super) use self::relay::{Channel, Relay, sent_too_long};
+pub(super) use self::relay::{Relay, sent_too_long};
 use super::child::ChildServer;
 use super::http::{Endpoint, HttpServer};
 use super::spawn;

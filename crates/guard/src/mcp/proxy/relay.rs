@@ -33,14 +33,6 @@ use crate::{Guard, ToolCall};
 /// Junk past this many lines is dropped without a word.
 const NOTICED_JUNK_LINES: u64 = 10;
 
-/// Where a line of the server's came from, and so whose answer it may be.
-#[derive(Clone, Copy)]
-pub(in crate::mcp) enum Channel<'a> {
-    Stdout,
-    /// The HTTP response to these requests, or with none the standing stream.
-    Response(&'a [Id]),
-}
-
 pub(in crate::mcp) struct Relay {
     pub guard: Guard,
     pub(super) budgets: Budgets,
@@ -82,9 +74,6 @@ impl Relay {
             if Request::of(message).is_some_and(|request| self.waiting.lock().add(request)) {
                 self.tell(News::Look);
             }
-            if let (Some(question), None) = (&message.id, &message.method) {
-                self.waiting.lock().settle(question);
-            }
             let cancelled = message.cancels().and_then(|id| self.waiting.lock().take(&id));
             cancelled.inspect(|request| self.report(request, 0, true, None));
         }
@@ -111,11 +100,11 @@ impl Relay {
     }
 
     /// Takes one line, with its newline. False if it is junk.
-    pub fn take_from_server(&self, line: impl AsRef<[u8]>, on: Channel<'_>) -> bool {
+    pub fn take_from_server(&self, line: impl AsRef<[u8]>) -> bool {
         let _answering = self.answering.read_recursive();
         let text = text_of(line.as_ref());
         let Some(frame) = Frame::parse(&text) else {
-            self.take_junk(&text, on);
+            self.take_junk(&text);
             return false;
         };
         let relayed: Vec<_> = frame.messages.iter().filter_map(|one| self.relayed(one)).collect();
@@ -136,7 +125,7 @@ impl Relay {
             Some(json) => Cow::Owned(message.members.clone().with(key, json).to_string()),
             None => Cow::Borrowed(message.json),
         };
-        self.waiting.lock().reassure(message);
+        self.waiting.lock().reassure();
         if let Some(method) = &message.method {
             let task =
                 message.members.get("params").filter(|_| method.starts_with("notifications/tasks"));
@@ -211,21 +200,22 @@ impl Relay {
         }
     }
 
-    fn take_junk(&self, line: &str, on: Channel<'_>) {
+    fn take_junk(&self, line: &str) {
         if self.junk_lines.fetch_add(1, Relaxed) < NOTICED_JUNK_LINES {
             self.guard
                 .notice(&format!("the server sent what is not JSON-RPC: {}", self.quoted(line)));
         }
-        if let Some(id) = intended_for(line.as_bytes()) {
+        // A logger's record may have an `id` and an `error` too.
+        if let Some(id) = intended_for(line.as_bytes()).filter(|_| line.contains("\"jsonrpc\"")) {
             self.fail(&id, Instant::now(), "the server's answer is not valid JSON-RPC");
         } else {
-            self.doubt(on);
+            self.doubt();
         }
     }
 
     /// Junk has come, or has begun to.
-    pub fn doubt(&self, on: Channel<'_>) {
-        if self.waiting.lock().doubt(on) {
+    pub fn doubt(&self) {
+        if self.waiting.lock().doubt() {
             self.tell(News::Look);
         }
     }
@@ -253,8 +243,8 @@ impl Relay {
     }
 
     pub(super) fn fail_overdue(&self) {
-        let reason = "the server sent what is not JSON-RPC, and no answer after it (on stdio it must \
-                      log to stderr); the call may still take effect";
+        let reason = "the server has sent only what is not JSON-RPC; is it an MCP server, and does \
+                      it need a flag to speak on stdio?";
         self.refuse(Waiting::take_overdue, reason);
     }
 

@@ -1,17 +1,15 @@
 //! The client's requests that the server has yet to answer. Whoever takes one out answers it, so
 //! each is answered once.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use tailspool_mcp::message::{Era, Id, Message};
 
-use super::Channel;
-
-/// Junk may be a stray log line or all the answer that there will be. Only waiting tells.
-const TIMEOUT_AFTER_JUNK: Duration = Duration::from_secs(5);
-/// A launcher such as `npm run` prints a banner, and then the server has yet to load.
-const TIMEOUT_AT_START: Duration = Duration::from_secs(20);
+/// For a server that has sent junk and nothing else. A launcher such as `npx` prints a banner, and
+/// then the server has yet to be fetched.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 const REMEMBERED_FAILURES: usize = 1024;
 
 pub(super) struct Request {
@@ -22,7 +20,6 @@ pub(super) struct Request {
     pub era: Era,
     pub has_cursor: bool,
     pub started: Instant,
-    progress_token: Option<Id>,
     /// When to give up, after junk.
     due: Option<Instant>,
 }
@@ -38,7 +35,6 @@ impl Request {
             era: message.era(),
             has_cursor: params.string("cursor").is_some(),
             started: Instant::now(),
-            progress_token: params.object("_meta").get("progressToken").and_then(Id::parse),
             due: None,
         })
     }
@@ -52,14 +48,15 @@ impl Request {
         self.method != "subscriptions/listen"
     }
 
-    /// True if that sets a new time to give up.
+    /// True if that sets a new time to give up. A request that asks for work may take any time.
     fn doubt(&mut self) -> bool {
-        let is_new = self.expects_answer() && self.due.is_none();
-        if is_new {
-            let is_first = matches!(&*self.method, "initialize" | "server/discover");
-            let timeout = if is_first { TIMEOUT_AT_START } else { TIMEOUT_AFTER_JUNK };
-            self.due = Some(Instant::now() + timeout);
-        }
+        let timeout = match &*self.method {
+            "initialize" | "server/discover" => HANDSHAKE_TIMEOUT,
+            "ping" => PING_TIMEOUT,
+            _ => return false,
+        };
+        let is_new = self.due.is_none();
+        self.due.get_or_insert(Instant::now() + timeout);
         is_new
     }
 }
@@ -69,8 +66,6 @@ pub(super) struct Waiting {
     pub requests: HashMap<Id, Request>,
     /// Those that we answered in the server's place.
     pub failed: VecDeque<Id>,
-    /// The server's own requests that the client has yet to answer, as when it asks its user.
-    questions: HashSet<Id>,
     said: Said,
     pub has_seen_request: bool,
 }
@@ -111,40 +106,20 @@ impl Waiting {
         taken
     }
 
-    /// The server has printed junk, which may have been all the answer to the channel's requests. On
-    /// stdio those are all, also any yet to come. True if that sets a new time to give up.
-    pub fn doubt(&mut self, on: Channel<'_>) -> bool {
-        if matches!(on, Channel::Stdout) && self.said == Said::Nothing {
-            self.said = Said::OnlyJunk;
+    /// The server has printed junk. Once it has spoken JSON-RPC, that is only its log. True if this
+    /// sets a new time to give up.
+    pub fn doubt(&mut self) -> bool {
+        if self.said == Said::Message {
+            return false;
         }
-        let doubted = self.requests.values_mut().filter(|request| match on {
-            Channel::Stdout => true,
-            Channel::Response(ids) => ids.contains(&request.id),
-        });
-        self.questions.is_empty() && doubted.filter_map(|r| r.doubt().then_some(())).count() > 0
+        self.said = Said::OnlyJunk;
+        self.requests.values_mut().filter_map(|request| request.doubt().then_some(())).count() > 0
     }
 
-    /// The client has answered one of the server's requests.
-    pub fn settle(&mut self, question: &Id) {
-        self.questions.remove(question);
-    }
-
-    /// Takes in any message of the server's, which may show that it is still at work.
-    pub fn reassure(&mut self, message: &Message<'_>) {
-        // It has got past its banner.
-        let has_started = std::mem::replace(&mut self.said, Said::Message) == Said::OnlyJunk;
-        let token = message.params.get("progressToken").and_then(Id::parse);
-        let question = message.request().filter(|(_, method)| *method != "ping");
-        self.questions.extend(question.map(|(id, _)| id.clone()));
-        message.cancels().inspect(|id| self.settle(id));
-        let is_for_all = has_started || question.is_some();
-        if !is_for_all && token.is_none() {
-            return;
-        }
-        for request in self.requests.values_mut() {
-            if is_for_all || request.progress_token == token {
-                request.due = None;
-            }
+    /// The server has sent a message.
+    pub fn reassure(&mut self) {
+        if std::mem::replace(&mut self.said, Said::Message) == Said::OnlyJunk {
+            self.requests.values_mut().for_each(|request| request.due = None);
         }
     }
 
