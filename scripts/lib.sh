@@ -48,6 +48,34 @@ node_modules() {
     cp "$1/package-lock.json" "$1/node_modules/installed.json"
 }
 
+# go_toolchain provides target/go/bin/go, of version 1.23 or later: the one on PATH, conda-forge's or
+# Debian's. It puts that on PATH.
+go_toolchain() {
+  local root=$PWD/target/go
+  local recent='go1\.(2[3-9]|[3-9][0-9])'
+  if [ ! -x "$root/bin/go" ]; then
+    rm -rf "$root"
+    mkdir -p target
+    if [[ $(go version 2>/dev/null) =~ $recent ]]; then
+      ln -s "$(go env GOROOT)" "$root"
+    elif command -v micromamba >/dev/null; then
+      micromamba create -qy -p "$root" -c conda-forge go-nocgo=1.23 >&2
+    elif install_packages golang-1.24-go; then
+      ln -s /usr/lib/go-1.24 "$root"
+    fi
+  fi
+  if [ ! -x "$root/bin/go" ]; then
+    echo "SKIPPED the Go client: it needs Go 1.23 or later, or micromamba to fetch it" >&2
+    return 1
+  fi
+  PATH=$root/bin:$PATH
+}
+
+# optional COMMAND... lets a step fail, except with CI=true.
+optional() {
+  "$@" || [ "${CI:-}" != true ]
+}
+
 # cargo_tool NAME VERSION puts a cargo subcommand on PATH. conda-forge's build saves compiling it.
 cargo_tool() {
   local root=$PWD/target/$1-$2

@@ -68,6 +68,15 @@ pub fn python_with_client(sandbox: &Sandbox) -> Option<Command> {
     Some(command)
 }
 
+/// Go, which fetches nothing, and keeps what it has compiled in `target`.
+pub fn go(sandbox: &Sandbox) -> Option<Command> {
+    let mut command = sandbox.program(installed("target/go/bin/go")?);
+    command.env("GOCACHE", project_path("target/go-cache"));
+    command.envs([("CGO_ENABLED", "0"), ("GOPROXY", "off"), ("GOTOOLCHAIN", "local")]);
+    command.env("GOFLAGS", "-buildvcs=false");
+    Some(command)
+}
+
 pub fn node(sandbox: &Sandbox) -> Option<Command> {
     let is_recent = |node: &PathBuf| {
         let check = "process.exit(parseInt(process.versions.node) >= 20 ? 0 : 1)";

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use testkit::tools::{node, python_with_client};
-use testkit::{Sandbox, TestServer, project_path};
+use testkit::tools::{go, node, python_with_client};
+use testkit::{Sandbox, TestServer, output_of, project_path};
 
 use super::output_with;
 use crate::rig::{is_inside, this_test};
@@ -35,6 +35,21 @@ fn in_python() {
 #[test]
 fn in_javascript() {
     run_each("js", "example.mjs", node);
+}
+
+#[test]
+fn in_go() {
+    run_each("go", "example.go", |sandbox| {
+        let client = format!("-replace=tailspool={}", project_path("clients/go"));
+        for args in
+            [["mod", "init", "example"], ["mod", "edit", &client], ["get", "--", "tailspool"]]
+        {
+            output_of(go(sandbox)?.args(args), b"").exits(0);
+        }
+        let mut command = go(sandbox)?;
+        command.arg("run");
+        Some(command)
+    });
 }
 
 /// Each prints the block of text that follows it.

@@ -11,7 +11,7 @@ mod scenario;
 
 use std::process::Command;
 
-use testkit::tools::{node, node_with_chromium, python_with_client};
+use testkit::tools::{go, node, node_with_chromium, python_with_client};
 use testkit::{Sandbox, TestServer, output_of, project_path};
 
 use self::drivers::Driver;
@@ -41,6 +41,15 @@ fn scenarios_in_a_browser() {
     scenarios_in(node_with_chromium, &["typescript/tests/driver.js", "browser"]);
 }
 
+#[test]
+fn scenarios_in_go() {
+    let sandbox = Sandbox::new();
+    let Some(mut go) = go(&sandbox) else { return };
+    go.current_dir(project_path("clients/go")).args(["build", "-o"]).arg(sandbox.path("driver"));
+    output_of(go.arg("./internal/driver"), b"").exits(0);
+    scenario::run_all(&Driver::process(&mut sandbox.program(sandbox.path("driver"))));
+}
+
 fn scenarios_in(runtime: fn(&Sandbox) -> Option<Command>, args: &[&str]) {
     let sandbox = Sandbox::new();
     let Some(mut command) = runtime(&sandbox) else { return };
@@ -60,6 +69,15 @@ fn what_only_typescript_has() {
     let server = TestServer::new();
     let Some(mut node) = node(&server.sandbox) else { return };
     output_with(&server, node.arg(project_path("clients/typescript/tests/client.test.js")));
+}
+
+#[test]
+fn what_only_go_has() {
+    let server = TestServer::new();
+    let Some(mut go) = go(&server.sandbox) else { return };
+    go.current_dir(project_path("clients/go")).args(["test", "-count=1", "-vet=off", "-v", "."]);
+    let output = output_with(&server, &mut go);
+    assert!(output.contains("--- PASS") && !output.contains("--- SKIP"), "{output}");
 }
 
 /// Of a program that is told where the server is, and succeeds.

@@ -1,0 +1,3 @@
+module tailspool
+
+go 1.23
