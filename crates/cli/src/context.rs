@@ -46,6 +46,7 @@ impl Context {
         // Absolute, since a child that is told of it may change its directory.
         let dir = dir.map(|dir| std::path::absolute(&dir).unwrap_or(dir));
         let store = dir.map(|dir| {
+            tracing::info!(?dir, "the local store");
             Arc::new(
                 FileStore::new(dir)
                     .sweeping_to(max_store_size)
@@ -89,6 +90,7 @@ impl Context {
         };
         let Ok(program) = std::env::current_exe() else { return };
         let limit = store.known_limit().map(|limit| format!("--max-store-size={limit}"));
+        tracing::info!("left the rest of a sweep to another process");
         // If it cannot start, the next writer sweeps in a minute.
         let _ = Command::new(program)
             .args(["prune", "--sweep-only", "--config", "/dev/null"])

@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod context;
 mod descriptors;
+mod diagnostics;
 mod exit;
 mod guarding;
 mod input;
@@ -31,7 +32,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser, ValueHint};
+use clap::{ArgAction, CommandFactory, Parser, ValueHint};
 
 use crate::commands::{Command, RunArgs};
 use crate::context::Context;
@@ -68,6 +69,10 @@ struct Everywhere {
     /// A file of defaults [default: $XDG_CONFIG_HOME/tailspool/config.toml]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Everywhere")]
     config: Option<PathBuf>,
+
+    /// Say on stderr what is being done; twice for more [env: RUST_LOG]
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Everywhere")]
+    verbose: u8,
 }
 
 impl Cli {
@@ -90,6 +95,7 @@ fn main() -> ExitCode {
     // a handler is not inherited by the child.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
     let Cli { everywhere, command } = Cli::read();
+    diagnostics::start(everywhere.verbose, command.wraps());
     let result = Context::new(everywhere.dir, everywhere.config.as_deref()).and_then(|context| {
         let result = command.execute(&context, Cli::command);
         context.hand_over_sweep();

@@ -228,7 +228,11 @@ impl Client {
         retry.outage = Some((since, failures.saturating_add(1)));
         retry.is_brief = (is_early || self.is_worth_retrying(failure))
             && since.elapsed() + failure.asked_pause() < self.policy.retry_for;
-        retry.pause(if failure.is_transient() { failure.pause(failures) } else { MISSING_DELAY });
+        let pause = if failure.is_transient() { failure.pause(failures) } else { MISSING_DELAY };
+        if failure.is_transient() {
+            tracing::info!(cause = failure.message, ?pause, "a request has failed");
+        }
+        retry.pause(pause);
     }
 
     /// An address that has never answered is more likely misspelt than down.

@@ -174,6 +174,7 @@ impl Environment {
     /// The same in a store that exists.
     pub(crate) fn claim_by_name(&self, name: &StreamName, what: &str) -> Result<Claim> {
         let claim = self.shared.claims.take(name, what.as_bytes())?;
+        tracing::info!(source = what, stream = %name, is_ours = claim.is_some(), "claimed a source");
         claim.ok_or_else(|| Error::Claimed { what: what.into(), stream: name.clone() })
     }
 

@@ -33,11 +33,15 @@ pub(crate) fn sweep(shared: &Arc<Shared>) -> Result<Vec<u64>> {
         let end = log.end()?;
         let removal = Removal::new(name, now(), grounds);
         let is_removed = end.seq() == *version && remove_at(&log, &end, &removal)?;
+        if is_removed {
+            tracing::info!(stream = %name, "a sweep removed a stream");
+        }
         // Another gateway's sweep may have come first, and that made the same room.
         Ok(is_removed || matches!(log.end()?, End::Vacant { .. }))
     })?;
     shared.remove_dead_hosts()?;
     shared.forget_barriers()?;
+    tracing::info!(streams = logs.len(), limit, "swept the store");
     Ok(pools.bytes_of_tenants())
 }
 

@@ -245,6 +245,9 @@ impl Scheduler {
                         (format!("{message} (trying on)"), Some(pause))
                     }
                 };
+                if let Some(pause) = pause {
+                    tracing::info!(stream = %name, cause = message, ?pause, "will ship again");
+                }
                 // A short break is not worth a word, nor one cause many.
                 if (pause.is_none() || failures >= 3) && message != self.last_notice {
                     (self.shipper.notice)(&format!("cannot ship {name}: {message}"));
@@ -259,6 +262,7 @@ impl Scheduler {
         (entry.failures, self.failures) = (0, 0);
         entry.due = if step.more { Some(now) } else { step.live.then(|| now + LIVE_INTERVAL) };
         if step.has_sent {
+            tracing::debug!(stream = %name, more = step.more, "shipped a batch");
             self.checks.sent_last = Some(name.clone());
         }
         if step.target_has_lost {

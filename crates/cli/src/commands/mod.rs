@@ -90,6 +90,11 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it stands between an agent and another program.
+    pub fn wraps(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Exec(_) | Self::Shim(_) | Self::Mcp(_))
+    }
+
     /// `definition` is that of the whole command line, which completions and the manual describe.
     pub fn execute(self, context: &Context, definition: fn() -> clap::Command) -> Result<ExitCode> {
         match self {

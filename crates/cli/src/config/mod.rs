@@ -94,9 +94,13 @@ impl Config {
         let wrong = |cause: String| Usage(format!("config file {}: {cause}", path.display()));
         let bytes = match read_at_most(&path, MAX_BYTES) {
             Ok(bytes) => bytes,
-            Err(error) if named.is_none() && is_absent(&path, &error) => return Ok(Self::default()),
+            Err(error) if named.is_none() && is_absent(&path, &error) => {
+                tracing::info!(?path, "there is no config file");
+                return Ok(Self::default());
+            }
             Err(error) => return Err(wrong(format!("cannot read it: {error}")).into()),
         };
+        tracing::info!(?path, "read the config file");
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| wrong("it is not UTF-8 text; save it as UTF-8".into()))?;
         let mut config: Self = toml::from_str(text).map_err(|error| {

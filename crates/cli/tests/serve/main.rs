@@ -9,6 +9,7 @@ mod append;
 mod audit;
 mod commands;
 mod console;
+mod diagnostics;
 mod grpc;
 mod highlights;
 mod histogram;

@@ -113,7 +113,9 @@ impl Waiter {
             if began.elapsed() > LONGEST_DELAY {
                 backoff.reset();
             }
-            self.sleep(backoff.next_delay())?;
+            let pause = backoff.next_delay();
+            tracing::info!(cause = environment.rules().mask_str(&cause), ?pause, "will try again");
+            self.sleep(pause)?;
             told = Some(cause);
         }
     }

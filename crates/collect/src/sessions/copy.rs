@@ -81,6 +81,10 @@ impl<'a> Copying<'a> {
         if is_new {
             stored = Checkpoint::before_removal(&target.environment, &target.name, session)?;
         }
+        if is_new {
+            let Session { keeper, id, path, .. } = session;
+            tracing::info!(agent = keeper.name, id, ?path, stream = %target.name, "found a session");
+        }
         Ok(Self {
             follows_removal: is_new && stored.is_some(),
             target,

@@ -99,7 +99,12 @@ impl Importer {
     /// Without a key it keeps no checkpoint. Of two that go on from one checkpoint, in any processes,
     /// the second to write fails with [`tailspool_journal::Error::Overtaken`].
     pub fn new(destination: Arc<Destination>, key: Option<CheckpointKey>) -> Result<Self> {
-        Ok(Self { blocks: Blocks::new(destination, key)?, contexts: Vec::new() })
+        let is_of_source = matches!(key, Some(CheckpointKey::Source(_)));
+        let importer = Self { blocks: Blocks::new(destination, key)?, contexts: Vec::new() };
+        if is_of_source && importer.position().is_some() {
+            tracing::info!(stream = %importer.destination().name(), "going on from a checkpoint");
+        }
+        Ok(importer)
     }
 
     /// For a writer with no position to go on from, whose checkpoint holds only its unfinished
@@ -236,7 +241,11 @@ impl Importer {
     /// Writes all that was pushed, with the position after it. An empty position clears the
     /// checkpoint.
     pub fn commit(&mut self, position: Vec<u8>) -> Result<()> {
-        self.blocks.commit(position)
+        self.blocks.commit(position)?;
+        if self.position().is_some() {
+            tracing::debug!(stream = %self.destination().name(), "stored a checkpoint");
+        }
+        Ok(())
     }
 
     /// The first and last sequence numbers committed since [`Self::begin_span`], by this importer

@@ -39,7 +39,9 @@ pub(super) async fn connect(
     let addresses = servers.iter().map(|server| format!("{}:{}", server.host(), server.port()));
     let addresses = Vec::from_iter(addresses).join(", ");
 
+    tracing::info!(servers = addresses, "connecting to the store on NATS, with no proxy");
     let options = options(settings, &servers)?.event_callback(move |event| {
+        tracing::info!(%event, "the connection to NATS has changed");
         connection_errors.record(&event);
         std::future::ready(())
     });

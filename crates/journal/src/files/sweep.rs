@@ -112,8 +112,10 @@ impl Sweeper {
         let sweeper = self.clone();
         let mut state = self.state.lock();
         let spawned = std::thread::Builder::new().name("sweep".into()).spawn(move || {
-            // Nobody is there to tell; `prune` reports the same failures.
-            let _ = sweeper.limit().and_then(|limit| sweep(&sweeper.root, limit));
+            // `prune` reports the same failures.
+            if let Err(cause) = sweeper.limit().and_then(|limit| sweep(&sweeper.root, limit)) {
+                tracing::warn!(%cause, "cannot sweep the store");
+            }
             sweeper.state.lock().running = false;
             sweeper.done.notify_all();
         });
@@ -153,7 +155,10 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     evict(&mut pools, candidates, |Candidate { name, version, .. }, grounds, pools| {
         let remove = |stream| remove_if(root, &stream, grounds, |found| found == *version);
         match root.stream(name).and_then(remove) {
-            Ok(true) => pruned.removed.push(name.clone()),
+            Ok(true) => {
+                tracing::info!(stream = %name, "a sweep removed a stream");
+                pruned.removed.push(name.clone());
+            }
             Ok(false) => return Ok(false),
             Err(Error::NotFound(_)) => {}
             Err(error) => {
@@ -167,6 +172,9 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     })?;
     pruned.bytes_after = pools.bytes();
     pruned.bytes_of_tenants = pools.bytes_of_tenants();
+    let Pruned { bytes_before, bytes_after, failures, .. } = &pruned;
+    let (limit, failures) = (max_store_size, failures.len());
+    tracing::info!(bytes_before, bytes_after, limit, failures, "swept the store");
     Ok(pruned)
 }
 

@@ -158,6 +158,7 @@ fn deliver(target: &impl Target, body: &[u8], finish_by: &OnceLock<Instant>) -> 
         if delay >= left() {
             break;
         }
+        tracing::info!(cause = why, pause = ?delay, "will notify again");
         std::thread::park_timeout(delay);
     }
     Err(why)

@@ -71,11 +71,14 @@ pub(super) async fn serve(
 ) {
     let _gauge = GaugeGuard::new(&service.metrics.connections);
     let _ = tcp.set_nodelay(true);
+    let peer = tcp.peer_addr().ok().map(tracing::field::display);
+    tracing::debug!(peer, "accepted a connection");
     let socket: Box<dyn Socket> = match tls {
         None => Box::new(tcp),
         Some(tls) => match timeout(HEAD_TIMEOUT, tls.accept(tcp)).await {
             Ok(Ok(socket)) => Box::new(socket),
-            _ => return,
+            Ok(Err(cause)) => return tracing::info!(peer, %cause, "a TLS handshake has failed"),
+            Err(_) => return tracing::info!(peer, "a TLS handshake has timed out"),
         },
     };
     let state = ConnectionState {

@@ -12,6 +12,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use tailspool_query::RemovalNotice;
+use tracing::field::display;
 use utoipa::ToSchema;
 
 use crate::problem::{Code, Problem};
@@ -126,6 +127,8 @@ pub(super) async fn observe(
     let seconds = started.elapsed().as_secs_f64();
     metrics.request_seconds.get_or_create(&[("route", route.clone())]).observe(seconds);
     let status = response.status().as_str().to_owned();
+    let code = response.extensions().get::<Problem>().map(|problem| display(problem.code));
+    tracing::info!(%method, %route, %status, code, ms = (seconds * 1e3) as u64, "served a request");
     let labels = [("route", route), ("method", method.into()), ("status", status)];
     metrics.requests.get_or_create(&labels).inc();
     if let Some(problem) = response.extensions().get::<Problem>() {

@@ -67,6 +67,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
 
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let (time, metadata) = (now(), event.metadata());
+        // The store's diagnostics come of recording, and are no part of what is recorded.
+        if metadata.target().starts_with("tailspool_journal::") {
+            return;
+        }
         with_scratch(|Scratch { draft, span_names }| {
             for span in context.event_scope(event).into_iter().flat_map(|scope| scope.from_root()) {
                 span_names.extend([if span_names.is_empty() { "" } else { ":" }, span.name()]);

@@ -63,6 +63,7 @@ pub(super) async fn drain(
                     backoff.reset();
                 }
                 let pause = backoff.next_delay();
+                tracing::info!(cause = failure.message, ?pause, "a container's log has broken off");
                 let is_gone = matches!(failure.status, Some(200 | 400 | 404));
                 if has_ended && (complete.is_some() || is_gone && backoff.failures() >= TRIES) {
                     break;
