@@ -80,7 +80,7 @@ type Coverage struct {
 	RemovedStreams    int `json:"removed_streams"`
 	WithheldRecords   int `json:"withheld_records"`
 	UnreadableStreams int `json:"unreadable_streams"`
-	// UnreadStreams is how many there was no time to read. Asking again goes on with them.
+	// UnreadStreams is 0 unless a server that is indexing has stopped getting further.
 	UnreadStreams int `json:"unread_streams"`
 }
 

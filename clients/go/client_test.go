@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -139,6 +141,23 @@ func TestTheCallersFunctionsAreAskedAndCanGiveUp(t *testing.T) {
 	}
 	if !errors.Is(ours, tailspool.ErrNotFound) || ours.Status != 404 || ours.Code != "not_found" || asked != 2 {
 		t.Fatalf("after %d requests: %#v", asked, ours)
+	}
+}
+
+// A stand-in, since a real server indexes a test's streams at once.
+func TestAServerThatIsIndexingIsAskedWhileItGetsFurther(t *testing.T) {
+	for _, floor := range []int{0, 3} {
+		unread := 20
+		server := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) {
+			unread = max(unread-1, floor)
+			answer.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(answer, `{"coverage":{"unread_streams":%d}}`, unread)
+		}))
+		client := must(tailspool.NewClient(tailspool.Config{URL: server.URL, Token: "fake"}))
+		if got := must(client.Runs(background, tailspool.RunsQuery{})).Coverage.UnreadStreams; got != floor {
+			t.Errorf("%d streams are unread, not %d", got, floor)
+		}
+		server.Close()
 	}
 }
 

@@ -3,6 +3,7 @@ package tailspool
 import (
 	"context"
 	"iter"
+	"math"
 	"net/url"
 	"time"
 )
@@ -101,8 +102,26 @@ func (c *Client) FailuresPages(ctx context.Context, query RunsQuery) iter.Seq2[*
 	}, func(page *FailuresPage) string { return page.Cursor })
 }
 
-func ask[P any](ctx context.Context, c *Client, route string, values url.Values) (*P, error) {
-	return fetch[P](ctx, c, request{path: "/v1/" + route, query: values}, "coverage")
+// maxIdleRounds is how often a server that is still indexing is asked again while it finishes no stream.
+const maxIdleRounds = 15
+
+func (a Answer) unread() int { return a.Coverage.UnreadStreams }
+
+// A server answers within seconds, with what it has read by then. So it is asked until it has read all.
+func ask[P interface{ unread() int }](ctx context.Context, c *Client, route string, values url.Values) (*P, error) {
+	for leastUnread, idleRounds := math.MaxInt, 0; ; idleRounds++ {
+		page, err := fetch[P](ctx, c, request{path: "/v1/" + route, query: values}, "coverage")
+		if err != nil {
+			return nil, err
+		}
+		unread := (*page).unread()
+		if unread < leastUnread {
+			leastUnread, idleRounds = unread, 0
+		}
+		if unread == 0 || idleRounds == maxIdleRounds {
+			return page, nil
+		}
+	}
 }
 
 func (q RunsQuery) after(cursor string) RunsQuery {
