@@ -36,6 +36,14 @@ import { attachesSession, isPatch, keptResultOf } from "./events.js";
 const LINES_PER_REQUEST = 500;
 const OUTPUTS = ["stdout", "stderr"];
 
+/**
+ * An event or a span of OpenTelemetry.
+ * @param {LogLine} line
+ */
+function isTelemetry({ fields = {} }) {
+  return "event.name" in fields || "span.kind" in fields;
+}
+
 /** What the server makes of the lines that are held. */
 export class Readings {
   /** @type {Map<number | undefined, {length: number, reading?: Reading}>} */
@@ -63,9 +71,10 @@ export class Readings {
     const held = new Set(lines.map((line) => line.seq));
     for (const seq of this.#known.keys()) if (!held.has(seq)) this.#known.delete(seq);
     return lines.filter((line) => {
-      if (this.#isRefused || !line.content || line.follows) return false;
+      if (this.#isRefused || line.follows) return false;
       const mayBeEcho = this.#hasAgent && line.kind === "line" && OUTPUTS.includes(line.source ?? "");
-      if (!/^\[?\{/.test(line.text) && !isPatch(line) && !mayBeEcho) return false;
+      const mayBeRead = line.content && (/^\[?\{/.test(line.text) || isPatch(line) || mayBeEcho);
+      if (!mayBeRead && !isTelemetry(line)) return false;
       const known = this.#known.get(line.seq);
       return !known || (!known.reading && known.length !== lengthOf(line));
     });

@@ -82,10 +82,11 @@ impl AgentActivity {
         self.take_context(reading);
         let has_signal =
             reading.result.is_some() || reading.wait.is_some() || reading.quota.is_some();
-        if reading.parts.is_empty() && !has_signal {
+        if reading.parts.is_empty() && !has_signal && !reading.is_at_work {
             return;
         }
-        if let Some(time) = reading.time {
+        let begun = reading.call_time.filter(|_| !reading.parts.is_empty());
+        for time in begun.into_iter().chain(reading.time) {
             widen(&mut self.times, time);
         }
         self.written = reading.time;

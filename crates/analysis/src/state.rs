@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 
 use tailspool_common::key_of;
 use tailspool_journal::{Kind, Level, Loss, Micros, Record, RunStatus, StreamState};
+use tailspool_parse::agents::telemetry::{self, JoinedLine};
 use tailspool_parse::agents::{AgentReader, Unread, may_read};
 use tailspool_parse::events::{Event, starts_again};
 use tailspool_parse::json::Abridged;
@@ -50,6 +51,8 @@ pub struct RunState {
     /// Of this run's records, which are kept apart until it is known whose clock counts.
     times: Option<(Micros, Micros)>,
     open: OpenLines<OpenLine>,
+    /// Each with its first `seq`.
+    open_telemetry: OpenLines<(u64, JoinedLine)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -289,6 +292,14 @@ impl RunState {
     /// A whole line, or the first part of one.
     #[inline]
     fn push_line(&mut self, seq: u64, record: &Record<'_>) {
+        if telemetry::may_read(record) {
+            return match record.partial {
+                true => {
+                    self.extend_telemetry((seq, JoinedLine::starting_with(record)), seq, record)
+                }
+                false => self.read_telemetry(seq, record),
+            };
+        }
         let is_json = may_read(record.text);
         let is_agents = if record.partial {
             self.extend(
@@ -310,6 +321,25 @@ impl RunState {
             let first_seq = line.first_seq;
             self.extend(line, entry.seq, &entry.record);
             self.plain.take_more(first_seq, &entry.record, &mut self.totals.errors);
+        } else if let Some(line) = self.open_telemetry.resume(entry) {
+            self.extend_telemetry(line, entry.seq, &entry.record);
+        }
+    }
+
+    fn extend_telemetry(&mut self, mut open: (u64, JoinedLine), seq: u64, part: &Record<'_>) {
+        open.1.push(part.text);
+        let bytes = open.1.size();
+        let due =
+            if part.partial { self.open_telemetry.suspend(seq, open, bytes) } else { vec![open] };
+        for (first_seq, line) in due {
+            self.read_telemetry(first_seq, &line.record());
+        }
+    }
+
+    fn read_telemetry(&mut self, seq: u64, line: &Record<'_>) {
+        match self.reader.read_telemetry(line) {
+            Some(reading) => self.agent.take(seq, line, &reading, &self.attempts, &mut self.totals),
+            None => self.plain.take(seq, line, &mut self.totals.errors),
         }
     }
 

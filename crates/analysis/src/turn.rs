@@ -69,7 +69,10 @@ impl Turn {
                 && has(|part| matches!(part, Part::ToolCall { .. }));
             return;
         }
-        if has(|part| part.is_work() || matches!(part, Part::Session { .. } | Part::Prompt { .. }))
+        if reading.is_at_work
+            || has(|part| {
+                part.is_work() || matches!(part, Part::Session { .. } | Part::Prompt { .. })
+            })
         {
             self.result = None;
         }

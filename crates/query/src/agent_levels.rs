@@ -4,7 +4,7 @@
 //! so the answer is the same wherever reading starts.
 
 use tailspool_journal::{Level, Record, Result, Snapshot, StreamState};
-use tailspool_parse::agents::{self, may_read};
+use tailspool_parse::agents::{self, may_read, telemetry};
 use tailspool_parse::json::{Abridged, Index};
 
 use crate::lines::{LineReader, MAX_PARTS};
@@ -25,6 +25,13 @@ pub(crate) struct JudgedLine {
     /// Its end had not been stored when it was judged.
     is_unfinished: bool,
     is_last: bool,
+}
+
+impl JudgedLine {
+    /// Its fields tell whether it failed, and its first part has them all.
+    fn of_telemetry(first: &Record<'_>) -> Self {
+        Self { level: telemetry::read(first).and_then(|it| it.level()), ..Self::default() }
+    }
 }
 
 pub(crate) struct AgentLevels {
@@ -64,7 +71,13 @@ impl AgentLevels {
 
     fn judge(&mut self, seq: u64, record: &Record<'_>, stream: &Snapshot) -> Result<JudgedLine> {
         let starts_line = record.link.is_none();
-        if starts_line && !may_read(record.text) {
+        if telemetry::may_read(record) {
+            let line = JudgedLine::of_telemetry(record);
+            if record.partial {
+                self.lines.open.suspend(seq, line, 0);
+            }
+            return Ok(line);
+        } else if starts_line && !may_read(record.text) {
             return Ok(JudgedLine::default());
         } else if starts_line && !record.partial {
             return Ok(JudgedLine { level: self.level_of(record.text), ..JudgedLine::default() });
@@ -88,6 +101,9 @@ impl AgentLevels {
             parts += 1;
             parts <= MAX_PARTS
         })?;
+        if let Some(first) = self.lines.part(seq)?.filter(telemetry::may_read) {
+            return Ok(JudgedLine::of_telemetry(&first));
+        }
         let mut judged = JudgedLine::default();
         let mut line = Abridged::default();
         let starts = |part: &Record<'_>| part.link.is_none() && may_read(part.text);

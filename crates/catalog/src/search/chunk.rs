@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use tailspool_journal::open_pinned;
-use tailspool_parse::agents::{may_read, read};
+use tailspool_journal::{Record, open_pinned};
+use tailspool_parse::agents::{may_read, read, telemetry};
 use tailspool_parse::content::ContentRule;
 use tailspool_parse::json::Json;
 use tailspool_query::{Filter, Item, JsonRecord, Range, Reader, Result, Scan, is_due};
@@ -137,6 +137,9 @@ impl ChunkRef<'_> {
 }
 
 fn role_of(line: &Line<'_>) -> Role {
+    if telemetry::may_read(&Record { detail: line.detail, ..Record::default() }) {
+        return Role::Conversation;
+    }
     if line.head.level.is_some() || !may_read(line.text) {
         return Role::Ordinary;
     }

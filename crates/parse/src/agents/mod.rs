@@ -8,6 +8,7 @@ mod codex;
 mod copilot;
 mod cursor;
 mod gemini;
+mod genai;
 mod openclaw;
 mod opencode;
 mod pi;
@@ -17,6 +18,7 @@ mod reading;
 mod repeats;
 pub mod sessions;
 mod shapes;
+pub mod telemetry;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -27,6 +29,7 @@ use self::reader::SourceContext;
 pub use self::reader::{AgentReader, Unread, may_read, read};
 pub use self::reading::{Change, Channel, ModelUsage, Part, Quota, Reading, Totals, TurnResult};
 pub use self::shapes::is_alias;
+use self::telemetry::{Memory, Telemetry};
 pub use self::tokens::Tokens;
 use crate::failure::Cause;
 use crate::json::Json;
@@ -41,6 +44,7 @@ pub static AGENTS: &[&Agent] = &[
     &pi::AGENT,
     &openclaw::AGENT,
     &copilot::AGENT,
+    &genai::AGENT,
 ];
 
 pub struct Agent {
@@ -66,6 +70,8 @@ pub struct Agent {
     pub(crate) error_texts: &'static [(&'static Cause, &'static str)],
     /// Is given the line's `type` and the line. None if the line is not this agent's.
     read: for<'a> fn(&[u8], Json<'a>, &mut SourceContext) -> Option<Reading<'a>>,
+    /// None if the event or the span is not this agent's.
+    read_telemetry: for<'a> fn(&Telemetry<'a>, &mut Memory) -> Option<Reading<'a>>,
     /// All that the line which ends a failed turn says of the failure.
     describe_failure: fn(Json<'_>) -> String,
     /// If a line of text is a message of its SDK as a program printed it, whether that is an error.
@@ -91,6 +97,7 @@ impl Agent {
         pieces: None,
         error_texts: &[],
         read: |_, _, _| None,
+        read_telemetry: |_, _| None,
         describe_failure: crate::failure::describe,
         is_printed_error: |_| None,
     };

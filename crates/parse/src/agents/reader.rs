@@ -1,10 +1,11 @@
 //! Reads a stream's lines in order, and remembers what one line says of those after it.
 
 use tailspool_common::{Recent, key_of};
-use tailspool_journal::Micros;
+use tailspool_journal::{Micros, Record};
 
 use super::repeats::Repeats;
 use super::shapes::is_agent_like;
+use super::telemetry::{self, Memory};
 use super::{AGENTS, Agent, Channel, Part, Reading, TurnResult};
 use crate::events::SessionAttached;
 use crate::json::{Index, Json, Text};
@@ -48,6 +49,7 @@ pub struct AgentReader {
     index: Index,
     sources: Recent<SourceContext, REMEMBERED_SOURCES>,
     repeats: Repeats,
+    telemetry: Memory,
 }
 
 impl AgentReader {
@@ -70,6 +72,11 @@ impl AgentReader {
             ..SourceContext::default()
         };
         self.sources.insert(key, context, 1);
+    }
+
+    /// For a whole line of which [`telemetry::may_read`] holds.
+    pub fn read_telemetry<'a>(&mut self, line: &Record<'a>) -> Option<Reading<'a>> {
+        telemetry::read_with(line, &mut self.telemetry)
     }
 
     pub fn read<'a>(&'a mut self, source: &str, line: &'a [u8]) -> Result<Reading<'a>, Unread> {

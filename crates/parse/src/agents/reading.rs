@@ -39,6 +39,9 @@ pub struct Reading<'a> {
     /// If the line ends a turn, how. A session's file may tell that without an [`Part::End`].
     #[serde(skip)]
     pub result: Option<TurnResult>,
+    /// The turn has not ended, whatever an earlier line has said.
+    #[serde(skip)]
+    pub is_at_work: bool,
     /// The agent says that it will do nothing for so long.
     #[serde(skip)]
     pub wait: Option<Duration>,
@@ -61,11 +64,12 @@ pub enum Quota {
     Exhausted { resets_at: Option<Micros> },
 }
 
-/// Where an agent writes a line. A run may hold both, and then has most things twice.
+/// Where an agent writes a line. A run may hold the first two, and then has most things twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channel {
     Stdout,
     SessionFile,
+    Telemetry,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -189,6 +193,7 @@ impl<'a> Reading<'a> {
             subagent: false,
             subagent_id: None,
             result: None,
+            is_at_work: false,
             wait: None,
             quota: None,
             parts,
@@ -241,8 +246,16 @@ impl<'a> Change<'a> {
 impl<'a> ModelUsage<'a> {
     /// None without tokens. A cost of zero is an agent's way to say that it knows no price.
     pub(super) fn new(model: Json<'a>, tokens: Tokens, cost: Option<f64>) -> Option<Self> {
+        Self::named(model.text(), tokens, cost)
+    }
+
+    pub(super) fn named(
+        model: Option<Text<'a>>,
+        tokens: Tokens,
+        cost: Option<f64>,
+    ) -> Option<Self> {
         let cost_usd = cost.filter(|&cost| cost > 0.0 && cost < 1e12);
-        (!tokens.is_zero()).then(|| Self { model: model.text(), tokens, cost_usd })
+        (!tokens.is_zero()).then_some(Self { model, tokens, cost_usd })
     }
 }
 

@@ -13,7 +13,7 @@ use crate::json::Text;
 
 const REMEMBERED: usize = 50_000;
 /// A shorter id, such as `Edit:0` or `call_1`, is a gateway's count, which starts again in each turn.
-const MIN_UNIQUE_ID_BYTES: usize = 20;
+pub(super) const MIN_UNIQUE_ID_BYTES: usize = 20;
 /// With its length, this much of a text tells it from the others of its line.
 const COMPARED_BYTES: usize = 64;
 

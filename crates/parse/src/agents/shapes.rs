@@ -10,7 +10,7 @@ use super::{AGENTS, Change, Part};
 use crate::failure::without_json;
 use crate::json::{Json, Text};
 
-const MAX_NAME_BYTES: usize = 256;
+pub(super) const MAX_NAME_BYTES: usize = 256;
 const MAX_VALUE_BYTES: usize = 200;
 const MAX_ERROR_BYTES: usize = 8192;
 
@@ -60,6 +60,13 @@ pub(super) fn arguments_key(input: Json<'_>) -> Option<u64> {
     let is_command = input.get("command").or(|| input.get("cmd")).is_given();
     let members = input.members().filter(|(key, _)| !(is_command && is_remark(*key)));
     Some(members.fold(0, |all, (key, value)| all ^ key_of((key.raw(), value.raw()))))
+}
+
+/// For a call whose result is not told, so that polling is not taken for a loop.
+pub(super) fn without_arguments(parts: &mut [Part<'_>]) {
+    if let [Part::ToolCall { arguments, .. }, ..] = parts {
+        *arguments = None;
+    }
 }
 
 /// A result whose content is a string or a list of blocks.

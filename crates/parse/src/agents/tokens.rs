@@ -46,16 +46,21 @@ impl Tokens {
 
     /// From the members that hold input, output, cache reads and cache writes.
     pub(super) fn of(usage: Json<'_>, keys: [&str; 4]) -> Self {
-        let [input, output, cache_read, cache_write] = keys.map(|key| usage.get(key).count());
-        Self { input, output, cache_read, cache_write, cache_write_1h: 0 }
+        Self::of_counts(keys.map(|key| usage.get(key).count()))
     }
 
     /// The same, for an agent whose input includes the cached tokens.
     pub(super) fn of_inclusive(usage: Json<'_>, keys: [&str; 4]) -> Self {
-        let all = Self::of(usage, keys);
-        Self {
-            input: all.input.saturating_sub(all.cache_read).saturating_sub(all.cache_write),
-            ..all
-        }
+        Self::of(usage, keys).less_cached()
+    }
+
+    pub(super) fn of_counts([input, output, cache_read, cache_write]: [u64; 4]) -> Self {
+        Self { input, output, cache_read, cache_write, cache_write_1h: 0 }
+    }
+
+    /// For counts whose input includes the cached tokens.
+    pub(super) fn less_cached(self) -> Self {
+        let input = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
+        Self { input, ..self }
     }
 }

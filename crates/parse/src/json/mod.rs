@@ -18,7 +18,7 @@ pub use self::abridge::Abridged;
 pub use self::index::Index;
 pub use self::layout::{array, compact, indent, is_valid};
 pub use self::object::Object;
-pub(crate) use self::scan::string_end;
 pub use self::scan::tokens;
+pub(crate) use self::scan::{string_end, value_end};
 pub use self::string::{Text, escaped_len, quote, unescaped};
 pub use self::value::Json;

@@ -9,7 +9,7 @@ pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
 }
 
 /// Of an array or an object, only the brackets are checked.
-pub(super) fn value_end(text: &[u8], start: usize) -> Option<usize> {
+pub(crate) fn value_end(text: &[u8], start: usize) -> Option<usize> {
     match *text.get(start)? {
         b'"' => string_end(text, start),
         b'{' | b'[' => container_end(text, start),

@@ -12,7 +12,7 @@ mod utterance;
 
 use serde::Serialize;
 use tailspool_journal::{Level, Micros, Record};
-use tailspool_parse::agents::{self, Agent, AgentReader, may_read};
+use tailspool_parse::agents::{self, Agent, AgentReader, may_read, telemetry};
 use tailspool_parse::events::{Event, SUPERVISOR, SessionAttached};
 use tailspool_parse::json::{Index, Json};
 
@@ -56,6 +56,8 @@ pub struct ConversationLine {
     /// Then, as it was recorded.
     text: Vec<u8>,
     partial: bool,
+    /// Of a line of telemetry.
+    telemetry: Option<(Option<Level>, tailspool_journal::Detail)>,
 }
 
 #[derive(Serialize)]
@@ -102,7 +104,12 @@ impl ConversationLine {
     /// As one record, from which a later part goes on.
     pub fn recorded(&self) -> SequencedRecord<'_> {
         let Self { source, time, partial, text, .. } = self;
-        let record = Record { time: *time, source, partial: *partial, text, ..Record::default() };
+        let mut record =
+            Record { time: *time, source, partial: *partial, text, ..Record::default() };
+        if let Some((level, detail)) = &self.telemetry {
+            record.level = *level;
+            record.detail = Some(detail);
+        }
         SequencedRecord::whole(self.last_seq, record)
     }
 
@@ -192,6 +199,10 @@ impl Conversation {
             |held: &HeldLine| held.line.source == record.source || record.source == SUPERVISOR;
         let over = self.held.abandon(is_over);
         let mut step = Step { lines: self.finish(over), is_taken: false };
+        if starts_telemetry(entry) {
+            self.take_telemetry(entry, is_wanted, &mut step);
+            return step;
+        }
         if !starts_json(entry) {
             step.is_taken = self.is_echo(record);
             return step;
@@ -206,6 +217,20 @@ impl Conversation {
             step.lines.extend(self.extend(ConversationLine::starting_at(entry), entry, is_wanted));
         }
         step
+    }
+
+    fn take_telemetry(&mut self, entry: &SequencedRecord<'_>, is_wanted: bool, step: &mut Step) {
+        let record = &entry.record;
+        let mut line = ConversationLine::starting_at(entry);
+        if !record.partial {
+            line.speech = self.read_telemetry(record);
+            step.is_taken = line.speech.is_some();
+            step.lines.extend(step.is_taken.then_some(line));
+        } else if telemetry::read(record).is_some() {
+            line.telemetry = record.detail.map(|detail| (record.level, detail.clone()));
+            step.is_taken = true;
+            step.lines.extend(self.extend(line, entry, is_wanted));
+        }
     }
 
     fn attach(&mut self, session: &SessionAttached) {
@@ -245,7 +270,10 @@ impl Conversation {
 
     fn finish(&mut self, due: Vec<HeldLine>) -> Vec<ConversationLine> {
         let read = |HeldLine { mut line, is_wanted }| {
-            line.speech = self.read(&line.source, &line.text);
+            line.speech = match line.telemetry {
+                Some(_) => self.read_telemetry(&line.recorded().record),
+                None => self.read(&line.source, &line.text),
+            };
             is_wanted.then_some(line)
         };
         due.into_iter().filter_map(read).collect()
@@ -271,6 +299,15 @@ impl Conversation {
         let parts = self.narrator.tell(&reading);
         Some(Speech { agent: reading.agent.name, parts })
     }
+
+    fn read_telemetry(&mut self, line: &Record<'_>) -> Option<Speech> {
+        let reading = self.reader.read_telemetry(line)?;
+        Some(Speech { agent: reading.agent.name, parts: self.narrator.tell(&reading) })
+    }
+}
+
+fn starts_telemetry(entry: &SequencedRecord<'_>) -> bool {
+    telemetry::may_read(&entry.record) && entry.offset.unwrap_or(0) == 0
 }
 
 fn starts_json(SequencedRecord { record, offset, .. }: &SequencedRecord<'_>) -> bool {
@@ -278,5 +315,7 @@ fn starts_json(SequencedRecord { record, offset, .. }: &SequencedRecord<'_>) -> 
 }
 
 fn may_be_agents(entry: &SequencedRecord<'_>) -> bool {
-    starts_json(entry) || entry.record.content && entry.follows().is_some()
+    starts_json(entry)
+        || starts_telemetry(entry)
+        || entry.record.content && entry.follows().is_some()
 }

@@ -1,6 +1,8 @@
 //! `--output-format stream-json` and `json`, and the lines of a transcript, which hold the same
 //! messages under keys in camel case. Most of a transcript is bookkeeping.
 
+use std::borrow::Cow;
+
 use super::{AGENT, signals, usage};
 use crate::agents::shapes::{
     call_parts, error_text, first_text, main_input, other_blocks, time, tool_name,
@@ -156,8 +158,11 @@ fn prompt(text: Text<'_>) -> Option<Part<'_>> {
 
 fn tool_use<'a>(block: Json<'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
     let id = block.get("id").text()?;
-    let name = tool_name(block.get("name"))?;
-    let input = block.get("input");
+    parts.extend(tool_call(&id, tool_name(block.get("name"))?, block.get("input")));
+    Some(())
+}
+
+pub(super) fn tool_call<'a>(id: &Text<'a>, name: Cow<'a, str>, input: Json<'a>) -> Vec<Part<'a>> {
     let replacing =
         |edit: Json<'a>| Change::replacing(edit.get("old_string"), edit.get("new_string"));
     let writing = |key| Change::writing(input.get(key));
@@ -170,14 +175,7 @@ fn tool_use<'a>(block: Json<'a>, parts: &mut Vec<Part<'a>>) -> Option<()> {
         "NotebookEdit" => vec![writing("new_source")],
         _ => Vec::new(),
     };
-    parts.extend(call_parts(
-        &id,
-        name,
-        input,
-        input.get("file_path").or(|| input.get("notebook_path")),
-        changes,
-    ));
-    Some(())
+    call_parts(id, name, input, input.get("file_path").or(|| input.get("notebook_path")), changes)
 }
 
 fn tool_result(block: Json<'_>) -> Option<Part<'_>> {

@@ -4,6 +4,7 @@ pub(super) mod lines;
 mod pieces;
 mod sessions;
 mod signals;
+mod telemetry;
 mod usage;
 
 use super::Agent;
@@ -39,6 +40,7 @@ pub(super) static AGENT: Agent = Agent {
         (&cause::OVERLOADED, r"Repeated 529 Overloaded"),
     ],
     read: lines::read,
+    read_telemetry: telemetry::read,
     describe_failure: signals::describe_failure,
     is_printed_error,
     ..Agent::DEFAULT

@@ -3,6 +3,7 @@
 mod exec;
 mod rollout;
 mod sessions;
+mod telemetry;
 
 use super::{Agent, Reading, SourceContext, Tokens};
 use crate::failure::cause;
@@ -30,6 +31,7 @@ pub(super) static AGENT: Agent = Agent {
     prints_message_ids: false,
     prints_usage: false,
     read,
+    read_telemetry: telemetry::read,
     ..Agent::DEFAULT
 };
 

@@ -1,6 +1,8 @@
 //! A session's file. It has the model's own items, and events that mostly say the same again. The
 //! earliest files have bare items.
 
+use std::borrow::Cow;
+
 use tailspool_common::key_of;
 use tailspool_journal::Micros;
 
@@ -178,7 +180,18 @@ fn call<'a>(id: Text<'a>, item: Json<'a>) -> Option<Vec<Part<'a>>> {
     let arguments =
         if arguments.is_string() { Json::unchecked(decoded.as_bytes()) } else { arguments };
     let arguments = arguments.or(|| item.get("input")).or(|| item.get("action"));
-    let input = arguments.get("input").text().unwrap_or_else(|| main_input(arguments)).into_owned();
+    Some(call_with(id, name, arguments, None))
+}
+
+/// `free_text` is the input of a tool that takes no JSON.
+pub(super) fn call_with<'a>(
+    id: Text<'a>,
+    name: Cow<'a, str>,
+    arguments: Json<'_>,
+    free_text: Option<Text<'_>>,
+) -> Vec<Part<'a>> {
+    let input = arguments.get("input").text().or(free_text);
+    let input = input.unwrap_or_else(|| main_input(arguments)).into_owned();
     let edits = patch_edits(&id, &input);
     let input = match edits.first() {
         Some(Part::FileEdit { path, .. }) => path.clone(),
@@ -189,13 +202,18 @@ fn call<'a>(id: Text<'a>, item: Json<'a>) -> Option<Vec<Part<'a>>> {
     let arguments_json = arguments.source().into_owned();
     let arguments = arguments_key(arguments);
     let call = Part::ToolCall { id, name, input, arguments, arguments_json };
-    Some([call].into_iter().chain(edits).collect())
+    [call].into_iter().chain(edits).collect()
 }
 
-/// A command's status is in a heading before its output, or beside it in JSON.
 fn output<'a>(id: Text<'a>, output: Json<'a>) -> Part<'a> {
     let content = output.get("content").or(|| output);
-    let whole = first_text(content).decode(usize::MAX);
+    let (failed, text) = result_of(&first_text(content).decode(usize::MAX));
+    Part::ToolResult { id, failed, text, attachments: other_blocks(content) }
+}
+
+/// Whether it failed, and its own words. A command's status is in a heading before its output, or
+/// beside it in JSON.
+pub(super) fn result_of(whole: &str) -> (bool, Text<'static>) {
     let json = Json::unchecked(whole.as_bytes());
     let (failed, text) = match (json.get("metadata").is_object(), whole.split_once("\nOutput:\n")) {
         (true, _) => {
@@ -209,13 +227,8 @@ fn output<'a>(id: Text<'a>, output: Json<'a>) -> Part<'a> {
             let labels = ["Process exited with code ", "Exit code: "];
             (labels.iter().any(|label| states_failure(heading.as_bytes(), label)), text.into())
         }
-        _ => (false, (&*whole).into()),
+        _ => (false, whole.into()),
     };
     let failed = failed || REFUSALS.iter().any(|start| whole.starts_with(start));
-    Part::ToolResult {
-        id,
-        failed,
-        text: text.into_owned().into(),
-        attachments: other_blocks(content),
-    }
+    (failed, text.into_owned().into())
 }

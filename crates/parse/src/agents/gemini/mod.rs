@@ -5,6 +5,9 @@ mod chat;
 mod pieces;
 mod sessions;
 mod stream;
+mod telemetry;
+
+use std::borrow::Cow;
 
 use super::shapes::{call_parts, states_failure, tool_name};
 use super::{Agent, Change, Part};
@@ -32,16 +35,21 @@ pub(super) static AGENT: Agent = Agent {
     read: |kind, line, context| {
         chat::read(kind, line, context).or_else(|| stream::read(kind, line))
     },
+    read_telemetry: telemetry::read,
     ..Agent::DEFAULT
 };
 
 fn tool_call<'a>(id: Text<'a>, name: Json<'a>, args: Json<'a>) -> Option<Vec<Part<'a>>> {
-    let change = match name.word() {
-        b"replace" => Some(Change::replacing(args.get("old_string"), args.get("new_string"))),
-        b"write_file" => Some(Change::writing(args.get("content"))),
+    Some(named_call(&id, tool_name(name)?, args))
+}
+
+fn named_call<'a>(id: &Text<'a>, name: Cow<'a, str>, args: Json<'a>) -> Vec<Part<'a>> {
+    let change = match &*name {
+        "replace" => Some(Change::replacing(args.get("old_string"), args.get("new_string"))),
+        "write_file" => Some(Change::writing(args.get("content"))),
         _ => None,
     };
-    Some(call_parts(&id, tool_name(name)?, args, args.get("file_path"), change))
+    call_parts(id, name, args, args.get("file_path"), change)
 }
 
 /// The shell's call succeeds whatever its command does, and only its text has the status.
