@@ -5,13 +5,15 @@ use tailspool_journal::{Kind, Labels, Level, Micros, Position, StreamName, now};
 use tailspool_parse::content::ContentRule;
 use tailspool_query::{Item, SequencedRecord, describe_gap};
 
-use crate::import::{LABEL_PREFIX, SERVICE};
 use crate::messages::{
-    AnyValue, KeyValue, LogRecord, Request, Resource, ResourceLogs, Scope, ScopeLogs,
+    AnyValue, KeyValue, LogRecord, LogsRequest, Resource, ResourceLogs, Scope, ScopeLogs,
 };
+use crate::resource::{LABEL_PREFIX, SERVICE};
 
 /// Tells a record that was sent twice from one that was printed twice.
 const UID: &str = "log.record.uid";
+/// On every record that we send.
+pub(crate) const KIND: &str = "tailspool.kind";
 
 #[derive(Default)]
 pub struct Export {
@@ -53,7 +55,7 @@ impl Export {
             Item::Record(entry) => format!("{created:x}{nonce:016x}-{epoch}-{}", entry.seq),
             _ => format!("{created:x}{nonce:016x}-{epoch}-{seq}-gap{gaps_told}"),
         };
-        record.attributes.extend([pair("tailspool.kind", string(kind)), pair(UID, string(uid))]);
+        record.attributes.extend([pair(KIND, string(kind)), pair(UID, string(uid))]);
         record.observed_time_unix_nano = record.time_unix_nano;
         self.bytes += record.encoded_len();
         self.records.push(record);
@@ -70,7 +72,7 @@ impl Export {
             resource: Some(Resource { attributes }),
             scope_logs: vec![ScopeLogs { scope: Some(scope), log_records: self.records }],
         };
-        Request { resource_logs: vec![logs] }.encode_to_vec()
+        LogsRequest { resource_logs: vec![logs] }.encode_to_vec()
     }
 }
 
@@ -100,7 +102,7 @@ fn stored(
     }
     let yes = || AnyValue { bool_value: Some(true), ..AnyValue::default() };
     let reason = if let Kind::Event { reason } = record.kind() { Some(reason) } else { None };
-    out.event_name = reason.cloned().unwrap_or_default();
+    out.event_name = reason.cloned().unwrap_or_default().into();
     let ours = [
         ("tailspool.seq", Some(int(seq))),
         ("tailspool.source", Some(string(record.source))),
@@ -116,7 +118,7 @@ fn stored(
 
 fn set_level(record: &mut LogRecord, level: Level) {
     record.severity_number = 4 * level as i32 - 3;
-    record.severity_text = level.as_str().to_ascii_uppercase();
+    record.severity_text = level.as_str().to_ascii_uppercase().into();
 }
 
 /// A time that OTLP cannot hold is unknown.
@@ -129,7 +131,7 @@ fn pair(key: &str, value: AnyValue) -> KeyValue {
 }
 
 fn string(text: impl Into<String>) -> AnyValue {
-    AnyValue { string_value: Some(text.into()), ..AnyValue::default() }
+    AnyValue { string_value: Some(text.into().into_bytes()), ..AnyValue::default() }
 }
 
 fn int(number: u64) -> AnyValue {

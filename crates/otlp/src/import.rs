@@ -1,124 +1,148 @@
-//! A resource's log records as lines.
+//! A log record or a span as a line.
 //!
 //! Intake marks a line as content by its text and its fields' names. What only OTLP's conventions
 //! and value types can tell is marked here.
 
 use std::collections::BTreeMap;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::Value;
-use tailspool_common::hex;
+use serde_json::{Value, json};
+use tailspool_common::{hex, rfc3339};
 use tailspool_journal::{Detail, Kind, Level, Micros};
-use tailspool_parse::content::{ContentKey, PLAIN_LOGS_LABEL};
+use tailspool_parse::agents::telemetry::fields::{
+    DURATION_MS, EVENT_NAME, EVENTS, LINKS, PARENT_SPAN_ID, SPAN_ID, SPAN_KIND, STATUS,
+    STATUS_MESSAGE, TRACE_ID,
+};
+use tailspool_parse::content::ContentKey;
 use tailspool_parse::named_level;
 use tailspool_query::JsonRecord;
 
-use crate::messages::{AnyValue, KeyValue, LogRecord, ResourceLogs};
+use crate::json::SPAN_KINDS;
+use crate::messages::{AnyValue, KeyValue, LogRecord, Span, SpanEvent, SpanLink};
+use crate::value::{is_id, json, object, string, text};
 
-pub(crate) const SERVICE: &str = "service.name";
-pub(crate) const LABEL_PREFIX: &str = "tailspool.label.";
-const INSTANCE: &str = "service.instance.id";
-/// They often hold the prompt, and would make every record content.
-const ARGUMENTS: [&str; 2] = ["process.command_args", "process.command_line"];
-/// A resource's attributes are on each of its records, so only this much of them is kept.
-const RESOURCE_BYTES: usize = 1536;
-const MAX_SOURCE_BYTES: usize = 1024;
+/// For a record's own name, where an attribute gives its event another.
+const OTHER_EVENT_NAME: &str = "event_name";
 
-impl ResourceLogs {
-    /// Of its records.
-    pub fn count(&self) -> usize {
-        self.scope_logs.iter().map(|scope| scope.log_records.len()).sum()
-    }
-
-    /// `SERVICE.INSTANCE`, which may need altering to be a name.
-    pub fn stream_name(&self) -> String {
-        let service = self.attribute(SERVICE).unwrap_or_else(|| "unknown_service".into());
-        self.attribute(INSTANCE).map_or(service.clone(), |instance| format!("{service}.{instance}"))
-    }
-
-    /// The one label that a resource can give its stream: by its own name, or as we export it.
-    pub fn plain_logs_label(&self) -> Option<(String, String)> {
-        let exported = || self.attribute(&format!("{LABEL_PREFIX}{PLAIN_LOGS_LABEL}"));
-        Some((PLAIN_LOGS_LABEL.into(), self.attribute(PLAIN_LOGS_LABEL).or_else(exported)?))
-    }
-
-    fn attribute(&self, key: &str) -> Option<String> {
-        let mut attributes = self.resource.iter().flat_map(|resource| &resource.attributes);
-        let value = attributes.rfind(|pair| pair.key == key)?.value.clone();
-        Some(text(json(value))).filter(|text| !text.is_empty())
-    }
-
-    pub fn lines(self) -> impl Iterator<Item = JsonRecord<'static>> {
-        let shared = shared_fields(self.resource.unwrap_or_default().attributes);
-        let records = self.scope_logs.into_iter().flat_map(|logs| {
-            let scope = logs.scope.map(|scope| scope.name);
-            let source = scope.filter(|name| (1..=MAX_SOURCE_BYTES).contains(&name.len()));
-            logs.log_records.into_iter().map(move |record| (record, source.clone()))
-        });
-        records.map(move |(record, source)| line(record, source, shared.clone()))
-    }
+/// What a line has beside its text.
+pub(crate) struct Fields {
+    pairs: BTreeMap<String, String>,
+    hold_content: bool,
 }
 
-/// The smallest first, and a count of those that do not fit.
-fn shared_fields(attributes: Vec<KeyValue>) -> BTreeMap<String, String> {
-    let is_kept = |pair: &KeyValue| {
-        ![SERVICE, INSTANCE].contains(&&*pair.key) && !ARGUMENTS.contains(&&*pair.key)
-    };
-    let field = |pair: KeyValue| (format!("resource.{}", pair.key), text(json(pair.value)));
-    let mut fields = Vec::from_iter(attributes.into_iter().filter(is_kept).map(field));
-    fields.sort_by_key(|(key, value)| key.len() + value.len());
-    let (all, mut bytes) = (fields.len(), 0);
-    fields.retain(|(key, value)| {
-        bytes += key.len() + value.len();
-        bytes <= RESOURCE_BYTES
-    });
-    if fields.len() < all {
-        fields.push(("resource.dropped_attributes_count".into(), (all - fields.len()).to_string()));
+impl Fields {
+    pub fn new(of_resource: &[(String, String)]) -> Self {
+        Self { pairs: of_resource.iter().cloned().collect(), hold_content: false }
     }
-    fields.into_iter().collect()
-}
 
-fn line(
-    record: LogRecord,
-    source: Option<String>,
-    mut fields: BTreeMap<String, String>,
-) -> JsonRecord<'static> {
-    let mut content = false;
-    for KeyValue { key, value } in record.attributes {
-        let value = json(value);
-        content |=
+    fn add(&mut self, key: impl Into<String>, value: impl Into<Value>) {
+        let (key, value) = (key.into(), value.into());
+        self.hold_content |=
             is_document(&value) || ContentKey::of(key.as_bytes()).holds(|| holds_text(&value));
-        fields.insert(key, text(value));
+        self.pairs.insert(key, text(value));
     }
-    if !record.event_name.is_empty() {
-        fields.insert("event.name".into(), record.event_name);
+
+    fn add_attributes(&mut self, attributes: Vec<KeyValue>) {
+        attributes.into_iter().for_each(|pair| self.add(string(pair.key), json(pair.value)));
     }
-    for (key, id) in [("trace_id", record.trace_id), ("span_id", record.span_id)] {
-        if id.iter().any(|&byte| byte != 0) {
-            fields.insert(key.into(), hex(&id));
+
+    fn add_id(&mut self, key: &str, id: &[u8]) {
+        if is_id(id) {
+            self.add(key, hex(id));
         }
     }
-    // These events are the turns of a conversation, whatever their bodies look like.
-    content |= fields.get("event.name").is_some_and(|name| name.starts_with("gen_ai."));
-    let nanos = [record.time_unix_nano, record.observed_time_unix_nano];
-    let fields = Vec::from_iter(fields);
-    JsonRecord {
-        time: nanos.into_iter().find(|&nanos| nanos > 0).map(|nanos| (nanos / 1000) as Micros),
-        source: source.map(Into::into),
-        level: match record.severity_number {
-            number @ 1..=24 => Level::from_code((number as u8).div_ceil(4).min(Level::Error as u8)),
-            // OTLP's own names may end in a digit, as `WARN2` does.
-            _ => named_level(record.severity_text.trim_end_matches(['2', '3', '4']).as_bytes()),
-        },
-        content,
-        text: match record.body {
-            Some(AnyValue { bytes_value: Some(bytes), .. }) => bytes.into(),
-            body => text(json(body)).into_bytes().into(),
-        },
-        detail: (!fields.is_empty()).then_some(Detail { kind: Kind::Line, fields }),
-        ..JsonRecord::default()
+
+    fn into_line(
+        self,
+        nanos: [u64; 2],
+        level: Option<Level>,
+        text: Vec<u8>,
+    ) -> JsonRecord<'static> {
+        let fields = Vec::from_iter(self.pairs);
+        JsonRecord {
+            time: nanos.into_iter().find(|&nanos| nanos > 0).map(micros),
+            level,
+            content: self.hold_content,
+            text: text.into(),
+            detail: (!fields.is_empty()).then_some(Detail { kind: Kind::Line, fields }),
+            ..JsonRecord::default()
+        }
     }
+}
+
+pub(crate) fn log_line(record: LogRecord, mut fields: Fields) -> JsonRecord<'static> {
+    fields.add_attributes(record.attributes);
+    fields.add_id(TRACE_ID, &record.trace_id);
+    fields.add_id(SPAN_ID, &record.span_id);
+    // Rust's `tracing` names every event after its place in the source, so the attribute says more.
+    let own_name = string(record.event_name);
+    let name = fields.pairs.get(EVENT_NAME).filter(|name| !name.is_empty());
+    let name = name.unwrap_or(&own_name).clone();
+    // These events are the turns of a conversation, whatever their bodies look like.
+    fields.hold_content |= [&name, &own_name].iter().any(|name| name.starts_with("gen_ai."));
+    if !own_name.is_empty() {
+        fields.add(if own_name == name { EVENT_NAME } else { OTHER_EVENT_NAME }, own_name);
+    }
+    let level = match record.severity_number {
+        number @ 1..=24 => Level::from_code((number as u8).div_ceil(4).min(Level::Error as u8)),
+        // OTLP's own names may end in a digit, as `WARN2` does.
+        _ => named_level(string(record.severity_text).trim_end_matches(['2', '3', '4']).as_bytes()),
+    };
+    let body = match record.body {
+        Some(AnyValue { bytes_value: Some(bytes), .. }) => bytes,
+        body => text(json(body)).into_bytes(),
+    };
+    let text = if body.is_empty() { name.into_bytes() } else { body };
+    fields.into_line([record.time_unix_nano, record.observed_time_unix_nano], level, text)
+}
+
+/// A span has no severity, so it is content unless its resource declares plain logs.
+pub(crate) fn span_line(span: Span, mut fields: Fields, is_plain: bool) -> JsonRecord<'static> {
+    fields.hold_content = !is_plain;
+    fields.add_attributes(span.attributes);
+    fields.add_id(TRACE_ID, &span.trace_id);
+    fields.add_id(SPAN_ID, &span.span_id);
+    fields.add_id(PARENT_SPAN_ID, &span.parent_span_id);
+    fields.add(SPAN_KIND, *SPAN_KINDS.get(span.kind as usize).unwrap_or(&SPAN_KINDS[0]));
+    let (start, end) = (span.start_time_unix_nano, span.end_time_unix_nano);
+    if 0 < start && start <= end {
+        fields.add(DURATION_MS, micros(end - start) as f64 / 1000.0);
+    }
+    let status = span.status.unwrap_or_default();
+    match status.code {
+        1 => fields.add(STATUS, "ok"),
+        2 => fields.add(STATUS, "error"),
+        _ => {}
+    }
+    if !status.message.is_empty() {
+        fields.add(STATUS_MESSAGE, string(status.message));
+    }
+    if !span.events.is_empty() {
+        fields.add(EVENTS, list(span.events.into_iter().map(event)));
+    }
+    if !span.links.is_empty() {
+        fields.add(LINKS, list(span.links.into_iter().map(link)));
+    }
+    let level = (status.code == 2).then_some(Level::Error);
+    fields.into_line([start, end], level, string(span.name).into_bytes())
+}
+
+/// As text, since an object in memory takes many times as much.
+fn list(objects: impl Iterator<Item = Value>) -> String {
+    format!("[{}]", Vec::from_iter(objects.map(text)).join(","))
+}
+
+fn event(event: SpanEvent) -> Value {
+    let time = rfc3339(micros(event.time_unix_nano));
+    json!({"name": string(event.name), "time": time, "attributes": object(event.attributes)})
+}
+
+fn link(link: SpanLink) -> Value {
+    let (trace, span) = (hex(&link.trace_id), hex(&link.span_id));
+    json!({TRACE_ID: trace, SPAN_ID: span, "attributes": object(link.attributes)})
+}
+
+fn micros(nanos: u64) -> Micros {
+    (nanos / 1000) as Micros
 }
 
 /// A command's arguments, or a tool's results, often come as a list.
@@ -136,34 +160,5 @@ fn is_document(value: &Value) -> bool {
             object.is_some_and(|rest| rest.trim_start().starts_with(['"', '\'']))
         }
         _ => false,
-    }
-}
-
-fn text(value: Value) -> String {
-    match value {
-        Value::String(text) => text,
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
-}
-
-fn json(value: Option<AnyValue>) -> Value {
-    match value.unwrap_or_default() {
-        AnyValue { string_value: Some(text), .. } => text.into(),
-        AnyValue { bool_value: Some(flag), .. } => flag.into(),
-        AnyValue { int_value: Some(number), .. } => number.into(),
-        AnyValue { double_value: Some(number), .. } if number.is_finite() => number.into(),
-        AnyValue { double_value: Some(number), .. } => number.to_string().into(),
-        // As text where it is text, so that the masker can read it.
-        AnyValue { bytes_value: Some(bytes), .. } => String::from_utf8(bytes)
-            .unwrap_or_else(|error| BASE64_STANDARD.encode(error.as_bytes()))
-            .into(),
-        AnyValue { array_value: Some(array), .. } => {
-            array.values.into_iter().map(|value| json(Some(value))).collect()
-        }
-        AnyValue { kvlist_value: Some(list), .. } => {
-            list.values.into_iter().map(|pair| (pair.key, json(pair.value))).collect()
-        }
-        _ => Value::Null,
     }
 }

@@ -1,19 +1,63 @@
 //! How OTLP's JSON spells values: numbers as strings or not, ids in hex, and null for a default.
 
+use std::fmt;
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use serde::de::Error;
+use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 const SEVERITIES: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
+/// By their numbers.
+pub(crate) const SPAN_KINDS: [&str; 6] =
+    ["unspecified", "internal", "server", "client", "producer", "consumer"];
+const STATUS_CODES: [&str; 3] = ["unset", "ok", "error"];
+
+/// A body's JSON. serde would take an array for the fields in their order.
+pub(crate) fn object(body: &[u8]) -> Result<&[u8], String> {
+    let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii_start();
+    if json.starts_with(b"{") { Ok(json) } else { Err("it must be a JSON object".into()) }
+}
 
 pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     json: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(json)?.unwrap_or_default())
+}
+
+/// Asked for bytes, `serde_json` takes half a surrogate pair and what is not UTF-8.
+pub(crate) fn optional_text<'de, D: Deserializer<'de>>(
+    json: D,
+) -> Result<Option<Vec<u8>>, D::Error> {
+    struct TextVisitor;
+
+    impl<'de> Visitor<'de> for TextVisitor {
+        type Value = Option<Vec<u8>>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_none<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_some<D: Deserializer<'de>>(self, json: D) -> Result<Self::Value, D::Error> {
+            json.deserialize_bytes(self)
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+            Ok(Some(bytes.into()))
+        }
+    }
+
+    json.deserialize_option(TextVisitor)
+}
+
+pub(crate) fn text<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<u8>, D::Error> {
+    Ok(optional_text(json)?.unwrap_or_default())
 }
 
 pub(crate) fn optional_number<'de, D: Deserializer<'de>, T: FromStr>(
@@ -42,6 +86,27 @@ pub(crate) fn severity<'de, D: Deserializer<'de>>(json: D) -> Result<i32, D::Err
     };
     let found = (0..).zip(SEVERITIES).find(|(_, known)| name.starts_with(known));
     Ok(found.map_or(0, |(index, _)| 4 * index + 1))
+}
+
+pub(crate) fn span_kind<'de, D: Deserializer<'de>>(json: D) -> Result<i32, D::Error> {
+    variant(json, "SPAN_KIND_", &SPAN_KINDS)
+}
+
+pub(crate) fn status_code<'de, D: Deserializer<'de>>(json: D) -> Result<i32, D::Error> {
+    variant(json, "STATUS_CODE_", &STATUS_CODES)
+}
+
+/// By its number or its name.
+fn variant<'de, D: Deserializer<'de>>(
+    json: D,
+    prefix: &str,
+    names: &[&str],
+) -> Result<i32, D::Error> {
+    let value = Value::deserialize(json)?;
+    let Some(name) = value.as_str().and_then(|name| name.strip_prefix(prefix)) else {
+        return number(value).map_err(D::Error::custom);
+    };
+    Ok(names.iter().position(|known| name.eq_ignore_ascii_case(known)).unwrap_or(0) as i32)
 }
 
 pub(crate) fn bytes<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Vec<u8>>, D::Error> {

@@ -1,18 +1,37 @@
-//! OpenTelemetry's log messages, to and from records. Internal to Tailspool: no stable Rust API.
+//! OpenTelemetry's logs and spans as records, and records as logs. Internal to Tailspool: no stable
+//! Rust API.
 //!
-//! It does no I/O and masks nothing. It is apart from `wire` so that a shipper needs no gRPC.
+//! It does no I/O and masks nothing. It is apart from `openshell` so that a shipper needs no gRPC.
 
 mod export;
 mod import;
 mod json;
 mod messages;
 mod parts;
+mod resource;
+mod sessions;
+mod value;
 
 use prost::Message;
 
 pub use self::export::Export;
-use self::messages::{PartialSuccess, Response, Status};
-pub use self::messages::{Request, ResourceLogs};
+use self::messages::{LogsRequest, PartialSuccess, Response, Status, TracesRequest};
+pub use self::resource::{RecordIndex, ResourceRecords};
+pub use self::sessions::TraceSessions;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Logs,
+    Traces,
+    Metrics,
+}
+
+pub enum Request {
+    /// Of logs or spans. None is without records.
+    Resources(Vec<ResourceRecords>),
+    /// Metrics are only counted.
+    DataPoints(usize),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
@@ -24,8 +43,27 @@ pub enum Encoding {
 pub enum Refusal {
     #[error("a request may hold 500,000 records, attributes and values; send smaller batches")]
     TooManyParts,
-    #[error("the body is no ExportLogsServiceRequest, so nothing was stored: {0}")]
-    Malformed(String),
+    #[error("the body is no {}, so nothing was stored: {}", .0.request_name(), .1)]
+    Malformed(Signal, String),
+}
+
+impl Signal {
+    fn request_name(self) -> &'static str {
+        match self {
+            Self::Logs => "ExportLogsServiceRequest",
+            Self::Traces => "ExportTraceServiceRequest",
+            Self::Metrics => "ExportMetricsServiceRequest",
+        }
+    }
+
+    /// In the JSON of a partial success.
+    fn rejected_key(self) -> &'static str {
+        match self {
+            Self::Logs => "rejectedLogRecords",
+            Self::Traces => "rejectedSpans",
+            Self::Metrics => "rejectedDataPoints",
+        }
+    }
 }
 
 impl Encoding {
@@ -45,20 +83,25 @@ impl Encoding {
         }
     }
 
-    /// About the memory that [`Self::request`] takes.
-    pub fn decoded_bytes(self, body: &[u8]) -> usize {
-        parts::decoded_bytes(self, body)
+    /// About the memory that [`Self::request`] takes for logs or spans.
+    pub fn decoded_bytes(self, signal: Signal, body: &[u8]) -> usize {
+        parts::decoded_bytes(self, signal, body)
     }
 
-    pub fn request(self, body: &[u8]) -> Result<Request, Refusal> {
-        if parts::are_too_many(self, body) {
-            return Err(Refusal::TooManyParts);
-        }
-        self.decode(body).map_err(Refusal::Malformed)
+    pub fn request(self, signal: Signal, body: &[u8]) -> Result<Request, Refusal> {
+        let request = match signal {
+            Signal::Metrics => parts::count_data_points(self, body).map(Request::DataPoints),
+            _ if parts::are_too_many(self, signal, body) => return Err(Refusal::TooManyParts),
+            Signal::Logs => self.decode(body).map(|it: LogsRequest| Request::of(it.resource_logs)),
+            Signal::Traces => {
+                self.decode(body).map(|it: TracesRequest| Request::of(it.resource_spans))
+            }
+        };
+        request.map_err(|cause| Refusal::Malformed(signal, cause))
     }
 
     /// The body of a success, which is partial if any record was rejected.
-    pub fn answer(self, rejected: usize, error_message: String) -> Vec<u8> {
+    pub fn answer(self, signal: Signal, rejected: usize, error_message: String) -> Vec<u8> {
         let partial = PartialSuccess { rejected_log_records: rejected as i64, error_message };
         match self {
             _ if rejected == 0 && self == Self::Json => b"{}".into(),
@@ -66,7 +109,7 @@ impl Encoding {
                 Response { partial_success: (rejected > 0).then_some(partial) }.encode_to_vec()
             }
             Self::Json => serde_json::json!({"partialSuccess": {
-                "rejectedLogRecords": rejected.to_string(),
+                signal.rejected_key(): rejected.to_string(),
                 "errorMessage": partial.error_message,
             }})
             .to_string()
@@ -97,14 +140,16 @@ impl Encoding {
         self,
         body: &[u8],
     ) -> Result<T, String> {
-        let json = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         match self {
             Self::Protobuf => T::decode(body).map_err(|error| error.to_string()),
-            // serde would take an array for the fields in their order.
-            Self::Json if !json.trim_ascii_start().starts_with(b"{") => {
-                Err("it must be a JSON object".into())
-            }
-            Self::Json => serde_json::from_slice(json).map_err(|error| error.to_string()),
+            Self::Json => serde_json::from_slice(json::object(body)?).map_err(|it| it.to_string()),
         }
+    }
+}
+
+impl Request {
+    fn of(resources: Vec<impl Into<ResourceRecords>>) -> Self {
+        let resources = resources.into_iter().map(Into::into);
+        Self::Resources(resources.filter(ResourceRecords::has_records).collect())
     }
 }

@@ -7,11 +7,15 @@ use serde::Deserialize;
 
 use crate::json;
 
+/// A sender's string. One that was cut in the middle of a character must not cost its whole batch.
+pub(crate) type RawText = Vec<u8>;
+
 macro_rules! messages {
     ($($(#[$doc:meta])* $visibility:vis struct $name:ident { $($fields:tt)* })*) => {$(
         $(#[$doc])*
         #[serde_with::apply(
             String => #[serde(deserialize_with = "json::or_default")],
+            RawText => #[serde(deserialize_with = "json::text")],
             Vec => #[serde(deserialize_with = "json::or_default")],
         )]
         #[derive(Clone, PartialEq, Message, Deserialize)]
@@ -22,18 +26,18 @@ macro_rules! messages {
 
 messages! {
     /// `ExportLogsServiceRequest`.
-    pub struct Request {
+    pub(crate) struct LogsRequest {
         #[prost(message, repeated, tag = "1")]
         #[serde(alias = "resource_logs")]
         pub resource_logs: Vec<ResourceLogs>,
     }
 
-    pub struct ResourceLogs {
+    pub(crate) struct ResourceLogs {
         #[prost(message, optional, tag = "1")]
-        pub(crate) resource: Option<Resource>,
+        pub resource: Option<Resource>,
         #[prost(message, repeated, tag = "2")]
         #[serde(alias = "scope_logs")]
-        pub(crate) scope_logs: Vec<ScopeLogs>,
+        pub scope_logs: Vec<ScopeLogs>,
     }
 
     pub(crate) struct Resource {
@@ -51,10 +55,10 @@ messages! {
 
     /// `InstrumentationScope`.
     pub(crate) struct Scope {
-        #[prost(string, tag = "1")]
-        pub name: String,
-        #[prost(string, tag = "2")]
-        pub version: String,
+        #[prost(bytes = "vec", tag = "1")]
+        pub name: RawText,
+        #[prost(bytes = "vec", tag = "2")]
+        pub version: RawText,
     }
 
     pub(crate) struct LogRecord {
@@ -64,9 +68,9 @@ messages! {
         #[prost(int32, tag = "2")]
         #[serde(alias = "severity_number", deserialize_with = "json::severity")]
         pub severity_number: i32,
-        #[prost(string, tag = "3")]
+        #[prost(bytes = "vec", tag = "3")]
         #[serde(alias = "severity_text")]
-        pub severity_text: String,
+        pub severity_text: RawText,
         #[prost(message, optional, tag = "5")]
         pub body: Option<AnyValue>,
         #[prost(message, repeated, tag = "6")]
@@ -82,23 +86,110 @@ messages! {
         #[prost(fixed64, tag = "11")]
         #[serde(alias = "observed_time_unix_nano", deserialize_with = "json::number")]
         pub observed_time_unix_nano: u64,
-        #[prost(string, tag = "12")]
+        #[prost(bytes = "vec", tag = "12")]
         #[serde(alias = "event_name")]
-        pub event_name: String,
+        pub event_name: RawText,
+    }
+
+    /// `ExportTraceServiceRequest`.
+    pub(crate) struct TracesRequest {
+        #[prost(message, repeated, tag = "1")]
+        #[serde(alias = "resource_spans")]
+        pub resource_spans: Vec<ResourceSpans>,
+    }
+
+    pub(crate) struct ResourceSpans {
+        #[prost(message, optional, tag = "1")]
+        pub resource: Option<Resource>,
+        #[prost(message, repeated, tag = "2")]
+        #[serde(alias = "scope_spans")]
+        pub scope_spans: Vec<ScopeSpans>,
+    }
+
+    pub(crate) struct ScopeSpans {
+        #[prost(message, optional, tag = "1")]
+        pub scope: Option<Scope>,
+        #[prost(message, repeated, tag = "2")]
+        pub spans: Vec<Span>,
+    }
+
+    pub(crate) struct Span {
+        #[prost(bytes = "vec", tag = "1")]
+        #[serde_with(skip_apply)]
+        #[serde(alias = "trace_id", deserialize_with = "json::id")]
+        pub trace_id: Vec<u8>,
+        #[prost(bytes = "vec", tag = "2")]
+        #[serde_with(skip_apply)]
+        #[serde(alias = "span_id", deserialize_with = "json::id")]
+        pub span_id: Vec<u8>,
+        #[prost(bytes = "vec", tag = "4")]
+        #[serde_with(skip_apply)]
+        #[serde(alias = "parent_span_id", deserialize_with = "json::id")]
+        pub parent_span_id: Vec<u8>,
+        #[prost(bytes = "vec", tag = "5")]
+        pub name: RawText,
+        #[prost(int32, tag = "6")]
+        #[serde(deserialize_with = "json::span_kind")]
+        pub kind: i32,
+        #[prost(fixed64, tag = "7")]
+        #[serde(alias = "start_time_unix_nano", deserialize_with = "json::number")]
+        pub start_time_unix_nano: u64,
+        #[prost(fixed64, tag = "8")]
+        #[serde(alias = "end_time_unix_nano", deserialize_with = "json::number")]
+        pub end_time_unix_nano: u64,
+        #[prost(message, repeated, tag = "9")]
+        pub attributes: Vec<KeyValue>,
+        #[prost(message, repeated, tag = "11")]
+        pub events: Vec<SpanEvent>,
+        #[prost(message, repeated, tag = "13")]
+        pub links: Vec<SpanLink>,
+        #[prost(message, optional, tag = "15")]
+        pub status: Option<SpanStatus>,
+    }
+
+    pub(crate) struct SpanEvent {
+        #[prost(fixed64, tag = "1")]
+        #[serde(alias = "time_unix_nano", deserialize_with = "json::number")]
+        pub time_unix_nano: u64,
+        #[prost(bytes = "vec", tag = "2")]
+        pub name: RawText,
+        #[prost(message, repeated, tag = "3")]
+        pub attributes: Vec<KeyValue>,
+    }
+
+    pub(crate) struct SpanLink {
+        #[prost(bytes = "vec", tag = "1")]
+        #[serde_with(skip_apply)]
+        #[serde(alias = "trace_id", deserialize_with = "json::id")]
+        pub trace_id: Vec<u8>,
+        #[prost(bytes = "vec", tag = "2")]
+        #[serde_with(skip_apply)]
+        #[serde(alias = "span_id", deserialize_with = "json::id")]
+        pub span_id: Vec<u8>,
+        #[prost(message, repeated, tag = "4")]
+        pub attributes: Vec<KeyValue>,
+    }
+
+    pub(crate) struct SpanStatus {
+        #[prost(bytes = "vec", tag = "2")]
+        pub message: RawText,
+        #[prost(int32, tag = "3")]
+        #[serde(deserialize_with = "json::status_code")]
+        pub code: i32,
     }
 
     pub(crate) struct KeyValue {
-        #[prost(string, tag = "1")]
-        pub key: String,
+        #[prost(bytes = "vec", tag = "1")]
+        pub key: RawText,
         #[prost(message, optional, tag = "2")]
         pub value: Option<AnyValue>,
     }
 
     /// At most one of these is set.
     pub(crate) struct AnyValue {
-        #[prost(string, optional, tag = "1")]
-        #[serde(alias = "string_value")]
-        pub string_value: Option<String>,
+        #[prost(bytes = "vec", optional, tag = "1")]
+        #[serde(alias = "string_value", deserialize_with = "json::optional_text")]
+        pub string_value: Option<RawText>,
         #[prost(bool, optional, tag = "2")]
         #[serde(alias = "bool_value")]
         pub bool_value: Option<bool>,
@@ -129,7 +220,7 @@ messages! {
         pub values: Vec<KeyValue>,
     }
 
-    /// `ExportLogsServiceResponse`.
+    /// `ExportLogsServiceResponse`. In protobuf, those of the other signals are the same.
     pub(crate) struct Response {
         #[prost(message, optional, tag = "1")]
         #[serde(alias = "partial_success")]

@@ -60,6 +60,7 @@ pub(crate) struct Service {
     pub audit: Audit,
     pub feeds: Feeds,
     pub writers: Writers,
+    pub trace_sessions: Mutex<tailspool_otlp::TraceSessions>,
     pub metrics: Metrics,
     pub stopping: CancellationToken,
     /// Since the catalog was last tidied.
@@ -83,6 +84,7 @@ impl Service {
             audit: Audit::default(),
             feeds: Feeds::default(),
             writers: Writers::default(),
+            trace_sessions: Mutex::default(),
             metrics: Metrics::new(),
             stopping: CancellationToken::new(),
             has_removed: AtomicBool::new(false),

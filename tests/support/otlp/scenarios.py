@@ -4,7 +4,6 @@ import email.utils
 import functools
 import gzip
 import json
-import os
 import random
 import socket
 import string
@@ -26,27 +25,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
-
-ADDRESS, TOKEN = os.environ["ADDRESS"], os.environ["TOKEN"]
-URL, PROTOBUF, JSON = f"http://{ADDRESS}/v1/logs", "application/x-protobuf", "application/json"
-TIMEOUT_S = 90
-
-
-def tailspool(*args, stdin=b"", exits=0, **env):
-    ran = subprocess.run(
-        ["tailspool", *args], input=stdin, capture_output=True, check=False, env=os.environ | env
-    )
-    assert ran.returncode == exits, ran
-    return (ran.stdout + ran.stderr).decode(errors="replace")
-
-
-def stored(name):
-    return [json.loads(line) for line in tailspool("logs", name, "--json").splitlines()]
-
-
-def post(body, media_type=PROTOBUF, token=TOKEN, **headers):
-    headers |= {"authorization": f"Bearer {token}", "content-type": media_type}
-    return requests.post(URL, body, headers=headers, timeout=TIMEOUT_S)
+from rig import ADDRESS, JSON, PROTOBUF, TIMEOUT_S, TOKEN, URL, post, stored, tailspool
 
 
 def resource(service, *records):
@@ -168,7 +147,7 @@ def refusals_and_partial_successes_are_otlps_own():
         (403, 7, post(b"", token=reader)),
         (400, 3, post(encoded(resource("cut", line))[:-1])),
         (400, 3, post(b"plain", **{"content-encoding": "gzip"})),
-        (413, 8, post(gzip.compress(bytes(17 << 20)), **{"content-encoding": "gzip"})),
+        (413, 8, post(gzip.compress(bytes(21 << 20)), **{"content-encoding": "gzip"})),
         (413, 8, post(b"\x0a\x00" * 500_001)),
     ]:
         refusal = Status.FromString(answer.content)
@@ -195,7 +174,7 @@ def what_is_impossible_or_not_served_gets_a_clear_error():
     assert stored("s")[0]["time"].startswith("2554-")
 
     export = grpc.insecure_channel(ADDRESS).unary_unary(
-        "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
+        "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
     )
     assert export.future(b"", timeout=TIMEOUT_S).code() == grpc.StatusCode.UNIMPLEMENTED
 

@@ -19,9 +19,25 @@ scenarios! { "otlp/scenarios.py":
     content_stays_content_when_it_is_shipped_to_a_server,
 }
 
+scenarios! { "otlp/receiving.py":
+    grpc_stores_what_http_does,
+    a_span_is_a_record,
+    metrics_are_counted_as_rejected,
+    each_session_has_a_stream,
+    a_span_goes_to_the_session_around_it,
+    a_token_that_reaches_only_the_service_keeps_its_stream,
+    an_event_keeps_its_name,
+    a_cut_character_costs_no_record,
+    spans_are_masked_and_withheld,
+    what_is_told_twice_and_sent_twice_counts_once,
+    a_library_alone_tells_calls_through_its_messages,
+}
+
 #[test]
 fn the_docs_examples_run() {
     let (server, page) = (TestServer::new(), include_str!("../../../../docs/opentelemetry.md"));
+    // The agents' settings before this are run in the lab.
+    let (_, page) = page.split_once("\n## Receiving").unwrap();
     let Some(printed) = run_examples(&server, page, "agent.py") else { return };
     assert!(printed.starts_with("planning the next step"), "{printed}");
     let shipped = server.sandbox.records(&["build"]);

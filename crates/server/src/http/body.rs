@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderValue};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
@@ -32,7 +32,7 @@ const USUAL_COMPRESSION: usize = 32;
 pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy)]
-enum Encoding {
+pub(super) enum Encoding {
     Identity,
     Gzip,
     Zstd,
@@ -53,6 +53,18 @@ pub(super) fn media_type(headers: &HeaderMap) -> String {
     value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
+impl Encoding {
+    /// None if it is one that we cannot read.
+    pub fn named(header: Option<&HeaderValue>) -> Option<Self> {
+        match header.map(|name| name.as_bytes().to_ascii_lowercase()).as_deref() {
+            None | Some(b"identity") => Some(Self::Identity),
+            Some(b"gzip") => Some(Self::Gzip),
+            Some(b"zstd") => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+}
+
 impl Received {
     /// A body that has to wait for memory stays with its sender meanwhile.
     pub async fn read(
@@ -61,19 +73,9 @@ impl Received {
         limit: usize,
         sender: Option<&Caller>,
     ) -> Result<Self> {
-        let encoding = match headers
-            .get(CONTENT_ENCODING)
-            .map(|name| name.as_bytes().to_ascii_lowercase())
-            .as_deref()
-        {
-            None | Some(b"identity") => Encoding::Identity,
-            Some(b"gzip") => Encoding::Gzip,
-            Some(b"zstd") => Encoding::Zstd,
-            _ => {
-                return Err(Code::MediaTypeUnsupported
-                    .because("a body's Content-Encoding may be gzip or zstd"));
-            }
-        };
+        let encoding = Encoding::named(headers.get(CONTENT_ENCODING)).ok_or_else(|| {
+            Code::MediaTypeUnsupported.because("a body's Content-Encoding may be gzip or zstd")
+        })?;
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));
         }
@@ -154,6 +156,12 @@ impl Received {
         self
     }
 
+    /// What follows a prefix, which says how that is encoded.
+    pub fn after_prefix(mut self, len: usize, encoding: Encoding) -> Self {
+        self.bytes.drain(..len);
+        Self { encoding, limit: self.limit - len, ..self }
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -164,7 +172,7 @@ impl Received {
         self,
         caller: &Arc<Caller>,
         timeout: Duration,
-        cost: fn(&[u8]) -> usize,
+        cost: impl FnOnce(&[u8]) -> usize + Send + 'static,
         work: impl FnOnce(&Caller, &[u8]) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let plain = self.decompressed(caller).await?;

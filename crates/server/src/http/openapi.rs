@@ -38,7 +38,7 @@ const PROBLEMS: [(&str, &str); 10] = [
         histogram::histogram,
         across::runs, across::search, across::usage, across::failures,
         tokens::list, tokens::mint, tokens::revoke,
-        otlp::export,
+        otlp::logs, otlp::traces, otlp::metrics,
         operations::health, operations::readiness, operations::metrics,
     ),
     components(schemas(ProblemJson, otlp::OtlpStatus)),

@@ -19,6 +19,30 @@ fn resource(attributes: &[(&str, String)]) -> Value {
 }
 
 #[test]
+fn otlp_size() {
+    let trial = Trial::new(20 * MIB, CapMib(192));
+    let server = trial.serve();
+    let status = |size: usize| {
+        let (start, end) =
+            (r#"{"resourceSpans":[{"scopeSpans":[{"spans":[{"name":""#, r#""}]}]}]}"#);
+        let name = "a ".repeat(size / 2);
+        let request = format!("{start}{}{end}", &name[..size - start.len() - end.len()]);
+        let body = zstd::encode_all(request.as_bytes(), 1).unwrap();
+        server.call("POST", "/v1/traces", &[JSON, ("content-encoding", "zstd")], body).status
+    };
+    assert_eq!([trial.limit + 1, trial.limit].map(status), [413, 200]);
+}
+
+#[test]
+fn otlp_sessions() {
+    let trial = Trial::new(1024, CapMib(96));
+    let server = trial.serve();
+    export(&server, (0..=trial.limit).map(|n| resource(&[("session.id", n.to_string())]))).ok();
+    assert_eq!(server.records("unknown_service.1023", "").len(), 1);
+    assert_eq!(server.records("unknown_service", "")[0]["fields"]["resource.session.id"], "1024");
+}
+
+#[test]
 fn otlp_parts() {
     let trial = Trial::new(500_000, CapMib(64));
     let server = trial.serve();

@@ -19,7 +19,7 @@ const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Messages that have already come share one sync, up to about this much.
 const BATCH_BYTES: usize = 256 * 1024;
 /// Before each message: whether it is compressed, and its length.
-const PREFIX_BYTES: usize = 5;
+pub const PREFIX_BYTES: usize = 5;
 
 pub(super) struct MessageReader(Arc<Mutex<BodyBuffer>>);
 

@@ -24,6 +24,7 @@ use tailspool_openshell::v1::open_shell_server::{OpenShell, OpenShellServer};
 use tonic::codegen::{BoxStream, Service as _};
 use tonic::{Status, Streaming};
 
+pub(super) use self::framing::PREFIX_BYTES;
 use super::body::{self, Received};
 use super::extract::Admitted;
 use crate::access::Caller;
@@ -45,22 +46,27 @@ pub(super) fn routes() -> Router<Arc<Service>> {
 
 /// A gRPC client cannot read an HTTP problem.
 pub(super) async fn refuse_other_methods(request: Request, next: Next) -> Response {
-    if !is_grpc(&request) || METHODS.contains(&request.uri().path()) {
+    let path = request.uri().path();
+    if !is_grpc(&request) || METHODS.contains(&path) || super::otlp::grpc::serves(path) {
         return next.run(request).await;
     }
     let served = "this server has only Health, GetSandboxLogs, PushSandboxLogs and WatchSandbox, \
-        of openshell.v1.OpenShell";
+        of openshell.v1.OpenShell, and OTLP's Export of logs, traces and metrics";
     Status::unimplemented(served).into_http()
 }
 
-fn is_grpc(request: &Request) -> bool {
+pub(super) fn is_grpc(request: &Request) -> bool {
     matches!(&*body::media_type(request.headers()), "application/grpc" | "application/grpc+proto")
+}
+
+pub(super) fn not_grpc() -> Response {
+    let wrong = "this is a gRPC method; call it with a gRPC client";
+    Code::MediaTypeUnsupported.because(wrong).into_response()
 }
 
 async fn answer(State(service): State<Arc<Service>>, request: Request) -> Response {
     if !is_grpc(&request) {
-        let wrong = "this is a gRPC method; call it with a gRPC client";
-        return Code::MediaTypeUnsupported.because(wrong).into_response();
+        return not_grpc();
     }
     let request = match admit(&service, request).await {
         Ok(request) => request,
