@@ -31,4 +31,5 @@ mod recording;
 mod secrets;
 mod sessions;
 mod shim;
+mod telemetry;
 mod withholding;
