@@ -9,7 +9,7 @@ use std::time::Instant;
 use serde::Serialize;
 use tailspool_common::counted;
 use tailspool_journal::StreamName;
-use tailspool_parse::agents::may_read;
+use tailspool_parse::agents::{may_read, telemetry};
 
 use crate::conversation::{Conversation, Lookback, Speech, Utterance};
 use crate::lines::MAX_DISTANCE;
@@ -117,7 +117,10 @@ impl ReadingsQuery<'_> {
     /// For a plain line that the conversation takes, since the agent's session tells it better.
     fn echo(&self, item: &Item<'_>) -> Option<(u64, Vec<u8>)> {
         let Item::Record(SequencedRecord { seq, record, .. }) = item else { return None };
-        let is_plain = record.is_line() && record.link.is_none() && !may_read(record.text);
+        let is_plain = record.is_line()
+            && record.link.is_none()
+            && !may_read(record.text)
+            && !telemetry::may_read(record);
         let json = || format!(r#"{{"seq":{seq},"agent":"","parts":[]}}"#).into_bytes();
         (is_plain && self.seqs.binary_search(seq).is_ok()).then(|| (*seq, json()))
     }
