@@ -4,11 +4,14 @@ import email.utils
 import functools
 import gzip
 import json
+import os
 import random
 import socket
+import ssl
 import string
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -355,6 +358,56 @@ def a_refusal_ends_a_follower_after_the_other_streams():
         assert (len(receiver.tries), receiver.texts()) == (2, ["b"])
         tailspool("ship", *streams, "--otlp", receiver.url)
         assert receiver.texts() == ["b", "a"]
+
+
+def first_notice(*args, **settings):
+    """Of a shipper that will try on."""
+    command = ["tailspool", "ship", *args]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | settings) as shipper:
+        try:
+            return shipper.stderr.readline()
+        finally:
+            shipper.kill()
+
+
+def the_exporters_certificates_are_used():
+    tailspool("record", "s", stdin=b"one\n")
+    receiver = Receiver()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in "server", "client":
+            request = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+            request += (
+                f" -addext subjectAltName=IP:{receiver.server_address[0]} -keyout {name}.key -out {name}.pem"
+            )
+            subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=f"{folder}/client.pem")
+        tls.load_cert_chain(f"{folder}/server.pem", f"{folder}/server.key")
+        tls.verify_mode = ssl.CERT_REQUIRED
+        receiver.socket = tls.wrap_socket(receiver.socket, server_side=True)
+        ship = ["s", "--otlp", receiver.start().url.replace("http:", "https:")]
+        trust = {"OTEL_EXPORTER_OTLP_LOGS_CERTIFICATE": f"{folder}/server.pem"}
+        key = {"OTEL_EXPORTER_OTLP_CLIENT_KEY": f"{folder}/client.key"}
+        own = key | {"OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": f"{folder}/client.pem"}
+        assert "cannot reach" in first_notice(*ship, **own) and "cannot reach" in first_notice(*ship, **trust)
+        assert "CLIENT_CERTIFICATE" in tailspool("ship", *ship, exits=2, **key)
+        gone = {"OTEL_EXPORTER_OTLP_CERTIFICATE": f"{folder}/gone.pem"}
+        assert "gone.pem" in tailspool("ship", *ship, exits=2, **gone)
+        assert receiver.texts() == []
+        tailspool("ship", *ship, **gone, **trust, **own)
+        assert receiver.texts() == ["one"]
+
+
+def the_exporters_timeout_ends_a_request():
+    tailspool("record", "s", stdin=b"one\n")
+    silent = Receiver()
+    silent.server_activate()
+    # Without the variable, the first notice would be that of `--timeout`.
+    notice = first_notice("s", "--otlp", silent.url, "--timeout", "20s", OTEL_EXPORTER_OTLP_TIMEOUT="100")
+    assert "cannot reach" in notice and "trying on" in notice and "global" in notice, notice
+    assert "milliseconds" in tailspool(
+        "ship", "s", "--otlp", silent.url, exits=2, OTEL_EXPORTER_OTLP_TIMEOUT="9s"
+    )
+    tailspool("ship", "s", "--otlp", Receiver().start().url, OTEL_EXPORTER_OTLP_TIMEOUT="0")
 
 
 def lists_of_text_are_content_by_their_names():

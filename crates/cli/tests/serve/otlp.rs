@@ -15,6 +15,8 @@ scenarios! { "otlp/scenarios.py":
     a_follower_outlasts_a_receiver_that_is_down,
     only_what_the_specification_allows_is_retried,
     a_refusal_ends_a_follower_after_the_other_streams,
+    the_exporters_certificates_are_used,
+    the_exporters_timeout_ends_a_request,
     lists_of_text_are_content_by_their_names,
     content_stays_content_when_it_is_shipped_to_a_server,
 }

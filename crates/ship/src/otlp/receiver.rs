@@ -3,6 +3,7 @@
 //! The URL's query and the headers may hold credentials, and go into no message.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use flate2::Compression;
@@ -58,8 +59,10 @@ impl OtlpReceiver {
         };
         let credential = credential.filter(|_| !headers.contains_key(AUTHORIZATION));
         credential.as_ref().map(Credential::token).transpose()?;
-        let connector = HttpConnector::new(&url, &TlsFiles::default(), |config| {
-            config.timeout_per_read(Some(TIMEOUT)).timeout_per_write(Some(TIMEOUT))
+        let timeout = setting("TIMEOUT").map(|text| parse_timeout(&text)).transpose()?;
+        let connector = HttpConnector::new(&url, &tls_files(setting)?, |config| match timeout {
+            Some(timeout) => config.timeout_global(Some(timeout).filter(|it| !it.is_zero())),
+            None => config.timeout_per_read(Some(TIMEOUT)).timeout_per_write(Some(TIMEOUT)),
         })?;
         Ok(Self { url, credential, headers, agent: connector.agent() })
     }
@@ -118,6 +121,26 @@ impl OtlpReceiver {
             _ => Err(ShipError::Final(message)),
         }
     }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+    let wrong = |_| "OTEL_EXPORTER_OTLP_TIMEOUT must be a number of milliseconds, like 10000";
+    Ok(Duration::from_millis(text.trim().parse::<u32>().map_err(wrong)?.into()))
+}
+
+fn tls_files(setting: impl Fn(&str) -> Option<String>) -> Result<TlsFiles, &'static str> {
+    let path = |name: &str| setting(name).map(PathBuf::from);
+    let identity = match (path("CLIENT_CERTIFICATE"), path("CLIENT_KEY")) {
+        // One file may hold both.
+        (Some(certificate), key) => Some((certificate.clone(), key.unwrap_or(certificate))),
+        (None, None) => None,
+        (None, Some(_)) => {
+            return Err(
+                "OTEL_EXPORTER_OTLP_CLIENT_KEY needs OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE",
+            );
+        }
+    };
+    Ok(TlsFiles { authority: path("CERTIFICATE"), identity })
 }
 
 fn transient(message: String, asked: Option<Duration>) -> ShipError {
