@@ -39,7 +39,10 @@ mod withhold;
 
 pub use blocks::Blocks;
 pub use budget::{Admitted, Budget};
-pub use conversation::{Conversation, ConversationLine, Lookback, Remark, Speech, Step, Utterance};
+pub use conversation::{
+    AnswerUsage, Conversation, ConversationLine, Lookback, Remark, Speech, Step, SubagentId,
+    Utterance, Verbatim,
+};
 pub use describe::{describe_gap, describe_missing, describe_withheld};
 pub use edits::{Edits, EditsQuery};
 pub use error::{Error, Result};

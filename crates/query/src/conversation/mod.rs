@@ -9,6 +9,7 @@ mod lookback;
 #[cfg(test)]
 mod tests;
 mod utterance;
+mod verbatim;
 
 use serde::Serialize;
 use tailspool_journal::{Level, Micros, Record};
@@ -20,6 +21,7 @@ use self::detail::Detail;
 pub use self::lookback::Lookback;
 use self::utterance::Narrator;
 pub use self::utterance::Utterance;
+pub use self::verbatim::{AnswerUsage, SubagentId, Verbatim};
 use crate::{Item, OpenLines, SequencedRecord};
 
 /// For one stream.
@@ -32,6 +34,7 @@ pub struct Conversation {
     /// It knows what it needs of the records up to this one.
     heard_through: u64,
     has_looked_back: bool,
+    gives_verbatim: bool,
     /// The attempt's command, if that is an agent, and whether its session is attached.
     command: Option<(&'static Agent, bool)>,
 }
@@ -65,6 +68,9 @@ pub struct Speech {
     pub agent: &'static str,
     /// Empty for bookkeeping and repeats.
     pub parts: Vec<Remark>,
+    /// One for each message in the line, if they were asked for.
+    #[serde(skip)]
+    pub verbatim: Vec<Verbatim>,
 }
 
 #[derive(Serialize)]
@@ -132,6 +138,7 @@ impl Default for Conversation {
             is_cautious: false,
             heard_through: 0,
             has_looked_back: false,
+            gives_verbatim: false,
             command: None,
         }
     }
@@ -148,6 +155,12 @@ impl Conversation {
         let mut conversation = Self::default();
         conversation.narrator.detail = Detail::WHOLE;
         conversation
+    }
+
+    /// Each speech also has its [`Verbatim`]s.
+    #[must_use]
+    pub fn with_verbatim(self) -> Self {
+        Self { gives_verbatim: true, ..self }
     }
 
     pub fn take(&mut self, item: &Item<'_>) -> Step {
@@ -189,7 +202,7 @@ impl Conversation {
             Some(Event::GitPatch) => {
                 let patch = String::from_utf8_lossy(record.text);
                 let parts = vec![diff::of_git_patch(&patch, self.narrator.detail)];
-                let speech = Some(Speech { agent: "git", parts });
+                let speech = Some(Speech { agent: "git", parts, verbatim: Vec::new() });
                 let line = ConversationLine { speech, ..ConversationLine::starting_at(entry) };
                 return Step { lines: vec![line], is_taken: true };
             }
@@ -242,7 +255,8 @@ impl Conversation {
     }
 
     /// Whether it is the agent's screen or its account of its work, which its session tells better.
-    fn is_echo(&self, record: &Record<'_>) -> bool {
+    /// That is known only once the session is attached.
+    pub fn is_echo(&self, record: &Record<'_>) -> bool {
         let Some((agent, true)) = self.command else { return false };
         let is_plain = record.is_line() && record.level.is_none_or(|level| level < Level::Warn);
         match record.source {
@@ -289,6 +303,7 @@ impl Conversation {
         let speeches = messages.filter_map(|message| self.read_message(source, message.raw()));
         speeches.reduce(|mut all, next| {
             all.parts.extend(next.parts);
+            all.verbatim.extend(next.verbatim);
             all
         })
     }
@@ -297,12 +312,16 @@ impl Conversation {
         let reading = self.reader.read(source, message).ok()?;
         self.is_cautious = false;
         let parts = self.narrator.tell(&reading);
-        Some(Speech { agent: reading.agent.name, parts })
+        let verbatim = self.gives_verbatim.then(|| Verbatim::of(&reading, source, parts.len()));
+        Some(Speech { agent: reading.agent.name, parts, verbatim: Vec::from_iter(verbatim) })
     }
 
     fn read_telemetry(&mut self, line: &Record<'_>) -> Option<Speech> {
         let reading = self.reader.read_telemetry(line)?;
-        Some(Speech { agent: reading.agent.name, parts: self.narrator.tell(&reading) })
+        let parts = self.narrator.tell(&reading);
+        let verbatim =
+            self.gives_verbatim.then(|| Verbatim::of(&reading, line.source, parts.len()));
+        Some(Speech { agent: reading.agent.name, parts, verbatim: Vec::from_iter(verbatim) })
     }
 }
 
