@@ -54,6 +54,12 @@ pub struct SelectionArgs {
 }
 
 impl SelectionArgs {
+    pub fn is_given(&self) -> bool {
+        let Self { lines, from, since, until, previous, level, sources, grep, .. } = self;
+        let has_start = lines.is_some() || from.is_some() || since.is_some() || *previous;
+        has_start || until.is_some() || level.is_some() || !sources.is_empty() || grep.is_some()
+    }
+
     pub fn range(&self) -> Range {
         let Self { lines, from, since, previous, .. } = *self;
         Range { from, since, tail: lines, previous, ..Range::default() }

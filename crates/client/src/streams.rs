@@ -1,5 +1,6 @@
 //! A server's streams. Every request here is safe to repeat.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,10 +12,10 @@ use tailspool_journal::{Detail, Glob, Kind, Labels, Reach, StreamName};
 use tailspool_mask::Rules;
 use tailspool_parse::terminal::inert;
 use tailspool_query::{Error, JsonRecord, Reader, Result, Status};
-use tailspool_report::{Format, copy_export};
+use tailspool_report::{Format, ReportFormat, copy_export, copy_report};
 use tailspool_streams::{
-    AppendRequest, Asking, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection,
-    Streams,
+    AppendRequest, Asking, Export, PageRequest, ReadOptions, RecordPage, ReportRequest, RetryState,
+    Selection, Streams,
 };
 
 use crate::api::{Listed, Unreadable, stream_path};
@@ -112,6 +113,19 @@ impl Streams for Client {
                 copy_export(download, out, for_terminal, progress)
             }),
         })
+    }
+
+    fn report(&self, request: ReportRequest<'_>, out: &mut dyn Write) -> Result<()> {
+        let mut query = vec![("format", request.format.name().to_owned())];
+        query.extend(request.at.map(|seq| ("at", seq.to_string())));
+        if let ReportFormat::Markdown { max_bytes } = request.format {
+            query.push(("max_bytes", max_bytes.to_string()));
+        }
+        let path = stream_path(request.name, "/export");
+        // The whole run is read before anything is sent.
+        let call = Call { may_be_silent: true, ..Call::get(&path, &query) };
+        let download = self.persist(|| self.send(call))?.into_body().into_reader();
+        copy_report(download, out, request.is_for_terminal)
     }
 
     fn append(&self, request: AppendRequest<'_>) -> Result<(u64, u64)> {

@@ -103,14 +103,7 @@ pub fn copy_export(
     for_terminal: bool,
     progress: &mut dyn FnMut(u64),
 ) -> Result<u64> {
-    let cut = |cause: &str| Error::Remote(format!("the export was cut short ({cause}); try again"));
-    let mut put = |bytes: &[u8]| {
-        if !for_terminal {
-            return out.write_all(bytes);
-        }
-        let lines: Vec<_> = String::from_utf8_lossy(bytes).split('\n').map(inert).collect();
-        out.write_all(lines.join("\n").as_bytes())
-    };
+    let mut put = |bytes: &[u8]| write_copied(bytes, for_terminal, out);
     let (mut held, mut hash, mut copied) = (Vec::new(), Sha256::new(), 0);
     let mut read = |into: &mut Vec<u8>| from.by_ref().take(CHUNK_BYTES as u64).read_to_end(into);
     while read(&mut held).map_err(|error| cut(&error.to_string()))? > 0 {
@@ -131,4 +124,28 @@ pub fn copy_export(
     put(&held)?;
     let gaps = manifest["gaps"].as_array().into_iter().flatten();
     Ok(gaps.filter_map(|total| total["count"].as_u64()).fold(0, u64::saturating_add))
+}
+
+/// Copies a report that was made elsewhere. One that was cut short fails to be read.
+pub fn copy_report(mut from: impl Read, out: &mut dyn Write, for_terminal: bool) -> Result<()> {
+    let mut held = Vec::new();
+    let mut read = |into: &mut Vec<u8>| from.by_ref().take(CHUNK_BYTES as u64).read_to_end(into);
+    while read(&mut held).map_err(|error| cut(&error.to_string()))? > 0 {
+        let whole = whole_characters(&held);
+        write_copied(&held[..whole], for_terminal, out)?;
+        held.drain(..whole);
+    }
+    Ok(write_copied(&held, for_terminal, out)?)
+}
+
+fn cut(cause: &str) -> Error {
+    Error::Remote(format!("the export was cut short ({cause}); try again"))
+}
+
+fn write_copied(bytes: &[u8], for_terminal: bool, out: &mut dyn Write) -> io::Result<()> {
+    if !for_terminal {
+        return out.write_all(bytes);
+    }
+    let lines: Vec<_> = String::from_utf8_lossy(bytes).split('\n').map(inert).collect();
+    out.write_all(lines.join("\n").as_bytes())
 }

@@ -10,6 +10,16 @@ use crate::git;
 const BYTES_AN_ITEM: usize = 1024;
 const MAX_PROMPT_BYTES: usize = 300;
 
+/// Takes a summary's lists. A title is ours, and a row is recorded text with its record.
+pub(crate) trait Lists {
+    fn list(&mut self, title: &str, omitted: u64, rows: impl Iterator<Item = (u64, String)>);
+
+    /// One that says what went wrong.
+    fn trouble(&mut self, title: &str, omitted: u64, rows: impl Iterator<Item = (u64, String)>) {
+        self.list(title, omitted, rows);
+    }
+}
+
 #[derive(Default)]
 struct Layout(String);
 
@@ -22,7 +32,9 @@ impl Layout {
     fn row(&mut self, seq: u64, text: &str) {
         self.line(&format!("{:>9}  {text}", format!("#{seq}")));
     }
+}
 
+impl Lists for Layout {
     fn list(&mut self, title: &str, omitted: u64, rows: impl Iterator<Item = (u64, String)>) {
         let mut rows = rows.peekable();
         if rows.peek().is_none() {
@@ -84,10 +96,8 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
         text.inspect(|text| layout.line(&format!("{label:11}{text}")));
     };
     put("Command", summary.command.clone());
-    let models = summary.models.iter().map(|model| &*model.name).filter(|&it| it != UNKNOWN_MODEL);
-    let agent = summary.agent.as_deref().into_iter().chain(models).collect::<Vec<_>>().join(", ");
     let directory = summary.cwd.as_ref().map(|cwd| format!(", in {cwd}")).unwrap_or_default();
-    put("Agent", summary.agent.as_ref().map(|_| agent + &directory));
+    put("Agent", agent(summary).map(|agent| agent + &directory));
     let asked = summary.prompt.as_ref().map(|it| (one_line(&it.text), it.seq));
     put("Asked", asked.map(|(text, seq)| format!("{} (#{seq})", clip(&text, MAX_PROMPT_BYTES))));
     put("Repository", summary.git.as_ref().and_then(git::place));
@@ -99,6 +109,24 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
     let earlier =
         format!("the stream holds earlier runs; `tailspool runs {}` lists them", summary.stream);
     put("Earlier", summary.earlier_runs.then_some(earlier));
+    put("Partial", partial(summary));
+    put("Diagnosis", summary.diagnosis.as_ref().map(|it| format!("{} (#{})", it.text, it.seq)));
+    put("Usage", summary.usage_seq.map(|seq| format!("{} (#{seq})", usage(summary))));
+    let masked = summary.masked.map(|it| format!("{} (#{})", counted(it.count, "secret"), it.seq));
+    put("Masked", masked);
+    let unreadable = summary.unreadable.map(|it| (counted(it.count, "line"), it.seq));
+    put("Unreadable", unreadable.map(|(lines, seq)| format!("{lines} of broken JSON (#{seq})")));
+}
+
+/// With its models.
+pub(crate) fn agent(summary: &Summary) -> Option<String> {
+    let models = summary.models.iter().map(|model| &*model.name).filter(|&it| it != UNKNOWN_MODEL);
+    let agent = summary.agent.as_deref().into_iter().chain(models).collect::<Vec<_>>().join(", ");
+    summary.agent.as_ref().map(|_| agent)
+}
+
+/// Why the figures may be too low, if they may.
+pub(crate) fn partial(summary: &Summary) -> Option<String> {
     let of_git = summary.git.as_ref().map_or_else(String::new, |git| git.incomplete.join("; "));
     let no_price = match &*summary.unpriced_models.join(", ") {
         UNKNOWN_MODEL => "the agent does not name its model, so its tokens have no price".into(),
@@ -127,9 +155,10 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
     });
     let reasons = reasons.collect::<Vec<_>>().join("; ");
     let totals = format!("the totals are partial: {reasons}");
-    put("Partial", summary.partial.then(|| totals.trim_end_matches(": ").into()));
-    put("Diagnosis", summary.diagnosis.as_ref().map(|it| format!("{} (#{})", it.text, it.seq)));
+    summary.partial.then(|| totals.trim_end_matches(": ").into())
+}
 
+pub(crate) fn usage(summary: &Summary) -> String {
     let tokens = [
         (summary.input_tokens, "tokens in"),
         (summary.output_tokens, "out"),
@@ -139,18 +168,13 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
     let tokens =
         tokens.iter().filter_map(|(count, what)| Some(format!("{} {what}", grouped((*count)?))));
     let about = if summary.cost_estimated { "about " } else { "" };
-    let usage = tokens
+    tokens
         .chain(summary.cost_usd.map(|cost| format!("{about}{}", units::show_cost(cost))))
         .collect::<Vec<_>>()
-        .join(", ");
-    put("Usage", summary.usage_seq.map(|seq| format!("{usage} (#{seq})")));
-    let masked = summary.masked.map(|it| format!("{} (#{})", counted(it.count, "secret"), it.seq));
-    put("Masked", masked);
-    let unreadable = summary.unreadable.map(|it| (counted(it.count, "line"), it.seq));
-    put("Unreadable", unreadable.map(|(lines, seq)| format!("{lines} of broken JSON (#{seq})")));
+        .join(", ")
 }
 
-fn put_lists(summary: &Summary, layout: &mut Layout) {
+pub(crate) fn put_lists(summary: &Summary, layout: &mut impl Lists) {
     let relative =
         |text: &str| relative_to(summary.cwd.as_deref().unwrap_or_default(), text).to_owned();
     let omitted = |name: &str| summary.omitted.get(name).copied().unwrap_or(0);
@@ -159,7 +183,7 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
             gaps.lost.map_or("an unknown number of records".into(), |lost| counted(lost, "record"));
         (gaps.seq, format!("{}{}: {lost} lost", times(gaps.count), gaps.reason))
     });
-    layout.list("Gaps", omitted("gaps"), gaps);
+    layout.trouble("Gaps", omitted("gaps"), gaps);
     // The first line tells all of a lone attempt that succeeded.
     if summary.attempts > Some(1) || summary.exit_code != Some(0) {
         let endings = summary.endings.iter().rev().map(|ending| {
@@ -167,16 +191,16 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
             let after = after.unwrap_or_default();
             (ending.seq, format!("attempt {}{after}: {}", ending.attempt, ending.text))
         });
-        layout.list("Attempts", omitted("endings"), endings);
+        layout.trouble("Attempts", omitted("endings"), endings);
     }
     let loops = summary.loops.iter().rev().map(|found| {
         let who = if found.subagent { ", by a subagent" } else { "" };
         let times = grouped(found.count);
         (found.seq, format!("{times} times in a row{who}: {}", found.calls.join(" → ")))
     });
-    layout.list("Loops", omitted("loops"), loops);
+    layout.trouble("Loops", omitted("loops"), loops);
     let row = |group: &Group| (group.seq, format!("{}{}", times(group.count), group.text));
-    layout.list("Errors", omitted("errors"), summary.errors.iter().map(row));
+    layout.trouble("Errors", omitted("errors"), summary.errors.iter().map(row));
     layout.list("Warnings", omitted("warnings"), summary.warnings.iter().map(row));
 
     let (calls, failed) = (summary.tool_calls.unwrap_or(0), summary.failed_tool_calls.unwrap_or(0));
@@ -209,7 +233,7 @@ fn put_lists(summary: &Summary, layout: &mut Layout) {
     }
     let hosts =
         summary.denied_hosts.iter().map(|it| (it.seq, format!("{}{}", times(it.count), it.host)));
-    layout.list("Hosts denied", omitted("denied_hosts"), hosts);
+    layout.trouble("Hosts denied", omitted("denied_hosts"), hosts);
 }
 
 fn times(count: u64) -> String {

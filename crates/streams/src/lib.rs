@@ -8,6 +8,7 @@ mod files;
 mod local;
 mod request;
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -23,7 +24,7 @@ pub use self::files::choose_file;
 pub use self::local::LocalStreams;
 pub use self::request::{
     AppendRequest, Asking, Export, Following, PageRequest, ProducerBatch, ReadOptions, RecordPage,
-    RetryState, Selection,
+    ReportRequest, RetryState, Selection,
 };
 
 /// Calls block. But for [`page`](Self::page), they wait out a server's brief trouble.
@@ -75,6 +76,9 @@ pub trait Streams: Send + Sync {
 
     /// Fails, if the stream or the selection is wrong, before anything is written.
     fn export(&self, selection: Selection<'_>, format: Format) -> Result<Export>;
+
+    /// Writes a report of one run. If there is no such run, it fails before anything is written.
+    fn report(&self, request: ReportRequest<'_>, out: &mut dyn Write) -> Result<()>;
 
     /// Adds lines and events to a stream, which is made if need be, and returns their first and last
     /// sequence number once they are on disk.

@@ -1,5 +1,6 @@
 //! The streams of a store that this process opens itself.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,11 +16,11 @@ use tailspool_query::cursor::Checksummed;
 use tailspool_query::{
     Error, Page, Paging, Pattern, Range, Reader, Result, Scan, Status, explain_missing,
 };
-use tailspool_report::{Format, export};
+use tailspool_report::{Format, RunReport, export};
 
 use crate::{
-    AppendRequest, Asking, Export, PageRequest, ReadOptions, RecordPage, RetryState, Selection,
-    Streams,
+    AppendRequest, Asking, Export, PageRequest, ReadOptions, RecordPage, ReportRequest, RetryState,
+    Selection, Streams,
 };
 
 /// How long a search goes on before it hands back an empty page.
@@ -163,6 +164,14 @@ impl Streams for LocalStreams {
                 Ok(manifest.gaps.iter().map(|total| total.count).sum())
             }),
         })
+    }
+
+    fn report(&self, request: ReportRequest<'_>, out: &mut dyn Write) -> Result<()> {
+        let ReportRequest { name, at, format, .. } = request;
+        let open = &|| self.store.open_reader(name);
+        let run =
+            Summarizing { open, name, prices: &self.prices, withhold: None, deadline: None, at };
+        RunReport::open(run).map_err(|error| self.explain(error))?.write(format, out)
     }
 
     fn append(&self, request: AppendRequest<'_>) -> Result<(u64, u64)> {

@@ -9,6 +9,7 @@ use tailspool_catalog::RunFilter;
 use tailspool_journal::StreamName;
 use tailspool_mask::Rules;
 use tailspool_query::{Filter, Follower, JsonRecord, Range, Result};
+use tailspool_report::ReportFormat;
 
 /// What to read of a stream.
 #[derive(Clone, Copy)]
@@ -125,6 +126,16 @@ pub struct AppendRequest<'a> {
     pub rules: Arc<Rules>,
     pub batch: Option<ProducerBatch<'a>>,
     pub records: &'a [&'a JsonRecord<'a>],
+}
+
+#[derive(Clone, Copy)]
+pub struct ReportRequest<'a> {
+    pub name: &'a StreamName,
+    /// A record of the run. Without one it is the last run.
+    pub at: Option<u64>,
+    pub format: ReportFormat,
+    /// A server's bytes are then made safe. Our own always are.
+    pub is_for_terminal: bool,
 }
 
 /// Writes to its first argument, tells its second how far it is, and returns the number of gaps.

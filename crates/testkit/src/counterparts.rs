@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::tools::python;
-use crate::{TestServer, output_of, support_file};
+use serde_json::Value;
+
+use crate::tools::{installed, python};
+use crate::{Sandbox, TestServer, output_of, support_file};
 
 /// Each name is a test, which runs the function of that name in the script.
 #[macro_export]
@@ -49,4 +51,14 @@ pub fn run_examples(server: &TestServer, page: &str, python_file: &str) -> Optio
         }
     }
     Some(output_of(&mut shell_with_python(server, &script)?, b"").exits(0).text().into())
+}
+
+/// The trajectory in that file of the sandbox, which the validator of the `harbor` package must accept.
+#[track_caller]
+pub fn valid_trajectory(sandbox: &Sandbox, file: &str) -> Option<Value> {
+    let mut python = sandbox.program(python()?);
+    python.env("PYTHONPATH", installed("target/test-harbor")?);
+    let ran = output_of(python.args(["-Bm", "harbor.utils.trajectory_validator", file]), b"");
+    assert!(ran.status.success(), "{}{}", ran.text(), ran.stderr);
+    Some(serde_json::from_slice(&std::fs::read(sandbox.path(file)).unwrap()).unwrap())
 }

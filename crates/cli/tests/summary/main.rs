@@ -9,6 +9,7 @@ mod counting;
 mod errors;
 mod git;
 mod hostile;
+mod reports;
 mod runs;
 #[cfg(feature = "server")]
 mod served;

@@ -7,6 +7,8 @@ mod across;
 mod body;
 mod connection;
 mod console;
+mod download;
+mod export;
 mod extract;
 mod grpc;
 mod histogram;
@@ -142,7 +144,7 @@ fn router(service: &Arc<Service>) -> Router {
         .route("/v1/streams/{name}/records", get(records::page).post(records::append))
         .route("/v1/streams/{name}/delivery", get(streams::delivery))
         .route("/v1/streams/{name}/watch", get(watch::watch))
-        .route("/v1/streams/{name}/export", get(records::export))
+        .route("/v1/streams/{name}/export", get(export::export))
         .route("/v1/streams/{name}/summary", get(summary::summary))
         .route("/v1/streams/{name}/histogram", get(histogram::histogram))
         .route("/v1/runs", get(across::runs))

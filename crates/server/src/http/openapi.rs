@@ -12,7 +12,9 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa::{IntoParams, OpenApi, ToSchema};
 
 use super::respond::{Json, PROBLEM_JSON, ProblemJson};
-use super::{across, histogram, operations, otlp, records, streams, summary, tokens, watch};
+use super::{
+    across, export, histogram, operations, otlp, records, streams, summary, tokens, watch,
+};
 use crate::access::TokenRequest;
 
 const PROBLEMS: [(&str, &str); 10] = [
@@ -34,7 +36,7 @@ const PROBLEMS: [(&str, &str); 10] = [
     security(("token" = [])),
     paths(
         streams::list, streams::status, streams::report, streams::delete, streams::delivery,
-        records::page, records::append, records::export, watch::watch, summary::summary,
+        records::page, records::append, export::export, watch::watch, summary::summary,
         histogram::histogram,
         across::runs, across::search, across::usage, across::failures,
         tokens::list, tokens::mint, tokens::revoke,

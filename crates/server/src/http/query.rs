@@ -96,7 +96,12 @@ impl Query {
 
     /// Once all that the route knows has been taken.
     pub fn finish(self) -> Result<()> {
-        let unknown = "this route has no such parameter; /openapi.json lists those that it has";
+        self.finish_because(
+            "this route has no such parameter; /openapi.json lists those that it has",
+        )
+    }
+
+    pub fn finish_because(self, unknown: &str) -> Result<()> {
         self.0.first().map_or(Ok(()), |(name, _)| Err(wrong(name, unknown)))
     }
 }

@@ -1,20 +1,14 @@
-//! A stream's records: a page, an export, an append.
+//! A stream's records: a page, and an append.
 
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
-use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
 use tailspool_common::units::{parse_duration, parse_time};
 use tailspool_intake::{BatchId, OriginMark};
 use tailspool_journal::Micros;
 use tailspool_mask::Rules;
-use tailspool_query::Range;
-use tailspool_report::Format;
-use tokio::sync::{Semaphore, mpsc};
 
 use super::body::{self, MAX_BODY_BYTES, MEMORY_TIMEOUT, Received};
 use super::extract::NamedRequest;
@@ -22,17 +16,15 @@ use super::lines;
 use super::openapi::{Page, StreamPath};
 use super::query::{FilterQuery, MAX_NUMBER, SizeQuery, StartQuery};
 use super::respond::{Json, MARK, RECEIPT};
-use crate::access::{Caller, Scope};
+use crate::access::Scope;
 use crate::problem::{Code, Result};
-use crate::reading::{Direction, Follower, Start};
+use crate::reading::{Follower, Start};
 use crate::writing::{Appended, Batch, Producer};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_PRODUCER_BYTES: usize = 200;
 const CHECKED_BYTES: usize = 64 * 1024;
 const NDJSON: &str = "application/x-ndjson";
-/// Each has a thread and a few blocks.
-static EXPORTS: Semaphore = Semaphore::const_new(32);
 
 /// One page
 ///
@@ -73,86 +65,6 @@ pub(super) async fn page(NamedRequest { caller, name, mut query }: NamedRequest)
     reading.write_json(&page, &reading.cursor(&page), &mut json);
     caller.service.metrics.page_bytes.inc_by(json.len() as u64);
     Ok(Json(json))
-}
-
-/// A download
-///
-/// Needs `read`. The last line is a manifest with the range, count, hash and gaps; a download
-/// without it was cut short.
-#[utoipa::path(
-    get, path = "/v1/streams/{name}/export", operation_id = "export",
-    params(
-        StreamPath, StartQuery, FilterQuery,
-        ("format" = Option<String>, Query, pattern = "^(ndjson|text)$", description = "`ndjson`, the default, or `text`."),
-        ("end" = Option<u64>, Query, description = "Ends before this sequence number."),
-        ("timestamps" = Option<bool>, Query, description = "In text, puts each record's time before it."),
-    ),
-    responses((status = 200, description = "The records, then the manifest", content(("application/x-ndjson"), ("text/plain")))),
-)]
-pub(super) async fn export(
-    NamedRequest { caller, name, mut query }: NamedRequest,
-) -> Result<Response> {
-    let (start, filter) =
-        (StartQuery::take(&mut query)?.start(None)?, FilterQuery::take(&mut query)?);
-    let end = query.number("end", 0..=MAX_NUMBER)?;
-    let text = Format::Text { timestamps: query.flag("timestamps")?, screen: None };
-    let ndjson = (Format::Json { screen: None }, NDJSON, "ndjson");
-    let chosen = query.parsed("format", |format| match format {
-        "ndjson" => Ok(ndjson),
-        "text" => Ok((text, "text/plain; charset=utf-8", "log")),
-        _ => Err("write ndjson or text"),
-    });
-    let (format, media_type, ending) = chosen?.unwrap_or(ndjson);
-    query.finish()?;
-
-    let reservation = caller.subject.export()?;
-    let session = caller.session();
-    let busy =
-        |_| Code::Overloaded.because("the server has too many exports going; wait, and try again");
-    let (turn, stream) = (EXPORTS.try_acquire().map_err(busy)?, name.clone());
-    let cancellation = session.child_token();
-    let wanted = cancellation.clone().drop_guard();
-    let open = move |caller: &Caller| {
-        let selection = filter.selection(stream, SizeQuery::default())?;
-        match caller.authorize_read(selection, start)? {
-            (reading, Direction::Forward(range)) => {
-                caller.export(&reading, &Range { end, ..range }, &cancellation)
-            }
-            _ => Err(Code::ParameterInvalid.because("an export goes forwards")),
-        }
-    };
-    let mut scan = caller.work(open).await?;
-    let disposition = format!("attachment; filename=\"{name}.{ending}\"");
-    let (sender, mut chunks) = mpsc::channel(1);
-    tokio::task::spawn_blocking(move || {
-        let mut out = Chunks(sender);
-        if let Err(error) =
-            tailspool_report::export(&name, &mut scan, format, &mut out, &mut |_| {})
-        {
-            // The connection is then cut, so that no client takes the part for the whole.
-            let _ = out.0.blocking_send(Err(io::Error::other(error.to_string())));
-        }
-        drop((turn, reservation, caller));
-    });
-    let chunks = futures_util::stream::poll_fn(move |cx| chunks.poll_recv(cx)).map(move |chunk| {
-        let _as_long_as_the_body = &wanted;
-        if session.is_cancelled() { Err(io::Error::other("the token was revoked")) } else { chunk }
-    });
-    let headers = [(CONTENT_TYPE, media_type.to_owned()), (CONTENT_DISPOSITION, disposition)];
-    Ok((headers, Body::from_stream(chunks)).into_response())
-}
-
-struct Chunks(mpsc::Sender<io::Result<Vec<u8>>>);
-
-impl Write for Chunks {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Ok(bytes.into())).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 /// Append

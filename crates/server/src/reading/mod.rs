@@ -6,13 +6,14 @@ mod feeds;
 mod follower;
 mod listing;
 mod reader;
+mod report;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tailspool_analysis::{Summarizing, Summary};
-use tailspool_journal::{BlockReader, Identity, Labels, Position, StreamName, open_pinned};
+use tailspool_journal::{Identity, Labels, Position, StreamName, open_pinned};
 use tailspool_parse::content::ContentRule;
 use tailspool_query::cursor::Signed;
 use tailspool_query::{
@@ -189,10 +190,7 @@ impl Caller {
         let View { identity, withhold } = self.unaudited_view(name)?;
         let fields = [("withheld", &*withhold.is_some().to_string())];
         self.service.audit("export", &self.grant, Some(name), &fields)?;
-        let open = || -> Box<dyn BlockReader> {
-            let cancellation = Some(cancellation.clone());
-            Box::new(ServedReader { cancellation, ..self.reader(name, identity) })
-        };
+        let open = || self.export_reader(name, identity, cancellation);
         Ok(Scan::open_with(&open, name, range, reading.filter(withhold))?)
     }
 }

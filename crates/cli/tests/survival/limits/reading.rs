@@ -123,3 +123,21 @@ fn what_a_summary_shows() {
     let message = json!({"type": "assistant", "message": message}).to_string();
     is_shortened(Trial::new(4000, CapMib(32)), &message, "/last_message/text");
 }
+
+#[test]
+fn report_of_a_huge_run() {
+    let trial = Trial::new(48 * MIB, CapMib(48));
+    // Half of it is a subagent's, which has to wait for its turn.
+    trial.prints(
+        r#"text=$(letters 16384)
+           for nth in $(seq $((LIMIT / 32768))); do for parent in null '"call"'; do
+             echo '{"type":"assistant","parent_tool_use_id":'$parent',"message":{"id":"'$nth${parent:1:3}'","role":"assistant",'\
+'"content":"'$text'","usage":{"input_tokens":1}}}'
+           done; done | tailspool record s"#,
+    );
+    for format in ["html", "atif"] {
+        let bytes = trial.number(&format!("tailspool export s --format {format} | wc -c"));
+        assert!(bytes > trial.limit, "{format}: {bytes}");
+    }
+    assert!(trial.number("tailspool export s --format markdown | wc -c") <= 60_000);
+}

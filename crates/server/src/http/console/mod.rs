@@ -15,9 +15,9 @@ use axum::response::Response;
 use axum::routing::{get, post};
 
 use super::body::Received;
+use super::export;
 use super::extract::{Admitted, NamedRequest, bearer};
 use super::query::Query;
-use super::records;
 use super::respond::Json;
 use crate::access::{Caller, Scope};
 use crate::problem::{Code, Result};
@@ -83,5 +83,5 @@ async fn download(
     let mut form = Query::parse(form.bytes());
     let caller = Caller::admit(&service, form.text("token")?.as_deref()).await?;
     let name = form.text("stream")?.unwrap_or_default().parse()?;
-    records::export(NamedRequest { caller, name, query: form }).await
+    export::export(NamedRequest { caller, name, query: form }).await
 }
