@@ -28,6 +28,7 @@ mod git;
 mod isolation;
 mod limits;
 mod recording;
+mod reports;
 mod secrets;
 mod sessions;
 mod shim;

@@ -8,6 +8,7 @@ mod log_dir;
 mod result_file;
 mod sessions;
 mod shipping;
+mod show;
 mod watching;
 
 use std::ffi::{OsStr, OsString};
@@ -31,6 +32,7 @@ use self::git::GitArgs;
 use self::log_dir::LogDirArgs;
 use self::sessions::Sessions;
 use self::shipping::ShipArgs;
+use self::show::{LiveConversation, Show};
 use self::watching::{WEBHOOK_VARIABLE, WatchingArgs};
 use crate::config::SignatureConfig;
 use crate::context::Context;
@@ -54,6 +56,11 @@ pub struct Args {
     /// Record the output, and pass none of it on
     #[arg(short, long)]
     quiet: bool,
+
+    /// Print the command's output, or the masked conversation, of which no line can act as a command
+    /// in a CI log
+    #[arg(long, value_name = "WHAT", default_value = "output", conflicts_with = "quiet")]
+    show: Show,
 
     /// Mask secrets in the output that is passed on, too
     #[arg(long)]
@@ -130,6 +137,8 @@ impl Args {
         let (recorder, mut outbox) = self.ship.record(context, name, options)?;
         masking.share(name, self.name.is_none(), context);
         let text_files = self.log_dir.start(recorder.store(), name);
+        let start_showing = || LiveConversation::start(recorder.store(), name, self.tty);
+        let conversation = (self.show == Show::Conversation).then(start_showing).transpose()?;
         let shipping = outbox.as_mut().map(|outbox| outbox.start(name)).transpose()?;
         if self.name.is_none() && (context.store_dir().is_some() || outbox.is_some()) {
             notice(format_args!("recording to {name}"));
@@ -188,6 +197,9 @@ impl Args {
             shipping.finish(name);
         }
         result_file.inspect(|path| result_file::write(path, name.as_str(), verdict.clone()));
+        if let Some(conversation) = conversation {
+            conversation.finish(verdict.outcome == Outcome::Stopped);
+        }
         if verdict.outcome == Outcome::GaveUp {
             let seq = verdict.diagnosis.as_ref().and_then(|diagnosis| diagnosis.seq);
             let hint = seq.map(|seq| format!(" (see `tailspool logs {name} --from {seq}`)"));
@@ -216,7 +228,7 @@ impl Args {
                 (false, true) => Wiring::Merged,
                 (false, false) => Wiring::Separate,
             },
-            echo: match (self.quiet, self.mask_output) {
+            echo: match (self.quiet || self.show == Show::Conversation, self.mask_output) {
                 (true, _) => Echo::Nothing,
                 (false, true) => Echo::Masked,
                 (false, false) => Echo::Unchanged,

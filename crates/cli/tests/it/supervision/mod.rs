@@ -8,5 +8,6 @@ mod output;
 mod parenting;
 mod restarts;
 mod rig;
+mod showing;
 mod stopping;
 mod terminal;
