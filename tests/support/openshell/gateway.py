@@ -38,6 +38,7 @@ class Sandbox:
         self.name, self.id, self.workspace = name, f"id-{number}", workspace
         self.watchers = []
         self.between_polls = []
+        self.as_a_watch_begins = []
         self.other_replicas = {}
         self.forget(epoch=0)
 
@@ -71,6 +72,10 @@ class Sandbox:
             ms = line.pop("ms")
             line = pb.SandboxLogLine(sandbox_id=self.id, **{"level": "INFO", **line})
             self.publish("log", stamped(line, ms))
+
+    def event(self, event):
+        ms = event.pop("ms")
+        self.publish("event", stamped(pb.PlatformEvent(**event), ms))
 
 
 class Script:
@@ -107,8 +112,10 @@ class Script:
         self.sandboxes[name].between_polls = batches
 
     def event(self, name, event):
-        ms = event.pop("ms")
-        self.sandboxes[name].publish("event", stamped(pb.PlatformEvent(**event), ms))
+        self.sandboxes[name].event(event)
+
+    def events_as_a_watch_begins(self, name, events):
+        self.sandboxes[name].as_a_watch_begins = events
 
     def warn(self, name, message):
         warning = pb.SandboxStreamWarning(message=message)
@@ -195,11 +202,15 @@ class Gateway(stubs.OpenShellServicer):
                 sandbox = self.named(context, request.sandbox, request)
             if request.follow_status or OLD:
                 inbox.put(pb.SandboxStreamEvent(sandbox={"metadata": {"id": sandbox.id}}))
+            # It subscribes before it reads the tail, so what comes between the two is sent twice.
+            echoes = sandbox.tails["log"][-2:] if options.echo and "log" in kinds else []
+            while "event" in kinds and sandbox.as_a_watch_begins:
+                sandbox.event(sandbox.as_a_watch_begins.pop(0))
+                echoes.append(sandbox.tails["event"][-1])
             for kind in kinds:
                 for item in self.replay(sandbox, kind, request, context):
                     inbox.put(item)
-            # It subscribes before it reads the tail, so what comes between the two is sent twice.
-            for item in sandbox.tails["log"][-2:] if options.echo and "log" in kinds else ():
+            for item in echoes:
                 inbox.put(item)
             sandbox.watchers.append((kinds + ["status"] * request.follow_status, inbox))
         context.add_callback(lambda: self.leave(sandbox, inbox))

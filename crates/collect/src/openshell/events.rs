@@ -12,9 +12,9 @@ use super::gateway::TAIL;
 use crate::overlap::{Fingerprint, Latest};
 
 /// A watch does not say when its replay is over. It sends it at once, and is given this long.
-const REPLAY: Duration = Duration::from_secs(2);
+pub(super) const REPLAY: Duration = Duration::from_secs(2);
 /// After that time, what has arrived is still read.
-const LAST_LOOK: Duration = Duration::from_millis(100);
+pub(super) const LAST_LOOK: Duration = Duration::from_millis(100);
 
 pub(super) struct Replay {
     position: EventPosition,

@@ -32,7 +32,7 @@ pub(super) const TAIL: u32 = 2000;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-type Answer<T> = std::result::Result<T, Status>;
+pub(super) type Answer<T> = std::result::Result<T, Status>;
 
 pub struct Access {
     /// `https://` is TLS and `http://` is plaintext.

@@ -5,6 +5,7 @@
 //! polled where the watch has no cursors.
 
 mod checkpoint;
+mod echo;
 mod events;
 mod gateway;
 mod lane;

@@ -1,5 +1,5 @@
 //! Follows one `WatchSandbox`, from the highest cursor stored. Events without cursors are replayed
-//! by each watch, and go through `events`.
+//! by each watch, and go through `echo` and `events`.
 
 use std::collections::BTreeSet;
 use std::pin::pin;
@@ -11,6 +11,7 @@ use tailspool_openshell::v1::{PlatformEvent, SandboxLogLine, SandboxStreamEvent}
 use tonic::{Code, Status};
 
 use super::checkpoint::{EventPosition, SandboxCheckpoint};
+use super::echo::Echoes;
 use super::events::{self, Replay};
 use super::gateway::{TAIL, is_closing};
 use super::lane::{End, Lane, Outcome, SOURCE, Topic, item, mark};
@@ -36,6 +37,7 @@ struct Watch {
     latest: BTreeSet<String>,
     /// Of events without cursors, until it is over.
     replay: Option<Replay>,
+    echoes: Echoes,
     /// Each with the checkpoint before it.
     unstored: Vec<(Item, SandboxCheckpoint)>,
     /// With `once`, the line that the tail ended with.
@@ -55,13 +57,14 @@ impl Lane<'_> {
         let mut needs_tail = self.topic == Topic::Lines && (once || resumes);
         loop {
             let wait = watch.replay.as_ref().and_then(Replay::timeout).or(timeout);
-            let gathered = self.waiter.gather(stream.as_mut(), after(wait))?;
+            let mut gathered = self.waiter.gather(stream.as_mut(), after(wait))?;
             let has_come = !gathered.messages.is_empty();
             let is_quiet = !has_come && watch.awaited.is_some();
             if needs_tail && !matches!(gathered.messages.first(), Some(Err(_))) {
                 needs_tail = false;
                 watch.awaited = self.consult_tail()?.filter(|_| once);
             }
+            watch.echoes.remove(&mut gathered.messages, self)?;
             let (mut failed, mut has_cursors) = (None, true);
             for message in gathered.messages {
                 match message {

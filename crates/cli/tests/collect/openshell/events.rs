@@ -38,6 +38,24 @@ fn events_arrive_once_with_cursors_or_without() {
 }
 
 #[test]
+fn events_that_come_as_a_watch_begins_are_sent_twice_and_stored_once() {
+    let Some(mut rig) = Rig::start(Wire::Old, &[]) else { return };
+    let mut expected = Vec::new();
+    // The first watch of all, and then one whose tail is full. Both have truly identical events too.
+    for (before, racing) in [(0..1, ["A", "Same", "Same"]), (1..46, ["Twin", "Twin", "B"])] {
+        before.clone().for_each(|n| rig.event(EPOCH_MS, &format!("E{n}")));
+        let events = racing.map(|reason| json!({"ms": EPOCH_MS, "reason": reason}));
+        rig.tell(json!(["events_as_a_watch_begins", "box", events]));
+        expected.extend(told(before));
+        expected.extend(racing.map(|reason| format!("<{reason}>")));
+        rig.once(&["box"]).exits(0);
+        assert_eq!(rig.story(), expected);
+    }
+    rig.once(&["box"]).exits(0);
+    assert_eq!(rig.story(), expected);
+}
+
+#[test]
 fn more_events_in_one_second_than_the_gateway_keeps_are_a_gap_and_the_rest() {
     let Some(mut rig) = Rig::start(Wire::Old, &[]) else { return };
     for numbers in [0..3, 3..63, 63..70] {
