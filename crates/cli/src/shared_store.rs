@@ -78,6 +78,7 @@ impl StoreArgs {
             tls_ca: config.tls_ca.clone(),
             tls_identity,
             max_store_size: context.max_store_size,
+            enlarges_shards: context.config.max_store_size == Some(context.max_store_size),
             ..Settings::new(url)
         };
         match JetStreamStore::open(&settings) {

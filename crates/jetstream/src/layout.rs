@@ -108,7 +108,7 @@ impl Layout {
             found.push((ensure(nats, &subjects, config, &mut reservation)?, subjects.stream));
         }
         // Elsewhere a shard's `max_bytes` is its operator's own choice.
-        if max_bytes(&keys).is_some() {
+        if settings.enlarges_shards && max_bytes(&keys).is_some() {
             for (config, stream) in found {
                 reservation.enlarge(nats, &stream, config)?;
             }

@@ -45,6 +45,8 @@ pub struct Settings {
     pub tls_identity: Option<(PathBuf, PathBuf)>,
     /// For a store that has no limit of its own.
     pub max_store_size: u64,
+    /// Whether shards that have too little set aside for `max_store_size` get more, which is for good.
+    pub enlarges_shards: bool,
     /// How long after its last sign of life a process counts as dead.
     pub lease: Duration,
 }
@@ -59,6 +61,7 @@ impl Settings {
             tls_ca: None,
             tls_identity: None,
             max_store_size: u64::MAX,
+            enlarges_shards: false,
             lease: Duration::from_secs(10),
         }
     }

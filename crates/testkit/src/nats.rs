@@ -17,11 +17,6 @@ pub fn program() -> Option<String> {
     installed(&program)
 }
 
-/// One of 2.11 or later.
-pub fn new_program() -> Option<String> {
-    installed("target/test-nats-new/nats-server")
-}
-
 pub struct Nats {
     nodes: Vec<Option<Process>>,
     pub hosts: Vec<String>,
@@ -43,20 +38,10 @@ impl Nats {
     }
 
     pub fn at(sandbox: Sandbox, hosts: Vec<String>, config: &str) -> Option<Self> {
-        Some(Self::run(program()?, sandbox, hosts, config))
-    }
-
-    /// Of [`program`] or [`new_program`].
-    pub fn of(program: String, nodes: usize, config: &str) -> Self {
-        let hosts = Vec::from_iter((0..nodes).map(|_| unique_loopback()));
-        Self::run(program, Sandbox::new(), hosts, config)
-    }
-
-    fn run(program: String, sandbox: Sandbox, hosts: Vec<String>, config: &str) -> Self {
         let nodes = Vec::from_iter(hosts.iter().map(|_| None));
-        let mut nats = Self { nodes, hosts, sandbox, program, config: config.into() };
+        let mut nats = Self { nodes, hosts, sandbox, program: program()?, config: config.into() };
         (0..nats.hosts.len()).for_each(|node| nats.revive(node));
-        nats
+        Some(nats)
     }
 
     pub fn url(&self) -> String {
