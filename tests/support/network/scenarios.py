@@ -136,6 +136,9 @@ def a_certificate_is_trusted_as_by_curl():
         assert ("SSL_CERT_FILE" in said) == ("SSL_CERT_FILE" in (words or "")), said
     said = attempt(CLIENTS["--server"], HOST, {"SSL_CERT_FILE": "absent"}, "plain", until="absent")[1]
     assert "SSL_CERT_FILE is of no use: cannot read absent" in said, said
+    sh("mkdir folder; cp named.pem folder; openssl rehash folder")
+    for name in ["curl", "--server"]:
+        expect("direct", name, HOST, {"SSL_CERT_DIR": "folder"}, "signed")
     authority = {"certificate-authority": str(Path("plain.pem").absolute())}
     assert attempt(lambda url: kube(url, **authority), HOST, {}, "plain")[0] == "direct"
 
