@@ -98,7 +98,8 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
     let wants_tls = servers.iter().any(ServerAddr::tls_required)
         || settings.tls_ca.is_some()
         || settings.tls_identity.is_some();
-    Ok(options.require_tls(wants_tls))
+    // A TLS config alone would demand TLS of every server.
+    Ok(if wants_tls { options.require_tls(true) } else { options.tls_optional() })
 }
 
 fn read(path: &Path) -> Result<String, OpenError> {
