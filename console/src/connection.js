@@ -32,6 +32,8 @@ export class Connection {
   reachable = Promise.resolve();
   /** @type {(() => void) | undefined} Resolves it. */
   #arrived;
+  /** @type {Identity | undefined} Once the server has told. */
+  identity;
   #listener;
   #troubleUntil = 0;
 
@@ -57,7 +59,8 @@ export class Connection {
   async keepProbing(probe, signal) {
     while (!signal.aborted) {
       try {
-        this.#listener.identified(await probe());
+        this.identity = await probe();
+        this.#listener.identified(this.identity);
         this.answered();
       } catch (error) {
         if (signal.aborted) return;

@@ -24,6 +24,15 @@ export function dollars(usd) {
   return `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
 }
 
+/**
+ * To the cent, so that a column of them lines up.
+ * @param {number} usd
+ */
+export function roundDollars(usd) {
+  if (usd > 0 && usd < 0.005) return "<$0.01";
+  return usd < 1 ? `$${usd.toFixed(2)}` : dollars(usd);
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));

@@ -39,6 +39,11 @@ export class Server {
     connection.keepProbing(() => identify(probing, signal), signal);
   }
 
+  /** False until the server has said whose the token is. */
+  get lacksContent() {
+    return this.#connection.identity?.scopes.includes("content") === false;
+  }
+
   /**
    * @param {string} stream
    * @param {number | undefined} at A record of the run. By default, the last.

@@ -8,6 +8,8 @@ import { becomes, cellsOfRows, scenario, texts } from "./rig.js";
 
 scenario("real agents' runs are listed, searched, added up and grouped", async ({ served, page, visit }) => {
   await served.lab("fix", "tailspool run --name fixed -- claude -p 'Make the tests pass.'");
+  const ledger = readFileSync(join(served.home, "lab/ledger.jsonl"), "utf8").trim().split("\n").map(JSON.parse);
+  const tokens = ledger.reduce((sum, { input, cached, output }) => sum + input + cached + output, 0);
   await served.lab("loop", "! tailspool run --name stuck --max-loops 4 -- pi -p 'Keep testing.'");
   await visit("", served.token("read,content"));
   await becomes(() => texts(page, ".name"), ["Keep testing.", "Make the tests pass."]);
@@ -29,9 +31,6 @@ scenario("real agents' runs are listed, searched, added up and grouped", async (
   await becomes(() => texts(page, ".run-list .name"), ["Keep testing."]);
 
   await visit("page=usage&by=agent");
-  const ledger = readFileSync(join(served.home, "lab/ledger.jsonl"), "utf8").trim().split("\n").map(JSON.parse);
-  const answers = ledger.filter(({ prompt }) => prompt.includes("Make the tests pass."));
-  const tokens = answers.reduce((sum, { input, cached, output }) => sum + input + cached + output, 0);
   const total = page.getByRole("row", { name: /claude/ }).locator("td[title]");
   assert.equal(await total.last().getAttribute("title"), tokens.toLocaleString("en-US"));
   await page.getByRole("link", { name: "pi", exact: true }).click();

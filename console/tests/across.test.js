@@ -38,7 +38,7 @@ scenario("the home page lists runs, and keeps a live one current", async ({ serv
     "claude 1 call",
     "shop",
     "1m 30s",
-    "~$0.3000 100K tokens",
+    "~$0.30 100K tokens",
   ]);
 
   const live = served.spawn(
@@ -101,7 +101,7 @@ scenario("each filter lives in the address, and goes along to the other pages", 
   await goTo(page, "Usage");
   await page.getByLabel("Label: team=A").waitFor();
   await page.getByRole("link", { name: "Clear the filters" }).click();
-  await becomes(() => texts(page, ".usage-totals dd"), ["$0.9000", "300K", "3"]);
+  await becomes(() => texts(page, ".usage-totals dd"), ["$0.90", "300K", "3"]);
   await visit("outcome=great");
   await page.getByRole("alert").getByText("great").waitFor();
 });
@@ -166,7 +166,7 @@ scenario("failures are grouped, and lead to their runs and their line", async ({
   await page.getByText("No failures").waitFor();
   await recordNight(served);
   await page.reload();
-  await soon(async () => assert.equal((await cellsOfRows(page))[0][0], "2 2 times"));
+  await soon(async () => assert.equal((await cellsOfRows(page))[0][0], "2 runs 2 times"));
   assert.match((await cellsOfRows(page))[0][1], /no rule for 4.*Failed call of Bash/);
   await page.getByRole("link", { name: /no rule for/ }).click();
   await becomes(() => names(page), ["Write docs", "Fix the cart"]);
@@ -187,7 +187,7 @@ scenario("a token without content gets outcomes and cost, and is told of the res
   await page.getByText("3 runs").waitFor();
   assert.deepEqual(
     (await cellsOfRows(page)).map((row) => row[6]),
-    Array(3).fill("~$0.3000 100K tokens"),
+    Array(3).fill("~$0.30 100K tokens"),
   );
   for (const [view, sign] of [
     ["", "may not see"],

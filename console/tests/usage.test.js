@@ -24,13 +24,13 @@ scenario(
     await becomes(
       () => bars(page),
       [
-        "Mar 26, 2026: $0.3000; claude-sonnet-4-5 $0.3000",
-        "Mar 29, 2026: $0.4500; claude-sonnet-4-5 $0.3000, claude-haiku-4-5 $0.1500",
-        "Mar 30, 2026: $0.1000; claude-haiku-4-5 $0.1000",
+        "Mar 26, 2026: $0.30; claude-sonnet-4-5 $0.30",
+        "Mar 29, 2026: $0.45; claude-sonnet-4-5 $0.30, claude-haiku-4-5 $0.15",
+        "Mar 30, 2026: $0.10; claude-haiku-4-5 $0.10",
       ],
     );
-    assert.deepEqual(await texts(page, ".usage-totals dd"), ["$0.8500", "450K", "4"]);
-    assert.equal(await page.locator(".usage-bars > div").count(), 5);
+    assert.deepEqual(await texts(page, ".usage-totals dd"), ["$0.85", "450K", "4"]);
+    assert.equal(await page.locator(".usage-bars > div").count(), 8);
     const heights = await page.locator(".usage-bars .series-1").evaluateAll((all) => all.map((it) => it.offsetHeight));
     assert.ok(Math.abs(heights[0] / heights[1] - 1.5) < 0.05, `${heights}`);
 

@@ -17,6 +17,8 @@ import { fill, h } from "../dom.js";
 const [VALUE_TICKS, TIME_TICKS] = [4, 8];
 /** @type {Intl.DateTimeFormatOptions} */
 const DAY = { month: "short", day: "numeric" };
+/** @type {Intl.DateTimeFormatOptions} */
+const HOUR = { hour: "2-digit", minute: "2-digit" };
 
 export class BarChart {
   #scale = h("div", { class: "usage-scale", "aria-hidden": "true" });
@@ -50,11 +52,11 @@ export class BarChart {
 
     const every = Math.ceil(bars.length / TIME_TICKS);
     const labels = bars.map(({ since }, index) => {
-      if (index % every !== 0) return h("div");
-      const [day, dayBefore] = [since, bars[index - every]?.since].map((time) => time && calendar.format(time, DAY));
-      const hour = calendar.step === "hour" && calendar.format(since, { hour: "2-digit", minute: "2-digit" });
-      const text = [(day !== dayBefore || !hour) && day, hour].filter(Boolean).join(" ");
-      return h("div", {}, h("span", { class: (index / every) % 3 === 0 ? "" : "wide" }, text));
+      // One at the very end would stick out.
+      if (index % every !== 0 || index + every / 2 > bars.length) return h("div");
+      const hour = calendar.step === "hour" ? ` ${calendar.format(since, HOUR)}` : "";
+      const isOnPhones = (index / every) % 3 === 0;
+      return h("div", {}, h("span", { class: isOnPhones ? undefined : "wide" }, calendar.format(since, DAY) + hour));
     });
     fill(this.#times, ...labels);
   }
@@ -123,7 +125,7 @@ export class BarChart {
  */
 function titleOf({ since }, calendar) {
   const day = calendar.format(since, { ...DAY, year: "numeric" });
-  if (calendar.step === "hour") return `${day}, ${calendar.format(since, { hour: "2-digit", minute: "2-digit" })}`;
+  if (calendar.step === "hour") return `${day}, ${calendar.format(since, HOUR)}`;
   return calendar.step === "week" ? `Week of ${day}` : day;
 }
 

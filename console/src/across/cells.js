@@ -10,6 +10,15 @@ import { literal } from "../text/rich.js";
 
 const DAY_MS = 86_400_000;
 const MAX_TITLE = 300;
+const CAUSES = new Map([
+  ["cost", "cost limit"],
+  ["tokens", "token limit"],
+  ["quota", "usage limit"],
+  ["budget", "out of restarts"],
+  ["repeated", "same error again"],
+  ["fatal", "fatal error"],
+  ["transient", "transient error"],
+]);
 
 /** @param {Run} run */
 export function keyOfRun({ stream, first_seq }) {
@@ -32,14 +41,23 @@ export function outcomeBadge({ outcome }) {
 }
 
 /**
- * The time of day, and then the day.
- * @param {string} [time]
+ * @param {string} time
+ * @returns {[minute: HTMLElement, day: string]}
  */
 export function when(time) {
-  if (!time) return [];
   const { day, second } = clock(time);
   const days = { [clock(Date.now()).day]: "Today", [clock(Date.now() - DAY_MS).day]: "Yesterday" };
-  return [h("time", { datetime: time, title: moment(time) }, second.slice(0, 5)), " ", minor(days[day] ?? day)];
+  return [h("time", { datetime: time, title: moment(time) }, second.slice(0, 5)), days[day] ?? day];
+}
+
+/** @param {string} cause As a summary's diagnosis names it. */
+export function causeInWords(cause) {
+  return CAUSES.get(cause) ?? cause.replaceAll("_", " ");
+}
+
+/** @param {{kind: string, text: string}} failure */
+export function failureText({ kind, text }) {
+  return oneLine(kind === "cause" ? causeInWords(text) : text) || "(no text)";
 }
 
 /**

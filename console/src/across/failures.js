@@ -7,7 +7,7 @@ import { PAGE_KEYS } from "../list/pages.js";
 import { Table, headers } from "../list/table.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
-import { minor, oneLine, when } from "./cells.js";
+import { failureText, minor, when } from "./cells.js";
 import { Frame, nothingFound } from "./frame.js";
 import { PagedAnswer } from "./paged.js";
 
@@ -25,7 +25,7 @@ export class FailuresPage {
 
   /** @param {import("../main.js").Context} context */
   constructor(context) {
-    const columns = headers("Runs", "Failure", "First seen", "Last seen");
+    const columns = headers("Seen in", "Failure", "First seen", "Last seen");
     const keyOf = (/** @type {FailureGroup} */ group) => group.id;
     const layout = { name: "Failures", className: "failure-list", headers: columns, keyOf, cellsOf };
     this.#client = context.server.client;
@@ -66,14 +66,13 @@ export class FailuresPage {
 
 /** @param {FailureGroup} group */
 function cellsOf({ id, kind, text, tool, runs, count, first_seen, last_seen, stream, seq }) {
-  const words = oneLine(text) || oneLine(tool ?? "");
+  const words = failureText({ kind, text });
   const toRuns = href({ ...filtersOf(currentView()), failure: id });
   const latest = h("a", { href: href({ stream, line: seq }) }, `Latest in ${stream}`);
   const what = h("span", { class: `kind of-${kind}` }, KINDS[kind], tool && ` of ${inert(tool)}`);
   return [
-    [h("strong", {}, grouped(runs)), " ", minor(counted(count, "time"))],
+    [h("strong", {}, counted(runs, "run")), " ", minor(counted(count, "time"))],
     [h("a", { class: "name typed", href: toRuns, title: inert(words) }, literal(words)), minor(what, " ", latest)],
-    when(first_seen),
-    when(last_seen),
+    ...[first_seen, last_seen].map(when).map(([minute, day]) => [day, " ", minor(minute)]),
   ];
 }

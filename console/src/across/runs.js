@@ -2,12 +2,12 @@
 
 import { currentView, go, href } from "../address.js";
 import { fill, h } from "../dom.js";
-import { compact, counted, dollars, duration, grouped } from "../format.js";
+import { compact, counted, roundDollars, duration, grouped } from "../format.js";
 import { PAGE_KEYS } from "../list/pages.js";
 import { Table, headers } from "../list/table.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
-import { keyOfRun, minor, oneLine, outcomeBadge, repoName, runLink, when } from "./cells.js";
+import { causeInWords, failureText, keyOfRun, minor, oneLine, outcomeBadge, repoName, runLink, when } from "./cells.js";
 import { ownLabels, withLabel } from "./filters.js";
 import { Frame, nothingFound } from "./frame.js";
 import { PagedAnswer } from "./paged.js";
@@ -56,9 +56,12 @@ export class RunsPage {
       },
       onAnswer: ({ items, cursor, coverage }) => {
         fill(frame.count, cursor ? `The latest ${grouped(items.length)} runs` : counted(items.length, "run"));
-        const isWithheld = items.some(({ partial_reasons }) => partial_reasons?.includes("withheld"));
         // A run with gaps is listed all the same, and its cost says that it may be low.
-        frame.showCoverage({ ...coverage, runs_with_gaps: 0 }, "Not shown", isWithheld && WITHHELD);
+        frame.showCoverage(
+          { ...coverage, runs_with_gaps: 0 },
+          "Not shown",
+          this.#context.server.lacksContent && WITHHELD,
+        );
       },
       onRefusal,
       whyEmpty: () => whyEmpty(view),
@@ -78,7 +81,7 @@ export class RunsPage {
     const { failures } = await this.#context.server.client.failures(query);
     const group = failures.find(({ id }) => id === query.failure);
     if (!group) return;
-    const text = oneLine(group.tool ? `${group.tool}: ${group.text}` : group.text);
+    const text = group.tool ? `${group.tool}: ${failureText(group)}` : failureText(group);
     const link = h("a", { href: href({ stream: group.stream, line: group.seq }) }, literal(text));
     fill(this.#failure, h("strong", {}, "Runs with this failure "), link);
   }
@@ -103,17 +106,19 @@ function whyEmpty(view) {
 function cellsOf(run) {
   const { stream, outcome, started, cause, exit_code, attempts = 0, agent, repo, branch, tool_calls } = run;
   const tookMs = outcome === "running" && started ? Math.max(0, Date.now() - Date.parse(started)) : run.duration_ms;
-  const why = cause?.replaceAll("_", " ") ?? (exit_code ? `exit ${exit_code}` : "");
+  const why = cause ? causeInWords(cause) : !!exit_code && `exit ${exit_code}`;
   const ending = inert([why, attempts > 1 && counted(attempts, "attempt")].filter(Boolean).join(", "));
   const tokens = tokensOf(run);
+  const [minute, day] = started ? when(started) : [];
+  const none = () => h("span", { class: "none" }, "–");
   return [
-    when(started),
+    [minute, " ", minor(day)],
     [outcomeBadge(run), ending && minor(h("span", { title: ending }, ending))],
     [runLink(run), minor(Boolean(run.prompt ?? run.command) && stream, ...labelLinks(run))],
-    [agent && inert(agent), !!tool_calls && minor(counted(tool_calls, "call"))],
-    [repo && h("span", { title: inert(repo) }, repoName(repo)), branch && minor(inert(branch))],
+    [agent ? inert(agent) : none(), !!tool_calls && minor(counted(tool_calls, "call"))],
+    [repo ? h("span", { title: inert(repo) }, repoName(repo)) : none(), branch && minor(inert(branch))],
     [tookMs !== undefined && duration(tookMs)],
-    [costOf(run), tokens > 0 && minor(`${compact(tokens)} tokens`)],
+    [costOf(run) ?? none(), tokens > 0 && minor(`${compact(tokens)} tokens`)],
   ];
 }
 
@@ -123,14 +128,18 @@ function costOf({ cost_usd, cost_estimated, partial_reasons = [] }) {
   // Neither of these takes anything from the cost.
   const isLow = partial_reasons.some((reason) => !["withheld", "git", "too_varied"].includes(reason));
   const title = [cost_estimated && "Estimated from list prices.", isLow && "It may be more; the run's page says why."];
-  const text = `${cost_estimated ? "~" : ""}${dollars(cost_usd)}${isLow ? "+" : ""}`;
+  const text = `${cost_estimated ? "~" : ""}${roundDollars(cost_usd)}${isLow ? "+" : ""}`;
   return h("span", { title: title.filter(Boolean).join(" ") || undefined }, text);
 }
 
 /** @param {Run} run */
 function labelLinks(run) {
   const view = currentView();
-  const shown = ownLabels(run).slice(0, MAX_LABELS);
+  // A collected session is labelled with what the other columns say.
+  const repeated = [`agent=${run.agent}`, `branch=${run.branch}`, `project=${repoName(run.repo ?? "")}`];
+  const shown = ownLabels(run)
+    .filter((label) => !repeated.includes(label))
+    .slice(0, MAX_LABELS);
   return shown.flatMap((label) => {
     const address = href({ ...view, label: withLabel(view.label ?? [], label) });
     return [" ", h("a", { class: "label", href: address, tabindex: -1 }, inert(oneLine(label)))];

@@ -7,7 +7,7 @@ import { PAGE_KEYS } from "../list/pages.js";
 import { Table, headers } from "../list/table.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
-import { keyOfRun, minor, outcomeBadge, repoName, runLink } from "./cells.js";
+import { keyOfRun, minor, outcomeBadge, repoName, runLink, when } from "./cells.js";
 import { Frame, nothingFound } from "./frame.js";
 import { PagedAnswer } from "./paged.js";
 
@@ -39,7 +39,7 @@ export class SearchPage {
     const layout = {
       name: "Matches",
       className: "match-list",
-      headers: headers("Time", "Text", "Where"),
+      headers: headers("Time", "Text", "Outcome"),
       keyOf,
       cellsOf,
     };
@@ -136,19 +136,19 @@ function cellsOf(found) {
   if ("run" in found) {
     const { run } = found;
     const facts = [run.stream, run.agent && inert(run.agent), run.repo && repoName(run.repo)].filter(Boolean);
-    const day = run.started && h("time", { class: "day", datetime: run.started }, clock(run.started).day);
+    const day = run.started && h("time", { datetime: run.started }, when(run.started)[1]);
     return [[day], [runLink(run), " ", minor(facts.join(" · "))], [outcomeBadge(run)]];
   }
-  const { stream, seq, continues, time, source, excerpt } = found.match;
+  const { stream, seq, continues, time, excerpt } = found.match;
   const find = excerpt.match.length <= MAX_HIGHLIGHT ? excerpt.match : undefined;
   const address = href({ stream, line: continues ?? seq, find, context: Boolean(find) });
   const flat = (/** @type {string} */ text) => literal(text.replace(/\s+/g, " "));
   const link = h(
     "a",
     { class: "name excerpt", href: address },
-    h("span", { class: "before" }, h("span", {}, flat(excerpt.before))),
+    h("span", { class: "cut-start" }, h("bdi", { dir: "ltr" }, flat(excerpt.before))),
     h("mark", {}, flat(excerpt.match)),
     h("span", { class: "after" }, flat(excerpt.after)),
   );
-  return [[h("time", { datetime: time, title: moment(time) }, clock(time).second)], [link], [minor(inert(source))]];
+  return [[h("time", { datetime: time, title: moment(time) }, clock(time).second)], [link], []];
 }

@@ -14,6 +14,8 @@
 /** One more stands for the rest. */
 export const MAX_SERIES = 7;
 export const MAX_BARS = 200;
+/** A lone bar would have no time around it. */
+const LEAST_BARS = 8;
 export const STEP_MS = { hour: 3_600_000, day: 86_400_000, week: 7 * 86_400_000 };
 
 /** @param {Spent} spent */
@@ -90,7 +92,8 @@ export function barsOf(rows, calendar, stretch, { key, names, measure }) {
 
   /** @type {Bar[]} */
   const bars = [];
-  for (let until = end; bars.length < MAX_BARS && (until > first || until > stretch.since);) {
+  const least = Number.isNaN(stretch.since) ? LEAST_BARS : 0;
+  for (let until = end; bars.length < MAX_BARS && (until > first || until > stretch.since || bars.length < least);) {
     const since = calendar.add(until, -1);
     bars.unshift({ since, until, values: Array(names.length + 1).fill(0), total: 0 });
     until = since;

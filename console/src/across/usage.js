@@ -2,7 +2,7 @@
 
 import { currentView, filtersOf, go, href } from "../address.js";
 import { fill, h, withChevron } from "../dom.js";
-import { compact, dollars, grouped, timestamp } from "../format.js";
+import { compact, roundDollars, grouped, timestamp } from "../format.js";
 import { PAGE_KEYS } from "../list/pages.js";
 import { repeat } from "../pacing.js";
 import { inert } from "../text/controls.js";
@@ -22,7 +22,7 @@ const SPLITS = new Map([
   ["agent", "Agent"],
   ["repo", "Repository"],
 ]);
-const STEPS = { "": "Automatic", hour: "Hourly", day: "Daily", week: "Weekly" };
+const STEPS = { hour: "Hourly", day: "Daily", week: "Weekly" };
 const TOKENS = /** @type {const} */ ([
   ["Input", "input_tokens"],
   ["Output", "output_tokens"],
@@ -33,7 +33,7 @@ const MEASURES = {
   cost: {
     name: "Cost",
     of: (/** @type {Spent} */ spent) => spent.cost_usd ?? 0,
-    words: dollars,
+    words: roundDollars,
     tickWords: (/** @type {number} */ usd) => `$${usd >= 1000 ? grouped(usd) : Number(usd.toPrecision(3))}`,
   },
   tokens: { name: "Tokens", of: tokensOf, words: compact, tickWords: compact },
@@ -82,7 +82,6 @@ export class UsagePage {
     const key = /** @type {UsageKey} */ (view.by ?? "model");
     this.#offerSplit(key);
     this.#split.value = key;
-    this.#step.value = view.step ?? "";
     this.#measures.forEach((button, nth) => (button.ariaPressed = String(view.tokens === (nth === 1))));
     this.#figures.ariaBusy = "true";
     fill(this.#empty, this.#figures.hidden && h("p", { class: "placeholder busy" }, "Adding up"));
@@ -116,6 +115,7 @@ export class UsagePage {
    */
   #draw({ split, rows, calendar, stretch, notes }, view, key) {
     const { total, coverage } = split;
+    this.#step.value = calendar.step;
     const measure = view.tokens ? MEASURES.tokens : MEASURES.cost;
     const ranked = split.rows.toSorted((a, b) => measure.of(b) - measure.of(a));
     const names = ranked.slice(0, MAX_SERIES).map((row) => row[key] ?? null);
@@ -138,7 +138,7 @@ export class UsagePage {
 
     /** @param {string} name @param {string} value */
     const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
-    const cost = figure(total.cost_estimated ? "Cost, estimated" : "Cost", dollars(total.cost_usd ?? 0));
+    const cost = figure(total.cost_estimated ? "Cost, estimated" : "Cost", roundDollars(total.cost_usd ?? 0));
     fill(this.#totals, cost, figure("Tokens", compact(tokensOf(total))), figure("Runs", grouped(total.runs)));
     this.#chart.show(`${measure.name} by ${calendar.step}`, {
       ...measure,
@@ -197,7 +197,8 @@ function tableOf(ranked, view, key) {
   const rows = ranked.map((row, rank) => {
     const swatch = h("span", { class: `swatch series-${Math.min(rank, MAX_SERIES)}` });
     const name = nameOf(key, row[key]);
-    const cost = row.cost_usd === undefined ? "no price" : `${row.cost_estimated ? "~" : ""}${dollars(row.cost_usd)}`;
+    const cost =
+      row.cost_usd === undefined ? "no price" : `${row.cost_estimated ? "~" : ""}${roundDollars(row.cost_usd)}`;
     /** @param {number} count @param {string} [className] */
     const tokens = (count, className) => h("td", { class: className, title: grouped(count) }, compact(count));
     return h(
