@@ -61,12 +61,12 @@ export class Connection {
       try {
         this.identity = await probe();
         this.#listener.identified(this.identity);
-        this.answered();
+        this.#answered();
       } catch (error) {
         if (signal.aborted) return;
         if (!(error instanceof TailspoolError)) throw error;
         if (error.kind === "unavailable") this.#failed(error);
-        else this.answered();
+        else this.#answered();
         if (error.kind === "denied") return this.#listener.denied(error);
       }
       await sleep(this.#arrived ? PROBE_WHILE_AWAY_MS : PROBE_MS, signal);
@@ -75,7 +75,7 @@ export class Connection {
   }
 
   /** The trouble is over, unless a call still waits for its next try. */
-  answered() {
+  #answered() {
     this.#setAway(false);
     if (performance.now() >= this.#troubleUntil) this.#listener.troubled();
   }

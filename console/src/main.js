@@ -1,18 +1,13 @@
 // Starts the console: signs in, and shows the page that the address names.
 
-import { FailuresPage } from "./across/failures.js";
-import { RunsPage } from "./across/runs.js";
-import { SearchPage } from "./across/search.js";
-import { UsagePage } from "./across/usage.js";
 import { currentView, href } from "./address.js";
 import { closeOtherMenus, h, placeholder } from "./dom.js";
 import { press, showKeys } from "./keys.js";
-import { ListPage } from "./list/page.js";
+import { loadPage, loadedPage } from "./pages.js";
 import { Server, explain, isAbort, isKind, isUnknownToken, redeem, release } from "./server.js";
 import { forgetTabSettings, remember, setting } from "./settings.js";
 import { Shell, applySettings, say } from "./shell.js";
 import { linkCode, signInPage, whyRefused } from "./sign-in.js";
-import { StreamPage } from "./stream/page.js";
 import { inert } from "./text/controls.js";
 
 /**
@@ -23,20 +18,12 @@ import { inert } from "./text/controls.js";
  * @property {(error: unknown) => void} fail Ends the page, for what it cannot deal with.
  */
 
-/**
- * @typedef {object} Page
- * @property {(view: import("./address.js").View) => void} show
- * @property {() => void} redraw After a setting has changed.
- * @property {import("./keys.js").Binding[]} bindings
- */
-
-const LISTS = { runs: RunsPage, search: SearchPage, usage: UsagePage, failures: FailuresPage, streams: ListPage };
-
 /** @type {{token: string, server: Server, shell: Shell, life: AbortController} | undefined} */
 let session;
-/** @type {{name: string, page: Page, life: AbortController} | undefined} */
+/** @type {{name: string, page: import("./pages.js").Page, life: AbortController} | undefined} */
 let shown;
 
+/** @returns {Promise<void>} */
 async function route() {
   const code = linkCode(location.hash);
   if (code) return signInByLink(code);
@@ -49,14 +36,23 @@ async function route() {
   const name = href({ stream: view.stream, page: view.page });
   if (shown?.name !== name) {
     leave();
+    const Page = loadedPage(view);
+    if (!Page) return loadPage(view).then(route, showUnloaded);
     session.shell.pointHome();
     const life = new AbortController();
     const fail = (/** @type {unknown} */ error) => void (life.signal.aborted || isAbort(error) || showFailure(error));
     const context = { server: session.server, shell: session.shell, signal: life.signal, fail };
-    const page = view.stream ? new StreamPage(context, view.stream) : new LISTS[view.page ?? "runs"](context);
-    shown = { name, page, life };
+    shown = { name, page: new Page(context, view.stream ?? ""), life };
   }
   shown.page.show(view);
+}
+
+/** A browser does not ask again for a module that has failed, so only a reload helps. */
+function showUnloaded() {
+  const failure = placeholder("This page could not be loaded", "The server may be away.");
+  failure.setAttribute("role", "alert");
+  failure.append(h("button", { click: () => location.reload() }, "Load it again"));
+  if (!shown) session?.shell.main.replaceChildren(failure);
 }
 
 /** @param {string} token */

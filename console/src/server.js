@@ -22,6 +22,7 @@ const HUNG_AFTER_MS = 8000;
 export class Server {
   #token;
   #session;
+  #connection;
 
   /**
    * @param {string} token
@@ -36,6 +37,7 @@ export class Server {
     this.client = new Client(BASE, tokenWhenReachable, { ...options, partialAnswers: true });
     this.#session = new Session(BASE, tokenWhenReachable, options);
     this.#token = token;
+    this.#connection = connection;
     connection.keepProbing(() => identify(probing, signal), signal);
   }
 

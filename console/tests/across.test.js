@@ -60,7 +60,10 @@ scenario("the home page lists runs, and keeps a live one current", async ({ serv
   await becomes(async () => (await top())[1], "succeeded");
   await page.getByText("4 runs", { exact: true }).waitFor();
 
-  await page.getByRole("link", { name: "Fix the tax" }).click();
+  await page
+    .getByRole("row", { name: /Fix the tax/ })
+    .locator("time")
+    .click();
   await becomes(() => new URL(page.url()).hash.startsWith("#stream=nightly&run=1"), true);
   await page.goBack();
   await goTo(page, "Streams");
@@ -94,6 +97,11 @@ scenario("each filter lives in the address, and goes along to the other pages", 
     await page.keyboard.press("Escape");
     await page.goBack();
   }
+
+  const inAnHour = new Date(Date.now() + 3_600_000);
+  await page.getByLabel("Time", { exact: true }).click();
+  await type("From", inAnHour.toJSON().slice(11, 16));
+  await becomes(() => names(page), ["true"]);
 
   await visit("label=team%3DA&file=tax.rs");
   await page.reload();

@@ -93,7 +93,7 @@ async function acrossRuns() {
 async function list() {
   const [counted, sought] = [`${RUNS.toLocaleString("en-US")} streams`, `job-${RUNS - 24}`];
   return inRounds("page=streams", async (page) => {
-    const [first, all] = [await shownAt(page, ".name", ""), await shownAt(page, ".toolbar .count", counted)];
+    const [first, all] = [await shownAt(page, ".name", ""), await shownAt(page, ".amount", counted)];
     const filter = await page.getByLabel("Filter streams").evaluate((input, sought) => {
       const start = performance.now();
       input.value = sought;

@@ -1,4 +1,4 @@
-// A scripted run of an agent that fails once and then succeeds, for the tests and the manual's picture.
+// A scripted run of an agent that fails once and then succeeds.
 
 const FILES = ["src/cart.rs", "src/tax.rs", "src/invoice.rs", "tests/checkout.rs"];
 const CRATES = ["serde", "rust_decimal", "tokio", "tracing", "hyper", "sqlx", "axum", "shop"];

@@ -121,6 +121,15 @@ scenario(
   },
 );
 
+scenario("a page whose code did not come says so, and a reload brings it", async ({ page, visit }) => {
+  await page.route("**/across/usage.js", (route) => route.abort());
+  await visit("page=usage");
+  await page.getByText("This page could not be loaded").waitFor();
+  await page.unrouteAll();
+  await page.getByRole("button", { name: "Load it again" }).click();
+  await page.getByText("No usage yet").waitFor();
+});
+
 scenario("429 and 503 are waited out, in words", async ({ served, page, visit }) => {
   await served.client.append("s", ["hello"]);
   for (const [status, code, detail] of [

@@ -3,7 +3,7 @@
 import { currentView, filtersOf, go, href } from "../address.js";
 import { fill, h } from "../dom.js";
 import { counted, grouped } from "../format.js";
-import { PAGE_KEYS } from "../list/pages.js";
+import { PAGE_KEYS } from "../list/tabs.js";
 import { Table, headers } from "../list/table.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";

@@ -153,7 +153,7 @@ export class Filters {
       }
     };
     offer(chosen());
-    latestRuns(this.#context).then((runs) => offer([...new Set(runs.flatMap(valuesOf))].slice(0, MAX_CHOICES).sort()));
+    latestRuns(this.#context).then((runs) => offer(ranked(runs.flatMap(valuesOf)).slice(0, MAX_CHOICES)));
     const pattern = key === "label" ? "[^=]+=.*" : undefined;
     const input = h("input", {
       placeholder,
@@ -169,6 +169,19 @@ export class Filters {
     });
     return [list, form];
   }
+}
+
+/**
+ * In order, but a label's key with few values comes before one with many, such as a branch.
+ * @param {string[]} values
+ */
+function ranked(values) {
+  const distinct = [...new Set(values)].sort();
+  const keyOf = (/** @type {string} */ value) => value.split("=")[0];
+  /** @type {Map<unknown, number>} */
+  const counts = new Map();
+  for (const key of distinct.map(keyOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
+  return distinct.sort((a, b) => (counts.get(keyOf(a)) ?? 0) - (counts.get(keyOf(b)) ?? 0));
 }
 
 /** @param {() => void} close */
@@ -189,13 +202,25 @@ function timeChoices(close) {
   const refusal = h("p", { class: "refusal", role: "alert" });
   const fields = [h("label", {}, "From", from), h("label", {}, "Until", to), h("button", {}, "Apply"), refusal];
   const form = formOf(fields, () => {
-    const [since, until] = [from, to].map(({ value }) => (value.trim() ? parseTime(value, Date.now()) : ""));
+    const [since, until] = [
+      from.value.trim() && pastTime(from.value),
+      to.value.trim() && parseTime(to.value, Date.now()),
+    ];
     if (since === undefined || until === undefined)
       fill(refusal, "Write 2026-03-04, 2026-03-04 10:15, or 3d for so long ago.");
     else if (since && until && since >= until) fill(refusal, "The start must lie before the end.");
     else choose({ since, until });
   });
   return [...periods, h("hr"), form];
+}
+
+/**
+ * In the morning, 23:00 is last night.
+ * @param {string} text
+ */
+function pastTime(text) {
+  const today = parseTime(text, Date.now());
+  return today && Date.parse(today) > Date.now() ? parseTime(text, Date.now() - 86_400_000) : today;
 }
 
 function outcomeChoices() {

@@ -3,7 +3,7 @@
 import { filtersOf, href } from "../address.js";
 import { fill, h, placeholder } from "../dom.js";
 import { counted } from "../format.js";
-import { showPages } from "../list/pages.js";
+import { showPages } from "../list/tabs.js";
 import { within } from "../pacing.js";
 import { explain, isUnknownToken } from "../server.js";
 import { inert } from "../text/controls.js";
@@ -14,7 +14,7 @@ import { Filters, queryOf } from "./filters.js";
 
 export class Frame {
   /** How much the answer holds. */
-  count = h("span", { class: "count", role: "status" });
+  count = h("span", { class: "amount", role: "status" });
   /** @type {AbortController | undefined} */
   #asking;
   #context;

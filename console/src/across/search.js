@@ -3,7 +3,7 @@
 import { currentView, go, href } from "../address.js";
 import { fill, h, icon, placeholder } from "../dom.js";
 import { clock, counted, grouped, moment } from "../format.js";
-import { PAGE_KEYS } from "../list/pages.js";
+import { PAGE_KEYS } from "../list/tabs.js";
 import { Table, headers } from "../list/table.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
@@ -73,7 +73,9 @@ export class SearchPage {
     this.#asked = q;
     this.#regex.ariaPressed = String(regex);
     if (!q?.trim()) return this.#invite();
-    const advice = regex ? "No line matches this pattern." : "Whole words are matched. For a part of one, turn on .*";
+    const [title, advice] = regex
+      ? ["No line matches", "A pattern minds the case, unless it starts with (?i)."]
+      : ["Not found", "Whole words are matched. To find a part of a word, turn on the regular expression."];
     this.#answer = new PagedAnswer(this.#table, {
       read: async (page) => {
         const found = await this.#client.search(q, { ...query, ...page, regex: regex || undefined });
@@ -88,7 +90,7 @@ export class SearchPage {
         frame.showCoverage(coverage, "Not searched");
       },
       onRefusal: (error) => frame.refuse(error, query.signal),
-      whyEmpty: () => nothingFound(view, "Not found in the runs that match", "Not found", advice),
+      whyEmpty: () => nothingFound(view, "Not found in the runs that match", title, advice),
       busy: "Searching",
       signal: query.signal,
     });

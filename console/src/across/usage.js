@@ -3,7 +3,7 @@
 import { currentView, filtersOf, go, href } from "../address.js";
 import { fill, h, withChevron } from "../dom.js";
 import { compact, roundDollars, grouped, timestamp } from "../format.js";
-import { PAGE_KEYS } from "../list/pages.js";
+import { PAGE_KEYS } from "../list/tabs.js";
 import { repeat } from "../pacing.js";
 import { inert } from "../text/controls.js";
 import { BarChart } from "./bars.js";
@@ -17,6 +17,7 @@ import { readSpending } from "./spending.js";
 /** @import { Spending } from "./spending.js" */
 
 const REFRESH_MS = 5000;
+const MAX_LABEL_KEYS = 50;
 const SPLITS = new Map([
   ["model", "Model"],
   ["agent", "Agent"],
@@ -42,7 +43,7 @@ const MEASURES = {
 export class UsagePage {
   /** @type {import("../keys.js").Binding[]} */
   bindings = [[["/"], "Search", () => go({ page: "search" })], ...PAGE_KEYS];
-  #client;
+  #context;
   #frame;
   #chart = new BarChart();
   #totals = h("dl", { class: "usage-totals" });
@@ -52,10 +53,11 @@ export class UsagePage {
   #measures = [false, true].map((tokens) => h("button", { click: () => go({ tokens }) }, tokens ? "Tokens" : "Cost"));
   #empty = h("div", { role: "status" });
   #figures;
+  #hasLabels = false;
 
   /** @param {import("../main.js").Context} context */
   constructor(context) {
-    this.#client = context.server.client;
+    this.#context = context;
     for (const key of SPLITS.keys()) this.#offerSplit(key);
     this.#step.append(...Object.entries(STEPS).map(([value, name]) => h("option", { value }, name)));
     const measures = h("div", { class: "group", role: "group", "aria-label": "Measure" }, ...this.#measures);
@@ -70,10 +72,6 @@ export class UsagePage {
     const content = h("div", { class: "usage", tabindex: -1 }, this.#figures, this.#empty);
     this.#frame = new Frame(context, content);
     content.focus();
-    latestRuns(context).then((runs) => {
-      const keys = runs.flatMap(ownLabels).map((label) => `label:${label.split("=")[0]}`);
-      for (const key of [...new Set(keys)].slice(0, 50).sort()) this.#offerSplit(key);
-    });
   }
 
   /** @param {View} view */
@@ -87,11 +85,12 @@ export class UsagePage {
     fill(this.#empty, this.#figures.hidden && h("p", { class: "placeholder busy" }, "Adding up"));
     let drawn = "";
     const refresh = async () => {
-      const spending = await readSpending(this.#client, query, view, key);
+      const spending = await readSpending(this.#context.server.client, query, view, key);
       const answer = JSON.stringify([spending.split, spending.rows]);
       if (query.signal.aborted || answer === drawn) return;
       drawn = answer;
       this.#draw(spending, view, key);
+      await this.#offerLabels();
     };
     repeat(REFRESH_MS, query.signal, refresh).catch((error) => this.#frame.refuse(error, query.signal));
   }
@@ -99,6 +98,15 @@ export class UsagePage {
   /** The days may begin elsewhere now. */
   redraw() {
     this.show(currentView());
+  }
+
+  /** Once, and after the chart, which would wait for it on a large store. */
+  async #offerLabels() {
+    if (this.#hasLabels || this.#figures.hidden) return;
+    this.#hasLabels = true;
+    const labels = (await latestRuns(this.#context)).flatMap(ownLabels);
+    const keys = new Set(labels.map((label) => `label:${label.split("=")[0]}`));
+    for (const key of [...keys].slice(0, MAX_LABEL_KEYS).sort()) this.#offerSplit(key);
   }
 
   /** @param {string} key */
@@ -197,6 +205,12 @@ function tableOf(ranked, view, key) {
   const rows = ranked.map((row, rank) => {
     const swatch = h("span", { class: `swatch series-${Math.min(rank, MAX_SERIES)}` });
     const name = nameOf(key, row[key]);
+    const attributes = {
+      class: key === "repo" && "cut-start",
+      href: runsOf(filtersOf(view), key, row[key]),
+      title: name,
+    };
+    const link = h("a", attributes, h("bdi", { dir: "ltr" }, name));
     const cost =
       row.cost_usd === undefined ? "no price" : `${row.cost_estimated ? "~" : ""}${roundDollars(row.cost_usd)}`;
     /** @param {number} count @param {string} [className] */
@@ -204,7 +218,7 @@ function tableOf(ranked, view, key) {
     return h(
       "tr",
       {},
-      h("th", { scope: "row" }, swatch, h("a", { href: runsOf(filtersOf(view), key, row[key]), title: name }, name)),
+      h("th", { scope: "row" }, swatch, link),
       h("td", {}, grouped(row.runs)),
       ...TOKENS.map(([, kind]) => tokens(row[kind] ?? 0, "wide")),
       tokens(tokensOf(row)),

@@ -7,7 +7,7 @@ import { ago, counted, grouped, moment, size } from "../format.js";
 import { repeat } from "../pacing.js";
 import { inert } from "../text/controls.js";
 import { USUAL_ORDER, matching, sorted, withoutKeptResults } from "./choose.js";
-import { PAGE_KEYS, showPages } from "./pages.js";
+import { PAGE_KEYS, showPages } from "./tabs.js";
 import { Table, headers } from "./table.js";
 
 /** @import { Listed } from "./choose.js" */
@@ -33,7 +33,7 @@ export class ListPage {
   #table;
   /** @type {Listed[]} */
   #all;
-  #count = h("span", { class: "count" });
+  #count = h("span", { class: "amount" });
   #filter = h("input", {
     type: "search",
     placeholder: "Filter by name or label=value",

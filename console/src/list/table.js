@@ -73,6 +73,13 @@ export class Table {
       this.onScroll();
     });
     this.#body.addEventListener("focusin", () => (this.#current = this.#keyAt(this.#focused())));
+    // The link covers its row, but for the parts that have a tooltip.
+    this.#body.addEventListener("click", ({ target }) => {
+      const link = target instanceof Element && !target.closest("a") && target.closest(".item")?.querySelector(".name");
+      if (!(link instanceof HTMLElement) || getSelection()?.isCollapsed === false) return;
+      link.focus({ preventScroll: true });
+      link.click();
+    });
     this.element.addEventListener("pointermove", ({ pointerType }) => (this.#isPointedAt = pointerType !== "touch"));
     this.element.addEventListener("pointerleave", () => {
       this.#isPointedAt = false;

@@ -216,7 +216,7 @@ export class StreamPage {
     const why = ` ${inert(this.#overview.absence)}. If it comes back, it goes on here.`;
     const words = hasLines
       ? h("p", {}, h("strong", {}, "This stream is not available:"), why)
-      : placeholder("No such stream", advice, h("a", { href: "#" }, "All streams"));
+      : placeholder("No such stream", advice, h("a", { href: "#page=streams" }, "All streams"));
     this.#absence.classList.toggle("whole", !hasLines);
     fill(this.#absence, words);
   }
