@@ -37,7 +37,8 @@ async function route() {
   if (shown?.name !== name) {
     leave();
     const Page = loadedPage(view);
-    if (!Page) return loadPage(view).then(route, showUnloaded);
+    // The reader may have gone on to another page meanwhile.
+    if (!Page) return loadPage(view).then(() => (shown ? undefined : route()), showUnloaded);
     session.shell.pointHome();
     const life = new AbortController();
     const fail = (/** @type {unknown} */ error) => void (life.signal.aborted || isAbort(error) || showFailure(error));
