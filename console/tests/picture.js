@@ -40,6 +40,11 @@ try {
   await page.goto(`${served.call(["token", "link", "--subject", "on-call"])}&stream=nightly&run=1`);
   for (const part of [".output", ".spent", ".changes .file", ".markdown li"])
     await page.locator(part).first().waitFor();
+  await page
+    .locator(".row:has(.prompt)")
+    .first()
+    .evaluate((row) => row.scrollIntoView());
+  await page.waitForURL(/at=/);
   const path = fileURLToPath(new URL("../../docs/console.png", import.meta.url));
   await page.screenshot({ path });
   execFileSync("pngquant", ["--force", "--nofs", "--speed=1", "--output", path, path]);
