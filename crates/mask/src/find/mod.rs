@@ -7,6 +7,7 @@
 mod announced;
 mod assignments;
 mod bare;
+mod ci;
 mod code;
 mod commands;
 mod expressions;
@@ -139,6 +140,7 @@ pub enum Probe {
     Arguments(u8),
     Echo,
     HereString,
+    CiCommand,
     KeyedCall,
     CookieJar,
     Known(u32, known::Coverage),
@@ -155,6 +157,7 @@ pub fn add_builtin_triggers(list: &mut TriggerList) {
     urls::add_triggers(list);
     commands::add_triggers(list);
     piped::add_triggers(list);
+    ci::add_triggers(list);
     kubernetes::add_triggers(list);
     positions::add_triggers(list);
     list.add(b"bearer", Probe::Bearer);
@@ -232,6 +235,7 @@ impl Probe {
             Probe::Arguments(index) => commands::arguments(text, at, index),
             Probe::Echo => piped::echo(text, at),
             Probe::HereString => piped::here_string(text, at),
+            Probe::CiCommand => ci::command(text, at),
             Probe::KeyedCall => positions::keyed_call(text, at),
             Probe::CookieJar => positions::cookie_jar(text, at),
             Probe::Known(form, coverage) => context.lexicon.known.find(text, at, form, coverage),

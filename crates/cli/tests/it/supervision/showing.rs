@@ -48,7 +48,7 @@ fn it_is_live_also_for_a_line_that_may_be_an_answer() {
 #[test]
 fn no_line_can_act_as_a_command_of_a_ci_service() {
     let rig = Rig::new();
-    let commands = "::add-mask::a\n  ::error::b\nx\r::error::c\n\x1b[31m:\x1b[0m:error::d\ne ##[error]\n\
+    let commands = "::notice::a\n  ::error::b\nx\r::error::c\n\x1b[31m:\x1b[0m:error::d\ne ##[error]\n\
         ##vso[task.complete]\n##teamcity[f]\n\x1b[0Ksection_start:1:g\r\x1b[0Kh\n--- i\n+++ j\n";
     let edit = json!({"file_path": commands, "old_string": "-- k", "new_string": commands});
     let lines = [say("a", commands), call("b", "Edit", edit), answer("b", true, commands)];
@@ -60,12 +60,20 @@ fn no_line_can_act_as_a_command_of_a_ci_service() {
         testkit::binary()
     );
     let ran = rig.run(&[SHOW], &script);
-    assert!(ran.text().matches("\\::add-mask::a\n").count() >= 2, "{}", ran.text());
+    assert!(ran.text().matches("\\::notice::a\n").count() >= 2, "{}", ran.text());
     for line in ran.text().lines().chain(ran.stderr.lines()) {
         assert!(!["::", "---", "+++"].iter().any(|it| line.trim_start().starts_with(it)), "{line}");
         let anywhere = ["##[", "##vso", "##teamcity", "section_start:", "\r", "\x1b"];
         assert!(!anywhere.iter().any(|it| line.contains(it)), "{line}");
     }
+}
+
+#[test]
+fn what_the_command_asks_the_service_to_hide_is_not_shown() {
+    let rig = Rig::new();
+    rig.write("commands", "::add-mask::tame-otter7\n");
+    let ran = rig.run(&[SHOW], "cat commands").exits(0);
+    assert!(ran.text().contains("\n\\::add-mask::[redacted:secret]\n"), "{}", ran.text());
 }
 
 const FLOOD: &str = "seq -f 'line %.0f' 100000; echo $$ > pid; exit 3";
