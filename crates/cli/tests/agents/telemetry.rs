@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use testkit::agent_lab::{Agent, AgentLab, Scenario};
+use testkit::counterparts::valid_trajectory;
 use testkit::{pick, support_file};
 
 const PAGE: &str = include_str!("../../../../docs/opentelemetry.md");
@@ -142,6 +143,16 @@ impl Sender {
         assert_eq!(shown.matches(PROMPT).count(), usize::from(self.tells_prompt), "{shown}");
         assert_eq!(shown.matches(ANSWER).count(), usize::from(self.tells_answer), "{shown}");
         assert_eq!(shown.contains("echo private [redacted:"), self.tells_prompt, "{shown}");
+        let page = lab.sandbox.call(&["export", &name, "--format", "html"]).exits(0);
+        let (_, told) = page.text().rsplit_once(">Conversation").unwrap();
+        assert_eq!(told.matches(PROMPT).count(), usize::from(self.tells_prompt), "{told}");
+        assert_eq!(told.matches(ANSWER).count(), usize::from(self.tells_answer), "{told}");
+        lab.sandbox.call(&["export", &name, "-o", "run.atif.json"]).exits(0);
+        if let Some(run) = valid_trajectory(&lab.sandbox, "run.atif.json") {
+            let steps = run["steps"].as_array().unwrap().iter();
+            let made = steps.filter_map(|step| step["tool_calls"].as_array()).flatten();
+            assert_eq!(made.count(), calls, "{run:#}");
+        }
         // Codex gives all of its events a level of its own.
         let failures = lab.sandbox.records(&[&name, "--level", "error"]);
         assert!(failures.len() >= 2 || self.agent == "codex", "{failures:?}");

@@ -71,10 +71,10 @@ pub(super) fn without_arguments(parts: &mut [Part<'_>]) {
 
 /// A result whose content is a string or a list of blocks.
 pub(super) fn result_of_blocks<'a>(id: Text<'a>, failed: bool, content: Json<'a>) -> Part<'a> {
-    Part::ToolResult { id, failed, text: first_text(content), attachments: other_blocks(content) }
+    Part::ToolResult { id, failed, text: all_text(content), attachments: other_blocks(content) }
 }
 
-/// A key of all the blocks but the one that [`first_text`] reads.
+/// A key of all the blocks but the first that has text.
 pub(super) fn other_blocks(content: Json<'_>) -> u64 {
     let first = content.elements().position(|block| block.get("text").text().is_some());
     let others = content.elements().enumerate().filter(|(nth, _)| Some(*nth) != first);
@@ -94,6 +94,15 @@ fn command_line(words: Json<'_>) -> Option<Text<'_>> {
 pub(super) fn first_text(content: Json<'_>) -> Text<'_> {
     let in_blocks = || content.elements().find_map(|block| block.get("text").text());
     content.text().or_else(in_blocks).unwrap_or_default()
+}
+
+/// A string, or all the texts in a list of blocks, each from a new line.
+pub(super) fn all_text(content: Json<'_>) -> Text<'_> {
+    let texts = || content.elements().filter_map(|block| block.get("text").text());
+    if texts().nth(1).is_none() {
+        return first_text(content);
+    }
+    Vec::from_iter(texts().map(|text| text.decode(usize::MAX))).join("\n").into()
 }
 
 /// An error's text, with the message of an API's JSON in place of that JSON.

@@ -5,7 +5,7 @@ use testkit::counterparts::valid_trajectory;
 use testkit::scripted::{answer, call, prompt, say, short_session};
 use testkit::{Sandbox, pick};
 
-use super::{as_subagents, run_printing};
+use super::{as_subagents, report, run_printing};
 
 fn trajectory(sandbox: &Sandbox) -> Option<Value> {
     sandbox.call(&["export", "s", "-o", "s.atif.json"]).exits(0);
@@ -33,6 +33,25 @@ fn a_step_is_an_answer_with_its_calls_results_and_tokens() {
     // What is printed has no true count of an answer's output.
     assert_eq!(test["metrics"], json!({"prompt_tokens": 110, "cached_tokens": 100}));
     assert_eq!(run["final_metrics"]["total_cost_usd"], 0.25);
+}
+
+#[test]
+fn a_result_has_all_its_blocks_of_text() {
+    let sandbox = Sandbox::new();
+    let mut result = answer("a", false, "");
+    result["message"]["content"][0]["content"] = json!([
+        {"type": "text", "text": "2 rows"},
+        {"type": "image", "source": {}},
+        {"type": "text", "text": "é\tb"},
+        {"type": "text", "text": "the last row"},
+    ]);
+    run_printing(&sandbox, &[call("a", "mcp__db__query", json!({})), result]);
+    assert!(report(&sandbox, "html", &[]).contains("2 rows\né\tb\nthe last row"));
+    let Some(run) = trajectory(&sandbox) else { return };
+    assert_eq!(
+        run["steps"][0]["observation"]["results"][0]["content"],
+        "2 rows\né\tb\nthe last row"
+    );
 }
 
 #[test]

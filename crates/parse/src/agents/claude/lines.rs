@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::{AGENT, signals, usage};
 use crate::agents::shapes::{
-    call_parts, error_text, first_text, main_input, other_blocks, time, tool_name,
+    all_text, call_parts, error_text, main_input, other_blocks, time, tool_name,
 };
 use crate::agents::{Change, Channel, Part, Reading, SourceContext};
 use crate::failure::error_message;
@@ -179,7 +179,7 @@ pub(super) fn tool_call<'a>(id: &Text<'a>, name: Cow<'a, str>, input: Json<'a>) 
 }
 
 fn tool_result(block: Json<'_>) -> Option<Part<'_>> {
-    let mut text = first_text(block.get("content"));
+    let mut text = all_text(block.get("content"));
     if text.as_written().starts_with(b"<tool_use_error>") {
         let tagged = text.decode(usize::MAX);
         text = tagged.replace("<tool_use_error>", "").replace("</tool_use_error>", "").into();

@@ -2,7 +2,7 @@
 
 use super::{AGENT, tokens};
 use crate::agents::shapes::{
-    arguments_key, error_text, first_text, is_failing_status, main_input, other_blocks, tool_name,
+    all_text, arguments_key, error_text, is_failing_status, main_input, other_blocks, tool_name,
 };
 use crate::agents::{Change, Channel, ModelUsage, Part, Reading, Totals};
 use crate::json::{Json, Text};
@@ -72,7 +72,7 @@ fn item(item: Json<'_>, is_complete: bool) -> Option<Vec<Part<'_>>> {
                 tool_name(item.get("tool"))?
             );
             let error = item.get("error").get("message").text();
-            let output = error.unwrap_or(first_text(item.get("result").get("content")));
+            let output = error.unwrap_or(all_text(item.get("result").get("content")));
             (name.into(), main_input(item.get("arguments")), Some(output))
         }
         // A kind of call that we do not know must not pass for bookkeeping.

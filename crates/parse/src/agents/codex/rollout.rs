@@ -8,7 +8,7 @@ use tailspool_journal::Micros;
 
 use super::{AGENT, tokens};
 use crate::agents::shapes::{
-    arguments_key, error_text, first_text, is_failing_status, main_input, other_blocks,
+    all_text, arguments_key, error_text, first_text, is_failing_status, main_input, other_blocks,
     patch_edits, states_failure, time, tool_name,
 };
 use crate::agents::{Channel, ModelUsage, Part, Reading, SourceContext};
@@ -207,7 +207,7 @@ pub(super) fn call_with<'a>(
 
 fn output<'a>(id: Text<'a>, output: Json<'a>) -> Part<'a> {
     let content = output.get("content").or(|| output);
-    let (failed, text) = result_of(&first_text(content).decode(usize::MAX));
+    let (failed, text) = result_of(&all_text(content).decode(usize::MAX));
     Part::ToolResult { id, failed, text, attachments: other_blocks(content) }
 }
 
