@@ -1,4 +1,5 @@
-//! Checks a server's certificate. It must be signed by a trusted one, or be one, byte for byte.
+//! Checks a server's certificate. It must be signed by a trusted authority, or be trusted itself,
+//! byte for byte.
 //!
 //! The second is for what plain `openssl req -x509` makes, which calls itself an authority and may
 //! have its host only as its common name. Its dates, its name and the server's key are checked too.
@@ -13,7 +14,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use crate::certificate::Fields;
+use crate::certificate::{Fields, is_authority};
 use crate::tls::{PROVIDER, read_certificates};
 
 type Certificates = Vec<CertificateDer<'static>>;
@@ -80,7 +81,7 @@ impl ServerCertVerifier for Verifier {
             return Ok(ServerCertVerified::assertion());
         }
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted);
+        roots.add_parsable_certificates(trusted.into_iter().filter(|it| is_authority(it)));
         let algorithms = PROVIDER.signature_verification_algorithms.all;
         verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, algorithms)
             .map_err(|error| match fields {

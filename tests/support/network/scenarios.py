@@ -104,6 +104,15 @@ def a_certificate_is_trusted_as_by_curl():
     certificate("ip", f"-subj /CN={ADDRESS} -addext basicConstraints=CA:FALSE")
     leaf = f"-addext subjectAltName=DNS:{HOST} -addext basicConstraints=CA:FALSE"
     certificate("signed", f"-subj /CN=leaf -CA named.pem -CAkey named.key {leaf}")
+    # Trusted certificates that say in each way whether they may sign, and one that each has signed.
+    for name, options in [
+        ("server", "-addext basicConstraints=CA:FALSE"),
+        ("silent", "-config /dev/null -addext subjectAltName=DNS:other.test"),
+        ("barred", "-addext keyUsage=digitalSignature"),
+        ("signer", "-config /dev/null -addext keyUsage=keyCertSign"),
+    ]:
+        certificate(name, f"-subj /CN={name} {options}")
+        certificate(f"by-{name}", f"-subj /CN=leaf -CA {name}.pem -CAkey {name}.key {leaf}")
     for name, offset in [("old", "-60d"), ("early", "+60d")]:
         request = f"req -x509 -key plain.key -subj /CN={HOST} -out {name}.pem"
         sh(f"faketime -f {offset} openssl {request}; cp plain.key {name}.key")
@@ -128,6 +137,10 @@ def a_certificate_is_trusted_as_by_curl():
         ("early", "early", HOST, "not valid yet"),
         ("plain", "signed", HOST, "SSL_CERT_FILE must name"),
         ("plain", "twin", HOST, "SSL_CERT_FILE must name"),
+        ("server", "by-server", HOST, "SSL_CERT_FILE must name"),
+        ("silent", "by-silent", HOST, "SSL_CERT_FILE must name"),
+        ("barred", "by-barred", HOST, "SSL_CERT_FILE must name"),
+        ("signer", "by-signer", HOST, None),
     ]:
         variables, expected = {"SSL_CERT_FILE": f"{trusted}.pem"}, "refused" if words else "direct"
         expect(expected, "curl", host, variables, shown)
