@@ -127,6 +127,23 @@ fn junk_before_the_first_request_or_with_no_line_end_is_no_hang() {
 }
 
 #[test]
+fn an_answer_on_the_line_of_a_log_fails_only_its_own_call() {
+    let sandbox = Sandbox::new();
+    let mut client = Client::of_scripted(&sandbox, &[]);
+    let copy = json!({"write": "Sending {\"jsonrpc\":\"2.0\",\"id\":$ID,\"result\":1}\n"});
+    assert_eq!(client.script(json!([copy, answer()]))["result"], json!({}));
+
+    let echo = json!({"write": "Got {\"jsonrpc\":\"2.0\",\"id\":$ID,\"method\":\"a\"}\n"});
+    let working = client.send("tools/call", json!({"name": "a", "script": [echo]}));
+    let failure = client.script(json!([{"write": "Step {1} of 1... "}, answer()]));
+    assert_error(&failure, "on one line with other text");
+
+    let late = json!({"jsonrpc": "2.0", "id": working, "result": {}});
+    client.send("ping", json!({"script": [{"write": format!("{late}\n")}]}));
+    assert_eq!(client.receive(), late);
+}
+
+#[test]
 fn a_log_line_fails_no_call_however_long_that_takes() {
     let sandbox = Sandbox::new();
     let logs = json!({"name": "slow", "script": [{"write": "working\n"}]});

@@ -212,6 +212,17 @@ fn listening_outlasts_a_busy_server_and_says_when_it_ends() {
 }
 
 #[test]
+fn junk_in_a_response_fails_no_call_that_is_answered() {
+    let sandbox = Sandbox::new();
+    let server = serve(&sandbox, &[]);
+    let mut client = Client::of(&sandbox, &["--url", &server.url()]);
+    let late = json!({"jsonrpc": "2.0", "id": 1, "result": {}});
+    let junk = json!({"write": "data: junk\n\n"});
+    let steps = json!([head(200, "text/event-stream"), junk, event("1", &late)]);
+    assert_eq!(client.script(steps), late);
+}
+
+#[test]
 fn a_busy_server_loses_neither_a_broken_response_nor_a_notification() {
     let sandbox = Sandbox::new();
     let server = serve(&sandbox, &[]);

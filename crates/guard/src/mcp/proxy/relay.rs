@@ -208,6 +208,8 @@ impl Relay {
         // A logger's record may have an `id` and an `error` too.
         if let Some(id) = intended_for(line.as_bytes()).filter(|_| line.contains("\"jsonrpc\"")) {
             self.fail(&id, Instant::now(), "the server's answer is not valid JSON-RPC");
+        } else if answer_at_end(line).is_some_and(|id| self.waiting.lock().garble(&id)) {
+            self.tell(News::Look);
         } else {
             self.doubt();
         }
@@ -245,7 +247,10 @@ impl Relay {
     pub(super) fn fail_overdue(&self) {
         let reason = "the server has sent only what is not JSON-RPC; is it an MCP server, and does \
                       it need a flag to speak on stdio?";
-        self.refuse(Waiting::take_overdue, reason);
+        self.refuse(|waiting| waiting.take_overdue(false), reason);
+        let reason = "the server printed its answer on one line with other text, which is not \
+                      JSON-RPC; it must log to stderr. The call may have taken effect";
+        self.refuse(|waiting| waiting.take_overdue(true), reason);
     }
 
     fn refuse(&self, take: impl FnOnce(&mut Waiting) -> Vec<Request>, reason: &str) {
@@ -286,6 +291,15 @@ impl Relay {
 
 pub(in crate::mcp) fn sent_too_long() -> String {
     format!("the server sent {TOO_LONG}; ask for less at a time")
+}
+
+/// The id of an answer that follows other text, as when the server's log has not ended its line.
+/// It is not passed on, since a log may also quote the answer of another server.
+fn answer_at_end(line: &str) -> Option<Id> {
+    const MAX_TRIES: usize = 8;
+    let mut starts = line.match_indices('{').take(MAX_TRIES);
+    let message = starts.find_map(|(start, _)| Frame::parse(&line[start..]))?.messages.pop()?;
+    message.id.filter(|_| message.method.is_none())
 }
 
 fn lacks_method(response: &Message<'_>) -> bool {

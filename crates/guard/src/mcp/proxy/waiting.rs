@@ -10,6 +10,8 @@ use tailspool_mcp::message::{Era, Id, Message};
 /// then the server has yet to be fetched.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// For a request whose answer has ended a line of junk. A log's copy is followed by the real one.
+const GARBLED_TIMEOUT: Duration = Duration::from_secs(5);
 const REMEMBERED_FAILURES: usize = 1024;
 
 pub(super) struct Request {
@@ -22,6 +24,8 @@ pub(super) struct Request {
     pub started: Instant,
     /// When to give up, after junk.
     due: Option<Instant>,
+    /// Its answer has ended a line of junk.
+    is_garbled: bool,
 }
 
 impl Request {
@@ -36,6 +40,7 @@ impl Request {
             has_cursor: params.string("cursor").is_some(),
             started: Instant::now(),
             due: None,
+            is_garbled: false,
         })
     }
 
@@ -116,10 +121,18 @@ impl Waiting {
         self.requests.values_mut().filter_map(|request| request.doubt().then_some(())).count() > 0
     }
 
+    /// A line of junk has ended in an answer with this id. True if a request waits for that.
+    pub fn garble(&mut self, id: &Id) -> bool {
+        let Some(request) = self.requests.get_mut(id) else { return false };
+        (request.due, request.is_garbled) = (Some(Instant::now() + GARBLED_TIMEOUT), true);
+        true
+    }
+
     /// The server has sent a message.
     pub fn reassure(&mut self) {
         if std::mem::replace(&mut self.said, Said::Message) == Said::OnlyJunk {
-            self.requests.values_mut().for_each(|request| request.due = None);
+            let doubted = self.requests.values_mut().filter(|request| !request.is_garbled);
+            doubted.for_each(|request| request.due = None);
         }
     }
 
@@ -127,8 +140,8 @@ impl Waiting {
         self.requests.values().filter_map(|request| request.due).min()
     }
 
-    pub fn take_overdue(&mut self) -> Vec<Request> {
+    pub fn take_overdue(&mut self, is_garbled: bool) -> Vec<Request> {
         let now = Instant::now();
-        self.take_failed(|request| request.due.is_some_and(|due| due <= now))
+        self.take_failed(|it| it.is_garbled == is_garbled && it.due.is_some_and(|due| due <= now))
     }
 }
