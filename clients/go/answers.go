@@ -106,6 +106,11 @@ type Match struct {
 		Match  string `json:"match"`
 		After  string `json:"after"`
 	} `json:"excerpt"`
+	// Run is the run that made a kept tool result, for a match in one.
+	Run *struct {
+		Stream   string `json:"stream"`
+		FirstSeq uint64 `json:"first_seq"`
+	} `json:"run,omitempty"`
 }
 
 // SearchPage is a page of matches, with the runs that hold them.

@@ -161,6 +161,30 @@ func TestAServerThatIsIndexingIsAskedWhileItGetsFurther(t *testing.T) {
 	}
 }
 
+func TestAMatchInAKeptResultNamesItsRun(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) {
+		answer.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(answer, `{"matches":[{"run":{"stream":"job","first_seq":7}},{}],"coverage":{}}`)
+	}))
+	defer server.Close()
+	client := must(tailspool.NewClient(tailspool.Config{URL: server.URL, Token: "fake"}))
+	matches := must(client.Search(background, tailspool.SearchQuery{Text: "a"})).Matches
+	if run := matches[0].Run; run.Stream != "job" || run.FirstSeq != 7 || matches[1].Run != nil {
+		t.Errorf("the matches are %+v", matches)
+	}
+}
+
+func TestABatchThatIsTooLargeForAProxyIsWrongInput(t *testing.T) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) {
+		answer.WriteHeader(http.StatusRequestEntityTooLarge)
+	}))
+	defer proxy.Close()
+	client := must(tailspool.NewClient(tailspool.Config{URL: proxy.URL, Token: "fake"}))
+	if _, err := client.Append(background, "s", lines("a")...); !errors.Is(err, tailspool.ErrInvalidInput) {
+		t.Errorf("it gave %v", err)
+	}
+}
+
 func TestWrongInputIsRefusedAndNoSecretIsQuoted(t *testing.T) {
 	var refusals []error
 	for _, url := range []string{"", "h:1", "ftp://h", "http://me:fake@h", "http://h:43l8", "http://h:0", "http://h:", "http://h?fake"} {

@@ -69,6 +69,11 @@ func refusal(status int, body []byte) *Error {
 		Code, Detail string
 	}
 	if json.Unmarshal(body, &problem) != nil || problem.Code == "" || problem.Detail == "" {
+		switch status {
+		case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusRequestHeaderFieldsTooLarge:
+			message := fmt.Sprintf("status %d: the request is too large for the server, or for a proxy before it", status)
+			return &Error{Kind: ErrInvalidInput, Message: message, Status: status}
+		}
 		message := fmt.Sprintf("status %d: %s", status, foreignAnswer)
 		return &Error{Kind: kindOf(status, ""), Message: message, Status: status}
 	}
