@@ -94,7 +94,14 @@ impl LiveConversation {
                 Ok(Err(Error::Output(error))) if error.kind() == io::ErrorKind::BrokenPipe => {
                     return;
                 }
-                Ok(Err(error)) => break error.to_string(),
+                Ok(Err(error @ Error::Output(_))) => break error.to_string(),
+                // `logs` would fail in the same way.
+                Ok(Err(error)) => {
+                    return notice(format_args!(
+                        "the conversation was not all shown: {error} (--show conversation needs a \
+                         store that works; choose one with --dir)"
+                    ));
+                }
                 Err(RecvTimeoutError::Disconnected) => break "printing it failed".into(),
                 Err(RecvTimeoutError::Timeout) => {}
             }

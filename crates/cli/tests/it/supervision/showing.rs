@@ -76,6 +76,15 @@ fn what_the_command_asks_the_service_to_hide_is_not_shown() {
     assert!(ran.text().contains("\n\\::add-mask::[redacted:secret]\n"), "{}", ran.text());
 }
 
+#[test]
+fn a_store_that_cannot_be_opened_is_named_as_the_cause() {
+    let rig = Rig::new();
+    let dir = rig.write("file", "").join("store");
+    let ran = rig.run(&[SHOW, &format!("--dir={}", dir.display())], "echo a; exit 3").exits(3);
+    let said = ran.stderr.lines().find(|line| line.contains("was not all shown")).unwrap();
+    assert!(said.contains("--dir") && !said.contains("shows the rest"), "{said}");
+}
+
 const FLOOD: &str = "seq -f 'line %.0f' 100000; echo $$ > pid; exit 3";
 
 #[test]
