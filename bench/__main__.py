@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import (
+    catalog,
     chart,
     collecting,
     console,
@@ -39,6 +40,8 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "collect": collecting.files,
     "sessions": sessions.collect,
     "summary": summary.summary,
+    "catalog": catalog.sessions_350mb,
+    "catalog-10gb": catalog.sessions_10gb,
     "mask": masking.mask,
     "run": supervision.run,
     "limits": limits.limits,
@@ -54,7 +57,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "console": console.console,
     "jetstream": jetstream.jetstream,
 }
-ONLY_BY_NAME = {"kube"}
+ONLY_BY_NAME = {"kube", "catalog-10gb"}
 
 
 def main() -> int:
