@@ -22,7 +22,7 @@ pub struct Run {
     pub duration_ms: Option<u64>,
     /// As in a summary.
     pub outcome: Option<String>,
-    /// Why it did not succeed, as the summary's `diagnosis` names it.
+    /// Why it did not succeed, by the `signature` of the summary's `diagnosis`, or else its `cause`.
     pub cause: Option<String>,
     pub exit_code: Option<i32>,
     pub attempts: Option<u64>,

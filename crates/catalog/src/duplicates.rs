@@ -5,9 +5,13 @@
 //! the same work, and the witness that tells of the most tokens is believed. Apart from that, a line
 //! that was copied, as into a fork, counts for the first run that has it.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use tailspool_analysis::{Amount, Expenses, SessionTurn};
 use tailspool_journal::Micros;
+
+use crate::entry::spanning;
 
 pub(crate) struct RunExpenses {
     pub is_supervised: bool,
@@ -51,13 +55,15 @@ fn date_by_answers(session: &mut [Told<'_>]) {
     let mut dated = HashMap::default();
     for Told { turn, .. } in session.iter().filter(|told| told.witness.is_some()) {
         let answers = turn.expenses.iter().filter(|expense| expense.answer != [0; 4]);
-        dated.extend(answers.map(|expense| (expense.answer, (turn.start, turn.end))));
+        dated.extend(answers.map(|expense| (expense.answer, (turn.start, expense.time))));
     }
     for Told { turn, .. } in session.iter_mut().filter(|told| told.turn.is_undated) {
         let spans = turn.expenses.iter().filter_map(|expense| dated.get(&expense.answer).copied());
-        if let Some((start, end)) = spans.reduce(crate::entry::spanning) {
-            turn.start = start;
-            turn.end = end;
+        let Some((start, end)) = spans.reduce(spanning) else { continue };
+        turn.start = start;
+        turn.end = end;
+        for expense in &mut turn.expenses {
+            expense.time = dated.get(&expense.answer).map_or(end, |(_, time)| *time);
         }
     }
 }
@@ -76,7 +82,7 @@ fn settle(mut session: &mut [Told<'_>]) {
         let overlapping;
         (overlapping, session) = session.split_at_mut(count);
 
-        let mut sums = std::collections::BTreeMap::new();
+        let mut sums = BTreeMap::new();
         for Told { witness, turn, .. } in overlapping.iter_mut() {
             let sum = sums.entry(*witness).or_insert(counted);
             leave_out_earlier_life(turn, *sum);

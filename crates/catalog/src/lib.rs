@@ -20,6 +20,8 @@ mod question;
 mod search;
 mod select;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod usage;
 mod wire;
 mod words;

@@ -114,7 +114,7 @@ fn find_in_unicode<T>(
     within: Range<usize>,
     find: &mut dyn FnMut(Range<usize>, u64) -> Option<T>,
 ) -> Option<T> {
-    let is_joining = |c: char| (c.is_alphanumeric() || c == '_') && !stands_alone(c);
+    let is_joining = |c: char| is_of_word(c) && !stands_alone(c);
     let mut at = within.start;
     for chunk in text[within].utf8_chunks() {
         let mut rest = chunk.valid();
@@ -122,7 +122,7 @@ fn find_in_unicode<T>(
             let joined = rest.find(|c| !is_joining(c)).unwrap_or(rest.len());
             let word;
             (word, rest) = rest.split_at(joined.max(first.len_utf8()));
-            if joined > 0 || first.is_alphanumeric() {
+            if joined > 0 || is_of_word(first) {
                 let hash = ascii_hash(text, at..at + word.len()).unwrap_or_else(|| {
                     let word = folded(word);
                     ascii_hash(word.as_bytes(), 0..word.len()).unwrap_or_else(|| key_of(word))
@@ -136,6 +136,14 @@ fn find_in_unicode<T>(
         at += chunk.invalid().len();
     }
     None
+}
+
+#[inline]
+fn is_of_word(c: char) -> bool {
+    // Dashes, arrows and boxes are common in agents' output, and slow to look up.
+    let is_symbol =
+        matches!(c, '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{245f}' | '\u{2500}'..='\u{2775}');
+    !is_symbol && (c.is_alphanumeric() || c == '_')
 }
 
 /// Thai, Lao, Myanmar, Khmer, kana and ideographs.

@@ -11,7 +11,7 @@ use crate::lines::{Line, LineJoiner};
 use crate::words::find_word;
 
 /// A search reads a chunk whole, and each chunk notes the common words again.
-const CHUNK_BYTES: usize = 4 << 20;
+const CHUNK_BYTES: usize = if cfg!(test) { 2000 } else { 4 << 20 };
 /// What a record counts for beside its text, which bounds the matches in a chunk.
 const RECORD_BYTES: usize = 64;
 const MAX_WORDS: usize = 1 << 20;

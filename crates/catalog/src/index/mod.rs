@@ -20,7 +20,7 @@ use self::run::{RunEnd, RunFold};
 use crate::entry::{Entry, RunEntry, Source};
 
 /// How often reading asks whether to go on.
-const STEP_BYTES: usize = 1 << 20;
+const STEP_BYTES: usize = if cfg!(test) { 3000 } else { 1 << 20 };
 
 pub(crate) struct Indexing<'a> {
     pub open: OpenReader<'a>,

@@ -118,7 +118,7 @@ impl RunFold {
             files: changed_files(&summary),
             failures: failures(&self.all, &summary),
             public_failures: failures(&self.public, &public),
-            public_cause: run.cause.and(public.diagnosis.as_ref().map(|it| it.cause.clone())),
+            public_cause: run.cause.and(cause_of(&public)),
             program: public.command.as_deref().and_then(|it| it.rsplit('/').next()).map(Into::into),
         };
 
@@ -161,7 +161,7 @@ impl RunFold {
         }
         if is_failure(summary.outcome.as_deref()) {
             let diagnosis = told.diagnosis.as_ref();
-            let text = &diagnosis.map_or_else(|| describe_end(summary), |it| it.cause.clone());
+            let text = &cause_of(told).unwrap_or_else(|| describe_end(summary));
             let ending = summary.endings.first().filter(|_| summary.exit_code.is_some());
             let seq = diagnosis.map(|it| it.seq).or(ending.map(|it| it.seq)).unwrap_or(last_seq);
             let likeness = key_of(text);
@@ -180,6 +180,12 @@ fn failure_of(failed: &Failed, time: Micros) -> Failure<'_> {
     Failure { kind, tool: tool.as_deref(), likeness: *likeness, text, seq: *seq, time }
 }
 
+/// A signature, such as `invalid_api_key`, says more than its class.
+fn cause_of(summary: &Summary) -> Option<String> {
+    let diagnosis = summary.diagnosis.clone()?;
+    diagnosis.signature.or(Some(diagnosis.cause))
+}
+
 /// For a run that failed of no known cause.
 fn describe_end(summary: &Summary) -> String {
     match (summary.outcome.as_deref(), summary.exit_code) {
@@ -195,7 +201,7 @@ fn run_of(summary: &Summary) -> Run {
         started: summary.started.clone(),
         duration_ms: summary.duration_ms,
         outcome: summary.outcome.clone(),
-        cause: summary.diagnosis.as_ref().map(|diagnosis| diagnosis.cause.clone()),
+        cause: cause_of(summary),
         exit_code: summary.exit_code,
         attempts: summary.attempts,
         agent: summary.agent.clone(),

@@ -4,11 +4,14 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use tailspool_journal::{Record, open_pinned};
+use tailspool_journal::{BlockReader, MAX_TEXT_BYTES, Record, open_pinned};
 use tailspool_parse::agents::{may_read, read, telemetry};
 use tailspool_parse::content::ContentRule;
-use tailspool_parse::json::Json;
-use tailspool_query::{Filter, Item, JsonRecord, Range, Reader, Result, Scan, is_due};
+use tailspool_parse::json::Index;
+use tailspool_query::{
+    Blocks, Filter, Item, JsonRecord, Range, Reader, Result, Scan, SequencedRecord, is_due,
+    without_arguments,
+};
 
 use super::matcher::{Excerpt, Matcher};
 use crate::entry::Chunk;
@@ -30,20 +33,23 @@ pub(super) struct ChunkRef<'a> {
 pub(super) struct Hit {
     pub seq: u64,
     pub excerpt: [String; 3],
+    /// About its record's size.
+    pub bytes: usize,
 }
 
 struct Candidate {
     first_seq: u64,
     seq: u64,
     excerpts: Vec<Excerpt>,
+    bytes: usize,
     role: Role,
 }
 
 /// An agent stores one saying several times: as it prints it, in its session, and in its bookkeeping.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Role {
-    Ordinary,
     Conversation,
+    Ordinary,
     Bookkeeping,
 }
 
@@ -66,16 +72,22 @@ impl ChunkRef<'_> {
         found.map(without_repeats)
     }
 
-    /// None if it has gone since it was found.
-    pub fn record(&self, scope: &Scope<'_>, seq: u64) -> Option<JsonRecord<'static>> {
-        let record = self.scan(scope, seq, seq + 1).ok().and_then(|mut scan| match scan.peek() {
-            Ok(Some(item @ Item::Record(_))) => Some(JsonRecord::from(item).into_owned()),
-            _ => None,
-        });
-        if record.is_none() {
-            self.of.stream.mark_outdated();
+    /// Gives a hit's record as the asker may see it, or none if that has gone since it was found.
+    pub fn records(&self, scope: &Scope<'_>) -> impl FnMut(u64) -> Option<JsonRecord<'static>> {
+        let (stream, withhold) = (self.of.stream, self.withhold(scope));
+        let mut blocks = Blocks::new(self.open(scope));
+        let is_there = blocks.reader.snapshot().is_ok();
+        move |seq| {
+            let is_shown =
+                |record: &Record<'_>| is_there && !withhold.is_some_and(|rule| rule.covers(record));
+            let Some(record) = blocks.fetch(seq).ok().flatten().filter(is_shown) else {
+                stream.mark_outdated();
+                return None;
+            };
+            let detail = withhold.and_then(|_| without_arguments(&record));
+            let record = Record { detail: detail.as_ref().or(record.detail), ..record };
+            Some(JsonRecord::from(Item::Record(SequencedRecord::whole(seq, record))).into_owned())
         }
-        record
     }
 
     /// Not even the time that it takes depends on words that the asker may not see.
@@ -99,21 +111,26 @@ impl ChunkRef<'_> {
     ) -> Result<Option<Vec<Candidate>>> {
         let has_agent = self.of.run.agent.is_some() && !self.of.is_tool_result();
         let mut found = Vec::new();
+        let mut index = Index::default();
         let mut take = |line: Line<'_>| {
             if scope.filter.overlaps((line.head.time, line.head.time))
                 && let Some(excerpts) = matcher.excerpts(&line)
             {
-                let role = if has_agent { role_of(&line) } else { Role::Ordinary };
+                let role = if has_agent { role_of(&line, &mut index) } else { Role::Ordinary };
                 found.push(Candidate {
                     first_seq: line.head.seq,
                     seq: matcher.seq_in(&line),
+                    bytes: line.text.len().min(MAX_TEXT_BYTES),
                     excerpts,
                     role,
                 });
             }
         };
         let mut lines = LineJoiner::default();
-        let mut scan = self.scan(scope, self.chunk.first_seq, self.end_seq)?;
+        let range =
+            Range { from: Some(self.chunk.first_seq), end: Some(self.end_seq), ..Range::default() };
+        let filter = Filter { withhold: self.withhold(scope), ..Filter::default() };
+        let mut scan = Scan::open_with(&|| self.open(scope), &self.of.stream.name, &range, filter)?;
         while let Some(item) = scan.peek()? {
             match item {
                 Item::Record(it) if is_due(deadline, it.seq, &it.record) => return Ok(None),
@@ -127,39 +144,44 @@ impl ChunkRef<'_> {
         Ok(Some(found))
     }
 
-    fn scan(&self, scope: &Scope<'_>, from: u64, end: u64) -> Result<Scan> {
+    fn open(&self, scope: &Scope<'_>) -> Box<dyn BlockReader> {
         let stream = self.of.stream;
-        let withhold = (!scope.asker.sees_content).then(|| ContentRule::of(&stream.entry.labels));
-        let open = &|| open_pinned(scope.store, &stream.name, stream.entry.source.identity());
-        let range = Range { from: Some(from), end: Some(end), ..Range::default() };
-        Scan::open_with(open, &stream.name, &range, Filter { withhold, ..Filter::default() })
+        open_pinned(scope.store, &stream.name, stream.entry.source.identity())
+    }
+
+    fn withhold(&self, scope: &Scope<'_>) -> Option<ContentRule> {
+        (!scope.asker.sees_content).then(|| ContentRule::of(&self.of.stream.entry.labels))
     }
 }
 
-fn role_of(line: &Line<'_>) -> Role {
+fn role_of(line: &Line<'_>, index: &mut Index) -> Role {
     if telemetry::may_read(&Record { detail: line.detail, ..Record::default() }) {
         return Role::Conversation;
     }
     if line.head.level.is_some() || !may_read(line.text) {
         return Role::Ordinary;
     }
-    let has_parts =
-        read(Json::unchecked(line.text)).is_some_and(|reading| !reading.parts.is_empty());
+    let has_parts = index.parse(line.text).and_then(read).is_some_and(|it| !it.parts.is_empty());
     if has_parts { Role::Conversation } else { Role::Bookkeeping }
 }
 
-/// A line counts once, and an agent's only if it says something new. Newest first.
+/// A line counts once, and not at all if it only repeats what an agent's line says. Newest first.
 fn without_repeats(mut found: Vec<Candidate>) -> Vec<Hit> {
     found.sort_by_key(|it| it.first_seq);
     found.dedup_by_key(|it| it.first_seq);
     found.sort_by_key(|it| (it.role, Reverse(it.seq)));
     let mut said = HashSet::default();
     let mut hits = Vec::new();
-    for Candidate { seq, mut excerpts, role, .. } in found {
-        if role != Role::Ordinary {
-            excerpts.retain(|excerpt| said.insert(excerpt.saying));
-        }
-        hits.extend(excerpts.into_iter().next().map(|excerpt| Hit { seq, excerpt: excerpt.text }));
+    for Candidate { seq, mut excerpts, role, bytes, .. } in found {
+        excerpts.retain(|excerpt| match role {
+            Role::Ordinary => !said.contains(&excerpt.saying),
+            Role::Conversation | Role::Bookkeeping => said.insert(excerpt.saying),
+        });
+        hits.extend(excerpts.into_iter().next().map(|excerpt| Hit {
+            seq,
+            excerpt: excerpt.text,
+            bytes,
+        }));
     }
     hits.sort_by_key(|hit| Reverse(hit.seq));
     hits

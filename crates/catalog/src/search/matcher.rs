@@ -25,7 +25,8 @@ const MAX_NESTING: usize = 3;
 
 pub(crate) struct Matcher {
     needle: Needle,
-    sieve: EscapedSieve,
+    /// A line with a match passes one of them.
+    sieves: Vec<EscapedSieve>,
     /// The hashes of the words that a match holds, the likeliest to be rare first.
     pub words: Vec<u64>,
 }
@@ -39,7 +40,7 @@ enum Needle {
 pub(super) struct Excerpt {
     /// Before the match, the match, and after it.
     pub text: [String; 3],
-    /// Equal for the same words, under whichever key they stand.
+    /// Equal for the same words.
     pub saying: u64,
 }
 
@@ -63,18 +64,22 @@ impl Matcher {
         }
         let mut by_length = Vec::from_iter(&phrase.words);
         by_length.sort_by_key(|(word, _)| Reverse(word.len()));
-        let sign = match by_length.iter().find(|(word, _)| word.is_ascii()) {
-            Some((word, _)) => format!("(?i-u:{word:.32})|[{LIKE_ASCII}]"),
-            None => r"(?-u:[\x80-\xff])".into(),
+        // Apart, each is a search for literals, which is several times faster than both in one.
+        let signs = match by_length.iter().find(|(word, _)| word.is_ascii()) {
+            Some((word, _)) => vec![
+                format!("(?i-u:{word:.32})"),
+                Vec::from_iter(LIKE_ASCII.chars().map(String::from)).join("|"),
+            ],
+            None => vec![r"(?-u:[\x80-\xff])".into()],
         };
         let words = by_length.iter().map(|(_, hash)| *hash).collect();
-        let sieve = EscapedSieve::new(&Pattern::new(&sign, false)?);
-        Ok(Self { needle: Needle::Phrase(phrase), sieve, words })
+        let sieves = signs.iter().map(|sign| Ok(EscapedSieve::new(&Pattern::new(sign, false)?)));
+        Ok(Self { sieves: sieves.collect::<Result<_>>()?, needle: Needle::Phrase(phrase), words })
     }
 
     fn of_pattern(pattern: Pattern) -> Self {
         Self {
-            sieve: EscapedSieve::new(&pattern),
+            sieves: vec![EscapedSieve::new(&pattern)],
             needle: Needle::Pattern(pattern),
             words: Vec::new(),
         }
@@ -84,7 +89,7 @@ impl Matcher {
     /// string first.
     #[inline]
     pub(super) fn excerpts(&self, line: &Line<'_>) -> Option<Vec<Excerpt>> {
-        if line.detail.is_none() && !self.sieve.may_match(line.text) {
+        if line.detail.is_none() && !self.may_match(line.text) {
             return None;
         }
         let whole = self.excerpt(line.text, line.head.is_json, line.detail)?;
@@ -103,6 +108,11 @@ impl Matcher {
         };
         let Some(((_, first), later)) = line.parts.split_first() else { return line.head.seq };
         later[..later.partition_point(has_match)].last().map_or(*first, |(_, seq)| *seq)
+    }
+
+    #[inline]
+    fn may_match(&self, stored: &[u8]) -> bool {
+        self.sieves.iter().any(|sieve| sieve.may_match(stored))
     }
 
     fn find(&self, text: &[u8]) -> Option<Range<usize>> {
@@ -133,7 +143,7 @@ impl Matcher {
                 key = string;
                 continue;
             }
-            let passes = self.sieve.may_match(string.as_bytes());
+            let passes = self.may_match(string.as_bytes());
             let excerpt = passes.then(|| self.excerpt(string.as_bytes(), true, None)).flatten();
             let Some(mut excerpt) = excerpt else { continue };
             let count = found.len();
@@ -141,6 +151,10 @@ impl Matcher {
             if found.len() == count {
                 if string.len() < CONTEXT_BYTES && !string.contains([' ', '\\']) {
                     explain(&mut excerpt, key, string, json);
+                }
+                // An id is said once by a call and once by its result.
+                if ["id", "Id", "ID"].iter().any(|end| key.ends_with(end)) {
+                    excerpt.saying ^= key_of(key);
                 }
                 found.push((string.len(), excerpt));
             }

@@ -5,8 +5,8 @@ mod matcher;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use tailspool_query::{Error, Result};
 
 use self::chunk::{ChunkRef, Hit};
@@ -41,7 +41,7 @@ pub(crate) fn answer(
 
     // One more match than fits shows that there is another page.
     let wanted = limit.items.max(1);
-    let count = AtomicUsize::new(0);
+    let found = Mutex::new((0, 0));
     let search = |index: usize, step: &Step<'_>| {
         let mut hits = step.chunk.search(scope, matcher, index == 0)?;
         hits.retain(|hit| is_ahead(step.place_of(hit.seq)));
@@ -49,8 +49,11 @@ pub(crate) fn answer(
         Some(hits)
     };
     let is_enough = |hits: &Option<Vec<Hit>>| {
-        hits.as_ref()
-            .is_none_or(|it| count.fetch_add(it.len(), Ordering::Relaxed) + it.len() > wanted)
+        let Some(hits) = hits else { return true };
+        let (count, bytes) = &mut *found.lock();
+        *count += hits.len();
+        *bytes += hits.iter().map(|hit| hit.bytes).sum::<usize>();
+        *count > wanted || *bytes > limit.bytes
     };
     let results = parallel::map_until(&steps, search, is_enough);
     if matches!(results.first(), Some(None)) {
@@ -59,15 +62,18 @@ pub(crate) fn answer(
     }
 
     let (mut bytes, mut last_run) = (0, None);
-    for (step, hits) in steps.iter().zip(results) {
-        let Some(hits) = hits else {
+    let mut results = results.into_iter();
+    for step in &steps {
+        let Some(hits) = results.next().flatten() else {
             return Ok(SearchPage { cursor: Some(step.place.cursor()), ..page });
         };
-        for Hit { seq, excerpt } in hits {
+        let mut records = None;
+        for Hit { seq, excerpt, .. } in hits {
             if page.matches.len() == wanted || bytes > limit.bytes {
                 return Ok(SearchPage { cursor: Some(step.place_of(seq).cursor()), ..page });
             }
-            let Some(record) = step.chunk.record(scope, seq) else { continue };
+            let record_at = records.get_or_insert_with(|| step.chunk.records(scope));
+            let Some(record) = record_at(seq) else { continue };
             bytes += record.text.len();
             if last_run.replace(step.place.run) != Some(step.place.run) {
                 page.runs.push(scope.shown(&step.run));

@@ -26,12 +26,29 @@ fn assert_counted_once(lab: &AgentLab) {
         assert!(cost(&rows) > 0.0 && (cost(&rows) - cost(&summaries)).abs() < 1e-5, "{rows:#?}");
     }
     assert_eq!(sums(&runs, TOKENS), sums(&summaries, TOKENS));
+    assert_is_the_ledgers(lab, &runs);
+}
+
+#[track_caller]
+fn assert_is_the_ledgers(lab: &AgentLab, objects: &[Value]) {
     // An agent need not record the requests that it makes for titles and the like.
     let ledger = lab.ledger();
     let main = ledger.iter().filter(|answer| answer["main"] == true);
     let spent =
         [sums(main, ["input", "cached", "output"]), sums(&ledger, ["input", "cached", "output"])];
-    assert!(spent.contains(&sums(&runs, TOKENS)), "not {spent:?}: {runs:#?}");
+    assert!(spent.contains(&sums(objects, TOKENS)), "not {spent:?}: {objects:#?}");
+}
+
+for_each_agent!(its_output_and_its_collected_session_count_once);
+
+fn its_output_and_its_collected_session_count_once(agent: Agent) {
+    let Some(lab) = AgentLab::new() else { return };
+    let run = format!("tailspool run --quiet --no-attach -- {}", agent.json_command());
+    let script = format!("{run} && {} && tailspool collect agents --once", agent.resume_command());
+    lab.run(&Scenario::Custom(json!({"": [["bash", "true"], ["say", "Done."]]})), &script).exits(0);
+    let ask = |command| lab.sandbox.call(&[command, "--json"]).exits(0).json();
+    assert!(sums(&ask("runs"), TOKENS) > sums(&ask("usage"), TOKENS));
+    assert_is_the_ledgers(&lab, &ask("usage"));
 }
 
 fn recorded_collected_resumed_and_forked(agent: Agent, fork: &str) {

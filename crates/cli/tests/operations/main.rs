@@ -4,6 +4,7 @@
 #![cfg(feature = "server")]
 #![allow(clippy::unwrap_used)]
 
+mod catalog;
 mod client;
 mod clock;
 mod deploy;

@@ -39,6 +39,8 @@ fn a_running_writer_of_the_release_shares_its_stream_and_store_with_all_that_is_
         sandbox.call(&["rm", "other"]).exits(0);
         sandbox.call(&["prune"]).exits(0);
     }
+    sandbox.call(&["search", "19"]).exits(0);
+    assert!(sandbox.path("store/catalog").exists());
     let by_the_release = |args| output_of(&mut released(&sandbox, args).unwrap(), b"").exits(0);
     by_the_release(&["prune"]);
     by_the_release(&["verify"]);
