@@ -7,7 +7,7 @@ use std::ops::Range;
 use tailspool_common::key_of;
 
 /// Those beside ASCII that are ASCII in another case.
-pub(crate) const LIKE_ASCII: &str = "ßİıſẞ\u{212a}ﬀﬁﬂﬃﬄﬅﬆ";
+const LIKE_ASCII: &str = "ßİıſẞ\u{212a}ﬀﬁﬂﬃﬄﬅﬆ";
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 
 /// Words in order, with anything but a word between them.
@@ -151,6 +151,11 @@ fn stands_alone(c: char) -> bool {
     matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}'
         | '\u{3005}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}'
         | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{3ffff}')
+}
+
+/// The characters beside ASCII with which a folded word of ASCII can be written too.
+pub(crate) fn respellings_in(word: &str) -> String {
+    LIKE_ASCII.chars().filter(|c| word.contains(&folded(&c.to_string()))).collect()
 }
 
 /// By way of upper case, so that `ß` is `ss` and a final sigma is a sigma. `İ` loses its dot.

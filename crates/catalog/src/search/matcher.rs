@@ -12,7 +12,7 @@ use tailspool_query::{Error, EscapedSieve, Pattern, Result, find_visible, is_jso
 
 use crate::SearchText;
 use crate::lines::Line;
-use crate::words::{LIKE_ASCII, Phrase};
+use crate::words::{Phrase, respellings_in};
 
 const MAX_TEXT_BYTES: usize = 1024;
 const MAX_COMPILED_BYTES: usize = 2 << 20;
@@ -66,10 +66,11 @@ impl Matcher {
         by_length.sort_by_key(|(word, _)| Reverse(word.len()));
         // Apart, each is a search for literals, which is several times faster than both in one.
         let signs = match by_length.iter().find(|(word, _)| word.is_ascii()) {
-            Some((word, _)) => vec![
-                format!("(?i-u:{word:.32})"),
-                Vec::from_iter(LIKE_ASCII.chars().map(String::from)).join("|"),
-            ],
+            Some((word, _)) => {
+                let respellings = Some(respellings_in(word)).filter(|it| !it.is_empty());
+                let respellings = respellings.map(|characters| format!("[{characters}]"));
+                Vec::from_iter([format!("(?i-u:{word:.32})")].into_iter().chain(respellings))
+            }
             None => vec![r"(?-u:[\x80-\xff])".into()],
         };
         let words = by_length.iter().map(|(_, hash)| *hash).collect();
