@@ -6,11 +6,13 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustix::fs::{Mode, OFlags};
 use tailspool_journal::{FileStore, Store};
 
 use crate::context::Context;
@@ -19,6 +21,7 @@ use crate::shared_store::StoreArgs;
 use crate::shell::quoted;
 
 const ADDRESS_FILE: &str = "server.lock";
+const MAX_ADDRESS_BYTES: u64 = 256;
 /// A symbolic link, named as the default store with this extension.
 const POINTER_EXTENSION: &str = "served";
 
@@ -60,11 +63,13 @@ pub fn find(args: &StoreArgs, context: &Context) -> Result<(Arc<dyn Store>, Opti
     if args.url(context).is_some() {
         return Ok((store, None));
     }
-    if let Some(url) = read_address(context.store()?.dir()) {
+    let own_dir = context.store()?.dir();
+    if let Some(url) = open_address(own_dir, OFlags::RDONLY).ok().and_then(live_address) {
         return Ok((store, Some(url)));
     }
-    let pointed = pointer().and_then(|pointer| fs::read_link(pointer).ok());
-    let Some((url, dir)) = pointed.and_then(|dir| read_address(&dir).zip(Some(dir))) else {
+    let Some((url, dir)) = follow_pointer() else {
+        let advice = "start `tailspool serve`, or name the served store with --dir";
+        notice(format!("nothing serves the store at {} now; {advice}", own_dir.display()));
         return Ok((store, None));
     };
     if context.has_default_dir {
@@ -80,19 +85,32 @@ fn flag(name: &str, value: &OsStr) -> String {
     format!(" --{name} {}", String::from_utf8_lossy(&quoted(value)))
 }
 
+/// As in the rest of a store, a link or a pipe in its place must neither lead us elsewhere nor hang us.
+fn open_address(dir: &Path, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    Ok(rustix::fs::open(dir.join(ADDRESS_FILE), flags, Mode::from_raw_mode(0o666))?.into())
+}
+
 /// Fails if another server of the store was first.
 fn write_address(dir: &Path, url: &str) -> io::Result<File> {
-    let mut file = File::options().append(true).create(true).open(dir.join(ADDRESS_FILE))?;
+    let mut file = open_address(dir, OFlags::WRONLY | OFlags::CREATE)?;
     file.try_lock()?;
     file.set_len(0)?;
     file.write_all(url.as_bytes())?;
     Ok(file)
 }
 
-fn read_address(dir: &Path) -> Option<String> {
-    let file = File::open(dir.join(ADDRESS_FILE)).ok()?;
+fn live_address(file: File) -> Option<String> {
     let is_live = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-    io::read_to_string(file).ok().filter(|url| is_live && !url.is_empty())
+    io::read_to_string(file.take(MAX_ADDRESS_BYTES)).ok().filter(|url| is_live && !url.is_empty())
+}
+
+/// The pointer outlasts its store, whose place, as in `/tmp`, another user's may have taken.
+fn follow_pointer() -> Option<(String, PathBuf)> {
+    let dir = fs::read_link(pointer()?).ok()?;
+    let file = open_address(&dir, OFlags::RDONLY).ok()?;
+    let is_own = file.metadata().ok()?.uid() == rustix::process::geteuid().as_raw();
+    live_address(file).filter(|_| is_own).zip(Some(dir))
 }
 
 fn pointer() -> Option<PathBuf> {

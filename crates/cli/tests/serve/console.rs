@@ -1,5 +1,8 @@
 //! What the server does for the console. The page itself is tested in a browser.
 
+use std::os::unix::fs::{chown, symlink};
+use std::process::Command;
+
 use serde_json::{Value, json};
 use testkit::http::{HttpClient, Response, TEXT};
 use testkit::{Process, Sandbox, TestServer, binary, output_of, skip};
@@ -125,9 +128,42 @@ fn token_link_finds_a_server_that_was_given_an_address_or_a_store() {
     // Killed, so they leave their addresses behind.
     drop(usual);
     assert_leads_to(&[], &elsewhere_url);
+    let assert_finds_none = || {
+        let link = output_of(&mut command(&["token", "link"]), b"").exits(0);
+        assert!(link.text().starts_with("http://127.0.0.1:7420/"));
+        assert!(link.stderr.contains("nothing serves the store at"), "{}", link.stderr);
+    };
+    let give_to = |user| chown(sandbox.path("my store/server.lock"), Some(user), None);
+    if rustix::process::geteuid().is_root() {
+        give_to(65534).unwrap();
+        assert_finds_none();
+        give_to(0).unwrap();
+    } else {
+        skip("root");
+    }
     drop(elsewhere);
-    let link = output_of(&mut command(&["token", "link"]), b"").exits(0);
-    assert!(link.text().starts_with("http://127.0.0.1:7420/"));
+    assert_finds_none();
+}
+
+#[test]
+fn a_link_or_a_pipe_in_place_of_the_address_is_left_alone() {
+    let sandbox = Sandbox::new();
+    let (address, other) = (sandbox.path("store/server.lock"), sandbox.path("other"));
+    sandbox.call(&["token", "link"]).exits(0);
+    std::fs::write(&other, "precious").unwrap();
+    let serve_and_link = || {
+        let mut server =
+            Process::start(&mut sandbox.command(&["serve", "--listen", "127.0.0.1:0"]));
+        assert!(server.stdout_lines().next().unwrap().starts_with("listening on "));
+        let link = sandbox.call(&["token", "link"]).exits(0);
+        assert!(link.text().starts_with("http://127.0.0.1:7420/"), "{}", link.text());
+        std::fs::remove_file(&address).unwrap();
+    };
+    symlink(&other, &address).unwrap();
+    serve_and_link();
+    assert_eq!(std::fs::read_to_string(&other).unwrap(), "precious");
+    assert!(Command::new("mkfifo").arg(&address).status().unwrap().success());
+    serve_and_link();
 }
 
 #[test]
