@@ -80,7 +80,9 @@ export class Table {
       link.focus({ preventScroll: true });
       link.click();
     });
-    this.element.addEventListener("pointermove", ({ pointerType }) => (this.#isPointedAt = pointerType !== "touch"));
+    // A pointer that rests where the list appears, as after Back, enters it without moving.
+    for (const type of /** @type {const} */ (["pointerenter", "pointermove"]))
+      this.element.addEventListener(type, ({ pointerType }) => (this.#isPointedAt = pointerType !== "touch"));
     this.element.addEventListener("pointerleave", () => {
       this.#isPointedAt = false;
       this.show(this.#latest);
