@@ -2,7 +2,8 @@
 
 import { setting } from "./settings.js";
 
-const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
+export const DAY_MS = 86_400_000;
+const UNITS = Object.entries({ d: DAY_MS, h: 3_600_000, m: 60_000, s: 1000 });
 
 /** @type {(number: number) => string} */
 export const grouped = new Intl.NumberFormat("en-US").format;

@@ -114,6 +114,38 @@ scenario("each filter lives in the address, and goes along to the other pages", 
   await page.getByRole("alert").getByText("great").waitFor();
 });
 
+scenario("in the morning, times of day are those of last night", async ({ page, visit }) => {
+  await page.clock.setFixedTime("2026-03-05T08:00:00Z");
+  await visit("");
+  for (const [from, until, address] of [
+    ["22:00", "23:30", "since=03-04T22:00&until=03-04T23:30"],
+    ["22:00", "02:00", "since=03-04T22:00&until=03-05T02:00"],
+    ["07:00", "09:00", "since=03-05T07:00&until=03-05T09:00"],
+    ["2026-03-01 10:00", "11:00", "since=03-01T10:00&until=03-01T11:00"],
+    ["", "23:30", "until=03-04T23:30"],
+  ]) {
+    await page.getByLabel("Time", { exact: true }).click();
+    await page.getByLabel("From", { exact: true }).fill(from);
+    await page.getByLabel("Until", { exact: true }).fill(until);
+    await page.keyboard.press("Enter");
+    await becomes(() => new URL(page.url()).hash.replace(/#|2026-|:00\.000Z/g, ""), address);
+    await page.goBack();
+  }
+});
+
+scenario("after Back, a new run moves nothing under a pointer that rests", async ({ served, page, visit }) => {
+  await recordNight(served);
+  await visit("");
+  await page.getByRole("link", { name: "Fix the cart" }).click();
+  await page.locator(".timeline").waitFor();
+  await page.goBack();
+  await page.locator(".name:hover").waitFor();
+  await recordRun(served, "later", { at: "2026-03-04T04:00:00Z" });
+  await page.getByText("4 runs", { exact: true }).waitFor();
+  assert.deepEqual(await names(page), ["Write docs", "Fix the cart", "Fix the tax"]);
+  await page.getByRole("button", { name: "1 new" }).waitFor();
+});
+
 scenario("older runs come as the list is scrolled, and Back finds its place", async ({ served, page, visit }) => {
   for (let number = 1; number <= 260; number++)
     await recordRun(served, "many", { at: 1e12 + number * 1e6, asked: `r${number}` });

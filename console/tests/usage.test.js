@@ -75,6 +75,8 @@ scenario("usage is split by model, agent, repository or label", async ({ served,
     await becomes(async () => (await texts(page, ".name")).map((name) => name.at(-1)).join(""), runs);
     await page.goBack();
   }
+  await visit("page=usage&model=homemade");
+  await becomes(() => texts(page, ".usage-totals dd"), ["no price", "900K", "1"]);
 });
 
 scenario(

@@ -2,13 +2,12 @@
 
 import { href } from "../address.js";
 import { h } from "../dom.js";
-import { clock, moment } from "../format.js";
+import { DAY_MS, clock, moment } from "../format.js";
 import { inert } from "../text/controls.js";
 import { literal } from "../text/rich.js";
 
 /** @import { Run } from "../../../clients/typescript/src/index.js" */
 
-const DAY_MS = 86_400_000;
 const MAX_TITLE = 300;
 const CAUSES = new Map([
   ["cost", "cost limit"],

@@ -2,7 +2,7 @@
 
 import { currentView, go } from "../address.js";
 import { checkbox, fill, h, icon, menu } from "../dom.js";
-import { moment, parseTime } from "../format.js";
+import { DAY_MS, moment, parseTime } from "../format.js";
 import { inert } from "../text/controls.js";
 
 /** @import { Outcome, Run, RunsQuery } from "../../../clients/typescript/src/index.js" */
@@ -202,10 +202,8 @@ function timeChoices(close) {
   const refusal = h("p", { class: "refusal", role: "alert" });
   const fields = [h("label", {}, "From", from), h("label", {}, "Until", to), h("button", {}, "Apply"), refusal];
   const form = formOf(fields, () => {
-    const [since, until] = [
-      from.value.trim() && pastTime(from.value),
-      to.value.trim() && parseTime(to.value, Date.now()),
-    ];
+    const since = from.value.trim() && pastTime(from.value);
+    const until = to.value.trim() && (since ? timeAfter(to.value, since) : pastTime(to.value));
     if (since === undefined || until === undefined)
       fill(refusal, "Write 2026-03-04, 2026-03-04 10:15, or 3d for so long ago.");
     else if (since && until && since >= until) fill(refusal, "The start must lie before the end.");
@@ -220,7 +218,17 @@ function timeChoices(close) {
  */
 function pastTime(text) {
   const today = parseTime(text, Date.now());
-  return today && Date.parse(today) > Date.now() ? parseTime(text, Date.now() - 86_400_000) : today;
+  return today && Date.parse(today) > Date.now() ? parseTime(text, Date.now() - DAY_MS) : today;
+}
+
+/**
+ * A time of day that ends a stretch is the first after its start.
+ * @param {string} text
+ * @param {string} start
+ */
+function timeAfter(text, start) {
+  const sameDay = parseTime(text, start);
+  return sameDay && sameDay <= start ? parseTime(text, Date.parse(start) + DAY_MS) : sameDay;
 }
 
 function outcomeChoices() {

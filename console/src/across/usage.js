@@ -146,7 +146,8 @@ export class UsagePage {
 
     /** @param {string} name @param {string} value */
     const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
-    const cost = figure(total.cost_estimated ? "Cost, estimated" : "Cost", roundDollars(total.cost_usd ?? 0));
+    const spent = total.cost_usd === undefined ? "no price" : roundDollars(total.cost_usd);
+    const cost = figure(total.cost_estimated ? "Cost, estimated" : "Cost", spent);
     fill(this.#totals, cost, figure("Tokens", compact(tokensOf(total))), figure("Runs", grouped(total.runs)));
     this.#chart.show(`${measure.name} by ${calendar.step}`, {
       ...measure,
