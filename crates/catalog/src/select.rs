@@ -100,6 +100,7 @@ impl<'a> Scope<'a> {
         Run {
             prompt: None,
             repo: None,
+            branch: None,
             command: details.program,
             cause: details.public_cause,
             ..shown

@@ -20,6 +20,16 @@ pub const GIT: &str = "git";
 /// content gets the event without it.
 pub const ARGS: &str = "args";
 
+/// Whether a reader without the right to content gets the event without this field.
+pub fn is_content_field(reason: &str, key: &str) -> bool {
+    matches!(
+        (reason, key),
+        (_, ARGS)
+            | ("session_attached", "cwd")
+            | ("git_started" | "git_finished", "repo" | "remote" | "branch")
+    )
+}
+
 type Fields = Vec<(String, String)>;
 
 macro_rules! fields {

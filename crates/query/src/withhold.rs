@@ -2,7 +2,7 @@
 
 use tailspool_journal::{Detail, Kind, Record, Summary};
 use tailspool_parse::content::ContentRule;
-use tailspool_parse::events::ARGS;
+use tailspool_parse::events::is_content_field;
 
 /// `withhold` is None for a reader who sees content.
 #[inline]
@@ -15,13 +15,13 @@ pub(crate) fn may_hold_content(rule: ContentRule, block: &Summary) -> bool {
     marked != [0; 6] || rule.covers_levelless() && unmarked[0] > 0
 }
 
-/// A command's arguments often hold the prompt. None if the record has none.
+/// Leaves out an event's fields that are content: a command's arguments, which often hold the prompt,
+/// and where the work was done. None if the record has none.
 pub fn without_arguments(record: &Record<'_>) -> Option<Detail> {
-    let is_arguments = |(key, _): &(String, String)| key == ARGS;
-    let detail = record.detail.filter(|detail| {
-        matches!(detail.kind, Kind::Event { .. }) && detail.fields.iter().any(is_arguments)
-    });
-    let mut detail = detail?.clone();
-    detail.fields.retain(|field| !is_arguments(field));
+    let detail = record.detail?;
+    let Kind::Event { reason } = &detail.kind else { return None };
+    let is_content = |(key, _): &(String, String)| is_content_field(reason, key);
+    let mut detail = detail.fields.iter().any(is_content).then(|| detail.clone())?;
+    detail.fields.retain(|field| !is_content(field));
     Some(detail)
 }

@@ -24,7 +24,10 @@ fn world_with(secret: &str) -> World {
     .map(|line| dated("s", TEN, line));
     lines.iter_mut().for_each(|line| line["cwd"] = json!(format!("/{secret}")));
     let mut run = world.writer("run", &["team=a"], TEN);
-    run.start(secret).lines(lines).lines([format!("error: {secret} crashed")]);
+    let place = ["repo", "remote", "branch"].map(|key| format!("{key}=/{secret}"));
+    run.event("git", "git_started", "", &place.each_ref().map(String::as_str));
+    run.start(secret).event("sessions", "session_attached", "", &[&format!("cwd=/{secret}")]);
+    run.lines(lines).lines([format!("error: {secret} crashed")]);
     run.lines(["2026-03-04T10:00:00Z ERROR db: plum refused"]).exit(1).close();
     world
 }
