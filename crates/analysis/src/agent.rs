@@ -96,6 +96,7 @@ impl AgentActivity {
             attempt: attempts.attempt_at(reading.time),
             source: key_of(record.source),
             channel: reading.channel,
+            is_subagents: reading.subagent,
             seq,
             time: reading.time.unwrap_or(record.time),
             line: reading.time.map(|_| key_of(reading.id.as_ref().map(Text::as_written))),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tailspool_common::{Recent, key_of};
 use tailspool_journal::Micros;
-use tailspool_parse::agents::{Part, Reading, Tokens};
+use tailspool_parse::agents::{Channel, Part, Reading, Tokens};
 
 use crate::models::{ByModel, ModelTotal};
 use crate::usage::Origin;
@@ -47,6 +47,10 @@ pub struct SessionTurn {
     pub end: Micros,
     /// Its times are those of its recording, and not the agent's.
     pub is_undated: bool,
+    /// The session's files tell of all of it.
+    pub is_from_files: bool,
+    /// Subagents did all of it.
+    pub is_subagents: bool,
     /// Tokens that only running totals tell of. They may be those of the session's earlier life.
     pub unexplained: Amount,
     pub expenses: Vec<Expense>,
@@ -80,6 +84,8 @@ struct Entry {
     session: u64,
     attempt: u64,
     is_dated: bool,
+    channel: Channel,
+    is_subagents: bool,
     expense: Expense,
 }
 
@@ -293,6 +299,8 @@ impl Ledger {
                 start,
                 end: turn[turn.len() - 1].expense.time,
                 is_undated: !turn.iter().any(|it| it.is_dated),
+                is_from_files: turn.iter().all(|it| it.channel == Channel::SessionFile),
+                is_subagents: turn.iter().all(|it| it.is_subagents),
                 unexplained: Amount::default(),
                 expenses: turn.iter().map(|it| it.expense.clone()).collect(),
             });
@@ -318,8 +326,8 @@ impl Ledger {
             answer: [0; 4],
             line: key_of((key, origin.time, origin.line)).to_le_bytes(),
         };
-        let Origin { session, attempt, .. } = origin;
-        Entry { session, attempt, is_dated: origin.line.is_some(), expense }
+        let Origin { session, attempt, channel, is_subagents, .. } = origin;
+        Entry { session, attempt, is_dated: origin.line.is_some(), channel, is_subagents, expense }
     }
 }
 

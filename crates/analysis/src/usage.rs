@@ -28,6 +28,7 @@ pub(crate) struct Origin {
     pub attempt: u64,
     pub source: u64,
     pub channel: Channel,
+    pub is_subagents: bool,
     pub seq: u64,
     pub time: Micros,
     /// Unless the time is only that of its recording: the same in every copy of the line.

@@ -5,7 +5,7 @@
 //! the same work, and the witness that tells of the most tokens is believed. Apart from that, a line
 //! that was copied, as into a fork, counts for the first run that has it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use tailspool_analysis::{Amount, Expenses, SessionTurn};
@@ -37,6 +37,7 @@ pub(crate) fn count_once(runs: &mut [RunExpenses]) {
     all.sort_by_key(|told| told.turn.session);
     for session in all.chunk_by_mut(|a, b| a.turn.session == b.turn.session) {
         if session.iter().any(|told| told.run != session[0].run) {
+            join_subagents(session);
             date_by_answers(session);
             settle(session);
         }
@@ -47,6 +48,18 @@ pub(crate) fn count_once(runs: &mut [RunExpenses]) {
         for turn in &mut expenses.turns {
             turn.expenses.retain(|expense| *owners.entry(expense.line).or_insert(run) == run);
         }
+    }
+}
+
+/// A subagent's file may have a stream of its own. It tells of other work than its parent's file, though
+/// at the same time, so they are one witness.
+fn join_subagents(session: &mut [Told<'_>]) {
+    let is_file = |told: &Told<'_>| told.witness.is_some() && told.turn.is_from_files;
+    let files = || session.iter().filter(|told| is_file(told));
+    let parents = BTreeSet::from_iter(files().filter(|it| !it.turn.is_subagents).map(|it| it.run));
+    let witness = parents.first().copied().or(files().next().map(|told| told.run));
+    for told in session.iter_mut().filter(|told| is_file(told) && !parents.contains(&told.run)) {
+        told.witness = witness;
     }
 }
 

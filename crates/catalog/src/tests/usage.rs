@@ -162,3 +162,22 @@ fn a_price_that_is_set_after_indexing_counts() {
         json!(["/work/shop", 3.0, null])
     );
 }
+
+#[test]
+fn subagents_whose_files_have_streams_of_their_own_each_count_once() {
+    let world = World::new();
+    let total = || world.usage(&RunFilter::default(), &by(&[], "UTC0")).total.spent.output_tokens;
+    let subagents = [1, 2].map(|number| {
+        let mut line = dated("s", "2026-03-04T10:00:03.5Z", say(number, number, "Found."));
+        line["isSidechain"] = json!(true);
+        line["uuid"] = json!(format!("of-{number}"));
+        line
+    });
+    world.writer("one", &[], TEN).lines(&subagents[..1]).close();
+    world.writer("two", &[], TEN).lines(&subagents[1..]).close();
+    assert_eq!(total(), Some(3));
+    world.writer("parent", &[], TEN).lines(turn("s", 10)).close();
+    assert_eq!(total(), Some(203));
+    world.writer("whole", &[], TEN).lines(turn("s", 10)).lines(&subagents).close();
+    assert_eq!(total(), Some(203));
+}
