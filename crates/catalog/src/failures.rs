@@ -1,7 +1,7 @@
 //! What goes wrong most: the runs' failures, grouped across them.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tailspool_common::rfc3339;
 use tailspool_journal::Micros;
@@ -27,16 +27,17 @@ pub(crate) fn answer(scope: &Scope<'_>, page: &PageLimit) -> Result<FailuresPage
     let runs = scope.runs(|it| !it.is_tool_result() && filter.overlaps(it.run.span));
     let mut groups = HashMap::new();
     for run in &runs {
-        for mut latest in scope.failures(run.details()) {
-            let mut sightings = std::mem::take(&mut latest.sightings);
-            sightings.retain(|sighting| filter.overlaps(sighting.times));
+        // A run has a group once for each tool.
+        let mut counted = HashSet::new();
+        for mut latest in scope.failures(run, run.details(), |_| true) {
+            let sightings = std::mem::take(&mut latest.sightings);
             let Some(&last) = sightings.last() else { continue };
             let mut group = Group {
+                runs: counted.insert(latest.id).into(),
                 latest,
                 stream: run.stream.name.as_str(),
                 seq: last.seq,
                 times: sightings.iter().map(|it| it.times).fold(last.times, spanning),
-                runs: 1,
                 count: sightings.iter().map(|it| it.count).sum(),
             };
             if let Some(other) = groups.remove(&group.latest.id) {

@@ -10,6 +10,7 @@ use tailspool_journal::{
 
 use crate::cursor::RunKey;
 use crate::entry::{Blob, Details, Failures, RunEntry};
+use crate::index::recount::keep_in_time;
 use crate::paths::{may_be_same, normalized};
 use crate::survey::{Stream, Survey};
 use crate::{Asker, Coverage, Run, RunFilter};
@@ -107,8 +108,19 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub fn failures(&self, details: Details) -> Vec<Failures> {
-        if self.asker.sees_content { details.failures } else { details.public_failures }
+    /// Of the groups that are `wanted`, those that were seen in the question's time, as they were then.
+    pub fn failures(
+        &self,
+        run: &RunRef<'_>,
+        details: Details,
+        wanted: impl Fn(&Failures) -> bool,
+    ) -> Vec<Failures> {
+        let mut groups =
+            if self.asker.sees_content { details.failures } else { details.public_failures };
+        groups.retain(wanted);
+        keep_in_time(self, run, &mut groups);
+        groups.retain(|group| !group.sightings.is_empty());
+        groups
     }
 
     fn stream(&self, name: &StreamName) -> Option<&'a Stream> {
@@ -141,14 +153,11 @@ impl<'a> Scope<'a> {
                 |own: &String| may_be_same(&normalized(None, own), &normalized(None, wanted));
             details.repo.as_ref().is_some_and(is_same)
         };
-        let is_asked = |group: &Failures| {
-            Some(failure_id(group)) == *failure
-                && group.sightings.iter().any(|sighting| self.filter.overlaps(sighting.times))
-        };
+        let is_asked = |group: &Failures| Some(failure_id(group)) == *failure;
         (files.is_empty() || files.iter().any(is_changed))
             && model.as_ref().is_none_or(|model| details.models.contains(model))
             && repo.as_ref().is_none_or(is_its_repo)
-            && (failure.is_none() || self.failures(details).iter().any(is_asked))
+            && (failure.is_none() || !self.failures(run, details, is_asked).is_empty())
     }
 }
 

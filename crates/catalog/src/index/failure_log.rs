@@ -18,6 +18,7 @@ pub(super) struct FailureLog {
     pub groups: BTreeMap<u64, Failures>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Failure<'a> {
     pub kind: FailureKind,
     pub tool: Option<&'a str>,
@@ -28,17 +29,24 @@ pub(super) struct Failure<'a> {
     pub time: Micros,
 }
 
+impl Failure<'_> {
+    /// Agents have different names for one tool, so a tool's name counts only if no text tells more.
+    pub fn id(&self) -> u64 {
+        key_of((self.kind, self.tool.filter(|_| self.text.is_empty()), self.likeness))
+    }
+}
+
 impl FailureLog {
-    pub fn add(&mut self, Failure { kind, tool, likeness, text, seq, time }: Failure<'_>) {
+    pub fn add(&mut self, failure: Failure<'_>) {
+        let (id, Failure { kind, tool, text, seq, time, .. }) = (failure.id(), failure);
         if self.groups.len() > MAX_GROUPS {
             self.thin();
         }
-        let id = key_of((kind, tool, likeness));
         let new = || {
             let tool = tool.map(Into::into);
             Failures { id, kind, tool, text: String::new(), sightings: Vec::new() }
         };
-        let group = self.groups.entry(id).or_insert_with(new);
+        let group = self.groups.entry(key_of((id, tool))).or_insert_with(new);
         text.clone_into(&mut group.text);
         group.sightings.push(Sighting { times: (time, time), count: 1, seq });
         if group.sightings.len() > MAX_SIGHTINGS {

@@ -6,6 +6,7 @@
 pub(crate) mod bloom;
 mod chunks;
 mod failure_log;
+pub(crate) mod recount;
 mod run;
 
 use std::collections::BTreeSet;
@@ -123,7 +124,7 @@ impl Indexing<'_> {
                         self.begin_run(fold, entry.seq, stream);
                     }
                     fold.bytes_read += entry.record.text.len() + 64;
-                    fold.run.push(&entry);
+                    fold.run.push(&entry, |_, _| {});
                 }
                 Item::Gap(loss) => fold.run.push_gap(scan.remaining().start, loss),
                 Item::Withheld(_) => {}

@@ -55,20 +55,21 @@ impl RunFold {
         }
     }
 
+    /// `hear` gets each failure, and whether it is for those who see content or for the others.
     #[inline]
-    pub fn push(&mut self, entry: &SequencedRecord<'_>) {
+    pub fn push(&mut self, entry: &SequencedRecord<'_>, mut hear: impl FnMut(Failure<'_>, bool)) {
         let Self { all, public, .. } = self;
         let time = entry.record.time;
         all.state.push(entry);
         all.state.drain_failures(|failed, written| {
             let failure = failure_of(&failed, written.unwrap_or(time));
             if let Some(tool) = failure.tool {
-                public.failures.add(Failure {
-                    likeness: 0,
-                    text: &format!("{tool} failed"),
-                    ..failure
-                });
+                let text = &format!("{tool} failed");
+                let unquoted = Failure { likeness: key_of(tool), text, ..failure };
+                hear(unquoted, false);
+                public.failures.add(unquoted);
             }
+            hear(failure, true);
             all.failures.add(failure);
         });
         self.last_time = time;
@@ -82,10 +83,21 @@ impl RunFold {
         public.state.push(&shown);
         public.state.drain_failures(|failed, _| {
             if failed.tool.is_none() {
-                public.failures.add(failure_of(&failed, time));
+                let failure = failure_of(&failed, time);
+                hear(failure, false);
+                public.failures.add(failure);
             }
         });
         self.chunker.push(entry, Some(&shown));
+    }
+
+    /// As [`Self::push`], for a crash whose message has not come.
+    pub fn hear_open(&self, mut hear: impl FnMut(Failure<'_>, bool)) {
+        for (view, sees_content) in [(&self.all, true), (&self.public, false)] {
+            if let Some(crash) = view.state.open_failure() {
+                hear(failure_of(&crash, self.last_time), sees_content);
+            }
+        }
     }
 
     pub fn push_gap(&mut self, seq: u64, loss: Loss) {

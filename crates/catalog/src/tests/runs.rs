@@ -171,3 +171,59 @@ fn failures_are_grouped_across_runs_by_their_own_times() {
     let of_tool = RunFilter { failure: Some(groups[1].id.clone()), ..RunFilter::default() };
     assert_eq!(listed(&world, of_tool), ["c 1", "b 1"]);
 }
+
+#[test]
+fn old_and_frequent_failures_are_counted_exactly_between_any_times() {
+    let world = World::new();
+    let mut run = world.writer("run", &[], MORNING);
+    run.start("go");
+    // Each call is long before its result.
+    run.lines(
+        (0..100).map(|nth| printed("s", call(nth, "Bash", json!({"command": nth.to_string()})))),
+    );
+    let mut times = Vec::new();
+    for nth in 0..200 {
+        if nth % 2 == 0 {
+            run.line(printed("s", outcome(nth / 2, true, "make: *** No rule")));
+            times.push((FailureKind::Tool, run.time));
+        }
+        run.line("2026-03-04T10:00:00Z ERROR db: refused");
+        times.push((FailureKind::Error, run.time));
+    }
+    run.exit(0).close();
+
+    for (since, until) in [(3, 299), (10, 11), (11, 12), (41, 170), (100, 104)] {
+        let (since, until) = (Some(times[since].1), Some(times[until].1));
+        let filter = RunFilter { since, until, ..RunFilter::default() };
+        for asker in [Asker::owner(), without_content()] {
+            let groups = world.catalog.failures(&asker, &filter, &ALL).unwrap().failures;
+            for kind in [FailureKind::Error, FailureKind::Tool] {
+                let within =
+                    times.iter().filter(|it| it.0 == kind && filter.overlaps((it.1, it.1)));
+                let within = Vec::from_iter(within.map(|it| it.1));
+                let expected = within.last().map(|last| (within.len() as u64, within[0], *last));
+                let group = groups.iter().find(|group| group.kind == kind);
+                let found = group.map(|it| (it.count, time(&it.first_seen), time(&it.last_seen)));
+                assert_eq!(found, expected, "{kind:?} {filter:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn one_error_is_one_group_whatever_its_tool_is_called() {
+    let world = World::new();
+    for (stream, tools) in [("a", &["Bash", "Shell"][..]), ("b", &["exec_command"])] {
+        let mut run = world.writer(stream, &[], MORNING);
+        for (nth, tool) in (0..).zip(tools) {
+            let lines = [call(nth, tool, json!({})), outcome(nth, true, "make: *** No rule")];
+            run.lines(lines.map(|line| printed(stream, line)));
+        }
+        run.close();
+    }
+    let groups =
+        |asker| world.catalog.failures(&asker, &RunFilter::default(), &ALL).unwrap().failures;
+    let keys = ["tool", "runs", "count"];
+    assert_eq!(pick(&json!(groups(Asker::owner())), &keys), json!([["Shell", 2, 3]]));
+    assert_eq!(groups(without_content()).len(), 3);
+}
