@@ -196,6 +196,39 @@ fn without_content_a_token_gets_figures_and_no_words() {
 }
 
 #[test]
+fn without_content_a_token_is_not_told_where_a_run_worked() {
+    let server = TestServer::new();
+    let event = |source, reason, fields: Value| json!({"kind": "event", "source": source, "reason": reason, "fields": fields});
+    let git = json!({"repo": "/work/merger", "remote": "/srv/merger.git", "branch": "main"});
+    let session = json!({"agent": "claude", "session_id": "one", "cwd": "/work/merger/src"});
+    server.append(
+        "job",
+        [
+            event("supervisor", "started", json!({"attempt": "1", "program": "claude"})),
+            event("git", "git_started", git.clone()),
+            event("sessions", "session_attached", session),
+            event("git", "git_finished", git),
+        ],
+    );
+    let reader = server.token(&["reader", "--scope", "read"]);
+    for path in [
+        "runs",
+        "search?q=merger",
+        "search?q=m.rger&regex=true",
+        "search?q=git_started",
+        "streams/job/summary",
+        "streams/job/records",
+        "streams/job/export",
+    ] {
+        let path = format!("/v1/{path}");
+        assert!(server.get(&path).text().contains("merger"), "{path}");
+        let told = reader.get(&path);
+        assert!(told.status == 200 && !told.text().contains("merger"), "{}", told.text());
+    }
+    assert_eq!(reader.get("/v1/search?q=merger").ok()["matches"], json!([]));
+}
+
+#[test]
 fn questions_and_the_streams_that_a_search_shows_are_audited_once() {
     let server = week();
     let asker = server.token(&["asker", "--scope", "read,content"]);
