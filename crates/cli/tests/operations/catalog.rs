@@ -1,5 +1,7 @@
 //! Questions across runs where the catalog cannot be written, and from many processes at once.
 
+use std::path::Path;
+
 use testkit::{Sandbox, output_of, skip};
 
 const RUN: &str = "tailspool run --quiet --no-attach --name";
@@ -40,4 +42,28 @@ fn processes_that_index_at_once_or_are_killed_leave_right_answers() {
         assert_eq!(std::io::read_to_string(stdout).unwrap().lines().count(), 12);
     }
     assert_eq!(sandbox.call(&["search", "of s7", "--json"]).exits(0).json().len(), 2000);
+}
+
+#[test]
+fn a_long_first_indexing_shows_its_progress_and_the_next_question_none() {
+    if !["/usr/bin/faketime", "/usr/bin/script"].iter().all(|path| Path::new(path).exists()) {
+        return skip("faketime and script");
+    }
+    // Each look at the clock takes four seconds.
+    let call = "faketime -f '@2026-01-01 00:00:00 i4' tailspool search needle >out";
+    for (program, args, sign) in [
+        ("script", &["-qec", call, "/dev/null"][..], "indexing ["),
+        ("sh", &["-c", call], "tailspool: indexing, "),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.record(&["s"], "line\n".repeat(20_000) + "needle\n");
+        let shown = || {
+            let ran = output_of(sandbox.program(program).env("TERM", "xterm").args(args), b"");
+            let ran = ran.exits(0);
+            assert!(std::fs::read_to_string(sandbox.path("out")).unwrap().contains("needle"));
+            format!("{}{}", ran.text(), ran.stderr)
+        };
+        let (first, second) = (shown(), shown());
+        assert!(first.contains(sign) && !second.contains("indexing"), "{first:?} {second:?}");
+    }
 }

@@ -51,6 +51,25 @@ pub fn assert_lines(found: &[&str], sent: &str) {
     assert_eq!(found.len(), sent.lines().count());
 }
 
+#[test]
+fn a_server_on_nats_wipes_a_deleted_stream_from_its_catalog_unasked() {
+    let Some(nats) = Nats::start(1) else { return };
+    let server = TestServer::on(&nats, CONFIG);
+    let is_cached = |word: &str| {
+        let cache = server.sandbox.path(".cache/tailspool");
+        let mut grep = server.sandbox.program("grep");
+        output_of(grep.args(["-raq", word]).arg(cache), b"").status.success()
+    };
+    for name in ["quixoticzebra", "placidyak"] {
+        server.post(name, &[TEXT], "error: it failed\n").ok();
+    }
+    server.get("/v1/failures").ok();
+    assert!(is_cached("quixoticzebra"));
+    assert_eq!(server.call("DELETE", "/v1/streams/quixoticzebra?force=true", &[], "").status, 204);
+    wait_until("the wipe", || !is_cached("quixoticzebra"));
+    assert!(is_cached("placidyak"));
+}
+
 fn state(server: &TestServer) -> Value {
     server.get("/v1/streams/s").ok()["state"].take()
 }
