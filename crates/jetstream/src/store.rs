@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use tailspool_journal::parts::{Grounds, Keys, remove_results};
+use tailspool_journal::parts::{Grounds, Keys};
 use tailspool_journal::{
     Appender, BlockReader, Labels, Loss, RemovalReason, Result, Store, StreamInfo, StreamName,
     Tenants, Watch, WriterOptions,
@@ -164,13 +164,9 @@ impl Store for JetStreamStore {
         concurrently(&shards, write).into_iter().collect()
     }
 
-    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
-        let remove = |name: &StreamName, with_run| {
-            let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
-            removal::remove(&self.log(name), grounds, force)
-        };
-        remove(name, false)?;
-        remove_results(self, name, |result| remove(result, true))
+    fn remove_alone(&self, name: &StreamName, with_run: bool, force: bool) -> Result<()> {
+        let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
+        removal::remove(&self.log(name), grounds, force)
     }
 
     fn enforce_limits(&self) -> Result<Vec<u64>> {

@@ -56,4 +56,4 @@ pub use store::{
     StandIn, Store, StreamInfo, StreamState, Wake, Watch, WriterOptions,
 };
 pub use tenants::{Tenant, Tenants};
-pub use tool_results::{RUN_LABEL, TOOL_LABEL, is_tool_result, result_prefix, run_of};
+pub use tool_results::{RUN_LABEL, TOOL_LABEL, is_tool_result, remove_many, result_prefix, run_of};

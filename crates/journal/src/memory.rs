@@ -124,7 +124,7 @@ impl Store for MemoryStore {
         Ok(StreamInfo { snapshot: stream.snapshot(), labels: stream.labels.clone(), disk_bytes: 0 })
     }
 
-    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
+    fn remove_alone(&self, name: &StreamName, _: bool, force: bool) -> Result<()> {
         if !self.stream(name)?.lock().hosts.is_empty() && !force {
             return Err(Error::InUse(name.clone()));
         }

@@ -7,7 +7,6 @@ pub use crate::eviction::{Candidate, Grounds, Kinship, evict};
 pub use crate::keys::Keys;
 pub use crate::pools::Pools;
 pub use crate::removals::RemovalRecorder;
-pub use crate::tool_results::remove_results;
 use crate::{
     Batch, Block, Body, Checkpoint, Detail, Encoder, Epochs, Error, Header, Labels, Loss, Micros,
     Outcome, Record, Result, RunStatus,

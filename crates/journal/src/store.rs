@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::tool_results::remove_results;
 use crate::{
     Block, Body, Checkpoint, CheckpointKey, Epochs, GapReason, Header, Identity, Micros, Removal,
     Result, StreamName, removals,
@@ -76,7 +77,13 @@ pub trait Store: Send + Sync {
 
     /// Deletes a stream and its tool results. One that is being written needs `force`; its writers
     /// then start a new one.
-    fn remove(&self, name: &StreamName, force: bool) -> Result<()>;
+    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
+        self.remove_alone(name, false, force)?;
+        remove_results(self, name, &self.list()?, force)
+    }
+
+    /// The same without its tool results. `with_run` says that it is one, and that its run has just gone.
+    fn remove_alone(&self, name: &StreamName, with_run: bool, force: bool) -> Result<()>;
 
     /// What is remembered of the removed streams that had this name, oldest first. One with the
     /// identity of the stream that has the name now was never carried out.

@@ -97,4 +97,17 @@ pub trait Streams: Send + Sync {
 
     /// One that is being written needs `force`.
     fn remove(&self, name: &StreamName, force: bool) -> Result<()>;
+
+    /// Removes each as it is taken, and `tell` hears how that went.
+    fn remove_many(
+        &self,
+        names: &mut dyn Iterator<Item = StreamName>,
+        force: bool,
+        tell: &mut dyn FnMut(Result<()>),
+    ) -> Result<()> {
+        for name in names {
+            tell(self.remove(&name, force));
+        }
+        Ok(())
+    }
 }

@@ -10,7 +10,7 @@ use tailspool_catalog::{
     UsagePage,
 };
 use tailspool_intake::{Event, Options, Recorder};
-use tailspool_journal::{FileStore, Store, StreamName};
+use tailspool_journal::{FileStore, Store, StreamName, remove_many};
 use tailspool_mask::Rules;
 use tailspool_query::cursor::Checksummed;
 use tailspool_query::{
@@ -192,6 +192,17 @@ impl Streams for LocalStreams {
 
     fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
         self.store.remove(name, force).map_err(|error| self.explain(error))
+    }
+
+    fn remove_many(
+        &self,
+        names: &mut dyn Iterator<Item = StreamName>,
+        force: bool,
+        tell: &mut dyn FnMut(Result<()>),
+    ) -> Result<()> {
+        Ok(remove_many(&*self.store, names, force, |removed| {
+            tell(removed.map_err(|error| self.explain(error)));
+        })?)
     }
 }
 

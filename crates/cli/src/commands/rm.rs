@@ -1,6 +1,6 @@
 //! `tailspool rm`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -74,20 +74,19 @@ impl Args {
             self.rehearse(&mut plan, streams)?;
             return Ok(success_if(!plan.has_failed));
         }
+        // It may have been written to while the others went.
+        let is_new_again = |name: &StreamName| {
+            self.older_than.is_some() && streams.status(name).is_ok_and(|it| !self.is_old(&it))
+        };
+        let names = std::mem::take(&mut plan.names);
+        let mut names = names.into_iter().filter(|name| !is_new_again(name));
         let mut count = 0;
-        for name in std::mem::take(&mut plan.names) {
-            // It may have been written to while the others went.
-            if self.older_than.is_some() && streams.status(&name).is_ok_and(|it| !self.is_old(&it))
-            {
-                continue;
-            }
-            match streams.remove(&name, self.force) {
-                // Whoever removes a run and then its tool results has asked for nothing wrong.
-                Ok(()) | Err(Error::Removed { with_run: true, .. }) => count += 1,
-                Err(error) if error.is_not_found() && !is_by_name => {}
-                Err(error) => plan.fail(error),
-            }
-        }
+        streams.remove_many(&mut names, self.force, &mut |removed| match removed {
+            // Whoever removes a run and then its tool results has asked for nothing wrong.
+            Ok(()) | Err(Error::Removed { with_run: true, .. }) => count += 1,
+            Err(error) if error.is_not_found() && !is_by_name => {}
+            Err(error) => plan.fail(error),
+        })?;
         if !is_by_name {
             notice(format_args!("removed {}", counted(count, "stream")));
         }
@@ -107,8 +106,24 @@ impl Args {
             bail!("{}; `tailspool ls` lists them", choice.no_match());
         }
         choice.absent(streams, &chosen).into_iter().for_each(|error| plan.fail(error));
-        let old = chosen.iter().filter(|status| self.is_old(status));
-        plan.names = old.map(|status| status.name.parse()).collect::<Result<_, _>>()?;
+        chosen.retain(|status| self.is_old(status));
+        let (mut is_run_live, mut spared) = (BTreeMap::new(), 0);
+        for status in &chosen {
+            let name = status.name.parse()?;
+            // An agent may yet read its results.
+            let run = run_of(&name, &status.labels);
+            let run = run.filter(|_| !self.force && !choice.is_named(status));
+            let look = |run: &StreamName| streams.status(run).is_ok_and(|run| is_live(&run));
+            if run.is_some_and(|run| *is_run_live.entry(run).or_insert_with_key(look)) {
+                spared += 1;
+            } else {
+                plan.names.push(name);
+            }
+        }
+        if spared > 0 {
+            let results = counted(spared, "kept tool result");
+            notice(format_args!("leaving {results} of what is being recorded; --force takes all"));
+        }
         Ok(plan)
     }
 
@@ -119,7 +134,6 @@ impl Args {
 
     /// Prints all that would go, and fails as the real thing would.
     fn rehearse(&self, plan: &mut Plan, streams: &dyn Streams) -> Result<()> {
-        let is_live = |status: &Status| status.state == StreamState::Running.as_str();
         let mut going = BTreeSet::new();
         for name in std::mem::take(&mut plan.names) {
             match streams.status(&name) {
@@ -143,4 +157,8 @@ impl Args {
         notice(format_args!("would remove {}", counted(going.len() as u64, "stream")));
         Ok(())
     }
+}
+
+fn is_live(status: &Status) -> bool {
+    status.state == StreamState::Running.as_str()
 }

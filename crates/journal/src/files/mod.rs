@@ -43,7 +43,6 @@ pub(crate) use self::root::{STREAMS, lock_within};
 use self::scan::StreamScan;
 use crate::disk::{Machine, OsMachine, Stat};
 use crate::eviction::Grounds;
-use crate::tool_results::remove_results;
 use crate::{
     Appender, BlockReader, Labels, RemovalReason, Result, Stamp, Store, StreamInfo, StreamName,
     Tenants, Watch, WriterOptions,
@@ -219,13 +218,9 @@ impl Store for FileStore {
         names.is_none_or(|names| names.iter().any(|name| marker::is_marker(name)))
     }
 
-    fn remove(&self, name: &StreamName, force: bool) -> Result<()> {
-        let remove = |name: &StreamName, with_run, force| {
-            let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
-            removal::remove(&self.root, &self.root.stream(name)?, grounds, force)
-        };
-        remove(name, false, force)?;
-        remove_results(self, name, |result| remove(result, true, force))
+    fn remove_alone(&self, name: &StreamName, with_run: bool, force: bool) -> Result<()> {
+        let grounds = Grounds { reason: RemovalReason::Deleted, with_run };
+        removal::remove(&self.root, &self.root.stream(name)?, grounds, force)
     }
 
     fn enforce_limits(&self) -> Result<Vec<u64>> {

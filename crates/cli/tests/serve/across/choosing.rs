@@ -130,3 +130,25 @@ fn grep_without_a_name_says_which_stream_it_searched() {
     assert!(sandbox.call(&["logs", "--grep", "x{9}"]).exits(0).stderr.contains("searching job,"));
     assert_eq!(sandbox.call(&["logs", "job", "--grep", "x{9}"]).exits(0).stderr, "");
 }
+
+#[test]
+fn rm_leaves_a_live_run_its_results_unless_they_are_named_or_forced() {
+    let sandbox = Sandbox::new();
+    let mut writer = sandbox.spawn(&["record", "job"]);
+    writer.write("line\n");
+    testkit::wait_until("the line", || sandbox.call(&["logs", "job"]).text() == "line\n");
+    let script = "tailspool exec -- seq 9000; tailspool exec -- seq 9001";
+    output_of(sandbox.program("sh").env("TAILSPOOL_STREAM", "job").args(["-ec", script]), b"")
+        .exits(0);
+    let left = || column(sandbox.call(&["ls", "--json"]), "name");
+    let all = left();
+    let ["job", first, second] = Vec::from_iter(all.split(' '))[..] else { panic!("{all}") };
+    assert_eq!(sandbox.call(&["rm", "*", "--dry-run"]).exits(1).text(), "");
+    assert!(sandbox.call(&["rm", "*"]).exits(1).stderr.contains("leaving 2 kept tool results"));
+    sandbox.call(&["rm", "job.*", "--older-than", "0"]).exits(0);
+    assert_eq!(left(), all);
+    sandbox.call(&["rm", first, "x*"]).exits(0);
+    assert_eq!(left(), format!("job {second}"));
+    sandbox.call(&["rm", "job.*", "--force"]).exits(0);
+    assert_eq!(left(), "job");
+}
