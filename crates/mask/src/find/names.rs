@@ -1,5 +1,8 @@
 //! What a name says about its value: `DB_PASSWORD` much, `token` something, `max_tokens` nothing.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16};
+
 use super::Probe;
 use crate::shape;
 use crate::triggers::TriggerList;
@@ -86,16 +89,20 @@ pub fn is_name_byte(byte: u8) -> bool {
 /// The length of the name that `text` starts with, if it ends within [`MAX_NAME_LEN`] bytes.
 #[inline]
 pub fn name_len(text: &[u8]) -> Option<usize> {
-    // Without branches, so that it becomes a few vector instructions.
-    let ends_name = |byte: u8| {
-        let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
-        let is_digit = byte.wrapping_sub(b'0') < 10;
-        u8::from(!(is_letter | is_digit | (byte == b'_') | (byte == b'-')))
-    };
-    match text.first_chunk().map(|start| u128::from_le_bytes(start.map(ends_name))) {
+    let ends = text.first_chunk().map(|start| dispatch!(Level::baseline(), it => ends(it, start)));
+    match ends {
         None | Some(0) => text.iter().take(MAX_NAME_LEN).position(|&byte| !is_name_byte(byte)),
-        Some(ends) => Some(ends.trailing_zeros() as usize / 8),
+        Some(ends) => Some(ends.trailing_zeros() as usize),
     }
+}
+
+/// A bit for each byte that is no name's. A loop would guess wrong where it ends.
+#[inline(always)]
+fn ends<S: Simd>(simd: S, bytes: &[u8; 16]) -> u64 {
+    let bytes = u8x16::from_slice(simd, bytes);
+    let is_letter = ((bytes | 0x20) - b'a').simd_le(b'z' - b'a');
+    let is_digit = (bytes - b'0').simd_le(9);
+    !(is_letter | is_digit | bytes.simd_eq(b'_') | bytes.simd_eq(b'-')).to_bitmask() & 0xffff
 }
 
 /// Whether the name is written like an environment variable.
