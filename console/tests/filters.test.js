@@ -82,6 +82,20 @@ scenario("an agent's failed call and its API error are visited, and charted", as
   });
 });
 
+scenario("a failed call that only a guard tells of is visited, with any token", async ({ served, page, visit }) => {
+  const guarded = (command) => `${served.binary} exec -- ${command}`;
+  served.call(["run", "--name", "s", "--", "sh", "-c", `${guarded("false")}; ${guarded("true")}`]);
+  await served.client.append("s", [{ reason: "deployed", text: "slowly", level: "warn", fields: { error: "true" } }]);
+  const found = (...flags) => served.call(["logs", "s", "--json", "--level", "error", ...flags]);
+  const { seq, level, fields } = JSON.parse(found());
+  assert.deepEqual([level, fields.tool], ["error", "false"]);
+  assert.equal(found("--source", "stdout"), "");
+  await visit("stream=s&at=1", served.token("read"));
+  await page.locator(".row.event").first().waitFor();
+  await page.keyboard.press("e");
+  await page.locator(`.row.marked[data-seq="${seq}"]`).waitFor();
+});
+
 scenario("a search finds what is seen, and counts it", async ({ served, page, visit }) => {
   const escaped = (json) => json.replace(/[^\0-~]/g, (it) => `\\u${it.charCodeAt(0).toString(16).padStart(4, "0")}`);
   const event = { reason: "deployed", text: "version 2", fields: { region: "north" } };

@@ -58,6 +58,9 @@ impl AgentLevels {
         if filter.allows(record) {
             return Ok(Admission::Passes(None));
         }
+        if filter.allows_as_failed_call(record) {
+            return Ok(Admission::Passes(Some(Level::Error)));
+        }
         let Some(levels) = levels.filter(|_| filter.may_allow_as_agents(record)) else {
             return Ok(Admission::Hidden);
         };

@@ -5,6 +5,7 @@ use regex_automata::util::syntax;
 use regex_syntax::hir::{Hir, HirKind};
 use tailspool_journal::{Level, Micros, Record, Summary};
 use tailspool_parse::content::ContentRule;
+use tailspool_parse::events::Event;
 
 use crate::withhold::{is_withheld, may_hold_content};
 use crate::{Error, Result};
@@ -19,7 +20,7 @@ pub struct Filter {
     /// Exclusive.
     pub until: Option<Micros>,
     /// A minimum. A record without a level counts as `info`, unless it is an agent's error, failed
-    /// call or warning.
+    /// call or warning. A guard's event of a failed call passes as an error.
     pub level: Option<Level>,
     /// Empty means all.
     pub sources: Vec<String>,
@@ -67,6 +68,15 @@ impl Filter {
         record.content && record.level.is_none() && record.is_line() && self.allows_origin(record)
     }
 
+    /// A guard stores a failed call as a warning, and no line of an agent need tell of it.
+    #[inline]
+    pub(crate) fn allows_as_failed_call(&self, record: &Record<'_>) -> bool {
+        record.level == Some(Level::Warn)
+            && matches!(Event::of(record), Some(Event::ToolCall(call)) if call.error == Some(true))
+            && self.allows_origin(record)
+            && !self.hides(record)
+    }
+
     fn hides(&self, record: &Record<'_>) -> bool {
         is_withheld(self.withhold, record)
     }
@@ -98,6 +108,7 @@ impl Filter {
                 && self.not_before.is_none_or(|start| block.latest >= start)
                 && (self.withhold.is_some_and(|rule| may_hold_content(rule, block))
                     || self.reads_agents() && block.levels[1][0] > 0
+                    || block.events > 0 && block.with_level(Some(Level::Warn)) > 0
                     || levels.any(|level| self.allows_level(level) && block.with_level(level) > 0))
     }
 
