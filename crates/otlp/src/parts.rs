@@ -47,7 +47,13 @@ pub(crate) fn count_data_points(encoding: Encoding, body: &[u8]) -> Result<usize
     }
     let request = json::object(body)?;
     serde_json::from_slice::<IgnoredAny>(request).map_err(|error| error.to_string())?;
-    let points = list(Json::unchecked(request), ["resourceMetrics", "resource_metrics"])
+    let request = Json::unchecked(request);
+    let resources = request.get("resourceMetrics").or(|| request.get("resource_metrics"));
+    if resources.is_given() && !resources.is_array() {
+        return Err("`resourceMetrics` is not a list".into());
+    }
+    let points = resources
+        .elements()
         .flat_map(|resource| list(resource, ["scopeMetrics", "scope_metrics"]))
         .flat_map(|scope| scope.get("metrics").elements())
         .flat_map(Json::members)
