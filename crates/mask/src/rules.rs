@@ -138,11 +138,21 @@ impl Rules {
 
     /// Masks the value of a field or label, which may be a secret by its `name` alone.
     pub fn mask_field(&self, name: &str, value: &str) -> String {
+        let list = self.mask_list(name, value);
+        let value = list.as_deref().unwrap_or(value);
         let json = serde_json::json!({ name: value }).to_string();
         let masked: Option<serde_json::Map<_, _>> =
             serde_json::from_slice(&self.mask(json.as_bytes())).ok();
         let masked = masked.as_ref().and_then(|field| field.values().next()?.as_str());
         self.mask_str(masked.unwrap_or(value))
+    }
+
+    /// A field spells a list as JSON, as OpenTelemetry's headers come. Its name is that of each string.
+    fn mask_list(&self, name: &str, value: &str) -> Option<String> {
+        value.strip_prefix("[\"")?;
+        let opening = format!("{{{}:", serde_json::json!(self.mask_str(name)));
+        let masked = self.mask_str(&format!("{opening}{value}}}"));
+        Some(masked.strip_prefix(&opening)?.strip_suffix('}')?.into())
     }
 
     /// Masks a command line, in which one argument may tell that the next is a secret.

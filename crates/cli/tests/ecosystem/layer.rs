@@ -102,6 +102,7 @@ fn masks_each_field_as_it_would_be_alone() {
             "ok",
             "12345",
             "hunter2",
+            "[\"x9y8z7\"]",
             "password=",
             "password:\n  ",
             "\n",

@@ -1,6 +1,6 @@
 //! Finds the few fields that masking could change, with one search over all of them.
 //!
-//! Each field is shown to the masker in both forms that [`Rules::mask_field`] uses. One that comes
+//! Each field is shown to the masker in each form that [`Rules::mask_field`] uses. One that comes
 //! back altered is only a suspect, since its neighbours may be the cause: it is masked again alone.
 
 use tailspool_mask::Rules;
@@ -59,6 +59,11 @@ impl Screen {
             let _ = serde_json::to_writer(&mut self.text, word);
         }
         self.text.extend_from_slice(b"}\n");
+        if value.starts_with("[\"") {
+            self.text.push(b'{');
+            let _ = serde_json::to_writer(&mut self.text, key);
+            self.text.extend([":", value, "}\n"].into_iter().flat_map(str::bytes));
+        }
         self.text.extend_from_slice(value.as_bytes());
         self.text.push(b'\n');
         self.ends.push(self.text.len());

@@ -106,6 +106,17 @@ fn a_field_is_masked_by_its_name_or_its_value() {
         "ftp://bob:[redacted:password]@host"
     );
     assert_eq!(rules.mask_field("max_tokens", "4096"), "4096");
+    for (name, list, masked) in [
+        ("http.request.header.x-api-key", r#"["otter-3aaaa"]"#, r#"["[redacted:secret]"]"#),
+        (
+            "http.request.header.cookie",
+            r#"["sid=otter-4aaaaaaaa"]"#,
+            r#"["sid=[redacted:cookie]"]"#,
+        ),
+        ("http.request.header.accept", r#"["text/html","*/*"]"#, r#"["text/html","*/*"]"#),
+    ] {
+        assert_eq!(rules.mask_field(name, list), masked);
+    }
     assert_eq!(Rules::none().mask_field("password", "hunter2"), "hunter2");
 }
 
