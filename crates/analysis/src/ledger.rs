@@ -49,6 +49,8 @@ pub struct SessionTurn {
     pub is_undated: bool,
     /// The session's files tell of all of it.
     pub is_from_files: bool,
+    /// Telemetry tells of all of it.
+    pub is_from_telemetry: bool,
     /// Subagents did all of it.
     pub is_subagents: bool,
     /// Tokens that only running totals tell of. They may be those of the session's earlier life.
@@ -300,6 +302,7 @@ impl Ledger {
                 end: turn[turn.len() - 1].expense.time,
                 is_undated: !turn.iter().any(|it| it.is_dated),
                 is_from_files: turn.iter().all(|it| it.channel == Channel::SessionFile),
+                is_from_telemetry: turn.iter().all(|it| it.channel == Channel::Telemetry),
                 is_subagents: turn.iter().all(|it| it.is_subagents),
                 unexplained: Amount::default(),
                 expenses: turn.iter().map(|it| it.expense.clone()).collect(),

@@ -38,6 +38,7 @@ pub(crate) fn count_once(runs: &mut [RunExpenses]) {
     for session in all.chunk_by_mut(|a, b| a.turn.session == b.turn.session) {
         if session.iter().any(|told| told.run != session[0].run) {
             join_subagents(session);
+            join_services(session);
             date_by_answers(session);
             settle(session);
         }
@@ -60,6 +61,14 @@ fn join_subagents(session: &mut [Told<'_>]) {
     let witness = parents.first().copied().or(files().next().map(|told| told.run));
     for told in session.iter_mut().filter(|told| is_file(told) && !parents.contains(&told.run)) {
         told.witness = witness;
+    }
+}
+
+/// Several services may work on one conversation at once, and each one's telemetry tells its own part.
+fn join_services(session: &mut [Told<'_>]) {
+    let mut first = None;
+    for told in session.iter_mut().filter(|told| told.turn.is_from_telemetry) {
+        told.witness = told.witness.map(|own| *first.get_or_insert(own));
     }
 }
 

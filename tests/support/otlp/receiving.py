@@ -301,4 +301,11 @@ def a_library_alone_tells_calls_through_its_messages():
     assert [shown.count(word) for word in ("Is it raining?", "Oslo", "It is.")] == [1, 1, 1], shown
 
 
+def services_that_share_a_conversation_each_count():
+    for number, service in enumerate(["front", "worker", "front", "worker"], 1):
+        assert send(traces(span(number, chat()), of={"service.name": service})).ok
+    used = json.loads(tailspool("usage", "--by", "agent", "--since", "2026-01-01", "--json"))
+    assert (used["runs"], used["output_tokens"]) == (2, 28), used
+
+
 globals()[sys.argv[1]]()

@@ -33,6 +33,7 @@ scenarios! { "otlp/receiving.py":
     spans_are_masked_and_withheld,
     what_is_told_twice_and_sent_twice_counts_once,
     a_library_alone_tells_calls_through_its_messages,
+    services_that_share_a_conversation_each_count,
 }
 
 #[test]
