@@ -13,16 +13,6 @@ use crate::agents::telemetry::{Memory, Telemetry};
 use crate::agents::{Change, ModelUsage, Part, Reading, Tokens};
 use crate::json::Text;
 
-const LONG_KEYS: [&str; 8] = [
-    "prompt",
-    "prompt_text",
-    "user_prompt",
-    "response",
-    "error",
-    "tool_input",
-    "tool_parameters",
-    "full_command",
-];
 const TOKEN_KEYS: [&str; 4] =
     ["input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens"];
 const CALL_ID: &str = "tool_use_id";
@@ -31,12 +21,17 @@ pub(super) fn read<'a>(record: &Telemetry<'a>, memory: &mut Memory) -> Option<Re
     if !record.scope.starts_with("com.anthropic.claude_code") {
         return None;
     }
-    let record = &record.with_long(&LONG_KEYS);
+    let kind = record.field("span.type").unwrap_or(record.event_name());
+    let record = &record.with_long(match kind {
+        "user_prompt" => &["prompt", "prompt_text"],
+        "interaction" => &["user_prompt"],
+        "assistant_response" => &["response"],
+        _ => &["error", "tool_input", "tool_parameters", "full_command"],
+    });
     // It also asks the model for titles and the like.
     let asker = record.field("query_source").or(record.field("query_source_safe"));
     let is_own = record.field("agent_id").is_none()
         && asker.is_none_or(|it| it.starts_with("sdk") || it.starts_with("repl_main_thread"));
-    let kind = record.field("span.type").unwrap_or(record.event_name());
     let is_refused = record.field("decision") == Some("reject");
     let parts = match kind {
         "user_prompt" | "interaction" => prompt(record, memory),

@@ -7,7 +7,6 @@ use crate::agents::shapes::error_text;
 use crate::agents::telemetry::{Memory, Telemetry};
 use crate::agents::{ModelUsage, Part, Reading, Tokens};
 
-const LONG_KEYS: [&str; 4] = ["prompt", "arguments", "output", "error.message"];
 const TOKEN_KEYS: [&str; 4] =
     ["input_token_count", "output_token_count", "cached_token_count", "cache_write_token_count"];
 
@@ -17,7 +16,12 @@ pub(super) fn read<'a>(record: &Telemetry<'a>, memory: &mut Memory) -> Option<Re
         return is_own.then(|| record.reading(&AGENT, Vec::new()));
     }
     let kind = record.event_name().strip_prefix("codex.")?;
-    let (record, turn) = (&record.with_long(&LONG_KEYS), &mut memory.turn);
+    let record = &record.with_long(match kind {
+        "user_prompt" => &["prompt"],
+        "tool_result" => &["arguments", "output"],
+        _ => &["error.message"],
+    });
+    let turn = &mut memory.turn;
     let is_request = matches!(kind, "api_request" | "sse_event") || kind.starts_with("websocket_");
     let parts = match (kind, record.text(&["error.message"])) {
         // It does not say whether it will try again.

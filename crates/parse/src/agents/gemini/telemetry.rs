@@ -6,8 +6,6 @@ use crate::agents::telemetry::{Memory, Telemetry, TurnClock};
 use crate::agents::{ModelUsage, Part, Reading, Tokens};
 use crate::json::Json;
 
-const LONG_KEYS: [&str; 6] =
-    ["prompt", "response_text", "function_args", "metadata", "error", "error.message"];
 const TOKEN_KEYS: [&str; 4] =
     ["input_token_count", "output_token_count", "cached_content_token_count", ""];
 
@@ -15,12 +13,17 @@ pub(super) fn read<'a>(record: &Telemetry<'a>, memory: &mut Memory) -> Option<Re
     if record.scope != "gemini-cli" {
         return None;
     }
-    let record = &record.with_long(&LONG_KEYS);
+    let kind = record.event_name().strip_prefix("gemini_cli.").unwrap_or_default();
+    let record = &record.with_long(match kind {
+        "user_prompt" => &["prompt"],
+        "api_response" => &["response_text"],
+        _ => &["function_args", "metadata", "error", "error.message"],
+    });
     // It also asks the model for routes, summaries and the like.
     let role = record.field("role").unwrap_or("main");
     let others = &mut TurnClock::default();
     let turn = if role == "main" { &mut memory.turn } else { others };
-    let parts = match record.event_name().strip_prefix("gemini_cli.").unwrap_or_default() {
+    let parts = match kind {
         "config" => vec![Part::Session { model: record.text(&["model"]) }],
         "user_prompt" => {
             turn.start(record.end);

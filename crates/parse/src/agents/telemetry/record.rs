@@ -48,7 +48,7 @@ impl<'a> Telemetry<'a> {
     }
 
     /// Also finds these attributes in the text, where they stand as `KEY=VALUE`. A value that is no
-    /// JSON ends where the next of them starts.
+    /// JSON ends where the next of them starts, so name only those that this record can have.
     pub fn with_long(&self, keys: &[&'static str]) -> Self {
         let keys = keys.iter().chain(&[STATUS_MESSAGE, EVENTS]);
         let mut wanted = Vec::from_iter(keys.copied().filter(|key| self.field(key).is_none()));
