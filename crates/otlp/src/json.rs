@@ -7,7 +7,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 const SEVERITIES: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
 /// By their numbers.
@@ -60,16 +59,49 @@ pub(crate) fn text<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<u8>, D::Err
     Ok(optional_text(json)?.unwrap_or_default())
 }
 
+/// A number or a string, as text. A list in its place is refused unread: it could take 32 times its size.
+fn scalar<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    struct ScalarVisitor;
+
+    impl Visitor<'_> for ScalarVisitor {
+        type Value = Option<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a number")
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(None)
+        }
+
+        fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+            Ok(Some(text.into()))
+        }
+
+        fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
+            Ok(Some(number.to_string()))
+        }
+
+        fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
+            Ok(Some(number.to_string()))
+        }
+
+        fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
+            Ok(Some(format!("{number:?}")))
+        }
+    }
+
+    json.deserialize_any(ScalarVisitor)
+}
+
+fn parse<T: FromStr, E: Error>(text: &str) -> Result<T, E> {
+    text.parse().map_err(|_| E::custom(format_args!("{text:.40} is not a number that fits here")))
+}
+
 pub(crate) fn optional_number<'de, D: Deserializer<'de>, T: FromStr>(
     json: D,
 ) -> Result<Option<T>, D::Error> {
-    let text = match Value::deserialize(json)? {
-        Value::Null => return Ok(None),
-        Value::String(text) => text,
-        other => other.to_string(),
-    };
-    let wrong = |_| D::Error::custom(format_args!("{text:.40} is not a number that fits here"));
-    text.parse().map(Some).map_err(wrong)
+    scalar(json)?.map(|text| parse(&text)).transpose()
 }
 
 pub(crate) fn number<'de, D: Deserializer<'de>, T: FromStr + Default>(
@@ -80,10 +112,8 @@ pub(crate) fn number<'de, D: Deserializer<'de>, T: FromStr + Default>(
 
 /// Protobuf's own JSON printers write its name.
 pub(crate) fn severity<'de, D: Deserializer<'de>>(json: D) -> Result<i32, D::Error> {
-    let value = Value::deserialize(json)?;
-    let Some(name) = value.as_str().and_then(|name| name.strip_prefix("SEVERITY_NUMBER_")) else {
-        return number(value).map_err(D::Error::custom);
-    };
+    let Some(text) = scalar(json)? else { return Ok(0) };
+    let Some(name) = text.strip_prefix("SEVERITY_NUMBER_") else { return parse(&text) };
     let found = (0..).zip(SEVERITIES).find(|(_, known)| name.starts_with(known));
     Ok(found.map_or(0, |(index, _)| 4 * index + 1))
 }
@@ -102,10 +132,8 @@ fn variant<'de, D: Deserializer<'de>>(
     prefix: &str,
     names: &[&str],
 ) -> Result<i32, D::Error> {
-    let value = Value::deserialize(json)?;
-    let Some(name) = value.as_str().and_then(|name| name.strip_prefix(prefix)) else {
-        return number(value).map_err(D::Error::custom);
-    };
+    let Some(text) = scalar(json)? else { return Ok(0) };
+    let Some(name) = text.strip_prefix(prefix) else { return parse(&text) };
     Ok(names.iter().position(|known| name.eq_ignore_ascii_case(known)).unwrap_or(0) as i32)
 }
 

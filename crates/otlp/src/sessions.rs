@@ -21,6 +21,7 @@ const REMEMBERED_TRACES: usize = 4096;
 const MAX_SESSION_BYTES: usize = 256;
 /// Spans may name each other as parents.
 const MAX_ANCESTORS: usize = 32;
+const SPAN_ID_BYTES: usize = 8;
 
 type Session = Option<Arc<str>>;
 
@@ -47,7 +48,9 @@ impl TraceSessions {
                 self.0.get_or_default(key_of((sender, record.trace))).clone_from(&session);
             }
             if is_id(record.id) {
-                spans.insert((record.trace, record.id), (session, record.parent));
+                // It is hashed again for each record below it.
+                let parent = Some(record.parent).filter(|id| id.len() <= SPAN_ID_BYTES);
+                spans.insert((record.trace, record.id), (session, parent.unwrap_or_default()));
             }
         }
         let mut sessions = BTreeMap::<_, Vec<_>>::new();

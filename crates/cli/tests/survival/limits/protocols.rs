@@ -51,6 +51,10 @@ fn otlp_parts() {
     let request =
         format!(r#"{{"resourceLogs":[{{"scopeLogs":[{{"logRecords":[{records}{{}}]}}]}}]}}"#);
     assert_eq!(server.call("POST", "/v1/logs", &[JSON], request).status, 413);
+    // Nor is a list read where a number belongs.
+    let time = format!(r#"{{"timeUnixNano":[{}0]}}"#, "0,".repeat(2 * MIB));
+    let request = format!(r#"{{"resourceLogs":[{{"scopeLogs":[{{"logRecords":[{time}]}}]}}]}}"#);
+    assert_eq!(server.call("POST", "/v1/logs", &[JSON], request).status, 400);
     export(&server, [resource(&[])]).ok();
 }
 
