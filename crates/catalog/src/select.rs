@@ -9,7 +9,7 @@ use tailspool_journal::{
 };
 
 use crate::cursor::RunKey;
-use crate::entry::{Blob, Details, Failures, RunEntry};
+use crate::entry::{Blob, Chunk, Details, Failures, RunEntry};
 use crate::index::recount::keep_in_time;
 use crate::paths::{may_be_same, normalized};
 use crate::survey::{Stream, Survey};
@@ -173,6 +173,12 @@ impl<'a> RunRef<'a> {
 
     pub fn is_tool_result(&self) -> bool {
         is_tool_result(&self.stream.entry.labels)
+    }
+
+    /// Whether it is a session that began before it was recorded, so that the agent's times count.
+    pub fn is_backdated(&self) -> bool {
+        let is_later = |chunk: &Chunk| chunk.times.0 > self.run.times.0;
+        !self.is_tool_result() && self.run.chunks.first().is_some_and(is_later)
     }
 
     pub fn details(&self) -> Details {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
-use tailspool_journal::{BlockReader, MAX_TEXT_BYTES, Record, open_pinned};
+use tailspool_journal::{BlockReader, MAX_TEXT_BYTES, Micros, Record, open_pinned};
 use tailspool_parse::agents::{may_read, read, telemetry};
 use tailspool_parse::content::ContentRule;
 use tailspool_parse::json::Index;
@@ -112,11 +112,20 @@ impl ChunkRef<'_> {
         let has_agent = self.of.run.agent.is_some() && !self.of.is_tool_result();
         let mut found = Vec::new();
         let mut index = Index::default();
+        let is_backdated = self.of.is_backdated();
+        let is_in_time = |time| scope.filter.overlaps((time, time));
         let mut take = |line: Line<'_>| {
-            if scope.filter.overlaps((line.head.time, line.head.time))
+            if (is_backdated || is_in_time(line.head.time))
                 && let Some(excerpts) = matcher.excerpts(&line)
             {
-                let role = if has_agent { role_of(&line, &mut index) } else { Role::Ordinary };
+                let (role, written) =
+                    if has_agent { role_of(&line, &mut index) } else { (Role::Ordinary, None) };
+                let said = written.unwrap_or(line.head.time.min(self.of.run.times.1));
+                if is_backdated
+                    && !is_in_time(if role == Role::Ordinary { line.head.time } else { said })
+                {
+                    return;
+                }
                 found.push(Candidate {
                     first_seq: line.head.seq,
                     seq: matcher.seq_in(&line),
@@ -154,15 +163,18 @@ impl ChunkRef<'_> {
     }
 }
 
-fn role_of(line: &Line<'_>, index: &mut Index) -> Role {
+/// With the agent's own time, if the line has one.
+fn role_of(line: &Line<'_>, index: &mut Index) -> (Role, Option<Micros>) {
     if telemetry::may_read(&Record { detail: line.detail, ..Record::default() }) {
-        return Role::Conversation;
+        return (Role::Conversation, None);
     }
     if line.head.level.is_some() || !may_read(line.text) {
-        return Role::Ordinary;
+        return (Role::Ordinary, None);
     }
-    let has_parts = index.parse(line.text).and_then(read).is_some_and(|it| !it.parts.is_empty());
-    if has_parts { Role::Conversation } else { Role::Bookkeeping }
+    match index.parse(line.text).and_then(read) {
+        Some(reading) if !reading.parts.is_empty() => (Role::Conversation, reading.time),
+        _ => (Role::Bookkeeping, None),
+    }
 }
 
 /// A line counts once, and not at all if it only repeats what an agent's line says. Newest first.

@@ -117,7 +117,8 @@ fn plan<'a>(scope: &Scope<'a>) -> (Vec<Step<'a>>, SearchPage) {
             for chunk in of.run.chunks.iter().rev() {
                 let end_seq = std::mem::replace(&mut next_seq, chunk.first_seq);
                 let place = Place { run: run.key(), result, seq: Reverse(end_seq - 1) };
-                if scope.filter.overlaps(chunk.times) {
+                let earliest = if of.is_backdated() { of.run.span.0 } else { chunk.times.0 };
+                if scope.filter.overlaps((earliest, chunk.times.1)) {
                     steps.push(Step { run, chunk: ChunkRef { of, chunk, end_seq }, place });
                 }
             }

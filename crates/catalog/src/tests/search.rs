@@ -169,3 +169,24 @@ fn with_no_time_each_page_still_gets_somewhere() {
     let all = Vec::from_iter(pages.iter().flat_map(shown));
     assert_eq!((all.len(), all), (300, shown(&world.search("done"))));
 }
+
+#[test]
+fn a_session_that_was_recorded_later_is_searched_by_its_own_times() {
+    let world = World::new();
+    let progress = json!({"type": "progress", "data": {"output": "tax is due"}});
+    let lines = [
+        dated("s", MORNING, prompt("Fix the tax.")),
+        dated("s", "2026-03-05T08:00:00Z", say(1, 5, "The tax is right.")),
+        dated("s", "2026-03-05T08:00:01Z", progress),
+    ];
+    world.writer("imported", &[], "2026-09-09T00:00:00Z").lines(lines).close();
+    let found = |since: Option<&str>, until: Option<&str>| {
+        let filter =
+            RunFilter { since: since.map(time), until: until.map(time), ..RunFilter::default() };
+        let page = world.catalog.search(&Asker::owner(), &filter, &words("tax"), &ALL).unwrap();
+        Vec::from_iter(page.matches.iter().map(|it| it.record.seq.unwrap()))
+    };
+    assert_eq!(found(None, Some("2026-03-05T00:00:00Z")), [1]);
+    assert_eq!(found(Some("2026-03-05T00:00:00Z"), Some("2026-04-01T00:00:00Z")), [3, 2]);
+    assert_eq!(found(Some("2026-04-01T00:00:00Z"), None), [0; 0]);
+}
