@@ -8,6 +8,8 @@ use crate::{Encoding, Signal, json};
 
 const MAX_PARTS: usize = 500_000;
 const PART_BYTES: usize = 256;
+/// Storing a field copies it several times as JSON, in which a control character takes six bytes.
+const CONTROLS_PER_PART: usize = 8;
 /// The decoder refuses what is deeper.
 const MAX_DEPTH: usize = 101;
 /// From a request of metrics down to its data points, the tags that lead on.
@@ -24,6 +26,8 @@ enum Part {
     Event,
     Link,
     Pair,
+    /// A value whose own text is stored as it is.
+    Body,
     Value,
     Values,
 }
@@ -100,7 +104,7 @@ fn count_protobuf(
         let (tag, field) = next_field(&mut body)?;
         let inner = match (part, tag) {
             (Part::Request, 1) => Part::Resource,
-            (Part::Resource, 1) | (Part::Value, 6) => Part::Pairs,
+            (Part::Resource, 1) | (Part::Body | Part::Value, 6) => Part::Pairs,
             (Part::Resource, 2) => Part::Scope,
             (Part::Scope, 2) if signal == Signal::Traces => Part::Span,
             (Part::Scope, 2) => Part::LogRecord,
@@ -108,8 +112,19 @@ fn count_protobuf(
             (Part::Span, 13) => Part::Link,
             (Part::Pairs, 1) | (Part::LogRecord, 6) => Part::Pair,
             (Part::Span, 9) | (Part::Event, 3) | (Part::Link, 4) => Part::Pair,
-            (Part::LogRecord, 5) | (Part::Pair, 2) | (Part::Values, 1) => Part::Value,
-            (Part::Value, 5) => Part::Values,
+            (Part::LogRecord, 5) => Part::Body,
+            (Part::Pair, 2) | (Part::Values, 1) => Part::Value,
+            (Part::Body | Part::Value, 5) => Part::Values,
+            // Texts that become fields.
+            (Part::Value, 1 | 7)
+            | (Part::Pair, 1)
+            | (Part::LogRecord, 12)
+            | (Part::Span, 15)
+            | (Part::Event, 2) => {
+                let controls = field.iter().filter(|it| **it < b' ' && !it.is_ascii_whitespace());
+                *count += controls.count() / CONTROLS_PER_PART;
+                continue;
+            }
             _ => continue,
         };
         *count += 1;

@@ -108,6 +108,7 @@ def grpc_stores_what_http_does():
         (code.RESOURCE_EXHAUSTED, lambda: call(padded((20 << 20) + 1))),
         (code.RESOURCE_EXHAUSTED, lambda: call(padded((20 << 20) + 1), compression=grpc.Compression.Gzip)),
         (code.RESOURCE_EXHAUSTED, lambda: call(traces(span(1, events=[{}] * 500_000)))),
+        (code.RESOURCE_EXHAUSTED, lambda: call(traces(span(1, {"dump": "\x01" * 4_000_000})))),
         (code.UNIMPLEMENTED, lambda: call(logs(log("x" * 999)), compression=grpc.Compression.Deflate)),
         (code.UNAUTHENTICATED, lambda: call(line, "wrong")),
         (code.PERMISSION_DENIED, lambda: call(line, token_with("--scope", "read"))),
