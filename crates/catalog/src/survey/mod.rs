@@ -8,6 +8,7 @@ mod update;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tailspool_analysis::Prices;
@@ -94,13 +95,15 @@ impl Known {
 
 impl Surveyor<'_> {
     pub fn survey(&self) -> Result<Survey> {
+        let begun = Instant::now();
         let mut findings = self.look()?;
+        let deadline = self.asker.deadline.map(|it| reading_deadline(it, begun, Instant::now()));
         let mut survey = Survey::default();
         for found in &mut findings {
             survey.streams.append(&mut found.unchanged);
             survey.unreadable += found.unreadable;
         }
-        self.update_all(&findings, &mut survey);
+        self.update_all(&findings, deadline, &mut survey);
         self.compact(&findings);
         survey.streams.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(survey)
@@ -213,5 +216,27 @@ impl Surveyor<'_> {
 
     fn can_store(&self) -> bool {
         self.can_store.load(Ordering::Relaxed)
+    }
+}
+
+/// A look at very many streams can use up a question's time. Reading then gets as long again, or
+/// each question would read one stream and the catalog would never be made.
+fn reading_deadline(deadline: Instant, begun: Instant, looked: Instant) -> Instant {
+    if begun < deadline { deadline.max(looked + (looked - begun)) } else { deadline }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn reading_gets_at_least_as_long_as_looking_took() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        assert_eq!(reading_deadline(at(3), at(0), at(1)), at(3));
+        assert_eq!(reading_deadline(at(3), at(0), at(5)), at(10));
+        assert_eq!(reading_deadline(at(3), at(4), at(5)), at(3));
     }
 }

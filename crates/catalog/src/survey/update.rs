@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tailspool_journal::catalog_files::Shard;
@@ -32,9 +33,14 @@ struct Progress<'a> {
     total: u64,
     done: Mutex<u64>,
     has_begun: AtomicBool,
+    deadline: Option<Instant>,
 }
 
 impl Progress<'_> {
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
     fn add(&self, bytes: u64) {
         let mut done = self.done.lock();
         *done += bytes;
@@ -43,7 +49,12 @@ impl Progress<'_> {
 }
 
 impl Surveyor<'_> {
-    pub(super) fn update_all(&self, findings: &[Findings], survey: &mut Survey) {
+    pub(super) fn update_all(
+        &self,
+        findings: &[Findings],
+        deadline: Option<Instant>,
+        survey: &mut Survey,
+    ) {
         let mut tasks = Vec::new();
         for Findings { shard, others, .. } in findings {
             tasks.extend(others.iter().map(|stream| Task { stream, shard: shard.as_ref() }));
@@ -56,6 +67,7 @@ impl Surveyor<'_> {
             total: to_read.map(|task| task.stream.info.disk_bytes).sum(),
             done: Mutex::new(0),
             has_begun: AtomicBool::new(false),
+            deadline,
         };
         for (task, entry) in
             tasks.iter().zip(parallel::map(&tasks, |it| self.update(it, &progress)))
@@ -77,12 +89,12 @@ impl Surveyor<'_> {
             return Ok(Some(self.confirm(task, known, entry)));
         }
         // Every question gets somewhere, however late it is.
-        if progress.has_begun.swap(true, Ordering::Relaxed) && self.asker.is_late() {
+        if progress.has_begun.swap(true, Ordering::Relaxed) && progress.is_late() {
             return Ok(None);
         }
         let slot = self.memory.slot(name);
         let locked =
-            self.asker.deadline.map_or_else(|| Some(slot.lock()), |it| slot.try_lock_until(it));
+            progress.deadline.map_or_else(|| Some(slot.lock()), |it| slot.try_lock_until(it));
         let Some(mut fold) = locked else { return Ok(None) };
 
         // Another thread or process may have read it meanwhile.
@@ -108,7 +120,7 @@ impl Surveyor<'_> {
         let mut goes_on = |share: f64| {
             let done = ((share * info.disk_bytes as f64) as u64).clamp(told, info.disk_bytes);
             progress.add(done - std::mem::replace(&mut told, done));
-            !self.asker.is_late()
+            !progress.is_late()
         };
         let read = indexing.read(&mut fold, latest.map(Arc::as_ref), &mut goes_on);
         goes_on(1.0);
