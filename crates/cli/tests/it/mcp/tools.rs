@@ -192,7 +192,7 @@ fn the_protocol_is_spoken_in_every_revision() {
         |version| json!({"_meta": {"io.modelcontextprotocol/protocolVersion": version}});
     let list = client.ask("tools/list", stateless("2026-07-28"))["result"].take();
     assert_eq!((&list["resultType"], &list["cacheScope"]), (&json!("complete"), &json!("private")));
-    assert_eq!(list["tools"].as_array().unwrap().len(), 4);
+    assert_eq!(list["tools"].as_array().unwrap().len(), 7);
     let refusal = client.ask("tools/list", stateless("2099-01-01"));
     assert_eq!(refusal["error"]["data"]["supported"][0], "2026-07-28");
     assert_error(&client.ask("resources/list", json!({})), "no method named");
