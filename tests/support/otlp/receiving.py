@@ -179,9 +179,12 @@ def each_session_has_a_stream():
         assert send(request).ok
     expected = {"s": ["3", "5"], "s.a": ["1", "4", "6", "9"], "s.b": ["2", "7"], "s.mine": ["8"]}
     assert texts() == expected | {f"s.{made_up}": ["10"]}, texts()
-    # A stream that is shipped keeps its name.
+
+
+def a_shipped_session_keeps_its_stream():
+    assert send(logs(log("1", {"conversation.id": "b"}))).ok
     tailspool("ship", "s.b", "--otlp", f"http://{ADDRESS}/v1/logs", TAILSPOOL_TOKEN=TOKEN)
-    assert len(texts()) == 5 and len(texts()["s.b"]) > 2
+    assert list(texts()) == ["s.b"] and len(texts()["s.b"]) > 1, texts()
 
 
 def a_span_goes_to_the_session_around_it():

@@ -26,6 +26,7 @@ scenarios! { "otlp/receiving.py":
     a_span_is_a_record,
     metrics_are_counted_as_rejected,
     each_session_has_a_stream,
+    a_shipped_session_keeps_its_stream,
     a_span_goes_to_the_session_around_it,
     a_token_that_reaches_only_the_service_keeps_its_stream,
     an_event_keeps_its_name,
