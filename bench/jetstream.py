@@ -207,7 +207,7 @@ def in_parallel(server: Server, count: int, work: Callable[[Client, int], object
 
 
 def batch_costs(server: Server, nodes: list[int]) -> Row:
-    """The inputs of the projection in docs/jetstream.md."""
+    """The inputs of the projection in docs/reference/jetstream.md."""
     with corpus(MEGABYTES).open("rb") as file:
         bodies = [b"".join(itertools.islice(file, LINES_A_BATCH)) for _ in range(BATCHES)]
     names = [f"agent-{number}" for number in range(10 * CLIENTS)]

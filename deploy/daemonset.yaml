@@ -1,4 +1,4 @@
-# Records every pod on each node into /var/lib/tailspool on that node. See docs/kubernetes.md.
+# Records every pod on each node into /var/lib/tailspool on that node. See docs/reference/kubernetes.md.
 #
 # Build the image with deploy/Dockerfile, push it to your registry, and name it below.
 apiVersion: v1

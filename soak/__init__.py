@@ -1,1 +1,1 @@
-"""Real processes under random faults, and a checker that accounts for every line. See docs/soak.md."""
+"""Real processes under random faults, and a checker that accounts for every line. See docs/internals/testing.md."""

@@ -1,6 +1,6 @@
 """A store on a small file system of its own, which can be filled, damaged and inspected.
 
-All that it knows of the files is in docs/format.md.
+All that it knows of the files is in docs/internals/format.md.
 """
 
 import contextlib

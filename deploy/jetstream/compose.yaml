@@ -1,4 +1,4 @@
-# Three NATS nodes and two gateways, on ports 7421 and 7422 of this machine. See docs/jetstream.md.
+# Three NATS nodes and two gateways, on ports 7421 and 7422 of this machine. See docs/reference/jetstream.md.
 #
 #   docker compose up --detach --build
 #   docker compose run --rm gateway-1 token create admin --scope read,content,write,admin

@@ -1,4 +1,4 @@
-# Three NATS nodes and two gateways, behind the service `tailspool`. See docs/jetstream.md.
+# Three NATS nodes and two gateways, behind the service `tailspool`. See docs/reference/jetstream.md.
 #
 # Build the image with deploy/Dockerfile, push it to your registry, and name it below. Then:
 #

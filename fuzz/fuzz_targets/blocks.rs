@@ -1,7 +1,7 @@
 //! Changes a stream's files, and then reads, checks, repacks and appends.
 //!
 //! Each four bytes are one change. With an odd first byte the checksums are mended after them, as
-//! docs/format.md describes them, so that the parsers behind the checksums are reached.
+//! docs/internals/format.md describes them, so that the parsers behind the checksums are reached.
 
 #![no_main]
 

@@ -5,7 +5,7 @@
 /** @import { File } from "./changes.js" */
 
 /**
- * @typedef {object} Summary As docs/summary.md has it.
+ * @typedef {object} Summary As docs/reference/summary.md has it.
  * @property {string} stream
  * @property {string} [outcome]
  * @property {number} [exit_code]

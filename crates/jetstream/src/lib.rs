@@ -8,7 +8,7 @@
 //! - NATS expires nothing. An entry is purged only once a later one says that retention has passed it.
 //! - A write whose answer was lost is repeated or read back, never guessed at.
 //!
-//! `docs/format.md` specifies what is stored.
+//! `docs/internals/format.md` specifies what is stored.
 
 mod chain;
 mod checkpoints;

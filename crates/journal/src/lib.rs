@@ -5,7 +5,7 @@
 //! [`BlockReader`] takes a [`Snapshot`] of where the stream starts and ends, and reads [`Block`]s
 //! between the two. Both come from a [`Store`]; [`FileStore`] is the embedded one.
 //!
-//! `docs/format.md` specifies every byte.
+//! `docs/internals/format.md` specifies every byte.
 
 mod batch;
 mod block;

@@ -1,11 +1,11 @@
-//! Agents that nobody wraps, with only the settings of docs/opentelemetry.md, against the model's ledger.
+//! Agents that nobody wraps, with only the settings of docs/reference/opentelemetry.md, against the model's ledger.
 
 use serde_json::{Value, json};
 use testkit::agent_lab::{Agent, AgentLab, Scenario};
 use testkit::counterparts::valid_trajectory;
 use testkit::{pick, support_file};
 
-const PAGE: &str = include_str!("../../../../docs/opentelemetry.md");
+const PAGE: &str = include_str!("../../../../docs/reference/opentelemetry.md");
 const SERVE: &str = r#"
 tailspool serve --listen 127.0.0.1:7420 2>~/served &
 until (: </dev/tcp/127.0.0.1/7420) 2>/dev/null; do sleep 0.05; done

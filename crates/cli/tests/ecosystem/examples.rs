@@ -1,4 +1,4 @@
-//! The examples of docs/rust.md, each run as it is written.
+//! The examples of docs/reference/rust.md, each run as it is written.
 
 use serde_json::json;
 use testkit::Sandbox;
@@ -23,7 +23,7 @@ example!(layer, "../../../tailspool/examples/layer.rs");
 example!(settings, "../../../tailspool/examples/layer_settings.rs");
 example!(client, "../../../tailspool/examples/client.rs");
 
-const DOCS: &str = include_str!("../../../../docs/rust.md");
+const DOCS: &str = include_str!("../../../../docs/reference/rust.md");
 
 #[test]
 fn the_docs_show_these_examples_and_no_others() {

@@ -36,7 +36,7 @@ fn assert_numbered(lines: &[String], count: usize) {
 
 #[test]
 fn the_example_in_the_docs() {
-    let docs = include_str!("../../../../docs/text-files.md");
+    let docs = include_str!("../../../../docs/reference/text-files.md");
     let example = docs.split("```console\n").nth(1).unwrap().split("```").next().unwrap();
     let script = Vec::from_iter(example.lines().filter_map(|line| line.strip_prefix("$ ")));
     let sandbox = Sandbox::new();

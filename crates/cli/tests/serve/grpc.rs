@@ -25,7 +25,7 @@ scenarios! { "openshell/client_scenarios.py":
 
 #[test]
 fn the_docs_examples_run() {
-    let page = include_str!("../../../../docs/grpc.md");
+    let page = include_str!("../../../../docs/reference/grpc.md");
     let Some(printed) = run_examples(&TestServer::new(), page, "sandbox_logs.py") else { return };
     assert_eq!(printed, "got: policy loaded\nwatched: policy loaded\n");
 }

@@ -39,7 +39,8 @@ scenarios! { "otlp/receiving.py":
 
 #[test]
 fn the_docs_examples_run() {
-    let (server, page) = (TestServer::new(), include_str!("../../../../docs/opentelemetry.md"));
+    let (server, page) =
+        (TestServer::new(), include_str!("../../../../docs/reference/opentelemetry.md"));
     // The agents' settings before this are run in the lab.
     let (_, page) = page.split_once("\n## Receiving").unwrap();
     let Some(printed) = run_examples(&server, page, "agent.py") else { return };

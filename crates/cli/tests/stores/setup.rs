@@ -17,7 +17,7 @@ use crate::relay::Relay;
 #[test]
 fn the_docs_three_nodes_run() {
     let Some(program) = nats::program() else { return };
-    let page = include_str!("../../../../docs/jetstream.md");
+    let page = include_str!("../../../../docs/reference/jetstream.md");
     let section = page.split("\n## ").find(|section| section.starts_with("Three nodes")).unwrap();
     let blocks = section.split("```").filter_map(|block| block.strip_prefix("sh\n"));
     let script = String::from_iter(blocks).replace("127.0.0.1", &unique_loopback());

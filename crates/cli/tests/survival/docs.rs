@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use testkit::project_path;
 
+const MANUAL: [&str; 4] = ["docs", "docs/guides", "docs/reference", "docs/internals"];
+
 type Arrows = BTreeMap<String, BTreeSet<String>>;
 
 fn paths_in(dir: &str) -> impl Iterator<Item = PathBuf> {
@@ -66,7 +68,7 @@ fn has_heading(page: &Path, anchor: &str) -> bool {
 fn every_link_leads_somewhere_and_the_readme_to_every_page() {
     let is_page = |path: &PathBuf| path.extension() == Some("md".as_ref());
     let mut broken = Vec::new();
-    for page in ["", "clients", "docs"].into_iter().flat_map(paths_in).filter(is_page) {
+    for page in ["", "clients"].into_iter().chain(MANUAL).flat_map(paths_in).filter(is_page) {
         let text = without_code_blocks(&read(&page));
         let links = text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0);
         for link in links.filter(|link| !link.contains("://")) {
@@ -80,8 +82,10 @@ fn every_link_leads_somewhere_and_the_readme_to_every_page() {
     assert!(broken.is_empty(), "{broken:#?}");
 
     let readme = read("README.md");
-    for page in paths_in("docs").filter(is_page) {
-        let link = format!("](docs/{})", page.file_name().unwrap().display());
-        assert!(readme.contains(&link), "{link}");
+    for dir in MANUAL {
+        for page in paths_in(dir).filter(is_page) {
+            let link = format!("]({dir}/{})", page.file_name().unwrap().display());
+            assert!(readme.contains(&link), "{link}");
+        }
     }
 }

@@ -1,5 +1,5 @@
 //! How far one file has been read, and how to know that file again. A log's checkpoint is the marks
-//! of its files, oldest first; `docs/format.md` specifies it.
+//! of its files, oldest first; `docs/internals/format.md` specifies it.
 //!
 //! A mark holds offsets and short hashes, and never the file's text, which is not masked yet.
 

@@ -1,5 +1,5 @@
 //! What a stream remembers of one producer, as the position in its importer's checkpoint. It is how
-//! a batch is stored once, however often it is sent. `docs/format.md` specifies the bytes.
+//! a batch is stored once, however often it is sent. `docs/internals/format.md` specifies the bytes.
 
 use std::io;
 

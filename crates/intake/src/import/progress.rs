@@ -1,5 +1,5 @@
 //! What an importer stores as its checkpoint: the caller's position, and what it needs itself to go
-//! on in the middle of a line or a batch. `docs/format.md` specifies the bytes.
+//! on in the middle of a line or a batch. `docs/internals/format.md` specifies the bytes.
 
 use tailspool_journal::bytes::{Input, Put};
 use tailspool_journal::{Checkpoint, Level};

@@ -1,4 +1,4 @@
-//! What is remembered of one removal. `docs/format.md` specifies the bytes.
+//! What is remembered of one removal. `docs/internals/format.md` specifies the bytes.
 
 use std::cmp::Ordering;
 

@@ -1,4 +1,4 @@
-//! The rates that docs/masking.md reports. Run with `--nocapture` to see them, and each miss.
+//! The rates that docs/reference/masking.md reports. Run with `--nocapture` to see them, and each miss.
 
 use std::collections::BTreeMap;
 

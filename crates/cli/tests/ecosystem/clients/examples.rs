@@ -1,4 +1,4 @@
-//! The examples of docs/clients.md, and the remote one of docs/rust.md, each run as it is written.
+//! The examples of docs/reference/clients.md, and the remote one of docs/reference/rust.md, each run as it is written.
 
 use std::fs;
 use std::process::Command;
@@ -54,7 +54,7 @@ fn in_go() {
 
 /// Each prints the block of text that follows it.
 fn run_each(language: &str, file: &str, runtime: fn(&Sandbox) -> Option<Command>) {
-    let docs = fs::read_to_string(project_path("docs/clients.md")).unwrap();
+    let docs = fs::read_to_string(project_path("docs/reference/clients.md")).unwrap();
     let examples = Vec::from_iter(docs.split(&format!("```{language}\n")).skip(1));
     assert!(!examples.is_empty());
     for example in examples {

@@ -1,4 +1,4 @@
-//! Goes past each of the product's limits, under a cap on memory. `docs/limits.md` gives the same
+//! Goes past each of the product's limits, under a cap on memory. `docs/reference/limits.md` gives the same
 //! values and caps: change them together.
 
 mod collectors;
