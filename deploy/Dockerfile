@@ -1,6 +1,6 @@
 # From the project's root:
 #
-#   docker build --file deploy/Dockerfile --tag localhost/tailspool:0.1.0 .
+#   docker build --file deploy/Dockerfile --tag localhost/tailspool:0.2.0 .
 
 # The base must have the C library that the builder links to.
 ARG BUILDER=rust:1.95-bookworm

@@ -59,7 +59,7 @@ spec:
         - operator: Exists
       containers:
         - name: tailspool
-          image: localhost/tailspool:0.1.0
+          image: localhost/tailspool:0.2.0
           args: [collect, kube, --all-namespaces, "--node=$(NODE)", --node-logs=/var/log]
           env:
             - name: NODE

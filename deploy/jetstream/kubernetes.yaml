@@ -124,7 +124,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: tailspool
-          image: localhost/tailspool:0.1.0
+          image: localhost/tailspool:0.2.0
           args: [serve, --config, /etc/settings/config.toml, --listen, "0.0.0.0:7420", --allow-plaintext]
           env:
             - {name: PASSWORD, valueFrom: {secretKeyRef: {name: nats, key: password}}}
