@@ -1,4 +1,4 @@
-//! Each claim of `docs/reference/threat-model.md`. A shell script stands in for the agent.
+//! Each claim of `docs/reference/guarantees.md#threat-model`. A shell script stands in for the agent.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
