@@ -25,7 +25,8 @@ scenarios! { "openshell/client_scenarios.py":
 
 #[test]
 fn the_docs_examples_run() {
-    let page = include_str!("../../../../docs/reference/grpc.md");
+    let page = include_str!("../../../../docs/reference/openshell.md");
+    let (_, page) = page.split_once("\n## Serving OpenShell's log API").unwrap();
     let Some(printed) = run_examples(&TestServer::new(), page, "sandbox_logs.py") else { return };
     assert_eq!(printed, "got: policy loaded\nwatched: policy loaded\n");
 }

@@ -311,7 +311,7 @@ fn a_second_restore_from_one_backup_is_noticed_too_after_many_writers_and_repack
 fn the_docs_back_up_a_store_that_is_flooded_and_restore_it() {
     let server = TestServer::new();
     let sandbox: &Sandbox = &server.sandbox;
-    let page = std::fs::read_to_string(project_path("docs/reference/backups.md")).unwrap();
+    let page = std::fs::read_to_string(project_path("docs/reference/server.md")).unwrap();
     let scripts =
         Vec::from_iter(page.split("```bash\n").skip(1).map(|it| it.split("```").next().unwrap()));
     let run = |script: &str, store: &str, backup: &str| {
