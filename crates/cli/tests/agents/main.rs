@@ -25,6 +25,7 @@ mod across;
 mod conversation;
 mod diagnosis;
 mod git;
+mod guides;
 mod isolation;
 mod limits;
 mod recording;
