@@ -53,6 +53,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "revocation": serving.revocation,
     "watchers": serving.watchers,
     "ship": serving.ship,
+    "ship-all": serving.ship_all,
     "shippers": serving.shippers,
     "console": console.console,
     "jetstream": jetstream.jetstream,

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from .harness import BINARY, Bench, Command, Cost, Row, allocated, in_turns
-from .sessions import AGENTSVIEW, ISOLATED, sessions
+from .sessions import AGENTSVIEW, ISOLATED, REAL_SESSIONS, sessions
 
 MANY_RUNS = 10_000
 MANY_BYTES = 10_000_000_000
@@ -70,11 +70,12 @@ def size(bench: Bench) -> Row:
 
 def sessions_350mb(bench: Bench) -> Iterator[Row]:
     projects = bench.scratch / ".claude/projects"
-    if real := os.environ.get("BENCH_TRANSCRIPTS"):
-        shutil.copytree(real, projects / "-workspace")
+    if REAL_SESSIONS:
+        shutil.copytree(REAL_SESSIONS, projects / "-workspace")
     else:
         shutil.copytree(sessions(), projects, copy_function=os.link)
     bench.call(COLLECT)
+    bench.rest()
     pack(bench, projects)
     raw: Command = [BINARY, "logs", "*", "--raw"]
     ours, peer = in_turns(partial(from_nothing, bench), partial(bench.drained, raw), rounds=3)
@@ -132,7 +133,9 @@ def like(old: bytes, digits: bytes) -> bytes:
 
 
 def sessions_10gb(bench: Bench) -> Iterator[Row]:
-    yield from measure_many(bench, collect_many(bench))
+    call = collect_many(bench)
+    bench.rest()
+    yield from measure_many(bench, call)
 
 
 def measure_many(bench: Bench, call: str) -> Iterator[Row]:

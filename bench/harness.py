@@ -45,9 +45,15 @@ class Bench:
         self.scratch = scratch
         self.store = scratch / "store"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(scratch), "TAILSPOOL_DIR": str(self.store)}
+        # Or it would run during other measurements. `rest` does the same work at once.
+        self.env["TAILSPOOL_REPACK_AFTER"] = "never"
 
     def call(self, command: Command) -> bytes:
         return subprocess.run(command, env=self.env, check=True, stdout=subprocess.PIPE).stdout
+
+    def rest(self) -> Cost:
+        """Brings the streams to the state that they reach a few seconds after their writers."""
+        return self.drained([BINARY, "prune"])
 
     def piped(self, files: Sequence[Path], command: Command) -> Cost:
         """What the command costs when `cat` feeds it the files. Its output is thrown away."""

@@ -8,10 +8,12 @@ import shutil
 import struct
 import subprocess
 import termios
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from .harness import BINARY, Bench, Cost, Row, allocated, corpus, in_turns, speedup
+from .sessions import REAL_SESSIONS
 
 
 def s6_log(bench: Bench, source: Path) -> Cost:
@@ -47,6 +49,10 @@ def record(bench: Bench) -> Iterator[Row]:
     yield Row("its peak memory", f"{ours.peak_mib:.1f} MiB", "at most 16 MiB", ours.peak_mib <= 16)
     shrink = source.stat().st_size / allocated(bench.store)
     yield Row("its store", f"1/{shrink:.2f} of the input", "at most 1/5", shrink >= 5)
+    repacking = bench.rest()
+    shrink = source.stat().st_size / allocated(bench.store)
+    measured = f"1/{shrink:.2f} of the input, for {repacking.cpu_seconds:.1f} s of CPU in {repacking.peak_mib:.0f} MiB"
+    yield Row("the same, repacked at rest", measured, "at most 1/5, in 64 MiB", shrink >= 5 and repacking.peak_mib <= 64)
 
     short = bench.scratch / "short"
     short.write_bytes(b"".join(b"step %9d done\n" % number for number in range(5_000_000)))
@@ -56,21 +62,42 @@ def record(bench: Bench) -> Iterator[Row]:
 
 def trickle(bench: Bench) -> Iterator[Row]:
     source = corpus(25)
-    with subprocess.Popen([BINARY, "record", "corpus"], stdin=subprocess.PIPE, env=bench.env) as recorder:
-        assert recorder.stdin
-        pipe = recorder.stdin.fileno()
-        for line in source.read_bytes().splitlines(keepends=True):
-            os.write(pipe, line)
-            # So that each line is read alone, and has a time of its own.
-            while struct.unpack("i", fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))[0]:
-                os.sched_yield()
-    size, before = source.stat().st_size, allocated(bench.store)
-    bench.call([BINARY, "prune"])
+    write_line_by_line(bench, "corpus", source)
+    yield shrinkage(bench, "25 MB of the corpus", [source], 4.5)
     check_recorded(bench, source)
-    shrink = size / allocated(bench.store)
-    yield Row(
-        "25 MB written line by line, after `prune`",
-        f"1/{shrink:.2f} of the input (1/{size / before:.2f} before)",
-        "at most 1/4.5",
-        shrink >= 4.5,
+
+    if REAL_SESSIONS:
+        shutil.rmtree(bench.store)
+        files = sorted(Path(REAL_SESSIONS).rglob("*.jsonl"))
+        for number, file in enumerate(files):
+            write_line_by_line(bench, f"session-{number}", file)
+        yield shrinkage(bench, f"{len(files)} real sessions", files, 8)
+
+
+def write_line_by_line(bench: Bench, name: str, source: Path) -> None:
+    """With the default settings, under which the stream is then repacked."""
+    env = bench.env | {"TAILSPOOL_REPACK_AFTER": ""}
+    with subprocess.Popen([BINARY, "record", name], stdin=subprocess.PIPE, env=env) as recorder:
+        assert recorder.stdin
+        for line in source.read_bytes().splitlines(keepends=True):
+            recorder.stdin.write(line)
+            recorder.stdin.flush()
+            # So that each line is read alone, and has a time of its own.
+            while struct.unpack("i", fcntl.ioctl(recorder.stdin, termios.FIONREAD, bytes(4)))[0]:
+                os.sched_yield()
+
+
+def shrinkage(bench: Bench, what: str, sources: list[Path], least: float) -> Row:
+    start, queue = time.perf_counter(), bench.store / "repack"
+    while any(queue.glob("[!.]*")):
+        time.sleep(0.1)
+    with (queue / ".lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+    waited = time.perf_counter() - start
+    shrink = sum(source.stat().st_size for source in sources) / allocated(bench.store)
+    return Row(
+        f"the store of {what}, written line by line, with no command",
+        f"1/{shrink:.2f} of the input, {waited:.1f} s after the last line",
+        f"at most 1/{least}",
+        shrink >= least,
     )

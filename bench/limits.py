@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from .harness import BINARY, Bench, Command, Cost, Row, in_turns
-from .sessions import sessions
+from .sessions import REAL_SESSIONS, sessions
 
 # None of them is reached.
 LIMITS = ["--max-cost=1e9", "--max-tokens=1000000B", "--max-loops=1000000"]
 
 
 def limits(bench: Bench) -> Iterator[Row]:
-    # Real transcripts hold other people's conversations, so none comes with the project.
-    real = os.environ.get("BENCH_TRANSCRIPTS")
-    files = sorted(Path(real or sessions()).rglob("*.jsonl"))
+    kind = "real" if REAL_SESSIONS else "generated"
+    files = sorted(Path(REAL_SESSIONS or sessions()).rglob("*.jsonl"))
     megabytes = sum(path.stat().st_size for path in files) / 1e6
     limited, plain = in_turns(lambda: run(bench, files, LIMITS), lambda: run(bench, files, []))
     share = limited.cpu_seconds / plain.cpu_seconds
     yield Row(
-        f"`run` with all three limits on {megabytes:.0f} MB of {'real' if real else 'generated'} transcripts",
+        f"`run` with all three limits on {megabytes:.0f} MB of {kind} transcripts",
         f"{share:.2f}x its CPU without them ({limited.cpu_seconds:.2f} and {plain.cpu_seconds:.2f} s)",
         "at most 1.1x",
         share <= 1.1,

@@ -17,6 +17,7 @@ def recorded(bench: Bench) -> tuple[Path, Path]:
     """Records the corpus. Returns it, and a copy as `zstd -1` compresses it."""
     source, packed = corpus(256), bench.scratch / "corpus.zst"
     bench.piped([source], [BINARY, "record", "corpus"])
+    bench.rest()
     bench.call(["zstd", "-1", "--quiet", "-o", packed, source])
     return source, packed
 
@@ -32,7 +33,7 @@ def read(bench: Bench) -> Iterator[Row]:
     source, packed = recorded(bench)
     raw: Command = [BINARY, "logs", "corpus", "--raw"]
     ours, peer = in_turns(partial(bench.drained, raw), partial(bench.drained, ["zstd", "-dc", packed]))
-    yield speedup("`logs --raw` into a pipe", "`zstd -dc`", ours, peer, 1.2)
+    yield speedup("`logs --raw` of a stream at rest, into a pipe", "`zstd -dc`", ours, peer, 1.2)
 
     for what, pattern in ("a rare word", rare_word(source)), ("a regex", REGEX):
         searches: list[Command] = [[*raw, "--grep", pattern], ["rg", "-z", pattern, packed]]
@@ -55,6 +56,7 @@ def tail(bench: Bench) -> Iterator[Row]:
         # The last lines are recorded apart, so that they have a time of their own.
         for part in files, [last_lines]:
             bench.piped(part, [BINARY, "record", name, "--max-size", "2GiB"])
+    bench.rest()
     since = json.loads(bench.call([BINARY, "logs", "long", "-n", "100", "--json"]).splitlines()[0])["time"]
     commands: list[Command] = [
         [BINARY, "logs", "short", "-n", "100"],
@@ -67,7 +69,7 @@ def tail(bench: Bench) -> Iterator[Row]:
 
     short, long, by_time, peer = bench.brief(*commands)
     for what, ours, theirs, most in (
-        ("`logs -n 100` on 2.5 GB, beside 25 MB", long, short, 1.5),
+        ("`logs -n 100` on 2.5 GB at rest, beside 25 MB", long, short, 1.5),
         ("the same, beside `tail -n 100`", long, peer, 8),
         ("`logs --since` for those lines, beside `tail -n 100`", by_time, peer, 8),
     ):

@@ -6,6 +6,7 @@ import contextlib
 import http.client
 import json
 import multiprocessing
+import os
 import random
 import re
 import resource
@@ -24,6 +25,7 @@ from .harness import BINARY, ROUNDS, Bench, Command, Cost, Row, corpus, in_turns
 
 STREAMS, WATCHERS, LINES_A_SECOND, SECONDS = 100, 1000, 10, 15
 SHIPPERS, SHIPPED_LINES = 300, 50_000
+SMALL_STREAMS, DISTINCT_STREAMS, SMALL_LINES, SMALL_ROUNDS = 5000, 10, 20, 3
 STAMP = re.compile(rb"written at (\d+)")
 
 
@@ -53,6 +55,7 @@ def serving(bench: Bench, store: Path) -> Iterator[Server]:
 
 def pages(bench: Bench) -> Iterator[Row]:
     bench.piped([corpus(256)], [BINARY, "record", "corpus"])
+    bench.rest()
     last_seq = json.loads(bench.call([BINARY, "ls", "--json"]))["last_seq"]
     with serving(bench, bench.store) as server:
         for what, limit in [("the default `limit`", ""), ("`limit=10000`", "limit=10000")]:
@@ -212,7 +215,41 @@ def ship(bench: Bench) -> Iterator[Row]:
         raise SystemExit("what arrived is not the corpus")
     speed = local.seconds / shipped.seconds
     measured = f"{speed:.2f}x its speed ({source.stat().st_size / 1e6 / shipped.seconds:.0f} MB/s)"
-    yield Row("`ship` over loopback, 256 MB, beside `record`", measured, "at least 0.25x", speed >= 0.25)
+    yield Row("`ship` over loopback, 256 MB, beside `record`", measured, "at least 0.5x", speed >= 0.5)
+
+
+def ship_all(bench: Bench) -> Iterator[Row]:
+    """Each round has stores of its own, so that nothing has been shipped and nothing is being deleted."""
+    lines = corpus(1).read_bytes().splitlines(keepends=True)
+    texts = [b"".join(lines[number * SMALL_LINES :][:SMALL_LINES]) for number in range(DISTINCT_STREAMS)]
+    for number, text in enumerate(texts):
+        subprocess.run([BINARY, "record", f"s{number}"], env=bench.env, input=text, check=True)
+    stores = [bench.scratch / f"local{number}" for number in range(SMALL_ROUNDS)]
+    for store in stores:
+        streams = shutil.copytree(bench.store, store) / "streams"
+        for number in range(DISTINCT_STREAMS, SMALL_STREAMS):
+            shutil.copytree(streams / f"s{number % DISTINCT_STREAMS}", streams / f"s{number}")
+    to_verify, to_send, nothing = iter(stores), iter(stores), [Path(os.devnull)]
+
+    def verify() -> Cost:
+        return bench.piped(nothing, [BINARY, "--dir", next(to_verify), "verify"])
+
+    def send() -> Cost:
+        store = next(to_send)
+        with serving(bench, store.with_suffix(".remote")) as server:
+            (token := bench.scratch / "token").write_text(server.token)
+            flags: Command = ["--to", f"http://127.0.0.1:{server.port}", "--token-file", token]
+            return bench.piped(nothing, [BINARY, "--dir", store, "ship", "--all", *flags])
+
+    verified, shipped = in_turns(verify, send, rounds=SMALL_ROUNDS)
+    for store in stores:
+        listing = bench.call([BINARY, "--dir", store.with_suffix(".remote"), "ls", "--json"])
+        if [json.loads(line)["last_seq"] for line in listing.splitlines()] != [SMALL_LINES] * SMALL_STREAMS:
+            raise SystemExit("not every line was stored once")
+    times = shipped.seconds / verified.seconds
+    rates = f"{SMALL_STREAMS / shipped.seconds:,.0f} and {SMALL_STREAMS / verified.seconds:,.0f} streams a second"
+    what = f"`ship --all` of {SMALL_STREAMS:,} streams of {SMALL_LINES} lines, beside `verify` of them"
+    yield Row(what, f"{times:.1f}x its time ({rates})", "at most 20x", times <= 20)
 
 
 def shippers(bench: Bench) -> Iterator[Row]:

@@ -14,6 +14,8 @@ from .harness import BINARY, ROOT, Bench, Command, Cost, Row, in_turns, speedup
 SESSIONS = 273
 TOTAL_BYTES = 350_000_000
 PROJECTS = 12
+# Real transcripts hold other people's conversations, so none comes with the project.
+REAL_SESSIONS = os.environ.get("BENCH_TRANSCRIPTS")
 AGENTSVIEW = ROOT / "target/bench-venv/bin/agentsview"
 # It would send telemetry and leave a daemon, so it gets only loopback, and its processes end with it.
 ISOLATED: Command = [

@@ -14,6 +14,7 @@ NOTHING = Path("/dev/null")
 def summary(bench: Bench) -> Iterator[Row]:
     source = corpus(256)
     bench.piped([source], [BINARY, "record", "corpus"])
+    bench.rest()
     with source.open("rb") as lines:
         calls = sum(b'"content":[{"type":"tool_use"' in line for line in lines)
     if json.loads(bench.call([BINARY, "summary", "corpus", "--json"]))["tool_calls"] != calls:

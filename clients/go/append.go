@@ -71,7 +71,7 @@ func (c *Client) AppendBatch(ctx context.Context, stream string, batch Batch, re
 		return nil, err
 	}
 	if !isWord(batch.Producer) || len(batch.Producer) > maxProducerBytes {
-		return nil, invalid("a producer has 1 to 200 visible ASCII characters")
+		return nil, invalid("a producer must have 1 to 200 visible ASCII characters")
 	}
 	body, err := encodeRecords(records)
 	if err != nil {
@@ -108,7 +108,7 @@ func encodeRecords(records []NewRecord) ([]byte, error) {
 	encoder.SetEscapeHTML(false)
 	for index, record := range records {
 		if err := encoder.Encode(record.wire()); err != nil {
-			return nil, invalid(fmt.Sprintf("record %d has a field that is no JSON: %v", index+1, err))
+			return nil, invalid(fmt.Sprintf("record %d has a field that is not valid JSON: %v", index+1, err))
 		}
 		if body.Len() > maxBodyBytes {
 			return nil, invalid("the batch is over 16 MiB as JSON; append fewer records at a time")

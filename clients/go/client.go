@@ -50,7 +50,7 @@ type Client struct {
 func NewClient(config Config) (*Client, error) {
 	// The URL is never quoted, since it may hold a password.
 	if !isServerURL(config.URL) {
-		return nil, invalid("a server's URL is like http://HOST:PORT or https://HOST, with no user and no query")
+		return nil, invalid("a server's URL must be like http://HOST:PORT or https://HOST, with no user and no query")
 	}
 	if config.TokenSource == nil {
 		if _, err := authorization(config.Token); err != nil {

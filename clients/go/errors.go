@@ -52,7 +52,7 @@ func (e *Error) Is(target error) bool { return target == e.Kind }
 // Unwrap gives the network's error, if there was one.
 func (e *Error) Unwrap() error { return e.cause }
 
-const foreignAnswer = "the answer is not a Tailspool server's; check the URL"
+const foreignAnswer = "the response is not from a Tailspool server; check the URL"
 
 func invalid(message string) *Error {
 	return &Error{Kind: ErrInvalidInput, Message: message}

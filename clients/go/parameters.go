@@ -84,7 +84,7 @@ func pairs(labels map[string]string) []string {
 func streamPath(name, rest string) (string, error) {
 	// In a URL, dots alone would name another route.
 	if name == "" || name == "." || name == ".." {
-		return "", invalid(fmt.Sprintf("%q is not a stream's name", name))
+		return "", invalid(fmt.Sprintf("%q is not a valid stream name", name))
 	}
 	return "/v1/streams/" + url.PathEscape(name) + rest, nil
 }

@@ -29,7 +29,7 @@ const (
 	maxAnswerBytes = 1 << 20
 )
 
-var errSilent = errors.New("it is silent")
+var errSilent = errors.New("it stopped responding")
 
 type request struct {
 	path   string

@@ -50,7 +50,7 @@ async function route() {
 
 /** A browser does not ask again for a module that has failed, so only a reload helps. */
 function showUnloaded() {
-  const failure = placeholder("This page could not be loaded", "The server may be away.");
+  const failure = placeholder("This page could not be loaded", "The server may be down.");
   failure.setAttribute("role", "alert");
   failure.append(h("button", { click: () => location.reload() }, "Load it again"));
   if (!shown) session?.shell.main.replaceChildren(failure);
@@ -118,7 +118,7 @@ async function signOut() {
   } catch (error) {
     if (isUnknownToken(error) || session) return;
     askForToken(
-      "You are signed out, but the server could not be told. The token works until it expires or is revoked.",
+      "You are signed out, but the token could not be revoked on the server. It works until it expires or is revoked.",
     );
   }
 }
@@ -159,7 +159,7 @@ function showFailure(error) {
 
 /** @returns {import("./keys.js").Binding[]} */
 function bindings() {
-  return shown ? [...shown.page.bindings, [["?"], "These keys", () => showKeys(bindings())]] : [];
+  return shown ? [...shown.page.bindings, [["?"], "Show these keys", () => showKeys(bindings())]] : [];
 }
 
 addEventListener("popstate", route);

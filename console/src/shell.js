@@ -9,7 +9,7 @@ import { inert } from "./text/controls.js";
 /** @import { TailspoolError } from "../../clients/typescript/src/index.js" */
 
 const NOTICE_MS = 4000;
-const THEMES = { "": "As the system", light: "Light", dark: "Dark" };
+const THEMES = { "": "System default", light: "Light", dark: "Dark" };
 const notice = h("div", { class: "notice", role: "status" });
 let noticeTimer = 0;
 
@@ -95,7 +95,7 @@ export class Shell {
     const facts = [
       name !== subject && `Token ${name}`,
       `Scopes: ${scopes.join(", ")}`,
-      reach.length > 0 && `Reaches only ${reach.join(", ")}`,
+      reach.length > 0 && `Can access only ${reach.join(", ")}`,
       expires && `Until ${moment(expires)}`,
     ];
     fill(this.#subject, inert(subject));

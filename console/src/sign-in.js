@@ -40,7 +40,7 @@ export function signInPage(reason, onToken) {
     input,
     refusal,
     button,
-    h("p", { class: "dim" }, "Or paste the one-time link that this prints, where the server runs:"),
+    h("p", { class: "dim" }, "Or run this on the server's machine, and paste the one-time link that it prints:"),
     h("code", {}, "tailspool token link"),
   );
   return { element: h("main", { class: "sign-in" }, form), input };

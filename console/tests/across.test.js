@@ -179,7 +179,7 @@ scenario("a search leads to the line, and says what it could not search", async 
   await visit("", served.token("read,content"));
   await page.getByText("4 runs").waitFor();
   await page.keyboard.press("/");
-  await page.getByText("Where was it said?").waitFor();
+  await page.getByText("Search all runs").waitFor();
   await page.keyboard.type("GRÖßE\n");
   await page.getByText("2 matches in 2 runs").waitFor();
   assert.deepEqual(await texts(page, "mark"), ["Größe", "Größe"]);

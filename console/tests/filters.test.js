@@ -47,7 +47,7 @@ scenario("a stretch of time filters the screen and the download alike", async ({
   await narrow("02:58", "");
   await becomes(() => held(page), lines(298, 300));
   await narrow("2026-03-05 02:00", "2026-03-05 01:00");
-  await page.getByText("The stretch must end after it starts.").waitFor();
+  await page.getByText("The range must end after it starts.").waitFor();
 });
 
 scenario("a time of day is the one within a run over midnight", async ({ served, page, visit }) => {
@@ -162,7 +162,7 @@ scenario("a download with a bad pattern says what is wrong with it", async ({ se
   await endsWith(page, "hello");
   await page.getByLabel("Download").click();
   await page.getByText("As text").click();
-  await page.locator(".notice").getByText("The download was refused: this is no pattern: unclosed group.").waitFor();
+  await page.locator(".notice").getByText("The download was refused: this is not a valid pattern: unclosed group.").waitFor();
 });
 
 scenario("a stream that is relabelled out of reach is not called deleted", async ({ served, page, visit }) => {
@@ -171,6 +171,6 @@ scenario("a stream that is relabelled out of reach is not called deleted", async
   await visit("stream=s", served.call(["token", "create", "a", "--scope", "read,content", "--selector", "team=a"]));
   await endsWith(page, "hello");
   await served.request("PATCH", "v1/streams/s", { labels: { team: "secret" } });
-  await page.getByText("There is no stream named s that this token can reach.").waitFor();
+  await page.getByText("There is no stream named s that this token can access.").waitFor();
   assert.doesNotMatch(await page.locator("body").textContent(), /delete|removed|secret/);
 });

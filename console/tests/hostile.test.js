@@ -78,8 +78,8 @@ scenario("the address is as untrusted as the lines", async ({ served, page, visi
   await served.client.append("s", ["hello"]);
   for (const [view, sign] of [
     [{ stream: MARKUP + ESCAPES }, "This cannot be shown"],
-    [{ stream: "..", line: "1e999" }, "is not a stream's name"],
-    [{ stream: "s", find: `(${MARKUP}`, regex: 1, source: MARKUP + ESCAPES }, "This is no pattern"],
+    [{ stream: "..", line: "1e999" }, "is not a valid stream name"],
+    [{ stream: "s", find: `(${MARKUP}`, regex: 1, source: MARKUP + ESCAPES }, "This is not a valid pattern"],
     [{ filter: MARKUP, state: MARKUP, sort: "constructor" }, "No stream matches"],
   ]) {
     await visit(new URLSearchParams(view));

@@ -310,7 +310,7 @@ scenario("levels and sources filter, and a download takes the filters along", as
   await page.getByLabel("app").check();
   await page.getByText("Nothing matches").waitFor();
   await page.getByLabel("Next error").dispatchEvent("click");
-  await page.getByText("No error passes the filters.").waitFor();
+  await page.getByText("No error matches the filters.").waitFor();
   await page.getByLabel("db").check();
   await page.reload();
   await becomes(() => held(page), ["line 1000", "line 2000", "line 3000"]);

@@ -27,7 +27,7 @@ scenario("the headline says once why a run was given up, with room for it", asyn
   await visit("stream=s");
   await becomes(() => texts(page, ".outcome"), ["gave up"]);
   const diagnosis = page.locator(".diagnosis");
-  assert.match(await diagnosis.textContent(), /^exit status 3: no restart is left/);
+  assert.match(await diagnosis.textContent(), /^exit status 3; raise --restarts/);
   assert.ok(await diagnosis.evaluate((link) => link.scrollWidth <= link.clientWidth));
 });
 

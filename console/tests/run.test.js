@@ -129,7 +129,7 @@ scenario("a failed call shows the end of its output, and long texts unfold whole
   const last = page.locator(".row").nth(3);
   await last.getByRole("button", { name: "Details" }).click();
   const details = await last.locator(".details").textContent();
-  assert.match(details, /^\{"type":"user".*h h .*It goes on for [\d,]+ characters/);
+  assert.match(details, /^\{"type":"user".*h h .*It continues for [\d,]+ characters/);
   await showAll(3);
   await served.client.append("s", [{ text: "later", source: "stdin" }]);
   const offer = last.locator(".utterance").getByText("Download the line");

@@ -70,7 +70,7 @@ scenario("a pasted link signs in, the page says as whom, and signing out revokes
     await signIn(page, ` ${text} `);
     await page.getByLabel("Settings").getByText(subject).click();
     await page.getByText(`Signed in as ${subject}`).waitFor();
-    await page.getByText("Reaches only ci-*").waitFor();
+    await page.getByText("Can access only ci-*").waitFor();
     await page.getByRole("button", { name: "Sign out" }).click();
     await soon(() => assert.deepEqual(subjects(), []));
     await signIn(page, text);

@@ -126,7 +126,7 @@ export class Session {
   }
 
   #cut() {
-    return new TailspoolError("unavailable", `cannot reach ${this.#base}: its answer was cut short`);
+    return new TailspoolError("unavailable", `cannot reach ${this.#base}: its response is incomplete`);
   }
 
   /**
@@ -143,7 +143,7 @@ export class Session {
       return await promise;
     } catch (cause) {
       signal?.throwIfAborted();
-      const why = connection.signal.aborted ? "it is silent" : describe(cause);
+      const why = connection.signal.aborted ? "it stopped responding" : describe(cause);
       throw new TailspoolError("unavailable", `cannot reach ${this.#base}: ${why}`, { cause });
     } finally {
       clearTimeout(timer);
@@ -167,7 +167,7 @@ function baseOf(url) {
   } catch {
     // As for any other that is wrong.
   }
-  throw invalid("a server's URL is like http://HOST:PORT or https://HOST, with no user and no query");
+  throw invalid("a server's URL must be like http://HOST:PORT or https://HOST, with no user and no query");
 }
 
 /** @param {string} token */

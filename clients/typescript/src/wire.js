@@ -7,7 +7,7 @@ import { TailspoolError } from "./errors.js";
 
 /** A server hangs up on more, which would look like an outage. */
 const MAX_BODY_BYTES = 16 << 20;
-const FOREIGN = "the answer is not a Tailspool server's; check the URL";
+const FOREIGN = "the response is not from a Tailspool server; check the URL";
 /** @type {Map<unknown, import("./errors.js").ErrorKind>} */
 const KINDS = new Map([
   ["not_found", "not_found"],
@@ -28,7 +28,7 @@ export function foreign() {
 export function streamPath(name) {
   // In a URL, dots alone would name another route.
   if (typeof name !== "string" || /^\.{0,2}$|\p{Surrogate}/u.test(name)) {
-    throw invalid(`${JSON.stringify(name)} is not a stream's name`);
+    throw invalid(`${JSON.stringify(name)} is not a valid stream name`);
   }
   return `/v1/streams/${encodeURIComponent(name)}`;
 }

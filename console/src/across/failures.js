@@ -40,14 +40,14 @@ export class FailuresPage {
   show(view) {
     const frame = this.#frame;
     const query = frame.begin(view);
-    const advice = "Errors, failed tool calls and the causes of bad endings are grouped here when a run has any.";
+    const advice = "Errors, failed tool calls and the causes of failed runs are grouped here.";
     this.#answer = new PagedAnswer(this.#table, {
       read: async (page) => {
         const { failures, ...rest } = await this.#client.failures({ ...query, ...page });
         return { items: failures, ...rest };
       },
       onAnswer: ({ items, cursor, coverage }) => {
-        fill(frame.count, cursor ? `The commonest ${grouped(items.length)}` : counted(items.length, "kind"));
+        fill(frame.count, cursor ? `The ${grouped(items.length)} most common` : counted(items.length, "kind"));
         frame.showCoverage(coverage, "Not counted");
       },
       onRefusal: (error) => frame.refuse(error, query.signal),

@@ -205,8 +205,8 @@ function timeChoices(close) {
     const since = from.value.trim() && pastTime(from.value);
     const until = to.value.trim() && (since ? timeAfter(to.value, since) : pastTime(to.value));
     if (since === undefined || until === undefined)
-      fill(refusal, "Write 2026-03-04, 2026-03-04 10:15, or 3d for so long ago.");
-    else if (since && until && since >= until) fill(refusal, "The start must lie before the end.");
+      fill(refusal, "Write 2026-03-04, 2026-03-04 10:15, or 3d for three days ago.");
+    else if (since && until && since >= until) fill(refusal, "The start must be before the end.");
     else choose({ since, until });
   });
   return [...periods, h("hr"), form];

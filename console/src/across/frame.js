@@ -67,7 +67,7 @@ export class Frame {
     this.#asking?.abort();
     this.#content.hidden = true;
     const again = h("button", { click: () => dispatchEvent(new PopStateEvent("popstate")) }, "Try again");
-    const words = placeholder("This cannot be answered", inert(explain(error)));
+    const words = placeholder("The query failed", inert(explain(error)));
     words.append(again);
     this.#refusal.replaceChildren(words);
   }

@@ -18,7 +18,7 @@ import { tokensOf } from "./series.js";
 
 const REFRESH_MS = 2000;
 const MAX_LABELS = 4;
-const WITHHELD = "Your token may not see content, so what was asked, and where, is left out.";
+const WITHHELD = "Your token may not see content, so prompts and paths are hidden.";
 
 export class RunsPage {
   #context;
@@ -93,9 +93,9 @@ function whyEmpty(view) {
     view,
     "No run matches",
     "No runs yet",
-    "Those that your token reaches appear here as they start. Record one with ",
+    "Runs that your token can access appear here as they start. Record one with ",
     h("code", {}, "tailspool run -- COMMAND"),
-    ", or take in the sessions that agents have left with ",
+    ", or import your agents' saved sessions with ",
     h("code", {}, "tailspool collect agents"),
     ".",
     h("a", { href: href({ page: "streams" }) }, "Other streams"),
@@ -127,7 +127,7 @@ function costOf({ cost_usd, cost_estimated, partial_reasons = [] }) {
   if (cost_usd === undefined) return undefined;
   // Neither of these takes anything from the cost.
   const isLow = partial_reasons.some((reason) => !["withheld", "git", "too_varied"].includes(reason));
-  const title = [cost_estimated && "Estimated from list prices.", isLow && "It may be more; the run's page says why."];
+  const title = [cost_estimated && "Estimated from list prices.", isLow && "It may be higher; see the run's page."];
   const text = `${cost_estimated ? "~" : ""}${roundDollars(cost_usd)}${isLow ? "+" : ""}`;
   return h("span", { title: title.filter(Boolean).join(" ") || undefined }, text);
 }

@@ -74,7 +74,7 @@ export class SearchPage {
     this.#regex.ariaPressed = String(regex);
     if (!q?.trim()) return this.#invite();
     const [title, advice] = regex
-      ? ["No line matches", "A pattern minds the case, unless it starts with (?i)."]
+      ? ["No line matches", "A pattern is case-sensitive, unless it starts with (?i)."]
       : ["Not found", "Whole words are matched. To find a part of a word, turn on the regular expression."];
     this.#answer = new PagedAnswer(this.#table, {
       read: async (page) => {
@@ -107,7 +107,7 @@ export class SearchPage {
     this.#table.restart();
     const advice =
       "Type an error, an id or a phrase, and press Enter. Prompts, answers, tool output and events are searched.";
-    fill(this.#table.foot, placeholder("Where was it said?", advice));
+    fill(this.#table.foot, placeholder("Search all runs", advice));
   }
 }
 

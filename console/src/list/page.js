@@ -115,7 +115,7 @@ export class ListPage {
     const all = h("a", { href: href({ page: "streams" }) }, "Show all streams");
     if (this.#all.length > 0) return placeholder("No stream matches", all);
     const command = h("code", {}, "tailspool run --name demo -- COMMAND");
-    return placeholder("No streams yet", "Those that your token reaches appear here. Record one with ", command);
+    return placeholder("No streams yet", "Streams that your token can access appear here. Record one with ", command);
   }
 
   async #load() {

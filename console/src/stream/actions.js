@@ -41,12 +41,12 @@ export function rowActions(context, stream, { paint, nameRun }) {
  * @param {object} query Of an export.
  */
 export function download({ server }, stream, query) {
-  server.download(stream, query, (why = "the server may be busy or away; try again") => {
+  server.download(stream, query, (why = "the server may be busy or down; try again") => {
     say(`The download was refused: ${whyNoPattern(why)}.`);
   });
 }
 
 /** @param {string} refusal The server's. Unless it is of a `grep`, it stays as it is. */
 export function whyNoPattern(refusal) {
-  return refusal.replace(/^`grep`: (".*" is not a regular expression: )?/s, "this is no pattern: ");
+  return refusal.replace(/^`grep`: (".*" is not a regular expression: )?/s, "this is not a valid pattern: ");
 }

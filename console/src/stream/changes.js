@@ -92,7 +92,7 @@ function openDiff(context, { stream, cwd, git, first_seq, last_seq }, file) {
       for (const { seq, time, lines, cut } of answer.edits) {
         if (!patch) body.append(h("h3", {}, lineLink(seq, `Edit at ${clock(time).second}`)));
         body.append(diffElement(lines));
-        if (cut) body.append(h("p", { class: "note" }, "It is shortened. ", lineLink(seq, "Its line has all of it")));
+        if (cut) body.append(h("p", { class: "note" }, "Shortened. ", lineLink(seq, "See the full diff")));
         shown += lines.length;
       }
       next = answer.next;

@@ -17,7 +17,7 @@ const WHY_PARTIAL = {
   not_understood: "some of the agent's JSON is not understood",
   session_not_found: "the agent's session was not found",
   git: "not all of the repository's changes were read",
-  too_varied: "rare items were let go",
+  too_varied: "there were too many different items to count",
   out_of_time: "the middle of the stream was not read",
 };
 
@@ -53,5 +53,5 @@ export function headlineOf(summary) {
  * @param {Summary} summary
  */
 export function causeOf({ diagnosis }) {
-  return diagnosis?.text?.replace(/^gave up \(\w+\): /, "") ?? diagnosis?.cause;
+  return diagnosis?.text?.replace(/^gave up \([\w ]+\): /, "") ?? diagnosis?.cause;
 }

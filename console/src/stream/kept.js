@@ -26,7 +26,7 @@ export function openKept(context, stream) {
     }
     body.append(text);
     const isAll = !page.more && lines.every(({ cut }) => !cut);
-    if (!isAll) body.append(h("p", { class: "note" }, "This is its start. ", link("Read on", lines.at(-1)?.seq)));
+    if (!isAll) body.append(h("p", { class: "note" }, "Only the start is shown. ", link("Read on", lines.at(-1)?.seq)));
   });
 }
 

@@ -94,8 +94,8 @@ export class Moves {
       const near = await nearest(this.#context.server, search, start, signal);
       const line = near ?? (await nearest(this.#context.server, search, undefined, signal));
       const isNarrowed = isNarrowing(what === "error" ? among : { ...among, grep: undefined });
-      const none = isNarrowed ? `No ${what} passes the filters.` : `There is no ${what}.`;
-      say(near ? "" : line ? `Went round to the ${isBack ? "last" : "first"} ${what}.` : none);
+      const none = isNarrowed ? `No ${what} matches the filters.` : `There is no ${what}.`;
+      say(near ? "" : line ? `Wrapped around to the ${isBack ? "last" : "first"} ${what}.` : none);
       if (!line) return;
       if (this.#timeline.rows.focused()) this.#timeline.viewport.element.focus();
       go({ ...NO_POSITION, line });

@@ -55,22 +55,22 @@ export class StreamPage {
     [["Enter"], "Open or close the line", () => this.#moves.withRow((row) => this.#timeline.rows.toggle(row))],
     [["y"], "Copy a link to the line", () => this.#moves.withRow(({ line }) => copyLink(line, this.#stream))],
     [["f"], "Follow or pause", () => this.#toggleFollowing()],
-    [["g", "Home"], "The start", () => go({ ...NO_POSITION, at: 1 })],
-    [["G", "End"], "The end, and follow", () => go(NO_POSITION)],
+    [["g", "Home"], "Go to the start", () => go({ ...NO_POSITION, at: 1 })],
+    [["G", "End"], "Go to the end and follow", () => go(NO_POSITION)],
     [["t"], "Go to a time", () => this.#toolbar.open("time")],
     [["e"], "Next error", () => this.#moves.seek("error", false)],
     [["E"], "Previous error", () => this.#moves.seek("error", true)],
     [["/"], "Search", () => this.#toolbar.focusSearch()],
     [["n"], "Next match", () => this.#moves.seek("match", false)],
     [["N"], "Previous match", () => this.#moves.seek("match", true)],
-    [["c"], "The line in its context, or the filters again", () => this.#moves.toggleContext()],
+    [["c"], "Show the line in context, or restore the filters", () => this.#moves.toggleContext()],
     [["Escape"], "End the search", () => currentView().find && go({ find: undefined, context: false })],
     [["["], "The earlier run", () => this.#overview.picker.earlier.click()],
     [["]"], "The later run", () => this.#overview.picker.later.click()],
-    [["r"], "An agent's JSON, or its conversation", () => go({ raw: !currentView().raw })],
+    [["r"], "Switch between the agent's JSON and its conversation", () => go({ raw: !currentView().raw })],
     [["s"], "Open or close the summary", () => this.#overview.summary.toggle()],
     [["d"], "Download", () => this.#toolbar.open("download")],
-    [["u"], "Up to the list", () => this.#context.shell.home.click()],
+    [["u"], "Back to the list", () => this.#context.shell.home.click()],
   ];
 
   /**
@@ -212,8 +212,8 @@ export class StreamPage {
   #showMissing() {
     this.#isMissing = true;
     const hasLines = this.#timeline.lines.length > 0;
-    const advice = "It is not there, or not within your token's reach. It will be shown as soon as it is. ";
-    const why = ` ${inert(this.#overview.absence)}. If it comes back, it goes on here.`;
+    const advice = "It does not exist, or your token cannot access it. It will appear here when it is available. ";
+    const why = ` ${inert(this.#overview.absence)}. If it is created again, it will appear here.`;
     const words = hasLines
       ? h("p", {}, h("strong", {}, "This stream is not available:"), why)
       : placeholder("No such stream", advice, h("a", { href: "#page=streams" }, "All streams"));
@@ -277,7 +277,7 @@ export class StreamPage {
     const { gapInPlace, rows, marked } = this.#timeline;
     if (!line || !this.#overview.status || marked) return "";
     const { first_seq: first, last_seq: last } = this.#overview.status;
-    if (line < first) return `This line is gone: retention has removed all before line ${grouped(first)}.`;
+    if (line < first) return `This line is gone: retention has removed everything before line ${grouped(first)}.`;
     if (line > last) return `There is no line ${grouped(line)}: the stream ends at line ${grouped(last)}.`;
     return gapInPlace && !rows.options.isFiltered ? inert(`This line is gone: ${gapInPlace.text}.`) : "";
   }

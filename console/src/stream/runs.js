@@ -48,7 +48,7 @@ export class RunPicker {
     this.#lead(this.earlier, !run.is_first && (this.#runAt(first_seq - 1)?.first_seq ?? first_seq - 1));
     this.#lead(this.later, !run.is_last && last_seq + 1);
     const choices = this.#runs.map((listed) => this.#choice(listed, listed === this.#runAt(last_seq)));
-    fill(this.#choices, ...choices, !this.#isComplete && h("p", { class: "dim" }, "The arrows lead to the others."));
+    fill(this.#choices, ...choices, !this.#isComplete && h("p", { class: "dim" }, "Use the arrows for other runs."));
   }
 
   /**

@@ -182,7 +182,7 @@ export class SummaryPanel {
   /** @param {Run} run */
   #spending(run) {
     const elements = spendingElements(run);
-    return elements.length > 0 ? [h("h2", {}, run.spending.length > 0 ? "Spent" : "Held to"), ...elements] : [];
+    return elements.length > 0 ? [h("h2", {}, run.spending.length > 0 ? "Spent" : "Limits"), ...elements] : [];
   }
 
   /** @param {string} title @param {string} key @param {Entry[]} [entries] */

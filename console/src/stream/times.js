@@ -7,7 +7,7 @@ import { clock, moment, parseTime } from "../format.js";
 /** @typedef {{since?: string, until?: string, inSight?: string}} Bearings The run's span, and the reader's place. */
 
 const DAY_MS = 86_400_000;
-const FORMS = "Write 10:15, 2026-03-04 10:15:02, or 15m for so long ago.";
+const FORMS = "Write 10:15, 2026-03-04 10:15:02, or 15m for 15 minutes ago.";
 
 /**
  * A time of day is that within the run, or nearest to it. Of several, it is the nearest to the reader.
@@ -47,7 +47,7 @@ export class TimeMenu {
       [icon("clock")],
       h("p", { class: "dim" }, "Go to a time"),
       form(() => this.#goTo(), this.#time, h("button", {}, "Go")),
-      h("p", { class: "dim" }, "Show only a stretch of time"),
+      h("p", { class: "dim" }, "Show only a time range"),
       form(() => this.#narrow(), this.#from, this.#to, h("button", {}, "Show")),
       this.#refusal,
     );
@@ -83,7 +83,7 @@ export class TimeMenu {
     const dayAfter = since && { since, until: new Date(Date.parse(since) + DAY_MS).toJSON(), inSight: since };
     const until = timeInRun(to, dayAfter || this.#bearings());
     if ((from && !since) || (to && !until)) this.#refusal.textContent = FORMS;
-    else if (since && until && since >= until) this.#refusal.textContent = "The stretch must end after it starts.";
+    else if (since && until && since >= until) this.#refusal.textContent = "The range must end after it starts.";
     else this.#go({ since, until, time: since, context: false });
   }
 

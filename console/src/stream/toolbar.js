@@ -135,7 +135,7 @@ export class Toolbar {
     this.#sourceFace.textContent = source.length > 1 ? `${source.length} sources` : inert(source[0] ?? "All sources");
     this.#menus.source.classList.toggle("set", source.length > 0);
     const isFiltered = isNarrowing(filterInForce(view));
-    this.#downloadNote.textContent = isFiltered ? "The lines that pass the filters" : "Every line of the stream";
+    this.#downloadNote.textContent = isFiltered ? "The lines that match the filters" : "Every line of the stream";
     this.refuse("");
   }
 

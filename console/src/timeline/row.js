@@ -89,9 +89,9 @@ function bodyOf(line, utterances, options) {
   return [
     kind === "event" && h("span", { class: "reason" }, literal(reason, matcher)),
     kind === "event" && " ",
-    follows !== undefined && h("span", { class: "aside", title: "The start of this line lies further back" }, "…"),
+    follows !== undefined && h("span", { class: "aside", title: "This line starts in an earlier record" }, "…"),
     looksLikeJson(screen.text) ? folded(tinted(screen), JSON_LINE, matcher) : folded(screen, LINE, matcher),
-    cut !== undefined && downloadOffer(`and ${counted(cut, "character")} that only a download has`, line, options),
+    cut !== undefined && downloadOffer(`and ${counted(cut, "character")} in the downloaded line`, line, options),
     kept && keptButton(kept.stream, options),
     pairs.length > 0 && h("span", { class: "fields" }, ...shown, pairs.length > FIELDS_IN_ROW && " …"),
   ];
@@ -137,7 +137,7 @@ function detailsOf(line, options) {
   // Its row may show little of it, and what is cut short is no JSON.
   const start = line.cut !== undefined && [
     folded({ text, runs: [] }, RECORDED, options.matcher),
-    downloadOffer(`It goes on for ${counted(line.cut, "character")}.`, line, options),
+    downloadOffer(`It continues for ${counted(line.cut, "character")}.`, line, options),
   ];
   const actions = h(
     "div",

@@ -71,7 +71,7 @@ function contentOf({ kind, text: given, part: { cut, output = "" } }, { matcher,
  * @param {RowOptions} options
  */
 export function keptButton(stream, { actions }) {
-  return h("button", { class: "unfold kept", click: () => actions.openKept(stream) }, "Open the kept result");
+  return h("button", { class: "unfold kept", click: () => actions.openKept(stream) }, "Open the stored result");
 }
 
 /**

@@ -24,26 +24,26 @@ pub struct GitSummary {
     pub repo: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote: Option<String>,
-    /// The latest that is known.
+    /// The latest known branch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
-    /// Only if it is another.
+    /// The branch at the start of the run, if it was different.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch_before: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_before: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_after: Option<String>,
-    /// The oldest first.
+    /// The commits, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub commits: Vec<Commit>,
-    /// By path.
+    /// The changed files, sorted by path.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<ChangedFile>,
-    /// Of all the changes, listed or not.
+    /// The lines added by all changes, including those that are not listed.
     pub added: u64,
     pub removed: u64,
-    /// Why this is not all.
+    /// Why the list of changes is incomplete, if it is.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub incomplete: Vec<String>,
     pub seq: u64,
@@ -60,7 +60,7 @@ pub struct Commit {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct ChangedFile {
-    /// Within the repository.
+    /// The path, relative to the repository's root.
     pub path: String,
     /// `added`, `modified`, `deleted` or `renamed`.
     pub status: String,

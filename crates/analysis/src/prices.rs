@@ -70,9 +70,7 @@ impl TryFrom<f64> for PerMillion {
 
     fn try_from(usd: f64) -> Result<Self, Self::Error> {
         let is_price = (0.0..1e9).contains(&usd);
-        is_price
-            .then_some(Self(usd))
-            .ok_or("a price is the dollars for a million tokens, such as 2.5")
+        is_price.then_some(Self(usd)).ok_or("a price is in dollars per million tokens, such as 2.5")
     }
 }
 

@@ -29,13 +29,13 @@ pub struct Summary {
     pub exit_code: Option<i32>,
     pub command: Option<String>,
     pub agent: Option<String>,
-    /// What the agent was asked first.
+    /// The first prompt that the agent was given.
     pub prompt: Option<Quote>,
     pub cwd: Option<String>,
     pub session_ids: Vec<String>,
     pub started: Option<String>,
     pub duration_ms: Option<u64>,
-    /// The records that it is drawn from.
+    /// The first record that the summary covers.
     pub first_seq: u64,
     pub last_seq: u64,
     /// The stream holds runs before this one.
@@ -47,11 +47,11 @@ pub struct Summary {
     /// `too_varied`, `out_of_time` or `git`.
     pub partial_reasons: Vec<String>,
     pub attempts: Option<u64>,
-    /// How each attempt ended, the latest first.
+    /// How each attempt ended, latest first.
     pub endings: Vec<Ending>,
     pub diagnosis: Option<Diagnosis>,
     pub errors: Vec<Group>,
-    /// The latest first.
+    /// The loops that the agent got into, latest first.
     pub loops: Vec<Loop>,
     pub warnings: Vec<Group>,
     pub tool_calls: Option<u64>,
@@ -66,24 +66,24 @@ pub struct Summary {
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
-    /// Some of the cost is from a list of prices, and not from the agent.
+    /// Some of the cost is estimated from list prices, not reported by the agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cost_estimated: bool,
-    /// The dearest first.
+    /// Usage per model, most expensive first.
     pub models: Vec<Model>,
-    /// The cost leaves them out.
+    /// Models with no known price, which the cost does not include.
     pub unpriced_models: Vec<String>,
     /// The last record that added to the tokens or the cost.
     pub usage_seq: Option<u64>,
     pub masked: Option<Count>,
-    /// Lines among an agent's that start as JSON and are cut or malformed.
+    /// Lines of the agent's output that start as JSON but are truncated or malformed.
     pub unreadable: Option<Count>,
-    /// Lines that look like an agent's, in a format that is not known.
+    /// Lines that look like an agent's JSON, in an unknown format.
     pub not_understood: Option<Count>,
     pub withheld: Option<u64>,
     pub gaps: Vec<Gaps>,
     pub last_message: Option<Quote>,
-    /// The latest first.
+    /// The last lines of output, latest first.
     pub last_lines: Vec<Quote>,
     /// For each list, how many of its items did not fit.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -100,7 +100,7 @@ pub struct Quote {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Failure {
-    /// The command, or what else the call was given.
+    /// The call's command or other input.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub input: String,
     /// The line of its output that says what failed.
@@ -122,7 +122,7 @@ pub struct Model {
     pub cost_estimated: bool,
 }
 
-/// `seq` is the first one's.
+/// A number of records. `seq` is the first of them.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Count {
@@ -154,7 +154,7 @@ pub struct Diagnosis {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Loop {
-    /// Those of one round: each a tool's name, and its command or what else it was given.
+    /// The calls in one round of the loop, each as the tool's name and its input.
     pub calls: Vec<String>,
     pub count: u64,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -163,7 +163,7 @@ pub struct Loop {
     pub last_seq: u64,
 }
 
-/// Lines that are alike, by the first of them.
+/// A group of similar lines, represented by the first one.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Group {
@@ -210,13 +210,13 @@ pub struct DeniedHost {
     pub seq: u64,
 }
 
-/// All the gaps of one reason. `seq` is where the first stands.
+/// All gaps with the same reason. `seq` is the position of the first.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Gaps {
     pub reason: String,
     pub count: u64,
-    /// Left out if any of them is uncounted.
+    /// How many records were lost. Omitted if any gap has an unknown size.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lost: Option<u64>,
     pub seq: u64,

@@ -20,9 +20,10 @@ pub struct Run {
     pub last_seq: u64,
     pub started: Option<String>,
     pub duration_ms: Option<u64>,
-    /// As in a summary.
+    /// The run's outcome, with the same values as in a summary.
     pub outcome: Option<String>,
-    /// Why it did not succeed, by the `signature` of the summary's `diagnosis`, or else its `cause`.
+    /// Why the run did not succeed: the `signature` of the summary's `diagnosis`, or else its
+    /// `cause`.
     pub cause: Option<String>,
     pub exit_code: Option<i32>,
     pub attempts: Option<u64>,
@@ -30,7 +31,7 @@ pub struct Run {
     #[cfg_attr(feature = "openapi", schema(value_type = HashMap<String, String>))]
     pub labels: Labels,
     pub command: Option<String>,
-    /// The start of what the agent was asked first.
+    /// The start of the first prompt that the agent was given.
     pub prompt: Option<Quote>,
     pub repo: Option<String>,
     pub branch: Option<String>,
@@ -43,7 +44,7 @@ pub struct Run {
     pub partial_reasons: Vec<String>,
 }
 
-/// Tokens and cost, under a summary's names.
+/// Tokens and cost. The fields have the same names as in a summary.
 #[serde_with::apply(
     Option => #[serde(skip_serializing_if = "Option::is_none")],
     Vec => #[serde(default, skip_serializing_if = "Vec::is_empty")],
@@ -56,27 +57,27 @@ pub struct Spent {
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
-    /// Some of the cost is from a list of prices, and not from the agent.
+    /// Some of the cost is estimated from list prices, not reported by the agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cost_estimated: bool,
-    /// The cost leaves them out.
+    /// Models with no known price, which the cost does not include.
     pub unpriced_models: Vec<String>,
 }
 
-/// What an answer could not look at, among the streams and times that were asked about.
+/// What the answer could not include, among the streams and times that were requested.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Coverage {
-    /// How many runs were looked at.
+    /// How many runs were examined.
     pub runs: u64,
-    /// Those of them that lack records.
+    /// How many of those runs have gaps.
     pub runs_with_gaps: u64,
-    /// Streams that were deleted, or that retention took.
+    /// How many streams were deleted, or removed by retention.
     pub removed_streams: u64,
-    /// Records of content, which the token may not see.
+    /// How many records were withheld because the token lacks the `content` scope.
     pub withheld_records: u64,
     pub unreadable_streams: u64,
-    /// Streams that there was no time to read. Asking again goes on with them.
+    /// How many streams were not read in time. Repeat the request to include them.
     pub unread_streams: u64,
 }
 
@@ -85,7 +86,7 @@ pub struct Coverage {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct RunsPage {
     pub runs: Vec<Run>,
-    /// The last page has none.
+    /// The cursor for the next page. Omitted on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     pub coverage: Coverage,
@@ -97,20 +98,20 @@ pub struct UsageRow {
     pub runs: u64,
     #[serde(flatten)]
     pub spent: Spent,
-    /// Each key that was asked for, under its name; null where a run has none. An hour is its start
-    /// in RFC 3339, a day is `2026-03-04`, and a week is the day of its Monday.
+    /// The value of each requested key, or null if a run has none. An hour is its start in RFC
+    /// 3339, a day is like `2026-03-04`, and a week is the date of its Monday.
     #[serde(flatten)]
     pub keys: BTreeMap<String, Option<String>>,
 }
 
-/// Rows in order of time, and within one time the dearest first.
+/// Rows in time order. Rows with the same time are sorted by cost, highest first.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct UsagePage {
     pub rows: Vec<UsageRow>,
-    /// Of the rows of all pages.
+    /// The total of the rows on all pages.
     pub total: UsageRow,
-    /// The last page has none.
+    /// The cursor for the next page. Omitted on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     pub coverage: Coverage,
@@ -120,18 +121,18 @@ pub struct UsagePage {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum FailureKind {
-    /// Why runs ended badly.
+    /// The cause of a run that did not succeed.
     Cause,
     Error,
     /// A tool's failed calls.
     Tool,
 }
 
-/// Failures that are alike, by the latest of them.
+/// A group of similar failures, represented by the latest one.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FailureGroup {
-    /// Give it as `failure` to list the group's runs.
+    /// Pass this as `failure` to list the group's runs.
     pub id: String,
     pub kind: FailureKind,
     pub text: String,
@@ -141,17 +142,17 @@ pub struct FailureGroup {
     pub count: u64,
     pub first_seen: String,
     pub last_seen: String,
-    /// With `seq`, the record to open.
+    /// The stream of the latest failure. `seq` is its record.
     pub stream: String,
     pub seq: u64,
 }
 
-/// Groups, those of the most runs first.
+/// Groups of failures, sorted by the number of runs, highest first.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct FailuresPage {
     pub failures: Vec<FailureGroup>,
-    /// The last page has none.
+    /// The cursor for the next page. Omitted on the last page.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     pub coverage: Coverage,

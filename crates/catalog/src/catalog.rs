@@ -116,8 +116,7 @@ impl Catalog {
         let names_path =
             filter.file.is_some() || !filter.file_aliases.is_empty() || filter.repo.is_some();
         if names_path && !asker.sees_content {
-            let message =
-                "paths are content, so choosing runs by file or repo needs a token with `content`";
+            let message = "filtering runs by file or repo needs a token with the `content` scope";
             return Err(Error::Denied(message.into()));
         }
         let mut retries = 0;

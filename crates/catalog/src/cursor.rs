@@ -61,5 +61,5 @@ pub(crate) fn page_by_rank<T>(
 }
 
 fn bad_cursor() -> Error {
-    Error::BadCursor("the cursor is not from a page of this question; ask again without it".into())
+    Error::BadCursor("the cursor belongs to a different query; try again without it".into())
 }

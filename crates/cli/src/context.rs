@@ -1,14 +1,13 @@
 //! What every command starts from: the configuration and the store.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use tailspool_journal::{FileStore, StreamName};
 
+use crate::background::{Background, RepackAfter};
 use crate::config::{Config, user_dir};
 use crate::input::variable;
 use crate::output::Usage;
@@ -21,6 +20,7 @@ pub struct Context {
     pub config: Config,
     /// For a store that has no limit of its own.
     pub max_store_size: u64,
+    pub repack_after: RepackAfter,
     pub has_dir_flag: bool,
     /// Neither a flag, the environment nor the config file names the store.
     #[cfg_attr(not(feature = "server"), allow(dead_code))]
@@ -45,16 +45,19 @@ impl Context {
         let dir = dir.or_else(Self::default_dir);
         // Absolute, since a child that is told of it may change its directory.
         let dir = dir.map(|dir| std::path::absolute(&dir).unwrap_or(dir));
+        let repack_after = RepackAfter::choose(config.repack_after)?;
         let store = dir.map(|dir| {
             tracing::info!(?dir, "the local store");
+            let background = Background { store_dir: dir.clone(), repack_after };
             Arc::new(
                 FileStore::new(dir)
                     .sweeping_to(max_store_size)
+                    .repacking_by(background.repack_starter())
                     .with_limit(own_limit)
                     .with_tenants(config.tenants.clone().filter(|_| !is_guest)),
             )
         });
-        Ok(Self { config, max_store_size, has_dir_flag, has_default_dir, store })
+        Ok(Self { config, max_store_size, repack_after, has_dir_flag, has_default_dir, store })
     }
 
     pub fn default_dir() -> Option<PathBuf> {
@@ -88,21 +91,8 @@ impl Context {
         else {
             return;
         };
-        let Ok(program) = std::env::current_exe() else { return };
-        let limit = store.known_limit().map(|limit| format!("--max-store-size={limit}"));
-        tracing::info!("left the rest of a sweep to another process");
-        // If it cannot start, the next writer sweeps in a minute.
-        let _ = Command::new(program)
-            .args(["prune", "--sweep-only", "--config", "/dev/null"])
-            .args(limit)
-            .arg("--dir")
-            .arg(store.dir())
-            .env_clear()
-            .current_dir("/")
-            .process_group(0)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
+        let background =
+            Background { store_dir: store.dir().into(), repack_after: self.repack_after };
+        background.finish_sweep(store.known_limit());
     }
 }

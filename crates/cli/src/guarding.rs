@@ -37,7 +37,7 @@ pub fn setup(kind: &'static str, mask: &MaskArgs, context: &Context) -> Result<S
 pub fn parse_budget(text: &str) -> Result<usize, String> {
     let bytes = usize::try_from(parse_size(text)?).unwrap_or(usize::MAX);
     if bytes < MIN_DIGEST_BYTES.max(MIN_SUMMARY_BYTES) {
-        return Err(format!("{text} has no room for an answer; give at least 1KiB"));
+        return Err(format!("{text} is too small; give at least 1KiB"));
     }
     Ok(bytes)
 }

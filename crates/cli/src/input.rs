@@ -22,7 +22,7 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     File::open(path)?.take(limit + 1).read_to_end(&mut contents)?;
     if contents.len() as u64 > limit {
         let limit = show_size(limit).replace(".0", "").replace(' ', "");
-        let cause = format!("it is over {limit}; name a file that holds nothing else");
+        let cause = format!("it is larger than {limit}; use a file that contains nothing else");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
     }
     Ok(contents)

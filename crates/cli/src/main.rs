@@ -3,6 +3,7 @@
 //! Data goes to stdout and notices to stderr. The exit status is 0, 1 for a failure and 2 for a
 //! usage error; `run`, `exec` and `shim` return their child's.
 
+mod background;
 mod choosing;
 mod commands;
 mod config;
@@ -38,13 +39,15 @@ use crate::commands::{Command, RunArgs};
 use crate::context::Context;
 use crate::output::notice;
 
-/// A flight recorder for AI agents: runs or follows one, and keeps all that it prints in one
-/// bounded, masked, ordered journal.
+const GLOBAL: &str = "Global options";
+
+/// A flight recorder for AI agents. It runs or follows an agent, stops it if it runs away, and keeps
+/// what it did, with secrets masked.
 #[derive(Parser)]
 #[command(name = "tailspool", version, max_term_width = 100)]
 struct Cli {
     #[command(flatten)]
-    everywhere: Everywhere,
+    global: GlobalArgs,
 
     #[command(subcommand)]
     command: Command,
@@ -54,24 +57,24 @@ struct Cli {
 #[derive(Parser)]
 struct RunAlone {
     #[command(flatten)]
-    everywhere: Everywhere,
+    global: GlobalArgs,
 
     #[command(flatten)]
     run: RunArgs,
 }
 
 #[derive(clap::Args)]
-struct Everywhere {
-    /// The store [env: TAILSPOOL_DIR] [default: $XDG_STATE_HOME/tailspool]
-    #[arg(long, global = true, value_hint = ValueHint::DirPath, help_heading = "Everywhere")]
+struct GlobalArgs {
+    /// The directory of the store [env: TAILSPOOL_DIR] [default: $XDG_STATE_HOME/tailspool]
+    #[arg(long, global = true, value_hint = ValueHint::DirPath, help_heading = GLOBAL)]
     dir: Option<PathBuf>,
 
-    /// A file of defaults [default: $XDG_CONFIG_HOME/tailspool/config.toml]
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Everywhere")]
+    /// The config file [default: $XDG_CONFIG_HOME/tailspool/config.toml]
+    #[arg(long, global = true, value_name = "FILE", help_heading = GLOBAL)]
     config: Option<PathBuf>,
 
-    /// Say on stderr what is being done; twice for more [env: RUST_LOG]
-    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Everywhere")]
+    /// Print diagnostics on stderr; repeat it for more detail [env: RUST_LOG]
+    #[arg(short, long, global = true, action = ArgAction::Count, help_heading = GLOBAL)]
     verbose: u8,
 }
 
@@ -81,8 +84,8 @@ impl Cli {
         let mut words = std::env::args_os().skip(1).peekable();
         let is_run = words.peek().is_some_and(|word| word == "run");
         match is_run.then(|| RunAlone::try_parse_from(words)) {
-            Some(Ok(RunAlone { everywhere, run })) => {
-                Self { everywhere, command: Command::Run(run.into()) }
+            Some(Ok(RunAlone { global, run })) => {
+                Self { global, command: Command::Run(run.into()) }
             }
             _ => Self::parse(),
         }
@@ -94,9 +97,9 @@ fn main() -> ExitCode {
     // A file size limit is then one more way for the disk to be full. Unlike ignoring the signal,
     // a handler is not inherited by the child.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    let Cli { everywhere, command } = Cli::read();
-    diagnostics::start(everywhere.verbose, command.wraps());
-    let result = Context::new(everywhere.dir, everywhere.config.as_deref()).and_then(|context| {
+    let Cli { global, command } = Cli::read();
+    diagnostics::start(global.verbose, command.wraps());
+    let result = Context::new(global.dir, global.config.as_deref()).and_then(|context| {
         let result = command.execute(&context, Cli::command);
         context.hand_over_sweep();
         result

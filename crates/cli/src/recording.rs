@@ -18,15 +18,16 @@ use crate::output::notice;
 #[derive(Args, Default)]
 #[command(next_help_heading = "Stream")]
 pub struct StreamArgs {
-    /// Label the stream; may repeat
+    /// Add a label to the stream; can be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
     labels: Vec<(String, String)>,
 
-    /// The most disk that the stream takes; its oldest records go first [new streams: 256MiB]
+    /// The maximum disk space for the stream; its oldest records are removed first
+    /// [new streams: 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size_limit)]
     max_size: Option<u64>,
 
-    /// How long records are kept, or `none` [new streams: none]
+    /// Remove records older than this, or `none` for no age limit [new streams: none]
     #[arg(long, value_name = "DURATION", value_parser = parse_age_limit)]
     max_age: Option<Duration>,
 }
@@ -46,7 +47,8 @@ impl StreamArgs {
 #[derive(Args, Clone, Copy, Default)]
 #[command(next_help_heading = "Stream")]
 pub struct PlainLogsArgs {
-    /// Declare that the stream has no conversation, so a token without `content` reads its text
+    /// Mark the stream as ordinary logs with no conversation, so that tokens without the `content`
+    /// scope can read its text
     #[arg(long)]
     pub plain_logs: bool,
 }
@@ -82,8 +84,8 @@ impl Recording<'_> {
             && size > limit
         {
             notice(format_args!(
-                "{name} may grow to {}, but the store is limited to {} and removes idle streams \
-                 whole; raise max_store_size in the config file",
+                "{name} may grow to {}, but the store is limited to {} and deletes whole idle \
+                 streams to stay within that; raise max_store_size in the config file",
                 show_size(size),
                 show_size(limit),
             ));

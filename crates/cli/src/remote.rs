@@ -19,7 +19,7 @@ pub const TOKEN_VARIABLE: &str = "TAILSPOOL_TOKEN";
 
 #[derive(Args)]
 pub struct TokenArgs {
-    /// Read the server's token from this file [default: TAILSPOOL_TOKEN]
+    /// Read the server's token from this file [default: the token in TAILSPOOL_TOKEN]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Server")]
     token_file: Option<PathBuf>,
 }
@@ -47,7 +47,7 @@ impl TokenArgs {
 
 #[derive(Args)]
 pub struct ServerArgs {
-    /// Use this server in place of the store [env: TAILSPOOL_SERVER]
+    /// Use this Tailspool server instead of the local store [env: TAILSPOOL_SERVER]
     #[arg(long = "server", value_name = "URL", value_hint = ValueHint::Url, help_heading = "Server")]
     server_url: Option<String>,
 

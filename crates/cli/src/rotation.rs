@@ -6,11 +6,11 @@ use tailspool_report::Rotation;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Text files")]
 pub struct RotationArgs {
-    /// How many of a stream's text files to keep, the one being written included [default: 3]
+    /// The number of text files to keep per stream, including the current one [default: 3]
     #[arg(long, value_name = "N", value_parser = parse_count)]
     max_files: Option<usize>,
 
-    /// Start another text file before one grows beyond this [default: 64MiB]
+    /// Start a new text file before the current one exceeds this size [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_file_size)]
     max_file_size: Option<u64>,
 }
@@ -36,6 +36,6 @@ fn parse_count(text: &str) -> Result<usize, &'static str> {
 fn parse_file_size(text: &str) -> Result<u64, String> {
     match parse_size(text)? {
         size @ Rotation::MIN_FILE_SIZE.. => Ok(size),
-        _ => Err(format!("{text:?} has no room for the longest line: give 1MiB or more")),
+        _ => Err(format!("{text:?} is too small for the longest possible line: give 1MiB or more")),
     }
 }

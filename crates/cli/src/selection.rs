@@ -10,45 +10,47 @@ use tailspool_query::{Filter, Pattern, Range};
 use crate::output::Usage;
 
 #[derive(Args)]
-#[command(next_help_heading = "Selecting")]
+#[command(next_help_heading = "Record filters")]
 pub struct SelectionArgs {
-    /// Start at the Nth matching line from the end
+    /// Show the last N matching lines
     #[arg(short = 'n', long, visible_alias = "tail", value_name = "N")]
     lines: Option<u64>,
 
-    /// Start at this sequence number
+    /// Start at this record number
     #[arg(long, value_name = "SEQ")]
     from: Option<u64>,
 
-    /// Start at the first record stamped at or after this time, such as 10m or 2026-03-04T10:15:00Z
+    /// Start at the first record at or after this time, such as 10m (ten minutes ago) or
+    /// 2026-03-04T10:15:00Z
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<Micros>,
 
-    /// Leave out records stamped at or after this time
+    /// Omit records at or after this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<Micros>,
 
-    /// Only the attempt, or the container's instance, before the latest
+    /// Show only the previous attempt, or the previous instance of a container
     #[arg(long)]
     previous: bool,
 
-    /// The least level: trace, debug, info, warn or error. A line without one counts as info
+    /// The minimum level to show: trace, debug, info, warn or error. A line with no level counts as
+    /// info
     #[arg(long, value_parser = parse_level)]
     level: Option<Level>,
 
-    /// Only this source, such as stdout, stderr or supervisor; may repeat
+    /// Only records from this source, such as stdout, stderr or supervisor; can be repeated
     #[arg(long = "source", value_name = "SOURCE")]
     sources: Vec<String>,
 
-    /// Only lines and events that match
+    /// Only lines and events that match this regular expression
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     grep: Option<String>,
 
-    /// Match without regard to case
+    /// Ignore case in --grep
     #[arg(short, long, requires = "grep")]
     ignore_case: bool,
 
-    /// Also show N lines on each side of a match
+    /// Also show N lines before and after each match
     #[arg(short = 'C', long, value_name = "N", requires = "grep")]
     context: Option<u16>,
 }

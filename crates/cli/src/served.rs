@@ -69,7 +69,7 @@ pub fn find(args: &StoreArgs, context: &Context) -> Result<(Arc<dyn Store>, Opti
     }
     let Some((url, dir)) = follow_pointer() else {
         let advice = "start `tailspool serve`, or name the served store with --dir";
-        notice(format!("nothing serves the store at {} now; {advice}", own_dir.display()));
+        notice(format!("no server is running on the store at {}; {advice}", own_dir.display()));
         return Ok((store, None));
     };
     if context.has_default_dir {
@@ -77,7 +77,7 @@ pub fn find(args: &StoreArgs, context: &Context) -> Result<(Arc<dyn Store>, Opti
         return Ok((Arc::new(FileStore::new(dir)), Some(url)));
     }
     let advice = format!("`tailspool token link{}`", flag("dir", dir.as_ref()));
-    notice(format!("nothing serves this store now; for the server at {url}, use {advice}"));
+    notice(format!("no server is running on this store; for the server at {url}, use {advice}"));
     Ok((store, None))
 }
 

@@ -14,16 +14,17 @@ const STORE_VARIABLE: &str = "TAILSPOOL_STORE";
 #[derive(clap::Args)]
 #[cfg_attr(not(feature = "jetstream"), allow(dead_code))]
 pub struct StoreArgs {
-    /// Use the store on NATS JetStream at nats://HOST:PORT or tls://…, with commas between servers
-    /// [env: TAILSPOOL_STORE]
+    /// Use a store on NATS JetStream: nats://HOST:PORT or tls://HOST:PORT, with commas between
+    /// servers [env: TAILSPOOL_STORE]
     #[arg(long = "store", value_name = "URL", global = true, help_heading = "NATS")]
     store_url: Option<String>,
 
-    /// Copies of everything, for a new store [default: 3 in a cluster, else 1]
+    /// The number of JetStream replicas, when creating a store [default: 3 in a cluster, otherwise
+    /// 1]
     #[arg(long, value_name = "N", global = true, help_heading = "NATS")]
     replicas: Option<u8>,
 
-    /// JetStream streams to spread ours over, for a new store [default: 8]
+    /// The number of JetStream streams to spread the data over, when creating a store [default: 8]
     #[arg(long, value_name = "N", global = true, help_heading = "NATS")]
     shards: Option<u16>,
 }
@@ -54,10 +55,10 @@ impl StoreArgs {
     pub fn open(&self, context: &Context) -> Result<Arc<dyn Store>> {
         match self.url(context) {
             Some(url) => self.connect(&url, context),
-            None if self.replicas.is_some() || self.shards.is_some() => {
-                Err(Usage("--replicas and --shards are for a store on NATS; add --store".into())
-                    .into())
-            }
+            None if self.replicas.is_some() || self.shards.is_some() => Err(Usage(
+                "--replicas and --shards only apply to a store on NATS; add --store".into(),
+            )
+            .into()),
             None => Ok(context.store()?.clone()),
         }
     }

@@ -31,7 +31,7 @@ impl Client {
         loop {
             let page: P = self.get(route, &query).map_err(|failure| match &*failure.code {
                 "route_unknown" => Error::Unsupported(format!(
-                    "{} is too old to answer across runs; upgrade that server",
+                    "{} is too old for queries across runs; upgrade that server",
                     self.url()
                 )),
                 _ => failure.into(),

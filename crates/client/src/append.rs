@@ -17,6 +17,7 @@ use crate::client::{Call, Client, Result};
 
 /// A server hangs up on more, which would look like an outage.
 const MAX_BODY_BYTES: usize = 16 << 20;
+pub(crate) const NDJSON: &str = "application/x-ndjson";
 
 impl Client {
     /// Sends records as JSON, one a line, and returns their first and last sequence number. It is
@@ -28,11 +29,12 @@ impl Client {
         body: &[u8],
         is_zstd: bool,
     ) -> Result<(u64, u64)> {
-        let (span, _) = self.post_with_headers(name, batch, body, is_zstd, &[])?;
+        let headers = [("content-type", NDJSON)];
+        let (span, _) = self.post_with_headers(name, batch, body, is_zstd, &headers)?;
         Ok(span)
     }
 
-    /// Also returns the answer's headers.
+    /// Also returns the answer's headers. `more_headers` must give the body's type.
     pub(crate) fn post_with_headers(
         &self,
         name: &StreamName,
@@ -49,7 +51,6 @@ impl Client {
 
         let number = batch.number.to_string();
         let headers = [
-            ("content-type", "application/x-ndjson"),
             ("content-encoding", if is_zstd { "zstd" } else { "identity" }),
             ("tailspool-producer", batch.producer),
             ("tailspool-batch", &number),

@@ -22,6 +22,8 @@ use crate::shipping::ProducerProgress;
 
 /// Less than a server keeps an idle connection.
 const IDLE_AGE: Duration = Duration::from_secs(50);
+/// A shipper uses this many at once.
+const IDLE_CONNECTIONS: usize = 16;
 const BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(50), Duration::from_secs(2)).with_jitter(0.5, 1.0);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -147,6 +149,8 @@ pub struct Client {
     agent: Agent,
     policy: RetryPolicy,
     has_answered: Arc<AtomicBool>,
+    /// Its latest answer to a shipped batch was a success, and offered them.
+    pub(crate) takes_short_lines: Arc<AtomicBool>,
     /// Its own producers that are not in use, with their last batches. A producer's batches must
     /// arrive in order, so appends that overlap take one each.
     pub(crate) idle_producers: Arc<Mutex<Vec<(String, u64)>>>,
@@ -188,7 +192,9 @@ impl Client {
         credential.token()?;
         let connector = HttpConnector::new(&checked, &TlsFiles::default(), |config| {
             let silence = Some(policy.silence);
-            config.timeout_per_read(silence).timeout_per_write(silence).max_idle_age(IDLE_AGE)
+            let config = config.timeout_per_read(silence).timeout_per_write(silence);
+            let config = config.max_idle_age(IDLE_AGE).max_idle_connections(IDLE_CONNECTIONS);
+            config.max_idle_connections_per_host(IDLE_CONNECTIONS)
         })?;
         Ok(Self {
             url: url.trim_end_matches('/').into(),
@@ -196,6 +202,7 @@ impl Client {
             agent: connector.agent(),
             policy,
             has_answered: Arc::default(),
+            takes_short_lines: Arc::default(),
             idle_producers: Arc::default(),
         })
     }

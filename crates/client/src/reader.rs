@@ -167,7 +167,7 @@ impl RemoteReader {
 fn start_parameters(selection: Selection<'_>) -> Result<Parameters> {
     let Some(cursor) = selection.cursor else { return Ok(parameters::start(selection)) };
     let Rewound { cursor, rewind } = Rewound::decode(cursor).ok_or_else(|| {
-        Error::BadCursor("the cursor is not one of a server's; start again without it".into())
+        Error::BadCursor("the cursor did not come from a server; start again without it".into())
     })?;
     let mut start = parameters::start(Selection { cursor: Some(cursor), ..selection });
     start.extend(rewind.map(|(seq, offset)| ("rewind", format!("{seq}.{offset}"))));

@@ -1,13 +1,17 @@
 //! What a shipper asks beyond a plain append, so that a restore on either side is noticed. Each request
 //! is tried once.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use serde::Deserialize;
 use tailspool_common::rfc3339;
 use tailspool_journal::{Micros, Position, StreamName};
+use tailspool_query::SHORT_LINES_TYPE;
 use tailspool_streams::ProducerBatch;
 use ureq::http::HeaderMap;
 
 use crate::api::stream_path;
+use crate::append::NDJSON;
 use crate::client::{Call, Client, Result};
 
 const RECEIPT: &str = "tailspool-receipt";
@@ -18,6 +22,8 @@ pub struct ShippedBatch<'a> {
     pub numbered: ProducerBatch<'a>,
     /// Records as JSON, one a line.
     pub body: &'a [u8],
+    /// Some are short lines instead. See [`Client::takes_short_lines`].
+    pub has_short_lines: bool,
     pub is_zstd: bool,
     /// Where it ends in the sender's stream.
     pub end: Option<Position>,
@@ -29,7 +35,15 @@ pub struct ShippedBatch<'a> {
 
 impl<'a> ShippedBatch<'a> {
     pub fn plain(numbered: ProducerBatch<'a>, body: &'a [u8]) -> Self {
-        Self { numbered, body, is_zstd: false, end: None, written: None, receipt: None }
+        Self {
+            numbered,
+            body,
+            has_short_lines: false,
+            is_zstd: false,
+            end: None,
+            written: None,
+            receipt: None,
+        }
     }
 }
 
@@ -86,20 +100,35 @@ fn receipt_in(headers: &HeaderMap) -> Option<String> {
     (is_word && (2..=256).contains(&receipt.len())).then(|| receipt.into())
 }
 
+fn offers_short_lines(headers: &HeaderMap) -> bool {
+    let types = headers.get("accept-post").and_then(|types| types.to_str().ok());
+    types.is_some_and(|types| types.split(',').any(|offered| offered.trim() == SHORT_LINES_TYPE))
+}
+
 impl Client {
     /// Returns the server's receipt.
     pub fn ship_batch(&self, name: &StreamName, batch: ShippedBatch<'_>) -> Result<Option<String>> {
-        let ShippedBatch { numbered, body, is_zstd, end, written, receipt } = batch;
+        let ShippedBatch { numbered, body, has_short_lines, is_zstd, end, written, receipt } =
+            batch;
         let written = written.map(rfc3339);
         let mark = end.map(|end| format!("{} {}", end.epoch, end.seq));
         let headers = [
+            ("content-type", Some(if has_short_lines { SHORT_LINES_TYPE } else { NDJSON })),
             (MARK, mark.as_deref()),
             (RECEIPT, receipt),
             ("tailspool-written", written.as_deref()),
         ];
         let headers = Vec::from_iter(headers.iter().filter_map(|&(name, it)| Some((name, it?))));
-        let (_, answer) = self.post_with_headers(name, numbered, body, is_zstd, &headers)?;
-        Ok(receipt_in(&answer))
+        let answer = self.post_with_headers(name, numbered, body, is_zstd, &headers);
+        let answer = answer.map(|(_, headers)| headers);
+        self.takes_short_lines.store(answer.as_ref().is_ok_and(offers_short_lines), Relaxed);
+        Ok(receipt_in(&answer?))
+    }
+
+    /// False until the server has said so, and again after any failure: an earlier version may have
+    /// taken its place.
+    pub fn takes_short_lines(&self) -> bool {
+        self.takes_short_lines.load(Relaxed)
     }
 
     pub fn delivery(&self, name: &StreamName, receipt: Option<&str>) -> Result<Delivery> {

@@ -201,7 +201,8 @@ impl Environment {
 
     pub fn notice_waiting(&self, name: &StreamName, cause: &dyn Display) {
         self.notice(format_args!(
-            "cannot record to {name}: {cause} (collecting waits, and goes on from where it was)"
+            "cannot record to {name}: {cause} (collecting is paused, and will resume where it \
+             stopped)"
         ));
     }
 

@@ -123,9 +123,7 @@ fn time(text: &str, now: Timestamp, local: impl Fn() -> Zoned) -> Option<Micros>
 /// A name, an offset, or a rule as in POSIX's `TZ`.
 pub fn parse_zone(text: &str) -> Result<TimeZone, String> {
     DateTimeParser::new().parse_time_zone(text).map_err(|_| {
-        format!(
-            "{text:?} is not a time zone that is known here: write it like Europe/Berlin or +05:30"
-        )
+        format!("{text:?} is not a known time zone: write it like Europe/Berlin or +05:30")
     })
 }
 
@@ -150,7 +148,7 @@ fn scale(number: &str, factor: u128) -> Option<u128> {
 /// A limit on a stream's or the store's size.
 pub fn parse_size_limit(text: &str) -> Result<u64, String> {
     match parse_size(text)? {
-        ..Limits::MIN_SIZE => Err(format!("{text:?} is too small a limit: the least is 1MiB")),
+        ..Limits::MIN_SIZE => Err(format!("{text:?} is too small a limit: the minimum is 1MiB")),
         size => Ok(size),
     }
 }

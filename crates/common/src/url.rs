@@ -16,7 +16,7 @@ pub enum UrlError {
     NoHost,
     #[error("its host is neither a name nor an IP address")]
     BadHost,
-    #[error("its IPv6 address must stand in brackets, as in [::1]:PORT")]
+    #[error("its IPv6 address must be in brackets, as in [::1]:PORT")]
     Brackets,
     #[error("no port follows its colon")]
     EmptyPort,

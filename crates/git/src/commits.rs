@@ -59,7 +59,7 @@ pub(crate) fn subject(objects: &mut Objects<'_>, id: &str) -> io::Result<String>
 }
 
 /// By a reflog's message, such as `commit (amend): …` or `pull: Fast-forward`.
-fn makes_commit(message: &str) -> bool {
+pub(crate) fn makes_commit(message: &str) -> bool {
     let (action, detail) = message.split_once(": ").unwrap_or((message, ""));
     let is_step = |step| action.ends_with(&format!("({step})"));
     match action.split(' ').next() {

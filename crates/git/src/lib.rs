@@ -11,6 +11,8 @@
 mod changes;
 mod commits;
 mod diff;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod limits;
 mod objects;
 mod process;

@@ -62,8 +62,9 @@ impl Shortfalls {
                 Shortfall::Late => (
                     "late",
                     format!(
-                        "{files} changed before the agent was seen, so earlier uncommitted work \
-                         may count as this run's; --git looks before the command starts"
+                        "{files} changed before the agent was detected, so earlier uncommitted \
+                         work may count as this run's; use --git to check the repository before \
+                         the command starts"
                     ),
                 ),
                 Shortfall::Paths => (
@@ -76,7 +77,9 @@ impl Shortfalls {
                 Shortfall::Nested => {
                     ("submodules", format!("{} could not be read", counted(count, "submodule")))
                 }
-                Shortfall::Changes => ("too_many_files", format!("{files} more changed")),
+                Shortfall::Changes => {
+                    ("too_many_files", format!("{files} changed in addition to those listed"))
+                }
                 Shortfall::Commits => {
                     ("too_many_commits", format!("only the last {MAX_COMMITS} commits are listed"))
                 }
@@ -87,7 +90,7 @@ impl Shortfalls {
                 Shortfall::Patch => (
                     "patch_cut",
                     format!(
-                        "the patch leaves out {files}: it holds {}, and {} of one file",
+                        "the patch omits {files}: it is limited to {} in total and {} per file",
                         show_size(MAX_PATCH_BYTES as u64),
                         show_size(MAX_FILE_PATCH_BYTES as u64),
                     ),

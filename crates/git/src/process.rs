@@ -185,5 +185,5 @@ impl Read for Pipes {
 }
 
 pub(crate) fn unexpected_output() -> io::Error {
-    io::Error::other("git's output is not understood")
+    io::Error::other("cannot parse git's output")
 }

@@ -115,7 +115,7 @@ pub(crate) fn is_object_id(word: &str) -> bool {
 }
 
 /// Without a user, a password or a query. None for a helper's address, which may be a whole command.
-fn without_credentials(url: &str) -> Option<String> {
+pub(crate) fn without_credentials(url: &str) -> Option<String> {
     let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
     // The last, since a careless password holds any character.
     let rest = rest.rsplit('@').next()?.split(['?', '#']).next()?;

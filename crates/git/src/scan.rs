@@ -40,9 +40,9 @@ pub(crate) struct Candidates {
 }
 
 /// What the index noted of a working file. Git keeps 32 bits of each number.
-struct IndexEntry {
+pub(crate) struct IndexEntry {
     path: PathBuf,
-    stored: StoredFile,
+    pub stored: StoredFile,
     /// A sparse checkout leaves it out.
     is_skipped: bool,
     changed: (u32, u32),
@@ -80,7 +80,8 @@ impl Scan<'_> {
         while let Some(header) = git.field(0)? {
             let header = String::from_utf8_lossy(&header);
             let mut words = header.trim_start_matches(':').split(' ');
-            let stored = self.stored(words.next(), words.nth(1));
+            let stored =
+                StoredFile::parse(words.next(), words.nth(1), self.repository.has_file_modes);
             let path = git.field(0)?.ok_or_else(unexpected_output)?;
             self.add(found, to_path(&path), stored);
         }
@@ -117,39 +118,48 @@ impl Scan<'_> {
             && index.is_some_and(|written| file.modified < written)
     }
 
-    /// `TAG MODE ID STAGE\tPATH\0`, and five lines of `name: value`.
     fn next_entry(&self, git: &mut GitProcess) -> io::Result<Option<IndexEntry>> {
         let Some(header) = git.field(0)? else { return Ok(None) };
         let mut noted = Vec::new();
         for _ in 0..5 {
             noted.extend(git.field(b'\n')?.ok_or_else(unexpected_output)?);
         }
-        let noted = String::from_utf8_lossy(&noted);
+        let entry = IndexEntry::parse(&header, &noted, self.repository.has_file_modes);
+        entry.map(Some).ok_or_else(unexpected_output)
+    }
+}
+
+impl IndexEntry {
+    /// From `TAG MODE ID STAGE\tPATH`, and the five lines of `name: value` that follow it.
+    pub fn parse(header: &[u8], noted: &[u8], has_file_modes: bool) -> Option<Self> {
+        let noted = String::from_utf8_lossy(noted);
         let numbers = noted.split(|c: char| !c.is_ascii_digit()).filter_map(|it| it.parse().ok());
         let numbers: Vec<u32> = numbers.collect();
-        let tab = memchr::memchr(b'\t', &header).ok_or_else(unexpected_output)?;
+        let tab = memchr::memchr(b'\t', header)?;
         let words = String::from_utf8_lossy(&header[..tab]);
         let mut words = words.split(' ');
         let is_skipped = words.next() == Some("S");
-        let stored = self.stored(words.next(), words.next()).ok_or_else(unexpected_output)?;
+        let stored = StoredFile::parse(words.next(), words.next(), has_file_modes)?;
         // Between the times and the size stand the device, the inode, the user and the group.
         let [changed, changed_nanos, modified, modified_nanos, _, _, _, _, size, ..] = numbers[..]
         else {
-            return Err(unexpected_output());
+            return None;
         };
-        Ok(Some(IndexEntry {
+        Some(Self {
             path: to_path(&header[tab + 1..]),
             stored,
             is_skipped,
             changed: (changed, changed_nanos),
             modified: (modified, modified_nanos),
             size,
-        }))
+        })
     }
+}
 
-    fn stored(&self, mode: Option<&str>, id: Option<&str>) -> Option<StoredFile> {
-        let kind = FileKind::of_mode(mode?)?.seen(self.repository.has_file_modes);
-        Some(StoredFile { kind, id: id.filter(|id| is_object_id(id))?.into() })
+impl StoredFile {
+    fn parse(mode: Option<&str>, id: Option<&str>, has_file_modes: bool) -> Option<Self> {
+        let kind = FileKind::of_mode(mode?)?.seen(has_file_modes);
+        Some(Self { kind, id: id.filter(|id| is_object_id(id))?.into() })
     }
 }
 

@@ -80,7 +80,7 @@ impl RunStart {
 }
 
 impl HeadMove {
-    fn parse(line: &str) -> Option<Self> {
+    pub fn parse(line: &str) -> Option<Self> {
         let mut ids = line.split(' ').map(|id| {
             is_object_id(id).then(|| id.bytes().any(|digit| digit != b'0').then(|| id.to_owned()))
         });

@@ -125,7 +125,7 @@ impl Writer {
             let Self { setup, run, complained, .. } = &*writer;
             if !complained.swap(true, Relaxed) {
                 (setup.notice)(&format!(
-                    "cannot record tool calls to {run}: {cause} (the calls go on)"
+                    "cannot record tool calls to {run}: {cause} (the calls are not affected)"
                 ));
             }
         };

@@ -16,8 +16,8 @@ use crate::{Guard, Keeping, ToolCall};
 
 /// Masking can shorten a text without limit, and what is held must have one.
 const MAX_MASKED_AWAY_BYTES: usize = 1 << 20;
-const OUTPUT_CUT: &str = "a background process still holds the output open; what it prints from \
-                          now on is discarded, so send that to a file";
+const OUTPUT_CUT: &str = "a background process still holds the output open; its further output is discarded, so \
+     redirect it to a file";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]

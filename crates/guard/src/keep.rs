@@ -104,7 +104,7 @@ impl Keeping {
         let stored = stored.filter(|stored| complete || stored.next_seq > stored.first_seq);
         let trouble = match &stored {
             Some(stored) if complete && stored.first_seq > 1 => Some(format!(
-                "all before {} went to keep the stream within its max_size",
+                "records before {} were removed to keep the stream within its max_size",
                 stored.first_seq
             )),
             Some(stored) if complete && stored.next_seq > digest.records => None,

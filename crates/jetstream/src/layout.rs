@@ -52,10 +52,10 @@ pub(crate) fn name_in(subject: &str) -> Option<StreamName> {
 
 pub(crate) fn check(settings: &Settings) -> Result<(), OpenError> {
     if settings.replicas.is_some_and(|replicas| !(1..=MAX_REPLICAS).contains(&replicas)) {
-        return Err(OpenError::Usage(format!("--replicas is from 1 to {MAX_REPLICAS}")));
+        return Err(OpenError::Usage(format!("--replicas must be from 1 to {MAX_REPLICAS}")));
     }
     if settings.shards.is_some_and(|shards| !(1..=MAX_SHARDS).contains(&shards)) {
-        return Err(OpenError::Usage(format!("--shards is from 1 to {MAX_SHARDS}")));
+        return Err(OpenError::Usage(format!("--shards must be from 1 to {MAX_SHARDS}")));
     }
     Ok(())
 }
@@ -85,7 +85,8 @@ impl Layout {
         let replicas = settings.replicas.unwrap_or(if nats.is_clustered() { 3 } else { 1 });
         if replicas > 1 && !nats.is_clustered() {
             return Err(OpenError::Usage(format!(
-                "{replicas} replicas need a cluster, and this NATS server is alone; leave out --replicas"
+                "{replicas} replicas need a cluster, but this NATS server is standalone; omit \
+                 --replicas"
             )));
         }
         let shards = settings.shards.unwrap_or(DEFAULT_SHARDS);
@@ -128,8 +129,8 @@ impl Layout {
         let layout = serde_json::from_slice::<Self>(&stored).ok();
         layout.filter(|layout| layout.version == VERSION && layout.shards > 0).ok_or_else(|| {
             std::io::Error::other(format!(
-                "the store on NATS is not of format {VERSION}, the one that this tailspool knows; \
-                 upgrade tailspool"
+                "the store on NATS does not have format {VERSION}, which this tailspool \
+                 supports; upgrade tailspool"
             ))
             .into()
         })
@@ -139,7 +140,7 @@ impl Layout {
 fn agree(what: &str, asked: Option<u64>, found: u64) -> Result<(), OpenError> {
     match asked {
         Some(asked) if asked != found => Err(OpenError::Usage(format!(
-            "the store on NATS was made with --{what} {found}, not {asked}; leave the setting out"
+            "the store on NATS was created with --{what} {found}, not {asked}; omit the setting"
         ))),
         _ => Ok(()),
     }
@@ -175,8 +176,8 @@ fn ensure(
     let differs = |key: &&str| found[key] != config[key];
     match altered.or_else(|| ["subjects", "storage", "retention"].into_iter().find(differs)) {
         Some(key) => Err(OpenError::Usage(format!(
-            "the JetStream stream {stream} has another {key} than tailspool gives it, with which \
-             records could vanish untold; set it back"
+            "the {key} setting of the JetStream stream {stream} was changed, so records could be \
+             lost without notice; change it back"
         ))),
         None => Ok(found),
     }

@@ -20,8 +20,8 @@ const MAX_KEYS_BYTES: u64 = 256 << 20;
 const MAX_SHARD_BYTES: u64 = 1 << 40;
 /// A cluster's leader hears from each node what it has set aside, at most once a second.
 const NEWS_OF_ROOM: Duration = Duration::from_millis(1500);
-const NO_ROOM: &str = "the NATS account requires max_bytes, and has no room to set 1 MiB aside for \
-                       each of the store's JetStream streams; raise its storage limit";
+const NO_ROOM: &str = "the NATS account requires max_bytes, and has no room to reserve 1 MiB for each of the \
+     store's JetStream streams; raise its storage limit";
 
 pub(crate) struct Reservation {
     /// For each shard.

@@ -84,7 +84,7 @@ impl LogTail {
             }
         }
         let name = &self.log.name;
-        Err(Error::Unavailable(format!("too many writers are racing for {name}")))
+        Err(Error::Unavailable(format!("too many writers are appending to {name} at once")))
     }
 
     /// For a step that found its head too old to go by.

@@ -3,10 +3,14 @@
 //! Text lies in one buffer, each record's followed by its newline unless it is partial, so a block
 //! of lines is byte for byte what the source printed. `weight` is never less than the encoded size.
 
+use std::ops::Range;
+
 use crate::{Checkpoint, Detail, Kind, Level, Link, Micros, Record};
 
-/// The most that a block holds before compression.
+/// The most that a writer's block holds before compression.
 pub(crate) const MAX_WEIGHT: usize = 256 * 1024;
+/// The same for a block at rest. Larger ones gain little, and a damaged byte costs a whole block.
+pub(crate) const MAX_PACKED_WEIGHT: usize = 2 * 1024 * 1024;
 pub(crate) const MAX_RECORDS: usize = 16 * 1024;
 /// The most that a record adds to the columns, strings aside.
 const MAX_RECORD_OVERHEAD: usize = 64;
@@ -63,12 +67,21 @@ pub struct Batch {
     pub(crate) extras: Vec<Extra>,
     pub(crate) checkpoints: Vec<Checkpoint>,
     weight: usize,
+    is_for_packing: bool,
     /// The extras before the last clearing. Using their strings again spares a stream whose every
     /// line has fields a dozen allocations a line.
     retired: Vec<Extra>,
 }
 
 impl Batch {
+    pub(crate) fn for_packing() -> Self {
+        Self { is_for_packing: true, ..Self::default() }
+    }
+
+    fn max_weight(&self) -> usize {
+        if self.is_for_packing { MAX_PACKED_WEIGHT } else { MAX_WEIGHT }
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -80,7 +93,7 @@ impl Batch {
     /// How many more bytes it surely takes, in records' parts and checkpoints together.
     pub fn room(&self) -> usize {
         let used = self.weight + 2 * MAX_RECORD_OVERHEAD;
-        if self.len() == MAX_RECORDS { 0 } else { MAX_WEIGHT.saturating_sub(used) }
+        if self.len() == MAX_RECORDS { 0 } else { self.max_weight().saturating_sub(used) }
     }
 
     /// Whether it holds neither records nor checkpoints.
@@ -105,7 +118,9 @@ impl Batch {
         let via = record.via.unwrap_or_default();
         let described = record.detail.map_or(0, detail_weight);
         let at_most = record.text.len() + record.source.len() + via.len() + described;
-        if self.len() == MAX_RECORDS || self.weight + at_most + MAX_RECORD_OVERHEAD > MAX_WEIGHT {
+        if self.len() == MAX_RECORDS
+            || self.weight + at_most + MAX_RECORD_OVERHEAD > self.max_weight()
+        {
             return false;
         }
 
@@ -144,7 +159,7 @@ impl Batch {
         let (count, start) = (self.len(), self.text.len());
         let (mut end, mut origin) = (start, None);
         for line in lines.take(MAX_RECORDS - count) {
-            if self.weight + line.len + source.len() + MAX_RECORD_OVERHEAD > MAX_WEIGHT {
+            if self.weight + line.len + source.len() + MAX_RECORD_OVERHEAD > self.max_weight() {
                 break;
             }
             let origin = *origin.get_or_insert_with(|| self.begin_run(time, source, ""));
@@ -164,7 +179,7 @@ impl Batch {
         let earlier = self.checkpoints.iter().position(|other| other.key == checkpoint.key);
         let freed = earlier.map_or(0, |index| self.checkpoints[index].weight());
         let weight = self.weight.saturating_sub(freed) + checkpoint.weight();
-        if weight > MAX_WEIGHT {
+        if weight > self.max_weight() {
             return false;
         }
         if let Some(index) = earlier {
@@ -194,7 +209,6 @@ impl Batch {
     #[inline]
     pub fn record(&self, index: usize) -> Record<'_> {
         let entry = &self.entries[index];
-        let start = index.checked_sub(1).map_or(0, |before| self.entries[before].end);
         let partial = entry.flags & flag::PARTIAL != 0;
         let origin = &self.origins[usize::from(entry.origin)];
         let extra = (entry.flags & (flag::LINKED | flag::DETAILED) != 0)
@@ -207,7 +221,7 @@ impl Batch {
             content: entry.flags & flag::CONTENT != 0,
             partial,
             link: extra.and_then(|extra| extra.link),
-            text: &self.text[start as usize..entry.end as usize - usize::from(!partial)],
+            text: &self.text[self.start_of(index)..entry.end as usize - usize::from(!partial)],
             detail: extra.and_then(|extra| extra.detail.as_ref()),
         }
     }
@@ -216,6 +230,21 @@ impl Batch {
     pub fn text_of_whole_records(&self) -> Option<&[u8]> {
         let flags = self.entries.iter().fold(0, |all, entry| all | entry.flags);
         (flags & (flag::PARTIAL | flag::LINKED) == 0).then_some(&self.text)
+    }
+
+    /// How many of the records in `range`, from its start, are whole lines without fields, and their
+    /// text with its newlines.
+    pub fn plain_lines(&self, range: Range<usize>) -> (usize, &[u8]) {
+        let is_plain = |entry: &&RecordSlot| {
+            entry.flags & (flag::PARTIAL | flag::LINKED | flag::DETAILED) == 0
+        };
+        let count = self.entries[range.clone()].iter().take_while(is_plain).count();
+        (count, &self.text[self.start_of(range.start)..self.start_of(range.start + count)])
+    }
+
+    #[inline]
+    fn start_of(&self, index: usize) -> usize {
+        index.checked_sub(1).map_or(0, |before| self.entries[before].end as usize)
     }
 
     pub fn records(&self) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator {
@@ -232,7 +261,7 @@ impl Batch {
         let checkpoints = other.checkpoints.iter().map(Checkpoint::weight);
         let at_most = other.text.len() + records.chain(checkpoints).sum::<usize>();
         self.len() + other.len() <= MAX_RECORDS
-            && self.weight + at_most <= MAX_WEIGHT
+            && self.weight + at_most <= self.max_weight()
             && other.records().all(|record| self.push(&record))
             && other.checkpoints.iter().all(|checkpoint| self.set_checkpoint(checkpoint.clone()))
     }

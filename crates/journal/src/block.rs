@@ -19,6 +19,7 @@ const VERSION: u8 = 1;
 /// A higher byte in its place is more likely damage.
 const MAX_PLAUSIBLE_VERSION: u8 = 15;
 const OPENS_SEGMENT: u8 = 1;
+const IS_PACKED: u8 = 2;
 
 /// What a block holds, so that seeks, filters and charts can skip its body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +108,8 @@ pub struct Header {
     pub high_water: Micros,
     /// The first block of a segment: no records, and every checkpoint of the stream.
     pub(crate) opens_segment: bool,
+    /// Repacking made it for a stream at rest, so compressing it again gains nothing.
+    pub(crate) is_packed: bool,
     pub(crate) layout: BodyLayout,
 }
 
@@ -161,7 +164,9 @@ impl Header {
         let start = out.len();
         let BodyLayout { summary, checkpoints_len, columns, text, checksum } = self.layout;
         out.put(MAGIC);
-        out.put([VERSION, if self.opens_segment { OPENS_SEGMENT } else { 0 }]);
+        let mut flags = if self.opens_segment { OPENS_SEGMENT } else { 0 };
+        flags |= if self.is_packed { IS_PACKED } else { 0 };
+        out.put([VERSION, flags]);
         out.put(summary.count.to_le_bytes());
         out.put(self.epoch.to_le_bytes());
         out.put(self.first_seq.to_le_bytes());
@@ -203,7 +208,7 @@ impl Header {
         {
             return None;
         }
-        let opens_segment = input.u8()? & OPENS_SEGMENT != 0;
+        let flags = input.u8()?;
         let (count, epoch, first_seq) = (input.u16()?, input.u32()?, input.u64()?);
         let (written, high_water) = (input.i64()?, input.i64()?);
         let (earliest, latest) = (input.i64()?, input.i64()?);
@@ -223,7 +228,8 @@ impl Header {
             first_seq,
             written,
             high_water,
-            opens_segment,
+            opens_segment: flags & OPENS_SEGMENT != 0,
+            is_packed: flags & IS_PACKED != 0,
             layout,
         })
     }

@@ -23,7 +23,12 @@ impl Encoder {
         Self::new(Some(1))
     }
 
-    /// For repacking, which nobody waits for.
+    /// For a stream at rest. Higher levels take twice the time and gain some 2%.
+    pub(crate) fn at_rest() -> Self {
+        Self::new(Some(7))
+    }
+
+    /// For a live stream's sealed segments, within a recorder's memory.
     pub(crate) fn thorough() -> Self {
         Self::new(Some(3))
     }
@@ -178,6 +183,7 @@ mod tests {
             written: 0,
             high_water: 0,
             opens_segment: false,
+            is_packed: false,
             layout,
         };
         Block { header, bytes }

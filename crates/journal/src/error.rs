@@ -25,7 +25,9 @@ pub enum Error {
     #[error("{0} is being recorded; stop its writer first, or add --force")]
     InUse(StreamName),
 
-    #[error("another process holds the append lock of {0}; is it stopped?")]
+    #[error(
+        "another process holds the append lock of {0}; check whether that process is suspended"
+    )]
     Busy(StreamName),
 
     #[error(
@@ -50,15 +52,18 @@ pub enum Error {
     Unreadable(StreamName),
 
     #[error(
-        "{0} is no store, and its `streams` directory holds other things; choose another \
-         directory with --dir"
+        "{0} is not a Tailspool store, and its `streams` directory contains other files; choose \
+         another directory with --dir"
     )]
     NotAStore(String),
 
     #[error("{what} would take {size} bytes, and the limit is {limit}")]
     TooLarge { what: &'static str, size: usize, limit: usize },
 
-    #[error("another writer of {0} has moved on from the same place in the same source")]
+    #[error(
+        "another writer of {0} has already recorded this part of the same source; run only one \
+         collector for each source"
+    )]
     Overtaken(StreamName),
 
     /// A store on the network cannot do it now. The text names no address, so clients may see it.

@@ -78,7 +78,15 @@ impl Body {
     /// Its header at a place. `opens` says that it was made by [`Self::of_table`].
     pub fn header(&self, epoch: u32, first_seq: u64, written: Micros, opens: bool) -> Header {
         let (layout, high_water) = (self.layout, self.layout.summary.latest);
-        Header { epoch, first_seq, written, high_water, opens_segment: opens, layout }
+        Header {
+            epoch,
+            first_seq,
+            written,
+            high_water,
+            opens_segment: opens,
+            is_packed: false,
+            layout,
+        }
     }
 
     pub fn checkpoints_at(&self, first_seq: u64) -> Vec<Checkpoint> {

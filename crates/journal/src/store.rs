@@ -137,7 +137,8 @@ pub trait Appender: Send + Sync {
     /// Which live writer has the role [`Role::StandIn`].
     fn stand_in(&self) -> Result<Option<StandIn>>;
 
-    /// Makes durable all that was appended before the call. Appends go on meanwhile.
+    /// Makes durable all that was appended, and a status that was set, before the call. Appends go on
+    /// meanwhile.
     fn sync(&self) -> Result<()>;
 
     /// Trims and repacks, while appends go on. Returns how long until the next records expire.

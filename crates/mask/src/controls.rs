@@ -5,7 +5,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
-pub(crate) const ESCAPE: u8 = 0x1b;
+pub const ESCAPE: u8 = 0x1b;
 /// The bytes whose marks fill one word.
 const BLOCK_LEN: usize = u64::BITS as usize;
 const BATCH_BLOCKS: usize = u64::BITS as usize;
@@ -141,7 +141,7 @@ mod tests {
     #[test]
     fn only_whole_colours_are_short_ones() {
         let len = |start: &str| short_colour_len(format!("\x1b{start} and more").as_bytes());
-        assert_eq!(["[0m", "[32m", "[1;m"].map(len), [Some(4), Some(5), Some(5)]);
+        assert_eq!(["[0m", "[32m", "[1;m", "[>4m"].map(len), [Some(4), Some(5), Some(5), Some(5)]);
         assert_eq!(["[Am", "[2Am", "[32H", "(0m", "[1;31m"].map(len), [None; 5]);
     }
 }

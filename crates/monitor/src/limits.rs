@@ -164,7 +164,7 @@ impl Watchdog {
                 self.passed.get_or_insert(limit);
             }
             if self.passed == Some(limit) {
-                breach = Some(Breach { limit, text: format!("{used} is past {flag}"), figures });
+                breach = Some(Breach { limit, text: format!("{used} is over {flag}"), figures });
             }
         }
         breach
@@ -176,12 +176,13 @@ impl Watchdog {
             return None;
         }
         let detail = match &*spending.unpriced_models.join(", ") {
-            UNKNOWN_MODEL => "the agent does not name it".into(),
+            UNKNOWN_MODEL => "the agent does not name its model".into(),
             names => format!("give {names} a price under [prices] in the config file"),
         };
         Some(Warning {
             kind: WarningKind::Unenforced,
-            text: "a model has no price, so --max-cost counts it as the dearest that has one"
+            text: "a model has no known price, so --max-cost uses the price of the most expensive \
+                 known model"
                 .into(),
             detail: Some(detail),
             figures: Diagnosis { cause: Some("no_price".into()), ..figures.clone() },
@@ -242,17 +243,17 @@ impl Watchdog {
         let (cause, why) = match blindness? {
             Blindness::Gaps => ("gaps", "the store does not have all of the run's records"),
             Blindness::NotUnderstood => {
-                ("not_understood", "the agent's JSON is in a format that is not known")
+                ("not_understood", "the agent's JSON is in an unknown format")
             }
             Blindness::SessionNotFound => {
                 ("session_not_found", "the agent's session was not found")
             }
             Blindness::NoAgent | Blindness::NoUsage if !has_lasted => return None,
             Blindness::NoAgent => {
-                ("no_agent", "neither a known agent's session nor its JSON has been seen")
+                ("no_agent", "no session or JSON output of a known agent has been found")
             }
             Blindness::NoUsage => {
-                ("no_usage", "the agent does not tell all its tokens as it works")
+                ("no_usage", "the agent does not report all its tokens while it works")
             }
         };
         self.has_said_blind = true;
@@ -265,8 +266,8 @@ impl Watchdog {
         let flags = Vec::from_iter(flags.into_iter().flatten()).join(" and ");
         Some(Warning {
             kind: WarningKind::Unenforced,
-            text: format!("{flags} cannot be enforced, since the usage cannot be seen: {why}"),
-            detail: Some("--timeout bounds any command".into()),
+            text: format!("{flags} cannot be enforced, because the usage is unknown: {why}"),
+            detail: Some("use --timeout, which works for any command".into()),
             figures: Diagnosis { cause: Some(cause.into()), ..figures.clone() },
         })
     }
@@ -305,8 +306,8 @@ mod tests {
                 "",
                 "NearLimit",
                 "NearLimit",
-                "101 tokens is past --max-tokens 100",
-                "102 tokens is past --max-tokens 100"
+                "101 tokens is over --max-tokens 100",
+                "102 tokens is over --max-tokens 100"
             ]
         );
     }
@@ -320,7 +321,7 @@ mod tests {
             [(0.0, unnamed.clone()), (0.1, spent(9, 2.0)), (5.0, unnamed.clone()), (6.0, unnamed)];
         assert_eq!(
             watch(limits, &looks),
-            ["", "", "", "Unenforced; NearLimit; $21.00 is past --max-cost $10.00"]
+            ["", "", "", "Unenforced; NearLimit; $21.00 is over --max-cost $10.00"]
         );
     }
 

@@ -99,7 +99,7 @@ impl Middleware for Observer {
         let Some(proxy) = &self.proxy else { return answer };
         let cause = match answer {
             Ok(_) if status == Some(StatusCode::PROXY_AUTHENTICATION_REQUIRED) => {
-                "it answered 407, and wants a right USER:PASSWORD@ in its URL".into()
+                "it returned 407; put a valid USER:PASSWORD@ in its URL".into()
             }
             Ok(response) => return Ok(response),
             Err(error) => error.into_io().to_string(),
@@ -112,9 +112,9 @@ impl Middleware for Observer {
 pub fn why_unreachable(error: impl ToString) -> String {
     let cause = error.to_string();
     let hint = if cause.contains("UnknownIssuer") || cause.contains("BadSignature") {
-        "; SSL_CERT_FILE must name a file that holds this certificate, or its authority's"
+        "; set SSL_CERT_FILE to a file that contains this certificate or its CA's certificate"
     } else if cause.contains("InvalidContentType") {
-        "; it does not speak TLS, so try http://"
+        "; it does not use TLS, so try http://"
     } else {
         ""
     };

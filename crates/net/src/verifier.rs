@@ -54,7 +54,7 @@ impl Verifier {
             (Trusted::System, None) => Ok(SYSTEM.clone()),
             (Trusted::System, Some(path)) => {
                 let mut found = read_certificates(path.as_ref())
-                    .map_err(|cause| format!("SSL_CERT_FILE is of no use: {cause}"))?;
+                    .map_err(|cause| format!("cannot use SSL_CERT_FILE: {cause}"))?;
                 if is_set("SSL_CERT_DIR").is_some() {
                     found.extend_from_slice(&SYSTEM);
                 }

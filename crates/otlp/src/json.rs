@@ -95,7 +95,8 @@ fn scalar<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error
 }
 
 fn parse<T: FromStr, E: Error>(text: &str) -> Result<T, E> {
-    text.parse().map_err(|_| E::custom(format_args!("{text:.40} is not a number that fits here")))
+    text.parse()
+        .map_err(|_| E::custom(format_args!("{text:.40} is not a valid number for this field")))
 }
 
 pub(crate) fn optional_number<'de, D: Deserializer<'de>, T: FromStr>(

@@ -41,9 +41,11 @@ pub enum Encoding {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
-    #[error("a request may hold 500,000 records, attributes and values; send smaller batches")]
+    #[error(
+        "a request may hold at most 500,000 records, attributes and values; send smaller batches"
+    )]
     TooManyParts,
-    #[error("the body is no {}, so nothing was stored: {}", .0.request_name(), .1)]
+    #[error("the body is not a valid {}, so nothing was stored: {}", .0.request_name(), .1)]
     Malformed(Signal, String),
 }
 

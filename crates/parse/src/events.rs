@@ -20,6 +20,21 @@ pub const GIT: &str = "git";
 /// content gets the event without it.
 pub const ARGS: &str = "args";
 
+/// The `cause` or `signature` of a [`Diagnosis`], in words for people.
+pub fn describe_cause(cause: &str) -> String {
+    let words = match cause {
+        "budget" => "out of restarts",
+        "cost" => "cost limit",
+        "tokens" => "token limit",
+        "quota" => "usage limit",
+        "repeated" => "same error again",
+        "fatal" => "fatal error",
+        "transient" => "transient error",
+        other => other,
+    };
+    words.replace('_', " ")
+}
+
 /// Whether a reader without the right to content gets the event without this field.
 pub fn is_content_field(reason: &str, key: &str) -> bool {
     matches!(

@@ -45,6 +45,15 @@ impl Blocks {
         Some(self.loaded.batch.record(index as usize))
     }
 
+    /// [`Batch::plain_lines`] of those of `seqs` that are loaded.
+    pub(crate) fn plain_lines(&self, seqs: std::ops::Range<u64>) -> (usize, &[u8]) {
+        if seqs.is_empty() || !self.seqs().contains(&seqs.start) {
+            return (0, &[]);
+        }
+        let index = |seq: u64| (seq.min(self.seqs().end) - self.first_seq) as usize;
+        self.loaded.batch.plain_lines(index(seqs.start)..index(seqs.end))
+    }
+
     /// False, with nothing loaded, if the block is malformed.
     pub fn load(&mut self, block: Block) -> bool {
         self.first_seq = block.header.first_seq;

@@ -12,14 +12,14 @@ pub enum Error {
 
     #[error(
         "{pattern:?} is not a regular expression: {cause}\nThe syntax is that of Rust's regex \
-         crate; put a backslash before a character that should stand for itself"
+         crate; put a backslash before a special character to match it literally"
     )]
     BadPattern {
         pattern: String,
         cause: String,
     },
 
-    #[error("{0} has no attempt before the latest; leave out --previous")]
+    #[error("{0} has no previous attempt; omit --previous")]
     NoPreviousAttempt(StreamName),
 
     BadCursor(String),

@@ -44,6 +44,14 @@ pub struct Topics {
 }
 
 impl Filter {
+    pub(crate) fn passes_all(&self) -> bool {
+        matches!(
+            self,
+            Self { not_before: None, until: None, level: None, sources, pattern: None, context: _, withhold: None, topics: None }
+                if sources.is_empty()
+        )
+    }
+
     /// All but the pattern, which looks at whole lines.
     #[inline]
     pub fn allows(&self, record: &Record<'_>) -> bool {
@@ -136,8 +144,8 @@ impl Pattern {
     pub fn within(pattern: &str, ignore_case: bool, max_bytes: usize) -> Result<Self> {
         let parsed = syntax::parse_with(pattern, &dialect().case_insensitive(ignore_case));
         if parsed.is_ok_and(|parsed| width(&parsed, false) > MAX_WIDTH) {
-            let cause = "it is too large; with its repetitions written out, it may have 1,024 \
-                classes, groups and assertions";
+            let cause = "it is too large; with its repetitions expanded, it may have at most 1,024 \
+                 classes, groups and assertions";
             return Err(Error::BadPattern { pattern: pattern.into(), cause: cause.into() });
         }
         Self::compile(pattern, ignore_case, max_bytes)

@@ -43,26 +43,26 @@ pub struct Histogram {
     withhold: Option<ContentRule>,
 }
 
-/// Counts of records. What is zero or absent is left out.
+/// Counts of records in one interval. Zero and absent values are omitted.
 #[serde_with::apply(u64 => #[serde(skip_serializing_if = "is_zero")])]
 #[derive(Clone, Copy, Default, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Bucket {
-    /// Its first record.
+    /// The first record in the interval.
     seq: u64,
     trace: u64,
     debug: u64,
-    /// Also those without a level.
+    /// Includes records with no level.
     info: u64,
     warn: u64,
     error: u64,
-    /// Content of any level, for a token without `content`.
+    /// Records of any level that were withheld because the token lacks the `content` scope.
     withheld: u64,
     restarts: u64,
     /// The first restart's `started` event.
     restart_seq: u64,
     gaps: u64,
-    /// Reading from here meets the first gap.
+    /// The record to read from to reach the first gap.
     gap_seq: u64,
 }
 

@@ -16,6 +16,12 @@ pub trait Reader {
     /// Moves past the start of its text only.
     fn advance_within(&mut self, len: usize);
 
+    /// Moves past as many whole lines without fields as it can hand over at once, and returns their
+    /// text with its newlines. That may be none: it is only a shortcut for `peek` and `advance`.
+    fn take_plain_lines(&mut self) -> &[u8] {
+        &[]
+    }
+
     /// Takes in what has been appended.
     fn refresh(&mut self) -> Result<()>;
 

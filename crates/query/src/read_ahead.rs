@@ -11,6 +11,8 @@ use tailspool_journal::{Batch, Block, BlockReader, Decoder, Header, Result, Seek
 
 const THREADS: usize = 2;
 const BLOCKS_AHEAD: usize = 3 * THREADS;
+/// No more are begun beyond this, which blocks at rest reach sooner.
+const BYTES_AHEAD: usize = 4 << 20;
 /// A smaller block is decoded in less time than it takes to hand it over.
 const MIN_BLOCK_BYTES: usize = 32 * 1024;
 
@@ -55,7 +57,7 @@ impl ReadAhead {
         if last.decoded_len() < MIN_BLOCK_BYTES || is_short && self.workers.is_empty() {
             return Ok(());
         }
-        while self.pending.len() < BLOCKS_AHEAD {
+        while self.pending.len() < BLOCKS_AHEAD && self.pending_bytes() < BYTES_AHEAD {
             let seq = self.pending.back().map_or(last, |(header, _)| header).end_seq();
             let block = if seq < end { reader.block(Seek::From(seq))? } else { None };
             let follows = |block: &Block| block.header.first_seq == seq;
@@ -85,6 +87,10 @@ impl ReadAhead {
         while !self.pending.is_empty() {
             self.next();
         }
+    }
+
+    fn pending_bytes(&self) -> usize {
+        self.pending.iter().map(|(header, _)| header.decoded_len()).sum()
     }
 
     fn next(&mut self) -> Option<(Header, Decoded)> {

@@ -38,7 +38,7 @@ pub fn describe_removal(removal: &Removal) -> String {
     let time = to_the_second(&rfc3339(*time));
     let held = match stream {
         Some(stream) => format!("with its {}", counted(stream.record_count(), "record")),
-        None => "unreadable as it was".into(),
+        None => "already unreadable".into(),
     };
     let along = if *with_run { "along with its run, " } else { "" };
     let why = match reason {

@@ -119,7 +119,7 @@ pub fn copy_export(
     let manifest: serde_json::Value =
         serde_json::from_slice(last.strip_prefix(b"# ").unwrap_or(last)).unwrap_or_default();
     if manifest["sha256"] != format!("{:x}", hash.chain_update(records).finalize()) {
-        return Err(cut("it does not end in its manifest"));
+        return Err(cut("it does not end with a manifest"));
     }
     put(&held)?;
     let gaps = manifest["gaps"].as_array().into_iter().flatten();
@@ -139,7 +139,7 @@ pub fn copy_report(mut from: impl Read, out: &mut dyn Write, for_terminal: bool)
 }
 
 fn cut(cause: &str) -> Error {
-    Error::Remote(format!("the export was cut short ({cause}); try again"))
+    Error::Remote(format!("the export is incomplete ({cause}); try again"))
 }
 
 fn write_copied(bytes: &[u8], for_terminal: bool, out: &mut dyn Write) -> io::Result<()> {

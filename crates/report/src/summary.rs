@@ -53,7 +53,7 @@ impl Lists for Layout {
 
 /// At most `budget` bytes.
 pub fn to_text(summary: &Summary, budget: usize) -> String {
-    let read_on = format!("Read on from #N: tailspool logs {} --from N", summary.stream);
+    let read_on = format!("To read from #N: tailspool logs {} --from N", summary.stream);
     let read_on =
         if summary.first_seq <= summary.last_seq { inert(&read_on) + "\n" } else { String::new() };
     to_text_within(summary, budget, |text| text.len() + read_on.len()) + &read_on
@@ -107,7 +107,7 @@ fn put_head(summary: &Summary, layout: &mut Layout) {
     let has_records = summary.first_seq <= summary.last_seq;
     put("Records", Some(if has_records { records } else { "none".into() }));
     let earlier =
-        format!("the stream holds earlier runs; `tailspool runs {}` lists them", summary.stream);
+        format!("the stream also has earlier runs; `tailspool runs {}` lists them", summary.stream);
     put("Earlier", summary.earlier_runs.then_some(earlier));
     put("Partial", partial(summary));
     put("Diagnosis", summary.diagnosis.as_ref().map(|it| format!("{} (#{})", it.text, it.seq)));
@@ -136,7 +136,7 @@ pub(crate) fn partial(summary: &Summary) -> Option<String> {
     };
     let not_understood = summary.not_understood.map_or(String::new(), |it| {
         format!(
-            "{} (#{}) of an agent's JSON in a format that is not known",
+            "{} (#{}) of an agent's JSON in an unknown format",
             counted(it.count, "line"),
             it.seq
         )
@@ -149,12 +149,12 @@ pub(crate) fn partial(summary: &Summary) -> Option<String> {
         "not_understood" => &not_understood,
         "session_not_found" => "the agent's session was not found",
         "too_varied" => "too many different items to count them all",
-        "out_of_time" => "the stream was too long to read in time",
+        "out_of_time" => "reading the stream timed out",
         "git" => &of_git,
         other => other,
     });
     let reasons = reasons.collect::<Vec<_>>().join("; ");
-    let totals = format!("the totals are partial: {reasons}");
+    let totals = format!("the totals may be too low: {reasons}");
     summary.partial.then(|| totals.trim_end_matches(": ").into())
 }
 

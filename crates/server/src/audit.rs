@@ -176,7 +176,7 @@ impl Service {
         write().map_err(|error| Problem {
             cause: Some(format!("cannot write the audit trail: {error}")),
             ..Code::AuditFailed
-                .because("the audit trail cannot be written, so nothing is done; try again")
+                .because("the audit trail cannot be written, so the request was refused; try again")
         })
     }
 

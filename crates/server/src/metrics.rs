@@ -29,14 +29,14 @@ impl Metrics {
         Self {
             requests: add(all, "requests", "Requests answered"),
             request_seconds: {
-                all.register("request_seconds", "Time until an answer began", seconds.clone());
+                all.register("request_seconds", "Time until the response began", seconds.clone());
                 seconds
             },
             problems: add(all, "problems", "Requests refused or failed"),
             connections: add(all, "connections", "Open connections"),
-            watches: add(all, "watches", "Watches and pages that wait"),
+            watches: add(all, "watches", "Open watches and waiting page requests"),
             appended_records: add(all, "appended_records", "Records stored for clients"),
-            appended_bytes: add(all, "appended_bytes", "Their text"),
+            appended_bytes: add(all, "appended_bytes", "Bytes of text stored for clients"),
             page_bytes: add(all, "page_bytes", "JSON sent in pages and watches"),
             registry,
         }

@@ -96,7 +96,8 @@ impl Problem {
 
     /// The same for a stream that does not exist and for one that is out of reach.
     pub(crate) fn no_stream(name: &StreamName) -> Self {
-        Code::NotFound.because(format!("there is no stream named {name} that this token can reach"))
+        Code::NotFound
+            .because(format!("there is no stream named {name} that this token can access"))
     }
 }
 
@@ -117,7 +118,7 @@ impl From<StoreError> for Problem {
             | StoreError::Unreadable(_)
             | StoreError::NewerStream(_)
             | StoreError::Unavailable(_) => failed(error.to_string()),
-            _ => failed("its log says how".into()),
+            _ => failed("see the server's log".into()),
         }
     }
 }
@@ -128,7 +129,7 @@ impl From<ViewError> for Problem {
             ViewError::Journal(error) => error.into(),
             ViewError::Output(error) => StoreError::Io(error).into(),
             ViewError::NoPreviousAttempt(name) => Code::ParameterInvalid
-                .because(format!("{name} has no attempt before the latest; leave out `previous`")),
+                .because(format!("{name} has no previous attempt; omit `previous`")),
             other => Code::ParameterInvalid.because(other.to_string()),
         }
     }

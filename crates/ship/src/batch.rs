@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use tailspool_client::Client;
 use tailspool_common::rfc3339;
 use tailspool_journal::{GapReason, Position, StreamName};
 use tailspool_parse::events::Event;
-use tailspool_query::{Error, Item, Reader, Result, Scan};
+use tailspool_query::{Error, Item, Reader, Result, Scan, ShortLineWriter};
 use tailspool_report::{Format, Printer};
 
 const COMPRESSION_LEVEL: i32 = 1;
@@ -18,6 +19,7 @@ const MIN_COMPRESSED_BYTES: usize = 4096;
 
 pub(super) struct Batch {
     pub body: Vec<u8>,
+    pub has_short_lines: bool,
     pub is_zstd: bool,
     pub end: Position,
     /// It is one uncounted gap, after which the position may lie further back.
@@ -29,12 +31,14 @@ pub(super) struct Batch {
 pub(super) fn next(
     scan: &mut Scan,
     max_bytes: usize,
-    compress: bool,
+    client: &Client,
     passed_over: &[Range<u64>],
     mentioned: &mut Vec<StreamName>,
 ) -> Result<Option<Batch>> {
     let (mut printer, mut body, mut is_break) =
         (Printer::new(Format::Json { screen: None }), Vec::new(), false);
+    let mut short_lines = client.takes_short_lines().then(ShortLineWriter::default);
+    let mut has_short_lines = false;
     if scan.remaining().nth(MANY_RECORDS).is_some() {
         body.reserve(max_bytes + max_bytes / 8);
     }
@@ -62,7 +66,11 @@ pub(super) fn next(
             }
             is_break = true;
         }
-        printer.print(None, &item, &mut body);
+        if short_lines.as_mut().is_some_and(|writer| writer.write(&item, &mut body)) {
+            has_short_lines = true;
+        } else {
+            printer.print(None, &item, &mut body);
+        }
         if let Item::Record(entry) = item
             && let Some(Event::ToolCall(call)) = Event::of(&entry.record)
         {
@@ -85,9 +93,9 @@ pub(super) fn next(
     if body.is_empty() {
         return Ok(None);
     }
-    let compressed = (compress && body.len() >= MIN_COMPRESSED_BYTES)
+    let compressed = (body.len() >= MIN_COMPRESSED_BYTES && client.is_far())
         .then(|| zstd::bulk::compress(&body, COMPRESSION_LEVEL).ok());
     let (body, is_zstd) =
         compressed.flatten().map_or((body, false), |compressed| (compressed, true));
-    Ok(Some(Batch { body, is_zstd, end: scan.position(), is_break }))
+    Ok(Some(Batch { body, has_short_lines, is_zstd, end: scan.position(), is_break }))
 }

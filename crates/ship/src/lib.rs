@@ -1,10 +1,12 @@
 //! Sends streams on. The local journal is the outbox, so nothing here queues, and the recorder never
 //! waits for it.
 //!
-//! One thread takes the streams in turn. A [`Target`] knows how to move one stream on; the scheduler
-//! knows which streams, when, and how long to wait after trouble.
+//! One thread takes the streams in turn, but for small ones, of which several are sent at once. A
+//! [`Target`] knows how to move one stream on; the scheduler knows which streams, when, and how long to
+//! wait after trouble.
 
 mod batch;
+mod concurrent;
 mod files;
 mod handover;
 mod head_start;
@@ -49,6 +51,11 @@ pub trait Target: Send {
         true
     }
 
+    /// How many [small](Shipment::is_small) streams may be sent at once.
+    fn max_concurrent(&self) -> usize {
+        1
+    }
+
     /// The streams that are gone, and that it has to be told of: also again, if it may have lost records.
     fn unreported_removals(&self, _store: &dyn Store, _may_have_lost: bool) -> Vec<Removal> {
         Vec::new()
@@ -56,9 +63,14 @@ pub trait Target: Send {
 }
 
 /// One stream on its way. After trouble, the next step starts from what was acknowledged.
-pub trait Shipment {
+pub trait Shipment: Send {
     /// Sends for a few seconds at most. `unsent` hears how many records are left.
     fn step(&mut self, unsent: &dyn Fn(u64)) -> Result<Step, ShipError>;
+
+    /// Whether a step takes so little memory that it may run beside others.
+    fn is_small(&self) -> bool {
+        false
+    }
 
     /// Has the next step ask whether the target still has what it was sent. False if it will not.
     fn recheck(&mut self) -> bool {
@@ -88,7 +100,13 @@ pub enum ShipError {
     /// a follower sends what the others have and ends.
     Final(String),
     /// `pause` is given how many tries have failed. With `everywhere`, no other stream would fare better.
-    Transient { message: String, pause: Box<dyn Fn(u32) -> Duration>, everywhere: bool },
+    Transient { message: String, pause: Box<dyn Fn(u32) -> Duration + Send>, everywhere: bool },
+}
+
+impl ShipError {
+    fn is_everywhere(&self) -> bool {
+        matches!(self, Self::Transient { everywhere: true, .. })
+    }
 }
 
 impl From<tailspool_query::Error> for ShipError {
@@ -120,6 +138,12 @@ struct Shared {
 }
 
 impl Shared {
+    fn step(&self, name: &StreamName, shipment: &mut dyn Shipment) -> Result<Step, ShipError> {
+        shipment.step(&|records| {
+            self.backlog.lock().insert(name.clone(), Some(records));
+        })
+    }
+
     fn finish(&self) {
         self.finishing.store(true, Relaxed);
         self.follower.waker()();

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tailspool_journal::{Labels, RUN_LABEL, Removal, StreamName};
 use tailspool_query::describe_removal;
 
+use super::concurrent::{Steps, step_small};
 use super::{CHECK_INTERVAL, LINGER, Shared, ShipError, Shipment, Shipper, Step};
 
 /// How often a live stream is taken in turn with nothing new, for its heartbeat.
@@ -16,12 +17,16 @@ const LIVE_INTERVAL: Duration = Duration::from_secs(1);
 const REFUSAL_DELAY: Duration = Duration::from_secs(30);
 /// Looking for new streams takes at most this share of the time.
 const SCAN_SHARE: u32 = 20;
+/// Of so many streams at a time, the small ones are sent first and together.
+const GROUP: usize = 256;
 
 struct ScheduledShipment {
     shipment: Box<dyn Shipment>,
     /// When to take it although it has not changed. After trouble, not before.
     due: Option<Instant>,
     failures: u32,
+    /// It has not had a turn yet.
+    is_new: bool,
 }
 
 impl ScheduledShipment {
@@ -41,6 +46,8 @@ pub(super) struct Scheduler {
     paused_until: Instant,
     /// Turns running, of any streams, that made all of them pause.
     failures: u32,
+    /// How many small streams are sent at once. A server may allow fewer requests than the target tries.
+    concurrency: usize,
     last_notice: String,
     checks: Checks,
 }
@@ -61,6 +68,7 @@ impl Scheduler {
     pub fn new(shipper: Shipper, shared: Arc<Shared>) -> Self {
         let now = Instant::now();
         Self {
+            concurrency: shipper.target.max_concurrent(),
             shipper,
             shared,
             entries: BTreeMap::new(),
@@ -156,6 +164,7 @@ impl Scheduler {
             removed.retain(|it| names.is_none() || self.is_of_named_run(&it.labels));
             wanted.extend(removed.into_iter().map(|it| it.name).filter(|it| !it.is_reserved()));
         }
+        self.concurrency = target.max_concurrent();
         wanted.iter().for_each(|name| self.add(name));
     }
 
@@ -185,7 +194,7 @@ impl Scheduler {
         let entry = self.entries.entry(name.clone()).or_insert_with(|| {
             self.shared.backlog.lock().entry(name.clone()).or_default();
             let shipment = target.shipment(store.clone(), name, *follow);
-            ScheduledShipment { shipment, due: None, failures: 0 }
+            ScheduledShipment { shipment, due: None, failures: 0, is_new: true }
         });
         entry.due.get_or_insert_with(Instant::now);
     }
@@ -201,25 +210,66 @@ impl Scheduler {
         let mut due = Vec::from_iter(due.map(|(name, entry)| (entry.failures, name.clone())));
         // Or one stream whose own trouble passes for everybody's would keep the rest from their turns.
         due.sort();
-        for (_, name) in due {
-            if self.paused_until <= Instant::now()
-                && let Some(mut entry) = self.entries.remove(&name)
-            {
-                if self.turn(&name, &mut entry, finishing) {
-                    self.entries.insert(name, entry);
-                } else {
-                    self.shared.follower.unwatch(&name);
+        let due = Vec::from_iter(due.into_iter().map(|(_, name)| name));
+        for group in due.chunks(GROUP) {
+            let steps = self.step_new(group);
+            let rest = Vec::from_iter(group.iter().filter(|name| !steps.contains_key(name)));
+            for (name, stepped) in steps {
+                self.turn(&name, Some(stepped), finishing);
+            }
+            for name in rest {
+                if self.paused_until <= Instant::now() {
+                    self.turn(name, None, finishing);
                 }
             }
         }
     }
 
+    /// Takes the first step of those of the streams that can take it together.
+    fn step_new(&mut self, names: &[StreamName]) -> Steps {
+        let is_new = |name: &&StreamName| self.entries.get(name).is_some_and(|entry| entry.is_new);
+        let names = Vec::from_iter(names.iter().filter(is_new));
+        let is_troubled = self.failures > 0 || self.paused_until > Instant::now();
+        if is_troubled || self.concurrency.min(names.len()) < 2 {
+            return Steps::new();
+        }
+        let mut taken =
+            Vec::from_iter(names.into_iter().filter_map(|name| self.entries.remove_entry(name)));
+        let shipments = taken.iter_mut().map(|(name, entry)| (&*name, &mut entry.shipment));
+        let steps = step_small(&self.shared, shipments.collect(), self.concurrency);
+        self.entries.extend(taken);
+        if steps.values().any(|stepped| stepped.as_ref().is_err_and(ShipError::is_everywhere)) {
+            self.concurrency /= 2;
+        }
+        steps
+    }
+
+    /// `stepped` is how the stream's step went, if it has been taken already.
+    fn turn(
+        &mut self,
+        name: &StreamName,
+        stepped: Option<Result<Step, ShipError>>,
+        finishing: bool,
+    ) {
+        let Some((name, mut entry)) = self.entries.remove_entry(name) else { return };
+        let stepped = stepped.unwrap_or_else(|| self.shared.step(&name, &mut *entry.shipment));
+        entry.is_new = false;
+        if self.reschedule(&name, &mut entry, stepped, finishing) {
+            self.entries.insert(name, entry);
+        } else {
+            self.shared.follower.unwatch(&name);
+        }
+    }
+
     /// False once there is nothing more to do for the stream.
-    fn turn(&mut self, name: &StreamName, entry: &mut ScheduledShipment, finishing: bool) -> bool {
+    fn reschedule(
+        &mut self,
+        name: &StreamName,
+        entry: &mut ScheduledShipment,
+        stepped: Result<Step, ShipError>,
+        finishing: bool,
+    ) -> bool {
         let backlog = &self.shared.backlog;
-        let stepped = entry.shipment.step(&|records| {
-            backlog.lock().insert(name.clone(), Some(records));
-        });
         let (now, is_named) = (Instant::now(), self.is_named(name.as_str()));
         let step = match stepped {
             Ok(step) => step,
@@ -240,8 +290,11 @@ impl Scheduler {
                     }
                     ShipError::Transient { message, pause, everywhere } => {
                         let pause = pause(failures);
-                        self.failures = self.failures.saturating_add(everywhere.into());
-                        self.paused_until = if everywhere { now + pause } else { now };
+                        // Steps that failed together count once.
+                        if everywhere && self.paused_until <= now {
+                            self.failures = self.failures.saturating_add(1);
+                            self.paused_until = now + pause;
+                        }
                         (format!("{message} (trying on)"), Some(pause))
                     }
                 };

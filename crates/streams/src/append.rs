@@ -29,7 +29,7 @@ pub(super) fn append(store: &dyn Store, request: AppendRequest<'_>) -> Result<(u
     let outcome = appender.append(store, key.map(CheckpointKey::Producer), id, write)?;
     // This syncs, also for a repeat, whose first attempt may have died before it did.
     appender.destination().close()?;
-    let newer = "the producer's place was stored by a newer tailspool; upgrade this one";
+    let newer = "the producer's checkpoint was stored by a newer tailspool; upgrade this one";
     let span = outcome.map_err(|conflict| Error::BatchConflict(conflict.explain("records")))?;
     span.ok_or_else(|| Error::Unsupported(newer.into()))
 }

@@ -49,7 +49,7 @@ impl LocalStreams {
 
     fn scan(&self, Selection { name, cursor, range, filter }: Selection<'_>) -> Result<Scan> {
         let foreign = |()| {
-            let message = "the cursor is a server's; give --server, or start again without it";
+            let message = "the cursor came from a server; give --server, or start again without it";
             Error::BadCursor(message.into())
         };
         let cursor = cursor.map(str::parse).transpose().map_err(foreign)?;
@@ -92,8 +92,8 @@ impl Streams for LocalStreams {
         let cursors = page_cursors(selection);
         let foreign = || {
             Error::BadCursor(format!(
-                "that is not a cursor of {name} with these filters; give the filters that it was \
-                 made with, or start afresh"
+                "that is not a cursor of {name} with these filters; use the filters that it was \
+                 created with, or start again without it"
             ))
         };
         let mut range = match selection.cursor {

@@ -194,7 +194,7 @@ impl Echoing {
         self.what = Echo::Nothing;
         if !matches!(error, Errno::PIPE | Errno::CONNRESET) {
             let source = self.route.source;
-            notice(format_args!("cannot pass {source} on: {error}; it is still being recorded"));
+            notice(format_args!("cannot forward {source}: {error}; it is still being recorded"));
         }
     }
 }

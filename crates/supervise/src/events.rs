@@ -55,7 +55,7 @@ impl Events<'_> {
         let outputs = |wanted| ended.cuts.iter().filter(move |(_, cut)| *cut == wanted);
         for (cut, why) in [
             (Cut::HeldOpen, "a background process still holds the output open"),
-            (Cut::ReaderStuck, "our own output is not being read, and we were told to stop"),
+            (Cut::ReaderStuck, "tailspool was asked to stop while nothing was reading its output"),
         ] {
             let sources = outputs(cut).map(|(source, _)| *source).collect::<Vec<_>>();
             if !sources.is_empty() {

@@ -13,7 +13,7 @@ use rustix::fs::SeekFrom;
 use rustix::stdio::stdin;
 use tailspool_intake::Recorder;
 use tailspool_journal::{Micros, Outcome, RunStatus};
-use tailspool_parse::events::{Diagnosis, RunLimits};
+use tailspool_parse::events::{Diagnosis, RunLimits, describe_cause};
 
 use crate::attempt::{Ended, Job, OurEnds};
 use crate::capture::Echo;
@@ -207,7 +207,8 @@ impl Supervisor<'_> {
                 let what = wording::describe_ending(&ending, ended, &diagnosis);
                 let advice =
                     wording::advise(cause, &ending, &self.plan.policy, self.events.attempt);
-                let message = format!("gave up ({}): {what}: {advice}", cause.name());
+                let why = describe_cause(cause.name());
+                let message = format!("gave up ({why}): {what}; {advice}");
                 // Unfinished work must not look like success to whoever started us.
                 let verdict = self.give_up(ended.status().max(1), message, diagnosis);
                 Break(Verdict { limit: ending.limit(), ..verdict })

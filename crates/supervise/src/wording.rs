@@ -28,15 +28,15 @@ pub(crate) fn describe_end(ended: &Ended) -> String {
     };
     match ended.overruling_result() {
         None => end,
-        Some(TurnResult::Success) => format!("the agent succeeded and did not exit ({end})"),
-        Some(TurnResult::Failure(_)) => format!("the agent's result is an error ({end})"),
+        Some(TurnResult::Success) => format!("the agent succeeded but did not exit ({end})"),
+        Some(TurnResult::Failure(_)) => format!("the agent reported an error ({end})"),
     }
 }
 
 /// With no signal, it was the command.
 pub(crate) fn describe_stop(signal: Option<i32>) -> String {
     let by = signal.map_or("`tailspool stop`".into(), |signal| signal_name(signal).to_string());
-    format!("stopped by {by}; no restart follows")
+    format!("stopped by {by}; not restarting")
 }
 
 /// What became of an attempt, in a few words.
@@ -62,25 +62,28 @@ pub(crate) fn advise(cause: Cause, ending: &Ending, policy: &Policy, attempts: u
     let own_advice = ending.finding().and_then(|finding| finding.advice.clone());
     match cause {
         Cause::Fatal => {
-            own_advice.unwrap_or_else(|| "a restart would not help; mend the cause first".into())
+            own_advice.unwrap_or_else(|| "a restart would not help; fix the cause first".into())
         }
         Cause::Repeated => format!(
-            "{} attempts running ended with the same status and last words; mend the cause, or \
-             restart regardless with --max-repeats 0",
+            "the last {} attempts failed with the same status and error; fix the cause, or use \
+             --max-repeats 0 to keep restarting",
             policy.max_repeats
         ),
         Cause::Quota if attempts > policy.restarts => own_advice.unwrap_or_else(|| {
             "run it again after the reset, or allow more --restarts to wait for it".into()
         }),
         Cause::Quota => format!(
-            "that is further off than --max-wait ({}); run it again then, or raise --max-wait",
+            "the reset is later than --max-wait ({}) allows; run it again after the reset, or \
+             raise --max-wait",
             brief(policy.max_wait)
         ),
         Cause::Limit(Limit::Loop) => {
-            "see the loop with `tailspool summary`, and mend what the agent is stuck on".into()
+            "see the loop with `tailspool summary`, and fix what the agent is stuck on".into()
         }
         Cause::Limit(_) => "raise the limit, or give the agent a smaller task".into(),
-        Cause::Budget => format!("no restart is left (--restarts {})", policy.restarts),
+        Cause::Budget => {
+            format!("raise --restarts (currently {}) to allow more attempts", policy.restarts)
+        }
     }
 }
 

@@ -31,7 +31,7 @@ pub(crate) fn stream_name(text: &str) -> Result<StreamName> {
 pub(crate) fn writable_name(text: &str) -> Result<StreamName> {
     let name = stream_name(text)?;
     if name.is_reserved() {
-        let message = format!("names like {name} are Tailspool's own; choose another");
+        let message = format!("names like {name} are reserved for Tailspool; choose another");
         return Err(Error::new(ErrorKind::InvalidInput, message));
     }
     Ok(name)

@@ -53,6 +53,8 @@ impl Sandbox {
         command.env_clear().current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("PATH", format!("{binaries}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"));
         command.env("HOME", self.dir.path()).env("TAILSPOOL_DIR", self.path("store"));
+        // Or the files would change under a test that looks at them, whenever it is slow.
+        command.env("TAILSPOOL_REPACK_AFTER", "never");
         command.envs(self.variables.iter().cloned());
         command
     }

@@ -135,11 +135,11 @@ def a_certificate_is_trusted_as_by_curl():
         ("named", "signed", "other.test", "not valid for name"),
         ("old", "old", HOST, "expired"),
         ("early", "early", HOST, "not valid yet"),
-        ("plain", "signed", HOST, "SSL_CERT_FILE must name"),
-        ("plain", "twin", HOST, "SSL_CERT_FILE must name"),
-        ("server", "by-server", HOST, "SSL_CERT_FILE must name"),
-        ("silent", "by-silent", HOST, "SSL_CERT_FILE must name"),
-        ("barred", "by-barred", HOST, "SSL_CERT_FILE must name"),
+        ("plain", "signed", HOST, "set SSL_CERT_FILE to a file"),
+        ("plain", "twin", HOST, "set SSL_CERT_FILE to a file"),
+        ("server", "by-server", HOST, "set SSL_CERT_FILE to a file"),
+        ("silent", "by-silent", HOST, "set SSL_CERT_FILE to a file"),
+        ("barred", "by-barred", HOST, "set SSL_CERT_FILE to a file"),
         ("signer", "by-signer", HOST, None),
     ]:
         variables, expected = {"SSL_CERT_FILE": f"{trusted}.pem"}, "refused" if words else "direct"
@@ -148,7 +148,7 @@ def a_certificate_is_trusted_as_by_curl():
         assert route == expected and (words or "") in said, (trusted, shown, host, route, said)
         assert ("SSL_CERT_FILE" in said) == ("SSL_CERT_FILE" in (words or "")), said
     said = attempt(CLIENTS["--server"], HOST, {"SSL_CERT_FILE": "absent"}, "plain", until="absent")[1]
-    assert "SSL_CERT_FILE is of no use: cannot read absent" in said, said
+    assert "cannot use SSL_CERT_FILE: cannot read absent" in said, said
     sh("mkdir folder; cp named.pem folder; openssl rehash folder")
     for name in ["curl", "--server"]:
         expect("direct", name, HOST, {"SSL_CERT_DIR": "folder"}, "signed")

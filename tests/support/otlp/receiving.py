@@ -157,7 +157,7 @@ def metrics_are_counted_as_rejected():
     metrics = [{"name": kind, kind: {"data_points": [{}, {}]}} for kind in kinds]
     request = Metrics(resource_metrics=[{"scope_metrics": [{"metrics": metrics}]}])
     partial = call(request).result().partial_success
-    assert partial.rejected_data_points == 10 and "no metrics" in partial.error_message
+    assert partial.rejected_data_points == 10 and "not metrics" in partial.error_message
     assert send(request).content == call(request).result().SerializeToString()
     assert send(request, JSON).json()["partialSuccess"]["rejectedDataPoints"] == "10"
     url = f"http://{ADDRESS}/v1/metrics"

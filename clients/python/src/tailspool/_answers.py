@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 # Twice the most that a page takes.
 MAX_ANSWER_BYTES = 1 << 20
-FOREIGN = "the answer is not a Tailspool server's; check the URL"
+FOREIGN = "the response is not from a Tailspool server; check the URL"
 TOO_LARGE = (413, 414, 431)
 BY_CODE = {"not_found": NotFound, "cursor_invalid": InvalidCursor, "batch_conflict": BatchConflict}
 

@@ -68,12 +68,12 @@ def _line(record: str | bytes | NewRecord) -> bytes:
     if isinstance(record, str | bytes):
         record = NewRecord(record)
     if not isinstance(record, NewRecord):
-        raise InvalidInput(f"a record is a str, bytes or NewRecord, not a {type(record).__name__}")
+        raise InvalidInput(f"a record must be a str, bytes or NewRecord, not a {type(record).__name__}")
     try:
         # Only the text has a place for bytes that are not UTF-8.
         return _utf8(_json(record)).decode(errors="replace").encode() + b"\n"
     except (AttributeError, OverflowError, TypeError, ValueError) as error:
-        raise InvalidInput(f"a NewRecord holds a value that it cannot: {error}") from error
+        raise InvalidInput(f"a NewRecord has an invalid value: {error}") from error
 
 
 def _json(record: NewRecord) -> str:
@@ -109,7 +109,7 @@ def _utf8(text: str) -> bytes:
 def _path(stream: str) -> str:
     # In a URL these would name another route.
     if stream in ("", ".", ".."):
-        raise InvalidInput(f"{stream!r} is not a stream's name")
+        raise InvalidInput(f"{stream!r} is not a valid stream name")
     return "/v1/streams/" + quote(_utf8(stream), safe="")
 
 

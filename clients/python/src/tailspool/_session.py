@@ -37,7 +37,7 @@ class Session:
     ) -> None:
         # The URL is not quoted, since it may hold a password.
         wrong = InvalidInput(
-            "a server's URL is like http://HOST:PORT or https://HOST, with no user and no query"
+            "a server's URL must be like http://HOST:PORT or https://HOST, with no user and no query"
         )
         try:
             self._url = httpx.URL(url)
@@ -95,7 +95,7 @@ class Session:
         except httpx.InvalidURL as error:
             raise InvalidInput(f"cannot make that request: {error}") from error
         except (httpx.RequestError, ssl.SSLError) as error:
-            cause = "it is silent" if isinstance(error, httpx.TimeoutException) else error
+            cause = "it stopped responding" if isinstance(error, httpx.TimeoutException) else error
             raise Unavailable(f"cannot reach {self._base}: {str(cause) or 'the connection broke'}") from error
 
     def check(self, response: httpx.Response, body: bytes) -> None:

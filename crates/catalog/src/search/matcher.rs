@@ -54,7 +54,7 @@ impl Matcher {
                 words.trim()
             }
             _ => {
-                let message = "the text to search for must have from 1 to 1,024 bytes";
+                let message = "the text to search for must be 1 to 1,024 bytes long";
                 return Err(Error::BadParameter(message.into()));
             }
         };

@@ -57,7 +57,7 @@ pub(crate) fn answer(
     };
     let results = parallel::map_until(&steps, search, is_enough);
     if matches!(results.first(), Some(None)) {
-        let message = "the search takes too long on these records; try a simpler pattern";
+        let message = "the search timed out; try a simpler pattern";
         return Err(Error::BadParameter(message.into()));
     }
 

@@ -30,14 +30,14 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Kind {
-    /// Keep the sessions of coding agents, each in a stream of its own
+    /// Record the sessions that coding agents save on this machine, one stream per session
     Agents(With<kinds::agents::Args>),
-    /// Follow files through rotation, each from its start or its checkpoint
+    /// Follow log files, also across rotation, from their start or from the last checkpoint
     File(With<kinds::file::Args>),
-    /// Follow pods, each into the stream NAMESPACE.POD
+    /// Follow Kubernetes pods, each into a stream named NAMESPACE.POD
     #[cfg(feature = "kubernetes")]
     Kube(With<kinds::kube::Args>),
-    /// Follow the containers of Docker or Podman, and what happens to them
+    /// Follow the logs and lifecycle events of Docker or Podman containers
     #[cfg(feature = "docker")]
     Docker(With<kinds::docker::Args>),
     /// Follow OpenShell sandboxes: their logs, policy decisions and events
@@ -78,7 +78,7 @@ impl<T: clap::Args + Source + 'static> With<T> {
 
 #[derive(clap::Args)]
 struct Shared {
-    /// Read what is there, then exit
+    /// Collect what exists and exit, instead of following
     #[arg(long)]
     once: bool,
 

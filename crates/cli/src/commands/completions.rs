@@ -10,7 +10,7 @@ use crate::output::Stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The shell that will load it
+    /// The shell to print the script for
     shell: Shell,
 }
 

@@ -17,22 +17,22 @@ use crate::run_masking::rules_for_writer;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The stream to add to; it is made if need be
+    /// The stream to add the event to; it is created if it does not exist
     #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
     name: StreamName,
 
-    /// A word for what happened, such as deployed
+    /// A short name for the event, such as deployed
     #[arg(value_parser = parse_reason)]
     reason: String,
 
-    /// What happened, in words for people
+    /// A description of the event
     text: Option<String>,
 
-    /// Add a field; may repeat
+    /// Add a field to the event; can be repeated
     #[arg(long = "field", value_name = "KEY=VALUE", value_parser = parse_pair)]
     fields: Vec<(String, String)>,
 
-    /// trace, debug, info, warn or error
+    /// The event's level: trace, debug, info, warn or error
     #[arg(long, value_parser = parse_level)]
     level: Option<Level>,
 
@@ -47,7 +47,7 @@ fn parse_reason(text: &str) -> Result<String, &'static str> {
     if (1..=200).contains(&text.len()) && !text.contains(char::is_control) {
         return Ok(text.to_owned());
     }
-    Err("a reason is 1 to 200 bytes on one line; put the rest in TEXT")
+    Err("a reason must be 1 to 200 bytes on one line; put the rest in TEXT")
 }
 
 impl Args {
@@ -63,7 +63,7 @@ impl Args {
             on_trouble: OnTrouble::Count,
             stream: &StreamArgs::default(),
 
-            consequence: "the event may be lost",
+            consequence: "the event may not have been stored",
         };
         let rules = rules_for_writer(&mask, Some(&name), context)?;
         let options = &|rules| recording.options(rules, context);

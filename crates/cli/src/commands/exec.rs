@@ -29,15 +29,15 @@ static TROUBLE: OnceLock<String> = OnceLock::new();
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The command and its arguments
+    /// The command to run, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 
-    /// The most that is printed; longer output is stored, and a digest takes its place
+    /// Print at most this much. Longer output is stored in a stream, and a digest of it is printed
     #[arg(long, value_name = "SIZE", default_value = "8KiB", value_parser = parse_budget)]
     budget: usize,
 
-    /// End the command after this long, and answer with what it has printed
+    /// Stop the command after this long, and print its output so far [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     timeout: Option<Duration>,
 
@@ -89,8 +89,8 @@ impl Args {
             None => format!("`{command}` and this call's --dir, if it had one"),
         };
         format!(
-            "Read on with {command}. Change --from to read elsewhere, or add --grep and a regex to \
-             search."
+            "Read more with {command}. Change --from to start elsewhere, or add --grep and a \
+             regex to search."
         )
     }
 }

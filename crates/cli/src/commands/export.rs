@@ -33,29 +33,30 @@ enum FileFormat {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The stream to write out [default: the last run]
+    /// The stream to export [default: the last run]
     #[arg(value_name = "STREAM")]
     name: Option<StreamName>,
 
-    /// The file to write, which appears only once it is whole; - for stdout
+    /// The file to write, or - for stdout. The file appears only when it is complete
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 
-    /// The records, as from `logs --json` or `logs`; or a report of one run, as a page, a pull request's
-    /// comment or a trajectory [default: by the extension of FILE (.ndjson, .txt, .html, .md,
-    /// .atif.json), and without one ndjson]
+    /// The output format. ndjson and text hold the records, as `logs --json` and `logs` print them.
+    /// html, markdown and atif (Agent Trajectory Interchange Format) are reports of one run
+    /// [default: chosen by FILE's extension (.ndjson, .txt, .html, .md, .atif.json), or ndjson if
+    /// it has none]
     #[arg(long)]
     format: Option<FileFormat>,
 
-    /// In text, put each record's time before it
+    /// In the text format, print each record's time before it
     #[arg(short, long)]
     timestamps: bool,
 
-    /// Report on the run that holds the record with this sequence number [default: the stream's last run]
+    /// Report on the run that contains this record number [default: the stream's last run]
     #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
     at: Option<u64>,
 
-    /// The most that markdown takes [default: 60000]
+    /// The maximum size of a markdown report [default: 60000]
     #[arg(long, value_name = "SIZE", value_parser = parse_max_bytes)]
     max_bytes: Option<usize>,
 
@@ -116,12 +117,13 @@ impl Args {
             FileFormat::Atif => Some(ReportFormat::Atif),
         };
         let mistake = if self.max_bytes.is_some() && format != FileFormat::Markdown {
-            "--max-bytes is for --format markdown"
+            "--max-bytes only applies to --format markdown"
         } else if self.at.is_some() && report.is_none() {
-            "--at is for a report: html, markdown or atif. To start at a record, give --from"
+            "--at only applies to reports (html, markdown or atif); to start at a record, use \
+             --from"
         } else if report.is_some() && (self.selection.is_given() || self.timestamps) {
-            "a report is of one whole run, which --at SEQ chooses; -t and the flags that select \
-             records are for ndjson and text"
+            "a report covers one whole run, which you choose with --at SEQ; -t and the flags \
+             that select records only apply to ndjson and text"
         } else {
             return Ok(report);
         };
@@ -151,13 +153,13 @@ fn format_of(path: &Path) -> Result<FileFormat, Usage> {
         Some(_) if is_no_file => FileFormat::Ndjson,
         Some(ending @ ("gz" | "zst" | "xz" | "bz2" | "zip")) => {
             return Err(Usage(format!(
-                "export does not write .{ending}; leave out -o, and pipe it to the compressor"
+                "export cannot write .{ending} files; omit -o and pipe the output to a compressor"
             )));
         }
         Some(ending) => {
             return Err(Usage(format!(
-                "no format is known for .{ending}; end the name in .html, .md, .atif.json, .ndjson \
-                 or .txt, or give --format"
+                "unknown file extension .{ending}; use .html, .md, .atif.json, .ndjson or .txt, \
+                 or give --format"
             )));
         }
     })
@@ -166,7 +168,9 @@ fn format_of(path: &Path) -> Result<FileFormat, Usage> {
 fn parse_max_bytes(text: &str) -> Result<usize, String> {
     let bytes = usize::try_from(parse_size(text)?).unwrap_or(usize::MAX);
     if bytes < MIN_MARKDOWN_BYTES {
-        return Err(format!("{text} has no room for a report; give at least {MIN_MARKDOWN_BYTES}"));
+        return Err(format!(
+            "{text} is too small for a report; give at least {MIN_MARKDOWN_BYTES}"
+        ));
     }
     Ok(bytes)
 }

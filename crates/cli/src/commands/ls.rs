@@ -25,15 +25,15 @@ pub struct Args {
     #[arg(value_name = "STREAM")]
     patterns: Vec<NameOrGlob>,
 
-    /// On a terminal, also list the kept tool results, which a pipe always gets
+    /// Also list the streams that hold stored tool results. They are hidden only on a terminal
     #[arg(short, long)]
     all: bool,
 
-    /// One JSON object a line
+    /// Print one JSON object per line
     #[arg(long)]
     json: bool,
 
-    /// Only streams with this label; may repeat
+    /// Only streams with this label; can be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
     labels: Vec<(String, String)>,
 
@@ -66,7 +66,7 @@ impl Args {
             let hidden = streams.extract_if(.., is_hidden).count() as u64;
             print_table(HEADINGS, streams.into_iter().map(row).collect())?;
             if hidden > 0 {
-                notice(format_args!("--all also lists {}", counted(hidden, "kept tool result")));
+                notice(format_args!("--all also lists {}", counted(hidden, "stored tool result")));
             }
         }
         Ok(success_if(all_read))

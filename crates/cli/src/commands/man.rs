@@ -8,7 +8,8 @@ use clap::ValueHint;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write them, such as ~/.local/share/man/man1; it is made if need be
+    /// The directory to write the pages to, such as ~/.local/share/man/man1; it is created if it
+    /// does not exist
     #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
     into: PathBuf,
 }

@@ -23,11 +23,11 @@ use crate::signals::StopSignals;
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("guarded").args(["url", "server"]))]
 pub struct Args {
-    /// The most that one result takes, as JSON
+    /// The maximum size of one tool result, measured as JSON
     #[arg(long, value_name = "SIZE", default_value = "32KiB", value_parser = parse_budget)]
     budget: usize,
 
-    /// Guard the streamable HTTP server at this URL
+    /// Act as a proxy for the MCP server at this URL (streamable HTTP)
     #[arg(long, value_hint = ValueHint::Url, help_heading = "Proxy")]
     url: Option<String>,
 
@@ -35,21 +35,21 @@ pub struct Args {
     #[arg(long, value_name = "VARIABLE", help_heading = "Proxy")]
     bearer_env: Option<String>,
 
-    /// Send this environment variable's value to --url as a header; may repeat
+    /// Send this environment variable's value to --url as a header; can be repeated
     #[arg(long, value_name = "HEADER=VARIABLE", value_parser = parse_pair, help_heading = "Proxy")]
     header_env: Vec<(String, String)>,
 
-    /// The most that one result's images, audio and binary resources take, as JSON
+    /// The maximum size of the images, audio and binary resources in one result, measured as JSON
     #[arg(long, value_name = "SIZE", default_value = "900KiB", value_parser = parse_size)]
     #[arg(requires = "guarded", help_heading = "Proxy")]
     media_budget: u64,
 
-    /// Proxies of one name reach the same kept results [default: the URL, or the command and its
-    /// directory]
+    /// A name for this proxy. Proxies with the same name can read each other's stored results
+    /// [default: the URL, or the command and its directory]
     #[arg(long, requires = "guarded", help_heading = "Proxy")]
     name: Option<String>,
 
-    /// Start this stdio server and guard it
+    /// Start this MCP server (stdio) and act as a proxy for it
     #[arg(last = true, value_hint = ValueHint::CommandWithArguments)]
     server: Vec<OsString>,
 
@@ -63,7 +63,7 @@ pub struct Args {
 impl Args {
     pub fn execute(mut self, context: &Context) -> Result<ExitCode> {
         if self.remote.is_given() && (self.url.is_some() || !self.server.is_empty()) {
-            bail!(Usage("a proxy keeps results in the local store; leave out --server".into()));
+            bail!(Usage("a proxy stores results in the local store; omit --server".into()));
         }
         let server = match &self.url {
             Some(url) => {
@@ -113,8 +113,8 @@ impl Args {
         let value = |variable: &str, flag: &str| {
             text_variable(variable).ok_or_else(|| {
                 Usage(format!(
-                    "the variable of {flag} is not set; give its name, without `$`, and have the \
-                     client pass it on"
+                    "the variable named by {flag} is not set; give its name without `$`, and \
+                     make sure that the MCP client passes it to tailspool"
                 ))
             })
         };

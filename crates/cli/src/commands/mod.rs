@@ -35,58 +35,135 @@ use crate::context::Context;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a command, record it, and restart what can recover
+    /// Run a command, record its output, and optionally restart it when it fails
+    ///
+    /// A known agent's session and Git changes are recorded too. Secrets are masked before anything
+    /// is stored. Each start of the command is called an attempt.
+    #[command(after_long_help = examples(&[
+        "tailspool run --max-cost 5 -- claude -p \"Make the tests pass.\"",
+        "tailspool run --name nightly --restarts 3 --idle-timeout 15m -- python agent.py",
+    ]))]
     Run(Box<RunArgs>),
-    /// End a live run for good
+    /// Stop a running `tailspool run`, with no further restarts
     Stop(stop::Args),
-    /// Record standard input
+    /// Record standard input to a stream
     Record(record::Args),
-    /// Follow files, pods, containers or sandboxes into streams
+    /// Record agents' sessions, log files, pods, containers or sandboxes
+    ///
+    /// A collector saves a checkpoint with its records, so after a restart it resumes where it
+    /// stopped. Without a subcommand, this runs every `[[collect]]` table of the config file.
+    #[command(after_long_help = examples(&[
+        "tailspool collect agents --once",
+        "tailspool collect file 'logs/*.log'",
+    ]))]
     Collect(Box<collect::Args>),
     /// Add an event to a stream
     Event(event::Args),
-    /// Read streams, or follow them live
+    /// Print the records of streams, or follow them live
+    ///
+    /// A stream is a named log of numbered records. `tailspool ls` lists the streams.
+    #[command(after_long_help = examples(&[
+        "tailspool logs nightly --follow",
+        "tailspool logs nightly --since 1h --grep error -C 2",
+    ]))]
     Logs(logs::Args),
-    /// Say what happened in a run, in one screen
+    /// Summarize a run on one screen
+    ///
+    /// The summary shows the outcome, attempts, errors, tool calls, changed files, tokens and cost.
+    /// Each item has a record number (#N), which `tailspool logs --from N` accepts.
+    #[command(after_long_help = examples(&[
+        "tailspool summary",
+        "tailspool summary nightly --json",
+    ]))]
     Summary(summary::Args),
-    /// List the runs of all streams, newest first
+    /// List the runs in all streams, newest first
+    ///
+    /// To open a run, pass its STREAM and AT columns to `tailspool summary STREAM --at AT`.
+    #[command(after_long_help = examples(&[
+        "tailspool runs --since 7d --failed",
+        "tailspool runs --agent claude --file src/main.rs",
+    ]))]
     Runs(across::RunsArgs),
-    /// Find where something was said, in any run
+    /// Search all runs for text
+    ///
+    /// It searches prompts, answers, tool output and events, and prints the newest matches first.
+    /// To search one stream line by line, use `tailspool logs --grep`.
+    #[command(after_long_help = examples(&[
+        "tailspool search 'connection refused'",
+        "tailspool search --regex 'E[0-9]{4}' --since 7d",
+    ]))]
     Search(across::SearchArgs),
     /// Add up tokens and cost by day, model, agent, repository or label
+    ///
+    /// If an agent reports no cost, the cost is estimated from list prices and marked with ~.
+    #[command(after_long_help = examples(&[
+        "tailspool usage --since 7d",
+        "tailspool usage --by week,model",
+    ]))]
     Usage(across::UsageArgs),
-    /// Say what goes wrong most, across runs
+    /// List the most common failures across runs
     Failures(across::FailuresArgs),
     /// List the streams
     Ls(ls::Args),
-    /// Run a command for an agent, and print its output or a digest that fits
+    /// Run a command for an agent, and shorten its output if it is too long
+    ///
+    /// Output that fits in --budget is printed whole. Longer output is stored in a stream, and the
+    /// agent gets a digest: the start, the errors, the end, and a command that reads the rest.
+    #[command(after_long_help = examples(&[
+        "tailspool exec -- cargo test",
+        "tailspool exec --budget 4KiB --timeout 10m -- make",
+    ]))]
     Exec(exec::Args),
-    /// Keep an agent CLI's messages small enough for its SDK
+    /// Wrap an agent CLI so that its messages fit in its SDK's buffer
     Shim(shim::Args),
-    /// Write a stream to a file that ends in a manifest
+    /// Export a stream's records, or a report of one run
+    ///
+    /// An export of records ends with a manifest: one line with their range, count, hash and gaps.
+    #[command(after_long_help = examples(&[
+        "tailspool export nightly -o report.html",
+        "tailspool export nightly --since 1h -o records.ndjson",
+    ]))]
     Export(export::Args),
-    /// Send streams to a server, a receiver of OpenTelemetry logs or text files
+    /// Send streams to a Tailspool server, an OpenTelemetry receiver or text files
+    ///
+    /// If it is interrupted, run the same command again to resume.
+    #[command(after_long_help = examples(&[
+        "tailspool ship --all --follow --to https://logs.example.com",
+        "tailspool ship nightly --files ./logs",
+    ]))]
     Ship(ship::Args),
     /// Serve the store over HTTP and gRPC, with a web console
+    ///
+    /// Clients need a token, which `tailspool token create` makes. `tailspool token link` prints a
+    /// link that signs a browser in to the console.
     #[cfg(feature = "server")]
+    #[command(after_long_help = examples(&[
+        "tailspool serve",
+        "tailspool serve --listen 0.0.0.0:7420 --tls-cert cert.pem --tls-key key.pem",
+    ]))]
     Serve(serve::Args),
-    /// Make, list and revoke a server's tokens
+    /// Create, list and revoke a server's access tokens
     #[cfg(feature = "server")]
     Token(token::Args),
     /// Delete streams
     Rm(rm::Args),
-    /// Apply retention now, and repack idle streams
+    /// Apply the retention limits now, and compress idle streams
     Prune(prune::Args),
-    /// Check every block, and exit 1 on damage
+    /// Check streams for damage, and exit with status 1 if there is any
     Verify(verify::Args),
-    /// Serve the store to an agent over MCP, or guard another MCP server
+    /// Serve the store to an agent over MCP, or limit the size of another MCP server's results
     Mcp(mcp::Args),
-    /// Mask the secrets in standard input, to standard output
+    /// Copy standard input to standard output with secrets masked
     Mask(mask::Args),
-    /// Print a shell's completion script
+    /// Print a shell completion script
     Completions(completions::Args),
-    /// Write a manual page for each command
+    /// Write a man page for each command
     Man(man::Args),
+}
+
+/// The section that ends a command's `--help`.
+fn examples(commands: &[&str]) -> String {
+    format!("Examples:\n  {}", commands.join("\n  "))
 }
 
 impl Command {

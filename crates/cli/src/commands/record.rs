@@ -19,7 +19,7 @@ use crate::signals::StopSignals;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The stream to add to; it is made if need be
+    /// The stream to append to; it is created if it does not exist
     #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
     name: StreamName,
 
@@ -41,7 +41,7 @@ impl Args {
         let (on_trouble, consequence) = if is_file {
             (OnTrouble::Refuse, "the rest of the input is not recorded")
         } else {
-            (OnTrouble::Count, "reading goes on, and a gap will count what is lost")
+            (OnTrouble::Count, "reading continues, and lost lines will be recorded as a gap")
         };
         let Self { name, stream, plain_logs, mask } = &self;
         let signals = StopSignals::catch()?;

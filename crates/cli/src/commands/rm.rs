@@ -21,23 +21,23 @@ use crate::remote::ServerArgs;
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("which").args(["patterns", "labels", "older_than"]).multiple(true).required(true))]
 pub struct Args {
-    /// The streams to delete, with their kept tool results: names, or globs such as 'ci-*'
+    /// The streams to delete, along with their stored tool results: names, or globs such as 'ci-*'
     #[arg(value_name = "STREAM")]
     patterns: Vec<NameOrGlob>,
 
-    /// Only streams with this label; may repeat
+    /// Only streams with this label; can be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
     labels: Vec<(String, String)>,
 
-    /// Only streams that were last written before this, such as 30d or 2026-03-04
+    /// Only streams last written before this time, such as 30d (30 days ago) or 2026-03-04
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     older_than: Option<Micros>,
 
-    /// Print the names of what would be deleted, and delete nothing
+    /// List the streams that would be deleted, without deleting them
     #[arg(short = 'n', long)]
     dry_run: bool,
 
-    /// Also delete a stream that is being recorded; its writer starts a new one
+    /// Also delete streams that are being recorded; their writers continue in new streams
     #[arg(short, long)]
     force: bool,
 
@@ -121,8 +121,11 @@ impl Args {
             }
         }
         if spared > 0 {
-            let results = counted(spared, "kept tool result");
-            notice(format_args!("leaving {results} of what is being recorded; --force takes all"));
+            let results = counted(spared, "stored tool result");
+            notice(format_args!(
+                "skipping {results} of streams that are being recorded; use --force to delete \
+                 them too"
+            ));
         }
         Ok(plan)
     }

@@ -32,7 +32,7 @@ const DEFAULT_SHIPPER_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to listen; port 0 takes a free one [default: 127.0.0.1:7420]
+    /// The address to listen on; port 0 picks a free port [default: 127.0.0.1:7420]
     #[arg(long, value_name = "HOST:PORT")]
     listen: Option<String>,
 
@@ -40,15 +40,16 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "tls_key", value_hint = ValueHint::FilePath)]
     tls_cert: Option<PathBuf>,
 
-    /// Its PEM private key
+    /// The PEM private key for --tls-cert
     #[arg(long, value_name = "FILE", requires = "tls_cert", value_hint = ValueHint::FilePath)]
     tls_key: Option<PathBuf>,
 
-    /// Listen beyond loopback without TLS, as behind a proxy that has it
+    /// Allow a non-loopback address without TLS, for example behind a proxy that terminates TLS
     #[arg(long, conflicts_with = "tls_cert")]
     allow_plaintext: bool,
 
-    /// Requests a second for each subject; 0 for no limit [default: 2000]
+    /// The maximum requests per second for each subject (a token's user); 0 means no limit
+    /// [default: 2000]
     #[arg(long, value_name = "N")]
     rate_limit: Option<u32>,
 
@@ -133,8 +134,9 @@ fn listen(address: &str, may_be_public: bool) -> Result<TcpListener> {
     let is_loopback = |address: &SocketAddr| address.ip().to_canonical().is_loopback();
     if !may_be_public && !addresses.iter().all(is_loopback) {
         return Err(Usage(format!(
-            "{address} is beyond loopback, where tokens and logs would travel in the clear; give --tls-cert and \
-             --tls-key, or --allow-plaintext if something else encrypts them"
+            "{address} is not a loopback address, so tokens and logs would be sent unencrypted; \
+             give --tls-cert and --tls-key, or --allow-plaintext if something else encrypts the \
+             traffic"
         ))
         .into());
     }
@@ -148,7 +150,8 @@ fn welcome(tokens: &Tokens, url: &str, announcement: &Announcement) -> Result<Ve
     let is_first = tokens.list()?.is_empty();
     if !(std::io::stderr().is_terminal() && Stdout::is_terminal()) {
         let advice = format!(
-            "there is no token yet, so nobody can get in; make one with `tailspool token create admin --scope read,content,write,admin{store_flag}`"
+            "there is no token yet, so no client can connect; create one with `tailspool token \
+             create admin --scope read,content,write,admin{store_flag}`"
         );
         return Ok(Vec::from_iter(is_first.then_some(advice)));
     }
@@ -156,15 +159,17 @@ fn welcome(tokens: &Tokens, url: &str, announcement: &Announcement) -> Result<Ve
     if is_first {
         let secret = create_admin(tokens)?;
         welcome.push(format!(
-            "made the token `admin`, with every scope. It is shown only now:\n\n  export TAILSPOOL_TOKEN={secret}\n "
+            "created the token `admin`, with every scope. Save it, because it will not be shown \
+             again:\n\n  export TAILSPOOL_TOKEN={secret}\n "
         ));
     }
     // A full store can still be read.
     welcome.push(match create_link(tokens, url) {
         Ok(link) => format!(
-            "this link opens the console, once and within ten minutes; `tailspool token link{store_flag}{url_flag}` makes another:\n\n  {link}\n "
+            "this link opens the console. It works once, within ten minutes; `tailspool token \
+             link{store_flag}{url_flag}` creates another:\n\n  {link}\n "
         ),
-        Err(error) => format!("cannot make a link to the console: {error:#}"),
+        Err(error) => format!("cannot create a link to the console: {error:#}"),
     });
     Ok(welcome)
 }

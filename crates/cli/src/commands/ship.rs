@@ -25,22 +25,22 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("streams").args(["names", "all"]).required(true))]
 pub struct Args {
-    /// The streams to send. A server also gets their labels, runs' states and stored tool results
+    /// The streams to send. A server also gets their labels, run states and stored tool results
     #[arg(value_name = "STREAM", value_parser = parse_writable_name)]
     names: Vec<StreamName>,
 
-    /// Every stream; with --follow, new ones too
+    /// Send every stream, including new ones with --follow
     #[arg(long)]
     all: bool,
 
     #[command(flatten)]
     target: TargetArgs,
 
-    /// Go on sending what is recorded
+    /// Keep running, and send new records as they are recorded
     #[arg(short, long)]
     follow: bool,
 
-    /// Give up after this long [default: keep trying]
+    /// Stop trying after this long [default: keep trying]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "follow")]
     timeout: Option<Duration>,
 
@@ -54,11 +54,11 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct TargetArgs {
-    /// The server to send to
+    /// The URL of the Tailspool server to send to
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
     to: Option<String>,
 
-    /// Send to a receiver of OpenTelemetry logs instead, like http://HOST:4318/v1/logs
+    /// Send to an OpenTelemetry logs receiver instead, such as http://HOST:4318/v1/logs
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
     otlp: Option<String>,
 
@@ -90,7 +90,7 @@ impl Args {
         }
         let backlog = shipping.backlog();
         if let Some(what) = describe_backlog(&backlog) {
-            notice(format_args!("{what} not shipped; the same command goes on from there"));
+            notice(format_args!("{what} not shipped; run the same command again to continue"));
         }
         if !self.follow {
             signals.die_if_caught();

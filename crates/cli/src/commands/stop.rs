@@ -18,7 +18,8 @@ const QUIET_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run's stream [default: the run that this command is part of, or else the only live one]
+    /// The stream of the run to stop [default: the run that this command is called from, or else
+    /// the only live run]
     #[arg(value_name = "STREAM")]
     name: Option<StreamName>,
 }
@@ -38,11 +39,12 @@ impl Args {
         };
         let mut tell_at = Some(Instant::now() + QUIET_WAIT);
         while runs.find(&name)? == Some(run) {
-            ask_to_stop(pid)
-                .with_context(|| format!("cannot stop the run of {name}; do it as its user"))?;
+            ask_to_stop(pid).with_context(|| {
+                format!("cannot stop the run of {name}; try again as the user who started it")
+            })?;
             if tell_at.take_if(|at| *at <= Instant::now()).is_some() {
                 notice(format_args!(
-                    "waiting for {name} to end; what is left after its --grace is killed"
+                    "waiting for {name} to end; processes that outlast its --grace will be killed"
                 ));
             }
             std::thread::sleep(POLL);
@@ -67,7 +69,8 @@ fn find(store: &dyn Store, runs: &LiveRuns, name: &StreamName) -> Result<LiveRun
         }
         if since.elapsed() >= START_TIMEOUT {
             bail!(
-                "{name} is not written by a `tailspool run` of this store; end its writer with a signal"
+                "{name} is not being written by a `tailspool run` on this store; stop its writer \
+                 with a signal instead"
             );
         }
         std::thread::sleep(POLL);

@@ -14,19 +14,19 @@ use crate::remote::ServerArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The stream to tell of [default: the last run]
+    /// The stream to summarize [default: the last run]
     #[arg(value_name = "STREAM")]
     name: Option<StreamName>,
 
-    /// Tell of the run that holds the record with this sequence number [default: the stream's last run]
+    /// Summarize the run that contains this record number [default: the stream's last run]
     #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..))]
     at: Option<u64>,
 
-    /// Print no more than this [default: 8KiB]
+    /// The maximum size of the summary [default: 8KiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_budget)]
     budget: Option<usize>,
 
-    /// One JSON object, within the same budget
+    /// Print one JSON object, which also fits in --budget
     #[arg(long)]
     json: bool,
 

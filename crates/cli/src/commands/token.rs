@@ -33,32 +33,37 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Action {
-    /// Make a token, and print it this once
+    /// Create a token and print its secret, which cannot be shown again
     Create {
-        /// Stands in the audit trail, and as `via` on what the token appends
+        /// The token's name. It appears in the audit trail, and as `via` on records that the token
+        /// appends
         name: String,
 
-        /// Any of read, content, write and admin, with commas between; none implies another
+        /// What the token may do, separated by commas: read (list and read streams), content (with
+        /// read, see conversations and tool output), write (append), admin (delete streams and
+        /// manage tokens). No scope includes another
         #[arg(long = "scope", value_name = "SCOPES", required = true, value_delimiter = ',', value_parser = parse_scope)]
         scopes: Vec<Scope>,
 
         #[command(flatten)]
         holder: HolderArgs,
 
-        /// When it stops working: a duration from now, or a time [default: never]
+        /// When the token expires: a duration from now, such as 30d, or a time [default: never]
         #[arg(long, value_name = "WHEN")]
         expires: Option<String>,
 
         #[command(flatten)]
         server: ServerArgs,
     },
-    /// Print a link that signs one browser in to the console, within ten minutes
+    /// Print a one-time link that signs a browser in to the console. It is valid for ten minutes
     Link {
-        /// The console's address as the browser sees it [default: --server, or where `serve` listens]
+        /// The console's URL as the browser reaches it [default: --server, or the address that
+        /// `serve` listens on]
         #[arg(long, value_name = "URL")]
         url: Option<String>,
 
-        /// Any of read, content, write and admin, with commas between; none implies another
+        /// What the browser may do, separated by commas: read, content, write or admin. No scope
+        /// includes another
         #[arg(long = "scope", value_name = "SCOPES", default_value = "read,content", value_delimiter = ',', value_parser = parse_scope)]
         scopes: Vec<Scope>,
 
@@ -74,16 +79,16 @@ enum Action {
     },
     /// List the tokens, without their secrets
     List {
-        /// One JSON object a line
+        /// Print one JSON object per line
         #[arg(long)]
         json: bool,
 
         #[command(flatten)]
         server: ServerArgs,
     },
-    /// Revoke a token; its watches end within a second
+    /// Revoke a token. Its open watches end within a second
     Revoke {
-        /// As `token list` shows it
+        /// The token's name, as `token list` shows it
         name: StreamName,
 
         #[command(flatten)]
@@ -94,15 +99,18 @@ enum Action {
 /// Whose a token is, and what it reaches.
 #[derive(clap::Args, Default)]
 struct HolderArgs {
-    /// Only streams whose names match; `*` and `?` are wildcards; may repeat
+    /// Restrict the token to streams whose names match this glob (`*` and `?` are wildcards); can
+    /// be repeated
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
     streams: Vec<String>,
 
-    /// Only streams with this label, which those that it makes get; may repeat
+    /// Restrict the token to streams with this label, and add the label to streams that it creates;
+    /// can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
     selector: Vec<(String, String)>,
 
-    /// Whom audit, rate limits and cursors follow [default: the name]
+    /// The user that the token acts for. Audit entries, rate limits and cursors belong to the
+    /// subject [default: the token's name]
     #[arg(long)]
     subject: Option<String>,
 }
@@ -140,7 +148,7 @@ fn link(url: &str, code: &str) -> String {
 }
 
 fn parse_scope(text: &str) -> Result<Scope, &'static str> {
-    text.trim().parse().map_err(|_| "a scope is read, content, write or admin")
+    text.trim().parse().map_err(|_| "a scope must be read, content, write or admin")
 }
 
 fn refused(problem: Problem) -> anyhow::Error {

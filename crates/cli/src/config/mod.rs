@@ -1,6 +1,9 @@
 //! The file of defaults. A flag beats the environment, which beats this.
 //!
 //! An unknown key is an error: a misspelt limit or secret pattern must not pass in silence.
+//!
+//! The doc comment of each key is its description in `docs/reference/config.md`. `docgen` fills in
+//! the placeholders in double braces.
 
 pub mod collect;
 #[cfg(any(feature = "jetstream", feature = "openshell", feature = "server"))]
@@ -24,6 +27,7 @@ use self::collect::CollectorConfig;
 use self::serve::ServeConfig;
 pub use self::signatures::SignatureConfig;
 use self::values::{age_limit, size_limit};
+use crate::background::RepackAfter;
 use crate::input::read_at_most;
 use crate::output::Usage;
 
@@ -32,30 +36,61 @@ const MAX_BYTES: u64 = 4 << 20;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The directory of the store.
+    /// [default: `$XDG_STATE_HOME/tailspool`]
     pub dir: Option<PathBuf>,
+    /// The most disk space that each new stream may use. Its oldest records are deleted first.
+    /// [default: {{default run --max-size}}]
     #[serde(deserialize_with = "size_limit")]
     pub max_size: Option<u64>,
+    /// How long each new stream keeps its records, or `"none"` for no limit.
     #[serde(deserialize_with = "age_limit")]
     pub max_age: Option<Duration>,
+    /// The most disk space that all streams together may use. The value is saved in the store, so
+    /// it applies to every process.
+    /// [default: {{size cli/context.rs:DEFAULT_MAX_STORE_SIZE}}]
     #[serde(deserialize_with = "size_limit")]
     pub max_store_size: Option<u64>,
+    /// How long after its last writer has gone a stream is compressed more tightly, by a background
+    /// process, or `"never"`. `TAILSPOOL_REPACK_AFTER` overrides it.
+    /// [default: {{duration cli/background.rs:DEFAULT_REPACK_AFTER}}]
+    #[serde(deserialize_with = "values::repack_after")]
+    pub repack_after: Option<RepackAfter>,
+    /// Sets `--plain-logs` for every `run`, `record` and `collect`, which declares that their
+    /// streams contain no conversation.
     pub plain_logs: bool,
+    /// Ends a run when its agents have spent more than this many US dollars.
     #[serde(deserialize_with = "watching::max_cost")]
     pub max_cost: Option<f64>,
+    /// Ends a run when its agents have used more than this many tokens, including cached ones. A
+    /// string such as `"5M"` is accepted too.
     #[serde(deserialize_with = "watching::max_tokens")]
     pub max_tokens: Option<u64>,
+    /// Ends an attempt that repeats the same tool calls with the same results this many times.
     #[serde(deserialize_with = "watching::max_loops")]
     pub max_loops: Option<u64>,
+    /// A shell command that `run` starts for each notification, with a JSON object on its stdin.
     pub notify: Option<String>,
+    /// A URL to which `run` posts each notification.
     pub webhook: Option<String>,
+    /// What to send notifications for: any of `failure`, `loop`, `limit`, `quota`, `success`,
+    /// `default` and `all`.
+    /// [default: everything but `success`]
     pub notify_on: Option<Vec<watching::NotifyOn>>,
+    /// The collectors that `serve` runs, and that `collect` runs when it is given no subcommand.
     pub collect: Vec<CollectorConfig>,
+    /// Further secrets to mask, and exceptions.
     pub mask: MaskConfig,
+    /// The connection to a store on NATS JetStream.
     pub nats: NatsConfig,
+    /// Your own prices for models, which override the built-in prices.
     pub prices: Prices,
+    /// The settings of the server.
     pub serve: ServeConfig,
+    /// Groups of streams that have their own limits and quotas.
     #[serde(with = "tenants")]
     pub tenants: Option<Tenants>,
+    /// Further failures that `run` should recognise.
     pub signatures: Vec<SignatureConfig>,
 }
 
@@ -63,9 +98,15 @@ pub struct Config {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MaskConfig {
+    /// Regular expressions for secrets. The first capture group is masked, or the whole match if
+    /// there is no group.
     pub patterns: Vec<String>,
+    /// Regular expressions for values or names that are not secret. Each must match a whole value
+    /// or a whole name.
     pub exceptions: Vec<String>,
+    /// The names of environment variables whose values are masked, like `--secret-env`.
     pub secret_env: Vec<String>,
+    /// Files whose secrets are masked, like `--secret-file`.
     pub secret_files: Vec<PathBuf>,
 }
 
@@ -74,12 +115,22 @@ pub struct MaskConfig {
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(not(feature = "jetstream"), allow(dead_code))]
 pub struct NatsConfig {
+    /// The NATS servers, as `nats://HOST:PORT` or `tls://HOST:PORT`, separated by commas.
     pub url: Option<String>,
+    /// How many copies of the data a new store keeps.
+    /// [default: {{default serve --replicas}}]
     pub replicas: Option<u8>,
+    /// How many JetStream streams a new store is spread over.
+    /// [default: {{count jetstream/layout.rs:DEFAULT_SHARDS}}]
     pub shards: Option<u16>,
+    /// A NATS credentials file, which holds a user's JWT and seed.
     pub credentials: Option<PathBuf>,
+    /// The certificate authority to trust, as PEM.
+    /// [default: the system's authorities]
     pub tls_ca: Option<PathBuf>,
+    /// A client certificate, as PEM. It requires `tls_key`.
     pub tls_cert: Option<PathBuf>,
+    /// The private key of the client certificate, as PEM.
     pub tls_key: Option<PathBuf>,
 }
 

@@ -7,9 +7,14 @@ use tailspool_supervise::{FailureClass, Signature};
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SignatureConfig {
+    /// The name under which the failure is reported.
     name: String,
+    /// `"fatal"` to give up, `"transient"` to restart, or `"quota"` to wait for a usage limit to
+    /// reset.
     class: FailureClass,
+    /// A regular expression, which is matched against each of the last lines of a failed attempt.
     pattern: String,
+    /// A next step to show with the failure.
     advice: Option<String>,
 }
 

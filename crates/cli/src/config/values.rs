@@ -6,6 +6,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use tailspool_common::units::{parse_age_limit, parse_size_limit};
 
+use crate::background::RepackAfter;
+
 /// Reads a value that is written as on the command line, or as a bare number.
 pub fn parsed<'de, D: Deserializer<'de>, T>(
     deserializer: D,
@@ -26,4 +28,10 @@ pub fn size_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u
 
 pub fn age_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     parsed(deserializer, parse_age_limit)
+}
+
+pub fn repack_after<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<RepackAfter>, D::Error> {
+    parsed(deserializer, RepackAfter::parse)
 }

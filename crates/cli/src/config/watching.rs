@@ -53,15 +53,16 @@ pub fn parse_max_cost(text: &str) -> Result<f64, String> {
 
 pub fn parse_max_tokens(text: &str) -> Result<u64, String> {
     match parse_count(text)? {
-        0 => Err("that leaves the agent no tokens; omit it for no limit".into()),
+        0 => Err("the token limit must be more than 0; omit it for no limit".into()),
         tokens => Ok(tokens),
     }
 }
 
 pub fn parse_max_loops(text: &str) -> Result<u64, String> {
     let rounds = text.parse().ok().filter(|&rounds| rounds >= 2);
-    rounds
-        .ok_or_else(|| "give 2 or more, since every call is made once; omit it for no limit".into())
+    rounds.ok_or_else(|| {
+        "give 2 or more, because a single call is not a loop; omit it for no limit".into()
+    })
 }
 
 pub fn max_cost<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {

@@ -19,15 +19,15 @@ use crate::output::{Usage, notice};
 #[derive(Args, Default)]
 #[command(next_help_heading = "Masking")]
 pub struct MaskArgs {
-    /// Also mask this environment variable's value, in any encoding; may repeat
+    /// Also mask this environment variable's value, including encoded forms of it; can be repeated
     #[arg(long, value_name = "NAME")]
     secret_env: Vec<String>,
 
-    /// Also mask the secrets in this file, which is read again when it changes; may repeat
+    /// Also mask the secrets in this file, which is read again when it changes; can be repeated
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     secret_file: Vec<PathBuf>,
 
-    /// Keep secrets as they are
+    /// Do not mask secrets
     #[arg(long, conflicts_with_all = ["secret_env", "secret_file"])]
     no_mask: bool,
 

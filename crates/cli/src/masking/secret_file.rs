@@ -62,7 +62,10 @@ impl SecretFile {
         })?;
         match rules.add_secret_file(&contents) {
             _ if contents.trim_ascii().is_empty() => {
-                notice(format_args!("secret file {} gives no secret: it is empty", path.display()));
+                notice(format_args!(
+                    "secret file {} contains no secret: it is empty",
+                    path.display()
+                ));
             }
             Err(why @ (Unmaskable::TooMany | Unmaskable::Crowded)) => {
                 return Err(wrong(why.to_string()).into());
@@ -137,7 +140,8 @@ fn warn_if_skipped(path: &Path, contents: &[u8], outcome: Result<(), Unmaskable>
         // It is being rewritten.
         Err(_) if contents.trim_ascii().is_empty() => {}
         Err(why @ Unmaskable::NoSecret) => notice(format_args!(
-            "secret file {path} gives no secret: {why}; put each secret on a line of its own, or under `secrets`"
+            "secret file {path} contains no secret that can be masked: {why}; put each secret on \
+             a line of its own, or under `secrets`"
         )),
         Err(why) => notice(format_args!("a value in {path} will not be masked: {why}")),
     }

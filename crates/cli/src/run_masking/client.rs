@@ -88,8 +88,8 @@ impl RunConnection {
 
     fn fail(&self, cause: &str) {
         let _ = self.failure.set(format!(
-            "only the run can mask its secrets, and {cause}; write while it lives, and from \
-             outside any sandbox"
+            "the enclosing run must mask its secrets in this text, but {cause}; write while the \
+             run is live, and from outside any sandbox"
         ));
     }
 }
@@ -98,7 +98,7 @@ fn describe(error: &io::Error) -> String {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof, WouldBlock};
     match error.kind() {
         BrokenPipe | ConnectionReset | UnexpectedEof => "it has ended".into(),
-        TimedOut | WouldBlock => "it does not answer".into(),
+        TimedOut | WouldBlock => "it does not respond".into(),
         kind => format!("it cannot be reached ({kind})"),
     }
 }

@@ -92,7 +92,7 @@ fn find_runs(target: Option<&StreamName>, context: &Context) -> Vec<RunConnectio
             Some(Some(posted)) if !posted.is_live && enclosing.as_ref() != Some(name) => None,
             Some(Some(posted)) if posted.is_live => Some(RunConnection::to(&posted.address)),
             Some(Some(_)) => Some(RunConnection::failed("it has ended")),
-            None => Some(RunConnection::failed("the store does not answer")),
+            None => Some(RunConnection::failed("the store does not respond")),
         });
     }
     runs

@@ -41,7 +41,10 @@ fn what_a_script_does_before_its_agent_is_seen_is_the_runs_too() {
     assert_eq!(each(&git, "changes", "path"), json!(paths));
     assert_eq!(each(&git, "commits", "subject"), json!(["Prepare", "Round half up"]));
     assert_eq!([&git["branch_before"], &git["branch"]], ["main", "work"]);
-    assert!(git["incomplete"][0].as_str().unwrap().contains("before the agent was seen"), "{git}");
+    assert!(
+        git["incomplete"][0].as_str().unwrap().contains("before the agent was detected"),
+        "{git}"
+    );
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn record(lab: &AgentLab, scenario: &'static str, command: &str) -> Output {
     let script = format!("tailspool run --name job -- {command}");
     let mut output = lab.run(&Scenario::Named(scenario), &script);
     // The one line that `run` adds, after all of the agent's.
-    if let Some((agents, notice)) = output.stderr.split_once("tailspool: gave up (fatal): ") {
+    if let Some((agents, notice)) = output.stderr.split_once("tailspool: gave up (fatal error): ") {
         assert_eq!(notice.lines().count(), 1, "{notice}");
         output.stderr = agents.to_owned();
     }

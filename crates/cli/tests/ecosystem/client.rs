@@ -245,7 +245,7 @@ fn wrong_calls_say_what_is_wrong() {
             (first_page("s", resumed().level(Level::Warn)).err(), InvalidCursor, "filters"),
             (first_page("s", Query::new().cursor(&cursor[1..])).err(), InvalidCursor, "afresh"),
             (client.append("s", &[]).err(), InvalidInput, "no records"),
-            (client.append("tailspool.audit", &line).err(), InvalidInput, "Tailspool's own"),
+            (client.append("tailspool.audit", &line).err(), InvalidInput, "reserved for Tailspool"),
             (
                 client.append("s", &[line[0].clone(), early]).err(),
                 InvalidInput,

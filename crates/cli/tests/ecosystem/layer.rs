@@ -262,7 +262,7 @@ fn wrong_settings_are_refused_before_anything_is_made() {
         let named = |name| Layer::builder(name).dir(sandbox.path("store"));
         for (wrong, expected) in [
             (named("a/b"), "not a stream name"),
-            (named("tailspool.audit"), "Tailspool's own"),
+            (named("tailspool.audit"), "reserved for Tailspool"),
             (named("s").max_size(5), "max_size must be at least 1 MiB"),
             (named("s").max_age(Duration::ZERO), "max_age"),
             (named("s").queue_size(0), "queue_size"),

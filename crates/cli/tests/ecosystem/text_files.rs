@@ -78,14 +78,14 @@ fn a_failing_or_stuck_directory_is_not_in_the_way_and_is_caught_up_later() {
     };
     fs::write(sandbox.path("logs"), "").unwrap();
     let notice = run();
-    assert!(notice.lines().count() == 1 && notice.contains("cannot make"), "{notice}");
+    assert!(notice.lines().count() == 1 && notice.contains("cannot create"), "{notice}");
 
     fs::remove_file(sandbox.path("logs")).unwrap();
     fs::create_dir(sandbox.path("logs")).unwrap();
     let bookmark = File::create(sandbox.path("logs/.s.tailspool")).unwrap();
     bookmark.lock().unwrap();
     let notice = run();
-    assert!(notice.lines().count() == 1 && notice.contains("still behind"), "{notice}");
+    assert!(notice.lines().count() == 1 && notice.contains("writing them timed out"), "{notice}");
 
     bookmark.unlock().unwrap();
     assert_eq!(ship(&sandbox, &[]).iter().filter(|line| line.ends_with("stdout: hi")).count(), 2);

@@ -149,7 +149,7 @@ fn a_secret_file_is_parsed_and_one_that_gives_no_secret_gets_a_warning() {
     for file in ["", "animal: tame-otter\n"] {
         let ran = mask(file);
         assert_eq!(ran.text(), "tame-otter");
-        assert!(ran.stderr.contains("secret file file gives no secret"), "{}", ran.stderr);
+        assert!(ran.stderr.contains("secret file file contains no secret"), "{}", ran.stderr);
     }
 }
 

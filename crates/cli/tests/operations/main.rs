@@ -12,5 +12,6 @@ mod network;
 mod overlay;
 mod protocols;
 mod read_only;
+mod shipping_versions;
 mod time;
 mod upgrades;

@@ -58,6 +58,26 @@ fn a_running_writer_of_the_release_shares_its_stream_and_store_with_all_that_is_
 }
 
 #[test]
+fn the_release_reads_and_extends_a_stream_that_was_repacked_at_rest() {
+    let sandbox = Sandbox::new();
+    let line = |number| format!("line {number} {}\n", "of the same words ".repeat(12));
+    let text = String::from_iter((0..30_000).map(line));
+    sandbox.record(&["s"], &text);
+    let before = sandbox.status("s")["disk_bytes"].as_u64();
+    sandbox.call(&["prune"]).exits(0);
+    assert!(sandbox.status("s")["disk_bytes"].as_u64() < before);
+
+    let Some(mut record) = released(&sandbox, &["record", "s"]) else { return };
+    output_of(&mut record, b"more\n").exits(0);
+    let by_the_release = |args| output_of(&mut released(&sandbox, args).unwrap(), b"").exits(0);
+    by_the_release(&["prune"]);
+    by_the_release(&["verify"]);
+    let expected = text + "more\n";
+    assert!(by_the_release(&["logs", "s", "--strict"]).text() == expected);
+    assert!(sandbox.logs(&["s", "--strict"]) == expected);
+}
+
+#[test]
 fn the_release_expires_no_stream_that_has_no_age_limit() {
     let sandbox = Sandbox::new();
     sandbox.record(&["s"], "kept\n");

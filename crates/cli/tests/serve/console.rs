@@ -123,7 +123,7 @@ fn token_link_finds_a_server_that_was_given_an_address_or_a_store() {
     assert_leads_to(&["--dir", "my store"], &elsewhere_url);
     let named = output_of(&mut command(&["token", "link", "--dir", "third"]), b"").exits(0);
     assert!(named.text().starts_with("http://127.0.0.1:7420/"));
-    assert!(named.stderr.contains("nothing serves this store"), "{}", named.stderr);
+    assert!(named.stderr.contains("no server is running on this store"), "{}", named.stderr);
 
     // Killed, so they leave their addresses behind.
     drop(usual);
@@ -131,7 +131,7 @@ fn token_link_finds_a_server_that_was_given_an_address_or_a_store() {
     let assert_finds_none = || {
         let link = output_of(&mut command(&["token", "link"]), b"").exits(0);
         assert!(link.text().starts_with("http://127.0.0.1:7420/"));
-        assert!(link.stderr.contains("nothing serves the store at"), "{}", link.stderr);
+        assert!(link.stderr.contains("no server is running on the store at"), "{}", link.stderr);
     };
     let give_to = |user| chown(sandbox.path("my store/server.lock"), Some(user), None);
     if rustix::process::geteuid().is_root() {

@@ -21,6 +21,7 @@ mod removals;
 mod restores;
 mod sender;
 mod ship;
+mod ship_in_bulk;
 mod stalls;
 mod tenants;
 mod watch;

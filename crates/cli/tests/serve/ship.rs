@@ -241,7 +241,7 @@ fn a_refusal_or_a_wrong_call_ends_the_command_and_says_why() {
     let server = TestServer::new();
     let sender = Sender::to(&server);
     sender.sandbox.record(&["other"], "x\n");
-    for (stream, why) in [("other", "that this token can reach"), ("s", "no such stream")] {
+    for (stream, why) in [("other", "that this token can access"), ("s", "no such stream")] {
         let ran = output_of(&mut sender.command(&["ship", stream, "--to", "URL"]), b"").exits(1);
         assert!(ran.stderr.contains(why), "{}", ran.stderr);
     }

@@ -35,7 +35,7 @@ fn after_a_stall_the_disk_has_the_whole_run_although_the_server_is_down() {
     wait_until("the disk", || text(&sender.sandbox) == numbered(0..=300_000));
     run.write(numbered([300_001]));
     assert_eq!(run.finish().code(), Some(3));
-    assert!(notices.last().unwrap().ends_with("sends the rest"));
+    assert!(notices.last().unwrap().ends_with("to send the rest"));
     assert_eq!(sender.sandbox.status("s")["exit_code"], 3);
     server.start();
     sender.ship();

@@ -68,7 +68,7 @@ fn a_password_and_certificates_are_checked_on_both_sides() {
         (config("fake%20p%40ss", &identity), 1, "nats.tls_ca"),
         (config("fake%20p%40ss", &trust), 1, "cannot connect"),
         (config("fake", "tls_ca = 'missing.pem'"), 2, "missing.pem"),
-        (config("fake", &format!("credentials = '{home}ca.pem'")), 2, "no credentials file"),
+        (config("fake", &format!("credentials = '{home}ca.pem'")), 2, "not a credentials file"),
     ] {
         let sandbox = Sandbox::new();
         std::fs::write(sandbox.path("config"), config).unwrap();

@@ -63,7 +63,8 @@ fn three_attempts_with_a_gap_and_a_fatal_end() {
 
     let text = summary_text(&sandbox, "s");
     assert!(text.starts_with("s: gave up, exit status 1, ") && text.lines().count() < 45, "{text}");
-    for part in ["3 attempts", "the totals are partial", "500 calls, 20 failed", "8,000 tokens in"]
+    for part in
+        ["3 attempts", "the totals may be too low", "500 calls, 20 failed", "8,000 tokens in"]
     {
         assert!(text.contains(part), "{part} in {text}");
     }

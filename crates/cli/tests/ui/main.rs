@@ -1,8 +1,9 @@
-//! Snapshots of the help and the error messages. Those of summaries are in the `summary` suite.
+//! Snapshots of the help and the error messages, and the check of the generated reference pages.
+//! The snapshots of summaries are in the `summary` suite.
 //!
 //! After a deliberate change, `INSTA_UPDATE=always` rewrites them; read the diff before committing.
 
-// Both list what the features add.
+// They list what the features add.
 #![cfg(all(
     feature = "docker",
     feature = "jetstream",
@@ -14,3 +15,4 @@
 
 mod errors;
 mod help;
+mod reference;

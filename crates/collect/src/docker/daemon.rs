@@ -194,20 +194,22 @@ fn failure(socket: &str, error: &ApiError) -> Failure {
     let unreachable = |cause: &dyn std::fmt::Display, advice: &str| {
         format!("cannot reach {daemon}: {cause}; {advice}")
     };
-    let is_it_up = "is Docker or Podman's service running there?";
+    let is_it_up = "check that the Docker or Podman service is running";
     let cause = root_cause(error);
     Failure::Transient(match (error, io_kind(error)) {
         (ApiError::DockerResponseServerError { status_code, message }, _) => {
             match message.trim().lines().next() {
                 Some(message) => format!("{daemon} says: {message:.500}"),
-                None => format!("{daemon} answers with status {status_code}"),
+                None => format!("{daemon} returned status {status_code}"),
             }
         }
         (ApiError::JsonSerdeError { .. }, _) => {
-            format!("the answer of {daemon} is not JSON: {cause}; is that Docker or Podman?")
+            format!(
+                "the response of {daemon} is not JSON: {cause}; check that it is Docker or Podman"
+            )
         }
         (ApiError::RequestTimeoutError, _) => {
-            format!("{daemon} has not answered within {} s", TIMEOUT.as_secs())
+            format!("{daemon} did not respond within {} s", TIMEOUT.as_secs())
         }
         (ApiError::SocketNotFoundError(_), _) | (_, Some(ErrorKind::NotFound)) => {
             unreachable(&"there is no such socket", is_it_up)
@@ -216,7 +218,7 @@ fn failure(socket: &str, error: &ApiError) -> Failure {
             unreachable(cause, "run as a user who may open it, such as one in the group docker")
         }
         (_, Some(ErrorKind::ConnectionRefused)) => unreachable(cause, is_it_up),
-        _ => format!("a request to {daemon} has failed: {cause}"),
+        _ => format!("a request to {daemon} failed: {cause}"),
     })
 }
 

@@ -167,7 +167,7 @@ impl Follower<'_> {
         if read == Read::Gone {
             self.note_removal(followed_from)?;
         } else if read == Read::Ended && self.lines.is_seeking() {
-            self.lines.lose("the daemon no longer has the last lines stored", seen);
+            self.lines.lose("the daemon no longer has the last lines that were collected", seen);
         }
         // An event that came meanwhile may have started it again.
         let has_changed = self.checkpoint.last_event > known;
@@ -228,7 +228,7 @@ impl Follower<'_> {
             |it: &Event| it.id == self.checkpoint.id && it.is_start() && Some(it.time) > drained;
         if drained.is_none() || self.queue.iter().any(ran_since) {
             self.store_events(Event::is_start)?;
-            let cause = "the container was removed, and its last lines may have gone with it";
+            let cause = "the container was removed, so its last lines may be missing";
             self.lines.lose(cause, now());
         }
         Ok(())

@@ -16,7 +16,8 @@ const FRAGMENT_BYTES: usize = 16 * 1024;
 /// Past either of these, open lines are stored as far as they have come.
 const MOST_OPEN_BYTES: usize = 1 << 20;
 const MOST_OPEN_FRAMES: u64 = 100_000;
-const UNJOINED: &str = "the daemon no longer has the last lines stored, and may have lost more";
+const UNJOINED: &str =
+    "the daemon no longer has the last lines that were collected, so later lines may be missing";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct LinePosition {

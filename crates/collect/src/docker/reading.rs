@@ -239,7 +239,7 @@ impl<'a> Follower<'a> {
             Ok(complaint) => {
                 let complaint = complaint.to_string();
                 let start = complaint.find("Error").unwrap_or(complaint.len());
-                let cause = complaint[start..].lines().next().unwrap_or("a frame is cut short");
+                let cause = complaint[start..].lines().next().unwrap_or("a log frame is truncated");
                 let message = format!("the daemon cannot read the log of {name}: {cause:.200}");
                 Err(Failure::Transient(message))
             }

@@ -86,7 +86,10 @@ impl Watcher<'_> {
                 }
             }
         }
-        Err(Failure::Transient(format!("the daemon at {} has hung up", self.docker.socket)))
+        Err(Failure::Transient(format!(
+            "the daemon at {} closed the connection",
+            self.docker.socket
+        )))
     }
 
     /// Returns the time of the last event seen, and what to say of missing containers.

@@ -43,7 +43,7 @@ impl Followed {
         if expect == Expect::Pause && self.log.files.members.iter().any(Member::has_half_an_entry) {
             let path = self.path.display();
             problems
-                .push(format!("the last line of {path} is half written; the next run reads it"));
+                .push(format!("the last line of {path} is incomplete; it will be read next time"));
         }
         let is_one_log = |error: &_| matches!(error, tailspool_journal::Error::TooLarge { .. });
         match polled {
@@ -53,8 +53,8 @@ impl Followed {
             }
             Err(Error::Store(error)) => {
                 let next = match expect {
-                    Expect::More => "collecting waits, and goes on from where it was",
-                    _ => "the next run goes on from where it was",
+                    Expect::More => "collecting is paused, and will resume where it stopped",
+                    _ => "run the command again to resume where it stopped",
                 };
                 let name = &self.log.plan.stream;
                 problems.push(format!("cannot record to {name}: {error} ({next})"));

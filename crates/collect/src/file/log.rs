@@ -169,7 +169,9 @@ impl Log {
             let position = self.load()?;
             let (horizon, marks) = mark::decode(&position).ok_or_else(|| {
                 let name = &self.plan.stream;
-                Error::Source(format!("{name} has a checkpoint of a newer tailspool; upgrade it"))
+                Error::Source(format!(
+                    "{name} has a checkpoint from a newer tailspool; upgrade this one"
+                ))
             })?;
             self.files.load(horizon, marks);
             self.stored = Some(position);

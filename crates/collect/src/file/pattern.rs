@@ -70,7 +70,7 @@ impl Pattern {
         let text = &at_home.map_or(text.to_owned(), |(rest, home)| home.join(rest));
         let wrong = |why: &str| Error::Usage(format!("{} {why}", text.display()));
         if text.is_dir() || text.as_os_str().as_bytes().ends_with(b"/") {
-            let advice = format!("for its files, give '{}'", text.join("*").display());
+            let advice = format!("to collect its files, give '{}'", text.join("*").display());
             return Err(wrong(&format!("is a directory; {advice}")));
         }
         if fs::metadata(text).is_ok_and(|found| !found.is_file()) {
@@ -91,7 +91,7 @@ impl Pattern {
             }
             let wildcard = is_wild.then(|| glob::Pattern::new(&lossy)).transpose();
             let wildcard = wildcard.map_err(|error| {
-                wrong(&format!("is not a glob: {}; a plain [ is written [[]", error.msg))
+                wrong(&format!("is not a glob: {}; write a literal [ as [[]", error.msg))
             })?;
             parts.push(Part { text: component.to_owned(), wildcard });
         }
@@ -208,7 +208,9 @@ impl Walk<'_> {
             let path = dir.join(&entry.name);
             if names::is_unreadably_compressed(name) {
                 let path = path.display();
-                self.found.problems.push(format!("{path} is not read: only gzip is unpacked"));
+                self.found
+                    .problems
+                    .push(format!("{path} is skipped: gzip is the only supported compression"));
                 continue;
             }
             self.matched = true;

@@ -107,7 +107,7 @@ impl Waiter {
                 Err(Failure::Transient(cause)) => return Err(Error::Source(cause)),
             };
             if told.as_ref() != Some(&cause) || began.elapsed() > REPEAT_NOTICE_AFTER {
-                let outlook = "collecting waits, and goes on from where it was";
+                let outlook = "collecting is paused, and will resume where it stopped";
                 environment.notice(format_args!("{cause} ({outlook})"));
             }
             if began.elapsed() > LONGEST_DELAY {

@@ -41,7 +41,7 @@ impl Sink {
             position = earlier.map_err(|error| failure(&self.name, error))?;
         }
         let Some(bytes) = position else { return Ok(None) };
-        let newer = "holds a checkpoint of a newer tailspool; upgrade this one";
+        let newer = "has a checkpoint from a newer tailspool; upgrade this one";
         let checkpoint =
             decode(&bytes).ok_or_else(|| Error::Source(format!("{} {newer}", self.name)))?;
         Ok(Some(checkpoint))
@@ -81,7 +81,7 @@ impl Sink {
         mut checkpoint_before: impl FnMut(usize) -> Vec<u8>,
     ) -> Attempt<()> {
         if self.held.is_none() && self.importer()?.position().is_some() {
-            return Err(Failure::Transient(format!("another collector has made {}", self.name)));
+            return Err(Failure::Transient(format!("another collector has created {}", self.name)));
         }
         self.lacks_context &= !items.iter().any(|item| item.kind == Kind::Line);
         let (environment, name, what) =
@@ -128,7 +128,8 @@ impl Sink {
     fn open(&self) -> tailspool_journal::Result<Stream> {
         match self.environment.stream(&self.name, &self.labels) {
             Err(error @ tailspool_journal::Error::TooLarge { .. }) if !self.labels.is_empty() => {
-                self.environment.notice(format_args!("{} goes without labels: {error}", self.name));
+                self.environment
+                    .notice(format_args!("cannot add labels to {}: {error}", self.name));
                 self.environment.stream(&self.name, &Labels::new())
             }
             opened => opened,

@@ -39,7 +39,9 @@ impl Cluster {
     pub async fn connect(options: &Options) -> Result<Self> {
         let unusable = |cause: &dyn std::error::Error| {
             let (cause, advice) = (with_causes(cause), "set KUBECONFIG, or pass --kubeconfig");
-            Error::Source(format!("cannot tell how to reach Kubernetes: {cause} ({advice})"))
+            Error::Source(format!(
+                "cannot find the Kubernetes connection settings: {cause} ({advice})"
+            ))
         };
         let choice = KubeConfigOptions { context: options.context.clone(), ..Default::default() };
         let file = options.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
@@ -117,7 +119,7 @@ pub(super) async fn in_time<T>(
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, Failure> {
     let answer = tokio::time::timeout(REQUEST_TIMEOUT, request).await;
-    Ok(answer.map_err(|_| Failure::unanswered("no answer came in time"))??)
+    Ok(answer.map_err(|_| Failure::unanswered("the request timed out"))??)
 }
 
 impl Failure {

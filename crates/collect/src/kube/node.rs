@@ -52,8 +52,8 @@ pub(super) fn check_root(root: &Path) -> Result<PathBuf> {
     let pods = root.join("pods");
     fs::read_dir(&pods).and_then(|_| root.canonicalize()).map_err(|error| {
         Error::Usage(format!(
-            "cannot read {}: {error} (--node-logs is the directory that holds pods/, such as \
-             /var/log, and reading it takes root)",
+            "cannot read {}: {error} (--node-logs must be the directory that contains pods/, \
+             such as /var/log, and reading it requires root)",
             pods.display()
         ))
     })
@@ -217,7 +217,7 @@ fn family(live: &Path) -> Result<Vec<PathBuf>> {
     let (directory, name) = (live.parent().unwrap_or(live), live.file_name().unwrap_or_default());
     let listed = fs::File::open(live).map(drop).or_else(unless_absent).and(fs::read_dir(directory));
     let entries = listed.map(Some).or_else(unless_absent).map_err(|error| {
-        Error::Source(format!("cannot read {}: {error} (reading it takes root)", live.display()))
+        Error::Source(format!("cannot read {}: {error} (reading it requires root)", live.display()))
     })?;
     let is_its = |entry: &fs::DirEntry| entry.file_name().as_bytes().starts_with(name.as_bytes());
     let entries = entries.into_iter().flatten().flatten();

@@ -117,7 +117,7 @@ impl Router {
         let failure = match timeout(REQUEST_TIMEOUT, changes.next()).await {
             Ok(Some(Ok(change))) => return Ok(change),
             Ok(Some(Err(error))) => error.into(),
-            _ => Failure::unanswered("no answer came in time"),
+            _ => Failure::unanswered("the request timed out"),
         };
         Err(self.shared.cluster.explain(&failure, VERBS, resource))
     }

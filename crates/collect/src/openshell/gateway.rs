@@ -78,7 +78,7 @@ impl Access {
                 Error::Usage(format!("cannot set up TLS: {}; {advice}", root_cause(&error)))
             })
         } else if self.authority.is_some() || self.identity.is_some() {
-            let advice = "http:// means plaintext, which uses no certificates; write https://";
+            let advice = "http:// is plaintext and uses no certificates; use https://";
             Err(Error::Usage(advice.into()))
         } else {
             Ok(endpoint)
@@ -284,6 +284,6 @@ fn is_permanent(status: &Status) -> bool {
 }
 
 async fn within<T>(call: impl Future<Output = Answer<tonic::Response<T>>>) -> Answer<T> {
-    let late = |_| Status::unavailable(format!("no answer within {} s", TIMEOUT.as_secs()));
+    let late = |_| Status::unavailable(format!("no response within {} s", TIMEOUT.as_secs()));
     Ok(tokio::time::timeout(TIMEOUT, call).await.map_err(late)??.into_inner())
 }

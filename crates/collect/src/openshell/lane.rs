@@ -121,7 +121,7 @@ impl<'a> Lane<'a> {
             };
             self.checkpoint = checkpoint;
             if !is_whole {
-                self.lose("the sandbox is gone, and its last lines may have gone with it")?;
+                self.lose("the sandbox no longer exists, so its last lines may be missing")?;
             }
             // It may only be hidden from this caller, so only what was seen to go is forgotten.
             if !self.was_seen {
@@ -188,7 +188,10 @@ impl<'a> Lane<'a> {
             return self.move_to(self.checkpoint.clone());
         }
         if self.topic == Topic::Lines {
-            self.lose("another sandbox has this name now; the last one's last lines may be lost")?;
+            self.lose(
+                "another sandbox has this name now, so the last lines of the previous one may be \
+                 missing",
+            )?;
         }
         self.move_to(SandboxCheckpoint::start_of(&self.sandbox.id, self.checkpoint.after_gap))
     }
@@ -230,15 +233,15 @@ impl<'a> Lane<'a> {
         let (is_refusal, advice) = match status.code() {
             Code::Unauthenticated => (true, "; check the token or the client certificate"),
             Code::PermissionDenied => {
-                (true, "; this caller needs leave to read the sandbox's logs")
+                (true, "; this caller needs permission to read the sandbox's logs")
             }
             Code::Unimplemented if may_need_tls => {
-                (true, "; is this an OpenShell gateway? If it speaks TLS, write https://")
+                (true, "; is this an OpenShell gateway? If it uses TLS, write https://")
             }
             Code::Unimplemented => (true, "; is this an OpenShell gateway?"),
             Code::InvalidArgument => (true, "; check the name and the workspace"),
             _ if may_need_tls && is_cut_off(status) => {
-                (false, "; if the gateway speaks TLS, write https://")
+                (false, "; if the gateway uses TLS, write https://")
             }
             _ if status.source().is_some() => (false, "; check the URL and any certificates"),
             _ => (false, ""),

@@ -53,7 +53,7 @@ impl OpenShell {
             return Err(Error::Usage("name the sandboxes to follow".into()));
         }
         if options.poll.is_zero() {
-            return Err(Error::Usage("the pause between polls must be more than 0".into()));
+            return Err(Error::Usage("the poll interval must be more than 0".into()));
         }
         Ok(Self { endpoint: options.access.endpoint()?, dialer: options.access.dialer()?, options })
     }
@@ -71,12 +71,14 @@ impl OpenShell {
         waiter.retry(environment, || {
             let inheritance = environment.retrying(&plain, || naming.inheritance(&stream))?;
             for (topic, checkpoint) in &inheritance {
-                let mut sink = Sink::new(environment, stream.clone(), key(*topic, workspace, sandbox));
+                let mut sink =
+                    Sink::new(environment, stream.clone(), key(*topic, workspace, sandbox));
                 sink.store(&[], |_| checkpoint.clone())?;
             }
             if !inheritance.is_empty() {
                 environment.notice(format_args!(
-                    "sandbox {sandbox} of workspace {workspace} goes on in the stream {stream}, not {plain}"
+                    "sandbox {sandbox} of workspace {workspace} continues in the stream \
+                     {stream}, not {plain}"
                 ));
             }
             Ok(())

@@ -14,7 +14,8 @@ use super::spare::Spare;
 use crate::follow::Attempt;
 use crate::overlap::Fingerprint;
 
-const UNJOINED: &str = "the gateway no longer has the last lines stored, and may have lost more";
+const UNJOINED: &str =
+    "the gateway no longer has the last lines that were collected, so later lines may be missing";
 
 impl Lane<'_> {
     pub fn poll(&mut self) -> Attempt<Outcome> {

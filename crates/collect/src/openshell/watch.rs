@@ -28,7 +28,8 @@ const REOPENING: Duration = Duration::from_millis(200);
 const BEGINNING: Duration = Duration::from_secs(3);
 const LAST_LINE: Duration = Duration::from_secs(10);
 const MOMENT: Duration = Duration::from_millis(500);
-const UNJOINED: &str = "the gateway no longer has the last events stored, and may have lost more";
+const UNJOINED: &str =
+    "the gateway no longer has the last events that were collected, so later events may be missing";
 
 #[derive(Default)]
 struct Watch {
@@ -203,7 +204,7 @@ impl Lane<'_> {
             Code::NotFound => self.not_found(&status),
             Code::OutOfRange | Code::InvalidArgument if !self.checkpoint.cursor.is_empty() => {
                 let (topic, message) = (self.topic, status.message());
-                self.lose(&format!("the gateway cannot go on after the last {topic}: {message}"))?;
+                self.lose(&format!("the gateway cannot resume after the last {topic}: {message}"))?;
                 // Its tail now holds only what came after.
                 self.move_to(SandboxCheckpoint::start_of(&self.checkpoint.id, true))?;
                 Ok(Outcome::Again)

@@ -72,7 +72,7 @@ impl Checkpoint {
         let importer = Importer::new(destination, Some(CheckpointKey::Source(key)))?;
         let newer = || {
             crate::Error::Source(format!(
-                "{name} has a checkpoint of a newer tailspool; upgrade it"
+                "{name} has a checkpoint from a newer tailspool; upgrade this one"
             ))
         };
         let checkpoint = importer.position().map(|it| Self::decode(it).ok_or_else(newer));

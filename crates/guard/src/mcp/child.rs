@@ -141,7 +141,7 @@ fn watch(mut child: Child, mut orders: PipeReader) -> String {
         }
     }
     match child.exit().filter(|_| !terminated) {
-        Some(exit) => format!("the server has ended ({exit}); its stderr may say why"),
+        Some(exit) => format!("the server has exited ({exit}); check its stderr for the reason"),
         None => "the server has closed its stdin or stdout".to_owned(),
     }
 }

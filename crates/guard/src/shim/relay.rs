@@ -56,7 +56,7 @@ impl<W: Write> Relay<W> {
         let line = std::mem::take(&mut self.line);
         let keeping = self.passing.get_or_insert_with(|| {
             let what = format!("the CLI is sending a line of over {} MiB", MAX_LINE_BYTES >> 20);
-            self.guard.notice(&format!("{what}, too long to shrink; it passes whole"));
+            self.guard.notice(&format!("{what}, too long to shrink; it is forwarded unchanged"));
             self.guard.keep("message", Labels::new(), MIN_DIGEST_BYTES)
         });
         keeping.push(SOURCE, &line);
@@ -92,8 +92,9 @@ impl<W: Write> Relay<W> {
             Ok(replacement) => self.send(replacement.as_bytes()),
             Err(why) => {
                 self.guard.notice(&format!(
-                    "a line of {} bytes passes whole, because {why}; if the SDK refuses it, raise \
-                     its max_buffer_size and our --budget ({whereabouts})",
+                    "a line of {} bytes is forwarded unchanged, because {why}; if the SDK \
+                     refuses it, raise the SDK's max_buffer_size and the shim's --budget \
+                     ({whereabouts})",
                     grouped(line.len() as u64)
                 ));
                 self.send(line);
@@ -118,17 +119,17 @@ impl<W: Write> Relay<W> {
         };
         match Policy::of(message) {
             Policy::Shrink(cuts) => {
-                let why = "its bulk is in keys, ids, structured output or a deferred call";
+                let why = "most of it is keys, ids, structured output or a deferred call";
                 Ok(shrinker.fit(message, cuts, self.budget - 1).ok_or(why)? + "\n")
             }
-            Policy::PassWhole(what) => Err(format!("a cut would damage {what}")),
+            Policy::PassWhole(what) => Err(format!("shortening it would damage {what}")),
             Policy::Refuse(gate) => {
                 let (size, limit) = (grouped(line.len() as u64), grouped(self.budget as u64));
                 let sizes = format!("{size} bytes, over the limit of {limit}");
                 let why = format!(
                     "Refused by tailspool, and nothing was done: the input is too large to be \
-                     checked for approval ({sizes}), and a part of it is never approved. Do the \
-                     work in smaller steps, such as several smaller writes or edits."
+                     checked for approval ({sizes}), and a partial input is never approved. Do \
+                     the work in smaller steps, such as several smaller writes or edits."
                 );
                 let answered = self.cli.answer(gate.refusal(message, &why));
                 answered.map_err(|error| format!("it cannot be answered: {error}"))?;

@@ -96,9 +96,12 @@ impl Destination {
         self.appender.stand_in()
     }
 
-    /// Makes durable all that has been committed. Without it that takes up to a second.
+    /// Makes durable all that has been committed, and the run's status. Without it, records take up to
+    /// a second.
     pub fn sync(&self) -> Result<()> {
-        self.appender.sync()
+        // First, so that what is committed meanwhile is scheduled again.
+        SYNCING.cancel(&self.appender);
+        self.appender.sync().inspect_err(|_| SYNCING.add(&self.appender, RETRY_DELAY))
     }
 
     /// Syncs and stops being a writer. Nothing may be committed afterwards.
@@ -172,6 +175,10 @@ impl Scheduler {
         {
             chore.run_within(delay);
         }
+    }
+
+    fn cancel(&self, appender: &Arc<dyn Appender>) {
+        self.waiting.lock().get_or_insert_default().remove(&Arc::as_ptr(appender).addr());
     }
 
     fn run(&'static self) -> Option<Duration> {

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use tailspool_journal::whole_characters;
-use tailspool_mask::{Controls, short_colour_len};
+use tailspool_mask::{Controls, ESCAPE, short_colour_len};
 
-const ESCAPE: u8 = 0x1b;
 const BACKSPACE: u8 = 0x08;
 const CONTROLS: Controls = Controls { always: BACKSPACE, unless_followed: (b'\r', *b"\r\n") };
 /// No sequence that matters is longer.

@@ -22,8 +22,8 @@ const WRONG_LAST_SEQUENCE: u32 = 10071;
 /// A message with the same id, or for the same subject.
 const IN_FLIGHT: [u32; 2] = [10158, 10164];
 const CONTENTION_BACKOFF: Backoff = Backoff::new(Duration::from_micros(200), PAUSE);
-const HELD_UP: &str = "JetStream holds up a write behind one that it has not stored: it may lack a \
-                       quorum, or have refused that one in the last two minutes";
+const HELD_UP: &str = "JetStream is blocking a write until an earlier one is stored: it may lack a quorum, or may \
+     have refused the earlier write in the last two minutes";
 /// For a call that looks through a whole JetStream stream.
 const LONG_TRY: Duration = TIMEOUT;
 

@@ -32,8 +32,8 @@ pub(super) async fn connect(
     let servers: Result<Vec<_>, _> = settings.url.split(',').map(str::trim).map(parse).collect();
     let servers = servers.map_err(|cause| {
         OpenError::Usage(format!(
-            "the store's URL is not one of NATS: {cause}; write it like nats://HOST:4222 or \
-             tls://HOST:4222, with commas between servers. A directory is given by --dir"
+            "the store's URL is not a NATS URL: {cause}; write it like nats://HOST:4222 or \
+             tls://HOST:4222, with commas between servers. For a directory, use --dir"
         ))
     })?;
     let addresses = servers.iter().map(|server| format!("{}:{}", server.host(), server.port()));
@@ -59,7 +59,7 @@ pub(super) async fn connect(
     })?;
     if client.max_payload() < MIN_PAYLOAD {
         let limit = client.max_payload();
-        let small = format!("NATS takes messages of {limit} bytes; set its max_payload to 1MB");
+        let small = format!("NATS limits messages to {limit} bytes; set its max_payload to 1MB");
         return Err(Error::Unavailable(small).into());
     }
     Ok(client)
@@ -87,7 +87,7 @@ fn options(settings: &Settings, servers: &[ServerAddr]) -> Result<ConnectOptions
         options = options.credentials(&read(path)?).map_err(|_| {
             let path = path.display();
             OpenError::Usage(format!(
-                "{path} is no credentials file: it needs a user's JWT and seed"
+                "{path} is not a credentials file: it needs a user's JWT and seed"
             ))
         })?;
     }

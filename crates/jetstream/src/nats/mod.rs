@@ -42,8 +42,8 @@ const NO_STREAM: u32 = 10059;
 const SERVER_IS_FULL: u32 = 10023;
 
 const UNREACHABLE: &str = "NATS cannot be reached";
-const NO_QUORUM: &str = "JetStream does not answer: it may lack a quorum, or room on its disks";
-const STALLED: &str = "JetStream does not answer: nats-server may be stalled, or its disk full";
+const NO_QUORUM: &str = "JetStream does not respond: it may lack a quorum or disk space";
+const STALLED: &str = "JetStream does not respond: nats-server may be stalled, or its disk full";
 const JETSTREAM_OFF: &str = "JetStream is off for this NATS server or account; start nats-server \
                              with --jetstream, or see in its log whether its disk is full";
 const FULL: &str = "JetStream's storage is full; raise its limit, and keep max_store_size below it";
@@ -113,9 +113,11 @@ impl From<Refusal> for Error {
         Self::Unavailable(match err_code {
             _ if is_full => FULL.into(),
             10039 | 10076 => JETSTREAM_OFF.into(),
-            NO_STREAM => "NATS has lost a JetStream stream of the store; restore it, or start \
-                          tailspool again to make an empty one"
-                .into(),
+            NO_STREAM => {
+                "NATS has lost a JetStream stream of the store; restore it, or restart tailspool \
+                 to create an empty one"
+                    .into()
+            }
             // Its description may name a file of the NATS server.
             10077 => "JetStream could not store a message; the log of nats-server says why".into(),
             _ => format!("JetStream refused: {description}"),
@@ -239,7 +241,7 @@ impl Nats {
             _ => return Ok(Attempt::Unanswered),
         };
         let strange =
-            |error| Error::Unavailable(format!("JetStream's answer is not understood: {error}"));
+            |error| Error::Unavailable(format!("cannot parse JetStream's response: {error}"));
         // A refusal is short, and a long answer need not be parsed twice.
         if reply.len() < 4096
             && let Some(refusal) = serde_json::from_slice::<Refused>(&reply).map_err(strange)?.error

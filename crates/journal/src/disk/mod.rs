@@ -67,6 +67,7 @@ pub trait File: Send + Sync {
 #[derive(Clone, Copy, Debug)]
 pub struct Stat {
     pub inode: u64,
+    pub owner: u32,
     pub len: u64,
     pub allocated: u64,
     /// Whether some directory still names it.

@@ -43,7 +43,8 @@ impl Machine for OsMachine {
     }
 
     fn random(&self) -> io::Result<u64> {
-        getrandom::u64().map_err(|error| io::Error::other(format!("no random numbers: {error}")))
+        getrandom::u64()
+            .map_err(|error| io::Error::other(format!("cannot get random numbers: {error}")))
     }
 
     fn sleep(&self, duration: Duration) {
@@ -95,6 +96,7 @@ impl Handle {
 fn convert(stat: rustix::fs::Stat) -> Stat {
     Stat {
         inode: stat.st_ino,
+        owner: stat.st_uid,
         len: stat.st_size as u64,
         allocated: stat.st_blocks as u64 * 512,
         linked: stat.st_nlink > 0,

@@ -179,7 +179,8 @@ impl World {
     fn stat(&self, node: usize) -> Stat {
         let len = self.nodes[node].data.len() as u64;
         let linked = self.tree(ROOT).contains(&node);
-        Stat { inode: node as u64, len, allocated: len.next_multiple_of(4096), linked, changed: 0 }
+        let allocated = len.next_multiple_of(4096);
+        Stat { inode: node as u64, owner: 0, len, allocated, linked, changed: 0 }
     }
 
     fn dirty(&mut self, node: usize, start: usize, end: usize) {

@@ -14,6 +14,7 @@ use crate::{Epochs, Error, Identity, Limits, Outcome, Result, RunStatus, StreamN
 pub(super) const HEAD: &str = "head";
 const MAGIC: [u8; 8] = *b"TSHEAD\x00\x01";
 const COPY_LEN: usize = 512;
+const RESTED_AT: usize = 504;
 
 const HAS_RUN: u8 = 1;
 const HAS_EXIT_CODE: u8 = 2;
@@ -61,8 +62,10 @@ pub(super) struct Head {
     /// Retention has passed all before this record, which starts this segment.
     pub first_seq: u64,
     pub first_segment: u64,
-    /// The last segment that repacking has dealt with.
+    /// The last segment whose small blocks a writer has joined, or found no gain in joining.
     pub packed_through: u64,
+    /// The low bits of [`Self::rested_end`], which are all that there is room for.
+    pub rested_bits: u32,
     pub run: Option<RunStatus>,
     /// Nobody appends until the latest epoch is on disk, or its number could be used twice.
     pub epoch_unsynced: bool,
@@ -81,11 +84,22 @@ impl Head {
             first_seq: 1,
             first_segment: 1,
             packed_through: 0,
+            rested_bits: 0,
             run: None,
             epoch_unsynced: false,
             failed_syncs: 0,
             epochs: Epochs::default(),
         }
+    }
+
+    /// Repacking at rest has dealt with all records before this. A wrong answer costs only space.
+    pub fn rested_end(&self, next_seq: u64) -> u64 {
+        let since = (next_seq as u32).wrapping_sub(self.rested_bits);
+        next_seq.saturating_sub(since.into())
+    }
+
+    pub fn set_rested_end(&mut self, end: u64) {
+        self.rested_bits = end as u32;
     }
 
     /// None if it is damaged.
@@ -144,7 +158,8 @@ impl Head {
         for skip in &self.epochs.skips {
             out.put(skip.to_le_bytes());
         }
-        out.resize(COPY_LEN - 4, 0);
+        out.resize(RESTED_AT, 0);
+        out.put(self.rested_bits.to_le_bytes());
         with_checksum(out)
     }
 
@@ -174,6 +189,7 @@ impl Head {
             first_seq,
             first_segment,
             packed_through,
+            rested_bits: Input(bytes.get(RESTED_AT..)?).u32()?,
             run: (flags & HAS_RUN != 0).then_some(run),
             epoch_unsynced: flags & EPOCH_UNSYNCED != 0,
             failed_syncs,

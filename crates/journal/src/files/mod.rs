@@ -38,6 +38,7 @@ use parking_lot::Mutex;
 pub use sweep::Pruned;
 pub use verify::{Finding, Verified};
 
+use self::repack::RepackQueue;
 use self::root::Root;
 pub(crate) use self::root::{STREAMS, lock_within};
 use self::scan::StreamScan;
@@ -45,7 +46,7 @@ use crate::disk::{Machine, OsMachine, Stat};
 use crate::eviction::Grounds;
 use crate::{
     Appender, BlockReader, Labels, RemovalReason, Result, Stamp, Store, StreamInfo, StreamName,
-    Tenants, Watch, WriterOptions,
+    Tenants, Wake, Watch, WriterOptions,
 };
 
 pub struct FileStore {
@@ -80,6 +81,21 @@ impl FileStore {
     pub fn with_limit(self, max_store_size: Option<u64>) -> Self {
         self.sweeper.iter().for_each(|sweeper| *sweeper.new_limit.lock() = max_store_size);
         self
+    }
+
+    /// Has a store that is swept queue each stream for repacking once its last writer has gone.
+    /// `start_worker` must have another process call [`Self::repack_queued`], and not wait for it.
+    #[must_use]
+    pub fn repacking_by(self, start_worker: Option<Wake>) -> Self {
+        if let (Some(sweeper), Some(start_worker)) = (&self.sweeper, start_worker) {
+            sweeper.repacks.get_or_init(|| RepackQueue { root: self.root.clone(), start_worker });
+        }
+        self
+    }
+
+    /// Repacks each queued stream once it has rested for `delay`, until none is left.
+    pub fn repack_queued(&self, delay: Duration) -> Result<()> {
+        repack::work_off(&self.root, delay)
     }
 
     /// What sweeps go by.
@@ -119,7 +135,8 @@ impl FileStore {
     /// Removes expired streams, and idle ones beyond `max_store_size`, now.
     pub fn sweep(&self, max_store_size: u64) -> Result<Pruned> {
         self.tenants()?;
-        sweep::sweep(&self.root, max_store_size)
+        let repacks = self.sweeper.as_ref().and_then(|sweeper| sweeper.repacks.get());
+        sweep::sweep(&self.root, max_store_size, repacks)
     }
 
     /// Applies each stream's retention, repacks, and then sweeps.

@@ -32,9 +32,16 @@ pub(super) struct EvictionInfo {
     next_seq: u64,
 }
 
-pub(super) fn eviction_info(stream: &StreamDir) -> Result<EvictionInfo> {
+fn eviction_info(stream: &StreamDir) -> Result<EvictionInfo> {
+    eviction_info_of(stream, StreamScan::steady(stream))
+}
+
+pub(super) fn eviction_info_of(
+    stream: &StreamDir,
+    scan: Result<StreamScan>,
+) -> Result<EvictionInfo> {
     let unknown = |idle, expiry| EvictionInfo { idle, updated: 0, expiry, next_seq: 0 };
-    match StreamScan::steady(stream).map(|scan| scan.snapshot()) {
+    match scan.map(|scan| scan.snapshot()) {
         Ok(snapshot) => Ok(EvictionInfo {
             idle: snapshot.state != StreamState::Running,
             updated: snapshot.updated,

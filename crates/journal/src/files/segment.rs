@@ -17,7 +17,8 @@ use crate::{Block, Header};
 
 pub(super) const PREAMBLE_LEN: u64 = 52;
 const PREAMBLE_MAGIC: [u8; 8] = *b"TSSEGM\x00\x01";
-const WINDOW: usize = 16 * 1024;
+/// How much is read at a time in search of a header.
+pub(super) const WINDOW: usize = 16 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SegmentId {

@@ -4,6 +4,7 @@
 //! A session belongs to one incarnation of its stream. Once that is deleted, every call fails with
 //! [`Error::NotFound`].
 
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -36,6 +37,8 @@ pub(super) struct Session {
     pub stream: StreamDir,
     pub head_file: Box<dyn File>,
     pub syncing: Mutex<SyncProgress>,
+    /// The head has a run's status, which recovery could not find in the blocks.
+    pub head_is_due: AtomicBool,
     marker: Mutex<Option<Marker>>,
     /// The file lock keeps other processes out, and this one other threads.
     cache: Mutex<SessionCache>,
@@ -56,6 +59,7 @@ impl Session {
             head_file: head_file.ok_or_else(|| stream.gone())?,
             stream,
             syncing: Mutex::default(),
+            head_is_due: AtomicBool::new(false),
             marker: Mutex::default(),
             cache: Mutex::default(),
         })

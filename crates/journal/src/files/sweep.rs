@@ -1,17 +1,18 @@
-//! Finds the streams that have expired, or that the store has no room for, and removes them.
+//! Finds the streams that have expired, or that the store has no room for, and removes them. It also
+//! queues those for repacking whose last writer did not: one that was killed, or an earlier version.
 //!
 //! A sweep never takes a stream that has a writer, or that has grown since it was measured.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
 use super::keys::{self, KEYS};
 use super::labels;
-use super::removal::{EvictionInfo, TRASH_PREFIX, delete_directory, eviction_info, remove_if};
-use super::repack::is_worthwhile;
+use super::removal::{EvictionInfo, TRASH_PREFIX, delete_directory, eviction_info_of, remove_if};
+use super::repack::{self, QUEUE, RepackQueue};
 use super::retention::Policy;
 use super::root::{Root, STREAMS, StreamDir};
 use super::scan::StreamScan;
@@ -44,6 +45,8 @@ pub(super) struct Sweeper {
     /// Until it has been made the store's.
     pub new_limit: Mutex<Option<u64>>,
     known_limit: Mutex<Option<u64>>,
+    /// Set if streams are repacked at rest.
+    pub repacks: OnceLock<RepackQueue>,
     state: Mutex<SweeperState>,
     done: Condvar,
 }
@@ -57,8 +60,8 @@ struct SweeperState {
 
 impl Sweeper {
     pub fn new(root: Root, default_limit: u64) -> Self {
-        let (new_limit, known_limit, state, done) = Default::default();
-        Self { root, default_limit, new_limit, known_limit, state, done }
+        let (new_limit, known_limit, repacks, state, done) = Default::default();
+        Self { root, default_limit, new_limit, known_limit, repacks, state, done }
     }
 
     /// If this fails, as on a full disk, the limit still holds for this process.
@@ -113,7 +116,8 @@ impl Sweeper {
         let mut state = self.state.lock();
         let spawned = std::thread::Builder::new().name("sweep".into()).spawn(move || {
             // `prune` reports the same failures.
-            if let Err(cause) = sweeper.limit().and_then(|limit| sweep(&sweeper.root, limit)) {
+            let sweep_to = |limit| sweep(&sweeper.root, limit, sweeper.repacks.get());
+            if let Err(cause) = sweeper.limit().and_then(sweep_to) {
                 tracing::warn!(%cause, "cannot sweep the store");
             }
             sweeper.state.lock().running = false;
@@ -129,7 +133,11 @@ impl Sweeper {
     }
 }
 
-pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
+pub(super) fn sweep(
+    root: &Root,
+    max_store_size: u64,
+    repacks: Option<&RepackQueue>,
+) -> Result<Pruned> {
     let mut pruned = Pruned::default();
     let (Some(store), Some(streams)) = (root.open()?, root.streams()?) else { return Ok(pruned) };
     for name in streams.list()?.iter().filter(|name| name.starts_with(TRASH_PREFIX)) {
@@ -142,7 +150,7 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     pools.set_overhead(overhead(&*store)?);
     let mut candidates = Vec::new();
     for name in root.list()? {
-        match root.stream(&name).and_then(|stream| measure(&stream, &pools)) {
+        match root.stream(&name).and_then(|stream| measure(&stream, &pools, repacks)) {
             Ok(candidate) => {
                 pools.add(&candidate);
                 candidates.push(candidate);
@@ -170,6 +178,7 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
         pools.set_overhead(overhead(&*store)?);
         Ok(true)
     })?;
+    repacks.inspect(|queue| queue.wake());
     pruned.bytes_after = pools.bytes();
     pruned.bytes_of_tenants = pools.bytes_of_tenants();
     let Pruned { bytes_before, bytes_after, failures, .. } = &pruned;
@@ -178,10 +187,18 @@ pub(super) fn sweep(root: &Root, max_store_size: u64) -> Result<Pruned> {
     Ok(pruned)
 }
 
-fn measure(stream: &StreamDir, pools: &Pools) -> Result<Candidate<EvictionInfo>> {
+fn measure(
+    stream: &StreamDir,
+    pools: &Pools,
+    repacks: Option<&RepackQueue>,
+) -> Result<Candidate<EvictionInfo>> {
     let kinship = Kinship::new(pools, &stream.name, &labels::read(stream)?.unwrap_or_default());
     let bytes = stream.disk_bytes()?;
-    let version = eviction_info(stream)?;
+    let scan = StreamScan::steady(stream);
+    if let (Some(queue), Ok(scan)) = (repacks, &scan) {
+        queue.offer(stream, scan);
+    }
+    let version = eviction_info_of(stream, scan)?;
     Ok(Candidate {
         name: stream.name.clone(),
         bytes,
@@ -199,7 +216,7 @@ fn overhead(store: &dyn Dir) -> io::Result<u64> {
         Ok(if_present(dir.stat(name))?.map_or(0, |stat| stat.allocated))
     };
     let mut total = 0;
-    for name in [".", "FORMAT", "last-run", STREAMS, KEYS, STAMP] {
+    for name in [".", "FORMAT", "last-run", STREAMS, KEYS, STAMP, QUEUE] {
         total += allocated(store, name)?;
     }
     if let Ok(catalog) = store.open_dir(CATALOG) {
@@ -221,7 +238,7 @@ pub(super) fn prune(root: &Root, max_store_size: u64) -> Result<Pruned> {
             Err(error) => failed.fail(name, error),
         }
     }
-    let mut pruned = sweep(root, max_store_size)?;
+    let mut pruned = sweep(root, max_store_size, None)?;
     pruned.bytes_before += freed;
     failed.failures.retain(|(name, _)| pruned.failures.iter().all(|(other, _)| other != name));
     pruned.failures.append(&mut failed.failures);
@@ -238,9 +255,7 @@ fn prune_stream(stream: StreamDir) -> Result<u64> {
     let untouched = match scan.segments[..] {
         _ if idle && policy.expiry(snapshot.updated) <= now => true,
         [] => true,
-        [only] if idle && scan.trimmed.is_empty() => {
-            !is_worthwhile(&mut scan.open(&stream, only)?)?
-        }
+        [_] if idle && scan.trimmed.is_empty() => !repack::is_due(&stream, &scan)?,
         _ => false,
     };
     if untouched {
@@ -248,7 +263,7 @@ fn prune_stream(stream: StreamDir) -> Result<u64> {
     }
     let session = Session::open(stream)?;
     session.trim(0)?;
-    session.repack(idle)?;
+    session.repack_at_rest()?;
     Ok(before.saturating_sub(session.stream.disk_bytes()?))
 }
 

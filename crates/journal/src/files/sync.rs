@@ -5,6 +5,7 @@
 //! is noted for all writers, and the next sync first writes everything unsynced again.
 
 use std::io;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::scan::StreamScan;
 use super::segment::{Segment, SegmentId};
@@ -25,6 +26,8 @@ pub(super) struct SyncProgress {
     /// The last segment whose name this session has synced. None before its first sync.
     named_through: Option<u64>,
     failed: bool,
+    /// Taken over from [`Session::head_is_due`], until a sync has succeeded.
+    head_is_due: bool,
 }
 
 impl Session {
@@ -34,10 +37,12 @@ impl Session {
             self.note_failed_sync()?;
             progress.failed = false;
         }
+        progress.head_is_due |= self.head_is_due.swap(false, SeqCst);
         let scan = StreamScan::steady(&self.stream)?;
         let last_segment = scan.segments.last().map_or(0, |id| id.number);
         // A new stream's head holds what makes its blocks readable.
-        let head_too = scope == SyncScope::RecordsAndHead || progress.named_through.is_none();
+        let is_first = progress.named_through.is_none();
+        let head_too = scope == SyncScope::RecordsAndHead || progress.head_is_due || is_first;
 
         let flushed = self.flush(&scan, progress.named_through, last_segment);
         self.noting_failure(&mut progress, flushed)?;
@@ -61,6 +66,7 @@ impl Session {
             self.noting_failure(&mut progress, self.head_file.sync())?;
         }
         progress.named_through = Some(last_segment);
+        progress.head_is_due = false;
         Ok(())
     }
 

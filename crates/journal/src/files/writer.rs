@@ -2,11 +2,13 @@
 //! append makes a new one.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::root::Root;
+use super::scan::StreamScan;
 use super::session::{CachePolicy, Session};
 use super::sweep::Sweeper;
 use super::sync::SyncScope;
@@ -135,9 +137,13 @@ impl Appender for FileWriter {
     }
 
     fn set_run(&self, status: RunStatus) -> Result<()> {
-        self.locked(|tail, locked| {
-            tail.head.run = Some(status);
-            Ok(tail.head.write(locked.head_file)?)
+        self.if_present(|session| {
+            session.locked(CachePolicy::Trust, |tail, locked| {
+                tail.head.run = Some(status);
+                Ok(tail.head.write(locked.head_file)?)
+            })?;
+            session.head_is_due.store(true, SeqCst);
+            Ok(())
         })
     }
 
@@ -159,7 +165,7 @@ impl Appender for FileWriter {
                 session.locked(CachePolicy::Trust, |tail, _| Ok(tail.policy().segment_bytes))?;
             let expiry = session.trim(ahead)?;
             session.store_losses()?;
-            session.repack(false)?;
+            session.repack_sealed()?;
             Ok(expiry)
         })?;
         let now = self.root.machine.now();
@@ -179,7 +185,14 @@ impl Appender for FileWriter {
                 Err(error) => return Err(error),
             }
             session.retire()?;
-            Ok(session.stream.dir.sync()?)
+            session.stream.dir.sync()?;
+            if let Some(queue) = self.sweeper.as_ref().and_then(|sweeper| sweeper.repacks.get())
+                && let Ok(scan) = StreamScan::steady(&session.stream)
+            {
+                queue.offer(&session.stream, &scan);
+                queue.wake();
+            }
+            Ok(())
         })
     }
 }

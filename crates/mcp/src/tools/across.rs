@@ -25,8 +25,8 @@ use crate::message::Era;
 const DEFAULT_ITEMS: u64 = 20;
 const DEFAULT_USAGE_ROWS: u64 = 100;
 const MAX_ITEMS: u64 = 1000;
-const BAD_CURSOR: &str = "That is not a cursor of this question. Copy it whole from the last answer \
-    and give the same arguments, or leave it out to start again.";
+const BAD_CURSOR: &str = "That cursor does not belong to this query. Copy it whole from the last result and give the \
+     same arguments, or omit it to start again.";
 
 impl Tools {
     pub(super) fn runs(&self, arguments: &Arguments, era: Era) -> Result<Value, Refusal> {
@@ -134,7 +134,7 @@ fn ending(topic: Topic, filter: &RunFilter, page: &impl Paged) -> Ending {
         (_, true) if page.cursor().is_some() => "Nothing so far. ".into(),
         (Topic::Runs, true) => "No run matches. ".into(),
         (Topic::Search, true) => format!("No match in {runs}. "),
-        (Topic::Usage, true) => format!("No tokens were spent in {runs}. "),
+        (Topic::Usage, true) => format!("No tokens were used in {runs}. "),
         (Topic::Failures, true) => format!("No failure in {runs}. "),
         (Topic::Runs | Topic::Failures, _) => "tailspool_summary takes `stream` and `at`. ".into(),
         (Topic::Search, _) => {
@@ -142,12 +142,12 @@ fn ending(topic: Topic, filter: &RunFilter, page: &impl Paged) -> Ending {
         }
         (Topic::Usage, _) => String::new(),
     };
-    note.extend(caveat(topic, page.coverage(), is_empty).map(|it| format!("Beware, {it}. ")));
+    note.extend(caveat(topic, page.coverage(), is_empty).map(|it| format!("Warning: {it}. ")));
     let RunFilter { since, until, .. } = *filter;
     let cursor = page.cursor().map(|cursor| Windowed { since, until, cursor }.to_string());
     note += &match &cursor {
         Some(cursor) => format!("For more, call again with cursor=\"{cursor}\"."),
-        None => "End of the answer.".into(),
+        None => "End of the results.".into(),
     };
     Ending { note: format!("[{note}]"), cursor }
 }

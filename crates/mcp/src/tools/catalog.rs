@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tailspool_common::clip;
 
 pub(super) const MAX_CONTEXT_LINES: u64 = 100;
-const CURSOR: &str = "Go on from where an earlier answer ended";
+const CURSOR: &str = "The cursor from an earlier result, to continue from there";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(prefix = "tailspool_", serialize_all = "lowercase")]
@@ -26,7 +26,7 @@ impl Tool {
     /// A proxy's tools reach only the results that it has kept.
     pub(super) fn definition(self, is_proxy: bool) -> Value {
         let subject = if is_proxy {
-            "the stream that keeps a result of this server which was too large to show"
+            "the stream that stores an oversized result of this server"
         } else {
             "a recorded stream"
         };
@@ -42,17 +42,17 @@ impl Tool {
             ),
             Self::Read => (
                 format!(
-                    "Read one page of {subject}, from its start unless told otherwise. A record is \
-                     a line, or up to 64 KiB of a longer one. An agent's JSON is shown as a \
-                     short conversation, with #N for its records. To find something, \
-                     tailspool_search is quicker than paging."
+                    "Read one page of {subject}, from its start by default. A record is a line, \
+                     or up to 64 KiB of a longer one. An agent's JSON is shown as a short \
+                     conversation, with #N for its records. To find something, tailspool_search \
+                     is quicker than paging."
                 ),
                 json!({
                     "stream": stream,
                     "cursor": cursor,
                     "from": count("Start at this record number"),
                     "tail": count("Start this many lines before the end"),
-                    "raw": {"type": "boolean", "description": "Give an agent's JSON whole, as recorded"},
+                    "raw": {"type": "boolean", "description": "Return an agent's JSON as recorded, not as a conversation"},
                 }),
                 &["stream"][..],
             ),
@@ -64,34 +64,34 @@ impl Tool {
                 json!({
                     "stream": stream,
                     "pattern": pattern,
-                    "context": count("Lines to show on each side of a match (0; at most 100)"),
+                    "context": count("Lines to show around each match (default 0, at most 100)"),
                     "cursor": cursor,
                 }),
                 &["stream", "pattern"][..],
             ),
             Self::Search => (
-                "Find where something was said. With `text`, it searches every recorded run, tool \
-                 output included, and gives excerpts under their runs and outcomes, newest first: \
-                 use it to learn whether an error has been seen before. With only `stream` and \
-                 `pattern`, it gives that stream's matching lines in order."
+                "Search recorded output. With `text`, it searches every run, including tool \
+                 output, and returns excerpts grouped by run, newest first: use it to learn \
+                 whether an error has been seen before. With only `stream` and `pattern`, it \
+                 returns that stream's matching lines in order."
                     .to_owned(),
                 with_run_filters(json!({
-                    "text": text("Whole words in this order, in any case"),
+                    "text": text("Whole words in this order, ignoring case"),
                     "pattern": pattern,
-                    "context": count("In one stream, lines to show on each side of a match (0; at most 100)"),
+                    "context": count("With one stream, lines to show around each match (default 0, at most 100)"),
                 })),
                 &[][..],
             ),
             Self::Runs => (
-                "List the recorded runs of agents and commands, newest first: when, outcome and \
-                 cause, agent, duration, cost and what was asked."
+                "List the recorded runs of agents and commands, newest first, with time, \
+                 outcome, cause, agent, duration, cost and prompt."
                     .to_owned(),
                 with_run_filters(json!({})),
                 &[][..],
             ),
             Self::Failures => (
-                "Say what goes wrong most across the recorded runs: causes, errors and failing \
-                 tools, in groups, each with when it was first and last seen."
+                "List the most common failures across the recorded runs: causes, errors and \
+                 failing tools, grouped, with when each was first and last seen."
                     .to_owned(),
                 with_run_filters(json!({})),
                 &[][..],
@@ -104,11 +104,11 @@ impl Tool {
                 &[][..],
             ),
             Self::Summary => (
-                "Say what happened in one run of a stream: outcome, attempts, errors, tool calls, \
-                 edited files, tokens and the last message. Each item has a record number, which \
+                "Summarize one run of a stream: outcome, attempts, errors, tool calls, edited \
+                 files, tokens and the last message. Each item has a record number, which \
                  tailspool_read takes as `from`."
                     .to_owned(),
-                json!({"stream": stream, "at": count("The run that holds this record (the last run)")}),
+                json!({"stream": stream, "at": count("A record number in the run (default: the last run)")}),
                 &["stream"][..],
             ),
         };
@@ -132,17 +132,20 @@ fn count(description: &str) -> Value {
 fn with_run_filters(mut properties: Value) -> Value {
     let filters = [
         ("stream", text("Only this stream, or a glob of streams with * and ?")),
-        ("since", text("A time, or a duration ago such as 7d")),
-        ("until", text("The same, as an end")),
+        ("since", text("Start time, or a duration ago such as 7d")),
+        ("until", text("End time, or a duration ago")),
         ("label", text("KEY=VALUE")),
         ("agent", text("Only this agent's runs")),
-        ("failed", json!({"type": "boolean", "description": "Only runs that ended badly"})),
+        (
+            "failed",
+            json!({"type": "boolean", "description": "Only runs that failed, timed out, gave up or were interrupted"}),
+        ),
         ("outcome", text("Only this outcome, such as succeeded or running")),
         ("file", text("Only runs that changed this file")),
         ("model", text("Only runs that used this model")),
         ("repo", text("Only runs in this repository")),
-        ("failure", text("Only runs of this group of tailspool_failures")),
-        ("limit", count("The most items to give")),
+        ("failure", text("Only runs with this ID from tailspool_failures")),
+        ("limit", count("The maximum number of items")),
         ("cursor", text(CURSOR)),
     ];
     for (name, schema) in filters {

@@ -35,8 +35,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
 const MASK: &str = "[redacted:";
-const BAD_CURSOR: &str = "That is not a cursor of this stream. Copy it whole from the last answer, \
-    or leave it out to start again.";
+const BAD_CURSOR: &str = "That is not a cursor of this stream. Copy it whole from the last result, or omit it to \
+     start again.";
 
 /// What a model is told when its call cannot be answered.
 type Refusal = String;
@@ -122,7 +122,9 @@ impl Tools {
         let mut listed = self.streams.list(&[]).map_err(|error| self.explain(&error))?;
         listed.retain(|(name, _)| name.as_str() > after);
         let going_on = |last: &str, left: usize| Ending {
-            note: format!("[{left} more. To go on, call tailspool_list with cursor=\"{last}\".]"),
+            note: format!(
+                "[{left} more. To continue, call tailspool_list with cursor=\"{last}\".]"
+            ),
             cursor: Some(last.to_owned()),
         };
         let longest = listed.iter().map(|(name, _)| name.as_str()).max_by_key(|name| name.len());
@@ -163,7 +165,7 @@ impl Tools {
         let at = arguments.count("at")?.filter(|&seq| seq > 0);
         let summary = self.streams.summary(&name, at, Some(Instant::now() + self.timeout));
         let summary = summary.map_err(|error| self.explain(&error))?;
-        let note = "[To read on from #N, call tailspool_read with from=N.]".into();
+        let note = "[To read from #N, call tailspool_read with from=N.]".into();
         let ending = Ending { note, cursor: None };
         let mut page = Page::new(era, self.budget, &ending);
         let budget = page.room.min(DEFAULT_SUMMARY_BYTES);
@@ -269,9 +271,9 @@ impl Tools {
         match self.server {
             None => "There is no stream of that name; tailspool_list lists the streams.".into(),
             Some(_) => {
-                "No result of this server is kept under that name. Use the name that the cut \
-                result gave, with the tools of the server that gave it; if retention has removed \
-                it, repeat the call that made it."
+                "No result of this server is stored under that name. Use the name given in the \
+                 shortened result, with the tools of the server that returned it; if retention \
+                 has removed it, repeat the original call."
                     .into()
             }
         }
@@ -280,7 +282,9 @@ impl Tools {
 
 fn compile(pattern: &str) -> Result<Pattern, Refusal> {
     if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(format!("`pattern` may take {MAX_PATTERN_BYTES} bytes; search for a part."));
+        return Err(format!(
+            "`pattern` may be at most {MAX_PATTERN_BYTES} bytes; search for a part of it."
+        ));
     }
     Pattern::within(pattern, false, MAX_COMPILED_PATTERN_BYTES).map_err(|error| error.to_string())
 }
@@ -312,7 +316,7 @@ impl ReadProgress {
         let again = format!("call {} again with {raw}cursor=\"{cursor}\".", tool.name());
         let next = match filled.stop {
             Stop::PageFull => format!("For more, {again}"),
-            Stop::OutOfTime => format!("Time ran out before the end; to go on, {again}"),
+            Stop::OutOfTime => format!("The search timed out; to continue, {again}"),
             Stop::End if *live => format!("The stream is still being written; later, {again}"),
             Stop::End => "End of the stream.".into(),
         };

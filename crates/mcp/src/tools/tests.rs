@@ -57,7 +57,7 @@ fn a_search_that_runs_out_of_time_goes_on_by_cursor_and_misses_nothing() {
         cursor = page["_meta"]["tailspool/cursor"].clone();
         texts.push(page["content"][0]["text"].as_str().unwrap().to_owned());
     }
-    assert!(texts[0].starts_with("[No match. Time ran out before the end"), "{texts:?}");
+    assert!(texts[0].starts_with("[No match. The search timed out"), "{texts:?}");
     texts.retain(|text| !text.starts_with('['));
     assert_eq!(texts, ["3: needle\n", "7: needle\n"]);
 }

@@ -95,7 +95,8 @@ mod tests {
             ),
             "channel everyone https: a.example b c d e (f) g (h) i 1m"
         );
-        let ours = "gave up (cost): $5.12 is past --max-cost $5.00, no_credit at record 4; 80%";
+        let ours =
+            "gave up (cost limit): $5.12 is over --max-cost $5.00, no_credit at record 4; 80%";
         assert_eq!(plain_words(ours), ours);
     }
 }

@@ -126,7 +126,7 @@ impl Notifier {
                 body: body.into(),
             };
             if queue.try_send(parcel.clone()).is_err() {
-                report_failure(&self.events, name, &parcel, "too many others are waiting");
+                report_failure(&self.events, name, &parcel, "too many notifications are queued");
             }
         }
     }
@@ -147,7 +147,7 @@ fn deliver(target: &impl Target, body: &[u8], finish_by: &OnceLock<Instant>) -> 
         deadline.saturating_duration_since(Instant::now())
     };
     let mut backoff = BACKOFF;
-    let mut why = "the run ended before its turn came".to_owned();
+    let mut why = "the run ended before it could be sent".to_owned();
     while !left().is_zero() {
         match target.deliver(body, TRY_TIMEOUT.min(left())) {
             Ok(()) => return Ok(()),
@@ -165,7 +165,7 @@ fn deliver(target: &impl Target, body: &[u8], finish_by: &OnceLock<Instant>) -> 
 }
 
 fn report_failure(events: &EventSource, target: &str, parcel: &Parcel, why: &str) {
-    let text = format!("the {target} was not told of `{}`: {why}", parcel.event);
+    let text = format!("could not send the `{}` notification to the {target}: {why}", parcel.event);
     let failure = NotifyFailed { target: Some(target.into()), event: Some(parcel.event.into()) };
     record(events, parcel.attempt, &Event::NotifyFailed(failure), &text);
     notice(format_args!("{}", events.rules().mask_str(&text)));

@@ -56,6 +56,6 @@ impl Target for Webhook {
             return Ok(());
         }
         let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
-        Err(Refusal { why: format!("it answered {status}"), may_pass })
+        Err(Refusal { why: format!("it returned {status}"), may_pass })
     }
 }

@@ -46,7 +46,7 @@ pub const PROMPT_TOO_LONG: Cause = fatal(
 );
 pub const REQUEST_TOO_LARGE: Cause = fatal(
     "request_too_large",
-    "the request is more than the API accepts; attach fewer or smaller files",
+    "the request is larger than the API accepts; attach fewer or smaller files",
 );
 pub const INVALID_API_KEY: Cause =
     fatal("invalid_api_key", "the API key was refused; give the command a valid one");
@@ -56,25 +56,27 @@ pub const NO_CREDIT: Cause =
     fatal("no_credit", "the account has run out of credit; add some or change its plan");
 pub const SPEND_LIMIT: Cause = fatal(
     "spend_limit",
-    "the account may spend no more until a person allows it; raise its limit or ask its admin",
+    "the account has reached its spending limit; raise the limit or ask the account's admin",
 );
 pub const MAX_BUDGET: Cause = fatal(
     "max_budget",
-    "the agent spent all that its own budget allows; raise that or give it a smaller task",
+    "the agent reached its own cost budget; raise that budget or give it a smaller task",
 );
 pub const MODEL_UNAVAILABLE: Cause = fatal(
     "model_unavailable",
     "the model does not exist or this account may not use it; choose another",
 );
-pub const MAX_TURNS: Cause =
-    fatal("max_turns", "the agent used all its turns; allow it more or give it a smaller task");
+pub const MAX_TURNS: Cause = fatal(
+    "max_turns",
+    "the agent reached its limit on turns; raise that limit or give it a smaller task",
+);
 pub const NO_CONVERSATION: Cause = fatal(
     "no_conversation",
     "the conversation to resume does not exist; check its id and the working directory",
 );
 pub const UNKNOWN_OPTION: Cause = fatal(
     "unknown_option",
-    "the command does not know one of its options; check them against its version",
+    "the command was given an option that it does not know; check the options against its version",
 );
 pub const USAGE_LIMIT: Cause =
     Cause { name: "usage_limit", class: FailureClass::Quota, advice: None };

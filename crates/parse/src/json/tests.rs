@@ -119,3 +119,10 @@ fn any_depth_is_read_without_deep_recursion() {
     let line = format!(r#"{{"a":{}{},"b":1}}"#, "[".repeat(100_000), "]".repeat(100_000));
     assert_eq!(Index::default().parse(line.as_bytes()).unwrap().get("b").count(), 1);
 }
+
+#[test]
+fn a_count_may_be_written_as_a_float() {
+    let count = |text: &str| Json::unchecked(text.as_bytes()).count();
+    assert_eq!(["100", "100.0", "1e2"].map(count), [100; 3]);
+    assert_eq!(["1.5", "-3", "-3.0", "1e300", "inf", "null"].map(count), [0; 6]);
+}

@@ -165,8 +165,9 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
         str::from_utf8(self.bytes()).ok()?.parse().ok()
     }
 
-    /// Zero unless it is a whole number.
+    /// Zero unless it is a whole number. Some writers give one as `100.0`.
     pub fn count(self) -> u64 {
-        self.number().unwrap_or(0)
+        let whole = || self.number().filter(|float: &f64| float.fract() == 0.0 && *float < 1e15);
+        self.number().or_else(|| whole().map(|float| float as u64)).unwrap_or(0)
     }
 }

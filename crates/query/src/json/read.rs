@@ -227,7 +227,7 @@ impl Fields {
     fn check_count<E: Error>(&self) -> Result<(), E> {
         match self.0.len() {
             ..=MAX_FIELDS => Ok(()),
-            _ => Err(E::custom(format_args!("a record may have {MAX_FIELDS} fields"))),
+            _ => Err(E::custom(format_args!("a record may have at most {MAX_FIELDS} fields"))),
         }
     }
 }
@@ -283,6 +283,6 @@ fn parse_time<E: Error>(text: &str) -> Result<Micros, E> {
 fn parse_gap_reason<E: Error>(text: &str) -> Result<GapReason, E> {
     GapReason::ALL.into_iter().find(|reason| reason.as_str() == text).ok_or_else(|| {
         let known = GapReason::ALL.map(GapReason::as_str).join(", ");
-        E::custom(format_args!("a gap's `reason` is one of {known}"))
+        E::custom(format_args!("a gap's `reason` must be one of {known}"))
     })
 }

@@ -547,6 +547,23 @@ impl Reader for Scan {
         }
     }
 
+    fn take_plain_lines(&mut self) -> &[u8] {
+        let ScanPosition { seq, gaps_told, offset } = self.position;
+        let is_between_records =
+            self.next.is_none() && self.is_placed() && gaps_told == 0 && offset == 0;
+        let is_unbounded = self.gate.time.is_none()
+            && self.gate.seq <= seq
+            && self.stop_at.is_none()
+            && self.deadline.is_none();
+        if !(is_between_records && is_unbounded && self.filter.passes_all()) {
+            return &[];
+        }
+        let end = self.range_end.map_or(self.end, |end| end.min(self.end));
+        let (count, text) = self.blocks.plain_lines(seq..end);
+        self.position = ScanPosition::at(seq + count as u64);
+        text
+    }
+
     fn refresh(&mut self) -> Result<()> {
         self.look_again()?;
         self.end = self.stream.next_seq;

@@ -149,6 +149,29 @@ fn repacking_shrinks_a_trickle_and_disturbs_no_reader() {
 }
 
 #[test]
+fn a_stream_at_rest_is_compressed_again_only_once_it_has_gained_much() {
+    let (rig, mut rng) = (Rig::new(0), Rng::with_seed(0));
+    let texts = [(); 300].map(|()| noise(&mut rng, 200));
+    let mut rest_after = |lines: usize| {
+        let writer = rig.writer(&WriterOptions::default());
+        for _ in 0..lines {
+            writer.append(&body([line(&texts[rng.usize(..texts.len())])])).unwrap();
+        }
+        writer.close().unwrap();
+        let (all, blocks) =
+            (rig.read(Range::default()), || rig.store.verify(&rig.name, &mut |_| {}));
+        rig.store.prune(u64::MAX).unwrap();
+        assert_eq!(rig.read(Range::default()), all);
+        blocks().unwrap().blocks
+    };
+    // The opening block, the records, and the empty block at the end.
+    assert_eq!(rest_after(2000), 3);
+    assert_eq!(rest_after(5), 8);
+    assert_eq!(rest_after(5), 13);
+    assert_eq!(rest_after(50), 3);
+}
+
+#[test]
 fn checkpoints_outlive_retention_and_only_the_last_1024_producers_are_kept() {
     let (rig, mut rng) = (Rig::new(0), Rng::with_seed(0));
     let producer = |number: u32| CheckpointKey::Producer(number.to_string().into());

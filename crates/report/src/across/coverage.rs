@@ -21,7 +21,7 @@ pub fn caveat(topic: Topic, coverage: &Coverage, is_empty: bool) -> Option<Strin
         (of_records, coverage.removed_streams, "", "removed stream", ""),
         (of_content, coverage.withheld_records, "", "record", " withheld from this token"),
         (true, coverage.unreadable_streams, "", "stream", " that cannot be read"),
-        (true, coverage.unread_streams, "", "stream", " not read yet (ask again)"),
+        (true, coverage.unread_streams, "", "stream", " not read yet (try again)"),
     ];
     let missing = missing.into_iter().filter(|&(matters, count, ..)| matters && count > 0);
     let missing = missing

@@ -2,6 +2,7 @@
 
 use tailspool_catalog::{FailureGroup, FailureKind};
 use tailspool_common::counted;
+use tailspool_parse::events::describe_cause;
 use tailspool_parse::terminal::one_line;
 
 use super::{Audience, Style};
@@ -33,7 +34,11 @@ fn what(group: &FailureGroup) -> String {
         (FailureKind::Tool, Some(tool)) => format!("tool {tool}"),
         (FailureKind::Tool, None) => "tool".into(),
     };
-    one_line(&format!("[{kind}] {}", group.text))
+    let text = match group.kind {
+        FailureKind::Cause => describe_cause(&group.text),
+        FailureKind::Error | FailureKind::Tool => group.text.clone(),
+    };
+    one_line(&format!("[{kind}] {text}"))
 }
 
 fn when(group: &FailureGroup, style: &Style) -> String {

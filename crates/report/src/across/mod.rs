@@ -9,6 +9,7 @@ mod usage;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tailspool_catalog::{Run, Spent};
+use tailspool_parse::events::describe_cause;
 use tailspool_parse::terminal::one_line;
 
 pub use self::coverage::{Topic, caveat};
@@ -79,7 +80,7 @@ fn verdict(run: &Run) -> (String, Paint) {
     };
     let exit = run.exit_code.filter(|&code| code != 0 && outcome == "failed");
     let cause = run.cause.clone().filter(|cause| cause != "unknown" && cause != outcome);
-    match cause.or(exit.map(|code| format!("exit {code}"))) {
+    match cause.as_deref().map(describe_cause).or(exit.map(|code| format!("exit {code}"))) {
         Some(cause) => (format!("{outcome}: {cause}").replace('_', " "), paint),
         None => (outcome.replace('_', " "), paint),
     }

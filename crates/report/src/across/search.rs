@@ -56,7 +56,7 @@ impl<'a> SearchPrinter<'a> {
         let Some((stream, seq)) = self.newest else { return String::new() };
         let matches = if self.matches == 1 { "match" } else { "matches" };
         self.style.footer(&format!(
-            "{} {matches} in {}. To read on: tailspool logs {stream} --from {seq}",
+            "{} {matches} in {}. To read more: tailspool logs {stream} --from {seq}",
             grouped(self.matches),
             counted(self.runs.len() as u64, "run"),
         ))

@@ -35,12 +35,13 @@ pub fn usage_text(keys: &[UsageKey], rows: &[UsageRow], total: &UsageRow, style:
     }
     let mut text = align(&table, style.canvas());
     if total.spent.cost_estimated {
-        text += &style.footer("~ is estimated from a list of prices.");
+        text += &style.footer("~ marks a cost that is estimated from list prices.");
     }
     if !total.spent.unpriced_models.is_empty() {
         let models = inert(&total.spent.unpriced_models.join(", "));
         text += &format!(
-            "The cost leaves out models without a price: {models} (see [prices] in the config file).\n"
+            "The cost excludes models with no known price: {models} (see [prices] in the config \
+             file).\n"
         );
     }
     text

@@ -98,7 +98,7 @@ impl Excerpt {
                 let skipped = (offset - written) as u64;
                 let _ = write!(out, "[... {} bytes left out", grouped(skipped));
                 if record != seq {
-                    let _ = write!(out, ", on to {record}");
+                    let _ = write!(out, ", up to {record}");
                 }
                 out.push_str(" ...]");
                 left_out += skipped;

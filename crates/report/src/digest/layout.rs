@@ -128,7 +128,7 @@ impl Body {
             let _ = writeln!(self.text, "[repeated: {} times in a row]", grouped(line.count));
         }
         if alike > line.count {
-            let _ = writeln!(self.text, "[the first of {} like it]", grouped(alike));
+            let _ = writeln!(self.text, "[the first of {} similar lines]", grouped(alike));
         }
     }
 }

@@ -73,7 +73,7 @@ fn floods_of_complaints_do_not_hide_a_rare_one() {
     };
     let shown = shown(noise() + "ERROR ledger is corrupt\n" + &noise());
     assert!(shown.contains("9001: ERROR ledger is corrupt\n"), "{shown}");
-    assert!(shown.contains("1: ERROR retry 0\n[the first of 6,000 like it]\n"), "{shown}");
+    assert!(shown.contains("1: ERROR retry 0\n[the first of 6,000 similar lines]\n"), "{shown}");
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_giant_line_shows_its_ends_and_its_error() {
     let text = format!("BEGIN {half}TypeError: x is null {half}END");
     let shown = shown(&text);
     assert!(shown.contains("1: BEGIN é") && shown.ends_with("é END\n"), "{shown}");
-    assert!(shown.contains(", on to 49 ...]") && shown.contains("TypeError: x is null"), "{shown}");
+    assert!(shown.contains(", up to 49 ...]") && shown.contains("TypeError: x is null"), "{shown}");
     assert!(shown.len() > BUDGET - 100);
 }
 

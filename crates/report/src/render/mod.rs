@@ -103,6 +103,14 @@ impl Printer {
         }
     }
 
+    /// Whether it would now print a whole line without fields, of a lone stream, as it is.
+    #[inline]
+    pub fn copies_lines(&self) -> bool {
+        let is_plain =
+            matches!(self.format, Format::Raw | Format::Text { timestamps: false, screen: None });
+        is_plain && !self.last.open
+    }
+
     /// What `print` would add, up to the end of its line. Nothing changes here.
     pub fn trial(&self, print: impl FnOnce(&mut Self, &mut Vec<u8>)) -> Vec<u8> {
         let (mut printer, mut bytes) = (self.clone(), Vec::new());

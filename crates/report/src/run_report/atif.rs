@@ -19,8 +19,8 @@ use super::subagents::Subagents;
 
 /// The first that has subagents within the file.
 const VERSION: &str = "ATIF-v1.7";
-const NOTES: &str = "Recorded by Tailspool, with secrets masked. The totals also count subagents, \
-    and requests whose answers are not on record, so they may be more than the steps add up to.";
+const NOTES: &str = "Recorded by Tailspool, with secrets masked. The totals include subagents and requests whose \
+     responses were not recorded, so they may be more than the sum of the steps.";
 
 pub(super) fn write(report: &RunReport<'_>, out: &mut dyn Write) -> Result<()> {
     let summary = &report.summary;
@@ -62,7 +62,7 @@ pub(super) fn write(report: &RunReport<'_>, out: &mut dyn Write) -> Result<()> {
     })?;
     subagents.unplaced().into_iter().try_for_each(|index| put(delegation(&subagents, index)))?;
     if count == 0 {
-        let step = json!({"source": "system", "message": "No conversation is on record."});
+        let step = json!({"source": "system", "message": "No conversation was recorded."});
         out.write_all(&numbered(step, 0))?;
     }
     out.write_all(b"\n]")?;

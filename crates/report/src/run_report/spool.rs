@@ -22,8 +22,11 @@ impl Spool {
     pub fn append(&mut self, text: &mut Spooled, piece: &[u8]) -> io::Result<()> {
         self.try_append(text, piece).map_err(|error| {
             let dir = std::env::temp_dir();
-            let cause = format!("cannot keep the subagents' work in {}: {error}", dir.display());
-            io::Error::other(cause + "; set TMPDIR to a directory that has room")
+            let cause = format!(
+                "cannot write a temporary file for the subagents' work in {}: {error}",
+                dir.display()
+            );
+            io::Error::other(cause + "; set TMPDIR to a directory with free space")
         })
     }
 

@@ -77,7 +77,7 @@ impl TextFollower {
         if self.ended.recv_timeout(DRAIN_TIMEOUT).is_err() {
             self.abandoned.store(true, Ordering::Relaxed);
             let _ = self.ended.recv_timeout(STOP_TIMEOUT);
-            (self.notice)(&format!("they were still behind after {} s", DRAIN_TIMEOUT.as_secs()));
+            (self.notice)(&format!("writing them timed out after {} s", DRAIN_TIMEOUT.as_secs()));
         }
     }
 }

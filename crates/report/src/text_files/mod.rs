@@ -106,7 +106,7 @@ impl TextFiles {
     fn lock(&self, stopped: &dyn Fn() -> bool) -> io::Result<Option<Bookmark>> {
         let dir = self.dir();
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot make {}: {error}", dir.display()))
+            io::Error::new(error.kind(), format!("cannot create {}: {error}", dir.display()))
         })?;
         loop {
             match Bookmark::lock(&self.names.bookmark())? {

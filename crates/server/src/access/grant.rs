@@ -19,12 +19,12 @@ const MAX_JSON_BYTES: usize = 4096;
 #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Scope {
-    /// Lists and reads streams, but for their content.
+    /// Lists and reads streams, except their content.
     Read,
     /// With `read`, also sees conversation, tool output and commands' arguments.
     Content,
     Write,
-    /// Deletes streams, mints and revokes tokens, and reads the audit trail.
+    /// Deletes streams, creates and revokes tokens, and reads the audit trail.
     Admin,
 }
 
@@ -33,22 +33,25 @@ pub enum Scope {
 #[serde(deny_unknown_fields)]
 #[schema(as = Token)]
 pub struct TokenRequest {
-    /// Stands in the audit trail, and as `via` on what the token appends.
+    /// The token's name. It appears in the audit trail, and as `via` on records that the token
+    /// appends.
     #[schema(pattern = "^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
     pub name: String,
     #[schema(min_items = 1)]
     pub scopes: Vec<Scope>,
-    /// Globs with `*` and `?`. With none, all streams.
+    /// The streams that the token can access, as globs with `*` and `?`. If empty, all streams.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub streams: Vec<String>,
-    /// Labels that a stream must have. A stream that the token makes gets them.
+    /// Labels that a stream must have. They are added to streams that the token creates.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schema(value_type = HashMap<String, String>, required = false)]
     pub selector: Labels,
-    /// Whom audit, rate limits and cursors follow. By default, the name.
+    /// The user that the token acts for. Audit entries, rate limits and cursors belong to the
+    /// subject. Defaults to the name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
-    /// RFC 3339, or a duration from now such as `12h`. By default, when the minting token does.
+    /// RFC 3339, or a duration from now such as `12h`. Defaults to the expiry of the token that
+    /// creates it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<String>,
 }
@@ -95,14 +98,15 @@ impl TryFrom<TokenRequest> for Grant {
         let reach = serde_json::to_vec(&(&request.streams, &request.selector));
         if reach.map_or(true, |json| json.len() > MAX_JSON_BYTES) {
             return Err(wrong(format!(
-                "a token's globs and labels may take {MAX_JSON_BYTES} bytes as JSON; use fewer"
+                "a token's globs and labels may be at most {MAX_JSON_BYTES} bytes as JSON; use \
+                 fewer"
             )));
         }
         let TokenRequest { name, mut scopes, streams, selector, subject, expires } = request;
         if name.len() > MAX_NAME_BYTES || name.parse::<StreamName>().is_err() {
             return Err(wrong(format!(
-                "{name:?} is not a token's name: use 1 to {MAX_NAME_BYTES} letters, digits, '.', '_' and '-', \
-                 starting with a letter or a digit"
+                "{name:?} is not a valid token name: use 1 to {MAX_NAME_BYTES} letters, digits, \
+                 '.', '_' and '-', starting with a letter or a digit"
             )));
         }
         let subject = subject.unwrap_or_else(|| name.clone());
@@ -111,7 +115,8 @@ impl TryFrom<TokenRequest> for Grant {
             || subject.contains(char::is_control)
         {
             return Err(wrong(format!(
-                "a subject is 1 to {MAX_SUBJECT_BYTES} bytes on one line, starting with a letter or a digit"
+                "a subject must be 1 to {MAX_SUBJECT_BYTES} bytes on one line, starting with a \
+                 letter or a digit"
             )));
         }
         scopes.sort();

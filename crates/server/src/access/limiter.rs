@@ -45,7 +45,8 @@ impl Subject {
     /// A turn to export, which a slow client can hold for long. Nobody waits for one.
     pub fn export(&self) -> Result<OwnedSemaphorePermit> {
         self.exports.clone().try_acquire_owned().map_err(|_| {
-            Code::RateLimited.because("the subject has too many exports going; wait, and try again")
+            Code::RateLimited
+                .because("the subject has too many exports in progress; wait, and try again")
         })
     }
 

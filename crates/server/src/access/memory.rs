@@ -80,7 +80,7 @@ impl MemoryShare {
             (Some(_), _) => Err(Code::Overloaded
                 .because("the server is receiving too much at once; wait, and try again")),
             (None, _) => Err(Code::RateLimited
-                .because("the subject has too many uploads going; wait, and try again")),
+                .because("the subject has too many uploads in progress; wait, and try again")),
         }
     }
 }

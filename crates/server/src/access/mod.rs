@@ -113,7 +113,8 @@ impl Caller {
     /// All that can be checked without looking at the stream.
     pub fn may(&self, scope: Scope, name: &StreamName) -> Result<()> {
         if name.is_reserved() && scope != Scope::Read {
-            let detail = format!("{name} is the server's own; nobody writes to it or deletes it");
+            let detail =
+                format!("{name} belongs to the server, and cannot be written to or deleted");
             return Err(self.deny(Some(name), Code::Forbidden.because(detail)));
         }
         self.require(if name.is_reserved() { Scope::Admin } else { scope }, Some(name))?;

@@ -19,7 +19,7 @@ const DEFAULT_ITEMS: usize = 100;
 const DEFAULT_USAGE_ROWS: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
 
-/// A run must pass every test, and any one value of a parameter that repeats.
+/// A run must match every parameter. If a parameter is repeated, any one of its values may match.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 #[allow(dead_code, reason = "it is read by the OpenAPI document alone")]
@@ -30,13 +30,14 @@ struct RunsQuery {
     /// `KEY=VALUE`: only streams with all of these labels.
     #[param(required = false, max_items = 64, example = json!(["k=v"]))]
     label: Vec<String>,
-    /// RFC 3339, or a duration ago, which later pages count from the first.
+    /// Only runs from this time on: RFC 3339, or a duration ago. Later pages measure the duration
+    /// from the first request.
     #[param(example = "7d")]
     since: Option<String>,
-    /// Exclusive.
+    /// Only runs before this time.
     #[param(example = "2036-03-04T10:15:00Z")]
     until: Option<String>,
-    /// As a summary names them.
+    /// Only runs of these agents, as a summary names them.
     #[param(required = false, max_items = 64)]
     agent: Vec<String>,
     /// `succeeded`, `failed`, `timed_out`, `stopped`, `gave_up`, `running` or `interrupted`.
@@ -53,12 +54,12 @@ struct RunsQuery {
     repo: Option<String>,
     /// Only runs with a failure of the group that has this `id`.
     failure: Option<String>,
-    /// Goes on after a page. Send the same question with it.
+    /// The `cursor` of the previous page. Send the same parameters with it.
     cursor: Option<String>,
-    /// The most entries in a page: by default 100, and 1,000 rows of usage.
+    /// The maximum number of entries per page. Defaults to 100, or 1,000 for usage.
     #[param(minimum = 1, maximum = 10000)]
     limit: Option<usize>,
-    /// The most that a page's whole body takes.
+    /// The maximum size of the response body, in bytes.
     #[param(minimum = 16384, maximum = 524288, default = 524288)]
     max_bytes: Option<usize>,
 }
@@ -89,12 +90,13 @@ fn question(kind: &'static str, default_items: usize, query: &mut Query) -> Resu
     Ok(Question { kind, filter, text, cursor, max_items, max_bytes })
 }
 
-/// The runs, newest first
+/// List runs
 ///
-/// Needs `read`. Without `content` a run has no prompt, arguments or paths.
+/// Needs `read`. Runs come newest first. Without `content`, a run has no prompt, arguments or
+/// paths.
 #[utoipa::path(
     get, path = "/v1/runs", operation_id = "listRuns", params(RunsQuery),
-    responses((status = 200, description = "A page of them", body = RunsPage)),
+    responses((status = 200, description = "A page of runs", body = RunsPage)),
 )]
 pub(super) async fn runs(Admitted(caller): Admitted, mut query: Query) -> Result<Json> {
     let question = question("runs", DEFAULT_ITEMS, &mut query)?;
@@ -102,14 +104,15 @@ pub(super) async fn runs(Admitted(caller): Admitted, mut query: Query) -> Result
     caller.work(move |caller| Ok(Json::of(&caller.answer(question, Catalog::runs)?))).await
 }
 
-/// Where something was said
+/// Search all runs
 ///
-/// Needs `read`; content is searched only with `content`. Matches come newest first, run by run. A page may
-/// be empty and still have a cursor.
+/// Needs `read`; content is searched only with `content`. Matches come newest first, run by run. A
+/// page may be empty and still have a cursor.
 #[utoipa::path(
     get, path = "/v1/search", operation_id = "search",
     params(
-        ("q" = String, Query, min_length = 1, max_length = 4096, example = "20", description = "Whole words in this order, in any case, as people see the text; at most 1,024 bytes of them."),
+        ("q" = String, Query, min_length = 1, max_length = 4096, example = "20", description = "The text to find, at most 1,024 bytes. It matches whole words in this order, \
+             ignoring case, in the text as it is displayed."),
         ("regex" = Option<bool>, Query, description = "`q` is a regular expression, in the syntax of Rust's regex crate."),
         RunsQuery,
     ),
@@ -138,17 +141,18 @@ pub(super) async fn search(Admitted(caller): Admitted, mut query: Query) -> Resu
     found.await
 }
 
-/// Tokens and cost
+/// Add up tokens and cost
 ///
-/// Needs `read`. Each row has the keys that were asked for, under their names.
+/// Needs `read`. Each row has a value for each key that was requested.
 #[utoipa::path(
     get, path = "/v1/usage", operation_id = "usage",
     params(
-        ("by" = Option<Vec<String>>, Query, example = json!(["day", "model"]), description = "`hour`, `day` (the default), `week`, `model`, `agent`, `repo` or `label:NAME`; repeated, or with commas between."),
+        ("by" = Option<Vec<String>>, Query, example = json!(["day", "model"]), description = "Group by `hour`, `day` (the default), `week`, `model`, `agent`, `repo` or \
+             `label:NAME`. Repeat it or use commas for several keys."),
         ("tz" = Option<String>, Query, example = "UTC", description = "The zone in which days begin, such as `Europe/Berlin` or `+05:30`. By default, the server's."),
         RunsQuery,
     ),
-    responses((status = 200, description = "A page of rows, and the total of all", body = UsagePage)),
+    responses((status = 200, description = "A page of rows, and the total of all pages", body = UsagePage)),
 )]
 pub(super) async fn usage(Admitted(caller): Admitted, mut query: Query) -> Result<Json> {
     let question = question("usage", DEFAULT_USAGE_ROWS, &mut query)?;
@@ -166,9 +170,9 @@ pub(super) async fn usage(Admitted(caller): Admitted, mut query: Query) -> Resul
     rows.await
 }
 
-/// What goes wrong most
+/// List the most common failures
 ///
-/// Needs `read`. Without `content` no group quotes content.
+/// Needs `read`. Without `content`, no group quotes content.
 #[utoipa::path(
     get, path = "/v1/failures", operation_id = "listFailures", params(RunsQuery),
     responses((status = 200, description = "A page of groups", body = FailuresPage)),

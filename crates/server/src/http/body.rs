@@ -74,7 +74,7 @@ impl Received {
         sender: Option<&Caller>,
     ) -> Result<Self> {
         let encoding = Encoding::named(headers.get(CONTENT_ENCODING)).ok_or_else(|| {
-            Code::MediaTypeUnsupported.because("a body's Content-Encoding may be gzip or zstd")
+            Code::MediaTypeUnsupported.because("a body's Content-Encoding must be gzip or zstd")
         })?;
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));
@@ -110,12 +110,12 @@ impl Received {
             let deadline = (started + TIMEOUT + earned).min(last_frame + 2 * TIMEOUT);
             let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
                 Code::RequestTimeout
-                    .because("the body came slower than 16 KiB a second; nothing was stored")
+                    .because("the body arrived slower than 16 KiB a second; nothing was stored")
             })?;
             let Some(frame) = frame else { return Ok(self.shrunk()) };
             let frame = frame.map_err(|error| match error.into_inner().downcast::<Problem>() {
                 Ok(refusal) => *refusal,
-                Err(_) => Code::BodyInvalid.because("the body was cut short; nothing was stored"),
+                Err(_) => Code::BodyInvalid.because("the body is incomplete; nothing was stored"),
             })?;
             if let Some(data) = frame.data_ref() {
                 let waiting = Instant::now();
@@ -233,7 +233,7 @@ impl Received {
         };
         let len = read.map_err(|cause| {
             Code::BodyInvalid
-                .because(format!("the body is not what its Content-Encoding says: {cause}"))
+                .because(format!("the body does not match its Content-Encoding: {cause}"))
         })?;
         Ok((len <= room).then_some(plain))
     }
@@ -242,7 +242,7 @@ impl Received {
 fn too_large(limit: usize) -> Problem {
     let limit = tailspool_common::units::show_size(limit as u64);
     Code::TooLarge.because(format!(
-        "a body may take {limit}, also once it is decompressed; send it in smaller parts"
+        "a body may be at most {limit}, compressed or decompressed; send it in smaller parts"
     ))
 }
 

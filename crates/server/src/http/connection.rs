@@ -153,7 +153,7 @@ async fn serve_requests(
                 let state = shared.0.lock();
                 let over = |since: Option<Instant>, limit| since.is_some_and(|since| since.elapsed() > limit);
                 if over(state.head_begun, HEAD_TIMEOUT) {
-                    let detail = format!("a request's head must come within {HEAD_TIMEOUT:?}");
+                    let detail = format!("the request headers must arrive within {HEAD_TIMEOUT:?}");
                     return Some(Code::RequestTimeout.because(detail));
                 }
                 let idle = Some(state.idle_since).filter(|_| state.open == 0);

@@ -33,7 +33,7 @@ impl Download {
     ) -> Result<Response> {
         let reservation = caller.subject.export()?;
         let session = caller.session();
-        let busy = "the server has too many exports going; wait, and try again";
+        let busy = "the server has too many exports in progress; wait, and try again";
         let turn = EXPORTS.try_acquire().map_err(|_| Code::Overloaded.because(busy))?;
         let cancellation = session.child_token();
         let wanted = cancellation.clone().drop_guard();

@@ -15,20 +15,21 @@ use crate::reading::Direction;
 const OTHER_FORMAT: &str =
     "this route has no such parameter with this `format`; /openapi.json lists those that it has";
 
-/// A download
+/// Export a stream
 ///
-/// Needs `read`. In `ndjson` and `text` the last line is a manifest with the range, count, hash and
-/// gaps; a download without it was cut short. `html`, `markdown` and `atif` are reports of one run,
-/// and take only `at` and `max_bytes`. Without `content`, a report holds nothing drawn from content.
+/// Needs `read`. In `ndjson` and `text`, the last line is a manifest with the range, count, hash
+/// and gaps; a download without it is incomplete. `html`, `markdown` and `atif` are reports of one
+/// run, and accept only `at` and `max_bytes`. Without `content`, a report includes nothing derived
+/// from content.
 #[utoipa::path(
     get, path = "/v1/streams/{name}/export", operation_id = "export",
     params(
         StreamPath, StartQuery, FilterQuery,
-        ("format" = Option<String>, Query, pattern = "^(ndjson|text|html|markdown|atif)$", description = "By default `ndjson`."),
+        ("format" = Option<String>, Query, pattern = "^(ndjson|text|html|markdown|atif)$", description = "The format of the export. Defaults to `ndjson`."),
         ("end" = Option<u64>, Query, description = "Ends before this sequence number."),
         ("timestamps" = Option<bool>, Query, description = "In text, puts each record's time before it."),
-        ("at" = Option<u64>, Query, minimum = 1, description = "A report is of the run that holds this record, or else of the last."),
-        ("max_bytes" = Option<u64>, Query, minimum = 512, description = "The most that `markdown` takes, by default 60,000 bytes."),
+        ("at" = Option<u64>, Query, minimum = 1, description = "For a report, a record of the run to report on. Defaults to the last run."),
+        ("max_bytes" = Option<u64>, Query, minimum = 512, description = "The maximum size of a `markdown` report. Defaults to 60,000 bytes."),
     ),
     responses((
         status = 200, description = "The records and then the manifest, or the report",
@@ -70,7 +71,7 @@ async fn records(request: NamedRequest, is_text: bool) -> Result<Response> {
             (reading, Direction::Forward(range)) => {
                 caller.export(&reading, &Range { end, ..range }, &cancellation)
             }
-            _ => Err(Code::ParameterInvalid.because("an export goes forwards")),
+            _ => Err(Code::ParameterInvalid.because("an export can only be read forwards")),
         }
     };
     let sent = download.send(caller, open, move |_, mut scan, out| {

@@ -27,26 +27,27 @@ struct Histogram<'a> {
     since: String,
     #[schema(format = DateTime)]
     until: String,
-    /// As many as were asked for, of equal width.
+    /// The requested number of intervals, all of equal length.
     buckets: Vec<Bucket>,
-    /// To count on from, with the same `since` and `until`.
+    /// The record to continue counting from, with the same `since` and `until`.
     next_seq: u64,
-    /// Time ran out before the end of the stream.
+    /// The request timed out before reaching the end of the stream.
     more: bool,
 }
 
-/// Volume over time
+/// Count records over time
 ///
-/// Needs `read`. It is counted from the blocks' summaries, and answers within seconds.
+/// Needs `read`. The counts come from block headers, so the response arrives within seconds.
 #[utoipa::path(
     get, path = "/v1/streams/{name}/histogram", operation_id = "histogram",
     params(
         StreamPath,
-        ("buckets" = Option<usize>, Query, minimum = 1, maximum = 1000, description = "By default 120."),
+        ("buckets" = Option<usize>, Query, minimum = 1, maximum = 1000, description = "The number of intervals. Defaults to 120."),
         ("since" = Option<String>, Query, example = "10m", description = "RFC 3339, or a duration ago. By default, the stream's start."),
-        ("until" = Option<String>, Query, example = "2036-03-04T10:15:00Z", description = "Exclusive. By default, the stream's end."),
+        ("until" = Option<String>, Query, example = "2036-03-04T10:15:00Z", description = "The end of the range, exclusive. Defaults to the stream's end."),
         ("from" = Option<u64>, Query, description = "Counts only the records from this sequence number on."),
-        ("agents" = Option<bool>, Query, description = "Counts an agent's errors, failed calls and warnings with those levels. It is slower, since their lines are read."),
+        ("agents" = Option<bool>, Query, description = "Also counts an agent's errors, failed calls and warnings at those levels. This is \
+             slower, because it reads their lines."),
     ),
     responses((status = 200, description = "The counts", body = Histogram)),
 )]

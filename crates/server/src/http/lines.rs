@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use tailspool_query::JsonRecord;
+use tailspool_query::{JsonRecord, ShortLineReader};
 
 use super::body::BOM;
-use crate::problem::{Code, Result};
+use crate::problem::{Code, Problem, Result};
 use crate::writing::{Records, storing_cost};
 
 /// The records that do not fit in this are parsed twice rather than held.
@@ -15,14 +15,28 @@ const HELD_FACTOR: usize = 4;
 /// A key and a value, and the allocator's share of each.
 const FIELD_BYTES: usize = size_of::<(String, String)>() + 64;
 
-/// The memory that storing [`text_records`] takes. A line is copied as it is joined and masked.
-pub(super) fn text_cost(body: &[u8]) -> usize {
-    storing_cost(body.len()) + 3 * lines(body).map(<[u8]>::len).max().unwrap_or(0)
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BodyFormat {
+    Text,
+    Json,
+    /// JSON records and short lines, as a shipper sends them.
+    Mixed,
 }
 
-/// The same for [`json_records`].
-pub(super) fn json_cost(body: &[u8]) -> usize {
-    text_cost(body) + held_bytes(body)
+impl BodyFormat {
+    /// The memory that storing the body takes. A line is copied as it is joined and masked.
+    pub fn cost(self, body: &[u8]) -> usize {
+        let held = if self == Self::Text { 0 } else { held_bytes(body) };
+        storing_cost(body.len()) + 3 * lines(body).map(<[u8]>::len).max().unwrap_or(0) + held
+    }
+
+    pub fn records(self, body: &[u8]) -> Result<Records<'_>> {
+        match self {
+            Self::Text => Ok(text_records(body)),
+            Self::Json => json_records(body),
+            Self::Mixed => mixed_records(body),
+        }
+    }
 }
 
 fn held_bytes(body: &[u8]) -> usize {
@@ -30,19 +44,46 @@ fn held_bytes(body: &[u8]) -> usize {
 }
 
 /// Each line exactly as it is. The last needs no newline.
-pub(super) fn text_records(body: &[u8]) -> Records<'_> {
+fn text_records(body: &[u8]) -> Records<'_> {
     Box::new(
         lines(body).map(|text| JsonRecord { text: Cow::Borrowed(text), ..JsonRecord::default() }),
     )
 }
 
-pub(super) fn json_records(body: &[u8]) -> Result<Records<'_>> {
+fn json_records(body: &[u8]) -> Result<Records<'_>> {
     let body = body.strip_prefix(BOM).unwrap_or(body);
     let (held, rest) = parse_start(body).unwrap_or((Vec::new(), body));
     let numbered = (held.len() as u64 + 1..).zip(lines(rest));
     let rest = numbered.filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse_line);
     rest.clone().try_for_each(|record| record.map(drop))?;
     Ok(Box::new(held.into_iter().chain(rest.flatten())))
+}
+
+fn mixed_records(body: &[u8]) -> Result<Records<'_>> {
+    let (mut held, mut room) = (Vec::new(), held_bytes(body));
+    let mut reader = ShortLineReader::default();
+    for (number, line) in (1..).zip(lines(body)) {
+        if ShortLineReader::is_short(line) {
+            let cause = "it is neither JSON nor a short line that may follow the record before it";
+            reader.read(line).ok_or_else(|| no_record(number, cause))?;
+            continue;
+        }
+        let record = parse_line((number, line))?;
+        reader.follow(&record);
+        // The list grows by doubling.
+        room = room.saturating_sub(held_size(&record) + size_of::<JsonRecord<'_>>());
+        held.extend((room > 0).then_some(record));
+    }
+
+    let (mut held, mut reader) = (held.into_iter(), ShortLineReader::default());
+    Ok(Box::new((1..).zip(lines(body)).filter_map(move |(number, line)| {
+        if ShortLineReader::is_short(line) {
+            return reader.read(line);
+        }
+        let record = held.next().or_else(|| parse_line((number, line)).ok())?;
+        reader.follow(&record);
+        Some(record)
+    })))
 }
 
 /// As many records as may be held, by one parser and so with one buffer, and the lines after them. None
@@ -83,14 +124,18 @@ fn lines(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
 }
 
 fn parse_line((number, line): (u64, &[u8])) -> Result<JsonRecord<'_>> {
-    let cause = match str::from_utf8(line).map(serde_json::from_str::<JsonRecord<'_>>) {
+    let cause: String = match str::from_utf8(line).map(serde_json::from_str::<JsonRecord<'_>>) {
         Ok(Ok(record)) if record.withheld.is_none() => return Ok(record),
         Ok(Ok(_)) => "`kind` must be line, event or gap".into(),
         Ok(Err(error)) => error.to_string().replace(" at line 1 column ", " at column "),
         Err(_) => "it is not UTF-8; put such text in `bytes`, as base64".into(),
     };
-    Err(Code::BodyInvalid
-        .because(format!("line {number} is no record, so nothing was stored: {cause}")))
+    Err(no_record(number, &cause))
+}
+
+fn no_record(number: u64, cause: &str) -> Problem {
+    Code::BodyInvalid
+        .because(format!("line {number} is not a valid record, so nothing was stored: {cause}"))
 }
 
 #[cfg(test)]
@@ -111,6 +156,21 @@ mod tests {
         assert!(records.map(|record| record.text.into_owned()).eq(expected));
 
         let refusal = json_records(format!("{good}{{\n").as_bytes()).err();
+        assert!(refusal.is_some_and(|problem| problem.detail.starts_with("line 1001 ")));
+    }
+
+    #[test]
+    fn short_lines_follow_json_records_whether_those_are_held_or_not() {
+        let pair = |seq| {
+            let time = "2026-03-04T10:15:02Z";
+            format!("{{\"seq\":{seq},\"time\":\"{time}\",\"text\":\"{seq}\"}}\n0 {}\n", seq + 1)
+        };
+        let good = String::from_iter((0..1000).step_by(2).map(pair));
+        let records = mixed_records(good.as_bytes()).into_iter().flatten();
+        let expected = (0..1000).map(|seq| (Some(seq), seq.to_string().into_bytes()));
+        assert!(records.map(|record| (record.seq, record.text.into_owned())).eq(expected));
+
+        let refusal = mixed_records(format!("{good}9 x\n").as_bytes()).err();
         assert!(refusal.is_some_and(|problem| problem.detail.starts_with("line 1001 ")));
     }
 }

@@ -20,12 +20,12 @@ use crate::access::TokenRequest;
 const PROBLEMS: [(&str, &str); 10] = [
     ("400", "A bad name, parameter, cursor or body"),
     ("401", "No token, or one that is unknown, expired or revoked"),
-    ("403", "The token lacks a scope, or the change is not its to make"),
-    ("404", "It does not exist, or is out of the token's reach"),
-    ("408", "The request came too slowly"),
-    ("409", "It conflicts with what is there"),
+    ("403", "The token lacks a scope, or is not allowed to make this change"),
+    ("404", "The resource does not exist, or the token cannot access it"),
+    ("408", "The request arrived too slowly"),
+    ("409", "The request conflicts with the current state"),
     ("413", "The body is too large"),
-    ("415", "The body's type or encoding is not one that the route takes"),
+    ("415", "The route does not accept the body's type or encoding"),
     ("429", "Over the subject's limit or the tenant's quota; see Retry-After"),
     ("503", "The server is busy, or its store or audit trail fails; see Retry-After"),
 ];
@@ -89,7 +89,7 @@ pub(super) struct Stream {
     state: StreamState,
     #[schema(nullable = false)]
     exit_code: Option<i32>,
-    /// The verdict of a run that has ended: `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`.
+    /// The outcome of a finished run: `succeeded`, `failed`, `timed_out`, `stopped` or `gave_up`.
     #[schema(nullable = false)]
     outcome: Option<String>,
     restarts: u32,
@@ -105,10 +105,10 @@ pub(super) struct Stream {
 #[derive(ToSchema)]
 pub(super) struct Streams {
     streams: Vec<Stream>,
-    /// Left out if there are none.
+    /// The streams that cannot be read. Omitted if there are none.
     #[schema(required = false)]
     unreadable: Vec<UnreadableStream>,
-    /// Left out on the last page.
+    /// The cursor for the next page. Omitted on the last page.
     #[schema(nullable = false)]
     cursor: Option<String>,
 }
@@ -120,24 +120,24 @@ struct UnreadableStream {
     detail: String,
 }
 
-/// Why a stream is not found, for as long as the store remembers.
+/// Why a stream no longer exists. Present for as long as the store remembers the removal.
 #[derive(ToSchema)]
 pub(super) struct Removal {
     #[schema(format = DateTime)]
     time: String,
     #[schema(pattern = "^(deleted|expired|store_limit|quota)$")]
     reason: String,
-    /// How many it held, unless it could not be read.
+    /// How many records the stream held. Omitted if it was unreadable.
     #[schema(required = false)]
     records: u64,
-    /// It was a tool result, and the reason is its run's.
+    /// The stream was a stored tool result, and was removed along with its run.
     #[schema(required = false)]
     with_run: bool,
 }
 
 #[derive(ToSchema)]
 pub(super) struct NewToken {
-    /// The secret, which cannot be had again. Beside it stand the keys of a `Token`.
+    /// The token's secret, which cannot be retrieved again. The other keys are those of a `Token`.
     token: String,
     name: String,
 }
@@ -145,7 +145,7 @@ pub(super) struct NewToken {
 #[derive(ToSchema)]
 pub(super) struct TokenList {
     tokens: Vec<TokenRequest>,
-    /// Left out on the last page.
+    /// The cursor for the next page. Omitted on the last page.
     #[schema(nullable = false)]
     cursor: Option<String>,
 }
@@ -155,11 +155,11 @@ pub(super) struct Page {
     stream: String,
     /// Oldest first.
     records: Vec<Record>,
-    /// Goes on exactly after this page.
+    /// The cursor that continues exactly after this page.
     cursor: String,
-    /// More can be read at once.
+    /// More records can be read without waiting.
     more: bool,
-    /// Where older records exist, goes back to them through `before`.
+    /// Present if there are older records. Pass it as `before` to read them.
     #[schema(nullable = false)]
     older: Option<String>,
     state: StreamState,
@@ -168,16 +168,16 @@ pub(super) struct Page {
 #[derive(ToSchema)]
 pub(super) struct SearchPage {
     matches: Vec<Match>,
-    /// Those that hold the matches.
+    /// The runs that contain the matches.
     runs: Vec<Run>,
-    /// Left out on the last page.
+    /// The cursor for the next page. Omitted on the last page.
     #[schema(nullable = false)]
     cursor: Option<String>,
     coverage: Coverage,
 }
 
-/// The part of a line in which a match starts, or an event. One that is too large for a page is cut, and
-/// `partial`.
+/// The event, or the part of a line, in which a match starts. If it is too large for a page, it is
+/// truncated and marked `partial`.
 #[derive(ToSchema, serde::Serialize)]
 struct Match {
     #[serde(flatten)]
@@ -185,7 +185,7 @@ struct Match {
     record: (),
     stream: String,
     excerpt: Excerpt,
-    /// Of a match in a kept tool result, the run that made it.
+    /// For a match in a stored tool result, the run that produced the result.
     #[schema(nullable = false)]
     run: Option<RunOfResult>,
 }
@@ -196,7 +196,7 @@ struct RunOfResult {
     first_seq: u64,
 }
 
-/// The text around a match, as people see it.
+/// The text around a match, as it is displayed.
 #[derive(ToSchema, serde::Serialize)]
 struct Excerpt {
     before: String,
@@ -213,13 +213,14 @@ enum Kind {
     Withheld,
 }
 
-/// Absent values are left out.
+/// A line, an event, a gap or a count of withheld records. Absent values are omitted.
 #[serde_with::apply(_ => #[schema(required = false)])]
 #[derive(ToSchema)]
 struct Record {
     #[serde_with(skip_apply)]
     kind: Kind,
-    /// A gap that the reader found, and a count of what is withheld, have none.
+    /// The record's sequence number. Omitted for a gap found while reading, and for a count of
+    /// withheld records.
     seq: u64,
     #[schema(format = DateTime)]
     time: String,
@@ -228,21 +229,21 @@ struct Record {
     via: String,
     #[schema(pattern = "^(trace|debug|info|warn|error)$")]
     level: String,
-    /// Of an event or a gap.
+    /// The reason for an event or a gap.
     reason: String,
-    /// Without its final newline.
+    /// The text, without its final newline.
     text: String,
     /// The exact text in base64, if it is not UTF-8.
     bytes: String,
     /// No newline follows the text.
     partial: bool,
-    /// The `seq` of the part before.
+    /// If the record continues a line, the `seq` of the previous part.
     continues: u64,
-    /// Where in the record's text this piece starts, if a page cut it.
+    /// If a page split the record, the offset in its text at which this piece starts.
     offset: u32,
-    /// It is conversation or tool output.
+    /// The record is conversation or tool output.
     content: bool,
-    /// With `context`, records were left out just before it.
+    /// With `context`, records were skipped just before this one.
     detached: bool,
     fields: HashMap<String, String>,
     /// How many records a gap stands for, if that is known.

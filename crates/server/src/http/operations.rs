@@ -10,30 +10,31 @@ use super::respond::ProblemJson;
 use crate::problem::Result;
 use crate::service::Service;
 
-/// Whether the server is up
+/// Check that the server is up
 #[utoipa::path(
     get, path = "/healthz", operation_id = "health", security(()),
-    responses((status = 200, description = "It is", body = String, content_type = "text/plain")),
+    responses((status = 200, description = "The server is up", body = String, content_type = "text/plain")),
 )]
 pub(super) async fn health() -> &'static str {
     "ok\n"
 }
 
-/// Whether the server's store can serve
+/// Check that the store is ready
 ///
-/// On JetStream, a quorum has taken a write to each of its streams within the last second.
+/// On JetStream, ready means that a quorum accepted a write to each JetStream stream within the
+/// last second.
 #[utoipa::path(
     get, path = "/readyz", operation_id = "readiness", security(()),
     responses(
-        (status = 200, description = "It can", body = String, content_type = "text/plain"),
-        (status = 503, description = "Why not", body = ProblemJson, content_type = "application/problem+json"),
+        (status = 200, description = "The store is ready", body = String, content_type = "text/plain"),
+        (status = 503, description = "The store is not ready", body = ProblemJson, content_type = "application/problem+json"),
     ),
 )]
 pub(super) async fn readiness(State(service): State<Arc<Service>>) -> Result<&'static str> {
     service.check_ready().await.map(|()| "ready\n")
 }
 
-/// Metrics for Prometheus
+/// Get Prometheus metrics
 #[utoipa::path(
     get, path = "/metrics", operation_id = "metrics", security(()),
     responses((status = 200, description = "In OpenMetrics' text format", content_type = "application/openmetrics-text")),

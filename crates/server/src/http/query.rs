@@ -110,24 +110,24 @@ pub(super) fn wrong(name: &str, why: impl Display) -> Problem {
     Code::ParameterInvalid.because(format!("`{name}`: {why}").replace('\n', ". "))
 }
 
-/// Where to start, one of these. With none, the oldest record.
+/// Where to start reading. Give at most one of these; the default is the oldest record.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct StartQuery {
-    /// Goes on after a page.
+    /// The `cursor` of the previous page.
     cursor: Option<String>,
-    /// With `cursor`, goes back from it to this record, as `SEQ` or `SEQ.OFFSET`: for a client that
-    /// took only a part of the page.
+    /// With `cursor`, moves back to this record, given as `SEQ` or `SEQ.OFFSET`. Use it if you
+    /// consumed only part of the page.
     #[param(value_type = Option<String>, pattern = r"^[0-9]{1,18}(\.[0-9]{1,9})?$")]
     rewind: Option<(u64, u32)>,
     /// Starts at the Nth matching line from the end.
     tail: Option<u64>,
     /// Starts at this sequence number.
     from: Option<u64>,
-    /// Starts at the first record stamped at or after this time: RFC 3339, or a duration ago.
+    /// Starts at the first record at or after this time: RFC 3339, or a duration ago.
     #[param(value_type = Option<String>, example = "10m")]
     since: Option<i64>,
-    /// Only the attempt, or container instance, before the latest.
+    /// Only the previous attempt, or the previous instance of a container.
     #[param(required = false)]
     previous: bool,
     /// Allows several of `tail`, `from`, `since` and `previous`, each of which narrows the range.
@@ -171,30 +171,31 @@ impl StartQuery {
     }
 }
 
-/// Send the same ones with a cursor; it is valid for no others.
+/// Filters. A cursor is valid only with the filters that it was created with.
 #[derive(Debug, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct FilterQuery {
-    /// Leaves out records stamped before this time, wherever they stand.
+    /// Omits records before this time, wherever they are in the stream.
     #[param(example = "2026-03-04T10:15:00Z")]
     not_before: Option<String>,
-    /// Leaves out records stamped at or after this time.
+    /// Omits records at or after this time.
     #[param(example = "2036-03-04T10:15:00Z")]
     until: Option<String>,
-    /// The least level. A line without one counts as `info`.
+    /// The minimum level. A line with no level counts as `info`.
     #[param(example = "warn")]
     level: Option<String>,
     /// Only these sources.
     #[param(required = false, max_items = 64)]
     source: Vec<String>,
-    /// A regular expression in the syntax of Rust's regex crate; start it with `(?i)` for any case.
+    /// A regular expression in the syntax of Rust's regex crate. Start it with `(?i)` to ignore
+    /// case.
     #[param(max_length = 4096)]
     grep: Option<String>,
-    /// `grep` also searches the text as people see it: through escapes and colours, with an event's
-    /// name and the fields.
+    /// Makes `grep` also search the text as it is displayed: without escapes and colours, and with
+    /// an event's name and the fields.
     #[param(required = false)]
     visible: bool,
-    /// With `grep`, also this many lines on each side of a match.
+    /// With `grep`, also returns this many lines before and after each match.
     #[param(maximum = 65535)]
     context: Option<u16>,
 }
@@ -250,7 +251,8 @@ pub(super) fn pattern(grep: &str) -> Result<Pattern> {
 /// The same for a parameter of any name.
 pub(super) fn named_pattern(name: &str, regex: &str) -> Result<Pattern> {
     if regex.len() > MAX_PATTERN_BYTES {
-        let why = format!("a pattern may take {MAX_PATTERN_BYTES} bytes; search for a part");
+        let why =
+            format!("a pattern may be at most {MAX_PATTERN_BYTES} bytes; search for a part of it");
         return Err(wrong(name, why));
     }
     Pattern::within(regex, false, MAX_COMPILED_PATTERN_BYTES).map_err(|why| wrong(name, why))
@@ -259,10 +261,10 @@ pub(super) fn named_pattern(name: &str, regex: &str) -> Result<Pattern> {
 #[derive(Clone, Copy, Default, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct SizeQuery {
-    /// The most entries in a page.
+    /// The maximum number of entries per page.
     #[param(minimum = 1, maximum = 10000, default = 1000)]
     limit: Option<usize>,
-    /// The most that a page's whole body takes.
+    /// The maximum size of the response body, in bytes.
     #[param(minimum = 16384, maximum = 524288, default = 524288)]
     max_bytes: Option<usize>,
 }

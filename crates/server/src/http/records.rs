@@ -9,10 +9,11 @@ use tailspool_common::units::{parse_duration, parse_time};
 use tailspool_intake::{BatchId, OriginMark};
 use tailspool_journal::Micros;
 use tailspool_mask::Rules;
+use tailspool_query::SHORT_LINES_TYPE;
 
 use super::body::{self, MAX_BODY_BYTES, MEMORY_TIMEOUT, Received};
 use super::extract::NamedRequest;
-use super::lines;
+use super::lines::BodyFormat;
 use super::openapi::{Page, StreamPath};
 use super::query::{FilterQuery, MAX_NUMBER, SizeQuery, StartQuery};
 use super::respond::{Json, MARK, RECEIPT};
@@ -25,19 +26,22 @@ const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_PRODUCER_BYTES: usize = 200;
 const CHECKED_BYTES: usize = 64 * 1024;
 const NDJSON: &str = "application/x-ndjson";
+/// Tells a shipper that it may send short lines. An earlier server would refuse them.
+const ACCEPT_POST: [(&str, &str); 1] =
+    [("accept-post", "text/plain, application/x-ndjson, application/x-tailspool-lines")];
 
-/// One page
+/// Read a page of records
 ///
-/// Needs `read`. The whole body fits `max_bytes`, and every page makes progress: a search that
-/// finds nothing for some seconds answers with a cursor and `more`.
+/// Needs `read`. The body fits in `max_bytes`, and every page makes progress: a search that finds
+/// nothing for a few seconds returns a cursor and `more`.
 #[utoipa::path(
     get, path = "/v1/streams/{name}/records", operation_id = "readPage",
     params(
         StreamPath, StartQuery,
-        ("before" = Option<String>, Query, description = "A start: the page that ends at this cursor, usually a page's `older`."),
+        ("before" = Option<String>, Query, description = "Returns the page that ends at this cursor, usually another page's `older`."),
         FilterQuery, SizeQuery,
         ("wait" = Option<String>, Query, example = "0s", pattern = r"^([0-9]{1,3}ms|[0-5]?[0-9]s|60s|1m)$",
-            description = "Holds an empty page open until something arrives, for 60 s at most."),
+            description = "If the page would be empty, waits this long for a record, at most 60 s."),
     ),
     responses((status = 200, description = "The page", body = Page)),
 )]
@@ -67,23 +71,26 @@ pub(super) async fn page(NamedRequest { caller, name, mut query }: NamedRequest)
     Ok(Json(json))
 }
 
-/// Append
+/// Append records
 ///
-/// Needs `write`, and makes the stream if need be. The body is lines of text, or one JSON record a
-/// line; it may be gzip or zstd, and 16 MiB once decompressed. It is masked, and on disk before the
-/// answer. With a producer and a batch, a repeat is stored once and gets its first answer.
+/// Needs `write`, and creates the stream if it does not exist. The body is lines of text, or one
+/// JSON record per line. It may be gzip or zstd, and at most 16 MiB when decompressed. Records are
+/// masked and on disk before the response. With a producer and a batch number, a repeated batch is
+/// stored once and gets the original response.
 #[utoipa::path(
     post, path = "/v1/streams/{name}/records", operation_id = "append",
     params(
         StreamPath,
-        ("source" = Option<String>, Query, description = "For records that name none; by default `http`."),
+        ("source" = Option<String>, Query, description = "The source of records that do not name one. Defaults to `http`."),
         ("Tailspool-Producer" = Option<String>, Header, nullable = false, min_length = 1, max_length = 200, description = "Names a writer that numbers its batches."),
-        ("Tailspool-Batch" = Option<u64>, Header, nullable = false, description = "Rises with each new batch of that producer."),
-        ("Tailspool-Written" = Option<String>, Header, nullable = false, format = DateTime, description = "When a producer's records were first stored, if these are copies. `updated` and retention go by it."),
-        ("Tailspool-Receipt" = Option<String>, Header, nullable = false, description = "From the producer's last answer. The batch is refused unless the server still has what that was for."),
+        ("Tailspool-Batch" = Option<u64>, Header, nullable = false, description = "The batch number, which must increase with each new batch of that producer."),
+        ("Tailspool-Written" = Option<String>, Header, nullable = false, format = DateTime, description = "If these records are copies, when the producer first stored them. It sets `updated` \
+             and is used for retention."),
+        ("Tailspool-Receipt" = Option<String>, Header, nullable = false, description = "The receipt from the producer's last response. The batch is refused unless the \
+             server still has the records that it covers."),
     ),
-    request_body(content((String = "text/plain"), ("application/x-ndjson"))),
-    responses((status = 200, description = "It is on disk", body = Appended)),
+    request_body(content((String = "text/plain"), ("application/x-ndjson"), ("application/x-tailspool-lines"))),
+    responses((status = 200, description = "The records are stored on disk", body = Appended)),
 )]
 pub(super) async fn append(
     NamedRequest { caller, name, mut query }: NamedRequest,
@@ -99,9 +106,10 @@ pub(super) async fn append(
     }
     let source = query.text("source")?.unwrap_or_else(|| "http".into());
     query.finish()?;
-    let is_json = match &*body::media_type(&headers) {
-        "text/plain" => false,
-        NDJSON | "application/ndjson" | "application/jsonl" => true,
+    let format = match &*body::media_type(&headers) {
+        "text/plain" => BodyFormat::Text,
+        NDJSON | "application/ndjson" | "application/jsonl" => BodyFormat::Json,
+        SHORT_LINES_TYPE => BodyFormat::Mixed,
         _ => {
             return Err(Code::MediaTypeUnsupported
                 .because(format!("send `Content-Type: text/plain` or `{NDJSON}`")));
@@ -113,10 +121,9 @@ pub(super) async fn append(
     let receipt =
         receipt.map(|receipt| receipt.to_str().unwrap_or_default().parse()).transpose()?;
     let received = Received::read(&headers, body, MAX_BODY_BYTES, Some(&caller)).await?;
-    let cost = if is_json { lines::json_cost } else { lines::text_cost };
+    let cost = move |bytes: &[u8]| format.cost(bytes);
     let appended = received.process(&caller, MEMORY_TIMEOUT, cost, move |caller, bytes| {
-        let again =
-            || if is_json { lines::json_records(bytes) } else { Ok(lines::text_records(bytes)) };
+        let again = || format.records(bytes);
         let records = again()?;
         let producer = producer.map(|(id, number)| Producer {
             id,
@@ -130,7 +137,7 @@ pub(super) async fn append(
     });
     let appended = appended.await?;
     let receipt = appended.receipt.map(|receipt| [(RECEIPT, receipt.to_string())]);
-    Ok((receipt, Json::of(&appended)).into_response())
+    Ok((receipt, ACCEPT_POST, Json::of(&appended)).into_response())
 }
 
 fn mark(headers: &HeaderMap) -> Result<Option<OriginMark>> {

@@ -21,29 +21,29 @@ pub(super) struct DeliveryAnswer {
     removed: Option<RemovedRecords>,
 }
 
-/// The streams that the token reaches
+/// List streams
 ///
-/// Needs `read`. By name, a page at a time.
+/// Needs `read`. Lists the streams that the token can access, sorted by name, a page at a time.
 #[utoipa::path(
     get, path = "/v1/streams", operation_id = "listStreams",
     params(
         ("label" = Option<Vec<String>>, Query, description = "`KEY=VALUE`: only streams with all of these labels."),
-        ("cursor" = Option<String>, Query, description = "Goes on after a page."),
+        ("cursor" = Option<String>, Query, description = "The `cursor` of the previous page."),
         SizeQuery,
     ),
-    responses((status = 200, description = "A page of them", body = Streams)),
+    responses((status = 200, description = "A page of streams", body = Streams)),
 )]
 pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
     let listing = listing(query, true)?;
     caller.work(move |caller| caller.list_streams(&listing)).await.map(Json)
 }
 
-/// One stream
+/// Get one stream
 ///
 /// Needs `read`.
 #[utoipa::path(
     get, path = "/v1/streams/{name}", operation_id = "getStream", params(StreamPath),
-    responses((status = 200, description = "As `ls --json` prints it", body = Stream)),
+    responses((status = 200, description = "The stream, as `ls --json` prints it", body = Stream)),
 )]
 pub(super) async fn status(NamedRequest { caller, name, query }: NamedRequest) -> Result<Json> {
     query.finish()?;
@@ -52,9 +52,9 @@ pub(super) async fn status(NamedRequest { caller, name, query }: NamedRequest) -
     Ok(Json::of(&status.await?))
 }
 
-/// Label a stream, or say how its run stands
+/// Update a stream's labels or run state
 ///
-/// Needs `write`, and makes the stream if need be.
+/// Needs `write`, and creates the stream if it does not exist.
 #[utoipa::path(
     patch, path = "/v1/streams/{name}", operation_id = "reportStream", params(StreamPath),
     request_body = Report,
@@ -73,19 +73,19 @@ pub(super) async fn report(
     done.await.map(|()| StatusCode::NO_CONTENT)
 }
 
-/// Whether the server still has what it acknowledged
+/// Check that acknowledged records are still stored
 ///
-/// Needs `write`. The records that the receipt was given for are `kept`; or `removed`, by an admin or by
-/// retention; or `lost`, as after a restore, and then to be sent again. Without a receipt, a stream that
-/// has records is `unknown`.
+/// Needs `write`. The records that the receipt covers are `kept`, `removed` (by an admin or by
+/// retention) or `lost` (for example after a restore). Send lost records again. Without a receipt,
+/// a stream that has records is `unknown`.
 #[utoipa::path(
     get, path = "/v1/streams/{name}/delivery", operation_id = "getDelivery",
     params(
         StreamPath,
-        ("receipt" = Option<String>, Query, description = "The `Tailspool-Receipt` of the producer's last answer."),
-        ("producer" = Option<String>, Query, description = "Adds `removed`, if a removed stream of the name had records of this producer."),
+        ("receipt" = Option<String>, Query, description = "The `Tailspool-Receipt` of the producer's last response."),
+        ("producer" = Option<String>, Query, description = "Adds `removed` if a removed stream with this name had records from this producer."),
     ),
-    responses((status = 200, description = "What has become of them", body = DeliveryAnswer)),
+    responses((status = 200, description = "The status of the records", body = DeliveryAnswer)),
 )]
 pub(super) async fn delivery(
     NamedRequest { caller, name, mut query }: NamedRequest,
@@ -106,8 +106,8 @@ pub(super) async fn delivery(
 /// Needs `admin`.
 #[utoipa::path(
     delete, path = "/v1/streams/{name}", operation_id = "deleteStream",
-    params(StreamPath, ("force" = Option<bool>, Query, description = "Also if it is `running`.")),
-    responses((status = 204, description = "It is gone")),
+    params(StreamPath, ("force" = Option<bool>, Query, description = "Deletes the stream even if it is `running`.")),
+    responses((status = 204, description = "The stream was deleted")),
 )]
 pub(super) async fn delete(
     NamedRequest { caller, name, mut query }: NamedRequest,

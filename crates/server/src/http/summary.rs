@@ -9,17 +9,17 @@ use super::respond::Json;
 use crate::problem::Result;
 use crate::reading::MAX_PAGE_BYTES;
 
-/// What happened
+/// Summarize a run
 ///
-/// Needs `read`; without `content` it holds nothing drawn from content. It tells of one run, by
-/// default the stream's last. A stream that takes more than some seconds to read is summarized from its start and its end,
-/// and marked `partial`.
+/// Needs `read`. Without `content`, the summary includes nothing derived from content. It covers
+/// one run, by default the stream's last. If the stream takes more than a few seconds to read, only
+/// its start and end are summarized, and the summary is marked `partial`.
 #[utoipa::path(
     get, path = "/v1/streams/{name}/summary", operation_id = "summary",
     params(
         StreamPath,
         ("at" = Option<u64>, Query, minimum = 1, description = "The run that holds the record with this sequence number."),
-        ("budget" = Option<usize>, Query, minimum = 1024, maximum = 524288, description = "The most that the body takes, by default 8,192 bytes."),
+        ("budget" = Option<usize>, Query, minimum = 1024, maximum = 524288, description = "The maximum size of the response body. Defaults to 8,192 bytes."),
     ),
     responses((status = 200, description = "The summary", body = Summary)),
 )]

@@ -19,25 +19,28 @@ struct Minted {
     granted: TokenRequest,
 }
 
-/// The tokens no wider than this one
+/// List tokens
 ///
-/// Needs `admin`. By name, a page at a time.
+/// Needs `admin`. Lists the tokens that have no more access than the caller's, sorted by name, a
+/// page at a time.
 #[utoipa::path(
     get, path = "/v1/tokens", operation_id = "listTokens",
-    params(("cursor" = Option<String>, Query, description = "Goes on after a page."), SizeQuery),
-    responses((status = 200, description = "A page of them", body = TokenList)),
+    params(("cursor" = Option<String>, Query, description = "The `cursor` of the previous page."), SizeQuery),
+    responses((status = 200, description = "A page of tokens", body = TokenList)),
 )]
 pub(super) async fn list(Admitted(caller): Admitted, query: Query) -> Result<Json> {
     let listing = listing(query, false)?;
     caller.work(move |caller| caller.list_tokens(&listing)).await.map(Json)
 }
 
-/// Mint a token
+/// Create a token
 ///
-/// Needs `admin`. It may have no scope, stream or time that the minting token has not.
+/// Needs `admin`. The new token cannot have more scopes, more streams or a later expiry than the
+/// caller's.
 #[utoipa::path(
     post, path = "/v1/tokens", operation_id = "mintToken", request_body = TokenRequest,
-    params(("link" = Option<bool>, Query, description = "Answers with a code in place of the secret: `/#link=CODE` signs one browser in to the console, within ten minutes.")),
+    params(("link" = Option<bool>, Query, description = "Returns a code instead of the secret: `/#link=CODE` signs one browser in to the \
+         console, within ten minutes.")),
     responses((status = 201, description = "The new token", body = NewToken)),
 )]
 pub(super) async fn mint(
@@ -54,8 +57,10 @@ pub(super) async fn mint(
         grant.expires = grant.expires.or(own.expires);
         let outlasts = own.expires.is_some() && grant.expires > own.expires;
         if let Some(what) = own.exceeded_by(&grant).or(outlasts.then_some("expiry")) {
-            let detail =
-                format!("a token can be no wider than the one that mints it; narrow its {what}");
+            let detail = format!(
+                "a token cannot have more access than the token that creates it; narrow its \
+                     {what}"
+            );
             return Err(caller.deny(None, Code::Forbidden.because(detail)));
         }
         let tokens = &caller.service.tokens;
@@ -76,7 +81,7 @@ pub(super) async fn mint(
 #[utoipa::path(
     delete, path = "/v1/tokens/{name}", operation_id = "revokeToken",
     params(("name" = String, Path, pattern = "^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")),
-    responses((status = 204, description = "It is revoked")),
+    responses((status = 204, description = "The token was revoked")),
 )]
 pub(super) async fn revoke(
     NamedRequest { caller, name, query }: NamedRequest,

@@ -26,18 +26,18 @@ const HEADERS: [(&str, &str); 3] = [
     ("x-accel-buffering", "no"),
 ];
 
-/// Follow
+/// Follow a stream
 ///
-/// Needs `read`. Each event is named `page`; its `data` is a page and its `id` that page's cursor.
-/// The first comes at once, and a comment every 10 s while there is no other. An event named
-/// `problem` ends a watch whose token or stream has gone.
+/// Needs `read`. Returns server-sent events named `page`, whose `data` is a page and whose `id` is
+/// that page's cursor. The first is sent at once, and a comment is sent every 10 s while the stream
+/// is idle. An event named `problem` ends the watch if its token or stream no longer exists.
 #[utoipa::path(
     get, path = "/v1/streams/{name}/watch", operation_id = "watch",
     params(
         StreamPath, StartQuery, FilterQuery, SizeQuery,
-        ("Last-Event-ID" = Option<String>, Header, nullable = false, description = "A cursor, which beats any start in the URL."),
+        ("Last-Event-ID" = Option<String>, Header, nullable = false, description = "A cursor, which overrides any start in the URL."),
     ),
-    responses((status = 200, description = "Events without end", content_type = "text/event-stream")),
+    responses((status = 200, description = "An endless stream of server-sent events", content_type = "text/event-stream")),
 )]
 pub(super) async fn watch(
     NamedRequest { caller, name, mut query }: NamedRequest,

@@ -39,8 +39,8 @@ impl Caller {
         }
         let mut after = None;
         if let Some(cursor) = &cursor {
-            let detail = "the cursor is not one for this question and subject; send it whole, with \
-                the parameters that it came with, or start again without it";
+            let detail = "the cursor does not belong to this query and subject; send it whole, with the \
+                 parameters that it came with, or start again without it";
             let window = cursors.decode_name(cursor).and_then(Windowed::decode);
             let window =
                 window.ok_or_else(|| self.deny(None, Code::CursorInvalid.because(detail)))?;

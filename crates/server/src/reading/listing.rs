@@ -98,8 +98,8 @@ impl Caller {
         let after =
             listing.cursor.as_deref().map_or(Some(""), |cursor| cursors.decode_name(cursor));
         let after = after.ok_or_else(|| {
-            let detail =
-                "the cursor is not one for this list, subject and filter; start again without it";
+            let detail = "the cursor does not belong to this list, subject and filter; start again \
+                 without it";
             self.deny(None, Code::CursorInvalid.because(detail))
         })?;
 

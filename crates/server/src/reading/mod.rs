@@ -85,8 +85,8 @@ impl Caller {
         let scope = ["records", name.as_str(), &self.grant.subject, &selection.filter_text];
         let cursors = Signed::new(&self.service.cursor_key, &scope);
         let bookmark = |cursor: String| {
-            let detail = "the cursor is not one for this stream, subject and filter; send it whole, \
-                with the filters that it came with, or start again without it";
+            let detail = "the cursor does not belong to this stream, subject and filter; send it whole, \
+                 with the filters that it came with, or start again without it";
             let refusal = || self.deny(Some(name), Code::CursorInvalid.because(detail));
             cursors.decode(&cursor).ok_or_else(refusal)
         };

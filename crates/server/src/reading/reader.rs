@@ -51,7 +51,10 @@ impl BlockReader for ServedReader {
 
     fn block(&mut self, seek: Seek) -> Result<Option<Block>> {
         if self.cancellation.as_ref().is_some_and(CancellationToken::is_cancelled) {
-            return Err(io::Error::other("an export's client or token has gone").into());
+            return Err(io::Error::other(
+                "the export's client disconnected, or its token is no longer valid",
+            )
+            .into());
         }
         self.reader.block(seek)
     }

@@ -200,7 +200,7 @@ impl Caller {
             let destination = service.open_destination(name, Role::Guest, after, &held_to)?;
             let info = service.store().info(name)?;
             if !self.grant.reach.holds_labels(&info.labels) {
-                let masked = "the token's selector looks like a secret, so no stream can have it; mint one with other labels";
+                let masked = "the token's selector looks like a secret, so no stream can have it; create a token with other labels";
                 return Err(Code::Forbidden.because(masked));
             }
             *slot = Some(OpenStream {

@@ -102,8 +102,7 @@ impl Caller {
                 }
                 _ if state.is_some() => {
                     open.presence = None;
-                    // Closing puts the state on disk.
-                    self.service.open_destination(name, Role::Guest, Labels::new(), &Labels::new())?.close()?;
+                    open.appender.destination().sync()?;
                 }
                 _ => {}
             }

@@ -58,8 +58,9 @@ impl FromStr for Receipt {
             Some(Self { store: u32::from_str_radix(store, 16).ok()?, end: end.parse().ok()? })
         };
         text.split_once('-').and_then(parse).ok_or_else(|| {
-            Code::ParameterInvalid
-                .because("that is no receipt; give a `Tailspool-Receipt` as it came")
+            Code::ParameterInvalid.because(
+                "the receipt is not valid; send the `Tailspool-Receipt` exactly as you received it",
+            )
         })
     }
 }

@@ -200,7 +200,9 @@ impl Exporter {
             return;
         }
         let name = &self.name;
-        let failed = format!("cannot save how far {name} is shipped; a new start sends it again");
+        let failed = format!(
+            "cannot save how far {name} has been shipped; it will be sent again after a restart"
+        );
         if failed != self.last_notice {
             (self.target.notice)(&failed);
             self.last_notice = failed;

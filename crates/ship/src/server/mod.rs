@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use tailspool_client::{Client, Failure, ShippedBatch};
 use tailspool_journal::{
-    Labels, Outcome, Position, Removal, Snapshot, Store, StreamInfo, StreamName, StreamState,
+    Labels, Outcome, Position, Removal, Seek, Snapshot, Store, StreamInfo, StreamName, StreamState,
     open_pinned,
 };
 use tailspool_query::{Error, Filter, Range, Scan};
@@ -28,9 +28,17 @@ use super::progress::{Progress, ProgressStore};
 use super::{CHECK_INTERVAL, STEP_TIME, ShipError, Shipment, Step, Target, removed};
 
 const BATCH_BYTES: usize = 4 << 20;
+/// A small stream mostly waits for syncs, here and on the server, and those that overlap are shared.
+const MAX_CONCURRENT: usize = 16;
 const LEAST_BATCH_BYTES: usize = 16 << 10;
 /// Several fit the shortest `shipper_timeout` that a server is likely to have.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
+/// A finished stream of so few records is sent too quickly to be worth calling `running` meanwhile.
+const FEW_RECORDS: u64 = 1000;
+/// Of a stream that may be sent beside others, as JSON.
+const SMALL_STREAM_BYTES: usize = 256 << 10;
+/// About what JSON adds to a record.
+const RECORD_BYTES: usize = 100;
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 const DELETED: &[u8] = br#"{"kind":"gap","reason":"replaced","text":"the stream was deleted where it was recorded, and records may have been lost with it"}"#;
 
@@ -53,6 +61,10 @@ impl Target for ToServer {
             stream: None,
             has_checked_removed: false,
         })
+    }
+
+    fn max_concurrent(&self) -> usize {
+        MAX_CONCURRENT
     }
 
     fn unreported_removals(&self, store: &dyn Store, may_have_lost: bool) -> Vec<Removal> {
@@ -177,6 +189,19 @@ impl Shipment for Sender {
         }
     }
 
+    fn is_small(&self) -> bool {
+        let mut reader = self.store.open_reader(&self.name);
+        let Ok(stream) = reader.snapshot() else { return false };
+        let (mut seq, mut bytes) = (stream.first_seq, 0);
+        while seq < stream.next_seq && bytes <= SMALL_STREAM_BYTES {
+            let Ok(Some(header)) = reader.header(Seek::From(seq)) else { return false };
+            bytes += header.decoded_len()
+                + (header.end_seq() - header.first_seq) as usize * RECORD_BYTES;
+            seq = header.end_seq();
+        }
+        stream.state != StreamState::Running && bytes <= SMALL_STREAM_BYTES
+    }
+
     fn recheck(&mut self) -> bool {
         let is_quiet = |state: &&mut SenderState| {
             state.check == Check::Done
@@ -276,7 +301,9 @@ impl Sender {
         if state.unfinished {
             // Labels first, since they choose the tenant. Nobody would keep up a claim that is made
             // for a live stream without following it.
-            let report = Report::new(info, (self.follow || !live).then_some(StreamState::Running));
+            let is_brief = state.progress.batch == 1 && stream.next_seq <= FEW_RECORDS;
+            let is_claimed = if live { self.follow } else { !is_brief };
+            let report = Report::new(info, is_claimed.then_some(StreamState::Running));
             let is_told = |(checksum, at): (u32, Instant)| {
                 checksum == report.checksum() && at.elapsed() < HEARTBEAT_INTERVAL
             };
@@ -321,11 +348,10 @@ impl Sender {
         let open = || open_pinned(&*self.store, &self.name, stream.identity);
         let mut scan = Scan::open_with(&open, &self.name, &range, Filter::default())?;
         let (started, producer) = (Instant::now(), stream.identity.producer());
-        let compress = self.client.is_far();
         let (max_bytes, passed_over) = (self.batch_bytes, state.head_starts.arrived());
         let mut next =
-            batch::next(&mut scan, max_bytes, compress, &passed_over, &mut state.mentioned)?;
-        while let Some(Batch { body, is_zstd, end, is_break }) = next {
+            batch::next(&mut scan, max_bytes, &self.client, &passed_over, &mut state.mentioned)?;
+        while let Some(Batch { body, has_short_lines, is_zstd, end, is_break }) = next {
             // The server may tell a sequence number alone, so its epoch must be the one that is saved.
             if !is_break && end.epoch > state.progress.position.epoch {
                 state.progress.position.epoch = end.epoch;
@@ -334,12 +360,20 @@ impl Sender {
             let numbered = ProducerBatch { producer: &producer, number: state.progress.batch };
             let written = Some(scan.stream().updated);
             let receipt = state.progress.receipt.as_deref();
-            let batch =
-                ShippedBatch { numbered, body: &body, is_zstd, end: Some(end), written, receipt };
+            let batch = ShippedBatch {
+                numbered,
+                body: &body,
+                has_short_lines,
+                is_zstd,
+                end: Some(end),
+                written,
+                receipt,
+            };
             let send = || self.client.ship_batch(&self.name, batch);
             let is_last = scan.remaining().is_empty();
-            let mut build =
-                || batch::next(&mut scan, max_bytes, compress, &passed_over, &mut state.mentioned);
+            let mut build = || {
+                batch::next(&mut scan, max_bytes, &self.client, &passed_over, &mut state.mentioned)
+            };
             let (built, sent) = std::thread::scope(|scope| {
                 match (!is_last).then(|| std::thread::Builder::new().spawn_scoped(scope, send)) {
                     Some(Ok(sending)) => (build(), sending.join().unwrap_or_else(|_| send())),
@@ -367,6 +401,8 @@ impl Sender {
                     self.batch_bytes /= 2;
                     return Ok(true);
                 }
+                // An earlier server, or a proxy, may take only JSON, which the next batch is.
+                Err(failure) if has_short_lines && !failure.is_transient() => return Ok(true),
                 Err(failure) => return Err(failure.into()),
             }
             unsent(stream.next_seq.saturating_sub(end.seq));

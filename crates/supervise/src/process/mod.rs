@@ -10,6 +10,7 @@
 
 pub mod byte_lock;
 mod descendants;
+pub mod detached;
 mod exit;
 mod inherited;
 mod keeper;

@@ -124,7 +124,8 @@ impl Client {
         if !(1..=MAX_PRODUCER_BYTES).contains(&producer.len())
             || !producer.bytes().all(|byte| byte.is_ascii_graphic())
         {
-            let message = "a producer's name is 1 to 200 visible ASCII characters, without spaces";
+            let message =
+                "a producer's name must be 1 to 200 visible ASCII characters, without spaces";
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
         self.append_batch(stream, Some(ProducerBatch { producer, number: batch }), records)

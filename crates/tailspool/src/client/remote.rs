@@ -55,7 +55,7 @@ impl Client {
         let Timeouts { silence, retry_for } = timeouts;
         let invalid = |message: String| Error::new(ErrorKind::InvalidInput, message);
         if silence.is_zero() {
-            return Err(invalid("the timeout for silence must be more than zero".into()));
+            return Err(invalid("the silence timeout must be more than zero".into()));
         }
         // A deadline must fit an `Instant`.
         let silence = silence.min(Duration::from_secs(u32::MAX.into()));

@@ -152,7 +152,7 @@ impl LayerBuilder {
         self.check_limits()?;
         let dir = self.dir.map_or_else(default_dir, Ok)?;
         let store = Arc::new(FileStore::new(std::path::absolute(dir).map_err(Error::io)?));
-        let consequence = "a gap will count what is lost";
+        let consequence = "lost lines will be recorded as a gap";
         let options = Options {
             writer: self.writer,
             rules: self.masking.rules()?,

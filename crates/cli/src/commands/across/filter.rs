@@ -8,25 +8,25 @@ use tailspool_common::units::{parse_pair, parse_time};
 use tailspool_journal::{Glob, Micros};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Choosing runs")]
+#[command(next_help_heading = "Run filters")]
 pub struct FilterArgs {
-    /// Only these streams: names, or globs such as 'ci-*'
+    /// Only runs in these streams: names, or globs such as 'ci-*' [default: all streams]
     #[arg(value_name = "STREAM")]
     streams: Vec<Glob>,
 
-    /// From this time on, such as 7d, yesterday or 2026-03-04
+    /// Only runs from this time on, such as 7d (seven days ago), yesterday or 2026-03-04
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<Micros>,
 
-    /// Before this time
+    /// Only runs before this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<Micros>,
 
-    /// Only streams with this label; may repeat
+    /// Only streams with this label; can be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
     labels: Vec<(String, String)>,
 
-    /// Only runs of this agent, as `runs` names it; may repeat
+    /// Only runs of this agent, as `tailspool runs` names it; can be repeated
     #[arg(long = "agent", value_name = "NAME")]
     agents: Vec<String>,
 
@@ -34,12 +34,13 @@ pub struct FilterArgs {
     #[arg(long)]
     failed: bool,
 
-    /// Only this outcome: succeeded, failed, timed_out, stopped, gave_up, running or interrupted;
-    /// may repeat
+    /// Only runs with this outcome: succeeded, failed, timed_out, stopped, gave_up, running or
+    /// interrupted; can be repeated
     #[arg(long = "outcome", value_name = "OUTCOME", value_parser = parse_outcome)]
     outcomes: Vec<String>,
 
-    /// Only runs that changed this file. A path that is not here may be relative to a repository
+    /// Only runs that changed this file. A path that does not exist here can be relative to a
+    /// repository's root
     #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
     pub file: Option<PathBuf>,
 
@@ -47,11 +48,11 @@ pub struct FilterArgs {
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
 
-    /// Only runs in this repository, as `usage --by repo` names it
+    /// Only runs in this repository, as `tailspool usage --by repo` names it
     #[arg(long)]
     repo: Option<String>,
 
-    /// Only runs with a failure of this group, as `failures` names it
+    /// Only runs with this failure; `tailspool failures` prints the IDs
     #[arg(long, value_name = "ID")]
     failure: Option<String>,
 }

@@ -32,15 +32,15 @@ const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct CommonArgs {
-    /// Print at most this many [default: all, or on a terminal about a screenful]
+    /// Print at most N results [default: all, or about one screen on a terminal]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<NonZeroUsize>,
 
-    /// One JSON object a line
+    /// Print one JSON object per line
     #[arg(long)]
     pub json: bool,
 
-    /// Whether the text has colours
+    /// When to use colours
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
 
@@ -69,6 +69,14 @@ impl CommonArgs {
             Audience::Pipe
         };
         Style { audience, zone: TimeZone::system() }
+    }
+
+    pub fn print<T: Serialize>(
+        &self,
+        items: &[T],
+        text: impl Fn(&[T], &Style) -> String,
+    ) -> Result<()> {
+        if self.json { print_json(items) } else { print(text(items, &self.style())) }
     }
 }
 
@@ -103,6 +111,23 @@ impl Inquiry {
         })
     }
 
+    /// Gathers up to `limit` items, prints them all at once, and finishes.
+    pub fn list<P: Paged, T>(
+        mut self,
+        limit: usize,
+        ask: impl Fn(&dyn Streams, Asking<'_>) -> tailspool_query::Result<P>,
+        items_of: impl Fn(P) -> Vec<T>,
+        print: impl Fn(&[T]) -> Result<()>,
+    ) -> Result<ExitCode> {
+        let mut items = Vec::new();
+        self.walk(limit, ask, |page| {
+            items.extend(items_of(page));
+            Ok(())
+        })?;
+        print(&items)?;
+        self.finish()
+    }
+
     /// Hands `take` each page, up to `limit` items in all.
     pub fn walk<P: Paged>(
         &mut self,
@@ -134,7 +159,7 @@ impl Inquiry {
         if self.count == 0 {
             notice(self.why_empty()?);
         } else if self.has_more {
-            notice(format_args!("stopped after {}; -n gives more", self.count));
+            notice(format_args!("stopped after {}; use -n to see more", self.count));
         }
         caveat(self.topic, &self.coverage, self.count == 0).inspect(|caveat| notice(caveat));
         Ok(success_if(self.coverage.unreadable_streams + self.coverage.unread_streams == 0))
@@ -146,7 +171,7 @@ impl Inquiry {
             _ if self.coverage.runs == 0 => {}
             Topic::Runs => {}
             Topic::Search => return Ok(format!("no match in {runs}")),
-            Topic::Usage => return Ok(format!("no tokens were spent in {runs}")),
+            Topic::Usage => return Ok(format!("no tokens were used in {runs}")),
             Topic::Failures => return Ok(format!("no failure in {runs}")),
         }
         let mut names = self.streams.list(&[])?;
@@ -170,7 +195,9 @@ impl Inquiry {
         Ok(match &self.filter.file {
             Some(file) => format!("no run that changed {file} matches"),
             None if self.topic == Topic::Runs => {
-                "no run matches; `tailspool ls` also lists the streams that hold no run".into()
+                "no run matches; use `tailspool ls` to see all streams, including those without \
+                 a run"
+                    .into()
             }
             None => "no run matches".into(),
         })
@@ -202,7 +229,7 @@ pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
     Ok(Stdout.write_all(text.as_ref())?)
 }
 
-pub fn print_json(objects: &[impl Serialize]) -> Result<()> {
+fn print_json(objects: &[impl Serialize]) -> Result<()> {
     let mut lines = Vec::new();
     for object in objects {
         lines.extend(json_line(serde_json::to_vec(object)?));

@@ -12,7 +12,7 @@ use tailspool_catalog::{SearchText, UsageGrouping, UsageKey, UsageRow};
 use tailspool_query::Pattern;
 use tailspool_report::across::{SearchPrinter, Topic, failures_text, runs_text, usage_text};
 
-use self::inquiry::{CommonArgs, Inquiry, json_line, print, print_json};
+use self::inquiry::{CommonArgs, Inquiry, json_line, print};
 use crate::context::Context;
 use crate::output::{Usage, notice};
 
@@ -29,32 +29,22 @@ pub struct RunsArgs {
 
 impl RunsArgs {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let mut inquiry = Inquiry::new(Topic::Runs, &self.common, context)?;
-        let mut runs = Vec::new();
-        inquiry.walk(
+        Inquiry::new(Topic::Runs, &self.common, context)?.list(
             self.common.limit(TERMINAL_RUNS),
             |streams, asking| streams.runs(asking),
-            |page| {
-                runs.extend(page.runs);
-                Ok(())
-            },
-        )?;
-        if self.common.json {
-            print_json(&runs)
-        } else {
-            print(runs_text(&runs, &self.common.style()))
-        }?;
-        inquiry.finish()
+            |page| page.runs,
+            |runs| self.common.print(runs, runs_text),
+        )
     }
 }
 
 #[derive(clap::Args)]
 pub struct SearchArgs {
-    /// Whole words in this order, in any case; put a phrase in quotes
+    /// The text to find. It matches whole words, in this order, ignoring case. Quote a phrase
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     text: String,
 
-    /// TEXT is a regular expression, which takes a scan of every record
+    /// Treat TEXT as a regular expression. This is slower, because it scans every record
     #[arg(long)]
     regex: bool,
 
@@ -91,8 +81,8 @@ impl SearchArgs {
 
 #[derive(clap::Args)]
 pub struct UsageArgs {
-    /// hour, day, week, model, agent, repo or label:NAME; may repeat, or have commas between
-    /// [default: day]
+    /// Group by hour, day, week, model, agent, repo or label:NAME; can be repeated or separated by
+    /// commas [default: day]
     #[arg(long = "by", value_name = "KEY")]
     keys: Vec<String>,
 
@@ -121,16 +111,10 @@ impl UsageArgs {
         let count = self.common.limit(usize::MAX).min(rows.len());
         let first = if grouping.keys.iter().any(is_time) { rows.len() - count } else { 0 };
         let shown = &rows[first..first + count];
-        if self.common.json {
-            print_json(shown)?;
-        } else {
-            print(usage_text(&grouping.keys, shown, &total, &self.common.style()))?;
-            if count < rows.len() {
-                notice(format_args!(
-                    "these are {count} of {} rows; the total is of all",
-                    rows.len()
-                ));
-            }
+        self.common.print(shown, |rows, style| usage_text(&grouping.keys, rows, &total, style))?;
+        if count < rows.len() && !self.common.json {
+            let all = rows.len();
+            notice(format_args!("showing {count} of {all} rows; the total covers all rows"));
         }
         inquiry.finish()
     }
@@ -144,21 +128,11 @@ pub struct FailuresArgs {
 
 impl FailuresArgs {
     pub fn execute(self, context: &Context) -> Result<ExitCode> {
-        let mut inquiry = Inquiry::new(Topic::Failures, &self.common, context)?;
-        let mut groups = Vec::new();
-        inquiry.walk(
+        Inquiry::new(Topic::Failures, &self.common, context)?.list(
             self.common.limit(TERMINAL_FAILURES),
             |streams, asking| streams.failures(asking),
-            |page| {
-                groups.extend(page.failures);
-                Ok(())
-            },
-        )?;
-        if self.common.json {
-            print_json(&groups)
-        } else {
-            print(failures_text(&groups, &self.common.style()))
-        }?;
-        inquiry.finish()
+            |page| page.failures,
+            |groups| self.common.print(groups, failures_text),
+        )
     }
 }

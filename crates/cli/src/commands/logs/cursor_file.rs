@@ -44,8 +44,8 @@ impl CursorFile {
             };
             cursors.extend([parsed.ok_or_else(|| {
                 Usage(format!(
-                    "line {} of {} is not a cursor that `tailspool logs` saved; name another file, \
-                     or delete this one to start afresh",
+                    "line {} of {} is not a cursor that `tailspool logs` saved; use another \
+                     file, or delete this one to start over",
                     index + 1,
                     path.display()
                 ))

@@ -35,28 +35,28 @@ const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The streams to read: names, or globs such as 'ci-*'. Several are merged by time [default: the
-    /// last run]
+    /// The streams to read: names, or globs such as 'ci-*'. Several streams are merged in time
+    /// order [default: the last run]
     #[arg(value_name = "STREAM")]
     patterns: Vec<NameOrGlob>,
 
-    /// Only streams with this label; may repeat
+    /// Only streams with this label; can be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = parse_pair)]
     labels: Vec<(String, String)>,
 
-    /// Go on printing what is recorded
+    /// Keep printing new records as they are recorded
     #[arg(short, long, conflicts_with = "previous")]
     follow: bool,
 
-    /// Follow until the stream has no writer left
+    /// Like --follow, but exit when nothing is writing to the stream any more
     #[arg(long, conflicts_with = "previous")]
     until_exit: bool,
 
-    /// Start where the last call with this file stopped, and save where this one does
+    /// Resume from the position saved in this file, and save the new position in it
     #[arg(long, value_name = "FILE")]
     cursor_file: Option<PathBuf>,
 
-    /// Exit with status 3 after a gap
+    /// Exit with status 3 if the output has a gap (records that were lost or removed)
     #[arg(long)]
     strict: bool,
 
@@ -73,27 +73,28 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 struct OutputArgs {
-    /// Put each record's time, in UTC, before it
+    /// Print each record's time, in UTC, before it
     #[arg(short, long, conflicts_with = "raw")]
     timestamps: bool,
 
-    /// One JSON record a line, gaps among them
+    /// Print one JSON object per record or gap, each on its own line
     #[arg(long, conflicts_with = "raw")]
     json: bool,
 
-    /// The lines' exact bytes, and nothing else
+    /// Print only the exact bytes of the recorded lines
     #[arg(long)]
     raw: bool,
 
-    /// Show an agent's JSON as a conversation, as a terminal does
+    /// Show an agent's JSON as a readable conversation, which is the default on a terminal
     #[arg(long, conflicts_with_all = ["raw", "json", "grep"])]
     conversation: bool,
 
-    /// Print no more than this
+    /// Stop after printing this much [default: no limit]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_bytes: Option<u64>,
 
-    /// `always` and `never` also give a pipe the cleaned text that a terminal gets
+    /// When to use colours. With `always` or `never`, a pipe gets the same cleaned text as a
+    /// terminal
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
 }
@@ -125,7 +126,8 @@ impl Args {
             let name = self.server.default_stream(context)?;
             if filter.pattern.is_some() {
                 notice(format_args!(
-                    "searching {name}, the last run; `tailspool search` searches all"
+                    "searching only the last run, {name}; use `tailspool search` to search all \
+                     runs"
                 ));
             }
             self.patterns.push(NameOrGlob::Name(name));
@@ -138,7 +140,7 @@ impl Args {
             None => Merge::new(choice.names().cloned()),
         };
         match merge.stream_count() {
-            0 if follow => notice(format_args!("{} now; waiting for one", choice.no_match())),
+            0 if follow => notice(format_args!("{} yet; waiting for one", choice.no_match())),
             0 => bail!("{}; `tailspool ls` lists them", choice.no_match()),
             _ => {}
         }
@@ -151,8 +153,8 @@ impl Args {
         let follower = &Follower::default();
         let following = follow.then_some(Following { follower, notice: |text| notice(text) });
         let on_missing = |name: &StreamName| match removal_of(&*streams, name) {
-            Some(removal) => notice(format_args!("{removal}; waiting for it to be made again")),
-            None => notice(format_args!("there is no stream named {name} now; waiting for it")),
+            Some(removal) => notice(format_args!("{removal}; waiting for it to be created again")),
+            None => notice(format_args!("there is no stream named {name} yet; waiting for it")),
         };
         // Between printing a record and saving the cursor, a signal would repeat it next time.
         let signals = cursors.as_ref().map(|_| StopSignals::catch()).transpose()?;
@@ -219,11 +221,11 @@ impl Args {
         }
         if sink.is_full {
             let next_step = match (&cursors, sink.first_left) {
-                (Some(_), _) => "call again".into(),
+                (Some(_), _) => "run the command again".into(),
                 (_, Some(seq)) if !is_merged => format!("use --from {seq} or --cursor-file"),
                 _ => "use --cursor-file".into(),
             };
-            notice(format_args!("stopped at --max-bytes; {next_step} to read on"));
+            notice(format_args!("stopped at --max-bytes; {next_step} to continue"));
         }
         signals.iter().for_each(StopSignals::die_if_caught);
         if self.strict && sink.saw_gap {

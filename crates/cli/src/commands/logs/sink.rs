@@ -111,12 +111,19 @@ impl<'s> Sink<'s> {
         }
         self.saw_gap |= loss.is_some();
         reader.advance();
-        if self.chunk.len() >= CHUNK_BYTES {
-            if self.written < CHUNK_BYTES as u64 {
-                Stdout::widen();
-            }
-            self.flush()?;
+        // Merged streams take turns by each record's time, and a budget weighs each record.
+        let may_copy = !self.name_streams && self.budget.is_none() && self.printer.copies_lines();
+        let lines = if may_copy { reader.take_plain_lines() } else { &[] };
+        if self.chunk.len() + lines.len() < CHUNK_BYTES {
+            self.chunk.extend_from_slice(lines);
+            return Ok(true);
         }
+        if self.written < CHUNK_BYTES as u64 {
+            Stdout::widen();
+        }
+        self.flush()?;
+        Stdout.write_all(lines)?;
+        self.written += lines.len() as u64;
         Ok(true)
     }
 
@@ -153,7 +160,7 @@ impl<'s> Sink<'s> {
                 bytes.truncate(bytes.iter().rposition(u8::is_ascii_whitespace).unwrap_or(0));
                 self.chunk
                     .extend(bytes.into_iter().chain(mark.bytes().filter(|_| mark.len() <= room)));
-                notice(format_args!("record {} is cut to fit --max-bytes", line.seq));
+                notice(format_args!("record {} was truncated to fit --max-bytes", line.seq));
                 return true;
             }
         }
@@ -170,7 +177,7 @@ impl<'s> Sink<'s> {
         let has_shown = budget.admitted_any || self.written > 0 || !self.chunk.is_empty();
         if matches!(admitted, Admitted::Nothing) && !has_shown {
             let too_small =
-                "--max-bytes is too small for any of the next record; give at least 5KiB";
+                "--max-bytes is too small to print any of the next record; give at least 5KiB";
             return Err(Usage(too_small.into()).into());
         }
         Ok(admitted)

@@ -23,11 +23,11 @@ const START_POLL: Duration = Duration::from_millis(2);
 
 #[derive(clap::Args)]
 pub struct AttachArgs {
-    /// Also record what is written to these files during the run. Quote it; may repeat
+    /// Also record what is written to these files during the run. Quote the glob; can be repeated
     #[arg(long = "attach", value_name = "GLOB", value_hint = ValueHint::FilePath)]
     globs: Vec<PathBuf>,
 
-    /// Do not look for a known agent among the command's processes, nor record its session
+    /// Do not detect known agents among the command's processes or record their sessions
     #[arg(long)]
     pub no_attach: bool,
 }
@@ -83,7 +83,7 @@ impl Attached {
         let started = started.recv_timeout(TIMEOUT);
         if matches!(started, Err(RecvTimeoutError::Timeout)) {
             notice(format_args!(
-                "--attach is slow to find its files, and may miss their first lines"
+                "--attach is taking a long time to find its files, and may miss their first lines"
             ));
         }
         Ok(Some(Self { name, environment, catch_up: started.ok().flatten(), done }))
@@ -93,7 +93,7 @@ impl Attached {
     pub fn drain(self) {
         self.environment.stop().request();
         if !guest::await_end(&self.done, &self.environment, &self.name) {
-            notice(format_args!("--attach could not record the end of its files in time"));
+            notice(format_args!("--attach timed out before it recorded the end of its files"));
         }
     }
 }

@@ -12,60 +12,62 @@ use tailspool_supervise::{FailureClass, Limits, Pattern, Policy, Signature};
 #[derive(Args)]
 #[command(next_help_heading = "Supervision")]
 pub struct SupervisionArgs {
-    /// How many attempts may follow the first
+    /// Restart the command at most this many times
     #[arg(long, value_name = "N", default_value_t = 0)]
     restarts: u32,
 
-    /// Which attempts are followed by a restart
+    /// Whether to restart only after a failure, or after a success too
     #[arg(long, value_name = "WHEN", default_value = "on-failure")]
     restart: Restart,
 
-    /// Run this after each attempt that is not fatal: 0 finishes, anything else restarts
+    /// Run this shell command after each attempt that has no fatal error. If it exits with 0, the
+    /// run succeeds; otherwise the command is restarted
     #[arg(long, value_name = "SHELL", value_parser = script())]
     pub done_when: Option<OsString>,
 
-    /// Run this in place of the command on restarts
+    /// On a restart, run this shell command instead of the original command
     #[arg(long, value_name = "SHELL", value_parser = script())]
     pub resume_with: Option<OsString>,
 
-    /// The wait before the first restart; it doubles, up to 10m
+    /// The delay before the first restart. It doubles with each restart, up to 10m
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     backoff: Duration,
 
-    /// The longest wait for a usage limit to reset
+    /// The longest time to wait for an agent's usage limit to reset
     #[arg(long, value_name = "DURATION", default_value = "6h", value_parser = parse_duration)]
     max_wait: Duration,
 
-    /// Give up when this many attempts in a row fail alike; 0 for never
+    /// Give up when this many attempts in a row fail with the same error; 0 turns this off
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = parse_max_repeats)]
     max_repeats: u32,
 
-    /// Never restart a failure whose last lines match this; may repeat
+    /// Do not restart if the last lines of a failed attempt match this; can be repeated
     #[arg(long, value_name = "REGEX")]
     fatal: Vec<Pattern>,
 
-    /// Restart a failure whose last lines match this, while restarts are left; may repeat
+    /// Treat a failure as temporary, and restart it within --restarts, if its last lines match
+    /// this; can be repeated
     #[arg(long, value_name = "REGEX")]
     transient: Vec<Pattern>,
 
-    /// Exit with this status after giving up, in place of the command's
+    /// Exit with this status after giving up [default: the command's status]
     #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=255))]
     pub fatal_exit_code: Option<u8>,
 
-    /// Write how the run ended to this file, as one small JSON object
+    /// Write the run's outcome to this file as a JSON object
     #[arg(long, value_name = "FILE")]
     pub result_file: Option<PathBuf>,
 
-    /// End an attempt that lasts this long
+    /// Stop an attempt after this long [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     timeout: Option<Duration>,
 
-    /// End an attempt that records nothing for this long
+    /// Stop an attempt that records nothing for this long [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = parse_limit)]
     idle_timeout: Option<Duration>,
 
-    /// The time between SIGTERM and SIGKILL; if given, also after a SIGTERM that we pass on
-    /// [default: 10s]
+    /// The time between SIGTERM and SIGKILL when stopping the command. If you set it, it also
+    /// applies to a SIGTERM that Tailspool receives and forwards [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     grace: Option<Duration>,
 }
@@ -125,7 +127,9 @@ pub fn script() -> impl TypedValueParser<Value = OsString> {
 
 pub fn parse_limit(text: &str) -> Result<Duration, String> {
     match parse_duration(text)? {
-        Duration::ZERO => Err("that leaves the command no time; omit the flag for no limit".into()),
+        Duration::ZERO => {
+            Err("the duration must be more than 0; omit the flag for no limit".into())
+        }
         limit => Ok(limit),
     }
 }

@@ -9,11 +9,11 @@ use tailspool_supervise::notice;
 
 #[derive(clap::Args)]
 pub struct GitArgs {
-    /// Record what the run changes in the Git repository, as is done for a known agent
+    /// Record the run's changes to the Git repository [default: only for a known agent]
     #[arg(long, overrides_with = "no_git")]
     git: bool,
 
-    /// Record nothing of the repository, even for a known agent
+    /// Do not record changes to the Git repository, even for a known agent
     #[arg(long, overrides_with = "git")]
     no_git: bool,
 }

@@ -38,7 +38,8 @@ impl LogDirArgs {
         let files = TextFiles::new(dir, name.clone(), self.rotation.rotation());
         let next_step = format!("`tailspool ship {name} --files {}`", files.dir().display());
         let complain = Arc::new(move |cause: &str| {
-            let message = format!("cannot write the text files: {cause} ({next_step} catches up)");
+            let message =
+                format!("cannot write the text files: {cause} (run {next_step} to catch up)");
             notice(format_args!("{}", inert(&message)));
         });
         let started = TextFollower::start(store.clone(), files, complain.clone());

@@ -45,32 +45,32 @@ use crate::run_masking::RunMasking;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The program and its arguments
+    /// The command to run, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 
-    /// The stream to record to [default: a new one, named on stderr]
+    /// The stream to record to [default: a new stream, whose name is printed on stderr]
     #[arg(long, value_name = "STREAM", value_parser = parse_writable_name)]
     name: Option<StreamName>,
 
-    /// Record the output, and pass none of it on
+    /// Record the command's output without printing it
     #[arg(short, long)]
     quiet: bool,
 
-    /// Print the command's output, or the masked conversation, of which no line can act as a command
-    /// in a CI log
+    /// What to print: the command's own output, or the agent's conversation. The conversation is
+    /// masked, and its lines cannot trigger commands in a CI log
     #[arg(long, value_name = "WHAT", default_value = "output", conflicts_with = "quiet")]
     show: Show,
 
-    /// Mask secrets in the output that is passed on, too
+    /// Mask secrets in the printed output too, not only in the recording
     #[arg(long)]
     mask_output: bool,
 
-    /// Give the command a terminal; both outputs are recorded as stdout
+    /// Run the command in a pseudo-terminal. Its stdout and stderr are both recorded as stdout
     #[arg(long)]
     tty: bool,
 
-    /// Send stderr to stdout, which keeps their exact order
+    /// Redirect the command's stderr to its stdout, which preserves their exact order
     #[arg(long)]
     merge: bool,
 
@@ -130,7 +130,7 @@ impl Args {
             role: Role::Run,
             on_trouble: OnTrouble::Count,
             stream: &self.stream,
-            consequence: "the command runs on, and a gap will count what is lost",
+            consequence: "the command keeps running, and lost lines will be recorded as a gap",
         };
         let mut options = recording.options(rules, context);
         self.plain_logs.declare(context.config.plain_logs, &mut options.writer);

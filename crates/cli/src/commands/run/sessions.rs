@@ -53,7 +53,7 @@ impl Sessions {
     /// Reads what is left, for as long as that makes progress.
     pub fn drain(&self) {
         if !guest::await_end(&self.following.finish(), &self.environment, &self.name) {
-            notice(format_args!("the end of the agent's session could not be recorded in time"));
+            notice(format_args!("timed out while recording the end of the agent's session"));
         }
     }
 }

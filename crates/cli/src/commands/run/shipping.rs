@@ -24,11 +24,11 @@ const MEMORY_OUTBOX_BYTES: u64 = 32 << 20;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
 pub struct ShipArgs {
-    /// Also send the stream to this server, as it is recorded
+    /// Also send the stream to this Tailspool server while it is recorded
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
     ship: Option<String>,
 
-    /// How long to wait at the end for the server to have it all
+    /// How long to wait, after the command exits, for the remaining records to be sent
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
     ship_wait: Duration,
 
@@ -87,7 +87,7 @@ impl ShipArgs {
             }
             // Diagnosis and text files read the stream back.
             (Err(why), None) => {
-                notice(format_args!("cannot record to {name}: {why} (the command runs on)"));
+                notice(format_args!("cannot record to {name}: {why} (the command keeps running)"));
                 let memory = Arc::new(MemoryStore::new(MEMORY_OUTBOX_BYTES));
                 Ok((Recorder::start(memory, name, options)?, None))
             }
@@ -101,7 +101,7 @@ impl ShipArgs {
 
 fn tell_of_memory(cause: &str) {
     let size = show_size(MEMORY_OUTBOX_BYTES);
-    notice(format_args!("up to {size} waits in memory to be shipped, since {cause}"));
+    notice(format_args!("buffering up to {size} in memory for shipping, because {cause}"));
 }
 
 impl Outbox {
@@ -133,7 +133,9 @@ impl Outbox {
             self.store = disk;
             return Ok(on_disk);
         }
-        tell_of_memory("the store cannot be written; it gets the run as soon as it can");
+        tell_of_memory(
+            "the store cannot be written; the run will be copied to it when it recovers",
+        );
         let mirror = Mirror::new(self.store.clone(), disk, name.clone(), writer.clone());
         self.way_back = Some((mirror, on_disk));
         Ok(start(&self.store)?)
@@ -181,7 +183,7 @@ impl Sending {
             Sender::Handover(handover) => handover.finish(self.timeout),
         };
         let next_step = match is_on_disk {
-            true => format!("`tailspool ship {name} --to {}` sends the rest", self.url),
+            true => format!("run `tailspool ship {name} --to {}` to send the rest", self.url),
             false => "there is no other copy".to_owned(),
         };
         if let Some(what) = describe_backlog(&backlog) {

@@ -98,8 +98,8 @@ impl LiveConversation {
                 // `logs` would fail in the same way.
                 Ok(Err(error)) => {
                     return notice(format_args!(
-                        "the conversation was not all shown: {error} (--show conversation needs a \
-                         store that works; choose one with --dir)"
+                        "could not show the whole conversation: {error} (--show conversation \
+                         needs a working store; choose one with --dir)"
                     ));
                 }
                 Err(RecvTimeoutError::Disconnected) => break "printing it failed".into(),
@@ -111,13 +111,13 @@ impl LiveConversation {
                 since = Instant::now();
             }
             if since.elapsed() >= if is_stopped { STOP_TIMEOUT } else { STALL_TIMEOUT } {
-                break "stdout did not take it in time".into();
+                break "writing to stdout timed out".into();
             }
         };
         let (name, seq) = (self.name, self.shared.next_seq.load(Relaxed));
         notice(format_args!(
-            "the conversation was not all shown: {cause} \
-             (`tailspool logs {name} --conversation --from {seq}` shows the rest)"
+            "could not show the whole conversation: {cause} (`tailspool logs {name} \
+             --conversation --from {seq}` shows the rest)"
         ));
     }
 }

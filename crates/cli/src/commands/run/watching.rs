@@ -17,27 +17,33 @@ pub const WEBHOOK_VARIABLE: &str = "TAILSPOOL_WEBHOOK";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits and notifications")]
 pub struct WatchingArgs {
-    /// End the run when its agents have spent more than this many dollars, in all attempts
+    /// Stop the run when its agents have spent more than this many US dollars, over all attempts
+    /// [default: no limit]
     #[arg(long, value_name = "USD", value_parser = parse_max_cost)]
     max_cost: Option<f64>,
 
-    /// End the run when they have used more tokens than this, cached ones included, such as 5M
+    /// Stop the run when its agents have used more than this many tokens, such as 5M. Cached tokens
+    /// count [default: no limit]
     #[arg(long, value_name = "N", value_parser = parse_max_tokens)]
     max_tokens: Option<u64>,
 
-    /// End an attempt that makes the same calls with the same results this many times in a row
+    /// Stop an attempt that repeats the same tool calls, with the same results, this many times in
+    /// a row [default: no limit]
     #[arg(long, value_name = "N", value_parser = parse_max_loops)]
     max_loops: Option<u64>,
 
-    /// Run this for each notification, with a JSON object on its stdin
+    /// Run this shell command for each notification, with the notification as JSON on its stdin
     #[arg(long, value_name = "SHELL", value_parser = script())]
     notify: Option<OsString>,
 
-    /// POST each notification to this URL, which is kept secret [env: TAILSPOOL_WEBHOOK]
+    /// POST each notification as JSON to this URL. The URL is treated as a secret
+    /// [env: TAILSPOOL_WEBHOOK]
     #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
     webhook: Option<String>,
 
-    /// What to notify of, with commas between; `default,success` adds success
+    /// When to notify, separated by commas: the run fails (failure), the agent loops (loop), a
+    /// limit is near or cannot be enforced (limit), the run waits for a usage limit to reset
+    /// (quota), or it succeeds (success). `default` is all but success
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     notify_on: Vec<NotifyOn>,
 }

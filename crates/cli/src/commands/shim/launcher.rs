@@ -26,7 +26,9 @@ pub fn install(path: &Path, command: &[OsString]) -> Result<()> {
         let advice = "choose another path for --install, or remove it";
         bail!("{} exists and is not a launcher; {advice}", path.display());
     }
-    let mut words = vec![std::env::current_exe().context("cannot find our own program")?.into()];
+    let mut words = vec![
+        std::env::current_exe().context("cannot find the path of the tailspool executable")?.into(),
+    ];
     words.extend(own_flags()?);
     words.extend(["--".into(), locate(&command[0])?.into()]);
     for (place, argument) in command[1..].iter().enumerate() {

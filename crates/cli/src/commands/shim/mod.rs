@@ -22,15 +22,17 @@ pub struct Args {
     #[arg(value_name = "CLI", required = true, last = true, value_hint = ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 
-    /// The longest line that the SDK gets; keep it below the SDK's max_buffer_size
+    /// The maximum size of one line sent to the SDK; keep it below the SDK's max_buffer_size
     #[arg(long, value_name = "SIZE", default_value = "900KiB", value_parser = parse_budget)]
     budget: usize,
 
-    /// Run nothing, and write an executable for the SDK's cli_path that makes this call
+    /// Instead of running the CLI, write a launcher for this command to PATH. Use it as the SDK's
+    /// cli_path
     #[arg(long, value_name = "PATH", value_hint = ValueHint::FilePath)]
     install: Option<PathBuf>,
 
-    /// Do not add --await-initialize on a resume: for a CLI too old to know it
+    /// Do not add --await-initialize when resuming a session. Use this if the CLI is too old to
+    /// support that flag
     #[arg(long)]
     no_await_initialize: bool,
 

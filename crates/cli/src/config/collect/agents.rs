@@ -15,7 +15,7 @@ use crate::progress::Progress;
 #[serde(deny_unknown_fields)]
 #[group(id = "picked")]
 pub struct Args {
-    /// Only these [default: all]
+    /// The agents whose sessions to collect [default: all]
     #[arg(value_name = "AGENT", value_parser = PossibleValuesParser::new(names()))]
     #[serde(default)]
     agents: Vec<String>,

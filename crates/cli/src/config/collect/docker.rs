@@ -17,17 +17,19 @@ const DOCKERS_SOCKET: &str = "/var/run/docker.sock";
 #[group(skip)]
 #[serde(deny_unknown_fields)]
 pub struct Args {
-    /// Containers' names, or globs of them [default: all]. Each gets a stream of its name
+    /// The containers to follow: names or globs. Each is recorded to a stream with the same name
+    /// [default: all]
     #[arg(value_name = "CONTAINER")]
     #[serde(default)]
     containers: Vec<String>,
 
-    /// Only containers with this label. May repeat; all must match
+    /// Only containers with this label; can be repeated, and all must match
     #[arg(long, value_name = "KEY[=VALUE]")]
     #[serde(default)]
     selector: Vec<String>,
 
-    /// The socket of Docker or Podman [default: that of DOCKER_HOST, else Docker's, else Podman's]
+    /// The Docker or Podman socket [default: DOCKER_HOST, then Docker's usual socket, then
+    /// Podman's]
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,
 }
@@ -58,8 +60,8 @@ fn socket_at(address: &Path) -> Result<PathBuf, Usage> {
         None => Ok(address.into()),
         Some(("unix", path)) => Ok(path.into()),
         Some((scheme, _)) => Err(Usage(format!(
-            "a daemon cannot be reached by {scheme}://; collect on its host, or forward its socket \
-             and give that as --socket"
+            "cannot connect to a daemon over {scheme}://; run the collector on its host, or \
+             forward its socket and give that as --socket"
         ))),
     }
 }

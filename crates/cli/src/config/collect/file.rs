@@ -18,16 +18,16 @@ use crate::output::Usage;
 #[serde(deny_unknown_fields)]
 #[group(id = "files")]
 pub struct Args {
-    /// The files to follow. Quote a glob, so that it finds those that come later too
+    /// The files to follow. Quote a glob so that it also matches files that are created later
     #[arg(value_name = "GLOB", required = true, value_hint = ValueHint::FilePath)]
     globs: Vec<PathBuf>,
 
-    /// Put all into this one stream [default: a stream for each file, named after it]
+    /// Record all the files to this stream [default: one stream per file, named after the file]
     #[arg(long, value_name = "STREAM", value_parser = parse_writable_name)]
     #[serde(default, deserialize_with = "name")]
     name: Option<StreamName>,
 
-    /// How the lines are written: auto, text, cri or docker
+    /// The format of the lines: auto, text, cri or docker
     #[arg(long, default_value = "auto")]
     #[serde(default)]
     format: Format,

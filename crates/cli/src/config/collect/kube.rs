@@ -14,11 +14,11 @@ use crate::output::Usage;
 #[serde(default, deny_unknown_fields)]
 #[group(id = "kube")]
 pub struct Args {
-    /// The namespace of the pods [default: that of the kubeconfig's context]
+    /// The namespace of the pods [default: the namespace of the kubeconfig context]
     #[arg(short, long, value_name = "NAME", conflicts_with = "all_namespaces")]
     namespace: Option<String>,
 
-    /// Pods in all namespaces
+    /// Follow pods in all namespaces
     #[arg(short = 'A', long)]
     all_namespaces: bool,
 
@@ -30,15 +30,17 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
 
-    /// Read lines from the node's files, rotated ones too; DIR holds `pods/`, as /var/log does
+    /// Read logs from the node's files, including rotated ones, instead of the API. DIR contains
+    /// `pods/`, and is usually /var/log
     #[arg(long, value_name = "DIR")]
     node_logs: Option<PathBuf>,
 
-    /// How to reach the cluster [default: $KUBECONFIG, ~/.kube/config, or in a pod its service account]
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the service account inside a
+    /// pod]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
 
-    /// The kubeconfig's context [default: its current one]
+    /// The kubeconfig context to use [default: the current context]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
 }

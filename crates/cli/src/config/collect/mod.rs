@@ -32,13 +32,21 @@ pub struct CollectorConfig {
 
 #[derive(Deserialize)]
 struct Table {
+    /// The kind of collector: `"agents"`, `"file"`, `"kube"`, `"docker"` or `"openshell"`.
     kind: String,
+    /// Labels to add to the collector's streams.
     #[serde(default)]
     labels: Labels,
+    /// The most disk space that each of its streams may use.
+    /// [default: the top-level `max_size`]
     #[serde(default, deserialize_with = "size_limit")]
     max_size: Option<u64>,
+    /// How long each of its streams keeps its records.
+    /// [default: the top-level `max_age`]
     #[serde(default, deserialize_with = "age_limit")]
     max_age: Option<Duration>,
+    /// Declares that its streams contain no conversation.
+    /// [default: the top-level `plain_logs`]
     plain_logs: Option<bool>,
     #[serde(flatten)]
     own: toml::Table,

@@ -19,12 +19,12 @@ use crate::output::Usage;
 #[group(skip)]
 #[serde(deny_unknown_fields)]
 pub struct Args {
-    /// The sandboxes' names. Each gets a stream of its name, or WORKSPACE.NAME outside the default
-    /// workspace
+    /// The sandboxes to follow. Each is recorded to a stream with its name, or WORKSPACE.NAME
+    /// outside the default workspace
     #[arg(value_name = "SANDBOX", required = true)]
     sandboxes: Vec<String>,
 
-    /// The gateway: https://HOST:PORT, or http://HOST:PORT for plaintext
+    /// The gateway's URL: https://HOST:PORT, or http://HOST:PORT for plaintext
     #[arg(long, value_name = "URL")]
     gateway: String,
 
@@ -32,12 +32,12 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     workspace: Option<String>,
 
-    /// A file that holds the gateway's bearer token, or OpenShell's oidc_token.json. It is read again
-    /// for each call [default: the variable OPENSHELL_TOKEN]
+    /// A file with the gateway's bearer token, or OpenShell's oidc_token.json. It is read again for
+    /// each request [default: the token in OPENSHELL_TOKEN]
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
 
-    /// The authority to trust, as PEM [default: the system's]
+    /// The CA certificate to trust, as PEM [default: the system's certificates]
     #[arg(long, value_name = "FILE")]
     tls_ca: Option<PathBuf>,
 
@@ -45,11 +45,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
 
-    /// The client certificate's key, as PEM
+    /// The private key for --tls-cert, as PEM
     #[arg(long, value_name = "FILE")]
     tls_key: Option<PathBuf>,
 
-    /// The pause between polls of a gateway that cannot be watched by cursor [default: 1s]
+    /// How often to poll a gateway that does not support watching with a cursor [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     #[serde(default, deserialize_with = "duration")]
     poll: Option<Duration>,

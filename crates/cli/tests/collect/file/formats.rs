@@ -138,7 +138,7 @@ fn half_an_entry_is_left_for_later_aloud_and_kept_as_text_once_it_is_old() {
     append(&sandbox, "f", r#"{"time":"2026-03-04T10:15:04Z","stream":"stdout","log":"a\n"}"#);
     append(&sandbox, "f", format!("\n{half}"));
     let notice = try_once(&sandbox, &["f"]).exits(0).stderr;
-    assert!(notice.contains("is half written"), "{notice}");
+    assert!(notice.contains("is incomplete"), "{notice}");
     assert_eq!(texts(&sandbox, "f"), ["a"]);
     fs::File::open(sandbox.path("f")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     once(&sandbox, &["f"]);

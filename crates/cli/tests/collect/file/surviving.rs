@@ -122,7 +122,7 @@ fn while_the_store_cannot_be_written_it_waits_and_drops_nothing() {
     append(&sandbox, "f", lines.join("\n") + "\n");
     let mut notices = collector.stderr_lines();
     let notice = notices.next().unwrap();
-    assert!(notice.contains("cannot record to f") && notice.contains("waits"), "{notice}");
+    assert!(notice.contains("cannot record to f") && notice.contains("is paused"), "{notice}");
     fs::remove_file(sandbox.path("f")).unwrap();
     limit(None);
     let expected: Vec<_> = ["first"].into_iter().chain(lines.iter().map(String::as_str)).collect();

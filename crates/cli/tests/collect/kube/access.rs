@@ -34,7 +34,7 @@ fn a_wrong_call_names_the_cause() {
         (&["--kubeconfig", "kubeconfig", "--context", "nowhere"], 1, "nowhere"),
         (&["--kubeconfig", "kubeconfig"], 1, &*server),
         (&["--namespace", "../x"], 2, "not the name of a namespace"),
-        (&["--node-logs", "."], 2, "the directory that holds pods/"),
+        (&["--node-logs", "."], 2, "the directory that contains pods/"),
     ] {
         let ran = sandbox.call(&[&["collect", "kube"], args].concat()).exits(code);
         assert!(ran.stderr.contains(cause), "{args:?}: {}", ran.stderr);

@@ -123,7 +123,7 @@ fn each_instance_of_a_crash_loop_is_stored_once_though_the_collector_is_killed()
         assert_eq!(of_main(&["--previous"]), expected[2]);
         assert_eq!(of_main(&["--source", "side"]), ["side started", "side: side"]);
         let args = ["logs", "crash.loop", "--previous", "--source", "side"];
-        assert!(collector.sandbox.call(&args).exits(1).stderr.contains("before the latest"));
+        assert!(collector.sandbox.call(&args).exits(1).stderr.contains("no previous attempt"));
         kubernetes_events(collector, "loop");
     }
 

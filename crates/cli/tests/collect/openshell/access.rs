@@ -60,7 +60,7 @@ fn mtls_needs_both_sides_to_trust_each_other() {
         rig.home.call(&["collect", "openshell", "box", "--once", "--gateway", &url]).exits(1).stderr
     };
     let said = plaintext(&rig.url);
-    assert!(said.contains("if the gateway speaks TLS, write https://"), "{said}");
+    assert!(said.contains("if the gateway uses TLS, write https://"), "{said}");
     let said = plaintext(&format!("http://{}:8080", testkit::unique_loopback()));
     assert!(said.contains("refused") && !said.contains("https://"), "{said}");
     assert_eq!(rig.story(), [""; 0]);
@@ -101,7 +101,7 @@ fn wrong_calls_are_refused_before_anything_is_sent() {
     for (args, cause) in [
         (&[&*http, "--token-file", "other.json"][..], "not JSON with an access_token"),
         (&[&address], "https://HOST:PORT"),
-        (&[&http, "--tls-ca", "junk"], "http:// means plaintext"),
+        (&[&http, "--tls-ca", "junk"], "http:// is plaintext"),
         (&[&https, "--tls-cert", "junk"], "both --tls-cert and --tls-key"),
         (&[&https, "--tls-ca", "absent"], "cannot read absent"),
         (&[&https, "--tls-ca", "junk"], "PEM"),

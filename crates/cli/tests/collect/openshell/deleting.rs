@@ -75,7 +75,7 @@ fn a_member_that_is_removed_is_refused_and_keeps_its_place() {
         rig.tell(json!(["set_option", "member_of", "another"]));
         let mut notices = collector.stderr_lines();
         let notice = notices.next().unwrap();
-        assert!(notice.contains(REFUSAL) && notice.contains("collecting waits"), "{notice}");
+        assert!(notice.contains(REFUSAL) && notice.contains("collecting is paused"), "{notice}");
         rig.log(3..5);
         rig.tell(json!(["set_option", "member_of", "default"]));
         assert_eq!(rig.await_record("line 4"), numbered_texts(0..5));

@@ -13,7 +13,7 @@ fn the_whole_tail_is_taken_and_a_broken_watch_goes_on_from_its_cursor() {
     rig.await_record("line 499");
     rig.tell(json!(["set_down", true]));
     let notice = collector.stderr_lines().next().unwrap();
-    assert!(notice.contains("collecting waits"), "{notice}");
+    assert!(notice.contains("collecting is paused"), "{notice}");
     rig.log(500..600);
     rig.tell(json!(["set_down", false]));
     assert_eq!(rig.await_record("line 599"), numbered_texts(0..600));

@@ -102,7 +102,7 @@ fn a_stream_that_the_last_release_mixed_is_parted_from_here_on() {
     rig.store_as_released("default", "id-1", 0..2);
     rig.store_as_released("research", "id-2", 5..7);
     let said = rig.once(&["box", "--workspace", "research"]).exits(0).stderr;
-    assert!(said.contains("goes on in the stream research.box"), "{said}");
+    assert!(said.contains("continues in the stream research.box"), "{said}");
     for workspace in ["default", "research"] {
         assert_eq!(rig.once(&["box", "--workspace", workspace]).exits(0).stderr, "");
     }

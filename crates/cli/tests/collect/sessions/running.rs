@@ -227,7 +227,7 @@ fn the_collector_leaves_a_session_to_the_run_that_is_recording_it() {
     let mut run = start(&sandbox, "tailspool run --name job -- ./pi s1 one go");
     await_texts(&sandbox, "job", &["one"]);
     let said = collect(&sandbox, &["pi"]).exits(0).stderr;
-    assert!(said.contains("1 left to a `run` that is live"), "{said}");
+    assert!(said.contains("1 being recorded by a live `run`"), "{said}");
     open(&sandbox, "go");
     assert!(run.finish().success());
     collect(&sandbox, &["pi"]).exits(0);

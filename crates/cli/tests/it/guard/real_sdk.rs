@@ -99,7 +99,10 @@ fn a_transcript_frame_passes_whole_with_a_notice() {
     let (sandbox, Some(python)) = (Sandbox::new(), python()) else { return };
     let (seen, stderr) = play(&sandbox, &python, true, &["mirror"]);
     assert!(seen[0]["crash"].as_str().unwrap().contains(OVERFLOW));
-    assert!(stderr.contains("passes whole") && stderr.contains("max_buffer_size"), "{stderr}");
+    assert!(
+        stderr.contains("is forwarded unchanged") && stderr.contains("max_buffer_size"),
+        "{stderr}"
+    );
     let (seen, _) = play(&sandbox, &python, true, &["--max-buffer-size", "4000000", "mirror"]);
     assert_eq!(seen[0]["ResultMessage"]["subtype"], "success");
 }

@@ -163,7 +163,10 @@ fn assert_nothing_is_stored(sandbox: &Sandbox, status: &str) {
     assert_eq!(sandbox.status("nested"), Value::Null);
     assert_eq!(status, "0\n1\n1\n");
     let digest = fs::read_to_string(sandbox.path("digest")).unwrap();
-    assert!(digest.contains("9000") && digest.contains("not kept: only the run can"), "{digest}");
+    assert!(
+        digest.contains("9000") && digest.contains("not kept: the enclosing run must"),
+        "{digest}"
+    );
     assert!(sandbox.records(&["job"]).iter().any(|record| record["kind"] == "gap"));
 }
 

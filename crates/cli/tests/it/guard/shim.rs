@@ -112,7 +112,7 @@ fn what_a_cut_would_damage_passes_whole_with_a_notice() {
     let sent: String = sent.iter().map(|line| format!("{line}\n")).collect();
     let ran = relay(&Sandbox::new(), &sent);
     assert!(ran.text() == sent);
-    assert_eq!(ran.stderr.matches("passes whole").count(), 5, "{}", ran.stderr);
+    assert_eq!(ran.stderr.matches("is forwarded unchanged").count(), 5, "{}", ran.stderr);
 }
 
 #[test]

@@ -180,7 +180,11 @@ fn what_is_not_a_stream_is_never_removed_and_disturbs_nothing() {
     };
     let in_project = plant("project");
     assert!(
-        sandbox.call(&["record", "s", "--dir", "project"]).exits(1).stderr.contains("is no store")
+        sandbox
+            .call(&["record", "s", "--dir", "project"])
+            .exits(1)
+            .stderr
+            .contains("is not a Tailspool store")
     );
     sandbox.record(&["s"], "one\n");
     for (store, precious) in [("project", in_project), ("store", plant("store"))] {

@@ -7,6 +7,7 @@ mod exactness;
 mod following;
 mod reading;
 mod removals;
+mod repacking;
 mod retention;
 mod terminal;
 

@@ -104,7 +104,7 @@ fn wrong_calls_exit_2() {
         (&["--url", "ftp://127.0.0.1"], "http:// or https://"),
         (&["--url", "http://127.0.0.1", "--", "cat"], "cannot be used with"),
         (&["--url", "http://127.0.0.1", "--bearer-env", "UNSET"], "is not set"),
-        (&["--url", "http://127.0.0.1", "--header-env", "a b=HOME"], "not a header's name"),
+        (&["--url", "http://127.0.0.1", "--header-env", "a b=HOME"], "not a valid header name"),
         (&["--bearer-env", "HOME", "--", "cat"], "need --url"),
         (&["--name", "a"], "required"),
     ] {
@@ -136,7 +136,7 @@ fn an_answer_on_the_line_of_a_log_fails_only_its_own_call() {
     let echo = json!({"write": "Got {\"jsonrpc\":\"2.0\",\"id\":$ID,\"method\":\"a\"}\n"});
     let working = client.send("tools/call", json!({"name": "a", "script": [echo]}));
     let failure = client.script(json!([{"write": "Step {1} of 1... "}, answer()]));
-    assert_error(&failure, "on one line with other text");
+    assert_error(&failure, "on the same line as other text");
 
     let late = json!({"jsonrpc": "2.0", "id": working, "result": {}});
     client.send("ping", json!({"script": [{"write": format!("{late}\n")}]}));

@@ -62,9 +62,9 @@ fn every_way_for_an_exchange_to_fail_is_an_error_for_its_call() {
         ),
         (json!([head(400, "application/json"), {"write": own_error}]), "its own words"),
         (json!([{"head": [307, {"location": "http://127.0.0.1:1/mcp"}]}]), "redirects to"),
-        (json!([head(202, "text/plain")]), "no answer"),
+        (json!([head(202, "text/plain")]), "without a result"),
         (json!([head(200, "text/html"), {"write": "<html>"}]), "not JSON-RPC"),
-        (json!([events, {"write": "data: junk\n\n"}]), "no answer"),
+        (json!([events, {"write": "data: junk\n\n"}]), "without a result"),
         (json!([events, {"write": "id: 1\nretry: 1\n\n"}]), "cannot be resumed"),
         (json!([json, {"flood": 257 << 20}]), "256 MiB"),
         (json!([events, {"write": "data: "}, {"flood": 257 << 20}]), "256 MiB"),
@@ -74,7 +74,7 @@ fn every_way_for_an_exchange_to_fail_is_an_error_for_its_call() {
         assert!(!response.to_string().contains("hidden"));
     }
     assert_eq!(client.script(json!([json, answer()]))["result"], json!({}));
-    assert_error(&client.script(json!([events, {"exit": 1}])), "no answer");
+    assert_error(&client.script(json!([events, {"exit": 1}])), "without a result");
     assert_error(&client.script(json!([])), "cannot reach the server");
 }
 
@@ -205,7 +205,7 @@ fn listening_outlasts_a_busy_server_and_says_when_it_ends() {
 
     let mut notices = client.process.stderr_lines();
     assert!(notices.next().unwrap().contains("may be missing"));
-    assert!(notices.next().unwrap().contains("403 Forbidden to a GET"));
+    assert!(notices.next().unwrap().contains("403 Forbidden for a GET"));
     let sent = received(&sandbox);
     let resumed = Vec::from_iter(sent.lines().filter_map(|line| line.strip_prefix("GET ")));
     assert_eq!(resumed, ["None", "1", "1", "1", "1", "1", "2", "None", "None"]);

@@ -37,7 +37,7 @@ fn past_its_cost_the_run_is_ended_with_its_descendants_and_gives_the_figures() {
         ["--config=prices.toml", "--max-cost=$5", "--restarts=3", "--done-when=true", NOTIFY];
     let output = rig.run(&flags, &script).exits(124);
     assert!(
-        output.stderr.contains("gave up (cost): $6.00 is past --max-cost $5.00"),
+        output.stderr.contains("gave up (cost limit): $6.00 is over --max-cost $5.00"),
         "{}",
         output.stderr
     );

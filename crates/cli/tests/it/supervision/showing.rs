@@ -81,7 +81,11 @@ fn a_store_that_cannot_be_opened_is_named_as_the_cause() {
     let rig = Rig::new();
     let dir = rig.write("file", "").join("store");
     let ran = rig.run(&[SHOW, &format!("--dir={}", dir.display())], "echo a; exit 3").exits(3);
-    let said = ran.stderr.lines().find(|line| line.contains("was not all shown")).unwrap();
+    let said = ran
+        .stderr
+        .lines()
+        .find(|line| line.contains("could not show the whole conversation"))
+        .unwrap();
     assert!(said.contains("--dir") && !said.contains("shows the rest"), "{said}");
 }
 

@@ -144,7 +144,7 @@ fn rm_leaves_a_live_run_its_results_unless_they_are_named_or_forced() {
     let all = left();
     let ["job", first, second] = Vec::from_iter(all.split(' '))[..] else { panic!("{all}") };
     assert_eq!(sandbox.call(&["rm", "*", "--dry-run"]).exits(1).text(), "");
-    assert!(sandbox.call(&["rm", "*"]).exits(1).stderr.contains("leaving 2 kept tool results"));
+    assert!(sandbox.call(&["rm", "*"]).exits(1).stderr.contains("skipping 2 stored tool results"));
     sandbox.call(&["rm", "job.*", "--older-than", "0"]).exits(0);
     assert_eq!(left(), all);
     sandbox.call(&["rm", first, "x*"]).exits(0);

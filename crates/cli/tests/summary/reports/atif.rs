@@ -87,7 +87,7 @@ fn a_run_with_no_agent_no_output_or_broken_lines_is_valid_too() {
         format!("{}\n{}\n", half_a_pair.replace("HALF", r"\ud83d"), answer("lost", false, "late"));
     std::fs::write(sandbox.path("broken"), broken).unwrap();
     for (script, pointer, value) in [
-        ("true", "/steps/0/message", json!("No conversation is on record.")),
+        ("true", "/steps/0/message", json!("No conversation was recorded.")),
         ("echo a; printf b", "/steps/0/message", json!("a\nb")),
         ("cat broken", "/steps/0/tool_calls/0/arguments", json!({"command": "\u{fffd}", "n": 1})),
         ("cat broken", "/steps/1/observation/results/0/content", json!("late")),

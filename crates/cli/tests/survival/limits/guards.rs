@@ -44,7 +44,7 @@ fn shim_line() {
     let script = "head -c $((LIMIT + 1)) /dev/zero | tailspool shim --no-mask -- cat | wc -c";
     let ran = trial.run(script).exits(0);
     assert_eq!(ran.text().trim().parse(), Ok(trial.limit + 1));
-    assert!(ran.stderr.contains("passes whole"), "{}", ran.stderr);
+    assert!(ran.stderr.contains("is forwarded unchanged"), "{}", ran.stderr);
 }
 
 fn call(tool: &str, arguments: Value) -> Value {

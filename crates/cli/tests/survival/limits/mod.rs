@@ -1,5 +1,4 @@
-//! Goes past each of the product's limits, under a cap on memory. `docs/reference/limits.md` gives the same
-//! values and caps: change them together.
+//! Goes past the limits of `docs/reference/limits.md`, each under a cap on memory.
 
 mod collectors;
 mod guards;

@@ -63,7 +63,11 @@ pub(super) async fn drain(
                     backoff.reset();
                 }
                 let pause = backoff.next_delay();
-                tracing::info!(cause = failure.message, ?pause, "a container's log has broken off");
+                tracing::info!(
+                    cause = failure.message,
+                    ?pause,
+                    "a container's log was interrupted"
+                );
                 let is_gone = matches!(failure.status, Some(200 | 400 | 404));
                 if has_ended && (complete.is_some() || is_gone && backoff.failures() >= TRIES) {
                     break;

@@ -145,7 +145,7 @@ impl Request<'_> {
     fn give_up(&self, silence: i64, seams: &Seams) -> Option<End> {
         if !self.follow {
             let is_late = silence.unsigned_abs() > REQUEST_TIMEOUT.as_secs();
-            return is_late.then(|| End::Failed(Failure::unanswered("the log stopped coming")));
+            return is_late.then(|| End::Failed(Failure::unanswered("the log stream stalled")));
         }
         let pod = self.job.pod.borrow();
         let is_stuck = seams.is_behind() || seams.is_stranded();

@@ -59,7 +59,7 @@ impl Tally {
             let Some(first) = paths.iter().min() else { continue };
             let more = match paths.len() as u64 - 1 {
                 0 => String::new(),
-                count => format!("; the same goes for {} of {name}", counted(count, "more file")),
+                count => format!("; the same applies to {} of {name}", counted(count, "more file")),
             };
             listing.walk.problems.push(format!("{} {what}{more}", first.display()));
         }
@@ -78,7 +78,9 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.keeper.name)?;
-        let Some(root) = &self.root else { return write!(f, "no home to look in; set HOME") };
+        let Some(root) = &self.root else {
+            return write!(f, "no home directory to search; set HOME");
+        };
         match (self.found.len() as u64, self.stored.len() as u64) {
             (0, _) if self.is_unreadable || self.unread_files > 0 => {
                 return write!(f, "the store in {} cannot be understood", root.display());
@@ -94,7 +96,7 @@ impl fmt::Display for Tally {
             write!(f, "; {} recorded by `run`", grouped(self.in_runs.len() as u64))?;
         }
         if self.left_to_runs > 0 {
-            write!(f, "; {} left to a `run` that is live", grouped(self.left_to_runs))?;
+            write!(f, "; {} being recorded by a live `run`", grouped(self.left_to_runs))?;
         }
         if self.unread_files > 0 {
             write!(f, "; {} not understood", counted(self.unread_files, "file"))?;

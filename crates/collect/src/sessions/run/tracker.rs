@@ -187,15 +187,15 @@ impl Output {
         let (cause, why) = match &family.problem {
             _ if is_in_doubt && !is_behind => {
                 let why = format!(
-                    "another {agent} worked in the same directory, and their sessions cannot be told \
-                     apart; `tailspool collect agents {agent}` keeps them all"
+                    "another {agent} worked in the same directory, and their sessions cannot be \
+                     told apart; use `tailspool collect agents {agent}` to record them all"
                 );
                 ("ambiguous", why)
             }
             Some(problem) => ("unreadable", problem.clone()),
             None => {
                 let root = family.root().unwrap_or_default();
-                ("missing", format!("it added to none in {}", root.display()))
+                ("missing", format!("it did not write to any session in {}", root.display()))
             }
         };
         let fields = SessionNotFound { agent: Some(agent.into()), cause: Some(cause.into()) };
@@ -208,7 +208,7 @@ impl Output {
         let was_failing = std::mem::replace(&mut self.is_failing, failure.is_some());
         if let Some(error) = failure.filter(|_| !was_failing) {
             self.plan.environment.notice(format_args!(
-                "cannot record the agent's session to {}: {error} (it is tried again while the run lasts)",
+                "cannot record the agent's session to {}: {error} (retrying until the run ends)",
                 self.plan.stream
             ));
         }

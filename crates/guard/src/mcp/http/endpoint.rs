@@ -50,7 +50,7 @@ impl Endpoint {
         let mut headers = HeaderMap::new();
         for (name, value) in given {
             let header = HeaderName::try_from(name)
-                .map_err(|_| format!("{name:?} is not a header's name"))?;
+                .map_err(|_| format!("{name:?} is not a valid header name"))?;
             let value = HeaderValue::try_from(value.trim()).map_err(|_| {
                 format!("the value for {name} has a line break or a control character")
             })?;

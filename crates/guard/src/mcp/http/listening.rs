@@ -59,8 +59,8 @@ impl Shared {
         // So a server says that it offers no such stream.
         let is_expected = !has_listened && matches!(status.as_u16(), 404 | 405 | 501);
         if !is_expected && !self.ended.load(Relaxed) {
-            let notice = "so only its answers to requests will arrive";
-            self.relay.guard.notice(&format!("the server answered {status} to a GET, {notice}"));
+            let notice = "so only its responses to requests will arrive";
+            self.relay.guard.notice(&format!("the server returned {status} for a GET, {notice}"));
         }
     }
 

@@ -54,7 +54,7 @@ pub(super) fn find_mirrored(schema: &Value) -> Result<Vec<Mirrored>, &'static st
         let path = path.filter(|path| !path.is_empty()).ok_or("is not on a plain property")?;
         let name = mark.as_str().filter(|name| !name.is_empty());
         let header = name.and_then(|name| format!("mcp-param-{name}").parse().ok());
-        let header = header.ok_or("is not a header's name")?;
+        let header = header.ok_or("is not a valid header name")?;
         if !matches!(schema["type"].as_str(), Some("string" | "integer" | "boolean")) {
             return Err("is not on a string, an integer or a boolean");
         }

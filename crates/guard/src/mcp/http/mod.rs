@@ -112,7 +112,7 @@ impl Upstream for HttpServer {
             shared.fail(&post, &format!("cannot start a thread for the request: {error}"));
         } else if post.ids.is_empty() || post.method == "initialize" {
             let _ = awaiting.recv_timeout(IN_ORDER_TIMEOUT);
-            shared.fail(&post, &format!("no answer came from {}", shared.endpoint.origin));
+            shared.fail(&post, &format!("no response from {}", shared.endpoint.origin));
         }
         if first.is("notifications/initialized") {
             let shared = shared.clone();

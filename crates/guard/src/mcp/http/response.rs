@@ -36,7 +36,10 @@ impl Shared {
             let notice = format!("a notification or a response was not delivered: {reason}");
             self.relay.guard.notice(&notice);
         }
-        self.fail(post, reason.as_deref().unwrap_or("the server's response ended with no answer"));
+        self.fail(
+            post,
+            reason.as_deref().unwrap_or("the server closed its response without a result"),
+        );
         // If it is no longer there, we have hung up, and the agent is of no more use.
         if self.open.lock().extract_if(.., |open| Arc::ptr_eq(open, post)).count() > 0 {
             self.endpoint.return_agent(post.agent.clone());
@@ -58,7 +61,7 @@ impl Shared {
         }
         if !is_event_stream(&response) {
             let body = read_whole(response.into_body())
-                .map_err(|error| format!("the server's response broke off: {error}"))?;
+                .map_err(|error| format!("the server's response was interrupted: {error}"))?;
             return match body.len() {
                 len if len > MAX_MESSAGE_BYTES => Err(sent_too_long()),
                 len if len == 0 || take(body) => Ok(()),
@@ -74,7 +77,8 @@ impl Shared {
                 return Ok(());
             }
             let reopened = self.resume(post, &resumption);
-            response = reopened.ok_or("the server's response broke off, and cannot be resumed")?;
+            response =
+                reopened.ok_or("the server's response was interrupted, and cannot be resumed")?;
         }
     }
 
@@ -150,7 +154,7 @@ impl Shared {
             404 | 405 => "is the URL its streamable HTTP endpoint?".to_owned(),
             _ => self.relay.quoted(&text),
         };
-        Err(format!("the server at {origin} answered {status}; {detail}"))
+        Err(format!("the server at {origin} returned {status}; {detail}"))
     }
 }
 

@@ -196,8 +196,9 @@ impl Cutter<'_> {
         };
         let bytes = grouped(items.iter().map(|item| item.json.len() as u64).sum());
         let budget = grouped(self.budgets.media as u64);
-        let note =
-            format!("[{what} left out: {bytes} bytes, and media may take {budget}. {fate}.]");
+        let note = format!(
+            "[{what} left out: {bytes} bytes, and the limit for media is {budget}. {fate}.]"
+        );
         Some((note, kept.stream))
     }
 

@@ -165,7 +165,7 @@ fn watch(relay: &Relay, upstream: &dyn Upstream, news: &Receiver<News>) -> Resul
         if input_ended.is_some_and(|ended| {
             !relay.waiting.lock().expects_answers() || ended.elapsed() > LAST_ANSWERS_TIMEOUT
         }) {
-            relay.fail_all("the client's input has ended, and the server has not answered");
+            relay.fail_all("the client closed its input before the server responded");
             finish_answering(relay);
             break false;
         }

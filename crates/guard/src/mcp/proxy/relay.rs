@@ -202,12 +202,14 @@ impl Relay {
 
     fn take_junk(&self, line: &str) {
         if self.junk_lines.fetch_add(1, Relaxed) < NOTICED_JUNK_LINES {
-            self.guard
-                .notice(&format!("the server sent what is not JSON-RPC: {}", self.quoted(line)));
+            self.guard.notice(&format!(
+                "the server sent something that is not JSON-RPC: {}",
+                self.quoted(line)
+            ));
         }
         // A logger's record may have an `id` and an `error` too.
         if let Some(id) = intended_for(line.as_bytes()).filter(|_| line.contains("\"jsonrpc\"")) {
-            self.fail(&id, Instant::now(), "the server's answer is not valid JSON-RPC");
+            self.fail(&id, Instant::now(), "the server's response is not valid JSON-RPC");
         } else if answer_at_end(line).is_some_and(|id| self.waiting.lock().garble(&id)) {
             self.tell(News::Look);
         } else {
@@ -245,11 +247,11 @@ impl Relay {
     }
 
     pub(super) fn fail_overdue(&self) {
-        let reason = "the server has sent only what is not JSON-RPC; is it an MCP server, and does \
-                      it need a flag to speak on stdio?";
+        let reason = "the server's output is not JSON-RPC; check that it is an MCP server, and \
+             whether it needs a flag to use stdio";
         self.refuse(|waiting| waiting.take_overdue(false), reason);
-        let reason = "the server printed its answer on one line with other text, which is not \
-                      JSON-RPC; it must log to stderr. The call may have taken effect";
+        let reason = "the server printed its response on the same line as other text, which is not \
+             JSON-RPC; it must log to stderr. The call may have taken effect";
         self.refuse(|waiting| waiting.take_overdue(true), reason);
     }
 

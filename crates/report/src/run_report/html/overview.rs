@@ -121,8 +121,8 @@ fn changes_section(summary: &Summary, changes: &Changes) -> String {
         return String::new();
     }
     let note = match changes.are_edits {
-        true => "The agent's own edits, one after another",
-        false => "The working tree at the end, against the start",
+        true => "The agent's own edits, in order",
+        false => "The working tree at the end of the run, compared with its start",
     };
     let mut html = format!("<section id=\"changes\">\n<h2>Changes <small>{note}</small></h2>\n");
     html += &commits;
@@ -132,7 +132,7 @@ fn changes_section(summary: &Summary, changes: &Changes) -> String {
         let is_open = (1..=MAX_OPEN_DIFF_LINES.min(MAX_OPEN_LINES - open_lines)).contains(&lines);
         open_lines += if is_open { lines } else { 0 };
         let body = match lines {
-            0 => "<p class=\"none\">No lines of this change are on record.</p>".into(),
+            0 => "<p class=\"none\">No diff was recorded for this change.</p>".into(),
             _ => diff(&file.lines),
         };
         html += &folded("file", is_open, &file_heading(file), &body);

@@ -112,14 +112,14 @@ fn framed_len(bytes: &[u8]) -> Result<usize> {
     match (is_compressed, u32::from_be_bytes(len) as usize) {
         (0, len @ ..=MAX_MESSAGE_BYTES) => Ok(PREFIX_BYTES + len),
         (0, _) => Err(too_large()),
-        _ => Err(Code::BodyInvalid.because("a message is compressed; send it as it is")),
+        _ => Err(Code::BodyInvalid.because("a message is compressed; send it uncompressed")),
     }
 }
 
 fn cut_short() -> Problem {
-    Code::BodyInvalid.because("a message was cut short; those before it are stored")
+    Code::BodyInvalid.because("a message is incomplete; the messages before it were stored")
 }
 
 pub(super) fn too_large() -> Problem {
-    Code::TooLarge.because("a message may take 4 MiB and hold 100,000 lines; send smaller ones")
+    Code::TooLarge.because("a message may have at most 4 MiB and 100,000 lines; send smaller ones")
 }

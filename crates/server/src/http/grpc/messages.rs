@@ -11,8 +11,8 @@ use tailspool_query::{Item, TailStart, describe_gap, describe_withheld};
 
 /// On a part of a long line, and on a line that no newline has ended.
 const PARTIAL: &str = "tailspool.partial";
-pub(super) const SEARCH_STOPPED: &str = "search_stopped: the search for the tail ran out of time, \
-    and older records may match; read them with `tailspool logs`";
+pub(super) const SEARCH_STOPPED: &str = "search_stopped: the search for the tail timed out, and older records may match; read them \
+     with `tailspool logs`";
 
 /// A page's item, as it is sent.
 pub(super) enum Outgoing {
@@ -50,8 +50,8 @@ pub(super) fn shortfalls(start: &TailStart) -> Vec<String> {
     let [lines, events] = start.held_back;
     if lines + events > 0 {
         warnings.push(format!(
-            "held_back: {} and {} are older than this replay, which one tail would have made too \
-             long with the other kind; watch one kind at a time to get them",
+            "held_back: {} and {} are older than this replay, and were omitted because both \
+             kinds together would exceed the tail; watch one kind at a time to get them",
             counted(lines, "log line"),
             counted(events, "event"),
         ));

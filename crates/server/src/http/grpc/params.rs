@@ -41,6 +41,6 @@ pub(super) fn time(field: &str, time: Option<Timestamp>, millis: i64) -> Result<
     }
     let is_normal = time.is_none_or(|time| (0..1_000_000_000).contains(&time.nanos));
     let impossible =
-        "no such time; it must lie in the years 1 to 9999, with nanos from 0 to 999999999";
+        "invalid time; it must be in the years 1 to 9999, with nanos from 0 to 999999999";
     micros(time, millis).filter(|_| is_normal).map(Some).ok_or_else(|| wrong(field, impossible))
 }

@@ -65,8 +65,10 @@ async fn export(
 
 async fn receive(signal: Signal, admitted: Result<Admitted>, request: Request) -> Result<Vec<u8>> {
     let caller = writer(admitted).await?;
-    let compression = Compression::named(request.headers().get("grpc-encoding"))
-        .ok_or_else(|| Code::MediaTypeUnsupported.because("`grpc-encoding` may be gzip or zstd"))?;
+    let compression =
+        Compression::named(request.headers().get("grpc-encoding")).ok_or_else(|| {
+            Code::MediaTypeUnsupported.because("`grpc-encoding` must be gzip or zstd")
+        })?;
     let limit = PREFIX_BYTES + MAX_REQUEST_BYTES;
     let call = Received::read(&HeaderMap::new(), request.into_body(), limit, Some(&caller)).await?;
     let compression = match call.bytes().split_first_chunk::<PREFIX_BYTES>() {

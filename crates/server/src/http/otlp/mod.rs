@@ -22,7 +22,7 @@ use crate::writing::storing_cost;
 /// What the specification advises.
 const MAX_REQUEST_BYTES: usize = 20 << 20;
 const PATHS: [&str; 3] = ["/v1/logs", "/v1/traces", "/v1/metrics"];
-const METRICS_NOTICE: &str = "Tailspool keeps logs and traces, and no metrics";
+const METRICS_NOTICE: &str = "Tailspool stores logs and traces, but not metrics";
 
 /// OTLP's `ExportLogsServiceRequest`.
 #[derive(ToSchema)]
@@ -56,39 +56,40 @@ pub(super) struct OtlpStatus {
     message: String,
 }
 
-/// OpenTelemetry logs
+/// Receive OpenTelemetry logs
 ///
-/// Needs `write`. OTLP/HTTP, as protobuf or JSON, into one stream for each session, or else for each
-/// service and instance. The body may be gzip or zstd, and 20 MiB once decompressed. Records for
-/// streams out of the token's reach are counted in `partialSuccess`, if others were stored.
+/// Needs `write`. Accepts OTLP/HTTP as protobuf or JSON. Records go to one stream per session, or
+/// else per service and instance. The body may be gzip or zstd, and at most 20 MiB when
+/// decompressed. Records for streams that the token cannot access are counted in `partialSuccess`,
+/// if others were stored.
 #[utoipa::path(
     post, path = "/v1/logs", operation_id = "exportLogs",
     request_body(content((OtlpLogs = "application/json"), ("application/x-protobuf"))),
-    responses((status = 200, description = "It is on disk", content((Object = "application/json"), ("application/x-protobuf")))),
+    responses((status = 200, description = "The records are stored on disk", content((Object = "application/json"), ("application/x-protobuf")))),
 )]
 pub(super) async fn logs(admitted: Result<Admitted>, headers: HeaderMap, body: Body) -> Response {
     export(Signal::Logs, admitted, headers, body).await
 }
 
-/// OpenTelemetry traces
+/// Receive OpenTelemetry traces
 ///
-/// Needs `write`. The same as `/v1/logs`, with a record for each span.
+/// Needs `write`. Works like `/v1/logs`, with one record per span.
 #[utoipa::path(
     post, path = "/v1/traces", operation_id = "exportTraces",
     request_body(content((OtlpTraces = "application/json"), ("application/x-protobuf"))),
-    responses((status = 200, description = "It is on disk", content((Object = "application/json"), ("application/x-protobuf")))),
+    responses((status = 200, description = "The records are stored on disk", content((Object = "application/json"), ("application/x-protobuf")))),
 )]
 pub(super) async fn traces(admitted: Result<Admitted>, headers: HeaderMap, body: Body) -> Response {
     export(Signal::Traces, admitted, headers, body).await
 }
 
-/// OpenTelemetry metrics
+/// Discard OpenTelemetry metrics
 ///
 /// Needs `write`. Nothing is stored: `partialSuccess` counts all data points as rejected.
 #[utoipa::path(
     post, path = "/v1/metrics", operation_id = "exportMetrics",
     request_body(content((OtlpMetrics = "application/json"), ("application/x-protobuf"))),
-    responses((status = 200, description = "It was read", content((Object = "application/json"), ("application/x-protobuf")))),
+    responses((status = 200, description = "The request was read, and its metrics were discarded", content((Object = "application/json"), ("application/x-protobuf")))),
 )]
 pub(super) async fn metrics(
     admitted: Result<Admitted>,

@@ -68,7 +68,9 @@ fn by_stream(
             stream.records.extend(indices.into_iter().map(|index| (nth, index)));
         }
         if streams.len() - of_sessions.len() > MAX_STREAMS {
-            let many = format!("a request may be for {MAX_STREAMS} streams; send smaller batches");
+            let many = format!(
+                "a request may write to at most {MAX_STREAMS} streams; send smaller batches"
+            );
             return Err(Code::TooLarge.because(many));
         }
     }
