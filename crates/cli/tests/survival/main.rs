@@ -6,6 +6,10 @@
 mod docs;
 mod errors;
 mod first_store;
+mod fixture;
+#[cfg(feature = "jetstream")]
+mod jetstream_store;
 mod limits;
+mod second_store;
 mod soak;
 mod threats;
