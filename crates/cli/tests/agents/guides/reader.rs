@@ -21,7 +21,8 @@ if $user sh -c 'tailspool --version && node --version && sdk-python --version' >
 else
   user='unshare --map-user 65534 --map-group 65534'
 fi
-NO_COLOR=1 $user script --quiet --flush --command 'bash ~/page.sh' ~/terminal < <(sleep infinity)"#;
+mkfifo ~/keyboard # Nobody types, but the input never ends.
+NO_COLOR=1 $user script --quiet --flush --command 'bash ~/page.sh' ~/terminal <>~/keyboard"#;
 
 /// The lab lets Claude Code use every tool. Without those settings, a page has to allow them itself.
 const PREAMBLE: &str = r#"
@@ -81,6 +82,8 @@ fn script(setup: &str, steps: &[Step]) -> String {
 
 /// Drops carriage returns, colours and cursor movements.
 fn without_escapes(terminal: &str) -> String {
+    // A progress bar erases its line, and what follows starts that line anew.
+    let terminal = terminal.replace("\x1b[2K", "\n");
     let mut pieces = terminal.split("\x1b[");
     let mut text = pieces.next().unwrap().to_owned();
     for piece in pieces {
