@@ -166,7 +166,7 @@ scenario("a long line is one folded row, whatever parts and pages it came in", a
     rows.map((text) => text.slice(0, 4)),
     ["a a ", "h h ", "^A^A", "last"],
   );
-  assert.match(rows[1], / and 1,737,856 characters that only a download hasDownload the line$/);
+  assert.match(rows[1], / and 1,737,856 characters in the downloaded lineDownload the line$/);
   assert.match(rows[2], /119,400 more characters$/);
   await page.locator(".unfold").first().click();
   assert.equal((await held(page))[0], long);

@@ -146,7 +146,7 @@ impl Subscription {
             return Update::Failed(failure);
         }
         if earlier == FAILURES_BEFORE_NOTICE {
-            (self.notice)(&format!("{failure} (trying on)"));
+            (self.notice)(&format!("{failure} (retrying)"));
         }
         Update::Heartbeat
     }

@@ -190,12 +190,20 @@ pub fn show_size(bytes: u64) -> String {
 
 /// `$4.20`, `$0.0031`.
 pub fn show_cost(usd: f64) -> String {
+    // Sums in different orders differ in their last bits, which must not decide a tie.
+    let usd = (usd * 1e9).round() / 1e9;
     format!("${usd:.*}", if usd < 1.0 { 4 } else { 2 })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cost_is_shown_the_same_however_it_was_summed() {
+        let tie = 0.089_25_f64;
+        assert_eq!(show_cost(tie.next_up()), show_cost(tie.next_down()));
+    }
 
     #[test]
     fn counts() {

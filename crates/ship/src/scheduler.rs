@@ -295,7 +295,7 @@ impl Scheduler {
                             self.failures = self.failures.saturating_add(1);
                             self.paused_until = now + pause;
                         }
-                        (format!("{message} (trying on)"), Some(pause))
+                        (format!("{message} (retrying)"), Some(pause))
                     }
                 };
                 if let Some(pause) = pause {

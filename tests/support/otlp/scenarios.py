@@ -293,7 +293,7 @@ def a_follower_outlasts_a_receiver_that_is_down():
     shipper = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     try:
         notice = shipper.stderr.readline()
-        assert "trying on" in notice and "private" not in notice
+        assert "retrying" in notice and "private" not in notice
         receiver.start().wait_for("one")
         tailspool("record", "s", stdin=b"two\n")
         receiver.wait_for("two")
@@ -403,7 +403,7 @@ def the_exporters_timeout_ends_a_request():
     silent.server_activate()
     # Without the variable, the first notice would be that of `--timeout`.
     notice = first_notice("s", "--otlp", silent.url, "--timeout", "20s", OTEL_EXPORTER_OTLP_TIMEOUT="100")
-    assert "cannot reach" in notice and "trying on" in notice and "global" in notice, notice
+    assert "cannot reach" in notice and "retrying" in notice and "global" in notice, notice
     assert "milliseconds" in tailspool(
         "ship", "s", "--otlp", silent.url, exits=2, OTEL_EXPORTER_OTLP_TIMEOUT="9s"
     )

@@ -59,7 +59,9 @@ impl Args {
         if self.json {
             Stdout.write_all(&streams.iter().flat_map(Status::to_json).collect::<Vec<_>>())?;
         } else {
-            let hides_results = Stdout::is_terminal() && !self.all;
+            let wants_results = self.all
+                || !self.patterns.is_empty() && streams.iter().all(|it| is_tool_result(&it.labels));
+            let hides_results = Stdout::is_terminal() && !wants_results;
             let is_hidden = |status: &mut Status| {
                 hides_results && is_tool_result(&status.labels) && !choice.is_named(status)
             };

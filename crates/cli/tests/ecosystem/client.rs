@@ -243,7 +243,11 @@ fn wrong_calls_say_what_is_wrong() {
             (first_page("s", Query::new().max_bytes(9)).err(), InvalidInput, "max_bytes is 9"),
             (first_page("t", resumed()).err(), InvalidCursor, "not a cursor of t"),
             (first_page("s", resumed().level(Level::Warn)).err(), InvalidCursor, "filters"),
-            (first_page("s", Query::new().cursor(&cursor[1..])).err(), InvalidCursor, "afresh"),
+            (
+                first_page("s", Query::new().cursor(&cursor[1..])).err(),
+                InvalidCursor,
+                "start again",
+            ),
             (client.append("s", &[]).err(), InvalidInput, "no records"),
             (client.append("tailspool.audit", &line).err(), InvalidInput, "reserved for Tailspool"),
             (

@@ -206,7 +206,7 @@ fn a_wrong_call_names_its_cause() {
     fs::write(sandbox.path("huge"), vec![b'x'; 1 << 20]).unwrap();
     for (config, args, cause) in [
         ("", &["--secret-file", "absent"][..], "secret file absent: it does not exist"),
-        ("", &["--secret-file", "huge"], "over 256KiB"),
+        ("", &["--secret-file", "huge"], "larger than 256KiB"),
         ("", &["--secret-file", "."], "cannot read it"),
         ("", &["--secret-env", "A=b"], "a variable's name alone"),
         ("", &["--no-mask", "--secret-env", "A"], "cannot be used with"),

@@ -124,7 +124,7 @@ fn a_run_goes_on_through_an_outage_and_says_what_is_left() {
     let ran = output_of(&mut sender.command(&args), b"").exits(0);
     assert!(
         ran.text() == "1\n2\n3\n"
-            && ran.stderr.contains("not shipped; `tailspool ship s --to http"),
+            && ran.stderr.contains("not shipped; run `tailspool ship s --to http"),
         "{}",
         ran.stderr
     );

@@ -25,6 +25,8 @@ pub trait Machine: Send + Sync {
     fn now(&self) -> Micros;
     /// Changes whenever the page cache may have been lost, unless it is [`UNKNOWN_BOOT`].
     fn boot_id(&self) -> [u8; 16];
+    /// Who owns the files that this process creates.
+    fn user(&self) -> u32;
     fn random(&self) -> io::Result<u64>;
     fn sleep(&self, duration: Duration);
 }

@@ -47,6 +47,10 @@ impl Machine for OsMachine {
             .map_err(|error| io::Error::other(format!("cannot get random numbers: {error}")))
     }
 
+    fn user(&self) -> u32 {
+        rustix::process::geteuid().as_raw()
+    }
+
     fn sleep(&self, duration: Duration) {
         std::thread::sleep(duration);
     }

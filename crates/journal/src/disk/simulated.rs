@@ -219,6 +219,10 @@ impl Machine for SimulatedMachine {
         Ok(self.0.lock().rng.u64(..))
     }
 
+    fn user(&self) -> u32 {
+        0
+    }
+
     fn sleep(&self, _duration: Duration) {}
 }
 

@@ -231,6 +231,9 @@ fn overhead(store: &dyn Dir) -> io::Result<u64> {
 }
 
 pub(super) fn prune(root: &Root, max_store_size: u64) -> Result<Pruned> {
+    if let Err(cause) = repack::dismiss_worker(root) {
+        tracing::warn!(%cause, "cannot empty the queue of streams to repack");
+    }
     let (mut freed, mut failed) = (0, Pruned::default());
     for name in root.list()? {
         match root.stream(&name).and_then(prune_stream) {

@@ -200,7 +200,7 @@ impl Args {
         if let Some(conversation) = conversation {
             conversation.finish(verdict.outcome == Outcome::Stopped);
         }
-        if verdict.outcome == Outcome::GaveUp {
+        if matches!(verdict.outcome, Outcome::GaveUp | Outcome::TimedOut) {
             let seq = verdict.diagnosis.as_ref().and_then(|diagnosis| diagnosis.seq);
             let hint = seq.map(|seq| format!(" (see `tailspool logs {name} --from {seq}`)"));
             notice(format_args!("{}{}", verdict.message, hint.unwrap_or_default()));

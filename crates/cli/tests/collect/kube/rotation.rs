@@ -62,7 +62,7 @@ impl Flood {
                     continue;
                 }
             };
-            assert!(number >= next, "line {number} comes again");
+            assert!(number >= next, "{:?}: {number} comes again before {next}", collector.mode);
             assert!(number == next || after_gap, "no gap stands for {next}..{number}");
             (tally.missing, next, after_gap) = (tally.missing + number - next, number + 1, false);
         }

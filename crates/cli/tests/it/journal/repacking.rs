@@ -126,13 +126,13 @@ fn a_collector_that_goes_on_following_has_its_idle_streams_repacked() {
     let (sandbox, text) = (Sandbox::new(), transcript(16_000));
     fs::write(sandbox.path("s.log"), &text).unwrap();
     let _collector = Process::start(&mut repacking(&sandbox, "0", &["collect", "file", "s.log"]));
-    wait_until("the lines", || sandbox.status("s")["last_seq"] == 16_000);
-    wait_until("the repacking", || stored_bytes(&sandbox, "s") < text.len() / 7);
+    wait_until("the lines", || sandbox.status("s.log")["last_seq"] == 16_000);
+    wait_until("the repacking", || stored_bytes(&sandbox, "s.log") < text.len() / 7);
 
     let mut log = File::options().append(true).open(sandbox.path("s.log")).unwrap();
     std::io::Write::write_all(&mut log, b"more\n").unwrap();
-    wait_until("the next line", || sandbox.status("s")["last_seq"] == 16_001);
-    assert!(sandbox.logs(&["s", "--strict"]) == text + "more\n");
+    wait_until("the next line", || sandbox.status("s.log")["last_seq"] == 16_001);
+    assert!(sandbox.logs(&["s.log", "--strict"]) == text + "more\n");
 }
 
 #[test]
@@ -167,6 +167,44 @@ fn another_users_stream_is_left_for_that_user() {
     chown(segment, Some(owner), None).unwrap();
     sandbox.call(&["prune"]).exits(0);
     assert!(stored_bytes(&sandbox, "s") < before / 2);
+}
+
+#[test]
+fn root_makes_no_queue_in_another_users_store() {
+    let sandbox = Sandbox::new();
+    sandbox.record(&["s"], "first\n");
+    let streams = sandbox.path("store/streams");
+    if chown(&streams, Some(streams.metadata().unwrap().uid() + 1), None).is_err() {
+        return skip("root");
+    }
+    output_of(&mut repacking(&sandbox, "0", &["record", "s"]), transcript(100).as_bytes()).exits(0);
+    assert!(!sandbox.path("store/repack").exists());
+}
+
+#[test]
+fn a_waiting_worker_leaves_when_its_store_is_pruned_moved_or_deleted() {
+    for change in ["tailspool prune", "mv store old; cp -a old store", "rm -r store"] {
+        let (sandbox, text) = (Sandbox::new(), transcript(10_000));
+        output_of(&mut repacking(&sandbox, "1h", &["record", "s"]), text.as_bytes()).exits(0);
+        wait_until("the worker", || has_worker(&sandbox));
+        let lock = File::open(sandbox.path("store/repack/.lock")).unwrap();
+        output_of(sandbox.program("sh").args(["-ec", change]), b"").exits(0);
+        if change.ends_with("prune") {
+            assert!(queued(&sandbox).is_empty() && stored_bytes(&sandbox, "s") < text.len() / 4);
+        }
+        wait_until("the worker's end", || lock.try_lock_shared().is_ok());
+    }
+}
+
+#[test]
+fn a_long_stream_at_rest_ends_in_a_small_block() {
+    let (sandbox, text) = (Sandbox::new(), transcript(16_000));
+    sandbox.record(&["s"], &text);
+    sandbox.call(&["prune"]).exits(0);
+    let segment = File::options().write(true).open(&segments(&sandbox, "s")[0]).unwrap();
+    segment.write_all_at(b"damage", segment.metadata().unwrap().len() - 1000).unwrap();
+    let lost = text.len() - sandbox.logs(&["s", "--raw"]).len();
+    assert!((1..=512 << 10).contains(&lost), "{lost}");
 }
 
 #[test]

@@ -22,6 +22,17 @@ fn an_agent_that_hangs_after_its_success_has_succeeded_once() {
 }
 
 #[test]
+fn a_timeout_says_so_on_stderr() {
+    for (flag, said) in [
+        ("--timeout=100ms", "timed out after 100ms"),
+        ("--idle-timeout=100ms", "no output for 100ms"),
+    ] {
+        let stderr = Rig::new().run(&[flag], "exec sleep 600").exits(124).stderr;
+        assert!(stderr.contains(said), "{stderr}");
+    }
+}
+
+#[test]
 fn a_success_that_more_work_follows_or_of_an_earlier_attempt_excuses_no_timeout() {
     let rig = Rig::new();
     let lines = rig.printing(&[result(false, "Done.", 1, 1, 0.1), say("m", "More.")]);

@@ -119,6 +119,7 @@ fn a_kept_result_is_listed_on_a_terminal_only_when_asked_for_and_goes_with_its_r
     assert!(sandbox.call(&["ls"]).text().contains(kept));
     let is_listed = |args: &[&str]| on_terminal(&sandbox, args, &[]).contains(kept);
     assert_eq!([&["ls"][..], &["ls", "--all"], &["ls", kept]].map(is_listed), [false, true, true]);
+    assert_eq!([&["ls", "j*"][..], &["ls", "job.*"]].map(is_listed), [false, true]);
     assert_eq!(sandbox.call(&["rm", "job", "--dry-run"]).exits(0).text(), format!("job\n{kept}\n"));
     assert_eq!(column(sandbox.call(&["runs", "--json"]), "stream"), "job");
 }
@@ -127,7 +128,13 @@ fn a_kept_result_is_listed_on_a_terminal_only_when_asked_for_and_goes_with_its_r
 fn grep_without_a_name_says_which_stream_it_searched() {
     let sandbox = Sandbox::new();
     sandbox.call(&["run", "-q", "--name", "job", "--", "echo", "hello"]).exits(0);
-    assert!(sandbox.call(&["logs", "--grep", "x{9}"]).exits(0).stderr.contains("searching job,"));
+    assert!(
+        sandbox
+            .call(&["logs", "--grep", "x{9}"])
+            .exits(0)
+            .stderr
+            .contains("only the last run, job;")
+    );
     assert_eq!(sandbox.call(&["logs", "job", "--grep", "x{9}"]).exits(0).stderr, "");
 }
 

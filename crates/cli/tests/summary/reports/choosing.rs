@@ -27,7 +27,7 @@ fn the_extension_chooses_the_format_and_an_unknown_one_writes_nothing() {
             assert_eq!(written, report(&sandbox, format, &[]), "{file}");
         }
     }
-    for (file, advice) in [("a.pdf", "give --format"), ("a.ndjson.zst", "pipe it")] {
+    for (file, advice) in [("a.pdf", "give --format"), ("a.ndjson.zst", "pipe the output")] {
         assert!(sandbox.call(&["export", "s", "-o", file]).exits(2).stderr.contains(advice));
         assert!(!sandbox.path(file).exists());
         sandbox.call(&["export", "s", "-o", file, "--format", "ndjson"]).exits(0);

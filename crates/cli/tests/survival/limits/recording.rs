@@ -170,7 +170,7 @@ fn small_files() {
     ];
     for (trial, flag) in trials {
         trial.sandbox.record(&["s"], "line\n");
-        let words = format!("over {}MiB", trial.limit / MIB);
+        let words = format!("larger than {}MiB", trial.limit / MIB);
         trial.refuses_past(
             &format!("letters $N ' ' > file; tailspool logs s {flag} file"),
             2,

@@ -9,7 +9,7 @@ mod queue;
 use std::io;
 
 use self::join::{Output, Packing, copy_joined};
-pub(super) use self::queue::{QUEUE, RepackQueue, work_off};
+pub(super) use self::queue::{QUEUE, RepackQueue, dismiss_worker, work_off};
 use super::head::StreamMetadata;
 use super::retention::Policy;
 use super::root::StreamDir;

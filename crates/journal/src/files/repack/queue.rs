@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::is_due;
 use crate::disk::{Access, Dir};
 use crate::error::if_present;
-use crate::files::root::{LOCK_TIMEOUT, PRIVATE, Root, StreamDir, lock_within};
+use crate::files::root::{LOCK_TIMEOUT, PRIVATE, Root, STREAMS, StreamDir, lock_within};
 use crate::files::scan::StreamScan;
 use crate::files::session::Session;
 use crate::{Error, Result, StreamName, Wake};
@@ -17,6 +17,10 @@ use crate::{Error, Result, StreamName, Wake};
 pub(in crate::files) const QUEUE: &str = "repack";
 /// Held by the process that works through the queue. No stream's name starts with a dot.
 const LOCK: &str = ".lock";
+/// How often a worker that waits checks whether it is still needed.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// For a worker to finish the stream that it is at.
+const DISMISSAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(in crate::files) struct RepackQueue {
     pub root: Root,
@@ -28,8 +32,9 @@ impl RepackQueue {
     /// Adds the stream if it is due. A failure costs only disk space, until the next sweep.
     pub fn offer(&self, stream: &StreamDir, scan: &StreamScan) {
         let add = || -> io::Result<()> {
-            if is_due(stream, scan)? {
-                let store = self.root.machine.open_root(false)?;
+            if is_due(stream, scan)?
+                && let Some(store) = own_store(&self.root)?
+            {
                 store.make_dir(QUEUE, PRIVATE)?;
                 store.open_dir(QUEUE)?.open(stream.name.as_str(), Access::Create)?;
             }
@@ -43,7 +48,7 @@ impl RepackQueue {
     /// Starts a worker if streams wait and none is at work.
     pub fn wake(&self) {
         let needs_worker = || -> io::Result<bool> {
-            let queue = self.root.machine.open_root(false)?.open_dir(QUEUE)?;
+            let Some(queue) = open_queue(&self.root)? else { return Ok(false) };
             Ok(queue.open(LOCK, Access::Create)?.try_lock_shared()?
                 && !waiting(&*queue)?.is_empty())
         };
@@ -51,6 +56,23 @@ impl RepackQueue {
             (self.start_worker)();
         }
     }
+}
+
+/// None for another user's store, whose owner could not use a queue that root had made.
+fn own_store(root: &Root) -> io::Result<Option<Box<dyn Dir>>> {
+    let Some(store) = if_present(root.machine.open_root(false))? else { return Ok(None) };
+    let owner = if_present(store.stat(STREAMS))?.map(|streams| streams.owner);
+    Ok((owner == Some(root.machine.user())).then_some(store))
+}
+
+fn open_queue(root: &Root) -> io::Result<Option<Box<dyn Dir>>> {
+    own_store(root)?.map_or(Ok(None), |store| if_present(store.open_dir(QUEUE)))
+}
+
+/// False once the store has been deleted, or moved aside for another.
+fn is_current(root: &Root, queue: &dyn Dir) -> io::Result<bool> {
+    let Some(named) = open_queue(root)? else { return Ok(false) };
+    Ok(named.stat(".")?.inode == queue.stat(".")?.inode)
 }
 
 fn waiting(queue: &dyn Dir) -> io::Result<Vec<StreamName>> {
@@ -61,17 +83,32 @@ fn waiting(queue: &dyn Dir) -> io::Result<Vec<StreamName>> {
 /// Repacks each stream that waits, once no writer has come or gone for `delay`. Returns when none
 /// is left, or another process is at work.
 pub(in crate::files) fn work_off(root: &Root, delay: Duration) -> Result<()> {
-    let Some(store) = root.open()? else { return Ok(()) };
-    let Some(queue) = if_present(store.open_dir(QUEUE))? else { return Ok(()) };
+    let Some(queue) = open_queue(root)? else { return Ok(()) };
     let lock = queue.open(LOCK, Access::Create)?;
+    let has_work = || io::Result::Ok(is_current(root, &*queue)? && !waiting(&*queue)?.is_empty());
     // A writer that saw the lock held started no worker, so the queue is read again after each release.
-    while !waiting(&*queue)?.is_empty() && lock_within(&*root.machine, &*lock, LOCK_TIMEOUT)? {
-        while let Some(pause) = repack_rested(root, &*queue, delay)? {
-            root.machine.sleep(pause);
+    while has_work()? && lock_within(&*root.machine, &*lock, LOCK_TIMEOUT)? {
+        let mut pause = Duration::ZERO;
+        while has_work()? {
+            if pause.is_zero() {
+                pause = repack_rested(root, &*queue, delay)?.unwrap_or_default();
+            }
+            root.machine.sleep(pause.min(LONGEST_SLEEP));
+            pause = pause.saturating_sub(LONGEST_SLEEP);
         }
         lock.unlock();
     }
     Ok(())
+}
+
+/// Empties the queue and waits for its worker to leave. It is for a caller that repacks every stream
+/// itself, after which the store's files stay as they are.
+pub(in crate::files) fn dismiss_worker(root: &Root) -> io::Result<()> {
+    let Some(queue) = open_queue(root)? else { return Ok(()) };
+    for name in waiting(&*queue)? {
+        if_present(queue.remove(name.as_str()))?;
+    }
+    lock_within(&*root.machine, &*queue.open(LOCK, Access::Create)?, DISMISSAL_TIMEOUT).map(drop)
 }
 
 /// Returns how long it is until the next of the other streams has rested for long enough.
@@ -85,7 +122,10 @@ fn repack_rested(root: &Root, queue: &dyn Dir, delay: Duration) -> Result<Option
             continue;
         }
         // First, so that a writer which closes meanwhile queues the stream again.
-        if_present(queue.remove(name.as_str()))?;
+        if if_present(queue.remove(name.as_str()))?.is_none() {
+            // It was dismissed.
+            break;
+        }
         match stream.and_then(repack) {
             Ok(()) | Err(Error::NotFound(_)) => {}
             Err(cause) => tracing::warn!(stream = %name, %cause, "cannot repack a stream"),
