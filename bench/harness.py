@@ -53,7 +53,7 @@ class Bench:
 
     def rest(self) -> Cost:
         """Brings the streams to the state that they reach a few seconds after their writers."""
-        return self.drained([BINARY, "prune"])
+        return self.drained(["sh", "-c", 'exec "$0" prune 2>&1', BINARY])
 
     def piped(self, files: Sequence[Path], command: Command) -> Cost:
         """What the command costs when `cat` feeds it the files. Its output is thrown away."""

@@ -46,6 +46,8 @@ class Stage:
     ) -> asyncio.subprocess.Process:
         environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.root)}
         environment["TAILSPOOL_DIR"] = str(self.disks[store].store)
+        # Writers come back within seconds, so at the default delay no stream would be repacked.
+        environment["TAILSPOOL_REPACK_AFTER"] = "0"
         environment |= {"TAILSPOOL_TOKEN": self.token} if token else {}
         return await asyncio.create_subprocess_exec(
             self.binary,

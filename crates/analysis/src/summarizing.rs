@@ -21,6 +21,8 @@ pub struct Summarizing<'a> {
     pub deadline: Option<Instant>,
     /// A record of the run. Without one it is the last run.
     pub at: Option<u64>,
+    /// Decodes on more threads, whose memory a server could not afford for each request.
+    pub reads_ahead: bool,
 }
 
 impl Summarizing<'_> {
@@ -81,7 +83,8 @@ impl Summarizing<'_> {
     fn scan(&self, from: Option<u64>, end: Option<u64>, deadline: Option<Instant>) -> Result<Scan> {
         let filter = Filter { withhold: self.withhold, ..Filter::default() };
         let range = Range { from, end, deadline, ..Range::default() };
-        Scan::open_with(self.open, self.name, &range, filter)
+        let scan = Scan::open_with(self.open, self.name, &range, filter)?;
+        Ok(if self.reads_ahead { scan.reading_ahead() } else { scan })
     }
 }
 

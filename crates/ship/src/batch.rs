@@ -12,6 +12,8 @@ use tailspool_parse::events::Event;
 use tailspool_query::{Error, Item, Reader, Result, Scan, ShortLineWriter};
 use tailspool_report::{Format, Printer};
 
+/// JSON takes a server several times the memory that short lines do.
+const MAX_JSON_BYTES: usize = 4 << 20;
 const COMPRESSION_LEVEL: i32 = 1;
 /// With more than this to send, a batch takes its room at once rather than grow by copying.
 const MANY_RECORDS: usize = 1000;
@@ -38,6 +40,7 @@ pub(super) fn next(
     let (mut printer, mut body, mut is_break) =
         (Printer::new(Format::Json { screen: None }), Vec::new(), false);
     let mut short_lines = client.takes_short_lines().then(ShortLineWriter::default);
+    let max_bytes = if short_lines.is_some() { max_bytes } else { max_bytes.min(MAX_JSON_BYTES) };
     let mut has_short_lines = false;
     if scan.remaining().nth(MANY_RECORDS).is_some() {
         body.reserve(max_bytes + max_bytes / 8);

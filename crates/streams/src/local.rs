@@ -131,9 +131,17 @@ impl Streams for LocalStreams {
         deadline: Option<Instant>,
     ) -> Result<Summary> {
         let open = &|| self.store.open_reader(name);
-        Summarizing { open, name, prices: &self.prices, withhold: None, at, deadline }
-            .read()
-            .map_err(|error| self.explain(error))
+        Summarizing {
+            open,
+            name,
+            prices: &self.prices,
+            withhold: None,
+            at,
+            deadline,
+            reads_ahead: true,
+        }
+        .read()
+        .map_err(|error| self.explain(error))
     }
 
     fn runs(&self, asking: Asking<'_>) -> Result<RunsPage> {
@@ -169,8 +177,15 @@ impl Streams for LocalStreams {
     fn report(&self, request: ReportRequest<'_>, out: &mut dyn Write) -> Result<()> {
         let ReportRequest { name, at, format, .. } = request;
         let open = &|| self.store.open_reader(name);
-        let run =
-            Summarizing { open, name, prices: &self.prices, withhold: None, deadline: None, at };
+        let run = Summarizing {
+            open,
+            name,
+            prices: &self.prices,
+            withhold: None,
+            deadline: None,
+            at,
+            reads_ahead: true,
+        };
         RunReport::open(run).map_err(|error| self.explain(error))?.write(format, out)
     }
 

@@ -159,7 +159,8 @@ impl World {
     fn summary(&self, stream: &str, at: Option<u64>) -> tailspool_query::Result<Summary> {
         let name = &name(stream);
         let (open, prices) = (&|| self.store.open_reader(name), &Prices::default());
-        Summarizing { open, name, prices, withhold: None, deadline: None, at }.read()
+        Summarizing { open, name, prices, withhold: None, deadline: None, at, reads_ahead: false }
+            .read()
     }
 
     fn catalog_files(&self) -> Vec<std::path::PathBuf> {

@@ -21,13 +21,27 @@ pub(crate) fn value_end(text: &[u8], start: usize) -> Option<usize> {
 pub(crate) fn string_end(text: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
-        at += memchr::memchr(b'"', &text[at..])?;
+        at += find_quote(&text[at..])?;
         let backslashes = text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count();
         at += 1;
         if backslashes % 2 == 0 {
             return Some(at);
         }
     }
+}
+
+/// Most strings end within two words, which are searched in less time than a call of `memchr` takes.
+#[inline]
+fn find_quote(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    if let Some(start) = text.first_chunk() {
+        let differences = u128::from_le_bytes(*start) ^ (ONES * u128::from(b'"'));
+        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+        if zeros != 0 {
+            return Some(zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr(b'"', text)
 }
 
 fn container_end(text: &[u8], mut at: usize) -> Option<usize> {

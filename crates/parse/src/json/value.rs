@@ -79,9 +79,7 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
                 return Some(Self::unchecked(&parent.text[start..end]));
             }
             let node = nodes.split_off_first()?;
-            let start = node.offset as usize;
-            let text = &parent.text[start..start + node.len as usize];
-            Some(Self { text, nodes: nodes.split_off(..node.descendants as usize)? })
+            Some(parent.child(node, nodes.split_off(..node.descendants as usize)?))
         })
     }
 
@@ -106,13 +104,37 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
     /// Of equal keys the last counts, however each is escaped, as for every other reader.
     #[inline]
     pub fn get(self, key: &str) -> Self {
-        let is_key = |name: Self| match name.word() {
+        if self.nodes.is_empty() || !self.is_object() {
+            let named = self.members().filter(|(name, _)| name.spells(key));
+            return named.last().map_or(self.absent(), |(_, value)| value);
+        }
+        // Lookups take most of a summary's time, and most keys differ in their first byte.
+        let first = key.as_bytes().first().copied().unwrap_or(b'"');
+        let (mut nodes, mut found) = (self.nodes, self.absent());
+        while let [name, value, rest @ ..] = nodes {
+            let (inner, later) = rest.split_at(value.descendants as usize);
+            let start = self.bytes()[name.offset as usize + 1];
+            if (start == first || start == b'\\') && self.child(name, &[]).spells(key) {
+                found = self.child(value, inner);
+            }
+            nodes = later;
+        }
+        found
+    }
+
+    #[inline]
+    fn child(self, node: &Node, nodes: &'a [Node]) -> Self {
+        let start = node.offset as usize;
+        Self { text: &self.text[start..start + node.len as usize], nodes }
+    }
+
+    #[inline]
+    fn spells(self, key: &str) -> bool {
+        match self.word() {
             word if word.len() <= key.len() => word == key.as_bytes(),
             [first, ..] if *first != b'\\' && Some(first) != key.as_bytes().first() => false,
-            word => word.contains(&b'\\') && name.string() == key,
-        };
-        self.members()
-            .fold(self.absent(), |found, (name, value)| if is_key(name) { value } else { found })
+            word => word.contains(&b'\\') && self.string() == key,
+        }
     }
 
     /// This one, unless it is absent or null.

@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use zstd::zstd_safe;
 
 use crate::access::{Caller, MemoryShare, Pool, ReservedMemory};
+use crate::allocator::prefer_huge_pages;
 use crate::problem::{Code, Problem, Result};
 
 pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
@@ -86,6 +87,7 @@ impl Received {
             let len = len as usize;
             let pool = if len <= SMALL_BODY_BYTES { Pool::SmallBodies } else { Pool::LargeBodies };
             received.set_room(len, share.reserve(pool, len, MEMORY_TIMEOUT).await?);
+            prefer_huge_pages(&mut received.bytes);
         }
         received.fill(body, share).await
     }

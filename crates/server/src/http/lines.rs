@@ -14,6 +14,7 @@ const HELD_BYTES: usize = 7 << 20;
 const HELD_FACTOR: usize = 4;
 /// A key and a value, and the allocator's share of each.
 const FIELD_BYTES: usize = size_of::<(String, String)>() + 64;
+const SHORT_LINE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum BodyFormat {
@@ -27,7 +28,7 @@ impl BodyFormat {
     /// The memory that storing the body takes. A line is copied as it is joined and masked.
     pub fn cost(self, body: &[u8]) -> usize {
         let held = if self == Self::Text { 0 } else { held_bytes(body) };
-        storing_cost(body.len()) + 3 * lines(body).map(<[u8]>::len).max().unwrap_or(0) + held
+        storing_cost(body.len()) + 3 * line_len_bound(body) + held
     }
 
     pub fn records(self, body: &[u8]) -> Result<Records<'_>> {
@@ -37,6 +38,17 @@ impl BodyFormat {
             Self::Mixed => mixed_records(body),
         }
     }
+}
+
+/// No line is longer. Short lines are passed over many at a time.
+fn line_len_bound(mut rest: &[u8]) -> usize {
+    let mut bound = rest.len().min(SHORT_LINE_BYTES);
+    while let Some(start) = rest.get(..SHORT_LINE_BYTES) {
+        let end = memchr::memrchr(b'\n', start).or_else(|| memchr::memchr(b'\n', rest));
+        bound = bound.max(end.unwrap_or(rest.len()));
+        rest = end.map_or(&[], |end| &rest[end + 1..]);
+    }
+    bound
 }
 
 fn held_bytes(body: &[u8]) -> usize {
@@ -157,6 +169,16 @@ mod tests {
 
         let refusal = json_records(format!("{good}{{\n").as_bytes()).err();
         assert!(refusal.is_some_and(|problem| problem.detail.starts_with("line 1001 ")));
+    }
+
+    #[test]
+    fn the_bound_on_lines_is_exact_for_a_long_one() {
+        let short = "short\n".repeat(2000);
+        assert_eq!(line_len_bound(short.as_bytes()), SHORT_LINE_BYTES);
+        for end in ["", "\n", &format!("\n{short}")] {
+            let body = format!("{short}{}{end}", "x".repeat(9000));
+            assert_eq!(line_len_bound(body.as_bytes()), 9000);
+        }
     }
 
     #[test]

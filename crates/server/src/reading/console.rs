@@ -27,7 +27,8 @@ impl Caller {
         let open = &|| open_pinned(self.service.store(), name, identity);
         let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
         let prices = &self.service.settings.prices;
-        Ok(Summarizing { open, name, prices, withhold, deadline, at }.read_into(Some(course))?)
+        Ok(Summarizing { open, name, prices, withhold, deadline, at, reads_ahead: false }
+            .read_into(Some(course))?)
     }
 
     /// Of the lines that start at `seqs`, which rise.

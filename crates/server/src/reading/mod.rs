@@ -169,7 +169,7 @@ impl Caller {
         let open = &|| open_pinned(self.service.store(), name, identity);
         let deadline = Some(Instant::now() + SEARCH_TIMEOUT);
         let prices = &self.service.settings.prices;
-        Ok(Summarizing { open, name, prices, withhold, at, deadline }.read()?)
+        Ok(Summarizing { open, name, prices, withhold, at, deadline, reads_ahead: false }.read()?)
     }
 
     /// What is withheld is decided here, whatever `query` says.

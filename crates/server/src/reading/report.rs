@@ -48,7 +48,15 @@ impl Caller {
         let AuthorizedReport { ref name, at, format, view, ref cancellation } = report;
         let open = &|| self.export_reader(name, view.identity, cancellation);
         let prices = &self.service.settings.prices;
-        let run = Summarizing { open, name, prices, withhold: view.withhold, deadline: None, at };
+        let run = Summarizing {
+            open,
+            name,
+            prices,
+            withhold: view.withhold,
+            deadline: None,
+            at,
+            reads_ahead: false,
+        };
         RunReport::open(run)?.write(format, out)
     }
 

@@ -27,7 +27,8 @@ use super::head_start::HeadStarts;
 use super::progress::{Progress, ProgressStore};
 use super::{CHECK_INTERVAL, STEP_TIME, ShipError, Shipment, Step, Target, removed};
 
-const BATCH_BYTES: usize = 4 << 20;
+/// Each batch waits for a sync on the server.
+const BATCH_BYTES: usize = 8 << 20;
 /// A small stream mostly waits for syncs, here and on the server, and those that overlap are shared.
 const MAX_CONCURRENT: usize = 16;
 const LEAST_BATCH_BYTES: usize = 16 << 10;
