@@ -1,13 +1,60 @@
 //! What the targets share.
 
-use std::sync::Arc;
+mod json;
+mod reports;
 
+use std::sync::{Arc, LazyLock};
+
+use tailspool_intake::{Destination, Imported, Importer};
 use tailspool_journal::disk::simulated::SimulatedMachine;
 use tailspool_journal::{
-    Batch, Checkpoint, CheckpointKey, Detail, Encoder, FileStore, GapReason, Kind, Link, Record,
-    Store, StreamName, WriterOptions,
+    Batch, Checkpoint, CheckpointKey, Detail, Encoder, FileStore, GapReason, Kind, Link,
+    MemoryStore, Record, Store, StreamName, WriterOptions,
 };
-use tailspool_query::{Item, Reader, Scan};
+use tailspool_mask::Rules;
+use tailspool_query::{Item, JsonRecord, Reader, Scan};
+
+pub use self::json::check_json_scanner;
+pub use self::reports::{check_reports, with_canary};
+
+pub static STREAM: LazyLock<StreamName> = LazyLock::new(|| StreamName::derive("s"));
+static NO_MASKING: LazyLock<Arc<Rules>> = LazyLock::new(|| Arc::new(Rules::none()));
+
+/// Appends the records to [`STREAM`], unmasked.
+pub fn import(store: &dyn Store, records: &[Imported<'_>]) -> tailspool_journal::Result<()> {
+    let options = WriterOptions::default();
+    let destination = Destination::open(store, &STREAM, options, NO_MASKING.clone())?;
+    let mut importer = Importer::new(destination, None)?;
+    importer.push(records, |_| Vec::new())?;
+    importer.commit(Vec::new())?;
+    importer.destination().close()
+}
+
+/// A new store that holds the records as [`STREAM`].
+pub fn in_memory(records: &[Imported<'_>]) -> MemoryStore {
+    let store = MemoryStore::new(64 << 20);
+    import(&store, records).expect("memory does not fail");
+    store
+}
+
+/// As a server takes a record that is appended to it.
+pub fn imported<'a>(record: &'a JsonRecord<'_>) -> Imported<'a> {
+    let source = record.source.as_deref().unwrap_or("stdout");
+    Imported {
+        kind: record.kind(),
+        level: record.level,
+        partial: record.partial,
+        fields: record.fields(),
+        ..Imported::line(record.time.unwrap_or(0), source, &record.text)
+    }
+}
+
+/// Text for a terminal is UTF-8, and has no control that could act on one.
+pub fn assert_inert(text: &[u8]) -> &str {
+    let text = str::from_utf8(text).expect("it is UTF-8");
+    assert!(!text.contains(|it: char| it.is_control() && !matches!(it, '\n' | '\t')), "{text:?}");
+    text
+}
 
 /// Budgets are hundreds of bytes at least, so two bytes that JSON never holds stand for bulk.
 pub fn with_bulk(bytes: &[u8]) -> String {
@@ -27,7 +74,7 @@ impl Sample {
     pub fn new() -> Self {
         let machine = SimulatedMachine::new(1, 1 << 50);
         let store = FileStore::on(Arc::new(machine.clone()));
-        let (name, mut texts) = (StreamName::derive("s"), Vec::new());
+        let (name, mut texts) = (STREAM.clone(), Vec::new());
         let fields = vec![("attempt".into(), "2".into())];
         let event = Detail { kind: Kind::Event { reason: "started".into() }, fields };
         let gap = Detail::gap(GapReason::Overflow, Some(3));

@@ -116,7 +116,8 @@ pub(crate) fn is_object_id(word: &str) -> bool {
 
 /// Without a user, a password or a query. None for a helper's address, which may be a whole command.
 pub(crate) fn without_credentials(url: &str) -> Option<String> {
-    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let is_scheme = |&end: &usize| !url[..end].contains([':', '@', '?', '#']);
+    let (scheme, rest) = url.split_at(url.find("://").filter(is_scheme).map_or(0, |end| end + 3));
     // The last, since a careless password holds any character.
     let rest = rest.rsplit('@').next()?.split(['?', '#']).next()?;
     let is_plain = !url.contains("::") && !url.contains(char::is_whitespace);
@@ -137,6 +138,7 @@ mod tests {
             ("https://example.com/b?key=1", Some("https://example.com/b")),
             ("https://example.com/b?key=a@b", None),
             ("git@example.com:a/b.git", Some("example.com:a/b.git")),
+            ("me@example.com:b?key=1&next=https://a", Some("example.com:b")),
             ("../upstream", Some("../upstream")),
             ("ext::fetch --key 1", None),
         ] {
