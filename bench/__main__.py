@@ -28,7 +28,7 @@ from . import (
     summary,
     supervision,
 )
-from .harness import ROOT, Bench, Row
+from .harness import ROOT, Bench, Row, evict_binary
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "record": journal.record,
@@ -70,6 +70,7 @@ def main() -> int:
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"no section is named {', '.join(unknown)}; use {', '.join(SECTIONS)}")
 
+    evict_binary()
     print("| what | measured | target | |\n|---|---|---|---|")
     rows = []
     for name in names:

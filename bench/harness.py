@@ -93,6 +93,13 @@ class Bench:
         return [statistics.median(own) * 1000 for own in times]
 
 
+def evict_binary() -> None:
+    """Fresh from the linker it is cached in huge pieces, and a process counts each that it touches whole."""
+    with BINARY.open("rb") as binary:
+        os.fsync(binary)
+        os.posix_fadvise(binary.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def in_turns(*rivals: Callable[[], Cost], rounds: int = ROUNDS) -> list[Cost]:
     """Each rival's median times and greatest memory."""
     turns = [[rival() for rival in rivals] for _ in range(rounds)]

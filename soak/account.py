@@ -137,10 +137,11 @@ class Account:
     def _may_be_stored_again(self, line: lines.Line) -> bool:
         """Damage that takes the latest checkpoint has a collector or a shipper send its block again.
 
-        After a restore, only a reader that has been given a gap may get a line again.
+        After a restore, only a reader that has been given a gap may get a line again. Later damage
+        may have taken that gap's own record.
         """
         reasons = [f"again {line.writer}"]
-        if "interrupted" in self.writers[line.writer].gaps:
+        if not {"interrupted", "damaged"}.isdisjoint(self.writers[line.writer].gaps):
             reasons.append(f"again {line.writer} after a gap")
         return any(self._use(fault, reason) for fault in self._faults(line.written) for reason in reasons)
 
@@ -176,6 +177,10 @@ class Account:
         )
         least = 0 if may_hide_a_count else episode.missing - episode.uncountable
         most = episode.missing + episode.further_parts + sum(fault.extra_records for fault in faults)
+        if "damaged" in episode.reasons:
+            # The block may have held lines that were stored twice.
+            repeating = [fault for fault in faults if any(it.startswith("again") for it in fault.explains)]
+            most += sum(len(fault.seqs) for fault in repeating if fault.is_made_good)
         if not (episode.is_ancient or least <= episode.counted <= most):
             raise Violation(
                 f"gaps for {sorted(episode.reasons)} since {episode.since:.2f} s count {episode.counted} "

@@ -132,6 +132,13 @@ class Checker(unittest.TestCase):
         self.rejects("more than a gap", account_of([restore]), 1, told, 4)
         self.rejects("came again", account_of([restore]), 1, 2, 3, 2)
 
+    def test_damage_that_hides_a_restores_gap(self) -> None:
+        restore = fault(seqs=range(1, 3), is_made_good=True, explains={"again a after a gap": 1})
+        restore.end = 99
+        steps = 1, gap("damaged", 2, stored=False), line(1, seq=4)
+        self.assertEqual(read(account_of([DAMAGE, restore]), *steps).stored_again, 1)
+        self.rejects("came again", account_of([DAMAGE]), *steps)
+
     def test_a_killed_reader_repeats_from_its_cursor_and_no_more(self) -> None:
         def killed_at(seq: int) -> Account:
             account = read(account_of([]), 1, 2, 3)

@@ -84,7 +84,7 @@ impl Unread {
         removals.retain(|removal| current.is_none() || removal.identity() != current);
         let remains = removals.last().and_then(|last| Some(last.stream.as_ref()?.remains()));
         let was_told = position.epoch == RemovedStream::FINAL_EPOCH;
-        let own = removals.iter().position(|it| it.identity() == Some(position.identity));
+        let own = removals.iter().rposition(|it| it.identity() == Some(position.identity));
         let unread = own.map(|own| &removals[own + usize::from(was_told)..]);
         let count_in = |removal: &Removal| match removal.stream.as_ref()? {
             stream if stream.identity == position.identity => stream.records_after(position),

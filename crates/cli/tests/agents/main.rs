@@ -1,6 +1,6 @@
 //! Real Claude Code, Codex, Gemini CLI, OpenCode and pi under the real binary, in the agent lab.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::print_stderr)]
 
 /// Makes a test of each function for each agent.
 macro_rules! for_each_agent {

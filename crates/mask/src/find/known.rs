@@ -186,6 +186,8 @@ impl KnownValues {
             }
             if let Some((next, len)) = spelled(text, at, rest)? {
                 (at, end, offset) = (next, next, offset + len);
+            } else if rest[0].is_ascii_whitespace() && is_own_escape(text, at, rest)? {
+                offset += 1;
             } else if let Some(next) = blank(text, at)?.filter(|_| {
                 offset > 0 && (form.bytes.len() >= WRAPPED_LEN || rest[0].is_ascii_whitespace())
             }) {
@@ -240,6 +242,13 @@ fn blank(text: &Text, at: usize) -> Scan<Option<usize>> {
         (_, (b' ' | b'\t' | b'\n' | b'\r', next)) => Some(next),
         _ => None,
     })
+}
+
+/// Whether an escape such as `\t` at `at` is what follows the white space of `rest`, and not more of it.
+fn is_own_escape(text: &Text, at: usize, rest: &[u8]) -> Scan<bool> {
+    let [b'\\', after @ ..] = rest.trim_ascii_start() else { return Ok(false) };
+    let (slashes, letter) = text.escape(at)?;
+    Ok(slashes > 0 && after.iter().find(|&&byte| byte != b'\\') == Some(&letter))
 }
 
 /// If the text at `at` spells the start of `rest`: where it ends, and how many bytes it spells.

@@ -65,6 +65,7 @@ fn a_known_value_is_masked_in_every_spelling() {
         "a&\"{a5}\\n'<{a6}",
         "é{a4}🔑{a8}",
         "tame otter lamp",
+        "tame otter \\tlamp {a8}",
         "{b30}\n{b30}\n{b9}",
         "{a2000}",
     ];

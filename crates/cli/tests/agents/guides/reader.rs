@@ -44,7 +44,7 @@ pub fn follow(page: &Page, scenario: &Scenario, setup: &str) {
     let output = lab.run(scenario, LAUNCHER).exits(0);
     let terminal = without_escapes(&String::from_utf8_lossy(&output.stdout));
     // `--nocapture` shows this, from which a page's output can be brought up to date.
-    println!("{terminal}");
+    eprintln!("{terminal}");
 
     let mut rest = terminal.as_str();
     for step in &page.steps {
