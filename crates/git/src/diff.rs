@@ -12,6 +12,8 @@ use crate::changes::Change;
 use crate::limits::MAX_LINES;
 use crate::worktree::{FileKind, Version};
 
+const NO_NEWLINE: &str = "\n\\ No newline at end of file\n";
+
 impl Change {
     pub fn status(&self) -> &'static str {
         match (&self.old, &self.new, &self.from) {
@@ -66,13 +68,21 @@ impl Change {
             let (from, to) = (quoted("", old_path), quoted("", &self.path));
             patch += &format!("rename from {from}\nrename to {to}\n");
         }
-        let diff = TextDiff::configure()
-            .deadline(deadline)
-            .newline_terminated(true)
-            .diff_slices(&old, &new);
+        let diff = TextDiff::configure().deadline(deadline).diff_slices(&old, &new);
         let old_name = if self.old.is_some() { &old_name } else { "/dev/null" };
         let new_name = if self.new.is_some() { &new_name } else { "/dev/null" };
-        Some(patch + &diff.unified_diff().header(old_name, new_name).to_string())
+        for (index, hunk) in diff.unified_diff().iter_hunks().enumerate() {
+            if index == 0 {
+                patch += &format!("--- {old_name}\n+++ {new_name}\n");
+            }
+            patch += &format!("{}\n", hunk.header());
+            // The library's own printing takes a last carriage return for a newline.
+            for line in hunk.iter_changes() {
+                let end = if line.value().ends_with('\n') { "" } else { NO_NEWLINE };
+                patch += &format!("{}{}{end}", line.tag(), line.value());
+            }
+        }
+        Some(patch)
     }
 }
 
@@ -160,6 +170,14 @@ mod tests {
             let counted = change("f", Some(old), Some(new)).count(Instant::now() + TIMEOUT);
             assert_eq!(counted, counts, "{old:?} {new:?}");
         }
+    }
+
+    #[test]
+    fn a_last_carriage_return_ends_no_line() {
+        let patch =
+            change("f", Some("a\r"), Some("b\n")).patch(&Rules::none(), Instant::now() + TIMEOUT);
+        let hunk = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\r\n\\ No newline at end of file\n+b\n";
+        assert_eq!(patch.unwrap(), format!("diff --git a/f b/f\n{hunk}"));
     }
 
     #[test]

@@ -46,7 +46,9 @@ impl Progress {
     /// As it was last saved.
     pub fn at_removal(removal: &Removal, key: &[u8]) -> Option<Self> {
         let checkpoint = removal.checkpoints.iter().find(|it| it.key.as_source() == Some(key))?;
-        Self::decode(&Importer::position_in(checkpoint)?)
+        let saved = Self::decode(&Importer::position_in(checkpoint)?)?;
+        // A save that raced with a removal lands in the next stream of the name.
+        removal.identity().is_none_or(|own| own == saved.position.identity).then_some(saved)
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -144,4 +146,31 @@ impl ProgressStore {
 /// Of the checkpoint.
 pub(super) fn key_for(target: &str) -> Vec<u8> {
     [SHIPPER_PREFIX, &Sha256::digest(target)[..16]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use tailspool_journal::FileStore;
+    use tailspool_journal::disk::simulated::SimulatedMachine;
+
+    use super::*;
+
+    #[test]
+    fn an_earlier_streams_progress_is_not_taken_for_a_later_ones() {
+        let store = Arc::new(FileStore::on(Arc::new(SimulatedMachine::new(1, 1 << 30))));
+        let name = StreamName::derive("s");
+        let mut first = None;
+        for _ in 0..2 {
+            let mut importer =
+                ProgressStore::new(store.clone(), name.clone(), "url").open().unwrap();
+            let stream = store.open_reader(&name).snapshot().unwrap();
+            let progress = first.get_or_insert(Progress::at(Position::at(&stream, 1)));
+            importer.commit(progress.encode()).unwrap();
+            drop(importer);
+            store.remove(&name, true).unwrap();
+        }
+        let removals = store.removals(&name).unwrap();
+        let saved = removals.iter().map(|removal| Progress::at_removal(removal, &key_for("url")));
+        assert_eq!(Vec::from_iter(saved), [first, None]);
+    }
 }

@@ -35,7 +35,7 @@ fn place(word: u64, pages: usize) -> (usize, impl Iterator<Item = usize>) {
     let mut state = word;
     let mut below = move |limit: usize| {
         state = (state ^ state >> 29).wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(1);
-        (((state >> 32) * limit as u64) >> 32) as usize
+        ((u128::from(state >> 32) * limit as u128) >> 32) as usize
     };
     (below(pages), (0..PROBES).map(move |_| below(PAGE_BITS)))
 }
