@@ -51,8 +51,14 @@ def record(bench: Bench) -> Iterator[Row]:
     yield Row("its store", f"1/{shrink:.2f} of the input", "at most 1/5", shrink >= 5)
     repacking = bench.rest()
     shrink = source.stat().st_size / allocated(bench.store)
-    measured = f"1/{shrink:.2f} of the input, for {repacking.cpu_seconds:.1f} s of CPU in {repacking.peak_mib:.0f} MiB"
-    yield Row("the same, repacked at rest", measured, "at most 1/5, in 64 MiB", shrink >= 5 and repacking.peak_mib <= 64)
+    cost = f"{repacking.cpu_seconds:.1f} s of CPU in {repacking.peak_mib:.0f} MiB"
+    measured = f"1/{shrink:.2f} of the input, for {cost}"
+    yield Row(
+        "the same, repacked at rest",
+        measured,
+        "at most 1/5, in 64 MiB",
+        shrink >= 5 and repacking.peak_mib <= 64,
+    )
 
     short = bench.scratch / "short"
     short.write_bytes(b"".join(b"step %9d done\n" % number for number in range(5_000_000)))

@@ -247,7 +247,9 @@ def ship_all(bench: Bench) -> Iterator[Row]:
         if [json.loads(line)["last_seq"] for line in listing.splitlines()] != [SMALL_LINES] * SMALL_STREAMS:
             raise SystemExit("not every line was stored once")
     times = shipped.seconds / verified.seconds
-    rates = f"{SMALL_STREAMS / shipped.seconds:,.0f} and {SMALL_STREAMS / verified.seconds:,.0f} streams a second"
+    rates = (
+        f"{SMALL_STREAMS / shipped.seconds:,.0f} and {SMALL_STREAMS / verified.seconds:,.0f} streams a second"
+    )
     what = f"`ship --all` of {SMALL_STREAMS:,} streams of {SMALL_LINES} lines, beside `verify` of them"
     yield Row(what, f"{times:.1f}x its time ({rates})", "at most 20x", times <= 20)
 

@@ -9,6 +9,7 @@ import random
 import shutil
 import struct
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -69,7 +70,10 @@ class Disk:
 
     def replace(self, stream: str, backup: Path) -> None:
         self._passed[stream] = self.oldest(stream)
-        shutil.rmtree(self.store / "streams" / stream)
+        # Moved aside first, since a repacker may still be making a file in it.
+        aside = tempfile.mkdtemp(dir=self.mount)
+        (self.store / "streams" / stream).rename(aside)
+        shutil.rmtree(aside, ignore_errors=True)
         shutil.copytree(backup, self.mount / "restoring")
         (self.mount / "restoring").rename(self.store / "streams" / stream)
 

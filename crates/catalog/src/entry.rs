@@ -155,16 +155,16 @@ impl Source {
 }
 
 impl Entry {
-    /// None if it is of another version.
+    /// None if it is of another version, or claims more than its body holds.
     pub fn decode(stored: &StoredEntry) -> Option<Self> {
         let outline = stored.outline.strip_prefix(&VERSION.to_le_bytes())?;
         let mut entry: Self = postcard::from_bytes(outline).ok()?;
         let mut offset = 0;
         for blob in entry.blobs() {
             blob.place = Some(Place::File(stored.body.clone(), offset));
-            offset += blob.len as u64;
+            offset = u64::checked_add(offset, blob.len as u64)?;
         }
-        Some(entry)
+        stored.body.read_at(&mut [], offset).then_some(entry)
     }
 
     /// Its outline and its body. None if a blob cannot be read.

@@ -69,6 +69,9 @@ def origin(certificate_name=None):
             except OSError:
                 return arrived.put("refused")
         head = connection.recv(65536).lower()
+        # A proxy may send the request's line before its headers.
+        while b" http/1." in head and b"\r\n\r\n" not in head and (more := connection.recv(65536)):
+            head += more.lower()
         assert base64.b64encode(f"me:{PASSWORD}".encode()).lower() not in head
         arrived.put(f"{route} forwarded" if b"\r\nvia:" in head else route if head else "refused")
         connection.sendall(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")

@@ -19,7 +19,7 @@ fn a_shipper_of_the_release_is_served() {
     let (server, sandbox, text) = (TestServer::new(), Sandbox::new(), noise(9 << 20));
     sandbox.record(&["s"], &text);
     output_of(&mut ship(sandbox.program(released), &server), b"").exits(0);
-    assert!(server.sandbox.logs(&["s", "--raw", "--strict"]) == text);
+    assert!(server.sandbox.logs(&["s", "--raw", "--strict"]) == sandbox.logs(&["s", "--raw"]));
 }
 
 #[test]

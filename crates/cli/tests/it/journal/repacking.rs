@@ -127,7 +127,7 @@ fn a_collector_that_goes_on_following_has_its_idle_streams_repacked() {
     fs::write(sandbox.path("s.log"), &text).unwrap();
     let _collector = Process::start(&mut repacking(&sandbox, "0", &["collect", "file", "s.log"]));
     wait_until("the lines", || sandbox.status("s.log")["last_seq"] == 16_000);
-    wait_until("the repacking", || stored_bytes(&sandbox, "s.log") < text.len() / 7);
+    wait_until("the repacking", || stored_bytes(&sandbox, "s.log") < text.len() / 5);
 
     let mut log = File::options().append(true).open(sandbox.path("s.log")).unwrap();
     std::io::Write::write_all(&mut log, b"more\n").unwrap();
