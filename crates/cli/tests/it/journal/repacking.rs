@@ -28,6 +28,14 @@ fn stored_bytes(sandbox: &Sandbox, stream: &str) -> usize {
     segments(sandbox, stream).iter().map(|path| path.metadata().unwrap().len() as usize).sum()
 }
 
+/// Records and repacks the stream `s`, and damages the place that `offset` picks from its file's length.
+fn store_with_damage(sandbox: &Sandbox, text: &str, offset: fn(u64) -> u64) {
+    sandbox.record(&["s"], text);
+    sandbox.call(&["prune"]).exits(0);
+    let segment = File::options().write(true).open(&segments(sandbox, "s")[0]).unwrap();
+    segment.write_all_at(b"damage", offset(segment.metadata().unwrap().len())).unwrap();
+}
+
 fn queued(sandbox: &Sandbox) -> Vec<String> {
     let entries = fs::read_dir(sandbox.path("store/repack")).into_iter().flatten();
     let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
@@ -138,10 +146,7 @@ fn a_collector_that_goes_on_following_has_its_idle_streams_repacked() {
 #[test]
 fn a_damaged_byte_at_rest_costs_one_block_of_at_most_two_mib() {
     let (sandbox, text) = (Sandbox::new(), transcript(30_000));
-    sandbox.record(&["s"], &text);
-    sandbox.call(&["prune"]).exits(0);
-    let segment = File::options().write(true).open(&segments(&sandbox, "s")[0]).unwrap();
-    segment.write_all_at(b"damage", segment.metadata().unwrap().len() / 2).unwrap();
+    store_with_damage(&sandbox, &text, |len| len / 2);
 
     let records = sandbox.records(&["s"]);
     assert!(matches!(gaps(&records)[..], [("damaged", Some(_))]), "{:?}", gaps(&records));
@@ -199,10 +204,7 @@ fn a_waiting_worker_leaves_when_its_store_is_pruned_moved_or_deleted() {
 #[test]
 fn a_long_stream_at_rest_ends_in_a_small_block() {
     let (sandbox, text) = (Sandbox::new(), transcript(16_000));
-    sandbox.record(&["s"], &text);
-    sandbox.call(&["prune"]).exits(0);
-    let segment = File::options().write(true).open(&segments(&sandbox, "s")[0]).unwrap();
-    segment.write_all_at(b"damage", segment.metadata().unwrap().len() - 1000).unwrap();
+    store_with_damage(&sandbox, &text, |len| len - 1000);
     let lost = text.len() - sandbox.logs(&["s", "--raw"]).len();
     assert!((1..=512 << 10).contains(&lost), "{lost}");
 }
