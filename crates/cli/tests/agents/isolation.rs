@@ -14,6 +14,15 @@ fn a_script_has_only_loopback_its_own_processes_and_its_own_home() {
 }
 
 #[test]
+fn a_script_shares_nothing_of_tmp_but_its_own_directory() {
+    let Some(lab) = AgentLab::new() else { return };
+    let outside = tempfile::tempdir_in("/tmp").unwrap();
+    let path = outside.path().display();
+    lab.run(&Scenario::Named("fix"), &format!("mkdir '{path}' && touch '{path}/left'")).exits(0);
+    assert!(!outside.path().join("left").exists());
+}
+
+#[test]
 fn the_callers_environment_does_not_reach_a_script() {
     let Some(lab) = AgentLab::new() else { return };
     let mut command = lab.sandbox.program(support_file("agent-lab/lab"));
