@@ -13,7 +13,7 @@ use super::{account_for, gaps, segments};
 fn transcript(lines: u64) -> String {
     let mut rng = fastrand::Rng::with_seed(1);
     let files = Vec::from_iter(
-        (0..1200).map(|_| String::from_iter(std::iter::repeat_with(|| rng.alphabetic()).take(200))),
+        (0..800).map(|_| String::from_iter(std::iter::repeat_with(|| rng.alphabetic()).take(200))),
     );
     (1..=lines).map(|line| format!("{line} read {}\n", files[rng.usize(..files.len())])).collect()
 }
@@ -109,7 +109,7 @@ fn a_run_repacks_its_tools_results_and_leaves_its_agent_no_process() {
 #[test]
 fn one_worker_serves_all_writers_and_holds_none_of_their_descriptors() {
     let sandbox = Sandbox::new();
-    fs::write(sandbox.path("text"), transcript(100)).unwrap();
+    fs::write(sandbox.path("text"), transcript(3000)).unwrap();
     let script = "for name in a b c; do flock held tailspool record $name <text; done";
     let mut writers = sandbox.program("sh");
     output_of(writers.args(["-ec", script]).env("TAILSPOOL_REPACK_AFTER", "1h"), b"").exits(0);
