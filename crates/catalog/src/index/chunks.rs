@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use tailspool_journal::Micros;
 use tailspool_query::{SequencedRecord, find_visible};
 
-use super::bloom::filter_of;
+use super::word_filter::filter_of;
 use crate::entry::{Blob, Chunk, spanning};
 use crate::lines::{Line, LineJoiner};
 use crate::words::find_word;

@@ -3,11 +3,11 @@
 //! A fold that is kept in memory goes on where it stopped. From an entry alone, the last run is folded
 //! again, but not the runs before it, and only the words of its last chunk are noted again.
 
-pub(crate) mod bloom;
 mod chunks;
 mod failure_log;
 pub(crate) mod recount;
 mod run;
+pub(crate) mod word_filter;
 
 use std::collections::BTreeSet;
 

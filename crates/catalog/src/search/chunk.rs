@@ -15,7 +15,7 @@ use tailspool_query::{
 
 use super::matcher::{Excerpt, Matcher};
 use crate::entry::Chunk;
-use crate::index::bloom::may_hold;
+use crate::index::word_filter::may_hold;
 use crate::lines::{Line, LineJoiner};
 use crate::select::{RunRef, Scope};
 
