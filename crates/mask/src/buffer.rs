@@ -9,7 +9,8 @@ use crate::text::{LOOKBEHIND, WINDOW};
 use crate::{MAX_HELD_BYTES, marker};
 
 /// What may start a code. JSON's `\n` and `\"` are too many to stop at.
-const CODE_STARTS: Controls = Controls { always: 0, unless_followed: (b'\\', *b"n\"") };
+const CODE_STARTS: Controls =
+    Controls { always: 0, unless_followed: (b'\\', *b"n\""), skips_short_colours: false };
 /// How JSON, Python and shells spell the escape character after a backslash.
 const SPELLED_ESCAPES: [&[u8]; 7] = [b"u001b", b"u001B", b"x1b", b"x1B", b"033", b"e", b"E"];
 const MAX_BACKSLASHES: usize = 16;

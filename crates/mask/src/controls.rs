@@ -9,6 +9,8 @@ pub const ESCAPE: u8 = 0x1b;
 /// The bytes whose marks fill one word.
 const BLOCK_LEN: usize = u64::BITS as usize;
 const BATCH_BLOCKS: usize = u64::BITS as usize;
+/// A byte is judged by up to so many after it.
+const LOOKAHEAD: usize = 4;
 /// Stands in for what follows the text.
 const PADDING: u8 = b' ';
 
@@ -18,6 +20,8 @@ pub struct Controls {
     pub always: u8,
     /// Counts unless one of the two follows it.
     pub unless_followed: (u8, [u8; 2]),
+    /// An escape does not count if it starts one of the two commonest forms of a colour code.
+    pub skips_short_colours: bool,
 }
 
 /// Yields their positions.
@@ -59,10 +63,13 @@ impl Controls {
         let mut marked_blocks = 0;
         for (index, marks) in marks.iter_mut().enumerate() {
             let Some(block) = text.first_chunk() else {
-                let mut block = [PADDING; BLOCK_LEN + 1];
+                let mut block = [PADDING; BLOCK_LEN + LOOKAHEAD];
                 block[..text.len()].copy_from_slice(text);
                 *marks = self.mark_block(simd, &block);
-                return marked_blocks | u64::from(*marks != 0) << index;
+                marked_blocks |= u64::from(*marks != 0) << index;
+                let Some(rest) = text.get(BLOCK_LEN..) else { break };
+                text = rest;
+                continue;
             };
             *marks = self.mark_block(simd, block);
             marked_blocks |= u64::from(*marks != 0) << index;
@@ -72,12 +79,20 @@ impl Controls {
     }
 
     #[inline(always)]
-    fn mark_block<S: Simd>(self, simd: S, block: &[u8; BLOCK_LEN + 1]) -> u64 {
+    fn mark_block<S: Simd>(self, simd: S, block: &[u8; BLOCK_LEN + LOOKAHEAD]) -> u64 {
         let bytes = u8x64::from_slice(simd, &block[..BLOCK_LEN]);
-        let next = u8x64::from_slice(simd, &block[1..]);
+        let next = u8x64::from_slice(simd, &block[1..][..BLOCK_LEN]);
+        let mut escapes = bytes.simd_eq(ESCAPE);
+        if self.skips_short_colours {
+            let third = u8x64::from_slice(simd, &block[2..][..BLOCK_LEN]);
+            let fourth = u8x64::from_slice(simd, &block[3..][..BLOCK_LEN]);
+            let fifth = u8x64::from_slice(simd, &block[4..]);
+            let ends = fourth.simd_eq(b'm') | (fourth & 0xf0).simd_eq(b'0') & fifth.simd_eq(b'm');
+            escapes &= !(next.simd_eq(b'[') & (third & 0xf0).simd_eq(b'0') & ends);
+        }
         let (control, [one, other]) = self.unless_followed;
         let unfollowed = bytes.simd_eq(control) & !(next.simd_eq(one) | next.simd_eq(other));
-        (bytes.simd_eq(ESCAPE) | bytes.simd_eq(self.always) | unfollowed).to_bitmask()
+        (escapes | bytes.simd_eq(self.always) | unfollowed).to_bitmask()
     }
 }
 
@@ -102,7 +117,7 @@ impl Iterator for ControlFinder<'_> {
 }
 
 #[inline(always)]
-fn take_lowest(bits: &mut u64) -> usize {
+pub(crate) fn take_lowest(bits: &mut u64) -> usize {
     let lowest = bits.trailing_zeros() as usize;
     *bits &= *bits - 1;
     lowest
@@ -111,7 +126,7 @@ fn take_lowest(bits: &mut u64) -> usize {
 /// The length of the colour code that `bytes` start with, if it has one of the two commonest forms:
 /// one or two parameter bytes, and an `m`.
 #[inline(always)]
-pub fn short_colour_len(bytes: &[u8]) -> Option<usize> {
+pub(crate) fn short_colour_len(bytes: &[u8]) -> Option<usize> {
     let word = u64::from_le_bytes(*bytes.first_chunk()?);
     let is_short = word & 0xff_f0_ff_ff == u64::from_le_bytes(*b"\x1b[0m\0\0\0\0");
     let is_long = word & 0xff_f0_f0_ff_ff == u64::from_le_bytes(*b"\x1b[00m\0\0\0");
@@ -124,7 +139,8 @@ mod tests {
 
     #[test]
     fn it_finds_what_a_plain_search_finds() {
-        let controls = Controls { always: 0, unless_followed: (1, [2, 3]) };
+        let controls =
+            Controls { always: 0, unless_followed: (1, [2, 3]), skips_short_colours: false };
         let mut random = fastrand::Rng::with_seed(1);
         for len in (0..200).chain(4090..4200).chain([20_000]) {
             let rarity = random.u8(2..);
@@ -135,6 +151,21 @@ mod tests {
                 _ => matches!(text[at], 0 | 1 | ESCAPE),
             });
             assert!(controls.find_in(&text, from).eq(expected), "from {from} in {text:?}");
+        }
+    }
+
+    #[test]
+    fn it_skips_the_short_colours_and_no_other_escape() {
+        let controls =
+            Controls { always: 0, unless_followed: (1, [2, 3]), skips_short_colours: true };
+        let mut random = fastrand::Rng::with_seed(2);
+        for parts in (0..100).chain(2500..2800) {
+            let part = || random.choice(["\x1b[", "\x1b[3", "\x1b", ";", "1m", "m", "H"]).unwrap();
+            let text = String::from_iter(std::iter::repeat_with(part).take(parts));
+            let padded = format!("{text}        ").into_bytes();
+            let escapes = memchr::memchr_iter(ESCAPE, &padded);
+            let expected = escapes.filter(|&at| short_colour_len(&padded[at..]).is_none());
+            assert!(controls.find_in(text.as_bytes(), 0).eq(expected), "{text:?}");
         }
     }
 

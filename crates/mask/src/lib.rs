@@ -28,7 +28,7 @@ mod shape;
 mod text;
 mod triggers;
 
-pub use controls::{Controls, ESCAPE, short_colour_len};
+pub use controls::{Controls, ESCAPE};
 pub use cut::{CutMasker, Settle};
 pub use find::{PatternError, token_recipes};
 pub use locate::{Found, is_plain_word, masked_ranges, with_key_stand_ins};

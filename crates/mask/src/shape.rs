@@ -22,9 +22,15 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Whether `word` is in `list`, a lowercase text with spaces between its entries.
 pub fn is_one_of(word: &[u8], list: &str) -> bool {
-    let (list, Some(first)) = (list.as_bytes(), word.first()) else { return false };
-    !word.contains(&b' ')
-        && memchr::memchr_iter(first.to_ascii_lowercase(), list).any(|start| {
+    let (list, [first, .., last] | [first @ last]) = (list.as_bytes(), word) else { return false };
+    let (first, last) = (first.to_ascii_lowercase(), last.to_ascii_lowercase());
+    // Most words are in no list, which a loop without branches tells soonest.
+    let ends = list.iter().zip(list.get(word.len() - 1..).unwrap_or_default());
+    let has_ends =
+        ends.fold(false, |found, (&start, &end)| found | (start == first) & (end == last));
+    has_ends
+        && !word.contains(&b' ')
+        && memchr::memchr_iter(first, list).any(|start| {
             let is_edge = |at: usize| list.get(at).is_none_or(|&byte| byte == b' ');
             let end = start + word.len();
             is_edge(start.wrapping_sub(1))

@@ -16,6 +16,10 @@ const BUCKETS: usize = 1 << 12;
 const BLOCK_LEN: usize = u64::BITS as usize;
 /// The positions that are hashed and looked up in one go.
 const BATCH_LEN: usize = 8 * BLOCK_LEN;
+/// Few blocks have more hits in the coarse filter.
+const USUAL_HITS: usize = 8;
+
+type Offsets = [u16; BATCH_LEN + USUAL_HITS];
 
 #[derive(Clone)]
 struct Trigger {
@@ -91,7 +95,7 @@ impl Triggers {
     #[inline]
     pub fn scan(&self, text: &[u8], start: usize, mut found: impl FnMut(usize, Probe)) -> usize {
         let mut at = start;
-        let mut candidates = [0; BATCH_LEN];
+        let mut candidates = [0; _];
         let level = Level::new();
         while let Some(batch) = text[at..].first_chunk() {
             let count = dispatch!(level, _ => self.sift(batch, &mut candidates));
@@ -112,7 +116,7 @@ impl Triggers {
     /// Lists the offsets that pass both filters, and says how many they are. Each step is a loop
     /// of its own, so that the first becomes vector instructions and no look-up decides a branch.
     #[inline(always)]
-    fn sift(&self, batch: &[u8; BATCH_LEN + GRAM_LEN], passed: &mut [u16; BATCH_LEN]) -> usize {
+    fn sift(&self, batch: &[u8; BATCH_LEN + GRAM_LEN], passed: &mut Offsets) -> usize {
         let (fronts, backs) = (batch[1..].as_chunks().0, batch[2..].as_chunks().0);
         let mut slots = [0; BATCH_LEN / 2];
         for (index, slot) in slots.iter_mut().enumerate() {
@@ -124,13 +128,10 @@ impl Triggers {
             *hits = slots.iter().rev().map(look_up).fold(0, |hits, pair| hits * 4 + pair);
         }
         let mut count = 0;
-        for (block, mut hits) in blocks.into_iter().enumerate() {
-            while hits != 0 {
-                let offset = block * BLOCK_LEN + hits.trailing_zeros() as usize;
-                passed[count % BATCH_LEN] = offset as u16;
-                count += usize::from(self.may_be(gram(batch, offset)));
-                hits &= hits - 1;
-            }
+        for index in 0..list_bits(blocks, passed) {
+            let offset = passed[index % BATCH_LEN];
+            passed[count % BATCH_LEN] = offset;
+            count += usize::from(self.may_be(gram(batch, usize::from(offset) % BATCH_LEN)));
         }
         count
     }
@@ -157,6 +158,28 @@ impl Triggers {
         let openings = self.openings[first..].iter();
         openings.take_while(move |(bytes, _)| bytes.starts_with(ending)).map(|&(_, probe)| probe)
     }
+}
+
+/// Lists the offsets of the set bits, and says how many they are. It writes a fixed number at a time,
+/// since the end of a loop over each word's bits would be guessed wrong.
+#[inline(always)]
+fn list_bits(blocks: [u64; BATCH_LEN / BLOCK_LEN], offsets: &mut Offsets) -> usize {
+    let mut count = 0;
+    for (block, mut bits) in blocks.into_iter().enumerate() {
+        let mut next = count;
+        count += bits.count_ones() as usize;
+        loop {
+            for offset in &mut offsets[next..][..USUAL_HITS] {
+                *offset = (block * BLOCK_LEN) as u16 + bits.trailing_zeros() as u16;
+                bits &= bits.wrapping_sub(1);
+            }
+            if bits == 0 {
+                break;
+            }
+            next += USUAL_HITS;
+        }
+    }
+    count
 }
 
 /// Four bytes, with letters lowercased. Some punctuation falls together too; probes check.

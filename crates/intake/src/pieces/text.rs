@@ -9,7 +9,7 @@ pub(super) struct StreamedText {
     pub id: u64,
     masker: CutMasker,
     /// The pieces that wait, joined; how much of that the masker has read; and what it gave.
-    written: String,
+    written: Vec<u8>,
     read: usize,
     masked: Vec<u8>,
     /// Where each ends in `written`, and where its string is, unless that is beyond change.
@@ -23,14 +23,14 @@ impl StreamedText {
         Self { id, masker: CutMasker::new(rules), written, read: 0, masked, pieces, edits }
     }
 
-    pub fn add(&mut self, piece: &str, place: Option<Range<usize>>) {
-        self.written.push_str(piece);
+    pub fn add(&mut self, piece: &[u8], place: Option<Range<usize>>) {
+        self.written.extend_from_slice(piece);
         self.pieces.push((self.written.len(), place));
     }
 
     /// Masks the pieces that were added, all at once since that is much faster.
     pub fn mask(&mut self) {
-        self.masker.push(&self.written.as_bytes()[self.read..], &mut self.masked);
+        self.masker.push(&self.written[self.read..], &mut self.masked);
         self.read = self.written.len();
         if self.is_decided() {
             self.share_out();
@@ -67,7 +67,7 @@ impl StreamedText {
     }
 
     fn share_out(&mut self) {
-        if self.masked != self.written.as_bytes() {
+        if self.masked != self.written {
             self.edit_pieces();
         }
         self.pieces.clear();
@@ -78,8 +78,8 @@ impl StreamedText {
 
     /// Each piece keeps what is left of its text, and the markers of the secrets that start in it.
     fn edit_pieces(&mut self) {
-        let (written, masked) = (self.written.as_str(), String::from_utf8_lossy(&self.masked));
-        let changes = masked_ranges(written.as_bytes(), masked.as_bytes());
+        let (written, masked) = (&self.written, String::from_utf8_lossy(&self.masked));
+        let changes = masked_ranges(written, masked.as_bytes());
         let (mut start, mut new_start) = (0, 0);
         for (end, place) in self.pieces.drain(..).filter(|_| !changes.is_empty()) {
             let last = changes[..changes.partition_point(|(old, _)| old.start < end)].last();
@@ -89,7 +89,7 @@ impl StreamedText {
                 None => end,
             };
             let new_end = masked.floor_char_boundary(new_end).max(new_start);
-            if masked[new_start..new_end] != written[start..end] {
+            if masked.as_bytes()[new_start..new_end] != written[start..end] {
                 self.edits.extend(place.map(|place| (place, masked[new_start..new_end].into())));
             }
             (start, new_start) = (end, new_end);

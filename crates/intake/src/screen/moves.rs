@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use tailspool_journal::whole_characters;
-use tailspool_mask::{Controls, ESCAPE, short_colour_len};
+use tailspool_mask::{Controls, ESCAPE};
 
 const BACKSPACE: u8 = 0x08;
-const CONTROLS: Controls = Controls { always: BACKSPACE, unless_followed: (b'\r', *b"\r\n") };
+const CONTROLS: Controls =
+    Controls { always: BACKSPACE, unless_followed: (b'\r', *b"\r\n"), skips_short_colours: true };
 /// No sequence that matters is longer.
 const MAX_SEQUENCE_BYTES: usize = 32;
 /// Binary data has every control by chance. This much on each side of one tells it from text.
@@ -17,13 +18,9 @@ pub(super) const MIN_COLUMNS: usize = 20;
 /// The start of the first move at or after `from`. In a pipe, a line that is only drawn again from its
 /// start, as a progress bar is, is still a line.
 pub(super) fn find(bytes: &[u8], from: usize, is_terminal: bool) -> Option<usize> {
-    // Nearly every control in a log is a colour, so that is ruled out first.
-    CONTROLS
-        .find_in(bytes, from)
-        .find(|&at| short_colour_len(&bytes[at..]).is_none() && is_move(bytes, at, is_terminal))
+    CONTROLS.find_in(bytes, from).find(|&at| is_move(bytes, at, is_terminal))
 }
 
-#[inline(never)]
 fn is_move(bytes: &[u8], at: usize, is_terminal: bool) -> bool {
     let (before, rest) = bytes.split_at(at);
     let moves = match rest {

@@ -1,9 +1,10 @@
 //! What a name says about its value: `DB_PASSWORD` much, `token` something, `max_tokens` nothing.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16};
+use fearless_simd::{Level, dispatch, u8x16, u8x64};
 
 use super::Probe;
+use crate::controls::take_lowest;
 use crate::shape;
 use crate::triggers::TriggerList;
 
@@ -143,17 +144,12 @@ pub fn name_class_after(before: &[u8], name: &[u8]) -> Option<NameClass> {
 pub fn name_class(name: &[u8]) -> Option<NameClass> {
     let name = &name[name.len().saturating_sub(MAX_NAME_LEN)..];
     let mut lower = [0; MAX_NAME_LEN];
-    let mut bounds = [(0, 0); MAX_NAME_LEN];
     lower[..name.len()].copy_from_slice(name);
+    let mut bounds = [(0, 0); MAX_NAME_LEN];
+    let count = dispatch!(Level::baseline(), simd => find_words(simd, &lower, &mut bounds));
     // All of it, since a fixed length needs no loop.
     lower = lower.map(|byte| byte.to_ascii_lowercase() & 0x7f);
     let lower = std::str::from_utf8(&lower).ok()?;
-    let mut count = 0;
-    for word in shape::words(name).filter(|word| !word[0].is_ascii_digit()) {
-        let start = word.as_ptr().addr() - name.as_ptr().addr();
-        bounds[count] = (start as u8, (start + word.len()) as u8);
-        count += 1;
-    }
 
     let shouted = is_shouted(name);
     let word_at = |index: usize| &lower[bounds[index].0.into()..bounds[index].1.into()];
@@ -187,6 +183,27 @@ pub fn name_class(name: &[u8]) -> Option<NameClass> {
         }
     }
     None
+}
+
+/// Notes where each of [`shape::words`] that is made of letters starts and ends, and counts them. Loops
+/// over their bytes would guess wrong at each end.
+#[inline(always)]
+fn find_words<S: Simd>(
+    simd: S,
+    name: &[u8; MAX_NAME_LEN],
+    bounds: &mut [(u8, u8); MAX_NAME_LEN],
+) -> usize {
+    let name = u8x64::from_slice(simd, name);
+    let capitals = (name - b'A').simd_le(b'Z' - b'A').to_bitmask();
+    let small = (name - b'a').simd_le(b'z' - b'a').to_bitmask();
+    let letters = capitals | small;
+    let mut starts = capitals & (!(capitals << 1) | small >> 1) | small & !(letters << 1);
+    let mut lasts = letters & !((letters & !starts) >> 1);
+    let count = starts.count_ones() as usize;
+    for word in &mut bounds[..count] {
+        *word = (take_lowest(&mut starts) as u8, take_lowest(&mut lasts) as u8 + 1);
+    }
+    count
 }
 
 #[rustfmt::skip]
@@ -318,4 +335,25 @@ pub fn describes(word: &str) -> bool {
         | "sock" | "user" | "username" | "region" | "public" | "pub" | "commit" | "revision" | "etag"
         | "hasher" | "hashers" | "validator" | "validators" | "class" | "backend"
         | "project" | "namespace" | "bucket" | "address" | "addr" | "issuer" | "audience" | "scope" | "scopes")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_names_words_are_those_of_any_text() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for len in (0..=MAX_NAME_LEN).cycle().take(5000) {
+            let mut name = [0; MAX_NAME_LEN];
+            name[..len].fill_with(|| *random.choice(b"aazAAZ1_@[`{\xe1").unwrap());
+            let mut bounds = [(0, 0); MAX_NAME_LEN];
+            let count = dispatch!(Level::baseline(), simd => find_words(simd, &name, &mut bounds));
+            let found = bounds[..count].iter().map(|&(start, end)| &name[start.into()..end.into()]);
+            assert!(
+                found.eq(shape::words(&name).filter(|word| !word[0].is_ascii_digit())),
+                "{name:?}"
+            );
+        }
+    }
 }

@@ -4,7 +4,8 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+use regex_automata::util::prefilter::Prefilter;
+use regex_automata::{MatchKind, Span};
 
 use super::AGENTS;
 use crate::json::{Json, string_end};
@@ -14,18 +15,18 @@ fn formats() -> impl Iterator<Item = &'static Format> {
     AGENTS.iter().filter_map(|agent| agent.pieces)
 }
 
-static FINDERS: LazyLock<Vec<Finder<'static>>> = LazyLock::new(|| {
+static HINTS: LazyLock<Option<Prefilter>> = LazyLock::new(|| {
     let mut hints = Vec::from_iter(formats().flat_map(|format| format.hints));
     hints.sort_unstable();
     hints.dedup();
-    hints.into_iter().map(|hint| Finder::new(*hint)).collect()
+    Prefilter::new(MatchKind::LeftmostFirst, &hints)
 });
 
 /// The line that ends a text comes within so many of a piece.
 const WATCHED_LINES: usize = 4;
 
 pub(super) struct Format {
-    /// One of these is in each line that has a piece or a draft. Each costs a search of all output.
+    /// One of these is in each line that has a piece or a draft.
     pub hints: &'static [&'static str],
     /// Is given the line's `type` and a line that breaks off: whether its rest may have either.
     pub may_stream: fn(&[u8], Json<'_>) -> bool,
@@ -70,17 +71,14 @@ pub struct PieceReader {
 impl PieceReader {
     /// Reads whole lines, of which the last may lack its newline.
     pub fn read_lines<'a>(&mut self, lines: &'a [u8], mut take: impl FnMut(Streamed<'a>)) {
-        // Where each hint is next, once it has been looked for.
-        let mut hints = Vec::from_iter(FINDERS.iter().map(|finder| (finder, None)));
         let mut at = 0;
         while at < lines.len() {
-            if self.watched_lines == 0 {
-                for (finder, next) in hints.iter_mut().filter(|(_, next)| *next < Some(at)) {
-                    *next = Some(finder.find(&lines[at..]).map_or(usize::MAX, |found| at + found));
-                }
-                let first = hints.iter().filter_map(|(_, next)| *next).min();
-                let Some(before) = first.and_then(|first| lines.get(at..first)) else { return };
-                at += memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+            if self.watched_lines == 0
+                && let Some(hints) = &*HINTS
+            {
+                let Some(hint) = hints.find(lines, Span::from(at..lines.len())) else { return };
+                at +=
+                    memchr::memrchr(b'\n', &lines[at..hint.start]).map_or(0, |newline| newline + 1);
             }
             let rest = &lines[at..];
             let line = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)];
@@ -142,9 +140,13 @@ fn printed_as(object: &[u8]) -> Option<PrintedFormat> {
     formats().filter_map(|format| format.printed).find(|printed| object.starts_with(printed.start))
 }
 
-/// The text of a [`Streamed::piece`].
-pub fn decoded(piece: Json<'_>) -> Cow<'_, str> {
-    if piece.is_string() { piece.string() } else { python::decode(piece.raw()).into() }
+/// The text of a [`Streamed::piece`], as UTF-8.
+pub fn decoded(piece: Json<'_>) -> Cow<'_, [u8]> {
+    if !piece.is_string() {
+        return python::decode(piece.raw()).into_bytes().into();
+    }
+    let is_plain = piece.word().iter().all(|&byte| byte.is_ascii() && byte != b'\\');
+    if is_plain { piece.word().into() } else { piece.string().into_owned().into_bytes().into() }
 }
 
 /// From the first brace. A time, a container's name or the `data:` of an event stream may precede it.
