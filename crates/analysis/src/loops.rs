@@ -3,14 +3,13 @@
 //! Each agent and each subagent is judged apart. A false alarm may end an agent that works, so
 //! whatever cannot be compared is taken for progress, and a slow round for polling.
 
-use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use tailspool_common::{Recent, key_of};
 use tailspool_journal::Micros;
 use tailspool_parse::json::Text;
-use tailspool_parse::repetition::steady_key;
+use tailspool_parse::repetition::is_repeated;
 
 use crate::quote::brief;
 use crate::summary::{Loop, MAX_ITEMS};
@@ -70,14 +69,15 @@ struct Step {
     failed: bool,
     attachments: u64,
     text: Text<'static>,
-    /// Most calls are never repeated, so this is made only for those that are.
-    steady: OnceCell<u64>,
+    /// Among a worker's latest steps, those that repeat each other share it.
+    likeness: u64,
 }
 
 #[derive(Clone, Default)]
 struct Worker {
     /// The latest first.
     steps: VecDeque<Step>,
+    count: u64,
     /// For each length of cycle, how many steps in a row have equalled the one that far back, and the
     /// record at which the first round began.
     streaks: [(u64, u64); MAX_CYCLE],
@@ -128,14 +128,7 @@ impl Loops {
         let Some(call) = self.open.remove(key_of(id.as_written())) else { return };
         let worker = self.workers.get_or_default(call.worker);
         let CallResult { seq, time, failed, attachments, text } = *result;
-        worker.push(Step {
-            call,
-            time,
-            failed,
-            attachments,
-            text: kept(text),
-            steady: OnceCell::new(),
-        });
+        worker.push(Step { call, time, failed, attachments, text: kept(text), likeness: 0 });
         let Some(found) = worker.current_loop(seq) else { return };
         if found.count >= LOOP_ROUNDS {
             list.put(found.clone());
@@ -147,9 +140,12 @@ impl Loops {
 }
 
 impl Worker {
-    fn push(&mut self, step: Step) {
+    fn push(&mut self, mut step: Step) {
+        let repeated = self.steps.iter().find(|earlier| earlier.is_same_as(&step));
+        step.likeness = repeated.map_or(self.count, |earlier| earlier.likeness);
+        self.count += 1;
         for (back, (streak, began)) in self.streaks.iter_mut().enumerate() {
-            let earlier = self.steps.get(back).filter(|earlier| earlier.is_same_as(&step));
+            let earlier = self.steps.get(back).filter(|earlier| earlier.likeness == step.likeness);
             match earlier.filter(|earlier| !is_polling(self.steps.range(..=back), earlier, &step)) {
                 Some(earlier) if *streak == 0 => (*streak, *began) = (1, earlier.call.seq),
                 Some(_) => *streak += 1,
@@ -179,11 +175,11 @@ impl Worker {
 
 impl Step {
     fn is_same_as(&self, other: &Self) -> bool {
-        let steady = |it: &Self| *it.steady.get_or_init(|| steady_key(&it.text.decode(usize::MAX)));
+        let decoded = |it: &Self| it.text.decode(usize::MAX);
         self.call.key.is_some()
             && self.call.key == other.call.key
             && (self.failed, self.attachments) == (other.failed, other.attachments)
-            && (self.text == other.text || steady(self) == steady(other))
+            && (self.text == other.text || is_repeated(&decoded(self), &decoded(other)))
     }
 }
 
@@ -206,7 +202,7 @@ fn kept(text: &Text<'_>) -> Text<'static> {
     }
     // Whole lines, so that a time of another length moves neither cut.
     let whole = text.decode(usize::MAX);
-    let lines = whole.lines().count();
+    let lines = memchr::memchr_iter(b'\n', whole.trim_end().as_bytes()).count();
     let mut ends = String::new();
     for line in whole.lines().take(50).chain(whole.lines().rev().take(50)) {
         let (start, end) = line.split_at(line.floor_char_boundary(MAX_RESULT_BYTES / 200));

@@ -25,8 +25,15 @@ const VOLATILE: [&str; 10] = [
     r"\b[0-9A-Za-z_]{6,}\b",
 ];
 
-/// Equal for texts that differ only in times and ids.
-pub fn steady_key(text: &str) -> u64 {
+/// Whether two texts differ in nothing but times and ids.
+pub fn is_repeated(earlier: &str, later: &str) -> bool {
+    // Line by line, since most texts soon differ, and most lines of the others are equal.
+    let is_same = |(one, other)| one == other || steady_key(one) == steady_key(other);
+    let newlines = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count();
+    newlines(earlier) == newlines(later) && earlier.split('\n').zip(later.split('\n')).all(is_same)
+}
+
+fn steady_key(text: &str) -> u64 {
     static REGEX: LazyLock<Regex> = LazyLock::new(|| ascii_regex(&VOLATILE));
     let is_volatile = |found: &regex_automata::Match| {
         found.pattern().as_usize() < VOLATILE.len() - 1
@@ -64,9 +71,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn times_and_ids_change_no_key() {
+    fn times_and_ids_are_no_difference() {
         for (one, other) in [
             ("1 failed in 0.52s", "1 failed in 12ms"),
+            ("a in 1s\nb\nc in 3s\n", "a in 2s\nb\nc in 4s\n"),
             ("real\t0m1.204s", "real\t1m0.007s"),
             ("Thu Dec 31 14:39:22 UTC 2026", "Thu Dec 31 14:40:01 UTC 2026"),
             ("2026-12-31T23:59:59.998Z no", "2027-01-01T00:00:00.120Z no"),
@@ -82,20 +90,22 @@ mod tests {
             ("no /tmp/tmp.qWeRty/x", "no /tmp/tmp.a1b2c3/x"),
             ("object Zk3pQ9xT2m", "object b7Rw2Nq8Ls"),
         ] {
-            assert_eq!(steady_key(one), steady_key(other), "{one}");
+            assert!(is_repeated(one, other), "{one}");
         }
     }
 
     #[test]
-    fn progress_changes_it() {
+    fn progress_is_one() {
         for (one, other) in [
             ("3 failed in 0.5s", "2 failed in 0.5s"),
             ("12% done", "13% done"),
             ("copied 1048576 bytes", "copied 2097152 bytes"),
             ("took item_12", "took item_13"),
             ("status: queued", "status: running"),
+            ("a in 1s\nb queued", "a in 2s\nb done"),
+            ("a in 1s", "a in 2s\nb"),
         ] {
-            assert_ne!(steady_key(one), steady_key(other), "{one}");
+            assert!(!is_repeated(one, other), "{one}");
         }
     }
 

@@ -166,7 +166,10 @@ impl Segment {
                 self.load(limit.saturating_sub(WINDOW as u64), WINDOW + HEADER_LEN)?;
             }
             let searched = self.window.len().min((end - self.window_at) as usize);
-            let Some(found) = memmem::rfind(&self.window[..searched], &MAGIC) else {
+            let window = &self.window[..searched];
+            // `memmem` has no vector instructions for searching backwards.
+            let mut starts = memchr::memrchr_iter(MAGIC[0], window);
+            let Some(found) = starts.find(|&at| window[at..].starts_with(&MAGIC)) else {
                 limit = self.window_at;
                 continue;
             };

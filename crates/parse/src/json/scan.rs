@@ -30,18 +30,30 @@ pub(crate) fn string_end(text: &[u8], start: usize) -> Option<usize> {
     }
 }
 
-/// Most strings end within two words, which are searched in less time than a call of `memchr` takes.
+/// None also if the string has an escape, or is long.
+#[inline]
+pub(super) fn short_string_end(text: &[u8], start: usize) -> Option<usize> {
+    let inner = text[start + 1..].first_chunk()?;
+    let len = find_near(inner, b'"');
+    (len < find_near(inner, b'\\')).then_some(start + len + 2)
+}
+
 #[inline]
 fn find_quote(text: &[u8]) -> Option<usize> {
+    let near = text.first_chunk().map(|start| find_near(start, b'"'));
+    near.filter(|&at| at < NEAR_BYTES).or_else(|| memchr::memchr(b'"', text))
+}
+
+/// Most strings end within so many bytes, which are searched in less time than a call of `memchr` takes.
+const NEAR_BYTES: usize = size_of::<u128>();
+
+/// The length of `text` if `byte` is not in it.
+#[inline]
+fn find_near(text: &[u8; NEAR_BYTES], byte: u8) -> usize {
     const ONES: u128 = u128::MAX / 0xff;
-    if let Some(start) = text.first_chunk() {
-        let differences = u128::from_le_bytes(*start) ^ (ONES * u128::from(b'"'));
-        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
-        if zeros != 0 {
-            return Some(zeros.trailing_zeros() as usize / 8);
-        }
-    }
-    memchr::memchr(b'"', text)
+    let differences = u128::from_le_bytes(*text) ^ (ONES * u128::from(byte));
+    let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
+    zeros.trailing_zeros() as usize / 8
 }
 
 fn container_end(text: &[u8], mut at: usize) -> Option<usize> {

@@ -108,6 +108,22 @@ fn the_last_of_equal_keys_counts_however_it_is_escaped() {
 }
 
 #[test]
+fn an_index_finds_the_same_values_as_a_scan() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    for _ in 0..2000 {
+        let keys = [(); 6].map(|()| random_text(&mut rng));
+        let members = keys[..4].iter().map(|key| (key.clone(), random_value(&mut rng, 2)));
+        let line = Value::Object(members.collect()).to_string();
+        let mut index = Index::default();
+        let indexed = index.parse(line.as_bytes()).unwrap();
+        for key in &keys {
+            let scanned = Json::unchecked(line.as_bytes()).get(key);
+            assert_eq!(indexed.get(key).raw(), scanned.raw(), "{key:?} in {line}");
+        }
+    }
+}
+
+#[test]
 fn an_object_that_breaks_off_gives_the_members_before() {
     let object = Object::salvage(r#" {"id":7,"result":{"content":"cut sho"#);
     assert_eq!(Vec::from_iter(object.members()), [("id", "7"), ("result", "")]);

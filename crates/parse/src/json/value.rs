@@ -6,7 +6,7 @@ use std::ops::{self, Range};
 use serde_json::value::RawValue;
 
 use super::Text;
-use super::index::Node;
+use super::index::{Node, key_bit};
 use super::scan::value_end;
 
 /// Over bytes or over a `str`. Without an [`Index`](super::Index) it takes no memory, and scans its
@@ -14,6 +14,7 @@ use super::scan::value_end;
 pub struct Json<'a, T: ?Sized = [u8]> {
     /// Empty if the value is absent.
     text: &'a T,
+    /// Its own and those of what it holds, or none.
     nodes: &'a [Node],
 }
 
@@ -68,18 +69,19 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
     #[inline]
     fn children(self, opening: u8) -> impl Iterator<Item = Self> {
         let parent = if self.bytes().first() == Some(&opening) { self } else { self.absent() };
-        let mut nodes = parent.nodes;
+        let mut nodes = parent.nodes.get(1..).unwrap_or_default();
+        let is_indexed = !nodes.is_empty();
         let mut end = 1;
         std::iter::from_fn(move || {
-            if parent.nodes.is_empty() {
+            if !is_indexed {
                 let is_separator = |byte: &u8| byte.is_ascii_whitespace() || b",:".contains(byte);
                 let rest = parent.bytes().get(end..)?;
                 let start = end + rest.iter().position(|byte| !is_separator(byte))?;
                 end = value_end(parent.bytes(), start)?;
                 return Some(Self::unchecked(&parent.text[start..end]));
             }
-            let node = nodes.split_off_first()?;
-            Some(parent.child(node, nodes.split_off(..node.descendants as usize)?))
+            let descendants = nodes.first()?.descendants as usize;
+            Some(parent.child(nodes.split_off(..=descendants)?))
         })
     }
 
@@ -104,28 +106,37 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
     /// Of equal keys the last counts, however each is escaped, as for every other reader.
     #[inline]
     pub fn get(self, key: &str) -> Self {
-        if self.nodes.is_empty() || !self.is_object() {
-            let named = self.members().filter(|(name, _)| name.spells(key));
-            return named.last().map_or(self.absent(), |(_, value)| value);
+        let bit = key_bit(key.as_bytes());
+        match self.nodes {
+            [own, ..] if own.key_bits & bit == 0 => self.absent(),
+            [_, _, ..] => self.look_up(key, bit),
+            _ if self.is_object() => self.scan_for(key),
+            _ => self.absent(),
         }
-        // Lookups take most of a summary's time, and most keys differ in their first byte.
-        let first = key.as_bytes().first().copied().unwrap_or(b'"');
-        let (mut nodes, mut found) = (self.nodes, self.absent());
-        while let [name, value, rest @ ..] = nodes {
-            let (inner, later) = rest.split_at(value.descendants as usize);
-            let start = self.bytes()[name.offset as usize + 1];
-            if (start == first || start == b'\\') && self.child(name, &[]).spells(key) {
-                found = self.child(value, inner);
+    }
+
+    fn look_up(self, key: &str, bit: u32) -> Self {
+        let (mut nodes, mut found) = (&self.nodes[1..], self.absent());
+        while let [name, value, ..] = nodes {
+            let (member, later) = nodes.split_at(2 + value.descendants as usize);
+            if name.key_bits & bit != 0 && self.child(&member[..1]).spells(key) {
+                found = self.child(&member[1..]);
             }
             nodes = later;
         }
         found
     }
 
+    fn scan_for(self, key: &str) -> Self {
+        let named = self.members().filter(|(name, _)| name.spells(key));
+        named.last().map_or(self.absent(), |(_, value)| value)
+    }
+
+    /// The one whose own node is the first of `nodes`.
     #[inline]
-    fn child(self, node: &Node, nodes: &'a [Node]) -> Self {
-        let start = node.offset as usize;
-        Self { text: &self.text[start..start + node.len as usize], nodes }
+    fn child(self, nodes: &'a [Node]) -> Self {
+        let start = nodes[0].offset as usize;
+        Self { text: &self.text[start..start + nodes[0].len as usize], nodes }
     }
 
     #[inline]
