@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tailspool_common::rfc3339;
 use tailspool_journal::{Kind, StreamName};
-use tailspool_query::{Error, JsonRecord};
+use tailspool_query::{Error, JsonRecord, NDJSON_TYPE};
 use tailspool_streams::{AppendRequest, ProducerBatch};
 use ureq::http::HeaderMap;
 
@@ -17,7 +17,6 @@ use crate::client::{Call, Client, Result};
 
 /// A server hangs up on more, which would look like an outage.
 const MAX_BODY_BYTES: usize = 16 << 20;
-pub(crate) const NDJSON: &str = "application/x-ndjson";
 
 impl Client {
     /// Sends records as JSON, one a line, and returns their first and last sequence number. It is
@@ -29,7 +28,7 @@ impl Client {
         body: &[u8],
         is_zstd: bool,
     ) -> Result<(u64, u64)> {
-        let headers = [("content-type", NDJSON)];
+        let headers = [("content-type", NDJSON_TYPE)];
         let (span, _) = self.post_with_headers(name, batch, body, is_zstd, &headers)?;
         Ok(span)
     }

@@ -6,12 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Deserialize;
 use tailspool_common::rfc3339;
 use tailspool_journal::{Micros, Position, StreamName};
-use tailspool_query::SHORT_LINES_TYPE;
+use tailspool_query::{NDJSON_TYPE, SHORT_LINES_TYPE};
 use tailspool_streams::ProducerBatch;
 use ureq::http::HeaderMap;
 
 use crate::api::stream_path;
-use crate::append::NDJSON;
 use crate::client::{Call, Client, Result};
 
 const RECEIPT: &str = "tailspool-receipt";
@@ -113,7 +112,7 @@ impl Client {
         let written = written.map(rfc3339);
         let mark = end.map(|end| format!("{} {}", end.epoch, end.seq));
         let headers = [
-            ("content-type", Some(if has_short_lines { SHORT_LINES_TYPE } else { NDJSON })),
+            ("content-type", Some(if has_short_lines { SHORT_LINES_TYPE } else { NDJSON_TYPE })),
             (MARK, mark.as_deref()),
             (RECEIPT, receipt),
             ("tailspool-written", written.as_deref()),

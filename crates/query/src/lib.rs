@@ -50,7 +50,9 @@ pub use filter::{Filter, Pattern, Topics};
 pub use follow::Follower;
 pub use histogram::{Bucket, Histogram, HistogramQuery};
 pub use item::{Item, Reader, SequencedRecord};
-pub use json::{JsonRecord, SHORT_LINES_TYPE, ShortLineReader, ShortLineWriter, write_json};
+pub use json::{
+    JsonRecord, NDJSON_TYPE, SHORT_LINES_TYPE, ShortLineReader, ShortLineWriter, write_json,
+};
 pub use lines::{MAX_DISTANCE, OpenLines, find_recent_line};
 pub use merge::Merge;
 pub use page::{JsonItems, Page, PageItems, Paging};

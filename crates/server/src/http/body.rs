@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use zstd::zstd_safe;
 
 use crate::access::{Caller, MemoryShare, Pool, ReservedMemory};
-use crate::allocator::prefer_huge_pages;
+use crate::allocator::{buffer_for, recycle, shrink};
 use crate::problem::{Code, Problem, Result};
 
 pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
@@ -86,8 +86,9 @@ impl Received {
         if let Some(len) = body.size_hint().exact().filter(|_| sender.is_some()) {
             let len = len as usize;
             let pool = if len <= SMALL_BODY_BYTES { Pool::SmallBodies } else { Pool::LargeBodies };
-            received.set_room(len, share.reserve(pool, len, MEMORY_TIMEOUT).await?);
-            prefer_huge_pages(&mut received.bytes);
+            let memory = share.reserve(pool, len, MEMORY_TIMEOUT).await?;
+            received.bytes = buffer_for(len);
+            received.set_room(len, memory);
         }
         received.fill(body, share).await
     }
@@ -152,7 +153,7 @@ impl Received {
     }
 
     fn shrunk(mut self) -> Self {
-        self.bytes.shrink_to_fit();
+        shrink(&mut self.bytes);
         self.room = self.bytes.len();
         self.memory.iter_mut().for_each(|memory| memory.shrink_to(self.room));
         self
@@ -189,8 +190,10 @@ impl Received {
             false => None,
         };
         let work = move |caller: &Caller| {
-            let _as_long_as_the_work = memory;
-            work(caller, plain.bytes())
+            let _as_long_as_the_work = (memory, plain.memory);
+            let done = work(caller, &plain.bytes);
+            recycle(plain.bytes);
+            done
         };
         caller.work_within(timeout, work).await
     }
@@ -222,7 +225,7 @@ impl Received {
 
     /// None if it needs more room. With all of its output in one buffer, zstd needs no window.
     fn decompress_within(&self, room: usize) -> Result<Option<Vec<u8>>> {
-        let mut plain = Vec::with_capacity(room + 1);
+        let mut plain = buffer_for(room + 1);
         let read = if matches!(self.encoding, Encoding::Gzip) {
             let decoder = flate2::bufread::MultiGzDecoder::new(&self.bytes[..]);
             decoder.take(room as u64 + 1).read_to_end(&mut plain).map_err(|error| error.to_string())

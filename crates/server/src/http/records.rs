@@ -9,7 +9,7 @@ use tailspool_common::units::{parse_duration, parse_time};
 use tailspool_intake::{BatchId, OriginMark};
 use tailspool_journal::Micros;
 use tailspool_mask::Rules;
-use tailspool_query::SHORT_LINES_TYPE;
+use tailspool_query::{NDJSON_TYPE, SHORT_LINES_TYPE};
 
 use super::body::{self, MAX_BODY_BYTES, MEMORY_TIMEOUT, Received};
 use super::extract::NamedRequest;
@@ -25,7 +25,6 @@ use crate::writing::{Appended, Batch, Producer};
 const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_PRODUCER_BYTES: usize = 200;
 const CHECKED_BYTES: usize = 64 * 1024;
-const NDJSON: &str = "application/x-ndjson";
 /// Tells a shipper that it may send short lines. An earlier server would refuse them.
 const ACCEPT_POST: [(&str, &str); 1] =
     [("accept-post", "text/plain, application/x-ndjson, application/x-tailspool-lines")];
@@ -108,11 +107,11 @@ pub(super) async fn append(
     query.finish()?;
     let format = match &*body::media_type(&headers) {
         "text/plain" => BodyFormat::Text,
-        NDJSON | "application/ndjson" | "application/jsonl" => BodyFormat::Json,
+        NDJSON_TYPE | "application/ndjson" | "application/jsonl" => BodyFormat::Json,
         SHORT_LINES_TYPE => BodyFormat::Mixed,
         _ => {
             return Err(Code::MediaTypeUnsupported
-                .because(format!("send `Content-Type: text/plain` or `{NDJSON}`")));
+                .because(format!("send `Content-Type: text/plain` or `{NDJSON_TYPE}`")));
         }
     };
     let producer = producer(&headers)?;
