@@ -46,6 +46,8 @@ class Chain:
 
 def follow(bench: Bench) -> Iterator[Row]:
     lines = [line for line in corpus(25).read_bytes().splitlines(keepends=True) if len(line) < 600]
+    # A piece of a streamed text may wait for the next one, which is not written until it has come out.
+    lines = [line for line in lines if b"content_block_delta" not in line]
     plain = bench.scratch / "plain"
     plain.touch()
     with ExitStack() as stack:
