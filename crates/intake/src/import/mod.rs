@@ -13,6 +13,7 @@ mod ledger;
 mod once;
 mod progress;
 mod recall;
+mod stretch;
 
 use std::sync::Arc;
 
@@ -28,13 +29,12 @@ pub use self::destination::Destination;
 pub use self::ledger::{BatchId, OriginMark, Span, last_origin};
 pub use self::once::{BatchAppender, BatchOutcome, BatchWriter, Conflict};
 use self::progress::{Progress, RecordRef};
+use self::stretch::Stretch;
 use crate::event::{append_to, bounded_fields, names_content, word};
 
 pub const MAX_POSITION_BYTES: usize = 40 * 1024;
 /// A gap is never cut into pieces, so it must fit the smallest page whole.
 const MAX_GAP_TEXT_BYTES: usize = 1024;
-/// Lines of one source are masked together, about this much at a time.
-const RUN_BYTES: usize = 64 * 1024;
 /// Sources whose masking context is kept. The one that has been quiet longest loses it.
 const MAX_CONTEXTS: usize = 64;
 
@@ -207,33 +207,28 @@ impl Importer {
         records: &[Imported<'_>],
         mut position_before: impl FnMut(usize) -> Vec<u8>,
     ) -> Result<()> {
-        let (mut joined, mut masked, mut start) = (Vec::new(), Vec::new(), 0);
+        let (mut stretch, mut start) = (Stretch::default(), 0);
         while let Some(first) = records.get(start) {
             if *first.kind != Kind::Line {
                 self.push_other(first, &mut || position_before(start))?;
                 start += 1;
                 continue;
             }
-            let run = join_run(&records[start..], &mut joined);
-            let context = context(&mut self.contexts, first.source, &self.blocks.destination);
-            let how = if first.origin.is_some() { Settle::AsItStands } else { Settle::Warily };
-            context.mask(&joined, how, run.last().is_some_and(|last| last.settle), &mut masked);
-            // Masking keeps every newline.
-            let has_inner_newlines = memchr::memchr_iter(b'\n', &joined).count()
-                != run.iter().filter(|record| !record.partial).count();
-            let mut rest = &masked[..];
-            for (index, record) in (start..).zip(run) {
-                let inner = has_inner_newlines.then(|| memchr::memchr_iter(b'\n', record.text));
-                let end = memchr::memchr_iter(b'\n', rest).nth(inner.map_or(0, Iterator::count));
-                let (text, after) = rest.split_at(end.unwrap_or(rest.len()));
-                rest = after.get(1..).unwrap_or_default();
+            let lines = &records[start..][..stretch.gather(&records[start..])];
+            for source in stretch.sources() {
+                source.mask(context(&mut self.contexts, source.name, &self.blocks.destination));
+            }
+            for (index, record) in lines.iter().enumerate() {
+                let text = stretch.take(index, record);
                 if !(record.partial && text.is_empty()) {
+                    let context =
+                        context(&mut self.contexts, record.source, &self.blocks.destination);
                     add_line(&mut self.blocks, context, record, text, &mut || {
-                        position_before(index)
+                        position_before(start + index)
                     })?;
                 }
             }
-            start += run.len();
+            start += lines.len();
         }
         Ok(())
     }
@@ -308,6 +303,7 @@ fn context<'a>(
     destination: &Destination,
 ) -> &'a mut SourceContext {
     match contexts.iter().rposition(|context| context.given_name == source) {
+        Some(index) if index + 1 == contexts.len() => {}
         Some(index) => contexts[index..].rotate_left(1),
         None => {
             contexts.drain(..contexts.len().saturating_sub(MAX_CONTEXTS - 1));
@@ -316,25 +312,6 @@ fn context<'a>(
     }
     let last = contexts.len() - 1;
     &mut contexts[last]
-}
-
-/// The first lines of `records` that have one source, as that source's bytes. A partial one is last.
-fn join_run<'a, 'b>(records: &'a [Imported<'b>], joined: &mut Vec<u8>) -> &'a [Imported<'b>] {
-    joined.clear();
-    for (index, record) in records.iter().enumerate() {
-        if *record.kind != Kind::Line
-            || record.source != records[0].source
-            || joined.len() >= RUN_BYTES
-        {
-            return &records[..index];
-        }
-        joined.extend_from_slice(record.text);
-        if record.partial {
-            return &records[..=index];
-        }
-        joined.push(b'\n');
-    }
-    records
 }
 
 fn add_line(

@@ -81,6 +81,36 @@ fn importers_that_are_dropped_anywhere_store_each_line_once() {
 }
 
 #[test]
+fn sources_that_take_turns_keep_their_order_and_are_masked_apart() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let secret = format!("ghp_{}", "a1B2".repeat(9));
+    let texts = Vec::from_iter((0..20_000).map(|number| match rng.u32(..20) {
+        0 => format!("{number} has {secret}"),
+        1 => format!("{number}\nand more"),
+        2 => String::new(),
+        _ => format!("line {number}"),
+    }));
+    let mut source = || ["a", "b", "a", "a", "b", "c", "d", "e", "f"][rng.usize(..9)];
+    let mut records =
+        Vec::from_iter(texts.iter().map(|text| Imported::line(0, source(), text.as_bytes())));
+    // Another source speaks in the middle of a secret.
+    let (start, end) = secret.as_bytes().split_at(20);
+    records.push(Imported { partial: true, ..Imported::line(0, "a", start) });
+    records.extend([Imported::line(0, "b", b"between"), Imported::line(0, "a", end)]);
+
+    let rig = Rig::new();
+    let mut importer = rig.importer();
+    importer.push(&records, position).unwrap();
+    importer.commit(position(records.len())).unwrap();
+    let masked = texts.iter().map(|text| text.replace(&secret, "[redacted:github]"));
+    let mut stored = rig.lines();
+    stored[texts.len()..].sort();
+    assert!(
+        stored.into_iter().eq(masked.chain(["[redacted:github]", "between"].map(String::from)))
+    );
+}
+
+#[test]
 fn a_secret_cut_by_a_restart_is_masked_once_the_importer_is_reminded() {
     let (rig, text) = (Rig::new(), format!("key ghp_{} end", "a1B2".repeat(9)));
     let (before, after) = text.as_bytes().split_at(20);
