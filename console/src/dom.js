@@ -3,6 +3,9 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 
+/** An event on the window: the page's own part of it is about to grow or shrink. */
+export const BEFORE_RESIZE = "tailspool-before-resize";
+
 const ICONS = {
   search: "M7 12A5 5 0 1 0 7 2a5 5 0 0 0 0 10zM14 14l-3.5-3.5",
   up: "M4 10l4-4 4 4",

@@ -1,6 +1,6 @@
 // What stands around every page: the bar, the connection's state, and passing notices.
 
-import { checkbox, fill, h, icon, menu, withChevron } from "./dom.js";
+import { BEFORE_RESIZE, checkbox, fill, h, icon, menu, withChevron } from "./dom.js";
 import { moment } from "./format.js";
 import { explain } from "./server.js";
 import { remember, rememberInTab, setting, tabSetting } from "./settings.js";
@@ -108,6 +108,7 @@ export class Shell {
 
   /** @param {TailspoolError} [error] */
   showTrouble(error) {
+    dispatchEvent(new Event(BEFORE_RESIZE));
     const why = error?.code ? inert(explain(error)) : "The server cannot be reached.";
     fill(this.#trouble, error && h("strong", { class: "busy" }, "Reconnecting"), error && ` ${why}`);
   }

@@ -27,6 +27,25 @@ scenario(
   },
 );
 
+scenario("a banner that goes and returns within one frame does not stop following", async ({ served, page, visit }) => {
+  await served.client.append("s", lines(1, 70));
+  await visit("stream=s");
+  await endsWith(page, "line 70");
+  await page.evaluate(async () => {
+    const { Shell } = await import("./assets/console/src/shell.js");
+    const [shell, timeline] = [new Shell({}), document.querySelector(".timeline")];
+    document.querySelector(".trouble").replaceWith(shell.elements[1]);
+    const top = timeline.scrollTop;
+    shell.showTrouble(new Error());
+    while (timeline.scrollTop === top) await new Promise(requestAnimationFrame);
+    shell.showTrouble();
+    timeline.getBoundingClientRect();
+    shell.showTrouble(new Error());
+  });
+  await served.client.append("s", lines(71, 90));
+  await endsWith(page, "line 90");
+});
+
 // On the page's own clock, which the test moves: so these are the page's waits, however slow the machine is.
 scenario(
   "an outage is told, and is over, within 2 s; a hang is told within 15 s",

@@ -2,7 +2,7 @@
 //
 // It either follows the end, is pinned to the line that it was sent to, or stays where the reader scrolled.
 
-import { fill, h } from "../dom.js";
+import { BEFORE_RESIZE, fill, h } from "../dom.js";
 import { sleep, within } from "../pacing.js";
 import { isAbort } from "../server.js";
 import { Readings } from "./conversation.js";
@@ -70,6 +70,8 @@ export class Timeline {
     const resized = new ResizeObserver(() => this.paint());
     resized.observe(this.viewport.element);
     signal.addEventListener("abort", () => resized.disconnect());
+    // Or the last resize, if no frame has come since, would pass for the reader's scrolling.
+    addEventListener(BEFORE_RESIZE, () => this.viewport.notice(), { signal });
     document.addEventListener("visibilitychange", () => this.#keepFollowing(), { signal });
     document.addEventListener("selectionchange", () => this.#hasSelection() && this.pause(), { signal });
     const pauseOnButton = (/** @type {Event} */ { target }) =>
