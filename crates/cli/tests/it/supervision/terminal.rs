@@ -31,6 +31,8 @@ impl Session {
 
     fn tmux(&self, args: &[&str]) -> String {
         let mut command = self.rig.program("tmux");
+        // Otherwise it is the account's shell, which may be `nologin`.
+        command.env("SHELL", "/bin/sh");
         let ran =
             self.rig.finish(command.args(["-f", "/dev/null", "-S", "tmux.socket"]).args(args));
         assert_eq!(ran.code(), 0, "tmux {args:?}: {}", ran.stderr);
