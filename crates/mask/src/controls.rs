@@ -62,6 +62,7 @@ impl Controls {
     fn mark_with<S: Simd>(self, simd: S, mut text: &[u8], marks: &mut [u64; BATCH_BLOCKS]) -> u64 {
         let mut marked_blocks = 0;
         for (index, marks) in marks.iter_mut().enumerate() {
+            // The two cases stay apart, since joined they compile to much slower code.
             let Some(block) = text.first_chunk() else {
                 let mut block = [PADDING; BLOCK_LEN + LOOKAHEAD];
                 block[..text.len()].copy_from_slice(text);
@@ -83,7 +84,7 @@ impl Controls {
         let bytes = u8x64::from_slice(simd, &block[..BLOCK_LEN]);
         let next = u8x64::from_slice(simd, &block[1..][..BLOCK_LEN]);
         let mut escapes = bytes.simd_eq(ESCAPE);
-        if self.skips_short_colours {
+        if self.skips_short_colours && escapes.any_true() {
             let third = u8x64::from_slice(simd, &block[2..][..BLOCK_LEN]);
             let fourth = u8x64::from_slice(simd, &block[3..][..BLOCK_LEN]);
             let fifth = u8x64::from_slice(simd, &block[4..]);

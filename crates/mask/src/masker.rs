@@ -123,7 +123,9 @@ impl Stream {
     pub fn push(&mut self, rules: &Rules, input: &[u8], ended: bool, out: &mut Vec<u8>) {
         let Some(lexicon) = rules.lexicon() else { return out.extend_from_slice(input) };
         let context = &Context { rules, lexicon: &lexicon };
-        for slice in input.chunks(SLICE_LEN) {
+        let mut rest = input;
+        while let Some(slice) = rest.split_off(..slice_len(rest)).filter(|slice| !slice.is_empty())
+        {
             self.take(context, slice, false, out);
         }
         if ended {
@@ -270,4 +272,10 @@ impl Stream {
         self.scanned -= shift;
         self.seen -= shift;
     }
+}
+
+/// A slice ends with a line if it can, since nothing is held or has to be read twice then.
+fn slice_len(input: &[u8]) -> usize {
+    let Some(longest) = input.get(..SLICE_LEN) else { return input.len() };
+    memchr::memrchr(b'\n', longest).map_or(SLICE_LEN, |newline| newline + 1)
 }

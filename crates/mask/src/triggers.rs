@@ -7,6 +7,7 @@
 
 use fearless_simd::{Level, dispatch};
 
+use crate::controls::take_lowest;
 use crate::find::Probe;
 
 pub const GRAM_LEN: usize = 4;
@@ -14,12 +15,11 @@ const FILTER_LEN: usize = 1 << 16;
 const BUCKETS: usize = 1 << 12;
 /// The positions whose verdicts fill one word.
 const BLOCK_LEN: usize = u64::BITS as usize;
-/// The positions that are hashed and looked up in one go.
-const BATCH_LEN: usize = 8 * BLOCK_LEN;
+/// The blocks that are hashed and looked up in one go.
+const BATCH_BLOCKS: usize = 16;
+const BATCH_LEN: usize = BATCH_BLOCKS * BLOCK_LEN;
 /// Few blocks have more hits in the coarse filter.
-const USUAL_HITS: usize = 8;
-
-type Offsets = [u16; BATCH_LEN + USUAL_HITS];
+const USUAL_HITS: usize = 6;
 
 #[derive(Clone)]
 struct Trigger {
@@ -95,14 +95,20 @@ impl Triggers {
     #[inline]
     pub fn scan(&self, text: &[u8], start: usize, mut found: impl FnMut(usize, Probe)) -> usize {
         let mut at = start;
-        let mut candidates = [0; _];
         let level = Level::new();
-        while let Some(batch) = text[at..].first_chunk() {
-            let count = dispatch!(level, _ => self.sift(batch, &mut candidates));
-            for &offset in &candidates[..count] {
-                self.report(text, at + usize::from(offset), &mut found);
+        let mut sieve = None;
+        while at + BLOCK_LEN + GRAM_LEN <= text.len() {
+            let len = ((text.len() - at - GRAM_LEN) / BLOCK_LEN * BLOCK_LEN).min(BATCH_LEN);
+            let batch = &text[at..at + len + GRAM_LEN];
+            let sieve = sieve.get_or_insert_with(Sieve::new);
+            let hits = dispatch!(level, _ => sieve.sift(&self.coarse, batch));
+            for hits in hits.chunks(u64::BITS as usize) {
+                let mut passed = self.passing(batch, hits);
+                while passed != 0 {
+                    self.report(text, at + usize::from(hits[take_lowest(&mut passed)]), &mut found);
+                }
             }
-            at += BATCH_LEN;
+            at += len;
         }
         while at + GRAM_LEN <= text.len() {
             if self.may_be(gram(text, at)) {
@@ -113,27 +119,11 @@ impl Triggers {
         at
     }
 
-    /// Lists the offsets that pass both filters, and says how many they are. Each step is a loop
-    /// of its own, so that the first becomes vector instructions and no look-up decides a branch.
+    /// A bit for each of the offsets that passes the fine filter. No look-up decides a branch.
     #[inline(always)]
-    fn sift(&self, batch: &[u8; BATCH_LEN + GRAM_LEN], passed: &mut Offsets) -> usize {
-        let (fronts, backs) = (batch[1..].as_chunks().0, batch[2..].as_chunks().0);
-        let mut slots = [0; BATCH_LEN / 2];
-        for (index, slot) in slots.iter_mut().enumerate() {
-            *slot = coarse_slot(fronts[index], backs[index]);
-        }
-        let mut blocks = [0; BATCH_LEN / BLOCK_LEN];
-        for (hits, slots) in blocks.iter_mut().zip(slots.as_chunks::<{ BLOCK_LEN / 2 }>().0) {
-            let look_up = |&slot| u64::from(self.coarse[usize::from(slot)]);
-            *hits = slots.iter().rev().map(look_up).fold(0, |hits, pair| hits * 4 + pair);
-        }
-        let mut count = 0;
-        for index in 0..list_bits(blocks, passed) {
-            let offset = passed[index % BATCH_LEN];
-            passed[count % BATCH_LEN] = offset;
-            count += usize::from(self.may_be(gram(batch, usize::from(offset) % BATCH_LEN)));
-        }
-        count
+    fn passing(&self, batch: &[u8], offsets: &[u16]) -> u64 {
+        let may_be = |&offset| u64::from(self.may_be(gram(batch, usize::from(offset))));
+        offsets.iter().rev().map(may_be).fold(0, |bits, bit| bits * 2 + bit)
     }
 
     #[inline(always)]
@@ -141,7 +131,7 @@ impl Triggers {
         self.fine[slot(gram) / 64] >> (slot(gram) % 64) & 1 != 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn report(&self, text: &[u8], at: usize, found: &mut impl FnMut(usize, Probe)) {
         let gram = gram(text, at);
         let range = &self.bucket_starts[bucket(gram)..];
@@ -154,18 +144,54 @@ impl Triggers {
 
     /// The probes that would mask `ending`, which is too short to scan, if the right bytes came.
     pub fn opened_by(&self, ending: &[u8]) -> impl Iterator<Item = Probe> {
-        let first = self.openings.partition_point(|(bytes, _)| &bytes[..] < ending);
+        let least = u32::from_be_bytes(std::array::from_fn(|at| *ending.get(at).unwrap_or(&0)));
+        let first = self.openings.partition_point(|&(bytes, _)| u32::from_be_bytes(bytes) < least);
         let openings = self.openings[first..].iter();
         openings.take_while(move |(bytes, _)| bytes.starts_with(ending)).map(|&(_, probe)| probe)
+    }
+}
+
+/// The working memory of the coarse filter.
+struct Sieve {
+    slots: [[u16; BLOCK_LEN / 2]; BATCH_BLOCKS],
+    blocks: [u64; BATCH_BLOCKS],
+    hits: [u16; BATCH_LEN + USUAL_HITS],
+}
+
+impl Sieve {
+    fn new() -> Sieve {
+        Sieve { slots: [[0; _]; _], blocks: [0; _], hits: [0; _] }
+    }
+
+    /// The offsets in the batch's whole blocks that pass. Each step is a loop of its own, so that the
+    /// first becomes vector instructions and no look-up decides a branch.
+    #[inline(always)]
+    fn sift(&mut self, coarse: &[u8; FILTER_LEN], batch: &[u8]) -> &[u16] {
+        let fronts = batch[1..].as_chunks::<BLOCK_LEN>().0;
+        let backs = batch[2..].as_chunks::<BLOCK_LEN>().0;
+        for ((slots, fronts), backs) in self.slots.iter_mut().zip(fronts).zip(backs) {
+            let (fronts, backs) = (fronts.as_chunks().0, backs.as_chunks().0);
+            for (index, slot) in slots.iter_mut().enumerate() {
+                *slot = coarse_slot(fronts[index], backs[index]);
+            }
+        }
+        let blocks = &mut self.blocks[..backs.len()];
+        for (bits, slots) in blocks.iter_mut().zip(&self.slots) {
+            // Each pair is shifted by itself, since a running sum would make each wait for the last.
+            let pair = |(index, &slot)| u64::from(coarse[usize::from(slot)]) << (2 * index);
+            *bits = slots.iter().enumerate().map(pair).fold(0, |bits, pair| bits | pair);
+        }
+        let count = list_bits(blocks, &mut self.hits);
+        &self.hits[..count]
     }
 }
 
 /// Lists the offsets of the set bits, and says how many they are. It writes a fixed number at a time,
 /// since the end of a loop over each word's bits would be guessed wrong.
 #[inline(always)]
-fn list_bits(blocks: [u64; BATCH_LEN / BLOCK_LEN], offsets: &mut Offsets) -> usize {
+fn list_bits(blocks: &[u64], offsets: &mut [u16]) -> usize {
     let mut count = 0;
-    for (block, mut bits) in blocks.into_iter().enumerate() {
+    for (block, mut bits) in blocks.iter().copied().enumerate() {
         let mut next = count;
         count += bits.count_ones() as usize;
         loop {
@@ -204,4 +230,32 @@ fn coarse_slot(front: [u8; 2], back: [u8; 2]) -> u16 {
 #[inline(always)]
 fn bucket(gram: u32) -> usize {
     slot(gram) % BUCKETS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_finds_what_a_plain_search_finds() {
+        let literals = [*b"abab", *b"baba", *b"abcd", *b"aaaa"];
+        let mut list = TriggerList::default();
+        (0..).zip(literals).for_each(|(index, literal)| list.add(&literal, Probe::Mark(index)));
+        let triggers = list.build();
+        let mut random = fastrand::Rng::with_seed(1);
+        for len in (0..200).chain(BATCH_LEN - 10..BATCH_LEN + 80).chain([5 * BATCH_LEN]) {
+            let alphabet = &b"aAbBcd \n"[..random.usize(1..=8)];
+            let text = Vec::from_iter((0..len).map(|_| *random.choice(alphabet).unwrap()));
+            let start = random.usize(..=len.min(3));
+            let windows = text.windows(GRAM_LEN).enumerate().skip(start);
+            let expected = windows.filter_map(|(at, window)| {
+                let index = literals.iter().position(|it| it.eq_ignore_ascii_case(window))?;
+                Some((at, Probe::Mark(index as u8)))
+            });
+            let mut found = Vec::new();
+            let end = triggers.scan(&text, start, |at, probe| found.push((at, probe)));
+            assert!(expected.eq(found), "from {start} in {text:?}");
+            assert_eq!(end, len.saturating_sub(GRAM_LEN - 1).max(start));
+        }
+    }
 }

@@ -60,14 +60,22 @@ fn is_operand(bare: &Bare, setting: &Setting) -> bool {
         }
         _ if in_code && is_short_variable(word) => true,
         _ => {
-            is_compound_name(word)
-                && (in_code || extends_name || has_number && shape::has_humps(word))
+            (in_code || extends_name || has_number && shape::has_humps(word))
+                && is_compound_name(word)
         }
     }
 }
 
 pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
     let Bare { word, .. } = *bare;
+    let is_famous = setting.class.strictness <= Strictness::Mixed && judge::is_famous(word);
+    let is_assigned = setting.form == Form::Tight
+        || setting.name.starts_with(b"--")
+        || (setting.form == Form::Colon && setting.starts_line && bare.ends_line);
+    let is_long_word = is_assigned && judge::is_long_word(word, setting.class);
+    if !(is_famous || is_long_word || meets(word, setting.class.strictness)) {
+        return false;
+    }
     if is_operand(bare, setting)
         || (setting.class.kind == SecretKind::Secret && harmless::is_stand_in(word))
         || (setting.class.kind == SecretKind::Secret
@@ -76,14 +84,6 @@ pub fn is_bare_secret(bare: &Bare, setting: &Setting) -> bool {
         || (setting.starts_line && harmless::is_working_directory(setting.name, word))
         || (!word.is_ascii() && harmless::is_translation(word))
     {
-        return false;
-    }
-    let is_famous = setting.class.strictness <= Strictness::Mixed && judge::is_famous(word);
-    let is_assigned = setting.form == Form::Tight
-        || setting.name.starts_with(b"--")
-        || (setting.form == Form::Colon && setting.starts_line && bare.ends_line);
-    let is_long_word = is_assigned && judge::is_long_word(word, setting.class);
-    if !(is_famous || is_long_word || meets(word, setting.class.strictness)) {
         return false;
     }
     let is_flag = word[0] == b'-'

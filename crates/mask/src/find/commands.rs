@@ -98,6 +98,8 @@ fn trigger_offset(name: &str) -> usize {
     match name {
         "http" | "https" => name.len() - 3,
         "codecov" => "cod".len(),
+        "openssl" => "ope".len(),
+        "redis-cli" => "redi".len(),
         "keychain" | "keyvault" => "ke".len(),
         "ConvertTo-SecureString" => "ConvertT".len(),
         _ => 0,

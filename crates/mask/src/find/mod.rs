@@ -274,7 +274,7 @@ impl Probe {
 
     /// A quick test that spares most triggers in ordinary text a run. Where it is true, a run on
     /// less input must not have found anything.
-    #[inline]
+    #[inline(always)]
     pub fn is_hopeless(self, plain: &[u8], at: usize) -> bool {
         match self {
             Probe::Token(prefix) => tokens::is_hopeless(plain, at, prefix),
