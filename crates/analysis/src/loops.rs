@@ -202,7 +202,8 @@ fn kept(text: &Text<'_>) -> Text<'static> {
     }
     // Whole lines, so that a time of another length moves neither cut.
     let whole = text.decode(usize::MAX);
-    let lines = whole.lines().count();
+    let unended = whole.strip_suffix('\n').unwrap_or(&whole);
+    let lines = memchr::memchr_iter(b'\n', unended.as_bytes()).count() + 1;
     let mut ends = String::new();
     for line in whole.lines().take(50).chain(whole.lines().rev().take(50)) {
         let (start, end) = line.split_at(line.floor_char_boundary(MAX_RESULT_BYTES / 200));

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::ops::AddAssign;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tailspool_common::Recent;
 use tailspool_journal::Micros;
@@ -377,7 +377,8 @@ impl Usage {
 
     /// Without a note in brackets, such as the size of its context.
     fn name_of(&mut self, usage: &ModelUsage<'_>) -> Arc<str> {
-        let Some(model) = &usage.model else { return UNKNOWN_MODEL.into() };
+        static UNKNOWN: LazyLock<Arc<str>> = LazyLock::new(|| UNKNOWN_MODEL.into());
+        let Some(model) = &usage.model else { return UNKNOWN.clone() };
         self.last_name.take_if(|(written, _)| written != model.as_written());
         let (_, name) = self.last_name.get_or_insert_with(|| {
             let name = brief(&model.decode(MAX_NAME_BYTES), MAX_NAME_BYTES);

@@ -206,7 +206,7 @@ impl Batch {
 
     /// # Panics
     /// If `index` is not below [`Self::len`].
-    #[inline]
+    #[inline(always)]
     pub fn record(&self, index: usize) -> Record<'_> {
         let entry = &self.entries[index];
         let partial = entry.flags & flag::PARTIAL != 0;

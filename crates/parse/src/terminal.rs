@@ -40,10 +40,11 @@ pub fn plain(line: &[u8]) -> Cow<'_, str> {
 
 /// Any text as one line of [`plain`] words, with single spaces between them.
 pub fn one_line(text: &str) -> String {
-    let mut words = String::new();
+    let mut words = String::with_capacity(text.len().min(256));
     for line in text.lines() {
         for word in plain(line.as_bytes()).split_whitespace() {
-            words.extend([if words.is_empty() { "" } else { " " }, word]);
+            words.extend((!words.is_empty()).then_some(' '));
+            words.push_str(word);
         }
     }
     words

@@ -39,7 +39,7 @@ impl Blocks {
         self.first_seq..self.first_seq + self.loaded.batch.len() as u64
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, seq: u64) -> Option<Record<'_>> {
         let index = self.seqs().contains(&seq).then(|| seq - self.first_seq)?;
         Some(self.loaded.batch.record(index as usize))

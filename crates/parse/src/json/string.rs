@@ -2,6 +2,7 @@
 //! leaves when it cuts a string, becomes U+FFFD.
 
 use std::borrow::Cow;
+use std::string::FromUtf8Error;
 
 use serde::{Serialize, Serializer};
 use tailspool_common::shorten;
@@ -49,7 +50,8 @@ impl<'a> Text<'a> {
         }
         // A little more, so that the last character that stays is whole.
         let decoded = self.decode_from(&mut 0, max_bytes.saturating_add(4));
-        let mut text = String::from_utf8_lossy(&decoded).into_owned();
+        let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into_owned();
+        let mut text = String::from_utf8(decoded).unwrap_or_else(lossy);
         shorten(&mut text, max_bytes);
         text.into()
     }
@@ -64,7 +66,7 @@ impl<'a> Text<'a> {
 
     /// Decodes about `wanted` bytes, and moves `at` past them.
     fn decode_from(&self, at: &mut usize, wanted: usize) -> Vec<u8> {
-        let mut decoded = Vec::new();
+        let mut decoded = Vec::with_capacity(wanted.min(self.bytes.len() - *at));
         while *at < self.bytes.len() && decoded.len() < wanted {
             let rest = &self.bytes[*at..];
             let window = &rest[..rest.len().min(wanted - decoded.len())];
@@ -74,7 +76,7 @@ impl<'a> Text<'a> {
             *at += plain.len();
             if escape.is_some() {
                 let (character, len) = unescape(rest);
-                decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+                push_character(&mut decoded, character);
                 *at += len;
             }
         }
@@ -99,10 +101,7 @@ pub fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
         decoded.reserve(text.len() - start);
         decoded.extend_from_slice(&text[start..at]);
         let (character, len) = unescape(&text[at..]);
-        match u8::try_from(character) {
-            Ok(byte @ ..0x80) => decoded.push(byte),
-            _ => decoded.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
+        push_character(&mut decoded, character);
         start = at + len;
     }
     if start == 0 {
@@ -110,6 +109,14 @@ pub fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
     }
     decoded.extend_from_slice(&text[start..]);
     decoded.into()
+}
+
+#[inline]
+fn push_character(bytes: &mut Vec<u8>, character: char) {
+    match u8::try_from(character) {
+        Ok(byte @ ..0x80) => bytes.push(byte),
+        _ => bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+    }
 }
 
 pub fn quote(text: &str) -> String {

@@ -104,17 +104,17 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
     }
 
     /// Of equal keys the last counts, however each is escaped, as for every other reader.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, key: &str) -> Self {
         let bit = key_bit(key.as_bytes());
         match self.nodes {
             [own, ..] if own.key_bits & bit == 0 => self.absent(),
             [_, _, ..] => self.look_up(key, bit),
-            _ if self.is_object() => self.scan_for(key),
-            _ => self.absent(),
+            _ => self.scan_for(key),
         }
     }
 
+    #[inline(never)]
     fn look_up(self, key: &str, bit: u32) -> Self {
         let (mut nodes, mut found) = (&self.nodes[1..], self.absent());
         while let [name, value, ..] = nodes {
@@ -127,7 +127,11 @@ impl<'a, T: ?Sized + AsRef<[u8]> + ops::Index<Range<usize>, Output = T>> Json<'a
         found
     }
 
+    #[inline(never)]
     fn scan_for(self, key: &str) -> Self {
+        if !self.is_object() {
+            return self.absent();
+        }
         let named = self.members().filter(|(name, _)| name.spells(key));
         named.last().map_or(self.absent(), |(_, value)| value)
     }

@@ -32,7 +32,11 @@ const NOTES: [&str; 6] = [
 /// The model of the messages that the CLI makes up.
 const SYNTHETIC: &[u8] = b"<synthetic>";
 
-pub fn read<'a>(kind: &[u8], line: Json<'a>, _: &mut SourceContext) -> Option<Reading<'a>> {
+pub fn read<'a>(kind: &[u8], line: Json<'a>, context: &mut SourceContext) -> Option<Reading<'a>> {
+    // A program on the SDK may print the API's events bare, and then most of its lines are these.
+    if kind == b"content_block_delta" && context.agent.is_some_and(|it| it.name == AGENT.name) {
+        return Some(Reading::new(&AGENT, Channel::SessionFile, Vec::new()));
+    }
     let printed_session = line.get("session_id");
     let session = printed_session.or(|| line.get("sessionId"));
     let channel = if printed_session.is_given() { Channel::Stdout } else { Channel::SessionFile };
