@@ -190,6 +190,27 @@ mod tests {
     }
 
     #[test]
+    fn a_begun_secret_is_masked_after_any_amount_of_text() {
+        let rules = Rules::builtin();
+        for (before, begun) in [
+            ("use ", "ghp_a1B2c3D4"),
+            ("pg://me:", "mylongpass"),
+            ("password=\"", "q7Wm2 XkP9z"),
+            ("-----BEGIN PRIVATE KEY-----\n", "q7Wm2XkP9zRt"),
+        ] {
+            for lines in [0, 50, 100, 300, 1000] {
+                let before = "some text\n".repeat(lines) + before;
+                let masked = masked_cut(&rules, &[&before, begun].concat());
+                let ending = masked.strip_prefix(&before).unwrap();
+                assert!(
+                    ending.starts_with("[redacted:") && ending.ends_with(']'),
+                    "{lines}: {ending}"
+                );
+            }
+        }
+    }
+
+    #[test]
     fn an_ending_that_begins_a_secret_is_masked_and_words_are_not() {
         let mut rules = Rules::builtin();
         rules.add_secret(b"correct-horse-battery").unwrap();

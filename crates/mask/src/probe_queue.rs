@@ -74,6 +74,7 @@ impl ProbeQueue {
     /// Follows the buffer's positions as they move back.
     pub fn shift(&mut self, shift: usize) {
         self.incomplete.iter_mut().for_each(|task| task.at -= shift);
+        self.held_from = self.held_from.saturating_sub(shift);
         let moved = |Reverse(span): Reverse<Span>| Reverse(span.moved(shift, 0));
         self.spans = std::mem::take(&mut self.spans).into_iter().map(moved).collect();
     }
