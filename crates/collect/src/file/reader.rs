@@ -3,8 +3,10 @@
 //! Each read takes in the bytes before the cursor too and checks them against the mark, so a file
 //! that was truncated is never read on, however far it has grown again.
 
+use std::sync::Arc;
+
 use tailspool_intake::{Imported, Importer};
-use tailspool_journal::{CheckpointKey, GapReason, Kind, now};
+use tailspool_journal::{CheckpointKey, GapReason, Kind, Store, now};
 
 use super::candidates::packed_size;
 use super::format::{Format, Shape, hole_len};
@@ -26,6 +28,10 @@ pub(super) struct Buffers {
 
 pub(super) struct Reader {
     importer: Importer,
+    /// Tells what a source was in the middle of, where its files no longer do.
+    store: Arc<dyn Store>,
+    /// By lane: the importer has seen nothing of it.
+    is_unseen: [bool; 3],
     key: CheckpointKey,
     horizon: u32,
     format: Format,
@@ -67,7 +73,8 @@ impl Reader {
     ) -> Result<Self> {
         let importer = Importer::new(stream.destination(), Some(key.clone()))?;
         let (key, splitter) = (key.clone(), Splitter::default());
-        Ok(Self { importer, key, horizon, format, sources, splitter, at: None })
+        let (store, is_unseen) = (stream.store(), [false; 3]);
+        Ok(Self { importer, store, is_unseen, key, horizon, format, sources, splitter, at: None })
     }
 
     pub fn position(&self) -> &[u8] {
@@ -210,6 +217,8 @@ impl Reader {
                 Lookback::of(&mut members[..=index], self.format)?;
             let waiting = members[index].mark.cursor.waiting;
             for (lane, (source, said)) in self.sources.iter().zip(said).enumerate() {
+                self.is_unseen[lane] = said.is_empty();
+                self.importer.recall_before_reminder(&*self.store, source, &said);
                 match waiting >> lane & 1 {
                     _ if said.is_empty() => {}
                     0 => self.importer.remind_settled(source, &said),
@@ -295,6 +304,13 @@ impl Reader {
             Imported { partial: line.partial, settle: line.settle, ..imported }
         };
         let records: Vec<_> = lines.iter().map(record).collect();
+        for (lane, is_unseen) in (0..).zip(&mut self.is_unseen).filter(|(_, is_unseen)| **is_unseen)
+        {
+            if let Some(first) = lines.iter().position(|line| line.lane == lane) {
+                self.importer.recall_for(&*self.store, &records[first]);
+                *is_unseen = false;
+            }
+        }
         self.importer.push(&records, |line| {
             let marks = members.iter().map(|member| member.mark).enumerate();
             let own = mark_at(lines[line].before);

@@ -153,9 +153,16 @@ impl Importer {
         self.recall_before(store, source, None);
     }
 
-    /// The same before a producer's record, if that may go on from a secret that another importer
+    /// The same before a reminder, if that is short and may itself start inside a secret.
+    pub fn recall_before_reminder(&mut self, store: &dyn Store, source: &str, earlier: &[u8]) {
+        if recall::may_lack_start(earlier) {
+            self.recall(store, source);
+        }
+    }
+
+    /// The same before a source's first record, if that may go on from a secret that another importer
     /// saw begin.
-    fn recall_for(&mut self, store: &dyn Store, record: &Imported<'_>) {
+    pub fn recall_for(&mut self, store: &dyn Store, record: &Imported<'_>) {
         let is_new = |source| self.contexts.iter().all(|context| context.given_name != source);
         if record.origin.is_some() || !is_new(record.source) {
             return;

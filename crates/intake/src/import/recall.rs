@@ -21,6 +21,11 @@ pub(super) fn may_continue_secret(line: &[u8]) -> bool {
         || pieces::read(line).is_some_and(|streamed| streamed.piece.is_some())
 }
 
+/// Whether the lines may be the later ones of a secret that began before them.
+pub(super) fn may_lack_start(lines: &[u8]) -> bool {
+    lines.len() < WANTED_BYTES && lines.split(|&byte| byte == b'\n').any(may_continue_secret)
+}
+
 /// The source's last lines, up to the record `last` if one is given. Less if the store fails.
 pub(super) fn last_text(
     store: &dyn Store,

@@ -283,6 +283,48 @@ fn a_secret_is_masked_wherever_a_restart_or_a_rotation_falls() {
 }
 
 #[test]
+fn a_key_stays_masked_where_the_files_no_longer_show_its_start() {
+    let body = "Qx7Zk2Pw".repeat(8);
+    let key_line = cri("stdout", 'F', &body);
+    let rotate = |rig: &mut Rig, to: &str| {
+        rig.rename("", to);
+        rig.append("", &key_line);
+        rig.poll();
+    };
+    let histories: [&dyn Fn(&mut Rig); 4] = [
+        &|rig| rig.append("", cri("stderr", 'F', "compiling another crate").repeat(2000)),
+        &|rig| {
+            rotate(rig, ".1");
+            rig.gzip(".1");
+        },
+        &|rig| {
+            rotate(rig, ".1");
+            rig.remove(".1");
+        },
+        &|rig| {
+            rotate(rig, ".1");
+            rig.rename(".1", ".2");
+            rig.rename("", ".1");
+        },
+    ];
+    for (number, history) in histories.into_iter().enumerate() {
+        let mut rig = Rig::new();
+        rig.append(
+            "",
+            cri("stdout", 'F', &format!("-----{} PRIVATE KEY-----", "BEGIN")) + &key_line,
+        );
+        rig.poll();
+        history(&mut rig);
+        rig.poll();
+        rig.kill();
+        rig.append("", key_line.repeat(2));
+        let texts = rig.texts();
+        assert!(!texts.concat().contains("Qx7Z"), "{number}");
+        assert_eq!(texts[texts.len() - 2..], ["[redacted:private-key]"; 2], "{number}");
+    }
+}
+
+#[test]
 fn a_checkpoint_holds_no_text_and_goes_with_its_last_file() {
     let mut rig = Rig::new();
     rig.append("", cri("stdout", 'F', "first words") + &cri("stdout", 'P', "held words"));
