@@ -1,6 +1,8 @@
 //! Tells an unquoted secret from the source code and prose that stand in the same places.
 
-use super::expressions::{is_compound_name, is_path_to_secret, is_plain_name, is_short_variable};
+use super::expressions::{
+    is_compound_name, is_numbered_type, is_path_to_secret, is_plain_name, is_short_variable,
+};
 use super::harmless::{self, is_harmless};
 use super::judge::{self, FUNCTION_WORDS, Form, meets};
 use super::names::{self, SecretKind, Strictness};
@@ -33,7 +35,8 @@ fn is_operand(bare: &Bare, setting: &Setting) -> bool {
     {
         return true;
     }
-    if is_path_to_secret(word) {
+    let in_code = matches!(bare.next, b',' | b';' | b')') || bare.meets_operator;
+    if is_path_to_secret(word) || in_code && setting.form == Form::Colon && is_numbered_type(word) {
         return true;
     }
     if !word.iter().all(|&byte| is_word_byte(byte) || byte == b'.')
@@ -41,7 +44,6 @@ fn is_operand(bare: &Bare, setting: &Setting) -> bool {
     {
         return false;
     }
-    let in_code = matches!(bare.next, b',' | b';' | b')') || bare.meets_operator;
     let extends_name = !setting.name.is_empty() && word.starts_with(setting.name);
     let has_number = word.iter().any(u8::is_ascii_digit);
     match setting.form {

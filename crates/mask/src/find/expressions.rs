@@ -17,7 +17,7 @@ pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
         b':' => text.at(end + 1)? == b':',
         b'-' => text.at(end + 1)? == b'>',
         b'!' => matches!(text.at(end + 1)?, b'(' | b'[' | b'.'),
-        b'{' => is_plain_name(text.slice(start, end)),
+        b'{' => is_plain_name(text.slice(start, end)) || is_exported(text.slice(start, end)),
         b'?' => text.at(end + 1)? == b'.',
         _ => false,
     };
@@ -33,7 +33,7 @@ pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
     if name.len() >= 32 && name.iter().all(u8::is_ascii_alphanumeric) && shape::looks_random(name) {
         return Ok(false);
     }
-    if has_arguments(text, name, end)? {
+    if has_arguments(text, name, end)? || text.at(end)? == b'{' && is_exported(name) {
         return Ok(true);
     }
     // Many a password has a `!`, and many a `.` after it.
@@ -57,6 +57,25 @@ pub fn opens_code(text: &Text, at: usize) -> Scan<bool> {
 
 pub fn is_plain_name(name: &[u8]) -> bool {
     name.len() >= 4 && !name.iter().any(u8::is_ascii_digit) && shape::looks_written(name)
+}
+
+/// Whether Go names a package's type so: `corev1.Secret`, `ed25519.PrivateKey`.
+fn is_exported(name: &[u8]) -> bool {
+    let Some(dot) = memchr::memchr(b'.', name) else { return false };
+    let (package, member) = (&name[..dot], &name[dot + 1..]);
+    package.iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        && member.first().is_some_and(u8::is_ascii_uppercase)
+        && (is_plain_name(member) || is_compound_name(member))
+}
+
+/// Whether the word is a type with a number in it: `&Utf8Path`, `bytes32`.
+pub fn is_numbered_type(word: &[u8]) -> bool {
+    match word {
+        [b'&', name @ ..] => {
+            name.first().is_some_and(u8::is_ascii_uppercase) && is_compound_name(name)
+        }
+        _ => is_one_of(word, "bytes32 bytes64 uint32 uint64 uint256 int32 int64"),
+    }
 }
 
 /// Whether an array's type or literal starts at `at`: `[u8; 32]`, `[0; N]`, `[32]byte`.
