@@ -29,17 +29,25 @@ pub(super) fn may_quote_content(part: &[u8]) -> bool {
     part.iter().any(|byte| b"{[=:\"'".contains(byte))
 }
 
-/// `prompt=…`, `response: …`, or a list of strings.
+/// `prompt=…`, `response: …`, `User: …`, or a list of strings.
 fn names_content(message: &[u8]) -> bool {
     memchr::memchr3_iter(b'=', b':', b'[', message).any(|at| {
         let (before, value) = (&message[..at], &message[at + 1..]);
         match message[at] {
             b'[' => starts_string(value),
+            b':' if value.starts_with(b" ") && ends_in_speaker(before) => true,
             _ if !may_end_in_key(before) => false,
             b':' if value.first().is_some_and(|byte| !b" \t\n\"'".contains(byte)) => false,
             _ => key_before(before).holds(|| !starts_scalar(value)),
         }
     })
+}
+
+/// As a transcript names who speaks. In small letters, `user` is more often an account.
+fn ends_in_speaker(text: &[u8]) -> bool {
+    let start = text.iter().rposition(|byte| !byte.is_ascii_alphanumeric()).map_or(0, |at| at + 1);
+    matches!(&text[start..], b"User" | b"Human" | b"AI" | b"Claude" | b"Codex" | b"Gemini")
+        && !text[..start].ends_with(b"::")
 }
 
 fn key_before(text: &[u8]) -> ContentKey {
