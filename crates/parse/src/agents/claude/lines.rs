@@ -34,7 +34,8 @@ const SYNTHETIC: &[u8] = b"<synthetic>";
 
 pub fn read<'a>(kind: &[u8], line: Json<'a>, context: &mut SourceContext) -> Option<Reading<'a>> {
     // A program on the SDK may print the API's events bare, and then most of its lines are these.
-    if kind == b"content_block_delta" && context.agent.is_some_and(|it| it.name == AGENT.name) {
+    let is_piece = kind == b"content_block_delta" && line.get("delta").is_object();
+    if is_piece && context.agent.is_some_and(|it| it.name == AGENT.name) {
         return Some(Reading::new(&AGENT, Channel::SessionFile, Vec::new()));
     }
     let printed_session = line.get("session_id");
