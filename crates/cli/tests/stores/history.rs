@@ -27,7 +27,9 @@ impl History {
                 return Err(format!("reader {reader} got a gap or a repeat: {}", brief(record)));
             }
             if seen != order {
-                return Err(format!("readers 0 and {reader} disagree"));
+                let same = order.iter().zip(seen).take_while(|(one, other)| one == other).count();
+                let [one, other] = [order, seen].map(|records| records.get(same).map(brief));
+                return Err(format!("readers 0 and {reader} disagree: {one:?} and {other:?}"));
             }
         }
         let mut stored = HashSet::new();
