@@ -5,7 +5,7 @@
 name: tailspool
 
 x-nats: &nats
-  image: nats:2.11-alpine
+  image: nats:2.15-alpine
   command: [--config, /etc/nats/nats.conf]
   configs: [{source: nats, target: /etc/nats/nats.conf}]
   restart: unless-stopped

@@ -75,7 +75,7 @@ spec:
         {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: nats
-          image: nats:2.11-alpine
+          image: nats:2.15-alpine
           args: [--config, /etc/settings/nats.conf]
           env:
             - {name: NODE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

@@ -33,15 +33,26 @@ impl Nats {
         Self::with(Sandbox::new(), nodes, Self::JETSTREAM)
     }
 
+    /// On the later release that `tests/support/jetstream/setup` unpacks.
+    pub fn start_new(nodes: usize) -> Option<Self> {
+        let program = installed("target/test-nats-new/nats-server")?;
+        let hosts = Vec::from_iter((0..nodes).map(|_| unique_loopback()));
+        Some(Self::launch(program, Sandbox::new(), hosts, Self::JETSTREAM))
+    }
+
     pub fn with(sandbox: Sandbox, nodes: usize, config: &str) -> Option<Self> {
         Self::at(sandbox, Vec::from_iter((0..nodes).map(|_| unique_loopback())), config)
     }
 
     pub fn at(sandbox: Sandbox, hosts: Vec<String>, config: &str) -> Option<Self> {
+        Some(Self::launch(program()?, sandbox, hosts, config))
+    }
+
+    fn launch(program: String, sandbox: Sandbox, hosts: Vec<String>, config: &str) -> Self {
         let nodes = Vec::from_iter(hosts.iter().map(|_| None));
-        let mut nats = Self { nodes, hosts, sandbox, program: program()?, config: config.into() };
+        let mut nats = Self { nodes, hosts, sandbox, program, config: config.into() };
         (0..nats.hosts.len()).for_each(|node| nats.revive(node));
-        Some(nats)
+        nats
     }
 
     pub fn url(&self) -> String {

@@ -80,7 +80,8 @@ impl Drop for SetOnDrop<'_> {
 
 #[test]
 fn every_acknowledged_record_is_read_once_and_in_one_order_whatever_is_killed() {
-    let Some(mut nats) = Nats::start(3) else { return };
+    // In 2.9.10, a leader that returns from a pause may store messages that no other replica has.
+    let Some(mut nats) = Nats::start_new(3) else { return };
     let mut first = TestServer::on(&nats, ONE_SHARD);
     let second = first.another();
     let gateways = &[first.admin.clone(), second.admin.clone()];
