@@ -67,7 +67,8 @@ fn unfinished_pushes_take_only_their_subjects_room_until_their_time_is_up() {
         statuses.is_finished()
     });
     assert_eq!(statuses.join().unwrap(), ["4"; 17]);
-    slow.post("s", &[TEXT], &large).ok();
+    // Its last connection has been idle too long.
+    HttpClient::new(&slow.url, &slow.token).post("s", &[TEXT], &large).ok();
 }
 
 #[test]
