@@ -238,10 +238,6 @@ impl Stream {
         self.0.destination.name()
     }
 
-    pub(crate) fn store(&self) -> Arc<dyn Store> {
-        self.0.shared.settings.store.clone()
-    }
-
     /// For `Importer::new`.
     pub fn destination(&self) -> Arc<Destination> {
         self.0.destination.clone()

@@ -305,7 +305,8 @@ impl Log {
             Some(reader) => reader,
             None => {
                 let key = CheckpointKey::Source(self.key.clone());
-                Reader::new(&stream, &key, self.files.horizon, *format, sources())?
+                let store = self.environment.store().clone();
+                Reader::new(&stream, store, &key, self.files.horizon, *format, sources())?
             }
         };
         Ok((self.reader.insert(reader), &mut self.files.members))

@@ -66,6 +66,7 @@ pub(super) enum Outcome {
 impl Reader {
     pub fn new(
         stream: &Stream,
+        store: Arc<dyn Store>,
         key: &CheckpointKey,
         horizon: u32,
         format: Format,
@@ -73,7 +74,7 @@ impl Reader {
     ) -> Result<Self> {
         let importer = Importer::new(stream.destination(), Some(key.clone()))?;
         let (key, splitter) = (key.clone(), Splitter::default());
-        let (store, is_unseen) = (stream.store(), [false; 3]);
+        let is_unseen = [false; 3];
         Ok(Self { importer, store, is_unseen, key, horizon, format, sources, splitter, at: None })
     }
 
