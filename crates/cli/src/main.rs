@@ -35,7 +35,7 @@ use std::sync::Arc;
 
 use clap::{ArgAction, CommandFactory, Parser, ValueHint};
 
-use crate::commands::{Command, RunArgs};
+use crate::commands::Command;
 use crate::context::Context;
 use crate::output::notice;
 
@@ -53,16 +53,6 @@ struct Cli {
     command: Command,
 }
 
-// The command line of `run` by itself, after that word.
-#[derive(Parser)]
-struct RunAlone {
-    #[command(flatten)]
-    global: GlobalArgs,
-
-    #[command(flatten)]
-    run: RunArgs,
-}
-
 #[derive(clap::Args)]
 struct GlobalArgs {
     /// The directory of the store [env: TAILSPOOL_DIR] [default: $XDG_STATE_HOME/tailspool]
@@ -78,26 +68,12 @@ struct GlobalArgs {
     verbose: u8,
 }
 
-impl Cli {
-    /// A command that is wrapped in `run` should not wait while all our other commands' flags are built.
-    fn read() -> Self {
-        let mut words = std::env::args_os().skip(1).peekable();
-        let is_run = words.peek().is_some_and(|word| word == "run");
-        match is_run.then(|| RunAlone::try_parse_from(words)) {
-            Some(Ok(RunAlone { global, run })) => {
-                Self { global, command: Command::Run(run.into()) }
-            }
-            _ => Self::parse(),
-        }
-    }
-}
-
 fn main() -> ExitCode {
     tailspool_supervise::process::become_keeper_if_asked();
     // A file size limit is then one more way for the disk to be full. Unlike ignoring the signal,
     // a handler is not inherited by the child.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
-    let Cli { global, command } = Cli::read();
+    let Cli { global, command } = Cli::parse();
     diagnostics::start(global.verbose, command.wraps());
     let result = Context::new(global.dir, global.config.as_deref()).and_then(|context| {
         let result = command.execute(&context, Cli::command);

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::context::Context;
 use crate::output::notice;
 
-/// What is stored with a stream.
+// What is stored with a stream.
 #[derive(Args, Default)]
 #[command(next_help_heading = "Stream")]
 pub struct StreamArgs {

@@ -60,7 +60,7 @@ impl Kind {
     }
 }
 
-/// A kind's own flags, then those of all kinds.
+// A kind's own flags, then those of all kinds.
 #[derive(clap::Args)]
 struct With<T: clap::Args> {
     #[command(flatten)]

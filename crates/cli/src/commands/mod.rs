@@ -30,10 +30,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 
-pub use self::run::Args as RunArgs;
 use crate::context::Context;
 
+// Only the chosen command's flags are built, which keeps each start short. They are built last, so a
+// doc comment on a struct of flags would replace the command's description.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a command, record its output, and optionally restart it when it fails
     ///
@@ -43,7 +45,7 @@ pub enum Command {
         "tailspool run --max-cost 5 -- claude -p \"Make the tests pass.\"",
         "tailspool run --name nightly --restarts 3 --idle-timeout 15m -- python agent.py",
     ]))]
-    Run(Box<RunArgs>),
+    Run(Box<run::Args>),
     /// Stop a running `tailspool run`, with no further restarts
     Stop(stop::Args),
     /// Record standard input to a stream

@@ -96,7 +96,7 @@ enum Action {
     },
 }
 
-/// Whose a token is, and what it reaches.
+// Whose a token is, and what it reaches.
 #[derive(clap::Args, Default)]
 struct HolderArgs {
     /// Restrict the token to streams whose names match this glob (`*` and `?` are wildcards); can
