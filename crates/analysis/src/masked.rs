@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use tailspool_query::{OpenLines, SequencedRecord};
+use tailspool_mask::MARKER_OPENING;
+use tailspool_query::{OpenLines, Preview, SequencedRecord};
 
-const MARKER: &[u8] = b"[redacted:";
+pub(crate) static MARKER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(MARKER_OPENING));
 
 #[derive(Clone, Default)]
 pub(crate) struct MaskedSecrets {
@@ -15,17 +16,16 @@ pub(crate) struct MaskedSecrets {
 
 impl MaskedSecrets {
     #[inline]
-    pub fn count_in(&mut self, entry: &SequencedRecord<'_>) -> u64 {
-        static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(MARKER));
+    pub fn count_in(&mut self, entry: &SequencedRecord<'_>, preview: Option<Preview<'_>>) -> u64 {
         let text = entry.record.text;
-        let overlap = MARKER.len() - 1;
-        let mut found = FINDER.find_iter(text).count();
+        let overlap = MARKER_OPENING.len() - 1;
+        let mut found = preview.map_or_else(|| MARKER.find_iter(text).count(), |it| it.count);
         for (_, value) in entry.record.fields() {
-            found += FINDER.find_iter(value.as_bytes()).count();
+            found += MARKER.find_iter(value.as_bytes()).count();
         }
         if let Some(mut seam) = self.ends.resume(entry) {
             seam.extend(text.iter().take(overlap));
-            found += usize::from(FINDER.find(&seam).is_some());
+            found += usize::from(MARKER.find(&seam).is_some());
         }
         if entry.record.partial {
             let end = &text[text.len().saturating_sub(overlap)..];

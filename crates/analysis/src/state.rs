@@ -9,10 +9,10 @@ use tailspool_journal::{Kind, Level, Loss, Micros, Record, RunStatus, StreamStat
 use tailspool_parse::agents::telemetry::{self, JoinedLine};
 use tailspool_parse::agents::{AgentReader, Unread, may_read};
 use tailspool_parse::events::{Event, starts_again};
-use tailspool_parse::json::Abridged;
+use tailspool_parse::json::{Abridged, Json};
 use tailspool_parse::ocsf::denied_host;
 use tailspool_parse::terminal::one_line;
-use tailspool_query::{OpenLines, SequencedRecord};
+use tailspool_query::{OpenLines, Preview, SequencedRecord};
 
 use crate::agent::AgentActivity;
 use crate::attempts::Attempts;
@@ -136,18 +136,28 @@ impl RunState {
     /// Takes the next record of the stream.
     #[inline]
     pub fn push(&mut self, entry: &SequencedRecord<'_>) {
+        self.push_previewed(entry, None);
+    }
+
+    /// The preview's count is of [markers](crate::masked::MARKER).
+    #[inline]
+    pub(crate) fn push_previewed(
+        &mut self,
+        entry: &SequencedRecord<'_>,
+        preview: Option<Preview<'_>>,
+    ) {
         let SequencedRecord { seq, ref record, .. } = *entry;
         if let Kind::Gap { reason, lost } = *record.kind() {
             return self.push_gap(seq, Loss { reason, lost });
         }
         widen(&mut self.times, record.time);
-        Count::add(&mut self.totals.masked, self.masked.count_in(entry), seq);
+        Count::add(&mut self.totals.masked, self.masked.count_in(entry, preview), seq);
         if let Some(host) = denied_host(record) {
             return self.totals.denied_hosts.add(key_of(host), seq, || brief(host, 255));
         }
         match (record.kind(), record.link) {
             (Kind::Event { reason }, None) => self.push_event(seq, reason, record),
-            (Kind::Line, None) => self.push_line(seq, record),
+            (Kind::Line, None) => self.push_line(seq, record, preview.and_then(|it| it.json)),
             (Kind::Line, Some(_)) => self.push_later_part(entry),
             _ => {}
         }
@@ -291,7 +301,7 @@ impl RunState {
 
     /// A whole line, or the first part of one.
     #[inline]
-    fn push_line(&mut self, seq: u64, record: &Record<'_>) {
+    fn push_line(&mut self, seq: u64, record: &Record<'_>, indexed: Option<Json<'_>>) {
         if telemetry::may_read(record) {
             return match record.partial {
                 true => {
@@ -309,7 +319,7 @@ impl RunState {
             );
             is_json && self.agent.is_present && record.level.is_none()
         } else {
-            is_json && self.read_json(seq, record, record.text)
+            is_json && self.read_json(seq, record, record.text, indexed)
         };
         if !is_agents {
             self.plain.take(seq, record, &mut self.totals.errors);
@@ -348,11 +358,11 @@ impl RunState {
             let is_kept = json.push(part.text);
             // A list of messages may be as long as the run.
             if let Some(elements) = json.take_elements() {
-                self.read_json(line.first_seq, part, &elements);
+                self.read_json(line.first_seq, part, &elements, None);
             }
             match json.whole() {
                 Some(whole) if is_kept => {
-                    if self.read_json(line.first_seq, part, whole) {
+                    if self.read_json(line.first_seq, part, whole, None) {
                         self.plain.forget(line.first_seq);
                     }
                 }
@@ -369,8 +379,18 @@ impl RunState {
     }
 
     /// Whether the line is an agent's.
-    fn read_json(&mut self, seq: u64, record: &Record<'_>, line: &[u8]) -> bool {
-        match self.reader.read(record.source, line) {
+    fn read_json(
+        &mut self,
+        seq: u64,
+        record: &Record<'_>,
+        line: &[u8],
+        indexed: Option<Json<'_>>,
+    ) -> bool {
+        let reading = match indexed {
+            Some(json) => self.reader.read_indexed(record.source, json),
+            None => self.reader.read(record.source, line),
+        };
+        match reading {
             Ok(reading) => {
                 self.agent.take(seq, record, &reading, &self.attempts, &mut self.totals);
                 return true;

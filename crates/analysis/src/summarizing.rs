@@ -4,8 +4,11 @@ use std::time::Instant;
 
 use tailspool_journal::StreamName;
 use tailspool_parse::content::ContentRule;
-use tailspool_query::{Filter, Item, OpenReader, Range, Reader, Result, Scan, is_due};
+use tailspool_query::{
+    Filter, Item, OpenReader, Preview, Range, Reader, Result, Scan, SequencedRecord, is_due,
+};
 
+use crate::masked::MARKER;
 use crate::{Course, Prices, RunBounds, RunState, StreamEnd, Summary, run_around};
 
 /// When time is up, this many of the last records are still read, since they tell the outcome.
@@ -84,7 +87,7 @@ impl Summarizing<'_> {
         let filter = Filter { withhold: self.withhold, ..Filter::default() };
         let range = Range { from, end, deadline, ..Range::default() };
         let scan = Scan::open_with(self.open, self.name, &range, filter)?;
-        Ok(if self.reads_ahead { scan.reading_ahead() } else { scan })
+        Ok(if self.reads_ahead { scan.previewing(&MARKER) } else { scan })
     }
 }
 
@@ -95,17 +98,20 @@ fn fold(
     scan: &mut Scan,
     deadline: Option<Instant>,
 ) -> Result<bool> {
+    let mut push =
+        |state: &mut RunState, entry: &SequencedRecord<'_>, preview: Option<Preview<'_>>| {
+            state.push_previewed(entry, preview);
+            course.iter_mut().for_each(|course| course.push(&entry.record, state));
+        };
     while let Some(item) = scan.peek()? {
         match item {
             Item::Record(it) if is_due(deadline, it.seq, &it.record) => return Ok(false),
-            Item::Record(entry) => {
-                state.push(&entry);
-                course.iter_mut().for_each(|course| course.push(&entry.record, state));
-            }
+            Item::Record(entry) => push(state, &entry, None),
             Item::Gap(loss) => state.push_gap(scan.remaining().start, loss),
             Item::Withheld(count) => state.push_withheld(count),
         }
         scan.advance();
+        scan.take_loaded().for_each(|(entry, preview)| push(state, &entry, preview));
     }
     Ok(!scan.is_paused())
 }

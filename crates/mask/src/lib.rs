@@ -32,6 +32,7 @@ pub use controls::{Controls, ESCAPE};
 pub use cut::{CutMasker, Settle};
 pub use find::{PatternError, token_recipes};
 pub use locate::{Found, is_plain_word, masked_ranges, with_key_stand_ins};
+pub use marker::MARKER_OPENING;
 pub use masker::Masker;
 pub use outer::{OuterMasker, OuterRules};
 pub use rules::{Rules, SecretSource};

@@ -13,7 +13,8 @@ use std::ops::Range;
 use crate::text::LOOKBEHIND;
 
 /// How every marker begins.
-pub const OPENING: &[u8] = b"[redacted:";
+pub const MARKER_OPENING: &str = "[redacted:";
+pub const OPENING: &[u8] = MARKER_OPENING.as_bytes();
 pub const MAX_LEN: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

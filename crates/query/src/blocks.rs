@@ -6,6 +6,9 @@
 use parking_lot::Mutex;
 use tailspool_journal::{Batch, Block, BlockReader, Decoder, Record, Result, Seek};
 
+use crate::SequencedRecord;
+use crate::preview::{Preview, Previews};
+
 /// A smaller block is decoded again in no time.
 const MIN_CACHED_BYTES: usize = 32 * 1024;
 const MAX_CACHED_BLOCKS: usize = 4;
@@ -19,6 +22,8 @@ static BLOCK_CACHE: Mutex<Vec<DecodedBlock>> = Mutex::new(Vec::new());
 struct DecodedBlock {
     decoder: Decoder,
     batch: Batch,
+    /// Of that batch, if it was decoded ahead.
+    previews: Previews,
     /// What the batch came from, if it is worth caching.
     block: Option<Block>,
 }
@@ -45,12 +50,24 @@ impl Blocks {
         Some(self.loaded.batch.record(index as usize))
     }
 
-    /// [`Batch::plain_lines`] of those of `seqs` that are loaded.
+    /// For `seqs` that are loaded.
+    pub(crate) fn previewed(
+        &self,
+        seqs: std::ops::Range<u64>,
+    ) -> impl Iterator<Item = (SequencedRecord<'_>, Option<Preview<'_>>)> {
+        seqs.map(|seq| {
+            let nth = (seq - self.first_seq) as usize;
+            let record = self.loaded.batch.record(nth);
+            (SequencedRecord::whole(seq, record), self.loaded.previews.get(nth, record.text))
+        })
+    }
+
+    /// [`Batch::plain_lines`] of `seqs` that are loaded.
     pub(crate) fn plain_lines(&self, seqs: std::ops::Range<u64>) -> (usize, &[u8]) {
-        if seqs.is_empty() || !self.seqs().contains(&seqs.start) {
+        if seqs.is_empty() {
             return (0, &[]);
         }
-        let index = |seq: u64| (seq.min(self.seqs().end) - self.first_seq) as usize;
+        let index = |seq: u64| (seq - self.first_seq) as usize;
         self.loaded.batch.plain_lines(index(seqs.start)..index(seqs.end))
     }
 
@@ -62,21 +79,24 @@ impl Blocks {
             self.loaded = cached;
             return true;
         }
+        self.loaded.previews.clear();
         let is_intact = self.loaded.decoder.decode(&block, &mut self.loaded.batch);
         self.loaded.block = (is_large && is_intact).then_some(block);
         is_intact
     }
 
-    /// Loads a block that was decoded elsewhere, and returns the one that it replaces.
-    pub fn replace(&mut self, first_seq: u64, batch: Batch) -> Batch {
+    /// Loads a block that was decoded elsewhere, and leaves the one before in its place.
+    pub(crate) fn swap(&mut self, first_seq: u64, batch: &mut Batch, previews: &mut Previews) {
         self.first_seq = first_seq;
         self.loaded.block = None;
-        std::mem::replace(&mut self.loaded.batch, batch)
+        std::mem::swap(&mut self.loaded.batch, batch);
+        std::mem::swap(&mut self.loaded.previews, previews);
     }
 
     /// For when sequence numbers have come to mean other records.
     pub fn forget(&mut self) {
         self.loaded.batch.clear();
+        self.loaded.previews.clear();
         self.loaded.block = None;
     }
 

@@ -23,6 +23,7 @@ mod json;
 mod lines;
 mod merge;
 mod page;
+mod preview;
 mod range;
 mod read_ahead;
 mod readings;
@@ -56,6 +57,7 @@ pub use json::{
 pub use lines::{MAX_DISTANCE, OpenLines, find_recent_line};
 pub use merge::Merge;
 pub use page::{JsonItems, Page, PageItems, Paging};
+pub use preview::Preview;
 pub use range::{Bookmark, Carried, Range, find_back, is_due};
 pub use readings::{Readings, ReadingsQuery};
 pub use removal::{RemovalNotice, describe_removal, explain_missing};

@@ -6,8 +6,11 @@
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
+use memchr::memmem::Finder;
 use regex_automata::meta::Regex;
 use tailspool_journal::{Batch, Block, BlockReader, Decoder, Header, Result, Seek, Summary};
+
+use crate::preview::Previews;
 
 const THREADS: usize = 2;
 const BLOCKS_AHEAD: usize = 3 * THREADS;
@@ -16,33 +19,43 @@ const BYTES_AHEAD: usize = 4 << 20;
 /// A smaller block is decoded in less time than it takes to hand it over.
 const MIN_BLOCK_BYTES: usize = 32 * 1024;
 
+/// What else is done with a block once it is decoded.
+#[derive(Clone, Default)]
+pub(crate) struct Chores {
+    /// Matches a block's text if the reader's pattern matches any record of it.
+    pub sieve: Option<Regex>,
+    /// Asks for previews that count this word.
+    pub counted: Option<&'static Finder<'static>>,
+}
+
+#[derive(Default)]
 pub(crate) struct Decoded {
     pub batch: Batch,
+    pub previews: Previews,
     /// It holds whole lines and events alone, and the sieve matches none of them.
     pub is_miss: bool,
 }
 
 struct Worker {
-    blocks: Sender<(Block, Batch)>,
+    blocks: Sender<(Block, Decoded)>,
     /// None for a block that is malformed.
     decoded: Receiver<Option<Decoded>>,
 }
 
 pub(crate) struct ReadAhead {
-    /// Matches a block's text if the reader's pattern matches any record of it.
-    sieve: Option<Regex>,
+    chores: Chores,
     /// Started when first needed. They take turns.
     workers: Vec<Worker>,
     turn: usize,
     /// Oldest first, each with its worker.
     pending: VecDeque<(Header, usize)>,
-    /// Batches that the reader is done with.
-    pub spare: Vec<Batch>,
+    /// What the reader is done with, whose memory serves again.
+    pub spare: Vec<Decoded>,
 }
 
 impl ReadAhead {
-    pub fn new(sieve: Option<Regex>) -> Self {
-        Self { sieve, workers: Vec::new(), turn: 0, pending: VecDeque::new(), spare: Vec::new() }
+    pub fn new(chores: Chores) -> Self {
+        Self { chores, workers: Vec::new(), turn: 0, pending: VecDeque::new(), spare: Vec::new() }
     }
 
     /// Starts on the blocks between `last` and `end`, as far as they are `wanted`.
@@ -101,11 +114,11 @@ impl ReadAhead {
     /// False if no thread can be had.
     fn hand_over(&mut self, block: Block) -> bool {
         if self.turn == self.workers.len() {
-            self.workers.extend(Worker::start(self.sieve.clone()));
+            self.workers.extend(Worker::start(self.chores.clone()));
         }
-        let (header, batch) = (block.header, self.spare.pop().unwrap_or_default());
+        let (header, spare) = (block.header, self.spare.pop().unwrap_or_default());
         let worker = self.workers.get(self.turn);
-        let sent = worker.is_some_and(|worker| worker.blocks.send((block, batch)).is_ok());
+        let sent = worker.is_some_and(|worker| worker.blocks.send((block, spare)).is_ok());
         if sent {
             self.pending.push_back((header, self.turn));
             self.turn = (self.turn + 1) % THREADS;
@@ -114,19 +127,29 @@ impl ReadAhead {
     }
 }
 
+impl Chores {
+    /// For a block whose batch alone has been filled.
+    fn finish(&self, header: &Header, Decoded { batch, mut previews, .. }: Decoded) -> Decoded {
+        let is_miss = header.summary().gaps == 0
+            && self.sieve.as_ref().is_some_and(|sieve| {
+                batch.text_of_whole_records().is_some_and(|text| !sieve.is_match(text))
+            });
+        if let Some(counted) = self.counted {
+            previews.make(&batch, counted);
+        }
+        Decoded { batch, previews, is_miss }
+    }
+}
+
 impl Worker {
     /// The thread ends when this is dropped.
-    fn start(sieve: Option<Regex>) -> Option<Self> {
-        let ((blocks, inbox), (outbox, decoded)) = (channel::<(Block, Batch)>(), channel());
+    fn start(chores: Chores) -> Option<Self> {
+        let ((blocks, inbox), (outbox, decoded)) = (channel::<(Block, Decoded)>(), channel());
         let work = move || {
             let mut decoder = Decoder::default();
-            inbox.into_iter().try_for_each(|(block, mut batch)| {
-                let is_intact = decoder.decode(&block, &mut batch);
-                let is_miss = block.header.summary().gaps == 0
-                    && sieve.as_ref().is_some_and(|sieve| {
-                        batch.text_of_whole_records().is_some_and(|text| !sieve.is_match(text))
-                    });
-                outbox.send(is_intact.then_some(Decoded { batch, is_miss })).ok()
+            inbox.into_iter().try_for_each(|(block, mut spare)| {
+                let is_intact = decoder.decode(&block, &mut spare.batch);
+                outbox.send(is_intact.then(|| chores.finish(&block.header, spare))).ok()
             })
         };
         std::thread::Builder::new().name("decode".into()).spawn(work).ok()?;

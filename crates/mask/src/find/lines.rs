@@ -19,7 +19,7 @@ fn without_origin(line: &[u8]) -> &[u8] {
     let (word, rest) = line.split_at(word_len);
     match (word, rest.trim_ascii_start()) {
         // What a marker replaced was no origin.
-        _ if shape::contains(word, "[redacted:") => line,
+        _ if shape::contains(word, crate::MARKER_OPENING) => line,
         ([b'[', .., b']'], _) if rest.starts_with(b" ") => rest,
         (_, [b'|', after @ ..]) => after,
         ([.., b'0'..=b'9', b':' | b'-'] | [.., b'0'..=b'9', b':' | b'-', b'-'], _)

@@ -14,6 +14,7 @@ use serde_json::Value;
 use tailspool_analysis::DEFAULT_SUMMARY_BYTES;
 use tailspool_common::{clip, to_the_second};
 use tailspool_journal::StreamName;
+use tailspool_mask::MARKER_OPENING;
 use tailspool_parse::events::ToolCall;
 use tailspool_parse::json::escaped_len;
 use tailspool_parse::terminal::inert;
@@ -34,7 +35,6 @@ use super::{KIND_LABEL, SERVER_LABEL};
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
-const MASK: &str = "[redacted:";
 const BAD_CURSOR: &str = "That is not a cursor of this stream. Copy it whole from the last result, or omit it to \
      start again.";
 
@@ -226,7 +226,7 @@ impl Tools {
         };
         let filled = filled.map_err(explain)?;
         state.cursor = cursors.encode(&reader.cursor());
-        let ending = state.ending(&filled, page.text.contains(MASK));
+        let ending = state.ending(&filled, page.text.contains(MARKER_OPENING));
         Ok(page.finish(&ending))
     }
 

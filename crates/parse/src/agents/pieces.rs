@@ -145,8 +145,10 @@ pub fn decoded(piece: Json<'_>) -> Cow<'_, [u8]> {
     if !piece.is_string() {
         return python::decode(piece.raw()).into_bytes().into();
     }
-    let is_plain = piece.word().iter().all(|&byte| byte.is_ascii() && byte != b'\\');
-    if is_plain { piece.word().into() } else { piece.string().into_owned().into_bytes().into() }
+    match piece.string() {
+        Cow::Borrowed(text) => text.as_bytes().into(),
+        Cow::Owned(text) => text.into_bytes().into(),
+    }
 }
 
 /// From the first brace. A time, a container's name or the `data:` of an event stream may precede it.

@@ -47,16 +47,21 @@ pub(super) struct SourceContext {
 #[derive(Clone, Default)]
 pub struct AgentReader {
     index: Index,
+    earlier: EarlierLines,
+    telemetry: Memory,
+}
+
+#[derive(Clone, Default)]
+struct EarlierLines {
     sources: Recent<SourceContext, REMEMBERED_SOURCES>,
     repeats: Repeats,
-    telemetry: Memory,
 }
 
 impl AgentReader {
     /// For a view, not for a count: an edit may come twice, where only its session has its patch.
     pub fn keeping_patches() -> Self {
         let mut reader = Self::default();
-        reader.repeats.keeps_patches = true;
+        reader.earlier.repeats.keeps_patches = true;
         reader
     }
 
@@ -68,10 +73,10 @@ impl AgentReader {
             session: event.session_id.clone().map(Text::from),
             subagent: event.subagent == Some(true),
             // A resumed session does not always name it again.
-            model: self.sources.remove(key).and_then(|known| known.model),
+            model: self.earlier.sources.remove(key).and_then(|known| known.model),
             ..SourceContext::default()
         };
-        self.sources.insert(key, context, 1);
+        self.earlier.sources.insert(key, context, 1);
     }
 
     /// For a whole line of which [`telemetry::may_read`] holds.
@@ -84,12 +89,27 @@ impl AgentReader {
             return Err(Unread::Unknown);
         }
         let line = self.index.parse(line).ok_or(Unread::Broken)?;
+        self.earlier.read(source, line)
+    }
+
+    /// For a line of which [`may_read`] holds, and that has been indexed elsewhere.
+    pub fn read_indexed<'a>(
+        &mut self,
+        source: &str,
+        line: Json<'a>,
+    ) -> Result<Reading<'a>, Unread> {
+        self.earlier.read(source, line)
+    }
+}
+
+impl EarlierLines {
+    fn read<'a>(&mut self, source: &str, line: Json<'a>) -> Result<Reading<'a>, Unread> {
         let source = key_of(source);
         let context = self.sources.get_or_default(source);
         let mut read_one = |line| {
-            let mut reading = read_in(line, context)?;
-            self.repeats.remove(source, &mut reading);
-            Some(reading)
+            let mut reading = read_in(line, context);
+            reading.iter_mut().for_each(|reading| self.repeats.remove(source, reading));
+            reading
         };
         let reading = if line.is_array() {
             line.elements().filter_map(read_one).reduce(joined)
@@ -132,12 +152,23 @@ pub fn read(line: Json<'_>) -> Option<Reading<'_>> {
 fn read_in<'a>(line: Json<'a>, context: &mut SourceContext) -> Option<Reading<'a>> {
     let kind = line.get("type").word();
     // Formats resemble each other, so the agent that wrote the line before is asked first.
-    let mut agents = context.agent.into_iter().chain(AGENTS.iter().copied());
-    let mut reading =
-        agents.find_map(|agent| Some(Reading { agent, ..(agent.read)(kind, line, context)? }))?;
+    for agent in context.agent.into_iter().chain(AGENTS.iter().copied()) {
+        let mut reading = (agent.read)(kind, line, context);
+        if let Some(found) = &mut reading {
+            found.agent = agent;
+            complete(found, line, context);
+            return reading;
+        }
+    }
+    None
+}
+
+/// Adds what the earlier lines have said, and notes what this one says for later ones.
+fn complete(reading: &mut Reading<'_>, line: Json<'_>, context: &mut SourceContext) {
     context.agent = Some(reading.agent);
     if context.is_copying {
-        return Some(Reading::new(reading.agent, reading.channel, Vec::new()));
+        *reading = Reading::new(reading.agent, reading.channel, Vec::new());
+        return;
     }
     if let Some(failed) = reading.turn_failed() {
         let failure = failed.then(|| (reading.agent.describe_failure)(line));
@@ -157,7 +188,6 @@ fn read_in<'a>(line: Json<'a>, context: &mut SourceContext) -> Option<Reading<'a
         };
         unnamed.filter(|it| it.model.is_none()).for_each(|it| it.model = context.model.clone());
     }
-    Some(reading)
 }
 
 fn remember(known: &mut Option<Text<'static>>, said: &Option<Text<'_>>) {

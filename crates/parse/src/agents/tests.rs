@@ -32,3 +32,15 @@ fn lookalikes_have_no_reading() {
         assert_eq!(unread, Some(Unread::Unknown), "{line}");
     }
 }
+
+#[test]
+fn a_bare_piece_of_an_answer_is_bookkeeping_only_among_claudes_lines() {
+    let piece = br#"{"type":"content_block_delta","delta":{"type":"text_delta","text":"Hel"}}"#;
+    let start = br#"{"type":"system","subtype":"init","session_id":"s"}"#;
+    let mut reader = AgentReader::default();
+    assert_eq!(reader.read("stdout", piece).err(), Some(Unread::Unknown));
+    reader.read("stdout", start).unwrap();
+    let reading = reader.read("stdout", piece).unwrap();
+    assert_eq!((reading.agent.name, reading.parts.len()), ("claude", 0));
+    assert_eq!(reader.read("stderr", piece).err(), Some(Unread::Unknown));
+}

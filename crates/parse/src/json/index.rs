@@ -1,5 +1,7 @@
 //! Checks a line in one pass and notes where its values lie, so that no lookup scans it again.
 
+use std::ops::Range;
+
 use super::Json;
 use super::scan::{short_string_end, skip_space, string_end, value_end};
 
@@ -31,11 +33,33 @@ pub struct Index(Vec<Node>);
 impl Index {
     /// None unless the line is one whole value.
     pub fn parse<'a>(&'a mut self, line: &'a [u8]) -> Option<Json<'a>> {
+        self.clear();
+        let place = self.add(line)?;
+        Some(self.get(line, place))
+    }
+
+    /// Like [`Self::parse`], but keeps the lines before. Returns the line's place among them.
+    pub fn add(&mut self, line: &[u8]) -> Option<Range<u32>> {
         let line = line.trim_ascii();
-        self.0.clear();
         u32::try_from(line.len()).ok()?;
+        let first = u32::try_from(self.0.len()).ok()?;
         let end = self.value(line, 0, 0, 0)?;
-        (end == line.len()).then(|| Json::indexed(line, &self.0))
+        (end == line.len()).then_some(first..u32::try_from(self.0.len()).ok()?)
+    }
+
+    /// `place` is what [`Self::add`] has returned for this line.
+    #[inline]
+    pub fn get<'a>(&'a self, line: &'a [u8], place: Range<u32>) -> Json<'a> {
+        Json::indexed(line.trim_ascii(), &self.0[place.start as usize..place.end as usize])
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.0)
     }
 
     /// Returns where the next token starts.

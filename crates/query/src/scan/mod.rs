@@ -8,6 +8,7 @@ mod start;
 use std::sync::Arc;
 use std::time::Instant;
 
+use memchr::memmem::Finder;
 use tailspool_journal::{
     BlockReader, Detail, GapReason, Header, Kind, Level, Loss, Micros, Position, Seek, Snapshot,
     Store, StreamName, StreamState, Summary,
@@ -17,13 +18,14 @@ use crate::agent_levels::{Admission, AgentLevels};
 use crate::blocks::Blocks;
 use crate::context::{ContextStep, MatchContext};
 use crate::range::{Gate, is_due};
-use crate::read_ahead::{Decoded, ReadAhead};
+use crate::read_ahead::{Chores, ReadAhead};
 use crate::removal::Unread;
 use crate::reopen::Reopener;
 use crate::search::{Search, Verdict};
 use crate::withhold::without_arguments;
 use crate::{
-    Bookmark, Carried, Error, Filter, Item, Pattern, Range, Reader, Result, SequencedRecord, resume,
+    Bookmark, Carried, Error, Filter, Item, Pattern, Preview, Range, Reader, Result,
+    SequencedRecord, resume,
 };
 
 /// Makes the readers of one stream. A search needs two.
@@ -163,7 +165,16 @@ impl Scan {
         // Each of these needs a look at records that do not match.
         let may_skip = *context == 0 && withhold.is_none() && self.stop_at.is_none();
         let sieve = pattern.as_ref().filter(|_| may_skip).and_then(Pattern::sieve);
-        self.ahead = Some(ReadAhead::new(sieve));
+        self.ahead = Some(ReadAhead::new(Chores { sieve, ..Chores::default() }));
+        self
+    }
+
+    /// Lets it decode a long range on two more threads, which also index its JSON and count a word.
+    #[must_use]
+    pub fn previewing(mut self, counted: &'static Finder<'static>) -> Self {
+        // Only `take_loaded` gives previews, and it gives nothing under a deadline or a filter.
+        let counted = (self.deadline.is_none() && self.filter.passes_all()).then_some(counted);
+        self.ahead = Some(ReadAhead::new(Chores { counted, ..Chores::default() }));
         self
     }
 
@@ -187,6 +198,18 @@ impl Scan {
     /// No one line holds its search for long, as with a deadline.
     pub(crate) fn hurry(&mut self) {
         self.search.iter_mut().for_each(|search| search.is_hurried = true);
+    }
+
+    /// Passes the rest of the block that is being read, if no record of it needs a closer look. That is
+    /// quicker than a peek at each, and gives the previews that [`Self::previewing`] has asked for.
+    pub fn take_loaded(
+        &mut self,
+    ) -> impl Iterator<Item = (SequencedRecord<'_>, Option<Preview<'_>>)> {
+        let seqs = self.unfiltered();
+        if !seqs.is_empty() {
+            self.position = ScanPosition::at(seqs.end);
+        }
+        self.blocks.previewed(seqs)
     }
 
     pub fn position(&self) -> Position {
@@ -387,9 +410,11 @@ impl Scan {
                 return Ok(None);
             }
             if let Some(ahead) = &mut self.ahead
-                && let Some((header, Decoded { batch, is_miss })) = ahead.take(seq)
+                && let Some((header, mut decoded)) = ahead.take(seq)
             {
-                ahead.spare.push(self.blocks.replace(seq, batch));
+                let is_miss = decoded.is_miss;
+                self.blocks.swap(seq, &mut decoded.batch, &mut decoded.previews);
+                ahead.spare.push(decoded);
                 if is_miss {
                     self.pass_block(&header, end);
                 }
@@ -425,6 +450,26 @@ impl Scan {
             }
         }
         Ok(self.next)
+    }
+
+    /// The loaded records that come next, if each is sure to be shown as it is. Otherwise none.
+    fn unfiltered(&self) -> std::ops::Range<u64> {
+        let ScanPosition { seq, gaps_told, offset } = self.position;
+        let is_between_records =
+            self.next.is_none() && self.is_placed() && gaps_told == 0 && offset == 0;
+        let is_unbounded = self.gate.time.is_none()
+            && self.gate.seq <= seq
+            && self.stop_at.is_none()
+            && self.deadline.is_none();
+        let loaded = self.blocks.seqs();
+        if !(is_between_records
+            && is_unbounded
+            && self.filter.passes_all()
+            && loaded.contains(&seq))
+        {
+            return seq..seq;
+        }
+        seq..self.range_end.map_or(self.end, |end| end.min(self.end)).min(loaded.end)
     }
 
     /// Moves past a block that has nothing to show.
@@ -548,19 +593,10 @@ impl Reader for Scan {
     }
 
     fn take_plain_lines(&mut self) -> &[u8] {
-        let ScanPosition { seq, gaps_told, offset } = self.position;
-        let is_between_records =
-            self.next.is_none() && self.is_placed() && gaps_told == 0 && offset == 0;
-        let is_unbounded = self.gate.time.is_none()
-            && self.gate.seq <= seq
-            && self.stop_at.is_none()
-            && self.deadline.is_none();
-        if !(is_between_records && is_unbounded && self.filter.passes_all()) {
-            return &[];
+        let (count, text) = self.blocks.plain_lines(self.unfiltered());
+        if count > 0 {
+            self.position = ScanPosition::at(self.position.seq + count as u64);
         }
-        let end = self.range_end.map_or(self.end, |end| end.min(self.end));
-        let (count, text) = self.blocks.plain_lines(seq..end);
-        self.position = ScanPosition::at(seq + count as u64);
         text
     }
 
