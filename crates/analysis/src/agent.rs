@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tailspool_common::{key_of, shorten};
 use tailspool_journal::{Micros, Record};
-use tailspool_parse::agents::{Channel, Part, Reading};
+use tailspool_parse::agents::{Agent, Channel, Part, Reading};
 use tailspool_parse::events::SessionAttached;
 use tailspool_parse::json::Text;
 use tailspool_parse::repetition::sleep_in;
@@ -12,6 +12,7 @@ use tailspool_parse::terminal::one_line;
 
 use crate::attempts::Attempts;
 use crate::loops::{Call, CallResult, LoopList, Loops};
+use crate::narration::Narration;
 use crate::quote::brief;
 use crate::summary::{Count, MAX_ITEMS, MAX_LINE_BYTES, MAX_MESSAGE_BYTES, Quote, Summary};
 use crate::tools::{Moment, Tools};
@@ -30,7 +31,8 @@ pub(crate) struct AgentActivity {
     pub usage: Usage,
     /// Lines that start as JSON and are cut or malformed. They count only among an agent's.
     pub unreadable: Option<Count>,
-    /// Both of the latest attempt.
+    /// These three are of the latest attempt.
+    pub narration: Narration,
     pub turn: Turn,
     pub loops: Loops,
     /// Of its first line and of its last, by its own clock.
@@ -59,6 +61,8 @@ impl AgentActivity {
             self.usage.note_resumed(key_of(id.as_bytes()));
         }
         self.name_from(session.agent.as_deref());
+        let agent = session.agent.as_deref().and_then(Agent::named);
+        self.narration.is_expected |= agent.is_some_and(|agent| agent.narrates);
         if session.subagent != Some(true) {
             self.add_session_id(id);
             self.cwd =
@@ -112,6 +116,7 @@ impl AgentActivity {
             if part.is_work() && reading.channel == Channel::Stdout && !reading.agent.prints_usage {
                 self.usage.take_unmetered(origin);
             }
+            self.narration.hear(part);
             if !reading.subagent {
                 self.take_own(seq, part, goes_on);
             }

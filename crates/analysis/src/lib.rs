@@ -14,6 +14,7 @@ mod ledger;
 mod loops;
 mod masked;
 mod models;
+mod narration;
 mod plain;
 mod prices;
 mod quote;

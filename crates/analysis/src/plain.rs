@@ -8,9 +8,9 @@ use tailspool_parse::json::Json;
 use tailspool_parse::log_record;
 use tailspool_parse::terminal::one_line;
 
+use crate::narration::ErrorSink;
 use crate::quote::{HEAD_BYTES, readable};
 use crate::summary::Quote;
-use crate::tally::Tally;
 
 const LAST_LINES: usize = 5;
 
@@ -42,7 +42,7 @@ pub(crate) struct PlainLines {
 impl PlainLines {
     /// Takes a line, or its first part.
     #[inline]
-    pub fn take(&mut self, seq: u64, record: &Record<'_>, errors: &mut Tally) {
+    pub fn take(&mut self, seq: u64, record: &Record<'_>, errors: &mut ErrorSink<'_>) {
         let head = &record.text[shown(record.text)];
         let trimmed = head.trim_ascii_start();
         if trimmed.is_empty() {
@@ -58,7 +58,7 @@ impl PlainLines {
         if let Some(open) = self.crash.take_if(|it| !is_indented && it.source == record.source) {
             let Quote { text, seq } = open.first_line;
             let before = if open.kind == Crash::Panic { text + " " } else { String::new() };
-            return errors.add_by_fingerprint(seq, before + &readable(head));
+            return errors.add(seq, before + &readable(head));
         }
         match record.level {
             Some(Level::Error) => self.take_error(seq, record, head, errors),
@@ -68,7 +68,7 @@ impl PlainLines {
     }
 
     /// Takes a later part: a test runner prints a test's name, and its verdict when that is known.
-    pub fn take_more(&mut self, first_seq: u64, part: &Record<'_>, errors: &mut Tally) {
+    pub fn take_more(&mut self, first_seq: u64, part: &Record<'_>, errors: &mut ErrorSink<'_>) {
         let Some(line) = self.recent(first_seq) else { return };
         line.text.extend_from_slice(part.text);
         let Range { start, end } = shown(&line.text);
@@ -87,9 +87,9 @@ impl PlainLines {
     }
 
     /// No message of a crash is to come.
-    pub fn close(&mut self, errors: &mut Tally) {
+    pub fn close(&mut self, errors: &mut ErrorSink<'_>) {
         if let Some(OpenCrash { first_line, .. }) = self.crash.take() {
-            errors.add_by_fingerprint(first_line.seq, first_line.text);
+            errors.add(first_line.seq, first_line.text);
         }
     }
 
@@ -105,7 +105,13 @@ impl PlainLines {
         self.last.iter_mut().find(|line| line.first_seq == first_seq)
     }
 
-    fn take_error(&mut self, seq: u64, record: &Record<'_>, head: &[u8], errors: &mut Tally) {
+    fn take_error(
+        &mut self,
+        seq: u64,
+        record: &Record<'_>,
+        head: &[u8],
+        errors: &mut ErrorSink<'_>,
+    ) {
         let json = Json::unchecked(record.text.trim_ascii_start());
         let message = log_record::messages(json).find_map(Json::text);
         let text =
@@ -121,7 +127,7 @@ impl PlainLines {
                 let first_line = Quote { text, seq };
                 self.crash = Some(OpenCrash { kind, first_line, source: record.source.into() });
             }
-            None => errors.add_by_fingerprint(seq, text),
+            None => errors.add(seq, text),
         }
     }
 }
@@ -129,10 +135,10 @@ impl PlainLines {
 impl RecentLine {
     /// For a line that states no level.
     #[inline]
-    fn check(&mut self, errors: &mut Tally) {
+    fn check(&mut self, errors: &mut ErrorSink<'_>) {
         self.may_fail = !is_failed_check(&self.text);
         if !self.may_fail {
-            errors.add_by_fingerprint(self.first_seq, readable(&self.text));
+            errors.add(self.first_seq, readable(&self.text));
         }
     }
 }

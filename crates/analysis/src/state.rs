@@ -109,12 +109,17 @@ impl RunState {
         }
     }
 
-    /// The crash whose message has not come yet, if there is one.
-    pub fn open_failure(&self) -> Option<Failed> {
+    /// The failures that later records may yet change, such as a crash whose message has not come.
+    pub fn open_failures(&self) -> Vec<Failed> {
         let mut errors = Tally::default();
         errors.log = Some(Vec::new());
-        self.plain.clone().close(&mut errors);
-        errors.log?.pop()
+        self.count_open_errors(&mut errors);
+        errors.log.unwrap_or_default()
+    }
+
+    fn count_open_errors(&self, errors: &mut Tally) {
+        self.agent.narration.count_waiting(errors);
+        self.plain.clone().close(&mut errors.into());
     }
 
     /// They add up to the summary's tokens and cost.
@@ -248,7 +253,7 @@ impl RunState {
     /// An unfinished line is broken, unless its writer may yet end it.
     fn settled(&self, is_live: bool) -> Totals {
         let mut totals = self.totals.clone();
-        self.plain.clone().close(&mut totals.errors);
+        self.count_open_errors(&mut totals.errors);
         self.agent.tools.add_to(&mut totals);
         totals.usage = self.usage();
         if !is_live {
@@ -269,7 +274,11 @@ impl RunState {
     fn push_event(&mut self, seq: u64, reason: &str, record: &Record<'_>) {
         let event = Event::of(record);
         match &event {
-            Some(Event::Exited(_)) => self.plain.close(&mut self.totals.errors),
+            Some(Event::Exited(_)) => {
+                let errors = &mut self.totals.errors;
+                std::mem::take(&mut self.agent.narration).count_waiting(errors);
+                self.plain.close(&mut errors.into());
+            }
             Some(Event::Started(_)) if starts_again(record).is_some() => self.agent.start_attempt(),
             // A limit may have ended a loop that is too short to be listed by itself.
             Some(Event::Looping(_)) if let Some(found) = self.agent.loops.longest() => {
@@ -322,15 +331,23 @@ impl RunState {
             is_json && self.read_json(seq, record, record.text, indexed)
         };
         if !is_agents {
-            self.plain.take(seq, record, &mut self.totals.errors);
+            self.take_plain(seq, record);
         }
+    }
+
+    #[inline]
+    fn take_plain(&mut self, seq: u64, line: &Record<'_>) {
+        let errors = &mut self.agent.narration.sink(line.source, &mut self.totals.errors);
+        self.plain.take(seq, line, errors);
     }
 
     fn push_later_part(&mut self, entry: &SequencedRecord<'_>) {
         if let Some(line) = self.open.resume(entry) {
             let first_seq = line.first_seq;
             self.extend(line, entry.seq, &entry.record);
-            self.plain.take_more(first_seq, &entry.record, &mut self.totals.errors);
+            let errors =
+                &mut self.agent.narration.sink(entry.record.source, &mut self.totals.errors);
+            self.plain.take_more(first_seq, &entry.record, errors);
         } else if let Some(line) = self.open_telemetry.resume(entry) {
             self.extend_telemetry(line, entry.seq, &entry.record);
         }
@@ -349,7 +366,7 @@ impl RunState {
     fn read_telemetry(&mut self, seq: u64, line: &Record<'_>) {
         match self.reader.read_telemetry(line) {
             Some(reading) => self.agent.take(seq, line, &reading, &self.attempts, &mut self.totals),
-            None => self.plain.take(seq, line, &mut self.totals.errors),
+            None => self.take_plain(seq, line),
         }
     }
 

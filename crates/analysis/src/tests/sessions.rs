@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tailspool_journal::Level;
+use tailspool_parse::events::SUPERVISOR;
 use testkit::scripted::{SESSION, codex, result, say, transcript};
 use testkit::{ndjson, pick};
 
@@ -48,6 +49,39 @@ fn codex_turn(number: u64, began: u32, written: u32) -> Vec<Value> {
         ("event_msg", count),
     ];
     lines.map(|(kind, payload)| rollout(kind, written, payload)).into()
+}
+
+#[test]
+fn an_error_that_is_narrated_on_stderr_counts_only_if_the_session_lacks_it() {
+    let output = "running\n\x1b[31merror\x1b[0m: no  rule\nTraceback (most recent call last):\n  a\nKeyError: 1\n";
+    let result = json!({"type": "function_call_output", "call_id": "c", "output": output});
+    let refusal = json!({"type": "error", "message": "unexpected status 401"});
+    let session = ndjson([rollout("response_item", 1, result), rollout("event_msg", 2, refusal)]);
+    let stderr = format!("{output}ERROR: unexpected status 401\nERROR: the MCP server is down\n");
+    let errors = |agent, writes: [(&str, &str); 2]| {
+        let mut run = Run::default();
+        attach(&mut run, agent, SESSION, false);
+        writes.into_iter().for_each(|(source, text)| _ = run.print_to(source, text));
+        let live = pick(&run.summary()["errors"], &["text", "count"]);
+        run.event(SUPERVISOR, "exited", Level::Info, "", &["attempt=1", "code=0"]);
+        assert_eq!(pick(&run.summary()["errors"], &["text", "count"]), live);
+        let mut errors = live.as_array().unwrap().clone();
+        errors.sort_by_key(Value::to_string);
+        errors
+    };
+    let once = [json!(["ERROR: the MCP server is down", 1]), json!(["unexpected status 401", 1])];
+    assert_eq!(errors("codex", [("stderr", &stderr), ("file", &session)]), once);
+    assert_eq!(errors("codex", [("file", &session), ("stderr", &stderr)]), once);
+    assert_eq!(errors("codex", [("file", &session), ("stdout", &stderr)]).len(), 5);
+    assert_eq!(errors("claude", [("file", &session), ("stderr", &stderr)]).len(), 5);
+}
+
+#[test]
+fn no_narrated_error_is_lost_in_a_flood() {
+    let mut run = Run::default();
+    attach(&mut run, "codex", SESSION, false);
+    run.print_to("stderr", "ERROR: again\n".repeat(3000));
+    assert_eq!(pick(&run.summary()["errors"], &["count", "seq"]), json!([[3000, 2]]));
 }
 
 #[test]

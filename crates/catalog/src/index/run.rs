@@ -91,11 +91,11 @@ impl RunFold {
         self.chunker.push(entry, Some(&shown));
     }
 
-    /// As [`Self::push`], for a crash whose message has not come.
+    /// As [`Self::push`], for the failures that are still open.
     pub fn hear_open(&self, mut hear: impl FnMut(Failure<'_>, bool)) {
         for (view, sees_content) in [(&self.all, true), (&self.public, false)] {
-            if let Some(crash) = view.state.open_failure() {
-                hear(failure_of(&crash, self.last_time), sees_content);
+            for open in view.state.open_failures() {
+                hear(failure_of(&open, self.last_time), sees_content);
             }
         }
     }
@@ -168,8 +168,8 @@ impl RunFold {
         (last_seq, time): (u64, Micros),
     ) -> Vec<Failures> {
         let mut log = view.failures.clone();
-        if let Some(crash) = view.state.open_failure() {
-            log.add(failure_of(&crash, self.last_time));
+        for open in view.state.open_failures() {
+            log.add(failure_of(&open, self.last_time));
         }
         if is_failure(summary.outcome.as_deref()) {
             let diagnosis = told.diagnosis.as_ref();
