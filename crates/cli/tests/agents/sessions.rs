@@ -76,6 +76,11 @@ fn in_print_mode(agent: Agent) {
     let Some(lab) = AgentLab::new() else { return };
     lab.run(&FIX, &format!("{RUN} -- {}", agent.print_command())).exits(0);
     assert_tells_of_the_fix(&lab, agent);
+    // What it has also printed stands once.
+    let shown = lab.sandbox.logs(&["job", "--conversation"]);
+    assert_eq!(shown.matches("The total is now rounded half up.").count(), 1, "{shown}");
+    let failures = lab.sandbox.call(&["failures"]).exits(0);
+    assert_eq!(failures.text().matches("FAILED").count(), 1, "{}", failures.text());
     assert_is_collected(&lab, agent, FAILURES_OF_THE_FIX);
 }
 

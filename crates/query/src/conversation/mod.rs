@@ -266,6 +266,11 @@ impl Conversation {
         }
     }
 
+    /// Whether the attempt's command is an agent, and its session is attached.
+    pub fn has_own_session(&self) -> bool {
+        matches!(self.command, Some((_, true)))
+    }
+
     fn extend(
         &mut self,
         mut line: ConversationLine,

@@ -11,7 +11,7 @@ use tailspool_query::{
     Admitted, Budget, Conversation, ConversationLine, Filter, Item, Lookback, Range, Reader,
     describe_gap, describe_withheld,
 };
-use tailspool_report::{Format, Printer};
+use tailspool_report::{Format, HeldLine, HeldOutput, Printer};
 use tailspool_streams::{ReadOptions, Selection, Streams};
 
 use crate::output::{Stdout, Usage, notice};
@@ -26,6 +26,8 @@ struct Conversations<'a> {
 
 pub struct Sink<'a> {
     conversations: Option<Conversations<'a>>,
+    /// An agent's printed answer. Nothing is held past a delivery, so a saved cursor stays exact.
+    held: HeldOutput,
     format: Format,
     max_bytes: Option<u64>,
     printer: Printer,
@@ -44,6 +46,7 @@ impl<'s> Sink<'s> {
     pub fn new(format: Format, name_streams: bool, max_bytes: Option<u64>) -> Self {
         Self {
             conversations: None,
+            held: HeldOutput::default(),
             format,
             max_bytes,
             printer: Printer::new(format),
@@ -73,11 +76,12 @@ impl<'s> Sink<'s> {
         if let Some(Conversations { streams, filter, by_stream }) = &mut self.conversations {
             let conversation = by_stream.entry(name.clone()).or_default();
             Lookback { open: &opener(*streams, name), filter }.catch_up(conversation, &item);
+            let has_own_session = conversation.has_own_session();
             let step = conversation.take(&item);
             if !step.lines.iter().all(|line| self.print_conversation(stream, line)) {
                 return Ok(false);
             }
-            is_taken = step.is_taken;
+            is_taken = step.is_taken || self.hold_or_release(&item, has_own_session);
         }
         if is_taken {
             // The conversation has shown it, or holds it.
@@ -111,8 +115,7 @@ impl<'s> Sink<'s> {
         }
         self.saw_gap |= loss.is_some();
         reader.advance();
-        // Merged streams take turns by each record's time, and a budget weighs each record.
-        let may_copy = !self.name_streams && self.budget.is_none() && self.printer.copies_lines();
+        let may_copy = self.is_one_unbounded_stream() && self.printer.copies_lines();
         let lines = if may_copy { reader.take_plain_lines() } else { &[] };
         if self.chunk.len() + lines.len() < CHUNK_BYTES {
             self.chunk.extend_from_slice(lines);
@@ -129,6 +132,8 @@ impl<'s> Sink<'s> {
 
     /// Gets all that has been taken to stdout. With `last`, no line is left open.
     pub fn deliver(&mut self, last: bool) -> Result<()> {
+        let due = self.held.release();
+        self.print_held(&due);
         if last {
             let conversations = self.conversations.take().filter(|_| !self.is_full);
             for (name, mut conversation) in conversations.into_iter().flat_map(|it| it.by_stream) {
@@ -143,8 +148,31 @@ impl<'s> Sink<'s> {
         self.flush()
     }
 
+    /// Merged streams take turns by each record's time, and a budget weighs each record.
+    fn is_one_unbounded_stream(&self) -> bool {
+        !self.name_streams && self.budget.is_none()
+    }
+
+    /// Whether the item is now held. If not, what was held before it has been printed.
+    fn hold_or_release(&mut self, item: &Item<'_>, has_own_session: bool) -> bool {
+        let is_held = has_own_session
+            && self.is_one_unbounded_stream()
+            && matches!(item, Item::Record(it) if it.record.source == "stdout" && self.held.hold(it));
+        if !is_held {
+            let due = self.held.release();
+            self.print_held(&due);
+        }
+        is_held
+    }
+
+    fn print_held(&mut self, lines: &[HeldLine]) {
+        lines.iter().for_each(|line| self.printer.print(None, &line.item(), &mut self.chunk));
+    }
+
     /// False if the budget has no room for it. The first line is cut instead, so that reading goes on.
     fn print_conversation(&mut self, stream: Option<&str>, line: &ConversationLine) -> bool {
+        let due = self.held.hear(line);
+        self.print_held(&due);
         let used = self.written + self.chunk.len() as u64;
         if let Some(room) = self.max_bytes.map(|max| max.saturating_sub(used) as usize) {
             let mut bytes = self.printer.trial(|it, out| it.print_conversation(stream, line, out));
