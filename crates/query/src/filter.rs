@@ -166,7 +166,7 @@ impl Pattern {
         })
     }
 
-    /// As a filter, it then also finds what is [seen](crate::visible_text) of a record.
+    /// As a filter, it then also finds what is [seen](crate::find_visible) of a record.
     #[must_use]
     pub fn or_visible(self, is_visible: bool) -> Self {
         Self { is_visible, ..self }

@@ -66,5 +66,5 @@ pub use scan::{OpenReader, Scan};
 pub use status::Status;
 pub use tails::{TailQuery, TailStart};
 pub use tally::Tally;
-pub use visible::{EscapedSieve, find_visible, is_json, visible_text};
+pub use visible::{EscapedSieve, find_visible, is_json};
 pub use withhold::without_arguments;

@@ -11,7 +11,7 @@ use memchr::memmem::Finder;
 use memchr::{memchr, memrchr};
 use regex_automata::meta::Regex;
 use regex_syntax::hir::{Class, ClassBytes, ClassBytesRange, Hir, HirKind, Repetition};
-use tailspool_journal::{Detail, Kind, Record};
+use tailspool_journal::{Detail, Kind};
 use tailspool_parse::json::unescaped;
 use tailspool_parse::terminal::without_sequences;
 
@@ -21,11 +21,6 @@ use crate::Pattern;
 const MAX_NESTING: usize = 4;
 /// What JSON writes as a backslash and one more character.
 const ESCAPED: &[u8] = b"\x08\x0c\n\r\t\"/\\";
-
-/// An event's name, the text and each field stand on lines of their own.
-pub fn visible_text(record: &Record<'_>) -> String {
-    String::from_utf8_lossy(&visible(record.text, is_json(record.text), record.detail)).into()
-}
 
 /// Whether a line that starts so is seen with its escapes decoded.
 #[inline]
@@ -48,6 +43,7 @@ pub fn find_visible<T>(
     find(&seen).or_else(|| find_nested(&seen, MAX_NESTING, find))
 }
 
+/// An event's name, the text and each field stand on lines of their own.
 fn visible<'a>(text: &'a [u8], is_json: bool, detail: Option<&Detail>) -> Cow<'a, [u8]> {
     let text = if is_json { unescaped(text) } else { text.into() };
     let Some(Detail { kind, fields }) = detail else { return without_sequences(text) };
@@ -160,8 +156,7 @@ mod tests {
     fn an_events_name_and_the_fields_are_seen() {
         let kind = Kind::Event { reason: "deployed".into() };
         let detail = Detail { kind, fields: vec![("to".into(), "prod".into())] };
-        let record = Record { text: b"v2", detail: Some(&detail), ..Record::default() };
-        assert_eq!(visible_text(&record), "deployed\nv2\nto=prod");
+        assert_eq!(*visible(b"v2", false, Some(&detail)), *b"deployed\nv2\nto=prod");
     }
 
     #[test]
