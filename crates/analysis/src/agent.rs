@@ -31,8 +31,8 @@ pub(crate) struct AgentActivity {
     pub usage: Usage,
     /// Lines that start as JSON and are cut or malformed. They count only among an agent's.
     pub unreadable: Option<Count>,
-    /// These three are of the latest attempt.
     pub narration: Narration,
+    /// Both of the latest attempt.
     pub turn: Turn,
     pub loops: Loops,
     /// Of its first line and of its last, by its own clock.
@@ -61,8 +61,7 @@ impl AgentActivity {
             self.usage.note_resumed(key_of(id.as_bytes()));
         }
         self.name_from(session.agent.as_deref());
-        let agent = session.agent.as_deref().and_then(Agent::named);
-        self.narration.is_expected |= agent.is_some_and(|agent| agent.narrates);
+        self.narration.note_agent(session.agent.as_deref().and_then(Agent::named));
         if session.subagent != Some(true) {
             self.add_session_id(id);
             self.cwd =

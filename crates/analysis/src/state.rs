@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use tailspool_common::key_of;
 use tailspool_journal::{Kind, Level, Loss, Micros, Record, RunStatus, StreamState};
 use tailspool_parse::agents::telemetry::{self, JoinedLine};
-use tailspool_parse::agents::{AgentReader, Unread, may_read};
+use tailspool_parse::agents::{Agent, AgentReader, Unread, may_read};
 use tailspool_parse::events::{Event, starts_again};
 use tailspool_parse::json::{Abridged, Json};
 use tailspool_parse::ocsf::denied_host;
@@ -73,6 +73,8 @@ pub struct Failed {
     /// Equal for texts that are alike.
     pub kind: u64,
     pub seq: u64,
+    /// When it was recorded, if it is told of only at a later record.
+    pub time: Option<Micros>,
 }
 
 /// A line of which more is to come.
@@ -276,10 +278,14 @@ impl RunState {
         match &event {
             Some(Event::Exited(_)) => {
                 let errors = &mut self.totals.errors;
-                std::mem::take(&mut self.agent.narration).count_waiting(errors);
+                self.agent.narration.end_attempt(errors);
                 self.plain.close(&mut errors.into());
             }
-            Some(Event::Started(_)) if starts_again(record).is_some() => self.agent.start_attempt(),
+            Some(Event::Started(start)) if starts_again(record).is_some() => {
+                self.agent.start_attempt();
+                // Its session is attached only after it has begun to print.
+                self.agent.narration.note_agent(Agent::started_by(start));
+            }
             // A limit may have ended a loop that is too short to be listed by itself.
             Some(Event::Looping(_)) if let Some(found) = self.agent.loops.longest() => {
                 return self.totals.loops.put(found.clone());
@@ -337,7 +343,7 @@ impl RunState {
 
     #[inline]
     fn take_plain(&mut self, seq: u64, line: &Record<'_>) {
-        let errors = &mut self.agent.narration.sink(line.source, &mut self.totals.errors);
+        let errors = &mut self.agent.narration.sink(line, &mut self.totals.errors);
         self.plain.take(seq, line, errors);
     }
 
@@ -345,8 +351,7 @@ impl RunState {
         if let Some(line) = self.open.resume(entry) {
             let first_seq = line.first_seq;
             self.extend(line, entry.seq, &entry.record);
-            let errors =
-                &mut self.agent.narration.sink(entry.record.source, &mut self.totals.errors);
+            let errors = &mut self.agent.narration.sink(&entry.record, &mut self.totals.errors);
             self.plain.take_more(first_seq, &entry.record, errors);
         } else if let Some(line) = self.open_telemetry.resume(entry) {
             self.extend_telemetry(line, entry.seq, &entry.record);

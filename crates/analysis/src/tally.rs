@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::AddAssign;
 
 use tailspool_common::{clip, shorten};
+use tailspool_journal::Micros;
 use tailspool_parse::failure::fingerprint;
 
 use crate::Failed;
@@ -32,10 +33,21 @@ impl Tally {
     }
 
     /// Errors of one kind count together.
-    pub fn add_by_fingerprint(&mut self, seq: u64, mut text: String) {
+    pub fn add_by_fingerprint(&mut self, seq: u64, text: String) {
+        self.add_earlier(seq, None, text);
+    }
+
+    /// The same for an error that has waited, with the time at which it was recorded.
+    pub fn add_earlier(&mut self, seq: u64, time: Option<Micros>, mut text: String) {
         let kind = fingerprint(&text);
         if let Some(log) = &mut self.log {
-            log.push(Failed { tool: None, text: clip(&text, MAX_LINE_BYTES).into(), kind, seq });
+            log.push(Failed {
+                tool: None,
+                text: clip(&text, MAX_LINE_BYTES).into(),
+                kind,
+                seq,
+                time,
+            });
         }
         self.add(kind, seq, || {
             shorten(&mut text, MAX_LINE_BYTES);

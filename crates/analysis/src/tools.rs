@@ -90,7 +90,13 @@ impl ToolTable {
         let (input, text) = (brief(input, MAX_LINE_BYTES), brief(text, MAX_LINE_BYTES));
         if let Some(log) = &mut self.log {
             let tool = Some(self.tools[tool].name.clone());
-            log.push(Failed { tool, text: text.clone(), kind: fingerprint(&text), seq });
+            log.push(Failed {
+                tool,
+                text: text.clone(),
+                kind: fingerprint(&text),
+                seq,
+                time: None,
+            });
         }
         self.tools[tool].failed += 1;
         self.tools[tool].last_failure = Some(Failure { input, text, seq });

@@ -1,12 +1,13 @@
 //! Sessions that are resumed or forked, or that are both printed and attached.
 
 use serde_json::{Value, json};
-use tailspool_journal::Level;
+use tailspool_journal::{Level, Record};
 use tailspool_parse::events::SUPERVISOR;
 use testkit::scripted::{SESSION, codex, result, say, transcript};
 use testkit::{ndjson, pick};
 
 use super::{Run, summary_of};
+use crate::{Prices, RunState};
 
 const FIGURES: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_tokens", "cost_usd"];
 
@@ -51,37 +52,84 @@ fn codex_turn(number: u64, began: u32, written: u32) -> Vec<Value> {
     lines.map(|(kind, payload)| rollout(kind, written, payload)).into()
 }
 
-#[test]
-fn an_error_that_is_narrated_on_stderr_counts_only_if_the_session_lacks_it() {
-    let output = "running\n\x1b[31merror\x1b[0m: no  rule\nTraceback (most recent call last):\n  a\nKeyError: 1\n";
+const TOOL_OUTPUT: &str = "running\n\x1b[31merror\x1b[0m: no  rule\nTraceback (most recent call last):\n  a\nKeyError: 1\n";
+
+/// Codex's lines for a command that has printed that.
+fn codex_call(exit_code: u8) -> String {
+    let call = json!({"type": "function_call", "name": "exec_command", "call_id": "c", "arguments": r#"{"cmd":"make"}"#});
+    let output = format!("Process exited with code {exit_code}\nOutput:\n{TOOL_OUTPUT}");
     let result = json!({"type": "function_call_output", "call_id": "c", "output": output});
-    let refusal = json!({"type": "error", "message": "unexpected status 401"});
-    let session = ndjson([rollout("response_item", 1, result), rollout("event_msg", 2, refusal)]);
-    let stderr = format!("{output}ERROR: unexpected status 401\nERROR: the MCP server is down\n");
-    let errors = |agent, writes: [(&str, &str); 2]| {
-        let mut run = Run::default();
-        attach(&mut run, agent, SESSION, false);
-        writes.into_iter().for_each(|(source, text)| _ = run.print_to(source, text));
-        let live = pick(&run.summary()["errors"], &["text", "count"]);
-        run.event(SUPERVISOR, "exited", Level::Info, "", &["attempt=1", "code=0"]);
-        assert_eq!(pick(&run.summary()["errors"], &["text", "count"]), live);
-        let mut errors = live.as_array().unwrap().clone();
+    ndjson([call, result].map(|payload| rollout("response_item", 1, payload)))
+}
+
+fn start(run: &mut Run, program: &str) {
+    run.event(
+        SUPERVISOR,
+        "started",
+        Level::Info,
+        "",
+        &["attempt=1", &format!("program={program}")],
+    );
+}
+
+/// The errors with their counts, and the failed calls. They are the same before the command's exit.
+fn failures_of(program: &str, writes: &[(&str, &str)]) -> Value {
+    let mut run = Run::default();
+    start(&mut run, program);
+    for &(source, text) in writes {
+        if source == "file" {
+            attach(&mut run, "codex", SESSION, false);
+        }
+        run.print_to(source, text);
+    }
+    let failures = |summary: Value| {
+        let mut errors =
+            pick(&summary["errors"], &["text", "count"]).as_array().cloned().unwrap_or_default();
         errors.sort_by_key(Value::to_string);
-        errors
+        json!([errors, summary["failed_tool_calls"]])
     };
-    let once = [json!(["ERROR: the MCP server is down", 1]), json!(["unexpected status 401", 1])];
-    assert_eq!(errors("codex", [("stderr", &stderr), ("file", &session)]), once);
-    assert_eq!(errors("codex", [("file", &session), ("stderr", &stderr)]), once);
-    assert_eq!(errors("codex", [("file", &session), ("stdout", &stderr)]).len(), 5);
-    assert_eq!(errors("claude", [("file", &session), ("stderr", &stderr)]).len(), 5);
+    let live = failures(run.summary());
+    run.event(SUPERVISOR, "exited", Level::Info, "", &["attempt=1", "code=0"]);
+    assert_eq!(failures(run.summary()), live);
+    live
 }
 
 #[test]
-fn no_narrated_error_is_lost_in_a_flood() {
-    let mut run = Run::default();
-    attach(&mut run, "codex", SESSION, false);
-    run.print_to("stderr", "ERROR: again\n".repeat(3000));
-    assert_eq!(pick(&run.summary()["errors"], &["count", "seq"]), json!([[3000, 2]]));
+fn a_failure_that_is_also_printed_counts_once_in_either_order() {
+    let refusal = json!({"type": "error", "message": "unexpected status 401"});
+    let session = &(codex_call(2) + &ndjson([rollout("event_msg", 2, refusal)]));
+    let printed = &format!("{TOOL_OUTPUT}ERROR: unexpected status 401\nERROR: MCP is down\n");
+    let once = json!([[["ERROR: MCP is down", 1], ["unexpected status 401", 1]], 1]);
+    for source in ["stderr", "stdout"] {
+        assert_eq!(failures_of("/bin/codex", &[(source, printed), ("file", session)]), once);
+        assert_eq!(failures_of("sh", &[("file", session), (source, printed)]), once);
+    }
+}
+
+#[test]
+fn a_printed_error_counts_if_no_failure_in_the_session_explains_it() {
+    let errors = json!([["KeyError: 1", 1], ["error: no rule", 1]]);
+    let of_a_success = failures_of("codex", &[("stderr", TOOL_OUTPUT), ("file", &codex_call(0))]);
+    assert_eq!(of_a_success, json!([errors, 0]));
+    let again = [("stderr", TOOL_OUTPUT), ("file", &codex_call(2)), ("stderr", TOOL_OUTPUT)];
+    assert_eq!(failures_of("codex", &again), json!([errors, 1]));
+    let elsewhere = [("file", &*codex_call(2)), ("build.log", TOOL_OUTPUT)];
+    assert_eq!(failures_of("codex", &elsewhere), json!([errors, 1]));
+    let flood = failures_of("codex", &[("stderr", &"ERROR: again\n".repeat(3000))]);
+    assert_eq!(flood[0], json!([["ERROR: again", 3000]]));
+}
+
+#[test]
+fn a_printed_error_that_has_waited_keeps_its_time() {
+    let mut run = Run { state: RunState::itemizing(Prices::default()), ..Run::default() };
+    start(&mut run, "codex");
+    let line = Record { source: "stderr", level: Some(Level::Error), time: 7, ..Record::default() };
+    run.push(Record { text: b"ERROR: refused", ..line });
+    assert_eq!(run.state.open_failures()[0].time, Some(7));
+    run.event(SUPERVISOR, "exited", Level::Info, "", &["attempt=1", "code=0"]);
+    let mut told = Vec::new();
+    run.state.drain_failures(|failed, _| told.push((failed.seq, failed.time)));
+    assert_eq!(told, [(2, Some(7))]);
 }
 
 #[test]

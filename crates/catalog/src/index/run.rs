@@ -187,7 +187,8 @@ impl RunFold {
 }
 
 fn failure_of(failed: &Failed, time: Micros) -> Failure<'_> {
-    let Failed { tool, text, kind: likeness, seq } = failed;
+    let Failed { tool, text, kind: likeness, seq, .. } = failed;
+    let time = failed.time.unwrap_or(time);
     let kind = if tool.is_some() { FailureKind::Tool } else { FailureKind::Error };
     Failure { kind, tool: tool.as_deref(), likeness: *likeness, text, seq: *seq, time }
 }

@@ -31,6 +31,7 @@ pub use self::reading::{Change, Channel, ModelUsage, Part, Quota, Reading, Total
 pub use self::shapes::is_alias;
 use self::telemetry::{Memory, Telemetry};
 pub use self::tokens::Tokens;
+use crate::events::Started;
 use crate::failure::Cause;
 use crate::json::Json;
 
@@ -81,6 +82,11 @@ pub struct Agent {
 impl Agent {
     pub fn named(name: &str) -> Option<&'static Self> {
         AGENTS.iter().copied().find(|agent| agent.name == name)
+    }
+
+    /// If an attempt's command is itself an agent.
+    pub fn started_by(event: &Started) -> Option<&'static Self> {
+        Self::named(event.program.as_deref()?.rsplit('/').next()?)
     }
 
     /// For the members that an agent has nothing to say about.

@@ -195,8 +195,7 @@ impl Conversation {
                 return Step { lines: Vec::new(), is_taken: true };
             }
             Some(Event::Started(start)) => {
-                let name = start.program.as_deref().and_then(|path| path.rsplit('/').next());
-                self.command = name.and_then(Agent::named).map(|agent| (agent, false));
+                self.command = Agent::started_by(&start).map(|agent| (agent, false));
             }
             Some(Event::Exited(_)) => self.command = None,
             Some(Event::GitPatch) => {
