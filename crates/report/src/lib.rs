@@ -20,7 +20,7 @@ mod text_files;
 pub use ci_log::write_ci_lines;
 pub use digest::{Digest, Digester, Frame, MIN_DIGEST_BYTES};
 pub use export::{Manifest, copy_export, copy_report, export};
-pub use held::{HeldLine, HeldOutput};
+pub use held::HeldOutput;
 pub use readable::Readable;
 pub use render::{Format, Printer, Screen};
 pub use run_report::{DEFAULT_MARKDOWN_BYTES, MIN_MARKDOWN_BYTES, ReportFormat, RunReport};

@@ -29,7 +29,7 @@ impl Readable {
 
     pub fn take(&mut self, item: &Item<'_>, out: &mut Vec<u8>) {
         let step = self.conversation.take(item);
-        step.lines.iter().for_each(|line| self.print_line(line, out));
+        step.lines.into_iter().for_each(|line| self.print_line(line, out));
         if matches!(item, Item::Record(entry) if entry.record.source == SESSIONS) {
             self.held.drop_where(|record| self.conversation.is_echo(record));
         }
@@ -44,20 +44,21 @@ impl Readable {
             }
         };
         let record = entry.record;
-        if self.has_agent && self.held.hold(entry) {
-            return;
-        }
-        if record.source != GIT {
-            self.release(out);
-        }
         if let Some(Event::Started(start)) = Event::of(&record) {
-            let program = start.program.unwrap_or_default();
-            self.has_agent |= program.rsplit('/').next().and_then(Agent::named).is_some();
+            self.has_agent |= Agent::started_by(&start).is_some();
         }
         let has_words = !record.is_line() && !record.text.is_empty();
         let bare = has_words.then(|| Detail { kind: record.kind().clone(), fields: Vec::new() });
         let record = Record { detail: bare.as_ref().or(record.detail), ..record };
-        self.printer.print(None, &Item::Record(SequencedRecord { record, ..*entry }), out);
+        let entry = SequencedRecord { record, ..*entry };
+        let may_wait = match record.source {
+            "stdout" | "stderr" => self.has_agent,
+            source => source == GIT && self.is_holding(),
+        };
+        if !(may_wait && self.held.hold(&entry, &mut self.printer, out)) {
+            self.release(out);
+            self.printer.print(None, &Item::Record(entry), out);
+        }
     }
 
     /// Whether lines wait for a [`release`](Self::release).
@@ -66,19 +67,18 @@ impl Readable {
     }
 
     pub fn release(&mut self, out: &mut Vec<u8>) {
-        self.held.release().iter().for_each(|line| self.printer.print(None, &line.item(), out));
+        self.held.release(&mut self.printer, out);
     }
 
     /// Leaves nothing held, and no line open.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
-        self.conversation.release().iter().for_each(|line| self.print_line(line, out));
+        self.conversation.release().into_iter().for_each(|line| self.print_line(line, out));
         self.release(out);
         self.printer.end_line(out);
     }
 
-    fn print_line(&mut self, line: &ConversationLine, out: &mut Vec<u8>) {
+    fn print_line(&mut self, line: ConversationLine, out: &mut Vec<u8>) {
         self.has_agent |= line.speech.is_some();
-        self.held.hear(line).iter().for_each(|due| self.printer.print(None, &due.item(), out));
-        self.printer.print_conversation(None, line, out);
+        self.held.print(line, &mut self.printer, out);
     }
 }

@@ -11,7 +11,7 @@ use tailspool_query::{
     Admitted, Budget, Conversation, ConversationLine, Filter, Item, Lookback, Range, Reader,
     describe_gap, describe_withheld,
 };
-use tailspool_report::{Format, HeldLine, HeldOutput, Printer};
+use tailspool_report::{Format, HeldOutput, Printer};
 use tailspool_streams::{ReadOptions, Selection, Streams};
 
 use crate::output::{Stdout, Usage, notice};
@@ -72,16 +72,20 @@ impl<'s> Sink<'s> {
         let Some(item) = reader.peek()? else { return Ok(false) };
         let stream = self.name_streams.then(|| name.as_str());
         let loss = item.loss();
+        let may_hold = self.is_one_unbounded_stream();
         let mut is_taken = false;
         if let Some(Conversations { streams, filter, by_stream }) = &mut self.conversations {
             let conversation = by_stream.entry(name.clone()).or_default();
             Lookback { open: &opener(*streams, name), filter }.catch_up(conversation, &item);
             let has_own_session = conversation.has_own_session();
             let step = conversation.take(&item);
-            if !step.lines.iter().all(|line| self.print_conversation(stream, line)) {
+            if may_hold {
+                let Self { held, printer, chunk, .. } = self;
+                step.lines.into_iter().for_each(|line| held.print(line, printer, chunk));
+            } else if !step.lines.iter().all(|line| self.print_conversation(stream, line)) {
                 return Ok(false);
             }
-            is_taken = step.is_taken || self.hold_or_release(&item, has_own_session);
+            is_taken = step.is_taken || self.hold_or_release(&item, may_hold && has_own_session);
         }
         if is_taken {
             // The conversation has shown it, or holds it.
@@ -132,8 +136,7 @@ impl<'s> Sink<'s> {
 
     /// Gets all that has been taken to stdout. With `last`, no line is left open.
     pub fn deliver(&mut self, last: bool) -> Result<()> {
-        let due = self.held.release();
-        self.print_held(&due);
+        self.held.release(&mut self.printer, &mut self.chunk);
         if last {
             let conversations = self.conversations.take().filter(|_| !self.is_full);
             for (name, mut conversation) in conversations.into_iter().flat_map(|it| it.by_stream) {
@@ -154,25 +157,23 @@ impl<'s> Sink<'s> {
     }
 
     /// Whether the item is now held. If not, what was held before it has been printed.
-    fn hold_or_release(&mut self, item: &Item<'_>, has_own_session: bool) -> bool {
-        let is_held = has_own_session
-            && self.is_one_unbounded_stream()
-            && matches!(item, Item::Record(it) if it.record.source == "stdout" && self.held.hold(it));
+    fn hold_or_release(&mut self, item: &Item<'_>, may_hold: bool) -> bool {
+        let Self { held, printer, chunk, .. } = self;
+        let is_held = match item {
+            Item::Record(entry) if may_hold && item.loss().is_none() => {
+                let may_wait = entry.record.source == "stdout" || !held.is_empty();
+                may_wait && held.hold(entry, printer, chunk)
+            }
+            _ => false,
+        };
         if !is_held {
-            let due = self.held.release();
-            self.print_held(&due);
+            held.release(printer, chunk);
         }
         is_held
     }
 
-    fn print_held(&mut self, lines: &[HeldLine]) {
-        lines.iter().for_each(|line| self.printer.print(None, &line.item(), &mut self.chunk));
-    }
-
     /// False if the budget has no room for it. The first line is cut instead, so that reading goes on.
     fn print_conversation(&mut self, stream: Option<&str>, line: &ConversationLine) -> bool {
-        let due = self.held.hear(line);
-        self.print_held(&due);
         let used = self.written + self.chunk.len() as u64;
         if let Some(room) = self.max_bytes.map(|max| max.saturating_sub(used) as usize) {
             let mut bytes = self.printer.trial(|it, out| it.print_conversation(stream, line, out));
