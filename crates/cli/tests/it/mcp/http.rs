@@ -212,6 +212,28 @@ fn listening_outlasts_a_busy_server_and_says_when_it_ends() {
 }
 
 #[test]
+fn the_first_request_does_not_overtake_the_listening() {
+    const LONGEST_WAIT: Duration = Duration::from_secs(1);
+    for _ in 0..8 {
+        let sandbox = Sandbox::new();
+        let server = serve(&sandbox, &[]);
+        let mut client = Client::of(&sandbox, &["--url", &server.url()]);
+        let script = json!({"script": [head(202, "text/plain")]});
+        let ready =
+            json!({"jsonrpc": "2.0", "method": "notifications/initialized", "params": script});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": "ping", "params": script});
+        let started = Instant::now();
+        client.process.write(format!("{ready}\n{request}\n"));
+        wait_until("the request", || {
+            sandbox.path("received").exists() && received(&sandbox).contains("ping")
+        });
+        let sent = received(&sandbox);
+        let (before, _) = sent.rsplit_once("POST ").unwrap();
+        assert!(before.contains("GET ") || started.elapsed() >= LONGEST_WAIT, "{sent}");
+    }
+}
+
+#[test]
 fn junk_in_a_response_fails_no_call_that_is_answered() {
     let sandbox = Sandbox::new();
     let server = serve(&sandbox, &[]);

@@ -1,6 +1,7 @@
 //! The event streams that we open by GET: the standing one, and the rest of a broken response.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use tailspool_common::Backoff;
@@ -19,15 +20,19 @@ const RESUME_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_UNANSWERED_RESUMES: u32 = 2;
 
 impl Shared {
-    /// Reads what the server sends outside any request, for as long as it offers to.
-    pub(super) fn listen(&self) {
+    /// Reads what the server sends outside any request, for as long as it offers to. `opening` is
+    /// dropped once the first GET has ended or been answered.
+    pub(super) fn listen(&self, opening: Sender<()>) {
+        let mut opening = Some(opening);
         let (agent, mut resumption) = (self.endpoint.borrow_agent(), Resumption::default());
         let session = self.session.lock().id.clone();
         let (mut failures, mut has_listened) = (0u32, false);
         while !self.ended.load(Relaxed) && self.session.lock().id == session {
             let mut asked = Duration::ZERO;
             failures = failures.saturating_add(1);
-            match self.open_stream(&agent, &resumption) {
+            let answer = self.open_stream(&agent, &resumption);
+            drop(opening.take());
+            match answer {
                 Ok(response) if is_event_stream(&response) => {
                     (failures, has_listened) = (0, true);
                     let body = response.into_body().into_reader();

@@ -30,6 +30,8 @@ use super::spawn;
 const SESSION_HEADER: &str = "mcp-session-id";
 /// For the messages that later ones must not overtake: `initialize`, notifications and responses.
 const IN_ORDER_TIMEOUT: Duration = Duration::from_secs(60);
+/// For the standing event stream to open. Some servers send its headers only with its first event.
+const LISTEN_TIMEOUT: Duration = Duration::from_secs(1);
 const CLOSE_SESSION_TIMEOUT: Duration = Duration::from_secs(2);
 /// For a server to close an event stream that has served its purpose.
 const LINGER: Duration = Duration::from_secs(2);
@@ -115,8 +117,10 @@ impl Upstream for HttpServer {
             shared.fail(&post, &format!("no response from {}", shared.endpoint.origin));
         }
         if first.is("notifications/initialized") {
-            let shared = shared.clone();
-            let _ = spawn("listen", move || shared.listen());
+            let (shared, (opening, opened)) = (shared.clone(), mpsc::channel());
+            let _ = spawn("listen", move || shared.listen(opening));
+            // A server drops its own messages while nobody listens, so no request should come first.
+            let _ = opened.recv_timeout(LISTEN_TIMEOUT);
         }
     }
 
