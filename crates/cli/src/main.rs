@@ -14,6 +14,8 @@ mod exit;
 mod guarding;
 mod input;
 mod masking;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod math;
 mod output;
 mod progress;
 mod recording;
