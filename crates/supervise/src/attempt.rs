@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rustix::stdio::{stderr, stdin, stdout};
 use tailspool_intake::Recorder;
+use tailspool_journal::Micros;
 use tailspool_parse::agents::TurnResult;
 use tailspool_parse::events::Exited;
 
@@ -51,6 +52,23 @@ impl Route {
 pub(crate) struct OurEnds {
     outputs: Vec<(OwnedFd, Route)>,
     terminal: Option<Terminal>,
+}
+
+/// A command that has just been executed, or could not be.
+pub(crate) struct Attempt {
+    pub job: Job,
+    pub child: io::Result<Child>,
+    pub ends: OurEnds,
+    /// No later than its start.
+    pub since: Micros,
+}
+
+impl Attempt {
+    /// Does `work` while the keeper starts the command.
+    pub fn start(job: Job, (standby, ends): (Standby, OurEnds), work: impl FnOnce()) -> Self {
+        let since = tailspool_journal::now();
+        Self { job, child: standby.start_while(work), ends, since }
+    }
 }
 
 /// A command that has exited, and whose output is all in.

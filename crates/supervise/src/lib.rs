@@ -43,7 +43,7 @@ pub use observer::{Breach, Limit, Observation, Observer};
 pub use piped::{Finished, Piped, PipedError, Sink};
 pub use plan::Plan;
 pub use policy::Policy;
-pub use supervisor::{Guest, ReadyRun};
+pub use supervisor::{Guest, ReadyRun, StartedRun};
 pub use tailspool_parse::failure::FailureClass;
 pub use verdict::Verdict;
 pub use wording::brief;

@@ -15,7 +15,7 @@ use tailspool_intake::Recorder;
 use tailspool_journal::{Micros, Outcome, RunStatus};
 use tailspool_parse::events::{Diagnosis, RunLimits, describe_cause};
 
-use crate::attempt::{Ended, Job, OurEnds};
+use crate::attempt::{Attempt, Ended, Job, OurEnds};
 use crate::capture::Echo;
 use crate::diagnosis::{diagnose, last_words};
 use crate::events::{self, Events};
@@ -42,19 +42,38 @@ pub trait Guest {
 
 /// A plan whose first attempt is ready to start. Make it before opening the store, so that the two
 /// overlap; if it is dropped, nothing has run.
-pub struct ReadyRun<'a> {
-    plan: &'a Plan,
+pub struct ReadyRun {
+    plan: Plan,
     job: Job,
     prepared: (Standby, OurEnds),
 }
 
-impl<'a> ReadyRun<'a> {
-    pub fn new(plan: &'a Plan) -> io::Result<Self> {
+impl ReadyRun {
+    pub fn new(plan: Plan) -> io::Result<Self> {
         let job = plan.job(1, None);
         Ok(ReadyRun { plan, prepared: job.prepare()?, job })
     }
 
-    /// Runs the plan to its end. Call it on the main thread: it takes over the process's signals.
+    /// Starts the command, and does `work` meanwhile. Call it on the main thread: it takes over the
+    /// process's signals.
+    pub fn start(self, work: impl FnOnce()) -> io::Result<StartedRun> {
+        let signals = Signals::install()?;
+        let stdin_start = rustix::fs::tell(stdin()).ok();
+        let first = Attempt::start(self.job, self.prepared, work);
+        Ok(StartedRun { plan: self.plan, signals, stdin_start, first })
+    }
+}
+
+/// A plan whose first attempt has begun. If it is dropped, the command is killed.
+pub struct StartedRun {
+    plan: Plan,
+    signals: Signals,
+    stdin_start: Option<u64>,
+    first: Attempt,
+}
+
+impl StartedRun {
+    /// Runs the plan to its end.
     ///
     /// An error is a failure of ours; whatever was running is then killed.
     pub fn supervise(
@@ -63,29 +82,30 @@ impl<'a> ReadyRun<'a> {
         guests: &[&dyn Guest],
         observer: &dyn Observer,
     ) -> io::Result<Verdict> {
-        let ReadyRun { plan, mut job, mut prepared } = self;
+        let StartedRun { plan, signals, stdin_start, first: mut attempt } = self;
         let mut supervisor = Supervisor {
-            plan,
+            plan: &plan,
             guests,
             observer,
             events: Events { recorder, attempt: 1 },
-            signals: Signals::install()?,
+            signals,
             judge: Judge::new(plan.policy),
             last_status: None,
         };
-        let stdin_start = rustix::fs::tell(stdin());
         loop {
-            if let Break(verdict) = supervisor.attempt(&job, prepared)? {
+            if let Break(verdict) = supervisor.attend(attempt)? {
                 supervisor.last_status = Some(verdict.exit_code);
                 supervisor.publish_status(Some(verdict.outcome));
                 return Ok(verdict);
             }
-            if let Ok(offset) = stdin_start {
+            if let Some(offset) = stdin_start {
                 let _ = rustix::fs::seek(stdin(), SeekFrom::Start(offset));
             }
             supervisor.events.attempt = supervisor.events.attempt.saturating_add(1);
-            job = plan.job(supervisor.events.attempt, supervisor.last_status);
-            prepared = job.prepare()?;
+            let job = plan.job(supervisor.events.attempt, supervisor.last_status);
+            let prepared = job.prepare()?;
+            supervisor.publish_status(None);
+            attempt = Attempt::start(job, prepared, || ());
         }
     }
 }
@@ -110,22 +130,16 @@ impl Supervisor<'_> {
         }
     }
 
-    fn attempt(
-        &mut self,
-        job: &Job,
-        (standby, ends): (Standby, OurEnds),
-    ) -> io::Result<ControlFlow<Verdict>> {
-        self.publish_status(None);
+    fn attend(&mut self, attempt: Attempt) -> io::Result<ControlFlow<Verdict>> {
+        let Attempt { job, child, ends, since } = attempt;
         let shown = self.events.masked(&job.command);
-        let since = tailspool_journal::now();
-        let started = standby.start();
-        let pid = started.as_ref().ok().and_then(Child::pid);
+        let pid = child.as_ref().ok().and_then(Child::pid);
         self.events.started(&shown, pid, &self.limits());
         if let Some(pid) = pid {
             self.guests.iter().for_each(|guest| guest.started(&job.command, pid, since));
         }
         let observed = Some((self.observer, self.events.attempt));
-        let mut ended = match started {
+        let mut ended = match child {
             Ok(child) => {
                 job.watch(child, ends, self.events.recorder, &mut self.signals, observed)?
             }

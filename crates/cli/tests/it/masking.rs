@@ -6,7 +6,7 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use testkit::{Sandbox, fake_token, output_of, random_alphanumeric, wait_until};
+use testkit::{Sandbox, fake_token, make_executable, output_of, random_alphanumeric, wait_until};
 
 /// The names and bytes of all files under `dir`, and whatever zstd frames in them unpack to.
 fn unpacked(dir: &Path) -> Vec<u8> {
@@ -88,6 +88,30 @@ fn a_secret_in_the_place_of_the_program_does_not_name_the_stream() {
         sandbox.call(&["run", "--", program, "agent"]).exits(127);
     }
     assert_not_stored(&sandbox, &secrets, "cannot_start");
+}
+
+#[test]
+fn a_program_whose_name_is_a_secret_runs_once_and_is_told_its_real_stream() {
+    let sandbox = Sandbox::new();
+    let secret = fake_token(3);
+    let program = sandbox.path(&secret);
+    fs::write(&program, "#!/bin/sh\necho $TAILSPOOL_STREAM\n").unwrap();
+    make_executable(&program);
+    let output = sandbox.call(&["run", "--", program.to_str().unwrap()]).exits(0);
+    let stream = output.text().trim_end();
+    assert!(stream.starts_with("run-"), "{stream}");
+    assert_eq!(sandbox.logs(&[stream, "--raw"]), format!("{stream}\n"));
+    assert_not_stored(&sandbox, &[secret], stream);
+}
+
+#[test]
+fn a_secret_file_at_a_closed_descriptor_is_refused_and_no_pipe_of_the_run_is_read() {
+    let sandbox = Sandbox::new();
+    let mut shell = sandbox.program("sh");
+    let script = r#"exec "$0" run --secret-file /dev/fd/3 -- true 3<&-"#;
+    shell.args(["-c", script]).arg(sandbox.command(&[]).get_program());
+    let output = output_of(&mut shell, b"").exits(2);
+    assert!(output.stderr.contains("/dev/fd/3: it does not exist"), "{}", output.stderr);
 }
 
 #[test]

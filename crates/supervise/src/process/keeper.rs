@@ -33,8 +33,12 @@ pub fn become_keeper_if_asked() {
     let socket = args.next().and_then(|arg| arg.to_str()?.strip_prefix(FLAG)?.parse().ok());
     let Some(Ok(socket)) = socket.map(sys::adopt) else { return };
     let mut channel = Channel::new(socket.into());
+    // Before the order, so that the command does not wait for these.
+    descendants::set_own_name(NAME);
+    descendants::adopt_orphans();
+    let signals = signals::catch_all();
     if let Some(Order::Start(setup)) = channel.receive().and_then(|mut orders| orders.pop()) {
-        match Keeper::start(&setup, &args.collect::<Vec<_>>()) {
+        match signals.and_then(|signals| Keeper::start(&setup, &Vec::from_iter(args), signals)) {
             Ok(keeper) => keeper.serve(channel),
             Err(error) => {
                 let errno = error.raw_os_error().unwrap_or(libc::EINVAL);
@@ -64,15 +68,13 @@ struct Keeper {
 }
 
 impl Keeper {
-    fn start(setup: &Setup, command_line: &[OsString]) -> io::Result<Keeper> {
+    fn start(setup: &Setup, command_line: &[OsString], signals: Delivery) -> io::Result<Keeper> {
         let (program, args) = command_line.split_first().ok_or(Errno::NOENT)?;
         let outputs = setup.outputs.iter().map(|&fd| sys::adopt(fd)).collect::<Result<_, _>>()?;
         let keyboard = setup.keyboard.map(sys::adopt).transpose()?;
         let keyboard = keyboard.and_then(|fd| tcgetattr(&fd).ok().map(|modes| (fd, modes)));
         let recorder_pid = getppid().map_or(0, |pid| pid.as_raw_pid());
 
-        descendants::adopt_orphans();
-        let signals = signals::catch_all()?;
         sys::set_blocked(&[libc::SIGTTIN, libc::SIGTTOU], true);
         let mut pty = None;
         if setup.placement == Placement::OwnTerminal {
@@ -85,7 +87,6 @@ impl Keeper {
         let command_pid = command.spawn()?.id().cast_signed();
 
         let_go_of_stdio();
-        descendants::set_own_name(NAME);
 
         Ok(Keeper {
             command_pid,

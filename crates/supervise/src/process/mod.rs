@@ -114,11 +114,17 @@ impl Standby {
 
     /// Returns once the command has been executed. An error is why it could not be.
     pub fn start(self) -> io::Result<Child> {
+        self.start_while(|| ())
+    }
+
+    /// The same, and does `work` while the keeper starts the command.
+    pub fn start_while(self, work: impl FnOnce()) -> io::Result<Child> {
         let Standby { mut child, setup } = self;
         following_ctrl_z(setup.placement, || {
             // A Ctrl-Z that we caught earlier has stopped it; the command will get that one later.
             sys::signal_process(child.keeper.id().cast_signed(), libc::SIGCONT);
             child.channel.send(&Order::Start(setup));
+            work();
             while child.pid.is_none() && child.exit.is_none() {
                 child.take_reports()?;
             }

@@ -5,14 +5,15 @@ mod flags;
 mod git;
 mod guest;
 mod log_dir;
+mod name;
 mod result_file;
 mod sessions;
 mod shipping;
 mod show;
 mod watching;
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
+use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -21,8 +22,8 @@ use clap::ValueHint;
 use tailspool_common::units::parse_writable_name;
 use tailspool_intake::OnTrouble;
 use tailspool_journal::{Outcome, Role, StreamName};
-use tailspool_mask::Rules;
 use tailspool_monitor::{Channels, Monitor, Settings};
+use tailspool_supervise::process::EnvChanges;
 use tailspool_supervise::{Echo, Guest, LiveRuns, Plan, ReadyRun, Verdict, Wiring, notice};
 
 use self::attach::{AttachArgs, Attached};
@@ -118,13 +119,9 @@ impl Args {
 
     fn run(&self, channels: Channels, context: &Context) -> Result<Verdict> {
         tailspool_supervise::process::share_one_heap();
-        let masking = RunMasking::new(&self.mask, context)?;
-        let rules = masking.rules.clone();
-        let name = &self.name.clone().unwrap_or_else(|| fresh_name(&self.command[0], &rules));
-        let plan = self.plan(name, context)?;
         let patterns = self.attach.patterns()?;
-        // Its failure waits until we know that no live run owns the result file.
-        let ready = ReadyRun::new(&plan);
+        // The failure in `ready` waits until we know that no live run owns the result file.
+        let (ref name, masking, ready) = self.get_ready(context)?;
         let recording = Recording {
             name,
             role: Role::Run,
@@ -132,7 +129,7 @@ impl Args {
             stream: &self.stream,
             consequence: "the command keeps running, and lost lines will be recorded as a gap",
         };
-        let mut options = recording.options(rules, context);
+        let mut options = recording.options(masking.rules.clone(), context);
         self.plain_logs.declare(context.config.plain_logs, &mut options.writer);
         let (recorder, mut outbox) = self.ship.record(context, name, options)?;
         masking.share(name, self.name.is_none(), context);
@@ -154,7 +151,7 @@ impl Args {
             prices: context.config.prices.clone(),
             limits: self.watching.limits(&context.config),
             max_wait: self.supervision.longest_announced_wait(),
-            channels: Channels { env: plan.env.clone(), ..channels },
+            channels: Channels { env: self.environment(name, context), ..channels },
         };
         let monitor = Monitor::start(&recorder, settings)?;
         let git = self.git.start(
@@ -164,22 +161,20 @@ impl Args {
             self.log_dir.dir(),
         );
         let git = git.map(Arc::new);
-        let start_sessions = || {
-            Sessions::start(
-                &patterns,
-                git.as_ref(),
-                monitor.waker(),
-                &recorder,
-                outbox.as_ref(),
-                context,
-            )
+        let attached = Attached::start(patterns.clone(), &recorder, outbox.as_ref(), context)?;
+        let mut sessions = None;
+        let follow_sessions = || {
+            if !self.attach.no_attach {
+                let (git, outbox) = (git.as_ref(), outbox.as_ref());
+                sessions =
+                    Sessions::start(patterns, git, monitor.waker(), &recorder, outbox, context);
+            }
         };
-        let sessions = (!self.attach.no_attach).then(start_sessions).transpose()?;
-        let attached = Attached::start(patterns, &recorder, outbox.as_ref(), context)?;
+        let started = ready.and_then(|ready| ready.start(follow_sessions));
         let mut guests: Vec<&dyn Guest> = Vec::new();
         guests.extend(sessions.as_ref().map(|it| it as &dyn Guest));
         guests.extend(attached.as_ref().map(|it| it as &dyn Guest));
-        let verdict = ready.and_then(|ready| ready.supervise(&recorder, &guests, &monitor));
+        let verdict = started.and_then(|run| run.supervise(&recorder, &guests, &monitor));
         let verdict = verdict.unwrap_or_else(|error| {
             let message = format!("cannot supervise the command: {error}");
             notice(format_args!("{message}"));
@@ -208,9 +203,28 @@ impl Args {
         Ok(verdict)
     }
 
-    fn plan(&self, name: &StreamName, context: &Context) -> Result<Plan> {
-        let configured = context.config.signatures.iter().map(SignatureConfig::compile);
-        let signatures = self.supervision.signatures().map(Ok).chain(configured);
+    /// Starts the keeper as early as it can, since the command has to wait until that has loaded.
+    fn get_ready(
+        &self,
+        context: &Context,
+    ) -> Result<(StreamName, RunMasking, io::Result<ReadyRun>)> {
+        let new_masking = || RunMasking::new(&self.mask, context);
+        // A secret's file may be `/dev/fd/3`, which must not come to mean a pipe to the keeper.
+        let names_secrets = self.mask.names_secrets(&context.config.mask);
+        let early_masking = names_secrets.then(new_masking).transpose()?;
+
+        let program = &self.command[0];
+        let mut name = self.name.clone().unwrap_or_else(|| name::of_program(program));
+        let mut ready = ReadyRun::new(self.plan(&name, context)?);
+        let masking = early_masking.map_or_else(new_masking, Ok)?;
+        if self.name.is_none() && name::is_secret(program, &masking.rules) {
+            name = name::without_program();
+            ready = ReadyRun::new(self.plan(&name, context)?);
+        }
+        Ok((name, masking, ready))
+    }
+
+    fn environment(&self, name: &StreamName, context: &Context) -> EnvChanges {
         let mut env = vec![
             ("TAILSPOOL_DIR".into(), context.store_dir().map(Into::into)),
             ("TAILSPOOL_STREAM".into(), Some(name.as_str().into())),
@@ -220,9 +234,15 @@ impl Args {
             // Without the token, the child's own calls can only go to the store.
             env.extend([TOKEN_VARIABLE, SERVER_VARIABLE].map(|name| (name.into(), None)));
         }
+        env
+    }
+
+    fn plan(&self, name: &StreamName, context: &Context) -> Result<Plan> {
+        let configured = context.config.signatures.iter().map(SignatureConfig::compile);
+        let signatures = self.supervision.signatures().map(Ok).chain(configured);
         Ok(Plan {
             command: self.command.clone(),
-            env,
+            env: self.environment(name, context),
             wiring: match (self.tty, self.merge) {
                 (true, _) => Wiring::Terminal,
                 (false, true) => Wiring::Merged,
@@ -249,17 +269,4 @@ impl Args {
         let fatal = self.supervision.fatal_exit_code.filter(|_| verdict.outcome == Outcome::GaveUp);
         fatal.or(verdict.exit_code.try_into().ok()).unwrap_or(OUR_FAILURE).into()
     }
-}
-
-/// As `python-20260304-101502-k3x9a`, so that a program's runs sort by their start in UTC.
-fn fresh_name(program: &OsStr, rules: &Rules) -> StreamName {
-    // By a slip, as in `run -- API_KEY=… agent`, a secret can stand in the program's place.
-    let whole = program.to_string_lossy();
-    let is_secret = whole.contains('=') || rules.mask_str(&whole) != whole;
-    let name = Path::new(program).file_name().filter(|_| !is_secret);
-    let program = name.unwrap_or("run".as_ref()).to_string_lossy();
-    let program = &program[..program.floor_char_boundary(64)];
-    let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    let unique: String = std::iter::repeat_with(|| fastrand::digit(36)).take(5).collect();
-    StreamName::derive(&format!("{program}-{time}-{unique}"))
 }

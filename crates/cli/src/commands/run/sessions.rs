@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use anyhow::Result;
 use tailspool_collect::Environment;
 use tailspool_collect::file::Pattern;
 use tailspool_collect::sessions::{RunPlan, RunSessions};
@@ -25,20 +24,20 @@ pub struct Sessions {
 impl Sessions {
     /// `attached` are the globs of `--attach`, whose files are not recorded a second time.
     pub fn start(
-        attached: &[Pattern],
+        attached: Vec<Pattern>,
         git: Option<&Arc<GitRecorder>>,
         wake_monitor: impl Fn() + Send + 'static,
         recorder: &Recorder,
         outbox: Option<&Outbox>,
         context: &Context,
-    ) -> Result<Self> {
+    ) -> Option<Self> {
         let name = recorder.name().clone();
         let environment = guest::environment(recorder, outbox, context);
         let git = git.map(Arc::downgrade).unwrap_or_default();
         let following = RunSessions::start(RunPlan {
             environment: environment.clone(),
             stream: name.clone(),
-            attached: attached.to_vec(),
+            attached,
             flush: Box::new(recorder.flusher()),
             on_agent: Box::new(move |directory| {
                 wake_monitor();
@@ -46,8 +45,13 @@ impl Sessions {
                     git.begin(directory);
                 }
             }),
-        })?;
-        Ok(Self { name, environment, following })
+        });
+        let following = following.inspect_err(|error| {
+            notice(format_args!(
+                "cannot record agents' sessions: {error} (the command keeps running)"
+            ));
+        });
+        Some(Self { name, environment, following: following.ok()? })
     }
 
     /// Reads what is left, for as long as that makes progress.
