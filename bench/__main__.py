@@ -25,10 +25,11 @@ from . import (
     scaling,
     serving,
     sessions,
+    starting,
     summary,
     supervision,
 )
-from .harness import ROOT, Bench, Row, evict_binary
+from .harness import BINARY, ROOT, Bench, Row, evict
 
 SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "record": journal.record,
@@ -44,6 +45,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "catalog-10gb": catalog.sessions_10gb,
     "mask": masking.mask,
     "run": supervision.run,
+    "start": starting.start,
     "limits": limits.limits,
     "layer": layer.burst,
     "mcp": mcp_proxy.proxy,
@@ -58,7 +60,7 @@ SECTIONS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "console": console.console,
     "jetstream": jetstream.jetstream,
 }
-ONLY_BY_NAME = {"kube", "catalog-10gb"}
+ONLY_BY_NAME = {"kube", "catalog-10gb", "start"}
 
 
 def main() -> int:
@@ -70,7 +72,7 @@ def main() -> int:
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"no section is named {', '.join(unknown)}; use {', '.join(SECTIONS)}")
 
-    evict_binary()
+    evict(BINARY)
     print("| what | measured | target | |\n|---|---|---|---|")
     rows = []
     for name in names:

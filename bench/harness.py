@@ -93,9 +93,9 @@ class Bench:
         return [statistics.median(own) * 1000 for own in times]
 
 
-def evict_binary() -> None:
+def evict(path: Path) -> None:
     """Fresh from the linker it is cached in huge pieces, and a process counts each that it touches whole."""
-    with BINARY.open("rb") as binary:
+    with path.open("rb") as binary:
         os.fsync(binary)
         os.posix_fadvise(binary.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
