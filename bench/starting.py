@@ -34,7 +34,7 @@ def start(bench: Bench) -> Iterator[Row]:
         started = [[int(call.stdout) - call.began_ns for call in pair] for pair in pairs]
         remark = f"; {median_ratio(durations(pairs)):.2f}x until `run` has exited"
         yield row(what, started, remark)
-    for args in (["logs", "a", "-n", "1"], ["status", "a"], ["--version"]):
+    for args in (["logs", "a", "-n", "1"], ["ls"], ["--version"]):
         yield row(f"`{' '.join(args)}`", durations(in_pairs(bench, args)))
 
 

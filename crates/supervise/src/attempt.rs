@@ -14,6 +14,7 @@ use tailspool_parse::events::Exited;
 
 use crate::capture::{Capture, Echo, Route};
 use crate::diagnosis::Tail;
+use crate::events::Events;
 use crate::limits::{Limits, Timeout};
 use crate::observer::{Observation, Observer};
 use crate::process::{Child, EnvChanges, Exit, Launch, Placement, Standby};
@@ -57,6 +58,8 @@ pub(crate) struct OurEnds {
 /// A command that has just been executed, or could not be.
 pub(crate) struct Attempt {
     pub job: Job,
+    /// Its command, masked.
+    pub shown: Vec<String>,
     pub child: io::Result<Child>,
     pub ends: OurEnds,
     /// No later than its start.
@@ -65,9 +68,19 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     /// Does `work` while the keeper starts the command.
-    pub fn start(job: Job, (standby, ends): (Standby, OurEnds), work: impl FnOnce()) -> Self {
+    pub fn start(
+        job: Job,
+        (standby, ends): (Standby, OurEnds),
+        events: Events<'_>,
+        work: impl FnOnce(),
+    ) -> Self {
         let since = tailspool_journal::now();
-        Self { job, child: standby.start_while(work), ends, since }
+        let mut shown = Vec::new();
+        let child = standby.start_while(|| {
+            shown = events.masked(&job.command);
+            work();
+        });
+        Self { job, shown, child, ends, since }
     }
 }
 

@@ -54,40 +54,43 @@ impl ReadyRun {
         Ok(ReadyRun { plan, prepared: job.prepare()?, job })
     }
 
+    /// Unlike dropping it, this leaves no zombie.
+    pub fn cancel(self) {
+        self.prepared.0.cancel();
+    }
+
     /// Starts the command, and does `work` meanwhile. Call it on the main thread: it takes over the
     /// process's signals.
-    pub fn start(self, work: impl FnOnce()) -> io::Result<StartedRun> {
+    pub fn start(self, recorder: &Recorder, work: impl FnOnce()) -> io::Result<StartedRun<'_>> {
         let signals = Signals::install()?;
         let stdin_start = rustix::fs::tell(stdin()).ok();
-        let first = Attempt::start(self.job, self.prepared, work);
-        Ok(StartedRun { plan: self.plan, signals, stdin_start, first })
+        // Opening the stream has published the status of a first attempt.
+        let events = Events { recorder, attempt: 1 };
+        let first = Attempt::start(self.job, self.prepared, events, work);
+        Ok(StartedRun { plan: self.plan, events, signals, stdin_start, first })
     }
 }
 
 /// A plan whose first attempt has begun. If it is dropped, the command is killed.
-pub struct StartedRun {
+pub struct StartedRun<'a> {
     plan: Plan,
+    events: Events<'a>,
     signals: Signals,
     stdin_start: Option<u64>,
     first: Attempt,
 }
 
-impl StartedRun {
+impl StartedRun<'_> {
     /// Runs the plan to its end.
     ///
     /// An error is a failure of ours; whatever was running is then killed.
-    pub fn supervise(
-        self,
-        recorder: &Recorder,
-        guests: &[&dyn Guest],
-        observer: &dyn Observer,
-    ) -> io::Result<Verdict> {
-        let StartedRun { plan, signals, stdin_start, first: mut attempt } = self;
+    pub fn supervise(self, guests: &[&dyn Guest], observer: &dyn Observer) -> io::Result<Verdict> {
+        let StartedRun { plan, events, signals, stdin_start, first: mut attempt } = self;
         let mut supervisor = Supervisor {
             plan: &plan,
             guests,
             observer,
-            events: Events { recorder, attempt: 1 },
+            events,
             signals,
             judge: Judge::new(plan.policy),
             last_status: None,
@@ -105,7 +108,7 @@ impl StartedRun {
             let job = plan.job(supervisor.events.attempt, supervisor.last_status);
             let prepared = job.prepare()?;
             supervisor.publish_status(None);
-            attempt = Attempt::start(job, prepared, || ());
+            attempt = Attempt::start(job, prepared, supervisor.events, || ());
         }
     }
 }
@@ -131,8 +134,7 @@ impl Supervisor<'_> {
     }
 
     fn attend(&mut self, attempt: Attempt) -> io::Result<ControlFlow<Verdict>> {
-        let Attempt { job, child, ends, since } = attempt;
-        let shown = self.events.masked(&job.command);
+        let Attempt { job, shown, child, ends, since } = attempt;
         let pid = child.as_ref().ok().and_then(Child::pid);
         self.events.started(&shown, pid, &self.limits());
         if let Some(pid) = pid {

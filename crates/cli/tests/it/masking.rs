@@ -91,11 +91,15 @@ fn a_secret_in_the_place_of_the_program_does_not_name_the_stream() {
 }
 
 #[test]
-fn a_program_whose_name_is_a_secret_runs_once_and_is_told_its_real_stream() {
+fn a_program_whose_name_is_a_secret_has_one_keeper_and_is_told_its_real_stream() {
     let sandbox = Sandbox::new();
     let secret = fake_token(3);
     let program = sandbox.path(&secret);
-    fs::write(&program, "#!/bin/sh\necho $TAILSPOOL_STREAM\n").unwrap();
+    let script = "#!/bin/sh
+        read -r _ _ _ run _ </proc/$PPID/stat
+        set -- $(cat /proc/$run/task/$run/children)
+        test $# = 1 && echo $TAILSPOOL_STREAM";
+    fs::write(&program, script).unwrap();
     make_executable(&program);
     let output = sandbox.call(&["run", "--", program.to_str().unwrap()]).exits(0);
     let stream = output.text().trim_end();

@@ -112,6 +112,11 @@ impl Standby {
         Ok(Standby { child, setup })
     }
 
+    /// Has the keeper leave, and waits for that.
+    pub fn cancel(self) {
+        self.child.release();
+    }
+
     /// Returns once the command has been executed. An error is why it could not be.
     pub fn start(self) -> io::Result<Child> {
         self.start_while(|| ())

@@ -121,7 +121,8 @@ impl Args {
         tailspool_supervise::process::share_one_heap();
         let patterns = self.attach.patterns()?;
         // The failure in `ready` waits until we know that no live run owns the result file.
-        let (ref name, masking, ready) = self.get_ready(context)?;
+        let (name, masking, ready) = self.get_ready(context)?;
+        let name = &name;
         let recording = Recording {
             name,
             role: Role::Run,
@@ -170,11 +171,11 @@ impl Args {
                     Sessions::start(patterns, git, monitor.waker(), &recorder, outbox, context);
             }
         };
-        let started = ready.and_then(|ready| ready.start(follow_sessions));
+        let started = ready.and_then(|ready| ready.start(&recorder, follow_sessions));
         let mut guests: Vec<&dyn Guest> = Vec::new();
         guests.extend(sessions.as_ref().map(|it| it as &dyn Guest));
         guests.extend(attached.as_ref().map(|it| it as &dyn Guest));
-        let verdict = started.and_then(|run| run.supervise(&recorder, &guests, &monitor));
+        let verdict = started.and_then(|run| run.supervise(&guests, &monitor));
         let verdict = verdict.unwrap_or_else(|error| {
             let message = format!("cannot supervise the command: {error}");
             notice(format_args!("{message}"));
@@ -218,6 +219,8 @@ impl Args {
         let mut ready = ReadyRun::new(self.plan(&name, context)?);
         let masking = early_masking.map_or_else(new_masking, Ok)?;
         if self.name.is_none() && name::is_secret(program, &masking.rules) {
+            // The keeper has the name in its environment.
+            ready.into_iter().for_each(ReadyRun::cancel);
             name = name::without_program();
             ready = ReadyRun::new(self.plan(&name, context)?);
         }

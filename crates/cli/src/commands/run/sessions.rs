@@ -47,9 +47,7 @@ impl Sessions {
             }),
         });
         let following = following.inspect_err(|error| {
-            notice(format_args!(
-                "cannot record agents' sessions: {error} (the command keeps running)"
-            ));
+            notice(format_args!("cannot record agents' sessions: {error}"));
         });
         Some(Self { name, environment, following: following.ok()? })
     }
