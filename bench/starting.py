@@ -17,6 +17,8 @@ RUNS = {"the start of a command under `run`": [], "the same in a stream that exi
 # Where a store lands on the disk can cost as much as the two builds differ.
 STORES = 10
 PAIRS_PER_STORE = 60
+# The release differs from a copy of itself by up to this share.
+NOISE = 0.01
 
 
 @dataclass(frozen=True)
@@ -67,4 +69,4 @@ def row(what: str, pairs_ns: list[list[int]], remark: str = "") -> Row:
     ours, released = (statistics.median(times) / 1e6 for times in zip(*pairs_ns, strict=True))
     ratio = median_ratio(pairs_ns)
     measured = f"{ratio:.2f}x its time ({ours:.2f} and {released:.2f} ms){remark}"
-    return Row(f"{what}, beside 0.1.0", measured, "1x, within 2% of noise", ratio <= 1.02)
+    return Row(f"{what}, beside 0.1.0", measured, "1x, within noise", ratio <= 1 + NOISE)
